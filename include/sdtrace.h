@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libsdtrace: trace USDT markers in Linux programs.
+ *
+ * Calls return 0 or a negative errno unless they say otherwise, and the handle then keeps a
+ * sentence that names the cause. One thread uses a handle at a time, except for sdtrace_wake().
+ *
+ * Option structs start with their size; NULL, or a member left zero, means the default. Structs
+ * that the library hands out only grow at the end, so never allocate, copy or index them.
+ */
+#ifndef SDTRACE_H
+#define SDTRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SDTRACE_API __attribute__((visibility("default")))
+
+struct sdtrace;	      /* a set of probes and the processes that they apply to */
+struct sdtrace_probe; /* one probe text and all its sites */
+struct sdtrace_file;  /* the markers of a file or a process, with no tracing */
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+SDTRACE_API const char *sdtrace_version(void);
+
+/* ---- Tracers ---- */
+
+enum sdtrace_backend {
+	SDTRACE_BACKEND_AUTO,
+	SDTRACE_BACKEND_TRACEFS,
+	SDTRACE_BACKEND_PERF,
+	SDTRACE_BACKEND_PTRACE,
+	SDTRACE_BACKEND_JUMP,
+};
+
+/* "auto", "tracefs" and so on; NULL past the last backend. */
+SDTRACE_API const char *sdtrace_backend_name(enum sdtrace_backend backend);
+
+enum sdtrace_flag {
+	SDTRACE_LOSSLESS = 1 << 0,     /* a full ring makes the target wait for the reader */
+	SDTRACE_NO_FOLLOW = 1 << 1,    /* leave child processes alone */
+	SDTRACE_SYSTEM_CLOCK = 1 << 2, /* time hits with clock_gettime(), not the cycle counter */
+};
+
+#define SDTRACE_BUFFER_MIN ((size_t)4 << 10)
+#define SDTRACE_BUFFER_DEFAULT ((size_t)8 << 20)
+#define SDTRACE_BUFFER_MAX ((size_t)1 << 30)
+#define SDTRACE_STRING_DEFAULT ((size_t)256)
+#define SDTRACE_STRING_MAX ((size_t)1 << 20)
+
+struct sdtrace_options {
+	size_t size; /* sizeof(struct sdtrace_options) */
+	enum sdtrace_backend backend;
+	uint32_t flags;		  /* enum sdtrace_flag */
+	size_t buffer_size;	  /* bytes in a thread's ring, rounded up to a power of two */
+	size_t string_size;	  /* longest str() or buf(); a longer one is cut and marked */
+	const char *monitor_path; /* sdtrace-monitor; default: found relative to the library */
+};
+
+/* Fails with -EINVAL for an option out of range or unknown, and leaves NULL in *tracer. */
+SDTRACE_API int sdtrace_new(const struct sdtrace_options *options, struct sdtrace **tracer);
+
+/*
+ * Restores the targets and lets them run on; kills a command that was never started. In a forked
+ * child of the host it only releases local resources. Accepts NULL.
+ */
+SDTRACE_API void sdtrace_free(struct sdtrace *tracer);
+
+/* Why the last failed call failed. Valid until the next call that fails. */
+SDTRACE_API const char *sdtrace_error(const struct sdtrace *tracer);
+
+/* ---- Targets ---- */
+
+struct sdtrace_spawn_options {
+	size_t size;	       /* sizeof(struct sdtrace_spawn_options) */
+	char *const *envp;     /* default: the host's environment */
+	const char *directory; /* default: the host's working directory */
+	const int *stdio;      /* three descriptors for 0, 1 and 2; -1 keeps the host's */
+};
+
+/*
+ * Starts argv[0], looked up in PATH, as the host's child and holds it before its first instruction
+ * until sdtrace_start(). Fails with execvp()'s errno if it cannot be run. The library reaps the
+ * child if it ends while traced; once tracing has stopped, that is the host's job.
+ */
+SDTRACE_API int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
+			      const struct sdtrace_spawn_options *options);
+
+/* The process that the last sdtrace_spawn() made, or 0. */
+SDTRACE_API pid_t sdtrace_spawned_pid(const struct sdtrace *tracer);
+
+enum sdtrace_attach_flag {
+	SDTRACE_ATTACH_NO_DESCENDANTS = 1 << 0, /* skip the children that it already has */
+};
+
+struct sdtrace_attach_options {
+	size_t size;	/* sizeof(struct sdtrace_attach_options) */
+	uint32_t flags; /* enum sdtrace_attach_flag */
+};
+
+/* Adds a running process. It is untouched until sdtrace_start(), or armed now if that has passed.
+ */
+SDTRACE_API int sdtrace_attach(struct sdtrace *tracer, pid_t pid,
+			       const struct sdtrace_attach_options *options);
+
+/* Arms the probes and lets the targets run. After a failure nothing is armed. */
+SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
+
+/* Restores the targets for good. sdtrace_next() then delivers the rest, and the final loss. */
+SDTRACE_API int sdtrace_stop(struct sdtrace *tracer);
+
+/* Disarms every probe, and rearms those that are enabled. Processes are still followed. */
+SDTRACE_API int sdtrace_pause(struct sdtrace *tracer);
+SDTRACE_API int sdtrace_resume(struct sdtrace *tracer);
+
+/* On the jump backend: false turns every site into a breakpoint, and true turns them back. */
+SDTRACE_API int sdtrace_set_jumps(struct sdtrace *tracer, bool allowed);
+
+struct sdtrace_stats {
+	enum sdtrace_backend backend; /* the one in use, once started */
+	bool lost_exact;	      /* false if lost is only a bound */
+	uint64_t hits;		      /* delivered so far */
+	uint64_t lost;		      /* reported so far */
+};
+
+/* Running totals. The struct lives, and stays current, as long as the tracer. */
+SDTRACE_API const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer);
+
+/* ---- Probes ---- */
+
+/*
+ * Adds a probe, before or after the start. It applies to every target, and to files that they map
+ * later. `probe` may be NULL. Wrong text fails with -EINVAL, and the error gives the column.
+ */
+SDTRACE_API int sdtrace_add(struct sdtrace *tracer, const char *text, struct sdtrace_probe **probe);
+
+/* Like sdtrace_add(), but only raises the semaphores of the markers; nothing is probed. */
+SDTRACE_API int sdtrace_raise(struct sdtrace *tracer, const char *text,
+			      struct sdtrace_probe **probe);
+
+/*
+ * When these return, the change holds in every target. Hits from before it are still delivered, so
+ * a removed probe's handle stays readable until the tracer is freed.
+ */
+SDTRACE_API int sdtrace_disable(struct sdtrace *tracer, struct sdtrace_probe *probe);
+SDTRACE_API int sdtrace_enable(struct sdtrace *tracer, struct sdtrace_probe *probe);
+SDTRACE_API int sdtrace_remove(struct sdtrace *tracer, struct sdtrace_probe *probe);
+
+/*
+ * Returns 0 if the probe has had a usable site. Otherwise -ENOENT, and the error offers the nearest
+ * names, or -ENOTSUP if every site was refused, and the error says why.
+ */
+SDTRACE_API int sdtrace_probe_check(struct sdtrace *tracer, const struct sdtrace_probe *probe);
+
+SDTRACE_API const char *sdtrace_probe_text(const struct sdtrace_probe *probe);
+
+/* A pointer of the host's, which every later hit of the probe carries. */
+SDTRACE_API void sdtrace_probe_set_user(struct sdtrace_probe *probe, void *user);
+
+/* Whether the probe text has a field list, even an empty one. */
+SDTRACE_API bool sdtrace_probe_lists_fields(const struct sdtrace_probe *probe);
+
+enum sdtrace_mechanism {
+	SDTRACE_SITE_PENDING,	 /* found, but never armed yet */
+	SDTRACE_SITE_JUMP,	 /* a jump to a trampoline */
+	SDTRACE_SITE_BREAKPOINT, /* a trap to the monitor */
+	SDTRACE_SITE_UPROBE,	 /* a kernel uprobe */
+	SDTRACE_SITE_RAISED,	 /* from sdtrace_raise(): the semaphore alone */
+	SDTRACE_SITE_REFUSED,
+};
+
+/* One instruction in one file, however many processes map it. */
+struct sdtrace_site {
+	const char *name;     /* what was matched, without globs or file: "python:gc__start" */
+	const char *file;     /* as the target names it */
+	const char *function; /* NULL if no symbol covers it */
+	uint64_t link_address;
+	uint64_t file_offset;
+	enum sdtrace_mechanism mechanism; /* as it was last armed */
+	const char *reason; /* why it is refused, or a breakpoint and not a jump; else NULL */
+	size_t field_count;
+};
+
+/* The sites found so far; NULL past the last. The list only grows. Sites live as long as the
+ * tracer. */
+SDTRACE_API const struct sdtrace_site *sdtrace_probe_site(const struct sdtrace_probe *probe,
+							  size_t index);
+
+/* ---- Events ---- */
+
+enum sdtrace_event_type {
+	SDTRACE_EVENT_HIT = 1,
+	SDTRACE_EVENT_LOST,
+	SDTRACE_EVENT_FORK,
+	SDTRACE_EVENT_EXEC,
+	SDTRACE_EVENT_EXIT,
+	SDTRACE_EVENT_WARNING,
+};
+
+/* Members that do not apply to the type are zero. Ignore types that you do not know. */
+struct sdtrace_event {
+	enum sdtrace_event_type type;
+	pid_t pid, tid; /* in the host's pid namespace; 0 where unknown */
+	uint64_t time;	/* CLOCK_MONOTONIC, in nanoseconds */
+
+	struct sdtrace_probe *probe; /* HIT */
+	void *user;
+	const struct sdtrace_site *site;
+	size_t field_count;
+
+	uint64_t lost;	     /* LOST: hits dropped at this point of the thread's events */
+	pid_t child;	     /* FORK */
+	int status;	     /* EXIT: the exit status, unless signal is set */
+	int signal;	     /* EXIT: the signal that killed it */
+	const char *file;    /* EXEC: the new program */
+	const char *message; /* WARNING */
+};
+
+enum sdtrace_type {
+	SDTRACE_TYPE_SIGNED = 1,
+	SDTRACE_TYPE_UNSIGNED,
+	SDTRACE_TYPE_POINTER, /* unsigned, best shown in hexadecimal */
+	SDTRACE_TYPE_FLOAT,
+	SDTRACE_TYPE_STRING,
+	SDTRACE_TYPE_BYTES,
+};
+
+struct sdtrace_field {
+	const char *name;
+	const char *error; /* why there is no value, or NULL */
+	enum sdtrace_type type;
+	bool truncated; /* STRING, BYTES: cut at string_size */
+	size_t size;	/* of a number in the target, or of the data without its final NUL */
+	union {
+		int64_t i64;	  /* SIGNED */
+		uint64_t u64;	  /* UNSIGNED, POINTER */
+		double f64;	  /* FLOAT */
+		const char *data; /* STRING, BYTES: the target's own bytes, and a NUL */
+	} value;
+};
+
+/*
+ * Waits up to timeout_ms (-1: for ever). Returns 1 and lends an event until the next call; 0 once
+ * all targets are gone and the rings are drained; -EAGAIN on a timeout; -EINTR after
+ * sdtrace_wake().
+ */
+SDTRACE_API int sdtrace_next(struct sdtrace *tracer, int timeout_ms,
+			     const struct sdtrace_event **event);
+
+/*
+ * A descriptor for poll() or epoll, owned by the tracer. When it is readable, call sdtrace_next()
+ * with a timeout of 0 until that returns no event.
+ */
+SDTRACE_API int sdtrace_fd(const struct sdtrace *tracer);
+
+/* Makes the current or next sdtrace_next() return -EINTR. Thread-safe and async-signal-safe. */
+SDTRACE_API void sdtrace_wake(struct sdtrace *tracer);
+
+/* A hit's field by position or by name, lent with the event; NULL if there is none. */
+SDTRACE_API const struct sdtrace_field *sdtrace_event_field(const struct sdtrace_event *event,
+							    size_t index);
+SDTRACE_API const struct sdtrace_field *sdtrace_event_find(const struct sdtrace_event *event,
+							   const char *name);
+
+/* Shorthands that give "" or 0 for a field that is missing, unavailable or of another kind. */
+SDTRACE_API const char *sdtrace_event_string(const struct sdtrace_event *event, size_t index);
+SDTRACE_API int64_t sdtrace_event_int(const struct sdtrace_event *event, size_t index);
+SDTRACE_API double sdtrace_event_float(const struct sdtrace_event *event, size_t index);
+
+/* ---- Listing ---- */
+
+/* One site of a marker. */
+struct sdtrace_marker {
+	const char *file;
+	const char *provider;
+	const char *name;
+	uint64_t link_address; /* after the .stapsdt.base correction */
+	uint64_t file_offset;
+	uint64_t semaphore;	   /* its link address, or 0 */
+	uint64_t semaphore_offset; /* 0 if there is none, or it is not backed by the file */
+	int32_t enabled;	   /* the semaphore's live value in a process; otherwise -1 */
+	const char *dead;	   /* why the site can never fire, or NULL */
+	size_t argument_count;
+};
+
+struct sdtrace_argument {
+	const char *text;	/* as in the note: "-4@%eax" */
+	const char *error;	/* why it cannot be read, or NULL */
+	enum sdtrace_type type; /* SIGNED, UNSIGNED or FLOAT */
+	size_t size;
+};
+
+struct sdtrace_location {
+	const char *function; /* NULL where unknown */
+	const char *source;   /* NULL where unknown */
+	uint32_t line;
+};
+
+SDTRACE_API int sdtrace_file_new(struct sdtrace_file **file);
+SDTRACE_API void sdtrace_file_free(struct sdtrace_file *file);
+SDTRACE_API const char *sdtrace_file_error(const struct sdtrace_file *file);
+
+/*
+ * Lists an ELF file of any architecture, or every file that a process maps, in place of what the
+ * handle held. `pattern` is the name part of a probe text, or a glob for a provider or a marker
+ * name alone; NULL lists all. A file that is not ELF fails with -ENOEXEC.
+ */
+SDTRACE_API int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *pattern);
+SDTRACE_API int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid,
+					  const char *pattern);
+
+/* These return NULL past the last. What they return lives until the handle's next open. */
+SDTRACE_API const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrace_file *file,
+							     size_t index);
+SDTRACE_API const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file,
+								 size_t marker_index, size_t index);
+
+/* What the last open had to skip, such as a mapped file that cannot be read. */
+SDTRACE_API const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index);
+
+/* Where a marker is. `with_line` also reads DWARF, which can be slow. Lent until the next call. */
+SDTRACE_API const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file,
+							       size_t marker_index, bool with_line);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

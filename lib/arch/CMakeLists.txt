@@ -1,0 +1,3 @@
+# Operand tables are built for every architecture; the code that patches and runs is built for one.
+file(GLOB sources CONFIGURE_DEPENDS *.c */operands.c)
+target_sources(sdtrace_core PRIVATE ${sources})

@@ -1,0 +1,104 @@
+/* Fetch plans: how to compute each field of a hit from registers and memory. */
+#pragma once
+
+#include "base/util.h"
+#include "sdtrace.h"
+
+#define PLAN_MAX_FIELDS 32
+#define FETCH_MAX_STEPS 16
+
+/* Registers go by their DWARF numbers, so that operands and DWARF locations meet here. */
+#define FETCH_NO_REGISTER UINT16_MAX
+
+enum fetch_op {
+	FETCH_ADD,	   /* value += amount */
+	FETCH_LOAD,	   /* value = `size` bytes at address value, extended */
+	FETCH_NARROW,	   /* value = its own low `size` bytes, extended */
+	FETCH_SHIFT_RIGHT, /* value >>= amount, unsigned */
+};
+
+struct fetch_step {
+	enum fetch_op op;
+	uint8_t size; /* 1, 2, 4 or 8 */
+	bool is_signed;
+	int64_t amount;
+};
+
+/*
+ * A 64-bit value. It starts as base + index * scale + offset, plus the file's load bias and the
+ * thread pointer where asked, and then goes through the steps. A vector register gives its low
+ * 64 bits. Plain data: it can be copied and compared.
+ */
+struct fetch {
+	uint16_t base;
+	uint16_t index;
+	uint8_t scale;
+	bool add_load_bias;
+	bool add_thread_pointer;
+	uint8_t step_count;
+	int64_t offset;
+	struct fetch_step steps[FETCH_MAX_STEPS];
+};
+
+static inline struct fetch fetch_register(uint16_t number)
+{
+	return (struct fetch){.base = number, .index = FETCH_NO_REGISTER, .scale = 1};
+}
+
+static inline struct fetch fetch_constant(int64_t value)
+{
+	struct fetch fetch = fetch_register(FETCH_NO_REGISTER);
+
+	fetch.offset = value;
+	return fetch;
+}
+
+/* Appends a step, folding it into the last where it can. False if the fetch is too long. */
+MUST_CHECK bool fetch_append(struct fetch *fetch, struct fetch_step step);
+
+bool fetch_reads_memory(const struct fetch *fetch);
+
+struct field {
+	char *name;
+	char *unavailable; /* why it can never be captured here, or NULL */
+	enum sdtrace_type type;
+	uint8_t size;	     /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
+	bool has_length;     /* always for BYTES */
+	bool length_signed;  /* a negative length makes the field unavailable */
+	struct fetch value;  /* the number, or the address of a STRING or of BYTES */
+	struct fetch length; /* a STRING also ends at its NUL */
+};
+
+static inline bool field_is_data(const struct field *field)
+{
+	return field->type == SDTRACE_TYPE_STRING || field->type == SDTRACE_TYPE_BYTES;
+}
+
+/* Owns its fields and their strings. All zeroes is an empty one. */
+struct plan {
+	struct field *fields;
+	size_t field_count;
+};
+
+void plan_free(struct plan *plan);
+
+/* One instruction in one file and what to capture there. Owns all that it points to. */
+struct site {
+	char *name;	/* "python:gc__start" */
+	char *function; /* or NULL */
+	char *refusal;	/* why it can never be armed, or NULL */
+	uint64_t link_address;
+	uint64_t file_offset;
+	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */
+	uint64_t semaphore_offset; /* 0 if the file does not back it */
+	struct plan plan;
+};
+
+struct sites {
+	struct site *items;
+	size_t count;
+	size_t capacity;
+};
+
+void site_free(struct site *site);
+void sites_free(struct sites *sites);

@@ -1,0 +1,50 @@
+/* Probe text, and the sites that it names in a file. */
+#pragma once
+
+#include "base/map.h"
+#include "object/object.h"
+
+struct probe; /* parsed text */
+
+/* -EINVAL for wrong text, with a sentence that gives the column. */
+int probe_parse(const char *text, struct probe **out, struct error *err);
+void probe_free(struct probe *probe);
+
+/* Whether the text has a field list, even an empty one. */
+bool probe_lists_fields(const struct probe *probe);
+
+/* FILE, if it is given as a path; otherwise NULL. */
+const char *probe_path(const struct probe *probe);
+
+/*
+ * For a FILE given as a path: opens it, checks that the probe names something in it, and remembers
+ * which file it is, so that links and other names for it match too. A relative path starts at
+ * `directory_fd`, which may be AT_FDCWD. Without a path it does nothing. If it fails or is never
+ * called, a path matches by its text alone.
+ */
+int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);
+
+/*
+ * Appends the sites that the probe names in a mapped file: none if FILE rules it out. A site that
+ * cannot be armed comes with its refusal, and a field that cannot be read is unavailable.
+ */
+int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
+		  struct error *err);
+
+/* The names of the files and markers met so far, kept for suggestions. All zeroes is empty. */
+struct known_names {
+	struct map markers;
+	struct map files;
+};
+
+int known_names_add(struct known_names *names, struct object *object, struct error *err);
+void known_names_free(struct known_names *names);
+
+/* Fails with -ENOENT and a sentence: the probe matched nothing, and these names are nearest. */
+int probe_explain_no_match(const struct probe *probe, const struct known_names *names,
+			   struct error *err);
+
+/* For listing: `pattern` may also be a glob for a provider or a marker name alone. */
+int probe_parse_pattern(const char *pattern, struct probe **out, struct error *err);
+bool probe_matches_note(const struct probe *probe, const struct object *object,
+			const struct note *note);

@@ -1,0 +1,46 @@
+/* What a live process maps, and the files behind it as the process sees them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+#include "object/object.h"
+
+struct mapping {
+	uint64_t start; /* runtime addresses */
+	uint64_t end;
+	uint64_t file_offset;
+	uint64_t device;
+	uint64_t inode; /* 0 without a file */
+	bool readable;
+	bool writable;
+	bool executable;
+	bool shared;
+	const char *path; /* as in the maps file, " (deleted)" included; "" if it has none */
+};
+
+/* In order of address. All zeroes is an empty one. */
+struct maps {
+	VEC(struct mapping) mappings;
+	struct bytes text;
+};
+
+/* Replace what `maps` holds. `pid` may be any live thread; `fd` is an open maps file. */
+int maps_read(struct maps *maps, pid_t pid, struct error *err);
+int maps_read_fd(struct maps *maps, int fd, struct error *err);
+void maps_free(struct maps *maps);
+
+const struct mapping *maps_find(const struct maps *maps, uint64_t runtime_address);
+
+/*
+ * Opens the very file that is mapped, whatever has become of its path, in whichever mount
+ * namespace. The object's path is the mapping's, without " (deleted)". -ENOEXEC if it is not ELF.
+ */
+int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, struct error *err);
+
+/*
+ * Whether the executable `mapping` belongs to a complete, private load of `object`, with every
+ * segment in its place. If so, runtime address = link address + *load_bias.
+ */
+bool mapping_load_bias(const struct maps *maps, const struct mapping *mapping,
+		       const struct object *object, uint64_t *load_bias);

@@ -1,0 +1,3 @@
+pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
+
+add_subdirectory(unit)

@@ -1,0 +1,3 @@
+add_subdirectory(monitor)
+add_subdirectory(sdt-list)
+add_subdirectory(sdt-trace)
