@@ -1,0 +1,9 @@
+# One test for each test_*.py. They share nothing, so ctest may run them side by side.
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  string(REGEX REPLACE ^test_ tools/ test ${name})
+  add_test(NAME ${test} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py ${name})
+  set_tests_properties(${test} PROPERTIES
+    TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT SDTRACE_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
