@@ -1,3 +1,4 @@
+add_subdirectory(common)
 add_subdirectory(monitor)
 add_subdirectory(sdt-list)
 add_subdirectory(sdt-trace)

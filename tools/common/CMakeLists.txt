@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(sdt_tools STATIC ${sources})
+target_include_directories(sdt_tools PUBLIC ..)
+target_compile_definitions(sdt_tools PUBLIC _GNU_SOURCE)
+target_link_libraries(sdt_tools PRIVATE sdtrace_warnings)
