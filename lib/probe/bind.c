@@ -1,0 +1,87 @@
+/* A FILE that is given as a path can be checked before any process maps it. */
+#include <fcntl.h>
+
+#include "probe/parsed.h"
+
+static int explain_no_marker(const struct probe *probe, struct object *object, struct error *err)
+{
+	struct known_names names = {0};
+	int result = known_names_add(&names, object, err);
+
+	if (result == 0)
+		result = probe_explain_no_match(probe, &names, err);
+	known_names_free(&names);
+	return result;
+}
+
+static int check_argument(const struct probe *probe, const struct expression *expression,
+			  size_t most, struct error *err)
+{
+	struct scanner scanner = {probe->text, probe->text, err};
+
+	if (expression->source != SOURCE_ARGUMENT || expression->number < most)
+		return 0;
+	if (most == 0)
+		return scan_fail(&scanner, expression->where, "in %s this marker has no arguments",
+				 probe_path(probe));
+	return scan_fail(&scanner, expression->where,
+			 "there is no arg%zu: in %s the last argument of this marker is arg%zu",
+			 (size_t)expression->number, probe_path(probe), most - 1);
+}
+
+static int check_markers(const struct probe *probe, struct object *object, struct error *err)
+{
+	const struct note *notes;
+	size_t count;
+	size_t most_arguments = 0;
+	bool found = false;
+	int result = object_notes(object, &notes, &count, err);
+
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < count; i++) {
+		if (note_is_discarded(object, &notes[i]) ||
+		    !probe_matches_marker(probe, notes[i].provider, notes[i].name))
+			continue;
+
+		size_t arguments = note_argument_count(&notes[i]);
+
+		most_arguments = MAX(most_arguments, arguments);
+		found = true;
+	}
+	if (!found)
+		return explain_no_marker(probe, object, err);
+	vec_each(field, &probe->fields) {
+		result = check_argument(probe, &field->value, most_arguments, err);
+		if (result == 0)
+			result = check_argument(probe, &field->length, most_arguments, err);
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
+{
+	const char *path = probe_path(probe);
+	struct object *object;
+
+	if (!path)
+		return 0;
+
+	/* Without O_NONBLOCK, a path that names a FIFO would hang here. */
+	int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	if (fd < 0)
+		return fail_errno(err, "cannot open %s", path);
+
+	int result = object_open_fd(fd, path, &object, err);
+
+	if (result < 0)
+		return result;
+	result = check_markers(probe, object, err);
+	if (result == 0)
+		result = file_rule_bind(&probe->file, object, err);
+	object_close(object);
+	return result;
+}

@@ -1,0 +1,163 @@
+/* The sites of a marker probe: one for each note that matches. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "probe/compile.h"
+#include "probe/parsed.h"
+
+struct note_scope {
+	struct scope scope;
+	struct object *object;
+	const struct note *note;
+};
+
+bool probe_matches_marker(const struct probe *probe, const char *provider, const char *name)
+{
+	if (probe->name_or_provider && glob_matches_marker(&probe->name, provider))
+		return true;
+	return glob_matches_marker(&probe->provider, provider) &&
+	       glob_matches_marker(&probe->name, name);
+}
+
+static bool matches_file(const struct probe *probe, const struct object *object)
+{
+	if (!probe->file.glob.text)
+		return true;
+
+	struct file_names file = file_names_of(object);
+
+	return file_rule_matches(&probe->file, &file);
+}
+
+bool probe_matches_note(const struct probe *probe, const struct object *object,
+			const struct note *note)
+{
+	return probe_matches_marker(probe, note->provider, note->name) &&
+	       matches_file(probe, object);
+}
+
+bool note_is_discarded(const struct object *object, const struct note *note)
+{
+	const struct segment *segment = object_segment_at(object, note->link_address);
+
+	return note->dead && (!segment || !segment->executable || !note->file_offset);
+}
+
+size_t note_argument_count(const struct note *note)
+{
+	const char *text = note->arguments;
+	const char *start;
+	size_t length;
+	size_t count = 0;
+
+	while (operand_next(&text, &start, &length))
+		count++;
+	return count;
+}
+
+static bool note_argument(const struct scope *scope, size_t index, struct operand *out)
+{
+	const struct note_scope *own = container_of(scope, const struct note_scope, scope);
+
+	return object_operand(own->object, own->note, index, out);
+}
+
+/* NULL if memory ran out. */
+PRINTF_LIKE(1, 2) static char *format_new(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return text;
+}
+
+/* The caller frees the site, even after a failure. */
+static int make_site(const struct probe *probe, struct object *object, const struct note *note,
+		     struct site *site, struct error *err)
+{
+	struct note_scope own = {
+		{object_facts(object), note_argument, note_argument_count(note)}, object, note};
+	struct symbol function;
+	bool has_function = object_function_at(object, note->link_address, &function);
+
+	*site = (struct site){
+		.name = format_new("%s:%s", note->provider, note->name),
+		.function = has_function ? strdup(function.name) : NULL,
+		.link_address = note->link_address,
+		.file_offset = note->file_offset,
+	};
+	if (!site->name || (has_function && !site->function))
+		return fail_memory(err);
+	if (note->dead || (!probe->lists_fields && own.scope.argument_count > PLAN_MAX_FIELDS)) {
+		site->refusal = note->dead ? strdup(note->dead)
+					   : format_new("it has more than %d arguments; list the "
+							"fields to capture",
+							PLAN_MAX_FIELDS);
+		return site->refusal ? 0 : fail_memory(err);
+	}
+	site->semaphore = note->semaphore;
+	site->semaphore_offset = note->semaphore_offset;
+	return probe->lists_fields ? compile_fields(&own.scope, &probe->fields, &site->plan, err)
+				   : compile_all_arguments(&own.scope, &site->plan, err);
+}
+
+/* Linkers that fold identical code keep the notes of every copy. Returns 1 for such a repeat. */
+static int is_repeat(struct map *seen, const struct note *note, struct error *err)
+{
+	uint64_t key = hash_bytes(0, &note->link_address, sizeof(note->link_address));
+
+	key = hash_bytes(key, note->provider, strlen(note->provider) + 1);
+	key = hash_bytes(key, note->name, strlen(note->name));
+
+	const struct note *other = map_get(seen, key);
+
+	if (other)
+		return other->link_address == note->link_address &&
+		       !strcmp(other->provider, note->provider) && !strcmp(other->name, note->name);
+	return map_put(seen, key, (void *)note) ? 0 : fail_memory(err);
+}
+
+static int add_site(const struct probe *probe, struct object *object, const struct note *note,
+		    struct sites *out, struct error *err)
+{
+	struct site site;
+	int result = make_site(probe, object, note, &site, err);
+
+	if (result == 0 && !vec_push(out, site))
+		result = fail_memory(err);
+	if (result < 0)
+		site_free(&site);
+	return result;
+}
+
+int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
+		  struct error *err)
+{
+	AUTO_MAP struct map seen = {0};
+	size_t old_count = out->count;
+	const struct note *notes;
+	size_t count;
+
+	if (!matches_file(probe, object))
+		return 0;
+
+	int result = object_notes(object, &notes, &count, err);
+
+	for (size_t i = 0; result >= 0 && i < count; i++) {
+		const struct note *note = &notes[i];
+
+		if (note_is_discarded(object, note) ||
+		    !probe_matches_marker(probe, note->provider, note->name))
+			continue;
+		result = is_repeat(&seen, note, err);
+		if (result == 0)
+			result = add_site(probe, object, note, out, err);
+	}
+	while (result < 0 && out->count > old_count)
+		site_free(&out->items[--out->count]);
+	return MIN(result, 0);
+}

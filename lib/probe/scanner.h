@@ -1,0 +1,51 @@
+/* Reading probe text, and saying where it is wrong. */
+#pragma once
+
+#include "base/error.h"
+
+struct scanner {
+	const char *text;
+	const char *at;
+	struct error *err;
+};
+
+void scan_spaces(struct scanner *scanner);
+
+/* Steps over spaces, and then over `wanted` if it is next. */
+bool scan_char(struct scanner *scanner, char wanted);
+
+/* Steps over spaces, and gives the length of the identifier that follows without taking it. */
+size_t scan_peek_word(struct scanner *scanner);
+
+/* Steps over spaces, and then over the identifier `word` if it is next. */
+bool scan_word(struct scanner *scanner, const char *word);
+
+/* Decimal, or hexadecimal after "0x". */
+int scan_number(struct scanner *scanner, uint64_t *out);
+
+void scan_error_set(const struct scanner *scanner, const char *where, int code, const char *format,
+		    ...) PRINTF_LIKE(4, 5);
+void scan_error_expected(const struct scanner *scanner, const char *what);
+
+/* These fail with a sentence that starts with "column N", counted in characters from 1. */
+#define scan_fail(scanner, where, ...) \
+	(scan_error_set(scanner, where, EINVAL, __VA_ARGS__), -EINVAL)
+#define scan_unsupported(scanner, where, ...) \
+	(scan_error_set(scanner, where, ENOTSUP, __VA_ARGS__), -ENOTSUP)
+#define scan_expected(scanner, what) (scan_error_expected(scanner, what), -EINVAL)
+
+/* Unlike <ctype.h>, these ignore the host's locale. */
+static inline bool is_space(char c)
+{
+	return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static inline bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool is_word_char(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
+}
