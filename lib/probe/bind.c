@@ -51,7 +51,9 @@ static int check_markers(const struct probe *probe, struct object *object, struc
 	}
 	if (!found)
 		return explain_no_marker(probe, object, err);
-	vec_each(field, &probe->fields) {
+	for (size_t i = 0; i < probe->fields.count; i++) {
+		const struct field_request *field = &probe->fields.items[i];
+
 		result = check_argument(probe, &field->value, most_arguments, err);
 		if (result == 0)
 			result = check_argument(probe, &field->length, most_arguments, err);
