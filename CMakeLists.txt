@@ -1,30 +1,28 @@
 cmake_minimum_required(VERSION 3.18)
-project(libsdtrace VERSION 0.1.0 LANGUAGES C ASM)
+project(libsdtrace
+  VERSION 0.1.0
+  DESCRIPTION "Trace USDT markers in Linux programs"
+  LANGUAGES C ASM)
 
-include(CTest)
-include(GNUInstallDirs)
+option(BUILD_TESTING "Build the tests, which need CUnit and Python" ON)
+option(SDTRACE_WERROR "Treat compiler warnings as errors" OFF)
+option(SDTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "libsdtrace needs Linux, and this build is for ${CMAKE_SYSTEM_NAME}")
+endif()
+if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(SDTRACE_DEPS REQUIRED IMPORTED_TARGET libelf libdw capstone)
-
-add_library(sdtrace_warnings INTERFACE)
-target_compile_options(sdtrace_warnings INTERFACE
-  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wformat=2;-Wundef;-Wvla>"
-  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes;-Wwrite-strings>")
+include(cmake/Dependencies.cmake)
+include(cmake/Flags.cmake)
+include(cmake/Layout.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+add_subdirectory(pkgconfig)
 if(BUILD_TESTING)
+  enable_testing()
   add_subdirectory(tests)
 endif()

@@ -2,7 +2,10 @@
 # link. Only tracer/, the public API, goes to sdtrace_api.
 add_library(sdtrace_core STATIC)
 target_include_directories(sdtrace_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE)
+target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE PRIVATE
+  SDTRACE_MONITOR_FROM_LIBDIR="${SDTRACE_MONITOR_FROM_LIBDIR}"
+  SDTRACE_MONITOR_FROM_BINDIR="${SDTRACE_MONITOR_FROM_BINDIR}"
+  SDTRACE_MONITOR_PATH="${SDTRACE_MONITOR_PATH}")
 target_link_libraries(sdtrace_core PUBLIC PkgConfig::SDTRACE_DEPS PRIVATE sdtrace_warnings)
 
 add_library(sdtrace_api OBJECT)
@@ -21,3 +24,32 @@ target_sources(sdtrace_api PRIVATE ${sources})
 add_library(sdtrace SHARED $<TARGET_OBJECTS:sdtrace_api>)
 target_include_directories(sdtrace PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sdtrace PRIVATE sdtrace_core)
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libsdtrace.map)
+target_link_options(sdtrace PRIVATE LINKER:--version-script=${version_script})
+set_target_properties(sdtrace PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${version_script})
+
+# Visibility means nothing in an archive, so inner names such as map_get would clash with the host's.
+# One partially linked object lets them be local, and leaves out what only the monitor needs.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set(machine_code -flinker-output=nolto-rel) # objcopy cannot edit what -flto leaves otherwise
+endif()
+add_custom_command(OUTPUT libsdtrace.o
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${machine_code}
+          -o linked.o $<TARGET_OBJECTS:sdtrace_api> $<TARGET_FILE:sdtrace_core>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden linked.o libsdtrace.o
+  DEPENDS sdtrace_api $<TARGET_OBJECTS:sdtrace_api> sdtrace_core
+  BYPRODUCTS linked.o
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(sdtrace_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/libsdtrace.o)
+target_include_directories(sdtrace_static INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(sdtrace_static PRIVATE PkgConfig::SDTRACE_DEPS)
+set_target_properties(sdtrace_static PROPERTIES
+  OUTPUT_NAME sdtrace
+  LINKER_LANGUAGE C
+  ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+
+install(TARGETS sdtrace sdtrace_static)
+install(FILES ${PROJECT_SOURCE_DIR}/include/sdtrace.h TYPE INCLUDE)

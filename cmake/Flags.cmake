@@ -1,0 +1,23 @@
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Targets link this to get the project's warnings.
+add_library(sdtrace_warnings INTERFACE)
+target_compile_options(sdtrace_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wformat=2;-Wundef;-Wvla>"
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes;-Wwrite-strings>")
+
+# The library should not load what only the monitor uses, such as capstone.
+add_link_options(LINKER:--as-needed LINKER:-z,noexecstack)
+
+if(SDTRACE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(SDTRACE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()

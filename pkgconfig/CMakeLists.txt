@@ -1,0 +1,8 @@
+# Every path starts from the file's own folder, so the prefix can be moved.
+file(RELATIVE_PATH prefix_from_pcdir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" prefix_from_pcdir ${prefix_from_pcdir})
+file(RELATIVE_PATH libdir_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH includedir_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+configure_file(libsdtrace.pc.in libsdtrace.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libsdtrace.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
