@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share: the Debian packages that they need, and configuring a build. Source it.
+
+BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libelf-dev libdw-dev libcapstone-dev)
+DEMO_PACKAGES=(python3.11)
+TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-tools python3.11
+	ruby3.1 postgresql-15 openjdk-17-jdk-headless util-linux)
+# What `pkg-config --static libdw` links besides.
+TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev)
+BENCH_PACKAGES=(bpftrace systemtap-sdt-dev python3)
+
+say() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+# Installs those of the given packages that are missing.
+need_packages() {
+	local package missing=() as_root=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		say "this is not Debian, so assuming that the equivalents of these are installed: $*"
+		return
+	fi
+	for package; do
+		dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+			grep -x installed >/dev/null || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	if ((EUID != 0)); then
+		if ! command -v sudo >/dev/null; then
+			say "there is no sudo; as root, run: apt-get install ${missing[*]}"
+			return 1
+		fi
+		as_root=(sudo)
+	fi
+	say "installing missing packages${as_root[*]:+ with sudo}: ${missing[*]}"
+	"${as_root[@]}" apt-get -qq update >&2 || say "apt-get update failed; trying the lists it has"
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure SOURCE BUILD OPTION...: keeps the generator of a folder that is already configured.
+configure() {
+	local generator=()
+
+	[[ -e $2/CMakeCache.txt ]] || generator=(-G Ninja)
+	cmake -S "$1" -B "$2" "${generator[@]}" --log-level=WARNING "${@:3}" >/dev/null
+}
