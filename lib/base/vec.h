@@ -59,8 +59,8 @@ static inline bool vec_checked(bool result)
 	(free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
 /* `item` points at each item in turn. The vector must not change meanwhile. */
-#define vec_each(item, vec)                                 \
-	for (__typeof__((vec)->items)(item) = (vec)->items; \
+#define vec_each(item, vec)                                    \
+	for (__typeof__ (&*(vec)->items)(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* Frees a local vector, whose first member is the array. */
