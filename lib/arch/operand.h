@@ -26,7 +26,10 @@ enum symbol_use {
 	SYMBOL_THREAD_OFFSET, /* its distance from the thread pointer */
 };
 
-/* Gives operands the symbols of their file. `lookup` returns NULL, or why there is no value. */
+/*
+ * Gives operands the symbols of their file. `lookup` returns NULL, or why there is no value, in
+ * words that follow the name: "is not in the symbol table".
+ */
 struct symbol_source {
 	const char *(*lookup)(void *context, const char *name, enum symbol_use use, uint64_t *out);
 	void *context;

@@ -1,0 +1,99 @@
+/* Looking things up in the architectures' tables. */
+#include "arch/dialect.h"
+
+#include <string.h>
+
+static const struct dialect *const dialects[] = {
+	&dialect_x86_64, &dialect_i386,	   &dialect_aarch64, &dialect_arm,
+	&dialect_ppc64,	 &dialect_riscv64, &dialect_s390x,
+};
+
+const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit, bool big_endian)
+{
+	/* Operands are spelled alike in both byte orders, and the tables hold the nops of both. */
+	(void)big_endian;
+	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++)
+		if (dialects[i]->elf_machine == elf_machine &&
+		    (dialects[i]->word_size == 8) == is_64_bit)
+			return dialects[i];
+	return NULL;
+}
+
+const char *dialect_name(const struct dialect *dialect)
+{
+	return dialect ? dialect->name : "an unknown architecture";
+}
+
+bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_t size)
+{
+	for (const struct nop *nop = dialect->nops; nop->size; nop++)
+		if (nop->size <= size && memcmp(code, nop->bytes, nop->size) == 0)
+			return true;
+	return false;
+}
+
+/* The position of `name` among the registers of a row, or -1. */
+static int position_in_row(const struct register_row *row, const char *name, size_t length)
+{
+	const char *suffix = row->suffix ? row->suffix : "";
+	size_t prefix_length = strlen(row->name), suffix_length = strlen(suffix);
+
+	if (length < prefix_length + suffix_length || memcmp(name, row->name, prefix_length) != 0 ||
+	    memcmp(name + length - suffix_length, suffix, suffix_length) != 0)
+		return -1;
+
+	const char *digits = name + prefix_length;
+	size_t digit_count = length - prefix_length - suffix_length;
+	int number = 0;
+
+	if (row->count == 0)
+		return digit_count == 0 ? 0 : -1;
+	if (digit_count == 0 || digit_count > 2 || (digit_count == 2 && digits[0] == '0'))
+		return -1;
+	for (size_t i = 0; i < digit_count; i++) {
+		if (digits[i] < '0' || digits[i] > '9')
+			return -1;
+		number = number * 10 + (digits[i] - '0');
+	}
+	return number >= row->first && number < row->first + row->count ? number - row->first : -1;
+}
+
+bool dialect_find_register(const struct dialect *dialect, const char *name, size_t length,
+			   struct named_register *out)
+{
+	for (const struct register_row *row = dialect->registers; row->name; row++) {
+		int position = position_in_row(row, name, length);
+
+		if (position < 0)
+			continue;
+		*out = (struct named_register){(uint16_t)(row->number + position), row->size,
+					       row->shift};
+		return true;
+	}
+	return false;
+}
+
+struct fetch fetch_named_register(struct named_register reg, size_t size, bool is_signed)
+{
+	struct fetch fetch = fetch_register(reg.number);
+
+	if (reg.number == FETCH_NO_REGISTER)
+		return fetch;
+	if (reg.shift)
+		fetch.steps[fetch.step_count++] =
+			(struct fetch_step){.op = FETCH_SHIFT_RIGHT, .amount = reg.shift};
+	if (size < sizeof(uint64_t))
+		fetch.steps[fetch.step_count++] = (struct fetch_step){
+			.op = FETCH_NARROW, .size = (uint8_t)size, .is_signed = is_signed};
+	return fetch;
+}
+
+bool dialect_register(const struct dialect *dialect, const char *name, struct fetch *out)
+{
+	struct named_register reg;
+
+	if (!dialect || !dialect_find_register(dialect, name, strlen(name), &reg))
+		return false;
+	*out = fetch_named_register(reg, reg.size, false);
+	return true;
+}

@@ -1,0 +1,95 @@
+/* What an architecture's operands.c provides, and the pieces that its parser is made of. */
+#pragma once
+
+#include "arch/operand.h"
+
+/* One register if `count` is 0; otherwise NAME<first>SUFFIX and its `count` - 1 successors. */
+struct register_row {
+	const char *name;
+	uint16_t number; /* DWARF's, of the first; FETCH_NO_REGISTER if it always reads as zero */
+	uint8_t size;
+	uint8_t first;
+	uint8_t count;
+	uint8_t shift; /* bits that lie below it in the full register */
+	const char *suffix;
+};
+
+struct named_register {
+	uint16_t number;
+	uint8_t size;
+	uint8_t shift;
+};
+
+struct nop {
+	uint8_t size;
+	uint8_t bytes[10];
+};
+
+/* The meaning of an operand's text, apart from its declared size. */
+struct place {
+	enum {
+		PLACE_CONSTANT,
+		PLACE_REGISTER,
+		PLACE_MEMORY
+	} kind;
+	struct named_register reg; /* REGISTER */
+	struct fetch fetch;	   /* the constant, or the address */
+	uint8_t address_size;	   /* MEMORY: the width at which the address wraps */
+};
+
+/* Reads the text of one operand. The first complaint sticks, so a parser checks nothing. */
+struct lexer {
+	const char *at;
+	const char *end;
+	const struct dialect *dialect;
+	const struct symbol_source *symbols;
+	struct operand *operand;
+};
+
+/* A relocation written after a symbol, as in "table@GOTOFF". */
+struct modifier {
+	const char *name;
+	enum symbol_use use;
+};
+
+/* Each table ends with an entry that is all zeroes. */
+struct dialect {
+	const char *name;
+	uint16_t elf_machine;
+	uint8_t word_size;
+	const struct register_row *registers;
+	const struct nop *nops;
+	const struct modifier *modifiers; /* or NULL */
+	void (*parse)(struct lexer *lexer, struct place *place);
+};
+
+extern const struct dialect dialect_aarch64, dialect_arm, dialect_i386, dialect_ppc64,
+	dialect_riscv64, dialect_s390x, dialect_x86_64;
+
+bool dialect_find_register(const struct dialect *dialect, const char *name, size_t length,
+			   struct named_register *out);
+
+/* The low `size` bytes of a register, extended. */
+struct fetch fetch_named_register(struct named_register reg, size_t size, bool is_signed);
+
+/* Makes the operand unreadable, unless it is already. */
+void lex_refuse(struct lexer *lexer, const char *format, ...) PRINTF_LIKE(2, 3);
+void lex_refuse_syntax(struct lexer *lexer);
+
+/* These skip blanks first. Those that return false have consumed nothing else. */
+char lex_peek(struct lexer *lexer); /* NUL at the end */
+bool lex_accept(struct lexer *lexer, const char *token);
+void lex_expect(struct lexer *lexer, const char *token);
+bool lex_number(struct lexer *lexer, uint64_t *out);
+bool lex_register(struct lexer *lexer, struct named_register *out);
+
+/* A register that must be there. */
+struct named_register lex_required_register(struct lexer *lexer);
+
+/* A sum of numbers and at most one symbol. Sets the fetch's offset and add_load_bias. */
+void lex_expression(struct lexer *lexer, struct fetch *fetch);
+
+/* The syntaxes that two architectures share. */
+void parse_att_operand(struct lexer *lexer, struct place *place, const char *thread_segment,
+		       uint16_t program_counter);
+void parse_bracket_operand(struct lexer *lexer, struct place *place);
