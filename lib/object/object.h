@@ -1,5 +1,4 @@
-/* One ELF file. What these functions return lives as long as the object; tables are read on demand.
- */
+/* One ELF file. What is returned lives as long as the object; tables are read on demand. */
 #pragma once
 
 #include "arch/operand.h"
@@ -52,6 +51,12 @@ bool object_file_offset(const struct object *object, uint64_t link_address, uint
 /* The file's bytes from that address to the end of its segment, or NULL. */
 const uint8_t *object_bytes(const struct object *object, uint64_t link_address, size_t *size);
 
+/* Whether the loader makes all of [start, end) read-only once it has relocated the file. */
+bool object_is_relro(const struct object *object, uint64_t start, uint64_t end);
+
+/* The first bytes of the file, as far as they tell builds apart: its headers and build ID. */
+const uint8_t *object_signature(const struct object *object, size_t *size);
+
 /* ---- Markers ---- */
 
 struct note {
@@ -62,8 +67,8 @@ struct note {
 	uint64_t file_offset;
 	uint64_t semaphore;
 	uint64_t semaphore_offset; /* 0 if there is none, or the file does not back it */
-	const char
-		*dead; /* why it must not be armed: discarded, no nop, a wild semaphore; or NULL */
+	/* Why it must not be armed: discarded, no nop, a wild semaphore; or NULL. */
+	const char *dead;
 };
 
 /* In the order of the file. */
@@ -107,6 +112,8 @@ bool object_code_range(struct object *object, uint64_t link_address, struct code
  * Calls `visit` for each code address that the file's tables say may be entered from elsewhere:
  * symbols, starts of .eh_frame entries, exception landing pads, relocation targets and aligned
  * words of data that point into code. It may give too many, never too few: it fails instead.
+ * Targets that only the code computes are in no such table: those of branches, of label addresses
+ * in instructions, and of switch tables that hold offsets, as position-independent ones do.
  */
 int object_each_entry_point(struct object *object,
 			    void (*visit)(void *context, uint64_t link_address), void *context,

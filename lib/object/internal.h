@@ -1,0 +1,185 @@
+/* What the files of this folder share. Nothing outside it includes this. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "object/object.h"
+
+struct section {
+	const char *name; /* "" if it has none */
+	GElf_Shdr header;
+};
+
+struct elf_symbol {
+	struct symbol symbol;
+	uint8_t type;	 /* STT_* */
+	uint8_t binding; /* STB_* */
+};
+
+/* The defined symbols of .dynsym and .symtab. */
+struct symbols {
+	bool loaded;
+	bool has_symtab;
+	VEC(struct elf_symbol) all;
+
+	size_t lookups;
+	uint32_t *buckets; /* a hash index by name, of positions plus one; built when it pays */
+	uint32_t *chains;
+
+	bool functions_sorted;
+	VEC(const struct elf_symbol *) functions; /* by address */
+	uint64_t longest_function;
+};
+
+/* An FDE of .eh_frame. */
+struct frame {
+	struct code_range range;
+	uint64_t lsda; /* link address of its exception table, or 0 */
+};
+
+struct frames {
+	bool loaded;
+	int result;	       /* of loading; after a failure `all` is incomplete */
+	VEC(struct frame) all; /* by address */
+};
+
+struct unit_range {
+	struct code_range range;
+	Dwarf_Die unit;
+};
+
+struct lines {
+	bool loaded;
+	Dwarf *dwarf;
+	struct object *supplement; /* what dwz moved out of the file */
+	Dwarf *supplement_dwarf;
+	VEC(struct unit_range) units; /* by address */
+};
+
+struct object {
+	char *path;
+	int fd;
+	Elf *elf;
+	const uint8_t *image; /* the whole file */
+	size_t size;
+	bool owns_image;
+	bool is_debug_part; /* opened only for another object's symbols and DWARF */
+
+	GElf_Ehdr header;
+	struct object_facts facts;
+	bool debug_only; /* a separate debug file, whose code and data are left out */
+	VEC(struct segment) segments;
+	VEC(GElf_Phdr) program_headers;
+	VEC(struct section) sections;
+	Elf_Data *dynamic; /* or NULL */
+
+	bool notes_loaded;
+	VEC(struct note) notes;
+	struct symbols symbols;
+	struct frames frames;
+	struct lines lines;
+	bool debug_file_sought;
+	struct object *debug_file;
+};
+
+static inline size_t object_word_size(const struct object *object)
+{
+	return object->facts.is_64_bit ? 8 : 4;
+}
+
+/* Wraps an address as the target's arithmetic would. */
+static inline uint64_t object_wrap(const struct object *object, uint64_t link_address)
+{
+	return extend(link_address, object_word_size(object), false);
+}
+
+#define fail_corrupt(err, object, format, ...)                                                   \
+	fail(err, EBADMSG, "%s is corrupt: " format "; rebuild or reinstall it", (object)->path, \
+	     ##__VA_ARGS__)
+
+/* object.c */
+int object_open_debug_part(const char *path, struct object **out);
+
+/* identify.c: each returns 0, or fails with a sentence that says what the file is instead. */
+int identify_file_type(const char *path, mode_t mode, struct error *err);
+int identify_contents(const char *path, int fd, struct error *err);
+
+/* layout.c */
+int layout_read(struct object *object, struct error *err);
+const GElf_Phdr *object_program_header(const struct object *object, uint32_t type);
+const GElf_Shdr *object_section(const struct object *object, const char *name);
+
+/* A cursor that has already failed if the file does not hold those bytes. */
+struct cursor object_cursor(const struct object *object, uint64_t file_offset, uint64_t size);
+
+/* From a link address to the end of its segment. */
+struct cursor object_cursor_at(const struct object *object, uint64_t link_address);
+
+/* A table in the host's byte order, for gelf_get*(); NULL if it is empty or out of bounds. */
+Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64_t size,
+		       Elf_Type type);
+
+/* dynamic.c */
+void dynamic_read(struct object *object);
+bool dynamic_value(const struct object *object, int64_t tag, uint64_t *out);
+Elf_Data *dynamic_symbols(const struct object *object);
+struct cursor dynamic_strings(const struct object *object);
+
+/* The string at `offset` in a string table, or NULL. */
+static inline const char *table_string(struct cursor table, uint64_t offset)
+{
+	return offset < cursor_left(&table) && cursor_take(&table, (size_t)offset)
+		       ? cursor_string(&table)
+		       : NULL;
+}
+
+/* raw_notes.c */
+struct raw_note {
+	uint32_t type;
+	struct cursor description;
+};
+
+/* Where a walk over the notes of a file has got to. All zeroes is the start. */
+struct note_walk {
+	size_t next_area;
+	struct cursor area;
+	size_t alignment;
+	bool holds_markers; /* the area is .note.stapsdt */
+	bool damaged;	    /* markers may have been missed */
+};
+
+bool raw_note_next(const struct object *object, struct note_walk *walk, const char *owner,
+		   struct raw_note *out);
+
+/* Empty if the file has none. */
+struct cursor object_build_id(const struct object *object);
+
+/* symbols.c */
+int symbols_load(struct object *object, struct error *err);
+void symbols_free(struct symbols *symbols);
+
+/* Like object_find_symbol(), for thread-local symbols too. */
+int symbols_find(struct object *object, const char *name, const struct elf_symbol **out);
+
+/* The object itself, or its debug file if that has the .symtab which it lacks. */
+struct object *symbols_richest(struct object *object);
+
+/* The smallest sized function around an address, among the object's own symbols; or NULL. */
+const struct symbol *symbols_function_at(struct object *object, uint64_t link_address);
+
+/* frames.c */
+int frames_load(struct object *object, struct error *err);
+int frames_each_landing_pad(const struct object *object, const struct frame *frame,
+			    void (*visit)(void *context, uint64_t link_address), void *context,
+			    struct error *err);
+
+/* debug_file.c: both give NULL where there is none. The caller closes a supplement. */
+struct object *object_debug_file(struct object *object);
+struct object *debug_supplement_open(const struct object *object, const char *name,
+				     struct cursor build_id);
+
+/* lines.c */
+void lines_free(struct lines *lines);
