@@ -19,6 +19,11 @@ struct mapping {
 	const char *path; /* as in the maps file, " (deleted)" included; "" if it has none */
 };
 
+static inline bool mapping_same_file(const struct mapping *a, const struct mapping *b)
+{
+	return a->inode == b->inode && a->device == b->device;
+}
+
 /* In order of address. All zeroes is an empty one. */
 struct maps {
 	VEC(struct mapping) mappings;
@@ -41,6 +46,9 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 /*
  * Whether the executable `mapping` belongs to a complete, private load of `object`, with every
  * segment in its place. If so, runtime address = link address + *load_bias.
+ *
+ * A loader clears the start of .bss, which shares a page with the file's data, just after it has
+ * mapped that page, and maps cannot show this. It is done by the loader's next system call.
  */
 bool mapping_load_bias(const struct maps *maps, const struct mapping *mapping,
 		       const struct object *object, uint64_t *load_bias);

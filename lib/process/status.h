@@ -39,6 +39,15 @@ int process_threads(pid_t pid, struct pids *out, struct error *err);
 int process_children(pid_t pid, struct pids *out, struct error *err);
 
 /*
+ * A thread through which /proc still shows the process's memory and files: `pid` itself, unless
+ * that thread has exited and another has not.
+ */
+pid_t process_live_thread(pid_t pid);
+
+/* Opens the process's memory for pread(). Returns the descriptor or a negative errno. */
+int process_open_memory(pid_t pid);
+
+/*
  * After ptrace or /proc refused access to `pid` with `code`: fails with a sentence that names the
  * rule (gone, zombie, kernel thread, another tracer, owner, not dumpable, Yama) and the way out.
  */
