@@ -53,10 +53,11 @@ static int fail_script(const char *path, char *line, struct error *err)
 		    interpreter);
 }
 
-int identify_contents(const char *path, int fd, struct error *err)
+int identify_contents(const char *path, int fd, size_t size, struct error *err)
 {
 	char head[256] = {0};
-	ssize_t got = TEMP_FAILURE_RETRY(pread(fd, head, sizeof(head) - 1, 0));
+	/* Files in /proc have no size, and a read of some of them takes data from other readers. */
+	ssize_t got = size ? TEMP_FAILURE_RETRY(pread(fd, head, sizeof(head) - 1, 0)) : 0;
 
 	if (got < 0)
 		return fail_errno(err, "cannot read %s", path);

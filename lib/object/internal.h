@@ -105,7 +105,7 @@ int object_open_debug_part(const char *path, struct object **out);
 
 /* identify.c: each returns 0, or fails with a sentence that says what the file is instead. */
 int identify_file_type(const char *path, mode_t mode, struct error *err);
-int identify_contents(const char *path, int fd, struct error *err);
+int identify_contents(const char *path, int fd, size_t size, struct error *err);
 
 /* layout.c */
 int layout_read(struct object *object, struct error *err);

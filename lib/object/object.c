@@ -72,7 +72,7 @@ static int load(struct object *object, struct error *err)
 	int result = identify_file_type(object->path, status.st_mode, err);
 
 	if (result == 0)
-		result = identify_contents(object->path, object->fd, err);
+		result = identify_contents(object->path, object->fd, object->size, err);
 	if (result == 0)
 		result = read_header(object, err);
 	if (result == 0)

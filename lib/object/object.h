@@ -79,6 +79,10 @@ int object_notes(struct object *object, const struct note **notes, size_t *count
 bool object_operand(struct object *object, const struct note *note, size_t index,
 		    struct operand *out);
 
+/* The same for text that operand_next() has cut out of a note. */
+void object_parse_operand(struct object *object, const char *text, size_t length,
+			  struct operand *out);
+
 /* ---- Symbols and lines ---- */
 
 struct symbol {

@@ -73,10 +73,17 @@ static const char *look_up(void *context, const char *name, enum symbol_use use,
 	return NULL;
 }
 
+void object_parse_operand(struct object *object, const char *text, size_t length,
+			  struct operand *out)
+{
+	const struct symbol_source symbols = {look_up, object};
+
+	operand_parse(object->facts.dialect, text, length, &symbols, out);
+}
+
 bool object_operand(struct object *object, const struct note *note, size_t index,
 		    struct operand *out)
 {
-	const struct symbol_source symbols = {look_up, object};
 	const char *rest = note->arguments, *text;
 	size_t length;
 
@@ -84,6 +91,6 @@ bool object_operand(struct object *object, const struct note *note, size_t index
 		if (!operand_next(&rest, &text, &length))
 			return false;
 	} while (index-- > 0);
-	operand_parse(object->facts.dialect, text, length, &symbols, out);
+	object_parse_operand(object, text, length, out);
 	return true;
 }

@@ -1,0 +1,316 @@
+/* The sdtrace_file_* calls: the markers of a file or a process, with no tracing. */
+#include "probe/probe.h"
+#include "process/maps.h"
+#include "process/status.h"
+
+struct listed_argument {
+	struct sdtrace_argument public;
+	struct operand operand;
+};
+
+struct listed_marker {
+	struct sdtrace_marker public;
+	struct object *object;
+	const struct note *note;
+	struct listed_argument *arguments; /* parsed on first use, with their text after them */
+};
+
+struct sdtrace_file {
+	struct error error;
+	VEC(struct object *) objects; /* only those with a listed marker stay open */
+	VEC(struct listed_marker) markers;
+	VEC(char *) warnings;
+	struct sdtrace_location location;
+};
+
+/* A process that is being listed. */
+struct target {
+	pid_t pid;
+	struct maps maps;
+	int memory;	 /* a descriptor, or the negative errno that kept it closed */
+	bool complained; /* of `memory` */
+};
+
+static void clear(struct sdtrace_file *file)
+{
+	vec_each(marker, &file->markers)
+		free(marker->arguments);
+	vec_each(object, &file->objects)
+		object_close(*object);
+	vec_each(warning, &file->warnings)
+		free(*warning);
+	vec_free(&file->markers);
+	vec_free(&file->objects);
+	vec_free(&file->warnings);
+}
+
+int sdtrace_file_new(struct sdtrace_file **file)
+{
+	*file = calloc(1, sizeof(**file));
+	return *file ? 0 : -ENOMEM;
+}
+
+void sdtrace_file_free(struct sdtrace_file *file)
+{
+	if (file)
+		clear(file);
+	free(file);
+}
+
+const char *sdtrace_file_error(const struct sdtrace_file *file)
+{
+	return file->error.text;
+}
+
+static int warn(struct sdtrace_file *file, const struct error *problem)
+{
+	AUTO_FREE char *copy = strdup(problem->text);
+
+	if (!copy || !vec_reserve(&file->warnings, 1))
+		return fail_memory(&file->error);
+	file->warnings.items[file->warnings.count++] = take_pointer(copy);
+	return 0;
+}
+
+static struct listed_marker describe(struct object *object, const struct note *note)
+{
+	struct sdtrace_marker public = {
+		.file = object_path(object),
+		.provider = note->provider,
+		.name = note->name,
+		.link_address = note->link_address,
+		.file_offset = note->file_offset,
+		.semaphore = note->semaphore,
+		.semaphore_offset = note->semaphore_offset,
+		.enabled = -1,
+		.dead = note->dead,
+	};
+	const char *rest = note->arguments, *text;
+	size_t length;
+
+	while (operand_next(&rest, &text, &length))
+	public.argument_count++;
+	return (struct listed_marker){.public = public, .object = object, .note = note};
+}
+
+/* Takes over `object`, even on failure. */
+static int add_object(struct sdtrace_file *file, struct object *object, const struct probe *pattern,
+		      struct error *err)
+{
+	size_t count, before = file->markers.count;
+	const struct note *notes;
+	int result = object_notes(object, &notes, &count, err);
+
+	if (result == 0 && (!vec_reserve(&file->markers, count) || !vec_reserve(&file->objects, 1)))
+		result = fail_memory(err);
+	for (size_t i = 0; result == 0 && i < count; i++)
+		if (!pattern || probe_matches_note(pattern, object, &notes[i]))
+			file->markers.items[file->markers.count++] = describe(object, &notes[i]);
+	if (file->markers.count > before)
+		file->objects.items[file->objects.count++] = object;
+	else
+		object_close(object);
+	return result;
+}
+
+static int read_pattern(const char *text, struct probe **out, struct error *err)
+{
+	int result = text ? probe_parse_pattern(text, out, err) : 0;
+
+	return result < 0 ? fail(err, -result, "pattern '%s': %s", text, err->text) : 0;
+}
+
+/* The old listing goes last, because the arguments of an open may point into it. */
+static int replace(struct sdtrace_file *file, struct sdtrace_file *fresh, int result)
+{
+	clear(file);
+	if (result < 0)
+		clear(fresh);
+	else
+		fresh->error = file->error;
+	*file = *fresh;
+	return result;
+}
+
+int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *pattern)
+{
+	struct sdtrace_file fresh = {0};
+	struct probe *probe = NULL;
+	struct object *object;
+	int result = read_pattern(pattern, &probe, &fresh.error);
+
+	if (result == 0 && !path)
+		result = fail(&fresh.error, EINVAL, "no path was given");
+	if (result == 0)
+		result = object_open(path, &object, &fresh.error);
+	if (result == 0)
+		result = add_object(&fresh, object, probe, &fresh.error);
+	probe_free(probe);
+	return replace(file, &fresh, result);
+}
+
+static int complain_of_memory(struct sdtrace_file *file, struct target *target)
+{
+	struct error problem;
+
+	if (target->complained)
+		return 0;
+	target->complained = true;
+	process_explain_refusal(target->pid, -target->memory, &problem);
+	error_set(&problem, problem.code, "semaphore values are unknown: %s", problem.text);
+	return warn(file, &problem);
+}
+
+/* Of the markers from `first` on. A file that is loaded twice shows the higher value. */
+static int read_semaphores(struct sdtrace_file *file, size_t first, struct target *target,
+			   uint64_t load_bias)
+{
+	for (size_t i = first; i < file->markers.count; i++) {
+		struct sdtrace_marker *marker = &file->markers.items[i].public;
+		uint16_t value;
+
+		if (!marker->semaphore || marker->dead)
+			continue;
+		if (target->memory < 0)
+			return complain_of_memory(file, target);
+		if (pread(target->memory, &value, sizeof(value),
+			  (off_t)(load_bias + marker->semaphore)) == sizeof(value))
+			marker->enabled = MAX(marker->enabled, value);
+	}
+	return 0;
+}
+
+static int add_mapped_file(struct sdtrace_file *file, struct target *target,
+			   const struct mapping *mapping, const struct probe *pattern)
+{
+	size_t first = file->markers.count;
+	struct object *object;
+	struct error problem;
+	uint64_t load_bias;
+	int result = mapping_open(target->pid, mapping, &object, &problem);
+
+	if (result == 0)
+		result = add_object(file, object, pattern, &problem);
+	if (result == -ENOMEM || result == -ESRCH)
+		return fail(&file->error, -result, "%s", problem.text);
+	if (result < 0)
+		return result == -ENOEXEC ? 0 : warn(file, &problem);
+	if (file->markers.count == first)
+		return 0;
+
+	vec_each(other, &target->maps.mappings)
+		if (result == 0 && other->executable && mapping_same_file(other, mapping) &&
+		    mapping_load_bias(&target->maps, other, object, &load_bias))
+			result = read_semaphores(file, first, target, load_bias);
+	return result;
+}
+
+static bool is_first_code_of_file(const struct maps *maps, const struct mapping *mapping)
+{
+	if (!mapping->executable || mapping->inode == 0)
+		return false;
+	for (const struct mapping *earlier = maps->mappings.items; earlier < mapping; earlier++)
+		if (earlier->executable && mapping_same_file(earlier, mapping))
+			return false;
+	return true;
+}
+
+static int add_process(struct sdtrace_file *file, pid_t pid, const struct probe *pattern)
+{
+	struct target target = {.pid = pid, .memory = process_open_memory(pid)};
+	int result = maps_read(&target.maps, pid, &file->error);
+
+	vec_each(mapping, &target.maps.mappings)
+		if (result == 0 && is_first_code_of_file(&target.maps, mapping))
+			result = add_mapped_file(file, &target, mapping, pattern);
+	close_fd(&target.memory);
+	maps_free(&target.maps);
+	return result;
+}
+
+int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *pattern)
+{
+	struct sdtrace_file fresh = {0};
+	struct probe *probe = NULL;
+	int result = read_pattern(pattern, &probe, &fresh.error);
+
+	if (result == 0 && pid <= 0)
+		result = fail(&fresh.error, EINVAL, "%d is not a process id", pid);
+	if (result == 0)
+		result = add_process(&fresh, pid, probe);
+	probe_free(probe);
+	return replace(file, &fresh, result);
+}
+
+const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrace_file *file, size_t index)
+{
+	return index < file->markers.count ? &file->markers.items[index].public : NULL;
+}
+
+static bool parse_arguments(struct listed_marker *marker)
+{
+	size_t count = marker->public.argument_count, length;
+	const char *rest = marker->note->arguments, *text;
+
+	marker->arguments = malloc(count * sizeof(*marker->arguments) + strlen(rest) + 1);
+	if (!marker->arguments)
+		return false;
+
+	char *copy = (char *)(marker->arguments + count);
+
+	for (size_t i = 0; i < count && operand_next(&rest, &text, &length); i++) {
+		struct operand *operand = &marker->arguments[i].operand;
+
+		object_parse_operand(marker->object, text, length, operand);
+		marker->arguments[i].public = (struct sdtrace_argument){
+			.text = copy,
+			.error = operand->unreadable[0] ? operand->unreadable : NULL,
+			.type = operand->type,
+			.size = operand->size,
+		};
+		copy = mempcpy(copy, text, length);
+		*copy++ = '\0';
+	}
+	return true;
+}
+
+const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, size_t marker_index,
+						     size_t index)
+{
+	if (marker_index >= file->markers.count)
+		return NULL;
+
+	struct listed_marker *marker = &file->markers.items[marker_index];
+
+	if (index >= marker->public.argument_count)
+		return NULL;
+	if (!marker->arguments && !parse_arguments(marker)) {
+		error_set(&file->error, ENOMEM, "out of memory");
+		return NULL;
+	}
+	return &marker->arguments[index].public;
+}
+
+const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index)
+{
+	return index < file->warnings.count ? file->warnings.items[index] : NULL;
+}
+
+const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file, size_t marker_index,
+						   bool with_line)
+{
+	if (marker_index >= file->markers.count)
+		return NULL;
+
+	const struct listed_marker *marker = &file->markers.items[marker_index];
+	struct sdtrace_location *location = &file->location;
+	struct symbol function;
+
+	*location = (struct sdtrace_location){0};
+	if (object_function_at(marker->object, marker->note->link_address, &function))
+		location->function = function.name;
+	if (with_line)
+		object_line_at(marker->object, marker->note->link_address, &location->source,
+			       &location->line);
+	return location;
+}
