@@ -1,0 +1,74 @@
+/* JSON Lines: one object for each site. */
+#include "common/json.h"
+
+#include <inttypes.h>
+
+#include "list.h"
+
+static void print_member(const char *key, const char *text)
+{
+	printf(",\"%s\":", key);
+	json_print_string(stdout, text);
+}
+
+static void print_argument(const struct sdtrace_argument *argument)
+{
+	static const char *const types[] = {
+		[SDTRACE_TYPE_SIGNED] = "signed",
+		[SDTRACE_TYPE_UNSIGNED] = "unsigned",
+		[SDTRACE_TYPE_FLOAT] = "float",
+	};
+
+	fputs("{\"text\":", stdout);
+	json_print_string(stdout, argument->text);
+	printf(",\"size\":%zu,\"type\":\"%s\",\"readable\":%s", argument->size,
+	       types[argument->type], argument->error ? "false" : "true");
+	if (argument->error)
+		print_member("error", argument->error);
+	putchar('}');
+}
+
+static void print_site(struct listing *listing, size_t index, const struct sdtrace_marker *site)
+{
+	const struct sdtrace_location *where =
+		sdtrace_file_locate(listing->file, index, listing->verbose);
+
+	fputs("{\"file\":", stdout);
+	json_print_string(stdout, site->file);
+	print_member("provider", site->provider);
+	print_member("name", site->name);
+	print_member("function", where->function);
+	if (where->source) {
+		print_member("source", where->source);
+		printf(",\"line\":%" PRIu32, where->line);
+	}
+	printf(",\"address\":%" PRIu64 ",\"offset\":%" PRIu64 ",\"semaphore\":%" PRIu64
+	       ",\"semaphore_offset\":%" PRIu64,
+	       site->link_address, site->file_offset, site->semaphore, site->semaphore_offset);
+	if (listing->pid && site->enabled >= 0)
+		printf(",\"pid\":%d,\"enabled\":%" PRId32, listing->pid, site->enabled);
+	else if (listing->pid)
+		printf(",\"pid\":%d,\"enabled\":null", listing->pid);
+	if (site->dead)
+		print_member("dead", site->dead);
+
+	fputs(",\"args\":[", stdout);
+	for (size_t i = 0; i < site->argument_count; i++) {
+		const struct sdtrace_argument *argument = get_argument(listing, index, i);
+
+		if (!argument)
+			break;
+		if (i > 0)
+			putchar(',');
+		print_argument(argument);
+	}
+	fputs("]}\n", stdout);
+}
+
+void print_json(struct listing *listing)
+{
+	const struct sdtrace_marker *site;
+
+	for (size_t i = 0; (site = sdtrace_file_marker(listing->file, i)); i++)
+		print_site(listing, i, site);
+}

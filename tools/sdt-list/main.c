@@ -1,0 +1,189 @@
+/* sdt-list: the USDT markers of files, directories, commands and processes. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "list.h"
+
+enum exit_status {
+	EXIT_FOUND,
+	EXIT_NONE,
+	EXIT_TROUBLE,
+	KEEP_GOING = -1
+};
+
+/* getopt_long() gives 1 for an operand when its option string starts with "-". */
+enum {
+	OPERAND = 1,
+	OPTION_JSON = 256
+};
+
+/* A name, or else a process. */
+struct target {
+	const char *name;
+	pid_t pid;
+};
+
+struct targets {
+	struct target *items; /* with room for one in each word of the command line */
+	size_t count;
+};
+
+static const char help[] =
+	"Usage: " PROGRAM " [OPTION]... (FILE | DIRECTORY | COMMAND | -p PID)...\n"
+	"List the USDT markers of programs and libraries.\n"
+	"\n"
+	"  -p, --pid PID        every file that the process maps, with live semaphore values\n"
+	"  -m, --match PATTERN  only markers that match PROVIDER:NAME, or either part alone;\n"
+	"                       * and ? are wildcards, and - matches __\n"
+	"  -v, --verbose        each site, with its function, source line and arguments\n"
+	"      --json           one JSON object for each site, one to a line\n"
+	"  -h, --help           show this help\n"
+	"  -V, --version        show the version\n"
+	"\n"
+	"A directory is searched recursively. A COMMAND is looked up in PATH.\n"
+	"The exit status is 0 if a marker was found, 1 if none was, and 2 after an error.\n"
+	"\n"
+	"Examples:\n"
+	"  " PROGRAM " python3                    what can be traced in Python\n"
+	"  " PROGRAM " -v -m 'gc__*' python3      where its GC markers are, and their arguments\n"
+	"  " PROGRAM " /usr/lib                   which libraries have markers\n"
+	"  " PROGRAM " -p \"$(pgrep -o postgres)\"  which markers of a server are switched on\n";
+
+static const struct option options[] = {
+	{"pid", required_argument, NULL, 'p'},
+	{"match", required_argument, NULL, 'm'},
+	{"verbose", no_argument, NULL, 'v'},
+	{"json", no_argument, NULL, OPTION_JSON},
+	{"help", no_argument, NULL, 'h'},
+	{"version", no_argument, NULL, 'V'},
+	{0},
+};
+
+#define usage_error(format, ...) \
+	(terminal_report(PROGRAM, format "; see '" PROGRAM " --help'", ##__VA_ARGS__), EXIT_TROUBLE)
+
+static int add_pid(struct targets *targets, const char *text)
+{
+	char *end;
+	long long pid = strtoll(text, &end, 10);
+
+	if (text[0] < '0' || text[0] > '9' || *end || pid <= 0 || pid > INT_MAX)
+		return usage_error("'%s' is not a process id", text);
+	targets->items[targets->count++].pid = (pid_t)pid;
+	return KEEP_GOING;
+}
+
+static int take_option(struct listing *listing, struct targets *targets, int option,
+		       const char *word)
+{
+	switch (option) {
+	case OPERAND:
+		targets->items[targets->count++].name = optarg;
+		return KEEP_GOING;
+	case 'p':
+		return add_pid(targets, optarg);
+	case 'm':
+		if (listing->pattern)
+			return usage_error("only one pattern can be given");
+		listing->pattern = optarg;
+		return KEEP_GOING;
+	case 'v':
+		listing->verbose = true;
+		return KEEP_GOING;
+	case OPTION_JSON:
+		listing->json = true;
+		return KEEP_GOING;
+	case 'h':
+		fputs(help, stdout);
+		return EXIT_FOUND;
+	case 'V':
+		printf(PROGRAM " %s\n", sdtrace_version());
+		return EXIT_FOUND;
+	case ':':
+		return usage_error("option '%s' needs a value", word);
+	default:
+		if (strncmp(word, "--", 2) == 0)
+			return usage_error("unknown option '%s'", word);
+		return usage_error("unknown option '-%c'", optopt);
+	}
+}
+
+static int read_arguments(struct listing *listing, struct targets *targets, int argc, char **argv)
+{
+	for (;;) {
+		const char *word = argv[optind];
+		int option = getopt_long(argc, argv, "-:p:m:vhV", options, NULL);
+
+		if (option == -1)
+			break;
+
+		int status = take_option(listing, targets, option, word);
+
+		if (status != KEEP_GOING)
+			return status;
+	}
+	while (optind < argc)
+		targets->items[targets->count++].name = argv[optind++];
+	if (targets->count == 0)
+		return usage_error("name a file, a directory, a command or -p PID");
+	return KEEP_GOING;
+}
+
+/* The pattern is read before the path, so this reports a wrong one once and not for each file. */
+static bool check_pattern(struct listing *listing)
+{
+	if (!listing->pattern || sdtrace_file_open(listing->file, "", listing->pattern) == -ENOENT)
+		return true;
+	report(listing, "%s", sdtrace_file_error(listing->file));
+	return false;
+}
+
+static int list_targets(struct listing *listing, const struct targets *targets)
+{
+	if (!check_pattern(listing))
+		return EXIT_TROUBLE;
+	for (size_t i = 0; i < targets->count && !listing->write_error; i++) {
+		if (targets->items[i].name)
+			list_name(listing, targets->items[i].name);
+		else
+			list_process(listing, targets->items[i].pid);
+	}
+	/* What was skipped may have had markers, so "none" would be a guess. */
+	if (listing->trouble || (listing->incomplete && !listing->found))
+		return EXIT_TROUBLE;
+	if (listing->found)
+		return EXIT_FOUND;
+	if (listing->pattern)
+		terminal_report(PROGRAM, "no marker matches '%s'", listing->pattern);
+	else
+		terminal_report(PROGRAM, "no markers found");
+	return EXIT_NONE;
+}
+
+int main(int argc, char **argv)
+{
+	struct targets targets = {.items = calloc((size_t)argc + 1, sizeof(*targets.items))};
+	struct listing listing = {0};
+	int status = EXIT_TROUBLE;
+
+	if (!targets.items || sdtrace_file_new(&listing.file) < 0)
+		report(&listing, "out of memory");
+	else
+		status = read_arguments(&listing, &targets, argc, argv);
+	if (status == KEEP_GOING)
+		status = list_targets(&listing, &targets);
+
+	if (fflush(stdout) != 0 && !listing.write_error)
+		listing.write_error = errno;
+	if (listing.write_error) {
+		report(&listing, "cannot write the output: %s", strerror(listing.write_error));
+		status = EXIT_TROUBLE;
+	}
+	forget_seen(&listing);
+	sdtrace_file_free(listing.file);
+	free(targets.items);
+	return status;
+}
