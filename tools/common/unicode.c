@@ -87,3 +87,12 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 	*code = value;
 	return length;
 }
+
+bool utf8_is_valid(const char *text, size_t size)
+{
+	uint32_t code = 0;
+
+	for (size_t at = 0; at < size && code != UNICODE_INVALID;)
+		at += utf8_decode(text + at, size - at, &code);
+	return code != UNICODE_INVALID;
+}

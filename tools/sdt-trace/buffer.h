@@ -1,0 +1,42 @@
+/* Bytes that are being put together. All zeroes is an empty buffer. */
+#pragma once
+
+#include "common/put.h"
+#include "tool.h"
+
+struct buffer {
+	char *data;
+	size_t size;
+	size_t capacity;
+};
+
+void buffer_grow(struct buffer *buffer, size_t extra);
+void buffer_free(struct buffer *buffer);
+
+/* Returns the end, with room for `extra` bytes. Write there, and pass the new end to the commit. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
+{
+	if (buffer->capacity - buffer->size <= extra)
+		buffer_grow(buffer, extra);
+	return buffer->data + buffer->size;
+}
+
+static inline void buffer_commit(struct buffer *buffer, const char *end)
+{
+	buffer->size = (size_t)(end - buffer->data);
+}
+
+static inline void buffer_add(struct buffer *buffer, const void *data, size_t size)
+{
+	buffer_commit(buffer, put_bytes(buffer_reserve(buffer, size), data, size));
+}
+
+static inline void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
+static inline void buffer_add_unsigned(struct buffer *buffer, uint64_t value)
+{
+	buffer_commit(buffer, put_unsigned(buffer_reserve(buffer, PUT_NUMBER_MAX), value));
+}

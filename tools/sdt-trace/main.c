@@ -1,0 +1,172 @@
+/* sdt-trace: print or count the hits of probes, in a new command or in running processes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "run.h"
+#include "signals.h"
+
+struct session {
+	const struct options *options;
+	struct sdtrace *tracer;
+	struct probes probes;
+	struct output output;
+	pid_t running_command; /* started, and not yet reaped */
+};
+
+/*
+ * If one of 0, 1 and 2 is closed, the library would be given it and we would print into its socket.
+ * The stand-in refuses writes, and the command finds the descriptor closed again.
+ */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+static int status_of_spawn_error(int code)
+{
+	switch (code) {
+	case ENOENT:
+		return EXIT_NOT_FOUND;
+	case E2BIG:
+	case EACCES:
+	case EISDIR:
+	case ELIBBAD:
+	case ELOOP:
+	case ENAMETOOLONG:
+	case ENOEXEC:
+	case ENOTDIR:
+	case ETXTBSY:
+		return EXIT_CANNOT_RUN;
+	default:
+		return EXIT_TROUBLE;
+	}
+}
+
+/* Returns 0, or the status to exit with. */
+static int add_targets(struct sdtrace *tracer, const struct options *options)
+{
+	int result = options->command ? sdtrace_spawn(tracer, options->command, NULL) : 0;
+
+	for (size_t i = 0; result == 0 && i < options->pid_count; i++)
+		result = sdtrace_attach(tracer, options->pids[i], NULL);
+	if (result == 0)
+		return 0;
+	report("%s", sdtrace_error(tracer));
+	return options->command ? status_of_spawn_error(-result) : EXIT_TROUBLE;
+}
+
+/* The output's old contents go as late as can be, but before a command runs. */
+static bool start(struct session *session)
+{
+	const struct options *options = session->options;
+
+	if (options->command && !output_truncate(&session->output))
+		return false;
+	if (sdtrace_start(session->tracer) < 0) {
+		report("%s", sdtrace_error(session->tracer));
+		return false;
+	}
+	session->running_command = sdtrace_spawned_pid(session->tracer);
+	probes_tell_sites(&session->probes, false);
+	if (!options->command) {
+		if (!options->wait && !probes_check(&session->probes))
+			return false;
+		if (!output_truncate(&session->output))
+			return false;
+	}
+	probes_announce(&session->probes);
+	return true;
+}
+
+/* Sets *status to that of the command, if it ended, or to that of a failure to run it. */
+static bool trace(struct session *session, int *status)
+{
+	const struct options *options = session->options;
+	int result = sdtrace_new(&options->tracer, &session->tracer);
+
+	if (result < 0) {
+		report("cannot use the %s backend: %s",
+		       sdtrace_backend_name(options->tracer.backend), strerror(-result));
+		return false;
+	}
+	if (!probes_add(&session->probes, session->tracer, options))
+		return false;
+	*status = add_targets(session->tracer, options);
+	if (*status)
+		return true;
+	if (!output_open(&session->output, options->output))
+		return false;
+	signals_catch(session->tracer);
+
+	uint64_t start_time = now_ns();
+
+	if (!start(session))
+		return false;
+
+	struct outcome outcome = run_trace(options, &session->probes, &session->output, start_time);
+
+	if (outcome.command_ended) {
+		session->running_command = 0;
+		*status = outcome.command_status;
+	}
+	return !outcome.failed;
+}
+
+static int wait_for_command(pid_t pid)
+{
+	int status;
+
+	if (!signals_wait_for(pid, &status)) {
+		report("cannot get the status of the command, process %d: %s", pid,
+		       strerror(errno));
+		return EXIT_TROUBLE;
+	}
+	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run_session(const struct options *options)
+{
+	struct session session = {.options = options};
+	int status = 0;
+	bool succeeded = trace(&session, &status);
+
+	signals_forget_tracer();
+	sdtrace_free(session.tracer);
+	probes_free(&session.probes);
+	if (!output_close(&session.output))
+		succeeded = false;
+	if (session.running_command)
+		status = wait_for_command(session.running_command);
+	return succeeded ? status : EXIT_TROUBLE;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	int status = EXIT_TROUBLE;
+
+	fill_standard_descriptors();
+	switch (options_parse(&options, argc, argv)) {
+	case OPTIONS_RUN:
+		status = run_session(&options);
+		break;
+	case OPTIONS_ANSWERED:
+		if (fflush(stdout) == 0 && !ferror(stdout))
+			status = 0;
+		else
+			report("cannot write to standard output: %s", strerror(errno));
+		break;
+	case OPTIONS_WRONG:
+		break;
+	}
+	options_free(&options);
+	return status;
+}

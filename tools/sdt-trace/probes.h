@@ -1,0 +1,44 @@
+/* The probes of the command line, and telling the user about their sites. */
+#pragma once
+
+#include "options.h"
+
+struct probe {
+	struct sdtrace_probe *handle; /* whose user pointer is this struct */
+	size_t index;		      /* of the PROBE argument */
+	bool raise_only;
+	bool lists_fields;
+	size_t sites_told;
+};
+
+struct probes {
+	struct sdtrace *tracer;
+	struct probe *items;
+	size_t count;
+	bool verbose;
+};
+
+/* Distinct instructions, however many probes share them. */
+struct site_counts {
+	size_t jump;
+	size_t breakpoint;
+	size_t uprobe;
+	size_t refused;
+};
+
+/* These two report their own failures. */
+bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct options *options);
+bool probes_check(const struct probes *probes);
+
+/* Reports the sites found since the last call: all if verbose, otherwise the refused ones. */
+void probes_tell_sites(struct probes *probes, bool last_time);
+
+/* The line that scripts wait for. */
+void probes_announce(const struct probes *probes);
+
+struct site_counts probes_count_sites(const struct probes *probes);
+
+/* The columns that the longest name of a site takes. */
+size_t probes_name_width(const struct probes *probes);
+
+void probes_free(struct probes *probes);

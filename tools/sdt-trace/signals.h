@@ -1,0 +1,24 @@
+/* The signals that end tracing, and waiting for the command once it has ended. */
+#pragma once
+
+#include <signal.h>
+
+#include "tool.h"
+
+/* Set by SIGINT, SIGTERM, SIGHUP and the end of the duration. Each interrupts a blocked write. */
+extern volatile sig_atomic_t stop_requested;
+
+/* How many of those signals have come. */
+extern volatile sig_atomic_t interrupt_count;
+
+/* Call it after the command has been forked, which must inherit what sdt-trace was given. */
+void signals_catch(struct sdtrace *tracer);
+
+/* Call it before the tracer is freed. */
+void signals_forget_tracer(void);
+
+/* Requests a stop after so many nanoseconds; 0 cancels that. */
+void signals_stop_after(uint64_t duration);
+
+/* Passes on each SIGTERM, an earlier one too, until the child ends. False if it cannot wait. */
+bool signals_wait_for(pid_t child, int *wait_status);

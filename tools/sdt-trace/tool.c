@@ -1,0 +1,31 @@
+#include "tool.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static void *or_exit(void *memory)
+{
+	if (!memory) {
+		report("out of memory");
+		exit(EXIT_TROUBLE);
+	}
+	return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return or_exit(calloc(count ? count : 1, size));
+}
+
+void *resize(void *memory, size_t count, size_t size)
+{
+	return or_exit(reallocarray(memory, count ? count : 1, size));
+}
