@@ -40,7 +40,9 @@ bool note_is_discarded(const struct object *object, const struct note *note)
 {
 	const struct segment *segment = object_segment_at(object, note->link_address);
 
-	return note->dead && (!segment || !segment->executable || !note->file_offset);
+	/* What is left is 0 or a small offset, which may fall among the headers of a PIE. */
+	return note->dead && (!note->link_address || !segment ||
+			      (segment->link_address == 0 && !segment->executable));
 }
 
 size_t note_argument_count(const struct note *note)

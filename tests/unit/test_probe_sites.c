@@ -1,0 +1,308 @@
+/* From probe text to sites and plans, on notes that this program carries itself. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cursor.h"
+#include "probe/probe.h"
+#include "unit.h"
+
+#ifdef __x86_64__
+
+#define NOTE(address, name, operands)                                               \
+	".pushsection .note.stapsdt, \"\", @note\n.balign 4\n.long 8, 2f - 1f, 3\n" \
+	".asciz \"stapsdt\"\n1: .quad " address ", 0, 0\n.asciz \"shop\", \"" name  \
+	"\", \"" operands "\"\n2: .balign 4\n.popsection\n"
+#define EIGHT "1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 "
+
+/* clang-format off */
+__asm__(".pushsection .text\n.type till, @function\ntill:\n"
+	".Lfirst: nop\n.Lsecond: nop\n.Lthird: nop\n.Lreturn: ret\n.size till, . - till\n.popsection\n"
+	NOTE(".Lfirst", "sale__done", "-4@%edi 8@%rsi 8f@%xmm0 4@nonsense(%rip) -1@$-2")
+	NOTE(".Lfirst", "sale__done", "-4@%edi 8@%rsi 8f@%xmm0 4@nonsense(%rip) -1@$-2")
+	NOTE(".Lfirst", "sale__start", "")
+	NOTE(".Lsecond", "refund", "1@%dil")
+	NOTE(".Lthird", "refund", "1@%dil 8@%rsi")
+	NOTE(".Lthird", "inventory", EIGHT EIGHT EIGHT EIGHT "1@$9")
+	NOTE(".Lreturn", "patched", "")
+	NOTE("0", "dropped", ""));
+/* clang-format on */
+
+enum {
+	DWARF_RSI = 4,
+	DWARF_RDI = 5,
+	DWARF_XMM0 = 17
+};
+
+static const uint64_t inner = 0x1122334455667788;
+static const struct {
+	uint64_t bits;
+	const uint64_t *pointer;
+} outer = {0xf1f2f3f4f5f6f7f8, &inner};
+
+/* %edi holds -2 under junk, %rsi points at `outer`, and %xmm0 holds 1.5. */
+static uint64_t run(const struct fetch *fetch)
+{
+	const uint64_t registers[32] = {
+		[DWARF_RDI] = 0xabcdabcdfffffffe,
+		[DWARF_RSI] = (uintptr_t)&outer,
+		[DWARF_XMM0] = 0x3ff8000000000000,
+	};
+	uint64_t value = (uint64_t)fetch->offset;
+
+	if (fetch->base != FETCH_NO_REGISTER)
+		value += registers[fetch->base];
+	for (size_t i = 0; i < fetch->step_count; i++) {
+		const struct fetch_step *step = &fetch->steps[i];
+
+		if (step->op == FETCH_LOAD)
+			memcpy(&value, (const void *)(uintptr_t)value, step->size);
+		if (step->op == FETCH_ADD)
+			value += (uint64_t)step->amount;
+		else if (step->op == FETCH_SHIFT_RIGHT)
+			value >>= step->amount;
+		else
+			value = extend(value, step->size, step->is_signed);
+	}
+	return value;
+}
+
+/* This program, as if it were mapped from `path`. */
+static struct object *open_self(const char *path)
+{
+	struct object *object = NULL;
+
+	CU_ASSERT_FATAL(object_open_fd(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), path, &object,
+				       NULL) == 0);
+	return object;
+}
+
+#define AUTO_SITES __attribute__((cleanup(sites_free)))
+
+static struct sites resolve(const char *text)
+{
+	struct object *object = open_self("/opt/shop-2.so");
+	struct sites sites = {0};
+	struct probe *probe;
+
+	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
+	CU_ASSERT(probe_bind_path(probe, AT_FDCWD, NULL) == 0);
+	CU_ASSERT(probe_resolve(probe, object, &sites, NULL) == 0);
+	probe_free(probe);
+	object_close(object);
+	return sites;
+}
+
+static size_t count_sites(const char *text)
+{
+	AUTO_SITES struct sites sites = resolve(text);
+
+	return sites.count;
+}
+
+static void each_live_note_is_one_site(void)
+{
+	AUTO_SITES struct sites sites = resolve("shop:sale-*");
+
+	CU_ASSERT_FATAL(sites.count == 2);
+	CU_ASSERT_STRING_EQUAL(sites.items[0].name, "shop:sale__done");
+	CU_ASSERT_STRING_EQUAL(sites.items[0].function, "till");
+	CU_ASSERT_STRING_EQUAL(sites.items[1].name, "shop:sale__start");
+	CU_ASSERT_EQUAL(sites.items[0].file_offset, sites.items[1].file_offset);
+	CU_ASSERT_EQUAL(count_sites("shop:refund"), 2);
+	CU_ASSERT_EQUAL(count_sites("shop:dropped"), 0);
+}
+
+static void what_cannot_be_armed_is_refused(void)
+{
+	AUTO_SITES struct sites patched = resolve("shop:patched");
+	AUTO_SITES struct sites all = resolve("shop:inventory");
+	AUTO_SITES struct sites one = resolve("shop:inventory(arg32)");
+
+	CU_ASSERT_FATAL(patched.count == 1 && all.count == 1 && one.count == 1);
+	CU_ASSERT(patched.items[0].refusal && strstr(patched.items[0].refusal, "no nop"));
+	CU_ASSERT(all.items[0].refusal && strstr(all.items[0].refusal, "list the fields"));
+	CU_ASSERT(!one.items[0].refusal && run(&one.items[0].plan.fields[0].value) == 9);
+}
+
+static void file_rules_out_other_files(void)
+{
+	CU_ASSERT_EQUAL(count_sites("usdt:shop:shop:refund"), 2);
+	CU_ASSERT_EQUAL(count_sites("usdt:libc:shop:refund"), 0);
+	CU_ASSERT_EQUAL(count_sites("usdt:/proc/self/exe:refund"), 2);
+}
+
+static void no_list_gives_every_argument(void)
+{
+	AUTO_SITES struct sites sites = resolve("shop:sale__done");
+	AUTO_SITES struct sites none = resolve("shop:sale__done()");
+	const struct plan *plan = &sites.items[0].plan;
+
+	CU_ASSERT_EQUAL(none.items[0].plan.field_count, 0);
+	CU_ASSERT_FATAL(plan->field_count == 5);
+	CU_ASSERT_PTR_NOT_NULL(plan->fields[3].unavailable);
+	CU_ASSERT_STRING_EQUAL(plan->fields[4].name, "arg4");
+	CU_ASSERT_EQUAL(run(&plan->fields[4].value), (uint64_t)-2);
+}
+
+static void expressions_have_a_value_and_a_type(void)
+{
+	static const struct {
+		const char *text;
+		enum sdtrace_type type;
+		uint8_t size;
+		uint64_t value;
+	} cases[] = {
+		{"arg0", SDTRACE_TYPE_SIGNED, 4, (uint64_t)-2},
+		{"arg0 + 5 - 0x1", SDTRACE_TYPE_SIGNED, 8, 2},
+		{"u32(arg0) + 2", SDTRACE_TYPE_UNSIGNED, 8, 0x100000000},
+		{"u64(arg0) + 3", SDTRACE_TYPE_UNSIGNED, 8, 1},
+		{"u8(arg0)", SDTRACE_TYPE_UNSIGNED, 1, 0xfe},
+		{"i16(u8(arg0))", SDTRACE_TYPE_SIGNED, 2, 0xfe},
+		{"hex(arg0)", SDTRACE_TYPE_POINTER, 4, 0xfffffffe},
+		{"hex(arg4)", SDTRACE_TYPE_POINTER, 1, 0xfe},
+		{"*arg1", SDTRACE_TYPE_UNSIGNED, 8, 0xf1f2f3f4f5f6f7f8},
+		{"*arg1 + 1", SDTRACE_TYPE_UNSIGNED, 8, 0xf1f2f3f4f5f6f7f9},
+		{"**(arg1 + 8)", SDTRACE_TYPE_UNSIGNED, 8, 0x1122334455667788},
+		{"i8(*(arg1 + 1))", SDTRACE_TYPE_SIGNED, 1, (uint64_t)-9},
+		{"u16(**(arg1 + 8))", SDTRACE_TYPE_UNSIGNED, 2, 0x7788},
+		{"f32(*arg1)", SDTRACE_TYPE_FLOAT, 4, 0xf5f6f7f8},
+		{"f32(arg0)", SDTRACE_TYPE_FLOAT, 4, 0xfffffffe},
+		{"f32(arg2)", SDTRACE_TYPE_FLOAT, 8, 0x3ff8000000000000},
+		{"u64(arg2)", SDTRACE_TYPE_UNSIGNED, 8, 0x3ff8000000000000},
+		{"%rdi", SDTRACE_TYPE_UNSIGNED, 8, 0xabcdabcdfffffffe},
+		{"%di", SDTRACE_TYPE_UNSIGNED, 2, 0xfffe},
+		{"f64(%xmm0)", SDTRACE_TYPE_FLOAT, 8, 0x3ff8000000000000},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char text[80];
+
+		snprintf(text, sizeof(text), "shop:sale__done(%s)", cases[i].text);
+
+		AUTO_SITES struct sites sites = resolve(text);
+		const struct field *field = sites.items[0].plan.fields;
+		bool right = !field->unavailable && field->type == cases[i].type &&
+			     field->size == cases[i].size && run(&field->value) == cases[i].value;
+
+		if (!right)
+			printf("\n  %s", text);
+		CU_ASSERT(right);
+	}
+}
+
+/* A wider read could cross into a page that is not there. */
+static void a_cast_sets_the_width_that_is_read(void)
+{
+	AUTO_SITES struct sites sites = resolve("shop:sale__done(u8(*arg1))");
+	const struct fetch *fetch = &sites.items[0].plan.fields[0].value;
+
+	CU_ASSERT(fetch->step_count == 1 && fetch->steps[0].op == FETCH_LOAD &&
+		  fetch->steps[0].size == 1);
+}
+
+static void strings_and_buffers_carry_their_length(void)
+{
+	AUTO_SITES struct sites sites =
+		resolve("shop:sale__done(str( arg1 ), s = str(arg1, arg0), buf(arg1 + 8, 3))");
+	const struct field *fields = sites.items[0].plan.fields;
+
+	CU_ASSERT_STRING_EQUAL(fields[0].name, "str(arg1)");
+	CU_ASSERT(fields[0].type == SDTRACE_TYPE_STRING && !fields[0].has_length);
+	CU_ASSERT_STRING_EQUAL(fields[1].name, "s");
+	CU_ASSERT(fields[1].has_length && fields[1].length_signed &&
+		  run(&fields[1].length) == (uint64_t)-2);
+	CU_ASSERT(fields[2].type == SDTRACE_TYPE_BYTES && !fields[2].length_signed);
+	CU_ASSERT(run(&fields[2].value) == (uintptr_t)&outer.pointer &&
+		  run(&fields[2].length) == 3);
+}
+
+static void one_bad_operand_costs_one_field(void)
+{
+	static const char *const reasons[] = {"no arg5", "nonsense", "nonsense",
+					      "float",	 "float",    "no register %x30"};
+	AUTO_SITES struct sites sites = resolve(
+		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 + 1, str(arg2), %x30, arg0)");
+	AUTO_SITES struct sites refunds = resolve("usdt:/proc/self/exe:shop:refund(arg1)");
+	const struct field *fields = sites.items[0].plan.fields;
+
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+		CU_ASSERT(fields[i].unavailable && strstr(fields[i].unavailable, reasons[i]));
+	CU_ASSERT_PTR_NULL(fields[ARRAY_SIZE(reasons)].unavailable);
+	CU_ASSERT_PTR_NOT_NULL(refunds.items[0].plan.fields[0].unavailable);
+	CU_ASSERT_PTR_NULL(refunds.items[1].plan.fields[0].unavailable);
+}
+
+static void check_sentence(const struct error *err, const char *words)
+{
+	if (!strstr(err->text, words))
+		printf("\n  %s", err->text);
+	CU_ASSERT_PTR_NOT_NULL(strstr(err->text, words));
+}
+
+static void check_bind(const char *text, int code, const char *words)
+{
+	AUTO_CLOSE int directory = open("/proc/self", O_PATH | O_CLOEXEC);
+	struct error err = {0};
+	struct probe *probe;
+
+	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
+	CU_ASSERT_EQUAL(probe_bind_path(probe, directory, &err), -code);
+	check_sentence(&err, words);
+	probe_free(probe);
+}
+
+static void a_path_is_checked_at_once(void)
+{
+	check_bind("usdt:./missing:a:b", ENOENT, "./missing");
+	check_bind("usdt:./exe:shop:refunds", ENOENT, "the nearest is shop:refund");
+	check_bind("usdt:./exe:shop:refund(str(arg0, arg2))", EINVAL, "column 34 ");
+	check_bind("usdt:./exe:shop:sale__start(arg0)", EINVAL, "no arguments");
+}
+
+static void check_explanation(const struct known_names *names, const char *text, const char *words)
+{
+	struct error err = {0};
+	struct probe *probe;
+
+	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
+	CU_ASSERT_EQUAL(probe_explain_no_match(probe, names, &err), -ENOENT);
+	check_sentence(&err, words);
+	probe_free(probe);
+}
+
+static void no_match_offers_the_nearest(void)
+{
+	struct object *object = open_self("/opt/shop-2.so");
+	struct known_names names = {0};
+
+	check_explanation(&names, "a:b", "no markers at all");
+	CU_ASSERT(known_names_add(&names, object, NULL) == 0);
+	object_close(object);
+	check_explanation(&names, "shop:sale_done",
+			  "matches shop:sale_done; the nearest is shop:sale__done");
+	check_explanation(&names, "shop:sale",
+			  "the nearest are shop:sale__done and shop:sale__start");
+	check_explanation(&names, "SHOP:Refund", "the nearest is shop:refund");
+	check_explanation(&names, "store:inv*", "the nearest is shop:inventory");
+	check_explanation(&names, "usdt:libc:shop:refund", "but the marker is in shop-2.so");
+	check_explanation(&names, "usdt:shap:a:b",
+			  "no mapped file matches shap; the nearest is shop-2.so");
+	known_names_free(&names);
+}
+
+UNIT_MAIN("probe sites", TEST(each_live_note_is_one_site), TEST(what_cannot_be_armed_is_refused),
+	  TEST(file_rules_out_other_files), TEST(no_list_gives_every_argument),
+	  TEST(expressions_have_a_value_and_a_type), TEST(a_cast_sets_the_width_that_is_read),
+	  TEST(strings_and_buffers_carry_their_length), TEST(one_bad_operand_costs_one_field),
+	  TEST(a_path_is_checked_at_once), TEST(no_match_offers_the_nearest))
+
+#else
+
+int main(void)
+{
+	puts("skipped: the notes of this test are written for x86-64");
+	return 77;
+}
+
+#endif

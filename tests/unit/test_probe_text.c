@@ -1,0 +1,291 @@
+/* Probe text: what is accepted, what it is taken to mean, and what is said about the rest. */
+#include <stdio.h>
+
+#include "probe/parsed.h"
+#include "unit.h"
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+static void check(bool holds, const char *text, const char *detail)
+{
+	if (!holds)
+		printf("\n  %.200s: %s", text, detail);
+	CU_ASSERT(holds);
+}
+
+static void names_split_into_their_parts(void)
+{
+	static const struct {
+		const char *text, *file, *provider, *name, *path;
+	} cases[] = {
+		{"a:b", NULL, "a", "b", NULL},
+		{"  a:b ( ) ", NULL, "a", "b", NULL},
+		{"usdt:a:b", NULL, "a", "b", NULL},
+		{"usdt:libstdc++:a:b", "libstdc++", "a", "b", NULL},
+		{"usdt:/bin/x:a:b", "/bin/x", "a", "b", "/bin/x"},
+		{"usdt:./x:b", "./x", NULL, "b", "./x"},
+		{"usdt:/opt/*/x:a:b", "/opt/*/x", "a", "b", NULL},
+		{"usdt:\"/a b:(*)\":a:b", "/a b:(*)", "a", "b", "/a b:(*)"},
+		{"std::io:read::done", NULL, "std::io", "read::done", NULL},
+		{"usdt:line:b", NULL, "line", "b", NULL},
+		{"\"uprobe\":b", NULL, "uprobe", "b", NULL},
+		{"lines:b", NULL, "lines", "b", NULL},
+		{"python:line", NULL, "python", "line", NULL},
+		{"if:if", NULL, "if", "if", NULL},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct error err = {0};
+		struct probe *probe;
+
+		check(probe_parse(cases[i].text, &probe, &err) == 0 &&
+			      same_text(probe->file.glob.text, cases[i].file) &&
+			      same_text(probe->provider.text, cases[i].provider) &&
+			      same_text(probe->name.text, cases[i].name) &&
+			      same_text(probe_path(probe), cases[i].path),
+		      cases[i].text, err.text);
+		probe_free(probe);
+	}
+}
+
+static void check_refused(const char *text, int code, size_t column, const char *words)
+{
+	struct error err = {0};
+	struct probe *probe;
+	char start[32];
+
+	snprintf(start, sizeof(start), "column %zu ", column);
+	check(probe_parse(text, &probe, &err) == -code && !probe &&
+		      !strncmp(err.text, start, strlen(start)) && strstr(err.text, words),
+	      text, err.text);
+	probe_free(probe);
+}
+
+static void mistakes_are_given_their_column(void)
+{
+	static const struct {
+		const char *text;
+		size_t column;
+		const char *words;
+	} cases[] = {
+		{"", 1, "PROVIDER:NAME"},
+		{"python", 7, "PROVIDER:NAME"},
+		{"a::b", 5, "PROVIDER:NAME"},
+		{"a:", 3, "a name"},
+		{":b", 1, "a name"},
+		{"usdt:", 6, "a name"},
+		{"usdt:b", 7, "PROVIDER:NAME"},
+		{"lib:a:b", 1, "usdt:FILE"},
+		{"./x:b", 1, "usdt:FILE"},
+		{"usdt:f:a:b:c", 11, "too many parts"},
+		{"usdt:/my dir/x:a:b", 9, "double quotes"},
+		{"a:\"b", 3, "never closed"},
+		{"a:\"\"", 3, "empty"},
+		{"a:\"b\"c", 6, "whole part"},
+		{"a:b c", 5, "not 'c'"},
+		{"a:b)", 4, "not ')'"},
+		{"a:b(", 5, "the text ends"},
+		{"a:b(arg0", 9, "',' or ')'"},
+		{"a:b(arg0,)", 10, "a value"},
+		{"a:b(arg0)x", 10, "the end"},
+		{"a:b(arg0 arg1)", 10, "not 'arg1'"},
+		{"a:b(arg256)", 5, "arg255"},
+		{"a:b(arg0 + arg1)", 12, "a number"},
+		{"a:b(arg0 + 12z)", 12, "not '12z'"},
+		{"a:b(arg0 + 0x)", 12, "not '0x'"},
+		{"a:b(arg0 + 18446744073709551616)", 12, "64 bits"},
+		{"a:b(7)", 5, "a value"},
+		{"a:b(x=)", 7, "a value"},
+		{"a:b(size)", 5, "'size'"},
+		{"a:b(retval)", 5, "retval"},
+		{"a:b(u128(arg0))", 5, "no function 'u128'"},
+		{"a:b(u8 arg0)", 8, "'('"},
+		{"a:b(%nowhere)", 5, "no register %nowhere"},
+		{"a:b(%a_name_longer_than_any_register)", 5, "no register"},
+		{"a:b(buf(arg0))", 13, "length"},
+		{"a:b(str(arg0, -1))", 15, "a length"},
+		{"a:b(hex(str(arg0)))", 9, "outermost"},
+		{"a:b(f64(arg0) + 1)", 15, "float"},
+		{"a:b(*f32(arg0))", 5, "float"},
+		{"a:b(str(f64(arg0)))", 9, "an address"},
+		{"a:b(x=arg0, x=arg1)", 13, "already a field 'x'"},
+		{"a:b(arg0 + 1, arg0+1)", 15, "already a field 'arg0+1'"},
+		{"größe:ü(?)", 9, "not '?'"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		check_refused(cases[i].text, EINVAL, cases[i].column, cases[i].words);
+}
+
+static void other_kinds_and_filters_are_unsupported(void)
+{
+	check_refused("uprobe:libc:malloc(size=arg0)", ENOTSUP, 1, "function entries");
+	check_refused(" uretprobe:main", ENOTSUP, 2, "function returns");
+	check_refused("line:main.c:12", ENOTSUP, 1, "source lines");
+	check_refused("a:b if arg0 > 1", ENOTSUP, 5, "filters");
+	check_refused("a:b(arg0) if(arg0)", ENOTSUP, 11, "filters");
+}
+
+static char *repeat(char *to, const char *piece, size_t times)
+{
+	for (*to = '\0'; times; times--)
+		to = stpcpy(to, piece);
+	return to;
+}
+
+static void check_accepted(const char *text)
+{
+	struct error err = {0};
+	struct probe *probe;
+
+	check(probe_parse(text, &probe, &err) == 0, text, err.text);
+	probe_free(probe);
+}
+
+static void limits_are_exact(void)
+{
+	char text[2 * PROBE_MAX_TEXT];
+	char *end;
+
+	repeat(stpcpy(text, "a:"), "b", PROBE_MAX_TEXT - 2);
+	check_accepted(text);
+	repeat(stpcpy(text, "a:"), "b", PROBE_MAX_TEXT - 1);
+	check_refused(text, EINVAL, PROBE_MAX_TEXT + 1, "4096 bytes");
+
+	stpcpy(repeat(stpcpy(text, "a:b("), "*", EXPRESSION_MAX_OPERATIONS), "arg0)");
+	check_accepted(text);
+	stpcpy(repeat(stpcpy(text, "a:b("), "*", EXPRESSION_MAX_OPERATIONS + 1), "arg0)");
+	check_refused(text, EINVAL, 5, "12 operations");
+
+	end = repeat(stpcpy(text, "a:b("), "(", EXPRESSION_MAX_DEPTH);
+	repeat(stpcpy(end, "arg0"), ")", EXPRESSION_MAX_DEPTH + 1);
+	check_accepted(text);
+	repeat(stpcpy(text, "a:b("), "(", 4000);
+	check_refused(text, EINVAL, 6 + EXPRESSION_MAX_DEPTH, "32 deep");
+
+	end = stpcpy(text, "a:b(");
+	for (int i = 0; i < PLAN_MAX_FIELDS; i++)
+		end += sprintf(end, "arg%d,", i);
+	stpcpy(end - 1, ")");
+	check_accepted(text);
+	stpcpy(end - 1, ",arg99)");
+	check_refused(text, EINVAL, (size_t)(end - text) + 1, "32 fields");
+}
+
+/* The sanitizers watch this one: pieces of valid text in any order, each in memory of its own size.
+ */
+static void any_text_is_accepted_or_explained(void)
+{
+	static const char *const pieces[] = {
+		"a:b", "a:b(", "usdt:", ":",   "::", "(",    ")",    ",",    "\"",   "*",
+		" ",   "/",    "arg0",	"arg", "%",  "str(", "buf(", "u8(",  "f64(", "hex(",
+		"+",   "-",    "1",	"0x",  "x=", "if",   "\xc3", "\x80",
+	};
+	uint64_t state = 1;
+	size_t accepted = 0;
+	size_t unexplained = 0;
+
+	for (int round = 0; round < 100000; round++) {
+		struct error err = {0};
+		struct probe *probe;
+		char text[128];
+		char *end = stpcpy(text, round % 2 ? "a:b(" : "");
+
+		for (int i = round % 13; i > 0; i--) {
+			state = hash_bytes(state, &round, sizeof(round));
+			end = stpcpy(end, pieces[(state >> 20) % ARRAY_SIZE(pieces)]);
+		}
+		if (probe_parse(text, &probe, &err) == 0)
+			accepted++;
+		else
+			unexplained += strncmp(err.text, "column ", 7) != 0;
+		probe_free(probe);
+	}
+	CU_ASSERT(accepted > 100);
+	CU_ASSERT_EQUAL(unexplained, 0);
+}
+
+static void globs_match_marker_names(void)
+{
+	static const struct {
+		const char *text, *provider, *name;
+		bool matches;
+	} cases[] = {
+		{"a:b", "a", "b", true},
+		{"a:b", "a", "bb", false},
+		{"a:b", "A", "b", false},
+		{"*:*", "", "", true},
+		{"a:*x*y", "a", "xyxxy", true},
+		{"a:*x*y", "a", "xyx", false},
+		{"a:gr??e", "a", "größe", true},
+		{"a:?", "a", "", false},
+		{"a:gc-start", "a", "gc__start", true},
+		{"a:gc__start", "a", "gc-start", true},
+		{"my-vm:a-b__c", "my__vm", "a__b-c", true},
+		{"a:gc_start", "a", "gc-start", false},
+		{"a:gc-start", "a", "gc_start", false},
+		{"a:gc_*", "a", "gc-start", true},
+		{"a:*-start", "a", "gc__start", true},
+		{"a:gc?start", "a", "gc-start", true},
+		{"a:\"*\"", "a", "b", false},
+		{"a:\"*\"", "a", "*", true},
+		{"a:\"b-c\"", "a", "b__c", false},
+		{"line", "python", "line", true},
+		{"py*", "python", "line", true},
+		{"ruby", "python", "line", false},
+		{"*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*b", "",
+		 "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", false},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct probe *probe;
+
+		check(probe_parse_pattern(cases[i].text, &probe, NULL) == 0 &&
+			      probe_matches_marker(probe, cases[i].provider, cases[i].name) ==
+				      cases[i].matches,
+		      cases[i].text, cases[i].name);
+		probe_free(probe);
+	}
+}
+
+static void files_go_by_several_names(void)
+{
+	static const struct {
+		const char *rule, *path, *soname;
+		bool matches;
+	} cases[] = {
+		{"libc", "/lib/libc.so.6", NULL, true},
+		{"libc.so", "/lib/libc.so.6", NULL, true},
+		{"libc.so.6", "/lib/libc.so.6", NULL, true},
+		{"libc", "/lib/libc-2.31.so", NULL, true},
+		{"libc", "/lib/libcap.so.2", NULL, false},
+		{"libc", "/lib/libc-client.so", NULL, false},
+		{"lib", "/lib/libc.so.6", NULL, false},
+		{"a", "/bin/a.sorter", NULL, false},
+		{"libruby", "/lib/libruby-3.1.so.3.1.2", NULL, true},
+		{"libruby-3.1", "/lib/libruby-3.1.so.3.1.2", NULL, true},
+		{"libstdc++.so.6", "/lib/libstdc++.so.6.0.30", "libstdc++.so.6", true},
+		{"python", "/bin/python3.11", NULL, false},
+		{"python*", "/bin/python3.11", NULL, true},
+		{"/bin/x", "/bin/x", NULL, true},
+		{"/bin/x", "/usr/bin/x", NULL, false},
+		{"*/bin/x", "/usr/bin/x", NULL, true},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct file_rule rule = {.glob = {.text = strdup(cases[i].rule)}};
+		struct file_names file = {.path = cases[i].path, .soname = cases[i].soname};
+
+		check(file_rule_matches(&rule, &file) == cases[i].matches, cases[i].rule,
+		      cases[i].path);
+		file_rule_free(&rule);
+	}
+}
+
+UNIT_MAIN("probe text", TEST(names_split_into_their_parts), TEST(mistakes_are_given_their_column),
+	  TEST(other_kinds_and_filters_are_unsupported), TEST(limits_are_exact),
+	  TEST(any_text_is_accepted_or_explained), TEST(globs_match_marker_names),
+	  TEST(files_go_by_several_names))
