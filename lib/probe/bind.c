@@ -1,5 +1,6 @@
 /* A FILE that is given as a path can be checked before any process maps it. */
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "probe/parsed.h"
 
@@ -63,6 +64,23 @@ static int check_markers(const struct probe *probe, struct object *object, struc
 	return 0;
 }
 
+/* It looks first, because opening a device can have effects, and opening a FIFO can hang. */
+static int open_object(int directory_fd, const char *path, struct object **out, struct error *err)
+{
+	struct stat status;
+
+	if (fstatat(directory_fd, path, &status, 0) < 0)
+		return fail_errno(err, "cannot open %s", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(err, ENOEXEC, "%s is not a regular file; name a program or a library",
+			    path);
+
+	int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	return fd < 0 ? fail_errno(err, "cannot open %s", path)
+		      : object_open_fd(fd, path, out, err);
+}
+
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 {
 	const char *path = probe_path(probe);
@@ -71,13 +89,7 @@ int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 	if (!path)
 		return 0;
 
-	/* Without O_NONBLOCK, a path that names a FIFO would hang here. */
-	int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-
-	if (fd < 0)
-		return fail_errno(err, "cannot open %s", path);
-
-	int result = object_open_fd(fd, path, &object, err);
+	int result = open_object(directory_fd, path, &object, err);
 
 	if (result < 0)
 		return result;

@@ -254,6 +254,7 @@ static void check_bind(const char *text, int code, const char *words)
 
 static void a_path_is_checked_at_once(void)
 {
+	check_bind("usdt:./fd:a:b", ENOEXEC, "not a regular file");
 	check_bind("usdt:./missing:a:b", ENOENT, "./missing");
 	check_bind("usdt:./exe:shop:refunds", ENOENT, "the nearest is shop:refund");
 	check_bind("usdt:./exe:shop:refund(str(arg0, arg2))", EINVAL, "column 34 ");
