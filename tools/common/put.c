@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define EIGHT_DIGITS 100000000
+#define SHORT_FRACTION_MAX 6
+
 #define PAIRS(tens) \
 	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
 
@@ -13,24 +16,66 @@ static const char digit_pairs[] = PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PA
 	PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
 static const char hex_digits[] = "0123456789abcdef";
 
+static char *put_pair(char *to, uint32_t value)
+{
+	return put_bytes(to, &digit_pairs[(size_t)value * 2], 2);
+}
+
+static char *put_four(char *to, uint32_t value)
+{
+	return put_pair(put_pair(to, value / 100), value % 100);
+}
+
+static char *put_eight(char *to, uint32_t value)
+{
+	return put_four(put_four(to, value / 10000), value % 10000);
+}
+
+static char *put_up_to_four(char *to, uint32_t value)
+{
+	if (value >= 1000)
+		return put_four(to, value);
+	if (value >= 100) {
+		*to++ = (char)('0' + value / 100);
+		return put_pair(to, value % 100);
+	}
+	if (value >= 10)
+		return put_pair(to, value);
+	*to++ = (char)('0' + value);
+	return to;
+}
+
+static char *put_up_to_eight(char *to, uint32_t value)
+{
+	if (value < 10000)
+		return put_up_to_four(to, value);
+	return put_four(put_up_to_four(to, value / 10000), value % 10000);
+}
+
+/* Splitting in halves keeps the divisions from waiting for each other. */
+char *put_unsigned(char *to, uint64_t value)
+{
+	uint64_t high = value / EIGHT_DIGITS;
+
+	if (!high)
+		return put_up_to_eight(to, (uint32_t)value);
+	if (high < EIGHT_DIGITS)
+		to = put_up_to_eight(to, (uint32_t)high);
+	else
+		to = put_eight(put_up_to_four(to, (uint32_t)(high / EIGHT_DIGITS)),
+			       (uint32_t)(high % EIGHT_DIGITS));
+	return put_eight(to, (uint32_t)(value % EIGHT_DIGITS));
+}
+
 char *put_padded(char *to, uint64_t value, size_t digits)
 {
 	size_t left = digits;
 
 	for (; left >= 2; left -= 2, value /= 100)
-		memcpy(to + left - 2, &digit_pairs[value % 100 * 2], 2);
+		put_pair(to + left - 2, (uint32_t)(value % 100));
 	if (left)
 		*to = (char)('0' + value % 10);
 	return to + digits;
-}
-
-char *put_unsigned(char *to, uint64_t value)
-{
-	size_t digits = 1;
-
-	for (uint64_t limit = 10; digits < 20 && value >= limit; limit *= 10)
-		digits++;
-	return put_padded(to, value, digits);
 }
 
 char *put_signed(char *to, int64_t value)
@@ -60,6 +105,29 @@ char *put_hex_bytes(char *to, const void *data, size_t size)
 	return to;
 }
 
+/*
+ * Writes a value such as 12.75 without printf; NULL for any other. A division of exact integers
+ * rounds just as reading the decimal does, so it tells whether the decimal reads back.
+ */
+static char *put_short_decimal(char *to, double value)
+{
+	double magnitude = signbit(value) ? -value : value;
+	uint64_t scale = 10;
+
+	for (size_t digits = 1; digits <= SHORT_FRACTION_MAX && magnitude < 1e9;
+	     digits++, scale *= 10) {
+		uint64_t scaled = ((uint64_t)(2 * magnitude * (double)scale) + 1) / 2;
+
+		if ((double)scaled / (double)scale != magnitude)
+			continue;
+		if (signbit(value))
+			*to++ = '-';
+		return put_padded(put_literal(put_unsigned(to, scaled / scale), "."),
+				  scaled % scale, digits);
+	}
+	return NULL;
+}
+
 static bool reads_back(const char *text, double value, bool single)
 {
 	return single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value;
@@ -74,6 +142,11 @@ char *put_float(char *to, double value, size_t size)
 		return put_literal(to, "nan");
 	if (isinf(value))
 		return value < 0 ? put_literal(to, "-inf") : put_literal(to, "inf");
+
+	char *end = put_short_decimal(to, value);
+
+	if (end)
+		return end;
 	for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, value);
 		if (reads_back(text, value, single))

@@ -10,21 +10,33 @@ const struct format *format_named(const char *name)
 	return NULL;
 }
 
+static struct label *label_new(const struct sdtrace_site *site, size_t index, label_writer *write)
+{
+	struct buffer text = {0};
+
+	write(&text, site, index);
+
+	struct label *label = allocate(1, sizeof(*label) + text.size);
+
+	*label = (struct label){site, index, text.size, terminal_width(text.data, text.size)};
+	memcpy(label->text, text.data, text.size);
+	buffer_free(&text);
+	return label;
+}
+
 const struct label *printer_label(struct printer *printer, const struct sdtrace_site *site,
 				  size_t index, label_writer *write)
 {
 	uintptr_t key[] = {(uintptr_t)site, index};
-	struct label *label = table_get(&printer->labels, key, sizeof(key));
-	struct buffer text = {0};
+	struct label *label = printer->last_label;
 
-	if (label)
+	if (label && label->site == site && label->index == index)
 		return label;
-	write(&text, site, index);
-	label = allocate(1, sizeof(*label) + text.size);
-	label->size = text.size;
-	label->width = terminal_width(text.data, text.size);
-	memcpy(label->text, text.data, text.size);
-	buffer_free(&text);
-	table_add(&printer->labels, key, sizeof(key), label);
+	label = table_get(&printer->labels, key, sizeof(key));
+	if (!label) {
+		label = label_new(site, index, write);
+		table_add(&printer->labels, key, sizeof(key), label);
+	}
+	printer->last_label = label;
 	return label;
 }

@@ -10,7 +10,8 @@ struct printer {
 	uint64_t start_time;
 	bool counting;
 	struct table labels; /* see printer_label() */
-	size_t name_width;   /* text: of the PROBE column; 0 until the header is out */
+	struct label *last_label;
+	size_t name_width; /* text: of the PROBE column; 0 until the header is out */
 	size_t count_width;
 };
 
@@ -39,6 +40,8 @@ const struct format *format_named(const char *name);
 
 /* What every line about one site repeats, escaped once. */
 struct label {
+	const struct sdtrace_site *site;
+	size_t index;
 	size_t size;
 	size_t width;
 	char text[];
