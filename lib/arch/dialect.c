@@ -35,15 +35,16 @@ bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_
 /* The position of `name` among the registers of a row, or -1. */
 static int position_in_row(const struct register_row *row, const char *name, size_t length)
 {
-	const char *suffix = row->suffix ? row->suffix : "";
-	size_t prefix_length = strlen(row->name), suffix_length = strlen(suffix);
+	size_t prefix_length = 0;
 
-	if (length < prefix_length + suffix_length || memcmp(name, row->name, prefix_length) != 0 ||
-	    memcmp(name + length - suffix_length, suffix, suffix_length) != 0)
+	for (; row->name[prefix_length]; prefix_length++)
+		if (prefix_length == length || name[prefix_length] != row->name[prefix_length])
+			return -1;
+	if (row->suffix && (length == prefix_length || name[length - 1] != row->suffix))
 		return -1;
 
 	const char *digits = name + prefix_length;
-	size_t digit_count = length - prefix_length - suffix_length;
+	size_t digit_count = length - prefix_length - (row->suffix ? 1 : 0);
 	int number = 0;
 
 	if (row->count == 0)

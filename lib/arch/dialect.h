@@ -11,7 +11,7 @@ struct register_row {
 	uint8_t first;
 	uint8_t count;
 	uint8_t shift; /* bits that lie below it in the full register */
-	const char *suffix;
+	char suffix;
 };
 
 struct named_register {

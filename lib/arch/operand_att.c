@@ -45,6 +45,8 @@ static bool is_intel_syntax(const struct lexer *lexer)
 	struct lexer ahead = *lexer;
 	struct named_register reg;
 
+	if (memchr(ahead.at, '%', (size_t)(ahead.end - ahead.at)))
+		return false;
 	return lex_accept(&ahead, "OFFSET ") ||
 	       memmem(ahead.at, (size_t)(ahead.end - ahead.at), " PTR ", 5) ||
 	       (lex_register(&ahead, &reg) && !lex_peek(&ahead));

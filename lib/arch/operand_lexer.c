@@ -46,10 +46,12 @@ char lex_peek(struct lexer *lexer)
 
 bool lex_accept(struct lexer *lexer, const char *token)
 {
+	if (lex_peek(lexer) != token[0])
+		return false;
+
 	size_t length = strlen(token);
 
-	if (!lex_peek(lexer) || length > (size_t)(lexer->end - lexer->at) ||
-	    memcmp(lexer->at, token, length) != 0)
+	if (length > (size_t)(lexer->end - lexer->at) || memcmp(lexer->at, token, length) != 0)
 		return false;
 	lexer->at += length;
 	return true;
