@@ -54,9 +54,10 @@ static uint64_t count_symbols(const struct object *object)
 		return 0;
 
 	struct cursor table = object_cursor_at(object, link_address);
+	size_t entry_size = object->facts.machine == EM_S390 ? object_word_size(object) : 4;
 
-	cursor_take(&table, 4);
-	return cursor_unsigned(&table, 4);
+	cursor_take(&table, entry_size);
+	return cursor_unsigned(&table, entry_size);
 }
 
 Elf_Data *dynamic_symbols(const struct object *object)

@@ -201,8 +201,10 @@ static int find_and_read_table(struct object *object)
 
 		return read_table(object, take_part(&rest, section->sh_size), true);
 	}
+	/* Without sections, a table may be there all the same: a static program registers its own.
+	 */
 	if (!index || index->p_memsz == 0)
-		return 0;
+		return object->sections.count > 1 ? 0 : -ENOENT;
 
 	struct reader header = reader_at(object, index->p_vaddr);
 	uint8_t version = read_byte(&header), encoding = read_byte(&header);
@@ -216,13 +218,6 @@ static int find_and_read_table(struct object *object)
 	return read_table(object, reader_at(object, link_address), false);
 }
 
-static int compare_frames(const void *left, const void *right)
-{
-	const struct frame *a = left, *b = right;
-
-	return COMPARE(a->range.start, b->range.start);
-}
-
 int frames_load(struct object *object, struct error *err)
 {
 	struct frames *frames = &object->frames;
@@ -230,10 +225,13 @@ int frames_load(struct object *object, struct error *err)
 	if (!frames->loaded) {
 		frames->loaded = true;
 		frames->result = find_and_read_table(object);
-		vec_sort(&frames->all, compare_frames);
+		ranges_sort(&frames->all);
 	}
 	if (frames->result == -ENOMEM)
 		return fail_memory(err);
+	if (frames->result == -ENOENT)
+		return fail(err, ENOENT, "%s has no header that leads to its unwind table",
+			    object->path);
 	if (frames->result < 0)
 		return fail(err, EBADMSG, "the unwind table of %s is damaged or in an unknown form",
 			    object->path);
@@ -247,18 +245,10 @@ bool object_code_range(struct object *object, uint64_t link_address, struct code
 	/* The entries of a damaged table that could be read are still true. */
 	frames_load(object, NULL);
 
-	size_t low = 0, high = frames->all.count;
+	size_t before = ranges_up_to(&frames->all, link_address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (frames->all.items[middle].range.start <= link_address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low > 0 && link_address < frames->all.items[low - 1].range.end) {
-		*out = frames->all.items[low - 1].range;
+	if (before > 0 && link_address < frames->all.items[before - 1].range.end) {
+		*out = frames->all.items[before - 1].range;
 		return true;
 	}
 

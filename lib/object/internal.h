@@ -5,8 +5,10 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
+#include "base/map.h"
 #include "base/vec.h"
 #include "object/object.h"
+#include "object/ranges.h"
 
 struct section {
 	const char *name; /* "" if it has none */
@@ -17,6 +19,11 @@ struct elf_symbol {
 	struct symbol symbol;
 	uint8_t type;	 /* STT_* */
 	uint8_t binding; /* STB_* */
+};
+
+struct function {
+	struct code_range range;
+	const struct elf_symbol *entry;
 };
 
 /* The defined symbols of .dynsym and .symtab. */
@@ -30,7 +37,7 @@ struct symbols {
 	uint32_t *chains;
 
 	bool functions_sorted;
-	VEC(const struct elf_symbol *) functions; /* by address */
+	VEC(struct function) functions; /* by address */
 	uint64_t longest_function;
 };
 
@@ -57,6 +64,7 @@ struct lines {
 	struct object *supplement; /* what dwz moved out of the file */
 	Dwarf *supplement_dwarf;
 	VEC(struct unit_range) units; /* by address */
+	struct map full_paths;	      /* by the address of libdw's relative name */
 };
 
 struct object {

@@ -1,5 +1,7 @@
 /* Source lines from DWARF. Plain libdw, because libdwfl may ask debuginfod over the network. */
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <stdio.h>
 
 #include "object/internal.h"
 
@@ -20,13 +22,6 @@ static bool attach_supplement(struct lines *lines, const struct object *source)
 	if (lines->supplement_dwarf)
 		dwarf_setalt(lines->dwarf, lines->supplement_dwarf);
 	return lines->supplement_dwarf;
-}
-
-static int compare_units(const void *left, const void *right)
-{
-	const struct unit_range *a = left, *b = right;
-
-	return COMPARE(a->range.start, b->range.start);
 }
 
 static void add_unit(struct lines *lines, Dwarf_Die *unit)
@@ -52,7 +47,7 @@ static void index_units(struct lines *lines)
 	     offset = next)
 		if (dwarf_offdie(lines->dwarf, offset + header_size, &unit))
 			add_unit(lines, &unit);
-	vec_sort(&lines->units, compare_units);
+	ranges_sort(&lines->units);
 }
 
 static void load_lines(struct object *object)
@@ -69,6 +64,24 @@ static void load_lines(struct object *object)
 		index_units(lines);
 }
 
+/* A relative name starts where the compiler ran, if that is recorded in full. */
+static const char *full_path(struct lines *lines, Dwarf_Die *unit, const char *name)
+{
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	char *path = map_get(&lines->full_paths, (uintptr_t)name);
+
+	if (path)
+		return path;
+	if (name[0] == '/' || !directory || directory[0] != '/' ||
+	    asprintf(&path, "%s/%s", directory, name) < 0)
+		return name;
+	if (map_put(&lines->full_paths, (uintptr_t)name, path))
+		return path;
+	free(path);
+	return name;
+}
+
 bool object_line_at(struct object *object, uint64_t link_address, const char **source,
 		    uint32_t *line)
 {
@@ -77,26 +90,19 @@ bool object_line_at(struct object *object, uint64_t link_address, const char **s
 	if (!lines->loaded)
 		load_lines(object);
 
-	size_t low = 0, high = lines->units.count;
+	size_t before = ranges_up_to(&lines->units, link_address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lines->units.items[middle].range.start <= link_address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0 || link_address >= lines->units.items[low - 1].range.end)
+	if (before == 0 || link_address >= lines->units.items[before - 1].range.end)
 		return false;
 
-	Dwarf_Line *row = dwarf_getsrc_die(&lines->units.items[low - 1].unit, link_address);
+	Dwarf_Die *unit = &lines->units.items[before - 1].unit;
+	Dwarf_Line *row = dwarf_getsrc_die(unit, link_address);
 	const char *name = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
 	int number;
 
 	if (!name || dwarf_lineno(row, &number) < 0 || number <= 0)
 		return false;
-	*source = name;
+	*source = full_path(lines, unit, name);
 	*line = (uint32_t)number;
 	return true;
 }
@@ -104,6 +110,7 @@ bool object_line_at(struct object *object, uint64_t link_address, const char **s
 void lines_free(struct lines *lines)
 {
 	vec_free(&lines->units);
+	map_free_values(&lines->full_paths);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement_dwarf);
 	object_close(lines->supplement);

@@ -1,5 +1,4 @@
 /* The symbols of a file, by name and by address. */
-#include "base/map.h"
 #include "object/internal.h"
 
 /* Hashing every name costs about as much as this many plain searches. */
@@ -176,24 +175,20 @@ int object_find_symbol(struct object *object, const char *name, struct symbol *o
 
 /* ---- By address ---- */
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct elf_symbol *const *a = left, *const *b = right;
-
-	return COMPARE((*a)->symbol.link_address, (*b)->symbol.link_address);
-}
-
 static bool sort_functions(struct symbols *symbols)
 {
 	symbols->functions.count = 0;
 	vec_each(entry, &symbols->all) {
+		uint64_t start = entry->symbol.link_address;
+		struct function function = {{start, start + entry->symbol.size}, entry};
+
 		if (!is_function(entry) || entry->symbol.size == 0)
 			continue;
-		if (!vec_push(&symbols->functions, entry))
+		if (!vec_push(&symbols->functions, function))
 			return false;
 		symbols->longest_function = MAX(symbols->longest_function, entry->symbol.size);
 	}
-	vec_sort(&symbols->functions, compare_addresses);
+	ranges_sort(&symbols->functions);
 	symbols->functions_sorted = true;
 	return true;
 }
@@ -221,18 +216,10 @@ const struct symbol *symbols_function_at(struct object *object, uint64_t link_ad
 	    (!symbols->functions_sorted && !sort_functions(symbols)))
 		return NULL;
 
-	size_t low = 0, high = symbols->functions.count;
+	size_t before = ranges_up_to(&symbols->functions, link_address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->functions.items[middle]->symbol.link_address <= link_address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (low-- > 0) {
-		const struct elf_symbol *entry = symbols->functions.items[low];
+	while (before-- > 0) {
+		const struct elf_symbol *entry = symbols->functions.items[before].entry;
 		uint64_t distance = link_address - entry->symbol.link_address;
 
 		if (distance >= (best ? best->symbol.size : symbols->longest_function))
