@@ -74,7 +74,9 @@ static bool same_protection(const struct mapping *a, const struct mapping *b)
 
 /*
  * The reservation shows the right pages for a data segment that has the first segment's skew and
- * no pages of .bss. Only then do protections have to decide.
+ * no pages of .bss. Only then do protections have to decide. If a program has made such a segment
+ * wholly read-only, maps may look the same as before it was mapped, and that is taken as
+ * unfinished.
  */
 static bool is_only_reserved(const struct load *load, const struct object *object,
 			     const struct segment *first, const struct segment *data)
@@ -87,16 +89,18 @@ static bool is_only_reserved(const struct load *load, const struct object *objec
 		return false;
 
 	const struct mapping *last = maps_find(load->maps, load->bias + end - 1);
+	uint64_t start = load->bias + align_down(data->link_address, load->page);
 
-	if (!last || last->writable || !last->readable || last->executable != first->executable)
+	if (!last || last->writable || !last->readable || (first->executable && !last->executable))
+		return false;
+	if (last->start != start)
+		return last->start < start;
+	if (last->executable != first->executable)
 		return false;
 
 	/* The kernel merges alike neighbours, unless one of them has been writable. */
-	uint64_t start = load->bias + align_down(data->link_address, load->page);
-	const struct mapping *before = maps_find(load->maps, last->start - 1);
+	const struct mapping *before = maps_find(load->maps, start - 1);
 
-	if (last->start != start)
-		return last->start < start;
 	return !before || !shows_segment(load, before, data) || !same_protection(before, last);
 }
 
