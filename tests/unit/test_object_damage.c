@@ -1,0 +1,127 @@
+/* Cut and scribbled-on files: every query ends in an answer or a sentence, never in a crash. */
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "base/vec.h"
+#include "unit/model_machine.h"
+#include "unit/workshop.h"
+
+struct tally {
+	size_t refused;
+	size_t listed;
+};
+
+static void ignore(void *context, uint64_t link_address)
+{
+	(void)context, (void)link_address;
+}
+
+static void query_note(struct object *object, const struct note *note)
+{
+	struct code_range range;
+	struct operand operand;
+	struct symbol symbol;
+	const char *source;
+	uint32_t line;
+	size_t size;
+
+	for (size_t i = 0; object_operand(object, note, i, &operand); i++)
+		;
+	if (object_function_at(object, note->link_address, &symbol))
+		REQUIRE(strlen(symbol.name) < 1 << 20);
+	object_line_at(object, note->link_address, &source, &line);
+	object_code_range(object, note->link_address, &range);
+	if (!note->dead) {
+		const uint8_t *code = object_bytes(object, note->link_address, &size);
+
+		REQUIRE(code && size > 0);
+		REQUIRE(!object_facts(object)->dialect ||
+			dialect_is_marker(object_facts(object)->dialect, code, size));
+	}
+}
+
+static void query(int fd, struct tally *tally)
+{
+	const struct note *notes;
+	struct object *object;
+	struct error err = {0};
+	size_t count;
+
+	if (object_open_fd(dup(fd), "sample", &object, &err) < 0 ||
+	    object_notes(object, &notes, &count, &err) < 0) {
+		REQUIRE(strstr(err.text, "sample") && !strchr(err.text, '\n'));
+		tally->refused++;
+	} else {
+		for (size_t i = 0; i < count; i++)
+			query_note(object, &notes[i]);
+		object_each_entry_point(object, ignore, NULL, NULL);
+		object_signature(object, &count);
+		tally->listed++;
+	}
+	object_close(object);
+}
+
+static int load_sample(struct bytes *sample)
+{
+	int fd = memfd_create("sample", MFD_CLOEXEC);
+
+	workshop_enter("g++ ld.lld");
+	REQUIRE(shell("[ -e sample ] || g++ -O2 -g1 -fuse-ld=lld -o sample \"$DATA/entries.cc\""));
+	REQUIRE(fd >= 0 && bytes_read_file(sample, "sample") == 0);
+	REQUIRE(write(fd, sample->items, sample->count) == (ssize_t)sample->count);
+	return fd;
+}
+
+static void every_truncation_is_refused(void)
+{
+	AUTO_VEC struct bytes sample = {0};
+	AUTO_CLOSE int fd = load_sample(&sample);
+	struct tally tally = {0};
+
+	query(fd, &tally);
+	CU_ASSERT_EQUAL(tally.listed, 1);
+	for (size_t size = sample.count; size-- > 0;) {
+		REQUIRE(ftruncate(fd, (off_t)size) == 0);
+		query(fd, &tally);
+	}
+	CU_ASSERT_EQUAL(tally.refused, sample.count);
+}
+
+static void every_byte_can_be_wrong(void)
+{
+	AUTO_VEC struct bytes sample = {0};
+	AUTO_CLOSE int fd = load_sample(&sample);
+	struct tally tally = {0};
+
+	for (size_t at = 0; at < sample.count; at++) {
+		const uint8_t values[] = {sample.items[at] ? 0 : 0xff,
+					  (uint8_t)(model_scramble(at) >> 20)};
+
+		for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+			REQUIRE(pwrite(fd, &values[i], 1, (off_t)at) == 1);
+			query(fd, &tally);
+		}
+		REQUIRE(pwrite(fd, &sample.items[at], 1, (off_t)at) == 1);
+	}
+	CU_ASSERT(tally.refused > 100);
+	CU_ASSERT(tally.listed > sample.count);
+}
+
+static void no_descriptor_is_left_or_inherited(void)
+{
+	AUTO_VEC struct bytes sample = {0};
+	int lowest = load_sample(&sample);
+	struct object *object;
+
+	close(lowest);
+	object = workshop_open("sample");
+	CU_ASSERT(fcntl(object_fd(object), F_GETFD) & FD_CLOEXEC);
+	object_close(object);
+	CU_ASSERT_EQUAL(object_open(TEST_DATA "/entries.cc", &object, NULL), -ENOEXEC);
+	CU_ASSERT_EQUAL(object_open(".", &object, NULL), -EISDIR);
+	for (int fd = lowest; fd < lowest + 2; fd++)
+		CU_ASSERT(fcntl(fd, F_GETFD) < 0);
+}
+
+UNIT_MAIN("damaged objects", TEST(every_truncation_is_refused), TEST(every_byte_can_be_wrong),
+	  TEST(no_descriptor_is_left_or_inherited))
