@@ -264,7 +264,7 @@ def _orphans_are_gone():
 
 
 class Case(unittest.TestCase):
-    """Gives each test a folder, `self.dir`, and fails it on a sanitizer report or a stray process."""
+    """Gives a test a folder, `self.dir`, and fails it on a sanitizer report or a stray process."""
 
     maxDiff = 4000
 

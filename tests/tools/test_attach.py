@@ -1,0 +1,320 @@
+"""Attaching to a running process, and every way of leaving it as it was."""
+
+import os
+import signal
+
+import harness
+import procfs
+import puppet as puppets
+from behaviour import each, only
+from puppet import GUARDED, PuppetBehaviour
+
+SMALL = ["--buffer", "65536"]
+
+
+def footprint(pid):
+    """All mappings but those that the program itself may grow."""
+    return [(m.end - m.start, m.permissions, m.path) for m in procfs.mappings(pid)
+            if m.path not in ("[heap]", "[stack]")]
+
+
+class Attach(PuppetBehaviour):
+    @each({"sigint": signal.SIGINT, "sigterm": signal.SIGTERM})
+    def test_exactly_the_hits_until(self, how):
+        puppet = self.puppet()
+        descriptors = procfs.descriptors(puppet.pid)
+        puppet.fire(10)
+        tracer = self.attach([GUARDED, "test:tick"], puppet.pid)
+        self.assertEqual(puppet.semaphore(), 1)
+        self.assertNotEqual(procfs.patches(puppet.pid), [], "the check for patches is blind")
+        fired = puppet.fire(100)
+        trace = self.detach(tracer, how)
+        self.assertEqual(trace.values(probe=GUARDED, pid=puppet.pid, tid=puppet.tid), fired)
+        self.assertEqual(trace.rows(probe="test:tick"), [(number, -number) for number in fired])
+        self.assert_native(trace, 2)
+        self.assert_clean(puppet)
+        self.assertEqual(procfs.descriptors(puppet.pid), descriptors)
+        self.assert_ends_well(puppet)
+
+    def test_duration(self):
+        puppet = self.puppet()
+        puppet.ask("pace")
+        tracer = self.attach(["-d", "0.1", "test:work", GUARDED], puppet.pid)
+        rounds = self.finish(tracer).values()
+        self.assert_same(rounds, sorted(set(rounds)))
+        self.assert_clean(puppet)
+
+    def test_max_events(self):
+        puppet = self.puppet()
+        tracer = self.attach(["-n", "7", GUARDED], puppet.pid)
+        fired = puppet.fire(50)
+        self.assertEqual(self.finish(tracer).values(), fired[:7])
+        self.assert_clean(puppet)
+
+    @each({"max_events": ["-n", "3"], "duration": ["-d", "0.05"]})
+    def test_a_command_runs_on_after(self, limit):
+        puppet = self.launch_puppet([*limit, GUARDED])
+        fired = puppet.fire(10)
+        harness.wait_until(lambda: not procfs.tracer(puppet.pid), "the detach")
+        self.assert_clean(puppet)
+        puppet.tell("exit 9")
+        numbers = self.finish(puppet.process, 9).values()
+        self.assertEqual(numbers, fired[:3 if "-n" in limit else len(numbers)])
+
+    def test_sigterm_is_passed_on_to_a_command(self):
+        puppet = self.launch_puppet([GUARDED])
+        fired = puppet.fire(3)
+        puppet.process.kill(signal.SIGTERM)
+        puppet.process.wait()
+        self.assertEqual(self.finish(puppet.process, 128 + signal.SIGTERM).values(), fired)
+
+    def test_the_target_ends_first(self):
+        puppet = self.puppet()
+        tracer = self.attach([GUARDED], puppet.pid)
+        fired = puppet.fire(3)
+        puppet.tell("exit 5")
+        self.assertEqual(puppet.process.wait(), 5, "its parent still gets the status")
+        trace = self.finish(tracer)
+        self.assertEqual(trace.values(), fired)
+        self.assertEqual([(end["pid"], end["status"]) for end in trace.of("exit")],
+                         [(puppet.pid, 5)])
+
+    def test_several_processes(self):
+        first, second, third, bystander = (self.puppet() for _ in range(4))
+        tracer = self.attach([GUARDED], first.pid, second.pid, third.pid, first.pid)
+        fired = {first.pid: first.fire(1), second.pid: second.fire(2)}
+        self.assert_ends_well(second)
+        fired[third.pid] = third.fire(3)
+        self.assertEqual(first.semaphore(), 1)
+        self.assert_clean(bystander)
+        trace = self.detach(tracer)
+        self.assertEqual({pid: trace.values(pid=pid) for pid in fired}, fired)
+        self.assertEqual(len(trace.hits), 6)
+        self.assert_clean(first)
+        self.assert_clean(third)
+
+    @each(["fork", "vfork", "clone-vm", "spawn"])
+    def test_existing_child_by(self, kind):
+        """Two of these share the parent's memory, whose semaphore must go up only once."""
+        puppet = self.puppet()
+        parent = puppet.pid
+        child = puppet.become(kind)
+        tracer = self.attach([GUARDED], parent)
+        self.assertEqual(puppet.semaphore(), 1)
+        fired = puppet.fire(4)
+        self.assertEqual(self.detach(tracer).values(pid=child), fired)
+        self.assert_clean(puppet)
+        puppet.ask("exit 3", "exited 3")
+        self.assert_clean(puppet, parent)
+
+    def test_existing_child_is_not_followed_if_unwanted(self):
+        puppet = self.puppet()
+        parent = puppet.pid
+        puppet.become("fork")
+        tracer = self.attach(["--no-follow", GUARDED], parent)
+        self.assert_clean(puppet)
+        self.assertEqual(self.detach(tracer).hits, [])
+
+    def test_repeated_attaches_do_not_pile_up(self):
+        puppet = self.puppet()
+        puppet.load(puppets.plugin())
+        puppet.become("thread")
+        before = footprint(puppet.pid)
+        footprints = []
+        for _ in range(12):
+            tracer = self.attach([GUARDED, "test:plugin(str(arg0))"], puppet.pid)
+            fired = puppet.fire(2)
+            self.assertEqual(self.detach(tracer).values(probe=GUARDED), fired)
+            footprints.append(footprint(puppet.pid))
+        self.assertEqual(footprints[-1], footprints[0])
+        self.assertEqual([row for row in footprints[-1] if "sdtrace-arena" not in row[2]], before)
+        self.assert_clean(puppet)
+
+    def test_a_later_attach_with_other_probes(self):
+        puppet = self.puppet()
+        for probe, row in [("test:tick(arg1)", lambda n: (-n,)), (GUARDED, lambda n: (n,)),
+                           ("test:tick(arg0, *arg0)", lambda n: (n, None))]:
+            tracer = self.attach([probe], puppet.pid)
+            fired = puppet.fire(3)
+            self.assertEqual(self.detach(tracer).rows(), list(map(row, fired)))
+        self.assert_clean(puppet)
+
+
+class Semaphores(PuppetBehaviour):
+    def test_another_tracers_count_is_kept(self):
+        puppet = self.puppet()
+        puppet.semaphore(+0x1FF)
+        tracer = self.attach([GUARDED], puppet.pid)
+        self.assertEqual(puppet.semaphore(), 0x200)
+        puppet.semaphore(+2)
+        self.detach(tracer)
+        self.assertEqual(puppet.semaphore(), 0x201)
+
+    def test_never_below_zero(self):
+        puppet = self.puppet()
+        tracer = self.attach([GUARDED], puppet.pid)
+        self.assertEqual(puppet.semaphore(-1), 0)
+        self.detach(tracer)
+        self.assert_clean(puppet)
+
+    def test_raised_once_however_many_probes_share_it(self):
+        puppet = self.puppet()
+        tracer = self.attach([GUARDED, GUARDED, "test:twin", "--raise", GUARDED], puppet.pid)
+        self.assertEqual(puppet.semaphore(), 1)
+        fired = puppet.fire(2)
+        trace = self.detach(tracer)
+        self.assertEqual([trace.values(index=index) for index in range(3)], [fired] * 3)
+        self.assert_clean(puppet)
+
+    def test_raise_alone(self):
+        puppet = self.puppet()
+        tracer = self.attach(["--raise", GUARDED, "test:tick()"], puppet.pid)
+        self.assertEqual(puppet.semaphore(), 1)
+        puppet.fire(2)
+        self.assertEqual([hit["probe"] for hit in self.detach(tracer).hits], ["test:tick"] * 2)
+        self.assert_clean(puppet)
+
+
+class Busy(PuppetBehaviour):
+    """The workers check their own results, and end the process if one is wrong."""
+
+    @each({"spinning": ["spin"] * 3, "making_threads": ["make-threads"] * 3,
+           "making_children": ["make-children"] * 2,
+           "doing_everything": ["spin", "make-threads", "make-children"]})
+    def test_attach_and_detach_while(self, workers):
+        puppet = self.puppet()
+        for worker in workers:
+            puppet.ask(worker)
+        for _ in range(8):
+            tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
+            puppet.ask("progress 5")
+            summary = self.detach(tracer, may_lose=True).summary
+            self.assertGreaterEqual(summary["hits"] + summary["lost"], 4 * len(workers))
+            self.assert_clean(puppet)
+        puppet.ask("progress 5")
+        self.assert_ends_well(puppet)
+
+    @each(["pace", "make-threads", "make-children"])
+    def test_no_hit_is_missed_once_armed_by(self, worker):
+        puppet = self.puppet()
+        puppet.ask(worker)
+        for _ in range(3):
+            tracer = self.attach(["test:work"], puppet.pid)
+            first = int(puppet.ask("progress 1"))
+            last = int(puppet.ask("progress 30"))
+            rounds = self.detach(tracer).values()
+            self.assert_same(sorted(n for n in rounds if first <= n < last), range(first, last))
+
+
+class Stopped(PuppetBehaviour):
+    def stop(self, puppet):
+        puppet.process.kill(signal.SIGSTOP)
+        for tid in procfs.threads(puppet.pid):
+            procfs.wait_for_state(tid, "Tt")
+
+    def assert_stays_stopped(self, puppet):
+        """A command that was sent during the stop is obeyed only after SIGCONT."""
+        answers = puppet.process.stdout
+        for tid in procfs.threads(puppet.pid):
+            procfs.wait_for_state(tid, "T")
+        self.assertEqual(procfs.leftovers(puppet.pid), [])
+        self.assertEqual(puppet.process.stdout, answers)
+        puppet.process.kill(signal.SIGCONT)
+
+    def test_stopped_throughout(self):
+        puppet = self.puppet()
+        puppet.ask("spin")
+        self.stop(puppet)
+        puppet.tell("fire 3")
+        self.assertEqual(self.detach(self.attach([GUARDED, "test:work"], puppet.pid)).hits, [])
+        self.assert_stays_stopped(puppet)
+        puppet.expect("3")
+        self.assert_clean(puppet)
+
+    def test_continued_while_traced(self):
+        puppet = self.puppet()
+        puppet.become("thread")
+        self.stop(puppet)
+        puppet.tell("fire 3")
+        tracer = self.attach([GUARDED], puppet.pid)
+        puppet.process.kill(signal.SIGCONT)
+        puppet.expect("3")
+        self.assertEqual(self.detach(tracer).values(), [0, 1, 2])
+        self.assert_clean(puppet)
+
+    def test_stopped_while_traced(self):
+        puppet = self.puppet()
+        puppet.ask("pace")
+        tracer = self.attach(["test:work"], puppet.pid)
+        puppet.process.kill(signal.SIGSTOP)
+        harness.wait_until(lambda: os.waitid(os.P_PID, puppet.pid, os.WSTOPPED | os.WNOHANG),
+                           "the parent to hear of the stop")
+        self.detach(tracer)
+        self.assert_stays_stopped(puppet)
+        puppet.ask("progress 5")
+        self.assert_clean(puppet)
+
+
+class Deaths(PuppetBehaviour):
+    def busy_puppet(self, puppet):
+        for worker in ["spin", "make-threads", "make-children"]:
+            puppet.ask(worker)
+        return puppet
+
+    def assert_restored(self, puppet, monitor):
+        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to end")
+        self.assert_clean(puppet)
+        puppet.ask("progress 5")
+
+    @each({"sigkill": signal.SIGKILL, "sigquit": signal.SIGQUIT})
+    def test_host_dies_of(self, how):
+        puppet = self.busy_puppet(self.puppet())
+        for _ in range(3):
+            tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
+            puppet.ask("progress 5")
+            monitor = procfs.tracer(puppet.pid)
+            tracer.kill(how)
+            self.assert_restored(puppet, monitor)
+        self.assert_ends_well(puppet)
+
+    def test_host_and_its_whole_process_group_die(self):
+        puppet = self.puppet()
+        tracer = self.attach([GUARDED], puppet.pid)
+        monitor = procfs.tracer(puppet.pid)
+        os.killpg(tracer.pid, signal.SIGKILL)
+        self.assert_restored(puppet, monitor)
+
+    def test_host_of_a_launched_command_dies(self):
+        puppet = self.busy_puppet(self.launch_puppet([*SMALL, "--count", "test:work()", GUARDED]))
+        monitor = procfs.tracer(puppet.pid)
+        puppet.process.kill()
+        self.assert_restored(puppet, monitor)
+
+    def test_monitor_is_asked_to_end(self):
+        puppet = self.busy_puppet(self.puppet())
+        tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
+        monitor = procfs.tracer(puppet.pid)
+        os.kill(monitor, signal.SIGTERM)
+        tracer.kill(signal.SIGINT)
+        self.assert_restored(puppet, monitor)
+
+    @only("jump")
+    @each({"dropping": [], "lossless": ["--lossless"]})
+    def test_monitor_is_killed_with_only_jumps(self, options):
+        """Sites go inert: bad pointers, a full ring, new threads, fork and dlopen are all safe."""
+        puppet = self.puppet()
+        tracer = self.attach([*options, "--buffer", "4096", "--wait", "test:tick(str(arg0))",
+                              GUARDED, "test:plugin"], puppet.pid)
+        puppet.fire(2)
+        monitor = procfs.tracer(puppet.pid)
+        os.kill(monitor, signal.SIGKILL)
+        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to die")
+        puppet.fire(10000)
+        puppet.load(puppets.plugin())
+        for newcomer, end in [("thread", "joined"), ("fork", "exited 0")]:
+            puppet.become(newcomer)
+            puppet.fire(10000)
+            puppet.ask("return", end)
+        self.assertNotEqual(tracer.wait(), 0, "sdt-trace must not pass this off as a full trace")
+        self.assertIn("monitor", tracer.stderr)
+        self.assert_ends_well(puppet)

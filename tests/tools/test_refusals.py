@@ -1,0 +1,68 @@
+"""A target that cannot be traced gets one clear sentence, and is left as it was."""
+
+import harness
+import procfs
+import puppet as puppets
+from behaviour import OWN_FAILURE, x86_64_only
+from puppet import GUARDED, PuppetBehaviour
+
+
+class Refusals(PuppetBehaviour):
+    def refusal(self, *words):
+        result = self.call(self.sdt_trace(*words), OWN_FAILURE)
+        self.assertRegex(result.stderr, r"\Asdt-trace: .*\n\Z")
+        return result.stderr
+
+    def test_another_tracer(self):
+        puppet = self.puppet()
+        first = self.attach([GUARDED], puppet.pid)
+        sentence = self.refusal(GUARDED, "-p", puppet.pid)
+        self.assertRegex(sentence, rf"traced.*\b{procfs.tracer(puppet.pid)}\b")
+        fired = puppet.fire(2)
+        self.assertEqual(self.detach(first).values(), fired)
+        self.assert_clean(puppet)
+
+    def test_one_refusal_among_several_leaves_the_others_clean(self):
+        free, taken = self.puppet(), self.puppet()
+        self.attach([GUARDED], taken.pid)
+        self.assertIn(str(taken.pid), self.refusal(GUARDED, "-p", free.pid, "-p", taken.pid))
+        self.assert_clean(free)
+
+    def test_a_process_that_has_ended(self):
+        puppet = self.puppet()
+        self.assert_ends_well(puppet)
+        self.assertIn(str(puppet.pid), self.refusal(GUARDED, "-p", puppet.pid))
+
+    def test_a_process_that_is_not_dumpable(self):
+        path = harness.readable(puppets.program())
+        path.chmod(0o111)
+        puppet = self.puppet(path)
+        self.assertRegex(self.refusal(GUARDED, "-p", puppet.pid), "dumpable")
+        self.assert_ends_well(puppet)
+
+    def i386(self):
+        program = harness.build("x86_64/i386.S", flags=["-m32", "-nostdlib", "-static"])
+        try:
+            self.call([program])
+        except OSError:
+            self.skipTest("this kernel runs no 32-bit programs")
+        return program
+
+    @x86_64_only
+    def test_a_32_bit_command(self):
+        self.assertRegex(self.refusal("test:tick", "--", self.i386()), "32-bit|i386")
+
+    @x86_64_only
+    def test_a_32_bit_process(self):
+        target = self.start([self.i386()])
+        target.out.expect("ready")
+        self.assertRegex(self.refusal("test:tick", "-p", target.pid), "32-bit|i386")
+        target.close_input()
+        self.assertEqual(target.wait(), 0)
+
+    @x86_64_only
+    def test_a_32_bit_child_runs_on_with_a_warning(self):
+        trace = self.trace([GUARDED], ["sh", "-ec", '"$0"; "$1" "fire 2"', self.i386(),
+                                       puppets.program()])
+        self.assertEqual(trace.values(), [0, 1])
+        self.assertRegex(trace.stderr + str(trace.of("warning")), "32-bit|i386")
