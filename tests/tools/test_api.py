@@ -1,0 +1,23 @@
+"""Runs the CUnit programs of tests/api on each backend."""
+
+import harness
+import puppet
+from behaviour import Behaviour, each
+
+PROGRAMS = {path.stem.removeprefix("test_"): path.stem
+            for path in sorted((harness.SOURCE / "tests" / "api").glob("test_*.c"))}
+
+
+class Api(Behaviour):
+    @each(PROGRAMS)
+    def test_program(self, name):
+        program = harness.readable(harness.BUILD / "tests" / "api" / name)
+        process = self.start([program], env={"BACKEND": self.backend, "PUPPET": puppet.program(),
+                                             "PLUGIN": puppet.plugin()})
+        try:
+            process.wait(drain=False)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{process.stdout}") from None
+        process.out.finish()
+        self.assertEqual(process.returncode, 0, process.stdout + process.stderr)
+        self.assertEqual(process.stderr, "", "the library prints nothing")
