@@ -1,5 +1,11 @@
 pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
 
 add_subdirectory(unit)
 add_subdirectory(tools)
+execute_process(COMMAND grep -rq "^int sdtrace_new" ${PROJECT_SOURCE_DIR}/lib RESULT_VARIABLE missing)
+if(NOT missing)
+  add_subdirectory(api)
+  add_subdirectory(bench)
+endif()
