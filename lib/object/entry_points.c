@@ -91,6 +91,8 @@ static bool offer_relocations(struct search *search, struct cursor table, bool h
 		uint64_t index = object->facts.is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
 		GElf_Sym symbol;
 
+		if (index != 0 && !search->symbols)
+			return false;
 		if (index != 0) {
 			/* A hash table may leave undefined symbols out of its count. */
 			if (!gelf_getsym(search->symbols, (int)index, &symbol) ||

@@ -4,12 +4,12 @@
 #include "process/status.h"
 
 struct listed_argument {
-	struct sdtrace_argument public;
+	struct sdtrace_argument shown;
 	struct operand operand;
 };
 
 struct listed_marker {
-	struct sdtrace_marker public;
+	struct sdtrace_marker shown;
 	struct object *object;
 	const struct note *note;
 	struct listed_argument *arguments; /* parsed on first use, with their text after them */
@@ -74,7 +74,7 @@ static int warn(struct sdtrace_file *file, const struct error *problem)
 
 static struct listed_marker describe(struct object *object, const struct note *note)
 {
-	struct sdtrace_marker public = {
+	struct sdtrace_marker shown = {
 		.file = object_path(object),
 		.provider = note->provider,
 		.name = note->name,
@@ -89,8 +89,8 @@ static struct listed_marker describe(struct object *object, const struct note *n
 	size_t length;
 
 	while (operand_next(&rest, &text, &length))
-	public.argument_count++;
-	return (struct listed_marker){.public = public, .object = object, .note = note};
+		shown.argument_count++;
+	return (struct listed_marker){.shown = shown, .object = object, .note = note};
 }
 
 /* Takes over `object`, even on failure. */
@@ -166,7 +166,7 @@ static int read_semaphores(struct sdtrace_file *file, size_t first, struct targe
 			   uint64_t load_bias)
 {
 	for (size_t i = first; i < file->markers.count; i++) {
-		struct sdtrace_marker *marker = &file->markers.items[i].public;
+		struct sdtrace_marker *marker = &file->markers.items[i].shown;
 		uint16_t value;
 
 		if (!marker->semaphore || marker->dead)
@@ -244,12 +244,12 @@ int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *
 
 const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrace_file *file, size_t index)
 {
-	return index < file->markers.count ? &file->markers.items[index].public : NULL;
+	return index < file->markers.count ? &file->markers.items[index].shown : NULL;
 }
 
 static bool parse_arguments(struct listed_marker *marker)
 {
-	size_t count = marker->public.argument_count, length;
+	size_t count = marker->shown.argument_count, length;
 	const char *rest = marker->note->arguments, *text;
 
 	marker->arguments = malloc(count * sizeof(*marker->arguments) + strlen(rest) + 1);
@@ -262,7 +262,7 @@ static bool parse_arguments(struct listed_marker *marker)
 		struct operand *operand = &marker->arguments[i].operand;
 
 		object_parse_operand(marker->object, text, length, operand);
-		marker->arguments[i].public = (struct sdtrace_argument){
+		marker->arguments[i].shown = (struct sdtrace_argument){
 			.text = copy,
 			.error = operand->unreadable[0] ? operand->unreadable : NULL,
 			.type = operand->type,
@@ -282,13 +282,13 @@ const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, 
 
 	struct listed_marker *marker = &file->markers.items[marker_index];
 
-	if (index >= marker->public.argument_count)
+	if (index >= marker->shown.argument_count)
 		return NULL;
 	if (!marker->arguments && !parse_arguments(marker)) {
 		error_set(&file->error, ENOMEM, "out of memory");
 		return NULL;
 	}
-	return &marker->arguments[index].public;
+	return &marker->arguments[index].shown;
 }
 
 const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index)

@@ -114,7 +114,8 @@ class Selection(listing.Case):
         self.put(listing.program(), "tree/c-good")
         result = self.list("tree", status=2)
         self.assertIn("tree/c-good: 2 markers", result.stdout)
-        self.assertRegex(result.stderr, r"\A.*a-cut is truncated.*\n.*b-closed: Permission denied\n\Z")
+        self.assertRegex(result.stderr,
+                         r"\A.*a-cut is truncated.*\n.*b-closed: Permission denied\n\Z")
 
 
 class BadInput(listing.Case):
@@ -149,7 +150,8 @@ class BadInput(listing.Case):
                 (b"#!/usr/bin/env -S A=1 python3 -u\r\n", "its interpreter, python3"),
                 (b"#!\n", "is a script"), (b"!<arch>\n", "static library"),
                 (listing.program("-c").read_bytes(), "relocatable object"),
-                (good[:20], "is truncated"), (good[:100], "is truncated"), (good[:-1], "is truncated"),
+                (good[:20], "is truncated"), (good[:100], "is truncated"),
+                (good[:-1], "is truncated"),
                 (changed(4, b"\x09"), "is corrupt"), (changed(16, b"\x04"), "core dump"),
                 (changed(notes + 4, b"\xff\xff"), "is corrupt"),
                 (changed(notes + 4, b"\x1a\x00"), "is corrupt")]:

@@ -62,7 +62,7 @@ class Toolchains(listing.Case):
     def test_unknown_architecture_is_listed_without_values(self):
         path = self.cross("powerpc", ".long", "nop", "-4@3")  # ELF32, big-endian
         [site] = self.sites(path)
-        self.assertEqual([(site["provider"], site["name"], site["address"], site["semaphore"], "-4@3")],
+        self.assertEqual([("test", site["name"], site["address"], site["semaphore"], "-4@3")],
                          listing.readelf_notes(path))
         self.assertIn("architecture", site["args"][0]["error"])
 
@@ -80,7 +80,7 @@ class Toolchains(listing.Case):
             .long 1
         semaphore: .short 0
         """)
-        # lld cannot link for s390x, so that file is linked as another big-endian one, and relabelled.
+        # lld cannot link for s390x, so another big-endian file is relabelled.
         triple = "powerpc64" if target == "s390x" else target
         output("clang", f"--target={triple}-linux-gnu", "-c", "-o", f"{path}.o", source)
         output("ld.lld", "-o", path, f"{path}.o")
@@ -167,12 +167,13 @@ class Notes(listing.Case):
                 path = harness.build(source, flags=[f"-fuse-ld={linker}", "-ffunction-sections",
                                                     "-Wl,--gc-sections"])
                 sites = self.by_name(path)
-                self.assertEqual((sites["used"].get("dead"), sites["used"]["function"]), (None, "main"))
+                self.assertNotIn("dead", sites["used"])
+                self.assertEqual(sites["used"]["function"], "main")
                 self.assertEqual("dead" in sites["unused"], " unused\n" not in output("nm", path))
 
     def test_notes_in_a_segment_need_no_section_headers(self):
-        path = self.assemble(".globl _start\n_start:\n990: nop" + note("loaded", "8@%rdi", flags="a"),
-                             flags=["-static"])
+        path = self.assemble(".globl _start\n_start:\n990: nop"
+                             + note("loaded", "8@%rdi", flags="a"), flags=["-static"])
         expected = self.assert_agrees_with_readelf(path)
         data = bytearray(path.read_bytes())
         struct.pack_into("<Q", data, 40, 0)
@@ -181,7 +182,8 @@ class Notes(listing.Case):
         self.assertEqual((len(expected), self.sites(path)), (1, expected))
 
     def test_symbol_operands(self):
-        operands = "4@once(%rip) 4@twice(%rip) 4@shared(%rip) 4@.LC0(%rip) 4@%fs:mine@tpoff 4@mine(%rip)"
+        operands = ("4@once(%rip) 4@twice(%rip) 4@shared(%rip) 4@.LC0(%rip) "
+                    "4@%fs:mine@tpoff 4@mine(%rip)")
         parts = [f"""
             .globl _start, shared
         _start:
@@ -202,7 +204,8 @@ class Notes(listing.Case):
 
         check(self.assemble(*parts, flags=["-pie"]),
               None, "several", None, "local label", None, "is thread-local")
-        check(self.assemble(*parts), None, "several", None, "local label", "library", "is thread-local")
+        check(self.assemble(*parts),
+              None, "several", None, "local label", "library", "is thread-local")
         check(self.assemble(*parts, flags=["-shared", "-s"]),
               "stripped", "stripped", None, "local label", "stripped", "stripped")
 

@@ -18,13 +18,14 @@ class Case(listing.Case):
 
     def assert_lists(self, pid, provider, file, **options):
         result = self.list("--json", "-m", provider, "-p", pid, **options)
-        self.assertEqual({s["name"]: (s["file"], s["enabled"]) for s in harness.json_lines(result.stdout)},
+        sites = harness.json_lines(result.stdout)
+        self.assertEqual({site["name"]: (site["file"], site["enabled"]) for site in sites},
                          {name: (str(file), value) for name, value in VALUES.items()})
         self.assertEqual(result.stderr, "")
 
     def assert_skips(self, pid, file, reason, **options):
         result = self.list("--json", "-p", pid, **options)
-        self.assertEqual({site["provider"] for site in harness.json_lines(result.stdout)}, {"program"})
+        self.assertEqual({s["provider"] for s in harness.json_lines(result.stdout)}, {"program"})
         self.assertRegex(result.stderr, rf"\Asdt-list: warning: .*{file}.*{reason}.*\n\Z")
         self.list("-m", "plugin", "-p", pid, status=2, **options)
 
@@ -45,10 +46,17 @@ class Files(Case):
                 self.assert_lists(pid, "program", program)
                 self.assert_lists(pid, "plugin", plugin)
 
+    def test_static_programs(self):
+        for flag in ("-static", "-static-pie"):
+            with self.subTest(flag):
+                program = listing.program(flag)
+                self.assert_lists(self.serve(path=program), "program", program)
+
     def test_table(self):
         pid = self.serve()
         self.assertRegex(self.list("-p", pid).stdout,
-                         rf" in process {pid}: 2 markers.*\n.*\n.*idle__one +1  off .*\n.*raised +1  on \(3\) ")
+                         rf" in process {pid}: 2 markers.*\n.*\n"
+                         r".*idle__one +1  off .*\n.*raised +1  on \(3\) ")
 
     def test_odd_names(self):
         for name in ("two  spaces ", "new\nline", "back\\012slash", "really (deleted)", "größe"):
@@ -127,7 +135,7 @@ class Refusals(Case):
 
 
 class Containers(Case):
-    """Root sets each one up in a mount namespace of its own; the target then drops its privilege."""
+    """Root sets each up in a mount namespace of its own, and the target then drops privilege."""
 
     def setUp(self):
         harness.need_root("make namespaces and mounts")
@@ -147,7 +155,8 @@ class Containers(Case):
     def private_copy(self):
         """A script that puts the plugin where, outside, an impostor is."""
         self.put(listing.library("impostor"), "root/lib/plugin.so")
-        return f"mount -t tmpfs none root/lib; cp {shlex.quote(str(listing.library()))} root/lib/plugin.so"
+        source = shlex.quote(str(listing.library()))
+        return f"mount -t tmpfs none root/lib; cp {source} root/lib/plugin.so"
 
     def test_mount_namespace(self):
         pid = self.contain(self.private_copy(), "load", "root/lib/plugin.so")

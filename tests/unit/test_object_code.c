@@ -201,6 +201,50 @@ static void symbols_agree_with_nm(void)
 	}
 }
 
+/* The linker resolves the operand's relocation too, in a word of data. */
+static void check_relocated_operand(const char *flags, const char *expression,
+				    const char *operand_text)
+{
+	REQUIRE(shell("printf '%%s\\n' '.globl _start, truth, plain, mine' "
+		      "'.weak other' '_start: call other@PLT' .data "
+		      "'truth: .long %s' 'plain: .long _GLOBAL_OFFSET_TABLE_ - .' "
+		      "'.section .tdata, \"awT\"' '.balign 64' '.long 1' 'mine: .long 2' "
+		      "'.section .tbss, \"awT\", @nobits' '.zero 77' | "
+		      "gcc -xassembler -nostdlib -Wa,--noexecstack %s -o relocated -",
+		      expression, flags));
+
+	struct object *object = workshop_open("relocated");
+	struct operand operand;
+	struct symbol symbol;
+	int32_t truth;
+	size_t size;
+
+	REQUIRE(object_find_symbol(object, "truth", &symbol) == 0);
+	memcpy(&truth, object_bytes(object, symbol.link_address, &size), sizeof(truth));
+	object_parse_operand(object, operand_text, strlen(operand_text), &operand);
+	CHECK(!operand.unreadable[0] && operand.fetch.offset == truth &&
+		      !operand.fetch.add_load_bias,
+	      "%s, %s: %" PRId64 ", not %d %s", flags, expression, operand.fetch.offset, truth,
+	      operand.unreadable);
+	object_close(object);
+}
+
+static void relocated_operands_agree_with_the_linker(void)
+{
+	static const char *const thread_flags[] = {"-pie", "-static", "-pie -fuse-ld=lld"};
+	static const char *const got_flags[] = {"-m32 -pie -Wl,-E", "-m32 -pie -Wl,-E -s",
+						"-m32 -shared -s -Wl,-Bsymbolic,-z,now",
+						"-m32 -pie -Wl,-E -s -fuse-ld=lld"};
+
+	workshop_enter(TOOLS);
+	for (size_t i = 0; i < ARRAY_SIZE(thread_flags); i++)
+		check_relocated_operand(thread_flags[i], "mine@tpoff", "4@%fs:mine@tpoff");
+	check_relocated_operand("-m32 -static", "mine@ntpoff", "4@%gs:mine@ntpoff");
+	for (size_t i = 0; i < ARRAY_SIZE(got_flags); i++)
+		check_relocated_operand(got_flags[i], "plain@GOTOFF", "4@plain@GOTOFF(%ebx)");
+}
+
 UNIT_MAIN("object code", TEST(landing_pads_and_labels_are_entry_points),
 	  TEST(ranges_agree_with_readelf), TEST(ranges_fall_back_on_symbols),
-	  TEST(a_damaged_exception_table_is_an_error), TEST(symbols_agree_with_nm))
+	  TEST(a_damaged_exception_table_is_an_error), TEST(symbols_agree_with_nm),
+	  TEST(relocated_operands_agree_with_the_linker))
