@@ -354,7 +354,7 @@ static void a_probe_misses_nothing_while_its_site_is_rewritten(void)
 
 	begin();
 	MUST(tracer, sdtrace_add(tracer, "test:work", &steady));
-	puppet_ask(&puppet, "pace");
+	puppet_ask(&puppet, "worker pace");
 	for (int round = 0; round < 60; round++) {
 		meddle(round, &other);
 
@@ -378,9 +378,9 @@ static void toggling_under_threads_that_fire_flat_out(void)
 
 	begin();
 	MUST(tracer, sdtrace_add(tracer, "test:work", &probe));
-	puppet_ask(&puppet, "spin");
-	puppet_ask(&puppet, "spin");
-	puppet_ask(&puppet, "make-threads");
+	puppet_ask(&puppet, "worker spin");
+	puppet_ask(&puppet, "worker spin");
+	puppet_ask(&puppet, "worker threads");
 	for (int round = 0; round < 40; round++) {
 		MUST(tracer, round % 2 ? sdtrace_pause(tracer) : sdtrace_disable(tracer, probe));
 		CU_ASSERT(!code_is_patched(puppet.pid));

@@ -1,6 +1,7 @@
 /* Options, events and errors as the header describes them, and calls in the wrong order. */
 #include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "stage.h"
 
@@ -231,6 +232,38 @@ static void a_hit_describes_itself(void)
 	puppet_finish(&puppet);
 }
 
+static uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void the_system_clock_needs_no_allowance(void)
+{
+	struct sdtrace *tracer =
+		tracer_new(&(struct sdtrace_options){.flags = SDTRACE_SYSTEM_CLOCK});
+	struct puppet puppet = puppet_run();
+	hit_set seen;
+
+	watch(tracer, GUARDED, &seen);
+	MUST(tracer, sdtrace_attach(tracer, puppet.pid, NULL));
+	MUST(tracer, sdtrace_start(tracer));
+	for (int i = 0; i < 5; i++) {
+		uint64_t before = monotonic_ns();
+
+		puppet_fire(&puppet, 1);
+
+		uint64_t after = monotonic_ns();
+		uint64_t time = collect_until(tracer, SDTRACE_EVENT_HIT)->time;
+
+		CU_ASSERT(before <= time && time <= after);
+	}
+	stop_and_free(tracer);
+	puppet_finish(&puppet);
+}
+
 static void stop_delivers_the_rest_and_the_final_loss(void)
 {
 	struct sdtrace *tracer = tracer_new(&(struct sdtrace_options){.buffer_size = 4096});
@@ -268,7 +301,7 @@ static void calls_return_while_a_lossless_target_waits(void)
 	MUST(tracer, sdtrace_add(tracer, "test:work", NULL));
 	MUST(tracer, sdtrace_attach(tracer, puppet.pid, NULL));
 	MUST(tracer, sdtrace_start(tracer));
-	puppet_ask(&puppet, "spin");
+	puppet_ask(&puppet, "worker spin");
 	for (int round = 1; round <= 10; round++) {
 		MUST(tracer, sdtrace_add(tracer, GUARDED, &other));
 		MUST(tracer, sdtrace_remove(tracer, other));
@@ -330,6 +363,7 @@ UNIT_MAIN("handles", TEST(options_are_checked), TEST(options_may_be_older_or_new
 	  TEST(a_command_runs_on_after_free), TEST(a_command_gets_its_directory_and_environment),
 	  TEST(failed_spawns_leave_the_handle_usable), TEST(a_process_is_untouched_until_the_start),
 	  TEST(existing_children_can_be_left_out), TEST(a_hit_describes_itself),
+	  TEST(the_system_clock_needs_no_allowance),
 	  TEST(stop_delivers_the_rest_and_the_final_loss),
 	  TEST(calls_return_while_a_lossless_target_waits),
 	  TEST(calls_in_the_wrong_order_are_refused))

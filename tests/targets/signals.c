@@ -5,11 +5,13 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 
 #include "target.h"
 
 #define SIGNALS 1000
 #define CANCELLATIONS 100
+#define FORKS 100
 #define FINAL_HITS 100
 
 MARKER(storm);
@@ -98,6 +100,34 @@ static void storm_with_longjmp(void)
 {
 	handle(SIGALRM, hit_and_leave, 0);
 	weather();
+}
+
+static volatile sig_atomic_t is_child;
+
+/* The child returns into the middle of its parent's hit, whose record is not its own to finish. */
+static void fork_and_return(int signal_number UNUSED, siginfo_t *info UNUSED, void *context UNUSED)
+{
+	int status;
+	pid_t child = fork();
+
+	is_child = child == 0;
+	if (!is_child)
+		CHECK(waitpid(child, &status, 0) == child && status == 0);
+	handled++;
+}
+
+static void storm_with_fork(void)
+{
+	handle(SIGALRM, fork_and_return, 0);
+	for (int i = 0; i < FORKS; i++) {
+		set_alarm();
+		while (handled == i)
+			hit();
+		if (is_child)
+			_exit(0);
+	}
+	/* Each child may have completed a hit of its own. */
+	begun += FORKS;
 }
 
 static void hit_for_ever(void)
@@ -202,6 +232,7 @@ int main(int argc, char **argv)
 		{"storm", storm},
 		{"alternate-stack", storm_on_alternate_stack},
 		{"longjmp", storm_with_longjmp},
+		{"fork", storm_with_fork},
 		{"cancellation", cancellation},
 		{"queued", queued},
 		{"own-traps", own_traps},

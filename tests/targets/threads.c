@@ -3,8 +3,10 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/wait.h>
 
 #include "target.h"
 
@@ -82,6 +84,36 @@ static void raw_clone(void)
 		sched_yield();
 }
 
+static int child_main(void *argument UNUSED)
+{
+	steps(2000);
+	return 0;
+}
+
+/* The parent has a ring before its children exist, and all go on at the same time. */
+static void side_by_side(int flags)
+{
+	static _Alignas(16) char stacks[3][64 << 10];
+	int status;
+
+	steps(2000);
+	for (size_t i = 0; i < COUNT_OF(stacks); i++)
+		CHECK(clone(child_main, stacks[i] + sizeof(stacks[i]), flags, NULL) > 0);
+	steps(2000);
+	while (wait(&status) > 0)
+		CHECK(status == 0);
+}
+
+static void forked(void)
+{
+	side_by_side(SIGCHLD);
+}
+
+static void sharing_memory(void)
+{
+	side_by_side(CLONE_VM | SIGCHLD);
+}
+
 /* Fires under a filter that kills the process for any system call but the three that it needs. */
 static void without_system_calls(void)
 {
@@ -107,6 +139,8 @@ int main(int argc, char **argv)
 		{"numerous", numerous},
 		{"short-lived", short_lived},
 		{"raw-clone", raw_clone},
+		{"forked", forked},
+		{"sharing-memory", sharing_memory},
 		{"without-system-calls", without_system_calls},
 	};
 	int status = run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);

@@ -224,6 +224,10 @@ class Process:
             self.returncode = info.si_status if info.si_code == os.CLD_EXITED else -info.si_status
         return info is not None
 
+    def wait_for_stop(self):
+        """Waits, as a shell does, to be told that all its threads have stopped."""
+        wait_until(lambda: os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WNOHANG), "a stop")
+
     def wait(self, drain=True):
         """Returns the status, -N for signal N. `drain` also waits for the end of its output."""
         try:

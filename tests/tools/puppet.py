@@ -81,6 +81,11 @@ class Puppet:
     def semaphore(self, change=0):
         return int(self.ask(f"semaphore {change}"))
 
+    def hire(self, *kinds):
+        """Starts background threads, which fire test:work."""
+        for kind in kinds:
+            self.ask(f"worker {kind}", "started")
+
     def load(self, path, how="dlopen"):
         self.ask(f"{how} {path}", "loaded")
 

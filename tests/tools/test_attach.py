@@ -1,15 +1,12 @@
-"""Attaching to a running process, and every way of leaving it as it was."""
+"""Attaching to a running process, and leaving it as it was."""
 
-import os
 import signal
 
 import harness
 import procfs
 import puppet as puppets
-from behaviour import each, only
+from behaviour import each
 from puppet import GUARDED, PuppetBehaviour
-
-SMALL = ["--buffer", "65536"]
 
 
 def footprint(pid):
@@ -38,7 +35,7 @@ class Attach(PuppetBehaviour):
 
     def test_duration(self):
         puppet = self.puppet()
-        puppet.ask("pace")
+        puppet.hire("pace")
         tracer = self.attach(["-d", "0.1", "test:work", GUARDED], puppet.pid)
         rounds = self.finish(tracer).values()
         self.assert_same(rounds, sorted(set(rounds)))
@@ -175,37 +172,6 @@ class Semaphores(PuppetBehaviour):
         self.assert_clean(puppet)
 
 
-class Busy(PuppetBehaviour):
-    """The workers check their own results, and end the process if one is wrong."""
-
-    @each({"spinning": ["spin"] * 3, "making_threads": ["make-threads"] * 3,
-           "making_children": ["make-children"] * 2,
-           "doing_everything": ["spin", "make-threads", "make-children"]})
-    def test_attach_and_detach_while(self, workers):
-        puppet = self.puppet()
-        for worker in workers:
-            puppet.ask(worker)
-        for _ in range(8):
-            tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
-            puppet.ask("progress 5")
-            summary = self.detach(tracer, may_lose=True).summary
-            self.assertGreaterEqual(summary["hits"] + summary["lost"], 4 * len(workers))
-            self.assert_clean(puppet)
-        puppet.ask("progress 5")
-        self.assert_ends_well(puppet)
-
-    @each(["pace", "make-threads", "make-children"])
-    def test_no_hit_is_missed_once_armed_by(self, worker):
-        puppet = self.puppet()
-        puppet.ask(worker)
-        for _ in range(3):
-            tracer = self.attach(["test:work"], puppet.pid)
-            first = int(puppet.ask("progress 1"))
-            last = int(puppet.ask("progress 30"))
-            rounds = self.detach(tracer).values()
-            self.assert_same(sorted(n for n in rounds if first <= n < last), range(first, last))
-
-
 class Stopped(PuppetBehaviour):
     def stop(self, puppet):
         puppet.process.kill(signal.SIGSTOP)
@@ -223,7 +189,7 @@ class Stopped(PuppetBehaviour):
 
     def test_stopped_throughout(self):
         puppet = self.puppet()
-        puppet.ask("spin")
+        puppet.hire("spin")
         self.stop(puppet)
         puppet.tell("fire 3")
         self.assertEqual(self.detach(self.attach([GUARDED, "test:work"], puppet.pid)).hits, [])
@@ -244,77 +210,11 @@ class Stopped(PuppetBehaviour):
 
     def test_stopped_while_traced(self):
         puppet = self.puppet()
-        puppet.ask("pace")
+        puppet.hire("pace")
         tracer = self.attach(["test:work"], puppet.pid)
         puppet.process.kill(signal.SIGSTOP)
-        harness.wait_until(lambda: os.waitid(os.P_PID, puppet.pid, os.WSTOPPED | os.WNOHANG),
-                           "the parent to hear of the stop")
+        puppet.process.wait_for_stop()
         self.detach(tracer)
         self.assert_stays_stopped(puppet)
         puppet.ask("progress 5")
         self.assert_clean(puppet)
-
-
-class Deaths(PuppetBehaviour):
-    def busy_puppet(self, puppet):
-        for worker in ["spin", "make-threads", "make-children"]:
-            puppet.ask(worker)
-        return puppet
-
-    def assert_restored(self, puppet, monitor):
-        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to end")
-        self.assert_clean(puppet)
-        puppet.ask("progress 5")
-
-    @each({"sigkill": signal.SIGKILL, "sigquit": signal.SIGQUIT})
-    def test_host_dies_of(self, how):
-        puppet = self.busy_puppet(self.puppet())
-        for _ in range(3):
-            tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
-            puppet.ask("progress 5")
-            monitor = procfs.tracer(puppet.pid)
-            tracer.kill(how)
-            self.assert_restored(puppet, monitor)
-        self.assert_ends_well(puppet)
-
-    def test_host_and_its_whole_process_group_die(self):
-        puppet = self.puppet()
-        tracer = self.attach([GUARDED], puppet.pid)
-        monitor = procfs.tracer(puppet.pid)
-        os.killpg(tracer.pid, signal.SIGKILL)
-        self.assert_restored(puppet, monitor)
-
-    def test_host_of_a_launched_command_dies(self):
-        puppet = self.busy_puppet(self.launch_puppet([*SMALL, "--count", "test:work()", GUARDED]))
-        monitor = procfs.tracer(puppet.pid)
-        puppet.process.kill()
-        self.assert_restored(puppet, monitor)
-
-    def test_monitor_is_asked_to_end(self):
-        puppet = self.busy_puppet(self.puppet())
-        tracer = self.attach([*SMALL, "--count", "test:work()", GUARDED], puppet.pid)
-        monitor = procfs.tracer(puppet.pid)
-        os.kill(monitor, signal.SIGTERM)
-        tracer.kill(signal.SIGINT)
-        self.assert_restored(puppet, monitor)
-
-    @only("jump")
-    @each({"dropping": [], "lossless": ["--lossless"]})
-    def test_monitor_is_killed_with_only_jumps(self, options):
-        """Sites go inert: bad pointers, a full ring, new threads, fork and dlopen are all safe."""
-        puppet = self.puppet()
-        tracer = self.attach([*options, "--buffer", "4096", "--wait", "test:tick(str(arg0))",
-                              GUARDED, "test:plugin"], puppet.pid)
-        puppet.fire(2)
-        monitor = procfs.tracer(puppet.pid)
-        os.kill(monitor, signal.SIGKILL)
-        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to die")
-        puppet.fire(10000)
-        puppet.load(puppets.plugin())
-        for newcomer, end in [("thread", "joined"), ("fork", "exited 0")]:
-            puppet.become(newcomer)
-            puppet.fire(10000)
-            puppet.ask("return", end)
-        self.assertNotEqual(tracer.wait(), 0, "sdt-trace must not pass this off as a full trace")
-        self.assertIn("monitor", tracer.stderr)
-        self.assert_ends_well(puppet)

@@ -119,7 +119,7 @@ class Exec(PuppetBehaviour):
         other = puppets.program("-O0", "-no-pie")
         puppet = self.launch_puppet([GUARDED])
         pid = puppet.pid
-        puppet.ask("pace")
+        puppet.hire("pace")
         if caller == "thread":
             puppet.become("thread")
         before, tid = puppet.fire(3), puppet.tid

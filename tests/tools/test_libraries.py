@@ -92,8 +92,8 @@ class Libraries(PuppetBehaviour):
 
     def test_loaded_while_other_threads_fire(self):
         puppet = self.launch_puppet(["--count", PLUGIN, "test:work()", "--lossless"])
-        puppet.ask("spin")
-        puppet.ask("make-threads")
+        puppet.hire("spin")
+        puppet.hire("threads")
         for _ in range(20):
             self.use(puppet, plugin(), 1)
         counts = {row["args"]["stage"]: row["count"]

@@ -147,6 +147,13 @@ class Operands(Behaviour):
         trace = self.trace(["test:same"], [assemble(body)])
         self.assertEqual(trace.rows(), [(0x88 - 256,), (0x9788, 7), ()])
 
+    def test_thousands_of_sites(self):
+        """More trampolines and slots than any one chunk near the code is likely to hold."""
+        body = "\n".join(f'MARK many, "4@${i} 8@%rsp"\n.nops 4' for i in range(5000))
+        trace = self.trace(["test:many(arg0, buf(arg1, 0))"], [assemble(body)])
+        self.assert_same(trace.values(), range(5000))
+        self.assert_native(trace, 5000)
+
     @each({"up": 0x3000, "down": -0x800})
     def test_base_moves_site_and_semaphore(self, shift):
         body = f"""movzwl semaphore(%rip), %eax

@@ -39,8 +39,8 @@ class Storms(PuppetBehaviour):
         summary, fired, _ = self.check("storm", "--buffer", "4096")
         self.assertEqual(summary["hits"] + summary["lost"], fired)
 
-    @each(["longjmp", "cancellation"])
-    def test_a_hit_may_be_abandoned_by(self, scenario):
+    @each(["longjmp", "cancellation", "fork"])
+    def test_a_hit_is_cut_into_by(self, scenario):
         summary, least, most = self.check(scenario, "--lossless")
         self.assertGreaterEqual(summary["hits"], least)
         self.assertLessEqual(summary["hits"] + summary["lost"], most)

@@ -11,7 +11,7 @@ CASES = re.findall(r"^CASE (\w+)", (harness.TARGETS / "x86_64/sites.S").read_tex
 # Nothing can land in the bytes after these. The others may be armed in whichever way is safe.
 MUST_JUMP = {"plain", "rip_load", "rip_address", "rip_immediate", "rip_word_immediate",
              "rip_locked", "rip_vector", "call_relative", "tail_call", "branch_short",
-             "branch_near", "after_endbr"}
+             "branch_near", "after_endbr", "across_pages"}
 
 BUILDS = {"pie": ["-pie"], "stripped": ["-pie", "-s"], "fixed_stripped": ["-no-pie", "-s"],
           "static": ["-static"], "lld": ["-pie", "-s", "-fuse-ld=lld"]}

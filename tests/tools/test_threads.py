@@ -42,6 +42,16 @@ class Threads(PuppetBehaviour):
     def test_raw_clone(self):
         self.check("raw-clone", 4)
 
+    @each(["forked", "sharing-memory"])
+    def test_processes_side_by_side(self, scenario):
+        trace = self.trace([PROBE], [harness.build("threads.c", flags=["-pthread"]), scenario])
+        [parent] = {fork["pid"] for fork in trace.of("fork")}
+        batches = {fork["child"]: 1 for fork in trace.of("fork")} | {parent: 2}
+        self.assertEqual(len(trace.hits), 5 * 2000)
+        for pid, count in batches.items():
+            self.assert_same(trace.rows(pid=pid, tid=pid),
+                             [(pid, step, "text") for step in range(2000)] * count)
+
     @only("jump")
     def test_a_hit_makes_no_system_call(self):
         self.check("without-system-calls", 1)

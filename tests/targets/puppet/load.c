@@ -1,5 +1,9 @@
 /* Background threads that keep the process busy in different ways, and check their own work. */
+#include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 
@@ -68,6 +72,52 @@ static void fork_step(long round)
 	CHECK(status == 0);
 }
 
+static void spawn_step(long round)
+{
+	char name[] = "puppet", option[] = QUIT_AT_ONCE;
+	int status;
+	pid_t child;
+
+	spin_step(round);
+	CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, (char *[]){name, option, NULL},
+			  environ) == 0);
+	CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static char library_path[PATH_MAX];
+
+static void library_step(long round)
+{
+	void *library = dlopen(library_path, RTLD_NOW);
+
+	CHECK(library != NULL);
+	/* Traced or not, its semaphore is never above 1. */
+	CHECK(((int (*)(long))dlsym(library, "plugin_run"))(1) <= 1);
+	spin_step(round);
+	CHECK(dlclose(library) == 0);
+}
+
+static _Thread_local volatile long signals_taken;
+
+static void take_signal(int signal_number UNUSED, siginfo_t *info, void *context UNUSED)
+{
+	CHECK(info->si_code == SI_QUEUE && info->si_value.sival_int == (int)signals_taken);
+	spin_step(signals_taken++);
+}
+
+/* A signal that is on its way at an attach or a detach must arrive once, with its value. */
+static void signal_step(long round)
+{
+	struct sigaction action = {.sa_sigaction = take_signal, .sa_flags = SA_SIGINFO};
+	siginfo_t info = {.si_signo = SIGRTMIN, .si_code = SI_QUEUE};
+
+	info.si_value.sival_int = (int)round;
+	if (round == 0)
+		CHECK(sigaction(SIGRTMIN, &action, NULL) == 0);
+	CHECK(syscall(SYS_rt_tgsigqueueinfo, getpid(), thread_id(), SIGRTMIN, &info) == 0);
+	CHECK(signals_taken == round + 1);
+}
+
 static void *worker_main(void *argument)
 {
 	struct worker *worker = argument;
@@ -79,34 +129,31 @@ static void *worker_main(void *argument)
 	return NULL;
 }
 
-static void hire(void (*step)(long))
+/* The argument is the kind of worker and, for "libraries", the path of a plug-in. */
+static void hire(const char *argument)
 {
+	static const struct {
+		const char *name;
+		void (*step)(long round);
+	} kinds[] = {
+		{"spin", spin_step},	      {"pace", paced_step},   {"threads", thread_step},
+		{"forks", fork_step},	      {"spawns", spawn_step}, {"signals", signal_step},
+		{"libraries ", library_step},
+	};
 	pthread_t thread;
 
 	CHECK(worker_count < COUNT_OF(workers));
-	workers[worker_count].step = step;
-	CHECK(pthread_create(&thread, NULL, worker_main, &workers[worker_count++]) == 0);
+
+	struct worker *worker = &workers[worker_count++];
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		if (strncmp(argument, kinds[i].name, strlen(kinds[i].name)) == 0)
+			worker->step = kinds[i].step;
+	}
+	if (worker->step == library_step)
+		snprintf(library_path, sizeof(library_path), "%s", strchr(argument, ' ') + 1);
+	CHECK(worker->step && pthread_create(&thread, NULL, worker_main, worker) == 0);
 	say("started");
-}
-
-static void spin(const char *argument UNUSED)
-{
-	hire(spin_step);
-}
-
-static void pace(const char *argument UNUSED)
-{
-	hire(paced_step);
-}
-
-static void make_threads(const char *argument UNUSED)
-{
-	hire(thread_step);
-}
-
-static void make_children(const char *argument UNUSED)
-{
-	hire(fork_step);
 }
 
 /* Answers, with the first worker's count, once each has done that many more rounds. */
@@ -124,10 +171,7 @@ static void progress(const char *rounds)
 }
 
 const struct command load_commands[] = {
-	{"spin", spin},
-	{"pace", pace},
-	{"make-threads", make_threads},
-	{"make-children", make_children},
+	{"worker", hire},
 	{"progress", progress},
 	{NULL, NULL},
 };

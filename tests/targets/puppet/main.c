@@ -129,6 +129,10 @@ void serve(void)
 
 int main(int argc, char **argv)
 {
+	if (argc > 1 && strcmp(argv[1], QUIT_AT_ONCE) == 0) {
+		fire_once(0);
+		return 0;
+	}
 	script = argc > 1 ? argv + 1 : NULL;
 	serve();
 	return 0;

@@ -6,6 +6,9 @@
 
 #include "../target.h"
 
+/* With this argument it fires once and ends, without a word. */
+#define QUIT_AT_ONCE "--quit"
+
 struct command {
 	const char *name;
 	void (*run)(const char *argument);

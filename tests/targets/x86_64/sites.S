@@ -244,6 +244,15 @@ CASE after_endbr
 	ret
 DONE after_endbr
 
+	.balign 4096
+	.skip 4096 - 9, 0xcc /* COUNT takes 7 bytes, so a jump at the site spans two pages */
+CASE across_pages
+	COUNT
+	SITE across_pages
+	lea 7(%rdi,%rdi,2), %rax
+	ret
+DONE across_pages
+
 CASE adjacent
 	addq $3, fired(%rip)
 	SITE adjacent

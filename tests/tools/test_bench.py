@@ -1,0 +1,16 @@
+"""The benchmark still runs, and its counts still agree. How long anything takes is not tested."""
+
+import json
+import sys
+
+import harness
+
+
+class Bench(harness.Case):
+    def test_a_short_run(self):
+        methods = ["idle", "floor", "jump", "ptrace"]
+        result = self.call([sys.executable, harness.SOURCE / "tests/bench/bench.py", "--json",
+                            "--runs", "2", "--scale", "0.01", *methods],
+                           env={"SDTRACE_BUILD": harness.BUILD}, privileged=True)
+        self.assertEqual({name: len(runs) for name, runs in json.loads(result.stdout).items()},
+                         dict.fromkeys(methods, 2))
