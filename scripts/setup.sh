@@ -8,7 +8,7 @@ TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-t
 # What `pkg-config --static libdw` links besides.
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev)
-BENCH_PACKAGES=(bpftrace systemtap-sdt-dev python3)
+BENCH_PACKAGES=(bpftrace libcunit1-dev python3 systemtap-sdt-dev)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

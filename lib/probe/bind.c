@@ -84,7 +84,7 @@ static int open_object(int directory_fd, const char *path, struct object **out, 
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 {
 	const char *path = probe_path(probe);
-	struct object *object;
+	struct object *object = NULL;
 
 	if (!path)
 		return 0;
