@@ -49,7 +49,7 @@ enum sdtrace_flag {
 };
 
 #define SDTRACE_BUFFER_MIN ((size_t)4 << 10)
-#define SDTRACE_BUFFER_DEFAULT ((size_t)8 << 20)
+#define SDTRACE_BUFFER_DEFAULT ((size_t)16 << 20)
 #define SDTRACE_BUFFER_MAX ((size_t)1 << 30)
 #define SDTRACE_STRING_DEFAULT ((size_t)256)
 #define SDTRACE_STRING_MAX ((size_t)1 << 20)

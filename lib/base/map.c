@@ -47,6 +47,19 @@ bool map_put(struct map *map, uint64_t key, void *value)
 	return true;
 }
 
+bool map_put_index(struct map *map, uint64_t key, size_t index)
+{
+	return map_put(map, key, as_pointer(index + 1));
+}
+
+bool map_get_index(const struct map *map, uint64_t key, size_t *index)
+{
+	uintptr_t value = (uintptr_t)map_get(map, key);
+
+	*index = value - 1;
+	return value != 0;
+}
+
 void *map_remove(struct map *map, uint64_t key)
 {
 	if (!map->count)

@@ -20,6 +20,8 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 
+#define HOST_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -32,6 +34,18 @@ static inline uint64_t align_down(uint64_t value, uint64_t alignment)
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {
 	return align_down(value + alignment - 1, alignment);
+}
+
+/* For interfaces that take a number, or another process's address, in a pointer. */
+static inline void *as_pointer(uint64_t value)
+{
+	return (void *)(uintptr_t)value; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* For qsort() and bsearch(). */
+static inline int compare_u64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static inline uint64_t page_size(void)

@@ -35,6 +35,23 @@ static inline bool vec_checked(bool result)
 #define vec_push(vec, ...) \
 	vec_checked(vec_reserve(vec, 1) && ((vec)->items[(vec)->count++] = (__VA_ARGS__), true))
 
+/* Appends all of `from`. */
+#define vec_copy(vec, from)                                                                    \
+	vec_checked((from)->count == 0 || (vec_reserve(vec, (from)->count) &&                  \
+					   (memcpy((vec)->items + (vec)->count, (from)->items, \
+						   (from)->count * sizeof(*(vec)->items)),     \
+					    (vec)->count += (from)->count)))
+
+/* Keeps the items for which `condition` holds, with `item` pointing at each in turn. */
+#define vec_keep(item, vec, condition)                           \
+	do {                                                     \
+		size_t kept_ = 0;                                \
+		vec_each(item, vec)                              \
+			if (condition)                           \
+				(vec)->items[kept_++] = *(item); \
+		(vec)->count = kept_;                            \
+	} while (0)
+
 /* Fills the hole with the last item. */
 #define vec_remove_unordered(vec, index) ((vec)->items[index] = (vec)->items[--(vec)->count])
 
