@@ -1,0 +1,123 @@
+/* Decoding, moving and emulating instructions of the architecture that this was built for. */
+#pragma once
+
+#include "arch/cpu.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+#define INSTRUCTION_MAX 15
+
+enum instruction_kind {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_NOP,
+	INSTRUCTION_LANDING, /* marks the target of an indirect branch, and has to stay there */
+	INSTRUCTION_BRANCH,  /* direct and conditional */
+	INSTRUCTION_JUMP,
+	INSTRUCTION_JUMP_INDIRECT,
+	INSTRUCTION_CALL,
+	INSTRUCTION_CALL_INDIRECT,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_SYSTEM_CALL,
+	INSTRUCTION_HALT,	/* always faults */
+	INSTRUCTION_BREAKPOINT, /* somebody else's */
+	INSTRUCTION_FIXED,	/* only works where it is */
+};
+
+struct instruction {
+	uint64_t address;
+	uint64_t target;    /* of a direct branch or call, or 0 */
+	uint64_t reference; /* an address that it takes without reading it, or might; or 0 */
+	enum instruction_kind kind;
+	uint8_t length;
+	bool steppable;	     /* a single step over it ends soon and leaves no trace */
+	int8_t jumps_via;    /* the register that an indirect jump goes to, or -1 */
+	int8_t writes;	     /* the register that it replaces, as far as is known, or -1 */
+	bool computes;	     /* ... with the result of arithmetic, not with a copy */
+	uint8_t encoding[4]; /* for the architecture's own use */
+	uint8_t bytes[INSTRUCTION_MAX];
+};
+
+struct decoder;
+
+int decoder_new(struct decoder **out, struct error *err);
+void decoder_free(struct decoder *decoder);
+bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
+	    struct instruction *out);
+
+/*
+ * Finds, without decoding, all that could be a long branch or could take an address relative to the
+ * pc. It reports some that are not there, and misses none.
+ */
+struct reference_visitor {
+	void (*branch)(void *context, uint64_t target);
+	void (*address)(void *context, uint64_t address);
+	void *context;
+};
+
+void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
+			  const struct reference_visitor *visitor);
+
+/* Whether `code` could be a branch too short for that scan; if so, where it would go. */
+bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);
+
+/* Moves the thread past the instruction, if that takes no more than its registers and a read. */
+bool instruction_can_emulate(enum instruction_kind kind, bool shadow_stack);
+bool instruction_emulate(const struct instruction *instruction, struct registers *registers,
+			 const struct memory *memory);
+
+/* ---- Patches ---- */
+
+struct patch_sizes {
+	uint8_t breakpoint;
+	uint8_t jump;
+	uint8_t hop;	    /* a shorter jump, or 0 */
+	uint8_t trap_skip;  /* how far past a breakpoint the pc is when it traps */
+	uint16_t hop_reach; /* how far a hop, and any short branch, surely goes or may go */
+	uint64_t jump_reach;
+};
+
+const struct patch_sizes *patch_sizes(void);
+
+#define PATCH_MAX 8
+
+void patch_breakpoint(uint8_t out[PATCH_MAX]);
+void patch_jump(uint8_t out[PATCH_MAX], uint64_t from, uint64_t to);
+bool patch_hop(uint8_t out[PATCH_MAX], uint64_t from, uint64_t to); /* false if out of reach */
+
+/* Where the jump or hop at the start of `code` goes, or 0. */
+uint64_t patch_target(const uint8_t code[PATCH_MAX], uint64_t from);
+
+/* Whether a SIGTRAP with this si_code came from a breakpoint instruction. */
+bool trap_is_breakpoint(int si_code);
+
+/* ---- Bodies ---- */
+
+/*
+ * A body is a run of instructions moved out of line, and a jump back. Before each is a gate: a
+ * no-op as long as a jump, which becomes a jump to a capture while a probe is on that instruction.
+ */
+#define BODY_MAX_INSTRUCTIONS 6
+#define BODY_MAX_ORIGINAL 32
+#define BODY_MAX_SIZE 256
+
+/* What it means for a thread to be at `offset` in a body. */
+struct body_point {
+	uint64_t address; /* of the original instruction that it will run next */
+	uint16_t offset;
+	uint8_t pushed; /* bytes to take off its stack first */
+	bool passed;	/* the gate of that instruction is behind it */
+};
+
+struct body {
+	uint8_t code[BODY_MAX_SIZE];
+	size_t size;
+	struct body_point points[4 * BODY_MAX_INSTRUCTIONS + 1];
+	size_t point_count;
+};
+
+/* The same input gives the same body. False if an instruction cannot run at that address. */
+bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
+		struct body *out);
+
+/* A gate with no probe. */
+void patch_open_gate(uint8_t out[PATCH_MAX]);

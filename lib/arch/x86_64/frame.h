@@ -1,0 +1,21 @@
+/*
+ * What a capture and the resident routines agree on. The stack pointer stays put between a
+ * capture's first and last steps, and routines return through %r9, so that the monitor can always
+ * find the frame and the capture.
+ *
+ *	%r8	where the next word of the record goes
+ *	%r9	where a routine returns to
+ *	%r10	the thread's ring
+ *	%rax, %rcx, %rdx, %rsi, %rdi, %r11 are scratch
+ */
+#pragma once
+
+#define FRAME_SAVED 0 /* nine registers */
+#define FRAME_FLAGS 72
+#define FRAME_REGION 80
+#define FRAME_FIRST 88	  /* the hit's first record; before that, the size of the region */
+#define FRAME_RECORD 96	  /* the current record; before that, the room that the hit needs */
+#define FRAME_TICKS 104	  /* or the thread's key, or its own signal mask */
+#define FRAME_SCRATCH 112 /* two words */
+#define RED_ZONE 128
+#define FRAME_SIZE (128 + RED_ZONE)
