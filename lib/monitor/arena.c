@@ -1,0 +1,457 @@
+#include "monitor/arena.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "monitor/inject.h"
+#include "monitor/thread.h"
+
+#define ARENA_NAME "sdtrace-arena"
+#define CHUNK_SIZE (UINT64_C(1) << 20)
+#define FRONT_SIZE (CHUNK_SIZE / 4)
+#define RESIDENT_OFFSET 64
+#define BODIES_OFFSET 4096
+
+/* Stay above this, so that a null pointer with a large offset still faults. */
+#define LOWEST_CHUNK CHUNK_SIZE
+
+/* Change it with the layout, or with the code that body_build() makes. */
+#define CHUNK_MAGIC UINT64_C(0x0165636172746473)
+
+struct chunk_header {
+	uint64_t magic;
+	uint32_t front_size;
+	uint32_t in_use; /* if its monitor is gone and this is set, threads may be anywhere in it */
+};
+
+struct body_header {
+	uint64_t start;
+	uint16_t size; /* with this header and the padding */
+	uint8_t length;
+	uint8_t unused[5];
+	uint8_t original[BODY_MAX_ORIGINAL];
+};
+
+struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address)
+{
+	vec_each(chunk, &arena->chunks)
+		if (runtime_address - chunk->start < CHUNK_SIZE)
+			return chunk;
+	return NULL;
+}
+
+uint64_t chunk_resident(const struct chunk *chunk)
+{
+	return chunk->start + RESIDENT_OFFSET;
+}
+
+uint64_t chunk_next_capture(const struct chunk *chunk)
+{
+	return chunk->start + FRONT_SIZE + chunk->captures_written + chunk->captures.count;
+}
+
+bool chunk_has_room(const struct chunk *chunk, size_t capture_room)
+{
+	return chunk_next_capture(chunk) + capture_room <= chunk->start + CHUNK_SIZE;
+}
+
+static void chunk_free(struct chunk *chunk)
+{
+	vec_free(&chunk->front);
+	vec_free(&chunk->bodies);
+	vec_free(&chunk->captures);
+}
+
+/* ---- Bodies ---- */
+
+static struct body_header header_at(const struct chunk *chunk, size_t offset)
+{
+	struct body_header header;
+
+	memcpy(&header, chunk->front.items + offset, sizeof(header));
+	return header;
+}
+
+static uint64_t key_of(const struct chunk *chunk, const struct body_header *header)
+{
+	return hash_bytes(hash_bytes(chunk->start, &header->start, sizeof(header->start)),
+			  header->original, header->length);
+}
+
+static bool index_body(struct arena *arena, struct chunk *chunk, size_t offset)
+{
+	struct body_header header = header_at(chunk, offset);
+
+	return map_put_index(&arena->bodies, key_of(chunk, &header), offset) &&
+	       vec_push(&chunk->bodies, (uint32_t)offset);
+}
+
+static bool rebuild_body(const struct space *space, const struct chunk *chunk, size_t offset,
+			 struct moved *out)
+{
+	struct body_header header = header_at(chunk, offset);
+
+	out->address = chunk->start + offset + sizeof(header);
+	out->count = 0;
+	for (size_t at = 0; at < header.length; at += out->instructions[out->count++].length)
+		if (out->count == BODY_MAX_INSTRUCTIONS ||
+		    !decode(space->monitor->catalog.decoder, header.original + at,
+			    header.length - at, header.start + at, &out->instructions[out->count]))
+			return false;
+	return body_build(out->instructions, out->count, out->address, &out->body) &&
+	       sizeof(header) + out->body.size <= header.size;
+}
+
+bool arena_body_at(const struct space *space, uint64_t runtime_address, struct moved *out)
+{
+	const struct chunk *chunk = arena_chunk(&space->arena, runtime_address);
+
+	if (!chunk || runtime_address - chunk->start >= chunk->front.count)
+		return false;
+
+	size_t low = 0, high = chunk->bodies.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (chunk->bodies.items[middle] <= runtime_address - chunk->start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 && rebuild_body(space, chunk, chunk->bodies.items[low - 1], out);
+}
+
+static bool find_body(struct space *space, const struct chunk *chunk,
+		      const struct body_header *wanted, struct moved *moved)
+{
+	size_t offset;
+
+	if (!map_get_index(&space->arena.bodies, key_of(chunk, wanted), &offset) ||
+	    offset + sizeof(*wanted) > chunk->front.count)
+		return false;
+
+	struct body_header header = header_at(chunk, offset);
+
+	moved->address = chunk->start + offset + sizeof(header);
+	return header.start == wanted->start && header.length == wanted->length &&
+	       memcmp(header.original, wanted->original, header.length) == 0 &&
+	       body_build(moved->instructions, moved->count, moved->address, &moved->body) &&
+	       sizeof(header) + moved->body.size <= header.size &&
+	       memcmp(chunk->front.items + offset + sizeof(header), moved->body.code,
+		      moved->body.size) == 0;
+}
+
+static int append_body(struct arena *arena, struct chunk *chunk, struct body_header *header,
+		       struct moved *moved, struct error *err)
+{
+	static const uint8_t padding[16];
+	size_t offset = chunk->front.count;
+
+	moved->address = chunk->start + offset + sizeof(*header);
+	if (!body_build(moved->instructions, moved->count, moved->address, &moved->body))
+		return fail(err, ENOTSUP, "an instruction there cannot run at another address");
+
+	size_t used = sizeof(*header) + moved->body.size;
+
+	header->size = (uint16_t)align_up(used, sizeof(padding));
+	if (bytes_append(&chunk->front, header, sizeof(*header)) &&
+	    bytes_append(&chunk->front, moved->body.code, moved->body.size) &&
+	    bytes_append(&chunk->front, padding, header->size - used) &&
+	    index_body(arena, chunk, offset))
+		return 0;
+	chunk->front.count = offset;
+	return fail_memory(err);
+}
+
+/* ---- Chunks ---- */
+
+static bool reaches(uint64_t chunk_start, const struct code_range *code)
+{
+	return MAX(chunk_start + CHUNK_SIZE, code->end) - MIN(chunk_start, code->start) <=
+	       patch_sizes()->jump_reach;
+}
+
+/*
+ * At the top of a gap, so that a heap below can grow, and never just under the stack. The nearest
+ * place below the code is best; failing that, the farthest above it.
+ */
+static uint64_t choose_place(const struct maps *maps, const struct code_range *code)
+{
+	uint64_t gap_start = LOWEST_CHUNK, below = 0, above = 0;
+	uint64_t highest_end = align_down(code->start + patch_sizes()->jump_reach, page_size());
+
+	vec_each(mapping, &maps->mappings) {
+		uint64_t end = MIN(mapping->start, highest_end);
+
+		if (end >= gap_start + CHUNK_SIZE && reaches(end - CHUNK_SIZE, code) &&
+		    !(strcmp(mapping->path, "[stack]") == 0 &&
+		      end + CHUNK_SIZE * 128 > mapping->start))
+			*(end <= code->start ? &below : &above) = end - CHUNK_SIZE;
+		gap_start = MAX(gap_start, mapping->end);
+	}
+	return below ? below : above;
+}
+
+/* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
+static int map_chunk(struct injection *injection, uint64_t start, struct error *err)
+{
+	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
+
+	if (fd < 0)
+		return (int)fd;
+
+	AUTO_CLOSE int own_fd = injection_open_fd(injection, (int)fd);
+	int64_t mapped =
+		own_fd >= 0 && ftruncate(own_fd, CHUNK_SIZE) == 0
+			? INJECT(injection, err, mmap, start, CHUNK_SIZE, PROT_READ | PROT_EXEC,
+				 MAP_PRIVATE | MAP_FIXED_NOREPLACE, (uint64_t)fd, 0)
+			: fail_errno(err, "cannot size a memfd of the process");
+
+	INJECT(injection, NULL, close, (uint64_t)fd);
+	return mapped < 0 ? (int)mapped : 0;
+}
+
+static bool start_front(struct chunk *chunk)
+{
+	size_t size;
+	const uint8_t *code = resident_code(&size);
+
+	if (chunk->front.count < BODIES_OFFSET) {
+		if (!vec_reserve(&chunk->front, BODIES_OFFSET))
+			return false;
+		memset(chunk->front.items, 0, BODIES_OFFSET);
+		chunk->front.count = BODIES_OFFSET;
+	}
+	memcpy(chunk->front.items + RESIDENT_OFFSET, code,
+	       MIN(size, BODIES_OFFSET - RESIDENT_OFFSET));
+	return true;
+}
+
+static int add_chunk(struct space *space, struct injection *injection,
+		     const struct code_range *code, struct error *err)
+{
+	int result = maps_read_fd(&space->maps, space->maps_fd, err);
+	struct chunk chunk = {.start = result < 0 ? 0 : choose_place(&space->maps, code)};
+
+	if (result == 0 && !chunk.start)
+		result = fail(err, ENOMEM, "the process has no free addresses near that code");
+	if (result == 0 && (!start_front(&chunk) || !vec_reserve(&space->arena.chunks, 1)))
+		result = fail_memory(err);
+	if (result == 0)
+		result = map_chunk(injection, chunk.start, err);
+	if (result == 0)
+		space->arena.chunks.items[space->arena.chunks.count++] = chunk;
+	else
+		chunk_free(&chunk);
+	return result;
+}
+
+int arena_add_body(struct space *space, struct injection *injection, const struct code_range *code,
+		   size_t capture_room, struct moved *moved, struct error *err)
+{
+	struct arena *arena = &space->arena;
+	struct body_header header = {.start = moved->instructions[0].address};
+
+	for (size_t i = 0; i < moved->count; i++) {
+		const struct instruction *instruction = &moved->instructions[i];
+
+		memcpy(header.original + header.length, instruction->bytes, instruction->length);
+		header.length += instruction->length;
+	}
+	if (capture_room > CHUNK_SIZE - FRONT_SIZE)
+		return fail(err, E2BIG, "too many probes and fields share the site");
+	vec_each(chunk, &arena->chunks)
+		if (chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
+			return 0;
+	vec_each(chunk, &arena->chunks)
+		if (reaches(chunk->start, code) && chunk_has_room(chunk, capture_room) &&
+		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= FRONT_SIZE)
+			return append_body(arena, chunk, &header, moved, err);
+
+	int result = add_chunk(space, injection, code, err);
+
+	if (result < 0)
+		return result;
+	return append_body(arena, &arena->chunks.items[arena->chunks.count - 1], &header, moved,
+			   err);
+}
+
+void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture)
+{
+	struct chunk *chunk = arena_chunk(arena, gate);
+	uint8_t code[PATCH_MAX];
+
+	if (capture)
+		patch_jump(code, gate, capture);
+	else
+		patch_open_gate(code);
+	memcpy(chunk->front.items + (gate - chunk->start), code, patch_sizes()->jump);
+	chunk->front_written = MIN(chunk->front_written, gate - chunk->start);
+}
+
+static bool write_header(const struct space *space, const struct chunk *chunk, bool in_use)
+{
+	struct chunk_header header = {CHUNK_MAGIC, (uint32_t)chunk->front.count, in_use};
+
+	return space_write(space, chunk->start, &header, sizeof(header));
+}
+
+/* Captures first, then the gates that lead to them: the target is sound at each step. */
+bool arena_write(struct space *space)
+{
+	vec_each(chunk, &space->arena.chunks) {
+		size_t from = MAX(chunk->front_written, RESIDENT_OFFSET);
+
+		if (!chunk->captures.count && from == chunk->front.count)
+			continue;
+		if (!space_write(space, chunk->start + FRONT_SIZE + chunk->captures_written,
+				 chunk->captures.items, chunk->captures.count) ||
+		    !space_write(space, chunk->start + from, chunk->front.items + from,
+				 chunk->front.count - from) ||
+		    !write_header(space, chunk, true))
+			return false;
+		chunk->captures_written += chunk->captures.count;
+		chunk->front_written = chunk->front.count;
+		vec_free(&chunk->captures);
+	}
+	return true;
+}
+
+bool arena_clear(struct space *space)
+{
+	vec_each(capture, &space->armed.captures)
+		arena_set_gate(&space->arena, capture->gate, 0);
+	vec_each(chunk, &space->arena.chunks)
+		chunk->captures.count = chunk->captures_written = 0;
+	return arena_write(space);
+}
+
+void arena_release(struct space *space)
+{
+	vec_each(chunk, &space->arena.chunks)
+		write_header(space, chunk, false);
+}
+
+/* ---- Chunks of earlier attaches ---- */
+
+static bool read_chunk(struct space *space, struct arena *arena, struct chunk *chunk, size_t size)
+{
+	if (size < BODIES_OFFSET || size > FRONT_SIZE || !vec_reserve(&chunk->front, size) ||
+	    !space_read(space, chunk->start, chunk->front.items, size))
+		return false;
+	chunk->front.count = size;
+	for (size_t offset = BODIES_OFFSET; offset < size;) {
+		if (size - offset < sizeof(struct body_header))
+			return false;
+
+		struct body_header header = header_at(chunk, offset);
+
+		if (header.size <= sizeof(header) || header.size > size - offset ||
+		    header.length > BODY_MAX_ORIGINAL || !index_body(arena, chunk, offset))
+			return false;
+		offset += header.size;
+	}
+	return start_front(chunk);
+}
+
+static bool jumps_into(const struct space *space, const struct chunk *chunk, uint64_t address,
+		       uint64_t *target)
+{
+	uint8_t code[PATCH_MAX] = {0};
+
+	*target = space_read(space, address, code, patch_sizes()->jump)
+			  ? patch_target(code, address)
+			  : 0;
+	return *target - chunk->start < CHUNK_SIZE;
+}
+
+static void restore_from_file(const struct space *space, uint64_t address, size_t size)
+{
+	vec_each(module, &space->modules) {
+		size_t left = 0;
+		const uint8_t *bytes = module->file && address >= module->extent.start &&
+						       address < module->extent.end
+					       ? object_bytes(module->file->object,
+							      address - module->load_bias, &left)
+					       : NULL;
+
+		if (bytes && left >= size)
+			space_write(space, address, bytes, size);
+	}
+}
+
+/* A hop's jump stays in its padding, where a thread may be about to run it. */
+static void undo_jumps(const struct space *space, const struct chunk *chunk)
+{
+	vec_each(offset, &chunk->bodies) {
+		uint64_t start = header_at(chunk, *offset).start, target;
+
+		if (jumps_into(space, chunk, start, &target))
+			restore_from_file(space, start, patch_sizes()->jump);
+		else if (target && jumps_into(space, chunk, target, &target))
+			restore_from_file(space, start, patch_sizes()->hop);
+	}
+}
+
+static void adopt_chunk(struct space *space, uint64_t start)
+{
+	struct chunk chunk = {.start = start};
+	struct arena abandoned = {0};
+	struct chunk_header header;
+
+	if (arena_chunk(&space->arena, start) ||
+	    !space_read(space, start, &header, sizeof(header)) || header.magic != CHUNK_MAGIC)
+		return;
+
+	bool whole = read_chunk(space, header.in_use ? &abandoned : &space->arena, &chunk,
+				header.front_size);
+
+	if (whole && header.in_use)
+		undo_jumps(space, &chunk);
+	if (!whole || header.in_use || !vec_push(&space->arena.chunks, chunk))
+		chunk_free(&chunk);
+	arena_free(&abandoned);
+}
+
+void arena_adopt(struct space *space)
+{
+	vec_each(mapping, &space->maps.mappings)
+		if (mapping->executable && !mapping->shared &&
+		    mapping->end - mapping->start == CHUNK_SIZE && arena_is_named(mapping->path))
+			adopt_chunk(space, mapping->start);
+}
+
+bool arena_is_named(const char *path)
+{
+	return strncmp(path, "/memfd:" ARENA_NAME, strlen("/memfd:" ARENA_NAME)) == 0;
+}
+
+bool arena_copy(struct arena *to, const struct arena *from)
+{
+	vec_each(chunk, &from->chunks) {
+		struct chunk empty = {.start = chunk->start,
+				      .front_written = chunk->front_written,
+				      .captures_written = chunk->captures_written};
+
+		if (!vec_push(&to->chunks, empty))
+			return false;
+
+		struct chunk *copy = &to->chunks.items[to->chunks.count - 1];
+
+		if (!vec_copy(&copy->front, &chunk->front))
+			return false;
+		vec_each(offset, &chunk->bodies)
+			if (!index_body(to, copy, *offset))
+				return false;
+	}
+	return true;
+}
+
+void arena_free(struct arena *arena)
+{
+	vec_each(chunk, &arena->chunks)
+		chunk_free(chunk);
+	vec_free(&arena->chunks);
+	map_free(&arena->bodies);
+}

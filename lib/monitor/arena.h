@@ -1,0 +1,74 @@
+/*
+ * The target's memory for our code, in chunks near the code that jumps there. Each chunk has a
+ * header, the resident routines, bodies and captures.
+ *
+ * A signal frame may point into a body for ever, so bodies are never overwritten; each is found
+ * again by the instructions that it holds, in a later attach too. Nothing points into a capture
+ * once the threads are moved out, so captures are thrown away whenever anything changes.
+ */
+#pragma once
+
+#include "arch/code.h"
+#include "base/map.h"
+#include "object/object.h"
+
+struct injection;
+struct space;
+
+struct chunk {
+	uint64_t start;
+	struct bytes front;    /* our copy of all but the captures */
+	size_t front_written;  /* the target has the same up to here */
+	VEC(uint32_t) bodies;  /* offsets of their headers, ascending */
+	struct bytes captures; /* not written yet */
+	size_t captures_written;
+};
+
+struct arena {
+	VEC(struct chunk) chunks;
+	struct map bodies; /* hash of chunk, start and bytes -> offset of the header */
+};
+
+/* A body, and the instructions that it stands for. */
+struct moved {
+	uint64_t address;
+	struct instruction instructions[BODY_MAX_INSTRUCTIONS];
+	size_t count;
+	struct body body;
+};
+
+/* Takes over the chunks of earlier attaches, and takes out the jumps of a monitor that was killed.
+ */
+void arena_adopt(struct space *space);
+
+/*
+ * Fills in the body for moved->instructions, near `code`, in a chunk that has room for captures of
+ * `capture_room` bytes.
+ */
+int arena_add_body(struct space *space, struct injection *injection, const struct code_range *code,
+		   size_t capture_room, struct moved *moved, struct error *err);
+
+/* Whether a mapping with this path is a chunk, ours or not. */
+bool arena_is_named(const char *path);
+
+struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address);
+uint64_t chunk_resident(const struct chunk *chunk);
+uint64_t chunk_next_capture(const struct chunk *chunk);
+bool chunk_has_room(const struct chunk *chunk, size_t capture_room);
+
+/* The body around an address. */
+bool arena_body_at(const struct space *space, uint64_t runtime_address, struct moved *out);
+
+/* Changes our copy of a gate, which arena_write() then sends. */
+void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture);
+
+/* Opens all gates and forgets all captures. No thread may be in one. */
+bool arena_clear(struct space *space);
+
+bool arena_write(struct space *space);
+
+/* Marks the chunks as free for a later attach. */
+void arena_release(struct space *space);
+
+MUST_CHECK bool arena_copy(struct arena *to, const struct arena *from);
+void arena_free(struct arena *arena);

@@ -1,0 +1,241 @@
+#include "monitor/attach.h"
+
+#include <linux/kcmp.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "monitor/hold.h"
+#include "monitor/modules.h"
+#include "monitor/requests.h"
+#include "monitor/rings.h"
+#include "process/status.h"
+
+#define TRACE_OPTIONS                                                                             \
+	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+	 PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+
+static bool is_gone(const struct status *status)
+{
+	return status->state == 'Z' || status->state == 'X';
+}
+
+/* Returns 1 if the thread is newly ours. */
+static int seize(struct space *space, struct process *process, pid_t tid, struct error *err)
+{
+	struct monitor *monitor = space->monitor;
+	struct status status;
+
+	if (map_get(&monitor->threads, (uint64_t)tid))
+		return 0;
+
+	struct thread *thread = thread_new(space, process, tid);
+
+	if (!thread)
+		return fail_memory(err);
+	thread->state = THREAD_RUNNING;
+	if (ptrace(PTRACE_SEIZE, tid, NULL, as_pointer(TRACE_OPTIONS)) == 0) {
+		if (space->holding)
+			thread_interrupt(thread);
+		rings_update_thread(thread);
+		return 1;
+	}
+
+	int code = errno;
+
+	thread_forget(thread);
+	/* One that a seized thread has just made is ours already, and its parent will report it. */
+	if (status_read(tid, &status, NULL) < 0 || is_gone(&status) ||
+	    status.tracer == monitor->pid)
+		return 0;
+	return process_explain_refusal(status.tracer ? tid : process->pid, code, err);
+}
+
+/* Returns how many were new. */
+static int seize_all(struct space *space, struct process *process, struct error *err)
+{
+	AUTO_VEC struct pids tids = {0};
+	int total = 0;
+
+	for (int found = 1; found; total += found) {
+		int result = process_threads(process->pid, &tids, err);
+
+		if (result < 0)
+			return process->thread_count ? total : result;
+		found = 0;
+		vec_each(tid, &tids) {
+			result = seize(space, process, *tid, err);
+			if (result < 0)
+				return result;
+			found += result;
+		}
+	}
+	return total;
+}
+
+/* The leader may have ended before the others. */
+static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
+{
+	AUTO_VEC struct pids tids = {0};
+	struct status status;
+
+	if (process_threads(pid, &tids, NULL) == 0)
+		vec_each(tid, &tids) {
+			*out = *tid;
+			if (status_read(*tid, &status, NULL) == 0 && !is_gone(&status))
+				return 0;
+		}
+	return process_explain_refusal(pid, ESRCH, err);
+}
+
+static int check_program(pid_t pid, pid_t tid, struct error *err)
+{
+	struct object *object;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+	if (object_open(path, &object, NULL) < 0)
+		return 0;
+
+	bool runs = cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit);
+
+	object_close(object);
+	if (!runs)
+		return fail(err, ENOTSUP,
+			    "process %d is not an %s program, and no other kind can be traced", pid,
+			    cpu_name());
+	return 0;
+}
+
+static struct space *space_shared_with(const struct monitor *monitor, pid_t tid)
+{
+	vec_each(space, &monitor->spaces) {
+		struct thread *thread = space_thread(*space);
+
+		if (thread && syscall(SYS_kcmp, thread->tid, tid, KCMP_VM, 0, 0) == 0)
+			return *space;
+	}
+	return NULL;
+}
+
+/* The slow part comes first: once it is seized, the process waits for us at each signal and clone.
+ */
+static int open_space(struct space *space, pid_t pid, pid_t tid, struct error *err)
+{
+	int result = space_open(space, tid);
+
+	if (result < 0)
+		return process_explain_refusal(pid, -result, err);
+	space->first_tid = tid;
+	result = modules_scan(space, false, err);
+	if (result == 0)
+		modules_prepare(space);
+	return result;
+}
+
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
+{
+	pid_t tid = 0;
+
+	if (map_get(&monitor->processes, (uint64_t)pid))
+		return 0;
+
+	int result = find_live_thread(pid, &tid, err);
+
+	if (result < 0 || (result = check_program(pid, tid, err)) < 0)
+		return result;
+
+	struct space *shared = space_shared_with(monitor, tid);
+	struct space *space = shared ? shared : space_new(monitor);
+	struct process *process = space ? process_new(monitor, pid) : NULL;
+
+	if (!process)
+		result = fail_memory(err);
+	if (result == 0 && !shared)
+		result = open_space(space, pid, tid, err);
+	if (result == 0)
+		result = seize_all(space, process, err);
+	if (result >= 0 && process->thread_count == 0)
+		result = process_explain_refusal(pid, ESRCH, err);
+	process_free_if_empty(monitor, process);
+	if (space && space->threads.count == 0) {
+		space_free(space);
+	} else if (space) {
+		unsigned int work = WORK_ATTACH | (descendants ? WORK_DESCENDANTS : 0U);
+
+		if (!shared)
+			work |= result < 0 ? WORK_LEAVE : WORK_SURVEY | WORK_ARM;
+		space->owed = true;
+		hold(space, work);
+	}
+	return MIN(result, 0);
+}
+
+int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
+{
+	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
+
+	/* A host that traces itself has brought us the child already. */
+	if (process) {
+		process->launching = true;
+		return 0;
+	}
+
+	struct space *space = space_new(monitor);
+
+	process = space ? process_new(monitor, pid) : NULL;
+
+	int result = process ? seize(space, process, pid, err) : fail_memory(err);
+
+	if (result > 0) {
+		process->launching = true;
+		space->foreign = true; /* a copy of the host, until the exec */
+		return 0;
+	}
+	process_free_if_empty(monitor, process);
+	if (space)
+		space_free(space);
+	return result < 0 ? result : process_explain_refusal(pid, ESRCH, err);
+}
+
+/* Its parent is stopped, so no child is missed, and none has inherited a patch. */
+static void attach_children(struct monitor *monitor, pid_t pid)
+{
+	AUTO_VEC struct pids children = {0};
+	struct error err;
+
+	if (process_children(pid, &children, NULL) < 0)
+		return;
+	vec_each(child, &children)
+		if (*child != monitor->host && *child != monitor->pid &&
+		    attach_process(monitor, *child, true, &err) < 0 && err.code != ESRCH)
+			monitor_warn(monitor, pid, "a child is not traced: %s", err.text);
+}
+
+bool attach_complete(struct space *space)
+{
+	size_t known = space->threads.count;
+	struct process *last = NULL;
+	struct error err;
+
+	for (size_t i = 0; i < known; i++) {
+		struct process *process = space->threads.items[i]->process;
+
+		if (process != last && seize_all(space, process, &err) < 0) {
+			requests_fail(space->monitor, &err);
+			space->work |= WORK_LEAVE;
+		}
+		last = process;
+	}
+	if (space->threads.count != known)
+		return true;
+
+	bool descendants = (space->work & (WORK_DESCENDANTS | WORK_LEAVE)) == WORK_DESCENDANTS;
+
+	space->work &= ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
+	for (size_t i = 0; descendants && i < known; i++)
+		if (i == 0 ||
+		    space->threads.items[i]->process != space->threads.items[i - 1]->process)
+			attach_children(space->monitor, space->threads.items[i]->process->pid);
+	return space->threads.count != known;
+}

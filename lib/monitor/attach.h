@@ -1,0 +1,16 @@
+/* Taking hold of processes. */
+#pragma once
+
+#include "monitor/thread.h"
+
+/* Seizes a running process, and holds it to be armed. */
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err);
+
+/* Seizes the host's child, which waits to exec. */
+int attach_launch(struct monitor *monitor, pid_t pid, struct error *err);
+
+/*
+ * With all known threads stopped: seizes any that were being born meanwhile, and then the children,
+ * if they are wanted. Returns whether the space has new threads to wait for.
+ */
+bool attach_complete(struct space *space);

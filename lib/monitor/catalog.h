@@ -1,0 +1,70 @@
+/* The probes, the files that targets have mapped, and the sites where the two meet. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "monitor/channel.h"
+#include "monitor/shape.h"
+#include "probe/probe.h"
+
+/* A probe of the host's. */
+struct watch {
+	uint32_t id;
+	struct probe *probe;
+	enum probe_state state;
+	bool raise_only;
+	bool was_armed;
+	char *refusal; /* of its first refused site */
+};
+
+/* One site of one probe. Records carry its id. */
+struct binding {
+	uint32_t id;
+	struct watch *watch;
+	struct site site;
+	size_t record_size;		  /* at most */
+	enum sdtrace_mechanism mechanism; /* as the host knows it */
+	uint64_t reason_hash;
+};
+
+struct file {
+	struct object *object;
+	struct stat identity;
+	size_t users;
+	uint32_t watches_resolved;	/* all with a lower id */
+	VEC(struct binding *) bindings; /* by address, and then by id */
+	struct shapes shapes;
+};
+
+struct catalog {
+	struct channel *channel;
+	const struct settings *settings;
+	struct decoder *decoder;
+	VEC(struct watch *) watches; /* by id */
+	VEC(struct file *) files;
+	struct known_names names;
+	uint32_t site_count;
+};
+
+int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,
+		      int directory_fd, struct error *err);
+struct watch *catalog_watch(const struct catalog *catalog, uint32_t id);
+int catalog_check_watch(const struct catalog *catalog, const struct watch *watch,
+			struct error *err);
+
+/* Frees removed probes and their sites. None may be armed anywhere. */
+void catalog_purge(struct catalog *catalog);
+
+/* Takes over `object`, and gives the one file for it, with one more user. */
+int catalog_use_file(struct catalog *catalog, struct object *object, struct file **out,
+		     struct error *err);
+void catalog_release_file(struct catalog *catalog, struct file *file);
+
+/* Finds the sites of the probes that are new to the file, and tells the host. */
+int catalog_resolve(struct catalog *catalog, struct file *file, struct error *err);
+
+/* Tells the host how a site is armed, if that is news. */
+void catalog_report(struct catalog *catalog, struct binding *binding,
+		    enum sdtrace_mechanism mechanism, const char *reason);
+
+void catalog_free(struct catalog *catalog);

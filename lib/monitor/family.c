@@ -1,0 +1,283 @@
+#include "monitor/family.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "monitor/hazards.h"
+#include "monitor/hold.h"
+#include "monitor/requests.h"
+#include "monitor/rings.h"
+#include "process/status.h"
+
+/* Of the call that the thread is in. False if it is not making a child. */
+static bool clone_flags(struct thread *thread, uint64_t *flags)
+{
+	struct system_call call;
+
+	*flags = 0;
+	if (!thread_registers(thread))
+		return false;
+	registers_system_call(&thread->registers, &call);
+	switch (call.number) {
+	case SYS_clone:
+		*flags = call.arguments[0];
+		return true;
+	case SYS_clone3:
+		if (!space_read(thread->space, call.arguments[0], flags, sizeof(*flags)))
+			*flags = (uint64_t)ptrace(PTRACE_PEEKDATA, thread->tid, call.arguments[0],
+						  NULL);
+		return true;
+#ifdef SYS_fork
+	case SYS_vfork:
+		*flags = CLONE_VM | CLONE_VFORK;
+		return true;
+	case SYS_fork:
+		return true;
+#endif
+	default:
+		return false;
+	}
+}
+
+static void take_stray(struct monitor *monitor, pid_t tid)
+{
+	vec_each(stray, &monitor->strays)
+		if (stray->tid == tid)
+			monitor_defer(monitor, tid, stray->status);
+	vec_keep(stray, &monitor->strays, stray->tid != tid);
+}
+
+static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flags)
+{
+	struct monitor *monitor = parent->space->monitor;
+	struct process *process =
+		flags & CLONE_THREAD ? parent->process : process_new(monitor, tid);
+	struct space *space = flags & CLONE_VM ? parent->space : space_fork(parent->space);
+	struct thread *child = process && space ? thread_new(space, process, tid) : NULL;
+
+	if (child)
+		return child;
+	process_free_if_empty(monitor, process);
+	if (space && space != parent->space)
+		space_free(space);
+	monitor->channel.failure = -ENOMEM;
+	return NULL;
+}
+
+static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
+{
+	struct monitor *monitor = parent->space->monitor;
+	struct thread *child = make_child(parent, tid, flags);
+
+	if (!child)
+		return NULL;
+	if (!(flags & CLONE_THREAD)) {
+		child->process->muted = parent->process->muted || !monitor->settings.follow;
+		if (!child->process->muted)
+			monitor_notify(monitor, SDTRACE_EVENT_FORK, parent->process->pid,
+				       parent->tid, tid, NULL);
+	}
+	if (child->space != parent->space) {
+		child->loading = parent->loading;
+		hold(child->space, child->process->muted ? WORK_LEAVE : WORK_ARM);
+	}
+	/* Until its first stop shows otherwise, it has its parent's thread pointer or a new one. */
+	child->thread_pointer = flags & CLONE_SETTLS ? ~(uint64_t)tid : parent->thread_pointer;
+	take_stray(monitor, tid);
+	return child;
+}
+
+void family_on_clone(struct thread *parent)
+{
+	unsigned long tid;
+	uint64_t flags;
+
+	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
+	    !clone_flags(parent, &flags)) {
+		thread_resume(parent, 0); /* killed: its exit event finds the child */
+		return;
+	}
+	rings_update_thread(parent);
+
+	struct thread *child = adopt(parent, (pid_t)tid, flags);
+
+	/* Resumed, it would wait for the child in the kernel, where it could not be stopped. */
+	if (child && flags & CLONE_VFORK && flags & CLONE_VM) {
+		parent->state = THREAD_VFORKING;
+		child->vfork_parent = parent->tid;
+	}
+	if (child)
+		rings_update_thread(child);
+	if (parent->state != THREAD_VFORKING)
+		thread_resume(parent, 0);
+}
+
+static void release_vfork_parent(struct thread *child)
+{
+	struct thread *parent =
+		map_get(&child->space->monitor->threads, (uint64_t)child->vfork_parent);
+
+	child->state = THREAD_EXITING;
+	child->vfork_parent = 0;
+	rings_remove_thread(child);
+	if (parent && parent->state == THREAD_VFORKING) {
+		parent->state = THREAD_STOPPED;
+		rings_update_thread(parent);
+		thread_resume(parent, 0);
+	}
+}
+
+/* A thread that is killed while it forks never reports its child. */
+static void adopt_unreported(struct thread *thread)
+{
+	struct monitor *monitor = thread->space->monitor;
+	AUTO_VEC struct pids children = {0};
+	struct status status;
+	uint64_t flags;
+
+	if (!clone_flags(thread, &flags) || flags & CLONE_THREAD ||
+	    process_children(thread->process->pid, &children, NULL) < 0)
+		return;
+	vec_each(child, &children)
+		if (!map_get(&monitor->threads, (uint64_t)*child) &&
+		    status_read(*child, &status, NULL) == 0 && status.tracer == monitor->pid &&
+		    status.state != 'Z')
+			adopt(thread, *child, flags);
+}
+
+/* It is never parked: an exec by another thread waits for it to be gone. */
+void family_on_exit(struct thread *thread)
+{
+	adopt_unreported(thread);
+	release_vfork_parent(thread);
+	ptrace(PTRACE_CONT, thread->tid, NULL, NULL);
+}
+
+void family_on_death(struct thread *thread, int status)
+{
+	struct monitor *monitor = thread->space->monitor;
+	struct process process = *thread->process;
+
+	release_vfork_parent(thread);
+	thread_free(thread);
+	if (process.thread_count > 1)
+		return;
+	if (process.launching)
+		requests_launch_ended(monitor, process.pid, ECHILD,
+				      "the command ended before its exec");
+	else if (!process.muted)
+		monitor_notify(monitor, SDTRACE_EVENT_EXIT, process.pid, process.pid, status, NULL);
+}
+
+/* The other threads are dead, though some may still report it, and this one has the leader's id. */
+static void end_threads(struct monitor *monitor, struct process *process, struct space *space)
+{
+	for (size_t i = space->threads.count; i-- > 0;) {
+		struct thread *thread = space->threads.items[i];
+
+		if (thread->process == process) {
+			vec_keep(report, &monitor->backlog, report->tid != thread->tid);
+			release_vfork_parent(thread);
+			thread_free(thread);
+		}
+	}
+}
+
+static void program_path(pid_t pid, char *path, size_t size)
+{
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+
+	ssize_t length = readlink(link, path, size - 1);
+
+	if (length >= 0) {
+		path[length] = 0;
+		return;
+	}
+
+	/* An unreadable program hides its link, but not the name that it was run by. */
+	AUTO_VEC struct bytes arguments = {0};
+
+	snprintf(link, sizeof(link), "/proc/%d/cmdline", pid);
+	snprintf(path, size, "%s",
+		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
+}
+
+static void begin_program(struct thread *thread, bool launched)
+{
+	struct space *space = thread->space;
+	struct monitor *monitor = space->monitor;
+	pid_t pid = thread->process->pid;
+	struct registers registers;
+	char path[PATH_MAX];
+
+	program_path(pid, path, sizeof(path));
+	if (registers_get(pid, &registers) == -ENOEXEC && launched) {
+		requests_launch_ended(monitor, pid, ENOTSUP,
+				      "%s is not an %s program, and no other kind can be traced",
+				      path, cpu_name());
+		thread->process->muted = true;
+		kill(pid, SIGKILL);
+		return;
+	}
+	if (launched)
+		requests_launch_ended(monitor, pid, 0, "%s", "");
+	else
+		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
+	hazards_of_program(space, pid, path);
+	if (registers_get(pid, &registers) == -ENOEXEC)
+		monitor_warn(monitor, pid, "%s is not an %s program, so it is not traced", path,
+			     cpu_name());
+	else if (space_open(space, pid) == -EACCES)
+		monitor_warn(
+			monitor, pid,
+			"%s is not traced, because its memory is closed to this user; that takes "
+			"CAP_SYS_PTRACE",
+			path);
+	space->foreign = space->memory_fd < 0;
+}
+
+void family_on_exec(struct monitor *monitor, pid_t pid, int status)
+{
+	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
+	struct space *old = NULL;
+
+	vec_each(space, &monitor->spaces)
+		vec_each(thread, &(*space)->threads)
+			if ((*thread)->process == process)
+				old = *space;
+	if (!process || !old) {
+		ptrace(PTRACE_DETACH, pid, NULL, NULL);
+		return;
+	}
+
+	unsigned int work = old->work & (WORK_LEAVE | WORK_DESCENDANTS);
+	bool owed = old->owed, launched = process->launching;
+
+	process->thread_count++;
+	end_threads(monitor, process, old);
+	process->thread_count--;
+
+	struct space *space = process->muted && !launched ? NULL : space_new(monitor);
+	struct thread *thread = space ? thread_new(space, process, pid) : NULL;
+
+	if (!thread) {
+		ptrace(PTRACE_DETACH, pid, NULL, NULL);
+		process_free_if_empty(monitor, process);
+		if (space)
+			space_free(space);
+		return;
+	}
+	thread_stopped(thread, status);
+	process->launching = process->muted = false;
+	process->never_started = launched && !monitor->started;
+	space->owed = owed;
+	space->at_exec = true;
+	begin_program(thread, launched);
+	hold(space, work | WORK_SURVEY | WORK_ARM);
+	thread_resume(thread, 0);
+}

@@ -1,0 +1,12 @@
+/* Warnings of the few ways in which ptrace itself changes what a program does. */
+#pragma once
+
+#include "monitor/space.h"
+
+void hazards_of_file(struct space *space, struct object *object);
+
+/* After an exec. */
+void hazards_of_program(struct space *space, pid_t pid, const char *path);
+
+/* After arming. */
+void hazards_of_signals(struct space *space);

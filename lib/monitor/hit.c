@@ -1,0 +1,77 @@
+#include "monitor/hit.h"
+
+#include <sys/uio.h>
+
+#include "monitor/loader.h"
+#include "monitor/rings.h"
+#include "plan/payload.h"
+#include "ring/writer.h"
+
+#define ROOM_RETRY (NS_PER_MS / 4)
+
+static uint64_t get_register(void *context, uint16_t number)
+{
+	struct thread *thread = context;
+
+	return registers_value(thread->tid, &thread->registers, number);
+}
+
+/* As the program would, so that a page without access is unreadable here too. */
+static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
+{
+	struct thread *thread = context;
+	struct iovec local = {out, size}, remote = {as_pointer(runtime_address), size};
+	ssize_t got = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
+
+	if (got < 0 && errno != EFAULT)
+		got = pread(thread->space->memory_fd, out, size, (off_t)runtime_address);
+	return got < 0 ? 0 : (size_t)got;
+}
+
+static bool write_records(struct thread *thread, const struct spot *spot)
+{
+	struct space *space = thread->space;
+	struct monitor *monitor = space->monitor;
+	struct bytes *records = &monitor->scratch;
+	uint64_t ticks = monitor_ticks(monitor);
+	struct capture_source source = {get_register, read_memory, thread, spot->load_bias,
+					registers_thread_pointer(&thread->registers)};
+
+	records->count = 0;
+	for (uint32_t i = 0; i < spot->binding_count; i++) {
+		const struct binding *binding =
+			space->armed.bindings.items[spot->first_binding + i];
+
+		if (!vec_reserve(records, binding->record_size))
+			return ring_write(&space->rings.region, NULL, NULL, 0, spot->binding_count);
+
+		struct record *record = (struct record *)(records->items + records->count);
+		size_t size = RECORD_SIZE + payload_capture(&binding->site.plan,
+							    monitor->settings.string_size, &source,
+							    record->payload);
+
+		*record = (struct record){binding->id, (uint32_t)size, ticks};
+		records->count += size;
+	}
+	return ring_write(&space->rings.region, rings_entry(thread), records->items, records->count,
+			  spot->binding_count);
+}
+
+bool hit_record(struct thread *thread, const struct spot *spot)
+{
+	bool wanted = spot->binding_count && !thread->process->muted && thread->space->rings.id;
+
+	if (wanted && !write_records(thread, spot))
+		return false;
+	if (spot->is_hook)
+		loader_on_hook(thread);
+	return true;
+}
+
+void hit_postpone(struct thread *thread)
+{
+	thread_flush_registers(thread);
+	thread->state = THREAD_PARKED;
+	thread->wake_at = monotonic_ns() + ROOM_RETRY;
+	monitor_wake_at(thread->space->monitor, thread->wake_at);
+}

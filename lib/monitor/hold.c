@@ -1,0 +1,187 @@
+#include "monitor/hold.h"
+
+#include <sys/ptrace.h>
+
+#include "monitor/arm.h"
+#include "monitor/attach.h"
+#include "monitor/loader.h"
+#include "monitor/modules.h"
+#include "monitor/requests.h"
+#include "monitor/rings.h"
+#include "process/status.h"
+
+/* How long the others are kept waiting for a thread that is stuck in the kernel. */
+#define HOLD_PATIENCE (5 * NS_PER_SECOND)
+
+void hold(struct space *space, unsigned int work)
+{
+	space->work |= work;
+	if (space->holding)
+		return;
+	space->holding = true;
+	space->monitor->holding_count++;
+	space->hold_ends = monotonic_ns() + HOLD_PATIENCE;
+	monitor_wake_at(space->monitor, space->hold_ends);
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING)
+			thread_interrupt(*thread);
+}
+
+static void release(struct space *space)
+{
+	space->holding = false;
+	space->monitor->holding_count--;
+	channel_flush(&space->monitor->channel);
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_PARKED)
+			thread_resume(*thread, 0);
+}
+
+static struct thread *straggler(const struct space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING || (*thread)->state == THREAD_NEW)
+			return *thread;
+	return NULL;
+}
+
+static bool is_held_launch(const struct space *space)
+{
+	return space->threads.items[0]->process->never_started;
+}
+
+/* A thread that cannot be detached is dying, or is a zombie leader; its last report is ignored. */
+static void leave(struct space *space)
+{
+	if (!space->foreign && space_thread(space))
+		disarm(space);
+	for (size_t i = space->threads.count; i-- > 0;) {
+		struct thread *thread = space->threads.items[i];
+
+		thread_flush_registers(thread);
+		ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
+		thread_free(thread);
+	}
+}
+
+/* An exec before the attach took hold has left us with the memory of the old program. */
+static void open_memory(struct space *space, struct thread *thread)
+{
+	if (space->memory_fd >= 0 && !(space->work & WORK_SURVEY))
+		return;
+
+	int result = space_open(space, thread->tid);
+
+	if (result == -EACCES && space->memory_fd < 0)
+		result = inject_open_undumpable(space);
+	if (result < 0 && result != -ESRCH && space->memory_fd < 0)
+		monitor_warn(space->monitor, thread->process->pid,
+			     "a child's memory cannot be opened (%s), so its probes cannot be "
+			     "changed or "
+			     "removed",
+			     strerror(-result));
+}
+
+static void survey(struct space *space, struct thread *thread)
+{
+	struct status status;
+
+	if (status_read(thread->tid, &status, NULL) == 0)
+		space->shadow_stack = status.shadow_stack;
+	if (!(space->work & WORK_SURVEY))
+		return;
+	loader_find(space, space->at_exec);
+	arena_adopt(space);
+}
+
+static void do_work(struct space *space)
+{
+	struct thread *thread = space_thread(space);
+	struct error err;
+
+	if (thread && !space->foreign) {
+		open_memory(space, thread);
+		if (modules_scan(space, space->at_exec, &err) < 0 && err.code != ESRCH)
+			monitor_warn(space->monitor, space_pid(space), "%s", err.text);
+	}
+	if (space->work & WORK_LEAVE) {
+		leave(space);
+		return;
+	}
+	if (thread && !space->foreign && space->memory_fd >= 0) {
+		survey(space, thread);
+		arm(space, space->work & WORK_REBUILD);
+	}
+	space->work = 0;
+	space->owed = space->at_exec = false;
+	space->threads.items[0]->process->never_started = false;
+	release(space);
+}
+
+static bool is_ready(struct space *space)
+{
+	if (!space->holding || straggler(space))
+		return false;
+	if (space->work & (WORK_ATTACH | WORK_DESCENDANTS) && attach_complete(space))
+		return false;
+	/* A command that was never started has been killed, and only its death is to come. */
+	if (space->work & WORK_LEAVE)
+		return !is_held_launch(space);
+	return space->monitor->started || !is_held_launch(space);
+}
+
+void hold_settle(struct monitor *monitor)
+{
+	/* Backwards, since a space may go. */
+	for (size_t i = monitor->spaces.count; monitor->holding_count && i-- > 0;)
+		if (is_ready(monitor->spaces.items[i]))
+			do_work(monitor->spaces.items[i]);
+}
+
+static void check_patience(struct space *space, uint64_t now)
+{
+	struct thread *thread = space->holding ? straggler(space) : NULL;
+	struct error err;
+
+	if (thread && now < space->hold_ends)
+		monitor_wake_at(space->monitor, space->hold_ends);
+	if (!thread || now < space->hold_ends || space->monitor->backlog.count ||
+	    is_held_launch(space))
+		return;
+	error_set(&err, ETIMEDOUT,
+		  "thread %d is stuck in the kernel and does not stop; its process's probes change "
+		  "when it does",
+		  thread->tid);
+	if (space->owed)
+		requests_fail(space->monitor, &err);
+	else
+		monitor_warn(space->monitor, thread->process->pid, "%s", err.text);
+	space->owed = false;
+	space->stuck_tid = thread->tid;
+	release(space);
+}
+
+static void check_alarm(struct thread *thread, uint64_t now)
+{
+	if (thread->wake_at > now) {
+		monitor_wake_at(thread->space->monitor, thread->wake_at);
+		return;
+	}
+	thread->wake_at = 0;
+	if (thread->state == THREAD_PARKED && !thread->space->holding)
+		thread_resume(thread, 0);
+	else if (thread->state == THREAD_RUNNING && thread->wait.deadline)
+		thread_interrupt(thread);
+}
+
+void hold_run_timers(struct monitor *monitor)
+{
+	uint64_t now = monotonic_ns();
+
+	vec_each(space, &monitor->spaces) {
+		check_patience(*space, now);
+		vec_each(thread, &(*space)->threads)
+			if ((*thread)->wake_at)
+				check_alarm(*thread, now);
+	}
+}

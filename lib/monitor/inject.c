@@ -1,0 +1,252 @@
+#include "monitor/inject.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "monitor/thread.h"
+
+#define CAVE_SIZE (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define GET_RSEQ_CONFIGURATION 0x420f
+
+/* ---- A place for the stub: executable bytes that are never run ---- */
+
+static uint64_t vdso_cave(const struct space *space, const struct mapping *vdso)
+{
+	Elf64_Ehdr header;
+	Elf64_Phdr load;
+
+	if (!space_read(space, vdso->start, &header, sizeof(header)) ||
+	    !space_read(space, vdso->start + header.e_phoff, &load, sizeof(load)) ||
+	    load.p_type != PT_LOAD || load.p_filesz + CAVE_SIZE > vdso->end - vdso->start)
+		return 0;
+	return vdso->end - CAVE_SIZE;
+}
+
+static uint64_t module_cave(const struct space *space, const struct module *module)
+{
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t end =
+			module->load_bias + segments[i].link_address + segments[i].memory_size;
+		const struct mapping *mapping = maps_find(&space->maps, end - 1);
+
+		if (segments[i].executable && mapping && mapping->executable &&
+		    !mapping->writable && mapping->end == align_up(end, page_size()) &&
+		    mapping->end - end >= CAVE_SIZE)
+			return mapping->end - CAVE_SIZE;
+	}
+	return 0;
+}
+
+static bool try_cave(struct injection *injection, uint64_t cave)
+{
+	uint8_t code[CALL_STUB_SIZE];
+
+	injection->stub = cave;
+	call_stub_build(code, cave, &injection->saved, injection->saved_mask);
+	injection->wrote_stub = cave &&
+				space_read(injection->space, cave, injection->covered, CAVE_SIZE) &&
+				space_write(injection->space, cave, code, sizeof(code));
+	return injection->wrote_stub;
+}
+
+static bool place_stub(struct injection *injection)
+{
+	const struct space *space = injection->space;
+
+	vec_each(mapping, &space->maps.mappings)
+		if (strcmp(mapping->path, "[vdso]") == 0 &&
+		    try_cave(injection, vdso_cave(space, mapping)))
+			return true;
+	vec_each(module, &space->modules)
+		if (module->file && try_cave(injection, module_cave(space, module)))
+			return true;
+	return false;
+}
+
+/* ---- Borrowing a thread ---- */
+
+/* The kernel would abort a restartable sequence on this stop, but not once the pc is elsewhere. */
+static void abort_sequence(struct thread *thread)
+{
+	struct {
+		uint64_t area;
+		uint32_t unused[4];
+	} configuration = {0};
+	struct {
+		uint64_t version, start, length, abort;
+	} sequence;
+	uint64_t pointer;
+
+	if (ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, thread->tid,
+		   sizeof(configuration), &configuration) > 0 &&
+	    configuration.area &&
+	    space_read(thread->space, configuration.area + 8, &pointer, sizeof(pointer)) &&
+	    pointer && space_read(thread->space, pointer, &sequence, sizeof(sequence)) &&
+	    registers_pc(&thread->registers) - sequence.start < sequence.length)
+		registers_set_pc(thread_edit_registers(thread), sequence.abort);
+}
+
+static int borrow(struct injection *injection, struct error *err)
+{
+	struct space *space = injection->space;
+
+	vec_each(thread, &space->threads)
+		if (!injection->thread && (*thread)->state == THREAD_PARKED)
+			injection->thread = *thread;
+
+	struct thread *thread = injection->thread;
+
+	if (!thread || !thread_registers(thread) ||
+	    !thread_get_mask(thread, &injection->saved_mask))
+		return fail(err, ESRCH, "the process has no thread that can run");
+	seccomp_read(&injection->policy, thread->tid, space->monitor->own_seccomp_filters);
+	if (injection->policy.unknown)
+		return fail(err, EPERM,
+			    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
+	abort_sequence(thread);
+	injection->saved = thread->registers;
+	if (!injection->stub && !place_stub(injection))
+		return fail(err, ENOTSUP, "the process has no spare code bytes for a system call");
+	return 0;
+}
+
+static int prepare(struct injection *injection, struct error *err)
+{
+	if (!injection->prepared)
+		borrow(injection, &injection->failure);
+	injection->prepared = true;
+	if (injection->failure.code)
+		return fail(err, injection->failure.code, "%s", injection->failure.text);
+	return 0;
+}
+
+/* All signals are blocked but SIGSTOP, which is passed on: the thread stops when we are done. */
+static bool run_to(struct thread *thread, int request, bool want_event_stop)
+{
+	int status, signal = 0;
+
+	for (;;) {
+		if (want_event_stop)
+			thread_interrupt(thread);
+		if (!thread_run(thread, request, signal, &status))
+			return false;
+		if (want_event_stop ? thread->at_event_stop : WSTOPSIG(status) == SYSCALL_STOP)
+			return true;
+		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
+	}
+}
+
+int64_t inject(struct injection *injection, const char *name, struct system_call call,
+	       struct error *err)
+{
+	int result = prepare(injection, err);
+	struct thread *thread = injection->thread;
+
+	if (result < 0)
+		return result;
+	if (!seccomp_allows(&injection->policy, &call, injection->stub))
+		return fail(err, EPERM, "the process's seccomp filter forbids %s", name);
+
+	/* In this order: from the stub, the thread finds its own way back if we die. */
+	call_stub_enter(thread_edit_registers(thread), injection->stub, &call);
+	thread_flush_registers(thread);
+	if (!injection->entered)
+		thread_set_mask(thread, UINT64_MAX);
+	injection->entered = true;
+
+	bool entered_call = run_to(thread, PTRACE_SYSCALL, false);
+
+	if (!entered_call || !run_to(thread, PTRACE_SYSCALL, false) || !thread_registers(thread)) {
+		error_set(&injection->failure, ESRCH, "the process has died");
+		return prepare(injection, err);
+	}
+	registers_system_call(&thread->registers, &call);
+	if (call.result < 0 && call.result > -4096)
+		return fail_system(err, (int)-call.result, "%s failed in the process", name);
+	return call.result;
+}
+
+int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
+		 struct error *err)
+{
+	int result = prepare(injection, err);
+
+	for (size_t i = 0; result == 0 && i < count; i++)
+		if (!seccomp_allows(&injection->policy, &(struct system_call){.number = numbers[i]},
+				    injection->stub))
+			result = fail(err, EPERM,
+				      "the process's seccomp filter forbids system call %d",
+				      (int)numbers[i]);
+	return result;
+}
+
+int64_t inject_memfd(struct injection *injection, const char *name, struct error *err)
+{
+	static const int64_t later[] = {SYS_close};
+	int result = inject_check(injection, later, ARRAY_SIZE(later), err);
+	uint64_t text = injection->stub + CALL_STUB_SIZE;
+
+	if (result < 0)
+		return result;
+	if (!space_write(injection->space, text, name, strlen(name) + 1))
+		return fail_errno(err, "cannot write to the process");
+	return INJECT(injection, err, memfd_create, text, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
+
+int injection_open_fd(const struct injection *injection, int fd)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", injection->thread->tid, fd);
+	return open(path, O_RDWR | O_CLOEXEC);
+}
+
+int inject_open_undumpable(struct space *space)
+{
+	struct thread *thread = space_thread(space);
+	struct injection injection = {.space = space};
+	int result = -EACCES;
+
+	if (!thread || !thread_registers(thread))
+		return -ESRCH;
+	injection.stub = registers_call_address(&thread->registers);
+	if (INJECT(&injection, NULL, prctl, PR_GET_DUMPABLE) == 0 &&
+	    INJECT(&injection, NULL, prctl, PR_SET_DUMPABLE, 1) == 0) {
+		result = space_open(space, thread->tid);
+		INJECT(&injection, NULL, prctl, PR_SET_DUMPABLE, 0);
+	}
+	injection_end(&injection);
+	return result;
+}
+
+/*
+ * The registers go back at a stop inside the kernel's signal code, like the one that they came
+ * from, so that the kernel restarts an interrupted call as it would have.
+ */
+void injection_end(struct injection *injection)
+{
+	struct thread *thread = injection->thread;
+	bool in_stub = injection->entered;
+
+	if (in_stub && !injection->failure.code && run_to(thread, PTRACE_CONT, true)) {
+		thread_set_mask(thread, injection->saved_mask);
+		*thread_edit_registers(thread) = injection->saved;
+		thread_flush_registers(thread);
+		thread->state = THREAD_PARKED;
+		in_stub = false;
+	}
+	if (injection->wrote_stub && !in_stub)
+		space_write(injection->space, injection->stub, injection->covered, CAVE_SIZE);
+	seccomp_free(&injection->policy);
+	*injection = (struct injection){.space = injection->space};
+}

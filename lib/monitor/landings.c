@@ -1,0 +1,123 @@
+#include "monitor/landings.h"
+
+#include "arch/code.h"
+#include "base/cursor.h"
+
+#define MOST_CODE (UINT64_C(4) << 30)
+
+struct search {
+	struct landings *landings;
+	const struct object *object;
+	VEC(uint64_t) addresses;
+	bool out_of_memory;
+};
+
+static bool covers(const struct landings *landings, uint64_t link_address)
+{
+	return link_address >= landings->start && link_address < landings->end;
+}
+
+void landings_add(struct landings *landings, uint64_t link_address)
+{
+	uint64_t bit = link_address - landings->start;
+
+	if (covers(landings, link_address))
+		landings->bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+bool landings_have(const struct landings *landings, uint64_t link_address)
+{
+	uint64_t bit = link_address - landings->start;
+
+	return !covers(landings, link_address) || landings->bits[bit / 8] >> bit % 8 & 1;
+}
+
+static struct cursor table_at(const struct object *object, uint64_t link_address, uint64_t most)
+{
+	size_t size = 0;
+	const uint8_t *bytes = object_bytes(object, link_address, &size);
+
+	return cursor_over(bytes, bytes ? MIN(size, most) : 0, HOST_BIG_ENDIAN);
+}
+
+static bool next_case(const struct landings *landings, struct cursor *table, uint64_t base,
+		      uint64_t *target)
+{
+	*target = base + (uint64_t)cursor_signed(table, 4);
+	return !table->failed && covers(landings, *target);
+}
+
+bool landings_table_at(const struct landings *landings, const struct object *object,
+		       uint64_t link_address)
+{
+	struct cursor table = table_at(object, link_address, 4);
+	uint64_t target;
+
+	return next_case(landings, &table, link_address, &target);
+}
+
+static void on_landing(void *context, uint64_t link_address)
+{
+	landings_add(((struct search *)context)->landings, link_address);
+}
+
+static void on_address(void *context, uint64_t link_address)
+{
+	struct search *search = context;
+
+	landings_add(search->landings, link_address);
+	if (landings_table_at(search->landings, search->object, link_address))
+		search->out_of_memory |= !vec_push(&search->addresses, link_address);
+}
+
+/* A jump table ends where an entry leads outside the code, or where the next table starts. */
+static void add_jump_tables(struct search *search)
+{
+	vec_sort(&search->addresses, compare_u64);
+	for (size_t i = 0; i < search->addresses.count; i++) {
+		uint64_t base = search->addresses.items[i], target;
+		uint64_t next = i + 1 < search->addresses.count ? search->addresses.items[i + 1]
+								: UINT64_MAX;
+		struct cursor table = table_at(search->object, base, next - base);
+
+		while (next_case(search->landings, &table, base, &target))
+			landings_add(search->landings, target);
+	}
+}
+
+int landings_find(struct landings *landings, struct object *object, struct error *err)
+{
+	struct search search = {.landings = landings, .object = object};
+	struct reference_visitor visitor = {on_landing, on_address, &search};
+	size_t count;
+	const struct segment *segments = object_segments(object, &count);
+
+	*landings = (struct landings){.start = UINT64_MAX};
+	for (size_t i = 0; i < count; i++) {
+		if (!segments[i].executable)
+			continue;
+		landings->start = MIN(landings->start, segments[i].link_address);
+		landings->end =
+			MAX(landings->end, segments[i].link_address + segments[i].file_size);
+	}
+	if (landings->end <= landings->start || landings->end - landings->start > MOST_CODE)
+		return fail(err, ENOTSUP, "its code is empty or spread too far");
+	landings->bits = calloc((landings->end - landings->start) / 8 + 1, 1);
+	if (!landings->bits)
+		return fail_memory(err);
+
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].executable)
+			code_scan_references(segments[i].bytes, segments[i].file_size,
+					     segments[i].link_address, &visitor);
+	add_jump_tables(&search);
+	vec_free(&search.addresses);
+	if (search.out_of_memory)
+		return fail_memory(err);
+	return object_each_entry_point(object, on_landing, &search, err);
+}
+
+void landings_free(struct landings *landings)
+{
+	free(take_pointer(landings->bits));
+}

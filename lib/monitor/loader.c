@@ -1,0 +1,125 @@
+#include "monitor/loader.h"
+
+#include <link.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "monitor/hold.h"
+#include "monitor/modules.h"
+#include "monitor/rings.h"
+
+#define MOST_NAMESPACES 64
+
+/* struct r_debug, and from version 2 on a link to the next namespace's. */
+struct debug_record {
+	struct r_debug base;
+	uint64_t next;
+};
+
+/* The interpreter; or the program, if that is static or is the loader itself. */
+static uint64_t loader_address(pid_t tid)
+{
+	AUTO_VEC struct bytes vector = {0};
+	uint64_t entry = 0, pair[2];
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/auxv", tid);
+	if (bytes_read_file(&vector, path) < 0)
+		return 0;
+	for (size_t at = 0; at + sizeof(pair) <= vector.count; at += sizeof(pair)) {
+		memcpy(pair, vector.items + at, sizeof(pair));
+		if (pair[0] == AT_BASE && pair[1])
+			return pair[1];
+		if (pair[0] == AT_ENTRY)
+			entry = pair[1];
+	}
+	return entry;
+}
+
+static bool is_adding(const struct space *space)
+{
+	uint64_t at = space->loader.debug;
+
+	if (at && space->loader.debug_is_pointer && !space_read(space, at, &at, sizeof(at)))
+		return false;
+	for (size_t i = 0; at && i < MOST_NAMESPACES; i++) {
+		struct debug_record record = {0};
+
+		if (!space_read(space, at, &record.base, sizeof(record.base)) ||
+		    (record.base.r_version >= 2 && !space_read(space, at, &record, sizeof(record))))
+			break;
+		if (record.base.r_state == RT_ADD)
+			return true;
+		at = record.next;
+	}
+	return false;
+}
+
+void loader_find(struct space *space, bool at_exec)
+{
+	struct thread *first = space_thread(space);
+	struct module *module = first ? modules_find(space, loader_address(first->tid)) : NULL;
+	struct object *object = module && module->file ? module->file->object : NULL;
+	struct loader *loader = &space->loader;
+	struct symbol hook, debug;
+
+	if (!object)
+		return;
+	if (object_find_symbol(object, "_dl_debug_state", &hook) < 0) {
+		/* A loader that says nothing has to be watched at every system call. */
+		vec_each(other, &space->modules)
+			loader->silent |= other->file && other != module &&
+					  object_facts(other->file->object)->interpreter;
+		return;
+	}
+	loader->hook = module->load_bias + hook.link_address;
+	loader->debug_is_pointer = object_find_symbol(object, "_r_debug", &debug) < 0;
+	if (!loader->debug_is_pointer || object_find_symbol(object, "_dl_debug_addr", &debug) == 0)
+		loader->debug = module->load_bias + debug.link_address;
+	loader->starting = at_exec && hook.exported;
+
+	bool loading = loader->starting || is_adding(space);
+
+	vec_each(thread, &space->threads)
+		(*thread)->loading = loading;
+}
+
+/* A file that came by some other way than the loader's may have run already. */
+static void scan(struct thread *thread)
+{
+	struct space *space = thread->space;
+	struct error err;
+
+	if (modules_scan(space, space->loader.starting, &err) < 0 && err.code != ESRCH)
+		monitor_warn(space->monitor, space_pid(space), "%s; new files are not traced",
+			     err.text);
+	thread->mapped_code = false;
+	if (modules_need_arming(space)) {
+		modules_prepare(space);
+		hold(space, WORK_ARM);
+	}
+}
+
+void loader_on_hook(struct thread *thread)
+{
+	struct space *space = thread->space;
+	bool adding = is_adding(space);
+
+	scan(thread);
+	vec_each(other, &space->threads)
+		(*other)->loading = false;
+	thread->loading = adding;
+	space->loader.starting &= adding;
+	rings_update_thread(thread);
+}
+
+void loader_on_system_call(struct thread *thread, const struct system_call *call)
+{
+	if (call->number == SYS_mmap || call->number == SYS_mprotect)
+		thread->mapped_code |= call->arguments[2] & PROT_EXEC;
+	else if (call->number == SYS_munmap)
+		thread->mapped_code |= thread->space->loader.silent;
+	else if (thread->mapped_code && call->number != SYS_madvise)
+		scan(thread);
+}

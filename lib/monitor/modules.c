@@ -1,0 +1,181 @@
+#include "monitor/modules.h"
+
+#include "monitor/hazards.h"
+#include "monitor/thread.h"
+
+static bool within(const struct code_range *range, uint64_t address)
+{
+	return address >= range->start && address < range->end;
+}
+
+struct module *modules_find(const struct space *space, uint64_t runtime_address)
+{
+	vec_each(module, &space->modules)
+		if (within(&module->extent, runtime_address))
+			return module;
+	return NULL;
+}
+
+static bool is_still_mapped(const struct maps *maps, const struct module *module)
+{
+	const struct mapping *anchor = &module->anchor, *now = maps_find(maps, anchor->start);
+
+	return now && now->device == anchor->device && now->inode == anchor->inode &&
+	       now->file_offset + (anchor->start - now->start) == anchor->file_offset;
+}
+
+static void forget(struct space *space, const struct module *module)
+{
+	const struct code_range *extent = &module->extent;
+	struct armed *armed = &space->armed;
+	size_t patches = armed->patches.count;
+
+	vec_keep(poke, &armed->pokes, !within(extent, poke->address));
+	vec_keep(patch, &armed->patches, !within(extent, patch->start));
+	vec_keep(spot, &armed->spots, !within(extent, spot->address));
+	vec_keep(semaphore, &armed->semaphores, !within(extent, *semaphore));
+	vec_keep(barrier, &space->barriers, !within(extent, *barrier));
+	if (armed->patches.count != patches) {
+		space->has_stale_code = true;
+		if (!armed_index(armed))
+			space->monitor->channel.failure = -ENOMEM;
+	}
+	if (module->file)
+		catalog_release_file(&space->monitor->catalog, module->file);
+}
+
+static struct code_range extent_of(const struct object *object, uint64_t load_bias)
+{
+	size_t count;
+	const struct segment *segments = object_segments(object, &count);
+	const struct segment *last = &segments[count - 1];
+
+	return (struct code_range){load_bias + align_down(segments[0].link_address, page_size()),
+				   load_bias + last->link_address + last->memory_size};
+}
+
+/* One that cannot be traced is kept too, without a file, so that it is not tried again. */
+static int add(struct space *space, const struct mapping *mapping, bool fresh, struct error *err)
+{
+	struct module module = {
+		.anchor = *mapping, .extent = {mapping->start, mapping->end}, .fresh = fresh};
+	struct thread *thread = space_thread(space);
+	struct object *object = NULL;
+	struct error why;
+	int result = mapping_open(thread ? thread->tid : space->first_tid, mapping, &object, &why);
+
+	module.anchor.path = "";
+	if (result < 0 && result != -ENOEXEC && result != -ESRCH)
+		monitor_warn(space->monitor, space_pid(space), "%s; it is not traced", why.text);
+	if (result == 0 &&
+	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
+		object_close(take_pointer(object));
+	if (object && !mapping_load_bias(&space->maps, mapping, object, &module.load_bias)) {
+		object_close(object); /* half loaded, perhaps: a later scan looks again */
+		return 0;
+	}
+	if (!vec_reserve(&space->modules, 1)) {
+		object_close(object);
+		return fail_memory(err);
+	}
+	if (object) {
+		module.extent = extent_of(object, module.load_bias);
+		result = catalog_use_file(&space->monitor->catalog, object, &module.file, err);
+		if (result < 0)
+			return result;
+		hazards_of_file(space, module.file->object);
+	}
+	space->modules.items[space->modules.count++] = module;
+	return 0;
+}
+
+static bool is_known(const struct space *space, const struct mapping *mapping)
+{
+	vec_each(module, &space->modules)
+		if (within(&module->extent, mapping->start) &&
+		    module->anchor.inode == mapping->inode)
+			return true;
+	return false;
+}
+
+/* The open file stops working when the thread that it was opened through exits. */
+static int read_maps(struct space *space, struct error *err)
+{
+	struct thread *thread = space_thread(space);
+
+	if (maps_read_fd(&space->maps, space->maps_fd, err) == 0 && space->maps.mappings.count)
+		return 0;
+
+	int result = thread ? space_open(space, thread->tid) : -ESRCH;
+
+	if (result < 0)
+		return fail_system(err, -result, "cannot read the process's maps");
+	return maps_read_fd(&space->maps, space->maps_fd, err);
+}
+
+int modules_scan(struct space *space, bool fresh, struct error *err)
+{
+	int result = read_maps(space, err);
+
+	if (result < 0)
+		return result;
+	for (size_t i = space->modules.count; i-- > 0;) {
+		if (!is_still_mapped(&space->maps, &space->modules.items[i])) {
+			forget(space, &space->modules.items[i]);
+			vec_remove_unordered(&space->modules, i);
+		}
+	}
+	vec_each(mapping, &space->maps.mappings)
+		if (result == 0 && mapping->executable && mapping->inode && !mapping->shared &&
+		    !arena_is_named(mapping->path) && !is_known(space, mapping))
+			result = add(space, mapping, fresh, err);
+	return result;
+}
+
+void module_resolve(struct space *space, struct module *module)
+{
+	struct error err;
+
+	if (module->file && catalog_resolve(&space->monitor->catalog, module->file, &err) < 0)
+		monitor_warn(space->monitor, space_pid(space), "%s; some sites may be missing",
+			     err.text);
+}
+
+bool binding_is_wanted(const struct monitor *monitor, const struct binding *binding)
+{
+	return binding->watch->state == PROBE_ENABLED && !monitor->paused && !binding->site.refusal;
+}
+
+bool modules_need_arming(struct space *space)
+{
+	bool needed = false;
+
+	vec_each(module, &space->modules) {
+		if (module->armed)
+			continue;
+		module_resolve(space, module);
+		module->armed = true;
+		for (size_t i = 0; module->file && i < module->file->bindings.count; i++)
+			if (binding_is_wanted(space->monitor, module->file->bindings.items[i]))
+				module->armed = false;
+		module->fresh &= !module->armed;
+		needed |= !module->armed;
+	}
+	return needed;
+}
+
+void modules_prepare(struct space *space)
+{
+	const struct monitor *monitor = space->monitor;
+	const char *reason;
+
+	vec_each(module, &space->modules) {
+		module_resolve(space, module);
+		if (!module->file || !monitor->jump_backend || !monitor->jumps)
+			continue;
+		vec_each(binding, &module->file->bindings)
+			if (binding_is_wanted(monitor, *binding) && !(*binding)->watch->raise_only)
+				shapes_at(&module->file->shapes, (*binding)->site.link_address,
+					  &reason);
+	}
+}

@@ -1,0 +1,23 @@
+/* Which files a space has loaded, and where. */
+#pragma once
+
+#include "monitor/space.h"
+
+/*
+ * Brings the modules up to date with the maps, and forgets what was armed in those that are gone.
+ * `fresh` says that no code of a new one can have run.
+ */
+int modules_scan(struct space *space, bool fresh, struct error *err);
+
+struct module *modules_find(const struct space *space, uint64_t runtime_address);
+
+/* Finds the sites of all probes in a module, and warns if it cannot. */
+void module_resolve(struct space *space, struct module *module);
+
+bool binding_is_wanted(const struct monitor *monitor, const struct binding *binding);
+
+/* Whether a module that is not armed yet has a site that should be. */
+bool modules_need_arming(struct space *space);
+
+/* Does the slow part of arming, which needs no thread stopped. */
+void modules_prepare(struct space *space);

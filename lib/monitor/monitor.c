@@ -1,0 +1,229 @@
+/* The main loop, and the one place that waits. */
+#include "monitor/monitor.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "arch/counter.h"
+#include "monitor/hold.h"
+#include "monitor/requests.h"
+#include "monitor/rings.h"
+#include "monitor/stops.h"
+#include "process/status.h"
+
+/* A thread that we have just resumed reports at once, unless it is frozen or the machine is stuck.
+ */
+#define STEP_TIMEOUT (30 * NS_PER_SECOND)
+
+/* Busy targets must not keep the host from being heard. */
+#define REPORTS_PER_TURN 64
+
+uint64_t monitor_ticks(const struct monitor *monitor)
+{
+	return monitor->settings.use_counter ? counter_read() : monotonic_ns();
+}
+
+void monitor_wake_at(struct monitor *monitor, uint64_t monotonic_time)
+{
+	if (!monitor->next_wake || monotonic_time < monitor->next_wake)
+		monitor->next_wake = monotonic_time;
+}
+
+void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
+		    int value, const char *text)
+{
+	struct message message = {.type = MESSAGE_NOTICE,
+				  .notice = {type, pid, tid, value, monitor_ticks(monitor)}};
+
+	channel_send_text(&monitor->channel, message, text, -1);
+	channel_flush(&monitor->channel); /* before the hits that follow it */
+}
+
+void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+
+	uint64_t key = hash_bytes(0, text, strlen(text));
+
+	if (map_get(&monitor->warned, key))
+		return;
+	if (!map_put(&monitor->warned, key, monitor))
+		monitor->channel.failure = -ENOMEM;
+	monitor_notify(monitor, SDTRACE_EVENT_WARNING, pid, 0, 0, text);
+}
+
+void monitor_defer(struct monitor *monitor, pid_t tid, int status)
+{
+	if (!vec_push(&monitor->backlog, (struct report){tid, status}))
+		monitor->channel.failure = -ENOMEM;
+}
+
+static void read_signals(struct monitor *monitor)
+{
+	struct signalfd_siginfo signals[4];
+	ssize_t size = read(monitor->signal_fd, signals, sizeof(signals));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++)
+		if (signals[i].ssi_signo != SIGCHLD)
+			requests_abandon(monitor);
+}
+
+static int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline)
+{
+	uint64_t now = deadline ? monotonic_ns() : 0, left = deadline > now ? deadline - now : 0;
+	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+
+	return ppoll(fds, count, deadline ? &timeout : NULL, NULL);
+}
+
+/* For any thread, since a killed leader cannot report until the others have been reaped. */
+bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status)
+{
+	uint64_t deadline = monotonic_ns() + STEP_TIMEOUT;
+	struct pollfd signals = {monitor->signal_fd, POLLIN, 0};
+	struct signalfd_siginfo info;
+
+	for (;;) {
+		pid_t got = waitpid(-1, status, __WALL | WNOHANG);
+
+		if (got == tid)
+			return true;
+		if (got > 0) {
+			monitor_defer(monitor, got, *status);
+			continue;
+		}
+		if (got < 0 || poll_until(&signals, 1, deadline) == 0)
+			return false;
+		if (read(monitor->signal_fd, &info, sizeof(info)) > 0 && info.ssi_signo != SIGCHLD)
+			monitor->orphaned = true;
+		monitor->may_have_reports = true;
+	}
+}
+
+static bool next_report(struct monitor *monitor, struct report *report)
+{
+	if (monitor->backlog.count) {
+		*report = monitor->backlog.items[0];
+		memmove(monitor->backlog.items, monitor->backlog.items + 1,
+			--monitor->backlog.count * sizeof(*report));
+		return true;
+	}
+	if (monitor->may_have_reports)
+		report->tid = waitpid(-1, &report->status, __WALL | WNOHANG);
+	monitor->may_have_reports = monitor->may_have_reports && report->tid > 0;
+	return monitor->may_have_reports;
+}
+
+/*
+ * waitpid() always starts at the same thread, and one that is resumed at once could starve the
+ * rest. So collect all that are ready before resuming any.
+ */
+static void handle_reports(struct monitor *monitor)
+{
+	struct report report;
+
+	if (monitor->threads.count > 1)
+		while ((report.tid = waitpid(-1, &report.status, __WALL | WNOHANG)) > 0)
+			monitor_defer(monitor, report.tid, report.status);
+	if (monitor->threads.count > 1)
+		monitor->may_have_reports = false;
+	for (size_t i = MAX(monitor->backlog.count, REPORTS_PER_TURN);
+	     i > 0 && next_report(monitor, &report); i--)
+		stops_handle(monitor, report.tid, report.status);
+}
+
+static void wait_for_work(struct monitor *monitor)
+{
+	short socket_events = POLLIN | (channel_has_output(&monitor->channel) ? POLLOUT : 0);
+	bool busy = monitor->backlog.count || monitor->may_have_reports;
+	struct pollfd fds[] = {
+		{monitor->signal_fd, POLLIN, 0},
+		{monitor->orphaned ? -1 : monitor->channel.fd, socket_events, 0},
+		{monitor->orphaned ? -1 : monitor->host_fd, POLLIN, 0},
+	};
+
+	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
+		return;
+	if (fds[0].revents) {
+		read_signals(monitor);
+		monitor->may_have_reports = true;
+	}
+	if (fds[1].revents & ~POLLOUT)
+		channel_fill(&monitor->channel);
+	if (fds[2].revents)
+		requests_abandon(monitor);
+}
+
+static void turn(struct monitor *monitor)
+{
+	handle_reports(monitor);
+	requests_serve(monitor);
+	if (monitor->channel.failure || monitor->orphaned)
+		requests_abandon(monitor);
+	if (monitor->next_wake && monotonic_ns() >= monitor->next_wake) {
+		monitor->next_wake = 0;
+		hold_run_timers(monitor);
+	}
+	hold_settle(monitor);
+	requests_finish(monitor);
+	channel_flush(&monitor->channel);
+}
+
+static int open_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGQUIT);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+int monitor_run(int socket_fd, int host_fd)
+{
+	struct monitor monitor = {
+		.pid = getpid(),
+		.host_fd = host_fd,
+		.signal_fd = open_signals(),
+		.channel = {.fd = socket_fd},
+		.catalog = {.channel = &monitor.channel, .settings = &monitor.settings},
+		.jumps = true,
+	};
+	struct status own;
+
+	if (monitor.signal_fd < 0)
+		return 1;
+	if (status_read(monitor.pid, &own, NULL) == 0)
+		monitor.own_seccomp_filters = own.seccomp_filters;
+	rings_init(&monitor);
+	do {
+		wait_for_work(&monitor);
+		turn(&monitor);
+	} while (!monitor.orphaned || monitor.spaces.count);
+
+	syscall(SYS_set_robust_list, NULL, sizeof(monitor.regions));
+	catalog_free(&monitor.catalog);
+	vec_free(&monitor.spaces);
+	vec_free(&monitor.backlog);
+	vec_free(&monitor.strays);
+	vec_free(&monitor.scratch);
+	map_free(&monitor.threads);
+	map_free(&monitor.processes);
+	map_free(&monitor.warned);
+	channel_close(&monitor.channel);
+	return 0;
+}

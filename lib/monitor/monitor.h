@@ -1,0 +1,86 @@
+/* The process that does all the ptrace work for one tracer. */
+#pragma once
+
+#include <linux/futex.h>
+
+#include "monitor/catalog.h"
+
+/* What waitpid() said. */
+struct report {
+	pid_t tid;
+	int status;
+};
+
+/* The request that has no reply yet. */
+struct open_request {
+	bool open;
+	enum message_type type;
+	uint64_t patience_ends; /* a start stops waiting for slow loaders then */
+	struct error error;
+};
+
+/* The latest command. */
+struct launch {
+	pid_t pid; /* 0 once there is a result */
+	struct error result;
+};
+
+struct monitor {
+	pid_t pid;
+	pid_t host;
+	int host_fd;
+	int signal_fd;
+	struct channel channel;
+	struct settings settings;
+	struct catalog catalog;
+	struct open_request request;
+	struct launch launch;
+
+	bool started;
+	bool stopping;
+	bool orphaned; /* the host is gone or done: exit once the targets are restored */
+	bool jump_backend;
+	bool jumps;
+	bool paused;
+	bool had_targets; /* as the host knows it */
+	bool has_removed; /* probes that are not freed yet */
+
+	VEC(struct space *) spaces;
+	struct map threads;   /* by tid */
+	struct map processes; /* by pid */
+	size_t holding_count; /* spaces that are being stopped */
+	uint64_t next_wake;   /* the earliest timer of any thread or space, or 0 */
+
+	bool may_have_reports;
+	VEC(struct report) backlog; /* met while waiting for one thread */
+	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
+
+	struct robust_list_head regions; /* whose `alive` words the kernel clears if we die */
+	size_t region_count;
+	uint64_t next_region_id;
+	struct map warned;
+	struct bytes scratch;
+	uint32_t own_seccomp_filters;
+};
+
+/* Serves the host until it is done or gone, and all targets are restored. Returns an exit status.
+ */
+int monitor_run(int socket_fd, int host_fd);
+
+/* The time, in the unit of records. */
+uint64_t monitor_ticks(const struct monitor *monitor);
+
+void monitor_wake_at(struct monitor *monitor, uint64_t monotonic_time);
+
+void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
+		    int value, const char *text);
+
+/* Each text is sent once, for the first process that it applies to. */
+void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Waits for one thread's next report, and keeps the others for the main loop. False on a timeout.
+ */
+bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status);
+
+/* Leaves a report for the main loop. */
+void monitor_defer(struct monitor *monitor, pid_t tid, int status);

@@ -1,0 +1,425 @@
+#include "monitor/patches.h"
+
+#include "monitor/modules.h"
+#include "monitor/rings.h"
+#include "monitor/window.h"
+
+struct planner {
+	struct space *space;
+	struct module *module;
+	struct injection *injection;
+	struct catalog *catalog;
+	VEC(struct spot) spots; /* in order of address */
+	VEC(uint64_t) sites;	/* their link addresses */
+	VEC(uint64_t) barriers;
+	struct window_rules rules;
+	struct map semaphores;
+	bool out_of_memory;
+};
+
+static struct binding **bindings_of(const struct planner *p, const struct spot *spot)
+{
+	return p->space->armed.bindings.items + spot->first_binding;
+}
+
+static void want_semaphore(struct planner *p, const struct binding *binding)
+{
+	uint64_t address = p->module->load_bias + binding->site.semaphore;
+
+	if (binding->site.semaphore && !map_get(&p->semaphores, address))
+		p->out_of_memory |= !map_put(&p->semaphores, address, p) ||
+				    !vec_push(&p->space->armed.semaphores, address);
+}
+
+static void report(struct planner *p, const struct spot *spot, enum sdtrace_mechanism mechanism,
+		   const char *reason)
+{
+	for (uint32_t i = 0; i < spot->binding_count; i++) {
+		catalog_report(p->catalog, bindings_of(p, spot)[i], mechanism, reason);
+		if (mechanism != SDTRACE_SITE_REFUSED)
+			want_semaphore(p, bindings_of(p, spot)[i]);
+	}
+	if (mechanism != SDTRACE_SITE_REFUSED)
+		p->out_of_memory |= !vec_push(&p->space->armed.spots, *spot);
+	else if (spot->is_hook)
+		monitor_warn(p->space->monitor, space_pid(p->space),
+			     "the dynamic loader cannot be watched, so files that it loads later "
+			     "are not "
+			     "traced: %s",
+			     reason);
+}
+
+/* ---- Spots ---- */
+
+static struct spot *spot_at(struct planner *p, uint64_t address)
+{
+	struct spot spot = {.address = address,
+			    .load_bias = p->module->load_bias,
+			    .first_binding = (uint32_t)p->space->armed.bindings.count};
+	size_t index = p->spots.count;
+
+	while (index > 0 && p->spots.items[index - 1].address > address)
+		index--;
+	if (index > 0 && p->spots.items[index - 1].address == address)
+		return &p->spots.items[index - 1];
+	if (!vec_reserve(&p->spots, 1))
+		return NULL;
+	memmove(&p->spots.items[index + 1], &p->spots.items[index],
+		(p->spots.count++ - index) * sizeof(spot));
+	p->spots.items[index] = spot;
+	return &p->spots.items[index];
+}
+
+static bool gather_spots(struct planner *p)
+{
+	struct space *space = p->space;
+	struct module *module = p->module;
+	struct spot *spot;
+
+	vec_each(binding, &module->file->bindings) {
+		if (!binding_is_wanted(space->monitor, *binding))
+			continue;
+		if ((*binding)->watch->raise_only) {
+			want_semaphore(p, *binding);
+			catalog_report(p->catalog, *binding, SDTRACE_SITE_RAISED, NULL);
+			continue;
+		}
+		spot = spot_at(p, module->load_bias + (*binding)->site.link_address);
+		if (!spot || !vec_push(&space->armed.bindings, *binding))
+			return false;
+		spot->binding_count++;
+	}
+	if (space->loader.hook && modules_find(space, space->loader.hook) == module) {
+		spot = spot_at(p, space->loader.hook);
+		if (!spot)
+			return false;
+		spot->is_hook = true;
+	}
+	return true;
+}
+
+/* NULL if a jump may be tried. */
+static const char *why_no_jump(const struct planner *p, const struct spot *spot)
+{
+	const struct space *space = p->space;
+
+	if (space->no_jumps[0])
+		return space->no_jumps;
+	if (!space->monitor->jumps && !spot->is_hook)
+		return "jumps are switched off";
+	if (object_facts(p->module->file->object)->text_relocations)
+		return "the loader rewrites this file's code";
+	for (uint32_t i = 0; !spot->is_hook && i < spot->binding_count; i++)
+		if (!capture_can_fetch(&bindings_of(p, spot)[i]->site.plan))
+			return "only a stopped thread shows a register that a field needs";
+	return NULL;
+}
+
+static bool make_rules(struct planner *p)
+{
+	uint64_t load_bias = p->module->load_bias;
+
+	vec_each(spot, &p->spots)
+		if (!vec_push(&p->sites, spot->address - load_bias) ||
+		    (why_no_jump(p, spot) && !vec_push(&p->barriers, spot->address - load_bias)))
+			return false;
+	vec_each(barrier, &p->space->barriers)
+		if (!vec_push(&p->barriers, *barrier - load_bias))
+			return false;
+	vec_sort(&p->barriers, compare_u64);
+	p->rules = (struct window_rules){.sites = p->sites.items,
+					 .site_count = p->sites.count,
+					 .barriers = p->barriers.items,
+					 .barrier_count = p->barriers.count,
+					 .calls_may_move = !p->space->shadow_stack};
+	return true;
+}
+
+/* ---- Code ---- */
+
+/* The file's bytes, if the process still has the same. */
+static const uint8_t *original_code(const struct planner *p, uint64_t address, size_t size,
+				    struct error *err)
+{
+	uint8_t now[BODY_MAX_ORIGINAL];
+	size_t left = 0;
+	const uint8_t *code =
+		object_bytes(p->module->file->object, address - p->module->load_bias, &left);
+
+	if (code && size <= MIN(left, sizeof(now)) && space_read(p->space, address, now, size) &&
+	    memcmp(code, now, size) == 0)
+		return code;
+	error_set(err, EBUSY,
+		  "the code there differs from the file's; another tracer may have patched it");
+	return NULL;
+}
+
+static int decode_run(const struct planner *p, uint64_t start, uint64_t end, struct moved *moved,
+		      struct error *err)
+{
+	uint64_t at = start;
+
+	for (moved->count = 0; at < end && moved->count < BODY_MAX_INSTRUCTIONS; moved->count++) {
+		size_t left = 0;
+		const uint8_t *code =
+			object_bytes(p->module->file->object, at - p->module->load_bias, &left);
+
+		if (!code || !decode(p->catalog->decoder, code, left, at,
+				     &moved->instructions[moved->count]))
+			return fail(err, ENOTSUP, "the instruction there cannot be decoded");
+		at += moved->instructions[moved->count].length;
+	}
+	return original_code(p, start, at - start, err) ? 0 : -EBUSY;
+}
+
+static int make_poke(const struct planner *p, struct poke *poke, uint64_t address, uint8_t size,
+		     struct error *err)
+{
+	const uint8_t *code = original_code(p, address, size, err);
+
+	if (!code)
+		return -EBUSY;
+	*poke = (struct poke){.address = address, .size = size};
+	memcpy(poke->original, code, size);
+	return 0;
+}
+
+static void add_patch(struct planner *p, const struct moved *moved, bool is_jump, uint64_t hop)
+{
+	const struct instruction *last = &moved->instructions[moved->count - 1];
+	struct patch patch = {.start = moved->instructions[0].address,
+			      .end = last->address + last->length,
+			      .body = moved->address,
+			      .hop = hop,
+			      .is_jump = is_jump,
+			      .first = moved->instructions[0]};
+
+	p->space->armed.patches.items[p->space->armed.patches.count++] = patch;
+}
+
+static int check_movable(const struct planner *p, const struct instruction *instruction,
+			 struct error *err)
+{
+	bool is_call = instruction->kind == INSTRUCTION_CALL ||
+		       instruction->kind == INSTRUCTION_CALL_INDIRECT;
+
+	if (instruction->kind == INSTRUCTION_BREAKPOINT)
+		return fail(err, ENOTSUP, "the instruction there is a breakpoint already");
+	if (is_call && p->space->shadow_stack)
+		return fail(err, ENOTSUP, "a call cannot be moved under a shadow stack");
+	if (object_facts(p->module->file->object)->text_relocations && instruction->length > 4)
+		return fail(err, ENOTSUP, "the loader may rewrite the instruction there");
+	return 0;
+}
+
+static int plan_breakpoint(struct planner *p, const struct spot *spot, struct error *err)
+{
+	struct moved moved = {0};
+	struct poke poke;
+	int result = decode_run(p, spot->address, spot->address + 1, &moved, err);
+
+	if (result == 0)
+		result = make_poke(p, &poke, spot->address, patch_sizes()->breakpoint, err);
+	if (result == 0 &&
+	    !instruction_can_emulate(moved.instructions[0].kind, p->space->shadow_stack)) {
+		result = check_movable(p, &moved.instructions[0], err);
+		if (result == 0)
+			result = arena_add_body(p->space, p->injection, &p->module->extent, 0,
+						&moved, err);
+	}
+	if (result < 0)
+		return result;
+	patch_breakpoint(poke.code);
+	p->space->armed.pokes.items[p->space->armed.pokes.count++] = poke;
+	add_patch(p, &moved, false, 0);
+	p->rules.floor = spot->address + moved.instructions[0].length - p->module->load_bias;
+	return 0;
+}
+
+static uint64_t gate_of(const struct moved *moved, uint64_t address)
+{
+	for (size_t i = 0; i + 1 < moved->body.point_count; i++) {
+		const struct body_point *point = &moved->body.points[i];
+
+		if (point[1].address == address && point[1].passed)
+			return moved->address + point->offset;
+	}
+	return 0;
+}
+
+static int build_capture(struct planner *p, const struct spot *spot, const struct moved *moved,
+			 struct capture *out, struct error *err)
+{
+	struct space *space = p->space;
+	struct chunk *chunk = arena_chunk(&space->arena, moved->address);
+	AUTO_FREE struct capture_probe *probes = calloc(spot->binding_count + 1, sizeof(*probes));
+
+	*out = (struct capture){.address = chunk_next_capture(chunk),
+				.site = spot->address,
+				.gate = gate_of(moved, spot->address)};
+	if (!probes)
+		return fail_memory(err);
+	if (!out->gate)
+		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
+	for (uint32_t i = 0; i < spot->binding_count; i++)
+		probes[i] = (struct capture_probe){bindings_of(p, spot)[i]->id,
+						   &bindings_of(p, spot)[i]->site.plan};
+
+	struct capture_request request = {
+		.runtime_address = out->address,
+		.resident = chunk_resident(chunk),
+		.resume = out->gate + patch_sizes()->jump,
+		.site = spot->address,
+		.load_bias = spot->load_bias,
+		.link = space->rings.link,
+		.region_size = geometry_size(&space->rings.region.geometry),
+		.monitor_pid = (uint32_t)space->monitor->pid,
+		.string_size = space->monitor->settings.string_size,
+		.use_counter = space->monitor->settings.use_counter,
+		.doorbell = spot->is_hook,
+		.probes = probes,
+		.probe_count = spot->binding_count,
+	};
+
+	if (capture_build(&request, &chunk->captures, &out->map) < 0 || !chunk_has_room(chunk, 0))
+		return fail(err, E2BIG, "its trampoline is too large");
+	return 0;
+}
+
+/* A guess that errs on the large side; build_capture() has the last word. */
+static size_t capture_room(const struct planner *p, const struct spot *spots, size_t count)
+{
+	size_t room = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		room += 1024;
+		for (uint32_t j = 0; j < spots[i].binding_count; j++)
+			room += 128 + 640 * bindings_of(p, &spots[i])[j]->site.plan.field_count;
+	}
+	return room;
+}
+
+static int plan_captures(struct planner *p, const struct spot *spots, size_t count,
+			 const struct moved *moved, uint64_t *entry, struct error *err)
+{
+	struct armed *armed = &p->space->armed;
+	struct chunk *chunk = arena_chunk(&p->space->arena, moved->address);
+	size_t code_before = chunk->captures.count;
+
+	if (!vec_reserve(&armed->captures, count))
+		return fail_memory(err);
+
+	struct capture *captures = armed->captures.items + armed->captures.count;
+
+	for (size_t i = 0; i < count; i++) {
+		int result = build_capture(p, &spots[i], moved, &captures[i], err);
+
+		if (result < 0) {
+			chunk->captures.count = code_before;
+			return result;
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		arena_set_gate(&p->space->arena, captures[i].gate, captures[i].address);
+	armed->captures.count += count;
+	*entry = captures[0].gate == moved->address ? captures[0].address : moved->address;
+	return 0;
+}
+
+/* Returns how many spots, from `first` on, the jump serves. */
+static int plan_jump(struct planner *p, size_t first, struct error *err)
+{
+	const struct patch_sizes *sizes = patch_sizes();
+	const struct spot *spots = &p->spots.items[first];
+	struct armed *armed = &p->space->armed;
+	uint64_t load_bias = p->module->load_bias, entry = 0;
+	const char *reason = why_no_jump(p, spots);
+	struct poke jump, hop;
+	struct window window;
+	struct moved moved;
+	size_t count = 0;
+
+	if (reason || (reason = window_find(&p->module->file->shapes, &p->rules,
+					    p->sites.items[first], &window)))
+		return fail(err, ENOTSUP, "%s", reason);
+	while (first + count < p->spots.count && p->sites.items[first + count] < window.end)
+		count++;
+
+	uint64_t start = load_bias + window.start;
+	int result = decode_run(p, start, load_bias + window.end, &moved, err);
+
+	if (result == 0)
+		result = make_poke(p, &jump, window.hop ? load_bias + window.hop : start,
+				   sizes->jump, err);
+	if (result == 0 && window.hop)
+		result = make_poke(p, &hop, start, sizes->hop, err);
+	if (result == 0)
+		result = arena_add_body(p->space, p->injection, &p->module->extent,
+					capture_room(p, spots, count), &moved, err);
+	if (result == 0)
+		result = plan_captures(p, spots, count, &moved, &entry, err);
+	if (result < 0)
+		return result;
+
+	patch_jump(jump.code, jump.address, entry);
+	armed->pokes.items[armed->pokes.count++] = jump;
+	if (window.hop) {
+		patch_hop(hop.code, start, jump.address);
+		armed->pokes.items[armed->pokes.count++] = hop;
+	}
+	add_patch(p, &moved, true, window.hop ? jump.address : 0);
+	p->out_of_memory |= !window_take(&p->rules, &window);
+	return (int)count;
+}
+
+/* Returns how many spots it has dealt with. */
+static size_t plan_next(struct planner *p, size_t index)
+{
+	const struct spot *spot = &p->spots.items[index];
+	bool try_jump = p->space->monitor->jump_backend;
+	struct error no_jump, no_breakpoint;
+
+	if (p->sites.items[index] < p->rules.floor) {
+		report(p, spot, SDTRACE_SITE_REFUSED,
+		       "it lies inside the instruction of another site");
+		return 1;
+	}
+
+	int served = try_jump ? plan_jump(p, index, &no_jump) : -ENOTSUP;
+
+	for (int i = 0; i < served; i++)
+		report(p, &spot[i], SDTRACE_SITE_JUMP, NULL);
+	if (served > 0)
+		return (size_t)served;
+	if (plan_breakpoint(p, spot, &no_breakpoint) == 0)
+		report(p, spot, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
+	else
+		report(p, spot, SDTRACE_SITE_REFUSED, no_breakpoint.text);
+	return 1;
+}
+
+void patches_plan(struct space *space, struct module *module, struct injection *injection)
+{
+	struct planner p = {.space = space,
+			    .module = module,
+			    .injection = injection,
+			    .catalog = &space->monitor->catalog};
+	struct armed *armed = &space->armed;
+
+	module_resolve(space, module);
+	p.out_of_memory |= !gather_spots(&p);
+	if (p.spots.count && space->monitor->jump_backend)
+		rings_share(space, injection);
+	p.out_of_memory |= !make_rules(&p) || !vec_reserve(&armed->patches, p.spots.count) ||
+			   !vec_reserve(&armed->spots, p.spots.count) ||
+			   !vec_reserve(&armed->pokes, 2 * p.spots.count);
+	for (size_t i = 0; !p.out_of_memory && i < p.spots.count;)
+		i += plan_next(&p, i);
+	if (p.out_of_memory)
+		space->monitor->channel.failure = -ENOMEM;
+	vec_free(&p.spots);
+	vec_free(&p.sites);
+	vec_free(&p.barriers);
+	vec_free(&p.rules.taken);
+	map_free(&p.semaphores);
+}

@@ -1,0 +1,10 @@
+/* Turning a module's sites into jumps and breakpoints. */
+#pragma once
+
+#include "monitor/inject.h"
+
+/*
+ * Adds the module's spots, patches, pokes and semaphores to the space's lists, and their code to
+ * its arena, and tells the host how each site fares. Nothing is written to the module yet.
+ */
+void patches_plan(struct space *space, struct module *module, struct injection *injection);

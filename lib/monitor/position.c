@@ -1,0 +1,217 @@
+#include "monitor/position.h"
+
+/* A handler that is deeper than this below its signal frame is not seen. */
+#define MOST_STACK ((size_t)1 << 20)
+#define MOST_STACKS 4
+
+static const struct capture *capture_at(const struct space *space, uint64_t pc)
+{
+	size_t low = 0, high = space->armed.captures.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct capture *capture = &space->armed.captures.items[middle];
+
+		if (pc < capture->address)
+			high = middle;
+		else if (pc - capture->address >= capture->map.size)
+			low = middle + 1;
+		else
+			return capture;
+	}
+	return NULL;
+}
+
+static bool in_resident(const struct space *space, uint64_t pc, uint64_t *offset)
+{
+	const struct chunk *chunk = arena_chunk(&space->arena, pc);
+	size_t size;
+
+	resident_code(&size);
+	*offset = chunk ? pc - chunk_resident(chunk) : size;
+	return *offset < size;
+}
+
+enum doorbell_state position_doorbell(struct thread *thread)
+{
+	uint64_t offset;
+
+	if (!thread_registers(thread) ||
+	    !in_resident(thread->space, registers_pc(&thread->registers), &offset))
+		return DOORBELL_NONE;
+	return resident_doorbell(&thread->registers, offset);
+}
+
+static bool leave_capture(struct thread *thread, bool *passed)
+{
+	struct space *space = thread->space;
+	uint64_t pc = registers_pc(&thread->registers), offset;
+	bool masked = position_doorbell(thread) != DOORBELL_NONE;
+	struct memory memory = space_memory(space);
+	struct capture_exit left;
+
+	if (in_resident(space, pc, &offset))
+		pc = resident_caller(&thread->registers);
+
+	const struct capture *capture = capture_at(space, pc);
+
+	if (!capture || !capture_leave(&capture->map, pc - capture->address,
+				       thread_edit_registers(thread), &memory, &left))
+		return false;
+	registers_set_pc(&thread->registers, capture->site);
+	if (masked)
+		thread_set_mask(thread, left.signal_mask);
+	*passed = left.passed;
+	return true;
+}
+
+static bool body_point_at(const struct space *space, uint64_t pc, struct body_point *out)
+{
+	struct moved moved;
+
+	if (!arena_body_at(space, pc, &moved))
+		return false;
+	for (size_t i = 0; i < moved.body.point_count; i++) {
+		*out = moved.body.points[i];
+		if (moved.address + out->offset == pc)
+			return true;
+	}
+	return false;
+}
+
+enum whereabouts position_surface(struct thread *thread, bool *passed)
+{
+	struct space *space = thread->space;
+	struct body_point point;
+	size_t index;
+
+	*passed = false;
+	if (!thread_registers(thread))
+		return IN_PROGRAM;
+
+	uint64_t pc = registers_pc(&thread->registers);
+
+	if (map_get_index(&space->armed.hop_index, pc, &index))
+		point = (struct body_point){.address = space->armed.patches.items[index].start};
+	else if (leave_capture(thread, passed))
+		return IN_CAPTURE;
+	else if (!body_point_at(space, pc, &point))
+		return IN_PROGRAM;
+
+	struct registers *registers = thread_edit_registers(thread);
+
+	registers_set_pc(registers, point.address);
+	registers_set_sp(registers, registers_sp(registers) + point.pushed);
+	/* For a system call that will be restarted, it is the call's own probe that has fired. */
+	*passed = point.passed || registers_will_restart(registers);
+	return IN_BODY;
+}
+
+static uint64_t point_in_body(const struct space *space, const struct patch *patch,
+			      uint64_t address, bool passed)
+{
+	struct moved moved;
+
+	if (patch->body && address == patch->start && passed)
+		return patch->body + patch_sizes()->jump;
+	if (!patch->body || !arena_body_at(space, patch->body, &moved))
+		return address;
+	for (size_t i = 0; i < moved.body.point_count; i++) {
+		const struct body_point *point = &moved.body.points[i];
+
+		if (point->address == address && point->passed == passed)
+			return moved.address + point->offset;
+	}
+	return address;
+}
+
+static const struct patch *patch_in_the_way(const struct space *space, uint64_t address,
+					    bool passed)
+{
+	const struct patch *patch = space_patch(space, address);
+
+	if (!patch || address == patch->start)
+		return patch && passed && space_spot(space, address) ? patch : NULL;
+	return patch->is_jump ? patch : NULL;
+}
+
+bool position_needs_body(struct thread *thread, bool passed)
+{
+	return patch_in_the_way(thread->space, registers_pc(&thread->registers), passed);
+}
+
+void position_place(struct thread *thread, bool passed)
+{
+	struct space *space = thread->space;
+	struct memory memory = space_memory(space);
+
+	if (!thread_registers(thread))
+		return;
+
+	uint64_t pc = registers_pc(&thread->registers);
+
+	if (registers_will_restart(&thread->registers)) {
+		const struct patch *call =
+			space_patch(space, registers_call_address(&thread->registers));
+
+		if (call && passed)
+			registers_set_pc(thread_edit_registers(thread),
+					 point_in_body(space, call, pc, false));
+		return;
+	}
+
+	const struct patch *patch = patch_in_the_way(space, pc, passed);
+
+	if (patch && patch->body)
+		registers_set_pc(thread_edit_registers(thread),
+				 point_in_body(space, patch, pc, passed));
+	else if (patch &&
+		 !instruction_emulate(&patch->first, thread_edit_registers(thread), &memory))
+		registers_set_pc(&thread->registers,
+				 0); /* a return off a lost stack: fault, as it would */
+}
+
+static void place_frame(struct space *space, uint64_t place, uint64_t pc)
+{
+	struct body_point point = {.address = pc};
+
+	/* An old body still works, but its way back may now lead into the middle of a jump. */
+	if (body_point_at(space, pc, &point) && point.pushed)
+		return;
+
+	const struct patch *patch = patch_in_the_way(space, point.address, point.passed);
+	uint64_t placed =
+		patch ? point_in_body(space, patch, point.address, point.passed) : point.address;
+
+	if (placed != pc && (!patch || patch->body))
+		space_write(space, place, &placed, sizeof(placed));
+}
+
+/* Returns the stack pointer of an interrupted context on another stack, or 0. */
+static uint64_t place_frames_above(struct space *space, uint64_t sp)
+{
+	struct bytes *copy = &space->monitor->scratch;
+	const struct mapping *stack = maps_find(&space->maps, sp);
+	uint64_t start = align_down(sp, sizeof(uint64_t)), other = 0;
+	size_t size = stack ? MIN(stack->end - start, MOST_STACK) : 0;
+	struct signal_frame frame;
+
+	copy->count = 0;
+	if (!size || !vec_reserve(copy, size) || !space_read(space, start, copy->items, size))
+		return 0;
+	for (size_t index = 0; signal_frame_next((const uint64_t *)copy->items,
+						 size / sizeof(uint64_t), start, &index, &frame);) {
+		place_frame(space, start + frame.pc_index * sizeof(uint64_t), frame.pc);
+		if (frame.sp - start >= size && !other)
+			other = frame.sp;
+	}
+	return other;
+}
+
+void position_place_frames(struct thread *thread)
+{
+	uint64_t sp = thread_registers(thread) ? registers_sp(&thread->registers) : 0;
+
+	for (size_t i = 0; sp && i < MOST_STACKS; i++)
+		sp = place_frames_above(thread->space, sp);
+}

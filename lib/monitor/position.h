@@ -1,0 +1,31 @@
+/*
+ * Where a stopped thread is, in the program's own terms. A thread in our code always stands for
+ * some instruction of the program, either before that instruction's probe has fired or after.
+ */
+#pragma once
+
+#include "monitor/thread.h"
+
+enum whereabouts {
+	IN_PROGRAM,
+	IN_CAPTURE,
+	IN_BODY,
+};
+
+enum doorbell_state position_doorbell(struct thread *thread);
+
+/*
+ * Gives the thread the registers and signal mask that it would have untraced. It must not run again
+ * before position_place().
+ */
+enum whereabouts position_surface(struct thread *thread, bool *passed);
+
+/* Whether the thread cannot go on at its pc, for a jump is in the way or a probe would fire again.
+ */
+bool position_needs_body(struct thread *thread, bool passed);
+
+/* Moves a surfaced thread to where it goes on rightly under the present patches. */
+void position_place(struct thread *thread, bool passed);
+
+/* Does the same for the signal frames on its stack. */
+void position_place_frames(struct thread *thread);

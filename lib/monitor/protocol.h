@@ -1,0 +1,109 @@
+/*
+ * What the library and the monitor say to each other. They are built together, so messages are
+ * plain structs. The host has one request open at a time, and the monitor answers each with a
+ * reply.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+#include "plan/plan.h"
+
+/* The monitor finds its end of the socket here, and a pidfd of the host after it. */
+#define MONITOR_SOCKET_FD 3
+#define MONITOR_HOST_FD 4
+
+#define PROTOCOL_VERSION 1
+
+struct settings {
+	uint64_t ring_size;
+	uint64_t string_size;
+	bool lossless;
+	bool follow;
+	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
+};
+
+enum probe_state {
+	PROBE_ENABLED,
+	PROBE_DISABLED,
+	PROBE_REMOVED,
+};
+
+enum message_type {
+	REQUEST_HELLO,	     /* hello */
+	REQUEST_ADD_PROBE,   /* probe; its text; the directory that a relative path starts at */
+	REQUEST_SET_PROBE,   /* probe */
+	REQUEST_CHECK_PROBE, /* probe */
+	REQUEST_SET_MODE,    /* mode */
+	REQUEST_LAUNCH,	     /* target: seize this child, which is about to exec */
+	REQUEST_AWAIT_EXEC,
+	REQUEST_ATTACH, /* target */
+	REQUEST_START,
+	REQUEST_STOP,
+	REQUEST_SYNC, /* nothing: the reply comes after all that was queued */
+
+	MESSAGE_REPLY,	    /* reply; the error's text */
+	MESSAGE_SITE,	    /* site; the file's name and the site, by site_encode() */
+	MESSAGE_SITE_STATE, /* site; the reason */
+	MESSAGE_REGION,	    /* region; its memfd */
+	MESSAGE_REGION_END, /* region: nothing more will be written */
+	MESSAGE_NOTICE,	    /* notice; a file's name or a warning */
+	MESSAGE_TARGETS,    /* targets */
+};
+
+struct message {
+	enum message_type type;
+	uint32_t size; /* of the data that follows */
+	bool has_fd;
+	union {
+		struct {
+			uint32_t version;
+			pid_t host;
+			struct settings settings;
+		} hello;
+		struct {
+			uint32_t id; /* they count up from 0 */
+			enum probe_state state;
+			bool raise_only;
+		} probe;
+		struct {
+			bool jump_backend;
+			bool paused;
+			bool jumps;
+		} mode;
+		struct {
+			pid_t pid;
+			bool descendants;
+		} target;
+		struct {
+			int code;
+			pid_t monitor;
+		} reply;
+		struct {
+			uint32_t id; /* they count up from RECORD_FIRST_SITE */
+			uint32_t probe;
+			enum sdtrace_mechanism mechanism;
+		} site;
+		struct {
+			uint64_t id;
+			uint64_t ring_size;
+			uint32_t ring_count;
+			pid_t pid;
+		} region;
+		struct {
+			enum sdtrace_event_type type;
+			pid_t pid, tid;
+			int value; /* the child, or a wait status */
+			uint64_t ticks;
+		} notice;
+		struct {
+			bool any;
+		} targets;
+	};
+};
+
+MUST_CHECK bool site_encode(struct bytes *out, const char *file, const struct site *site);
+
+/* *file is allocated. -ENOMEM or -EPROTO, with nothing to free. */
+int site_decode(const void *data, size_t size, char **file, struct site *out);

@@ -1,0 +1,209 @@
+#include "monitor/requests.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "monitor/attach.h"
+#include "monitor/hold.h"
+#include "monitor/modules.h"
+
+/* A start waits this long for the loader to map a command's libraries, so that it can name sites.
+ */
+#define LOADER_PATIENCE NS_PER_SECOND
+
+void requests_fail(struct monitor *monitor, const struct error *err)
+{
+	if (!monitor->request.open)
+		monitor_warn(monitor, 0, "%s", err->text);
+	else if (!monitor->request.error.code)
+		monitor->request.error = *err;
+}
+
+void requests_launch_ended(struct monitor *monitor, pid_t pid, int code, const char *format, ...)
+{
+	va_list args;
+
+	if (pid != monitor->launch.pid)
+		return;
+	va_start(args, format);
+	vsnprintf(monitor->launch.result.text, sizeof(monitor->launch.result.text), format, args);
+	va_end(args);
+	monitor->launch.result.code = code;
+	monitor->launch.pid = 0;
+}
+
+static void rebuild_all(struct monitor *monitor)
+{
+	if (!monitor->started || monitor->stopping)
+		return;
+	vec_each(space, &monitor->spaces)
+		modules_prepare(*space);
+	vec_each(space, &monitor->spaces) {
+		(*space)->owed = true;
+		hold(*space, WORK_REBUILD);
+	}
+}
+
+static void stop_all(struct monitor *monitor)
+{
+	if (monitor->stopping)
+		return;
+	monitor->stopping = true;
+	vec_each(space, &monitor->spaces) {
+		struct process *process = (*space)->threads.items[0]->process;
+
+		process->never_started |= process->launching;
+		if (process->never_started)
+			kill(process->pid, SIGKILL);
+		(*space)->owed = true;
+		hold(*space, WORK_LEAVE);
+	}
+}
+
+void requests_abandon(struct monitor *monitor)
+{
+	monitor->orphaned = true;
+	stop_all(monitor);
+}
+
+static int greet(struct monitor *monitor, const struct message *request, struct error *err)
+{
+	if (request->hello.version != PROTOCOL_VERSION || monitor->catalog.decoder)
+		return fail(err, EPROTO, "it belongs to another version of libsdtrace");
+	monitor->host = request->hello.host;
+	monitor->settings = request->hello.settings;
+	return decoder_new(&monitor->catalog.decoder, err);
+}
+
+static int serve_probe(struct monitor *monitor, const struct received *request, struct error *err)
+{
+	const struct message *message = &request->message;
+
+	if (message->type == REQUEST_ADD_PROBE) {
+		int result = catalog_add_watch(&monitor->catalog, message, request->data,
+					       request->fd, err);
+
+		if (result == 0)
+			rebuild_all(monitor);
+		return result;
+	}
+
+	struct watch *watch = catalog_watch(&monitor->catalog, message->probe.id);
+
+	if (!watch)
+		return fail(err, EINVAL, "the probe has been removed");
+	if (message->type == REQUEST_CHECK_PROBE)
+		return catalog_check_watch(&monitor->catalog, watch, err);
+	watch->state = message->probe.state;
+	monitor->has_removed |= watch->state == PROBE_REMOVED;
+	rebuild_all(monitor);
+	return 0;
+}
+
+static int serve(struct monitor *monitor, const struct received *request, struct error *err)
+{
+	const struct message *message = &request->message;
+
+	switch (message->type) {
+	case REQUEST_HELLO:
+		return greet(monitor, message, err);
+	case REQUEST_ADD_PROBE:
+	case REQUEST_SET_PROBE:
+	case REQUEST_CHECK_PROBE:
+		return serve_probe(monitor, request, err);
+	case REQUEST_SET_MODE:
+		monitor->jump_backend = message->mode.jump_backend;
+		monitor->paused = message->mode.paused;
+		monitor->jumps = message->mode.jumps;
+		rebuild_all(monitor);
+		return 0;
+	case REQUEST_LAUNCH:
+		monitor->launch = (struct launch){.pid = message->target.pid};
+		return attach_launch(monitor, message->target.pid, err);
+	case REQUEST_ATTACH:
+		return attach_process(monitor, message->target.pid, message->target.descendants,
+				      err);
+	case REQUEST_START:
+		monitor->started = true;
+		vec_each(space, &monitor->spaces)
+			(*space)->owed = (*space)->holding;
+		return 0;
+	case REQUEST_STOP:
+		stop_all(monitor);
+		return 0;
+	case REQUEST_AWAIT_EXEC:
+	case REQUEST_SYNC:
+		return 0;
+	default:
+		return fail(err, EPROTO, "the monitor does not know request %d",
+			    (int)message->type);
+	}
+}
+
+void requests_serve(struct monitor *monitor)
+{
+	struct open_request *open = &monitor->request;
+	struct received request;
+
+	if (open->open || monitor->orphaned || !channel_take(&monitor->channel, &request))
+		return;
+	*open = (struct open_request){.open = true, .type = request.message.type};
+	if (serve(monitor, &request, &open->error) == 0)
+		open->error.code = 0;
+	close_fd(&request.fd);
+	open->patience_ends = monotonic_ns() + LOADER_PATIENCE;
+	if (open->type == REQUEST_START)
+		monitor_wake_at(monitor, open->patience_ends);
+}
+
+static bool is_done(struct monitor *monitor)
+{
+	struct open_request *open = &monitor->request;
+
+	if (open->type == REQUEST_AWAIT_EXEC) {
+		open->error = monitor->launch.result;
+		return monitor->launch.pid == 0;
+	}
+	if (open->type == REQUEST_SYNC)
+		return true;
+
+	bool patient = open->type == REQUEST_START && monotonic_ns() < open->patience_ends;
+
+	if (patient)
+		monitor_wake_at(monitor, open->patience_ends);
+	vec_each(space, &monitor->spaces)
+		if ((*space)->owed || (patient && ((*space)->loader.starting || (*space)->holding)))
+			return false;
+	return true;
+}
+
+/* A space that is still to be rebuilt may point at a removed probe's sites. */
+static void purge(struct monitor *monitor)
+{
+	vec_each(space, &monitor->spaces)
+		if ((*space)->work || ((*space)->memory_fd < 0 && (*space)->armed.bindings.count))
+			return;
+	catalog_purge(&monitor->catalog);
+	monitor->has_removed = false;
+}
+
+void requests_finish(struct monitor *monitor)
+{
+	struct open_request *open = &monitor->request;
+	bool has_targets = monitor->spaces.count > 0;
+
+	if (monitor->has_removed)
+		purge(monitor);
+	if (has_targets != monitor->had_targets)
+		channel_send(&monitor->channel,
+			     (struct message){.type = MESSAGE_TARGETS, .targets = {has_targets}},
+			     NULL, 0, -1);
+	monitor->had_targets = has_targets;
+	if (!open->open || !is_done(monitor))
+		return;
+	channel_send_text(
+		&monitor->channel,
+		(struct message){.type = MESSAGE_REPLY, .reply = {open->error.code, monitor->pid}},
+		open->error.code ? open->error.text : NULL, -1);
+	open->open = false;
+}

@@ -1,0 +1,150 @@
+#include "monitor/restart.h"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#define URING_EXTENDED_ARGUMENT (1U << 3)
+#define URING_OTHER_TIMERS (3U << 5)
+#define NO_TIMEOUT UINT64_MAX
+
+enum timeout_form {
+	TIMEOUT_NONE,
+	TIMEOUT_MILLISECONDS,
+	TIMEOUT_TIMESPEC,
+	TIMEOUT_RECEIVE, /* an option of the socket */
+	TIMEOUT_SEND,
+	TIMEOUT_URING,
+};
+
+/* Each has done nothing when it fails with EINTR. */
+static const struct restartable {
+	int64_t number;
+	enum timeout_form form;
+	uint8_t argument;
+	int timed_out; /* its result when the timeout ends */
+} restartable[] = {
+#ifdef SYS_epoll_wait
+	{SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
+#endif
+#ifdef SYS_epoll_pwait2
+	{SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3, 0},
+#endif
+	{SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
+	{SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
+	{SYS_semop, TIMEOUT_NONE, 0, 0},
+	{SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN},
+	{SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0},
+	{SYS_io_uring_enter, TIMEOUT_URING, 4, -ETIME},
+	{SYS_accept, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_accept4, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_read, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_readv, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvfrom, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvmmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_connect, TIMEOUT_NONE, 0, 0},
+	{SYS_write, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_writev, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendto, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendmsg, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendmmsg, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendfile, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_splice, TIMEOUT_NONE, 0, 0},
+};
+
+static uint64_t nanoseconds(int64_t seconds, int64_t rest)
+{
+	return seconds < 0 || seconds > INT32_MAX
+		       ? NO_TIMEOUT
+		       : (uint64_t)seconds * NS_PER_SECOND + (uint64_t)rest;
+}
+
+static uint64_t read_timespec(const struct space *space, uint64_t address)
+{
+	struct timespec time;
+
+	if (!address || !space_read(space, address, &time, sizeof(time)))
+		return NO_TIMEOUT;
+	return nanoseconds(time.tv_sec, time.tv_nsec);
+}
+
+static uint64_t socket_timeout(const struct thread *thread, uint64_t fd, int option)
+{
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, thread->process->pid, 0);
+	AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, (int)fd, 0);
+	struct timeval time;
+	socklen_t size = sizeof(time);
+
+	if (getsockopt(copy, SOL_SOCKET, option, &time, &size) < 0 ||
+	    (!time.tv_sec && !time.tv_usec))
+		return NO_TIMEOUT;
+	return nanoseconds(time.tv_sec, time.tv_usec * 1000);
+}
+
+static uint64_t timeout_of(const struct thread *thread, const struct restartable *kind,
+			   const struct system_call *call)
+{
+	uint64_t argument = call->arguments[kind->argument], pointer;
+
+	switch (kind->form) {
+	case TIMEOUT_MILLISECONDS:
+		return (int)argument < 0 ? NO_TIMEOUT : (uint32_t)argument * NS_PER_MS;
+	case TIMEOUT_TIMESPEC:
+		return read_timespec(thread->space, argument);
+	case TIMEOUT_RECEIVE:
+	case TIMEOUT_SEND:
+		return socket_timeout(thread, argument,
+				      kind->form == TIMEOUT_SEND ? SO_SNDTIMEO : SO_RCVTIMEO);
+	case TIMEOUT_URING:
+		if ((call->arguments[3] & (URING_EXTENDED_ARGUMENT | URING_OTHER_TIMERS)) ==
+			    URING_EXTENDED_ARGUMENT &&
+		    space_read(thread->space, argument + 16, &pointer, sizeof(pointer)))
+			return read_timespec(thread->space, pointer);
+		return NO_TIMEOUT;
+	default:
+		return NO_TIMEOUT;
+	}
+}
+
+/*
+ * A restart begins the timeout again, and nobody can say how much of it had passed. So the first
+ * interruption sets a deadline, and later ones keep to it.
+ */
+void restart_after_interruption(struct thread *thread)
+{
+	const struct restartable *kind = NULL;
+	struct system_call call;
+
+	if (!thread_registers(thread))
+		return;
+	registers_system_call(&thread->registers, &call);
+	for (size_t i = 0; call.result == -EINTR && i < ARRAY_SIZE(restartable); i++)
+		if (restartable[i].number == call.number)
+			kind = &restartable[i];
+	if (!kind)
+		return;
+
+	uint64_t now = monotonic_ns();
+
+	if (!thread->wait.deadline) {
+		uint64_t timeout = timeout_of(thread, kind, &call);
+
+		thread->wait =
+			(struct timed_wait){call.number, timeout == NO_TIMEOUT ? 0 : now + timeout};
+	} else if (now >= thread->wait.deadline) {
+		registers_set_result(thread_edit_registers(thread), kind->timed_out);
+		thread->wait.deadline = 0;
+		return;
+	} else {
+		thread->wake_at = thread->wait.deadline;
+		monitor_wake_at(thread->space->monitor, thread->wake_at);
+	}
+	registers_request_restart(thread_edit_registers(thread));
+}
+
+void restart_on_system_call_exit(struct thread *thread, const struct system_call *call)
+{
+	if (thread->wait.deadline &&
+	    (call->number != thread->wait.number || call->result != -EINTR))
+		thread->wait.deadline = thread->wake_at = 0;
+}

@@ -1,0 +1,260 @@
+#include "monitor/signals.h"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "monitor/hit.h"
+#include "monitor/hold.h"
+#include "monitor/position.h"
+#include "monitor/restart.h"
+#include "process/status.h"
+
+#define CANCEL_SIGNAL 32 /* glibc's */
+
+/* The thread is surfaced, and at the site. */
+static void finish_hit(struct thread *thread)
+{
+	const struct spot *spot = space_spot(thread->space, registers_pc(&thread->registers));
+	bool recorded = !spot || hit_record(thread, spot);
+
+	position_place(thread, recorded);
+	if (recorded)
+		thread_resume(thread, 0);
+	else
+		hit_postpone(thread);
+}
+
+static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
+{
+	uint64_t pc = registers_pc(&thread->registers), site = pc - patch_sizes()->trap_skip;
+	const struct patch *patch = space_patch(thread->space, site);
+
+	if (info->si_signo != SIGTRAP || !trap_is_breakpoint(info->si_code) || !patch ||
+	    patch->is_jump || patch->start != site)
+		return false;
+
+	/* After a no-op the thread is where it should be already, which saves a system call. */
+	const struct spot *spot = space_spot(thread->space, site);
+
+	registers_set_pc(thread_edit_registers(thread), site);
+	if (!hit_record(thread, spot)) {
+		hit_postpone(thread);
+		return true;
+	}
+	position_place(thread, true);
+	if (patch->first.kind == INSTRUCTION_NOP && registers_pc(&thread->registers) == pc)
+		thread->registers_changed = false;
+	thread_resume(thread, 0);
+	return true;
+}
+
+/*
+ * A moved instruction has faulted, and the handler must see its own address. From there it could
+ * return, or skip ahead, into the middle of a jump. If so, take the jump off it first, and let it
+ * fault again.
+ */
+static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved_pc, bool passed)
+{
+	struct space *space = thread->space;
+	uint64_t pc = registers_pc(&thread->registers);
+	const struct patch *patch = space_patch(space, pc);
+
+	if (patch && patch->start + patch->first.length != patch->end &&
+	    (passed || pc != patch->start)) {
+		if (!vec_push(&space->barriers, pc))
+			space->monitor->channel.failure = -ENOMEM;
+		position_place(thread, passed);
+		hold(space, WORK_REBUILD);
+		thread_resume(thread, 0);
+		return;
+	}
+	if (info->si_addr == as_pointer(moved_pc)) {
+		info->si_addr = as_pointer(pc);
+		ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, info);
+	}
+	thread_resume(thread, info->si_signo);
+}
+
+/* ---- Other signals: the handler should find the thread in the program's own code ---- */
+
+struct delivery {
+	struct thread *thread;
+	const siginfo_t *info;
+	struct status status;
+	bool has_status;
+};
+
+static bool has_handler(struct delivery *d)
+{
+	if (!d->has_status && status_read(d->thread->tid, &d->status, NULL) < 0)
+		d->status = (struct status){0};
+	d->has_status = true;
+	return d->status.caught & signal_bit(d->info->si_signo);
+}
+
+/*
+ * A handler runs just as well with the thread in a body, unless it walks the stack. A step has its
+ * own price: it is a trap, fatal if the monitor is killed during it. So a process with only jumps
+ * is stepped only for the signals of cancellation and profiling.
+ */
+static bool may_step(struct delivery *d, const struct patch *patch)
+{
+	int signal = d->info->si_signo;
+
+	return (!patch->is_jump || signal == CANCEL_SIGNAL || signal == SIGPROF) &&
+	       has_handler(d) && !(d->status.ignored & signal_bit(SIGTRAP));
+}
+
+enum step_result {
+	STEP_DONE,
+	STEP_FAULTED,
+	STEP_DIED,
+};
+
+static enum step_result single_step(struct thread *thread)
+{
+	siginfo_t info;
+	int status;
+
+	do {
+		if (!thread_run(thread, PTRACE_SINGLESTEP, 0, &status))
+			return STEP_DIED;
+	} while (thread->at_event_stop);
+	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0 || !thread_registers(thread))
+		return STEP_DIED;
+	if (!signal_is_fault(&info)) /* one that cannot be blocked: let it come again */
+		syscall(SYS_tgkill, thread->process->pid, thread->tid, info.si_signo);
+	return info.si_signo == SIGTRAP && signal_is_fault(&info) ? STEP_DONE : STEP_FAULTED;
+}
+
+/* Runs one moved instruction with other signals held back, and surfaces the thread again. */
+static enum step_result step_over(struct delivery *d, const struct instruction *instruction,
+				  bool *passed)
+{
+	struct thread *thread = d->thread;
+	uint64_t faults =
+		signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE);
+	uint64_t mask;
+
+	if (!thread_get_mask(thread, &mask))
+		return STEP_DIED;
+	position_place(thread, true);
+	thread_set_mask(thread, (mask | ~faults) & ~signal_bit(SIGTRAP));
+
+	enum step_result result = single_step(thread);
+
+	/* A call takes two steps, and would be undone if it were surfaced between them. */
+	if (result == STEP_DONE && (instruction->kind == INSTRUCTION_CALL ||
+				    instruction->kind == INSTRUCTION_CALL_INDIRECT))
+		result = single_step(thread);
+	if (result == STEP_DIED)
+		return result;
+	thread_set_mask(thread, mask);
+	ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, d->info);
+	position_surface(thread, passed);
+	return result;
+}
+
+static bool moved_instruction(const struct space *space, const struct patch *patch,
+			      uint64_t address, struct instruction *out)
+{
+	struct moved moved;
+
+	*out = patch->first;
+	if (address != patch->start && arena_body_at(space, patch->body, &moved))
+		for (size_t i = 0; i < moved.count; i++)
+			if (moved.instructions[i].address == address)
+				*out = moved.instructions[i];
+	return out->address == address;
+}
+
+/* Carries the thread forward until it can do without a body. False if it died. */
+static bool advance(struct delivery *d, bool *passed)
+{
+	struct thread *thread = d->thread;
+	struct space *space = thread->space;
+	struct memory memory = space_memory(space);
+	struct instruction instruction;
+
+	while (position_needs_body(thread, *passed)) {
+		uint64_t pc = registers_pc(&thread->registers);
+		const struct spot *spot = space_spot(space, pc);
+
+		if (spot && !*passed && !hit_record(thread, spot))
+			break;
+		*passed = true;
+
+		const struct patch *patch = space_patch(space, pc);
+
+		if (!patch || !moved_instruction(space, patch, pc, &instruction))
+			break;
+		if (instruction_can_emulate(instruction.kind, space->shadow_stack) &&
+		    instruction_emulate(&instruction, thread_edit_registers(thread), &memory)) {
+			*passed = false;
+			continue;
+		}
+		if (!patch->body || !instruction.steppable || !may_step(d, patch))
+			break;
+
+		enum step_result result = step_over(d, &instruction, passed);
+
+		if (result != STEP_DONE)
+			return result == STEP_FAULTED; /* it will fault again after the handler */
+	}
+	return true;
+}
+
+static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
+{
+	struct delivery d = {.thread = thread, .info = info};
+
+	if (registers_will_restart(&thread->registers))
+		passed = passed && !has_handler(&d); /* after a handler, it is a new call */
+	else if (!advance(&d, &passed))
+		return;
+	position_place(thread, passed);
+	thread_resume(thread, info->si_signo);
+}
+
+void signals_handle(struct thread *thread, int signal)
+{
+	siginfo_t info;
+	bool passed;
+
+	if (!thread_registers(thread) || ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0) {
+		thread_resume(thread, signal);
+		return;
+	}
+	if (take_breakpoint(thread, &info))
+		return;
+
+	uint64_t pc = registers_pc(&thread->registers);
+	enum doorbell_state doorbell = position_doorbell(thread);
+
+	restart_after_interruption(thread);
+
+	enum whereabouts where = position_surface(thread, &passed);
+
+	if (where == IN_PROGRAM) {
+		thread_resume(thread, signal);
+	} else if (doorbell == DOORBELL_RUNG && signal == DOORBELL_SIGNAL &&
+		   info.si_code == SI_TKILL) {
+		finish_hit(thread);
+	} else if (doorbell != DOORBELL_NONE) {
+		/* The program's own, let in by the doorbell's mask. It serves to stop the thread
+		 * too. */
+		passed = hit_record(thread,
+				    space_spot(thread->space, registers_pc(&thread->registers)));
+		deliver(thread, &info, passed);
+	} else if (!signal_is_fault(&info)) {
+		deliver(thread, &info, passed);
+	} else if (where == IN_BODY) {
+		deliver_fault(thread, &info, pc, passed);
+	} else if (passed) {
+		position_place(thread, true);
+		thread_resume(thread, 0);
+	} else {
+		finish_hit(thread); /* a bad pointer in a field, or no room on the stack */
+	}
+}

@@ -1,0 +1,8 @@
+/* A thread that is about to take a signal: one of ours, or one that the program must see untouched.
+ */
+#pragma once
+
+#include "monitor/thread.h"
+
+/* Resumes or parks the thread. */
+void signals_handle(struct thread *thread, int signal);

@@ -1,0 +1,184 @@
+#include "monitor/space.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "monitor/rings.h"
+#include "monitor/thread.h"
+
+struct space *space_new(struct monitor *monitor)
+{
+	struct space *space = malloc(sizeof(*space));
+
+	if (!space || !vec_push(&monitor->spaces, space)) {
+		free(space);
+		return NULL;
+	}
+	*space = (struct space){.monitor = monitor, .memory_fd = -1, .maps_fd = -1, .rings.fd = -1};
+	return space;
+}
+
+struct space *space_fork(const struct space *parent)
+{
+	struct space *space = space_new(parent->monitor);
+	const struct armed *from = &parent->armed;
+
+	if (!space)
+		return NULL;
+	space->loader = parent->loader;
+	space->loader.starting = false;
+	space->rings.link = parent->rings.link;
+	space->rings.region.geometry = parent->rings.region.geometry;
+	space->foreign = parent->foreign;
+	space->shadow_stack = parent->shadow_stack;
+	space->has_stale_code = parent->has_stale_code;
+	space->work = parent->work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
+	space->owed = parent->owed;
+	memcpy(space->no_jumps, parent->no_jumps, sizeof(space->no_jumps));
+
+	struct armed *to = &space->armed;
+	bool copied = vec_copy(&space->modules, &parent->modules);
+
+	vec_each(module, &space->modules)
+		if (module->file)
+			module->file->users++;
+	if (copied && vec_copy(&space->barriers, &parent->barriers) &&
+	    vec_copy(&to->pokes, &from->pokes) && vec_copy(&to->patches, &from->patches) &&
+	    vec_copy(&to->spots, &from->spots) && vec_copy(&to->bindings, &from->bindings) &&
+	    vec_copy(&to->captures, &from->captures) &&
+	    vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
+	    arena_copy(&space->arena, &parent->arena))
+		return space;
+	space_free(space);
+	return NULL;
+}
+
+void armed_free(struct armed *armed)
+{
+	vec_free(&armed->pokes);
+	vec_free(&armed->patches);
+	vec_free(&armed->spots);
+	vec_free(&armed->bindings);
+	vec_free(&armed->captures);
+	vec_free(&armed->semaphores);
+	map_free(&armed->spot_index);
+	map_free(&armed->patch_index);
+	map_free(&armed->hop_index);
+}
+
+void space_free(struct space *space)
+{
+	struct monitor *monitor = space->monitor;
+
+	monitor->holding_count -= space->holding;
+	vec_remove_value(&monitor->spaces, space);
+	rings_close(space);
+	armed_free(&space->armed);
+	arena_free(&space->arena);
+	vec_each(module, &space->modules)
+		if (module->file)
+			catalog_release_file(&monitor->catalog, module->file);
+	vec_free(&space->modules);
+	vec_free(&space->barriers);
+	vec_free(&space->threads);
+	maps_free(&space->maps);
+	close_fd(&space->memory_fd);
+	close_fd(&space->maps_fd);
+	free(space);
+}
+
+/* Both stay usable if the process later makes itself undumpable. */
+int space_open(struct space *space, pid_t tid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+
+	AUTO_CLOSE int memory_fd = open(path, O_RDWR | O_CLOEXEC);
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+
+	int maps_fd = memory_fd < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+
+	if (maps_fd < 0)
+		return negative_errno(errno);
+	close_fd(&space->memory_fd);
+	close_fd(&space->maps_fd);
+	space->memory_fd = take_fd(&memory_fd);
+	space->maps_fd = maps_fd;
+	return 0;
+}
+
+struct thread *space_thread(const struct space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->state != THREAD_EXITING)
+			return *thread;
+	return NULL;
+}
+
+pid_t space_pid(const struct space *space)
+{
+	return space->threads.count ? space->threads.items[0]->process->pid : space->first_tid;
+}
+
+bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size)
+{
+	return pread(space->memory_fd, out, size, (off_t)runtime_address) == (ssize_t)size;
+}
+
+bool space_write(const struct space *space, uint64_t runtime_address, const void *data, size_t size)
+{
+	return pwrite(space->memory_fd, data, size, (off_t)runtime_address) == (ssize_t)size;
+}
+
+static bool read_memory(void *space, uint64_t runtime_address, void *out, size_t size)
+{
+	return space_read(space, runtime_address, out, size);
+}
+
+struct memory space_memory(struct space *space)
+{
+	return (struct memory){read_memory, space};
+}
+
+const struct spot *space_spot(const struct space *space, uint64_t runtime_address)
+{
+	size_t position;
+
+	if (!map_get_index(&space->armed.spot_index, runtime_address, &position))
+		return NULL;
+	return &space->armed.spots.items[position];
+}
+
+const struct patch *space_patch(const struct space *space, uint64_t runtime_address)
+{
+	size_t position;
+
+	for (uint64_t back = 0; back < BODY_MAX_ORIGINAL; back++) {
+		if (map_get_index(&space->armed.patch_index, runtime_address - back, &position)) {
+			const struct patch *patch = &space->armed.patches.items[position];
+
+			return runtime_address < patch->end ? patch : NULL;
+		}
+	}
+	return NULL;
+}
+
+bool armed_index(struct armed *armed)
+{
+	bool ok = true;
+
+	map_free(&armed->spot_index);
+	map_free(&armed->patch_index);
+	map_free(&armed->hop_index);
+	for (size_t i = 0; ok && i < armed->spots.count; i++)
+		ok = map_put_index(&armed->spot_index, armed->spots.items[i].address, i);
+	for (size_t i = 0; ok && i < armed->patches.count; i++) {
+		const struct patch *patch = &armed->patches.items[i];
+
+		ok = map_put_index(&armed->patch_index, patch->start, i) &&
+		     (!patch->hop || map_put_index(&armed->hop_index, patch->hop, i));
+	}
+	return ok;
+}

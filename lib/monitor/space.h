@@ -1,0 +1,154 @@
+/*
+ * One address space, with the threads that share it and all that we have done to it. What a fork
+ * copies in the kernel is kept here as plain arrays, so that it can be copied too.
+ */
+#pragma once
+
+#include "arch/capture.h"
+#include "monitor/arena.h"
+#include "monitor/monitor.h"
+#include "process/maps.h"
+#include "ring/region.h"
+
+/* One load of a file. */
+struct module {
+	struct file *file; /* NULL if it cannot be traced */
+	uint64_t load_bias;
+	struct code_range extent; /* runtime addresses, as all in this header are */
+	struct mapping anchor;	  /* the mapping that it was found by; its path is not kept */
+	bool fresh;		  /* none of its code has run */
+	bool armed;
+};
+
+/* Bytes of the target's code that we have replaced. */
+struct poke {
+	uint64_t address;
+	uint8_t size;
+	uint8_t original[PATCH_MAX];
+	uint8_t code[PATCH_MAX];
+};
+
+/* The instructions under a breakpoint or a jump. */
+struct patch {
+	uint64_t start;
+	uint64_t end;
+	uint64_t body; /* 0 for a breakpoint whose instruction is emulated */
+	uint64_t hop;  /* where its jump is, if not at the start */
+	bool is_jump;
+	struct instruction first;
+};
+
+/* An instruction that is probed, by however many probes. */
+struct spot {
+	uint64_t address;
+	uint64_t load_bias;
+	uint32_t first_binding; /* in the space's `bindings` */
+	uint32_t binding_count;
+	bool is_hook; /* where the dynamic loader reports */
+};
+
+struct capture {
+	uint64_t address;
+	uint64_t site;
+	uint64_t gate;
+	struct capture_map map;
+};
+
+/* Everything that is armed. */
+struct armed {
+	VEC(struct poke) pokes;
+	VEC(struct patch) patches;
+	VEC(struct spot) spots;
+	VEC(struct binding *) bindings;
+	VEC(struct capture) captures;
+	VEC(uint64_t) semaphores;
+	struct map spot_index;	/* by address */
+	struct map patch_index; /* by start */
+	struct map hop_index;
+};
+
+struct rings {
+	struct region region;
+	int fd; /* until the host has it */
+	uint64_t id;
+	uint64_t target_address; /* 0 if the target does not map it */
+	uint64_t link;		 /* the target's page that says where; a fork leaves it zeroed */
+	uint32_t next_serial;
+	VEC(struct thread *) entries; /* who has each of the region's, or NULL */
+	bool watched;		      /* it is on the robust list */
+};
+
+struct loader {
+	uint64_t hook;
+	uint64_t debug; /* its struct r_debug, or 0 */
+	bool debug_is_pointer;
+	bool silent;   /* it has no hook */
+	bool starting; /* it has not yet mapped the libraries that the program links */
+};
+
+/* What is to be done once all the threads have stopped. */
+enum work {
+	WORK_ATTACH = 1 << 0,	   /* make sure that we have every thread */
+	WORK_DESCENDANTS = 1 << 1, /* attach its children */
+	WORK_SURVEY = 1 << 2,	   /* see which program it is, and find its loader */
+	WORK_ARM = 1 << 3,	   /* arm new modules, and give a forked child its rings */
+	WORK_REBUILD = 1 << 4,	   /* take everything out, and arm what is wanted now */
+	WORK_LEAVE = 1 << 5,
+};
+
+struct space {
+	struct monitor *monitor;
+	VEC(struct thread *) threads;
+	int memory_fd;
+	int maps_fd;
+	pid_t first_tid;  /* the way to its files until it has threads */
+	struct maps maps; /* as of the last scan */
+
+	VEC(struct module) modules;
+	VEC(uint64_t) barriers; /* instructions that have faulted under a jump */
+	struct armed armed;
+	struct arena arena;
+	struct rings rings;
+	struct loader loader;
+	char no_jumps[200]; /* why it can only have breakpoints, or empty */
+	bool foreign;	    /* it is only followed: its code is not ours to touch */
+	bool at_exec;	    /* its program has not begun */
+	bool shadow_stack;
+	bool has_stale_code; /* captures of modules that are gone */
+
+	unsigned int work;
+	bool holding;
+	bool owed;	    /* the host's request waits for its work */
+	uint64_t hold_ends; /* when to let the others run if one thread will not stop */
+	pid_t stuck_tid;    /* that thread, whose next stop renews the hold */
+};
+
+/* Empty and without threads. NULL if memory ran out. */
+struct space *space_new(struct monitor *monitor);
+
+/* What a fork makes of `parent`. */
+struct space *space_fork(const struct space *parent);
+
+void space_free(struct space *space);
+
+/* Opens the memory and the maps through one of its threads. */
+int space_open(struct space *space, pid_t tid);
+
+/* A thread that has not begun to exit, or NULL; and the pid to name in messages. */
+struct thread *space_thread(const struct space *space);
+pid_t space_pid(const struct space *space);
+
+/* These ignore the protection of pages, as a debugger does. */
+bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size);
+bool space_write(const struct space *space, uint64_t runtime_address, const void *data,
+		 size_t size);
+struct memory space_memory(struct space *space);
+
+const struct spot *space_spot(const struct space *space, uint64_t runtime_address);
+
+/* The patch that has moved the instruction at this address. */
+const struct patch *space_patch(const struct space *space, uint64_t runtime_address);
+
+/* Rebuilds the indexes. */
+MUST_CHECK bool armed_index(struct armed *armed);
+void armed_free(struct armed *armed);

@@ -1,0 +1,84 @@
+#include "monitor/stops.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "monitor/family.h"
+#include "monitor/hold.h"
+#include "monitor/loader.h"
+#include "monitor/restart.h"
+#include "monitor/rings.h"
+#include "monitor/signals.h"
+
+static void on_system_call(struct thread *thread)
+{
+	struct __ptrace_syscall_info info = {0};
+	struct system_call call;
+
+	if (thread_registers(thread)) {
+		registers_system_call(&thread->registers, &call);
+		if (thread->wait.deadline &&
+		    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info) > 0 &&
+		    info.op == PTRACE_SYSCALL_INFO_EXIT)
+			restart_on_system_call_exit(thread, &call);
+		if (thread->loading || thread->space->loader.silent)
+			loader_on_system_call(thread, &call);
+	}
+	thread_resume(thread, 0);
+}
+
+/* A child can stop before its parent has reported it. It stays stopped until then. */
+static void on_stranger(struct monitor *monitor, pid_t tid, int status)
+{
+	if (WIFSTOPPED(status) && status >> 16 == PTRACE_EVENT_EXIT) {
+		ptrace(PTRACE_CONT, tid, NULL, NULL);
+		vec_keep(stray, &monitor->strays, stray->tid != tid);
+	} else if (!WIFSTOPPED(status)) {
+		vec_keep(stray, &monitor->strays, stray->tid != tid);
+	} else if (!vec_push(&monitor->strays, (struct report){tid, status})) {
+		monitor->channel.failure = -ENOMEM;
+	}
+}
+
+void stops_handle(struct monitor *monitor, pid_t tid, int status)
+{
+	int event = WIFSTOPPED(status) ? status >> 16 : 0;
+	struct thread *thread = map_get(&monitor->threads, (uint64_t)tid);
+
+	if (event == PTRACE_EVENT_EXEC) {
+		family_on_exec(monitor, tid, status);
+		return;
+	}
+	if (!thread) {
+		on_stranger(monitor, tid, status);
+		return;
+	}
+	if (tid == thread->space->stuck_tid) {
+		thread->space->stuck_tid = 0;
+		hold(thread->space, 0);
+	}
+	if (!WIFSTOPPED(status)) {
+		family_on_death(thread, status);
+		return;
+	}
+
+	bool is_first = thread->state == THREAD_NEW;
+
+	thread_stopped(thread, status);
+	if (is_first)
+		rings_update_thread(thread);
+
+	if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
+	    event == PTRACE_EVENT_VFORK) {
+		family_on_clone(thread);
+	} else if (event == PTRACE_EVENT_EXIT) {
+		family_on_exit(thread);
+	} else if (event) {
+		restart_after_interruption(thread);
+		thread_resume(thread, 0);
+	} else if (thread->in_signal_code) {
+		signals_handle(thread, WSTOPSIG(status));
+	} else {
+		on_system_call(thread);
+	}
+}

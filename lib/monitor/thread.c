@@ -1,0 +1,194 @@
+#include "monitor/thread.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "monitor/position.h"
+#include "monitor/rings.h"
+#include "process/status.h"
+
+struct process *process_new(struct monitor *monitor, pid_t pid)
+{
+	struct process *process = calloc(1, sizeof(*process));
+	struct status status;
+
+	if (!process || !map_put(&monitor->processes, (uint64_t)pid, process)) {
+		free(process);
+		return NULL;
+	}
+	process->pid = pid;
+	process->other_namespace = status_read(pid, &status, NULL) < 0 || status.own_pid != pid;
+	return process;
+}
+
+void process_free_if_empty(struct monitor *monitor, struct process *process)
+{
+	if (process && process->thread_count == 0)
+		free(map_remove(&monitor->processes, (uint64_t)process->pid));
+}
+
+struct thread *thread_new(struct space *space, struct process *process, pid_t tid)
+{
+	struct thread *thread = malloc(sizeof(*thread));
+
+	if (!thread || !vec_reserve(&space->threads, 1) ||
+	    !map_put(&space->monitor->threads, (uint64_t)tid, thread)) {
+		free(thread);
+		return NULL;
+	}
+	*thread = (struct thread){.tid = tid, .process = process, .space = space};
+	space->threads.items[space->threads.count++] = thread;
+	process->thread_count++;
+	return thread;
+}
+
+void thread_forget(struct thread *thread)
+{
+	struct space *space = thread->space;
+
+	thread->state = THREAD_EXITING;
+	rings_remove_thread(thread);
+	map_remove(&space->monitor->threads, (uint64_t)thread->tid);
+	vec_remove_value(&space->threads, thread);
+	thread->process->thread_count--;
+	free(thread);
+}
+
+void thread_free(struct thread *thread)
+{
+	struct space *space = thread->space;
+	struct process *process = thread->process;
+
+	thread_forget(thread);
+	process_free_if_empty(space->monitor, process);
+	if (space->threads.count == 0)
+		space_free(space);
+}
+
+void thread_stopped(struct thread *thread, int status)
+{
+	int event = status >> 16, signal = WSTOPSIG(status);
+
+	thread->state = THREAD_STOPPED;
+	thread->has_registers = thread->registers_changed = false;
+	thread->at_event_stop = event == PTRACE_EVENT_STOP;
+	thread->in_signal_code =
+		thread->at_event_stop || (event == 0 && signal != (SIGTRAP | 0x80));
+	if (thread->at_event_stop)
+		thread->group_stopped = signal != SIGTRAP;
+}
+
+const struct registers *thread_registers(struct thread *thread)
+{
+	if (!thread->has_registers)
+		thread->has_registers = registers_get(thread->tid, &thread->registers) == 0;
+	return thread->has_registers ? &thread->registers : NULL;
+}
+
+struct registers *thread_edit_registers(struct thread *thread)
+{
+	thread->registers_changed = thread_registers(thread);
+	return &thread->registers;
+}
+
+void thread_flush_registers(struct thread *thread)
+{
+	if (thread->registers_changed)
+		registers_set(thread->tid, &thread->registers);
+	thread->registers_changed = false;
+}
+
+bool thread_get_mask(const struct thread *thread, uint64_t *mask)
+{
+	return ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) == 0;
+}
+
+void thread_set_mask(const struct thread *thread, uint64_t mask)
+{
+	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask);
+}
+
+bool signal_is_fault(const siginfo_t *info)
+{
+	int signal = info->si_signo;
+
+	return info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+				     signal == SIGFPE || signal == SIGTRAP);
+}
+
+void thread_interrupt(const struct thread *thread)
+{
+	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+}
+
+/*
+ * An interrupt is reported ahead of a signal that is already queued. If that signal is a
+ * breakpoint's trap, a fault in our code or the doorbell, it has to be taken while we still know
+ * what it means.
+ */
+static bool has_signal_of_ours(struct thread *thread)
+{
+	siginfo_t queued[32];
+	struct __ptrace_peeksiginfo_args range = {.nr = ARRAY_SIZE(queued)};
+	uint64_t mask;
+
+	if (!thread->space->armed.patches.count || !thread_get_mask(thread, &mask))
+		return false;
+
+	bool rang = position_doorbell(thread) == DOORBELL_RUNG;
+
+	for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, thread->tid, &range, queued)) > 0;
+	     range.off += (uint64_t)count) {
+		for (long i = 0; i < count; i++) {
+			int signal = queued[i].si_signo;
+
+			if (!(mask & signal_bit(signal)) &&
+			    (signal_is_fault(&queued[i]) || (rang && signal == DOORBELL_SIGNAL)))
+				return true;
+		}
+	}
+	return false;
+}
+
+void thread_resume(struct thread *thread, int signal)
+{
+	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline;
+	int request = watched ? PTRACE_SYSCALL : PTRACE_CONT;
+	bool holding = thread->space->holding;
+
+	thread_flush_registers(thread);
+	if (holding && !signal && thread->in_signal_code) {
+		if (!has_signal_of_ours(thread)) {
+			thread->state = THREAD_PARKED;
+			return;
+		}
+	} else if (!holding && thread->group_stopped && thread->at_event_stop) {
+		request = PTRACE_LISTEN;
+	} else if (holding || thread->group_stopped) {
+		thread_interrupt(thread); /* again, since any stop cancels one that is pending */
+	}
+	thread->state = THREAD_RUNNING;
+	ptrace((enum __ptrace_request)request, thread->tid, NULL, as_pointer((uint64_t)signal));
+}
+
+bool thread_run(struct thread *thread, int request, int signal, int *status)
+{
+	struct monitor *monitor = thread->space->monitor;
+
+	thread_flush_registers(thread);
+	thread->state = THREAD_RUNNING;
+	/* One that was killed while stopped may be at its exit event, which we may have seen. */
+	vec_each(report, &monitor->backlog)
+		if (report->tid == thread->tid)
+			return false;
+	if (ptrace((enum __ptrace_request)request, thread->tid, NULL,
+		   as_pointer((uint64_t)signal)) < 0 ||
+	    !monitor_wait_for(monitor, thread->tid, status))
+		return false;
+	if (!WIFSTOPPED(*status) || *status >> 16 == PTRACE_EVENT_EXIT) {
+		monitor_defer(monitor, thread->tid, *status);
+		return false;
+	}
+	thread_stopped(thread, *status);
+	return true;
+}

@@ -1,0 +1,96 @@
+/* Traced threads and processes, and letting a stopped thread go on. */
+#pragma once
+
+#include <signal.h>
+
+#include "monitor/space.h"
+
+struct process {
+	pid_t pid;
+	size_t thread_count;
+	bool muted;	/* a child that is not followed, and is only ours while it shares memory */
+	bool launching; /* a command that has not reached its exec */
+	bool never_started;   /* a command that is still held there */
+	bool other_namespace; /* its threads know themselves by other ids */
+};
+
+enum thread_state {
+	THREAD_NEW,	 /* its parent has reported it, and it will stop by itself */
+	THREAD_RUNNING,	 /* or in a group-stop that we listen to */
+	THREAD_STOPPED,	 /* its stop is being handled */
+	THREAD_PARKED,	 /* stopped on its way back to user code, where it can be moved and used */
+	THREAD_VFORKING, /* kept at its vfork event until the child is done with their memory */
+	THREAD_EXITING,
+};
+
+/* A wait that tracing has interrupted, and whose timeout must not start over for ever. */
+struct timed_wait {
+	int64_t number;
+	uint64_t deadline; /* 0 if there is no such wait */
+};
+
+struct thread {
+	pid_t tid;
+	struct process *process;
+	struct space *space;
+	enum thread_state state;
+
+	/* Of the current stop. */
+	bool in_signal_code; /* at a signal, or at a PTRACE_EVENT_STOP */
+	bool at_event_stop;
+	bool has_registers;
+	bool registers_changed;
+	struct registers registers;
+	bool passed; /* during a rebuild: the probe at its pc has fired */
+
+	bool group_stopped;
+	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
+	bool mapped_code; /* and has mapped some since the last scan */
+	struct timed_wait wait;
+	uint64_t wake_at;
+	pid_t vfork_parent;
+
+	uint64_t thread_pointer;
+	size_t entry; /* in its space's rings, plus 1 */
+};
+
+/* NULL if memory ran out. A process and a space go with their last thread. */
+struct process *process_new(struct monitor *monitor, pid_t pid);
+void process_free_if_empty(struct monitor *monitor, struct process *process);
+struct thread *thread_new(struct space *space, struct process *process, pid_t tid);
+void thread_free(struct thread *thread);
+
+/* Frees the thread alone. */
+void thread_forget(struct thread *thread);
+
+/* Notes a stop that waitpid() reported. */
+void thread_stopped(struct thread *thread, int status);
+
+/* The registers of a stopped thread, or NULL if it has been killed. */
+const struct registers *thread_registers(struct thread *thread);
+
+/* The same, to be written back before it runs. */
+struct registers *thread_edit_registers(struct thread *thread);
+void thread_flush_registers(struct thread *thread);
+
+bool thread_get_mask(const struct thread *thread, uint64_t *mask);
+void thread_set_mask(const struct thread *thread, uint64_t mask);
+
+static inline uint64_t signal_bit(int signal)
+{
+	return UINT64_C(1) << (signal - 1);
+}
+
+/* Whether the signal is the result of the instruction that the thread was running. */
+bool signal_is_fault(const siginfo_t *info);
+
+void thread_interrupt(const struct thread *thread);
+
+/*
+ * Lets the thread go on, with a signal or 0. While its space is being held it is parked instead,
+ * now or at its next stop, and runs no instruction in between.
+ */
+void thread_resume(struct thread *thread, int signal);
+
+/* Resumes it with this ptrace request and waits for its next stop. False if it is dying. */
+bool thread_run(struct thread *thread, int request, int signal, int *status);

@@ -1,0 +1,63 @@
+/* sdtrace-monitor: libsdtrace starts it, and nobody else should. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "monitor/monitor.h"
+
+/* The host's descriptors would keep its pipes and files open for as long as we live. */
+static void close_inherited(void)
+{
+	int null = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd < MONITOR_SOCKET_FD; fd++)
+		if (null < 0 || dup2(null, fd) < 0)
+			close(fd);
+	if (syscall(SYS_close_range, MONITOR_HOST_FD + 1, ~0U, 0) == 0)
+		return;
+
+	DIR *open_fds = opendir("/proc/self/fd");
+
+	for (struct dirent *entry; open_fds && (entry = readdir(open_fds));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > MONITOR_HOST_FD && fd != dirfd(open_fds))
+			close(fd);
+	}
+	if (open_fds)
+		closedir(open_fds);
+}
+
+static void lift_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+int main(void)
+{
+	struct stat socket;
+
+	if (fstat(MONITOR_SOCKET_FD, &socket) < 0 || !S_ISSOCK(socket.st_mode)) {
+		fputs("sdtrace-monitor: libsdtrace runs this by itself; to trace, use sdt-trace\n",
+		      stderr);
+		return 2;
+	}
+	close_inherited();
+	if (chdir("/") < 0)
+		return 1;
+	/* Each target costs descriptors, and rings count as files. */
+	lift_limit(RLIMIT_NOFILE);
+	lift_limit(RLIMIT_FSIZE);
+	lift_limit(RLIMIT_AS);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	return monitor_run(MONITOR_SOCKET_FD, MONITOR_HOST_FD);
+}
