@@ -1,0 +1,49 @@
+/* The one table of operations behind which every backend stands. */
+#pragma once
+
+#include "backend/client.h"
+
+struct target {
+	pid_t pid;
+	bool descendants;
+};
+
+/* What the tracer and its backend share. The backend delivers to the inbox. */
+struct session {
+	struct settings settings;
+	char *monitor_path;
+	bool paused;
+	bool jumps;
+	VEC(struct target) targets; /* to attach at the start */
+	struct inbox inbox;
+	struct client client; /* a launch starts the monitor, whichever backend follows */
+	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */
+	const struct backend *backend;
+};
+
+struct backend {
+	enum sdtrace_backend kind;
+
+	/* Arms the inbox's probes in the targets, and releases the commands that are held. */
+	int (*start)(struct session *session, struct error *err);
+
+	/* After the start. */
+	int (*attach)(struct session *session, const struct target *target, struct error *err);
+	int (*release_commands)(struct session *session, struct error *err);
+	int (*add_probe)(struct session *session, struct sdtrace_probe *probe, struct error *err);
+	int (*update_probe)(struct session *session, const struct sdtrace_probe *probe,
+			    struct error *err);
+	int (*check_probe)(struct session *session, const struct sdtrace_probe *probe,
+			   struct error *err);
+	int (*update_mode)(struct session *session, struct error *err);
+	int (*stop)(struct session *session, struct error *err);
+
+	/* Delivers what has arrived; with `thoroughly`, waits for all that is on its way. */
+	void (*poll)(struct session *session, bool thoroughly);
+};
+
+/* The backend that serves a choice. */
+int backend_choose(enum sdtrace_backend choice, const struct backend **out, struct error *err);
+
+/* Starts the monitor, unless it runs already. */
+int session_need_monitor(struct session *session, struct error *err);

@@ -1,0 +1,282 @@
+#include "backend/client.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "backend/locate.h"
+#include "backend/pidfd.h"
+
+/* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
+#define REPLY_TIMEOUT (120 * NS_PER_SECOND)
+#define EXIT_TIMEOUT_MS 10000
+#define MIDDLE_STACK ((size_t)256 << 10)
+#define MOST_FILLS 256
+
+void client_init(struct client *client, struct inbox *inbox)
+{
+	*client = (struct client){.inbox = inbox, .channel.fd = -1, .monitor_fd = -1};
+}
+
+/* ---- Starting the monitor ---- */
+
+struct spawning {
+	char *argv[2];
+	VEC(char *) envp;
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+};
+
+static int run_middle(void *argument)
+{
+	struct spawning *s = argument;
+	pid_t pid;
+
+	return posix_spawn(&pid, s->argv[0], &s->actions, &s->attributes, s->argv, s->envp.items);
+}
+
+/*
+ * Through a middle process that exits at once. It has no exit signal, so neither the host's SIGCHLD
+ * handler nor its waitpid(-1) ever sees it, and it shares our memory, however large that is.
+ */
+static int spawn_detached(struct spawning *s)
+{
+	char *stack = mmap(NULL, MIDDLE_STACK, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	sigset_t all, before;
+	int status = 0;
+
+	if (stack == MAP_FAILED)
+		return errno;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	pid_t middle = clone(run_middle, stack + MIDDLE_STACK, CLONE_VM | CLONE_VFORK, s);
+	int code = middle < 0 ? errno : 0;
+
+	if (middle > 0 && waitpid(middle, &status, __WALL) == middle && WIFEXITED(status))
+		code = WEXITSTATUS(status);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	munmap(stack, MIDDLE_STACK);
+	return code;
+}
+
+/* What is preloaded into the host has no business in the monitor, and might start another. */
+static bool copy_environment(struct spawning *s)
+{
+	for (char **variable = environ; variable && *variable; variable++)
+		if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
+		    strncmp(*variable, "LD_AUDIT=", strlen("LD_AUDIT=")) != 0 &&
+		    !vec_push(&s->envp, *variable))
+			return false;
+	return vec_push(&s->envp, NULL);
+}
+
+/* Returns 0 or a positive errno. Both descriptors lie above the numbers that they are to get. */
+static int spawn_monitor(char *path, int socket_fd, int host_fd)
+{
+	struct spawning s = {.argv = {path, NULL}};
+	sigset_t all;
+	int code = ENOMEM;
+
+	sigfillset(&all);
+	posix_spawnattr_init(&s.attributes);
+	posix_spawnattr_setsigdefault(&s.attributes, &all);
+	posix_spawnattr_setflags(&s.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&s.actions);
+	if (copy_environment(&s) &&
+	    posix_spawn_file_actions_adddup2(&s.actions, socket_fd, MONITOR_SOCKET_FD) == 0 &&
+	    posix_spawn_file_actions_adddup2(&s.actions, host_fd, MONITOR_HOST_FD) == 0)
+		code = spawn_detached(&s);
+	posix_spawn_file_actions_destroy(&s.actions);
+	posix_spawnattr_destroy(&s.attributes);
+	vec_free(&s.envp);
+	return code;
+}
+
+static int move_up(int fd)
+{
+	int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, MONITOR_HOST_FD + 1);
+
+	close_fd(&fd);
+	return moved;
+}
+
+static int connect_monitor(struct client *client, char *path, struct error *err)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail_errno(err, "cannot make a socket for the monitor");
+
+	AUTO_CLOSE int ours = move_up(pair[0]);
+	AUTO_CLOSE int theirs = move_up(pair[1]);
+	AUTO_CLOSE int host_fd = move_up(pidfd_for(getpid()));
+
+	if (ours < 0 || theirs < 0 || host_fd < 0)
+		return fail_errno(err, "cannot open descriptors for the monitor%s",
+				  errno == ENOSYS ? ", which needs Linux 5.4" : "");
+
+	int code = spawn_monitor(path, theirs, host_fd);
+
+	if (code) {
+		error_set_system(err, code, "cannot run the monitor %s", path);
+		return code == EAGAIN || code == ENOMEM ? -code : -ENOPKG;
+	}
+	client->channel = (struct channel){.fd = take_fd(&ours)};
+	return 0;
+}
+
+int client_start(struct client *client, const char *given, const struct settings *settings,
+		 struct error *err)
+{
+	struct message hello = {.type = REQUEST_HELLO,
+				.hello = {PROTOCOL_VERSION, getpid(), *settings}};
+	char path[PATH_MAX];
+	int result = locate_monitor(given, path, err);
+
+	if (result < 0 || (result = connect_monitor(client, path, err)) < 0)
+		return result;
+	if (client_request(client, hello, NULL, -1, err) < 0) {
+		client_free(client);
+		client_init(client, client->inbox);
+		return fail(err, ENOPKG, "the monitor %s does not work: %s", path, err->text);
+	}
+	client->monitor_fd = pidfd_for(client->monitor_pid);
+	return 0;
+}
+
+/* ---- Talking to it ---- */
+
+static void file_site(struct client *client, const struct received *received)
+{
+	AUTO_FREE char *file = NULL;
+	struct site site;
+	int result = site_decode(received->data, received->message.size, &file, &site);
+
+	if (result < 0)
+		client->channel.failure = result;
+	else
+		inbox_add_site(client->inbox, received->message.site.probe, file, &site);
+}
+
+static void file_message(struct client *client, const struct received *received)
+{
+	const struct message *m = &received->message;
+	struct inbox *inbox = client->inbox;
+
+	switch (m->type) {
+	case MESSAGE_REPLY:
+		client->replied = true;
+		client->monitor_pid = m->reply.monitor;
+		error_set(&client->reply, m->reply.code, "%s", received->data);
+		break;
+	case MESSAGE_SITE:
+		file_site(client, received);
+		break;
+	case MESSAGE_SITE_STATE:
+		inbox_set_site(inbox, m->site.id, m->site.mechanism, received->data);
+		break;
+	case MESSAGE_REGION:
+		inbox_add_feed(inbox, m->region.id, m->region.pid, received->fd,
+			       &(struct geometry){m->region.ring_size, m->region.ring_count});
+		break;
+	case MESSAGE_REGION_END:
+		inbox_end_feed(inbox, m->region.id);
+		break;
+	case MESSAGE_NOTICE:
+		inbox_add_notice(inbox,
+				 (struct notice){m->notice.type, m->notice.pid, m->notice.tid,
+						 m->notice.value, m->notice.ticks, NULL},
+				 received->data);
+		break;
+	case MESSAGE_TARGETS:
+		inbox->has_targets = m->targets.any;
+		break;
+	default:
+		client->channel.failure = -EPROTO;
+	}
+}
+
+static void note_loss_of_monitor(struct client *client)
+{
+	struct inbox *inbox = client->inbox;
+
+	if (!inbox->has_targets)
+		return;
+	if (client->channel.failure == -ENOMEM)
+		error_set(&inbox->failure, ENOMEM, "out of memory");
+	else
+		error_set(
+			&inbox->failure, EPIPE,
+			"the monitor has died; jumps are now inert, but a breakpoint will kill the "
+			"process that meets it, and semaphores stay raised");
+	inbox->has_targets = false;
+	inbox->incomplete = true;
+	shutdown(client->channel.fd, SHUT_RDWR);
+}
+
+void client_receive(struct client *client)
+{
+	struct received received;
+	bool any = client->channel.fd >= 0;
+
+	for (size_t i = 0; any && i < MOST_FILLS; i++) {
+		channel_fill(&client->channel);
+		for (any = false; channel_take(&client->channel, &received); any = true) {
+			file_message(client, &received);
+			close_fd(&received.fd);
+		}
+	}
+	if (client->channel.failure && !any)
+		note_loss_of_monitor(client);
+}
+
+int client_request(struct client *client, struct message request, const char *text, int fd,
+		   struct error *err)
+{
+	struct channel *channel = &client->channel;
+	uint64_t deadline = monotonic_ns() + REPLY_TIMEOUT;
+
+	client->replied = false;
+	channel_send_text(channel, request, text, fd);
+	for (channel_flush(channel); !client->replied && !channel->failure;
+	     channel_flush(channel)) {
+		struct pollfd socket = {channel->fd,
+					POLLIN | (channel_has_output(channel) ? POLLOUT : 0), 0};
+
+		/* A host that was itself suspended meanwhile finds the reply waiting. */
+		if (poll(&socket, 1, 1000) == 0 && monotonic_ns() > deadline)
+			channel->failure = -ETIMEDOUT;
+		client_receive(client);
+	}
+	if (client->replied)
+		return client->reply.code ? fail(err, client->reply.code, "%s", client->reply.text)
+					  : 0;
+	client_receive(client);
+	if (channel->failure == -ENOMEM)
+		return fail_memory(err);
+	return fail(err, EPIPE, "the monitor %s",
+		    channel->failure == -ETIMEDOUT ? "does not answer" : "has died");
+}
+
+void client_dismiss(struct client *client)
+{
+	if (!client->monitor_pid)
+		return;
+	shutdown(client->channel.fd, SHUT_RDWR); /* a forked child may hold a copy */
+	/* It is only our child if the host collects orphans. */
+	if (pidfd_wait(client->monitor_fd, EXIT_TIMEOUT_MS))
+		pidfd_reap(client->monitor_fd);
+}
+
+void client_free(struct client *client)
+{
+	channel_close(&client->channel);
+	close_fd(&client->monitor_fd);
+}

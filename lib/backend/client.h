@@ -1,0 +1,32 @@
+/* The host's end of the monitor: starting it, asking it things, and filing what it sends. */
+#pragma once
+
+#include "backend/inbox.h"
+#include "monitor/channel.h"
+
+struct client {
+	struct inbox *inbox;
+	struct channel channel;
+	pid_t monitor_pid; /* 0 until it is started */
+	int monitor_fd;	   /* a pidfd */
+	bool replied;
+	struct error reply;
+};
+
+void client_init(struct client *client, struct inbox *inbox);
+
+/* `path` may be NULL. */
+int client_start(struct client *client, const char *path, const struct settings *settings,
+		 struct error *err);
+
+/* Waits for the reply, and returns it. Takes over `fd`, which may be -1. `text` may be NULL. */
+int client_request(struct client *client, struct message request, const char *text, int fd,
+		   struct error *err);
+
+/* Files what has arrived, without waiting. */
+void client_receive(struct client *client);
+
+/* Has the monitor restore its targets and exit, and waits for that. */
+void client_dismiss(struct client *client);
+
+void client_free(struct client *client);

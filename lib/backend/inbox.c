@@ -1,0 +1,146 @@
+#include "backend/inbox.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "plan/payload.h"
+
+static void out_of_memory(struct inbox *inbox)
+{
+	if (!inbox->failure.code)
+		error_set(&inbox->failure, ENOMEM, "out of memory");
+	inbox->incomplete = true;
+}
+
+static const char *intern(struct inbox *inbox, const char *text)
+{
+	uint64_t key = hash_bytes(0, text, strlen(text));
+	char *copy;
+
+	while ((copy = map_get(&inbox->strings, key)) && strcmp(copy, text) != 0)
+		key++;
+	if (copy)
+		return copy;
+	copy = strdup(text);
+	if (copy && map_put(&inbox->strings, key, copy))
+		return copy;
+	free(copy);
+	out_of_memory(inbox);
+	return "";
+}
+
+void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site)
+{
+	struct sdtrace_probe *probe =
+		probe_id < inbox->probes.count ? inbox->probes.items[probe_id] : NULL;
+	struct known_site *known = probe && !inbox->failure.code ? malloc(sizeof(*known)) : NULL;
+
+	if (!known || !vec_reserve(&probe->sites, 1) || !vec_push(&inbox->sites, known)) {
+		free(known);
+		site_free(site);
+		out_of_memory(inbox);
+		return;
+	}
+	*known = (struct known_site){
+		.public = {.name = site->name,
+			   .file = intern(inbox, file),
+			   .function = site->function,
+			   .link_address = site->link_address,
+			   .file_offset = site->file_offset,
+			   .field_count = site->plan.field_count},
+		.probe = probe,
+		.site = *site,
+		.has_faults = payload_has_faults(&site->plan),
+	};
+	probe->sites.items[probe->sites.count++] = known;
+}
+
+void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mechanism,
+		    const char *reason)
+{
+	struct known_site *known = inbox_site(inbox, id);
+
+	if (!known)
+		return;
+	known->public.mechanism = mechanism;
+	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
+}
+
+void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
+		    const struct geometry *geometry)
+{
+	struct feed *feed = calloc(1, sizeof(*feed));
+	struct error err;
+
+	if (!feed || !vec_reserve(&inbox->feeds, 1)) {
+		free(feed);
+		out_of_memory(inbox);
+		return;
+	}
+	*feed = (struct feed){.id = id, .pid = pid};
+	if (fd < 0)
+		error_set(&err, EMFILE, "the tracing program is out of descriptors");
+	if (fd >= 0 && region_map(&feed->reader.region, fd, geometry, &err) == 0) {
+		inbox->feeds.items[inbox->feeds.count++] = feed;
+		return;
+	}
+	free(feed);
+	inbox->incomplete = true;
+	inbox_warn(inbox, pid, "the hits of process %d are missed: %s", pid, err.text);
+}
+
+void inbox_end_feed(struct inbox *inbox, uint64_t id)
+{
+	vec_each(feed, &inbox->feeds)
+		if ((*feed)->id == id)
+			(*feed)->ended = true;
+}
+
+void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text)
+{
+	notice.text = strdup(text);
+	if (!notice.text || !vec_push(&inbox->notices, notice)) {
+		free(notice.text);
+		out_of_memory(inbox);
+	}
+}
+
+void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	inbox_add_notice(inbox, (struct notice){.type = SDTRACE_EVENT_WARNING, .pid = pid}, text);
+}
+
+void feed_free(struct feed *feed)
+{
+	region_reader_free(&feed->reader);
+	free(feed);
+}
+
+void inbox_free(struct inbox *inbox)
+{
+	vec_each(probe, &inbox->probes) {
+		close_fd(&(*probe)->directory_fd);
+		vec_free(&(*probe)->sites);
+		free((*probe)->text);
+		free(*probe);
+	}
+	vec_each(known, &inbox->sites) {
+		site_free(&(*known)->site);
+		free(*known);
+	}
+	vec_each(feed, &inbox->feeds)
+		feed_free(*feed);
+	vec_each(notice, &inbox->notices)
+		free(notice->text);
+	vec_free(&inbox->probes);
+	vec_free(&inbox->sites);
+	vec_free(&inbox->feeds);
+	vec_free(&inbox->notices);
+	map_free_values(&inbox->strings);
+}

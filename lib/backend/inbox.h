@@ -1,0 +1,78 @@
+/* What backends deliver and the tracer takes: sites, rings and notices. */
+#pragma once
+
+#include "base/map.h"
+#include "monitor/protocol.h"
+#include "probe/probe.h"
+#include "ring/reader.h"
+
+struct known_site;
+
+struct sdtrace_probe {
+	uint32_t id; /* its position in the inbox */
+	char *text;
+	bool lists_fields;
+	bool raise_only;
+	enum probe_state state;
+	int directory_fd; /* where a relative path in it starts, until the backend has it; or -1 */
+	void *user;
+	VEC(struct known_site *) sites;
+};
+
+struct known_site {
+	struct sdtrace_site public;
+	struct sdtrace_probe *probe;
+	struct site site;
+	bool has_faults;
+};
+
+/* The rings of one address space. */
+struct feed {
+	uint64_t id;
+	pid_t pid;
+	struct region_reader reader;
+	bool ended;    /* nothing more will be written */
+	bool finished; /* and a round that began after that has read it */
+};
+
+/* An event that does not come through a ring. */
+struct notice {
+	enum sdtrace_event_type type;
+	pid_t pid, tid;
+	int value; /* the child, or a wait status */
+	uint64_t ticks;
+	char *text;
+};
+
+struct inbox {
+	VEC(struct sdtrace_probe *) probes;
+	VEC(struct known_site *) sites; /* by id, from RECORD_FIRST_SITE on */
+	VEC(struct feed *) feeds;
+	VEC(struct notice) notices;
+	struct map strings; /* the one copy of each file name and reason */
+	bool has_targets;
+	bool incomplete;      /* hits may be missing that nobody has counted */
+	struct error failure; /* why tracing has broken down, if its code is set */
+};
+
+/* These record a lack of memory as the inbox's failure. */
+
+/* Takes over `site`, which gets the next id. */
+void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site);
+void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mechanism,
+		    const char *reason);
+void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
+		    const struct geometry *geometry);
+void inbox_end_feed(struct inbox *inbox, uint64_t id);
+void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text);
+void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
+
+static inline struct known_site *inbox_site(const struct inbox *inbox, uint32_t id)
+{
+	size_t index = (size_t)id - RECORD_FIRST_SITE;
+
+	return index < inbox->sites.count ? inbox->sites.items[index] : NULL;
+}
+
+void feed_free(struct feed *feed);
+void inbox_free(struct inbox *inbox);

@@ -1,0 +1,46 @@
+#include "backend/locate.h"
+
+#include <stdio.h>
+
+#include "process/maps.h"
+
+#define IN_BUILD_TREE "../libexec/sdtrace/sdtrace-monitor"
+
+static bool try_from(const char *file, const char *relative, char path[PATH_MAX])
+{
+	const char *slash = strrchr(file, '/');
+
+	return file[0] == '/' &&
+	       snprintf(path, PATH_MAX, "%.*s/%s", (int)(slash - file), file, relative) <
+		       PATH_MAX &&
+	       access(path, X_OK) == 0;
+}
+
+/* The maps name the library, or the program that it is linked into, by its real, absolute path. */
+int locate_monitor(const char *given, char path[PATH_MAX], struct error *err)
+{
+	struct maps maps = {0};
+
+	if (given) {
+		if (snprintf(path, PATH_MAX, "%s", given) < PATH_MAX && access(path, X_OK) == 0)
+			return 0;
+		error_set_system(err, errno, "cannot run the monitor %s", given);
+		return -ENOPKG;
+	}
+
+	const struct mapping *own = maps_read(&maps, getpid(), NULL) == 0
+					    ? maps_find(&maps, (uintptr_t)locate_monitor)
+					    : NULL;
+	bool found = own && (try_from(own->path, SDTRACE_MONITOR_FROM_LIBDIR, path) ||
+			     try_from(own->path, SDTRACE_MONITOR_FROM_BINDIR, path) ||
+			     try_from(own->path, IN_BUILD_TREE, path));
+
+	maps_free(&maps);
+	if (found || try_from("/", &SDTRACE_MONITOR_PATH[1], path))
+		return 0;
+	return fail(
+		err, ENOPKG,
+		"sdtrace-monitor is neither beside the library nor at %s; install libsdtrace, or "
+		"name it in the monitor_path option",
+		SDTRACE_MONITOR_PATH);
+}

@@ -1,0 +1,7 @@
+/* The two backends whose work the monitor does. */
+#pragma once
+
+#include "backend/backend.h"
+
+extern const struct backend ptrace_backend;
+extern const struct backend jump_backend;

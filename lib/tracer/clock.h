@@ -1,0 +1,31 @@
+/*
+ * Turning the cycle counter into CLOCK_MONOTONIC. The two are read together at each round, and a
+ * record's time lies on the line through that reading and an older one. So the clock's slewing is
+ * followed, and there is no calibration to wait for.
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct clock_reading {
+	uint64_t ticks;
+	uint64_t ns;
+};
+
+struct clock {
+	bool use_counter;
+	struct clock_reading base, next_base, now;
+	double ns_per_tick;
+};
+
+void clock_init(struct clock *clock, bool use_counter);
+void clock_update(struct clock *clock);
+
+/* Never later than the last update. */
+static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
+{
+	int64_t ticks_ago = (int64_t)(clock->now.ticks - ticks);
+	double ago = ticks_ago > 0 ? (double)ticks_ago * clock->ns_per_tick : 0;
+
+	return ago < (double)(int64_t)clock->now.ns ? clock->now.ns - (uint64_t)(int64_t)ago : 0;
+}

@@ -1,0 +1,237 @@
+#include "tracer/merge.h"
+
+#include <sys/wait.h>
+
+/* A loss has no time of its own. It goes first, right after its thread's last hit. */
+static uint64_t order_of(const struct source *source)
+{
+	return source->item.lost ? 0 : source->item.ticks;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+	struct source *heap = merge->heap.items;
+
+	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
+		if (child + 1 < merge->heap.count &&
+		    order_of(&heap[child + 1]) < order_of(&heap[child]))
+			child++;
+		if (order_of(&heap[at]) <= order_of(&heap[child]))
+			return;
+
+		struct source moved = heap[at];
+
+		heap[at] = heap[child];
+		heap[child] = moved;
+	}
+}
+
+static void note_damage(struct merge *merge, pid_t pid)
+{
+	merge->session->inbox.incomplete = true;
+	if (!merge->warned_of_damage)
+		inbox_warn(&merge->session->inbox, pid,
+			   "process %d has overwritten its rings, so some hits are missing and not "
+			   "counted",
+			   pid);
+	merge->warned_of_damage = true;
+}
+
+static bool is_damaged(const struct feed *feed)
+{
+	const struct region *region = &feed->reader.region;
+
+	vec_each(ring, &feed->reader.rings)
+		if (ring->damaged)
+			return true;
+	return load_shared(&region->header->ring_count) != region->geometry.ring_count;
+}
+
+static void end_round(struct merge *merge)
+{
+	struct inbox *inbox = &merge->session->inbox;
+
+	inbox->notices.count -= merge->notices_taken;
+	if (merge->notices_taken)
+		memmove(inbox->notices.items, inbox->notices.items + merge->notices_taken,
+			inbox->notices.count * sizeof(struct notice));
+	for (size_t i = inbox->feeds.count; i-- > 0;) {
+		struct feed *feed = inbox->feeds.items[i];
+
+		if (!merge->warned_of_damage && is_damaged(feed))
+			note_damage(merge, feed->pid);
+		if (feed->finished) {
+			vec_remove_unordered(&inbox->feeds, i);
+			feed_free(feed);
+		}
+	}
+	merge->notices_taken = merge->notices_due = merge->feeds_checked = merge->feeds_due = 0;
+}
+
+static int add_sources(struct merge *merge, struct feed *feed)
+{
+	int result = region_reader_begin(&feed->reader);
+
+	if (result < 0 || !vec_reserve(&merge->heap, feed->reader.rings.count))
+		return -ENOMEM;
+	feed->finished = feed->ended || merge->is_last;
+	vec_each(ring, &feed->reader.rings) {
+		struct source source = {.ring = ring};
+
+		merge->is_behind |= ring->end - ring->tail >= ring->size / 8;
+		if (ring_has_items(ring) && ring_read(ring, &source.item))
+			merge->heap.items[merge->heap.count++] = source;
+	}
+	return 0;
+}
+
+int merge_begin(struct merge *merge)
+{
+	struct session *session = merge->session;
+	struct inbox *inbox = &session->inbox;
+	int result = 0;
+
+	end_round(merge);
+	session->backend->poll(session, false);
+	merge->is_last = !inbox->has_targets;
+	merge->had_events = merge->is_behind = merge->synced = false;
+	merge->notices_due = inbox->notices.count;
+	merge->feeds_due = inbox->feeds.count;
+	vec_each(feed, &inbox->feeds)
+		if (result == 0)
+			result = add_sources(merge, *feed);
+	for (size_t i = merge->heap.count / 2; i-- > 0;)
+		sift_down(merge, i);
+	clock_update(&merge->clock);
+	return result;
+}
+
+static void take_notice(struct merge *merge)
+{
+	struct notice *notice = &merge->session->inbox.notices.items[merge->notices_taken++];
+	struct sdtrace_event *event = &merge->event.public;
+
+	free(merge->event.text);
+	merge->event.text = take_pointer(notice->text);
+	*event = (struct sdtrace_event){
+		.type = notice->type,
+		.pid = notice->pid,
+		.tid = notice->tid,
+		.time = notice->ticks ? clock_convert(&merge->clock, notice->ticks)
+				      : merge->clock.now.ns,
+	};
+	if (notice->type == SDTRACE_EVENT_FORK)
+		event->child = notice->value;
+	else if (notice->type == SDTRACE_EVENT_EXEC)
+		event->file = merge->event.text;
+	else if (notice->type == SDTRACE_EVENT_WARNING)
+		event->message = merge->event.text;
+	else if (WIFSIGNALED(notice->value))
+		event->signal = WTERMSIG(notice->value);
+	else
+		event->status = WEXITSTATUS(notice->value);
+}
+
+static bool take_ringless_loss(struct merge *merge)
+{
+	while (merge->feeds_checked < merge->feeds_due) {
+		struct feed *feed = merge->session->inbox.feeds.items[merge->feeds_checked++];
+		uint64_t lost = region_reader_take_lost(&feed->reader);
+
+		merge->event.public = (struct sdtrace_event){.type = SDTRACE_EVENT_LOST,
+							     .pid = feed->pid,
+							     .time = merge->clock.now.ns,
+							     .lost = lost};
+		if (lost)
+			return true;
+	}
+	return false;
+}
+
+/* A site is announced before it is armed, but the message can be stuck behind others. */
+static const struct known_site *find_site(struct merge *merge, uint32_t id)
+{
+	struct session *session = merge->session;
+
+	if (unlikely(!inbox_site(&session->inbox, id)) && !merge->synced) {
+		merge->synced = true;
+		session->backend->poll(session, true);
+	}
+	return inbox_site(&session->inbox, id);
+}
+
+static int take_item(struct merge *merge, const struct source *source)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	struct ring_reader *ring = source->ring;
+
+	if (unlikely(source->item.lost)) {
+		*event = (struct sdtrace_event){
+			.type = SDTRACE_EVENT_LOST,
+			.pid = ring->pid,
+			.tid = ring->tid,
+			.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
+			.lost = source->item.lost,
+		};
+		return 0;
+	}
+
+	const struct known_site *site = find_site(merge, source->item.id);
+	int result = site ? event_decode(&merge->event, site, &source->item,
+					 merge->session->settings.string_size)
+			  : -EPROTO;
+
+	if (unlikely(result < 0))
+		return result;
+	ring->last_time = MAX(ring->last_time, clock_convert(&merge->clock, source->item.ticks));
+	*event = (struct sdtrace_event){
+		.type = SDTRACE_EVENT_HIT,
+		.pid = ring->pid,
+		.tid = ring->tid,
+		.time = ring->last_time,
+		.probe = site->probe,
+		.user = site->probe->user,
+		.site = &site->public,
+		.field_count = site->public.field_count,
+	};
+	return 0;
+}
+
+static bool notice_is_next(const struct merge *merge)
+{
+	return merge->notices_taken < merge->notices_due &&
+	       (merge->heap.count == 0 ||
+		merge->session->inbox.notices.items[merge->notices_taken].ticks <
+			order_of(merge->heap.items));
+}
+
+int merge_next(struct merge *merge)
+{
+	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
+		return 1;
+	while (!notice_is_next(merge)) {
+		struct source *top = merge->heap.items;
+
+		if (merge->heap.count == 0)
+			return 0;
+
+		int result = take_item(merge, top);
+
+		if (unlikely(result == -ENOMEM))
+			return result;
+		top->ring->damaged |= result < 0;
+		if (!ring_read(top->ring, &top->item))
+			vec_remove_unordered(&merge->heap, 0);
+		sift_down(merge, 0);
+		if (likely(result == 0))
+			return 1;
+	}
+	take_notice(merge);
+	return 1;
+}
+
+void merge_free(struct merge *merge)
+{
+	vec_free(&merge->heap);
+	event_free(&merge->event);
+}

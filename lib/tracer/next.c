@@ -1,0 +1,173 @@
+/* Waiting for events. */
+#include <poll.h>
+#include <sched.h>
+#include <sys/timerfd.h>
+
+#include "tracer/tracer.h"
+
+/*
+ * The rings are looked at more rarely the longer they have been quiet, but often enough that a
+ * thread which starts firing flat out does not fill a default ring.
+ */
+#define SHORTEST_POLL (NS_PER_MS / 2)
+#define LONGEST_POLL (8 * NS_PER_MS)
+#define POLL_WITHOUT_RINGS (32 * NS_PER_MS)
+#define QUIET_PER_POLL 32
+
+/* After a well filled ring its writer may be waiting, and will fill it again within this time. */
+#define EAGER_TIME (NS_PER_MS / 10)
+
+void tracer_set_timer(struct sdtrace *tracer, uint64_t interval)
+{
+	struct timespec period = {0, (long)interval};
+
+	timerfd_settime(tracer->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+}
+
+/* Also takes the timer's readiness back. */
+static void restart_timer(struct sdtrace *tracer, uint64_t now)
+{
+	uint64_t interval = MIN(MAX((now - tracer->last_activity) / QUIET_PER_POLL, SHORTEST_POLL),
+				LONGEST_POLL);
+
+	tracer_set_timer(tracer, tracer->session.inbox.feeds.count ? interval : POLL_WITHOUT_RINGS);
+}
+
+static int lend(struct sdtrace *tracer, const struct sdtrace_event **out)
+{
+	const struct sdtrace_event *event = &tracer->merge.event.public;
+
+	tracer->merge.had_events = true;
+	if (likely(event->type == SDTRACE_EVENT_HIT))
+		tracer->stats.hits++;
+	else if (event->type == SDTRACE_EVENT_LOST)
+		tracer->stats.lost += event->lost;
+	else if (event->type == SDTRACE_EVENT_EXIT)
+		tracer_reap(tracer, event->pid);
+	*out = event;
+	return 1;
+}
+
+static bool take_wake(struct sdtrace *tracer)
+{
+	return unlikely(__atomic_load_n(&tracer->woken, __ATOMIC_RELAXED)) &&
+	       __atomic_exchange_n(&tracer->woken, 0, __ATOMIC_ACQUIRE);
+}
+
+static void drain_wake_fd(const struct sdtrace *tracer)
+{
+	uint64_t count;
+
+	(void)!read(tracer->wake_fd, &count, sizeof(count));
+}
+
+static int interrupted(struct sdtrace *tracer)
+{
+	drain_wake_fd(tracer);
+	return fail(&tracer->error, EINTR, "woken by sdtrace_wake");
+}
+
+static void sleep_a_while(struct sdtrace *tracer, uint64_t now, uint64_t deadline)
+{
+	struct pollfd anything = {tracer->session.epoll_fd, POLLIN, 0};
+	struct timespec most = {0, (long)MIN(deadline - now, POLL_WITHOUT_RINGS)};
+
+	if (now < tracer->eager_until) {
+		sched_yield();
+		return;
+	}
+	restart_timer(tracer, now);
+	if (!__atomic_load_n(&tracer->woken, __ATOMIC_SEQ_CST))
+		ppoll(&anything, 1, &most, NULL);
+	drain_wake_fd(tracer);
+}
+
+/* Returns 1 with an event in hand, or 0 if the new round is empty. */
+static int begin_round(struct sdtrace *tracer)
+{
+	int result = merge_begin(&tracer->merge);
+
+	tracer->stats.lost_exact = !tracer->session.inbox.incomplete;
+	return result < 0 ? result : merge_next(&tracer->merge);
+}
+
+static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
+{
+	struct merge *merge = &tracer->merge;
+	struct inbox *inbox = &tracer->session.inbox;
+	uint64_t now = monotonic_ns();
+	uint64_t deadline = timeout_ms < 0 ? UINT64_MAX : now + (uint64_t)timeout_ms * NS_PER_MS;
+
+	if (merge->had_events)
+		tracer->last_activity = now;
+	if (merge->is_behind)
+		tracer->eager_until = now + EAGER_TIME;
+
+	/* Right on a writer's heels, the reader would only take its cache lines from it. */
+	bool rest = merge->had_events && !merge->is_behind && inbox->has_targets &&
+		    timeout_ms != 0 && inbox->notices.count == merge->notices_taken;
+
+	for (;; rest = true) {
+		if (rest)
+			sleep_a_while(tracer, now, deadline);
+		if (take_wake(tracer))
+			return interrupted(tracer);
+
+		int result = begin_round(tracer);
+
+		if (result)
+			return result < 0 ? fail_memory(&tracer->error) : 1;
+		if (merge->is_last && !inbox->feeds.count && !inbox->notices.count)
+			return inbox->failure.code ? fail(&tracer->error, inbox->failure.code, "%s",
+							  inbox->failure.text)
+						   : 0;
+		now = monotonic_ns();
+		if (merge->is_last) {
+			deadline = MAX(deadline, now);
+			tracer->eager_until = now + EAGER_TIME;
+		} else if (now >= deadline) {
+			restart_timer(tracer, now);
+			drain_wake_fd(tracer);
+			return fail(&tracer->error, EAGAIN, "no event came in time");
+		}
+	}
+}
+
+int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **event)
+{
+	if (unlikely(!tracer || !event))
+		return tracer ? fail(&tracer->error, EINVAL,
+				     "%s: there is nowhere to put the event", __func__)
+			      : -EINVAL;
+	*event = NULL;
+	if (take_wake(tracer))
+		return interrupted(tracer);
+
+	int result = merge_next(&tracer->merge);
+
+	if (likely(result > 0))
+		return lend(tracer, event);
+	if (result < 0)
+		return fail_memory(&tracer->error);
+	result = tracer_check(tracer, PHASE_RUNNING | PHASE_STOPPED, __func__);
+	if (result < 0 || !tracer->session.backend)
+		return result;
+	result = wait_for_round(tracer, timeout_ms);
+	return result > 0 ? lend(tracer, event) : result;
+}
+
+int sdtrace_fd(const struct sdtrace *tracer)
+{
+	return tracer ? tracer->session.epoll_fd : -EINVAL;
+}
+
+void sdtrace_wake(struct sdtrace *tracer)
+{
+	int saved = errno;
+
+	if (!tracer)
+		return;
+	__atomic_store_n(&tracer->woken, 1, __ATOMIC_SEQ_CST);
+	(void)!write(tracer->wake_fd, &(uint64_t){1}, sizeof(uint64_t));
+	errno = saved;
+}

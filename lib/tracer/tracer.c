@@ -1,0 +1,308 @@
+/* A tracer's life: making it, giving it targets, starting, stopping and freeing it. */
+#include "tracer/tracer.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "arch/counter.h"
+#include "backend/pidfd.h"
+#include "process/status.h"
+
+#define ALL_FLAGS ((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK))
+#define LARGEST_OPTIONS 4096
+
+const char *sdtrace_backend_name(enum sdtrace_backend backend)
+{
+	static const char *const names[] = {"auto", "tracefs", "perf", "ptrace", "jump"};
+
+	return (size_t)backend < ARRAY_SIZE(names) ? names[backend] : NULL;
+}
+
+int options_copy(void *to, size_t size, const void *from, struct error *err)
+{
+	size_t given = from ? *(const size_t *)from : 0;
+
+	memset(to, 0, size);
+	if (from && (given < sizeof(given) || given > LARGEST_OPTIONS))
+		return fail(err, EINVAL, "the options' size is %zu; set it to their sizeof", given);
+	for (size_t i = size; i < given; i++)
+		if (((const char *)from)[i])
+			return fail(err, EINVAL,
+				    "the options are from a later version of libsdtrace");
+	if (given)
+		memcpy(to, from, MIN(size, given));
+	return 0;
+}
+
+int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call)
+{
+	if (!tracer)
+		return -EINVAL;
+	if (tracer->owner != getpid())
+		return fail(&tracer->error, ECHILD,
+			    "%s: the tracer belongs to process %d; a forked child can only free it",
+			    call, tracer->owner);
+	if (tracer->phase & phases)
+		return 0;
+	if (tracer->phase == PHASE_NEW)
+		return fail(&tracer->error, EINVAL, "%s: call sdtrace_start first", call);
+	return fail(&tracer->error, EINVAL, "%s: the tracer has %s", call,
+		    tracer->phase == PHASE_RUNNING ? "started already" : "stopped; make a new one");
+}
+
+static int make_settings(const struct sdtrace_options *options, struct settings *out)
+{
+	size_t buffer_size = options->buffer_size ? options->buffer_size : SDTRACE_BUFFER_DEFAULT;
+
+	if (!sdtrace_backend_name(options->backend) || options->flags & ~ALL_FLAGS ||
+	    buffer_size > SDTRACE_BUFFER_MAX || options->string_size > SDTRACE_STRING_MAX)
+		return -EINVAL;
+	*out = (struct settings){
+		.ring_size = SDTRACE_BUFFER_MIN,
+		.string_size = options->string_size ? options->string_size : SDTRACE_STRING_DEFAULT,
+		.lossless = options->flags & SDTRACE_LOSSLESS,
+		.follow = !(options->flags & SDTRACE_NO_FOLLOW),
+		.use_counter = !(options->flags & SDTRACE_SYSTEM_CLOCK) && counter_is_usable(),
+	};
+	while (out->ring_size < buffer_size)
+		out->ring_size *= 2;
+	return 0;
+}
+
+static int open_descriptors(struct sdtrace *tracer)
+{
+	struct epoll_event readable = {.events = EPOLLIN};
+	int *epoll_fd = &tracer->session.epoll_fd;
+
+	if ((*epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+	    (tracer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
+	    (tracer->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||
+	    epoll_ctl(*epoll_fd, EPOLL_CTL_ADD, tracer->wake_fd, &readable) < 0 ||
+	    epoll_ctl(*epoll_fd, EPOLL_CTL_ADD, tracer->timer_fd, &readable) < 0)
+		return negative_errno(errno);
+	return 0;
+}
+
+int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
+{
+	struct sdtrace_options options;
+	struct settings settings;
+
+	if (!out)
+		return -EINVAL;
+	*out = NULL;
+	if (options_copy(&options, sizeof(options), given, NULL) < 0 ||
+	    make_settings(&options, &settings) < 0)
+		return -EINVAL;
+
+	struct sdtrace *tracer = malloc(sizeof(*tracer));
+
+	if (!tracer)
+		return -ENOMEM;
+	*tracer = (struct sdtrace){
+		.merge.session = &tracer->session,
+		.stats = {.backend = options.backend, .lost_exact = true},
+		.phase = PHASE_NEW,
+		.owner = getpid(),
+		.choice = options.backend,
+		.session = {.settings = settings, .jumps = true, .epoll_fd = -1},
+		.wake_fd = -1,
+		.timer_fd = -1,
+	};
+	client_init(&tracer->session.client, &tracer->session.inbox);
+	clock_init(&tracer->merge.clock, settings.use_counter);
+	if (!settings.use_counter && !(options.flags & SDTRACE_SYSTEM_CLOCK))
+		inbox_warn(&tracer->session.inbox, 0,
+			   "the cycle counter is not reliable here, so each hit makes a system "
+			   "call for its time");
+
+	int result = open_descriptors(tracer);
+
+	if (result == 0 && options.monitor_path &&
+	    !(tracer->session.monitor_path = strdup(options.monitor_path)))
+		result = -ENOMEM;
+	if (result < 0)
+		sdtrace_free(tracer);
+	else
+		*out = tracer;
+	return result;
+}
+
+const char *sdtrace_error(const struct sdtrace *tracer)
+{
+	return tracer ? tracer->error.text
+		      : "there is no tracer: its options were wrong, or resources ran out";
+}
+
+const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer)
+{
+	return tracer ? &tracer->stats : NULL;
+}
+
+/* ---- Targets ---- */
+
+int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
+		  const struct sdtrace_spawn_options *given)
+{
+	struct sdtrace_spawn_options options;
+	struct child child;
+	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
+
+	if (result < 0 ||
+	    (result = options_copy(&options, sizeof(options), given, &tracer->error)) < 0)
+		return result;
+	if (!argv || !argv[0])
+		return fail(&tracer->error, EINVAL, "there is no command to run");
+	if (!vec_reserve(&tracer->children, 1))
+		return fail_memory(&tracer->error);
+	result = session_need_monitor(&tracer->session, &tracer->error);
+	if (result == 0)
+		result = launch(&tracer->session.client, argv, &options, &child, &tracer->error);
+	if (result < 0)
+		return result;
+	child.released = tracer->phase == PHASE_RUNNING;
+	tracer->children.items[tracer->children.count++] = child;
+	tracer->last_child = child.pid;
+	return child.released
+		       ? tracer->session.backend->release_commands(&tracer->session, &tracer->error)
+		       : 0;
+}
+
+pid_t sdtrace_spawned_pid(const struct sdtrace *tracer)
+{
+	return tracer ? tracer->last_child : 0;
+}
+
+void tracer_reap(struct sdtrace *tracer, pid_t pid)
+{
+	for (size_t i = 0; i < tracer->children.count; i++) {
+		struct child *child = &tracer->children.items[i];
+
+		if (child->pid == pid) {
+			pidfd_reap(child->fd);
+			close_fd(&child->fd);
+			vec_remove_unordered(&tracer->children, i);
+			return;
+		}
+	}
+}
+
+int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attach_options *given)
+{
+	struct sdtrace_attach_options options;
+	struct status status;
+	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
+
+	if (result < 0 ||
+	    (result = options_copy(&options, sizeof(options), given, &tracer->error)) < 0)
+		return result;
+	if (options.flags & ~(uint32_t)SDTRACE_ATTACH_NO_DESCENDANTS)
+		return fail(&tracer->error, EINVAL, "the attach flags 0x%x are not known",
+			    options.flags);
+	if (pid <= 0)
+		return fail(&tracer->error, EINVAL, "%d is not a process id", pid);
+	result = status_read(pid, &status, NULL);
+	if (result < 0)
+		return process_explain_refusal(pid, -result, &tracer->error);
+
+	/* A thread's id stands for its process. */
+	struct session *session = &tracer->session;
+	struct target target = {status.pid,
+				session->settings.follow &&
+					!(options.flags & SDTRACE_ATTACH_NO_DESCENDANTS)};
+
+	if (!vec_push(&session->targets, target))
+		return fail_memory(&tracer->error);
+	if (tracer->phase == PHASE_RUNNING)
+		result = session->backend->attach(session, &target, &tracer->error);
+	session->targets.count -= result < 0;
+	return result;
+}
+
+/* ---- Starting and stopping ---- */
+
+static int stop(struct sdtrace *tracer, struct error *err)
+{
+	struct session *session = &tracer->session;
+	int result = session->backend && session->inbox.has_targets
+			     ? session->backend->stop(session, err)
+			     : 0;
+
+	tracer->phase = PHASE_STOPPED;
+	for (size_t i = tracer->children.count; i-- > 0;) {
+		if (!tracer->children.items[i].released) {
+			child_destroy(&tracer->children.items[i]);
+			vec_remove_unordered(&tracer->children, i);
+		}
+	}
+	/* A target that is stuck is restored later, by the monitor alone. */
+	session->inbox.incomplete |= result < 0;
+	return result;
+}
+
+int sdtrace_start(struct sdtrace *tracer)
+{
+	int result = tracer_check(tracer, PHASE_NEW, __func__);
+
+	if (result < 0)
+		return result;
+
+	struct session *session = &tracer->session;
+
+	if (!tracer->children.count && !session->targets.count)
+		return fail(
+			&tracer->error, EINVAL,
+			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
+	result = backend_choose(tracer->choice, &session->backend, &tracer->error);
+	if (result == 0)
+		result = session->backend->start(session, &tracer->error);
+	if (result < 0) {
+		stop(tracer, NULL);
+		return result;
+	}
+	vec_each(child, &tracer->children)
+		child->released = true;
+	tracer->stats.backend = session->backend->kind;
+	tracer->phase = PHASE_RUNNING;
+	tracer->last_activity = monotonic_ns();
+	tracer_set_timer(tracer, NS_PER_MS);
+	return 0;
+}
+
+int sdtrace_stop(struct sdtrace *tracer)
+{
+	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED, __func__);
+
+	return result < 0 || tracer->phase == PHASE_STOPPED ? result : stop(tracer, &tracer->error);
+}
+
+static void let_go(struct sdtrace *tracer)
+{
+	if (tracer->phase != PHASE_STOPPED)
+		stop(tracer, NULL);
+	client_dismiss(&tracer->session.client);
+	vec_each(notice, &tracer->session.inbox.notices)
+		if (notice->type == SDTRACE_EVENT_EXIT && notice->text)
+			tracer_reap(tracer, notice->pid);
+}
+
+void sdtrace_free(struct sdtrace *tracer)
+{
+	if (!tracer)
+		return;
+	if (tracer->owner == getpid())
+		let_go(tracer);
+	vec_each(child, &tracer->children)
+		close_fd(&child->fd);
+	vec_free(&tracer->children);
+	merge_free(&tracer->merge);
+	client_free(&tracer->session.client);
+	inbox_free(&tracer->session.inbox);
+	vec_free(&tracer->session.targets);
+	free(tracer->session.monitor_path);
+	close_fd(&tracer->session.epoll_fd);
+	close_fd(&tracer->wake_fd);
+	close_fd(&tracer->timer_fd);
+	free(tracer);
+}
