@@ -1,10 +1,3 @@
-# It can be linked only once the library has a tracer.
-file(GLOB tracer_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/tracer/*.c)
-foreach(source ${tracer_sources})
-  file(STRINGS ${source} definition REGEX "^int sdtrace_new\\(")
-  if(definition)
-    file(GLOB sources CONFIGURE_DEPENDS *.c)
-    add_executable(sdt-trace ${sources})
-    target_link_libraries(sdt-trace PRIVATE sdtrace sdt_tools sdtrace_warnings)
-  endif()
-endforeach()
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(sdt-trace ${sources})
+target_link_libraries(sdt-trace PRIVATE sdtrace sdt_tools sdtrace_warnings)
