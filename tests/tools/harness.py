@@ -128,7 +128,7 @@ def wait_until(condition, what):
     pause = 0.0005
     while not (value := condition()):
         if time.monotonic() > end:
-            raise AssertionError(f"timed out waiting for {what}")
+            raise AssertionError(f"timed out waiting for {what}\n{process_tree()}")
         time.sleep(pause)
         pause = min(pause * 2, 0.02)
     return value
@@ -175,8 +175,8 @@ class Stream:
                 lambda: self._closed or regex.search(self.text, self._position), DEADLINE)
             match = regex.search(self.text, self._position)
         if not match:
-            why = "the output ended" if self._closed else "timed out"
-            raise AssertionError(f"{why} before {pattern!r}:\n{self.text[-4000:]}")
+            why = "the output ended" if self._closed else f"timed out\n{process_tree()}"
+            raise AssertionError(f"waiting for {pattern!r}: {why}\n{self.text[-4000:]}")
         self._position = match.end()
         return match
 
@@ -256,6 +256,22 @@ def children(parent):
         if fields and int(fields[1]) == parent:
             found.append(int(entry))
     return found
+
+
+def process_tree(parent=os.getpid(), indent="  "):
+    """What each thread that the tests started is doing: the first thing to know about a hang."""
+    text = ""
+    for pid in children(parent):
+        try:
+            for task in Path(f"/proc/{pid}/task").iterdir():
+                status = (task / "status").read_text(errors="replace")
+                facts = re.findall(r"^(?:Name|State|TracerPid):\t(.*)", status, re.MULTILINE)
+                text += "{}{}/{} {}: {}, tracer {}, in {}\n".format(
+                    indent, pid, task.name, *facts, (task / "wchan").read_text())
+        except OSError:
+            continue
+        text += process_tree(pid, indent + "  ")
+    return text
 
 
 def _orphans_are_gone():

@@ -5,7 +5,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import each
+from behaviour import BACKENDS, each
 from puppet import GUARDED, PuppetBehaviour
 
 
@@ -135,6 +135,33 @@ class Attach(PuppetBehaviour):
             fired = puppet.fire(3)
             self.assertEqual(self.detach(tracer).rows(), list(map(row, fired)))
         self.assert_clean(puppet)
+
+    def test_each_backend_may_follow_each_other(self):
+        puppet = self.puppet()
+        puppet.hire("spin")
+        for self.backend in [self.backend, *BACKENDS, self.backend]:
+            tracer = self.attach([GUARDED, "--count", "test:work()"], puppet.pid)
+            puppet.fire(3)
+            counts = self.detach(tracer, may_lose=True).of("count")
+            self.assertEqual(sum(row["count"] for row in counts if row["probe"] == GUARDED), 3)
+            self.assert_clean(puppet)
+
+    def test_parent_and_child_under_two_tracers(self):
+        """Both have the arena of an earlier attach, and neither tracer may touch the other's."""
+        puppet = self.puppet()
+        parent = puppet.pid
+        self.detach(self.attach([GUARDED], parent))
+        puppet.hire("pace")
+        child = puppet.become("fork")
+        of_parent = self.attach(["--no-follow", "test:work"], parent)
+        of_child = self.attach(["test:tick(arg1)"], child)
+        fired = puppet.fire(3)
+        self.assertEqual(self.detach(of_child).rows(), [(-number,) for number in fired])
+        puppet.ask("exit 0", "exited 0")
+        last = int(puppet.ask("progress 3"))
+        rounds = self.detach(of_parent).values(pid=parent)
+        self.assert_same(rounds, range(rounds[0], max(last, rounds[-1] + 1)))
+        self.assert_clean(puppet, parent)
 
 
 class Semaphores(PuppetBehaviour):

@@ -9,7 +9,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import each, only
+from behaviour import OWN_FAILURE, each, only
 from puppet import GUARDED, PuppetBehaviour
 
 COUNTING = ["--buffer", "65536", "--count", "test:work()", GUARDED]
@@ -71,6 +71,21 @@ class Busy(PuppetBehaviour):
             rounds = self.detach(tracer).values()
             self.assert_same(sorted(n for n in rounds if first <= n < last), range(first, last))
 
+    def test_attach_and_detach_amid_exec(self):
+        """Most attaches find the target in the kernel's exec or in the loader."""
+        puppet = self.puppet()
+        for round in range(10):
+            puppet.tell("\n".join(["exec"] * 40))
+            tracer = self.attach(["--wait", GUARDED], puppet.pid)
+            if round % 2:
+                self.detach(tracer)
+            for _ in range(40):
+                puppet.greet()
+            if not round % 2:
+                fired = puppet.fire(2)
+                self.assertEqual(self.detach(tracer).values(), fired)
+            self.assert_clean(puppet)
+
     def test_stops_and_continues(self):
         puppet = self.puppet()
         puppet.hire("pace", "threads", "signals")
@@ -118,6 +133,32 @@ class Deaths(PuppetBehaviour):
             self.assert_restored(puppet, monitor)
         self.assert_ends_well(puppet)
 
+    def test_host_dies_in_the_middle_of_attaching(self):
+        puppet = self.busy_puppet(self.puppet())
+        for _ in range(10):
+            tracer = self.start(self.sdt_trace(*COUNTING, "-p", puppet.pid))
+            monitor = harness.wait_until(lambda: procfs.tracer(puppet.pid), "the attach to begin")
+            tracer.kill()
+            self.assert_restored(puppet, monitor)
+
+    def test_target_dies_in_the_middle_of_attaching(self):
+        for _ in range(10):
+            puppet = self.busy_puppet(self.puppet())
+            tracer = self.start(self.sdt_trace(*COUNTING, "-p", puppet.pid))
+            harness.wait_until(lambda: procfs.tracer(puppet.pid), "the attach to begin")
+            puppet.process.kill()
+            self.assertEqual(puppet.process.wait(), -signal.SIGKILL)
+            self.assertIn(tracer.wait(), (0, OWN_FAILURE), tracer.stderr)
+
+    def test_target_dies_in_the_middle_of_detaching(self):
+        for _ in range(10):
+            puppet = self.busy_puppet(self.puppet())
+            tracer = self.attach(COUNTING, puppet.pid)
+            tracer.kill(signal.SIGINT)
+            puppet.process.kill()
+            self.assertEqual(puppet.process.wait(), -signal.SIGKILL)
+            self.finish(tracer, may_lose=True)
+
     def test_host_and_its_whole_process_group_die(self):
         puppet = self.puppet()
         tracer = self.attach([GUARDED], puppet.pid)
@@ -158,4 +199,21 @@ class Deaths(PuppetBehaviour):
             puppet.ask("return", end)
         self.assertNotEqual(tracer.wait(), 0, "sdt-trace must not pass this off as a full trace")
         self.assertIn("monitor", tracer.stderr)
+        self.assert_ends_well(puppet)
+
+    @only("jump")
+    def test_attach_after_a_monitor_was_killed(self):
+        """The dead one's jump is still there. It may be taken over or refused, but not broken."""
+        puppet = self.puppet()
+        self.attach([GUARDED], puppet.pid)
+        monitor = procfs.tracer(puppet.pid)
+        os.kill(monitor, signal.SIGKILL)
+        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to die")
+        tracer = self.attach(["test:*(arg0)"], puppet.pid)
+        fired = puppet.fire(3)
+        trace = self.detach(tracer)
+        self.assertEqual(trace.values(probe="test:tick"), fired)
+        self.assertEqual(trace.values(probe=GUARDED), [] if trace.sites["refused"] else fired)
+        puppet.fire(3)
+        puppet.load(puppets.plugin())
         self.assert_ends_well(puppet)

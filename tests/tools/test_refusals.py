@@ -6,6 +6,8 @@ import puppet as puppets
 from behaviour import OWN_FAILURE, x86_64_only
 from puppet import GUARDED, PuppetBehaviour
 
+WRONG_KIND = "32-bit|i386|not an x86-64 program"
+
 
 class Refusals(PuppetBehaviour):
     def refusal(self, *words):
@@ -17,7 +19,7 @@ class Refusals(PuppetBehaviour):
         puppet = self.puppet()
         first = self.attach([GUARDED], puppet.pid)
         sentence = self.refusal(GUARDED, "-p", puppet.pid)
-        self.assertRegex(sentence, rf"traced.*\b{procfs.tracer(puppet.pid)}\b")
+        self.assertRegex(sentence, rf"trace[dr].*\b{procfs.tracer(puppet.pid)}\b")
         fired = puppet.fire(2)
         self.assertEqual(self.detach(first).values(), fired)
         self.assert_clean(puppet)
@@ -50,13 +52,13 @@ class Refusals(PuppetBehaviour):
 
     @x86_64_only
     def test_a_32_bit_command(self):
-        self.assertRegex(self.refusal("test:tick", "--", self.i386()), "32-bit|i386")
+        self.assertRegex(self.refusal("test:tick", "--", self.i386()), WRONG_KIND)
 
     @x86_64_only
     def test_a_32_bit_process(self):
         target = self.start([self.i386()])
         target.out.expect("ready")
-        self.assertRegex(self.refusal("test:tick", "-p", target.pid), "32-bit|i386")
+        self.assertRegex(self.refusal("test:tick", "-p", target.pid), WRONG_KIND)
         target.close_input()
         self.assertEqual(target.wait(), 0)
 
@@ -65,4 +67,4 @@ class Refusals(PuppetBehaviour):
         trace = self.trace([GUARDED], ["sh", "-ec", '"$0"; "$1" "fire 2"', self.i386(),
                                        puppets.program()])
         self.assertEqual(trace.values(), [0, 1])
-        self.assertRegex(trace.stderr + str(trace.of("warning")), "32-bit|i386")
+        self.assertRegex(trace.stderr + str(trace.of("warning")), WRONG_KIND)

@@ -54,9 +54,13 @@ static void *short_life(void *round)
 static void thread_step(long round)
 {
 	pthread_t thread;
+	int error;
 
-	CHECK(pthread_create(&thread, NULL, short_life, &round) == 0);
-	CHECK(pthread_join(thread, NULL) == 0);
+	/* The kernel makes no thread while another one is in exec. */
+	do
+		error = pthread_create(&thread, NULL, short_life, &round);
+	while (error == EAGAIN);
+	CHECK(error == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static void fork_step(long round)
