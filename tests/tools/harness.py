@@ -186,7 +186,7 @@ class Stream:
     def finish(self):
         with self._changed:
             if not self._changed.wait_for(lambda: self._closed, DEADLINE):
-                raise AssertionError(f"a pipe is still held open:\n{self.text[-4000:]}")
+                raise AssertionError(f"a pipe is still open\n{process_tree()}{self.text[-4000:]}")
 
 
 class Process:
