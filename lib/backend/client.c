@@ -14,7 +14,7 @@
 
 /* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
 #define REPLY_TIMEOUT (120 * NS_PER_SECOND)
-#define EXIT_TIMEOUT_MS 10000
+#define EXIT_TIMEOUT_MS 2000
 #define MIDDLE_STACK ((size_t)256 << 10)
 #define MOST_FILLS 256
 

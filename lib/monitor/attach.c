@@ -1,6 +1,7 @@
 #include "monitor/attach.h"
 
 #include <linux/kcmp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -88,7 +89,7 @@ static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
 	return process_explain_refusal(pid, ESRCH, err);
 }
 
-static int check_program(pid_t pid, pid_t tid, struct error *err)
+int attach_check_program(pid_t tid, const char *name, struct error *err)
 {
 	struct object *object;
 	char path[64];
@@ -97,14 +98,20 @@ static int check_program(pid_t pid, pid_t tid, struct error *err)
 	if (object_open(path, &object, NULL) < 0)
 		return 0;
 
-	bool runs = cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit);
+	struct object_facts facts = *object_facts(object);
 
 	object_close(object);
-	if (!runs)
-		return fail(err, ENOTSUP,
-			    "process %d is not an %s program, and no other kind can be traced", pid,
-			    cpu_name());
-	return 0;
+	if (cpu_runs(facts.machine, facts.is_64_bit))
+		return 0;
+	return fail(err, ENOTSUP,
+		    "%s is a %d-bit %s program, and only 64-bit %s ones can be traced", name,
+		    facts.is_64_bit ? 64 : 32,
+		    facts.dialect ? dialect_name(facts.dialect) : "foreign", cpu_name());
+}
+
+bool share_memory(pid_t tid, pid_t other)
+{
+	return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0;
 }
 
 static struct space *space_shared_with(const struct monitor *monitor, pid_t tid)
@@ -112,7 +119,7 @@ static struct space *space_shared_with(const struct monitor *monitor, pid_t tid)
 	vec_each(space, &monitor->spaces) {
 		struct thread *thread = space_thread(*space);
 
-		if (thread && syscall(SYS_kcmp, thread->tid, tid, KCMP_VM, 0, 0) == 0)
+		if (thread && share_memory(thread->tid, tid))
 			return *space;
 	}
 	return NULL;
@@ -133,8 +140,10 @@ static int open_space(struct space *space, pid_t pid, pid_t tid, struct error *e
 	return result;
 }
 
-int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
+static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool muted,
+		  struct error *err)
 {
+	char name[32];
 	pid_t tid = 0;
 
 	if (map_get(&monitor->processes, (uint64_t)pid))
@@ -142,7 +151,8 @@ int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct 
 
 	int result = find_live_thread(pid, &tid, err);
 
-	if (result < 0 || (result = check_program(pid, tid, err)) < 0)
+	snprintf(name, sizeof(name), "process %d", pid);
+	if (result < 0 || (result = attach_check_program(tid, name, err)) < 0)
 		return result;
 
 	struct space *shared = space_shared_with(monitor, tid);
@@ -151,6 +161,8 @@ int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct 
 
 	if (!process)
 		result = fail_memory(err);
+	else
+		process->muted = muted;
 	if (result == 0 && !shared)
 		result = open_space(space, pid, tid, err);
 	if (result == 0)
@@ -169,6 +181,11 @@ int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct 
 		hold(space, work);
 	}
 	return MIN(result, 0);
+}
+
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
+{
+	return attach(monitor, pid, descendants, false, err);
 }
 
 int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
@@ -198,44 +215,83 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 	return result < 0 ? result : process_explain_refusal(pid, ESRCH, err);
 }
 
-/* Its parent is stopped, so no child is missed, and none has inherited a patch. */
-static void attach_children(struct monitor *monitor, pid_t pid)
+/* A child that shares the memory would run into the patches, so it is taken even if not wanted. */
+static void attach_children(struct thread *parent, bool wanted)
 {
+	struct monitor *monitor = parent->space->monitor;
+	pid_t pid = parent->process->pid;
 	AUTO_VEC struct pids children = {0};
 	struct error err;
 
 	if (process_children(pid, &children, NULL) < 0)
 		return;
-	vec_each(child, &children)
-		if (*child != monitor->host && *child != monitor->pid &&
-		    attach_process(monitor, *child, true, &err) < 0 && err.code != ESRCH)
+	vec_each(child, &children) {
+		if (*child == monitor->host || *child == monitor->pid ||
+		    !(wanted || share_memory(parent->tid, *child)))
+			continue;
+		if (attach(monitor, *child, wanted, !wanted, &err) < 0 && err.code != ESRCH)
 			monitor_warn(monitor, pid, "a child is not traced: %s", err.text);
+	}
 }
 
+static bool starts_a_process(const struct space *space, size_t index)
+{
+	return index == 0 ||
+	       space->threads.items[index]->process != space->threads.items[index - 1]->process;
+}
+
+/* All are stopped, so no child is missed, and none has inherited a patch. */
 bool attach_complete(struct space *space)
 {
 	size_t known = space->threads.count;
-	struct process *last = NULL;
 	struct error err;
 
 	for (size_t i = 0; i < known; i++) {
-		struct process *process = space->threads.items[i]->process;
-
-		if (process != last && seize_all(space, process, &err) < 0) {
+		if (starts_a_process(space, i) &&
+		    seize_all(space, space->threads.items[i]->process, &err) < 0) {
 			requests_fail(space->monitor, &err);
 			space->work |= WORK_LEAVE;
 		}
-		last = process;
 	}
 	if (space->threads.count != known)
 		return true;
 
-	bool descendants = (space->work & (WORK_DESCENDANTS | WORK_LEAVE)) == WORK_DESCENDANTS;
+	unsigned int work = space->work;
 
 	space->work &= ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
-	for (size_t i = 0; descendants && i < known; i++)
-		if (i == 0 ||
-		    space->threads.items[i]->process != space->threads.items[i - 1]->process)
-			attach_children(space->monitor, space->threads.items[i]->process->pid);
+	for (size_t i = 0; !(work & WORK_LEAVE) && i < known; i++)
+		if (starts_a_process(space, i))
+			attach_children(space->threads.items[i], work & WORK_DESCENDANTS);
 	return space->threads.count != known;
+}
+
+static bool may_be_vfork(const char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+#ifdef SYS_vfork
+	if (number == SYS_vfork)
+		return true;
+#endif
+	return number == SYS_clone3 ||
+	       (number == SYS_clone && strtoull(end, NULL, 16) & CLONE_VFORK);
+}
+
+bool attach_is_in_old_vfork(const struct thread *thread)
+{
+	AUTO_VEC struct pids children = {0};
+	AUTO_VEC struct bytes call = {0};
+	struct status status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", thread->tid);
+	if (bytes_read_file(&call, path) < 0 || !may_be_vfork((const char *)call.items) ||
+	    status_read(thread->tid, &status, NULL) < 0 || status.state != 'D' ||
+	    process_children(thread->process->pid, &children, NULL) < 0)
+		return false;
+	vec_each(child, &children)
+		if (share_memory(thread->tid, *child))
+			return true;
+	return false;
 }

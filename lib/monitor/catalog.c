@@ -55,7 +55,11 @@ int catalog_check_watch(const struct catalog *catalog, const struct watch *watch
 		vec_each(binding, &(*file)->bindings)
 			if ((*binding)->watch == watch)
 				return 0; /* it has only ever been disabled */
-	return probe_explain_no_match(watch->probe, &catalog->names, err);
+	probe_explain_no_match(watch->probe, &catalog->names, err);
+	if (catalog->unread.code)
+		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,
+			    catalog->unread.text);
+	return -ENOENT;
 }
 
 static void binding_free(struct binding *binding)

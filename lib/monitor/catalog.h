@@ -44,6 +44,7 @@ struct catalog {
 	VEC(struct file *) files;
 	struct known_names names;
 	uint32_t site_count;
+	struct error unread; /* about the last mapped file that could not be read */
 };
 
 int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include "monitor/attach.h"
 #include "monitor/hazards.h"
 #include "monitor/hold.h"
 #include "monitor/requests.h"
@@ -67,10 +69,20 @@ static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flag
 	return NULL;
 }
 
+/* A child can be killed and reaped before its parent's report is read. */
+static bool is_unknown_tracee(const struct monitor *monitor, pid_t tid)
+{
+	siginfo_t info;
+
+	return !map_get(&monitor->threads, (uint64_t)tid) &&
+	       waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
 static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 {
 	struct monitor *monitor = parent->space->monitor;
-	struct thread *child = make_child(parent, tid, flags);
+	struct thread *child =
+		is_unknown_tracee(monitor, tid) ? make_child(parent, tid, flags) : NULL;
 
 	if (!child)
 		return NULL;
@@ -94,10 +106,15 @@ void family_on_clone(struct thread *parent)
 {
 	unsigned long tid;
 	uint64_t flags;
+	siginfo_t stop;
 
+	/* A SIGKILL moves it on to its exit event, which has another message, and finds the child.
+	 */
 	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
-	    !clone_flags(parent, &flags)) {
-		thread_resume(parent, 0); /* killed: its exit event finds the child */
+	    !clone_flags(parent, &flags) ||
+	    ptrace(PTRACE_GETSIGINFO, parent->tid, NULL, &stop) < 0 ||
+	    stop.si_code >> 8 == PTRACE_EVENT_EXIT) {
+		parent->state = THREAD_RUNNING;
 		return;
 	}
 	rings_update_thread(parent);
@@ -133,19 +150,13 @@ static void release_vfork_parent(struct thread *child)
 /* A thread that is killed while it forks never reports its child. */
 static void adopt_unreported(struct thread *thread)
 {
-	struct monitor *monitor = thread->space->monitor;
 	AUTO_VEC struct pids children = {0};
-	struct status status;
 	uint64_t flags;
 
-	if (!clone_flags(thread, &flags) || flags & CLONE_THREAD ||
-	    process_children(thread->process->pid, &children, NULL) < 0)
-		return;
-	vec_each(child, &children)
-		if (!map_get(&monitor->threads, (uint64_t)*child) &&
-		    status_read(*child, &status, NULL) == 0 && status.tracer == monitor->pid &&
-		    status.state != 'Z')
-			adopt(thread, *child, flags);
+	if (clone_flags(thread, &flags) && !(flags & CLONE_THREAD) &&
+	    process_children(thread->process->pid, &children, NULL) == 0)
+		vec_each(child, &children)
+			adopt(thread, *child, share_memory(thread->tid, *child) ? CLONE_VM : 0);
 }
 
 /* It is never parked: an exec by another thread waits for it to be gone. */
@@ -212,32 +223,30 @@ static void begin_program(struct thread *thread, bool launched)
 	struct space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	pid_t pid = thread->process->pid;
-	struct registers registers;
 	char path[PATH_MAX];
+	struct error err;
 
 	program_path(pid, path, sizeof(path));
-	if (registers_get(pid, &registers) == -ENOEXEC && launched) {
-		requests_launch_ended(monitor, pid, ENOTSUP,
-				      "%s is not an %s program, and no other kind can be traced",
-				      path, cpu_name());
+
+	bool is_native = attach_check_program(pid, path, &err) == 0;
+
+	if (launched && !is_native) {
+		requests_launch_ended(monitor, pid, err.code, "%s", err.text);
 		thread->process->muted = true;
 		kill(pid, SIGKILL);
-		return;
-	}
-	if (launched)
+	} else if (launched) {
 		requests_launch_ended(monitor, pid, 0, "%s", "");
-	else
+	} else {
 		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
+	}
 	hazards_of_program(space, pid, path);
-	if (registers_get(pid, &registers) == -ENOEXEC)
-		monitor_warn(monitor, pid, "%s is not an %s program, so it is not traced", path,
-			     cpu_name());
-	else if (space_open(space, pid) == -EACCES)
-		monitor_warn(
-			monitor, pid,
-			"%s is not traced, because its memory is closed to this user; that takes "
-			"CAP_SYS_PTRACE",
-			path);
+	if (!is_native && !launched)
+		monitor_warn(monitor, pid, "%s", err.text);
+	if (is_native && space_open(space, pid) == -EACCES)
+		monitor_warn(monitor, pid,
+			     "%s is not traced, because its memory is closed to this user; that "
+			     "takes CAP_SYS_PTRACE",
+			     path);
 	space->foreign = space->memory_fd < 0;
 }
 

@@ -12,6 +12,7 @@
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
 #define HOLD_PATIENCE (5 * NS_PER_SECOND)
+#define VFORK_CHECK (5 * NS_PER_MS)
 
 void hold(struct space *space, unsigned int work)
 {
@@ -21,7 +22,8 @@ void hold(struct space *space, unsigned int work)
 	space->holding = true;
 	space->monitor->holding_count++;
 	space->hold_ends = monotonic_ns() + HOLD_PATIENCE;
-	monitor_wake_at(space->monitor, space->hold_ends);
+	monitor_wake_at(space->monitor, space->work & WORK_ATTACH ? monotonic_ns() + VFORK_CHECK
+								  : space->hold_ends);
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_RUNNING)
 			thread_interrupt(*thread);
@@ -50,14 +52,21 @@ static bool is_held_launch(const struct space *space)
 	return space->threads.items[0]->process->never_started;
 }
 
-/* A thread that cannot be detached is dying, or is a zombie leader; its last report is ignored. */
+/*
+ * A thread that cannot be detached is dying, or is a zombie leader, and its last report is ignored.
+ * One that is away keeps the space, empty and held, until it stops.
+ */
 static void leave(struct space *space)
 {
 	if (!space->foreign && space_thread(space))
 		disarm(space);
+	space->foreign = space->left = true;
+	space->owed = false;
 	for (size_t i = space->threads.count; i-- > 0;) {
 		struct thread *thread = space->threads.items[i];
 
+		if (thread->state == THREAD_AWAY)
+			continue;
 		thread_flush_registers(thread);
 		ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 		thread_free(thread);
@@ -138,6 +147,16 @@ void hold_settle(struct monitor *monitor)
 			do_work(monitor->spaces.items[i]);
 }
 
+static void check_vforks(struct space *space, uint64_t now)
+{
+	if (!space->holding || !(space->work & WORK_ATTACH))
+		return;
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING && attach_is_in_old_vfork(*thread))
+			(*thread)->state = THREAD_AWAY;
+	monitor_wake_at(space->monitor, now + VFORK_CHECK);
+}
+
 static void check_patience(struct space *space, uint64_t now)
 {
 	struct thread *thread = space->holding ? straggler(space) : NULL;
@@ -179,6 +198,7 @@ void hold_run_timers(struct monitor *monitor)
 	uint64_t now = monotonic_ns();
 
 	vec_each(space, &monitor->spaces) {
+		check_vforks(*space, now);
 		check_patience(*space, now);
 		vec_each(thread, &(*space)->threads)
 			if ((*thread)->wake_at)

@@ -65,8 +65,10 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 	int result = mapping_open(thread ? thread->tid : space->first_tid, mapping, &object, &why);
 
 	module.anchor.path = "";
-	if (result < 0 && result != -ENOEXEC && result != -ESRCH)
+	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
+		space->monitor->catalog.unread = why;
 		monitor_warn(space->monitor, space_pid(space), "%s; it is not traced", why.text);
+	}
 	if (result == 0 &&
 	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
 		object_close(take_pointer(object));

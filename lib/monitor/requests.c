@@ -190,8 +190,10 @@ static void purge(struct monitor *monitor)
 void requests_finish(struct monitor *monitor)
 {
 	struct open_request *open = &monitor->request;
-	bool has_targets = monitor->spaces.count > 0;
+	bool has_targets = false;
 
+	for (size_t i = 0; !has_targets && i < monitor->spaces.count; i++)
+		has_targets = !monitor->spaces.items[i]->left;
 	if (monitor->has_removed)
 		purge(monitor);
 	if (has_targets != monitor->had_targets)

@@ -144,7 +144,9 @@ void restart_after_interruption(struct thread *thread)
 
 void restart_on_system_call_exit(struct thread *thread, const struct system_call *call)
 {
-	if (thread->wait.deadline &&
-	    (call->number != thread->wait.number || call->result != -EINTR))
+	if (call->number != thread->wait.number || call->result != -EINTR)
 		thread->wait.deadline = thread->wake_at = 0;
+	else
+		thread_interrupt(
+			thread); /* this stop has cancelled ours, if that is what woke it */
 }

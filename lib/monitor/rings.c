@@ -60,7 +60,8 @@ struct region_thread *rings_entry(const struct thread *thread)
 
 static bool can_run(const struct thread *thread)
 {
-	return thread->state != THREAD_VFORKING && thread->state != THREAD_EXITING;
+	return thread->state != THREAD_VFORKING && thread->state != THREAD_AWAY &&
+	       thread->state != THREAD_EXITING;
 }
 
 static void set_key(const struct thread *thread, uint64_t key)
@@ -124,7 +125,8 @@ static void add_entry(struct thread *thread)
 
 void rings_update_thread(struct thread *thread)
 {
-	bool stopped = thread->state != THREAD_NEW && thread->state != THREAD_RUNNING;
+	bool stopped = thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED ||
+		       thread->state == THREAD_VFORKING;
 
 	if (!thread->space->rings.region.header || thread->state == THREAD_EXITING)
 		return;

@@ -112,6 +112,7 @@ struct space {
 	struct loader loader;
 	char no_jumps[200]; /* why it can only have breakpoints, or empty */
 	bool foreign;	    /* it is only followed: its code is not ours to touch */
+	bool left;	    /* it is restored, and only waits for a thread to be detachable */
 	bool at_exec;	    /* its program has not begun */
 	bool shadow_stack;
 	bool has_stale_code; /* captures of modules that are gone */

@@ -62,7 +62,7 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 		return;
 	}
 
-	bool is_first = thread->state == THREAD_NEW;
+	bool is_first = thread->state == THREAD_NEW || thread->state == THREAD_AWAY;
 
 	thread_stopped(thread, status);
 	if (is_first)

@@ -20,6 +20,7 @@ enum thread_state {
 	THREAD_STOPPED,	 /* its stop is being handled */
 	THREAD_PARKED,	 /* stopped on its way back to user code, where it can be moved and used */
 	THREAD_VFORKING, /* kept at its vfork event until the child is done with their memory */
+	THREAD_AWAY,	 /* in a vfork from before the attach; it will stop before it runs again */
 	THREAD_EXITING,
 };
 

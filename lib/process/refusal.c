@@ -35,10 +35,10 @@ static int fail_traced(pid_t pid, pid_t tracer, int code, struct error *err)
 	snprintf(path, sizeof(path), "/proc/%d/comm", tracer);
 	if (bytes_read_file(&file, path) == 0)
 		name = (const char *)file.items;
-	return fail(
-		err, code,
-		"process %d already has another tracer, process %d (%.*s); detach that one first",
-		pid, tracer, (int)strcspn(name, "\n"), name);
+	return fail(err, code,
+		    "process %d is already traced by another tracer, process %d (%.*s); detach "
+		    "that one first",
+		    pid, tracer, (int)strcspn(name, "\n"), name);
 }
 
 /* The files of a process that is not dumpable belong to root, whoever runs it. */

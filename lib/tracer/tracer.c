@@ -56,7 +56,8 @@ static int make_settings(const struct sdtrace_options *options, struct settings 
 	size_t buffer_size = options->buffer_size ? options->buffer_size : SDTRACE_BUFFER_DEFAULT;
 
 	if (!sdtrace_backend_name(options->backend) || options->flags & ~ALL_FLAGS ||
-	    buffer_size > SDTRACE_BUFFER_MAX || options->string_size > SDTRACE_STRING_MAX)
+	    buffer_size < SDTRACE_BUFFER_MIN || buffer_size > SDTRACE_BUFFER_MAX ||
+	    options->string_size > SDTRACE_STRING_MAX)
 		return -EINVAL;
 	*out = (struct settings){
 		.ring_size = SDTRACE_BUFFER_MIN,
@@ -238,6 +239,7 @@ static int stop(struct sdtrace *tracer, struct error *err)
 	}
 	/* A target that is stuck is restored later, by the monitor alone. */
 	session->inbox.incomplete |= result < 0;
+	session->inbox.has_targets = false;
 	return result;
 }
 
