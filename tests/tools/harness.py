@@ -240,9 +240,10 @@ class Process:
         return self.returncode
 
     def destroy(self):
+        """Kills its group. The caller reaps it with the orphans, since a tracer may delay that."""
         self.close_input()
         os.killpg(self.pid, signal.SIGKILL)
-        self._popen.wait(DEADLINE)
+        self._popen.returncode = -signal.SIGKILL
 
 
 def children(parent):
@@ -340,7 +341,7 @@ class Case(unittest.TestCase):
                     names.append(Path(f"/proc/{pid}/comm").read_text().strip())
                     os.kill(pid, signal.SIGKILL)
                 wait_until(lambda: os.waitpid(-1, os.WNOHANG)[0], "a stray process to die")
-            self.fail(f"left behind: {names}")
+            self.fail(f"left behind: {sorted(set(names))}")
 
     def _check_sanitizers(self):
         reports = [path.read_text(errors="replace") for path in self._reports.iterdir()]
