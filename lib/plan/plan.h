@@ -5,6 +5,7 @@
 #include "sdtrace.h"
 
 #define PLAN_MAX_FIELDS 32
+#define PLAN_OWN_FIELDS 5 /* of those, how many a probe on a function may need for itself */
 #define FETCH_MAX_STEPS 16
 
 /* Registers go by their DWARF numbers, so that operands and DWARF locations meet here. */

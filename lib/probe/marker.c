@@ -1,7 +1,5 @@
 /* The sites of a marker probe: one for each note that matches. */
-#include <stdarg.h>
-#include <stdio.h>
-
+#include "base/text.h"
 #include "probe/compile.h"
 #include "probe/parsed.h"
 
@@ -19,7 +17,7 @@ bool probe_matches_marker(const struct probe *probe, const char *provider, const
 	       glob_matches_marker(&probe->name, name);
 }
 
-static bool matches_file(const struct probe *probe, const struct object *object)
+bool probe_matches_file(const struct probe *probe, const struct object *object)
 {
 	if (!probe->file.glob.text)
 		return true;
@@ -33,7 +31,7 @@ bool probe_matches_note(const struct probe *probe, const struct object *object,
 			const struct note *note)
 {
 	return probe_matches_marker(probe, note->provider, note->name) &&
-	       matches_file(probe, object);
+	       probe_matches_file(probe, object);
 }
 
 bool note_is_discarded(const struct object *object, const struct note *note)
@@ -62,19 +60,6 @@ static bool note_argument(const struct scope *scope, size_t index, struct operan
 	const struct note_scope *own = container_of(scope, const struct note_scope, scope);
 
 	return object_operand(own->object, own->note, index, out);
-}
-
-/* NULL if memory ran out. */
-PRINTF_LIKE(1, 2) static char *format_new(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return text;
 }
 
 /* The caller frees the site, even after a failure. */
@@ -136,16 +121,13 @@ static int add_site(const struct probe *probe, struct object *object, const stru
 	return result;
 }
 
-int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
-		  struct error *err)
+int resolve_markers(const struct probe *probe, struct object *object, struct sites *out,
+		    struct error *err)
 {
 	AUTO_MAP struct map seen = {0};
-	size_t old_count = out->count;
+
 	const struct note *notes;
 	size_t count;
-
-	if (!matches_file(probe, object))
-		return 0;
 
 	int result = object_notes(object, &notes, &count, err);
 
@@ -159,7 +141,6 @@ int probe_resolve(const struct probe *probe, struct object *object, struct sites
 		if (result == 0)
 			result = add_site(probe, object, note, out, err);
 	}
-	while (result < 0 && out->count > old_count)
-		site_free(&out->items[--out->count]);
+
 	return MIN(result, 0);
 }

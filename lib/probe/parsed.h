@@ -7,18 +7,36 @@
 
 #define PROBE_MAX_TEXT 4096
 
+enum probe_kind {
+	PROBE_MARKER,
+	PROBE_ENTRY,
+	PROBE_RETURN,
+	PROBE_OFFSET,		 /* FUNCTION+OFFSET */
+	PROBE_EVERY_INSTRUCTION, /* FUNCTION+* */
+	PROBE_ADDRESS,
+	PROBE_LINE,
+};
+
 struct probe {
 	char *text;
+	enum probe_kind kind;
+	uint64_t number; /* the offset, the address or the line */
 	struct file_rule file;
 	struct glob provider;
-	struct glob name;
+	struct glob name;      /* of the marker, the function or the source file */
 	bool name_or_provider; /* a listing's pattern of one part, which `name` holds */
 	bool lists_fields;
 	struct field_requests fields;
 };
 
+/* probe_resolve() for each kind, once FILE is known to match. */
+int resolve_markers(const struct probe *probe, struct object *object, struct sites *out,
+		    struct error *err);
+
 /* Whether PROVIDER:NAME matches, whatever the file. */
 bool probe_matches_marker(const struct probe *probe, const char *provider, const char *name);
+
+bool probe_matches_file(const struct probe *probe, const struct object *object);
 
 size_t note_argument_count(const struct note *note);
 

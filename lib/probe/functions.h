@@ -1,0 +1,21 @@
+/* The functions that the name part of a uprobe or uretprobe stands for. */
+#pragma once
+
+#include "probe/probe.h"
+
+struct function_match {
+	const char *name; /* for events; it lives as long as the object */
+	uint64_t link_address;
+	uint64_t size; /* 0 if its symbol does not say */
+	bool is_ifunc; /* the address is its resolver's */
+};
+
+struct function_matches {
+	struct function_match *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Appends them in order of address, one for each address. A cold part is never a match. */
+int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
+		    struct error *err);

@@ -1,0 +1,26 @@
+/* Fetch plans for probes on code, from the calling convention and from DWARF. */
+#pragma once
+
+#include "probe/probe.h"
+
+/*
+ * These make the plan for the probe's fields, or for the default ones if it lists none. `function`
+ * is the link address of a function's start. They fail only if memory runs out; the caller frees
+ * the plan either way. A plan leaves room for PLAN_OWN_FIELDS more.
+ */
+
+/* Holds at the function's start, and for as long as no argument and no stack pointer has changed.
+ */
+int plan_at_entry(const struct probe *probe, struct object *object, uint64_t function,
+		  struct plan *out, struct error *err);
+
+/* Holds at any instruction that returns for the function, in whichever function that lies. */
+int plan_at_return(const struct probe *probe, struct object *object, uint64_t function,
+		   struct plan *out, struct error *err);
+
+int plan_at_instruction(const struct probe *probe, struct object *object, uint64_t link_address,
+			struct plan *out, struct error *err);
+
+/* The sites of a line probe. */
+int resolve_line(const struct probe *probe, struct object *object, struct sites *out,
+		 struct error *err);
