@@ -299,7 +299,7 @@ class Case(unittest.TestCase):
     def environment(self):
         log = f"log_path={self._reports}/report"
         env = {
-            "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin" if USER else os.environ["PATH"],
+            "PATH": f"{'/usr/local/bin:/usr/bin:/bin' if USER else os.environ['PATH']}:/usr/sbin",
             "HOME": str(self.dir),
             "TMPDIR": str(self.dir),
             "LC_ALL": "C.UTF-8",

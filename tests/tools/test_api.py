@@ -12,8 +12,9 @@ class Api(Behaviour):
     @each(PROGRAMS)
     def test_program(self, name):
         program = harness.readable(harness.BUILD / "tests" / "api" / name)
-        process = self.start([program], env={"BACKEND": self.backend, "PUPPET": puppet.program(),
-                                             "PLUGIN": puppet.plugin()})
+        process = self.start([program], env={
+            "BACKEND": self.backend, "PUPPET": puppet.program(), "PLUGIN": puppet.plugin(),
+            "LD_LIBRARY_PATH": harness.prefix() / "lib"})
         try:
             process.wait(drain=False)
         except AssertionError as error:
