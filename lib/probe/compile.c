@@ -21,23 +21,27 @@ static uint8_t pointer_size(const struct scope *scope)
 	return scope->facts->is_64_bit ? 8 : 4;
 }
 
+static void start_at_operand(const struct operand *operand, struct value *value)
+{
+	value->type = operand->type;
+	if (operand->unreadable[0]) {
+		give_up(value, "%s", operand->unreadable);
+		return;
+	}
+	value->fetch = operand->fetch;
+	value->size = (uint8_t)operand->size;
+}
+
 static void start_at_argument(const struct scope *scope, size_t index, struct value *value)
 {
 	size_t count = scope->argument_count;
 	struct operand operand;
 
-	if (index >= count || !scope->argument(scope, index, &operand)) {
+	if (index < count && scope->argument(scope, index, &operand))
+		start_at_operand(&operand, value);
+	else
 		give_up(value, "there is no arg%zu: this site has %zu argument%s", index, count,
 			count == 1 ? "" : "s");
-		return;
-	}
-	value->type = operand.type;
-	if (operand.unreadable[0]) {
-		give_up(value, "%s", operand.unreadable);
-		return;
-	}
-	value->fetch = operand.fetch;
-	value->size = (uint8_t)operand.size;
 }
 
 static void start_at_register(const struct scope *scope, const char *name, struct value *value)
@@ -112,13 +116,28 @@ static struct value evaluate(const struct scope *scope, const struct expression 
 		.type = SDTRACE_TYPE_UNSIGNED,
 		.size = sizeof(uint64_t),
 	};
+	struct operand operand;
 
-	if (expression->source == SOURCE_ARGUMENT)
+	switch (expression->source) {
+	case SOURCE_ARGUMENT:
 		start_at_argument(scope, expression->number, &value);
-	else if (expression->source == SOURCE_REGISTER)
+		break;
+	case SOURCE_REGISTER:
 		start_at_register(scope, expression->name, &value);
-	else
+		break;
+	case SOURCE_RESULT:
+		scope->result(scope, &operand);
+		start_at_operand(&operand, &value);
+		break;
+	case SOURCE_VARIABLE:
+		scope->variable(scope, expression->name, &operand);
+		start_at_operand(&operand, &value);
+		break;
+	case SOURCE_NONE:
+	case SOURCE_CONSTANT:
 		value.fetch = fetch_constant((int64_t)expression->number);
+		break;
+	}
 	for (size_t i = 0; i < expression->operation_count; i++)
 		apply(scope, &expression->operations[i], &value);
 	return value;

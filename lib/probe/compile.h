@@ -4,11 +4,13 @@
 #include "object/object.h"
 #include "probe/expression.h"
 
-/* What argN and %REGISTER stand for at a site. Each kind of probe brings its own arguments. */
+/* What the sources of expressions stand for at a site. The parser lets a marker use only argN. */
 struct scope {
 	const struct object_facts *facts;
 	bool (*argument)(const struct scope *scope, size_t index, struct operand *out);
 	size_t argument_count;
+	void (*result)(const struct scope *scope, struct operand *out);
+	void (*variable)(const struct scope *scope, const char *name, struct operand *out);
 };
 
 /* These fail only if memory runs out; the caller frees the plan either way. */

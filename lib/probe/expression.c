@@ -2,16 +2,18 @@
  *	field  = [NAME "="] ("str(" sum ["," sum] ")" | "buf(" sum "," sum ")" | sum)
  *	sum    = unary {("+" | "-") NUMBER}
  *	unary  = "*" unary | [CAST | "hex"] "(" sum ")" | source
- *	source = "arg" N | "%" REGISTER | NUMBER, in a length only
+ *	source = "arg" N | "retval" | "%" REGISTER | VARIABLE | NUMBER, in a length only
  */
 #include "probe/expression.h"
 
 #include <elf.h>
 
 #include "arch/operand.h"
+#include "probe/parsed.h"
 
 struct parser {
 	struct scanner *scanner;
+	enum probe_kind kind;
 	struct expression *expression;
 	size_t depth;
 	bool in_length;
@@ -99,8 +101,18 @@ static bool is_argument(const char *word, size_t length)
 	       strspn(word + 3, "0123456789") == length - 3;
 }
 
-static int parse_argument(struct scanner *scanner, struct expression *expression)
+static int parse_argument(struct parser *parser)
 {
+	struct scanner *scanner = parser->scanner;
+	struct expression *expression = parser->expression;
+
+	if (parser->kind == PROBE_RETURN)
+		return scan_fail(scanner, expression->where,
+				 "arguments are gone at a return; capture them with a uprobe");
+	if (parser->kind == PROBE_LINE)
+		return scan_fail(scanner, expression->where,
+				 "a line has no argN; name a parameter or a variable, in "
+				 "double quotes if it is called that");
 	scanner->at += strlen("arg");
 	expression->source = SOURCE_ARGUMENT;
 	if (scan_number(scanner, &expression->number) < 0 ||
@@ -110,27 +122,89 @@ static int parse_argument(struct scanner *scanner, struct expression *expression
 	return 0;
 }
 
-static int explain_word(struct scanner *scanner, size_t length)
+/* From after "retval". */
+static int accept_result(struct parser *parser)
 {
-	const char *word = scanner->at;
+	const char *where = parser->expression->where;
+
+	if (parser->kind == PROBE_MARKER)
+		return scan_fail(parser->scanner, where,
+				 "a marker has no retval; its values are arg0, arg1 and so on");
+	if (parser->kind != PROBE_RETURN)
+		return scan_fail(parser->scanner, where,
+				 "only a uretprobe has a retval; for a variable of that name, "
+				 "write it in double quotes");
+	parser->expression->source = SOURCE_RESULT;
+	return 0;
+}
+
+static int accept_variable(struct parser *parser, const char *name, size_t length)
+{
+	struct scanner *scanner = parser->scanner;
+	struct expression *expression = parser->expression;
 	int shown = (int)MIN(length, 40);
 
-	if (scan_word(scanner, "str") || scan_word(scanner, "buf"))
-		return scan_fail(scanner, word, "%.3s() must be the outermost part of its field",
-				 word);
-	if (scan_word(scanner, "retval"))
-		return scan_fail(scanner, word,
-				 "a marker has no retval; its values are arg0, arg1 and so on");
+	if (parser->kind == PROBE_MARKER)
+		return scan_fail(scanner, expression->where,
+				 "a marker has no value called '%.*s'; its values are "
+				 "arg0, arg1 and so on",
+				 shown, name);
+	if (parser->kind == PROBE_RETURN)
+		return scan_fail(scanner, expression->where,
+				 "a return has no value called '%.*s', as parameters and "
+				 "variables are gone by then; use retval",
+				 shown, name);
+	if (length == 0 || length >= sizeof(expression->name))
+		return scan_fail(scanner, expression->where, "a variable's name has 1 to %zu bytes",
+				 sizeof(expression->name) - 1);
+	memcpy(expression->name, name, length);
+	expression->source = SOURCE_VARIABLE;
+	return 0;
+}
+
+/* C++ qualifies a global with "::", and Go with ".". */
+static size_t qualified_length(const char *name)
+{
+	for (size_t length = 0;;) {
+		while (is_word_char(name[length]))
+			length++;
+
+		size_t separator = !strncmp(name + length, "::", 2) ? 2 : name[length] == '.';
+
+		if (!separator || !is_word_char(name[length + separator]))
+			return length;
+		length += separator;
+	}
+}
+
+static int parse_name(struct parser *parser)
+{
+	struct scanner *scanner = parser->scanner;
+	const char *name = scanner->at;
+	size_t length = qualified_length(name);
+
 	scanner->at += length;
-	if (scan_char(scanner, '('))
-		return scan_fail(scanner, word,
-				 "there is no function '%.*s'; use str, buf, hex, "
-				 "u8 to u64, i8 to i64, f32 or f64",
-				 shown, word);
-	return scan_fail(scanner, word,
-			 "a marker has no value called '%.*s'; its values are "
-			 "arg0, arg1 and so on",
-			 shown, word);
+	if (!scan_char(scanner, '('))
+		return accept_variable(parser, name, length);
+	if (length == 3 && (!strncmp(name, "str", 3) || !strncmp(name, "buf", 3)))
+		return scan_fail(scanner, name, "%.3s() must be the outermost part of its field",
+				 name);
+	return scan_fail(scanner, name,
+			 "there is no function '%.*s'; use str, buf, hex, "
+			 "u8 to u64, i8 to i64, f32 or f64",
+			 (int)MIN(length, 40), name);
+}
+
+/* From after the opening quote. */
+static int parse_quoted_name(struct parser *parser)
+{
+	const char *name = parser->scanner->at;
+	const char *end = strchr(name, '"');
+
+	if (!end)
+		return scan_fail(parser->scanner, name - 1, "this quote is never closed");
+	parser->scanner->at = end + 1;
+	return accept_variable(parser, name, (size_t)(end - name));
 }
 
 static int parse_source(struct parser *parser)
@@ -143,15 +217,31 @@ static int parse_source(struct parser *parser)
 	if (scan_char(scanner, '%'))
 		return parse_register(scanner, expression);
 	if (is_argument(scanner->at, length))
-		return parse_argument(scanner, expression);
+		return parse_argument(parser);
+	if (scan_word(scanner, "retval"))
+		return accept_result(parser);
 	if (length)
-		return explain_word(scanner, length);
+		return parse_name(parser);
+	if (parser->kind != PROBE_MARKER && scan_char(scanner, '"'))
+		return parse_quoted_name(parser);
 	if (!parser->in_length)
-		return scan_expected(scanner, "a value such as arg0");
+		return scan_expected(scanner,
+				     parser->kind == PROBE_RETURN ? "a value such as retval"
+				     : parser->kind == PROBE_LINE ? "a variable's name"
+								  : "a value such as arg0");
 	if (!is_digit(*scanner->at))
 		return scan_expected(scanner, "a length such as 16 or arg1");
 	expression->source = SOURCE_CONSTANT;
 	return scan_number(scanner, &expression->number);
+}
+
+/* Steps over a function's name. Where there are variables, one may be called "buf" or "hex" too. */
+static bool scan_function(struct scanner *scanner, enum probe_kind kind, const char *name)
+{
+	struct scanner ahead = *scanner;
+	bool is_call = scan_word(&ahead, name) && (kind == PROBE_MARKER || scan_char(&ahead, '('));
+
+	return is_call && scan_word(scanner, name);
 }
 
 static int expect(struct scanner *scanner, char wanted, const char *description)
@@ -198,7 +288,7 @@ static int parse_unary(struct parser *parser)
 	if (scan_char(scanner, '('))
 		return parse_enclosed(parser);
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
-		if (scan_word(scanner, functions[i].name))
+		if (scan_function(scanner, parser->kind, functions[i].name))
 			return parse_call(parser, &functions[i], where);
 	return parse_source(parser);
 }
@@ -221,9 +311,11 @@ static int parse_sum(struct parser *parser)
 	return result;
 }
 
-static int parse_integer(struct scanner *scanner, struct expression *out, bool is_length)
+static int parse_integer(struct scanner *scanner, enum probe_kind kind, struct expression *out,
+			 bool is_length)
 {
-	struct parser parser = {.scanner = scanner, .expression = out, .in_length = is_length};
+	struct parser parser = {
+		.scanner = scanner, .kind = kind, .expression = out, .in_length = is_length};
 
 	scan_spaces(scanner);
 
@@ -237,29 +329,31 @@ static int parse_integer(struct scanner *scanner, struct expression *out, bool i
 }
 
 /* From after "str" or "buf". */
-static int parse_data(struct scanner *scanner, enum sdtrace_type type, struct field_request *out)
+static int parse_data(struct scanner *scanner, enum probe_kind kind, enum sdtrace_type type,
+		      struct field_request *out)
 {
 	int result = expect(scanner, '(', "'('");
 
 	out->data_type = type;
 	if (result == 0)
-		result = parse_integer(scanner, &out->value, false);
+		result = parse_integer(scanner, kind, &out->value, false);
 	if (result < 0)
 		return result;
 	if (scan_char(scanner, ','))
-		result = parse_integer(scanner, &out->length, true);
+		result = parse_integer(scanner, kind, &out->length, true);
 	else if (type == SDTRACE_TYPE_BYTES)
 		return scan_expected(scanner, "',' and the length that buf() needs");
 	return result < 0 ? result : expect(scanner, ')', "')'");
 }
 
-static int parse_value(struct scanner *scanner, struct field_request *out)
+static int parse_value(struct scanner *scanner, enum probe_kind kind, struct field_request *out)
 {
-	if (scan_word(scanner, "str"))
-		return parse_data(scanner, SDTRACE_TYPE_STRING, out);
-	if (scan_word(scanner, "buf"))
-		return parse_data(scanner, SDTRACE_TYPE_BYTES, out);
-	return parse_sum(&(struct parser){.scanner = scanner, .expression = &out->value});
+	if (scan_function(scanner, kind, "str"))
+		return parse_data(scanner, kind, SDTRACE_TYPE_STRING, out);
+	if (scan_function(scanner, kind, "buf"))
+		return parse_data(scanner, kind, SDTRACE_TYPE_BYTES, out);
+	return parse_sum(
+		&(struct parser){.scanner = scanner, .kind = kind, .expression = &out->value});
 }
 
 static char *copy_without_spaces(const char *start, const char *end)
@@ -276,15 +370,16 @@ static char *copy_without_spaces(const char *start, const char *end)
 	return copy;
 }
 
-static int parse_field(struct scanner *scanner, struct field_requests *requests)
+static int parse_field(struct scanner *scanner, enum probe_kind kind,
+		       struct field_requests *requests)
 {
+	size_t most = PLAN_MAX_FIELDS - (kind == PROBE_MARKER ? 0 : PLAN_OWN_FIELDS);
 	struct field_request request = {0};
 	size_t name_length = scan_peek_word(scanner);
 	const char *start = scanner->at;
 
-	if (requests->count == PLAN_MAX_FIELDS)
-		return scan_fail(scanner, start, "a probe may have at most %d fields",
-				 PLAN_MAX_FIELDS);
+	if (requests->count == most)
+		return scan_fail(scanner, start, "a probe may have at most %zu fields", most);
 	scanner->at += name_length;
 
 	bool named = name_length && scan_char(scanner, '=');
@@ -292,7 +387,7 @@ static int parse_field(struct scanner *scanner, struct field_requests *requests)
 	if (!named)
 		scanner->at = start;
 
-	int result = parse_value(scanner, &request);
+	int result = parse_value(scanner, kind, &request);
 
 	if (result < 0)
 		return result;
@@ -313,12 +408,12 @@ static int parse_field(struct scanner *scanner, struct field_requests *requests)
 	return 0;
 }
 
-int field_requests_parse(struct scanner *scanner, struct field_requests *out)
+int field_requests_parse(struct scanner *scanner, struct probe *probe)
 {
 	if (scan_char(scanner, ')'))
 		return 0;
 	do {
-		int result = parse_field(scanner, out);
+		int result = parse_field(scanner, probe->kind, &probe->fields);
 
 		if (result < 0)
 			return result;

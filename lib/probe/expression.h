@@ -14,6 +14,8 @@ enum source {
 	SOURCE_ARGUMENT,
 	SOURCE_REGISTER,
 	SOURCE_CONSTANT,
+	SOURCE_RESULT,
+	SOURCE_VARIABLE,
 };
 
 enum operation_kind {
@@ -34,7 +36,7 @@ struct operation {
 struct expression {
 	enum source source;
 	uint64_t number;   /* the argument's index, or the constant */
-	char name[16];	   /* the register's */
+	char name[128];	   /* the register's or the variable's */
 	const char *where; /* the source, in the probe's text */
 	size_t operation_count;
 	struct operation operations[EXPRESSION_MAX_OPERATIONS];
@@ -53,6 +55,8 @@ struct field_requests {
 	size_t capacity;
 };
 
-/* Parses from after the "(" of a field list to after its ")". */
-int field_requests_parse(struct scanner *scanner, struct field_requests *out);
+struct probe;
+
+/* Parses from after the "(" of a field list to after its ")", for a probe whose kind is set. */
+int field_requests_parse(struct scanner *scanner, struct probe *probe);
 void field_requests_free(struct field_requests *requests);

@@ -67,7 +67,12 @@ static int make_site(const struct probe *probe, struct object *object, const str
 		     struct site *site, struct error *err)
 {
 	struct note_scope own = {
-		{object_facts(object), note_argument, note_argument_count(note)}, object, note};
+		.scope.facts = object_facts(object),
+		.scope.argument = note_argument,
+		.scope.argument_count = note_argument_count(note),
+		.object = object,
+		.note = note,
+	};
 	struct symbol function;
 	bool has_function = object_function_at(object, note->link_address, &function);
 

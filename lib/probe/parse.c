@@ -145,7 +145,7 @@ static int parse_tail(struct scanner *scanner, struct probe *probe)
 {
 	probe->lists_fields = scan_char(scanner, '(');
 	if (probe->lists_fields) {
-		int result = field_requests_parse(scanner, &probe->fields);
+		int result = field_requests_parse(scanner, probe);
 
 		if (result < 0)
 			return result;
