@@ -20,6 +20,7 @@ include(cmake/Flags.cmake)
 include(cmake/Layout.cmake)
 
 add_subdirectory(lib)
+add_subdirectory(sdt)
 add_subdirectory(tools)
 add_subdirectory(pkgconfig)
 if(BUILD_TESTING)
