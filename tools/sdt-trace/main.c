@@ -63,6 +63,22 @@ static int add_targets(struct sdtrace *tracer, const struct options *options)
 	return options->command ? status_of_spawn_error(-result) : EXIT_TROUBLE;
 }
 
+/* A warning, say about a file that cannot be read, may be the real reason. */
+static void explain_no_match(const struct session *session)
+{
+	const struct sdtrace_event *event;
+	int result;
+
+	sdtrace_stop(session->tracer);
+	while ((result = sdtrace_next(session->tracer, 0, &event)) > 0 || result == -EINTR)
+		if (result > 0 && event->type == SDTRACE_EVENT_WARNING)
+			report("warning: %s", event->message);
+	/* Its file may have been loaded just now. */
+	if (probes_check(&session->probes))
+		report("a probe matched nothing at the start; use --wait if its file is loaded "
+		       "later");
+}
+
 /* The output's old contents go as late as can be, but before a command runs. */
 static bool start(struct session *session)
 {
@@ -77,8 +93,10 @@ static bool start(struct session *session)
 	session->running_command = sdtrace_spawned_pid(session->tracer);
 	probes_tell_sites(&session->probes, false);
 	if (!options->command) {
-		if (!options->wait && !probes_check(&session->probes))
+		if (!options->wait && !probes_all_match(&session->probes)) {
+			explain_no_match(session);
 			return false;
+		}
 		if (!output_truncate(&session->output))
 			return false;
 	}

@@ -72,6 +72,14 @@ bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct opti
 	return true;
 }
 
+bool probes_all_match(const struct probes *probes)
+{
+	for (size_t i = 0; i < probes->count; i++)
+		if (sdtrace_probe_check(probes->tracer, probes->items[i].handle) < 0)
+			return false;
+	return true;
+}
+
 bool probes_check(const struct probes *probes)
 {
 	bool all_matched = true;

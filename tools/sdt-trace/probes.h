@@ -30,6 +30,9 @@ struct site_counts {
 bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct options *options);
 bool probes_check(const struct probes *probes);
 
+/* probes_check(), without a word. */
+bool probes_all_match(const struct probes *probes);
+
 /* Reports the sites found since the last call: all if verbose, otherwise the refused ones. */
 void probes_tell_sites(struct probes *probes, bool last_time);
 

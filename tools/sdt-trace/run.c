@@ -120,7 +120,8 @@ static void read_events(struct run *run)
 
 		int result = sdtrace_next(run->tracer, timeout_ms, &event);
 
-		if (result == 0)
+		/* After a stop that failed, the end may never be announced. */
+		if (result == 0 || (result == -EAGAIN && run->outcome.failed))
 			return;
 		if (result < 0 && result != -EAGAIN && result != -EINTR) {
 			fail(run);
