@@ -35,7 +35,8 @@ def sanitizers():
 def prefix():
     for folder in ("BINDIR", "LIBDIR", "LIBEXECDIR", "INCLUDEDIR"):
         if os.path.isabs(setting(f"CMAKE_INSTALL_{folder}")):
-            raise unittest.SkipTest(f"CMAKE_INSTALL_{folder} is absolute, so the prefix cannot move")
+            raise unittest.SkipTest(
+                f"CMAKE_INSTALL_{folder} is absolute, so the prefix cannot move")
     top = harness.scratch()
     run(setting("CMAKE_COMMAND"), "--install", harness.BUILD, "--prefix", top / "first", DESTDIR="")
     return (top / "first").rename(top / "moved")
@@ -47,7 +48,8 @@ def installed(folder, name=""):
 
 def pkg_config(*options):
     search = f"{installed('LIBDIR', 'pkgconfig')}:{os.environ.get('PKG_CONFIG_PATH', '')}"
-    return shlex.split(run(harness.need("pkg-config"), *options, "libsdtrace", PKG_CONFIG_PATH=search))
+    return shlex.split(
+        run(harness.need("pkg-config"), *options, "libsdtrace", PKG_CONFIG_PATH=search))
 
 
 def declared():
@@ -66,10 +68,13 @@ def dynamic(path, tag):
 
 class Install(harness.Case):
     def environment(self):
-        return {name: value for name, value in super().environment().items() if name != "LD_LIBRARY_PATH"}
+        return {
+            name: value
+            for name, value in super().environment().items() if name != "LD_LIBRARY_PATH"
+        }
 
     def check_consumer(self, compiler, language, libraries):
-        """Builds a program in the prefix, where a static library looks for the monitor, and runs it."""
+        """The program goes into the prefix, where a static library looks for the monitor."""
         program = installed("BINDIR", self._testMethodName)
         self.addCleanup(program.unlink, missing_ok=True)
         run(compiler, *language, *STRICT, *sanitizers(), *pkg_config("--cflags"), "-o", program,
@@ -84,7 +89,8 @@ class Install(harness.Case):
     def test_the_tools_work(self):
         target = harness.build("talker.c")
         self.assertIn("tick", self.call([installed("BINDIR", "sdt-list"), target]).stdout)
-        done = self.call([installed("BINDIR", "sdt-trace"), "--json", "test:tick", "--", target, "ticks", 5, 1])
+        done = self.call(
+            [installed("BINDIR", "sdt-trace"), "--json", "test:tick", "--", target, "ticks", 5, 1])
         self.assertEqual(harness.json_lines(done.stdout)[-1]["hits"], 5)
 
     def test_no_run_path_leaves_the_prefix(self):
@@ -96,7 +102,8 @@ class Install(harness.Case):
 
     def test_a_missing_monitor_is_named(self):
         monitor = installed("LIBEXECDIR", "sdtrace/sdtrace-monitor")
-        if os.path.exists(os.path.join(setting("CMAKE_INSTALL_PREFIX"), monitor.relative_to(prefix()))):
+        if os.path.exists(
+                os.path.join(setting("CMAKE_INSTALL_PREFIX"), monitor.relative_to(prefix()))):
             self.skipTest("another copy is installed at the configured prefix")
         self.addCleanup(monitor.rename(self.dir / monitor.name).rename, monitor)
         done = self.call([installed("BINDIR", "sdt-trace"), "a:b", "--", "true"], status=125,
@@ -128,8 +135,9 @@ class Install(harness.Case):
         self.assertEqual(symbols(installed("LIBDIR", "libsdtrace.a")), declared())
 
     def test_the_versions_agree(self):
-        self.assertEqual(self.call([installed("BINDIR", "sdt-trace"), "--version"]).stdout.split()[1:],
-                         pkg_config("--modversion"))
+        self.assertEqual(
+            self.call([installed("BINDIR", "sdt-trace"), "--version"]).stdout.split()[1:],
+            pkg_config("--modversion"))
 
     def test_a_plain_build_needs_no_test_tools_and_is_optimised(self):
         run(setting("CMAKE_COMMAND"), "-S", harness.SOURCE, "-B", self.dir, "-DBUILD_TESTING=OFF",

@@ -20,10 +20,23 @@ TEXT = "test:text(s=str(arg0))"
 REORDERING = "\u061c\u200e\u200f\u2028\u2029\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 HOSTILE = [
-    b"", b'"\\', b"\x1b[2J\x1b]0;title\x07", b"a\nb\rc\td\x7f", "größe 日本 😀".encode(),
-    "\x80\x9b31m\x85".encode(), REORDERING.encode(), b"\x9b", b"\xc0\xaf", b"\xed\xa0\x80",
-    b"\xf4\x90\x80\x80", b"cut \xe2\x82", b"\xf0\x9f\x98 short", "\ufffd".encode(), b"%s%n",
-    *(b"x" * at + bytes([byte]) + b"y" * 9 for at in range(9) for byte in b'\x01\x1f "\\~\x7f\x80\xff'),
+    b"",
+    b'"\\',
+    b"\x1b[2J\x1b]0;title\x07",
+    b"a\nb\rc\td\x7f",
+    "größe 日本 😀".encode(),
+    "\x80\x9b31m\x85".encode(),
+    REORDERING.encode(),
+    b"\x9b",
+    b"\xc0\xaf",
+    b"\xed\xa0\x80",
+    b"\xf4\x90\x80\x80",
+    b"cut \xe2\x82",
+    b"\xf0\x9f\x98 short",
+    "\ufffd".encode(),
+    b"%s%n",
+    *(b"x" * at + bytes([byte]) + b"y" * 9 for at in range(9)
+      for byte in b'\x01\x1f "\\~\x7f\x80\xff'),
 ]
 
 
@@ -141,7 +154,8 @@ class CommandLine(Case):
     def test_the_output_file_is_replaced(self):
         path = self.dir / "out"
         path.write_text("old\n" * 10000)
-        done = self.trace("--json", "-o", harness.give(path), "test:bare", "--", talker(), "ticks", 0, 1)
+        done = self.trace("--json", "-o", harness.give(path), "test:bare", "--", talker(), "ticks",
+                          0, 1)
         self.assertEqual(harness.json_lines(path.read_text())[-1]["hits"], 1)
         self.assertEqual(done.stdout, "")
 
@@ -153,14 +167,16 @@ class CommandLine(Case):
 
 class Statuses(Case):
     def test_the_commands_own(self):
-        for ending, status, key in [("exit 42", 42, {"status": 42}), ("kill -USR1 $$", 138, {"signal": 10})]:
+        cases = [("exit 42", 42, {"status": 42}), ("kill -USR1 $$", 138, {"signal": 10})]
+        for ending, status, key in cases:
             records = self.records("test:bare", "--", "sh", "-c", f"{talker()} ticks 0 1; {ending}",
                                    status=status)
             self.assertLessEqual(key.items(), of(records, "exit")[-1].items())
 
     def test_a_command_that_cannot_be_found_or_run(self):
         (self.dir / "plain").write_text("")
-        for command, status in [("no-such-command", 127), ("./missing", 127), ("./plain", 126), ("/", 126)]:
+        for command, status in [("no-such-command", 127), ("./missing", 127), ("./plain", 126),
+                                ("/", 126)]:
             self.assertIn(command, self.trace("a:b", "--", command, status=status).stderr)
 
     def test_a_probe_that_never_matched_fails_after_the_summary(self):
@@ -196,7 +212,7 @@ class Statuses(Case):
         self.assertEqual(tracer.wait(), 128 + signal.SIGTERM)
 
     def test_closed_standard_descriptors_stay_closed(self):
-        script = f"{talker()} ticks 3 1; ! test -e /proc/$$/fd/0 -o -e /proc/$$/fd/1 -o -e /proc/$$/fd/2"
+        script = f"{talker()} ticks 3 1; cd /proc/$$/fd && ! test -e 0 -o -e 1 -o -e 2"
         self.trace("--json", "-o", "out", "test:tick", "--", "sh", "-c", script,
                    preexec_fn=lambda: os.closerange(0, 3))
         self.assertEqual(harness.json_lines((self.dir / "out").read_text())[-1]["hits"], 3)
@@ -228,8 +244,9 @@ class BrokenOutput(Case):
         tracer = self.launch("--json", *options, *self.FLOOD, talker(), "flood", stdout=writer)
         os.close(writer)
         held = array.array("i", [0])
-        harness.wait_until(lambda: not fcntl.ioctl(reader, termios.FIONREAD, held) and held[0] > room // 2,
-                           "the pipe to fill")
+        harness.wait_until(
+            lambda: not fcntl.ioctl(reader, termios.FIONREAD, held) and held[0] > room // 2,
+            "the pipe to fill")
         return tracer, os.fdopen(reader, "rb", buffering=0)
 
     def check_complete(self, tracer, pipe):
@@ -253,19 +270,21 @@ class BrokenOutput(Case):
     def test_later_signals_give_up_on_the_output(self):
         tracer, pipe = self.stall("--buffer", "4K")
         self.addCleanup(pipe.close)
-        harness.wait_until(lambda: tracer.ended() or tracer.kill(signal.SIGINT), "sdt-trace to give up")
+        harness.wait_until(lambda: tracer.ended() or tracer.kill(signal.SIGINT),
+                           "sdt-trace to give up")
         self.assertEqual(tracer.wait(), OWN_FAILURE)
         self.check_detached(tracer, "cannot write")
 
 
 class Json(Case):
     def test_the_shape_of_a_trace(self):
-        records = self.records("-b", "jump", "test:bare", "test:ti*(i=arg0)", "test:tick()", "--raise",
-                               "test:real", "--", talker(), "ticks", 1, 1)
+        records = self.records("-b", "jump", "test:bare", "test:ti*(i=arg0)", "test:tick()",
+                               "--raise", "test:real", "--", talker(), "ticks", 1, 1)
         hits = sorted(of(records, "hit"), key=lambda hit: hit["index"])
         self.assertEqual([(hit["index"], hit["probe"], hit["args"]) for hit in hits],
                          [(0, "test:bare", {}), (1, "test:tick", {"i": 0}), (2, "test:tick", {})])
-        self.assertEqual(set(hits[0]), {"type", "time", "pid", "tid", "probe", "index", "file", "args"})
+        self.assertEqual(set(hits[0]),
+                         {"type", "time", "pid", "tid", "probe", "index", "file", "args"})
         self.assertEqual(hits[0]["file"], str(talker()))
         listed = self.call([harness.tool("sdt-list"), "--json", talker()])
         sites = sum(site["name"] in ("bare", "tick") for site in harness.json_lines(listed.stdout))
@@ -274,9 +293,11 @@ class Json(Case):
             "sites": {"jump": sites, "breakpoint": 0, "uprobe": 0, "refused": 0}})
 
     def test_numbers_are_exact(self):
-        args = self.args("test:integers(arg0, arg1, arg2, arg3, a=hex(arg1), b=hex(arg2), c=hex(arg3))",
-                         "test:real(x=f64(*arg0))", "--", talker(), "numbers")
-        self.assertEqual(list(args[0].values()), [-2**63, 2**64 - 1, -1, 0, "0x" + "f" * 16, "0xff", "0x0"])
+        args = self.args(
+            "test:integers(arg0, arg1, arg2, arg3, a=hex(arg1), b=hex(arg2), c=hex(arg3))",
+            "test:real(x=f64(*arg0))", "--", talker(), "numbers")
+        self.assertEqual(list(args[0].values()),
+                         [-2**63, 2**64 - 1, -1, 0, "0x" + "f" * 16, "0xff", "0x0"])
         self.assertEqual([repr(hit["x"]) for hit in args[1:]],
                          [repr(x) for x in (0.1, -2.0, 1e300, 5e-324, 1 / 3, "nan", "inf", "-inf")])
 
@@ -288,27 +309,33 @@ class Json(Case):
                          *self.saying(struct.pack("=Q", n) for n in integers))
         self.assertEqual(args, [{"u": n, "i": n - (n >> 63 << 64)} for n in integers])
         reals = [-0.0] + [sign * n / 10**chance.randrange(12) for n in integers for sign in (1, -1)]
-        args = self.args("test:text(x=f64(*arg0))", *self.saying(struct.pack("=d", x) for x in reals))
+        args = self.args("test:text(x=f64(*arg0))",
+                         *self.saying(struct.pack("=d", x) for x in reals))
         self.assertEqual([repr(hit["x"]) for hit in args], list(map(repr, reals)))
 
     def test_any_bytes_decode_as_python_decodes_them(self):
         chance = random.Random(1)
         alphabet = b'ab"\\\x01\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xe2\xed\xef\xf0\xf4\xf5'
-        texts = HOSTILE + [bytes(chance.choices(alphabet, k=chance.randrange(24))) for _ in range(3000)]
-        done = self.trace("--json", "--lossless", "test:text(s=str(arg0), b=buf(arg0, arg1))", *self.saying(texts))
+        texts = HOSTILE + [
+            bytes(chance.choices(alphabet, k=chance.randrange(24))) for _ in range(3000)
+        ]
+        done = self.trace("--json", "--lossless", "test:text(s=str(arg0), b=buf(arg0, arg1))",
+                          *self.saying(texts))
         self.assert_harmless(done.stdout)
         hits = of(harness.json_lines(done.stdout), "hit")
         self.assertEqual([hit["args"] for hit in hits],
                          [{"s": text.decode(errors="replace"), "b": text.hex()} for text in texts])
-        self.assertEqual([hit.get("lossy") for hit in hits],
-                         [None if text.decode(errors="replace").encode() == text else ["s"] for text in texts])
+        self.assertEqual(
+            [hit.get("lossy") for hit in hits],
+            [None if text.decode(errors="replace").encode() == text else ["s"] for text in texts])
 
     def test_cut_and_unavailable_fields_are_marked(self):
         records = self.records("--strsize", 4, "test:text(s=str(arg0), bad=*arg1, none=arg5)",
                                *self.saying([b"abc", b"abcdefgh"]))
         whole, cut = of(records, "hit")
         self.assertNotIn("truncated", whole)
-        self.assertEqual((cut["args"], cut["truncated"]), ({"s": "abcd", "bad": None, "none": None}, ["s"]))
+        self.assertEqual(cut["args"], {"s": "abcd", "bad": None, "none": None})
+        self.assertEqual(cut["truncated"], ["s"])
         self.assertEqual(list(cut["errors"]), ["bad", "none"])
         self.assertIn("0x8", cut["errors"]["bad"])
 
@@ -339,13 +366,16 @@ class Text(Case):
                              [c.end() for c in heads[:3]] + [c.start() for c in heads[3:5]], line)
             self.assertLess(float(cells[0][0]), harness.DEADLINE)
         self.assertRegex(lines[-1], r"\(exit\) +status=0$")
-        self.assertRegex(done.stderr, r"\Asdt-trace: tracing \d+ sites .* backend\nsdt-trace: 9 hits, 0 lost\n\Z")
+        self.assertRegex(
+            done.stderr,
+            r"\Asdt-trace: tracing \d+ sites .* backend\nsdt-trace: 9 hits, 0 lost\n\Z")
 
     def test_values(self):
-        self.assertEqual(
-            self.fields("test:integers(arg0, arg2, p=hex(arg2), arg9)", "test:real(x=f64(*arg0))", "--", talker(), "numbers")[:3],
-            ["arg0=-9223372036854775808 arg2=-1 p=0xff arg9=<there is no arg9: this site has 4 arguments>",
-             "x=0.1", "x=-2.0"])
+        fields = self.fields("test:integers(arg0, arg2, p=hex(arg2))", "test:real(x=f64(*arg0))",
+                             "--", talker(), "numbers")
+        self.assertEqual(fields[:3], [f"arg0={-2**63} arg2=-1 p=0xff", "x=0.1", "x=-2.0"])
+        self.assertEqual(self.fields("test:bare(arg0)", "--", talker(), "ticks", 0, 1),
+                         ["arg0=<there is no arg0: this site has 0 arguments>"])
         self.assertEqual(
             self.fields("--strsize", 8, "test:text(s=str(arg0), b=buf(arg0, 2))",
                         *self.saying([b'"\\\n\x1b\xff', "ö\u202e".encode(), b"123456789"])),
@@ -355,7 +385,8 @@ class Text(Case):
         for mode in [[], ["--count"]]:
             done = self.trace(*mode, TEXT, *self.saying(HOSTILE))
             self.assert_harmless(done.stdout)
-            self.assertEqual(done.stdout.count("\n"), 1 + (len(set(HOSTILE)) if mode else len(HOSTILE) + 1))
+            self.assertEqual(done.stdout.count("\n"),
+                             1 + (len(set(HOSTILE)) if mode else len(HOSTILE) + 1))
 
     def test_nor_can_its_file_names(self):
         program = harness.readable(talker())
@@ -366,8 +397,10 @@ class Text(Case):
             self.assertIn(r"a\x1b[31m\u202e\xff", done.stderr)
 
     def test_verbose_names_sites_that_are_found_later(self):
-        tracer = self.launch("-v", "-b", "ptrace", "test:bare", "--", "env", talker(), "echo")
+        tracer = self.launch("-v", "-b", "ptrace", "test:bare", "--",
+                             "sh", "-c", f"read line; exec {talker()} echo")
         tracer.err.expect("^sdt-trace: tracing 0 sites with the ptrace backend")
+        tracer.send("go")
         tracer.err.expect(rf"^sdt-trace: test:bare at 0x\w+ \(ticks\) in {talker()}: breakpoint")
         tracer.close_input()
         self.assertEqual(tracer.wait(), TALKER_STATUS)
@@ -386,10 +419,12 @@ class Counting(Case):
                          [("test:tick", {}, 50), ("test:bare", {}, 1)])
 
     def test_by_fields_and_in_order(self):
-        self.assertEqual(self.rows("test:tick(m=arg1 - 2)", "--", talker(), "ticks", 25, 12),
-                         [("test:tick", {"m": -2}, 3)] + [("test:tick", {"m": m}, 2) for m in range(-1, 10)])
-        self.assertEqual(self.rows("test:text(s=str(arg0), bad=*arg1)", *self.saying([b"b", b"ab", b"a", b"b"])),
-                         [("test:text", {"s": s, "bad": None}, n) for s, n in [("b", 2), ("a", 1), ("ab", 1)]])
+        rows = self.rows("test:tick(m=arg1 - 2)", "--", talker(), "ticks", 25, 12)
+        self.assertEqual(rows, [("test:tick", {"m": m}, 2 + (m == -2)) for m in range(-2, 10)])
+        rows = self.rows("test:text(s=str(arg0), bad=*arg1)",
+                         *self.saying([b"b", b"ab", b"a", b"b"]))
+        self.assertEqual(rows, [("test:text", {"s": s, "bad": None}, count)
+                                for s, count in [("b", 2), ("a", 1), ("ab", 1)]])
 
     def test_as_text_and_up_to_a_limit(self):
         done = self.trace("-c", "-n", 7, "test:tick(m=arg1)", "--", talker(), "ticks", 50, 2)
@@ -398,10 +433,18 @@ class Counting(Case):
                                       "    3  test:tick  m=1\n")
 
     def test_keys_beyond_the_limit_are_reported(self):
-        done = self.trace("-c", "--json", "--lossless", "-b", "jump", "-o", "out", "test:tick(arg0)",
-                          "--", talker(), "ticks", COUNT_MAX_KEYS + 25, 1)
-        rows = [line for line in (self.dir / "out").read_text().split("\n") if '"type":"count"' in line]
+        done = self.trace("-c", "--json", "--lossless", "-b", "jump", "-o", "out",
+                          "test:tick(arg0)", "--", talker(), "ticks", COUNT_MAX_KEYS + 25, 1)
+        rows = [
+            line for line in (self.dir / "out").read_text().split("\n") if '"type":"count"' in line
+        ]
         self.assertEqual(len(rows), COUNT_MAX_KEYS + 1)
-        self.assertEqual(harness.json_lines(rows[0]), [
-            {"type": "count", "probe": "test:tick", "index": 0, "args": {}, "count": 25, "overflow": True}])
+        self.assertEqual(harness.json_lines(rows[0]), [{
+            "type": "count",
+            "probe": "test:tick",
+            "index": 0,
+            "args": {},
+            "count": 25,
+            "overflow": True
+        }])
         self.assertIn("25 hits were counted by probe alone", done.stderr)
