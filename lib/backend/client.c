@@ -244,6 +244,7 @@ int client_request(struct client *client, struct message request, const char *te
 	uint64_t deadline = monotonic_ns() + REPLY_TIMEOUT;
 
 	client->replied = false;
+	client->sender = request.sender = gettid();
 	channel_send_text(channel, request, text, fd);
 	for (channel_flush(channel); !client->replied && !channel->failure;
 	     channel_flush(channel)) {

@@ -9,6 +9,8 @@ struct client {
 	struct channel channel;
 	pid_t monitor_pid; /* 0 until it is started */
 	int monitor_fd;	   /* a pidfd */
+	pid_t sender; /* the thread that the monitor last heard from, and takes for the reader */
+	bool host_may_wait; /* it traces itself, without loss */
 	bool replied;
 	struct error reply;
 };

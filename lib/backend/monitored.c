@@ -1,5 +1,7 @@
 #include "backend/monitored.h"
 
+#include <sys/prctl.h>
+
 static int ask(struct session *session, struct message request, struct error *err)
 {
 	return client_request(&session->client, request, NULL, -1, err);
@@ -13,6 +15,11 @@ static struct message about(const struct sdtrace_probe *probe, enum message_type
 
 static int attach(struct session *session, const struct target *target, struct error *err)
 {
+	if (target->pid == getpid()) {
+		/* The monitor is not our ancestor. This fails without Yama, which is fine. */
+		prctl(PR_SET_PTRACER, (unsigned long)session->client.monitor_pid);
+		session->client.host_may_wait = session->settings.lossless;
+	}
 	return ask(session,
 		   (struct message){.type = REQUEST_ATTACH,
 				    .target = {target->pid, target->descendants}},

@@ -11,6 +11,7 @@
 
 #include "arch/counter.h"
 #include "monitor/hold.h"
+#include "monitor/reader.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/stops.h"
@@ -174,6 +175,7 @@ static void turn(struct monitor *monitor)
 		monitor->next_wake = 0;
 		hold_run_timers(monitor);
 	}
+	reader_watch(monitor);
 	hold_settle(monitor);
 	requests_finish(monitor);
 	channel_flush(&monitor->channel);

@@ -25,6 +25,14 @@ struct launch {
 	struct error result;
 };
 
+/* The host's side of the rings, as reader.c follows it. */
+struct reader {
+	pid_t tid;
+	uint64_t progress;
+	uint64_t active_at;
+	uint64_t next_look;
+};
+
 struct monitor {
 	pid_t pid;
 	pid_t host;
@@ -35,6 +43,7 @@ struct monitor {
 	struct catalog catalog;
 	struct open_request request;
 	struct launch launch;
+	struct reader reader;
 
 	bool started;
 	bool stopping;

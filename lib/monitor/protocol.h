@@ -56,6 +56,7 @@ struct message {
 	enum message_type type;
 	uint32_t size; /* of the data that follows */
 	bool has_fd;
+	pid_t sender; /* of a request: the thread */
 	union {
 		struct {
 			uint32_t version;

@@ -6,6 +6,7 @@
 #include "monitor/attach.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
+#include "monitor/reader.h"
 
 /* A start waits this long for the loader to map a command's libraries, so that it can name sites.
  */
@@ -148,6 +149,7 @@ void requests_serve(struct monitor *monitor)
 	if (open->open || monitor->orphaned || !channel_take(&monitor->channel, &request))
 		return;
 	*open = (struct open_request){.open = true, .type = request.message.type};
+	reader_set(monitor, request.message.sender);
 	if (serve(monitor, &request, &open->error) == 0)
 		open->error.code = 0;
 	close_fd(&request.fd);

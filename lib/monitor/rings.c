@@ -171,6 +171,7 @@ static int create(struct space *space, int fd, const struct geometry *geometry, 
 	}
 	rings->fd = fd;
 	rings->region.header->wait_for_room = space->monitor->settings.lossless;
+	rings->region.header->reader = space->monitor->reader.tid;
 	vec_each(thread, &space->threads)
 		rings_update_thread(*thread);
 	return 0;

@@ -18,6 +18,7 @@
 #define REGION_SOLE_THREAD 12
 #define REGION_THREAD_COUNT 16
 #define REGION_RING_COUNT 20
+#define REGION_READER 24
 #define REGION_LOST 64
 #define REGION_OWNERS 128
 #define REGION_PLACES (REGION_OWNERS + 4 * REGION_MAX_RINGS)
@@ -48,6 +49,9 @@
 /* An owner is a thread's serial, or one of these. Rings are first used in order. */
 #define OWNER_NEVER 0
 #define OWNER_FREE 1
+
+/* In place of the reader's tid: no thread may wait for it. */
+#define READER_STUCK (-1)
 
 /* A ring's place is its data's offset in the region, with log2 of its size in the low bits. */
 #define PLACE_SIZE_MASK 63
@@ -107,7 +111,8 @@ struct region_header {
 	uint32_t sole_thread; /* its entry + 1, while only one thread can run */
 	uint32_t thread_count;
 	uint32_t ring_count;
-	uint64_t unused[5];
+	int32_t reader; /* its tid, since that thread must not wait; or READER_STUCK */
+	uint32_t unused[9];
 	uint64_t lost; /* by threads that found no ring */
 	uint64_t unused_too[7];
 	uint32_t owners[REGION_MAX_RINGS];

@@ -10,6 +10,7 @@
 CHECK_OFFSET(region_header, alive, REGION_ALIVE);
 CHECK_OFFSET(region_header, wait_for_room, REGION_WAIT_FOR_ROOM);
 CHECK_OFFSET(region_header, wait_for_ring, REGION_WAIT_FOR_RING);
+CHECK_OFFSET(region_header, reader, REGION_READER);
 CHECK_OFFSET(region_header, sole_thread, REGION_SOLE_THREAD);
 CHECK_OFFSET(region_header, thread_count, REGION_THREAD_COUNT);
 CHECK_OFFSET(region_header, ring_count, REGION_RING_COUNT);

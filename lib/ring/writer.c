@@ -69,6 +69,13 @@ static bool append(struct ring *ring, uint8_t *data, uint64_t ring_size, const v
 	}
 }
 
+static bool may_wait(const struct region_header *header, const struct region_thread *thread)
+{
+	int32_t reader = load_shared(&header->reader);
+
+	return reader != thread->tid && reader != READER_STUCK;
+}
+
 bool ring_write(const struct region *region, struct region_thread *thread, const void *records,
 		size_t size, uint32_t count)
 {
@@ -77,7 +84,7 @@ bool ring_write(const struct region *region, struct region_thread *thread, const
 	uint32_t number;
 
 	if (!thread || (!find_claim(region, thread, &number) && !claim(region, thread, &number))) {
-		if (thread && header->wait_for_ring)
+		if (thread && header->wait_for_ring && may_wait(header, thread))
 			return false;
 		__atomic_fetch_add(&header->lost, count, __ATOMIC_RELEASE);
 		return true;
@@ -93,7 +100,7 @@ bool ring_write(const struct region *region, struct region_thread *thread, const
 	thread->ring = number + 1;
 	if (append(ring, (uint8_t *)header + offset, ring_size, records, size))
 		return true;
-	if (header->wait_for_room && size + RECORD_SIZE <= ring_size)
+	if (header->wait_for_room && size + RECORD_SIZE <= ring_size && may_wait(header, thread))
 		return false;
 	store_shared(&ring->lost, ring->lost + count);
 	return true;

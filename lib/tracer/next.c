@@ -133,6 +133,15 @@ static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
 	}
 }
 
+/* Any request tells the monitor which thread must never wait for room. */
+static void announce_reader(struct sdtrace *tracer)
+{
+	struct client *client = &tracer->session.client;
+
+	if (client->sender != gettid() && tracer->owner == getpid())
+		client_request(client, (struct message){.type = REQUEST_SYNC}, NULL, -1, NULL);
+}
+
 int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **event)
 {
 	if (unlikely(!tracer || !event))
@@ -142,6 +151,8 @@ int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_ev
 	*event = NULL;
 	if (take_wake(tracer))
 		return interrupted(tracer);
+	if (unlikely(tracer->session.client.host_may_wait))
+		announce_reader(tracer);
 
 	int result = merge_next(&tracer->merge);
 

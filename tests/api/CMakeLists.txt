@@ -3,7 +3,7 @@
 add_library(api_stage STATIC stage.c)
 target_include_directories(api_stage PUBLIC ..)
 target_compile_definitions(api_stage PUBLIC _GNU_SOURCE)
-target_link_libraries(api_stage PUBLIC sdtrace sdtrace_warnings PkgConfig::CUNIT Threads::Threads)
+target_link_libraries(api_stage PUBLIC sdtrace sdtprovider sdtrace_warnings PkgConfig::CUNIT Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})

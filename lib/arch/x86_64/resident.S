@@ -36,6 +36,15 @@ resident_\name:
 	jz \target
 .endm
 
+/* `ids` is a pid and a tid. */
+.macro if_nobody_would_read ids, base, target
+	mov REGION_READER(%rdi), %eax
+	cmp \ids + 4(\base), %eax
+	je \target
+	cmp $READER_STUCK, %eax
+	je \target
+.endm
+
 	.section .rodata
 	.balign 16
 label start
@@ -193,6 +202,7 @@ label make_room
 	cmpl $1, REGION_WAIT_FOR_ROOM(%rdi)
 	jne .Ldrop
 	if_monitor_dead .Linert
+	if_nobody_would_read RING_IDS, %r10, .Ldrop
 	mov %r10, %r8
 	lea RING_WAITING(%r10), %rdi
 	mov $1, %edx
@@ -208,6 +218,7 @@ label make_room
 	cmpl $1, REGION_WAIT_FOR_RING(%rdi)
 	jne .Lno_ring
 	if_monitor_dead .Linert
+	if_nobody_would_read THREAD_IDS, %r8, .Lno_ring
 	add $REGION_WAIT_FOR_RING, %rdi
 	mov $1, %edx
 	mov $FUTEX_WAIT, %esi

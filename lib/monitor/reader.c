@@ -1,0 +1,67 @@
+#include "monitor/reader.h"
+
+#include "monitor/space.h"
+
+#define LOOK_INTERVAL (100 * NS_PER_MS)
+#define PATIENCE (3 * NS_PER_SECOND)
+
+void reader_set(struct monitor *monitor, pid_t tid)
+{
+	monitor->reader.tid = tid;
+	monitor->reader.active_at = monotonic_ns();
+	vec_each(space, &monitor->spaces)
+		if ((*space)->rings.region.header)
+			store_shared(&(*space)->rings.region.header->reader, tid);
+}
+
+/* Adds up how far the rings have been read, and returns whether the reader has work in them. */
+static bool survey(const struct region *region, uint64_t *progress)
+{
+	bool has_work = false;
+
+	for (uint32_t i = 0; region->header && i < region->geometry.ring_count; i++) {
+		const struct ring *ring = &region->header->rings[i];
+
+		if (load_shared(&region->header->owners[i]) == OWNER_NEVER)
+			break;
+
+		uint64_t tail = load_shared(&ring->tail);
+
+		*progress += tail;
+		has_work |= load_shared(&ring->head) != tail || load_shared(&ring->closed);
+	}
+	return has_work;
+}
+
+static void look(struct monitor *monitor, uint64_t now)
+{
+	struct reader *reader = &monitor->reader;
+	uint64_t progress = 0;
+	bool has_work = false;
+
+	vec_each(space, &monitor->spaces)
+		has_work |= survey(&(*space)->rings.region, &progress);
+	if (!has_work || progress != reader->progress)
+		reader->active_at = now;
+	reader->progress = progress;
+
+	pid_t shown = now - reader->active_at > PATIENCE ? READER_STUCK : reader->tid;
+
+	vec_each(space, &monitor->spaces)
+		if ((*space)->rings.region.header)
+			store_shared(&(*space)->rings.region.header->reader, shown);
+}
+
+void reader_watch(struct monitor *monitor)
+{
+	if (!monitor->settings.lossless || !map_get(&monitor->processes, (uint64_t)monitor->host))
+		return;
+
+	uint64_t now = monotonic_ns();
+
+	if (now >= monitor->reader.next_look) {
+		look(monitor, now);
+		monitor->reader.next_look = now + LOOK_INTERVAL;
+	}
+	monitor_wake_at(monitor, monitor->reader.next_look);
+}
