@@ -252,12 +252,12 @@ bool object_code_range(struct object *object, uint64_t link_address, struct code
 		return true;
 	}
 
-	const struct symbol *function = symbols_function_at(object, link_address);
+	struct symbol function;
 
-	if (function)
-		*out = (struct code_range){function->link_address,
-					   function->link_address + function->size};
-	return function;
+	if (!object_function_at(object, link_address, &function))
+		return false;
+	*out = (struct code_range){function.link_address, function.link_address + function.size};
+	return true;
 }
 
 int frames_each_landing_pad(const struct object *object, const struct frame *frame,

@@ -7,6 +7,8 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "object/flow.h"
+#include "object/names.h"
 #include "object/object.h"
 #include "object/ranges.h"
 
@@ -19,6 +21,13 @@ struct elf_symbol {
 	struct symbol symbol;
 	uint8_t type;	 /* STT_* */
 	uint8_t binding; /* STB_* */
+	uint32_t index;	 /* in its table */
+};
+
+struct versions {
+	bool loaded;
+	struct cursor numbers; /* one for each entry of .dynsym */
+	struct map names;      /* by number */
 };
 
 struct function {
@@ -33,12 +42,44 @@ struct symbols {
 	VEC(struct elf_symbol) all;
 
 	size_t lookups;
-	uint32_t *buckets; /* a hash index by name, of positions plus one; built when it pays */
+	uint32_t *buckets; /* a hash index by name_key(), of positions plus one; built if it pays */
 	uint32_t *chains;
 
 	bool functions_sorted;
 	VEC(struct function) functions; /* by address */
 	uint64_t longest_function;
+
+	struct versions versions;
+	struct map kept_names; /* by hash */
+	bool mini_debug_sought;
+	struct object *mini_debug;
+};
+
+struct pointer {
+	struct code_range place;
+	uint64_t target; /* 0 unless it lies in this file */
+};
+
+/* The words that have a relocation. */
+struct pointers {
+	bool loaded;
+	bool unreadable;
+	VEC(struct pointer) all; /* by place */
+	VEC(struct function_slot) slots;
+};
+
+struct frame_rules {
+	bool exceptions_sought;
+	Dwarf_CFI *exceptions; /* .eh_frame */
+	bool debug_sought;
+	Dwarf *dwarf; /* for .debug_frame */
+};
+
+struct go_facts {
+	bool loaded;
+	bool is_go;
+	bool uses_registers;
+	struct code_range code;
 };
 
 /* An FDE of .eh_frame. */
@@ -88,6 +129,9 @@ struct object {
 	VEC(struct note) notes;
 	struct symbols symbols;
 	struct frames frames;
+	struct frame_rules frame_rules;
+	struct pointers pointers;
+	struct go_facts go;
 	struct lines lines;
 	bool debug_file_sought;
 	struct object *debug_file;
@@ -169,6 +213,23 @@ struct cursor object_build_id(const struct object *object);
 int symbols_load(struct object *object, struct error *err);
 void symbols_free(struct symbols *symbols);
 
+static inline bool symbol_is_function(const struct elf_symbol *entry)
+{
+	return entry->type == STT_FUNC || entry->type == STT_GNU_IFUNC;
+}
+
+struct symbol_search {
+	size_t next; /* a position plus one */
+	bool indexed;
+};
+
+/* Meets at least the symbols with the name_key() of `name`, or all for NULL, in table order. */
+struct symbol_search symbols_search(struct symbols *symbols, const char *name);
+const struct elf_symbol *symbols_next(const struct symbols *symbols, struct symbol_search *search);
+
+/* Its debug file or else its MiniDebugInfo, with the symbols loaded; NULL if neither has any. */
+struct object *symbols_annex(struct object *object);
+
 /* Like object_find_symbol(), for thread-local symbols too. */
 int symbols_find(struct object *object, const char *name, const struct elf_symbol **out);
 
@@ -177,6 +238,28 @@ struct object *symbols_richest(struct object *object);
 
 /* The smallest sized function around an address, among the object's own symbols; or NULL. */
 const struct symbol *symbols_function_at(struct object *object, uint64_t link_address);
+
+/* versions.c: the version of an entry of .dynsym, or NULL. */
+const char *versions_find(struct object *object, uint32_t index, bool *is_default);
+
+/* mini_debug.c: NULL if there is none. The caller closes it. */
+struct object *mini_debug_open(const struct object *object);
+
+/* relocations.c */
+struct relocation {
+	uint64_t place;
+	uint64_t addend;
+	const GElf_Sym *symbol; /* or NULL */
+	uint32_t type;
+	bool packed; /* from DT_RELR: it is relative, and has no type */
+};
+
+typedef void relocation_visitor(void *context, const struct relocation *relocation);
+int relocations_each(const struct object *object, relocation_visitor *visit, void *context,
+		     struct error *err);
+
+/* frame_address.c */
+void frame_rules_free(struct frame_rules *rules);
 
 /* frames.c */
 int frames_load(struct object *object, struct error *err);

@@ -139,7 +139,11 @@ void object_close(struct object *object)
 		struct object *debug_file = object->debug_file;
 
 		lines_free(&object->lines);
+		object_close(object->symbols.mini_debug);
 		symbols_free(&object->symbols);
+		frame_rules_free(&object->frame_rules);
+		vec_free(&object->pointers.all);
+		vec_free(&object->pointers.slots);
 		vec_free(&object->frames.all);
 		vec_free(&object->notes);
 		vec_free(&object->sections);

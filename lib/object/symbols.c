@@ -4,11 +4,6 @@
 /* Hashing every name costs about as much as this many plain searches. */
 #define LOOKUPS_BEFORE_INDEX 8
 
-static bool is_function(const struct elf_symbol *entry)
-{
-	return entry->type == STT_FUNC || entry->type == STT_GNU_IFUNC;
-}
-
 static bool has_address(const GElf_Sym *symbol)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
@@ -41,10 +36,11 @@ static int add_table(struct object *object, Elf_Data *table, struct cursor strin
 			.symbol = {name, raw.st_value, raw.st_size, exported},
 			.type = GELF_ST_TYPE(raw.st_info),
 			.binding = (uint8_t)GELF_ST_BIND(raw.st_info),
+			.index = (uint32_t)i,
 		};
 
 		/* The lowest bit only says that a function is Thumb code. */
-		if (object->facts.machine == EM_ARM && is_function(&entry))
+		if (object->facts.machine == EM_ARM && symbol_is_function(&entry))
 			entry.symbol.link_address &= ~UINT64_C(1);
 		symbols->all.items[symbols->all.count++] = entry;
 	}
@@ -92,6 +88,26 @@ void symbols_free(struct symbols *symbols)
 	vec_free(&symbols->all);
 	vec_free(&symbols->functions);
 	free(symbols->buckets);
+	map_free(&symbols->versions.names);
+	map_free_values(&symbols->kept_names);
+}
+
+static bool has_symtab(struct object *object)
+{
+	return object && symbols_load(object, NULL) == 0 && object->symbols.has_symtab;
+}
+
+struct object *symbols_annex(struct object *object)
+{
+	struct symbols *symbols = &object->symbols;
+	struct object *debug_file = object_debug_file(object);
+
+	if (has_symtab(debug_file))
+		return debug_file;
+	if (!symbols->mini_debug_sought)
+		symbols->mini_debug = mini_debug_open(object);
+	symbols->mini_debug_sought = true;
+	return has_symtab(symbols->mini_debug) ? symbols->mini_debug : NULL;
 }
 
 struct object *symbols_richest(struct object *object)
@@ -101,16 +117,16 @@ struct object *symbols_richest(struct object *object)
 
 	struct object *debug_file = object_debug_file(object);
 
-	if (debug_file && symbols_load(debug_file, NULL) == 0 && debug_file->symbols.has_symtab)
-		return debug_file;
-	return object;
+	return has_symtab(debug_file) ? debug_file : object;
 }
 
 /* ---- By name ---- */
 
 static size_t bucket_of(const struct symbols *symbols, const char *name)
 {
-	return (size_t)(hash_bytes(0, name, strlen(name)) % symbols->all.count);
+	struct span key = name_key(name);
+
+	return (size_t)(hash_bytes(0, key.text, key.length) % symbols->all.count);
 }
 
 /* Without the memory for it, searches stay linear. */
@@ -130,6 +146,25 @@ static void index_names(struct symbols *symbols)
 	}
 }
 
+struct symbol_search symbols_search(struct symbols *symbols, const char *name)
+{
+	if (name && symbols->all.count && symbols->lookups++ == LOOKUPS_BEFORE_INDEX)
+		index_names(symbols);
+	if (name && symbols->buckets)
+		return (struct symbol_search){symbols->buckets[bucket_of(symbols, name)], true};
+	return (struct symbol_search){1, false};
+}
+
+const struct elf_symbol *symbols_next(const struct symbols *symbols, struct symbol_search *search)
+{
+	size_t at = search->next;
+
+	if (at == 0 || at > symbols->all.count)
+		return NULL;
+	search->next = search->indexed ? symbols->chains[at - 1] : at + 1;
+	return &symbols->all.items[at - 1];
+}
+
 int symbols_find(struct object *object, const char *name, const struct elf_symbol **out)
 {
 	struct symbols *symbols = &object->symbols;
@@ -138,17 +173,11 @@ int symbols_find(struct object *object, const char *name, const struct elf_symbo
 	*out = NULL;
 	if (result < 0)
 		return result;
-	if (symbols->all.count == 0)
-		return -ENOENT;
-	if (symbols->lookups++ == LOOKUPS_BEFORE_INDEX)
-		index_names(symbols);
 
-	/* Either way the order is that of the tables, so an exported entry is met first. */
-	for (size_t at = symbols->buckets ? symbols->buckets[bucket_of(symbols, name)] : 1;
-	     at != 0 && at <= symbols->all.count;
-	     at = symbols->buckets ? symbols->chains[at - 1] : at + 1) {
-		const struct elf_symbol *entry = &symbols->all.items[at - 1];
+	/* The order is that of the tables, so an exported entry is met first. */
+	struct symbol_search search = symbols_search(symbols, name);
 
+	for (const struct elf_symbol *entry; (entry = symbols_next(symbols, &search));) {
 		if (strcmp(entry->symbol.name, name) != 0)
 			continue;
 		if (!*out)
@@ -182,7 +211,7 @@ static bool sort_functions(struct symbols *symbols)
 		uint64_t start = entry->symbol.link_address;
 		struct function function = {{start, start + entry->symbol.size}, entry};
 
-		if (!is_function(entry) || entry->symbol.size == 0)
+		if (!symbol_is_function(entry) || entry->symbol.size == 0)
 			continue;
 		if (!vec_push(&symbols->functions, function))
 			return false;
@@ -233,9 +262,10 @@ const struct symbol *symbols_function_at(struct object *object, uint64_t link_ad
 bool object_function_at(struct object *object, uint64_t link_address, struct symbol *out)
 {
 	const struct symbol *found = symbols_function_at(object, link_address);
+	struct object *annex = found ? NULL : symbols_annex(object);
 
-	if (!found)
-		found = symbols_function_at(symbols_richest(object), link_address);
+	if (annex)
+		found = symbols_function_at(annex, link_address);
 	if (found)
 		*out = *found;
 	return found;

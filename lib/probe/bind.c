@@ -93,7 +93,8 @@ int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 
 	if (result < 0)
 		return result;
-	result = check_markers(probe, object, err);
+	if (probe->kind == PROBE_MARKER)
+		result = check_markers(probe, object, err);
 	if (result == 0)
 		result = file_rule_bind(&probe->file, object, err);
 	object_close(object);

@@ -10,11 +10,12 @@ struct reader {
 	const char *end;
 	bool widen;
 	bool halfway;
+	const char *start;
 };
 
 static struct reader reader_over(const char *text, size_t length, bool widen)
 {
-	return (struct reader){text, text + length, widen, false};
+	return (struct reader){text, text + length, widen, false, text};
 }
 
 /* -1 at the end. */
@@ -40,6 +41,17 @@ static void step_character(struct reader *reader)
 	while (peek(reader) >= 0x80 && peek(reader) < 0xc0);
 }
 
+/* The star in Go's main.(*T).Method stands for itself. */
+static bool is_any_run(const char *start, const char *at)
+{
+	return *at == '*' && !(at - start >= 2 && at[-2] == '.' && at[-1] == '(' && at[1] != ')');
+}
+
+static bool at_any_run(const struct reader *pattern)
+{
+	return pattern->at < pattern->end && is_any_run(pattern->start, pattern->at);
+}
+
 /* Only the last star ever needs to take more, so this is at worst quadratic. */
 static bool match(struct reader pattern, struct reader name)
 {
@@ -47,7 +59,7 @@ static bool match(struct reader pattern, struct reader name)
 	struct reader resume = {0};
 
 	while (peek(&name) >= 0) {
-		if (peek(&pattern) == '*') {
+		if (at_any_run(&pattern)) {
 			step(&pattern);
 			after_star = pattern;
 			resume = name;
@@ -65,14 +77,17 @@ static bool match(struct reader pattern, struct reader name)
 			return false;
 		}
 	}
-	while (peek(&pattern) == '*')
+	while (at_any_run(&pattern))
 		step(&pattern);
 	return peek(&pattern) < 0;
 }
 
 bool glob_has_wildcards(const struct glob *glob)
 {
-	return glob->text && !glob->literal && strpbrk(glob->text, "*?");
+	for (const char *at = glob->text; at && !glob->literal && *at; at++)
+		if (*at == '?' || is_any_run(glob->text, at))
+			return true;
+	return false;
 }
 
 bool glob_matches(const struct glob *glob, const char *name, size_t length)

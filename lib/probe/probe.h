@@ -10,6 +10,8 @@ struct probe; /* parsed text */
 int probe_parse(const char *text, struct probe **out, struct error *err);
 void probe_free(struct probe *probe);
 
+bool probe_is_marker(const struct probe *probe);
+
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe *probe);
 
@@ -46,5 +48,6 @@ int probe_explain_no_match(const struct probe *probe, const struct known_names *
 
 /* For listing: `pattern` may also be a glob for a provider or a marker name alone. */
 int probe_parse_pattern(const char *pattern, struct probe **out, struct error *err);
+int probe_parse_function_pattern(const char *pattern, struct probe **out, struct error *err);
 bool probe_matches_note(const struct probe *probe, const struct object *object,
 			const struct note *note);

@@ -6,7 +6,7 @@ int probe_resolve(const struct probe *probe, struct object *object, struct sites
 {
 	size_t old_count = out->count;
 
-	if (!probe_matches_file(probe, object))
+	if (probe->kind != PROBE_MARKER || !probe_matches_file(probe, object))
 		return 0;
 
 	int result = resolve_markers(probe, object, out, err);

@@ -35,7 +35,10 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	const char *path = probe_path(parsed);
 
 	probe->lists_fields = probe_lists_fields(parsed);
-	if (path && !is_a_targets_own(tracer, path))
+	if (probe->raise_only && !probe_is_marker(parsed))
+		result = fail(&tracer->error, EINVAL,
+			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
+	if (result == 0 && path && !is_a_targets_own(tracer, path))
 		result = probe_bind_path(parsed, AT_FDCWD, &tracer->error);
 	if (result == 0 && path && path[0] != '/' &&
 	    (probe->directory_fd = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)

@@ -120,11 +120,8 @@ static void mistakes_are_given_their_column(void)
 		check_refused(cases[i].text, EINVAL, cases[i].column, cases[i].words);
 }
 
-static void other_kinds_and_filters_are_unsupported(void)
+static void filters_are_unsupported(void)
 {
-	check_refused("uprobe:libc:malloc(size=arg0)", ENOTSUP, 1, "function entries");
-	check_refused(" uretprobe:main", ENOTSUP, 2, "function returns");
-	check_refused("line:main.c:12", ENOTSUP, 1, "source lines");
 	check_refused("a:b if arg0 > 1", ENOTSUP, 5, "filters");
 	check_refused("a:b(arg0) if(arg0)", ENOTSUP, 11, "filters");
 }
@@ -286,6 +283,6 @@ static void files_go_by_several_names(void)
 }
 
 UNIT_MAIN("probe text", TEST(names_split_into_their_parts), TEST(mistakes_are_given_their_column),
-	  TEST(other_kinds_and_filters_are_unsupported), TEST(limits_are_exact),
+	  TEST(filters_are_unsupported), TEST(limits_are_exact),
 	  TEST(any_text_is_accepted_or_explained), TEST(globs_match_marker_names),
 	  TEST(files_go_by_several_names))

@@ -1,0 +1,28 @@
+/* The symbols that name a file's functions, from the file itself and from its debug file. */
+#pragma once
+
+#include "object/names.h"
+#include "object/object.h"
+
+struct function_symbol {
+	struct symbol symbol;
+	struct name_parts name; /* with the version, from wherever the file keeps it */
+	bool is_local;
+	bool is_ifunc;
+};
+
+/* Returns 0 to go on. */
+typedef int function_visitor(void *context, const struct function_symbol *function);
+
+/*
+ * Visits the functions that have code here, or with `name` only those that share its name_key().
+ * Several tables may give the same one. Returns the first result that is not 0.
+ */
+int object_each_function(struct object *object, const char *name, function_visitor *visit,
+			 void *context, struct error *err);
+
+/* A copy that lives as long as the object, made once for each text. NULL if memory ran out. */
+const char *object_keep_name(struct object *object, struct span name);
+
+/* Whether only its exported functions have names, here or in a debug file. */
+bool object_is_stripped(struct object *object);

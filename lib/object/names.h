@@ -1,0 +1,56 @@
+/* What compilers and linkers add to a function's name, and how to read it back. */
+#pragma once
+
+#include <string.h>
+
+#include "base/util.h"
+
+/* A piece of a string. */
+struct span {
+	const char *text;
+	size_t length;
+};
+
+static inline struct span span_of(const char *text)
+{
+	return (struct span){text, strlen(text)};
+}
+
+static inline bool span_equals(struct span a, struct span b)
+{
+	return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Of several suffixes, the one that is latest here decides. */
+enum function_role {
+	FUNCTION_WHOLE,
+	FUNCTION_CLONE, /* a copy that some callers use instead: f.isra.0 */
+	FUNCTION_PART,	/* the rest of a function whose first tests were split off: f.part.0 */
+	FUNCTION_COLD,	/* its unlikely branches, which are jumped to: f.cold */
+};
+
+struct name_parts {
+	struct span whole; /* without the version */
+	struct span stem;  /* and without the compiler's suffixes */
+	enum function_role role;
+	const char *version; /* or NULL */
+	bool is_default;     /* written NAME@@VERSION */
+};
+
+struct name_parts name_split(const char *name);
+
+static inline bool name_is_mangled(const char *name)
+{
+	return name[0] == '_' && name[1] == 'Z';
+}
+
+/* The identifier of a mangled name that needs no "::" in the source; otherwise an empty span. */
+struct span name_unqualified(const char *name);
+
+/* What a name is indexed by: its stem, or that identifier. */
+struct span name_key(const char *name);

@@ -1,0 +1,236 @@
+/* Which of a file's functions a name stands for, and what their events call them. */
+#include "probe/functions.h"
+
+#include "object/demangle.h"
+#include "object/functions.h"
+#include "probe/parsed.h"
+
+struct candidate {
+	struct function_symbol function;
+	const char *name;
+};
+
+struct search {
+	struct object *object;
+	struct error *err;
+	struct glob name;    /* without the version */
+	struct glob version; /* no text: any */
+	bool default_only;   /* NAME@@VERSION */
+	bool is_exact;
+	bool wants_mangled;
+	bool wants_parts;
+	struct span clue; /* saves demangling names that cannot match */
+	struct demangler demangler;
+	struct bytes spelling; /* the last that was tried */
+	VEC(struct candidate) found;
+};
+
+/* Nobody can guess where a demangler puts its spaces. */
+static bool equals_but_for_spaces(const char *wanted, struct span offered)
+{
+	for (size_t i = 0; i < offered.length; i++) {
+		wanted += strspn(wanted, " ");
+		if (offered.text[i] != ' ' && offered.text[i] != *wanted++)
+			return false;
+	}
+	return wanted[strspn(wanted, " ")] == '\0';
+}
+
+/* Tries NAME followed by REST. Returns 1 if it matches, and leaves it in `spelling`. */
+static int try_spelling(struct search *search, struct span name, struct span rest)
+{
+	struct bytes *spelling = &search->spelling;
+
+	spelling->count = 0;
+	if (!bytes_append(spelling, name.text, name.length) ||
+	    !bytes_append(spelling, rest.text, rest.length))
+		return -ENOMEM;
+
+	struct span text = {(const char *)spelling->items, spelling->count};
+
+	if (text.length == 0)
+		return 0;
+	return search->is_exact ? equals_but_for_spaces(search->name.text, text)
+				: glob_matches(&search->name, text.text, text.length);
+}
+
+/* A glob is not tried on parameters, or *string* would take every function that has one. */
+static int try_with_parameters(struct search *search, struct span name, const char *parameters,
+			       struct span suffix)
+{
+	int result = try_spelling(search, name, suffix);
+
+	if (result == 0 && search->is_exact && suffix.length == 0)
+		result = try_spelling(search, name, span_of(parameters));
+	return result;
+}
+
+static int try_demangled(struct search *search, const struct demangled *source, struct span suffix)
+{
+	AUTO_FREE char *shorter = malloc(source->name.length + 1);
+	int result = shorter ? try_with_parameters(search, source->name, source->parameters, suffix)
+			     : -ENOMEM;
+
+	for (int keep_templates = 1; result == 0 && keep_templates >= 0; keep_templates--) {
+		struct span name = {shorter,
+				    demangled_abridge(shorter, source->name, keep_templates)};
+
+		result = try_with_parameters(search, name, source->parameters, suffix);
+	}
+	if (result == 0 && search->is_exact)
+		result = try_spelling(search, span_of(source->text), suffix);
+	return result;
+}
+
+/* A clone goes by its parent's name, or else by its own. A part has only its own. */
+static int try_function(struct search *search, const struct name_parts *name)
+{
+	struct span stem = name->stem, none = {stem.text, 0};
+	struct span suffix = {stem.text + stem.length, name->whole.length - stem.length};
+	struct demangled source = {0};
+	int result = 0;
+
+	if (name_is_mangled(stem.text) && !search->wants_mangled) {
+		if (!memmem(stem.text, name->whole.length, search->clue.text, search->clue.length))
+			return 0;
+		if (demangle(&search->demangler, stem, &source) == -ENOMEM)
+			return -ENOMEM;
+	}
+	if (name->role != FUNCTION_PART)
+		result = source.text ? try_demangled(search, &source, none)
+				     : try_spelling(search, stem, none);
+	if (result == 0 && suffix.length)
+		result = source.text ? try_demangled(search, &source, suffix)
+				     : try_spelling(search, stem, suffix);
+	free(source.text);
+	return result;
+}
+
+static bool version_matches(const struct search *search, const struct name_parts *name)
+{
+	return !search->version.text ||
+	       (name->version && (name->is_default || !search->default_only) &&
+		glob_matches(&search->version, name->version, strlen(name->version)));
+}
+
+static const char *name_for_events(struct search *search, const struct name_parts *name)
+{
+	struct bytes *text = &search->spelling;
+
+	if (search->is_exact) {
+		text->count = 0;
+		if (!bytes_append(text, search->name.text, strlen(search->name.text)))
+			return NULL;
+	}
+	if (search->version.text && !(bytes_append(text, "@@", search->default_only ? 2 : 1) &&
+				      bytes_append(text, name->version, strlen(name->version))))
+		return NULL;
+
+	struct span spelling = {(const char *)text->items, text->count};
+
+	return span_equals(spelling, span_of(name->whole.text))
+		       ? name->whole.text
+		       : object_keep_name(search->object, spelling);
+}
+
+static int consider(void *context, const struct function_symbol *function)
+{
+	struct search *search = context;
+	const struct name_parts *name = &function->name;
+
+	if (name->role == FUNCTION_COLD || (name->role == FUNCTION_PART && !search->wants_parts) ||
+	    !version_matches(search, name))
+		return 0;
+
+	int result = try_function(search, name);
+
+	if (result == 0)
+		return 0;
+
+	struct candidate candidate = {*function, result > 0 ? name_for_events(search, name) : NULL};
+
+	return candidate.name && vec_push(&search->found, candidate) ? 0 : fail_memory(search->err);
+}
+
+/* Lower for the name that a program would call. */
+static size_t obscurity(const struct candidate *candidate)
+{
+	const struct function_symbol *function = &candidate->function;
+	bool superseded = function->name.version && !function->name.is_default;
+	size_t reach = function->symbol.exported ? superseded : 2U + function->is_local;
+	size_t underscores = strspn(candidate->name, "_");
+
+	return reach << 16 | MIN(underscores, 0xffU) << 8 | function->name.role;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+	int order = COMPARE(a->function.symbol.link_address, b->function.symbol.link_address);
+
+	if (order == 0)
+		order = COMPARE(obscurity(a), obscurity(b));
+	if (order == 0)
+		order = COMPARE(strlen(a->name), strlen(b->name));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+/* C++ gives a name without "::" or the like only to functions that the index has under it. */
+static bool is_in_index(const struct search *search)
+{
+	const char *name = search->name.text;
+
+	return search->is_exact && !strpbrk(name, ":<( ") && !starts_with(name, "operator");
+}
+
+/* Leaves what matches in `found`: by address, and at each the most public name first. */
+static int search_run(struct search *search, const struct glob *wanted, bool with_parts)
+{
+	AUTO_FREE char *text = strdup(wanted->text);
+
+	if (!text)
+		return fail_memory(search->err);
+
+	struct name_parts parts = name_split(text);
+
+	text[parts.whole.length] = '\0';
+	search->name = (struct glob){text, wanted->literal};
+	search->version = (struct glob){(char *)parts.version, wanted->literal};
+	search->default_only = parts.is_default;
+	search->is_exact = !glob_has_wildcards(&search->name);
+	search->wants_mangled = name_is_mangled(text);
+	search->wants_parts = with_parts || strstr(text, ".part");
+	search->clue = demangled_clue(parts.whole);
+
+	int result = object_each_function(search->object, is_in_index(search) ? text : NULL,
+					  consider, search, search->err);
+
+	vec_sort(&search->found, compare_candidates);
+	demangler_free(&search->demangler);
+	vec_free(&search->spelling);
+	return result;
+}
+
+int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
+		    struct error *err)
+{
+	struct search search = {.object = object, .err = err};
+	struct function_match *last = NULL;
+	int result = search_run(&search, &probe->name, false);
+
+	if (result == 0 && !vec_reserve(out, search.found.count))
+		result = fail_memory(err);
+	for (size_t i = 0; result == 0 && i < search.found.count; i++) {
+		const struct candidate *candidate = &search.found.items[i];
+		const struct symbol *symbol = &candidate->function.symbol;
+
+		if (!last || last->link_address != symbol->link_address) {
+			last = &out->items[out->count++];
+			*last = (struct function_match){candidate->name, symbol->link_address, 0,
+							candidate->function.is_ifunc};
+		}
+		last->size = MAX(last->size, symbol->size);
+	}
+	vec_free(&search.found);
+	return result;
+}
