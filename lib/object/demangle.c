@@ -18,15 +18,25 @@ static const char vocabulary[] =
 	"transaction_safe clone hidden alias _Complex _Imaginary __vector static_cast const_cast "
 	"dynamic_cast reinterpret_cast ull";
 
+static void load(struct demangler *demangler)
+{
+	for (size_t i = 0; !demangler->library && i < ARRAY_SIZE(libraries); i++)
+		demangler->library = dlopen(libraries[i], RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+	if (!demangler->library)
+		return;
+	*(void **)&demangler->demangle = dlsym(demangler->library, "__cxa_demangle");
+	/* In a static program, the library brings a C library with a heap of its own. */
+	*(void **)&demangler->release = dlsym(RTLD_DEFAULT, "free");
+	if (!demangler->release)
+		*(void **)&demangler->release = dlsym(demangler->library, "free");
+}
+
 bool demangler_available(struct demangler *demangler)
 {
-	for (size_t i = 0; !demangler->sought && !demangler->library && i < ARRAY_SIZE(libraries);
-	     i++)
-		demangler->library = dlopen(libraries[i], RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-	if (!demangler->sought && demangler->library)
-		*(void **)&demangler->demangle = dlsym(demangler->library, "__cxa_demangle");
+	if (!demangler->sought)
+		load(demangler);
 	demangler->sought = true;
-	return demangler->demangle;
+	return demangler->demangle && demangler->release;
 }
 
 void demangler_free(struct demangler *demangler)
@@ -109,11 +119,16 @@ int demangle(struct demangler *demangler, struct span mangled, struct demangled 
 
 	AUTO_FREE char *copy = strndup(mangled.text, mangled.length);
 	int status = -1; /* out of memory */
-	char *text = copy ? demangler->demangle(copy, NULL, NULL, &status) : NULL;
+	char *theirs = copy ? demangler->demangle(copy, NULL, NULL, &status) : NULL;
 
-	if (!text)
+	if (!theirs)
 		return status == -1 ? -ENOMEM : -EINVAL;
-	text[without_rust_hash(text)] = '\0';
+
+	char *text = strndup(theirs, without_rust_hash(theirs));
+
+	demangler->release(theirs);
+	if (!text)
+		return -ENOMEM;
 
 	const char *end = find_parameters(text);
 	/* Only templates show a return type. What precedes a thunk's name is part of it. */

@@ -8,6 +8,7 @@ struct demangler {
 	bool sought;
 	void *library;
 	char *(*demangle)(const char *mangled, char *buffer, size_t *size, int *status);
+	void (*release)(void *text);
 };
 
 bool demangler_available(struct demangler *demangler);
