@@ -6,7 +6,7 @@ target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE PRIVATE
   SDTRACE_MONITOR_FROM_LIBDIR="${SDTRACE_MONITOR_FROM_LIBDIR}"
   SDTRACE_MONITOR_FROM_BINDIR="${SDTRACE_MONITOR_FROM_BINDIR}"
   SDTRACE_MONITOR_PATH="${SDTRACE_MONITOR_PATH}")
-target_link_libraries(sdtrace_core PUBLIC PkgConfig::SDTRACE_DEPS PRIVATE sdtrace_warnings)
+target_link_libraries(sdtrace_core PUBLIC sdtrace_dependencies PRIVATE sdtrace_warnings)
 
 add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
@@ -45,7 +45,7 @@ add_custom_command(OUTPUT libsdtrace.o
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(sdtrace_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/libsdtrace.o)
 target_include_directories(sdtrace_static INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(sdtrace_static PRIVATE PkgConfig::SDTRACE_DEPS)
+target_link_libraries(sdtrace_static PRIVATE sdtrace_dependencies)
 set_target_properties(sdtrace_static PROPERTIES
   OUTPUT_NAME sdtrace
   LINKER_LANGUAGE C
