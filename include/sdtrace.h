@@ -46,6 +46,7 @@ enum sdtrace_flag {
 	SDTRACE_LOSSLESS = 1 << 0,     /* a full ring makes the target wait for the reader */
 	SDTRACE_NO_FOLLOW = 1 << 1,    /* leave child processes alone */
 	SDTRACE_SYSTEM_CLOCK = 1 << 2, /* time hits with clock_gettime(), not the cycle counter */
+	SDTRACE_STACKS = 1 << 3,       /* each hit carries its thread's call stack */
 };
 
 #define SDTRACE_BUFFER_MIN ((size_t)4 << 10)
@@ -53,6 +54,9 @@ enum sdtrace_flag {
 #define SDTRACE_BUFFER_MAX ((size_t)1 << 30)
 #define SDTRACE_STRING_DEFAULT ((size_t)256)
 #define SDTRACE_STRING_MAX ((size_t)1 << 20)
+#define SDTRACE_STACK_MIN ((size_t)256)
+#define SDTRACE_STACK_MAX ((size_t)8 << 20)
+#define SDTRACE_FRAMES_MAX ((size_t)1024)
 
 struct sdtrace_options {
 	size_t size; /* sizeof(struct sdtrace_options) */
@@ -61,6 +65,7 @@ struct sdtrace_options {
 	size_t buffer_size;	  /* bytes in a thread's ring, rounded up to a power of two */
 	size_t string_size;	  /* longest str() or buf(); a longer one is cut and marked */
 	const char *monitor_path; /* sdtrace-monitor; default: found relative to the library */
+	size_t stack_size;	  /* most bytes of the stack that a hit copies for unwinding */
 };
 
 /* Fails with -EINVAL for an option out of range or unknown, and leaves NULL in *tracer. */
@@ -220,6 +225,9 @@ struct sdtrace_event {
 	int signal;	     /* EXIT: the signal that killed it */
 	const char *file;    /* EXEC: the new program */
 	const char *message; /* WARNING */
+
+	size_t frame_count; /* HIT, with SDTRACE_STACKS */
+	bool stack_cut;	    /* there may be callers beyond the last frame */
 };
 
 enum sdtrace_type {
@@ -272,6 +280,38 @@ SDTRACE_API const struct sdtrace_field *sdtrace_event_find(const struct sdtrace_
 SDTRACE_API const char *sdtrace_event_string(const struct sdtrace_event *event, size_t index);
 SDTRACE_API int64_t sdtrace_event_int(const struct sdtrace_event *event, size_t index);
 SDTRACE_API double sdtrace_event_float(const struct sdtrace_event *event, size_t index);
+
+/* ---- Stacks ---- */
+
+/*
+ * A place in the code. Equal frames are the same pointer, and live as long as the tracer, so the
+ * pointers of a hit's frames make a key for its stack.
+ */
+struct sdtrace_frame {
+	uint64_t address;      /* in the process: the hit's instruction, or a return address */
+	const char *file;      /* as the target names it, or "[vdso]"; NULL for generated code */
+	uint64_t link_address; /* the same place as nm and addr2line know it; 0 without a file */
+};
+
+struct sdtrace_symbol {
+	const char *name;   /* demangled; NULL where unknown */
+	uint64_t offset;    /* of the frame's address in the function; 0 if inlined or unknown */
+	const char *source; /* NULL where unknown */
+	uint32_t line;
+	bool inlined; /* into the frame's next symbol */
+};
+
+/* A hit's frames, from the probed instruction outwards; NULL past the last. */
+SDTRACE_API const struct sdtrace_frame *sdtrace_event_frame(const struct sdtrace_event *event,
+							    size_t index);
+
+/*
+ * The functions at a frame: those that were inlined there, innermost first, and then the one that
+ * holds them. There is always one at index 0, and NULL past the last. They are looked up at the
+ * first call, which may come after the process has gone, and live as long as the tracer.
+ */
+SDTRACE_API const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtrace_frame *frame,
+							      size_t index);
 
 /* ---- Listing ---- */
 

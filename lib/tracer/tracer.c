@@ -9,7 +9,8 @@
 #include "backend/pidfd.h"
 #include "process/status.h"
 
-#define ALL_FLAGS ((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK))
+#define ALL_FLAGS \
+	((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK | SDTRACE_STACKS))
 #define LARGEST_OPTIONS 4096
 
 const char *sdtrace_backend_name(enum sdtrace_backend backend)
