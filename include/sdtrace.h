@@ -180,6 +180,14 @@ enum sdtrace_mechanism {
 	SDTRACE_SITE_REFUSED,
 };
 
+enum sdtrace_kind {
+	SDTRACE_KIND_MARKER,
+	SDTRACE_KIND_ENTRY,
+	SDTRACE_KIND_RETURN,
+	SDTRACE_KIND_INSTRUCTION,
+	SDTRACE_KIND_LINE,
+};
+
 /* One instruction in one file, however many processes map it. */
 struct sdtrace_site {
 	const char *name;     /* what was matched, without globs or file: "python:gc__start" */
@@ -190,6 +198,8 @@ struct sdtrace_site {
 	enum sdtrace_mechanism mechanism; /* as it was last armed */
 	const char *reason; /* why it is refused, or a breakpoint and not a jump; else NULL */
 	size_t field_count;
+	enum sdtrace_kind kind;
+	bool auxiliary; /* it only helps to tell calls from loops, and to pair them with returns */
 };
 
 /* The sites found so far; NULL past the last. The list only grows. Sites live as long as the
@@ -228,6 +238,13 @@ struct sdtrace_event {
 
 	size_t frame_count; /* HIT, with SDTRACE_STACKS */
 	bool stack_cut;	    /* there may be callers beyond the last frame */
+
+	/* HIT of an entry or a return. */
+	uint64_t
+		frame; /* the same for a call's entry and return; other calls reuse it afterwards */
+	uint64_t duration; /* of a return: nanoseconds since the entry, if has_duration */
+	bool has_duration;
+	bool tail_call; /* no real return: the function jumped to code that cannot be followed */
 };
 
 enum sdtrace_type {

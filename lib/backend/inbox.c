@@ -47,7 +47,9 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 			   .function = site->function,
 			   .link_address = site->link_address,
 			   .file_offset = site->file_offset,
-			   .field_count = site->plan.field_count},
+			   .field_count = site->plan.field_count - site->flow.own_fields,
+			   .kind = site->kind,
+			   .auxiliary = flow_is_auxiliary(&site->flow)},
 		.probe = probe,
 		.site = *site,
 		.has_faults = payload_has_faults(&site->plan),
@@ -62,6 +64,7 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 
 	if (!known)
 		return;
+	inbox->incomplete |= mechanism != SDTRACE_SITE_REFUSED && flow_is_paired(&known->site.flow);
 	known->public.mechanism = mechanism;
 	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
 }

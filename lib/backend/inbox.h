@@ -51,7 +51,7 @@ struct inbox {
 	VEC(struct notice) notices;
 	struct map strings; /* the one copy of each file name and reason */
 	bool has_targets;
-	bool incomplete;      /* hits may be missing that nobody has counted */
+	bool incomplete;      /* what is counted as lost may not be what is missing */
 	struct error failure; /* why tracing has broken down, if its code is set */
 };
 

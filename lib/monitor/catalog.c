@@ -241,6 +241,8 @@ static int compare_bindings(const void *a, const void *b)
 
 	if (left->site.link_address != right->site.link_address)
 		return COMPARE(left->site.link_address, right->site.link_address);
+	if (left->site.flow.role != right->site.flow.role)
+		return COMPARE(left->site.flow.role, right->site.flow.role);
 	return COMPARE(left->id, right->id);
 }
 

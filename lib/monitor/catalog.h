@@ -32,7 +32,7 @@ struct file {
 	struct stat identity;
 	size_t users;
 	uint32_t watches_resolved;	/* all with a lower id */
-	VEC(struct binding *) bindings; /* by address, and then by id */
+	VEC(struct binding *) bindings; /* by address, and then by role and id */
 	struct shapes shapes;
 };
 

@@ -3,15 +3,10 @@
 #include "monitor/hazards.h"
 #include "monitor/thread.h"
 
-static bool within(const struct code_range *range, uint64_t address)
-{
-	return address >= range->start && address < range->end;
-}
-
 struct module *modules_find(const struct space *space, uint64_t runtime_address)
 {
 	vec_each(module, &space->modules)
-		if (within(&module->extent, runtime_address))
+		if (code_range_has(&module->extent, runtime_address))
 			return module;
 	return NULL;
 }
@@ -30,11 +25,11 @@ static void forget(struct space *space, const struct module *module)
 	struct armed *armed = &space->armed;
 	size_t patches = armed->patches.count;
 
-	vec_keep(poke, &armed->pokes, !within(extent, poke->address));
-	vec_keep(patch, &armed->patches, !within(extent, patch->start));
-	vec_keep(spot, &armed->spots, !within(extent, spot->address));
-	vec_keep(semaphore, &armed->semaphores, !within(extent, *semaphore));
-	vec_keep(barrier, &space->barriers, !within(extent, *barrier));
+	vec_keep(poke, &armed->pokes, !code_range_has(extent, poke->address));
+	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
+	vec_keep(spot, &armed->spots, !code_range_has(extent, spot->address));
+	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
+	vec_keep(barrier, &space->barriers, !code_range_has(extent, *barrier));
 	if (armed->patches.count != patches) {
 		space->has_stale_code = true;
 		if (!armed_index(armed))
@@ -94,7 +89,7 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 static bool is_known(const struct space *space, const struct mapping *mapping)
 {
 	vec_each(module, &space->modules)
-		if (within(&module->extent, mapping->start) &&
+		if (code_range_has(&module->extent, mapping->start) &&
 		    module->anchor.inode == mapping->inode)
 			return true;
 	return false;

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -87,14 +88,32 @@ static int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline)
 	return ppoll(fds, count, deadline ? &timeout : NULL, NULL);
 }
 
-/* For any thread, since a killed leader cannot report until the others have been reaped. */
+/* Threads at their exit event are let go at once. Returns false if `tid` has reported already. */
+static bool clear_the_way(struct monitor *monitor, pid_t tid)
+{
+	for (size_t i = 0; i < monitor->backlog.count;) {
+		struct report report = monitor->backlog.items[i];
+
+		if (report.tid == tid)
+			return false;
+		if (report.status >> 16 != PTRACE_EVENT_EXIT) {
+			i++;
+			continue;
+		}
+		vec_keep(other, &monitor->backlog, other != &monitor->backlog.items[i]);
+		stops_handle(monitor, report.tid, report.status);
+	}
+	return true;
+}
+
+/* The thread may have been killed, and a dead leader only reports once the others are reaped. */
 bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status)
 {
 	uint64_t deadline = monotonic_ns() + STEP_TIMEOUT;
 	struct pollfd signals = {monitor->signal_fd, POLLIN, 0};
 	struct signalfd_siginfo info;
 
-	for (;;) {
+	while (clear_the_way(monitor, tid)) {
 		pid_t got = waitpid(-1, status, __WALL | WNOHANG);
 
 		if (got == tid)
@@ -109,6 +128,7 @@ bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status)
 			monitor->orphaned = true;
 		monitor->may_have_reports = true;
 	}
+	return false;
 }
 
 static bool next_report(struct monitor *monitor, struct report *report)

@@ -1,8 +1,10 @@
 #include "monitor/patches.h"
 
+#include "monitor/choices.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
 #include "monitor/window.h"
+#include "object/flow.h"
 
 struct planner {
 	struct space *space;
@@ -14,6 +16,7 @@ struct planner {
 	VEC(uint64_t) barriers;
 	struct window_rules rules;
 	struct map semaphores;
+	struct choices choices;
 	bool out_of_memory;
 };
 
@@ -77,7 +80,8 @@ static bool gather_spots(struct planner *p)
 	struct spot *spot;
 
 	vec_each(binding, &module->file->bindings) {
-		if (!binding_is_wanted(space->monitor, *binding))
+		if (!binding_is_wanted(space->monitor, *binding) ||
+		    choices_rule_out(&p->choices, *binding))
 			continue;
 		if ((*binding)->watch->raise_only) {
 			want_semaphore(p, *binding);
@@ -98,6 +102,12 @@ static bool gather_spots(struct planner *p)
 	return true;
 }
 
+static bool is_in_go_runtime(const struct planner *p, const struct site *site)
+{
+	return object_is_go(p->module->file->object) &&
+	       (!site->function || strncmp(site->function, "runtime.", strlen("runtime.")) == 0);
+}
+
 /* NULL if a jump may be tried. */
 static const char *why_no_jump(const struct planner *p, const struct spot *spot)
 {
@@ -109,14 +119,18 @@ static const char *why_no_jump(const struct planner *p, const struct spot *spot)
 		return "jumps are switched off";
 	if (object_facts(p->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
+	if (spot->binding_count && is_in_go_runtime(p, &bindings_of(p, spot)[0]->site))
+		return "Go's runtime may have no room on its stack for a trampoline";
 	for (uint32_t i = 0; !spot->is_hook && i < spot->binding_count; i++)
 		if (!capture_can_fetch(&bindings_of(p, spot)[i]->site.plan))
 			return "only a stopped thread shows a register that a field needs";
 	return NULL;
 }
 
+/* Go resumes a function at a call after a panic, and at any instruction after preempting it. */
 static bool make_rules(struct planner *p)
 {
+	bool is_go = object_is_go(p->module->file->object);
 	uint64_t load_bias = p->module->load_bias;
 
 	vec_each(spot, &p->spots)
@@ -131,7 +145,8 @@ static bool make_rules(struct planner *p)
 					 .site_count = p->sites.count,
 					 .barriers = p->barriers.items,
 					 .barrier_count = p->barriers.count,
-					 .calls_may_move = !p->space->shadow_stack};
+					 .calls_may_move = !p->space->shadow_stack && !is_go,
+					 .entered_anywhere = is_go && !p->module->fresh};
 	return true;
 }
 
@@ -407,6 +422,7 @@ void patches_plan(struct space *space, struct module *module, struct injection *
 	struct armed *armed = &space->armed;
 
 	module_resolve(space, module);
+	choices_read(&p.choices, space, module);
 	p.out_of_memory |= !gather_spots(&p);
 	if (p.spots.count && space->monitor->jump_backend)
 		rings_share(space, injection);
@@ -422,4 +438,5 @@ void patches_plan(struct space *space, struct module *module, struct injection *
 	vec_free(&p.barriers);
 	vec_free(&p.rules.taken);
 	map_free(&p.semaphores);
+	choices_free(&p.choices);
 }

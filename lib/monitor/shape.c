@@ -12,11 +12,6 @@ struct reading {
 	bool has_table;
 };
 
-static bool inside(const struct code_range *range, uint64_t link_address)
-{
-	return link_address >= range->start && link_address < range->end;
-}
-
 static bool decode_at(const struct shapes *shapes, uint64_t link_address, struct instruction *out)
 {
 	size_t size;
@@ -38,7 +33,7 @@ static bool note_flow(struct reading *r, const struct instruction *instruction)
 	struct landings *landings = &r->shapes->landings;
 	uint64_t reference = instruction->reference;
 
-	if (inside(&r->shape->range, reference) && reference != r->shape->range.start) {
+	if (code_range_has(&r->shape->range, reference) && reference != r->shape->range.start) {
 		r->takes_own_label = true;
 		landings_add(landings, reference);
 	}

@@ -104,6 +104,8 @@ static const char *why_it_cannot_follow(const struct search *s, size_t index)
 
 	if (s->shape->unsure)
 		return s->shape->unsure;
+	if (s->rules->entered_anywhere)
+		return "a preempted goroutine may resume in the bytes that a jump needs";
 	if (is_call(before))
 		return "a call would return into the bytes that a jump needs";
 	if (index == s->shape->steps.count || never_goes_on(before) || before == INSTRUCTION_HALT ||

@@ -20,6 +20,7 @@ struct window_rules {
 	const uint64_t *barriers; /* instructions that may share a window with no other; sorted */
 	size_t barrier_count;
 	bool calls_may_move;
+	bool entered_anywhere;
 	uint64_t floor;		      /* the end of the last patch */
 	VEC(struct code_range) taken; /* padding that holds jumps */
 };

@@ -3,6 +3,7 @@
 
 #include "arch/operand.h"
 #include "base/error.h"
+#include "base/range.h"
 
 struct object;
 
@@ -103,11 +104,6 @@ bool object_line_at(struct object *object, uint64_t link_address, const char **s
 		    uint32_t *line);
 
 /* ---- The shape of the code ---- */
-
-struct code_range {
-	uint64_t start; /* link addresses */
-	uint64_t end;
-};
 
 /* The function, or part of one, around an address: from .eh_frame, or else from the symbols. */
 bool object_code_range(struct object *object, uint64_t link_address, struct code_range *out);

@@ -35,6 +35,59 @@ bool fetch_reads_memory(const struct fetch *fetch)
 	return false;
 }
 
+bool fetch_equal(const struct fetch *a, const struct fetch *b)
+{
+	bool equal = a->base == b->base && a->index == b->index && a->scale == b->scale &&
+		     a->add_load_bias == b->add_load_bias &&
+		     a->add_thread_pointer == b->add_thread_pointer && a->offset == b->offset &&
+		     a->step_count == b->step_count;
+
+	for (size_t i = 0; equal && i < a->step_count; i++)
+		equal = a->steps[i].op == b->steps[i].op && a->steps[i].size == b->steps[i].size &&
+			a->steps[i].is_signed == b->steps[i].is_signed &&
+			a->steps[i].amount == b->steps[i].amount;
+	return equal;
+}
+
+static bool field_equal(const struct field *a, const struct field *b)
+{
+	return strcmp(a->name, b->name) == 0 &&
+	       strcmp(a->unavailable ? a->unavailable : "", b->unavailable ? b->unavailable : "") ==
+		       0 &&
+	       a->type == b->type && a->size == b->size && fetch_equal(&a->value, &b->value) &&
+	       a->has_length == b->has_length &&
+	       (!a->has_length ||
+		(a->length_signed == b->length_signed && fetch_equal(&a->length, &b->length)));
+}
+
+bool plan_equal(const struct plan *a, const struct plan *b)
+{
+	bool equal = a->field_count == b->field_count;
+
+	for (size_t i = 0; equal && i < a->field_count; i++)
+		equal = field_equal(&a->fields[i], &b->fields[i]);
+	return equal;
+}
+
+bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable)
+{
+	*to = (struct plan){.fields = from->field_count
+					      ? calloc(from->field_count, sizeof(*to->fields))
+					      : NULL};
+	while (to->fields && to->field_count < from->field_count) {
+		struct field *field = &to->fields[to->field_count];
+		const char *reason =
+			unavailable ? unavailable : from->fields[to->field_count].unavailable;
+
+		*field = from->fields[to->field_count++];
+		field->name = strdup(field->name);
+		field->unavailable = reason ? strdup(reason) : NULL;
+		if (!field->name || (reason && !field->unavailable))
+			return false;
+	}
+	return to->field_count == from->field_count;
+}
+
 void plan_free(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->field_count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "plan/flow.h"
 #include "sdtrace.h"
 
 #define PLAN_MAX_FIELDS 32
@@ -58,12 +59,15 @@ static inline struct fetch fetch_constant(int64_t value)
 MUST_CHECK bool fetch_append(struct fetch *fetch, struct fetch_step step);
 
 bool fetch_reads_memory(const struct fetch *fetch);
+bool fetch_equal(const struct fetch *a, const struct fetch *b);
 
 struct field {
 	char *name;
 	char *unavailable; /* why it can never be captured here, or NULL */
 	enum sdtrace_type type;
-	uint8_t size;	     /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
+	uint8_t size; /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
+	bool is_own; /* for pairing, and not for the host; of the flags it needs only the conditions
+		      */
 	bool has_length;     /* always for BYTES */
 	bool length_signed;  /* a negative length makes the field unavailable */
 	struct fetch value;  /* the number, or the address of a STRING or of BYTES */
@@ -81,6 +85,12 @@ struct plan {
 	size_t field_count;
 };
 
+bool plan_equal(const struct plan *a, const struct plan *b);
+
+/* With `unavailable`, that is every field's reason. The caller frees `to`, even if memory ran out.
+ */
+MUST_CHECK bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable);
+
 void plan_free(struct plan *plan);
 
 /* One instruction in one file and what to capture there. Owns all that it points to. */
@@ -92,6 +102,8 @@ struct site {
 	uint64_t file_offset;
 	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */
 	uint64_t semaphore_offset; /* 0 if the file does not back it */
+	enum sdtrace_kind kind;
+	struct flow flow;
 	struct plan plan;
 };
 

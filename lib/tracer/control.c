@@ -128,7 +128,11 @@ static int set_state(struct sdtrace *tracer, struct sdtrace_probe *probe, enum p
 	probe->state = state;
 	if (tracer->phase != PHASE_RUNNING)
 		return 0;
-	return tracer->session.backend->update_probe(&tracer->session, probe, &tracer->error);
+	result = tracer->session.backend->update_probe(&tracer->session, probe, &tracer->error);
+	if (result == 0 && state == PROBE_DISABLED &&
+	    !calls_add_gap(&tracer->merge.calls, probe, monotonic_ns()))
+		return fail_memory(&tracer->error);
+	return result;
 }
 
 int sdtrace_disable(struct sdtrace *tracer, struct sdtrace_probe *probe)
@@ -174,7 +178,11 @@ int sdtrace_pause(struct sdtrace *tracer)
 {
 	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
 
-	return result < 0 ? result : set_mode(tracer, &tracer->session.paused, true);
+	if (result == 0)
+		result = set_mode(tracer, &tracer->session.paused, true);
+	if (result == 0 && !calls_add_gap(&tracer->merge.calls, NULL, monotonic_ns()))
+		return fail_memory(&tracer->error);
+	return result;
 }
 
 int sdtrace_resume(struct sdtrace *tracer)

@@ -121,6 +121,10 @@ static void take_notice(struct merge *merge)
 				      : merge->clock.now.ns,
 	};
 	if (notice->type == SDTRACE_EVENT_FORK)
+		calls_fork(&merge->calls, notice->pid, notice->value);
+	else if (notice->type != SDTRACE_EVENT_WARNING)
+		calls_forget_process(&merge->calls, notice->pid);
+	if (notice->type == SDTRACE_EVENT_FORK)
 		event->child = notice->value;
 	else if (notice->type == SDTRACE_EVENT_EXEC)
 		event->file = merge->event.text;
@@ -160,6 +164,7 @@ static const struct known_site *find_site(struct merge *merge, uint32_t id)
 	return inbox_site(&session->inbox, id);
 }
 
+/* Returns 1 if it makes an event. */
 static int take_item(struct merge *merge, const struct source *source)
 {
 	struct sdtrace_event *event = &merge->event.public;
@@ -171,9 +176,9 @@ static int take_item(struct merge *merge, const struct source *source)
 			.pid = ring->pid,
 			.tid = ring->tid,
 			.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
-			.lost = source->item.lost,
+			.lost = source->item.lost + calls_forget_frames(&merge->calls, ring->pid),
 		};
-		return 0;
+		return 1;
 	}
 
 	const struct known_site *site = find_site(merge, source->item.id);
@@ -194,7 +199,9 @@ static int take_item(struct merge *merge, const struct source *source)
 		.site = &site->public,
 		.field_count = site->public.field_count,
 	};
-	return 0;
+	if (likely(site->site.kind == SDTRACE_KIND_MARKER))
+		return 1;
+	return calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
 }
 
 static bool notice_is_next(const struct merge *merge)
@@ -207,6 +214,10 @@ static bool notice_is_next(const struct merge *merge)
 
 int merge_next(struct merge *merge)
 {
+	if (unlikely(merge->calls.returning.count)) {
+		calls_next_return(&merge->calls, &merge->event);
+		return 1;
+	}
 	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
 		return 1;
 	while (!notice_is_next(merge)) {
@@ -223,7 +234,7 @@ int merge_next(struct merge *merge)
 		if (!ring_read(top->ring, &top->item))
 			vec_remove_unordered(&merge->heap, 0);
 		sift_down(merge, 0);
-		if (likely(result == 0))
+		if (likely(result > 0))
 			return 1;
 	}
 	take_notice(merge);
@@ -234,4 +245,5 @@ void merge_free(struct merge *merge)
 {
 	vec_free(&merge->heap);
 	event_free(&merge->event);
+	calls_free(&merge->calls);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "tracer/calls.h"
 #include "tracer/clock.h"
 #include "tracer/event.h"
 
@@ -18,6 +19,7 @@ struct merge {
 	struct session *session;
 	struct clock clock;
 	struct lent_event event;
+	struct calls calls;
 	VEC(struct source) heap;
 	size_t notices_taken;
 	size_t notices_due;

@@ -78,8 +78,9 @@ bool capture_can_fetch(const struct plan *plan)
 	for (size_t i = 0; i < plan->field_count; i++) {
 		const struct field *field = &plan->fields[i];
 
-		if (!field->unavailable && (!can_fetch(&field->value) ||
-					    (field->has_length && !can_fetch(&field->length))))
+		if (!field->unavailable && !field->is_own &&
+		    (!can_fetch(&field->value) ||
+		     (field->has_length && !can_fetch(&field->length))))
 			return false;
 	}
 	return true;
@@ -102,6 +103,15 @@ static void emit_routine(struct builder *b, const uint8_t *routine)
 
 /* ---- Fields ---- */
 
+/* Only the arithmetic ones, from where they were saved. Changes %rcx too. */
+static void emit_flags(struct builder *b, enum reg to)
+{
+	emit_load_sized(&b->e, to, in_frame(FRAME_FLAGS + 1), 1, false);
+	emit_load_sized(&b->e, RCX, in_frame(FRAME_FLAGS), 1, false);
+	emit_shift(&b->e, SHIFT_LEFT, RCX, (unsigned int)__builtin_ctz(FLAG_OVERFLOW));
+	emit_alu(&b->e, ALU_OR, to, in_reg(RCX));
+}
+
 /* The value that a register had at the site. */
 static void emit_register(struct builder *b, enum reg to, uint16_t number)
 {
@@ -119,6 +129,8 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_load(&b->e, to, in_reg(reg));
 	else if (number == DWARF_RIP)
 		emit_constant(&b->e, to, b->request->site);
+	else if (number == DWARF_RFLAGS)
+		emit_flags(b, to);
 	else
 		emit_load_vector(&b->e, to, (unsigned int)(number - DWARF_XMM0));
 }

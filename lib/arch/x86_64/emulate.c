@@ -9,7 +9,7 @@ bool instruction_can_emulate(enum instruction_kind kind, bool shadow_stack)
 }
 
 /* Conditions come in pairs, of which the odd one is the opposite. */
-static bool condition_holds(unsigned int condition, uint64_t flags)
+bool condition_holds(unsigned int condition, uint64_t flags)
 {
 	bool carry = flags & FLAG_CARRY, zero = flags & FLAG_ZERO, sign = flags & FLAG_SIGN;
 	bool overflow = flags & FLAG_OVERFLOW, parity = flags & FLAG_PARITY;

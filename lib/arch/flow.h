@@ -1,0 +1,32 @@
+/* Fetches that show where control is going, for pairing calls with their returns. */
+#pragma once
+
+#include "arch/code.h"
+#include "plan/plan.h"
+
+/*
+ * A call's frame is known by the stack pointer that it began with, which is also the one that it
+ * returns with. In between it follows from the canonical frame address.
+ */
+struct fetch flow_frame_at_entry(void);
+struct fetch flow_frame_from(uint16_t cfa_register, int64_t cfa_offset);
+
+/* Go moves stacks, so there a frame is its goroutine and its distance from the top of that stack.
+ */
+struct fetch flow_goroutine(void);
+struct fetch flow_goroutine_stack_top(void);
+
+struct fetch flow_pc(void);
+struct fetch flow_result(void);
+
+/* What decides a conditional branch: flow_is_taken(*test, the fetched value). False if one cannot.
+ */
+bool flow_branch_test(const struct instruction *branch, struct fetch *value, uint32_t *test);
+bool flow_is_taken(uint32_t test, uint64_t value);
+
+/* Where an indirect jump goes. False if that is a fixed word, such as a GOT entry, or cannot be
+ * had. */
+bool flow_jump_target(const struct instruction *jump, struct fetch *out);
+
+/* The fixed address that an instruction reads, or 0. */
+uint64_t flow_address_read(const struct instruction *instruction);

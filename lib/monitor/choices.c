@@ -1,0 +1,91 @@
+#include "monitor/choices.h"
+
+#include "monitor/modules.h"
+#include "object/flow.h"
+
+static uint64_t key_of(const struct binding *binding, uint64_t link_address)
+{
+	return hash_bytes(binding->watch->id, &link_address, sizeof(link_address));
+}
+
+static bool is_candidate(const struct module *module, const struct binding *choice,
+			 uint64_t link_address)
+{
+	vec_each(binding, &module->file->bindings)
+		if ((*binding)->watch == choice->watch && (*binding)->site.flow.is_subject &&
+		    (*binding)->site.flow.function == link_address)
+			return true;
+	return false;
+}
+
+static bool is_for(const struct module *module, const struct module *user,
+		   const struct function_slot *slot, const struct binding *choice)
+{
+	if (!slot->symbol)
+		return user == module && slot->resolver == choice->site.flow.resolver;
+	return strcmp(slot->symbol, strchr(choice->site.name, ':') + 1) == 0;
+}
+
+/* A word that is still unbound points into its own module. */
+static bool read_choice(struct space *space, const struct module *module, const struct module *user,
+			const struct binding *choice, uint64_t *out)
+{
+	const struct function_slot *slots;
+	uint64_t value;
+	size_t count;
+
+	if (!user->file || object_function_slots(user->file->object, &slots, &count, NULL) < 0)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		if (!is_for(module, user, &slots[i], choice) ||
+		    !space_read(space, user->load_bias + slots[i].link_address, &value,
+				sizeof(value)))
+			continue;
+		*out = value - module->load_bias;
+		if (is_candidate(module, choice, *out))
+			return true;
+
+		const struct mapping *place = maps_find(&space->maps, value);
+
+		if (place && place->executable && !place->inode)
+			monitor_warn(
+				space->monitor, space_pid(space),
+				"%s is not traced: it is an IFUNC that chose code outside any file",
+				choice->site.name);
+	}
+	return false;
+}
+
+void choices_read(struct choices *choices, struct space *space, const struct module *module)
+{
+	uint64_t chosen;
+
+	vec_each(binding, &module->file->bindings) {
+		const struct flow *flow = &(*binding)->site.flow;
+
+		if (module->fresh || flow->role != ROLE_CHOICE ||
+		    !binding_is_wanted(space->monitor, *binding) ||
+		    map_get(&choices->known, key_of(*binding, flow->resolver)))
+			continue;
+		vec_each(user, &space->modules)
+			if (read_choice(space, module, user, *binding, &chosen) &&
+			    map_put(&choices->known, key_of(*binding, chosen), choices) &&
+			    map_put(&choices->known, key_of(*binding, flow->resolver), choices))
+				break;
+	}
+}
+
+bool choices_rule_out(const struct choices *choices, const struct binding *binding)
+{
+	const struct flow *flow = &binding->site.flow;
+
+	if (!flow->resolver || !map_get(&choices->known, key_of(binding, flow->resolver)))
+		return false;
+	return flow->role == ROLE_CHOICE ||
+	       (flow->candidate_only && !map_get(&choices->known, key_of(binding, flow->function)));
+}
+
+void choices_free(struct choices *choices)
+{
+	map_free(&choices->known);
+}

@@ -1,0 +1,65 @@
+/*
+ * The part that a site plays in following calls. Backends carry it along without looking; the
+ * reader uses it, and the site's own fields, to turn records into entries and returns.
+ *
+ * The own fields come last in the plan: the frame; with a moving stack, its goroutine and that
+ * one's stack top; with a guard, the value to test; and for GUARD_OUTSIDE, the pc.
+ */
+#pragma once
+
+#include "base/range.h"
+
+#define FLOW_MAX_PARTS 4
+
+/* Sites at one address fire in this order. */
+enum flow_role {
+	ROLE_ENTRY = -3,
+	ROLE_ENTRY_OR_LOOP, /* an entry, unless a ROLE_LOOP has just come back to it */
+	ROLE_CALL,	    /* an entry that a probe on returns watches for its own ends */
+	ROLE_HIT,	    /* 0: just an event */
+	ROLE_LOOP,
+	ROLE_TAIL,	  /* to the entry of `target` */
+	ROLE_TAIL_INSIDE, /* to somewhere in `target` */
+	ROLE_DEPARTURE,	  /* a tail call that cannot be followed */
+	ROLE_RETURN,
+	ROLE_CHOICE, /* an IFUNC's resolver returns; the own fields are its result and the pc */
+};
+
+/* When passing the site means what its role says. */
+enum flow_guard {
+	GUARD_NONE,
+	GUARD_TAKEN,
+	GUARD_NOT_TAKEN,
+	GUARD_OUTSIDE, /* the jump goes outside `parts` */
+};
+
+/* All addresses are link addresses. */
+struct flow {
+	enum flow_role role;
+	enum flow_guard guard;
+	uint32_t test;
+	uint32_t group; /* a probe's sites only pair up within one */
+	uint8_t own_fields;
+	bool moving_stack;
+	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
+	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
+	uint64_t function;
+	uint64_t target;
+	uint64_t resolver; /* the IFUNC by which the probe names the function, or 0 */
+	struct code_range parts[FLOW_MAX_PARTS];
+};
+
+/* Whether its records are never events by themselves. */
+static inline bool flow_is_auxiliary(const struct flow *flow)
+{
+	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
+		return !flow->is_subject;
+	return flow->role != ROLE_HIT && flow->role != ROLE_ENTRY &&
+	       flow->role != ROLE_ENTRY_OR_LOOP;
+}
+
+/* Whether its records and its events can differ in number. */
+static inline bool flow_is_paired(const struct flow *flow)
+{
+	return flow->resolver || (flow->role != ROLE_HIT && flow->role != ROLE_ENTRY);
+}

@@ -1,0 +1,52 @@
+/* What the resolvers of entries, returns and instructions share. */
+#pragma once
+
+#include "probe/parsed.h"
+#include "probe/routine.h"
+
+/* A function that is to be probed. An IFUNC stands for one of these for each implementation. */
+struct subject {
+	const char *name;
+	uint64_t start;
+	uint64_t size;
+	uint64_t resolver; /* of the IFUNC that may choose it, or 0 */
+};
+
+struct subjects {
+	struct subject *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct code_search {
+	const struct probe *probe;
+	struct object *object;
+	struct routines routines;
+	struct subjects subjects; /* in order of address */
+	struct sites *out;
+	struct error *err;
+};
+
+int resolve_entries(struct code_search *search);
+int resolve_returns(struct code_search *search);
+int resolve_instructions(struct code_search *search);
+
+/* Adds an IFUNC's implementations to the subjects, and sites that show which one it chooses. */
+int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver, uint64_t size);
+
+/*
+ * Appends a site with no fields and returns it; it moves at the next call. Takes over `name`. NULL
+ * if that is NULL or memory ran out.
+ */
+struct site *site_add(struct code_search *search, char *name, uint64_t link_address);
+
+/* A site that says why there is none. Takes over both strings. */
+int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal);
+
+/* "uprobe:NAME" or "uretprobe:NAME", allocated. */
+char *site_name_for(const struct code_search *search, const char *function);
+
+/* These append the fields that pairing needs, in this order. False if memory ran out. */
+bool site_add_own_field(struct site *site, struct fetch fetch);
+bool site_add_frame(struct site *site, const struct routine *routine, struct fetch frame);
+bool site_add_way(struct site *site, const struct routine *routine, const struct way *way);

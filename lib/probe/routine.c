@@ -1,0 +1,275 @@
+#include "probe/routine.h"
+
+#include "object/flow.h"
+
+#define GO_CHECK_LENGTH 8   /* instructions in Go's check for room on the stack, at most */
+#define GO_GROWTH_LENGTH 96 /* and in the code that grows it and starts the function again */
+
+struct reading {
+	struct routines *routines;
+	struct routine *routine;
+	bool out_of_memory;
+};
+
+int routines_open(struct routines *routines, struct error *err)
+{
+	const struct object_facts *facts = object_facts(routines->object);
+
+	if (!cpu_runs(facts->machine, facts->is_64_bit))
+		return fail(err, ENOTSUP, "%s is not for %s, so its functions cannot be probed",
+			    object_path(routines->object), cpu_name());
+	return decoder_new(&routines->decoder, err);
+}
+
+bool routines_decode(const struct routines *routines, uint64_t link_address,
+		     struct instruction *out)
+{
+	size_t size;
+	const uint8_t *code = object_bytes(routines->object, link_address, &size);
+
+	return code && decode(routines->decoder, code, size, link_address, out);
+}
+
+static uint64_t after(const struct instruction *instruction)
+{
+	return instruction->address + instruction->length;
+}
+
+static bool is_own(const struct routine *routine, uint64_t link_address)
+{
+	for (size_t i = 0; i < routine->part_count; i++)
+		if (code_range_has(&routine->parts[i], link_address))
+			return true;
+	return false;
+}
+
+/* ---- The entry ---- */
+
+static bool starts_again(const struct reading *r, uint64_t at)
+{
+	struct instruction instruction;
+
+	for (size_t i = 0; i < GO_GROWTH_LENGTH && routines_decode(r->routines, at, &instruction);
+	     i++) {
+		if (instruction.kind == INSTRUCTION_JUMP)
+			return instruction.target == r->routine->start;
+		if (instruction.kind == INSTRUCTION_BRANCH ||
+		    instruction.kind == INSTRUCTION_RETURN)
+			break;
+		at = after(&instruction);
+	}
+	return false;
+}
+
+static uint64_t find_entry(const struct reading *r)
+{
+	uint64_t entry = r->routine->start, at = entry;
+	struct instruction instruction;
+
+	if (routines_decode(r->routines, at, &instruction) &&
+	    instruction.kind == INSTRUCTION_LANDING && is_own(r->routine, after(&instruction)))
+		return after(&instruction);
+	for (size_t i = 0; object_is_go(r->routines->object) && i < GO_CHECK_LENGTH &&
+			   routines_decode(r->routines, at, &instruction);
+	     i++, at = after(&instruction)) {
+		if (instruction.kind == INSTRUCTION_BRANCH && starts_again(r, instruction.target))
+			entry = after(&instruction);
+		else if (instruction.kind != INSTRUCTION_PLAIN &&
+			 instruction.kind != INSTRUCTION_NOP)
+			break;
+	}
+	return entry;
+}
+
+/* ---- The ways out ---- */
+
+/* Without an unwind entry, code that leaves a function is taken to have left its frame. */
+static struct fetch frame_at(const struct reading *r, uint64_t link_address)
+{
+	uint16_t base;
+	int64_t offset;
+
+	return object_frame_address(r->routines->object, link_address, &base, &offset)
+		       ? flow_frame_from(base, offset)
+		       : flow_frame_at_entry();
+}
+
+static bool has_live_frame(const struct reading *r, uint64_t link_address)
+{
+	struct fetch frame = frame_at(r, link_address), at_entry = flow_frame_at_entry();
+
+	return !fetch_equal(&frame, &at_entry);
+}
+
+static bool range_around(struct object *object, uint64_t link_address, struct code_range *out,
+			 const char **name)
+{
+	struct symbol symbol;
+
+	*name = "";
+	if (!object_function_at(object, link_address, &symbol))
+		return object_code_range(object, link_address, out);
+	*name = symbol.name;
+	*out = (struct code_range){symbol.link_address, symbol.link_address + symbol.size};
+	return true;
+}
+
+/* A PLT entry, or anything else that only passes a call on through a pointer. */
+static bool is_stub(const struct reading *r, uint64_t at)
+{
+	struct instruction instruction;
+
+	if (routines_decode(r->routines, at, &instruction) &&
+	    instruction.kind == INSTRUCTION_LANDING)
+		at = after(&instruction);
+	return routines_decode(r->routines, at, &instruction) &&
+	       instruction.kind == INSTRUCTION_JUMP_INDIRECT && flow_address_read(&instruction);
+}
+
+static void add_way(struct reading *r, const struct instruction *instruction, struct way way)
+{
+	way.link_address = instruction->address;
+	way.frame =
+		way.kind == WAY_RETURN ? flow_frame_at_entry() : frame_at(r, instruction->address);
+	if ((way.guard == GUARD_TAKEN || way.guard == GUARD_NOT_TAKEN) &&
+	    !flow_branch_test(instruction, &way.guard_value, &way.test))
+		r->routine->problem = "it leaves by a branch whose condition cannot be read";
+	r->routine->loops |= way.kind == WAY_LOOP;
+	r->out_of_memory |= !vec_push(&r->routine->ways, way);
+}
+
+/* Code that starts with a frame in place cannot be called, so it is the part of whoever jumps
+ * there. */
+static void follow(struct reading *r, const struct instruction *instruction, uint64_t target,
+		   enum flow_guard guard)
+{
+	struct object *object = r->routines->object;
+	struct routine *routine = r->routine;
+	struct way way = {.kind = WAY_BEYOND, .guard = guard};
+	struct code_range range;
+	const char *name;
+
+	if (is_own(routine, target)) {
+		/* Go's jump to the start comes before the entry, not after it. */
+		if (target == routine->entry || (target == routine->start && !object_is_go(object)))
+			add_way(r, instruction, (struct way){.kind = WAY_LOOP, .guard = guard});
+		return;
+	}
+	if (is_stub(r, target) || !range_around(object, target, &range, &name) ||
+	    strstr(name, "_indirect_thunk") ||
+	    object_has_go_convention(object, target) != routine->is_go) {
+		add_way(r, instruction, way);
+	} else if (!strstr(name, ".cold") && !has_live_frame(r, range.start)) {
+		way.kind = WAY_TAIL;
+		way.target = range.start;
+		way.skips_entry = target != range.start;
+		add_way(r, instruction, way);
+	} else if (routine->part_count < FLOW_MAX_PARTS) {
+		routine->parts[routine->part_count++] = range;
+	} else {
+		routine->problem = "it has too many parts";
+	}
+}
+
+/* With its frame in place it is a switch. Otherwise only the address that it goes to can tell. */
+static void follow_indirect(struct reading *r, const struct instruction *instruction)
+{
+	struct way way = {.kind = WAY_BEYOND};
+
+	if (has_live_frame(r, instruction->address))
+		return;
+	if (flow_jump_target(instruction, &way.guard_value))
+		way.guard = GUARD_OUTSIDE;
+	add_way(r, instruction, way);
+}
+
+/* Hand-written code can run on into the next function. A last call is to one that never returns. */
+static void follow_end(struct reading *r, const struct instruction *last, uint64_t end)
+{
+	struct instruction next;
+
+	if (last->kind != INSTRUCTION_PLAIN && last->kind != INSTRUCTION_BRANCH)
+		return;
+	for (struct code_range range; !object_code_range(r->routines->object, end, &range);
+	     end = after(&next))
+		if (!routines_decode(r->routines, end, &next) || next.kind != INSTRUCTION_NOP)
+			return;
+	follow(r, last, end, last->kind == INSTRUCTION_BRANCH ? GUARD_NOT_TAKEN : GUARD_NONE);
+}
+
+static void read_part(struct reading *r, struct code_range part)
+{
+	struct instruction instruction, last = {.kind = INSTRUCTION_HALT};
+
+	for (uint64_t at = part.start; at < part.end; at = after(&instruction)) {
+		if (!routines_decode(r->routines, at, &instruction) ||
+		    after(&instruction) > part.end) {
+			r->routine->problem = "it has bytes that cannot be decoded";
+			return;
+		}
+		if (instruction.kind == INSTRUCTION_RETURN)
+			add_way(r, &instruction, (struct way){.kind = WAY_RETURN});
+		else if (instruction.kind == INSTRUCTION_JUMP)
+			follow(r, &instruction, instruction.target, GUARD_NONE);
+		else if (instruction.kind == INSTRUCTION_BRANCH)
+			follow(r, &instruction, instruction.target, GUARD_TAKEN);
+		else if (instruction.kind == INSTRUCTION_JUMP_INDIRECT)
+			follow_indirect(r, &instruction);
+		if (instruction.kind != INSTRUCTION_NOP &&
+		    instruction.kind != INSTRUCTION_BREAKPOINT)
+			last = instruction;
+	}
+	if (part.start == r->routine->start && !has_live_frame(r, last.address))
+		follow_end(r, &last, part.end);
+}
+
+static void read_routine(struct reading *r, uint64_t size)
+{
+	struct object *object = r->routines->object;
+	struct routine *routine = r->routine;
+	struct code_range range = {routine->start, routine->start + size};
+	const char *name;
+
+	if (!size && !range_around(object, routine->start, &range, &name)) {
+		routine->problem = "no symbol or unwind entry gives its size";
+		return;
+	}
+	routine->parts[routine->part_count++] = (struct code_range){routine->start, range.end};
+	routine->is_go = object_has_go_convention(object, routine->start);
+	routine->entry = find_entry(r);
+	for (size_t i = 0; i < routine->part_count; i++)
+		read_part(r, routine->parts[i]);
+}
+
+static void routine_free(struct routine *routine)
+{
+	vec_free(&routine->ways);
+	free(routine);
+}
+
+const struct routine *routines_get(struct routines *routines, uint64_t start, uint64_t size)
+{
+	struct reading r = {routines, map_get(&routines->all, start), false};
+
+	if (r.routine)
+		return r.routine;
+	r.routine = malloc(sizeof(*r.routine));
+	if (!r.routine)
+		return NULL;
+	*r.routine = (struct routine){.start = start, .entry = start};
+	read_routine(&r, size);
+	if (!r.out_of_memory && map_put(&routines->all, start, r.routine))
+		return r.routine;
+	routine_free(r.routine);
+	return NULL;
+}
+
+void routines_close(struct routines *routines)
+{
+	struct routine *routine;
+
+	map_each(routine, &routines->all)
+		routine_free(routine);
+	map_free(&routines->all);
+	decoder_free(routines->decoder);
+}

@@ -1,0 +1,51 @@
+/* A function as its machine code has it: where a call really begins, and every way out. */
+#pragma once
+
+#include "arch/flow.h"
+#include "base/map.h"
+#include "object/object.h"
+
+enum way_kind {
+	WAY_RETURN,
+	WAY_LOOP,   /* back to the entry, which is no new call */
+	WAY_TAIL,   /* on to other code of the file */
+	WAY_BEYOND, /* on to code that is not known until it happens */
+};
+
+struct way {
+	uint64_t link_address;
+	enum way_kind kind;
+	uint64_t target; /* TAIL: the start of that function */
+	bool skips_entry;
+	struct fetch frame;
+	enum flow_guard guard;
+	struct fetch guard_value;
+	uint32_t test;
+};
+
+struct routine {
+	uint64_t start;
+	uint64_t entry; /* after a landing mark, and after Go's check for room on the stack */
+	struct code_range parts[FLOW_MAX_PARTS]; /* its own range, and then cold ones */
+	size_t part_count;
+	VEC(struct way) ways;
+	const char *problem; /* why the ways may not be all, or NULL */
+	bool is_go;
+	bool loops;
+};
+
+/* The routines of one file, read on demand. Start with {.object = ...}. */
+struct routines {
+	struct object *object;
+	struct decoder *decoder;
+	struct map all; /* by start */
+};
+
+int routines_open(struct routines *routines, struct error *err);
+void routines_close(struct routines *routines);
+
+/* `size` is 0 where it is not known. NULL if memory ran out. */
+const struct routine *routines_get(struct routines *routines, uint64_t start, uint64_t size);
+
+bool routines_decode(const struct routines *routines, uint64_t link_address,
+		     struct instruction *out);

@@ -1,0 +1,387 @@
+#include "tracer/calls.h"
+
+#include <inttypes.h>
+
+#include "arch/flow.h"
+
+/* Frames are kept for reuse when their calls end, until a process has this many more than it uses.
+ */
+#define MOST_IDLE_FRAMES 65536
+#define MOST_GAPS 4096
+#define MIX UINT64_C(0x9e3779b97f4a7c15)
+
+/*
+ * What one group of one probe knows about one place on a stack. Tail calls pile up calls in it. An
+ * exception or a longjmp leaves it stale, so every record checks that it follows from the last.
+ */
+struct frame {
+	uint64_t key;
+	uint64_t function;  /* the one that is running */
+	uint64_t expecting; /* the entry that a jump is on its way to, or 0 */
+	uint64_t touched;
+	bool looping;
+	struct call_list calls;
+};
+
+struct process_calls {
+	struct map frames;
+	struct map choices; /* a set: the resolvers that were seen to return, and what they chose */
+	size_t sweep_at;
+};
+
+/* One record, taken apart. */
+struct passage {
+	const struct known_site *site;
+	const struct flow *flow;
+	const struct sdtrace_field *own; /* the next own field */
+	struct process_calls *process;
+	struct sdtrace_event *event;
+	bool is_subject;
+};
+
+/* ---- Processes and frames ---- */
+
+static void frame_free(struct frame *frame)
+{
+	vec_free(&frame->calls);
+	free(frame);
+}
+
+static void free_frames(struct process_calls *process)
+{
+	struct frame *frame;
+
+	map_each(frame, &process->frames)
+		frame_free(frame);
+	map_free(&process->frames);
+}
+
+static void process_free(struct process_calls *process)
+{
+	if (!process)
+		return;
+	free_frames(process);
+	map_free(&process->choices);
+	free(process);
+}
+
+static struct process_calls *process_for(struct calls *calls, pid_t pid)
+{
+	struct process_calls *process = map_get(&calls->processes, (uint64_t)pid);
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (process && !map_put(&calls->processes, (uint64_t)pid, process))
+		free(take_pointer(process));
+	return process;
+}
+
+static bool is_idle(const struct frame *frame)
+{
+	return frame->calls.count == 0 && !frame->expecting;
+}
+
+static void sweep(struct process_calls *process)
+{
+	AUTO_VEC VEC(struct frame *) idle = {0};
+	struct frame *frame;
+
+	map_each(frame, &process->frames)
+		if (is_idle(frame) && !vec_push(&idle, frame))
+			break;
+	vec_each(one, &idle)
+		frame_free(map_remove(&process->frames, (*one)->key));
+	process->sweep_at = 2 * process->frames.count;
+}
+
+static struct frame *frame_for(struct process_calls *process, uint64_t key)
+{
+	struct frame *frame = map_get(&process->frames, key);
+
+	if (frame)
+		return frame;
+	if (process->frames.count >= process->sweep_at + MOST_IDLE_FRAMES)
+		sweep(process);
+	frame = calloc(1, sizeof(*frame));
+	if (frame && !map_put(&process->frames, key, frame))
+		free(take_pointer(frame));
+	if (frame)
+		frame->key = key;
+	return frame;
+}
+
+uint64_t calls_forget_frames(struct calls *calls, pid_t pid)
+{
+	struct process_calls *process = map_get(&calls->processes, (uint64_t)pid);
+	const struct frame *frame;
+	uint64_t unseen = 0;
+
+	if (!process)
+		return 0;
+	map_each(frame, &process->frames)
+		vec_each(call, &frame->calls)
+			unseen += frame->expecting ||
+				  call->site->site.flow.function != frame->function;
+	free_frames(process);
+	return unseen;
+}
+
+void calls_forget_process(struct calls *calls, pid_t pid)
+{
+	process_free(map_remove(&calls->processes, (uint64_t)pid));
+}
+
+void calls_fork(struct calls *calls, pid_t parent, pid_t child)
+{
+	const struct process_calls *from = map_get(&calls->processes, (uint64_t)parent);
+	struct process_calls *to = from ? process_for(calls, child) : NULL;
+	const struct frame *frame;
+
+	if (!to)
+		return;
+	for (size_t i = 0; i < from->choices.capacity; i++)
+		if (from->choices.entries[i].value &&
+		    !map_put(&to->choices, from->choices.entries[i].key, to))
+			return;
+	map_each(frame, &from->frames) {
+		struct frame *copy = is_idle(frame) ? NULL : frame_for(to, frame->key);
+
+		if (copy && is_idle(copy) && vec_copy(&copy->calls, &frame->calls))
+			*copy = (struct frame){frame->key,     frame->function, frame->expecting,
+					       frame->touched, frame->looping,	copy->calls};
+	}
+}
+
+bool calls_add_gap(struct calls *calls, const struct sdtrace_probe *probe, uint64_t time)
+{
+	/* The older half becomes one gap for all probes, which is only more careful. */
+	if (calls->gaps.count == MOST_GAPS) {
+		vec_keep(gap, &calls->gaps, gap - calls->gaps.items >= MOST_GAPS / 2);
+		calls->gaps.items[0].probe = NULL;
+	}
+	return vec_push(&calls->gaps, (struct gap){probe, time});
+}
+
+static bool has_gap(const struct calls *calls, const struct sdtrace_event *event, uint64_t since)
+{
+	for (size_t i = calls->gaps.count; i-- > 0 && calls->gaps.items[i].time >= since;) {
+		const struct gap *gap = &calls->gaps.items[i];
+
+		if (gap->time <= event->time && (!gap->probe || gap->probe == event->probe))
+			return true;
+	}
+	return false;
+}
+
+void calls_free(struct calls *calls)
+{
+	struct process_calls *process;
+
+	map_each(process, &calls->processes)
+		process_free(process);
+	map_free(&calls->processes);
+	vec_free(&calls->gaps);
+	vec_free(&calls->returning);
+}
+
+/* ---- IFUNCs ---- */
+
+static uint64_t mix(uint64_t key, uint64_t more)
+{
+	key = (key ^ more) * MIX;
+	return key ^ key >> 32;
+}
+
+/* File names are interned, so the pointer stands for the file. */
+static uint64_t choice_key(const struct known_site *site, uint64_t link_address)
+{
+	return mix(mix(mix(0, site->probe->id), (uintptr_t)site->public.file), link_address);
+}
+
+static bool is_candidate(const struct known_site *choice, uint64_t link_address)
+{
+	vec_each(site, &choice->probe->sites)
+		if ((*site)->public.file == choice->public.file && (*site)->site.flow.is_subject &&
+		    (*site)->site.flow.function == link_address)
+			return true;
+	return false;
+}
+
+static int note_choice(struct passage *p, struct inbox *inbox)
+{
+	uint64_t load_bias = p->own[1].value.u64 - p->site->site.link_address;
+	uint64_t chosen = p->own[0].value.u64 - load_bias;
+	struct map *choices = &p->process->choices;
+
+	if (!map_get(choices, choice_key(p->site, chosen)) && !is_candidate(p->site, chosen))
+		inbox_warn(inbox, p->event->pid,
+			   "%s is not traced: it is an IFUNC that chose code at 0x%" PRIx64
+			   ", which is not among its implementations in %s",
+			   p->site->public.name, p->own[0].value.u64, p->site->public.file);
+	return map_put(choices, choice_key(p->site, p->flow->resolver), p->process) &&
+			       map_put(choices, choice_key(p->site, chosen), p->process)
+		       ? 0
+		       : -ENOMEM;
+}
+
+/* A choice made before the attach is not seen here; the backend then arms that function alone. */
+static bool is_chosen(const struct passage *p)
+{
+	return !p->flow->resolver ||
+	       map_get(&p->process->choices, choice_key(p->site, p->flow->function)) ||
+	       !map_get(&p->process->choices, choice_key(p->site, p->flow->resolver));
+}
+
+/* ---- Records ---- */
+
+static uint64_t take_frame(struct passage *p)
+{
+	uint64_t frame = p->own++->value.u64;
+
+	if (!p->flow->moving_stack)
+		return frame;
+	p->own += 2;
+	return mix(mix(0, p->own[-2].value.u64), p->own[-1].value.u64 - frame);
+}
+
+static bool passes_guard(const struct passage *p)
+{
+	const struct flow *flow = p->flow;
+
+	if (flow->guard == GUARD_NONE)
+		return true;
+	if (flow->guard != GUARD_OUTSIDE)
+		return flow_is_taken(flow->test, p->own[0].value.u64) ==
+		       (flow->guard == GUARD_TAKEN);
+
+	uint64_t target = p->own[0].value.u64 - (p->own[1].value.u64 - p->site->site.link_address);
+
+	/* A jump to its own start is a call of itself, through a pointer. */
+	for (size_t i = 0; i < FLOW_MAX_PARTS; i++)
+		if (code_range_has(&flow->parts[i], target) && target != flow->function)
+			return false;
+	return !p->own[0].error; /* then the jump faults */
+}
+
+static void reset(struct frame *frame, uint64_t function)
+{
+	frame->function = function;
+	frame->expecting = 0;
+	frame->looping = false;
+	frame->calls.count = 0;
+}
+
+/* Returns 1 if this is a call, and 0 if it is a loop. */
+static int enter(const struct passage *p, struct frame *frame)
+{
+	bool expected = frame->expecting == p->flow->function, looping = expected && frame->looping;
+
+	if (!expected)
+		reset(frame, 0);
+	frame->function = p->flow->function;
+	frame->expecting = 0;
+	frame->looping = false;
+	if (looping || !p->is_subject)
+		return 0;
+	if (p->flow->role == ROLE_CALL &&
+	    !vec_push(&frame->calls, (struct call){p->site, p->event->time}))
+		return -ENOMEM;
+	return 1;
+}
+
+/* If the frame does not follow from what was seen, the call began unseen. */
+static bool join(const struct passage *p, struct frame *frame)
+{
+	if (frame->function == p->flow->function && !frame->expecting)
+		return true;
+	reset(frame, p->flow->function);
+	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN ||
+	       vec_push(&frame->calls, (struct call){p->site, 0});
+}
+
+void calls_next_return(struct calls *calls, struct lent_event *event)
+{
+	const struct call *call = &calls->returning.items[--calls->returning.count];
+	struct sdtrace_event *public = &event->public;
+
+	public->site = &call->site->public;
+	public->has_duration = call->time && !public->tail_call;
+	public->duration =
+		public->has_duration && public->time > call->time ? public->time - call->time : 0;
+}
+
+static int finish(struct calls *calls, const struct passage *p, struct frame *frame,
+		  struct lent_event *event)
+{
+	struct call_list ended = frame->calls;
+
+	frame->calls = calls->returning;
+	calls->returning = ended;
+	reset(frame, 0);
+	if (ended.count == 0)
+		return 0;
+	/* The function's own return is named by the site where it happened. */
+	if (p->is_subject &&
+	    ended.items[ended.count - 1].site->site.flow.function == p->flow->function)
+		ended.items[ended.count - 1].site = p->site;
+	event->public.tail_call = p->flow->role == ROLE_DEPARTURE;
+	calls_next_return(calls, event);
+	return 1;
+}
+
+static int follow(struct calls *calls, struct passage *p, struct lent_event *event)
+{
+	const struct flow *flow = p->flow;
+	uint64_t scope =
+		mix(mix(mix(0, p->site->probe->id), flow->group), (uintptr_t)p->site->public.file);
+	struct frame *frame = frame_for(p->process, mix(scope, p->event->frame));
+
+	if (!frame)
+		return -ENOMEM;
+	if (unlikely(calls->gaps.count) && !is_idle(frame) &&
+	    has_gap(calls, p->event, frame->touched))
+		reset(frame, 0);
+	frame->touched = p->event->time;
+	if (flow->role < ROLE_HIT) {
+		int result = enter(p, frame);
+
+		return flow->role == ROLE_CALL ? MIN(result, 0) : result;
+	}
+	if (!join(p, frame))
+		return -ENOMEM;
+	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
+		return finish(calls, p, frame, event);
+	frame->looping = flow->role == ROLE_LOOP;
+	if (flow->role == ROLE_TAIL_INSIDE && frame->calls.count == 0)
+		reset(frame, 0);
+	else if (flow->role == ROLE_TAIL_INSIDE)
+		frame->function = flow->target;
+	else
+		frame->expecting = frame->looping ? flow->function : flow->target;
+	return 0;
+}
+
+int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site *site,
+	       struct lent_event *event)
+{
+	const struct flow *flow = &site->site.flow;
+	struct passage p = {site, flow,		  event->fields + site->public.field_count,
+			    NULL, &event->public, false};
+
+	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE)
+		event->public.frame = take_frame(&p);
+	if (!flow_is_paired(flow))
+		return 1;
+	if (!passes_guard(&p))
+		return 0;
+	p.process = process_for(calls, event->public.pid);
+	if (!p.process)
+		return -ENOMEM;
+	if (flow->role == ROLE_CHOICE)
+		return note_choice(&p, inbox);
+	p.is_subject = flow->is_subject && is_chosen(&p);
+	if (flow->role == ROLE_HIT || flow->role == ROLE_ENTRY)
+		return p.is_subject;
+	return follow(calls, &p, event);
+}
