@@ -132,6 +132,8 @@ struct sdtrace_stats {
 	bool lost_exact;	      /* false if lost is only a bound */
 	uint64_t hits;		      /* delivered so far */
 	uint64_t lost;		      /* reported so far */
+	uint64_t filter_errors; /* hits rejected because a filter met a value that it could not
+				   judge */
 };
 
 /* Running totals. The struct lives, and stays current, as long as the tracer. */
@@ -239,9 +241,8 @@ struct sdtrace_event {
 	size_t frame_count; /* HIT, with SDTRACE_STACKS */
 	bool stack_cut;	    /* there may be callers beyond the last frame */
 
-	/* HIT of an entry or a return. */
-	uint64_t
-		frame; /* the same for a call's entry and return; other calls reuse it afterwards */
+	/* HIT of an entry or a return. Other calls reuse a call's key once it has ended. */
+	uint64_t call_key; /* the same for a call's entry and its return */
 	uint64_t duration; /* of a return: nanoseconds since the entry, if has_duration */
 	bool has_duration;
 	bool tail_call; /* no real return: the function jumped to code that cannot be followed */

@@ -10,7 +10,7 @@
 
 #include "arch/cpu.h"
 #include "base/vec.h"
-#include "plan/plan.h"
+#include "plan/filter.h"
 
 /* How a capture calls the monitor. Programs ignore it by default, and cope with a stray one. */
 #define DOORBELL_SIGNAL SIGURG
@@ -30,6 +30,7 @@ bool capture_can_fetch(const struct plan *plan);
 struct capture_probe {
 	uint32_t id;
 	const struct plan *plan;
+	const struct filter *filter; /* or NULL */
 };
 
 struct capture_request {

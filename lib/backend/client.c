@@ -132,13 +132,13 @@ static int connect_monitor(struct client *client, char *path, struct error *err)
 	return 0;
 }
 
-int client_start(struct client *client, const char *given, const struct settings *settings,
+int client_start(struct client *client, const char *given_path, const struct settings *settings,
 		 struct error *err)
 {
 	struct message hello = {.type = REQUEST_HELLO,
 				.hello = {PROTOCOL_VERSION, getpid(), *settings}};
 	char path[PATH_MAX];
-	int result = locate_monitor(given, path, err);
+	int result = locate_monitor(given_path, path, err);
 
 	if (result < 0 || (result = connect_monitor(client, path, err)) < 0)
 		return result;

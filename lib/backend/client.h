@@ -17,8 +17,8 @@ struct client {
 
 void client_init(struct client *client, struct inbox *inbox);
 
-/* `path` may be NULL. */
-int client_start(struct client *client, const char *path, const struct settings *settings,
+/* `given_path` may be NULL. */
+int client_start(struct client *client, const char *given_path, const struct settings *settings,
 		 struct error *err);
 
 /* Waits for the reply, and returns it. Takes over `fd`, which may be -1. `text` may be NULL. */

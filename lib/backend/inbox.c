@@ -47,7 +47,8 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 			   .function = site->function,
 			   .link_address = site->link_address,
 			   .file_offset = site->file_offset,
-			   .field_count = site->plan.field_count - site->flow.own_fields,
+			   .field_count = site->plan.field_count - site->plan.filter_count -
+					  site->flow.own_fields,
 			   .kind = site->kind,
 			   .auxiliary = flow_is_auxiliary(&site->flow)},
 		.probe = probe,
@@ -57,6 +58,16 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 	probe->sites.items[probe->sites.count++] = known;
 }
 
+/* Then a record that is lost might not have been an event. */
+static bool is_judged_by_reader(const struct known_site *known, enum sdtrace_mechanism mechanism)
+{
+	const struct filter *filter = known->probe->filter;
+
+	return flow_is_paired(&known->site.flow) ||
+	       (filter && (mechanism == SDTRACE_SITE_UPROBE ||
+			   !filter_is_all_integers(filter, &known->site.plan)));
+}
+
 void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mechanism,
 		    const char *reason)
 {
@@ -64,7 +75,8 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 
 	if (!known)
 		return;
-	inbox->incomplete |= mechanism != SDTRACE_SITE_REFUSED && flow_is_paired(&known->site.flow);
+	inbox->incomplete |=
+		mechanism != SDTRACE_SITE_REFUSED && is_judged_by_reader(known, mechanism);
 	known->public.mechanism = mechanism;
 	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
 }
@@ -131,6 +143,7 @@ void inbox_free(struct inbox *inbox)
 		close_fd(&(*probe)->directory_fd);
 		vec_free(&(*probe)->sites);
 		free((*probe)->text);
+		probe_free((*probe)->parsed);
 		free(*probe);
 	}
 	vec_each(known, &inbox->sites) {

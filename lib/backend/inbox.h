@@ -11,6 +11,8 @@ struct known_site;
 struct sdtrace_probe {
 	uint32_t id; /* its position in the inbox */
 	char *text;
+	struct probe *parsed;
+	const struct filter *filter; /* or NULL */
 	bool lists_fields;
 	bool raise_only;
 	enum probe_state state;

@@ -19,7 +19,10 @@ static bool try_from(const char *file, const char *relative, char path[PATH_MAX]
 /* The maps name the library, or the program that it is linked into, by its real, absolute path. */
 int locate_monitor(const char *given, char path[PATH_MAX], struct error *err)
 {
+	static const char *const places[] = {SDTRACE_MONITOR_FROM_LIBDIR,
+					     SDTRACE_MONITOR_FROM_BINDIR, IN_BUILD_TREE};
 	struct maps maps = {0};
+	bool found = false;
 
 	if (given) {
 		if (snprintf(path, PATH_MAX, "%s", given) < PATH_MAX && access(path, X_OK) == 0)
@@ -31,10 +34,9 @@ int locate_monitor(const char *given, char path[PATH_MAX], struct error *err)
 	const struct mapping *own = maps_read(&maps, getpid(), NULL) == 0
 					    ? maps_find(&maps, (uintptr_t)locate_monitor)
 					    : NULL;
-	bool found = own && (try_from(own->path, SDTRACE_MONITOR_FROM_LIBDIR, path) ||
-			     try_from(own->path, SDTRACE_MONITOR_FROM_BINDIR, path) ||
-			     try_from(own->path, IN_BUILD_TREE, path));
 
+	for (size_t i = 0; own && !found && i < ARRAY_SIZE(places); i++)
+		found = try_from(own->path, places[i], path);
 	maps_free(&maps);
 	if (found || try_from("/", &SDTRACE_MONITOR_PATH[1], path))
 		return 0;

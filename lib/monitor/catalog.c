@@ -215,6 +215,7 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 		.id = RECORD_FIRST_SITE + catalog->site_count,
 		.watch = watch,
 		.site = *site,
+		.filter = site_own_filter(site, probe_filter(watch->probe)),
 		.record_size =
 			RECORD_SIZE + payload_max_size(&site->plan, catalog->settings->string_size),
 	};

@@ -22,6 +22,7 @@ struct binding {
 	uint32_t id;
 	struct watch *watch;
 	struct site site;
+	const struct filter *filter;	  /* to apply at the site, or NULL */
 	size_t record_size;		  /* at most */
 	enum sdtrace_mechanism mechanism; /* as the host knows it */
 	uint64_t reason_hash;

@@ -37,11 +37,16 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 	struct capture_source source = {get_register, read_memory, thread, spot->load_bias,
 					registers_thread_pointer(&thread->registers)};
 
+	uint32_t count = 0;
+
 	records->count = 0;
 	for (uint32_t i = 0; i < spot->binding_count; i++) {
 		const struct binding *binding =
 			space->armed.bindings.items[spot->first_binding + i];
 
+		if (binding->filter && filter_drops(binding->filter, &binding->site.plan, &source))
+			continue;
+		count++;
 		if (!vec_reserve(records, binding->record_size))
 			return ring_write(&space->rings.region, NULL, NULL, 0, spot->binding_count);
 
@@ -53,8 +58,8 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 		*record = (struct record){binding->id, (uint32_t)size, ticks};
 		records->count += size;
 	}
-	return ring_write(&space->rings.region, rings_entry(thread), records->items, records->count,
-			  spot->binding_count);
+	return count == 0 || ring_write(&space->rings.region, rings_entry(thread), records->items,
+					records->count, count);
 }
 
 bool hit_record(struct thread *thread, const struct spot *spot)

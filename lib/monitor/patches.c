@@ -278,7 +278,8 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
 	for (uint32_t i = 0; i < spot->binding_count; i++)
 		probes[i] = (struct capture_probe){bindings_of(p, spot)[i]->id,
-						   &bindings_of(p, spot)[i]->site.plan};
+						   &bindings_of(p, spot)[i]->site.plan,
+						   bindings_of(p, spot)[i]->filter};
 
 	struct capture_request request = {
 		.runtime_address = out->address,
@@ -308,8 +309,12 @@ static size_t capture_room(const struct planner *p, const struct spot *spots, si
 
 	for (size_t i = 0; i < count; i++) {
 		room += 1024;
-		for (uint32_t j = 0; j < spots[i].binding_count; j++)
-			room += 128 + 640 * bindings_of(p, &spots[i])[j]->site.plan.field_count;
+		for (uint32_t j = 0; j < spots[i].binding_count; j++) {
+			const struct binding *binding = bindings_of(p, &spots[i])[j];
+
+			room += 128 + 640 * binding->site.plan.field_count +
+				(binding->filter ? 768 * binding->filter->test_count : 0);
+		}
 	}
 	return room;
 }

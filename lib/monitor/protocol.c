@@ -59,7 +59,8 @@ int site_decode(const void *data, size_t size, char **file, struct site *out)
 
 	size_t count = MIN(out->plan.field_count, PLAN_MAX_FIELDS);
 
-	out->plan = (struct plan){count ? calloc(count, sizeof(struct field)) : NULL, 0};
+	out->plan.fields = count ? calloc(count, sizeof(struct field)) : NULL;
+	out->plan.field_count = 0;
 	r.out_of_memory |= count && !out->plan.fields;
 	while (out->plan.fields && out->plan.field_count < count) {
 		struct field *field = &out->plan.fields[out->plan.field_count++];

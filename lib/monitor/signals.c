@@ -235,26 +235,26 @@ void signals_handle(struct thread *thread, int signal)
 	restart_after_interruption(thread);
 
 	enum whereabouts where = position_surface(thread, &passed);
+	bool rang =
+		doorbell == DOORBELL_RUNG && signal == DOORBELL_SIGNAL && info.si_code == SI_TKILL;
+	/* A bad pointer in a field, or no room on the stack. */
+	bool capture_faulted = where == IN_CAPTURE && signal_is_fault(&info);
 
 	if (where == IN_PROGRAM) {
 		thread_resume(thread, signal);
-	} else if (doorbell == DOORBELL_RUNG && signal == DOORBELL_SIGNAL &&
-		   info.si_code == SI_TKILL) {
+	} else if (rang || (capture_faulted && !passed)) {
 		finish_hit(thread);
-	} else if (doorbell != DOORBELL_NONE) {
-		/* The program's own, let in by the doorbell's mask. It serves to stop the thread
-		 * too. */
-		passed = hit_record(thread,
-				    space_spot(thread->space, registers_pc(&thread->registers)));
-		deliver(thread, &info, passed);
-	} else if (!signal_is_fault(&info)) {
-		deliver(thread, &info, passed);
-	} else if (where == IN_BODY) {
-		deliver_fault(thread, &info, pc, passed);
-	} else if (passed) {
+	} else if (capture_faulted) {
 		position_place(thread, true);
 		thread_resume(thread, 0);
+	} else if (signal_is_fault(&info)) {
+		deliver_fault(thread, &info, pc, passed);
 	} else {
-		finish_hit(thread); /* a bad pointer in a field, or no room on the stack */
+		/* The doorbell's mask lets in the program's own signal, which serves as well as
+		 * ours. */
+		if (doorbell != DOORBELL_NONE)
+			passed = hit_record(thread, space_spot(thread->space,
+							       registers_pc(&thread->registers)));
+		deliver(thread, &info, passed);
 	}
 }

@@ -29,8 +29,7 @@ size_t payload_max_size(const struct plan *plan, size_t string_size)
 	return size;
 }
 
-/* On failure *out is the address that could not be read. */
-static bool evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out)
+bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out)
 {
 	uint64_t value = (uint64_t)fetch->offset;
 
@@ -106,13 +105,13 @@ static uint64_t capture_data(const struct field *field, size_t string_size,
 	size_t limit = string_size + 1;
 
 	if (field->has_length) {
-		if (!evaluate(&field->length, source, out))
+		if (!fetch_evaluate(&field->length, source, out))
 			return 1;
 		if (field->length_signed && (int64_t)*out < 0)
 			return UINT64_C(1) << PAYLOAD_NEGATIVE_LENGTH_SHIFT;
 		limit = MIN(limit, *out);
 	}
-	return !evaluate(&field->value, source, out) ||
+	return !fetch_evaluate(&field->value, source, out) ||
 	       !copy_data(field, source, *out, limit, string_size, out);
 }
 
@@ -131,7 +130,7 @@ size_t payload_capture(const struct plan *plan, size_t string_size,
 
 		uint64_t fault = field_is_data(field)
 					 ? capture_data(field, string_size, source, word)
-					 : !evaluate(&field->value, source, word);
+					 : !fetch_evaluate(&field->value, source, word);
 
 		faults |= fault << i;
 		word += field_is_data(field) && !fault ? 1 + align_up(*word, 8) / 8 : 1;

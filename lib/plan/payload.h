@@ -30,6 +30,9 @@ struct capture_source {
 	uint64_t thread_pointer;
 };
 
+/* On failure *out is the address that could not be read. */
+bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out);
+
 /* `out` has payload_max_size() bytes. Returns how many were used. */
 size_t payload_capture(const struct plan *plan, size_t string_size,
 		       const struct capture_source *source, uint64_t *out);

@@ -62,7 +62,7 @@ static bool field_equal(const struct field *a, const struct field *b)
 
 bool plan_equal(const struct plan *a, const struct plan *b)
 {
-	bool equal = a->field_count == b->field_count;
+	bool equal = a->field_count == b->field_count && a->filter_count == b->filter_count;
 
 	for (size_t i = 0; equal && i < a->field_count; i++)
 		equal = field_equal(&a->fields[i], &b->fields[i]);
@@ -71,7 +71,9 @@ bool plan_equal(const struct plan *a, const struct plan *b)
 
 bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable)
 {
-	*to = (struct plan){.fields = from->field_count
+	*to = (struct plan){.filter_start = from->filter_start,
+			    .filter_count = from->filter_count,
+			    .fields = from->field_count
 					      ? calloc(from->field_count, sizeof(*to->fields))
 					      : NULL};
 	while (to->fields && to->field_count < from->field_count) {

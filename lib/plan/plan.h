@@ -83,6 +83,8 @@ static inline bool field_is_data(const struct field *field)
 struct plan {
 	struct field *fields;
 	size_t field_count;
+	uint8_t filter_start; /* these fields are the filter's, and not for the host */
+	uint8_t filter_count;
 };
 
 bool plan_equal(const struct plan *a, const struct plan *b);
@@ -107,11 +109,22 @@ struct site {
 	struct plan plan;
 };
 
+struct filter;
+
 struct sites {
 	struct site *items;
 	size_t count;
 	size_t capacity;
 };
+
+/* The filter that the site may apply itself. One that tells calls from loops needs every record. */
+static inline const struct filter *site_own_filter(const struct site *site,
+						   const struct filter *filter)
+{
+	enum flow_role role = site->flow.role;
+
+	return role == ROLE_HIT || role == ROLE_ENTRY || role == ROLE_RETURN ? filter : NULL;
+}
 
 void site_free(struct site *site);
 void sites_free(struct sites *sites);

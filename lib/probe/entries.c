@@ -1,5 +1,6 @@
 /* The sites of function entries. */
 #include "probe/code_sites.h"
+#include "probe/condition.h"
 #include "probe/scopes.h"
 
 static struct site *add_site(struct code_search *search, const struct subject *subject,
@@ -26,8 +27,8 @@ static int add_entry(struct code_search *search, const struct subject *subject)
 	if (!site)
 		return fail_memory(search->err);
 
-	int result = plan_at_entry(search->probe, search->object, subject->start, &site->plan,
-				   search->err);
+	int result = plan_with_condition(plan_at_entry, search->probe, search->object,
+					 subject->start, &site->plan, search->err);
 
 	if (result < 0)
 		return result;

@@ -370,6 +370,20 @@ static char *copy_without_spaces(const char *start, const char *end)
 	return copy;
 }
 
+int field_request_parse(struct scanner *scanner, const struct probe *probe,
+			struct field_request *out)
+{
+	const char *start = scanner->at;
+
+	*out = (struct field_request){0};
+
+	int result = parse_value(scanner, probe->kind, out);
+
+	if (result == 0 && !(out->name = copy_without_spaces(start, scanner->at)))
+		return fail_memory(scanner->err);
+	return result;
+}
+
 static int parse_field(struct scanner *scanner, enum probe_kind kind,
 		       struct field_requests *requests)
 {

@@ -59,4 +59,8 @@ struct probe;
 
 /* Parses from after the "(" of a field list to after its ")", for a probe whose kind is set. */
 int field_requests_parse(struct scanner *scanner, struct probe *probe);
+/* Parses one value, and names it by its text. The caller frees the name. */
+int field_request_parse(struct scanner *scanner, const struct probe *probe,
+			struct field_request *out);
+
 void field_requests_free(struct field_requests *requests);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "object/flow.h"
 #include "probe/code_sites.h"
+#include "probe/condition.h"
 #include "probe/scopes.h"
 
 /* How instructions are named: by their offset in a function, or by address if `name` is NULL. */
@@ -33,8 +34,8 @@ static int add_site(struct code_search *search, const struct naming *naming,
 					   .resolver = subject->resolver,
 					   .is_subject = true,
 					   .candidate_only = subject->resolver};
-	return plan_at_instruction(search->probe, search->object, link_address, &site->plan,
-				   search->err);
+	return plan_with_condition(plan_at_instruction, search->probe, search->object, link_address,
+				   &site->plan, search->err);
 }
 
 static int refuse(struct code_search *search, const struct naming *naming, uint64_t link_address,

@@ -1,5 +1,5 @@
 /* The outline of probe text: its kind, the parts of its name, and what may follow them. */
-#include "probe/parsed.h"
+#include "probe/condition.h"
 
 #define MAX_PARTS 3 /* after the kind */
 
@@ -335,12 +335,11 @@ static int parse_tail(struct scanner *scanner, struct probe *probe)
 			return result;
 	}
 	if (scan_word(scanner, "if"))
-		return scan_unsupported(
-			scanner, scanner->at - strlen("if"),
-			"this version has no filters; leave out the 'if' and what follows it");
+		return condition_parse(scanner, probe);
 	if (*scanner->at)
-		return scan_expected(scanner, probe->lists_fields ? "the end of the probe"
-								  : "'(' or the end of the probe");
+		return scan_expected(scanner, probe->lists_fields
+						      ? "'if' or the end of the probe"
+						      : "'(', 'if' or the end of the probe");
 	return 0;
 }
 
@@ -399,6 +398,8 @@ void probe_free(struct probe *probe)
 	if (!probe)
 		return;
 	field_requests_free(&probe->fields);
+	field_requests_free(&probe->filter_fields);
+	filter_free(probe->filter);
 	file_rule_free(&probe->file);
 	free(probe->provider.text);
 	free(probe->name.text);
@@ -409,6 +410,11 @@ void probe_free(struct probe *probe)
 bool probe_is_marker(const struct probe *probe)
 {
 	return probe->kind == PROBE_MARKER;
+}
+
+const struct filter *probe_filter(const struct probe *probe)
+{
+	return probe->filter;
 }
 
 bool probe_lists_fields(const struct probe *probe)

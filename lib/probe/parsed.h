@@ -27,6 +27,8 @@ struct probe {
 	bool name_or_provider; /* a listing's pattern of one part, which `name` holds */
 	bool lists_fields;
 	struct field_requests fields;
+	struct filter *filter;		     /* or NULL */
+	struct field_requests filter_fields; /* what it compares, besides `fields` */
 };
 
 /* probe_resolve() for each kind, once FILE is known to match. */

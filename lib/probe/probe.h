@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "object/object.h"
+#include "plan/filter.h"
 
 struct probe; /* parsed text */
 
@@ -14,6 +15,9 @@ bool probe_is_marker(const struct probe *probe);
 
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe *probe);
+
+/* NULL if it has none. */
+const struct filter *probe_filter(const struct probe *probe);
 
 /* FILE, if it is given as a path; otherwise NULL. */
 const char *probe_path(const struct probe *probe);

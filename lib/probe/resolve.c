@@ -1,5 +1,6 @@
 /* From a probe of any kind to its sites. */
 #include "probe/code_sites.h"
+#include "probe/condition.h"
 #include "probe/functions.h"
 #include "probe/scopes.h"
 
@@ -58,22 +59,43 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 	return result;
 }
 
+/* The filter's operands come from finding the same sites again, with those as the fields. */
+static int resolve_places(const struct probe *probe, struct object *object, struct sites *out,
+			  struct error *err)
+{
+	__typeof__(resolve_markers) *resolve =
+		probe->kind == PROBE_LINE ? resolve_line : resolve_markers;
+	struct probe shadow = condition_as_probe(probe);
+	struct sites again = {0};
+	size_t first = out->count;
+	int result = resolve(probe, object, out, err);
+
+	if (result == 0 && shadow.fields.count && out->count > first)
+		result = resolve(&shadow, object, &again, err);
+	for (size_t i = first; result == 0 && i < out->count; i++) {
+		struct site *site = &out->items[i];
+
+		site->kind = probe->kind == PROBE_LINE ? SDTRACE_KIND_LINE : SDTRACE_KIND_MARKER;
+		if (i - first < again.count && !site->refusal)
+			result = condition_append(probe, &site->plan, &again.items[i - first].plan,
+						  err);
+	}
+	sites_free(&again);
+	return result;
+}
+
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err)
 {
 	size_t old_count = out->count;
-	int result;
 
 	if (!probe_matches_file(probe, object))
 		return 0;
-	if (probe->kind == PROBE_MARKER)
-		result = resolve_markers(probe, object, out, err);
-	else if (probe->kind == PROBE_LINE)
-		result = resolve_line(probe, object, out, err);
-	else
-		result = resolve_code(probe, object, out, err);
-	for (size_t i = old_count; probe->kind == PROBE_LINE && i < out->count; i++)
-		out->items[i].kind = SDTRACE_KIND_LINE;
+
+	int result = probe->kind == PROBE_MARKER || probe->kind == PROBE_LINE
+			     ? resolve_places(probe, object, out, err)
+			     : resolve_code(probe, object, out, err);
+
 	while (result < 0 && out->count > old_count)
 		site_free(&out->items[--out->count]);
 	return result;

@@ -8,6 +8,7 @@
  */
 #include "base/text.h"
 #include "probe/code_sites.h"
+#include "probe/condition.h"
 #include "probe/scopes.h"
 
 #define NOT_FOLLOWED "the function left by a tail call that cannot be followed"
@@ -67,8 +68,8 @@ static int add_subject(struct code_search *search, struct groups *groups,
 					format_new("the function's returns cannot all be found: %s",
 						   routine->problem));
 
-	int result =
-		plan_at_return(search->probe, search->object, subject->start, &plan, search->err);
+	int result = plan_with_condition(plan_at_return, search->probe, search->object,
+					 subject->start, &plan, search->err);
 
 	if (result < 0) {
 		plan_free(&plan);

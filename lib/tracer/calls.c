@@ -335,7 +335,7 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	const struct flow *flow = p->flow;
 	uint64_t scope =
 		mix(mix(mix(0, p->site->probe->id), flow->group), (uintptr_t)p->site->public.file);
-	struct frame *frame = frame_for(p->process, mix(scope, p->event->frame));
+	struct frame *frame = frame_for(p->process, mix(scope, p->event->call_key));
 
 	if (!frame)
 		return -ENOMEM;
@@ -366,11 +366,15 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 	       struct lent_event *event)
 {
 	const struct flow *flow = &site->site.flow;
-	struct passage p = {site, flow,		  event->fields + site->public.field_count,
-			    NULL, &event->public, false};
+	struct passage p = {site,
+			    flow,
+			    event->fields + site->site.plan.field_count - flow->own_fields,
+			    NULL,
+			    &event->public,
+			    false};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE)
-		event->public.frame = take_frame(&p);
+		event->public.call_key = take_frame(&p);
 	if (!flow_is_paired(flow))
 		return 1;
 	if (!passes_guard(&p))

@@ -34,6 +34,8 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 
 	const char *path = probe_path(parsed);
 
+	probe->parsed = parsed;
+	probe->filter = probe_filter(parsed);
 	probe->lists_fields = probe_lists_fields(parsed);
 	if (probe->raise_only && !probe_is_marker(parsed))
 		result = fail(&tracer->error, EINVAL,
@@ -43,9 +45,9 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	if (result == 0 && path && path[0] != '/' &&
 	    (probe->directory_fd = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		result = fail_errno(&tracer->error, "cannot open the working directory");
-	if (result == 0 && probe->raise_only && probe->lists_fields)
-		result = fail(&tracer->error, EINVAL, "a marker that is only raised has no fields");
-	probe_free(parsed);
+	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
+		result = fail(&tracer->error, EINVAL,
+			      "a marker that is only raised has no fields and no filter");
 	return result;
 }
 
@@ -69,6 +71,7 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 	if (result < 0) {
 		close_fd(&probe.directory_fd);
 		free(probe.text);
+		probe_free(probe.parsed);
 		free(kept);
 		return result;
 	}

@@ -2,6 +2,8 @@
 
 #include <sys/wait.h>
 
+#include "tracer/verdict.h"
+
 /* A loss has no time of its own. It goes first, right after its thread's last hit. */
 static uint64_t order_of(const struct source *source)
 {
@@ -164,6 +166,20 @@ static const struct known_site *find_site(struct merge *merge, uint32_t id)
 	return inbox_site(&session->inbox, id);
 }
 
+/* Calls that end in one return have the same values, so they share its fate. */
+static bool passes_filter(struct merge *merge, const struct known_site *site)
+{
+	enum verdict verdict =
+		filter_verdict(site->probe->filter, &site->site.plan, merge->event.fields);
+
+	if (verdict == VERDICT_ACCEPT)
+		return true;
+	if (verdict == VERDICT_UNKNOWN)
+		merge->stats->filter_errors += 1 + merge->calls.returning.count;
+	merge->calls.returning.count = 0;
+	return false;
+}
+
 /* Returns 1 if it makes an event. */
 static int take_item(struct merge *merge, const struct source *source)
 {
@@ -199,9 +215,10 @@ static int take_item(struct merge *merge, const struct source *source)
 		.site = &site->public,
 		.field_count = site->public.field_count,
 	};
-	if (likely(site->site.kind == SDTRACE_KIND_MARKER))
-		return 1;
-	return calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
+	result = likely(site->site.kind == SDTRACE_KIND_MARKER)
+			 ? 1
+			 : calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
+	return result > 0 && site->probe->filter ? passes_filter(merge, site) : result;
 }
 
 static bool notice_is_next(const struct merge *merge)

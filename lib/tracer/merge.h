@@ -17,6 +17,7 @@ struct source {
 
 struct merge {
 	struct session *session;
+	struct sdtrace_stats *stats;
 	struct clock clock;
 	struct lent_event event;
 	struct calls calls;

@@ -103,7 +103,7 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 	if (!tracer)
 		return -ENOMEM;
 	*tracer = (struct sdtrace){
-		.merge.session = &tracer->session,
+		.merge = {.session = &tracer->session, .stats = &tracer->stats},
 		.stats = {.backend = options.backend, .lost_exact = true},
 		.phase = PHASE_NEW,
 		.owner = getpid(),

@@ -5,16 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
-#include "arch/x86_64/frame.h"
-#include "arch/x86_64/machine.h"
-#include "plan/payload.h"
-#include "ring/layout.h"
-
-extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_make_room[],
-	resident_copy_string[], resident_copy_bytes[], resident_doorbell_masked[],
-	resident_doorbell_rung[], resident_doorbell_end[], resident_ring_doorbell[];
-
-static const enum reg saved_regs[] = {RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11};
+#include "arch/x86_64/builder.h"
 
 /* Where each state begins. The cold paths lie after the final jump, and come before the commit. */
 enum mark {
@@ -26,20 +17,8 @@ enum mark {
 	MARK_DROPPED,	/* the one cold instruction that comes after a commit */
 };
 
-/* Reads below this are refused in line, since NULL and its fields are what bad pointers mostly are.
- */
-#define LOWEST_ADDRESS 4096
-#define ADDRESS_BITS 56
-
 /* No field needs more code than this, nor does the rest of a capture. */
 #define CODE_PER_FIELD ((size_t)4096)
-
-struct builder {
-	struct emitter e;
-	const struct capture_request *request;
-	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* jumps to the current field's failure */
-	size_t fault_count;
-};
 
 static uint64_t offset_of_routine(const uint8_t *routine)
 {
@@ -86,12 +65,7 @@ bool capture_can_fetch(const struct plan *plan)
 	return true;
 }
 
-static struct operand_x86 in_frame(size_t offset)
-{
-	return at(RSP, (int32_t)offset);
-}
-
-static void emit_routine(struct builder *b, const uint8_t *routine)
+void emit_routine(struct builder *b, const uint8_t *routine)
 {
 	emit_lea_address(&b->e, R9, emit_here(&b->e));
 
@@ -99,208 +73,6 @@ static void emit_routine(struct builder *b, const uint8_t *routine)
 
 	emit_jump(&b->e, b->request->resident + offset_of_routine(routine));
 	emit_land(&b->e, back);
-}
-
-/* ---- Fields ---- */
-
-/* Only the arithmetic ones, from where they were saved. Changes %rcx too. */
-static void emit_flags(struct builder *b, enum reg to)
-{
-	emit_load_sized(&b->e, to, in_frame(FRAME_FLAGS + 1), 1, false);
-	emit_load_sized(&b->e, RCX, in_frame(FRAME_FLAGS), 1, false);
-	emit_shift(&b->e, SHIFT_LEFT, RCX, (unsigned int)__builtin_ctz(FLAG_OVERFLOW));
-	emit_alu(&b->e, ALU_OR, to, in_reg(RCX));
-}
-
-/* The value that a register had at the site. */
-static void emit_register(struct builder *b, enum reg to, uint16_t number)
-{
-	enum reg reg = reg_of_dwarf(number);
-
-	for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++) {
-		if (saved_regs[i] == reg) {
-			emit_load(&b->e, to, in_frame(FRAME_SAVED + 8 * i));
-			return;
-		}
-	}
-	if (reg == RSP)
-		emit_lea(&b->e, to, in_frame(FRAME_SIZE));
-	else if (reg != NO_REG)
-		emit_load(&b->e, to, in_reg(reg));
-	else if (number == DWARF_RIP)
-		emit_constant(&b->e, to, b->request->site);
-	else if (number == DWARF_RFLAGS)
-		emit_flags(b, to);
-	else
-		emit_load_vector(&b->e, to, (unsigned int)(number - DWARF_XMM0));
-}
-
-static void emit_add(struct builder *b, uint64_t amount)
-{
-	if (!fits_32((int64_t)amount)) {
-		emit_constant(&b->e, RCX, amount);
-		emit_alu(&b->e, ALU_ADD, RAX, in_reg(RCX));
-	} else if (amount) {
-		emit_alu_constant(&b->e, ALU_ADD, in_reg(RAX), (int32_t)amount);
-	}
-}
-
-/* Fails the field if %rax cannot be a user address. Any other bad one faults to the monitor. */
-static void emit_address_check(struct builder *b)
-{
-	emit_lea(&b->e, RCX, at(RAX, -LOWEST_ADDRESS));
-	emit_shift(&b->e, SHIFT_RIGHT, RCX, ADDRESS_BITS);
-	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_NOT_EQUAL);
-}
-
-static void emit_start_value(struct builder *b, const struct fetch *fetch)
-{
-	uint64_t offset =
-		(uint64_t)fetch->offset + (fetch->add_load_bias ? b->request->load_bias : 0);
-
-	if (fetch->base == FETCH_NO_REGISTER) {
-		emit_constant(&b->e, RAX, offset);
-	} else {
-		emit_register(b, RAX, fetch->base);
-		emit_add(b, offset);
-	}
-	if (fetch->index != FETCH_NO_REGISTER) {
-		emit_register(b, RCX, fetch->index);
-		emit_lea(&b->e, RAX,
-			 at_index(RAX, RCX, (uint8_t)__builtin_ctz(fetch->scale | 8U), 0));
-	}
-	if (fetch->add_thread_pointer) {
-		emit_read_fs_base(&b->e, RCX);
-		emit_alu(&b->e, ALU_ADD, RAX, in_reg(RCX));
-	}
-}
-
-/* Leaves the value in %rax, and changes only %rcx besides. */
-static void emit_fetch(struct builder *b, const struct fetch *fetch)
-{
-	emit_start_value(b, fetch);
-	for (size_t i = 0; i < fetch->step_count; i++) {
-		const struct fetch_step *step = &fetch->steps[i];
-
-		switch (step->op) {
-		case FETCH_ADD:
-			emit_add(b, (uint64_t)step->amount);
-			break;
-		case FETCH_LOAD:
-			emit_address_check(b);
-			emit_load_sized(&b->e, RAX, at(RAX, 0), step->size, step->is_signed);
-			break;
-		case FETCH_NARROW:
-			emit_load_sized(&b->e, RAX, in_reg(RAX), step->size, step->is_signed);
-			break;
-		case FETCH_SHIFT_RIGHT:
-			emit_shift(&b->e, SHIFT_RIGHT, RAX, (unsigned int)step->amount & 63);
-			break;
-		}
-	}
-}
-
-static void emit_set_fault(struct builder *b, unsigned int bit)
-{
-	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
-	emit_set_bit(&b->e, at(RCX, RECORD_SIZE), bit);
-}
-
-static void emit_land_faults(struct builder *b, unsigned int index)
-{
-	while (b->fault_count)
-		emit_land(&b->e, b->faults[--b->fault_count]);
-	emit_set_fault(b, index);
-}
-
-static void emit_word(struct builder *b)
-{
-	emit_store(&b->e, at(R8, 0), RAX);
-	emit_alu_constant(&b->e, ALU_ADD, in_reg(R8), 8);
-}
-
-static void emit_number(struct builder *b, const struct field *field, unsigned int index)
-{
-	emit_fetch(b, &field->value);
-	if (b->fault_count) {
-		size_t fetched = emit_jump_ahead(&b->e);
-
-		emit_land_faults(b, index);
-		emit_land(&b->e, fetched);
-	}
-	emit_word(b);
-}
-
-static void emit_data(struct builder *b, const struct field *field, unsigned int index)
-{
-	struct emitter *e = &b->e;
-	size_t negative = 0;
-
-	emit_constant(e, RDX, b->request->string_size + 1);
-	if (field->has_length) {
-		emit_fetch(b, &field->length);
-		if (field->length_signed) {
-			emit_alu_constant(e, ALU_CMP, in_reg(RAX), 0);
-			negative = emit_jump_ahead_if(e, IF_NEGATIVE);
-		}
-		emit_alu(e, ALU_CMP, RAX, in_reg(RDX));
-		emit_load_if(e, IF_BELOW, RDX, RAX);
-	}
-	emit_fetch(b, &field->value);
-	emit_alu_constant(e, ALU_CMP, in_reg(RDX), 0);
-
-	size_t empty = emit_jump_ahead_if(e, IF_EQUAL);
-
-	emit_address_check(b);
-	emit_land(e, empty);
-	emit_load(e, RSI, in_reg(RAX));
-	emit_routine(b, field->type == SDTRACE_TYPE_STRING ? resident_copy_string
-							   : resident_copy_bytes);
-
-	size_t copied = emit_jump_ahead(e);
-
-	emit_land_faults(b, index);
-	if (negative) {
-		size_t failed = emit_jump_ahead(e);
-
-		emit_land(e, negative);
-		emit_set_fault(b, PAYLOAD_NEGATIVE_LENGTH_SHIFT + index);
-		emit_land(e, failed);
-	}
-	emit_word(b);
-	emit_land(e, copied);
-}
-
-static void emit_record(struct builder *b, const struct capture_probe *probe)
-{
-	const struct plan *plan = probe->plan;
-	struct emitter *e = &b->e;
-	bool has_faults = payload_has_faults(plan);
-	uint64_t size = RECORD_SIZE + payload_max_size(plan, b->request->string_size);
-
-	emit_constant(e, RAX, size << 32 | probe->id);
-	emit_store(e, at(R8, 0), RAX);
-	emit_load(e, RAX, in_frame(FRAME_TICKS));
-	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
-	if (has_faults) {
-		emit_store(e, in_frame(FRAME_RECORD), R8);
-		emit_store_constant(e, at(R8, RECORD_SIZE), 0);
-	}
-	emit_alu_constant(e, ALU_ADD, in_reg(R8), RECORD_SIZE + (has_faults ? 8 : 0));
-	for (unsigned int i = 0; i < plan->field_count; i++) {
-		if (plan->fields[i].unavailable)
-			continue;
-		if (field_is_data(&plan->fields[i]))
-			emit_data(b, &plan->fields[i], i);
-		else
-			emit_number(b, &plan->fields[i], i);
-	}
-	if (has_faults) {
-		emit_load(e, RCX, in_frame(FRAME_RECORD));
-		emit_load(e, RAX, in_reg(R8));
-		emit_alu(e, ALU_SUB, RAX, in_reg(RCX));
-		emit_store_u32(e, at(RCX, offsetof(struct record, size)), RAX);
-	}
 }
 
 /* ---- The path of a hit ---- */
@@ -328,11 +100,12 @@ static void emit_time(struct builder *b)
 
 /* Jumps out of the main path, for the code after it to land. */
 struct exits {
-	size_t inert[3];
+	size_t inert[4];
 	size_t no_ring;
 	size_t no_room;
 	uint64_t reserved; /* where the cold path comes back to */
 	uint64_t needed;
+	bool filtered;
 };
 
 static void emit_enter(struct builder *b, struct capture_map *map, struct exits *exits)
@@ -354,6 +127,43 @@ static void emit_enter(struct builder *b, struct capture_map *map, struct exits 
 	exits->inert[0] = emit_jump_ahead_if(e, IF_EQUAL);
 	emit_compare_u32(e, at(RDI, REGION_ALIVE), b->request->monitor_pid);
 	exits->inert[1] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+}
+
+static bool is_filtered(const struct capture_request *request, size_t probe)
+{
+	return probe < FILTERED_PROBES && request->probes[probe].filter;
+}
+
+static void emit_filters(struct builder *b, struct exits *exits)
+{
+	const struct capture_request *request = b->request;
+
+	for (size_t i = 0; i < request->probe_count; i++)
+		exits->filtered |= is_filtered(request, i);
+	if (!exits->filtered)
+		return;
+	emit_store_constant(&b->e, in_frame(FRAME_DROPPED), 0);
+	emit_store_constant(&b->e, in_frame(FRAME_WANTED), (int32_t)request->probe_count);
+	for (unsigned int i = 0; i < request->probe_count; i++)
+		if (is_filtered(request, i))
+			emit_filter(b, &request->probes[i], i);
+	emit_alu_constant(&b->e, ALU_CMP, in_frame(FRAME_WANTED), 0);
+	exits->inert[3] = emit_jump_ahead_if(&b->e, IF_EQUAL);
+}
+
+static void emit_records(struct builder *b)
+{
+	for (unsigned int i = 0; i < b->request->probe_count; i++) {
+		size_t dropped = 0;
+
+		if (is_filtered(b->request, i)) {
+			emit_test_bit(&b->e, in_frame(FRAME_DROPPED), i);
+			dropped = emit_jump_ahead_if(&b->e, IF_BELOW);
+		}
+		emit_record(b, &b->request->probes[i]);
+		if (dropped)
+			emit_land(&b->e, dropped);
+	}
 }
 
 /* Leaves the ring in %r10 and the place for the records in %r8. */
@@ -434,8 +244,12 @@ static void emit_cold_paths(struct builder *b, struct capture_map *map, const st
 	emit_load(e, R8, at(R10, RING_HEAD));
 	emit_jump(e, exits->reserved);
 	emit_land(e, drop);
+	if (exits->filtered)
+		emit_load(e, RCX, in_frame(FRAME_WANTED));
+	else
+		emit_constant(e, RCX, b->request->probe_count);
 	emit_lock(e);
-	emit_alu_constant(e, ALU_ADD, at(RAX, 0), (int32_t)b->request->probe_count);
+	emit_add_to_memory(e, at(RAX, 0), RCX);
 	map->marks[MARK_DROPPED] = (uint32_t)e->size;
 	emit_jump(e, e->runtime_address + map->marks[MARK_COMMITTED]);
 }
@@ -451,6 +265,8 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 
 		exits.needed += RECORD_SIZE + payload_max_size(plan, request->string_size);
 		most += (plan->field_count + 1) * CODE_PER_FIELD;
+		if (is_filtered(request, i))
+			most += request->probes[i].filter->test_count * CODE_PER_FIELD;
 	}
 	if (exits.needed > MIN(request->region_size, INT32_MAX))
 		return -ENOTSUP;
@@ -468,10 +284,10 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 		emit_routine(&b, resident_ring_doorbell);
 		emit_leave(&b, map, &exits);
 	} else {
+		emit_filters(&b, &exits);
 		emit_reserve(&b, &exits);
 		emit_time(&b);
-		for (size_t i = 0; i < request->probe_count; i++)
-			emit_record(&b, &request->probes[i]);
+		emit_records(&b);
 		emit_alu(&b.e, ALU_SUB, R8, in_frame(FRAME_FIRST));
 		emit_add_to_memory(&b.e, at(R10, RING_HEAD), R8);
 		emit_leave(&b, map, &exits);
@@ -506,7 +322,7 @@ bool capture_leave(const struct capture_map *map, uint64_t offset, struct regist
 		   const struct memory *memory, struct capture_exit *out)
 {
 	const uint32_t *marks = map->marks;
-	uint64_t frame[FRAME_SCRATCH / 8];
+	uint64_t frame[FRAME_SCRATCH / 8] = {0};
 	uint64_t *flags = &registers->words[WORD_OF(eflags)];
 
 	*out = (struct capture_exit){

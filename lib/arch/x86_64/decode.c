@@ -5,6 +5,7 @@
 #include <capstone/capstone.h>
 
 #include "arch/x86_64/machine.h"
+#include "base/cursor.h"
 
 struct decoder {
 	csh handle;
@@ -348,7 +349,7 @@ struct operand_x86 instruction_operand(const struct instruction *instruction)
 	}
 	operand.base = mod == 0 && base == RBP ? NO_REG : base | (rex & REX_B) << 3;
 	if (mod == 1)
-		operand.displacement = (int8_t)*code;
+		operand.displacement = (int32_t)extend(*code, 1, true);
 	else if (mod == 2 || operand.base == NO_REG)
 		operand.displacement = read_i32(code);
 	return operand;

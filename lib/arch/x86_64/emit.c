@@ -182,6 +182,12 @@ void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit)
 	emit_byte(e, bit);
 }
 
+void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit)
+{
+	emit_op(e, true, TWO_BYTE | 0xba, 4, in);
+	emit_byte(e, bit);
+}
+
 void emit_lock(struct emitter *e)
 {
 	emit_byte(e, 0xf0);

@@ -29,8 +29,13 @@ enum condition {
 	IF_ABOVE_OR_EQUAL = 3,
 	IF_EQUAL = 4,
 	IF_NOT_EQUAL = 5,
+	IF_BELOW_OR_EQUAL = 6,
 	IF_ABOVE = 7,
 	IF_NEGATIVE = 8,
+	IF_LESS = 12,
+	IF_GREATER_OR_EQUAL = 13,
+	IF_LESS_OR_EQUAL = 14,
+	IF_GREATER = 15,
 };
 
 enum alu {
@@ -120,6 +125,7 @@ void emit_multiply(struct emitter *e, enum reg to, enum reg by);
 void emit_not(struct emitter *e, enum reg reg);
 void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int count);
 void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit);
+void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit); /* into the carry */
 void emit_lock(struct emitter *e);
 
 void emit_read_fs_base(struct emitter *e, enum reg to);

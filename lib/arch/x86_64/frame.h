@@ -17,5 +17,7 @@
 #define FRAME_RECORD 96	  /* the current record; before that, the room that the hit needs */
 #define FRAME_TICKS 104	  /* or the thread's key, or its own signal mask */
 #define FRAME_SCRATCH 112 /* two words */
+#define FRAME_DROPPED 128 /* a bit for each probe whose filter has dropped the hit */
+#define FRAME_WANTED 136  /* how many have not */
 #define RED_ZONE 128
-#define FRAME_SIZE (128 + RED_ZONE)
+#define FRAME_SIZE (144 + RED_ZONE)

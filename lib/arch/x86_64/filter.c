@@ -1,0 +1,97 @@
+/* The part of a capture that drops unwanted hits, before it has touched the ring or the clock. */
+#include "arch/x86_64/builder.h"
+
+#define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
+
+struct jump {
+	size_t forward;
+	uint8_t target; /* a test, FILTER_ACCEPT or FILTER_REJECT */
+};
+
+struct jumps {
+	VEC(struct jump) open;
+};
+
+static void note_jump(struct builder *b, struct jumps *jumps, size_t forward, uint8_t target)
+{
+	b->e.failed |= !vec_push(&jumps->open, (struct jump){forward, target});
+}
+
+static void land_jumps(struct builder *b, const struct jumps *jumps, size_t target)
+{
+	vec_each(jump, &jumps->open)
+		if (jump->target == target)
+			emit_land(&b->e, jump->forward);
+}
+
+/* A hit with a bad address is recorded, so that the reader counts it. */
+static void emit_operand(struct builder *b, struct jumps *jumps, const struct fetch *fetch)
+{
+	emit_fetch(b, fetch);
+	while (b->fault_count)
+		note_jump(b, jumps, b->faults[--b->fault_count], FILTER_ACCEPT);
+}
+
+static enum condition condition_for(unsigned int holds_for, bool is_signed)
+{
+	switch (holds_for & ALL_ORDERS) {
+	case ORDER_LESS:
+		return is_signed ? IF_LESS : IF_BELOW;
+	case ORDER_LESS | ORDER_EQUAL:
+		return is_signed ? IF_LESS_OR_EQUAL : IF_BELOW_OR_EQUAL;
+	case ORDER_GREATER:
+		return is_signed ? IF_GREATER : IF_ABOVE;
+	case ORDER_GREATER | ORDER_EQUAL:
+		return is_signed ? IF_GREATER_OR_EQUAL : IF_ABOVE_OR_EQUAL;
+	case ORDER_EQUAL:
+		return IF_EQUAL;
+	default:
+		return IF_NOT_EQUAL;
+	}
+}
+
+static void emit_test(struct builder *b, struct jumps *jumps, const struct plan *plan,
+		      const struct filter_test *test)
+{
+	struct emitter *e = &b->e;
+	struct fetch left, right;
+	bool left_signed, right_signed;
+
+	if (!filter_integer(&test->left, plan, &left, &left_signed) ||
+	    !filter_integer(&test->right, plan, &right, &right_signed)) {
+		note_jump(b, jumps, emit_jump_ahead(e), FILTER_ACCEPT);
+		return;
+	}
+	emit_operand(b, jumps, &left);
+	emit_load(e, RDX, in_reg(RAX));
+	emit_operand(b, jumps, &right);
+	/* A negative number is less than any unsigned one; otherwise both compare as unsigned. */
+	if (left_signed != right_signed) {
+		bool holds = test->holds_for & (left_signed ? ORDER_LESS : ORDER_GREATER);
+
+		emit_alu_constant(e, ALU_CMP, in_reg(left_signed ? RDX : RAX), 0);
+		note_jump(b, jumps, emit_jump_ahead_if(e, IF_NEGATIVE),
+			  holds ? test->if_true : test->if_false);
+	}
+	emit_alu(e, ALU_CMP, RDX, in_reg(RAX));
+	note_jump(
+		b, jumps,
+		emit_jump_ahead_if(e, condition_for(test->holds_for, left_signed && right_signed)),
+		test->if_true);
+	note_jump(b, jumps, emit_jump_ahead(e), test->if_false);
+}
+
+void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned int number)
+{
+	struct jumps jumps = {0};
+
+	for (size_t i = 0; i < probe->filter->test_count; i++) {
+		land_jumps(b, &jumps, i);
+		emit_test(b, &jumps, probe->plan, &probe->filter->tests[i]);
+	}
+	land_jumps(b, &jumps, FILTER_REJECT);
+	emit_set_bit(&b->e, in_frame(FRAME_DROPPED), number);
+	emit_alu_constant(&b->e, ALU_SUB, in_frame(FRAME_WANTED), 1);
+	land_jumps(b, &jumps, FILTER_ACCEPT);
+	vec_free(&jumps.open);
+}
