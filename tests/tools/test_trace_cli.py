@@ -211,6 +211,15 @@ class Statuses(Case):
         tracer.kill(signal.SIGTERM)
         self.assertEqual(tracer.wait(), 128 + signal.SIGTERM)
 
+    def test_an_ignored_sigint_detaches_and_stays_ignored_by_the_command(self):
+        tracer = self.launch(TEXT, "--", talker(), "echo",
+                             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
+        tracer.out.expect("ready")
+        os.killpg(tracer.pid, signal.SIGINT)
+        tracer.err.expect("0 hits, 0 lost")
+        tracer.close_input()
+        self.assertEqual(tracer.wait(), TALKER_STATUS)
+
     def test_closed_standard_descriptors_stay_closed(self):
         script = f"{talker()} ticks 3 1; cd /proc/$$/fd && ! test -e 0 -o -e 1 -o -e 2"
         self.trace("--json", "-o", "out", "test:tick", "--", "sh", "-c", script,
@@ -290,6 +299,7 @@ class Json(Case):
         sites = sum(site["name"] in ("bare", "tick") for site in harness.json_lines(listed.stdout))
         self.assertEqual(records[-1], {
             "type": "summary", "backend": "jump", "hits": 3, "lost": 0, "lost_exact": True,
+            "filter_errors": 0,
             "sites": {"jump": sites, "breakpoint": 0, "uprobe": 0, "refused": 0}})
 
     def test_numbers_are_exact(self):

@@ -20,6 +20,7 @@ struct summary {
 	uint64_t hits;
 	uint64_t lost;
 	bool lost_exact;
+	uint64_t filter_errors;
 	struct site_counts sites;
 };
 

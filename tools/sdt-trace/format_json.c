@@ -144,6 +144,10 @@ static void print_hit(struct printer *printer, const struct sdtrace_event *event
 	add_number_after(out, ",\"tid\":", (uint64_t)event->tid);
 	buffer_add(out, label->text, label->size);
 	add_values(out, record);
+	if (event->has_duration)
+		add_number_after(out, ",\"duration\":", event->duration);
+	if (event->tail_call)
+		buffer_add_text(out, ",\"tail_call\":true");
 	buffer_add_text(out, "}\n");
 }
 
@@ -206,6 +210,7 @@ static void print_summary(struct printer *printer, const struct summary *summary
 	add_number_after(out, ",\"lost\":", summary->lost);
 	buffer_add_text(out,
 			summary->lost_exact ? ",\"lost_exact\":true" : ",\"lost_exact\":false");
+	add_number_after(out, ",\"filter_errors\":", summary->filter_errors);
 	add_number_after(out, ",\"sites\":{\"jump\":", summary->sites.jump);
 	add_number_after(out, ",\"breakpoint\":", summary->sites.breakpoint);
 	add_number_after(out, ",\"uprobe\":", summary->sites.uprobe);

@@ -1,5 +1,6 @@
 /* Aligned columns for people. Whatever comes from a target is escaped. */
 #include "format.h"
+#include "units.h"
 
 #define SECONDS_WIDTH 4
 #define ID_WIDTH 7	  /* pids go up to 4194304 */
@@ -132,6 +133,20 @@ static void write_label(struct buffer *out, const struct sdtrace_site *site, siz
 	add_escaped(out, site->name);
 }
 
+static void add_ending(struct printer *printer, const struct sdtrace_event *event,
+		       size_t name_width, const struct record *record)
+{
+	struct buffer *out = printer->out;
+
+	if (record->value_count)
+		buffer_add_text(out, " ");
+	else
+		end_name(printer, name_width);
+	buffer_add_text(out, "(");
+	buffer_add_text(out, event->tail_call ? "tail call" : duration_text(event->duration).text);
+	buffer_add_text(out, ")");
+}
+
 static void print_hit(struct printer *printer, const struct sdtrace_event *event,
 		      const struct record *record)
 {
@@ -140,6 +155,8 @@ static void print_hit(struct printer *printer, const struct sdtrace_event *event
 	start_line(printer, event);
 	buffer_add(printer->out, label->text, label->size);
 	add_values(printer, label->width, record);
+	if (event->has_duration || event->tail_call)
+		add_ending(printer, event, label->width, record);
 	buffer_add_text(printer->out, "\n");
 }
 

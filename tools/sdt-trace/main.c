@@ -51,16 +51,25 @@ static int status_of_spawn_error(int code)
 }
 
 /* Returns 0, or the status to exit with. */
-static int add_targets(struct sdtrace *tracer, const struct options *options)
+static int add_command(struct sdtrace *tracer, char **command)
 {
-	int result = options->command ? sdtrace_spawn(tracer, options->command, NULL) : 0;
+	int result = command ? sdtrace_spawn(tracer, command, NULL) : 0;
 
-	for (size_t i = 0; result == 0 && i < options->pid_count; i++)
-		result = sdtrace_attach(tracer, options->pids[i], NULL);
 	if (result == 0)
 		return 0;
 	report("%s", sdtrace_error(tracer));
-	return options->command ? status_of_spawn_error(-result) : EXIT_TROUBLE;
+	return status_of_spawn_error(-result);
+}
+
+static bool add_processes(struct sdtrace *tracer, const struct options *options)
+{
+	for (size_t i = 0; i < options->pid_count; i++) {
+		if (sdtrace_attach(tracer, options->pids[i], NULL) < 0) {
+			report("%s", sdtrace_error(tracer));
+			return false;
+		}
+	}
+	return true;
 }
 
 /* A warning, say about a file that cannot be read, may be the real reason. */
@@ -115,9 +124,11 @@ static bool trace(struct session *session, int *status)
 		       sdtrace_backend_name(options->tracer.backend), strerror(-result));
 		return false;
 	}
-	if (!probes_add(&session->probes, session->tracer, options))
+	/* Processes first: a probe's path may exist only in their mount namespace. */
+	if (!add_processes(session->tracer, options) ||
+	    !probes_add(&session->probes, session->tracer, options))
 		return false;
-	*status = add_targets(session->tracer, options);
+	*status = add_command(session->tracer, options->command);
 	if (*status)
 		return true;
 	if (!output_open(&session->output, options->output))

@@ -7,6 +7,7 @@
 #include "table.h"
 
 #define CARET_CONTEXT 60 /* characters shown on each side of a mistake */
+#define REFUSALS_SHOWN 5
 
 static const char *skip_characters(const char *text, size_t count)
 {
@@ -113,10 +114,11 @@ static const char *mechanism_name(enum sdtrace_mechanism mechanism)
 
 static void tell_site(const struct sdtrace_site *site)
 {
-	report("%s at 0x%" PRIx64 "%s%s%s in %s: %s%s%s", site->name, site->link_address,
+	report("%s at 0x%" PRIx64 "%s%s%s in %s: %s%s%s%s", site->name, site->link_address,
 	       site->function ? " (" : "", site->function ? site->function : "",
-	       site->function ? ")" : "", site->file, mechanism_name(site->mechanism),
-	       site->reason ? ": " : "", site->reason ? site->reason : "");
+	       site->function ? ")" : "", site->file, site->auxiliary ? "auxiliary, " : "",
+	       mechanism_name(site->mechanism), site->reason ? ": " : "",
+	       site->reason ? site->reason : "");
 }
 
 void probes_tell_sites(struct probes *probes, bool last_time)
@@ -129,10 +131,22 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 		     probe->sites_told++) {
 			if (site->mechanism == SDTRACE_SITE_PENDING && !last_time)
 				break;
-			if (probes->verbose || site->mechanism == SDTRACE_SITE_REFUSED)
+			if (probes->verbose) {
 				tell_site(site);
+			} else if (site->mechanism == SDTRACE_SITE_REFUSED &&
+				   probes->refusals++ < REFUSALS_SHOWN) {
+				tell_site(site);
+				probes->refusals_told++;
+			}
 		}
 	}
+
+	size_t untold = probes->refusals - probes->refusals_told;
+
+	if (untold)
+		report("%zu more site%s refused; -v names each with its reason", untold,
+		       untold == 1 ? " was" : "s were");
+	probes->refusals_told = probes->refusals;
 }
 
 /* Counts the sites with this mechanism that `seen` does not hold yet. */
@@ -145,7 +159,7 @@ static size_t count_new(const struct probes *probes, enum sdtrace_mechanism mech
 
 	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++) {
 		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++) {
-			if (site->mechanism != mechanism)
+			if (site->mechanism != mechanism || site->auxiliary)
 				continue;
 			key.size = 0;
 			buffer_add(&key, &site->file_offset, sizeof(site->file_offset));
@@ -214,7 +228,7 @@ size_t probes_name_width(const struct probes *probes)
 		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++) {
 			size_t width = terminal_width(site->name, strlen(site->name));
 
-			if (width > widest)
+			if (width > widest && !site->auxiliary)
 				widest = width;
 		}
 	}

@@ -16,9 +16,11 @@ struct probes {
 	struct probe *items;
 	size_t count;
 	bool verbose;
+	size_t refusals;
+	size_t refusals_told; /* one by one, or in a sum */
 };
 
-/* Distinct instructions, however many probes share them. */
+/* Distinct instructions, however many probes share them. Auxiliary ones are left out. */
 struct site_counts {
 	size_t jump;
 	size_t breakpoint;
@@ -33,7 +35,7 @@ bool probes_check(const struct probes *probes);
 /* probes_check(), without a word. */
 bool probes_all_match(const struct probes *probes);
 
-/* Reports the sites found since the last call: all if verbose, otherwise the refused ones. */
+/* Reports the sites found since the last call: all if verbose, otherwise the first refusals. */
 void probes_tell_sites(struct probes *probes, bool last_time);
 
 /* The line that scripts wait for. */

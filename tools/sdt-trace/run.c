@@ -160,6 +160,7 @@ static void print_totals(struct run *run)
 		.hits = run->hits,
 		.lost = run->lost,
 		.lost_exact = stats->lost_exact,
+		.filter_errors = stats->filter_errors,
 		.sites = probes_count_sites(run->probes),
 	};
 
@@ -171,6 +172,10 @@ static void print_totals(struct run *run)
 		       " hit%s counted by probe alone",
 		       COUNT_MAX_KEYS, COUNT_MAX_BYTES >> 20, run->counts.overflow,
 		       run->counts.overflow == 1 ? " was" : "s were");
+	if (summary.filter_errors)
+		report("%" PRIu64 " filter error%s: a hit is rejected if its filter meets a value "
+		       "that is unavailable or cut short; list the value as a field to see why",
+		       summary.filter_errors, plural(summary.filter_errors));
 	if (!run->output->failed && (!format->summary || run->lost))
 		report("%" PRIu64 " hit%s, %" PRIu64 " lost%s%s", run->hits, plural(run->hits),
 		       run->lost, summary.lost_exact ? "" : " (not exact)",

@@ -62,7 +62,8 @@ static void change_mask(int how, int first, int second, sigset_t *old)
 void signals_catch(struct sdtrace *tracer)
 {
 	tracer_to_wake = tracer;
-	handle_unless_ignored(SIGINT, request_stop);
+	/* A script's & ignores SIGINT, and its kill -INT must detach all the same. */
+	handle(SIGINT, request_stop);
 	handle_unless_ignored(SIGTERM, request_stop);
 	handle_unless_ignored(SIGHUP, request_stop);
 	/* The write fails instead, and that ends tracing in good order. */
