@@ -27,7 +27,6 @@
 enum section {
 	NO_SECTION,
 	PROPERTY,
-	NOTES,
 	BASE,
 	HASH,
 	DYNSYM,
@@ -37,6 +36,7 @@ enum section {
 	TEXT,
 	DYNAMIC,
 	PROBES,
+	NOTES, /* bcc, and so bpftrace, only looks for them after the code and the semaphores */
 	SYMTAB,
 	STRTAB,
 	SHSTRTAB,
@@ -223,7 +223,7 @@ static void put_symbols(struct writer *w)
 		PUT(w, Elf64_Sym, .st_name = (uint32_t)name,
 		    .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = TEXT,
 		    .st_value = stub_address(w, index++), .st_size = SDT_STUB_SIZE);
-		name += strlen(w->provider) + strlen(".") + strlen(marker->name) + 1;
+		name += strlen(w->provider) + strlen("_") + strlen(marker->name) + 1;
 	}
 }
 
@@ -232,7 +232,7 @@ static void put_symbol_names(struct writer *w)
 	put_string(w, "");
 	for (const struct sdt_marker *marker = w->markers; marker; marker = marker->next) {
 		put_text(w, w->provider);
-		put_text(w, ".");
+		put_text(w, "_");
 		put_string(w, marker->name);
 	}
 }
@@ -253,7 +253,6 @@ static const struct {
 } sections[SECTION_COUNT] = {
 	[NO_SECTION] = {.name = ""},
 	[PROPERTY] = {".note.gnu.property", put_property, SHT_NOTE, SHF_ALLOC, 8, 0, 0},
-	[NOTES] = {".note.stapsdt", put_notes, SHT_NOTE, SHF_ALLOC, 4, 0, 0},
 	[BASE] = {".stapsdt.base", put_one_zero, SHT_PROGBITS, SHF_ALLOC, 1, 0, 0},
 	[HASH] = {".hash", put_hash, SHT_HASH, SHF_ALLOC, 8, DYNSYM, sizeof(uint32_t)},
 	[DYNSYM] = {".dynsym", put_null_symbol, SHT_DYNSYM, SHF_ALLOC, 8, DYNSTR,
@@ -264,6 +263,7 @@ static const struct {
 	[TEXT] = {".text", put_stubs, SHT_PROGBITS, CODE, SDT_STUB_SIZE, 0, 0},
 	[DYNAMIC] = {".dynamic", put_dynamic, SHT_DYNAMIC, DATA, 8, DYNSTR, sizeof(Elf64_Dyn)},
 	[PROBES] = {".probes", put_semaphores, SHT_PROGBITS, DATA, 2, 0, 0},
+	[NOTES] = {".note.stapsdt", put_notes, SHT_NOTE, 0, 4, 0, 0},
 	[SYMTAB] = {".symtab", put_symbols, SHT_SYMTAB, 0, 8, STRTAB, sizeof(Elf64_Sym)},
 	[STRTAB] = {".strtab", put_symbol_names, SHT_STRTAB, 0, 1, 0, 0},
 	[SHSTRTAB] = {".shstrtab", put_section_names, SHT_STRTAB, 0, 1, 0, 0},
@@ -316,7 +316,7 @@ static void put_file_headers(struct writer *w, size_t section_headers)
 	put_segment(w, PT_LOAD, PF_R | PF_X, TEXT, TEXT);
 	put_segment(w, PT_LOAD, PF_R | PF_W, DYNAMIC, PROBES);
 	put_segment(w, PT_DYNAMIC, PF_R | PF_W, DYNAMIC, DYNAMIC);
-	put_segment(w, PT_NOTE, PF_R, NOTES, NOTES);
+	put_segment(w, PT_NOTE, PF_R, PROPERTY, PROPERTY);
 	put_segment(w, SEGMENT_PROPERTY, PF_R, PROPERTY, PROPERTY);
 	put_segment(w, PT_GNU_EH_FRAME, PF_R, FRAME_INDEX, FRAME_INDEX);
 	/* Without it, glibc would make every stack executable. */

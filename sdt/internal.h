@@ -23,7 +23,7 @@ struct sdt_marker {
 
 /* ---- The machine ---- */
 
-#define SDT_STUB_SIZE 16
+#define SDT_STUB_SIZE 32
 
 struct sdt_machine {
 	uint16_t elf_machine;

@@ -11,7 +11,9 @@
 #define ENDBR64 0xf3, 0x0f, 0x1e, 0xfa
 #define NOP 0x90
 #define NOP10 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0
+#define NOP_SIGNATURE 0x0f, 0x1f, 0x40, 0x53
 #define RET 0xc3
+#define INT3_4 0xcc, 0xcc, 0xcc, 0xcc
 #define RSP 7
 #define RIP 16
 #define INDIRECT_BRANCH_TRACKING 1
@@ -21,7 +23,8 @@ const struct sdt_machine *sdt_machine(void)
 {
 	static const struct sdt_machine x86_64 = {
 		.elf_machine = EM_X86_64,
-		.stub = {ENDBR64, NOP, NOP10, RET}, /* the same pair of nops as in sdt.h */
+		/* The same three nops as in sdt.h. */
+		.stub = {ENDBR64, NOP, NOP10, NOP_SIGNATURE, RET, INT3_4, INT3_4, INT3_4},
 		.site_offset = 4,
 		.places = {"%rdi", "%rsi", "%rdx", "%rcx", "%r8", "%r9", "8(%rsp)", "16(%rsp)",
 			   "24(%rsp)", "32(%rsp)", "40(%rsp)", "48(%rsp)"},
@@ -48,7 +51,7 @@ const struct sdt_machine *sdt_machine(void)
 {
 	static const struct sdt_machine aarch64 = {
 		.elf_machine = EM_AARCH64,
-		.stub = {BTI_C, NOP, RET, NOP},
+		.stub = {BTI_C, NOP, RET},
 		.site_offset = 4,
 		.places = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "[sp]", "[sp, 8]",
 			   "[sp, 16]", "[sp, 24]"},

@@ -140,10 +140,11 @@ template <typename T> struct sdt_argument_ {
 
 /*
  * The long nop is room for a jump, and the form that Linux can turn into a call. It must not cross
- * a page for that, so the pair is kept within one cache line.
+ * a page for that, so the first two are kept within one cache line. No assembler pads with the last
+ * nop, so it tells a tracer that the long one is no padding, which a branch could lead to.
  */
 #define SDT_ALIGN_ ".p2align 6,,10\n"
-#define SDT_NOPS_ ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
+#define SDT_NOPS_ ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0, 0x0f, 0x1f, 0x40, 0x53\n"
 #define SDT_NO_RELOCATION_ "R_X86_64_NONE"
 #define SDT_LOAD_(symbol) \
 	"{movzwl " symbol "(%%rip), %0|movzx %0, word ptr [rip + " symbol "]}\n"
@@ -187,8 +188,26 @@ template <typename T> struct sdt_argument_ {
 	".popsection\n" \
 	".endif\n"
 
-/* A note's references do not count under --gc-sections, so the code refers to the symbol too. */
-#define SDT_KEEP_(symbol) ".reloc .Lsdt_site%=," SDT_NO_RELOCATION_ "," symbol "\n"
+/* A reference that only --gc-sections and --icf see. */
+#define SDT_REFER_(from, to) ".reloc " from "," SDT_NO_RELOCATION_ "," to "\n"
+#define SDT_KEEP_(symbol) SDT_REFER_(".Lsdt_site%=", symbol)
+
+#if defined(__clang__) ? __clang_major__ >= 13 : __GNUC__ >= 11
+#define SDT_RETAINED_ "R"
+#else
+#define SDT_RETAINED_ ""
+#endif
+
+/*
+ * A note outlives code that the linker drops or merges: gold then fails, and the others leave a
+ * false address. So each site is tied to a byte of its own that is always kept.
+ */
+#define SDT_ANCHOR_ \
+	".pushsection .rodata.sdt_anchors,\"a?" SDT_RETAINED_ "\",%%progbits\n" \
+	".Lsdt_anchor%=: .byte 0\n" \
+	SDT_REFER_(".Lsdt_anchor%=", ".Lsdt_site%=") \
+	".popsection\n" \
+	SDT_KEEP_(".Lsdt_anchor%=")
 
 /* Tracers compare this symbol's address with its section's, to see if the file has been moved. */
 #define SDT_BASE_ "_.stapsdt.base"
@@ -233,7 +252,7 @@ template <typename T> struct sdt_argument_ {
 		SDT_EACH_(SDT_FENCE_, __VA_ARGS__) \
 		SDT_ASM_(SDT_ALIGN_ ".Lsdt_site%=: " SDT_NOPS_ \
 			 SDT_DEFINE_(SDT_BASE_, ".stapsdt.base", "a", ".stapsdt.base", "1", "1") \
-			 SDT_KEEP_(SDT_BASE_) extra \
+			 SDT_KEEP_(SDT_BASE_) SDT_ANCHOR_ extra \
 			 ".pushsection .note.stapsdt,\"?\",%%note\n" \
 			 ".balign 4\n" \
 			 ".4byte 8, .Lsdt_end%= - .Lsdt_note%=, %c[type]\n" \
