@@ -87,6 +87,12 @@ bool patch_hop(uint8_t out[PATCH_MAX], uint64_t from, uint64_t to); /* false if 
 /* Where the jump or hop at the start of `code` goes, or 0. */
 uint64_t patch_target(const uint8_t code[PATCH_MAX], uint64_t from);
 
+/*
+ * If `code` is a site that sdt/sdt.h or libsdtprovider laid out, how many bytes of nops it starts
+ * with that no branch can lead into; otherwise 0.
+ */
+size_t patch_room_at_marker(const uint8_t *code, size_t size);
+
 /* Whether a SIGTRAP with this si_code came from a breakpoint instruction. */
 bool trap_is_breakpoint(int si_code);
 

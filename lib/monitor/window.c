@@ -179,9 +179,27 @@ static bool find_hop(const struct search *s, struct window *window)
 	return false;
 }
 
+/* A marker that brings its own room needs no look at its function. */
+static bool find_own_room(const struct object *object, const struct window_rules *rules,
+			  uint64_t site, struct window *out)
+{
+	size_t size;
+	const uint8_t *code = object_bytes(object, site, &size);
+	size_t room = code ? patch_room_at_marker(code, size) : 0;
+
+	for (size_t i = 0; i < room; i++)
+		if (is_barrier(rules, site + i))
+			return false;
+	*out = (struct window){site, site + room, 0};
+	return room && site >= rules->floor;
+}
+
 const char *window_find(struct shapes *shapes, const struct window_rules *rules, uint64_t site,
 			struct window *out)
 {
+	if (find_own_room(shapes->object, rules, site, out))
+		return NULL;
+
 	const char *reason;
 	struct search s = {
 		.shape = shapes_at(shapes, site, &reason),

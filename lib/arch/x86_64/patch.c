@@ -56,6 +56,18 @@ void patch_open_gate(uint8_t out[PATCH_MAX])
 	memcpy(out, five_byte_nop, sizeof(five_byte_nop));
 }
 
+/* The first two alone prove nothing: a compiler may put a label, and then padding, after a nop. */
+size_t patch_room_at_marker(const uint8_t *code, size_t size)
+{
+	static const uint8_t room[] = {0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0};
+	static const uint8_t signature[] = {0x0f, 0x1f, 0x40, 0x53};
+	bool matches = size >= sizeof(room) + sizeof(signature) &&
+		       memcmp(code, room, sizeof(room)) == 0 &&
+		       memcmp(code + sizeof(room), signature, sizeof(signature)) == 0;
+
+	return matches ? sizeof(room) : 0;
+}
+
 bool trap_is_breakpoint(int si_code)
 {
 	return si_code == SI_KERNEL;
