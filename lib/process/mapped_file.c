@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 
 #include "object/regular.h"
+#include "process/file_copy.h"
 #include "process/maps.h"
 #include "process/status.h"
 
@@ -260,7 +261,9 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 
 	struct search search = {process_live_thread(pid), mapping, name, .fd = -1};
 
-	if (!try_routes(&search, unescaped) || search.special)
+	if (!try_routes(&search, unescaped))
+		search.fd = mapping_copy_file(search.pid, mapping);
+	if (search.fd < 0)
 		return fail_not_found(&search, strcmp(name, unescaped) != 0, err);
 
 	int result = object_open_fd(search.fd, search.name, out, err);
