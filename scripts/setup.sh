@@ -8,7 +8,9 @@ TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-t
 	ruby3.1 postgresql-15 openjdk-17-jdk-headless util-linux)
 # What `pkg-config --static libdw` links besides.
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
-LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev)
+# For the markers that we make: other tracers, and the Lua example.
+TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
 BENCH_PACKAGES=(bpftrace libcunit1-dev python3 systemtap-sdt-dev)
 
 say() {

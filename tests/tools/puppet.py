@@ -16,7 +16,7 @@ GUARDED = "test:guarded"
 
 
 @functools.cache
-def _sdt_headers():
+def sdt_headers():
     """A folder with <sys/sdt.h> alone, for a compiler that must not see glibc's headers."""
     rule = subprocess.run(["gcc", "-M", "-include", "sys/sdt.h", "-xc", "/dev/null"], check=True,
                           capture_output=True, text=True, timeout=harness.DEADLINE).stdout
@@ -28,7 +28,7 @@ def _sdt_headers():
 
 
 def _build(sources, flags, cc, name):
-    headers = [f"-I{_sdt_headers()}"] if cc == "musl-gcc" else []
+    headers = [f"-I{sdt_headers()}"] if cc == "musl-gcc" else []
     return harness.build(*sources, flags=[*headers, *flags], cc=cc, name=name)
 
 

@@ -46,10 +46,10 @@ def installed(folder, name=""):
     return prefix() / setting(f"CMAKE_INSTALL_{folder}") / name
 
 
-def pkg_config(*options):
+def pkg_config(*options, package="libsdtrace"):
     search = f"{installed('LIBDIR', 'pkgconfig')}:{os.environ.get('PKG_CONFIG_PATH', '')}"
     return shlex.split(
-        run(harness.need("pkg-config"), *options, "libsdtrace", PKG_CONFIG_PATH=search))
+        run(harness.need("pkg-config"), *options, package, PKG_CONFIG_PATH=search))
 
 
 def declared():
@@ -133,6 +133,20 @@ class Install(harness.Case):
 
     def test_the_archive_shows_no_inner_name(self):
         self.assertEqual(symbols(installed("LIBDIR", "libsdtrace.a")), declared())
+
+    def test_libsdtprovider(self):
+        flags = pkg_config("--static", "--cflags", "--libs", package="libsdtprovider")
+        for library in ("libsdtprovider.so", "libsdtprovider.a"):
+            run(setting("CMAKE_C_COMPILER"), *sanitizers(), "-D_GNU_SOURCE", f"-I{harness.TARGETS}",
+                "-o", self.dir / "runtime", harness.TARGETS / "markers/runtime.c", "-pthread",
+                *(f"-l:{library}" if word == "-lsdtprovider" else word for word in flags),
+                f"-Wl,-rpath,{installed('LIBDIR')}")
+            self.assertEqual(self.call([self.dir / "runtime", "load"]).stdout, "0\n")
+        header = installed("INCLUDEDIR", "sdt/provider.h").read_text()
+        exported = symbols("--dynamic", installed("LIBDIR", "libsdtprovider.so"))
+        self.assertEqual({name.split("@@SDTPROVIDER_")[0] for name in exported},
+                         set(re.findall(r"^SDT_API [^(]*?(\w+)\(", header, re.MULTILINE)))
+        self.assertTrue(installed("INCLUDEDIR", "sdt/sdt.h").exists())
 
     def test_the_versions_agree(self):
         self.assertEqual(

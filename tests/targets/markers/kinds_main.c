@@ -1,0 +1,7 @@
+#include "kinds.h"
+
+int main(void)
+{
+	fire_kinds();
+	return 0;
+}
