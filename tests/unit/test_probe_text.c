@@ -120,10 +120,22 @@ static void mistakes_are_given_their_column(void)
 		check_refused(cases[i].text, EINVAL, cases[i].column, cases[i].words);
 }
 
-static void filters_are_unsupported(void)
+static void wrong_filters_are_explained(void)
 {
-	check_refused("a:b if arg0 > 1", ENOTSUP, 5, "filters");
-	check_refused("a:b(arg0) if(arg0)", ENOTSUP, 11, "filters");
+	check_refused("a:b if", EINVAL, 7, "a value");
+	check_refused("a:b if arg0 = 1", EINVAL, 13, "==");
+	check_refused("a:b if arg0 == \"x\"", EINVAL, 13, "str(");
+	check_refused("a:b if str(arg0) < \"x\"", EINVAL, 18, "strings");
+	check_refused("a:b if str(arg0)", EINVAL, 17, "after a string");
+	check_refused("a:b if str(arg0) ~ str(arg1)", EINVAL, 18, "pattern");
+	check_refused("a:b if str(arg0) == \"x", EINVAL, 21, "never closed");
+	check_refused("a:b if str(arg0) == \"\\q\"", EINVAL, 22, "escapes");
+	check_refused("a:b if (arg0 > 1", EINVAL, 17, "')'");
+	check_refused("a:b if arg0 > 1 & arg1", EINVAL, 17, "&&");
+	check_refused("a:b if size > 1", EINVAL, 8, "size");
+	check_refused("a:b if arg0 > -9223372036854775809", EINVAL, 15, "64 bits");
+	check_refused("a:b if arg0||arg1||arg2||arg3||arg4||arg5||arg6||arg7||arg8", EINVAL, 56, "at most 8");
+	check_refused("a:b if !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!arg0", EINVAL, 40, "32 deep");
 }
 
 static char *repeat(char *to, const char *piece, size_t times)
@@ -283,6 +295,6 @@ static void files_go_by_several_names(void)
 }
 
 UNIT_MAIN("probe text", TEST(names_split_into_their_parts), TEST(mistakes_are_given_their_column),
-	  TEST(filters_are_unsupported), TEST(limits_are_exact),
+	  TEST(wrong_filters_are_explained), TEST(limits_are_exact),
 	  TEST(any_text_is_accepted_or_explained), TEST(globs_match_marker_names),
 	  TEST(files_go_by_several_names))
