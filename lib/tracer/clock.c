@@ -29,7 +29,7 @@ static struct clock_reading read_both(const struct clock *clock)
 
 void clock_init(struct clock *clock, bool use_counter)
 {
-	*clock = (struct clock){.use_counter = use_counter, .ns_per_tick = 1};
+	*clock = (struct clock){.use_counter = use_counter, .ns_per_tick = UINT64_C(1) << 32};
 	clock->base = clock->next_base = clock->now = read_both(clock);
 }
 
@@ -41,6 +41,7 @@ void clock_update(struct clock *clock)
 	}
 	clock->now = read_both(clock);
 	if (clock->now.ticks > clock->base.ticks)
-		clock->ns_per_tick = (double)(clock->now.ns - clock->base.ns) /
-				     (double)(clock->now.ticks - clock->base.ticks);
+		clock->ns_per_tick =
+			(uint64_t)(((unsigned __int128)(clock->now.ns - clock->base.ns) << 32) /
+				   (clock->now.ticks - clock->base.ticks));
 }

@@ -15,7 +15,7 @@ struct clock_reading {
 struct clock {
 	bool use_counter;
 	struct clock_reading base, next_base, now;
-	double ns_per_tick;
+	uint64_t ns_per_tick; /* times 2 to the 32 */
 };
 
 void clock_init(struct clock *clock, bool use_counter);
@@ -25,7 +25,8 @@ void clock_update(struct clock *clock);
 static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
 {
 	int64_t ticks_ago = (int64_t)(clock->now.ticks - ticks);
-	double ago = ticks_ago > 0 ? (double)ticks_ago * clock->ns_per_tick : 0;
+	unsigned __int128 ago =
+		(unsigned __int128)(uint64_t)MAX(ticks_ago, 0) * clock->ns_per_tick >> 32;
 
-	return ago < (double)(int64_t)clock->now.ns ? clock->now.ns - (uint64_t)(int64_t)ago : 0;
+	return ago < clock->now.ns ? clock->now.ns - (uint64_t)ago : 0;
 }

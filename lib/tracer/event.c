@@ -80,13 +80,15 @@ static void explain_fault(struct lent_event *event, size_t index, bool is_length
 	event->fields[index].error = text;
 }
 
-int event_decode(struct lent_event *event, const struct known_site *site,
-		 const struct ring_item *item, size_t string_size)
+static __attribute__((noinline)) int decode(struct lent_event *event, const struct known_site *site,
+					    const struct ring_item *item, size_t string_size)
 {
 	const struct plan *plan = &site->site.plan;
 	struct words words = {item->payload, item->payload_size / 8};
+	bool integers = !site->has_faults;
 	uint64_t faults = 0, word;
 
+	event->integers_of = NULL;
 	if (site->has_faults) {
 		event->data.count = 0;
 		if (!vec_reserve(&event->data, item->payload_size))
@@ -105,6 +107,7 @@ int event_decode(struct lent_event *event, const struct known_site *site,
 					      false,
 					      field_is_data(field) ? 0 : field->size,
 					      {0}};
+		integers &= !field->unavailable && field->type <= SDTRACE_TYPE_POINTER;
 		if (field_is_data(field))
 			out->value.data = "";
 		if (unlikely(field->unavailable))
@@ -120,7 +123,23 @@ int event_decode(struct lent_event *event, const struct known_site *site,
 		else if (!take_data(event, &words, word, string_size, out))
 			return -EPROTO;
 	}
-	return words.left == 0 ? 0 : -EPROTO;
+	if (words.left)
+		return -EPROTO;
+	event->integers_of = integers ? site : NULL;
+	return 0;
+}
+
+/* In a run of hits of one site, only the values change. */
+int event_decode(struct lent_event *event, const struct known_site *site,
+		 const struct ring_item *item, size_t string_size)
+{
+	size_t count = site->site.plan.field_count;
+
+	if (site != event->integers_of || item->payload_size != count * sizeof(uint64_t))
+		return decode(event, site, item, string_size);
+	for (size_t i = 0; i < count; i++)
+		event->fields[i].value.u64 = item->payload[i];
+	return 0;
 }
 
 void event_free(struct lent_event *event)

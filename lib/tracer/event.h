@@ -7,8 +7,10 @@ struct lent_event {
 	struct sdtrace_event public;
 	struct sdtrace_field fields[PLAN_MAX_FIELDS];
 	char errors[PLAN_MAX_FIELDS][48];
-	struct bytes data; /* private copies of strings and bytes */
-	char *text;	   /* of a notice */
+	const struct known_site
+		*integers_of; /* the fields are this site's, all plain integers; or NULL */
+	struct bytes data;    /* private copies of strings and bytes */
+	char *text;	      /* of a notice */
 };
 
 /* Fills in the fields. -EPROTO if the record does not fit the site's plan, or -ENOMEM. */

@@ -205,16 +205,15 @@ static int take_item(struct merge *merge, const struct source *source)
 	if (unlikely(result < 0))
 		return result;
 	ring->last_time = MAX(ring->last_time, clock_convert(&merge->clock, source->item.ticks));
-	*event = (struct sdtrace_event){
-		.type = SDTRACE_EVENT_HIT,
-		.pid = ring->pid,
-		.tid = ring->tid,
-		.time = ring->last_time,
-		.probe = site->probe,
-		.user = site->probe->user,
-		.site = &site->public,
-		.field_count = site->public.field_count,
-	};
+	*event = merge->blank; /* zeroing it in place compiles to a far slower string instruction */
+	event->type = SDTRACE_EVENT_HIT;
+	event->pid = ring->pid;
+	event->tid = ring->tid;
+	event->time = ring->last_time;
+	event->probe = site->probe;
+	event->user = site->probe->user;
+	event->site = &site->public;
+	event->field_count = site->public.field_count;
 	result = likely(site->site.kind == SDTRACE_KIND_MARKER)
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
@@ -247,10 +246,12 @@ int merge_next(struct merge *merge)
 
 		if (unlikely(result == -ENOMEM))
 			return result;
-		top->ring->damaged |= result < 0;
+		if (unlikely(result < 0))
+			top->ring->damaged = true;
 		if (!ring_read(top->ring, &top->item))
 			vec_remove_unordered(&merge->heap, 0);
-		sift_down(merge, 0);
+		if (merge->heap.count > 1)
+			sift_down(merge, 0);
 		if (likely(result > 0))
 			return 1;
 	}

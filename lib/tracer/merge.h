@@ -20,6 +20,7 @@ struct merge {
 	struct sdtrace_stats *stats;
 	struct clock clock;
 	struct lent_event event;
+	struct sdtrace_event blank;
 	struct calls calls;
 	VEC(struct source) heap;
 	size_t notices_taken;
