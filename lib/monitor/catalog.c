@@ -117,8 +117,8 @@ static bool is_same_file(const struct file *file, const struct stat *identity, c
 {
 	const struct stat *known = &file->identity;
 
-	return known->st_dev == identity->st_dev && known->st_ino == identity->st_ino &&
-	       known->st_size == identity->st_size &&
+	return file->object && known->st_dev == identity->st_dev &&
+	       known->st_ino == identity->st_ino && known->st_size == identity->st_size &&
 	       known->st_mtim.tv_sec == identity->st_mtim.tv_sec &&
 	       known->st_mtim.tv_nsec == identity->st_mtim.tv_nsec &&
 	       strcmp(object_path(file->object), path) == 0;
@@ -157,10 +157,17 @@ int catalog_use_file(struct catalog *catalog, struct object *object, struct file
 
 void catalog_release_file(struct catalog *catalog, struct file *file)
 {
+	struct stat now;
+
 	file->users--;
 	if (file_is_spent(file)) {
 		vec_remove_value(&catalog->files, file);
 		file_free(file);
+	} else if (!file->users && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink) {
+		/* It has no name to come back by, and a provider makes a new one at each load. */
+		shapes_free(&file->shapes);
+		file->shapes = (struct shapes){0};
+		object_close(take_pointer(file->object));
 	}
 }
 

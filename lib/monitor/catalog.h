@@ -29,7 +29,7 @@ struct binding {
 };
 
 struct file {
-	struct object *object;
+	struct object *object; /* NULL once it is deleted and nobody maps it */
 	struct stat identity;
 	size_t users;
 	uint32_t watches_resolved;	/* all with a lower id */

@@ -1,13 +1,14 @@
 """Markers that libsdtprovider makes while a program runs, and the examples that use it."""
 
 import re
+import resource
 import shutil
 from pathlib import Path
 
 import harness
 import markers
 import puppet
-from behaviour import Behaviour, each
+from behaviour import Behaviour, each, only
 from markers import ask, start_runtime
 
 CALL = "vm:call(n=arg0, name=str(arg1))"
@@ -57,6 +58,16 @@ class Traced(Behaviour):
             self.assertEqual(ask(process, "unload"), 0)
             self.assertEqual(ask(process, "fire 2"), 0)
         self.assertEqual(self.detach(tracer).rows(), calls(1, 6))
+
+    @only("ptrace", "jump")
+    def test_reloads_do_not_use_up_the_tracers_descriptors(self):
+        process = start_runtime(self)
+        tracer = self.attach(["--wait", CALL], process.pid,
+                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+        for _ in range(50):
+            self.assertEqual([ask(process, command) for command in ("load", "fire 1", "unload")],
+                             [0, 1, 0])
+        self.assertEqual(self.detach(tracer).rows(), calls(1, 50))
 
     def test_launched(self):
         process = self.launch([CALL], [markers.runtime()])
@@ -152,6 +163,13 @@ class Examples(Behaviour):
 
 
 class Untraced(harness.Case):
+    def test_loads_without_proc(self):
+        harness.need_root("hide /proc")
+        done = self.call([harness.need("unshare"), "--mount", "sh", "-c",
+                          'mount -t tmpfs none /proc && exec "$0" load types', markers.runtime()],
+                         privileged=True)
+        self.assertEqual((done.stdout, list(self.dir.iterdir())), ("0\n0\n", []))
+
     def test_readelf_finds_no_fault(self):
         image = markers.image_of(start_runtime(self, "load"))
         report = markers.readelf("--all", "--enable-checks", "--debug-dump=frames", image)
