@@ -95,19 +95,22 @@ template <> struct sdt_carrier_<long double, false> { typedef double type; };
 template <> struct sdt_carrier_<decltype(nullptr), false> { typedef const void *type; };
 
 template <typename T> struct sdt_argument_ {
-	typedef typename sdt_carrier_<T>::type type;
-
-	static_assert((std::is_arithmetic<type>::value || std::is_pointer<type>::value) &&
-		      sizeof(type) <= 8,
+	static_assert((std::is_arithmetic<T>::value || std::is_pointer<T>::value) && sizeof(T) <= 8,
 		      "a marker's argument must be a number or a pointer of at most 8 bytes");
-	static constexpr int size = sizeof(type);
-	static constexpr int kind = std::is_floating_point<type>::value ? size + 16 :
-				    std::is_signed<type>::value ? -size : size;
+	static constexpr int size = sizeof(T);
+	static constexpr int kind = std::is_floating_point<T>::value ? size + 16 :
+				    std::is_signed<T>::value ? -size : size;
 };
+
+template <typename T>
+__attribute__((__always_inline__)) inline typename sdt_carrier_<T>::type sdt_carry_(T value)
+{
+	return static_cast<typename sdt_carrier_<T>::type>(value);
+}
 }
 
-#define SDT_DECLARE_(i, x) auto sdt_arg##i##_ = (x);
-#define SDT_VALUE_(v) static_cast<typename ::sdt_argument_<decltype(v)>::type>(v)
+#define SDT_DECLARE_(i, x) auto sdt_arg##i##_ = ::sdt_carry_((x));
+#define SDT_VALUE_(v) v
 #define SDT_KIND_(v) ::sdt_argument_<decltype(v)>::kind
 #define SDT_IS_POINTER_(v) ::std::is_pointer<decltype(v)>::value
 
