@@ -247,7 +247,8 @@ static char *without_deleted(const char *path)
 	return strndup(path, length);
 }
 
-int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, struct error *err)
+static int open_file(pid_t pid, const struct mapping *mapping, bool may_copy, struct object **out,
+		     struct error *err)
 {
 	AUTO_FREE char *unescaped = unescape(mapping->path);
 	AUTO_FREE char *name = unescaped ? without_deleted(unescaped) : NULL;
@@ -261,7 +262,7 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 
 	struct search search = {process_live_thread(pid), mapping, name, .fd = -1};
 
-	if (!try_routes(&search, unescaped))
+	if (!try_routes(&search, unescaped) && may_copy)
 		search.fd = mapping_copy_file(search.pid, mapping);
 	if (search.fd < 0)
 		return fail_not_found(&search, strcmp(name, unescaped) != 0, err);
@@ -275,4 +276,15 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 			    search.name, pid);
 	}
 	return result;
+}
+
+int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, struct error *err)
+{
+	return open_file(pid, mapping, true, out, err);
+}
+
+int mapping_open_original(pid_t pid, const struct mapping *mapping, struct object **out,
+			  struct error *err)
+{
+	return open_file(pid, mapping, false, out, err);
 }

@@ -40,9 +40,13 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t runtime_addres
 /*
  * Opens the very file that is mapped, whatever has become of its path, in whichever mount
  * namespace. The object's path is the mapping's, without " (deleted)". -ENOEXEC if it is not ELF.
- * As a last resort it is a copy (see file_copy.h), on which a kernel uprobe would never fire.
+ * As a last resort it is a copy (see file_copy.h).
  */
 int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, struct error *err);
+
+/* Never a copy, on which a kernel uprobe would not fire. */
+int mapping_open_original(pid_t pid, const struct mapping *mapping, struct object **out,
+			  struct error *err);
 
 /*
  * Whether the executable `mapping` belongs to a complete, private load of `object`, with every
