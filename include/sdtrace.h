@@ -109,7 +109,9 @@ struct sdtrace_attach_options {
 	uint32_t flags; /* enum sdtrace_attach_flag */
 };
 
-/* Adds a running process. It is untouched until sdtrace_start(), or armed now if that has passed.
+/*
+ * Adds a running process. It is untouched until sdtrace_start(), or armed now if that has passed.
+ * It may be the host itself; the thread that uses the tracer then never waits for room in a ring.
  */
 SDTRACE_API int sdtrace_attach(struct sdtrace *tracer, pid_t pid,
 			       const struct sdtrace_attach_options *options);
