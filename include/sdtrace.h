@@ -80,6 +80,9 @@ SDTRACE_API void sdtrace_free(struct sdtrace *tracer);
 /* Why the last failed call failed. Valid until the next call that fails. */
 SDTRACE_API const char *sdtrace_error(const struct sdtrace *tracer);
 
+/* Before the start: tries whether a backend works here. If not, the error says what would help. */
+SDTRACE_API int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend backend);
+
 /* ---- Targets ---- */
 
 struct sdtrace_spawn_options {
@@ -115,6 +118,12 @@ struct sdtrace_attach_options {
  */
 SDTRACE_API int sdtrace_attach(struct sdtrace *tracer, pid_t pid,
 			       const struct sdtrace_attach_options *options);
+
+/*
+ * In place of other targets: every process that maps a probe's FILE, now or later, until the tracer
+ * stops. It takes a kernel backend, and each FILE has to be a path.
+ */
+SDTRACE_API int sdtrace_attach_all(struct sdtrace *tracer);
 
 /* Arms the probes and lets the targets run. After a failure nothing is armed. */
 SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
@@ -235,7 +244,7 @@ struct sdtrace_event {
 
 	uint64_t lost;	     /* LOST: hits dropped at this point of the thread's events */
 	pid_t child;	     /* FORK */
-	int status;	     /* EXIT: the exit status, unless signal is set */
+	int status;	     /* EXIT: the exit status, unless signal is set; -1 if not known */
 	int signal;	     /* EXIT: the signal that killed it */
 	const char *file;    /* EXEC: the new program */
 	const char *message; /* WARNING */

@@ -12,7 +12,7 @@ add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
 target_compile_definitions(sdtrace_api PRIVATE SDTRACE_VERSION="${PROJECT_VERSION}")
 
-foreach(folder base plan ring object process probe monitor backend)
+foreach(folder base plan ring object process probe monitor backend backend/kernel)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
   target_sources(sdtrace_core PRIVATE ${sources})
 endforeach()

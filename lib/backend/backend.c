@@ -2,15 +2,57 @@
 
 #include <sys/epoll.h>
 
+#include "backend/kernel/backends.h"
 #include "backend/monitored.h"
 
-int backend_choose(enum sdtrace_backend choice, const struct backend **out, struct error *err)
+const struct backend *backend_of(enum sdtrace_backend kind)
 {
-	if (choice == SDTRACE_BACKEND_TRACEFS || choice == SDTRACE_BACKEND_PERF)
-		return fail(err, ENOTSUP,
-			    "this version has no kernel backends; use jump or ptrace");
-	*out = choice == SDTRACE_BACKEND_PTRACE ? &ptrace_backend : &jump_backend;
+	static const struct backend *const all[] = {&tracefs_backend, &perf_backend,
+						    &ptrace_backend, &jump_backend};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i]->kind == kind)
+			return all[i];
+	return NULL;
+}
+
+static int choose_for_all(struct session *session, struct error *err)
+{
+	struct error tracefs, perf;
+
+	if (tracefs_backend.check(session, &tracefs) == 0)
+		session->backend = &tracefs_backend;
+	else if (perf_backend.check(session, &perf) == 0)
+		session->backend = &perf_backend;
+	else
+		return fail(err, tracefs.code,
+			    "tracing every process takes a kernel backend. tracefs: %s. perf: %s",
+			    tracefs.text, perf.text);
 	return 0;
+}
+
+int backend_start(struct session *session, enum sdtrace_backend choice, struct error *err)
+{
+	if (session->all_processes &&
+	    (choice == SDTRACE_BACKEND_PTRACE || choice == SDTRACE_BACKEND_JUMP))
+		return fail(err, ENOTSUP,
+			    "tracing every process takes the tracefs or perf backend");
+	session->backend = backend_of(choice);
+	if (!session->backend && session->all_processes) {
+		int result = choose_for_all(session, err);
+
+		if (result < 0)
+			return result;
+	} else if (!session->backend) {
+		session->backend = &tracefs_backend;
+
+		int result = tracefs_start_if_suitable(session, err);
+
+		if (result <= 0)
+			return result;
+		session->backend = &jump_backend;
+	}
+	return session->backend->start(session, err);
 }
 
 int session_need_monitor(struct session *session, struct error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/client.h"
+#include "process/status.h"
 
 struct target {
 	pid_t pid;
@@ -15,14 +16,20 @@ struct session {
 	bool paused;
 	bool jumps;
 	VEC(struct target) targets; /* to attach at the start */
+	struct pids commands;	    /* that the monitor holds */
+	bool all_processes;
 	struct inbox inbox;
 	struct client client; /* a launch starts the monitor, whichever backend follows */
 	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */
 	const struct backend *backend;
+	struct kernel *kernel; /* a kernel backend's own */
 };
 
 struct backend {
 	enum sdtrace_backend kind;
+
+	/* Tries whether it works here, with no target. The error says what would make it. */
+	int (*check)(struct session *session, struct error *err);
 
 	/* Arms the inbox's probes in the targets, and releases the commands that are held. */
 	int (*start)(struct session *session, struct error *err);
@@ -40,10 +47,16 @@ struct backend {
 
 	/* Delivers what has arrived; with `thoroughly`, waits for all that is on its way. */
 	void (*poll)(struct session *session, bool thoroughly);
+
+	/* Frees what it keeps in the host, and changes nothing else. May be NULL. */
+	void (*release)(struct session *session);
 };
 
-/* The backend that serves a choice. */
-int backend_choose(enum sdtrace_backend choice, const struct backend **out, struct error *err);
+/* NULL for `auto`. */
+const struct backend *backend_of(enum sdtrace_backend kind);
+
+/* Sets the session's backend, and starts it. */
+int backend_start(struct session *session, enum sdtrace_backend choice, struct error *err);
 
 /* Starts the monitor, unless it runs already. */
 int session_need_monitor(struct session *session, struct error *err);

@@ -170,6 +170,11 @@ static void file_message(struct client *client, const struct received *received)
 	const struct message *m = &received->message;
 	struct inbox *inbox = client->inbox;
 
+	if (client->is_assistant && m->type == MESSAGE_NOTICE &&
+	    m->notice.type == SDTRACE_EVENT_WARNING)
+		inbox_warn(inbox, m->notice.pid, "%s", received->data);
+	if (client->is_assistant && m->type != MESSAGE_REPLY && m->type != MESSAGE_TARGETS)
+		return;
 	switch (m->type) {
 	case MESSAGE_REPLY:
 		client->replied = true;
@@ -196,7 +201,9 @@ static void file_message(struct client *client, const struct received *received)
 				 received->data);
 		break;
 	case MESSAGE_TARGETS:
-		inbox->has_targets = m->targets.any;
+		client->has_targets = m->targets.any;
+		if (!client->is_assistant)
+			inbox->has_targets = m->targets.any;
 		break;
 	default:
 		client->channel.failure = -EPROTO;
@@ -207,7 +214,15 @@ static void note_loss_of_monitor(struct client *client)
 {
 	struct inbox *inbox = client->inbox;
 
-	if (!inbox->has_targets)
+	if (client->is_assistant && client->has_targets) {
+		inbox->incomplete = true;
+		inbox_warn(inbox, 0,
+			   "the monitor has died; the semaphores that it raised stay so, and a "
+			   "process "
+			   "that loads a library will be killed by its breakpoint");
+	}
+	client->has_targets = false;
+	if (client->is_assistant || !inbox->has_targets)
 		return;
 	if (client->channel.failure == -ENOMEM)
 		error_set(&inbox->failure, ENOMEM, "out of memory");

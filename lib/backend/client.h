@@ -11,6 +11,8 @@ struct client {
 	int monitor_fd;	   /* a pidfd */
 	pid_t sender; /* the thread that the monitor last heard from, and takes for the reader */
 	bool host_may_wait; /* it traces itself, without loss */
+	bool is_assistant; /* to a kernel backend, which knows the sites and the processes itself */
+	bool has_targets;
 	bool replied;
 	struct error reply;
 };

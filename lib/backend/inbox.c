@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "plan/payload.h"
 
@@ -104,6 +105,36 @@ void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
 	inbox_warn(inbox, pid, "the hits of process %d are missed: %s", pid, err.text);
 }
 
+struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size)
+{
+	struct geometry geometry = {size, 1};
+
+	vec_each(feed, &inbox->feeds)
+		if ((*feed)->reader.is_shared)
+			return *feed;
+
+	struct feed *feed = vec_reserve(&inbox->feeds, 1) ? calloc(1, sizeof(*feed)) : NULL;
+	uint8_t *start = feed ? mmap(NULL, page_size() + geometry_size(&geometry),
+				     PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+			      : MAP_FAILED;
+
+	if (start == MAP_FAILED) {
+		free(feed);
+		out_of_memory(inbox);
+		return NULL;
+	}
+
+	struct region_header *header = (struct region_header *)(start + page_size());
+
+	header->ring_count = geometry.ring_count;
+	header->wait_for_room = true;
+	header->reader = INT32_MAX;
+	feed->id = UINT64_MAX;
+	feed->reader = (struct region_reader){.region = {header, geometry}, .is_shared = true};
+	inbox->feeds.items[inbox->feeds.count++] = feed;
+	return feed;
+}
+
 void inbox_end_feed(struct inbox *inbox, uint64_t id)
 {
 	vec_each(feed, &inbox->feeds)
@@ -131,6 +162,38 @@ void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...)
 	inbox_add_notice(inbox, (struct notice){.type = SDTRACE_EVENT_WARNING, .pid = pid}, text);
 }
 
+static void free_sites(struct inbox *inbox)
+{
+	vec_each(known, &inbox->sites) {
+		site_free(&(*known)->site);
+		free(*known);
+	}
+	vec_free(&inbox->sites);
+	vec_each(probe, &inbox->probes)
+		vec_free(&(*probe)->sites);
+}
+
+void inbox_start_over(struct inbox *inbox, size_t notices)
+{
+	free_sites(inbox);
+	inbox->incomplete = false;
+	/* The monitor's have a time, and it will not repeat them. */
+	for (size_t i = notices; i < inbox->notices.count; i++)
+		if (!inbox->notices.items[i].ticks)
+			free(take_pointer(inbox->notices.items[i].text));
+	vec_keep(notice, &inbox->notices, notice->text);
+}
+
+void inbox_drop_monitors_notices(struct inbox *inbox)
+{
+	vec_each(notice, &inbox->notices) {
+		notice->ticks = 0;
+		if (notice->type != SDTRACE_EVENT_WARNING)
+			free(take_pointer(notice->text));
+	}
+	vec_keep(notice, &inbox->notices, notice->text);
+}
+
 void feed_free(struct feed *feed)
 {
 	region_reader_free(&feed->reader);
@@ -139,23 +202,18 @@ void feed_free(struct feed *feed)
 
 void inbox_free(struct inbox *inbox)
 {
+	free_sites(inbox);
 	vec_each(probe, &inbox->probes) {
 		close_fd(&(*probe)->directory_fd);
-		vec_free(&(*probe)->sites);
 		free((*probe)->text);
 		probe_free((*probe)->parsed);
 		free(*probe);
-	}
-	vec_each(known, &inbox->sites) {
-		site_free(&(*known)->site);
-		free(*known);
 	}
 	vec_each(feed, &inbox->feeds)
 		feed_free(*feed);
 	vec_each(notice, &inbox->notices)
 		free(notice->text);
 	vec_free(&inbox->probes);
-	vec_free(&inbox->sites);
 	vec_free(&inbox->feeds);
 	vec_free(&inbox->notices);
 	map_free_values(&inbox->strings);

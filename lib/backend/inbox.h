@@ -26,6 +26,7 @@ struct known_site {
 	struct sdtrace_probe *probe;
 	struct site site;
 	bool has_faults;
+	const char *fault_text; /* what to say of an address, if not that it is unreadable */
 };
 
 /* The rings of one address space. */
@@ -36,6 +37,8 @@ struct feed {
 	bool ended;    /* nothing more will be written */
 	bool finished; /* and a round that began after that has read it */
 };
+
+#define NOTICE_NO_STATUS (-1)
 
 /* An event that does not come through a ring. */
 struct notice {
@@ -65,9 +68,17 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 		    const char *reason);
 void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
 		    const struct geometry *geometry);
+/* The one feed that the host itself writes, made if need be: one ring, which never drops. */
+struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size);
 void inbox_end_feed(struct inbox *inbox, uint64_t id);
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text);
 void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Before the host has seen any: forgets every site, and the warnings past the first `notices`. */
+void inbox_start_over(struct inbox *inbox, size_t notices);
+
+/* When a kernel backend takes over: it reports the processes itself, and by another clock. */
+void inbox_drop_monitors_notices(struct inbox *inbox);
 
 static inline struct known_site *inbox_site(const struct inbox *inbox, uint32_t id)
 {

@@ -13,7 +13,7 @@ static struct message about(const struct sdtrace_probe *probe, enum message_type
 				.probe = {probe->id, probe->state, probe->raise_only}};
 }
 
-static int attach(struct session *session, const struct target *target, struct error *err)
+int monitored_attach(struct session *session, const struct target *target, struct error *err)
 {
 	if (target->pid == getpid()) {
 		/* The monitor is not our ancestor. This fails without Yama, which is fine. */
@@ -28,6 +28,7 @@ static int attach(struct session *session, const struct target *target, struct e
 
 static int release_commands(struct session *session, struct error *err)
 {
+	session->commands.count = 0;
 	return ask(session, (struct message){.type = REQUEST_START}, err);
 }
 
@@ -59,6 +60,15 @@ static int update_mode(struct session *session, struct error *err)
 		   err);
 }
 
+/* Whether it is let into a process depends on the process; a command is the easiest. */
+static int check(struct session *session, struct error *err)
+{
+	int result = session_need_monitor(session, err);
+
+	return result < 0 ? result
+			  : ask(session, (struct message){.type = REQUEST_TRY_PTRACE}, err);
+}
+
 static int start(struct session *session, struct error *err)
 {
 	int result = session_need_monitor(session, err);
@@ -70,13 +80,13 @@ static int start(struct session *session, struct error *err)
 			result = add_probe(session, *probe, err);
 	vec_each(target, &session->targets)
 		if (result == 0)
-			result = attach(session, target, err);
+			result = monitored_attach(session, target, err);
 	return result < 0 ? result : release_commands(session, err);
 }
 
 static int stop(struct session *session, struct error *err)
 {
-	return session->client.monitor_pid
+	return session->inbox.has_targets
 		       ? ask(session, (struct message){.type = REQUEST_STOP}, err)
 		       : 0;
 }
@@ -89,10 +99,11 @@ static void poll_monitor(struct session *session, bool thoroughly)
 		client_receive(&session->client);
 }
 
-#define MONITORED_OPERATIONS                                                              \
-	.start = start, .attach = attach, .release_commands = release_commands,           \
-	.add_probe = add_probe, .update_probe = update_probe, .check_probe = check_probe, \
-	.update_mode = update_mode, .stop = stop, .poll = poll_monitor
+#define MONITORED_OPERATIONS                                                                  \
+	.check = check, .start = start, .attach = monitored_attach,                           \
+	.release_commands = release_commands, .add_probe = add_probe,                         \
+	.update_probe = update_probe, .check_probe = check_probe, .update_mode = update_mode, \
+	.stop = stop, .poll = poll_monitor
 
 const struct backend ptrace_backend = {.kind = SDTRACE_BACKEND_PTRACE, MONITORED_OPERATIONS};
 const struct backend jump_backend = {.kind = SDTRACE_BACKEND_JUMP, MONITORED_OPERATIONS};

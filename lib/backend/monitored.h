@@ -5,3 +5,6 @@
 
 extern const struct backend ptrace_backend;
 extern const struct backend jump_backend;
+
+/* Has the monitor attach. */
+int monitored_attach(struct session *session, const struct target *target, struct error *err);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "monitor/hold.h"
 #include "monitor/modules.h"
@@ -186,6 +187,24 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
 {
 	return attach(monitor, pid, descendants, false, err);
+}
+
+int attach_try(struct error *err)
+{
+	pid_t child = fork();
+
+	if (child < 0)
+		return fail_errno(err, "cannot fork");
+	while (child == 0)
+		pause();
+
+	int result = ptrace(PTRACE_SEIZE, child, NULL, NULL) < 0
+			     ? process_explain_refusal(child, errno, err)
+			     : 0;
+
+	kill(child, SIGKILL);
+	waitpid(child, NULL, __WALL);
+	return result;
 }
 
 int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)

@@ -6,6 +6,9 @@
 /* Seizes a running process, and holds it to be armed. */
 int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err);
 
+/* Whether ptrace works here at all, tried on a child of our own. */
+int attach_try(struct error *err);
+
 /* Seizes the host's child, which waits to exec. */
 int attach_launch(struct monitor *monitor, pid_t pid, struct error *err);
 

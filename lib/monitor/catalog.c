@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "monitor/semaphores.h"
 #include "plan/payload.h"
 #include "ring/layout.h"
 
@@ -22,7 +23,8 @@ int catalog_add_watch(struct catalog *catalog, const struct message *request, co
 		return fail_memory(err);
 	*watch = (struct watch){.id = request->probe.id,
 				.state = request->probe.state,
-				.raise_only = request->probe.raise_only};
+				.raise_only = request->probe.raise_only,
+				.only_awkward = request->probe.only_awkward};
 
 	int result = probe_parse(text, &watch->probe, err);
 
@@ -269,7 +271,9 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
 		int result = probe_resolve((*watch)->probe, file->object, &sites, err);
 
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
-			if (!bind(catalog, file, *watch, &sites.items[i]))
+			if (!((*watch)->only_awkward &&
+			      kernel_can_raise(file->object, &sites.items[i])) &&
+			    !bind(catalog, file, *watch, &sites.items[i]))
 				result = fail_memory(err);
 		sites_free(&sites);
 		if (first_failure == 0)

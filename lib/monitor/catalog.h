@@ -13,6 +13,7 @@ struct watch {
 	struct probe *probe;
 	enum probe_state state;
 	bool raise_only;
+	bool only_awkward;
 	bool was_armed;
 	char *refusal; /* of its first refused site */
 };

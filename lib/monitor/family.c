@@ -283,7 +283,7 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 	}
 	thread_stopped(thread, status);
 	process->launching = process->muted = false;
-	process->never_started = launched && !monitor->started;
+	process->never_started = launched && (!monitor->started || monitor->assisting);
 	space->owed = owed;
 	space->at_exec = true;
 	begin_program(thread, launched);

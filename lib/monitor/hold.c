@@ -136,7 +136,7 @@ static bool is_ready(struct space *space)
 	/* A command that was never started has been killed, and only its death is to come. */
 	if (space->work & WORK_LEAVE)
 		return !is_held_launch(space);
-	return space->monitor->started || !is_held_launch(space);
+	return (space->monitor->started && !space->monitor->assisting) || !is_held_launch(space);
 }
 
 void hold_settle(struct monitor *monitor)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "monitor/escort.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
@@ -111,6 +112,8 @@ void loader_on_hook(struct thread *thread)
 		(*other)->loading = false;
 	thread->loading = adding;
 	space->loader.starting &= adding;
+	if (!adding)
+		escort_on_loaded(thread);
 	rings_update_thread(thread);
 }
 
@@ -122,4 +125,5 @@ void loader_on_system_call(struct thread *thread, const struct system_call *call
 		thread->mapped_code |= thread->space->loader.silent;
 	else if (thread->mapped_code && call->number != SYS_madvise)
 		scan(thread);
+	escort_on_system_call(thread, call);
 }

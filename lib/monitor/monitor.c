@@ -223,6 +223,7 @@ int monitor_run(int socket_fd, int host_fd)
 		.signal_fd = open_signals(),
 		.channel = {.fd = socket_fd},
 		.catalog = {.channel = &monitor.channel, .settings = &monitor.settings},
+		.definitions.fd = -1,
 		.jumps = true,
 	};
 	struct status own;
@@ -238,6 +239,8 @@ int monitor_run(int socket_fd, int host_fd)
 	} while (!monitor.orphaned || monitor.spaces.count);
 
 	syscall(SYS_set_robust_list, NULL, sizeof(monitor.regions));
+	definitions_remove_all(&monitor.definitions);
+	close_fd(&monitor.definitions.fd);
 	catalog_free(&monitor.catalog);
 	vec_free(&monitor.spaces);
 	vec_free(&monitor.backlog);

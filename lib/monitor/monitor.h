@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include "monitor/catalog.h"
+#include "monitor/definitions.h"
 
 /* What waitpid() said. */
 struct report {
@@ -43,9 +44,11 @@ struct monitor {
 	struct catalog catalog;
 	struct open_request request;
 	struct launch launch;
+	struct definitions definitions; /* the host's, to remove if it could not */
 	struct reader reader;
 
 	bool started;
+	bool assisting; /* a kernel backend; each command is held until it has been armed */
 	bool stopping;
 	bool orphaned; /* the host is gone or done: exit once the targets are restored */
 	bool jump_backend;

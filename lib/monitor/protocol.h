@@ -42,6 +42,12 @@ enum message_type {
 	REQUEST_START,
 	REQUEST_STOP,
 	REQUEST_SYNC, /* nothing: the reply comes after all that was queued */
+	REQUEST_TRY_PTRACE,
+
+	/* For kernel backends. */
+	REQUEST_ESCORT, /* run the held commands until their libraries are mapped */
+	REQUEST_ASSIST, /* assist; uprobe_events, if there is a group to remove at the end */
+	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
 
 	MESSAGE_REPLY,	    /* reply; the error's text */
 	MESSAGE_SITE,	    /* site; the file's name and the site, by site_encode() */
@@ -67,7 +73,11 @@ struct message {
 			uint32_t id; /* they count up from 0 */
 			enum probe_state state;
 			bool raise_only;
+			bool only_awkward; /* skip the semaphores that the kernel can raise */
 		} probe;
+		struct {
+			uint64_t group;
+		} assist;
 		struct {
 			bool jump_backend;
 			bool paused;

@@ -1,9 +1,11 @@
 #include "monitor/requests.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "monitor/attach.h"
+#include "monitor/escort.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/reader.h"
@@ -11,6 +13,9 @@
 /* A start waits this long for the loader to map a command's libraries, so that it can name sites.
  */
 #define LOADER_PATIENCE NS_PER_SECOND
+
+/* A kernel backend waits longer, since libraries that it does not wait for are armed late. */
+#define ESCORT_PATIENCE (10 * NS_PER_SECOND)
 
 void requests_fail(struct monitor *monitor, const struct error *err)
 {
@@ -40,7 +45,7 @@ static void rebuild_all(struct monitor *monitor)
 	vec_each(space, &monitor->spaces)
 		modules_prepare(*space);
 	vec_each(space, &monitor->spaces) {
-		(*space)->owed = true;
+		(*space)->owed = !(*space)->threads.items[0]->process->never_started;
 		hold(*space, WORK_REBUILD);
 	}
 }
@@ -59,6 +64,23 @@ static void stop_all(struct monitor *monitor)
 		(*space)->owed = true;
 		hold(*space, WORK_LEAVE);
 	}
+}
+
+static void leave_all(struct monitor *monitor)
+{
+	escort_end(monitor);
+	vec_each(space, &monitor->spaces) {
+		(*space)->owed = true;
+		hold(*space, WORK_LEAVE);
+	}
+}
+
+static void assist(struct monitor *monitor, const struct received *request)
+{
+	monitor->assisting = monitor->started = true;
+	if (request->fd >= 0)
+		monitor->definitions = (struct definitions){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
+							    request->message.assist.group};
 }
 
 void requests_abandon(struct monitor *monitor)
@@ -126,11 +148,23 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 				      err);
 	case REQUEST_START:
 		monitor->started = true;
+		escort_end(monitor);
 		vec_each(space, &monitor->spaces)
 			(*space)->owed = (*space)->holding;
 		return 0;
 	case REQUEST_STOP:
 		stop_all(monitor);
+		return 0;
+	case REQUEST_TRY_PTRACE:
+		return attach_try(err);
+	case REQUEST_ESCORT:
+		escort_begin(monitor);
+		return 0;
+	case REQUEST_ASSIST:
+		assist(monitor, request);
+		return 0;
+	case REQUEST_LEAVE:
+		leave_all(monitor);
 		return 0;
 	case REQUEST_AWAIT_EXEC:
 	case REQUEST_SYNC:
@@ -153,7 +187,8 @@ void requests_serve(struct monitor *monitor)
 	if (serve(monitor, &request, &open->error) == 0)
 		open->error.code = 0;
 	close_fd(&request.fd);
-	open->patience_ends = monotonic_ns() + LOADER_PATIENCE;
+	open->patience_ends =
+		monotonic_ns() + (open->type == REQUEST_ESCORT ? ESCORT_PATIENCE : LOADER_PATIENCE);
 	if (open->type == REQUEST_START)
 		monitor_wake_at(monitor, open->patience_ends);
 }
@@ -168,6 +203,10 @@ static bool is_done(struct monitor *monitor)
 	}
 	if (open->type == REQUEST_SYNC)
 		return true;
+	if (open->type == REQUEST_ESCORT) {
+		monitor_wake_at(monitor, open->patience_ends);
+		return !escort_is_busy(monitor) || monotonic_ns() >= open->patience_ends;
+	}
 
 	bool patient = open->type == REQUEST_START && monotonic_ns() < open->patience_ends;
 

@@ -11,6 +11,7 @@ struct process {
 	bool muted;	/* a child that is not followed, and is only ours while it shares memory */
 	bool launching; /* a command that has not reached its exec */
 	bool never_started;   /* a command that is still held there */
+	size_t escorted_from; /* how many files it had at its exec, while escort.h sees it on */
 	bool other_namespace; /* its threads know themselves by other ids */
 };
 

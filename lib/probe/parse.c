@@ -407,6 +407,15 @@ void probe_free(struct probe *probe)
 	free(probe);
 }
 
+bool probe_is_open_ended(const struct probe *probe)
+{
+	const struct glob *part = probe->kind == PROBE_MARKER ? &probe->provider : &probe->name;
+
+	if (probe->file.glob.text)
+		part = &probe->file.glob;
+	return !part->text || glob_has_wildcards(part);
+}
+
 bool probe_is_marker(const struct probe *probe)
 {
 	return probe->kind == PROBE_MARKER;

@@ -13,6 +13,9 @@ void probe_free(struct probe *probe);
 
 bool probe_is_marker(const struct probe *probe);
 
+/* Whether many files may match it: FILE, or else the provider or the function, is a pattern. */
+bool probe_is_open_ended(const struct probe *probe);
+
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe *probe);
 

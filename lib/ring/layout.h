@@ -62,6 +62,10 @@
 /* Records are whole words and never wrap. Site ids start above the kinds that are not hits. */
 #define RECORD_PAD 1  /* the header alone: skip to the ring's start */
 #define RECORD_LOSS 2 /* in place of the time: the ring's total loss up to here */
+#define RECORD_THREAD \
+	3 /* in a ring that threads share; in place of the time: whose records follow */
+#define RECORD_DROPPED 4 /* there too; in place of the time: how many hits are missing here */
+#define RECORD_THREAD_IDS(pid, tid) ((uint64_t)(uint32_t)(pid) << 32 | (uint32_t)(tid))
 #define RECORD_FIRST_SITE 16
 #define RECORD_SIZE 16
 

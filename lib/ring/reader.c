@@ -34,6 +34,14 @@ static bool take_loss(struct ring_reader *reader, uint64_t total, struct ring_it
 	return true;
 }
 
+static void switch_thread(struct ring_reader *reader, uint64_t ids)
+{
+	reader->pid = (pid_t)(ids >> 32);
+	reader->tid = (pid_t)(uint32_t)ids;
+	if (reader->tid)
+		reader->last_time = 0;
+}
+
 bool ring_read(struct ring_reader *reader, struct ring_item *item)
 {
 	if (unlikely(reader->tail - reader->published >= reader->size / 8))
@@ -59,7 +67,13 @@ bool ring_read(struct ring_reader *reader, struct ring_item *item)
 		}
 		if (id == RECORD_LOSS && take_loss(reader, record->ticks, item))
 			return true;
-		if (id != RECORD_LOSS && id != RECORD_PAD)
+		if (id == RECORD_DROPPED && reader->is_shared) {
+			item->lost = record->ticks;
+			return true;
+		}
+		if (id == RECORD_THREAD && reader->is_shared)
+			switch_thread(reader, record->ticks);
+		else if (id != RECORD_LOSS && id != RECORD_PAD)
 			reader->damaged = true;
 	}
 	publish(reader);
@@ -72,7 +86,8 @@ static void reset(struct region_reader *reader, uint32_t number)
 	struct ring_reader *ring = &reader->rings.items[number];
 	uint64_t offset;
 
-	*ring = (struct ring_reader){.ring = &reader->region.header->rings[number]};
+	*ring = (struct ring_reader){.ring = &reader->region.header->rings[number],
+				     .is_shared = reader->is_shared};
 	geometry_ring(&reader->region.geometry, number, &offset, &ring->size);
 	ring->data = (const uint8_t *)reader->region.header + offset;
 }

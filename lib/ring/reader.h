@@ -20,6 +20,7 @@ struct ring_reader {
 	uint64_t lost_reported;
 	uint64_t last_time; /* for its user: keeps the thread's time from going backwards */
 	pid_t pid, tid;
+	bool is_shared; /* by threads; the host writes it, with records that say whose */
 	bool closed;
 	bool damaged; /* something in it made no sense, and was skipped */
 };
@@ -45,6 +46,7 @@ struct region_reader {
 	struct region region;
 	VEC(struct ring_reader) rings; /* those that were ever used, by number */
 	uint64_t lost_reported;
+	bool is_shared;
 };
 
 /* Begins a round, and recycles the rings that the last one finished. 0 or -ENOMEM. */

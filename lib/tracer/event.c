@@ -67,7 +67,8 @@ static bool take_data(struct lent_event *event, struct words *words, uint64_t co
 	return true;
 }
 
-static void explain_fault(struct lent_event *event, size_t index, bool is_length, uint64_t word)
+static void explain_fault(struct lent_event *event, size_t index, bool is_length, uint64_t word,
+			  const char *fault_text)
 {
 	char *text = event->errors[index];
 
@@ -75,8 +76,8 @@ static void explain_fault(struct lent_event *event, size_t index, bool is_length
 		snprintf(text, sizeof(event->errors[0]), "length %" PRId64 " is negative",
 			 (int64_t)word);
 	else
-		snprintf(text, sizeof(event->errors[0]), "address 0x%" PRIx64 " is not readable",
-			 word);
+		snprintf(text, sizeof(event->errors[0]), "address 0x%" PRIx64 " %s", word,
+			 fault_text ? fault_text : "is not readable");
 	event->fields[index].error = text;
 }
 
@@ -115,7 +116,7 @@ static __attribute__((noinline)) int decode(struct lent_event *event, const stru
 		if (!take(&words, &word))
 			return -EPROTO;
 		if (unlikely(bad_length || faults >> i & 1))
-			explain_fault(event, i, bad_length, word);
+			explain_fault(event, i, bad_length, word, site->fault_text);
 		else if (field->type == SDTRACE_TYPE_FLOAT)
 			out->value.f64 = float_value(word, field->size);
 		else if (!field_is_data(field))

@@ -132,6 +132,8 @@ static void take_notice(struct merge *merge)
 		event->file = merge->event.text;
 	else if (notice->type == SDTRACE_EVENT_WARNING)
 		event->message = merge->event.text;
+	else if (notice->value == NOTICE_NO_STATUS)
+		event->status = -1;
 	else if (WIFSIGNALED(notice->value))
 		event->signal = WTERMSIG(notice->value);
 	else

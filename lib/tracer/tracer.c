@@ -142,7 +142,19 @@ const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer)
 	return tracer ? &tracer->stats : NULL;
 }
 
+int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend kind)
+{
+	const struct backend *backend = backend_of(kind);
+	int result = tracer_check(tracer, PHASE_NEW, __func__);
+
+	if (result == 0 && !backend)
+		return fail(&tracer->error, EINVAL, "%s: name one of the four backends", __func__);
+	return result < 0 ? result : backend->check(&tracer->session, &tracer->error);
+}
+
 /* ---- Targets ---- */
+
+static const char all_or_some[] = "a tracer takes either every process, or processes and commands";
 
 int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 		  const struct sdtrace_spawn_options *given)
@@ -156,7 +168,9 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 		return result;
 	if (!argv || !argv[0])
 		return fail(&tracer->error, EINVAL, "there is no command to run");
-	if (!vec_reserve(&tracer->children, 1))
+	if (tracer->session.all_processes)
+		return fail(&tracer->error, EINVAL, "%s", all_or_some);
+	if (!vec_reserve(&tracer->children, 1) || !vec_reserve(&tracer->session.commands, 1))
 		return fail_memory(&tracer->error);
 	result = session_need_monitor(&tracer->session, &tracer->error);
 	if (result == 0)
@@ -166,6 +180,7 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 	child.released = tracer->phase == PHASE_RUNNING;
 	tracer->children.items[tracer->children.count++] = child;
 	tracer->last_child = child.pid;
+	tracer->session.commands.items[tracer->session.commands.count++] = child.pid;
 	return child.released
 		       ? tracer->session.backend->release_commands(&tracer->session, &tracer->error)
 		       : 0;
@@ -202,6 +217,8 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 	if (options.flags & ~(uint32_t)SDTRACE_ATTACH_NO_DESCENDANTS)
 		return fail(&tracer->error, EINVAL, "the attach flags 0x%x are not known",
 			    options.flags);
+	if (tracer->session.all_processes)
+		return fail(&tracer->error, EINVAL, "%s", all_or_some);
 	if (pid <= 0)
 		return fail(&tracer->error, EINVAL, "%d is not a process id", pid);
 	result = status_read(pid, &status, NULL);
@@ -222,14 +239,24 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 	return result;
 }
 
+int sdtrace_attach_all(struct sdtrace *tracer)
+{
+	int result = tracer_check(tracer, PHASE_NEW, __func__);
+
+	if (result < 0)
+		return result;
+	if (tracer->children.count || tracer->session.targets.count)
+		return fail(&tracer->error, EINVAL, "%s", all_or_some);
+	tracer->session.all_processes = true;
+	return 0;
+}
+
 /* ---- Starting and stopping ---- */
 
 static int stop(struct sdtrace *tracer, struct error *err)
 {
 	struct session *session = &tracer->session;
-	int result = session->backend && session->inbox.has_targets
-			     ? session->backend->stop(session, err)
-			     : 0;
+	int result = session->backend ? session->backend->stop(session, err) : 0;
 
 	tracer->phase = PHASE_STOPPED;
 	for (size_t i = tracer->children.count; i-- > 0;) {
@@ -253,13 +280,13 @@ int sdtrace_start(struct sdtrace *tracer)
 
 	struct session *session = &tracer->session;
 
-	if (!tracer->children.count && !session->targets.count)
+	if (!tracer->children.count && !session->targets.count && !session->all_processes)
 		return fail(
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
-	result = backend_choose(tracer->choice, &session->backend, &tracer->error);
-	if (result == 0)
-		result = session->backend->start(session, &tracer->error);
+	result = backend_start(session, tracer->choice, &tracer->error);
+	if (tracer->merge.clock.use_counter != session->settings.use_counter)
+		clock_init(&tracer->merge.clock, session->settings.use_counter);
 	if (result < 0) {
 		stop(tracer, NULL);
 		return result;
@@ -300,9 +327,12 @@ void sdtrace_free(struct sdtrace *tracer)
 		close_fd(&child->fd);
 	vec_free(&tracer->children);
 	merge_free(&tracer->merge);
+	if (tracer->session.backend && tracer->session.backend->release)
+		tracer->session.backend->release(&tracer->session);
 	client_free(&tracer->session.client);
 	inbox_free(&tracer->session.inbox);
 	vec_free(&tracer->session.targets);
+	vec_free(&tracer->session.commands);
 	free(tracer->session.monitor_path);
 	close_fd(&tracer->session.epoll_fd);
 	close_fd(&tracer->wake_fd);

@@ -1,0 +1,21 @@
+/* What a kernel backend asks of the monitor: launches, awkward semaphores, and tidying up. */
+#pragma once
+
+#include "backend/kernel/kernel.h"
+
+/* Has the held commands' loaders map their libraries. The monitor can still be the backend then. */
+int assist_load_commands(struct kernel *kernel, struct error *err);
+
+/* From now on the monitor only assists. */
+int assist_begin(struct kernel *kernel, struct error *err);
+
+/* Has the monitor raise the semaphores that are left to it, attaching it if that is new. */
+int assist_update(struct kernel *kernel, struct error *err);
+
+int assist_attach(struct kernel *kernel, const struct target *target, struct error *err);
+
+/* Lets the held commands run, with the monitor attached only if it has work there. */
+int assist_release_commands(struct kernel *kernel, struct error *err);
+
+void assist_poll(struct kernel *kernel);
+int assist_stop(struct kernel *kernel, struct error *err);

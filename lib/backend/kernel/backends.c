@@ -1,0 +1,408 @@
+#include "backend/kernel/backends.h"
+
+#include <stdio.h>
+#include <sys/epoll.h>
+
+#include "backend/kernel/arming.h"
+#include "backend/kernel/assist.h"
+#include "backend/kernel/catalog.h"
+#include "backend/kernel/deliver.h"
+#include "backend/kernel/family.h"
+#include "backend/kernel/suitable.h"
+#include "backend/kernel/taps.h"
+#include "monitor/attach.h"
+
+#define DECLINED 1
+
+/* ---- Making and freeing ---- */
+
+static void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	taps_free(kernel);
+	family_free(kernel);
+	catalog_forget_files(kernel);
+	known_names_free(&kernel->names);
+	vec_each(event, &kernel->events)
+		event_release(*event);
+	vec_each(probe, &kernel->probes) {
+		probe_free(probe->parsed);
+		vec_free(&probe->fresh);
+		vec_free(&probe->events);
+	}
+	vec_each(uprobe, &kernel->uprobes) {
+		free((*uprobe)->args);
+		free(*uprobe);
+	}
+	vec_free(&kernel->events);
+	vec_free(&kernel->probes);
+	vec_free(&kernel->uprobes);
+	vec_free(&kernel->record);
+	perf_rings_close(&kernel->rings);
+	close_fd(&kernel->definitions.fd);
+	close_fd(&kernel->tracefs_fd);
+	close_fd(&kernel->epoll_fd);
+	free(kernel);
+}
+
+static void release(struct session *session)
+{
+	kernel_free(take_pointer(session->kernel));
+}
+
+static int kernel_new(struct session *session, const struct interface *interface,
+		      struct kernel **out, struct error *err)
+{
+	struct kernel *kernel = *out = malloc(sizeof(*kernel));
+
+	if (!kernel)
+		return fail_memory(err);
+	*kernel = (struct kernel){.session = session,
+				  .interface = interface,
+				  .epoll_fd = -1,
+				  .tracefs_fd = -1,
+				  .definitions.fd = -1};
+	return interface->open(kernel, err);
+}
+
+static int open_rings(struct kernel *kernel, struct error *err)
+{
+	struct session *session = kernel->session;
+	uint64_t size = session->settings.ring_size;
+
+	kernel->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (kernel->epoll_fd < 0 || epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, kernel->epoll_fd,
+					      &(struct epoll_event){.events = EPOLLIN}) < 0)
+		return perf_explain(errno, "an epoll descriptor", err);
+
+	int result = perf_rings_open(&kernel->rings, size, size == SDTRACE_BUFFER_DEFAULT,
+				     kernel->epoll_fd, err);
+
+	if (result == 0)
+		taps_init(kernel);
+	return result;
+}
+
+static int check(struct session *session, const struct interface *interface, struct error *err)
+{
+	struct kernel *kernel;
+	int result = kernel_new(session, interface, &kernel, err);
+
+	if (result == 0)
+		result = open_rings(kernel, err);
+	if (result == 0)
+		result = arming_try(kernel, false, err);
+	kernel_free(kernel);
+	return result;
+}
+
+/* ---- Targets ---- */
+
+static int add_target(struct kernel *kernel, const struct target *target, struct error *err)
+{
+	pid_t tid = process_live_thread(target->pid);
+	struct maps maps = {0};
+	int result = maps_read(&maps, tid, NULL);
+	char name[32];
+
+	if (result == 0 && maps.mappings.count == 0)
+		result = -ESRCH;
+	maps_free(&maps);
+	if (result < 0)
+		return process_explain_refusal(target->pid, -result, err);
+	snprintf(name, sizeof(name), "process %d", target->pid);
+	result = attach_check_program(tid, name, err);
+	return result < 0 ? result : family_add(kernel, target->pid, target->descendants, err);
+}
+
+static int add_commands(struct kernel *kernel, struct error *err)
+{
+	int result = 0;
+
+	vec_each(command, &kernel->session->commands)
+		if (result == 0)
+			result = family_add(kernel, *command, true, err);
+	return result;
+}
+
+/* Arms all that is wanted now. Semaphores that the monitor raises go up last, and so lose no hit.
+ */
+static int update(struct kernel *kernel, struct error *err)
+{
+	int result = arming_update(kernel, err);
+
+	taps_begin(kernel);
+	return result < 0 ? result : assist_update(kernel, err);
+}
+
+/* The news comes first, so that no file is mapped unseen between the scan and it. */
+static int take_in(struct kernel *kernel, const struct pids *roots, struct error *err)
+{
+	int result = taps_open(kernel, &kernel->news, roots, err);
+
+	if (result == 0)
+		result = arming_extend(kernel, roots, err);
+	if (result == 0)
+		result = catalog_scan(kernel, err);
+	return result < 0 ? result : update(kernel, err);
+}
+
+static int attach(struct session *session, const struct target *target, struct error *err)
+{
+	struct kernel *kernel = session->kernel;
+	pid_t pid = target->pid;
+
+	if (map_get(&kernel->processes, (uint64_t)pid))
+		return 0;
+
+	int result = add_target(kernel, target, err);
+
+	if (result == 0)
+		result = take_in(kernel, &(struct pids){&pid, 1, 1}, err);
+	if (result == 0)
+		result = assist_attach(kernel, target, err);
+	if (result < 0)
+		family_drop(kernel, pid);
+	session->inbox.has_targets |= result == 0;
+	return result;
+}
+
+static int load_commands(struct kernel *kernel, struct error *err)
+{
+	int result = assist_load_commands(kernel, err);
+
+	return result < 0 || !kernel->session->commands.count ? result : catalog_scan(kernel, err);
+}
+
+static int release_commands(struct session *session, struct error *err)
+{
+	struct kernel *kernel = session->kernel;
+	int result = kernel->monitor_knows ? 0 : assist_begin(kernel, err);
+
+	if (result == 0)
+		result = add_commands(kernel, err);
+	if (result == 0)
+		result = take_in(kernel, &session->commands, err);
+	if (result == 0)
+		result = load_commands(kernel, err);
+	if (result == 0)
+		result = update(kernel, err);
+	session->inbox.has_targets = true;
+
+	/* Whatever went wrong, the command must not be left held. */
+	int released = assist_release_commands(kernel, result < 0 ? NULL : err);
+
+	return result < 0 ? result : released;
+}
+
+/* ---- Starting ---- */
+
+/* Finds the sites in all that can be known before a command runs at all. */
+static int survey(struct session *session, const struct interface *interface, struct error *err)
+{
+	AUTO_VEC struct pids tids = {0};
+	int result = kernel_new(session, interface, &session->kernel, err);
+	struct kernel *kernel = session->kernel;
+
+	if (result == 0)
+		result = open_rings(kernel, err);
+	/* Only to tidy up after a dead host, so tracing can do without it. */
+	if (result == 0 && kernel->definitions.fd >= 0)
+		session_need_monitor(session, NULL);
+	vec_each(target, &session->targets)
+		if (result == 0)
+			result = add_target(kernel, target, err);
+	if (result == 0)
+		result = add_commands(kernel, err);
+	if (result == 0)
+		result = taps_open(kernel, &kernel->news, NULL, err);
+	if (result == 0)
+		result = catalog_add_probes(kernel, err);
+	return result < 0 ? result : catalog_scan(kernel, err);
+}
+
+static int commit(struct kernel *kernel, struct error *err)
+{
+	struct inbox *inbox = &kernel->session->inbox;
+	int result = assist_begin(kernel, err);
+
+	inbox_drop_monitors_notices(inbox);
+	kernel->session->settings.use_counter = false;
+	inbox->has_targets = true;
+	if (result == 0 && kernel_probes_a_loader(kernel))
+		result = update(kernel, err);
+	if (result == 0)
+		result = load_commands(kernel, err);
+	if (result == 0)
+		result = update(kernel, err);
+	return result < 0 ? result : assist_release_commands(kernel, err);
+}
+
+static int start(struct session *session, const struct interface *interface, struct error *err)
+{
+	if (session->settings.lossless)
+		return fail(err, ENOTSUP,
+			    "the %s backend cannot make a target wait for the reader; for lossless "
+			    "tracing use jump or ptrace",
+			    interface == &pmu_interface ? "perf" : "tracefs");
+
+	int result = survey(session, interface, err);
+
+	return result < 0 ? result : commit(session->kernel, err);
+}
+
+/* Nothing that is probed has run by the end of this, so the jump backend can still be exact. */
+static bool prove_suitable(struct session *session)
+{
+	struct error err;
+
+	if (session->settings.lossless || survey(session, &tracefs_interface, &err) < 0)
+		return false;
+
+	struct kernel *kernel = session->kernel;
+
+	/* Arming can fail, or find a site that another tool holds. */
+	return !kernel_probes_a_loader(kernel) && load_commands(kernel, &err) == 0 &&
+	       !kernel_falls_short(kernel, &err) && arming_update(kernel, &err) == 0 &&
+	       !kernel_falls_short(kernel, &err);
+}
+
+static void withdraw(struct session *session, size_t notices)
+{
+	if (session->kernel)
+		arming_stop(session->kernel);
+	release(session);
+	inbox_start_over(&session->inbox, notices);
+}
+
+int tracefs_start_if_suitable(struct session *session, struct error *err)
+{
+	size_t notices = session->inbox.notices.count;
+	struct error why;
+
+	if (session_permits_ptrace(session)) {
+		if (prove_suitable(session))
+			return commit(session->kernel, err);
+	} else if (survey(session, &tracefs_interface, &why) == 0) {
+		if (kernel_falls_short(session->kernel, &why))
+			inbox_warn(&session->inbox, 0,
+				   "ptrace is not possible, so the tracefs backend is used, but %s",
+				   why.text);
+		return commit(session->kernel, err);
+	}
+	withdraw(session, notices);
+	return DECLINED;
+}
+
+/* ---- While it runs ---- */
+
+static int add_probe(struct session *session, struct sdtrace_probe *probe, struct error *err)
+{
+	int result = catalog_add_probes(session->kernel, err);
+
+	if (result == 0)
+		result = catalog_scan(session->kernel, err);
+	if (result == 0)
+		result = update(session->kernel, err);
+	/* The host gets no handle for it, and so could never take it out. */
+	if (result < 0 && result != -ETIMEDOUT) {
+		probe->state = PROBE_REMOVED;
+		update(session->kernel, NULL);
+	}
+	return result;
+}
+
+static int update_mode(struct session *session, struct error *err)
+{
+	return update(session->kernel, err);
+}
+
+static int update_probe(struct session *session, const struct sdtrace_probe *probe,
+			struct error *err)
+{
+	(void)probe;
+	return update_mode(session, err);
+}
+
+static int check_probe(struct session *session, const struct sdtrace_probe *probe,
+		       struct error *err)
+{
+	if (!session->kernel)
+		return fail(err, EINVAL, "the tracer has failed to start");
+	return catalog_explain(session->kernel, probe, err);
+}
+
+static int stop(struct session *session, struct error *err)
+{
+	struct kernel *kernel = session->kernel;
+
+	if (!kernel)
+		return 0;
+	kernel->is_stopped = true;
+	arming_stop(kernel);
+	catalog_forget_files(kernel);
+	return assist_stop(kernel, err);
+}
+
+static void arm_late_files(struct kernel *kernel)
+{
+	struct error err;
+
+	if (update(kernel, &err) == 0)
+		return;
+	kernel->session->inbox.incomplete = true;
+	inbox_warn(&kernel->session->inbox, 0, "a probe is no longer armed: %s", err.text);
+}
+
+static void poll_kernel(struct session *session, bool thoroughly)
+{
+	struct kernel *kernel = session->kernel;
+
+	/* Sites are filed before they are armed, so there is never one to wait for. */
+	if (thoroughly || !kernel || !kernel->rings.is_open)
+		return;
+	assist_poll(kernel);
+
+	size_t uprobes = kernel->uprobes.count;
+	bool drained = deliver(kernel);
+
+	if (kernel->uprobes.count > uprobes)
+		arm_late_files(kernel);
+	session->inbox.has_targets =
+		!session->inbox.failure.code &&
+		(!drained ||
+		 (!kernel->is_stopped && (session->all_processes || kernel->processes.count)));
+}
+
+static int start_tracefs(struct session *session, struct error *err)
+{
+	return start(session, &tracefs_interface, err);
+}
+
+static int start_perf(struct session *session, struct error *err)
+{
+	return start(session, &pmu_interface, err);
+}
+
+static int check_tracefs(struct session *session, struct error *err)
+{
+	return check(session, &tracefs_interface, err);
+}
+
+static int check_perf(struct session *session, struct error *err)
+{
+	return check(session, &pmu_interface, err);
+}
+
+#define KERNEL_OPERATIONS                                                                     \
+	.attach = attach, .release_commands = release_commands, .add_probe = add_probe,       \
+	.update_probe = update_probe, .check_probe = check_probe, .update_mode = update_mode, \
+	.stop = stop, .poll = poll_kernel, .release = release
+
+const struct backend tracefs_backend = {.kind = SDTRACE_BACKEND_TRACEFS,
+					.check = check_tracefs,
+					.start = start_tracefs,
+					KERNEL_OPERATIONS};
+const struct backend perf_backend = {
+	.kind = SDTRACE_BACKEND_PERF, .check = check_perf, .start = start_perf, KERNEL_OPERATIONS};

@@ -1,0 +1,274 @@
+#include "backend/kernel/catalog.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "arch/cpu.h"
+#include "backend/kernel/family.h"
+#include "backend/kernel/uprobes.h"
+#include "base/text.h"
+#include "object/regular.h"
+
+static void file_free(struct probed_file *file)
+{
+	object_close(file->object);
+	map_free(&file->counters);
+	free(file);
+}
+
+/* Takes over `object`. The kernel knows a file by its inode, so other names are the same file. */
+static struct probed_file *file_for(struct kernel *kernel, struct object *object, size_t resolved)
+{
+	struct stat identity = {0};
+
+	fstat(object_fd(object), &identity);
+	vec_each(known, &kernel->files) {
+		if ((*known)->identity.st_dev == identity.st_dev &&
+		    (*known)->identity.st_ino == identity.st_ino) {
+			object_close(object);
+			return *known;
+		}
+	}
+
+	struct probed_file *file = malloc(sizeof(*file));
+
+	if (!file || !vec_push(&kernel->files, file)) {
+		free(file);
+		object_close(object);
+		return NULL;
+	}
+	*file = (struct probed_file){
+		.object = object, .identity = identity, .probes_resolved = resolved};
+	known_names_add(&kernel->names, object, NULL); /* only suggestions depend on it */
+	return file;
+}
+
+static int resolve(struct kernel *kernel, struct probed_file *file, struct error *err)
+{
+	int result = 0;
+
+	while (result == 0 && file->probes_resolved < kernel->probes.count) {
+		struct kernel_probe *probe = &kernel->probes.items[file->probes_resolved++];
+		struct sites sites = {0};
+		struct error why;
+
+		if (probe->public->state == PROBE_REMOVED)
+			continue;
+		if (probe_resolve(probe->parsed, file->object, &sites, &why) < 0)
+			inbox_warn(&kernel->session->inbox, 0, "%s; some sites may be missing",
+				   why.text);
+		for (size_t i = 0; result == 0 && i < sites.count; i++)
+			result = uprobes_add(kernel, probe, file, &sites.items[i], err);
+		sites_free(&sites);
+	}
+	return result;
+}
+
+/* Takes over `object`. The first `resolved` probes are known to have no site in it. */
+static int take_object(struct kernel *kernel, struct object *object, size_t resolved,
+		       bool is_mapped, struct error *err)
+{
+	if (!cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit)) {
+		object_close(object);
+		return 0;
+	}
+
+	size_t files = kernel->files.count, uprobes = kernel->uprobes.count;
+	struct probed_file *file = file_for(kernel, object, resolved);
+
+	if (!file)
+		return fail_memory(err);
+	file->is_mapped |= is_mapped;
+
+	int result = resolve(kernel, file, err);
+
+	if (kernel->files.count > files && kernel->uprobes.count == uprobes)
+		file_free(kernel->files.items[--kernel->files.count]);
+	return result;
+}
+
+/* Under the name that a process which maps it would show. */
+static struct object *open_path(int directory_fd, const char *path, const char *name)
+{
+	AUTO_CLOSE int place = openat(directory_fd, path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	struct object *object = NULL;
+	char link[32], real[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", place);
+
+	ssize_t length = place < 0 ? -1 : readlink(link, real, sizeof(real) - 1);
+	int fd = length < 0 || fstat(place, &status) < 0 ? -1
+							 : path_open_pinned(place, path, &status);
+
+	if (fd < 0)
+		return NULL;
+	real[length] = 0;
+	return object_open_fd(fd, name ? name : real, &object, NULL) == 0 ? object : NULL;
+}
+
+/* The file may be mapped only later, and in a container the path means the target's own. */
+static int take_path(struct kernel *kernel, const struct kernel_probe *probe, struct error *err)
+{
+	int directory_fd =
+		probe->public->directory_fd >= 0 ? probe->public->directory_fd : AT_FDCWD;
+	const char *path = probe_path(probe->parsed);
+
+	/* The tracer has dealt with a failure: the path may mean something only to a target. */
+	probe_bind_path(probe->parsed, directory_fd, NULL);
+
+	struct object *object = open_path(directory_fd, path, NULL);
+	int result = object ? take_object(kernel, object, 0, false, err) : 0;
+
+	vec_each(target, &kernel->session->targets) {
+		AUTO_FREE char *there = format_new("/proc/%d/root%s", target->pid, path);
+
+		object = result == 0 && there && path[0] == '/' ? open_path(AT_FDCWD, there, path)
+								: NULL;
+		if (object)
+			result = take_object(kernel, object, 0, false, err);
+	}
+	return result;
+}
+
+int catalog_add_probes(struct kernel *kernel, struct error *err)
+{
+	const struct inbox *inbox = &kernel->session->inbox;
+	int result = 0;
+
+	while (result == 0 && kernel->probes.count < inbox->probes.count) {
+		struct kernel_probe probe = {.public = inbox->probes.items[kernel->probes.count]};
+
+		if (!vec_reserve(&kernel->probes, 1))
+			return fail_memory(err);
+		result = probe_parse(probe.public->text, &probe.parsed, err);
+		if (result < 0)
+			return result;
+		kernel->probes.items[kernel->probes.count++] = probe;
+		if (probe.public->state == PROBE_REMOVED)
+			continue;
+		if (probe_path(probe.parsed))
+			result = take_path(kernel, &probe, err);
+		else if (kernel->session->all_processes)
+			result = fail(
+				err, EINVAL,
+				"to trace every process, %s has to name its file by a path, as "
+				"in usdt:/usr/bin/PROGRAM:PROVIDER:NAME",
+				probe.public->text);
+	}
+	vec_each(file, &kernel->files)
+		if (result == 0)
+			result = resolve(kernel, *file, err);
+	return result;
+}
+
+/* A process that has gone shows nothing in /proc, but its file may still be where it was. */
+static struct object *open_after_exit(const struct mapping *mapping)
+{
+	struct object *object = open_path(AT_FDCWD, mapping->path, mapping->path);
+	struct stat status;
+
+	if (object && (fstat(object_fd(object), &status) < 0 || status.st_ino != mapping->inode))
+		object_close(take_pointer(object));
+	return object;
+}
+
+static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
+			uint64_t generation, struct error *err)
+{
+	uint64_t numbers[] = {mapping->device, mapping->inode, generation};
+	uint64_t key = hash_bytes(hash_bytes(0, numbers, sizeof(numbers)), mapping->path,
+				  strlen(mapping->path));
+	struct object *object = NULL;
+	size_t resolved = 0;
+	struct error why;
+
+	if (!mapping->executable || !mapping->inode || mapping->shared ||
+	    (map_get_index(&kernel->seen_files, key, &resolved) &&
+	     resolved == kernel->probes.count))
+		return 0;
+
+	int result = mapping_open(pid, mapping, &object, &why);
+
+	if (result == -EMFILE || result == -ENOMEM)
+		return fail(err, -result, "%s", why.text);
+	if (result < 0)
+		object = open_after_exit(mapping);
+	if (!object && result == -ESRCH)
+		return 0;
+	if (!object && result != -ENOEXEC) {
+		kernel->unread = why;
+		inbox_warn(&kernel->session->inbox, pid, "%s; it is not traced", why.text);
+	}
+	if (!map_put_index(&kernel->seen_files, key, kernel->probes.count)) {
+		object_close(object);
+		return fail_memory(err);
+	}
+	return object ? take_object(kernel, object, resolved, true, err) : 0;
+}
+
+int catalog_scan(struct kernel *kernel, struct error *err)
+{
+	struct maps maps = {0};
+	struct followed *process;
+	int result = 0;
+
+	map_each(process, &kernel->processes) {
+		struct error why;
+		int code = maps_read(&maps, process_live_thread(process->pid), &why);
+
+		if (result == 0 && (code == -EMFILE || code == -ENOMEM))
+			result = fail(err, -code, "%s", why.text);
+		for (size_t i = 0; code == 0 && result == 0 && i < maps.mappings.count; i++)
+			result =
+				take_mapping(kernel, process->pid, &maps.mappings.items[i], 0, err);
+	}
+	maps_free(&maps);
+	return result;
+}
+
+void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
+		       uint64_t generation)
+{
+	struct inbox *inbox = &kernel->session->inbox;
+	size_t before = kernel->uprobes.count;
+	struct error err;
+
+	if (take_mapping(kernel, pid, mapping, generation, &err) < 0)
+		inbox_warn(inbox, pid, "%s is not traced: %s", mapping->path, err.text);
+	else if (kernel->uprobes.count > before)
+		inbox_warn(
+			inbox, pid,
+			"%s was armed late, after process %d had mapped it, so its first hits may "
+			"be missing; name the file by its path in the probe, or use the jump "
+			"backend",
+			mapping->path, pid);
+	else
+		return;
+	inbox->incomplete = true;
+}
+
+int catalog_explain(const struct kernel *kernel, const struct sdtrace_probe *probe,
+		    struct error *err)
+{
+	if (probe->sites.count)
+		return fail(err, ENOTSUP, "no site of %s can be armed: %s",
+			    probe->sites.items[0]->public.name,
+			    probe->sites.items[0]->public.reason);
+	if (probe->id >= kernel->probes.count)
+		return fail(err, ENOENT, "%s was never looked for", probe->text);
+	probe_explain_no_match(kernel->probes.items[probe->id].parsed, &kernel->names, err);
+	if (kernel->unread.code)
+		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,
+			    kernel->unread.text);
+	return -ENOENT;
+}
+
+void catalog_forget_files(struct kernel *kernel)
+{
+	vec_each(file, &kernel->files)
+		file_free(*file);
+	vec_free(&kernel->files);
+	map_free(&kernel->seen_files);
+}

@@ -1,0 +1,21 @@
+/* Finding the sites of the probes in the files that are known, and making uprobes of them. */
+#pragma once
+
+#include "backend/kernel/kernel.h"
+#include "process/maps.h"
+
+/* Takes in the inbox's probes that are new, and the files that they name by a path. */
+int catalog_add_probes(struct kernel *kernel, struct error *err);
+
+/* Tries the probes on all that the followed processes map. */
+int catalog_scan(struct kernel *kernel, struct error *err);
+
+/* The same for one mapping that was made while the process ran, with a warning if it has sites. */
+void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
+		       uint64_t generation);
+
+/* Why a probe has no usable site. */
+int catalog_explain(const struct kernel *kernel, const struct sdtrace_probe *probe,
+		    struct error *err);
+
+void catalog_forget_files(struct kernel *kernel);

@@ -1,0 +1,307 @@
+#include "backend/kernel/taps.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "backend/kernel/family.h"
+
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
+
+/* Each look finds only threads made during the one before, so this many is a runaway. */
+#define MOST_LOOKS 64
+
+static bool kernel_accepts(struct perf_event_attr attributes)
+{
+	attributes.disabled = 1;
+
+	AUTO_CLOSE int fd = perf_open(&attributes, 0, -1);
+
+	return fd >= 0;
+}
+
+void taps_init(struct kernel *kernel)
+{
+	struct perf_event_attr plain = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	plain.inherit = 1;
+
+	struct perf_event_attr lost = plain, threads = plain, pinning = plain;
+
+	lost.read_format = FORMAT_LOST;
+	threads.inherit_thread = 1;
+	pinning.sample_type |= PERF_SAMPLE_READ;
+	kernel->has_lost_counts = kernel_accepts(lost);
+	kernel->has_thread_inheritance = kernel_accepts(threads);
+	kernel->can_pin_contexts = kernel_accepts(pinning);
+
+	kernel->news = (struct event){.attributes = plain, .ring_kind = RING_OF_NEWS};
+	kernel->news.attributes.task = kernel->news.attributes.comm = 1;
+	kernel->news.attributes.comm_exec = 1;
+	kernel->news.attributes.mmap = kernel->news.attributes.mmap2 = 1;
+	/*
+	 * To switch between two tasks with the same inherited events, the kernel swaps their sets.
+	 * The first to exit then takes the other's uprobes with it. This flag forbids the swap.
+	 */
+	if (kernel->can_pin_contexts)
+		kernel->news.attributes.sample_type |= PERF_SAMPLE_READ;
+}
+
+/* Takes over `fd`. */
+static int keep_tap(struct kernel *kernel, struct event *event, struct perf_ring *ring, int fd,
+		    struct error *err)
+{
+	AUTO_CLOSE int owned = fd;
+	AUTO_FREE struct tap *tap = calloc(1, sizeof(*tap));
+
+	if (!tap || !vec_reserve(&event->taps, 1) || !vec_reserve(&kernel->new_taps, 1))
+		return fail_memory(err);
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &tap->id) < 0 ||
+	    (ring && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0))
+		return fail_errno(err, "cannot connect an event to its ring");
+	if (!map_put(&kernel->taps, tap->id, tap))
+		return fail_memory(err);
+	*tap = (struct tap){take_fd(&owned), tap->id, event, ring, 0, UINT64_MAX};
+	if (event->ring_kind == RING_OF_HITS) {
+		tap->since = UINT64_MAX;
+		kernel->new_taps.items[kernel->new_taps.count++] = tap;
+	}
+	event->taps.items[event->taps.count++] = take_pointer(tap);
+	return 0;
+}
+
+static int explain(int code, pid_t tid, struct error *err)
+{
+	char what[64] = "an event for every process";
+
+	if (tid > 0)
+		snprintf(what, sizeof(what), "an event for thread %d", tid);
+	return perf_explain(code, what, err);
+}
+
+/* A thread that has gone is no failure. */
+static int open_for(struct kernel *kernel, struct event *event, pid_t tid, struct error *err)
+{
+	struct perf_event_attr attributes = event->attributes;
+
+	attributes.inherit = tid > 0;
+	attributes.inherit_thread =
+		tid > 0 && !kernel->session->settings.follow && kernel->has_thread_inheritance;
+	attributes.read_format = kernel->has_lost_counts ? FORMAT_LOST : 0;
+	vec_each(ring, &kernel->rings.all) {
+		if (ring->kind != event->ring_kind)
+			continue;
+
+		int fd = perf_open(&attributes, tid, ring->cpu);
+
+		if (fd == -ESRCH)
+			return 0;
+
+		int result =
+			fd < 0 ? explain(-fd, tid, err) : keep_tap(kernel, event, ring, fd, err);
+
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+/* Where the swap cannot be forbidden, an event that is not inherited keeps children from it. */
+static int anchor(struct kernel *kernel, pid_t tid, struct error *err)
+{
+	struct perf_event_attr idle = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	int fd = perf_open(&idle, tid, -1);
+
+	if (fd < 0)
+		return fd == -ESRCH ? 0 : explain(-fd, tid, err);
+	return keep_tap(kernel, &kernel->news, NULL, fd, err);
+}
+
+/*
+ * A thread that appears meanwhile may or may not have inherited the event, and nothing tells which.
+ * So it gets it again, and taps_event_of() drops the copies.
+ */
+static int open_for_threads(struct kernel *kernel, struct event *event, const struct pids *roots,
+			    struct error *err)
+{
+	AUTO_MAP struct map done = {0};
+	AUTO_VEC struct pids tids = {0};
+
+	for (size_t look = 0; look < MOST_LOOKS; look++) {
+		size_t before = done.count;
+		int result = family_list_threads(kernel, roots, &tids, err);
+
+		vec_each(tid, &tids) {
+			if (result < 0 || map_get(&done, (uint64_t)*tid))
+				continue;
+			event->overlaps |= look > 0;
+			result = map_put(&done, (uint64_t)*tid, event)
+					 ? open_for(kernel, event, *tid, err)
+					 : fail_memory(err);
+			if (result == 0 && event == &kernel->news && !kernel->can_pin_contexts)
+				result = anchor(kernel, *tid, err);
+		}
+		if (result < 0 || done.count == before)
+			return result;
+	}
+	kernel->session->inbox.incomplete = true;
+	inbox_warn(&kernel->session->inbox, 0,
+		   "threads are being made faster than they can be found, so some may not be "
+		   "traced; the jump backend stops them first");
+	return 0;
+}
+
+int taps_open(struct kernel *kernel, struct event *event, const struct pids *roots,
+	      struct error *err)
+{
+	bool was_open = event->is_open;
+
+	event->is_open = true;
+	event->overlaps |= was_open && kernel->interface->is_inherited;
+	if (event->ring_kind == RING_OF_NEWS || !kernel_is_system_wide(kernel))
+		return open_for_threads(kernel, event, roots, err);
+	return was_open ? 0 : open_for(kernel, event, -1, err);
+}
+
+void taps_begin(struct kernel *kernel)
+{
+	uint64_t now = monotonic_ns();
+
+	vec_each(tap, &kernel->new_taps)
+		(*tap)->since = now;
+	kernel->new_taps.count = 0;
+}
+
+void taps_silence(struct event *event, uint64_t time)
+{
+	vec_each(tap, &event->taps) {
+		if ((*tap)->until == UINT64_MAX)
+			ioctl((*tap)->fd, PERF_EVENT_IOC_DISABLE, 0);
+		(*tap)->until = MIN((*tap)->until, time);
+	}
+}
+
+static uint64_t lost_by(const struct kernel *kernel, const struct tap *tap)
+{
+	struct {
+		uint64_t hits, lost;
+	} counts;
+
+	return kernel->has_lost_counts && read(tap->fd, &counts, sizeof(counts)) == sizeof(counts)
+		       ? counts.lost
+		       : 0;
+}
+
+static void drop_tap(struct kernel *kernel, struct tap *tap)
+{
+	map_remove(&kernel->taps, tap->id);
+	free(tap);
+}
+
+void taps_close(struct kernel *kernel, struct event *event)
+{
+	taps_silence(event, monotonic_ns());
+	vec_keep(tap, &kernel->new_taps, (*tap)->event != event);
+	vec_each(each, &event->taps) {
+		struct tap *tap = *each;
+
+		if (tap->ring)
+			tap->ring->lost_by_closed += lost_by(kernel, tap);
+		close_fd(&tap->fd);
+		if (!vec_push(&kernel->closed_taps, tap)) {
+			kernel->session->inbox.incomplete = true;
+			drop_tap(kernel, tap);
+		}
+	}
+	event->taps.count = 0;
+	event->is_open = false;
+}
+
+static uint64_t choice_key(const struct kernel *kernel, pid_t tid, const struct event *event,
+			   const struct perf_ring *ring)
+{
+	uint64_t place =
+		event->serial * kernel->rings.all.count + (size_t)(ring - kernel->rings.all.items);
+
+	return (uint64_t)tid << 40 | place;
+}
+
+/* Every tap that a thread has on a CPU fires at each hit, so it is enough to keep to one. */
+static bool is_chosen(struct kernel *kernel, const struct tap *tap,
+		      const struct perf_record *record)
+{
+	uint64_t key = choice_key(kernel, record->tid, tap->event, tap->ring);
+	size_t id;
+
+	if (map_get_index(&kernel->chosen_taps, key, &id) && id != tap->id) {
+		const struct tap *chosen = map_get(&kernel->taps, id);
+
+		if (chosen && record->time < chosen->until) {
+			kernel->loss_is_a_bound |= tap->event->ring_kind == RING_OF_HITS;
+			return false;
+		}
+	}
+	kernel->session->inbox.incomplete |= !map_put_index(&kernel->chosen_taps, key, tap->id);
+	return true;
+}
+
+const struct event *taps_event_of(struct kernel *kernel, const struct perf_record *record)
+{
+	const struct tap *tap = map_get(&kernel->taps, record->id);
+
+	if (!tap || record->time < tap->since || record->time >= tap->until)
+		return NULL;
+	return !tap->event->overlaps || is_chosen(kernel, tap, record) ? tap->event : NULL;
+}
+
+static void forget_choices(struct kernel *kernel, pid_t tid, const struct event *event)
+{
+	for (size_t i = 0; event->overlaps && i < kernel->rings.all.count; i++)
+		map_remove(&kernel->chosen_taps,
+			   choice_key(kernel, tid, event, &kernel->rings.all.items[i]));
+}
+
+void taps_forget_thread(struct kernel *kernel, pid_t tid)
+{
+	if (kernel->chosen_taps.count == 0)
+		return;
+	forget_choices(kernel, tid, &kernel->news);
+	vec_each(event, &kernel->events)
+		forget_choices(kernel, tid, *event);
+}
+
+void taps_expire(struct kernel *kernel, uint64_t time)
+{
+	size_t kept = 0;
+
+	vec_each(tap, &kernel->closed_taps) {
+		if ((*tap)->until > time)
+			kernel->closed_taps.items[kept++] = *tap;
+		else
+			drop_tap(kernel, *tap);
+	}
+	kernel->closed_taps.count = kept;
+}
+
+uint64_t taps_count_lost(const struct kernel *kernel, const struct perf_ring *ring)
+{
+	uint64_t total = ring->lost_by_closed;
+	const struct tap *tap;
+
+	map_each(tap, &kernel->taps)
+		if (tap->ring == ring && tap->fd >= 0)
+			total += lost_by(kernel, tap);
+	return total;
+}
+
+void taps_free(struct kernel *kernel)
+{
+	struct tap *tap;
+
+	map_each(tap, &kernel->taps)
+		close_fd(&tap->fd);
+	map_free_values(&kernel->taps);
+	map_free(&kernel->chosen_taps);
+	vec_free(&kernel->new_taps);
+	vec_free(&kernel->closed_taps);
+	vec_free(&kernel->news.taps);
+}

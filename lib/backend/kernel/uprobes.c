@@ -1,0 +1,198 @@
+#include "backend/kernel/uprobes.h"
+
+#include <stdio.h>
+
+#include "arch/uprobe.h"
+#include "backend/kernel/arming.h"
+#include "base/text.h"
+#include "monitor/semaphores.h"
+#include "plan/payload.h"
+
+#define KERNEL_ENOTSUPP 524
+
+static const char clash[] =
+	"another tool has a uprobe there with a different ref_ctr_offset (semaphore), and the "
+	"kernel allows only one; stop that tool, or use the jump backend";
+
+bool uprobe_is_to_blame(int code)
+{
+	return code == KERNEL_ENOTSUPP || code == EINVAL || code == ENOEXEC || code == EIO ||
+	       code == EOPNOTSUPP || code == E2BIG;
+}
+
+static void refuse(struct kernel *kernel, struct uprobe *uprobe, const char *reason)
+{
+	uprobe->is_refused = true;
+	inbox_set_site(&kernel->session->inbox, uprobe->id, SDTRACE_SITE_REFUSED, reason);
+}
+
+void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code)
+{
+	struct error why;
+
+	if (code == EINVAL)
+		error_set(&why, code, "%s", clash);
+	else if (code == KERNEL_ENOTSUPP || code == ENOEXEC)
+		error_set(&why, code,
+			  "the kernel cannot probe this instruction; use the jump backend");
+	else
+		error_set_system(&why, code, "the kernel refuses a uprobe there");
+	uprobe->is_inexact = true;
+	refuse(kernel, uprobe, why.text);
+}
+
+bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason)
+{
+	uprobe->is_inexact = true;
+	field->unavailable = format_new("%s; use the jump backend", reason);
+	return field->unavailable;
+}
+
+const char *uprobe_cannot_start(const struct fetch *fetch)
+{
+	if (fetch->add_thread_pointer)
+		return "the kernel does not report the thread pointer";
+	if ((fetch->base != FETCH_NO_REGISTER && !uprobe_register(fetch->base)) ||
+	    (fetch->index != FETCH_NO_REGISTER && !uprobe_register(fetch->index)))
+		return "the kernel does not report vector registers";
+	return NULL;
+}
+
+static bool takes_long_nop(void *context)
+{
+	struct kernel *kernel = context;
+
+	if (kernel->takes_long_nop == VERDICT_UNKNOWN)
+		kernel->takes_long_nop =
+			arming_try(kernel, true, NULL) == 0 ? VERDICT_YES : VERDICT_NO;
+	return kernel->takes_long_nop == VERDICT_YES;
+}
+
+/* The kernel refuses in silence if the file is not mapped yet, so look first. */
+static bool place(struct kernel *kernel, struct uprobe *uprobe)
+{
+	const struct site *site = &uprobe->known->site;
+	struct long_nop_test test = {takes_long_nop, kernel};
+	size_t size = 0;
+	const uint8_t *code = object_bytes(uprobe->file->object, site->link_address, &size);
+	const struct segment *segment = object_segment_at(uprobe->file->object, site->link_address);
+	const char *refusal = !code || !segment ? "the file does not hold its code"
+			      : segment->writable
+				      ? "the kernel does not probe writable code"
+				      : uprobe_refusal(code, size, site->link_address, &test);
+	char reason[200];
+
+	if (refusal) {
+		snprintf(reason, sizeof(reason), "%s; use the jump backend", refusal);
+		uprobe->is_inexact = true;
+		refuse(kernel, uprobe, reason);
+		return false;
+	}
+	uprobe->shift = uprobe_shift(code, size, site->link_address, &test);
+	uprobe->file_offset = site->file_offset + uprobe->shift;
+	return true;
+}
+
+static void warn_of_semaphore(struct kernel *kernel, const struct uprobe *uprobe)
+{
+	const struct known_site *known = uprobe->known;
+
+	vec_each(other, &known->probe->sites)
+		if (*other != known && (*other)->site.semaphore == known->site.semaphore &&
+		    (*other)->public.file == known->public.file)
+			return;
+	inbox_warn(
+		&kernel->session->inbox, 0,
+		"%s in %s fires only where something else raises its semaphore, which the kernel "
+		"cannot, since %s; trace a process or a command instead",
+		known->public.name, known->public.file,
+		known->site.semaphore_offset
+			? "its page is mapped twice, as lld and mold lay files out"
+			: "it lies in .bss");
+	kernel->session->inbox.incomplete = true;
+}
+
+/* `semaphore` has been checked to be a counter in writable data; nothing else is ever given. */
+static void choose_counter(struct kernel *kernel, struct uprobe *uprobe)
+{
+	const struct site *site = &uprobe->known->site;
+	bool fits =
+		kernel->counter_bits >= 64 || site->semaphore_offset >> kernel->counter_bits == 0;
+
+	if (!site->semaphore)
+		return;
+	if (fits && kernel_can_raise(uprobe->file->object, site))
+		uprobe->counter_offset = site->semaphore_offset;
+	else if (kernel->session->all_processes)
+		warn_of_semaphore(kernel, uprobe);
+	else
+		uprobe->needs_monitor = true;
+}
+
+/* Uprobes at one place have to agree on the counter, those of two probes of ours too. */
+static bool agree_on_counter(struct kernel *kernel, struct probed_file *file, struct uprobe *uprobe)
+{
+	const struct uprobe *first = map_get(&file->counters, uprobe->file_offset);
+
+	if (!first)
+		return map_put(&file->counters, uprobe->file_offset, uprobe);
+	if (uprobe->counter_offset && uprobe->counter_offset != first->counter_offset) {
+		uprobe->is_inexact = true;
+		refuse(kernel, uprobe,
+		       "an earlier probe is there without its semaphore, and the kernel allows "
+		       "only "
+		       "one ref_ctr_offset; give this probe first");
+	}
+	uprobe->counter_offset = first->counter_offset;
+	return true;
+}
+
+/* False if memory ran out. */
+static bool prepare(struct kernel *kernel, struct kernel_probe *probe, struct probed_file *file,
+		    struct uprobe *uprobe)
+{
+	struct known_site *known = uprobe->known;
+	bool raise_only = probe->public->raise_only;
+
+	if (known->site.refusal || (raise_only && !known->site.semaphore)) {
+		refuse(kernel, uprobe,
+		       known->site.refusal ? known->site.refusal : "it has no semaphore to raise");
+		return true;
+	}
+	/* The kernel raises a semaphore only along with a uprobe, which would trap. */
+	if (raise_only && !kernel->session->all_processes) {
+		probe->needs_monitor = uprobe->needs_monitor = true;
+		return true;
+	}
+	if (!place(kernel, uprobe))
+		return true;
+	choose_counter(kernel, uprobe);
+	if (raise_only)
+		plan_free(&known->site.plan);
+	if (!agree_on_counter(kernel, file, uprobe) || !kernel->interface->prepare(kernel, uprobe))
+		return false;
+	known->has_faults = payload_has_faults(&known->site.plan);
+	probe->needs_monitor |= uprobe->needs_monitor;
+	return uprobe->is_refused || vec_push(&probe->fresh, uprobe);
+}
+
+int uprobes_add(struct kernel *kernel, struct kernel_probe *probe, struct probed_file *file,
+		struct site *site, struct error *err)
+{
+	struct inbox *inbox = &kernel->session->inbox;
+	uint32_t id = RECORD_FIRST_SITE + (uint32_t)kernel->uprobes.count;
+	AUTO_FREE struct uprobe *uprobe = malloc(sizeof(*uprobe));
+
+	if (!uprobe || !vec_reserve(&kernel->uprobes, 1))
+		return fail_memory(err);
+	inbox_add_site(inbox, probe->public->id, object_path(file->object), site);
+	*site = (struct site){0};
+	*uprobe = (struct uprobe){.id = id,
+				  .known = inbox_site(inbox, id),
+				  .file = file,
+				  .fd = object_fd(file->object)};
+	if (!uprobe->known)
+		return fail_memory(err);
+	kernel->uprobes.items[kernel->uprobes.count++] = uprobe;
+	return prepare(kernel, probe, file, take_pointer(uprobe)) ? 0 : fail_memory(err);
+}

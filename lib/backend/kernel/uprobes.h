@@ -1,0 +1,20 @@
+/* Deciding what the kernel is told of a site, and refusing what it would refuse or get wrong. */
+#pragma once
+
+#include "backend/kernel/kernel.h"
+
+/* Takes over `site`, files it in the inbox, and adds its uprobe to the probe's fresh ones. */
+int uprobes_add(struct kernel *kernel, struct kernel_probe *probe, struct probed_file *file,
+		struct site *site, struct error *err);
+
+/* After the kernel has refused it with this errno. */
+void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code);
+
+/* Whether an errno from defining or opening an event is the fault of one of its uprobes. */
+bool uprobe_is_to_blame(int code);
+
+/* Marks a field unavailable. False if memory ran out. */
+bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason);
+
+/* Why neither kernel backend can start from this fetch's registers, or NULL. */
+const char *uprobe_cannot_start(const struct fetch *fetch);
