@@ -176,6 +176,8 @@ static void print_other_event(struct printer *printer, const struct sdtrace_even
 		add_time_and_pid(out, event);
 		if (event->signal)
 			add_number_after(out, ",\"signal\":", (uint64_t)event->signal);
+		else if (event->status < 0)
+			buffer_add_text(out, ",\"status\":null");
 		else
 			add_number_after(out, ",\"status\":", (uint64_t)event->status);
 		break;

@@ -194,6 +194,10 @@ static void print_other_event(struct printer *printer, const struct sdtrace_even
 			     string("file", event->file ? event->file : ""));
 	else if (event->type == SDTRACE_EVENT_EXIT && event->signal)
 		print_remark(printer, event, "(exit)", number("signal", (uint64_t)event->signal));
+	else if (event->type == SDTRACE_EVENT_EXIT && event->status < 0)
+		print_remark(printer, event, "(exit)",
+			     (struct value){.name = "status",
+					    .error = "it was reaped before it could be read"});
 	else if (event->type == SDTRACE_EVENT_EXIT)
 		print_remark(printer, event, "(exit)", number("status", (uint64_t)event->status));
 }

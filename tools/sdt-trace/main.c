@@ -1,9 +1,11 @@
 /* sdt-trace: print or count the hits of probes, in a new command or in running processes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "check.h"
 #include "run.h"
 #include "signals.h"
 
@@ -63,6 +65,10 @@ static int add_command(struct sdtrace *tracer, char **command)
 
 static bool add_processes(struct sdtrace *tracer, const struct options *options)
 {
+	if (options->all && sdtrace_attach_all(tracer) < 0) {
+		report("%s", sdtrace_error(tracer));
+		return false;
+	}
 	for (size_t i = 0; i < options->pid_count; i++) {
 		if (sdtrace_attach(tracer, options->pids[i], NULL) < 0) {
 			report("%s", sdtrace_error(tracer));
@@ -70,6 +76,17 @@ static bool add_processes(struct sdtrace *tracer, const struct options *options)
 		}
 	}
 	return true;
+}
+
+/* A kernel backend takes some for each thread and CPU. A command has its own limit by now. */
+static void allow_more_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }
 
 /* A warning, say about a file that cannot be read, may be the real reason. */
@@ -133,6 +150,7 @@ static bool trace(struct session *session, int *status)
 		return true;
 	if (!output_open(&session->output, options->output))
 		return false;
+	allow_more_descriptors();
 	signals_catch(session->tracer);
 
 	uint64_t start_time = now_ns();
@@ -185,7 +203,7 @@ int main(int argc, char **argv)
 	fill_standard_descriptors();
 	switch (options_parse(&options, argc, argv)) {
 	case OPTIONS_RUN:
-		status = run_session(&options);
+		status = options.check ? !check_backends(&options) : run_session(&options);
 		break;
 	case OPTIONS_ANSWERED:
 		if (fflush(stdout) == 0 && !ferror(stdout))

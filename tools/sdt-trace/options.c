@@ -10,7 +10,8 @@
 #define DURATION_MAX 1e9 /* seconds, which still fit in 64 bits as nanoseconds */
 
 static const char help[] =
-	"Usage: sdt-trace [OPTION]... PROBE... (-p PID... | -- COMMAND [ARG]...)\n"
+	"Usage: sdt-trace [OPTION]... PROBE... (-p PID... | --all | -- COMMAND [ARG]...)\n"
+	"       sdt-trace --check\n"
 	"Print or count the hits of USDT markers, in a new command or in running processes.\n"
 	"\n"
 	"A PROBE is PROVIDER:NAME or usdt:FILE:PROVIDER:NAME, and names take * and ?.\n"
@@ -20,6 +21,7 @@ static const char help[] =
 	"\n"
 	"Targets:\n"
 	"  -p, --pid PID           attach to a running process; may be repeated\n"
+	"      --all               every process that maps a probe's FILE, which must be a path\n"
 	"      --wait              with -p, let a probe match a file that is loaded later\n"
 	"      --no-follow         leave child processes alone\n"
 	"  -d, --duration SECONDS  detach after this time; the target runs on\n"
@@ -33,7 +35,8 @@ static const char help[] =
 	"  -v, --verbose           name each site, its mechanism, and why it is not a jump\n"
 	"\n"
 	"Capture:\n"
-	"  -b, --backend NAME      auto (the default), jump or ptrace\n"
+	"  -b, --backend NAME      auto (the default), tracefs, perf, ptrace or jump\n"
+	"      --check             say which backends work here, and what the others need\n"
 	"      --raise MARKER      raise its semaphore without probing it; may be repeated\n"
 	"      --buffer SIZE       ring size for each thread, 4K to 1G (default 8M)\n"
 	"      --strsize N         longest string or buffer, up to 1M (default 256)\n"
@@ -52,7 +55,9 @@ static const char help[] =
 	"fails or a probe never matches; 126 if COMMAND cannot be run; 127 if it is not found.\n";
 
 enum {
-	OPTION_BUFFER = UCHAR_MAX + 1,
+	OPTION_ALL = UCHAR_MAX + 1,
+	OPTION_BUFFER,
+	OPTION_CHECK,
 	OPTION_FORMAT,
 	OPTION_JSON,
 	OPTION_LOSSLESS,
@@ -66,8 +71,10 @@ enum {
 static const char short_options[] = "-:b:cd:hn:o:p:vV";
 
 static const struct option long_options[] = {
+	{"all", no_argument, NULL, OPTION_ALL},
 	{"backend", required_argument, NULL, 'b'},
 	{"buffer", required_argument, NULL, OPTION_BUFFER},
+	{"check", no_argument, NULL, OPTION_CHECK},
 	{"count", no_argument, NULL, 'c'},
 	{"duration", required_argument, NULL, 'd'},
 	{"format", required_argument, NULL, OPTION_FORMAT},
@@ -164,7 +171,7 @@ static bool apply(struct options *options, int option, const char *text)
 	switch (option) {
 	case 'b':
 		return read_backend(text, &tracer->backend) ||
-		       wrong_value("--backend", "auto, jump or ptrace", text);
+		       wrong_value("--backend", "auto, tracefs, perf, ptrace or jump", text);
 	case 'd':
 		return read_duration(text, &options->duration) ||
 		       wrong_value("--duration", "a positive number of seconds, such as 2.5", text);
@@ -194,6 +201,12 @@ static bool apply(struct options *options, int option, const char *text)
 		break;
 	case 'v':
 		options->verbose = true;
+		break;
+	case OPTION_ALL:
+		options->all = true;
+		break;
+	case OPTION_CHECK:
+		options->check = true;
 		break;
 	case OPTION_WAIT:
 		options->wait = true;
@@ -233,11 +246,17 @@ static void report_wrong_option(int problem, const char *word)
 
 static const char *what_is_missing(const struct options *options)
 {
+	if (options->check)
+		return options->probe_count || options->pid_count || options->command
+			       ? "--check takes no probe and no target"
+			       : NULL;
 	if (!options->probe_count)
 		return "no probe was given; name one as PROVIDER:NAME, or see sdt-trace --help";
 	if (options->command && options->pid_count)
 		return "give either -p PID or a command, not both";
-	if (!options->command && !options->pid_count)
+	if (options->all && (options->command || options->pid_count))
+		return "--all takes the place of -p PID and of a command";
+	if (!options->command && !options->pid_count && !options->all)
 		return "there is nothing to trace; add -p PID or -- COMMAND";
 	return NULL;
 }

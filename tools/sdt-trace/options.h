@@ -19,6 +19,8 @@ struct options {
 	uint64_t duration;   /* in nanoseconds; 0 for no limit */
 	uint64_t max_events; /* 0 for no limit */
 	bool count;
+	bool all;
+	bool check;
 	bool wait;
 	bool verbose;
 };

@@ -11,6 +11,10 @@
 #define EVENTS_PER_LOOK 65536	  /* the same, for a reader that is never idle */
 #define PATIENCE_NS NS_PER_SECOND /* timeout(1) and others signal twice at once */
 
+/* At 50,000 a second, uprobes take about a tenth of a CPU from the target. */
+#define HITS_PER_LAP 50000
+#define FAST_LAP_NS NS_PER_SECOND
+
 struct run {
 	const struct options *options;
 	struct sdtrace *tracer;
@@ -22,6 +26,8 @@ struct run {
 	struct outcome outcome;
 	uint64_t hits;
 	uint64_t lost;
+	uint64_t lap_start; /* the time of the hit that began this HITS_PER_LAP */
+	bool suggested_jump;
 	uint64_t stop_time; /* 0 while tracing */
 };
 
@@ -87,9 +93,26 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 		run->options->format->hit(&run->printer, event, record);
 }
 
+static void watch_rate(struct run *run, uint64_t time)
+{
+	enum sdtrace_backend backend = sdtrace_stats(run->tracer)->backend;
+	bool is_fast = run->hits && time < run->lap_start + FAST_LAP_NS;
+
+	run->lap_start = time;
+	if (!is_fast || run->suggested_jump || run->options->all ||
+	    (backend != SDTRACE_BACKEND_TRACEFS && backend != SDTRACE_BACKEND_PERF))
+		return;
+	run->suggested_jump = true;
+	report("hint: at over %d hits a second, each a trap into the kernel, -b jump would slow "
+	       "the target far less",
+	       HITS_PER_LAP);
+}
+
 static void take_event(struct run *run, const struct sdtrace_event *event)
 {
 	if (event->type == SDTRACE_EVENT_HIT) {
+		if (run->hits % HITS_PER_LAP == 0 && !has_enough(run))
+			watch_rate(run, event->time);
 		if (!has_enough(run))
 			take_hit(run, event);
 		return;

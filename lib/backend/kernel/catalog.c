@@ -181,12 +181,13 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	uint64_t key = hash_bytes(hash_bytes(0, numbers, sizeof(numbers)), mapping->path,
 				  strlen(mapping->path));
 	struct object *object = NULL;
-	size_t resolved = 0;
+	size_t resolved;
 	struct error why;
 
+	if (!map_get_index(&kernel->seen_files, key, &resolved))
+		resolved = 0;
 	if (!mapping->executable || !mapping->inode || mapping->shared ||
-	    (map_get_index(&kernel->seen_files, key, &resolved) &&
-	     resolved == kernel->probes.count))
+	    resolved == kernel->probes.count)
 		return 0;
 
 	int result = mapping_open(pid, mapping, &object, &why);
