@@ -239,7 +239,7 @@ static void begin_program(struct thread *thread, bool launched)
 	} else {
 		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
 	}
-	hazards_of_program(space, pid, path);
+	hazards_of_program(monitor, pid, path);
 	if (!is_native && !launched)
 		monitor_warn(monitor, pid, "%s", err.text);
 	if (is_native && space_open(space, pid) == -EACCES)
@@ -270,6 +270,14 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 	process->thread_count++;
 	end_threads(monitor, process, old);
 	process->thread_count--;
+
+	/* A vfork child could not be let go before this, which may have cost it its privilege. */
+	if (process->muted && !launched) {
+		char path[PATH_MAX];
+
+		program_path(pid, path, sizeof(path));
+		hazards_of_program(monitor, pid, path);
+	}
 
 	struct space *space = process->muted && !launched ? NULL : space_new(monitor);
 	struct thread *thread = space ? thread_new(space, process, pid) : NULL;

@@ -25,7 +25,7 @@ void hazards_of_file(struct space *space, struct object *object)
 			     object_path(object));
 }
 
-void hazards_of_program(struct space *space, pid_t pid, const char *path)
+void hazards_of_program(struct monitor *monitor, pid_t pid, const char *path)
 {
 	char link[64];
 	struct status status;
@@ -49,7 +49,7 @@ void hazards_of_program(struct space *space, pid_t pid, const char *path)
 	else if (!status.capabilities && getxattr(program, "security.capability", NULL, 0) > 0)
 		lost = "has file capabilities";
 	if (lost && !(statvfs(program, &mount) == 0 && mount.f_flag & ST_NOSUID))
-		monitor_warn(space->monitor, pid,
+		monitor_warn(monitor, pid,
 			     "%s %s, but loses that privilege when it is traced; trace it as root",
 			     path, lost);
 }
