@@ -44,6 +44,17 @@ void decoder_free(struct decoder *decoder);
 bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
 	    struct instruction *out);
 
+enum register_use {
+	REGISTER_UNTOUCHED,
+	REGISTER_READ, /* and perhaps written too */
+	REGISTER_REPLACED,
+	REGISTER_USE_UNKNOWN,
+};
+
+/* What a decoded instruction does to a register that holds results, given by its DWARF number. */
+enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
+				    uint16_t number, bool *writes);
+
 /*
  * Finds, without decoding, all that could be a long branch or could take an address relative to the
  * pc. It reports some that are not there, and misses none.

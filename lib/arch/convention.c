@@ -24,3 +24,19 @@ struct fetch convention_integer_argument(const struct convention *convention, si
 		(struct fetch_step){.op = FETCH_LOAD, .size = CONVENTION_WORD};
 	return fetch;
 }
+
+bool register_list_has(const struct register_list *list, uint16_t number)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->numbers[i] == number)
+			return true;
+	return false;
+}
+
+void place_in_memory(uint64_t size, uint64_t alignment, struct call_state *call,
+		     struct argument_place *out)
+{
+	out->in_memory = true;
+	out->offset = align_up(call->stack, MAX(alignment, CONVENTION_WORD));
+	call->stack = out->offset + align_up(size, CONVENTION_WORD);
+}

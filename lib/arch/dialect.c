@@ -98,3 +98,13 @@ bool dialect_register(const struct dialect *dialect, const char *name, struct fe
 	*out = fetch_named_register(reg, reg.size, false);
 	return true;
 }
+
+bool dialect_has_register(const struct dialect *dialect, uint64_t number)
+{
+	if (!dialect || number >= FETCH_NO_REGISTER)
+		return false;
+	for (const struct register_row *row = dialect->registers; row->name; row++)
+		if (number >= row->number && number - row->number < MAX(row->count, 1U))
+			return true;
+	return false;
+}

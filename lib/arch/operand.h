@@ -17,6 +17,9 @@ bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_
 /* Reads the register called `name`, given without "%", at its own width. False if there is none. */
 bool dialect_register(const struct dialect *dialect, const char *name, struct fetch *out);
 
+/* Whether a fetch can read the register of that DWARF number. */
+bool dialect_has_register(const struct dialect *dialect, uint64_t number);
+
 /* Cuts the next operand out of a note's argument text, and steps past it. False at the end. */
 bool operand_next(const char **text, const char **start, size_t *length);
 

@@ -94,20 +94,6 @@ struct frames {
 	VEC(struct frame) all; /* by address */
 };
 
-struct unit_range {
-	struct code_range range;
-	Dwarf_Die unit;
-};
-
-struct lines {
-	bool loaded;
-	Dwarf *dwarf;
-	struct object *supplement; /* what dwz moved out of the file */
-	Dwarf *supplement_dwarf;
-	VEC(struct unit_range) units; /* by address */
-	struct map full_paths;	      /* by the address of libdw's relative name */
-};
-
 struct object {
 	char *path;
 	int fd;
@@ -132,7 +118,7 @@ struct object {
 	struct frame_rules frame_rules;
 	struct pointers pointers;
 	struct go_facts go;
-	struct lines lines;
+	struct debug_info *debug_info; /* or NULL until it is needed */
 	bool debug_file_sought;
 	struct object *debug_file;
 };
@@ -272,5 +258,8 @@ struct object *object_debug_file(struct object *object);
 struct object *debug_supplement_open(const struct object *object, const char *name,
 				     struct cursor build_id);
 
-/* lines.c */
-void lines_free(struct lines *lines);
+/* operands.c: NULL, or why the value of a thread-local symbol gives no distance to the pointer. */
+const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out);
+
+/* debug_info.c */
+void debug_info_free(struct debug_info *info);

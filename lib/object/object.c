@@ -138,8 +138,8 @@ void object_close(struct object *object)
 	while (object) {
 		struct object *debug_file = object->debug_file;
 
-		lines_free(&object->lines);
 		object_close(object->symbols.mini_debug);
+		debug_info_free(object->debug_info);
 		symbols_free(&object->symbols);
 		frame_rules_free(&object->frame_rules);
 		vec_free(&object->pointers.all);

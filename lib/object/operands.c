@@ -13,7 +13,7 @@ static bool is_program(const struct object *object)
 }
 
 /* Only x86 has such operands, and there a program's block ends at the thread pointer. */
-static const char *thread_offset(const struct object *object, uint64_t value, uint64_t *out)
+const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
 
@@ -66,7 +66,7 @@ static const char *look_up(void *context, const char *name, enum symbol_use use,
 		return "is a function that is chosen at run time";
 
 	if (use == SYMBOL_THREAD_OFFSET)
-		return thread_offset(object, found->symbol.link_address, out);
+		return object_thread_offset(object, found->symbol.link_address, out);
 	if (use == SYMBOL_GOT_OFFSET)
 		return got_offset(object, found->symbol.link_address, out);
 	*out = found->symbol.link_address;

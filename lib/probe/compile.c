@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
+
 /* The value of an expression so far. It is always extended to 64 bits, as its type says. */
 struct value {
 	struct fetch fetch;
@@ -21,27 +23,18 @@ static uint8_t pointer_size(const struct scope *scope)
 	return scope->facts->is_64_bit ? 8 : 4;
 }
 
-static void start_at_operand(const struct operand *operand, struct value *value)
+/* Within an expression, a string and an array are their address. */
+static void start_at_variable(const struct variable *variable, struct value *value)
 {
-	value->type = operand->type;
+	const struct operand *operand = &variable->value;
+
+	value->type = operand->type == SDTRACE_TYPE_STRING ? SDTRACE_TYPE_POINTER : operand->type;
 	if (operand->unreadable[0]) {
 		give_up(value, "%s", operand->unreadable);
 		return;
 	}
 	value->fetch = operand->fetch;
 	value->size = (uint8_t)operand->size;
-}
-
-static void start_at_argument(const struct scope *scope, size_t index, struct value *value)
-{
-	size_t count = scope->argument_count;
-	struct operand operand;
-
-	if (index < count && scope->argument(scope, index, &operand))
-		start_at_operand(&operand, value);
-	else
-		give_up(value, "there is no arg%zu: this site has %zu argument%s", index, count,
-			count == 1 ? "" : "s");
 }
 
 static void start_at_register(const struct scope *scope, const char *name, struct value *value)
@@ -109,44 +102,106 @@ static void apply(const struct scope *scope, const struct operation *operation, 
 	}
 }
 
-static struct value evaluate(const struct scope *scope, const struct expression *expression)
+static struct value constant(uint64_t number)
 {
-	struct value value = {
-		.fetch = fetch_constant(0),
+	return (struct value){
+		.fetch = fetch_constant((int64_t)number),
 		.type = SDTRACE_TYPE_UNSIGNED,
 		.size = sizeof(uint64_t),
 	};
-	struct operand operand;
+}
 
+/* False if the expression starts at something that has no type of its own. */
+static bool look_up(const struct scope *scope, const struct expression *expression,
+		    struct variable *out)
+{
 	switch (expression->source) {
 	case SOURCE_ARGUMENT:
-		start_at_argument(scope, expression->number, &value);
-		break;
-	case SOURCE_REGISTER:
-		start_at_register(scope, expression->name, &value);
-		break;
+		scope->argument(scope, expression->number, out);
+		return true;
 	case SOURCE_RESULT:
-		scope->result(scope, &operand);
-		start_at_operand(&operand, &value);
-		break;
+		scope->result(scope, out);
+		return true;
 	case SOURCE_VARIABLE:
-		scope->variable(scope, expression->name, &operand);
-		start_at_operand(&operand, &value);
-		break;
-	case SOURCE_NONE:
-	case SOURCE_CONSTANT:
-		value.fetch = fetch_constant((int64_t)expression->number);
-		break;
+		scope->variable(scope, expression->name, out);
+		return true;
+	default:
+		return false;
 	}
+}
+
+static struct value evaluate(const struct scope *scope, const struct expression *expression)
+{
+	struct value value = constant(0);
+	struct variable variable;
+
+	if (look_up(scope, expression, &variable))
+		start_at_variable(&variable, &value);
+	else if (expression->source == SOURCE_REGISTER)
+		start_at_register(scope, expression->name, &value);
+	else
+		value = constant(expression->number);
 	for (size_t i = 0; i < expression->operation_count; i++)
 		apply(scope, &expression->operations[i], &value);
 	return value;
 }
 
-/* False if memory ran out. */
+/* Takes over `name`. `data_type` is 0 for a number; `length` may be NULL. False if memory ran out.
+ */
+static bool make_field(char *name, enum sdtrace_type data_type, const struct value *value,
+		       const struct value *length, struct field *out)
+{
+	const char *reason =
+		value->unavailable[0] || !length ? value->unavailable : length->unavailable;
+
+	*out = (struct field){
+		.name = name,
+		.unavailable = reason[0] ? strdup(reason) : NULL,
+		.type = data_type ? data_type : value->type,
+		.size = data_type ? 0 : value->size,
+		.has_length = length,
+		.length_signed = length && length->type == SDTRACE_TYPE_SIGNED,
+		.value = reason[0] ? fetch_constant(0) : value->fetch,
+		.length = reason[0] || !length ? fetch_constant(0) : length->fetch,
+	};
+	return out->name && (out->unavailable || !reason[0]);
+}
+
+static struct value length_of(const struct variable *variable)
+{
+	struct value length = constant(0);
+
+	length.fetch = variable->length;
+	length.type = SDTRACE_TYPE_SIGNED;
+	return length;
+}
+
+/* A variable as its own type says, or as a string. Takes over `name`. */
+static bool compile_variable(char *name, const struct variable *variable, bool as_string,
+			     struct field *out)
+{
+	struct value value = constant(0), length = length_of(variable);
+
+	if (variable->is_array && !as_string)
+		give_up(&value, "it is an array; read it with str(), buf() or *");
+	start_at_variable(variable, &value);
+	if (as_string)
+		need_integer(&value, "an address");
+	as_string |= variable->value.type == SDTRACE_TYPE_STRING;
+	return make_field(name, as_string ? SDTRACE_TYPE_STRING : 0, &value,
+			  variable->has_length ? &length : NULL, out);
+}
+
 static bool compile_field(const struct scope *scope, const struct field_request *request,
 			  struct field *out)
 {
+	bool has_length = request->length.source != SOURCE_NONE;
+	struct variable variable;
+
+	if (!has_length && request->value.operation_count == 0 &&
+	    look_up(scope, &request->value, &variable))
+		return compile_variable(strdup(request->name), &variable, request->data_type, out);
+
 	struct value value = evaluate(scope, &request->value);
 	struct value length = evaluate(scope, &request->length);
 
@@ -154,20 +209,8 @@ static bool compile_field(const struct scope *scope, const struct field_request 
 		need_integer(&value, "an address");
 		need_integer(&length, "a length");
 	}
-
-	const char *reason = value.unavailable[0] ? value.unavailable : length.unavailable;
-
-	*out = (struct field){
-		.name = strdup(request->name),
-		.unavailable = reason[0] ? strdup(reason) : NULL,
-		.type = request->data_type ? request->data_type : value.type,
-		.size = request->data_type ? 0 : value.size,
-		.has_length = request->length.source != SOURCE_NONE,
-		.length_signed = length.type == SDTRACE_TYPE_SIGNED,
-		.value = reason[0] ? fetch_constant(0) : value.fetch,
-		.length = reason[0] ? fetch_constant(0) : length.fetch,
-	};
-	return out->name && (out->unavailable || !reason[0]);
+	return make_field(strdup(request->name), request->data_type, &value,
+			  has_length ? &length : NULL, out);
 }
 
 static bool allocate(struct plan *plan, size_t count)
@@ -189,20 +232,39 @@ int compile_fields(const struct scope *scope, const struct field_requests *reque
 	return 0;
 }
 
-int compile_all_arguments(const struct scope *scope, struct plan *out, struct error *err)
+int compile_all_arguments(const struct scope *scope, size_t count, struct plan *out,
+			  struct error *err)
 {
-	if (!allocate(out, scope->argument_count))
+	if (!allocate(out, count))
 		return fail_memory(err);
-	for (size_t i = 0; i < out->field_count; i++) {
-		char name[32];
-		struct field_request request = {
-			.name = name,
-			.value = {.source = SOURCE_ARGUMENT, .number = i},
-		};
+	for (size_t i = 0; i < count; i++) {
+		struct variable argument;
 
-		snprintf(name, sizeof(name), "arg%zu", i);
-		if (!compile_field(scope, &request, &out->fields[i]))
+		scope->argument(scope, i, &argument);
+		if (!compile_variable(format_new("arg%zu", i), &argument, false, &out->fields[i]))
 			return fail_memory(err);
 	}
+	return 0;
+}
+
+/* C++ lets a parameter go without a name, and gives all those of a pack the same. */
+static char *key_of(const struct variable *variables, size_t index)
+{
+	const char *name = variables[index].name;
+	bool is_taken = !name;
+
+	for (size_t i = 0; i < index && !is_taken; i++)
+		is_taken = variables[i].name && !strcmp(variables[i].name, name);
+	return is_taken ? format_new("%s#%zu", name ? name : "", index) : strdup(name);
+}
+
+int compile_variables(const struct variable *variables, size_t count, struct plan *out,
+		      struct error *err)
+{
+	if (!allocate(out, count))
+		return fail_memory(err);
+	for (size_t i = 0; i < count; i++)
+		if (!compile_variable(key_of(variables, i), &variables[i], false, &out->fields[i]))
+			return fail_memory(err);
 	return 0;
 }

@@ -1,16 +1,15 @@
 /* From field expressions to the fetch plan of one site. */
 #pragma once
 
-#include "object/object.h"
+#include "object/variables.h"
 #include "probe/expression.h"
 
 /* What the sources of expressions stand for at a site. The parser lets a marker use only argN. */
 struct scope {
 	const struct object_facts *facts;
-	bool (*argument)(const struct scope *scope, size_t index, struct operand *out);
-	size_t argument_count;
-	void (*result)(const struct scope *scope, struct operand *out);
-	void (*variable)(const struct scope *scope, const char *name, struct operand *out);
+	void (*argument)(const struct scope *scope, size_t index, struct variable *out);
+	void (*result)(const struct scope *scope, struct variable *out);
+	void (*variable)(const struct scope *scope, const char *name, struct variable *out);
 };
 
 /* These fail only if memory runs out; the caller frees the plan either way. */
@@ -18,4 +17,9 @@ int compile_fields(const struct scope *scope, const struct field_requests *reque
 		   struct plan *out, struct error *err);
 
 /* One field for each argument, of which there are at most PLAN_MAX_FIELDS. */
-int compile_all_arguments(const struct scope *scope, struct plan *out, struct error *err);
+int compile_all_arguments(const struct scope *scope, size_t count, struct plan *out,
+			  struct error *err);
+
+/* One field for each variable, likewise. A name that is missing or taken gets its position. */
+int compile_variables(const struct variable *variables, size_t count, struct plan *out,
+		      struct error *err);

@@ -1,4 +1,6 @@
 /* The sites of a marker probe: one for each note that matches. */
+#include <stdio.h>
+
 #include "base/text.h"
 #include "probe/compile.h"
 #include "probe/parsed.h"
@@ -7,6 +9,7 @@ struct note_scope {
 	struct scope scope;
 	struct object *object;
 	const struct note *note;
+	size_t argument_count;
 };
 
 bool probe_matches_marker(const struct probe *probe, const char *provider, const char *name)
@@ -55,11 +58,16 @@ size_t note_argument_count(const struct note *note)
 	return count;
 }
 
-static bool note_argument(const struct scope *scope, size_t index, struct operand *out)
+static void note_argument(const struct scope *scope, size_t index, struct variable *out)
 {
 	const struct note_scope *own = container_of(scope, const struct note_scope, scope);
+	size_t count = own->argument_count;
 
-	return object_operand(own->object, own->note, index, out);
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	if (!object_operand(own->object, own->note, index, &out->value))
+		snprintf(out->value.unreadable, sizeof(out->value.unreadable),
+			 "there is no arg%zu: this site has %zu argument%s", index, count,
+			 count == 1 ? "" : "s");
 }
 
 /* The caller frees the site, even after a failure. */
@@ -69,7 +77,7 @@ static int make_site(const struct probe *probe, struct object *object, const str
 	struct note_scope own = {
 		.scope.facts = object_facts(object),
 		.scope.argument = note_argument,
-		.scope.argument_count = note_argument_count(note),
+		.argument_count = note_argument_count(note),
 		.object = object,
 		.note = note,
 	};
@@ -84,7 +92,7 @@ static int make_site(const struct probe *probe, struct object *object, const str
 	};
 	if (!site->name || (has_function && !site->function))
 		return fail_memory(err);
-	if (note->dead || (!probe->lists_fields && own.scope.argument_count > PLAN_MAX_FIELDS)) {
+	if (note->dead || (!probe->lists_fields && own.argument_count > PLAN_MAX_FIELDS)) {
 		site->refusal = note->dead ? strdup(note->dead)
 					   : format_new("it has more than %d arguments; list the "
 							"fields to capture",
@@ -93,8 +101,9 @@ static int make_site(const struct probe *probe, struct object *object, const str
 	}
 	site->semaphore = note->semaphore;
 	site->semaphore_offset = note->semaphore_offset;
-	return probe->lists_fields ? compile_fields(&own.scope, &probe->fields, &site->plan, err)
-				   : compile_all_arguments(&own.scope, &site->plan, err);
+	return probe->lists_fields
+		       ? compile_fields(&own.scope, &probe->fields, &site->plan, err)
+		       : compile_all_arguments(&own.scope, own.argument_count, &site->plan, err);
 }
 
 /* Linkers that fold identical code keep the notes of every copy. Returns 1 for such a repeat. */

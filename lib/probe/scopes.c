@@ -1,106 +1,238 @@
-/* What the names of a field list stand for at an entry, at a return and at an instruction. */
+/* What the names of a field list stand for at an entry, a return, an instruction and a line. */
 #include "probe/scopes.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
-#include "arch/convention.h"
+#include "base/text.h"
 #include "object/flow.h"
+#include "object/lines.h"
+#include "object/names.h"
 #include "probe/compile.h"
 #include "probe/parsed.h"
 
 struct code_scope {
 	struct scope scope;
-	const struct convention *convention; /* or NULL */
-	bool at_start;
+	struct object *object;
+	struct code_place place; /* at a return, the function's start */
 };
 
-#define refuse(operand, ...) \
-	((void)snprintf((operand)->unreadable, sizeof((operand)->unreadable), __VA_ARGS__))
-
-static bool knows_convention(const struct code_scope *own, struct operand *out)
-{
-	if (!own->convention)
-		refuse(out, "the calling convention of %s is not known; name a register",
-		       dialect_name(own->scope.facts->dialect));
-	return own->convention;
-}
-
-static bool code_argument(const struct scope *scope, size_t index, struct operand *out)
+static void code_argument(const struct scope *scope, size_t index, struct variable *out)
 {
 	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
 
-	*out = (struct operand){.type = SDTRACE_TYPE_UNSIGNED, .size = CONVENTION_WORD};
-	if (!own->at_start)
-		refuse(out, "arg%zu is known only at a function's start; name a register", index);
-	else if (knows_convention(own, out))
-		out->fetch = convention_integer_argument(own->convention, index);
-	return true;
+	if (own->place.at_start) {
+		object_argument(own->object, own->place.link_address, index, out);
+		return;
+	}
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
+		 "arg%zu is known only at a function's start; name a register or a variable",
+		 index);
 }
 
-static void code_result(const struct scope *scope, struct operand *out)
+static void code_result(const struct scope *scope, struct variable *out)
 {
 	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
 
-	*out = (struct operand){.type = SDTRACE_TYPE_SIGNED, .size = CONVENTION_WORD};
-	if (knows_convention(own, out))
-		out->fetch = fetch_register(own->convention->integer_results.numbers[0]);
+	object_result(own->object, own->place.link_address, out);
 }
 
-static void code_variable(const struct scope *scope, const char *name, struct operand *out)
+static void code_variable(const struct scope *scope, const char *name, struct variable *out)
 {
-	(void)scope;
-	*out = (struct operand){.type = SDTRACE_TYPE_UNSIGNED};
-	refuse(out, "no variable '%.60s' is known here", name);
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	object_variable(own->object, &own->place, name, out);
 }
 
-static struct code_scope code_scope(struct object *object, uint64_t link_address, bool at_start)
+static int plan_listed(const struct probe *probe, struct object *object, struct code_place place,
+		       struct plan *out, struct error *err)
 {
-	const struct object_facts *facts = object_facts(object);
-
-	return (struct code_scope){
-		.scope = {facts, code_argument, EXPRESSION_MAX_ARGUMENT + 1, code_result,
-			  code_variable},
-		.convention = convention_for(facts->machine, facts->is_64_bit,
-					     object_has_go_convention(object, link_address)),
-		.at_start = at_start,
+	struct code_scope own = {
+		.scope = {object_facts(object), code_argument, code_result, code_variable},
+		.object = object,
+		.place = place,
 	};
+
+	return compile_fields(&own.scope, &probe->fields, out, err);
+}
+
+/* Frees the variables. */
+static int plan_found(struct variables *variables, bool is_complete, struct plan *out,
+		      struct error *err)
+{
+	size_t count = MIN(variables->count, PLAN_MAX_FIELDS - PLAN_OWN_FIELDS);
+
+	*out = (struct plan){0};
+
+	int result = is_complete ? compile_variables(variables->items, count, out, err)
+				 : fail_memory(err);
+
+	vec_free(variables);
+	return result;
 }
 
 int plan_at_entry(const struct probe *probe, struct object *object, uint64_t function,
 		  struct plan *out, struct error *err)
 {
-	struct code_scope own = code_scope(object, function, true);
+	struct code_place place = {.link_address = function, .at_start = true};
+	struct variables parameters = {0};
 
-	return compile_fields(&own.scope, &probe->fields, out, err);
+	if (probe->lists_fields)
+		return plan_listed(probe, object, place, out, err);
+	return plan_found(&parameters, object_parameters(object, function, &parameters), out, err);
 }
 
 int plan_at_return(const struct probe *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err)
 {
-	struct code_scope own = code_scope(object, function, false);
-	char name[] = "retval";
-	struct field_request retval = {.name = name, .value = {.source = SOURCE_RESULT}};
-	struct field_requests defaults = {&retval, 1, 1};
+	struct variable result;
 
-	return compile_fields(&own.scope, probe->lists_fields ? &probe->fields : &defaults, out,
-			      err);
+	if (probe->lists_fields)
+		return plan_listed(probe, object, (struct code_place){.link_address = function},
+				   out, err);
+
+	size_t count = object_result(object, function, &result) ? 1 : 0;
+
+	result.name = "retval";
+	return compile_variables(&result, count, out, err);
+}
+
+/* Without a symbol, an unwind entry that starts with no frame of its own has to do. */
+static bool starts_function(struct object *object, uint64_t link_address)
+{
+	const struct convention *convention;
+	struct symbol symbol;
+	struct code_range range;
+	uint16_t number;
+	int64_t offset;
+
+	if (object_function_at(object, link_address, &symbol))
+		return symbol.link_address == link_address &&
+		       (name_split(symbol.name).role != FUNCTION_COLD ||
+			object_has_go_convention(object, link_address));
+	convention = object_convention(object, link_address);
+	return convention && object_code_range(object, link_address, &range) &&
+	       range.start == link_address &&
+	       object_frame_address(object, link_address, &number, &offset) &&
+	       number == convention->stack_pointer && offset == convention->frame_offset;
 }
 
 int plan_at_instruction(const struct probe *probe, struct object *object, uint64_t link_address,
 			struct plan *out, struct error *err)
 {
-	struct symbol function;
-	bool at_start = object_function_at(object, link_address, &function) &&
-			function.link_address == link_address && !strstr(function.name, ".cold");
-	struct code_scope own = code_scope(object, link_address, at_start);
+	struct code_place place = {
+		.link_address = link_address,
+		.at_start = probe->fields.count > 0 && starts_function(object, link_address),
+	};
 
-	return compile_fields(&own.scope, &probe->fields, out, err);
+	return plan_listed(probe, object, place, out, err);
+}
+
+/* ---- Lines ---- */
+
+/* Leaves out the "." and the "DIRECTORY/.." that compilers keep in paths. */
+static void tidy_path(char *path)
+{
+	char *start = path + (path[0] == '/'), *to = start;
+	size_t depth = 0;
+
+	for (const char *from = start; *from;) {
+		size_t length = strcspn(from, "/");
+		bool goes_up = length == 2 && starts_with(from, "..");
+		size_t whole = length + (from[length] == '/');
+
+		if (goes_up && depth > 0) {
+			for (to--; to > start && to[-1] != '/';)
+				to--;
+			depth--;
+		} else if (length > 1 || (length == 1 && from[0] != '.')) {
+			memmove(to, from, whole);
+			to += whole;
+			depth += !goes_up;
+		}
+		from += whole;
+	}
+	*to = '\0';
+}
+
+static bool matches_tail(const struct glob *source, const char *path)
+{
+	for (const char *tail = path; tail; tail = strchr(tail, '/')) {
+		if (tail == path && glob_matches(source, path, strlen(path)))
+			return true;
+		tail += *tail == '/';
+		if (glob_matches(source, tail, strlen(tail)))
+			return true;
+	}
+	return false;
+}
+
+static bool matches_source(const void *context, const char *path)
+{
+	char tidy[PATH_MAX];
+
+	if (matches_tail(context, path))
+		return true;
+	if (snprintf(tidy, sizeof(tidy), "%s", path) >= (int)sizeof(tidy))
+		return false;
+	tidy_path(tidy);
+	return strcmp(tidy, path) != 0 && matches_tail(context, tidy);
+}
+
+/* The caller frees the site, even after a failure. */
+static int make_line_site(const struct probe *probe, struct object *object,
+			  const struct line_place *found, struct site *site, struct error *err)
+{
+	const char *slash = strrchr(found->source, '/');
+	const char *base_name = slash ? slash + 1 : found->source;
+	struct variables locals = {0};
+	struct symbol function;
+	bool has_function = object_function_at(object, found->place.link_address, &function);
+
+	*site = (struct site){
+		.name = format_new("line:%s:%" PRIu32,
+				   glob_has_wildcards(&probe->name) ? base_name : probe->name.text,
+				   found->place.line),
+		.function = has_function ? strdup(function.name) : NULL,
+		.link_address = found->place.link_address,
+	};
+	if (!site->name || (has_function && !site->function))
+		return fail_memory(err);
+	if (!object_file_offset(object, site->link_address, &site->file_offset)) {
+		site->refusal = strdup("the file holds no code at its address");
+		return site->refusal ? 0 : fail_memory(err);
+	}
+	if (probe->lists_fields)
+		return plan_listed(probe, object, found->place, &site->plan, err);
+	return plan_found(&locals, object_locals(object, &found->place, &locals), &site->plan, err);
 }
 
 int resolve_line(const struct probe *probe, struct object *object, struct sites *out,
 		 struct error *err)
 {
-	(void)object;
-	(void)out;
-	return fail(err, ENOTSUP, "%s: this version cannot probe source lines", probe->text);
+	AUTO_FREE char *text = strdup(probe->name.text);
+	AUTO_VEC struct line_places places = {0};
+	struct glob source = {text, probe->name.literal};
+	struct source_line wanted = {matches_source, &source, (uint32_t)probe->number};
+
+	if (!text)
+		return fail_memory(err);
+	if (probe->number != wanted.line)
+		return 0;
+	tidy_path(text);
+
+	int result = object_line_places(object, &wanted, &places, err);
+
+	for (size_t i = 0; result == 0 && i < places.count; i++) {
+		struct site site;
+
+		result = make_line_site(probe, object, &places.items[i], &site, err);
+		if (result == 0 && !vec_push(out, site))
+			result = fail_memory(err);
+		if (result < 0)
+			site_free(&site);
+	}
+	return result;
 }

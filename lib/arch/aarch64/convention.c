@@ -8,12 +8,79 @@
 #define EIGHT_FROM(first) FOUR_FROM(first), FOUR_FROM((first) + 4)
 #define SIXTEEN_FROM(first) EIGHT_FROM(first), EIGHT_FROM((first) + 8)
 
+#define TWO_WORDS 16
+
+/* A float, a vector, or up to four of one kind, takes a vector register for each. */
+static uint8_t count_floats(const struct value_shape *shape)
+{
+	const struct value_part *first = shape->parts;
+
+	if (shape->by_reference || shape->part_count == 0 || first->kind == PART_INTEGER ||
+	    first->size > TWO_WORDS || shape->size > 4U * first->size)
+		return 0;
+
+	unsigned int filled = 0;
+
+	for (size_t i = 0; i < shape->part_count; i++) {
+		if (shape->parts[i].kind != first->kind || shape->parts[i].size != first->size)
+			return 0;
+		filled |= 1U << (shape->parts[i].offset / first->size);
+	}
+
+	uint8_t count = (uint8_t)__builtin_popcount(filled);
+
+	return (uint64_t)count * first->size == shape->size ? count : 0;
+}
+
+/* The address of a large result has a register of its own. */
+static bool place_result(const struct value_shape *shape, struct call_state *call)
+{
+	(void)shape;
+	(void)call;
+	return true;
+}
+
+/* Once an argument does not fit, no later one of its class gets a register. */
+static void take_registers(const struct register_list *list, uint8_t *used, uint8_t wanted,
+			   struct argument_place *out)
+{
+	out->in_memory = *used + wanted > list->count;
+	if (!out->in_memory && wanted)
+		out->number = list->numbers[*used];
+	*used = out->in_memory ? list->count : (uint8_t)(*used + wanted);
+}
+
+static bool place_argument(const struct value_shape *shape, struct call_state *call,
+			   struct argument_place *out)
+{
+	const struct convention *own = &convention_aarch64;
+	uint8_t floats = count_floats(shape);
+	bool by_reference = !floats && (shape->by_reference || shape->size > TWO_WORDS);
+	uint64_t size = by_reference ? CONVENTION_WORD : shape->size;
+	uint64_t alignment = by_reference ? CONVENTION_WORD : MIN(shape->alignment, TWO_WORDS);
+
+	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
+	if (floats) {
+		take_registers(&own->floats, &call->floats, floats, out);
+	} else {
+		if (alignment == TWO_WORDS)
+			call->integers = (uint8_t)align_up(call->integers, 2);
+		out->integer_words = (uint8_t)(align_up(size, CONVENTION_WORD) / CONVENTION_WORD);
+		take_registers(&own->integers, &call->integers, out->integer_words, out);
+	}
+	if (out->in_memory)
+		place_in_memory(size, alignment, call, out);
+	return true;
+}
+
 const struct convention convention_aarch64 = {
 	.integers = {8, {EIGHT_FROM(X0)}},
 	.floats = {8, {EIGHT_FROM(V0)}},
 	.integer_results = {2, {X0, X0 + 1}},
 	.float_results = {4, {FOUR_FROM(V0)}},
 	.stack_pointer = SP,
+	.place_result = place_result,
+	.place_argument = place_argument,
 };
 
 const struct convention convention_aarch64_go = {

@@ -1,0 +1,228 @@
+/*
+ * A file's DWARF, and its units and functions by address. Plain libdw, because libdwfl may ask
+ * debuginfod over the network.
+ */
+#include "object/debug_info.h"
+
+#include <elfutils/libdwelf.h>
+
+/* Left to itself, libdw would open whatever path the file names, a FIFO included. */
+static bool attach_supplement(struct debug_info *info, const struct object *source)
+{
+	const char *name;
+	const void *build_id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &build_id);
+
+	if (size <= 0)
+		return size == 0;
+	info->supplement =
+		debug_supplement_open(source, name, cursor_over(build_id, (size_t)size, false));
+	if (info->supplement)
+		info->supplement_dwarf = dwarf_begin_elf(info->supplement->elf, DWARF_C_READ, NULL);
+	if (info->supplement_dwarf)
+		dwarf_setalt(info->dwarf, info->supplement_dwarf);
+	return info->supplement_dwarf;
+}
+
+/* Code that the linker discarded is described at address 0 or 1. */
+static bool is_kept(Dwarf_Addr start, Dwarf_Addr end)
+{
+	return start > 1 && start < end;
+}
+
+static enum compiler compiler_of(const char *producer)
+{
+	if (starts_with(producer, "GNU "))
+		return COMPILER_GCC;
+	if (starts_with(producer, "Go cmd/compile"))
+		return COMPILER_GO;
+	return strstr(producer, "clang") ? COMPILER_CLANG : COMPILER_OTHER;
+}
+
+static bool add_unit(struct debug_info *info, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr base, start, end;
+	const char *producer = dwarf_formstring(dwarf_attr(die, DW_AT_producer, &attribute));
+	struct unit unit = {.die = *die, .producer = producer ? producer : ""};
+	size_t index = info->units.count;
+
+	unit.compiler = compiler_of(unit.producer);
+	if (!vec_push(&info->units, unit))
+		return false;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (is_kept(start, end) &&
+		    !vec_push(&info->ranges, (struct unit_range){{start, end}, index}))
+			return false;
+	return true;
+}
+
+/* From the units themselves: clang writes no .debug_aranges. */
+static void index_units(struct debug_info *info)
+{
+	Dwarf_Off offset = 0, next;
+	size_t header_size;
+	Dwarf_Die die;
+
+	for (; dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
+	       next > offset;
+	     offset = next)
+		if (dwarf_offdie(info->dwarf, offset + header_size, &die) && !add_unit(info, &die))
+			break;
+	ranges_sort(&info->ranges);
+}
+
+static void load(struct object *object, struct debug_info *info)
+{
+	bool has_own =
+		object_section(object, ".debug_line") || object_section(object, ".zdebug_line");
+	const struct object *source = has_own ? object : object_debug_file(object);
+
+	if (source)
+		info->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
+	if (info->dwarf && attach_supplement(info, source))
+		index_units(info);
+}
+
+struct debug_info *object_debug_info(struct object *object)
+{
+	if (!object->debug_info && (object->debug_info = calloc(1, sizeof(*object->debug_info))))
+		load(object, object->debug_info);
+	return object->debug_info && object->debug_info->units.count ? object->debug_info : NULL;
+}
+
+struct unit *unit_at(struct object *object, uint64_t link_address)
+{
+	struct debug_info *info = object_debug_info(object);
+	size_t before = info ? ranges_up_to(&info->ranges, link_address) : 0;
+
+	if (before == 0 || link_address >= info->ranges.items[before - 1].range.end)
+		return NULL;
+	return &info->units.items[info->ranges.items[before - 1].index];
+}
+
+/* Compilers list the piece with the entry first, wherever a cold piece lies. */
+static void add_subprogram(struct unit *unit, Dwarf_Die *die)
+{
+	struct subprogram subprogram = {.die = *die, .unit = unit};
+	struct subprogram_range piece = {.index = unit->subprograms.count};
+	Dwarf_Addr base;
+
+	if (!vec_reserve(&unit->subprograms, 1))
+		return;
+	for (ptrdiff_t at = 0;
+	     (at = dwarf_ranges(die, at, &base, &piece.range.start, &piece.range.end)) > 0;) {
+		if (!is_kept(piece.range.start, piece.range.end) || !vec_push(&unit->ranges, piece))
+			continue;
+		if (!subprogram.first.start)
+			subprogram.first = piece.range;
+	}
+	if (subprogram.first.start)
+		unit->subprograms.items[unit->subprograms.count++] = subprogram;
+}
+
+static bool index_die(void *context, Dwarf_Die *die)
+{
+	struct unit *unit = context;
+	int tag = dwarf_tag(die);
+
+	if (tag == DW_TAG_subprogram)
+		add_subprogram(unit, die);
+	if (!unit->has_types)
+		unit->has_types = dwarf_hasattr_integrate(die, DW_AT_type);
+	/* Lambdas, local classes and nested functions have their code inside another's entry. */
+	return tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
+	       tag == DW_TAG_module || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+	       tag == DW_TAG_union_type;
+}
+
+struct subprogram *subprogram_at(struct object *object, uint64_t link_address)
+{
+	struct unit *unit = unit_at(object, link_address);
+
+	if (!unit)
+		return NULL;
+	if (!unit->indexed) {
+		unit->indexed = true;
+		die_walk(&unit->die, index_die, unit);
+		ranges_sort(&unit->ranges);
+	}
+
+	size_t before = ranges_up_to(&unit->ranges, link_address);
+
+	if (before == 0 || link_address >= unit->ranges.items[before - 1].range.end)
+		return NULL;
+	return &unit->subprograms.items[unit->ranges.items[before - 1].index];
+}
+
+/* Assemblers and -g1 name functions too, and each would pass for void f(void). */
+static bool is_described(struct subprogram *subprogram)
+{
+	struct unit *unit = subprogram->unit;
+
+	if (unit->compiler == COMPILER_GO) {
+		/* Go's assembly shares units with its compiled code. */
+		die_each_child(child, &subprogram->die)
+			if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+				return true;
+		return false;
+	}
+	if (dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler)
+		return false;
+	return unit->has_types || die_flag(&subprogram->die, DW_AT_prototyped);
+}
+
+struct subprogram *subprogram_described(struct object *object, uint64_t link_address)
+{
+	struct subprogram *subprogram = subprogram_at(object, link_address);
+
+	if (!subprogram || subprogram->first.start != link_address)
+		return NULL;
+	return is_described(subprogram) ? subprogram : NULL;
+}
+
+/* clang records no options, but describes calls and writes lists only when it optimises. */
+static bool looks_optimised(Dwarf_Die *function)
+{
+	if (dwarf_hasattr(function, DW_AT_call_all_calls) ||
+	    dwarf_hasattr(function, DW_AT_GNU_all_call_sites))
+		return true;
+	die_each_child(child, function)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child))
+			return true;
+	return false;
+}
+
+bool subprogram_is_optimised(struct subprogram *subprogram)
+{
+	const char *level = NULL;
+
+	if (subprogram->unit->compiler != COMPILER_GCC)
+		return looks_optimised(&subprogram->die);
+	for (const char *at = subprogram->unit->producer; (at = strstr(at, " -O")); at++)
+		level = at + strlen(" -O");
+	return level && *level != '0';
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (!info)
+		return;
+	vec_each(unit, &info->units) {
+		vec_free(&unit->subprograms);
+		vec_free(&unit->ranges);
+	}
+	vec_each(global, &info->globals)
+		free(global->qualified_name);
+	vec_free(&info->units);
+	vec_free(&info->ranges);
+	vec_free(&info->globals);
+	map_free(&info->globals_by_name);
+	map_free(&info->data_slots);
+	callers_free(info->callers);
+	map_free_values(&info->full_paths);
+	dwarf_end(info->dwarf);
+	dwarf_end(info->supplement_dwarf);
+	object_close(info->supplement);
+	free(info);
+}

@@ -1,0 +1,129 @@
+/* Getting about among DWARF's entries, which may be damaged. */
+#include "object/debug_info.h"
+
+Dwarf_Die *die_first_child(Dwarf_Die *parent, Dwarf_Die *out)
+{
+	return dwarf_child(parent, out) == 0 ? out : NULL;
+}
+
+Dwarf_Die *die_next_sibling(Dwarf_Die *die)
+{
+	const char *before = die->addr;
+
+	return dwarf_siblingof(die, die) == 0 && (const char *)die->addr > before ? die : NULL;
+}
+
+/* Children lie in order, so an entry is within the last that starts at or before it. */
+bool die_child_towards(Dwarf_Die *parent, Dwarf_Off offset, Dwarf_Die *out)
+{
+	bool found = false;
+
+	die_each_child(child, parent) {
+		if (dwarf_dieoffset(&child) > offset)
+			break;
+		*out = child;
+		found = true;
+	}
+	return found;
+}
+
+void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+{
+	Dwarf_Die path[DIE_MAX_DEPTH];
+	const char *last = parent->addr;
+	size_t depth = die_first_child(parent, &path[0]) ? 1 : 0;
+
+	/* Entries lie in the order of the walk, so a step back can only be a wrong sibling link. */
+	while (depth > 0 && (const char *)path[depth - 1].addr > last) {
+		Dwarf_Die *die = &path[depth - 1];
+
+		last = die->addr;
+		if (visit(context, die) && depth < ARRAY_SIZE(path) &&
+		    die_first_child(die, &path[depth])) {
+			depth++;
+			continue;
+		}
+		while (depth > 0 && !die_next_sibling(&path[depth - 1]))
+			depth--;
+	}
+}
+
+bool die_flag(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute found;
+	bool flag;
+
+	return dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &flag) == 0 && flag;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) == 0
+		       ? number
+		       : otherwise;
+}
+
+bool die_type(Dwarf_Die *die, Dwarf_Die *out)
+{
+	Dwarf_Attribute found;
+
+	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &found), out))
+		return false;
+	/* What lives in a type unit leaves a stub behind. */
+	return !dwarf_attr(out, DW_AT_signature, &found) || dwarf_formref_die(&found, out);
+}
+
+static Dwarf_Die follow(Dwarf_Die die, bool to_declaration)
+{
+	Dwarf_Attribute link;
+	Dwarf_Die next;
+
+	for (int depth = 0; depth < DIE_MAX_DEPTH; depth++) {
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
+		    !(to_declaration && dwarf_attr(&die, DW_AT_specification, &link)))
+			break;
+		if (!dwarf_formref_die(&link, &next))
+			break;
+		die = next;
+	}
+	return die;
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+	return follow(*die, false);
+}
+
+Dwarf_Die die_declaration(Dwarf_Die *die)
+{
+	return follow(*die, true);
+}
+
+int die_language(Dwarf_Die *die, struct unit *unit)
+{
+	Dwarf_Die origin = die_origin(die), home;
+	int language = dwarf_diecu(&origin, &home, NULL, NULL) ? dwarf_srclang(&home) : -1;
+
+	return language > 0 ? language : dwarf_srclang(&unit->die);
+}
+
+/* These came after DWARF 5, and older headers lack them. */
+#define LANGUAGE_CXX_17 0x2a
+#define LANGUAGE_CXX_20 0x2b
+#define LANGUAGE_C17 0x2c
+
+bool language_is_c(int language)
+{
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11 || language == LANGUAGE_C17;
+}
+
+bool language_is_cxx(int language)
+{
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+	       language == LANGUAGE_CXX_17 || language == LANGUAGE_CXX_20;
+}
