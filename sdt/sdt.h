@@ -147,7 +147,10 @@ __attribute__((__always_inline__)) inline typename sdt_carrier_<T>::type sdt_car
  * nop, so it tells a tracer that the long one is no padding, which a branch could lead to.
  */
 #define SDT_ALIGN_ ".p2align 6,,10\n"
-#define SDT_NOPS_ ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0, 0x0f, 0x1f, 0x40, 0x53\n"
+#define SDT_NOPS_ \
+	".byte 0x90\n" \
+	".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n" \
+	".byte 0x0f, 0x1f, 0x40, 0x53\n"
 #define SDT_NO_RELOCATION_ "R_X86_64_NONE"
 #define SDT_LOAD_(symbol) \
 	"{movzwl " symbol "(%%rip), %0|movzx %0, word ptr [rip + " symbol "]}\n"

@@ -143,8 +143,10 @@ static void *flood_and_read(void *unused)
 	int64_t own_hits = 0, own_lost = 0, other_hits = 0;
 	pid_t own = gettid();
 
+	/* One call makes it the reader. It may get a warning, such as that of LeakSanitizer. */
 	if (own != getpid())
-		REQUIRE(sdtrace_next(tracer, 0, &event) == -EAGAIN);
+		REQUIRE(sdtrace_next(tracer, 0, &event) == -EAGAIN ||
+			(event && event->type == SDTRACE_EVENT_WARNING));
 
 	pthread_t worker = spawn(flood, NULL);
 

@@ -39,7 +39,8 @@ def main() -> None:
     medians = {name: statistics.median(values) for name, values in samples.items()}
     print(f"{'marker':22}{'ns a round':>10}{'least':>8}{'most':>8}{'over sys/sdt.h':>16}")
     for name, values in samples.items():
-        over = f"{medians[name] - medians[COUNTERPARTS[name]]:+.2f}" if name in COUNTERPARTS else "-"
+        other = COUNTERPARTS.get(name)
+        over = f"{medians[name] - medians[other]:+.2f}" if other else "-"
         print(f"{name:22}{medians[name]:10.2f}{min(values):8.2f}{max(values):8.2f}{over:>16}")
 
 

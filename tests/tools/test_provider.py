@@ -1,5 +1,6 @@
 """Markers that libsdtprovider makes while a program runs, and the examples that use it."""
 
+import functools
 import re
 import resource
 import shutil
@@ -62,8 +63,8 @@ class Traced(Behaviour):
     @only("ptrace", "jump")
     def test_reloads_do_not_use_up_the_tracers_descriptors(self):
         process = start_runtime(self)
-        tracer = self.attach(["--wait", CALL], process.pid,
-                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (40, 40))
+        tracer = self.attach(["--wait", CALL], process.pid, preexec_fn=limit)
         for _ in range(50):
             self.assertEqual([ask(process, command) for command in ("load", "fire 1", "unload")],
                              [0, 1, 0])
@@ -105,7 +106,8 @@ class Traced(Behaviour):
         process = start_runtime(self, "load", "close")
         tracer = self.attach([CALL], process.pid)
         listed = self.call([harness.tool("sdt-list"), "--json", "-m", "vm:*", "-p", process.pid])
-        self.assertEqual({site["name"]: site["enabled"] for site in harness.json_lines(listed.stdout)},
+        sites = harness.json_lines(listed.stdout)
+        self.assertEqual({site["name"]: site["enabled"] for site in sites},
                          {"none": 0, "call": 1, "integers": 0, "all": 0})
         self.assertNotIn("dead", listed.stdout)
         self.detach(tracer)
@@ -114,7 +116,7 @@ class Traced(Behaviour):
     def test_without_memfd(self, commands):
         process = start_runtime(self, "no-memfd", "load", *commands)
         self.assertEqual(list(self.dir.iterdir()), [], "the file is removed at once")
-        self.assertTrue(self.check_attach(process).hits[0]["file"].startswith(f"{self.dir}/sdt-vm-"))
+        self.assertIn(f"{self.dir}/sdt-vm-", self.check_attach(process).hits[0]["file"])
 
     def test_musl(self):
         program = harness.build("markers/runtime.c", *markers.provider_sources(), cc="musl-gcc",

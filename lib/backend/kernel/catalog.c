@@ -190,7 +190,7 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	    resolved == kernel->probes.count)
 		return 0;
 
-	int result = mapping_open(pid, mapping, &object, &why);
+	int result = mapping_open_original(pid, mapping, &object, &why);
 
 	if (result == -EMFILE || result == -ENOMEM)
 		return fail(err, -result, "%s", why.text);
