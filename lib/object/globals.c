@@ -17,11 +17,12 @@ static bool index_global(void *context, Dwarf_Die *die)
 
 	const char *name = dwarf_diename(die);
 	struct global global = {.die = *die};
+	size_t earlier;
 
 	if (!name || dwarf_hasattr(die, DW_AT_declaration))
 		return false;
-	if (map_get_index(&info->globals_by_name, key_of(name), &global.next))
-		global.next++;
+	if (map_get_index(&info->globals_by_name, key_of(name), &earlier))
+		global.next = earlier + 1;
 	if (vec_push(&info->globals, global) &&
 	    !map_put_index(&info->globals_by_name, key_of(name), info->globals.count - 1))
 		info->globals.count--;
