@@ -43,6 +43,7 @@ struct capture_request {
 	uint64_t region_size;
 	uint32_t monitor_pid;
 	size_t string_size;
+	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */
 	bool use_counter;
 	bool doorbell; /* leave the whole hit to the monitor */
 	const struct capture_probe *probes;

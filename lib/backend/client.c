@@ -165,7 +165,22 @@ static void file_site(struct client *client, const struct received *received)
 		inbox_add_site(client->inbox, received->message.site.probe, file, &site);
 }
 
-static void file_message(struct client *client, const struct received *received)
+static void file_object(struct inbox *inbox, struct received *received)
+{
+	struct object *object;
+	struct error err;
+
+	if (received->fd < 0)
+		inbox_warn(inbox, 0,
+			   "stacks end at %s: no descriptor was free for it; raise ulimit -n",
+			   received->data);
+	else if (object_open_fd(take_fd(&received->fd), received->data, &object, &err) < 0)
+		inbox_warn(inbox, 0, "%s; stacks end there", err.text);
+	else
+		atlas_add_file(&inbox->atlas, received->message.placement.key, object);
+}
+
+static void file_message(struct client *client, struct received *received)
 {
 	const struct message *m = &received->message;
 	struct inbox *inbox = client->inbox;
@@ -199,6 +214,13 @@ static void file_message(struct client *client, const struct received *received)
 				 (struct notice){m->notice.type, m->notice.pid, m->notice.tid,
 						 m->notice.value, m->notice.ticks, NULL},
 				 received->data);
+		break;
+	case MESSAGE_FILE:
+		file_object(inbox, received);
+		break;
+	case MESSAGE_PLACEMENT:
+		atlas_place(&inbox->atlas, m->placement.pid, m->placement.ticks, m->placement.range,
+			    m->placement.key, m->placement.load_bias);
 		break;
 	case MESSAGE_TARGETS:
 		client->has_targets = m->targets.any;

@@ -15,17 +15,10 @@ static void out_of_memory(struct inbox *inbox)
 
 static const char *intern(struct inbox *inbox, const char *text)
 {
-	uint64_t key = hash_bytes(0, text, strlen(text));
-	char *copy;
+	const char *copy = map_intern(&inbox->strings, text);
 
-	while ((copy = map_get(&inbox->strings, key)) && strcmp(copy, text) != 0)
-		key++;
 	if (copy)
 		return copy;
-	copy = strdup(text);
-	if (copy && map_put(&inbox->strings, key, copy))
-		return copy;
-	free(copy);
 	out_of_memory(inbox);
 	return "";
 }
@@ -144,6 +137,10 @@ void inbox_end_feed(struct inbox *inbox, uint64_t id)
 
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text)
 {
+	if (notice.type == SDTRACE_EVENT_FORK)
+		atlas_fork(&inbox->atlas, notice.pid, notice.value, notice.ticks);
+	else if (notice.type != SDTRACE_EVENT_WARNING)
+		atlas_clear(&inbox->atlas, notice.pid, notice.ticks);
 	notice.text = strdup(text);
 	if (!notice.text || !vec_push(&inbox->notices, notice)) {
 		free(notice.text);
@@ -217,4 +214,5 @@ void inbox_free(struct inbox *inbox)
 	vec_free(&inbox->feeds);
 	vec_free(&inbox->notices);
 	map_free_values(&inbox->strings);
+	atlas_free(&inbox->atlas);
 }

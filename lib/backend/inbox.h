@@ -1,6 +1,7 @@
 /* What backends deliver and the tracer takes: sites, rings and notices. */
 #pragma once
 
+#include "backend/atlas.h"
 #include "base/map.h"
 #include "monitor/protocol.h"
 #include "probe/probe.h"
@@ -55,6 +56,7 @@ struct inbox {
 	VEC(struct feed *) feeds;
 	VEC(struct notice) notices;
 	struct map strings; /* the one copy of each file name and reason */
+	struct atlas atlas; /* empty unless stacks are wanted */
 	bool has_targets;
 	bool incomplete;      /* what is counted as lost may not be what is missing */
 	struct error failure; /* why tracing has broken down, if its code is set */

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include <string.h>
+
 static size_t home_of(const struct map *map, uint64_t key)
 {
 	return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
@@ -115,4 +117,20 @@ uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
 	for (size_t i = 0; i < size; i++)
 		hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
 	return hash;
+}
+
+const char *map_intern(struct map *map, const char *text)
+{
+	uint64_t key = hash_bytes(0, text, strlen(text));
+	char *copy;
+
+	while ((copy = map_get(map, key)) && strcmp(copy, text) != 0)
+		key++;
+	if (copy)
+		return copy;
+	copy = strdup(text);
+	if (copy && map_put(map, key, copy))
+		return copy;
+	free(copy);
+	return NULL;
 }

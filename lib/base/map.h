@@ -31,6 +31,9 @@ void map_free(struct map *map);
 /* Frees the values too, with free(). */
 void map_free_values(struct map *map);
 
+/* The table's one copy of a string, made if need be; NULL if memory ran out. */
+const char *map_intern(struct map *map, const char *text);
+
 /* The next value at or after *position, which starts at 0; NULL at the end. */
 void *map_next(const struct map *map, size_t *position);
 

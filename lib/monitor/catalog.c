@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "monitor/semaphores.h"
+#include "monitor/stacks.h"
 #include "plan/payload.h"
 #include "ring/layout.h"
 
@@ -206,8 +207,8 @@ static bool refuse_if_unusable(const struct catalog *catalog, struct binding *bi
 		return true;
 	if (asprintf(refusal,
 		     "a hit can take %zu bytes, more than a ring holds; use a larger buffer or a "
-		     "smaller string size",
-		     needed) < 0)
+		     "smaller %s size",
+		     needed, binding->site.plan.stack.size ? "stack or string" : "string") < 0)
 		*refusal = NULL;
 	return *refusal;
 }
@@ -220,6 +221,8 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 
 	if (!binding)
 		return false;
+	if (!watch->raise_only)
+		stacks_plan(catalog->settings, catalog->usual_stack_size, site);
 	*binding = (struct binding){
 		.id = RECORD_FIRST_SITE + catalog->site_count,
 		.watch = watch,

@@ -41,6 +41,7 @@ struct file {
 struct catalog {
 	struct channel *channel;
 	const struct settings *settings;
+	size_t usual_stack_size;
 	struct decoder *decoder;
 	VEC(struct watch *) watches; /* by id */
 	VEC(struct file *) files;

@@ -12,6 +12,7 @@
 #include "monitor/hold.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/stacks.h"
 #include "process/status.h"
 
 /* Of the call that the thread is in. False if it is not making a child. */
@@ -88,9 +89,11 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 		return NULL;
 	if (!(flags & CLONE_THREAD)) {
 		child->process->muted = parent->process->muted || !monitor->settings.follow;
-		if (!child->process->muted)
+		if (!child->process->muted) {
+			stacks_expect_news(child->space);
 			monitor_notify(monitor, SDTRACE_EVENT_FORK, parent->process->pid,
 				       parent->tid, tid, NULL);
+		}
 	}
 	if (child->space != parent->space) {
 		child->loading = parent->loading;

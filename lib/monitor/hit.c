@@ -28,14 +28,29 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 	return got < 0 ? 0 : (size_t)got;
 }
 
+/* At the top of the stack, or sooner for a thread that has one of the small rings. */
+static uint64_t stack_end(struct thread *thread, const struct spot *spot)
+{
+	uint64_t sp = registers_sp(&thread->registers);
+	uint64_t room = ring_capacity(&thread->space->rings.region, rings_entry(thread));
+	uint64_t size = room / 4 * 3 / spot->binding_count;
+
+	size = MIN(size, thread->space->stack_start - sp);
+	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
+}
+
 static bool write_records(struct thread *thread, const struct spot *spot)
 {
 	struct space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	struct bytes *records = &monitor->scratch;
 	uint64_t ticks = monitor_ticks(monitor);
-	struct capture_source source = {get_register, read_memory, thread, spot->load_bias,
-					registers_thread_pointer(&thread->registers)};
+	struct capture_source source = {get_register,
+					read_memory,
+					thread,
+					spot->load_bias,
+					registers_thread_pointer(&thread->registers),
+					monitor->settings.stacks ? stack_end(thread, spot) : 0};
 
 	uint32_t count = 0;
 

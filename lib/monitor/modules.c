@@ -1,6 +1,7 @@
 #include "monitor/modules.h"
 
 #include "monitor/hazards.h"
+#include "monitor/stacks.h"
 #include "monitor/thread.h"
 
 struct module *modules_find(const struct space *space, uint64_t runtime_address)
@@ -118,6 +119,7 @@ int modules_scan(struct space *space, bool fresh, struct error *err)
 		return result;
 	for (size_t i = space->modules.count; i-- > 0;) {
 		if (!is_still_mapped(&space->maps, &space->modules.items[i])) {
+			stacks_withdraw(space, &space->modules.items[i]);
 			forget(space, &space->modules.items[i]);
 			vec_remove_unordered(&space->modules, i);
 		}
@@ -126,6 +128,7 @@ int modules_scan(struct space *space, bool fresh, struct error *err)
 		if (result == 0 && mapping->executable && mapping->inode && !mapping->shared &&
 		    !arena_is_named(mapping->path) && !is_known(space, mapping))
 			result = add(space, mapping, fresh, err);
+	stacks_announce(space);
 	return result;
 }
 

@@ -249,6 +249,7 @@ int monitor_run(int socket_fd, int host_fd)
 	map_free(&monitor.threads);
 	map_free(&monitor.processes);
 	map_free(&monitor.warned);
+	map_free(&monitor.sent_files);
 	channel_close(&monitor.channel);
 	return 0;
 }

@@ -71,6 +71,7 @@ struct monitor {
 	size_t region_count;
 	uint64_t next_region_id;
 	struct map warned;
+	struct map sent_files; /* by key: those that the host has for unwinding */
 	struct bytes scratch;
 	uint32_t own_seccomp_filters;
 };

@@ -291,6 +291,7 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.region_size = geometry_size(&space->rings.region.geometry),
 		.monitor_pid = (uint32_t)space->monitor->pid,
 		.string_size = space->monitor->settings.string_size,
+		.stack_start = space->stack_start,
 		.use_counter = space->monitor->settings.use_counter,
 		.doorbell = spot->is_hook,
 		.probes = probes,
@@ -312,7 +313,8 @@ static size_t capture_room(const struct planner *p, const struct spot *spots, si
 		for (uint32_t j = 0; j < spots[i].binding_count; j++) {
 			const struct binding *binding = bindings_of(p, &spots[i])[j];
 
-			room += 128 + 640 * binding->site.plan.field_count +
+			room += (binding->site.plan.stack.size ? 512 : 128) +
+				640 * binding->site.plan.field_count +
 				(binding->filter ? 768 * binding->filter->test_count : 0);
 		}
 	}

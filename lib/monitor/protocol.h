@@ -19,6 +19,8 @@
 struct settings {
 	uint64_t ring_size;
 	uint64_t string_size;
+	uint64_t stack_size; /* 0 leaves it to the backend */
+	bool stacks;
 	bool lossless;
 	bool follow;
 	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
@@ -55,6 +57,8 @@ enum message_type {
 	MESSAGE_REGION,	    /* region; its memfd */
 	MESSAGE_REGION_END, /* region: nothing more will be written */
 	MESSAGE_NOTICE,	    /* notice; a file's name or a warning */
+	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
+	MESSAGE_PLACEMENT,  /* placement */
 	MESSAGE_TARGETS,    /* targets */
 };
 
@@ -108,6 +112,13 @@ struct message {
 			int value; /* the child, or a wait status */
 			uint64_t ticks;
 		} notice;
+		struct {
+			pid_t pid;
+			uint64_t ticks;
+			struct code_range range;
+			uint64_t key;
+			uint64_t load_bias;
+		} placement;
 		struct {
 			bool any;
 		} targets;

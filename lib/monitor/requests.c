@@ -9,6 +9,7 @@
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/reader.h"
+#include "monitor/stacks.h"
 
 /* A start waits this long for the loader to map a command's libraries, so that it can name sites.
  */
@@ -136,6 +137,8 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		return serve_probe(monitor, request, err);
 	case REQUEST_SET_MODE:
 		monitor->jump_backend = message->mode.jump_backend;
+		monitor->catalog.usual_stack_size =
+			monitor->jump_backend ? STACK_IN_TARGET : STACK_BY_MONITOR;
 		monitor->paused = message->mode.paused;
 		monitor->jumps = message->mode.jumps;
 		rebuild_all(monitor);

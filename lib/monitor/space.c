@@ -30,6 +30,8 @@ struct space *space_fork(const struct space *parent)
 	space->rings.link = parent->rings.link;
 	space->rings.region.geometry = parent->rings.region.geometry;
 	space->foreign = parent->foreign;
+	space->announced = parent->announced;
+	space->stack_start = parent->stack_start;
 	space->shadow_stack = parent->shadow_stack;
 	space->has_stale_code = parent->has_stale_code;
 	space->work = parent->work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);

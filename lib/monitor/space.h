@@ -18,6 +18,7 @@ struct module {
 	struct mapping anchor;	  /* the mapping that it was found by; its path is not kept */
 	bool fresh;		  /* none of its code has run */
 	bool armed;
+	bool announced; /* the host knows of it, for unwinding */
 };
 
 /* Bytes of the target's code that we have replaced. */
@@ -115,7 +116,9 @@ struct space {
 	bool left;	    /* it is restored, and only waits for a thread to be detachable */
 	bool at_exec;	    /* its program has not begun */
 	bool shadow_stack;
-	bool has_stale_code; /* captures of modules that are gone */
+	bool announced;	      /* the host knows of its vDSO, and the next is set */
+	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */
+	bool has_stale_code;  /* captures of modules that are gone */
 
 	unsigned int work;
 	bool holding;

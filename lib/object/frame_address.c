@@ -43,15 +43,20 @@ static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t link_address)
 	return table && dwarf_cfi_addrframe(table, link_address, &frame) == 0 ? frame : NULL;
 }
 
+Dwarf_Frame *frame_rules_at(struct object *object, uint64_t link_address)
+{
+	Dwarf_Frame *frame = frame_in(exception_table(object), link_address);
+
+	return frame ? frame : frame_in(debug_table(object), link_address);
+}
+
 bool object_frame_address(struct object *object, uint64_t link_address, uint16_t *dwarf_register,
 			  int64_t *offset)
 {
-	AUTO_FREE Dwarf_Frame *frame = frame_in(exception_table(object), link_address);
+	AUTO_FREE Dwarf_Frame *frame = frame_rules_at(object, link_address);
 	Dwarf_Op *rule;
 	size_t count;
 
-	if (!frame)
-		frame = frame_in(debug_table(object), link_address);
 	if (!frame || dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 ||
 	    rule->atom != DW_OP_bregx || rule->number > UINT16_MAX)
 		return false;

@@ -244,7 +244,8 @@ typedef void relocation_visitor(void *context, const struct relocation *relocati
 int relocations_each(const struct object *object, relocation_visitor *visit, void *context,
 		     struct error *err);
 
-/* frame_address.c */
+/* frame_address.c: the caller frees the frame; NULL if no table covers the address. */
+Dwarf_Frame *frame_rules_at(struct object *object, uint64_t link_address);
 void frame_rules_free(struct frame_rules *rules);
 
 /* frames.c */

@@ -169,6 +169,12 @@ int object_fd(const struct object *object)
 	return object->fd;
 }
 
+void object_drop_fd(struct object *object)
+{
+	if (elf_cntl(object->elf, ELF_C_FDREAD) == 0)
+		close_fd(&object->fd);
+}
+
 const struct object_facts *object_facts(const struct object *object)
 {
 	return &object->facts;

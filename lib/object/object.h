@@ -18,6 +18,9 @@ void object_close(struct object *object);
 const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
 
+/* Closes the descriptor, which is -1 from then on. The object works as before. */
+void object_drop_fd(struct object *object);
+
 struct object_facts {
 	uint16_t machine; /* e_machine */
 	bool is_64_bit;

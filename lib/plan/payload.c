@@ -16,6 +16,11 @@ bool payload_has_faults(const struct plan *plan)
 	return false;
 }
 
+static size_t stack_overhead(const struct stack_plan *plan)
+{
+	return 8 * ((size_t)plan->register_count + 1);
+}
+
 size_t payload_max_size(const struct plan *plan, size_t string_size)
 {
 	size_t size = payload_has_faults(plan) ? 8 : 0;
@@ -26,7 +31,7 @@ size_t payload_max_size(const struct plan *plan, size_t string_size)
 		if (!plan->fields[i].unavailable && field_is_data(&plan->fields[i]))
 			size += align_up(string_size + 1, 8) + 8;
 	}
-	return size;
+	return plan->stack.size ? size + stack_overhead(&plan->stack) + plan->stack.size : size;
 }
 
 bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out)
@@ -115,6 +120,36 @@ static uint64_t capture_data(const struct field *field, size_t string_size,
 	       !copy_data(field, source, *out, limit, string_size, out);
 }
 
+static uint64_t *capture_stack(const struct stack_plan *plan, const struct capture_source *source,
+			       uint64_t *word)
+{
+	uint64_t sp = source->get_register(source->context, plan->stack_pointer);
+
+	for (uint16_t number = 0; number < plan->register_count; number++)
+		*word++ = source->get_register(source->context, number);
+
+	size_t count =
+		source->read(source->context, sp, word, MIN(plan->size, source->stack_end - sp)) /
+		8;
+
+	word[count] = count * 8;
+	return word + count + 1;
+}
+
+bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, size_t *size,
+			struct stack_copy *out)
+{
+	if (*size < stack_overhead(plan))
+		return false;
+	out->size = ((const volatile uint64_t *)payload)[*size / 8 - 1];
+	if (out->size % 8 || out->size > *size - stack_overhead(plan))
+		return false;
+	*size -= stack_overhead(plan) + out->size;
+	out->registers = payload + *size / 8;
+	out->bytes = (const uint8_t *)(out->registers + plan->register_count);
+	return true;
+}
+
 size_t payload_capture(const struct plan *plan, size_t string_size,
 		       const struct capture_source *source, uint64_t *out)
 {
@@ -137,5 +172,7 @@ size_t payload_capture(const struct plan *plan, size_t string_size,
 	}
 	if (has_faults)
 		*out = faults;
+	if (plan->stack.size)
+		word = capture_stack(&plan->stack, source, word);
 	return (size_t)(word - out) * 8;
 }

@@ -5,6 +5,8 @@
  *	         bit 32 + N if its length was negative
  *	fields   each that is not unavailable, in order: a number is one word; data is a word that
  *	         counts its bytes, and then those bytes, padded
+ *	stack    only if the plan has one: the registers, the words from the stack pointer up, and a
+ *	         word that counts their bytes
  *
  * A field that failed is one word: the bad address or length. Data is captured up to one byte past
  * the limit, which is how a reader knows that it was cut.
@@ -28,6 +30,7 @@ struct capture_source {
 	void *context;
 	uint64_t load_bias;
 	uint64_t thread_pointer;
+	uint64_t stack_end; /* where to stop copying the stack, or 0 */
 };
 
 /* On failure *out is the address that could not be read. */
@@ -36,3 +39,13 @@ bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *sour
 /* `out` has payload_max_size() bytes. Returns how many were used. */
 size_t payload_capture(const struct plan *plan, size_t string_size,
 		       const struct capture_source *source, uint64_t *out);
+
+struct stack_copy {
+	const uint64_t *registers;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* Finds the stack at the end of a payload, and takes it off *size. False if it does not fit. */
+bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, size_t *size,
+			struct stack_copy *out);

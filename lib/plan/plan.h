@@ -79,12 +79,20 @@ static inline bool field_is_data(const struct field *field)
 	return field->type == SDTRACE_TYPE_STRING || field->type == SDTRACE_TYPE_BYTES;
 }
 
+/* What a hit copies for unwinding. */
+struct stack_plan {
+	uint32_t size;		/* of the stack, at most, in whole words; 0 for no copy at all */
+	uint8_t register_count; /* from number 0 on */
+	uint8_t stack_pointer;
+};
+
 /* Owns its fields and their strings. All zeroes is an empty one. */
 struct plan {
 	struct field *fields;
 	size_t field_count;
 	uint8_t filter_start; /* these fields are the filter's, and not for the host */
 	uint8_t filter_count;
+	struct stack_plan stack;
 };
 
 bool plan_equal(const struct plan *a, const struct plan *b);

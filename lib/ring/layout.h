@@ -116,7 +116,9 @@ struct region_header {
 	uint32_t thread_count;
 	uint32_t ring_count;
 	int32_t reader; /* its tid, since that thread must not wait; or READER_STUCK */
-	uint32_t unused[9];
+	uint32_t padding;
+	uint64_t news; /* the ticks of the last message that the reader needs for unwinding */
+	uint32_t unused[6];
 	uint64_t lost; /* by threads that found no ring */
 	uint64_t unused_too[7];
 	uint32_t owners[REGION_MAX_RINGS];

@@ -41,6 +41,17 @@ struct ring *ring_of(const struct region *region, const struct region_thread *th
 	return find_claim(region, thread, &number) ? &region->header->rings[number] : NULL;
 }
 
+uint64_t ring_capacity(const struct region *region, const struct region_thread *thread)
+{
+	uint32_t number = region->geometry.ring_count - 1, found;
+	uint64_t offset, size;
+
+	if (thread && (find_claim(region, thread, &found) || claim(region, thread, &found)))
+		number = found;
+	geometry_ring(&region->geometry, number, &offset, &size);
+	return size;
+}
+
 static bool append(struct ring *ring, uint8_t *data, uint64_t ring_size, const void *records,
 		   size_t size)
 {

@@ -13,3 +13,6 @@ bool ring_write(const struct region *region, struct region_thread *thread, const
 
 /* The ring that a thread has claimed, or NULL. */
 struct ring *ring_of(const struct region *region, const struct region_thread *thread);
+
+/* The size of the thread's ring, which this claims if it can; or else that of the smallest. */
+uint64_t ring_capacity(const struct region *region, const struct region_thread *thread);

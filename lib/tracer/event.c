@@ -85,14 +85,20 @@ static __attribute__((noinline)) int decode(struct lent_event *event, const stru
 					    const struct ring_item *item, size_t string_size)
 {
 	const struct plan *plan = &site->site.plan;
-	struct words words = {item->payload, item->payload_size / 8};
-	bool integers = !site->has_faults;
+	size_t size = item->payload_size;
+
+	if (plan->stack.size &&
+	    !payload_take_stack(&plan->stack, item->payload, &size, &event->stack.copy))
+		return -EPROTO;
+
+	struct words words = {item->payload, size / 8};
+	bool integers = !site->has_faults && !plan->stack.size;
 	uint64_t faults = 0, word;
 
 	event->integers_of = NULL;
 	if (site->has_faults) {
 		event->data.count = 0;
-		if (!vec_reserve(&event->data, item->payload_size))
+		if (!vec_reserve(&event->data, size))
 			return -ENOMEM;
 		if (!take(&words, &faults))
 			return -EPROTO;
@@ -146,6 +152,7 @@ int event_decode(struct lent_event *event, const struct known_site *site,
 void event_free(struct lent_event *event)
 {
 	vec_free(&event->data);
+	vec_free(&event->stack.frames);
 	free(event->text);
 }
 

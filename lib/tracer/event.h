@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/inbox.h"
+#include "tracer/stack.h"
 
 struct lent_event {
 	struct sdtrace_event public;
@@ -11,6 +12,7 @@ struct lent_event {
 		*integers_of; /* the fields are this site's, all plain integers; or NULL */
 	struct bytes data;    /* private copies of strings and bytes */
 	char *text;	      /* of a notice */
+	struct stack stack;
 };
 
 /* Fills in the fields. -EPROTO if the record does not fit the site's plan, or -ENOMEM. */

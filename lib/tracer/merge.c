@@ -87,6 +87,22 @@ static int add_sources(struct merge *merge, struct feed *feed)
 	return 0;
 }
 
+/* A hit can overtake the message about the library that it was in. */
+static void update_atlas(struct merge *merge)
+{
+	struct inbox *inbox = &merge->session->inbox;
+	uint64_t news = 0;
+
+	/* All hits from before the last round's news were in that round. */
+	atlas_prune(&inbox->atlas, merge->atlas_settled);
+	merge->atlas_settled = inbox->atlas.latest;
+	vec_each(feed, &inbox->feeds)
+		news = MAX(news, load_shared(&(*feed)->reader.region.header->news));
+	merge->synced = merge->heap.count && news > inbox->atlas.latest;
+	if (merge->synced)
+		merge->session->backend->poll(merge->session, true);
+}
+
 int merge_begin(struct merge *merge)
 {
 	struct session *session = merge->session;
@@ -105,6 +121,8 @@ int merge_begin(struct merge *merge)
 	for (size_t i = merge->heap.count / 2; i-- > 0;)
 		sift_down(merge, i);
 	clock_update(&merge->clock);
+	if (session->settings.stacks)
+		update_atlas(merge);
 	return result;
 }
 
@@ -219,7 +237,12 @@ static int take_item(struct merge *merge, const struct source *source)
 	result = likely(site->site.kind == SDTRACE_KIND_MARKER)
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
-	return result > 0 && site->probe->filter ? passes_filter(merge, site) : result;
+	if (result > 0 && site->probe->filter)
+		result = passes_filter(merge, site);
+	if (unlikely(site->site.plan.stack.size) && result > 0)
+		stack_unwind(&merge->event, &merge->frames, &merge->session->inbox.atlas,
+			     source->item.ticks);
+	return result;
 }
 
 static bool notice_is_next(const struct merge *merge)
@@ -266,4 +289,5 @@ void merge_free(struct merge *merge)
 	vec_free(&merge->heap);
 	event_free(&merge->event);
 	calls_free(&merge->calls);
+	frame_table_free(&merge->frames);
 }

@@ -22,6 +22,8 @@ struct merge {
 	struct lent_event event;
 	struct sdtrace_event blank;
 	struct calls calls;
+	struct frame_table frames;
+	uint64_t atlas_settled;
 	VEC(struct source) heap;
 	size_t notices_taken;
 	size_t notices_due;

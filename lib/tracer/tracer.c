@@ -58,11 +58,14 @@ static int make_settings(const struct sdtrace_options *options, struct settings 
 
 	if (!sdtrace_backend_name(options->backend) || options->flags & ~ALL_FLAGS ||
 	    buffer_size < SDTRACE_BUFFER_MIN || buffer_size > SDTRACE_BUFFER_MAX ||
-	    options->string_size > SDTRACE_STRING_MAX)
+	    options->string_size > SDTRACE_STRING_MAX || options->stack_size > SDTRACE_STACK_MAX ||
+	    (options->stack_size && options->stack_size < SDTRACE_STACK_MIN))
 		return -EINVAL;
 	*out = (struct settings){
 		.ring_size = SDTRACE_BUFFER_MIN,
 		.string_size = options->string_size ? options->string_size : SDTRACE_STRING_DEFAULT,
+		.stack_size = options->stack_size,
+		.stacks = options->flags & SDTRACE_STACKS,
 		.lossless = options->flags & SDTRACE_LOSSLESS,
 		.follow = !(options->flags & SDTRACE_NO_FOLLOW),
 		.use_counter = !(options->flags & SDTRACE_SYSTEM_CLOCK) && counter_is_usable(),

@@ -7,8 +7,9 @@
 #include "ring/layout.h"
 
 extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_make_room[],
-	resident_copy_string[], resident_copy_bytes[], resident_doorbell_masked[],
-	resident_doorbell_rung[], resident_doorbell_end[], resident_ring_doorbell[];
+	resident_copy_string[], resident_copy_bytes[], resident_copy_stack[],
+	resident_doorbell_masked[], resident_doorbell_rung[], resident_doorbell_end[],
+	resident_ring_doorbell[];
 
 static const enum reg saved_regs[] = {RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11};
 

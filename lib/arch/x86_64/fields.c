@@ -172,6 +172,24 @@ static void emit_data(struct builder *b, const struct field *field, unsigned int
 	emit_land(e, copied);
 }
 
+static void emit_stack(struct builder *b, const struct stack_plan *plan)
+{
+	struct emitter *e = &b->e;
+
+	for (uint16_t number = 0; number < plan->register_count; number++) {
+		emit_register(b, RAX, number);
+		emit_store(e, at(R8, 8 * number), RAX);
+	}
+	emit_alu_constant(e, ALU_ADD, in_reg(R8), 8 * plan->register_count);
+	if (capture_sees_thread_pointer())
+		emit_read_fs_base(e, RAX);
+	else
+		emit_constant(e, RAX, 0);
+	emit_constant(e, RDI, b->request->stack_start);
+	emit_constant(e, RDX, plan->size);
+	emit_routine(b, resident_copy_stack);
+}
+
 void emit_record(struct builder *b, const struct capture_probe *probe)
 {
 	const struct plan *plan = probe->plan;
@@ -183,10 +201,10 @@ void emit_record(struct builder *b, const struct capture_probe *probe)
 	emit_store(e, at(R8, 0), RAX);
 	emit_load(e, RAX, in_frame(FRAME_TICKS));
 	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
-	if (has_faults) {
+	if (has_faults || plan->stack.size)
 		emit_store(e, in_frame(FRAME_RECORD), R8);
+	if (has_faults)
 		emit_store_constant(e, at(R8, RECORD_SIZE), 0);
-	}
 	emit_alu_constant(e, ALU_ADD, in_reg(R8), RECORD_SIZE + (has_faults ? 8 : 0));
 	for (unsigned int i = 0; i < plan->field_count; i++) {
 		if (plan->fields[i].unavailable)
@@ -196,7 +214,9 @@ void emit_record(struct builder *b, const struct capture_probe *probe)
 		else
 			emit_number(b, &plan->fields[i], i);
 	}
-	if (has_faults) {
+	if (plan->stack.size)
+		emit_stack(b, &plan->stack);
+	if (has_faults || plan->stack.size) {
 		emit_load(e, RCX, in_frame(FRAME_RECORD));
 		emit_load(e, RAX, in_reg(R8));
 		emit_alu(e, ALU_SUB, RAX, in_reg(RCX));

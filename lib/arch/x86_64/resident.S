@@ -13,6 +13,10 @@
 #define FUTEX_TID_MASK 0x3fffffff
 #define SIG_SETMASK 2
 #define SIGURG 23
+#define EINVAL 22
+
+/* The kernel keeps twice this much free for the first thread's stack to grow into. */
+#define FIRST_STACK_REACH (64 << 20)
 
 #define REGION_SIZE FRAME_FIRST(%rsp)
 #define NEEDED FRAME_RECORD(%rsp)
@@ -293,6 +297,63 @@ label copy_bytes
 	add $8 + 7, %rcx
 	and $-8, %rcx
 	add %rcx, %r8
+	jmp *%r9
+
+/*
+ * Copies at most %rdx bytes of the stack to %r8, and then their count, and steps %r8 past both. The
+ * first thread's stack ends at %rdi, and C libraries put the thread pointer, %rax, above the others.
+ *
+ * Any other stack can end anywhere, and a fault costs the program its handler if the signal is
+ * blocked. So the kernel is asked about each page: it reads a signal set before it finds that the
+ * request is not valid.
+ */
+label copy_stack
+	lea FRAME_SIZE(%rsp), %rsi
+	sub %rsi, %rax
+	cmp %rdx, %rax
+	cmovb %rax, %rdx
+	sub %rsi, %rdi
+	cmp %rdx, %rdi
+	cmovb %rdi, %rdx
+	cmp $FIRST_STACK_REACH, %rdi
+	jb .Lreadable
+
+	mov %r10, FRAME_SCRATCH(%rsp)
+	add %rsi, %rdx
+	mov %rdx, FRAME_SCRATCH + 8(%rsp)
+	add $4095, %rsi
+	and $-4096, %rsi
+	mov $-1, %edi
+	xor %edx, %edx
+	mov $8, %r10d
+1:	cmp FRAME_SCRATCH + 8(%rsp), %rsi
+	cmovae FRAME_SCRATCH + 8(%rsp), %rsi
+	jae 2f
+	mov $__NR_rt_sigprocmask, %eax
+	syscall
+	cmp $-EINVAL, %rax
+	jne 2f
+	add $4096, %rsi
+	jmp 1b
+2:	mov FRAME_SCRATCH(%rsp), %r10
+	mov %rsi, %rdx
+	lea FRAME_SIZE(%rsp), %rsi
+	sub %rsi, %rdx
+
+	/* The direction flag is the program's, so see which way it goes. */
+.Lreadable:
+	and $-8, %rdx
+	mov %rsp, %rdi
+	scasb
+	cmp %rsp, %rdi
+	mov %r8, %rdi
+	ja 1f
+	lea -1(%rsi, %rdx), %rsi
+	lea -1(%rdi, %rdx), %rdi
+1:	mov %rdx, %rcx
+	rep movsb
+	mov %rdx, (%r8, %rdx)
+	lea 8(%r8, %rdx), %r8
 	jmp *%r9
 
 /*

@@ -1,0 +1,25 @@
+/* What unwinding needs to know of the architecture that this was built for. */
+#pragma once
+
+#include "base/util.h"
+
+/* Registers go by their DWARF numbers. */
+struct unwind_machine {
+	uint8_t register_count; /* those below it are captured at a hit */
+	uint8_t pc;
+	uint8_t stack_pointer;
+	uint8_t frame_pointer;
+
+	/* From where a frame pointer points, in code that keeps one. */
+	uint8_t saved_frame_pointer;
+	uint8_t return_address;
+	uint8_t frame_address;
+};
+
+extern const struct unwind_machine unwind_machine;
+
+/*
+ * Some run times return from signal handlers through code that has no unwind table. If `code` is
+ * that, this gives each register's distance from the stack pointer there; otherwise NULL.
+ */
+const uint16_t *unwind_signal_return(const uint8_t *code, size_t size);

@@ -1,0 +1,136 @@
+#include "monitor/stacks.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "arch/unwind.h"
+#include "monitor/thread.h"
+#include "process/vdso.h"
+
+/* A default copy leaves room in a small ring for a few hits. */
+#define RING_SHARE 4
+
+/* In /proc/PID/stat, counted from the one after the name. */
+#define STACK_START_FIELD 26
+
+void stacks_plan(const struct settings *settings, size_t usual_size, struct site *site)
+{
+	size_t size = settings->stack_size ? settings->stack_size
+					   : MIN(usual_size, settings->ring_size / RING_SHARE);
+	/* The return of a function that was reached by a tail call is its caller's too. */
+	bool ends_calls = site->flow.role == ROLE_RETURN || site->flow.role == ROLE_DEPARTURE;
+
+	if (settings->stacks && (ends_calls || !flow_is_auxiliary(&site->flow)))
+		site->plan.stack = (struct stack_plan){(uint32_t)align_down(size, sizeof(uint64_t)),
+						       unwind_machine.register_count,
+						       unwind_machine.stack_pointer};
+}
+
+uint64_t file_key(const struct object *object)
+{
+	const char *path = object_path(object);
+	struct stat status = {0};
+
+	fstat(object_fd(object), &status);
+
+	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+			    (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
+	uint64_t key = hash_bytes(hash_bytes(0, facts, sizeof(facts)), path, strlen(path));
+
+	return MAX(key, FILE_KEY_VDSO + 1);
+}
+
+uint64_t stacks_expect_news(struct space *space)
+{
+	uint64_t ticks = monitor_ticks(space->monitor);
+
+	if (space->monitor->settings.stacks && space->rings.region.header)
+		store_shared(&space->rings.region.header->news, ticks);
+	return ticks;
+}
+
+/* Once for each process: the child of a vfork is another that lives here. */
+static void send_placement(struct space *space, struct code_range range, uint64_t key,
+			   uint64_t load_bias)
+{
+	AUTO_MAP struct map told = {0};
+
+	vec_each(thread, &space->threads) {
+		struct process *process = (*thread)->process;
+
+		if (process->muted || map_get(&told, (uint64_t)process->pid))
+			continue;
+		if (!map_put(&told, (uint64_t)process->pid, process))
+			space->monitor->channel.failure = -ENOMEM;
+
+		struct message message = {.type = MESSAGE_PLACEMENT,
+					  .placement = {process->pid, stacks_expect_news(space),
+							range, key, load_bias}};
+
+		channel_send(&space->monitor->channel, message, NULL, 0, -1);
+	}
+}
+
+/* The host keeps a file for good, so each goes once however many programs map it. */
+static uint64_t send_file(struct space *space, const struct object *object)
+{
+	struct monitor *monitor = space->monitor;
+	uint64_t key = file_key(object);
+
+	if (map_get(&monitor->sent_files, key))
+		return key;
+	if (!map_put(&monitor->sent_files, key, monitor))
+		monitor->channel.failure = -ENOMEM;
+	channel_send_text(&monitor->channel,
+			  (struct message){.type = MESSAGE_FILE, .placement.key = key},
+			  object_path(object), fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0));
+	return key;
+}
+
+/* The stack pointer that the program began with, or 0. */
+static uint64_t read_stack_start(pid_t tid)
+{
+	AUTO_VEC struct bytes text = {0};
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+
+	const char *at =
+		bytes_read_file(&text, path) == 0 ? strrchr((char *)text.items, ')') : NULL;
+
+	for (int i = 0; at && i < STACK_START_FIELD; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static void announce_program(struct space *space, const struct thread *thread)
+{
+	space->stack_start = read_stack_start(thread->tid);
+	space->announced = true;
+	vec_each(mapping, &space->maps.mappings)
+		if (strcmp(mapping->path, VDSO_NAME) == 0)
+			send_placement(space, (struct code_range){mapping->start, mapping->end},
+				       FILE_KEY_VDSO, mapping->start);
+}
+
+void stacks_announce(struct space *space)
+{
+	const struct thread *thread = space->monitor->settings.stacks ? space_thread(space) : NULL;
+
+	if (!thread)
+		return;
+	if (!space->announced)
+		announce_program(space, thread);
+	vec_each(module, &space->modules) {
+		if (module->file && !module->announced)
+			send_placement(space, module->extent,
+				       send_file(space, module->file->object), module->load_bias);
+		module->announced = true;
+	}
+}
+
+void stacks_withdraw(struct space *space, const struct module *module)
+{
+	if (module->file && module->announced)
+		send_placement(space, module->extent, FILE_KEY_NONE, 0);
+}

@@ -1,0 +1,22 @@
+#include "process/vdso.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+int vdso_open(struct object **out, struct error *err)
+{
+	const ElfW(Ehdr) *header = as_pointer(getauxval(AT_SYSINFO_EHDR));
+
+	*out = NULL;
+	if (!header)
+		return fail(err, ENOENT, "this process has no vDSO");
+
+	/* All of the file is mapped, and its section headers come last. */
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	AUTO_CLOSE int fd = memfd_create("sdtrace-vdso", MFD_CLOEXEC);
+
+	if (fd < 0 || write(fd, header, size) != (ssize_t)size)
+		return fail_errno(err, "cannot copy the vDSO");
+	return object_open_fd(take_fd(&fd), VDSO_NAME, out, err);
+}
