@@ -13,3 +13,7 @@ foreach(source ${sources})
   set_target_properties(api_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
+
+add_executable(stacks_host stacks_host.c)
+target_link_libraries(stacks_host PRIVATE api_stage)
+set_target_properties(stacks_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
