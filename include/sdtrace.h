@@ -24,7 +24,7 @@ extern "C" {
 
 struct sdtrace;	      /* a set of probes and the processes that they apply to */
 struct sdtrace_probe; /* one probe text and all its sites */
-struct sdtrace_file;  /* the markers of a file or a process, with no tracing */
+struct sdtrace_file;  /* the markers or functions of a file or a process, with no tracing */
 
 /* The library's version, as "MAJOR.MINOR.PATCH". */
 SDTRACE_API const char *sdtrace_version(void);
@@ -365,6 +365,20 @@ struct sdtrace_argument {
 	size_t size;
 };
 
+/* One name of a function. Aliases and versions each have their own. */
+struct sdtrace_function {
+	const char *file;
+	const char *name;      /* demangled; in double quotes, it is a probe's FUNCTION */
+	const char *symbol;    /* as in the file, without its version */
+	const char *version;   /* or NULL */
+	uint64_t link_address; /* of an IFUNC: its resolver's, like the next two */
+	uint64_t file_offset;  /* 0 in a separate debug file */
+	uint64_t size;	       /* 0 if the symbol does not say */
+	bool is_default_version;
+	bool exported;
+	bool is_ifunc; /* the implementation is chosen at run time */
+};
+
 struct sdtrace_location {
 	const char *function; /* NULL where unknown */
 	const char *source;   /* NULL where unknown */
@@ -374,6 +388,14 @@ struct sdtrace_location {
 SDTRACE_API int sdtrace_file_new(struct sdtrace_file **file);
 SDTRACE_API void sdtrace_file_free(struct sdtrace_file *file);
 SDTRACE_API const char *sdtrace_file_error(const struct sdtrace_file *file);
+
+enum sdtrace_listing {
+	SDTRACE_LIST_MARKERS,
+	SDTRACE_LIST_FUNCTIONS, /* downloads debug files if DEBUGINFOD_URLS is set */
+};
+
+/* What later opens list; at first, markers. */
+SDTRACE_API int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_listing listing);
 
 /*
  * Lists an ELF file of any architecture, or every file that a process maps, in place of what the
@@ -389,13 +411,21 @@ SDTRACE_API const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrac
 							     size_t index);
 SDTRACE_API const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file,
 								 size_t marker_index, size_t index);
+SDTRACE_API const struct sdtrace_function *sdtrace_file_function(const struct sdtrace_file *file,
+								 size_t index);
+
+/* A function's declaration, from DWARF, which can be slow; or NULL. Lent until the next call. */
+SDTRACE_API const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_index);
 
 /* What the last open had to skip, such as a mapped file that cannot be read. */
 SDTRACE_API const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index);
 
-/* Where a marker is. `with_line` also reads DWARF, which can be slow. Lent until the next call. */
+/*
+ * Where a marker or a function is. `with_line` also reads DWARF, which can be slow. Lent until the
+ * next call.
+ */
 SDTRACE_API const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file,
-							       size_t marker_index, bool with_line);
+							       size_t index, bool with_line);
 
 #ifdef __cplusplus
 }

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "object/functions.h"
 #include "object/internal.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define BUILD_ID_MAX 64
 
 /* How to recognise the file: by its build ID or, where there is none, by its checksum. */
 struct wanted {
@@ -70,7 +70,12 @@ static struct object *try_build_id(const struct wanted *wanted)
 		return NULL;
 	for (size_t i = 0; i < size; i++)
 		snprintf(hex + 2 * i, 3, "%02x", wanted->build_id.at[i]);
-	return try_path(wanted, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+
+	struct object *found =
+		try_path(wanted, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+	AUTO_FREE char *cache = found ? NULL : debuginfod_cache_folder();
+
+	return cache ? try_path(wanted, "%s/%s/debuginfo", cache, hex) : found;
 }
 
 /* With links resolved, and without a final slash. The caller frees it. */
@@ -118,6 +123,17 @@ struct object *object_debug_file(struct object *object)
 	if (!object->debug_file)
 		object->debug_file = try_debug_link(object, &wanted);
 	return object->debug_file;
+}
+
+static bool holds_dwarf(const struct object *object)
+{
+	return object &&
+	       (object_section(object, ".debug_info") || object_section(object, ".zdebug_info"));
+}
+
+bool object_has_debug_info(struct object *object)
+{
+	return holds_dwarf(object) || holds_dwarf(object_debug_file(object));
 }
 
 struct object *debug_supplement_open(const struct object *object, const char *name,

@@ -97,3 +97,12 @@ void dynamic_read(struct object *object)
 	facts->text_relocations = dynamic_value(object, DT_TEXTREL, &value) ||
 				  (dynamic_value(object, DT_FLAGS, &value) && (value & DF_TEXTREL));
 }
+
+bool object_is_program(const struct object *object)
+{
+	uint64_t flags = 0;
+
+	dynamic_value(object, DT_FLAGS_1, &flags);
+	return !object->facts.position_independent || (flags & DF_1_PIE) ||
+	       (object->facts.interpreter && !object->facts.soname);
+}

@@ -26,3 +26,15 @@ const char *object_keep_name(struct object *object, struct span name);
 
 /* Whether only its exported functions have names, here or in a debug file. */
 bool object_is_stripped(struct object *object);
+
+/* Whether it has DWARF, here or in a debug file. */
+bool object_has_debug_info(struct object *object);
+
+/* Whether the user has set DEBUGINFOD_URLS. */
+bool debuginfod_is_wanted(void);
+
+/*
+ * If so, downloads a debug file that this machine lacks. That can take minutes, so never call it
+ * while a target is stopped; and call it before the object's DWARF is first used.
+ */
+void object_fetch_debug_file(struct object *object);

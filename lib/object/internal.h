@@ -254,6 +254,11 @@ int frames_each_landing_pad(const struct object *object, const struct frame *fra
 			    void (*visit)(void *context, uint64_t link_address), void *context,
 			    struct error *err);
 
+/* debuginfod.c: where its client keeps files; NULL if it is not wanted. The caller frees it. */
+char *debuginfod_cache_folder(void);
+
+#define BUILD_ID_MAX 64
+
 /* debug_file.c: both give NULL where there is none. The caller closes a supplement. */
 struct object *object_debug_file(struct object *object);
 struct object *debug_supplement_open(const struct object *object, const char *name,

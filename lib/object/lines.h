@@ -23,3 +23,9 @@ struct source_line {
 /* Finds where execution enters the line, in each function and each inlined copy; by address. */
 int object_line_places(struct object *object, const struct source_line *wanted,
 		       struct line_places *out, struct error *err);
+
+/* Visits each row of the line tables that starts a statement. A path lives as long as the object.
+ */
+void object_each_statement(struct object *object,
+			   void (*visit)(void *context, const char *path, uint32_t line),
+			   void *context);

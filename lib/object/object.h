@@ -34,6 +34,9 @@ struct object_facts {
 
 const struct object_facts *object_facts(const struct object *object);
 
+/* Rather than a library, even one that can be run. */
+bool object_is_program(const struct object *object);
+
 /* A PT_LOAD. */
 struct segment {
 	uint64_t link_address;

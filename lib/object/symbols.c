@@ -148,9 +148,11 @@ static void index_names(struct symbols *symbols)
 
 struct symbol_search symbols_search(struct symbols *symbols, const char *name)
 {
-	if (name && symbols->all.count && symbols->lookups++ == LOOKUPS_BEFORE_INDEX)
+	bool by_name = name && symbols->all.count > 0;
+
+	if (by_name && symbols->lookups++ == LOOKUPS_BEFORE_INDEX)
 		index_names(symbols);
-	if (name && symbols->buckets)
+	if (by_name && symbols->buckets)
 		return (struct symbol_search){symbols->buckets[bucket_of(symbols, name)], true};
 	return (struct symbol_search){1, false};
 }

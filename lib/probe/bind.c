@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "probe/parsed.h"
+#include "object/functions.h"
+#include "probe/functions.h"
+#include "probe/suggest.h"
 
 static int explain_no_marker(const struct probe *probe, struct object *object, struct error *err)
 {
@@ -64,6 +66,34 @@ static int check_markers(const struct probe *probe, struct object *object, struc
 	return 0;
 }
 
+static int check_line(const struct probe *probe, struct object *object, struct error *err)
+{
+	struct sites sites = {0};
+	int result = probe_resolve(probe, object, &sites, err);
+
+	if (result == 0 && sites.count == 0)
+		result = explain_no_code_in(probe, object, err);
+	vec_each(site, &sites)
+		site_free(site);
+	vec_free(&sites);
+	return result;
+}
+
+static int check_contents(const struct probe *probe, struct object *object, struct error *err)
+{
+	if (probe->kind == PROBE_MARKER)
+		return check_markers(probe, object, err);
+	object_fetch_debug_file(object);
+	if (probe->kind == PROBE_LINE)
+		return check_line(probe, object, err);
+
+	const struct segment *segment = object_segment_at(object, probe->number);
+	int found = probe->kind == PROBE_ADDRESS ? segment && segment->executable
+						 : functions_exist(probe, object, err);
+
+	return found ? MIN(found, 0) : explain_no_code_in(probe, object, err);
+}
+
 /* It looks first, because opening a device can have effects, and opening a FIFO can hang. */
 static int open_object(int directory_fd, const char *path, struct object **out, struct error *err)
 {
@@ -81,7 +111,7 @@ static int open_object(int directory_fd, const char *path, struct object **out, 
 		      : object_open_fd(fd, path, out, err);
 }
 
-int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
+static int bind_path(struct probe *probe, int directory_fd, bool check, struct error *err)
 {
 	const char *path = probe_path(probe);
 	struct object *object = NULL;
@@ -93,10 +123,29 @@ int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 
 	if (result < 0)
 		return result;
-	if (probe->kind == PROBE_MARKER)
-		result = check_markers(probe, object, err);
-	if (result == 0)
-		result = file_rule_bind(&probe->file, object, err);
+	result = file_rule_bind(&probe->file, object, err);
+	if (result == 0 && check)
+		result = check_contents(probe, object, err);
 	object_close(object);
 	return result;
+}
+
+int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
+{
+	return bind_path(probe, directory_fd, false, err);
+}
+
+int probe_check_path(struct probe *probe, int directory_fd, struct error *err)
+{
+	return bind_path(probe, directory_fd, true, err);
+}
+
+/* Without FILE, to take every library's would mean gigabytes. */
+bool probe_wants_debug_file(const struct probe *probe, struct object *object)
+{
+	if (probe->file.glob.text)
+		return probe_matches_file(probe, object);
+	if (object_is_program(object))
+		return true;
+	return probe->kind != PROBE_LINE && functions_exist(probe, object, NULL) > 0;
 }

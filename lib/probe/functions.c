@@ -1,8 +1,8 @@
 /* Which of a file's functions a name stands for, and what their events call them. */
 #include "probe/functions.h"
 
+#include "base/text.h"
 #include "object/demangle.h"
-#include "object/functions.h"
 #include "probe/parsed.h"
 
 struct candidate {
@@ -10,7 +10,14 @@ struct candidate {
 	const char *name;
 };
 
+enum purpose {
+	FOR_SITES,
+	FOR_EXISTENCE,
+	FOR_LISTING,
+};
+
 struct search {
+	enum purpose purpose;
 	struct object *object;
 	struct error *err;
 	struct glob name;    /* without the version */
@@ -113,6 +120,12 @@ static bool version_matches(const struct search *search, const struct name_parts
 		glob_matches(&search->version, name->version, strlen(name->version)));
 }
 
+/* Most names are their symbol, which needs no copy. */
+static const char *keep(struct object *object, struct span name, const char *symbol)
+{
+	return span_equals(name, span_of(symbol)) ? symbol : object_keep_name(object, name);
+}
+
 static const char *name_for_events(struct search *search, const struct name_parts *name)
 {
 	struct bytes *text = &search->spelling;
@@ -128,9 +141,25 @@ static const char *name_for_events(struct search *search, const struct name_part
 
 	struct span spelling = {(const char *)text->items, text->count};
 
-	return span_equals(spelling, span_of(name->whole.text))
-		       ? name->whole.text
-		       : object_keep_name(search->object, spelling);
+	return keep(search->object, spelling, name->whole.text);
+}
+
+/* In full, so that in quotes it picks this function alone. */
+static const char *name_for_listing(struct search *search, const struct name_parts *name)
+{
+	struct demangled source;
+	int result = demangle(&search->demangler, name->stem, &source);
+
+	if (result < 0)
+		return result == -ENOMEM ? NULL
+					 : keep(search->object, name->whole, name->whole.text);
+
+	AUTO_FREE char *text =
+		format_new("%s%.*s", source.text, (int)(name->whole.length - name->stem.length),
+			   name->stem.text + name->stem.length);
+
+	free(source.text);
+	return text ? object_keep_name(search->object, span_of(text)) : NULL;
 }
 
 static int consider(void *context, const struct function_symbol *function)
@@ -146,8 +175,14 @@ static int consider(void *context, const struct function_symbol *function)
 
 	if (result == 0)
 		return 0;
+	if (result < 0)
+		return fail_memory(search->err);
+	if (search->purpose == FOR_EXISTENCE)
+		return 1;
 
-	struct candidate candidate = {*function, result > 0 ? name_for_events(search, name) : NULL};
+	struct candidate candidate = {*function, search->purpose == FOR_LISTING
+							 ? name_for_listing(search, name)
+							 : name_for_events(search, name)};
 
 	return candidate.name && vec_push(&search->found, candidate) ? 0 : fail_memory(search->err);
 }
@@ -163,6 +198,7 @@ static size_t obscurity(const struct candidate *candidate)
 	return reach << 16 | MIN(underscores, 0xffU) << 8 | function->name.role;
 }
 
+/* By address, and at each the most public name first. */
 static int compare_candidates(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
@@ -183,8 +219,8 @@ static bool is_in_index(const struct search *search)
 	return search->is_exact && !strpbrk(name, ":<( ") && !starts_with(name, "operator");
 }
 
-/* Leaves what matches in `found`: by address, and at each the most public name first. */
-static int search_run(struct search *search, const struct glob *wanted, bool with_parts)
+/* Leaves what matches in `found`. */
+static int search_run(struct search *search, const struct glob *wanted)
 {
 	AUTO_FREE char *text = strdup(wanted->text);
 
@@ -199,13 +235,12 @@ static int search_run(struct search *search, const struct glob *wanted, bool wit
 	search->default_only = parts.is_default;
 	search->is_exact = !glob_has_wildcards(&search->name);
 	search->wants_mangled = name_is_mangled(text);
-	search->wants_parts = with_parts || strstr(text, ".part");
+	search->wants_parts = search->purpose == FOR_LISTING || strstr(text, ".part");
 	search->clue = demangled_clue(parts.whole);
 
 	int result = object_each_function(search->object, is_in_index(search) ? text : NULL,
 					  consider, search, search->err);
 
-	vec_sort(&search->found, compare_candidates);
 	demangler_free(&search->demangler);
 	vec_free(&search->spelling);
 	return result;
@@ -216,8 +251,9 @@ int functions_match(const struct probe *probe, struct object *object, struct fun
 {
 	struct search search = {.object = object, .err = err};
 	struct function_match *last = NULL;
-	int result = search_run(&search, &probe->name, false);
+	int result = search_run(&search, &probe->name);
 
+	vec_sort(&search.found, compare_candidates);
 	if (result == 0 && !vec_reserve(out, search.found.count))
 		result = fail_memory(err);
 	for (size_t i = 0; result == 0 && i < search.found.count; i++) {
@@ -231,6 +267,88 @@ int functions_match(const struct probe *probe, struct object *object, struct fun
 		}
 		last->size = MAX(last->size, symbol->size);
 	}
+	vec_free(&search.found);
+	return result;
+}
+
+int functions_exist(const struct probe *probe, struct object *object, struct error *err)
+{
+	struct search search = {.purpose = FOR_EXISTENCE, .object = object, .err = err};
+
+	return search_run(&search, &probe->name);
+}
+
+static int compare_places(const struct candidate *a, const struct candidate *b)
+{
+	struct span first = a->function.name.whole, second = b->function.name.whole;
+	int order = strcmp(a->name, b->name);
+
+	if (order == 0)
+		order = COMPARE(a->function.symbol.link_address, b->function.symbol.link_address);
+	if (order == 0)
+		order = memcmp(first.text, second.text, MIN(first.length, second.length));
+	return order ? order : COMPARE(first.length, second.length);
+}
+
+static const char *version_of(const struct candidate *candidate)
+{
+	return candidate->function.name.version ? candidate->function.name.version : "";
+}
+
+/* Of the entries that several tables have for one symbol, the one that says most comes first. */
+static int compare_for_listing(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+	int order = compare_places(a, b);
+
+	if (order == 0)
+		order = strcmp(version_of(b), version_of(a));
+	return order ? order : COMPARE(obscurity(a), obscurity(b));
+}
+
+static bool repeats(const struct candidate *earlier, const struct candidate *candidate)
+{
+	return compare_places(earlier, candidate) == 0 &&
+	       (!candidate->function.name.version ||
+		strcmp(version_of(earlier), version_of(candidate)) == 0);
+}
+
+static bool list_one(struct object *object, const struct candidate *candidate,
+		     struct listed_functions *out)
+{
+	const struct function_symbol *function = &candidate->function;
+	struct sdtrace_function shown = {
+		.file = object_path(object),
+		.name = candidate->name,
+		.symbol = keep(object, function->name.whole, function->symbol.name),
+		.version = function->name.version,
+		.link_address = function->symbol.link_address,
+		.size = function->symbol.size,
+		.is_default_version = function->name.is_default,
+		.exported = function->symbol.exported,
+		.is_ifunc = function->is_ifunc,
+	};
+
+	object_file_offset(object, shown.link_address, &shown.file_offset);
+	return shown.symbol && vec_push(out, (struct listed_function){shown, object});
+}
+
+int functions_list(const struct probe *pattern, struct object *object, struct listed_functions *out,
+		   struct error *err)
+{
+	struct search search = {.purpose = FOR_LISTING, .object = object, .err = err};
+	char all[] = "*";
+	size_t old_count = out->count;
+	int result = search_run(&search, pattern ? &pattern->name : &(struct glob){all, false});
+
+	vec_sort(&search.found, compare_for_listing);
+	vec_each(candidate, &search.found)
+		if (result == 0 &&
+		    (candidate == search.found.items || !repeats(candidate - 1, candidate)) &&
+		    !list_one(object, candidate, out))
+			result = fail_memory(err);
+	if (result < 0)
+		out->count = old_count;
 	vec_free(&search.found);
 	return result;
 }

@@ -1,6 +1,8 @@
 /* The functions that the name part of a uprobe or uretprobe stands for. */
 #pragma once
 
+#include "base/vec.h"
+#include "object/functions.h"
 #include "probe/probe.h"
 
 struct function_match {
@@ -19,3 +21,21 @@ struct function_matches {
 /* Appends them in order of address, one for each address. A cold part is never a match. */
 int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
 		    struct error *err);
+
+/* 1 if there would be a match, otherwise 0 or a negative errno. */
+int functions_exist(const struct probe *probe, struct object *object, struct error *err);
+
+struct listed_function {
+	struct sdtrace_function shown;
+	struct object *object;
+};
+
+struct listed_functions {
+	struct listed_function *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Appends every name that matches, aliases and parts too, in order of name. NULL matches all. */
+int functions_list(const struct probe *pattern, struct object *object, struct listed_functions *out,
+		   struct error *err);

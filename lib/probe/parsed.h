@@ -38,8 +38,6 @@ int resolve_markers(const struct probe *probe, struct object *object, struct sit
 /* Whether PROVIDER:NAME matches, whatever the file. */
 bool probe_matches_marker(const struct probe *probe, const char *provider, const char *name);
 
-bool probe_matches_file(const struct probe *probe, const struct object *object);
-
 size_t note_argument_count(const struct note *note);
 
 /* A note whose code the linker threw away is no site at all. */

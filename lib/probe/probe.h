@@ -26,12 +26,17 @@ const struct filter *probe_filter(const struct probe *probe);
 const char *probe_path(const struct probe *probe);
 
 /*
- * For a FILE given as a path: opens it, checks that the probe names something in it, and remembers
- * which file it is, so that links and other names for it match too. A relative path starts at
- * `directory_fd`, which may be AT_FDCWD. Without a path it does nothing. If it fails or is never
- * called, a path matches by its text alone.
+ * For a FILE given as a path: remembers which file it is, so that links and other names for it
+ * match too. A relative path starts at `directory_fd`, which may be AT_FDCWD. Without a path it
+ * does nothing. If it fails or is never called, a path matches by its text alone.
  */
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);
+
+/* The same, but fails unless the probe names something there. For the host: it may download. */
+int probe_check_path(struct probe *probe, int directory_fd, struct error *err);
+
+/* Whether the file's debug file is worth downloading for this probe on code. */
+bool probe_wants_debug_file(const struct probe *probe, struct object *object);
 
 /*
  * Appends the sites that the probe names in a mapped file: none if FILE rules it out. A site that
@@ -56,5 +61,6 @@ int probe_explain_no_match(const struct probe *probe, const struct known_names *
 /* For listing: `pattern` may also be a glob for a provider or a marker name alone. */
 int probe_parse_pattern(const char *pattern, struct probe **out, struct error *err);
 int probe_parse_function_pattern(const char *pattern, struct probe **out, struct error *err);
+bool probe_matches_file(const struct probe *probe, const struct object *object);
 bool probe_matches_note(const struct probe *probe, const struct object *object,
 			const struct note *note);

@@ -1,32 +1,14 @@
 /* Why a probe matched nothing, and what may have been meant. */
+#include "probe/suggest.h"
+
 #include <stdio.h>
 
-#include "probe/parsed.h"
-
-#define SUGGESTIONS 3
 #define SUGGESTION_SPREAD 2 /* a name that is so much further off than the nearest is no help */
-#define NAME_SHOWN 200
-
-struct known_file {
-	struct file_names names;
-	char strings[];
-};
 
 struct known_marker {
 	const struct known_file *file;
 	const char *name;
 	char provider[];
-};
-
-struct candidate {
-	size_t distance;
-	char text[NAME_SHOWN];
-};
-
-/* The nearest first; the last place is for the newcomer. */
-struct ranking {
-	struct candidate items[SUGGESTIONS + 1];
-	size_t count;
 };
 
 static uint64_t hash_string(uint64_t seed, const char *text)
@@ -90,6 +72,7 @@ int known_names_add(struct known_names *names, struct object *object, struct err
 
 	if (!keep(&names->files, file_key, file))
 		return fail_memory(err);
+	file->fd = object_fd(object);
 
 	int result = object_notes(object, &notes, &count, err);
 
@@ -109,19 +92,18 @@ void known_names_free(struct known_names *names)
 	map_free_values(&names->files);
 }
 
-static int compare_candidates(const void *left, const void *right)
+static int compare_suggestions(const void *left, const void *right)
 {
-	const struct candidate *a = left;
-	const struct candidate *b = right;
+	const struct suggestion *a = left;
+	const struct suggestion *b = right;
 
 	return a->distance != b->distance ? COMPARE(a->distance, b->distance)
 					  : strcmp(a->text, b->text);
 }
 
-/* Offers "PROVIDER:NAME", or NAME alone if `provider` is NULL. */
-static void offer(struct ranking *ranking, size_t distance, const char *provider, const char *name)
+void ranking_offer(struct ranking *ranking, size_t distance, const char *provider, const char *name)
 {
-	struct candidate *newcomer = &ranking->items[ranking->count];
+	struct suggestion *newcomer = &ranking->items[ranking->count];
 
 	newcomer->distance = distance;
 	snprintf(newcomer->text, sizeof(newcomer->text), "%s%s%s", provider ? provider : "",
@@ -129,14 +111,13 @@ static void offer(struct ranking *ranking, size_t distance, const char *provider
 	for (size_t i = 0; i < ranking->count; i++)
 		if (!strcmp(ranking->items[i].text, newcomer->text))
 			return;
-	qsort(ranking->items, ranking->count + 1, sizeof(*newcomer), compare_candidates);
+	qsort(ranking->items, ranking->count + 1, sizeof(*newcomer), compare_suggestions);
 	ranking->count = MIN(ranking->count + 1, SUGGESTIONS);
 }
 
-/* Ends the sentence that `err` holds with the nearest names, if there are any. */
-static int add_nearest(const struct ranking *ranking, struct error *err)
+int ranking_append(const struct ranking *ranking, struct error *err)
 {
-	const struct candidate *items = ranking->items;
+	const struct suggestion *items = ranking->items;
 	size_t count = ranking->count;
 
 	while (count > 1 && items[count - 1].distance > items[0].distance + SUGGESTION_SPREAD)
@@ -174,8 +155,9 @@ static int explain_no_file(const struct probe *probe, const struct known_names *
 		const char *path = marker->file->names.path;
 		const char *name = is_path ? path : base_name(path);
 
-		if (probe_matches_marker(probe, marker->provider, marker->name))
-			offer(&ranking, glob_distance(wanted, name), NULL, name);
+		if (probe->kind == PROBE_MARKER &&
+		    probe_matches_marker(probe, marker->provider, marker->name))
+			ranking_offer(&ranking, glob_distance(wanted, name), NULL, name);
 	}
 	if (ranking.count)
 		return fail(err, ENOENT, "no mapped file matches %s, but the marker is in %s",
@@ -183,10 +165,10 @@ static int explain_no_file(const struct probe *probe, const struct known_names *
 	map_each(file, &names->files) {
 		const char *name = is_path ? file->names.path : base_name(file->names.path);
 
-		offer(&ranking, glob_distance(wanted, name), NULL, name);
+		ranking_offer(&ranking, glob_distance(wanted, name), NULL, name);
 	}
 	error_set(err, ENOENT, "no mapped file matches %s", wanted->text);
-	return add_nearest(&ranking, err);
+	return ranking_append(&ranking, err);
 }
 
 int probe_explain_no_match(const struct probe *probe, const struct known_names *names,
@@ -201,14 +183,16 @@ int probe_explain_no_match(const struct probe *probe, const struct known_names *
 
 	if (file && !any_file_matches(probe, names))
 		return explain_no_file(probe, names, err);
+	if (probe->kind != PROBE_MARKER)
+		return explain_no_code(probe, names, err);
 	map_each(marker, &names->markers) {
 		size_t distance = glob_distance(&probe->provider, marker->provider) +
 				  glob_distance(&probe->name, marker->name);
 
 		if (file_rule_matches(&probe->file, &marker->file->names))
-			offer(&ranking, distance, marker->provider, marker->name);
+			ranking_offer(&ranking, distance, marker->provider, marker->name);
 		else if (distance == 0)
-			offer(&elsewhere, 0, NULL, marker->file->names.path);
+			ranking_offer(&elsewhere, 0, NULL, marker->file->names.path);
 	}
 	if (elsewhere.count)
 		return fail(err, ENOENT, "no marker in %s matches %s:%s, but one in %s does", file,
@@ -218,5 +202,5 @@ int probe_explain_no_match(const struct probe *probe, const struct known_names *
 			    provider, name, file ? file : "the target");
 	error_set(err, ENOENT, "no marker %s%s%smatches %s:%s", file ? "in " : "", file ? file : "",
 		  file ? " " : "", provider, name);
-	return add_nearest(&ranking, err);
+	return ranking_append(&ranking, err);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "tracer/downloads.h"
 #include "tracer/tracer.h"
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)
@@ -41,7 +42,7 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 		result = fail(&tracer->error, EINVAL,
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
 	if (result == 0 && path && !is_a_targets_own(tracer, path))
-		result = probe_bind_path(parsed, AT_FDCWD, &tracer->error);
+		result = probe_check_path(parsed, AT_FDCWD, &tracer->error);
 	if (result == 0 && path && path[0] != '/' &&
 	    (probe->directory_fd = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		result = fail_errno(&tracer->error, "cannot open the working directory");
@@ -77,8 +78,10 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 	}
 	*kept = probe;
 	session->inbox.probes.items[session->inbox.probes.count++] = kept;
-	if (tracer->phase == PHASE_RUNNING)
+	if (tracer->phase == PHASE_RUNNING) {
+		downloads_fetch(tracer, 0, kept);
 		result = session->backend->add_probe(session, kept, &tracer->error);
+	}
 	/* After a timeout the probe stands: it is armed once the target can be stopped. */
 	if (out && (result == 0 || result == -ETIMEDOUT))
 		*out = kept;

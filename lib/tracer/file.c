@@ -1,5 +1,6 @@
-/* The sdtrace_file_* calls: the markers of a file or a process, with no tracing. */
-#include "probe/probe.h"
+/* The sdtrace_file_* calls: the markers or functions of a file or a process, with no tracing. */
+#include "object/variables.h"
+#include "probe/functions.h"
 #include "process/maps.h"
 #include "process/status.h"
 
@@ -17,10 +18,13 @@ struct listed_marker {
 
 struct sdtrace_file {
 	struct error error;
-	VEC(struct object *) objects; /* only those with a listed marker stay open */
+	enum sdtrace_listing listing;
+	VEC(struct object *) objects; /* only those with something listed stay open */
 	VEC(struct listed_marker) markers;
+	struct listed_functions functions;
 	VEC(char *) warnings;
 	struct sdtrace_location location;
+	char *signature;
 };
 
 /* A process that is being listed. */
@@ -40,8 +44,10 @@ static void clear(struct sdtrace_file *file)
 	vec_each(warning, &file->warnings)
 		free(*warning);
 	vec_free(&file->markers);
+	vec_free(&file->functions);
 	vec_free(&file->objects);
 	vec_free(&file->warnings);
+	free(take_pointer(file->signature));
 }
 
 int sdtrace_file_new(struct sdtrace_file **file)
@@ -60,6 +66,14 @@ void sdtrace_file_free(struct sdtrace_file *file)
 const char *sdtrace_file_error(const struct sdtrace_file *file)
 {
 	return file->error.text;
+}
+
+int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_listing listing)
+{
+	if (listing != SDTRACE_LIST_MARKERS && listing != SDTRACE_LIST_FUNCTIONS)
+		return fail(&file->error, EINVAL, "listing %d is not known", (int)listing);
+	file->listing = listing;
+	return 0;
 }
 
 static int warn(struct sdtrace_file *file, const struct error *problem)
@@ -93,29 +107,68 @@ static struct listed_marker describe(struct object *object, const struct note *n
 	return (struct listed_marker){.shown = shown, .object = object, .note = note};
 }
 
-/* Takes over `object`, even on failure. */
-static int add_object(struct sdtrace_file *file, struct object *object, const struct probe *pattern,
-		      struct error *err)
+static int add_markers(struct sdtrace_file *file, struct object *object,
+		       const struct probe *pattern, struct error *err)
 {
-	size_t count, before = file->markers.count;
 	const struct note *notes;
+	size_t count;
 	int result = object_notes(object, &notes, &count, err);
 
-	if (result == 0 && (!vec_reserve(&file->markers, count) || !vec_reserve(&file->objects, 1)))
+	if (result == 0 && !vec_reserve(&file->markers, count))
 		result = fail_memory(err);
 	for (size_t i = 0; result == 0 && i < count; i++)
 		if (!pattern || probe_matches_note(pattern, object, &notes[i]))
 			file->markers.items[file->markers.count++] = describe(object, &notes[i]);
-	if (file->markers.count > before)
+	return result;
+}
+
+static int add_functions(struct sdtrace_file *file, struct object *object,
+			 const struct probe *pattern, struct error *err)
+{
+	if (pattern && !probe_matches_file(pattern, object))
+		return 0;
+	object_fetch_debug_file(object);
+	return functions_list(pattern, object, &file->functions, err);
+}
+
+/* Takes over `object`, even on failure. Unless it is `named`, nothing is said if it is stripped. */
+static int add_object(struct sdtrace_file *file, struct object *object, bool named,
+		      const struct probe *pattern, struct error *err)
+{
+	size_t before = file->markers.count + file->functions.count;
+	bool of_functions = file->listing == SDTRACE_LIST_FUNCTIONS;
+	struct error problem;
+	int result;
+
+	if (!vec_reserve(&file->objects, 1))
+		result = fail_memory(err);
+	else
+		result = (of_functions ? add_functions : add_markers)(file, object, pattern, err);
+	if (result == 0 && named && of_functions && object_is_stripped(object)) {
+		error_set(&problem, ENOENT,
+			  "%s is stripped of all but its exported names; install its debug package "
+			  "(-dbgsym, -dbg or -debuginfo)%s",
+			  object_path(object),
+			  debuginfod_is_wanted() ? "" : ", or set DEBUGINFOD_URLS");
+		result = warn(file, &problem);
+	}
+	if (file->markers.count + file->functions.count > before)
 		file->objects.items[file->objects.count++] = object;
 	else
 		object_close(object);
 	return result;
 }
 
-static int read_pattern(const char *text, struct probe **out, struct error *err)
+static int read_pattern(struct sdtrace_file *file, const char *text, struct probe **out)
 {
-	int result = text ? probe_parse_pattern(text, out, err) : 0;
+	struct error *err = &file->error;
+
+	if (!text)
+		return 0;
+
+	int result = file->listing == SDTRACE_LIST_FUNCTIONS
+			     ? probe_parse_function_pattern(text, out, err)
+			     : probe_parse_pattern(text, out, err);
 
 	return result < 0 ? fail(err, -result, "pattern '%s': %s", text, err->text) : 0;
 }
@@ -134,17 +187,17 @@ static int replace(struct sdtrace_file *file, struct sdtrace_file *fresh, int re
 
 int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *pattern)
 {
-	struct sdtrace_file fresh = {0};
+	struct sdtrace_file fresh = {.listing = file->listing};
 	struct probe *probe = NULL;
 	struct object *object;
-	int result = read_pattern(pattern, &probe, &fresh.error);
+	int result = read_pattern(&fresh, pattern, &probe);
 
 	if (result == 0 && !path)
 		result = fail(&fresh.error, EINVAL, "no path was given");
 	if (result == 0)
 		result = object_open(path, &object, &fresh.error);
 	if (result == 0)
-		result = add_object(&fresh, object, probe, &fresh.error);
+		result = add_object(&fresh, object, true, probe, &fresh.error);
 	probe_free(probe);
 	return replace(file, &fresh, result);
 }
@@ -190,7 +243,7 @@ static int add_mapped_file(struct sdtrace_file *file, struct target *target,
 	int result = mapping_open(target->pid, mapping, &object, &problem);
 
 	if (result == 0)
-		result = add_object(file, object, pattern, &problem);
+		result = add_object(file, object, false, pattern, &problem);
 	if (result == -ENOMEM || result == -ESRCH)
 		return fail(&file->error, -result, "%s", problem.text);
 	if (result < 0)
@@ -230,9 +283,9 @@ static int add_process(struct sdtrace_file *file, pid_t pid, const struct probe 
 
 int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *pattern)
 {
-	struct sdtrace_file fresh = {0};
+	struct sdtrace_file fresh = {.listing = file->listing};
 	struct probe *probe = NULL;
-	int result = read_pattern(pattern, &probe, &fresh.error);
+	int result = read_pattern(&fresh, pattern, &probe);
 
 	if (result == 0 && pid <= 0)
 		result = fail(&fresh.error, EINVAL, "%d is not a process id", pid);
@@ -291,26 +344,53 @@ const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, 
 	return &marker->arguments[index].shown;
 }
 
+const struct sdtrace_function *sdtrace_file_function(const struct sdtrace_file *file, size_t index)
+{
+	return index < file->functions.count ? &file->functions.items[index].shown : NULL;
+}
+
+const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_index)
+{
+	free(take_pointer(file->signature));
+	if (function_index >= file->functions.count)
+		return NULL;
+
+	const struct listed_function *function = &file->functions.items[function_index];
+
+	/* At an IFUNC's address, DWARF describes the resolver. */
+	if (!function->shown.is_ifunc)
+		file->signature =
+			object_function_signature(function->object, function->shown.link_address);
+	return file->signature;
+}
+
 const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index)
 {
 	return index < file->warnings.count ? file->warnings.items[index] : NULL;
 }
 
-const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file, size_t marker_index,
-						   bool with_line)
+static const struct sdtrace_location *locate(struct sdtrace_location *location,
+					     struct object *object, uint64_t link_address,
+					     bool with_line)
 {
-	if (marker_index >= file->markers.count)
-		return NULL;
-
-	const struct listed_marker *marker = &file->markers.items[marker_index];
-	struct sdtrace_location *location = &file->location;
 	struct symbol function;
 
 	*location = (struct sdtrace_location){0};
-	if (object_function_at(marker->object, marker->note->link_address, &function))
+	if (object_function_at(object, link_address, &function))
 		location->function = function.name;
 	if (with_line)
-		object_line_at(marker->object, marker->note->link_address, &location->source,
-			       &location->line);
+		object_line_at(object, link_address, &location->source, &location->line);
 	return location;
+}
+
+const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file, size_t index,
+						   bool with_line)
+{
+	if (index < file->markers.count)
+		return locate(&file->location, file->markers.items[index].object,
+			      file->markers.items[index].shown.link_address, with_line);
+	if (index < file->functions.count)
+		return locate(&file->location, file->functions.items[index].object,
+			      file->functions.items[index].shown.link_address, with_line);
+	return NULL;
 }

@@ -8,6 +8,7 @@
 #include "arch/counter.h"
 #include "backend/pidfd.h"
 #include "process/status.h"
+#include "tracer/downloads.h"
 
 #define ALL_FLAGS \
 	((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK | SDTRACE_STACKS))
@@ -236,8 +237,10 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 
 	if (!vec_push(&session->targets, target))
 		return fail_memory(&tracer->error);
-	if (tracer->phase == PHASE_RUNNING)
+	if (tracer->phase == PHASE_RUNNING) {
+		downloads_fetch(tracer, target.pid, NULL);
 		result = session->backend->attach(session, &target, &tracer->error);
+	}
 	session->targets.count -= result < 0;
 	return result;
 }
@@ -287,6 +290,7 @@ int sdtrace_start(struct sdtrace *tracer)
 		return fail(
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
+	downloads_fetch(tracer, 0, NULL);
 	result = backend_start(session, tracer->choice, &tracer->error);
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
 		clock_init(&tracer->merge.clock, session->settings.use_counter);

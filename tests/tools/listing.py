@@ -30,7 +30,7 @@ def readelf_notes(path):
 
 def readelf_sections(path):
     """{name: (type, address, offset, size)}"""
-    rows = re.findall(r"\] (\.\S+) +(\S+) +(\w+) (\w+) (\w+) ", output("readelf", "-SW", path))
+    rows = re.findall(r"\] ([._]\S+) +(\S+) +(\w+) (\w+) (\w+) ", output("readelf", "-SW", path))
     return {name: (kind, *(int(n, 16) for n in numbers)) for name, kind, *numbers in rows}
 
 

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/vec.h"
+#include "object/flow.h"
+#include "probe/functions.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 
@@ -40,6 +42,24 @@ static void query_note(struct object *object, const struct note *note)
 	}
 }
 
+static void query_functions(struct object *object)
+{
+	AUTO_VEC struct listed_functions functions = {0};
+	const struct function_slot *slots;
+	size_t count;
+
+	functions_list(NULL, object, &functions, NULL);
+	vec_each(function, &functions) {
+		uint64_t link_address = function->shown.link_address;
+
+		REQUIRE(!function->shown.version || strlen(function->shown.version) < 1 << 20);
+		object_frame_address(object, link_address, &(uint16_t){0}, &(int64_t){0});
+	}
+	object_function_slots(object, &slots, &count, NULL);
+	for (size_t i = 0; i < count; i++)
+		object_pointer_at(object, slots[i].link_address, &(uint64_t){0});
+}
+
 static void query(int fd, struct tally *tally)
 {
 	const struct note *notes;
@@ -55,6 +75,7 @@ static void query(int fd, struct tally *tally)
 		for (size_t i = 0; i < count; i++)
 			query_note(object, &notes[i]);
 		object_each_entry_point(object, ignore, NULL, NULL);
+		query_functions(object);
 		object_signature(object, &count);
 		tally->listed++;
 	}

@@ -1,4 +1,4 @@
-/* JSON Lines: one object for each site. */
+/* JSON Lines: one object for each site, or for each function. */
 #include "common/json.h"
 
 #include <inttypes.h>
@@ -28,6 +28,14 @@ static void print_argument(const struct sdtrace_argument *argument)
 	putchar('}');
 }
 
+static void print_source(const struct sdtrace_location *where)
+{
+	if (where->source) {
+		print_member("source", where->source);
+		printf(",\"line\":%" PRIu32, where->line);
+	}
+}
+
 static void print_site(struct listing *listing, size_t index, const struct sdtrace_marker *site)
 {
 	const struct sdtrace_location *where =
@@ -38,10 +46,7 @@ static void print_site(struct listing *listing, size_t index, const struct sdtra
 	print_member("provider", site->provider);
 	print_member("name", site->name);
 	print_member("function", where->function);
-	if (where->source) {
-		print_member("source", where->source);
-		printf(",\"line\":%" PRIu32, where->line);
-	}
+	print_source(where);
 	printf(",\"address\":%" PRIu64 ",\"offset\":%" PRIu64 ",\"semaphore\":%" PRIu64
 	       ",\"semaphore_offset\":%" PRIu64,
 	       site->link_address, site->file_offset, site->semaphore, site->semaphore_offset);
@@ -71,4 +76,39 @@ void print_json(struct listing *listing)
 
 	for (size_t i = 0; (site = sdtrace_file_marker(listing->file, i)); i++)
 		print_site(listing, i, site);
+}
+
+static void print_flag(const char *key, bool value)
+{
+	printf(",\"%s\":%s", key, value ? "true" : "false");
+}
+
+static void print_function(struct listing *listing, size_t index,
+			   const struct sdtrace_function *function)
+{
+	fputs("{\"file\":", stdout);
+	json_print_string(stdout, function->file);
+	print_member("name", function->name);
+	print_member("symbol", function->symbol);
+	print_member("version", function->version);
+	if (function->version)
+		print_flag("default_version", function->is_default_version);
+	printf(",\"address\":%" PRIu64 ",\"offset\":%" PRIu64 ",\"size\":%" PRIu64,
+	       function->link_address, function->file_offset, function->size);
+	print_flag("exported", function->exported);
+	print_flag("ifunc", function->is_ifunc);
+	print_member("signature", sdtrace_file_signature(listing->file, index));
+	if (listing->verbose)
+		print_source(sdtrace_file_locate(listing->file, index, true));
+	if (listing->pid)
+		printf(",\"pid\":%d", listing->pid);
+	fputs("}\n", stdout);
+}
+
+void print_function_json(struct listing *listing)
+{
+	const struct sdtrace_function *function;
+
+	for (size_t i = 0; (function = sdtrace_file_function(listing->file, i)); i++)
+		print_function(listing, i, function);
 }

@@ -11,6 +11,7 @@ struct listing {
 	const char *pattern; /* or NULL */
 	bool verbose;
 	bool json;
+	bool functions; /* instead of markers */
 
 	struct sdtrace_file *file; /* what was opened last */
 	pid_t pid;		   /* the process that it is, or 0 */
@@ -42,3 +43,10 @@ void forget_seen(struct listing *listing);
 /* These print every site of listing->file. */
 void print_json(struct listing *listing);
 void print_table(struct listing *listing);
+
+/* And these every function. */
+void print_function_json(struct listing *listing);
+void print_function_table(struct listing *listing);
+
+/* table.c: starts the heading of a file's table. */
+void print_file_name(struct listing *listing, const char *path);

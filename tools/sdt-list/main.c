@@ -1,4 +1,4 @@
-/* sdt-list: the USDT markers of files, directories, commands and processes. */
+/* sdt-list: the USDT markers or the functions of files, directories, commands and processes. */
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -17,7 +17,8 @@ enum exit_status {
 /* getopt_long() gives 1 for an operand when its option string starts with "-". */
 enum {
 	OPERAND = 1,
-	OPTION_JSON = 256
+	OPTION_JSON = 256,
+	OPTION_FUNCTIONS
 };
 
 /* A name, or else a process. */
@@ -33,22 +34,25 @@ struct targets {
 
 static const char help[] =
 	"Usage: " PROGRAM " [OPTION]... (FILE | DIRECTORY | COMMAND | -p PID)...\n"
-	"List the USDT markers of programs and libraries.\n"
+	"List the USDT markers, or the functions, of programs and libraries.\n"
 	"\n"
 	"  -p, --pid PID        every file that the process maps, with live semaphore values\n"
 	"  -m, --match PATTERN  only markers that match PROVIDER:NAME, or either part alone;\n"
 	"                       * and ? are wildcards, and - matches __\n"
+	"      --functions      functions instead of markers; PATTERN is then [FILE:]FUNCTION\n"
 	"  -v, --verbose        each site, with its function, source line and arguments\n"
 	"      --json           one JSON object for each site, one to a line\n"
 	"  -h, --help           show this help\n"
 	"  -V, --version        show the version\n"
 	"\n"
 	"A directory is searched recursively. A COMMAND is looked up in PATH.\n"
-	"The exit status is 0 if a marker was found, 1 if none was, and 2 after an error.\n"
+	"The exit status is 0 if anything was found, 1 if nothing was, and 2 after an error.\n"
 	"\n"
 	"Examples:\n"
 	"  " PROGRAM " python3                    what can be traced in Python\n"
 	"  " PROGRAM " -v -m 'gc__*' python3      where its GC markers are, and their arguments\n"
+	"  " PROGRAM " --functions -m 'PyGC*' python3\n"
+	"                                      its functions of that name, with signatures\n"
 	"  " PROGRAM " /usr/lib                   which libraries have markers\n"
 	"  " PROGRAM " -p \"$(pgrep -o postgres)\"  which markers of a server are switched on\n";
 
@@ -57,6 +61,7 @@ static const struct option options[] = {
 	{"match", required_argument, NULL, 'm'},
 	{"verbose", no_argument, NULL, 'v'},
 	{"json", no_argument, NULL, OPTION_JSON},
+	{"functions", no_argument, NULL, OPTION_FUNCTIONS},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'V'},
 	{0},
@@ -95,6 +100,10 @@ static int take_option(struct listing *listing, struct targets *targets, int opt
 		return KEEP_GOING;
 	case OPTION_JSON:
 		listing->json = true;
+		return KEEP_GOING;
+	case OPTION_FUNCTIONS:
+		listing->functions = true;
+		sdtrace_file_select(listing->file, SDTRACE_LIST_FUNCTIONS);
 		return KEEP_GOING;
 	case 'h':
 		fputs(help, stdout);
@@ -143,6 +152,8 @@ static bool check_pattern(struct listing *listing)
 
 static int list_targets(struct listing *listing, const struct targets *targets)
 {
+	const char *noun = listing->functions ? "function" : "marker";
+
 	if (!check_pattern(listing))
 		return EXIT_TROUBLE;
 	for (size_t i = 0; i < targets->count && !listing->write_error; i++) {
@@ -157,9 +168,9 @@ static int list_targets(struct listing *listing, const struct targets *targets)
 	if (listing->found)
 		return EXIT_FOUND;
 	if (listing->pattern)
-		terminal_report(PROGRAM, "no marker matches '%s'", listing->pattern);
+		terminal_report(PROGRAM, "no %s matches '%s'", noun, listing->pattern);
 	else
-		terminal_report(PROGRAM, "no markers found");
+		terminal_report(PROGRAM, "no %ss found", noun);
 	return EXIT_NONE;
 }
 

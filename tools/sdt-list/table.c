@@ -248,6 +248,16 @@ static void print_details(struct listing *listing, struct sites all)
 
 /* ---- Files ---- */
 
+void print_file_name(struct listing *listing, const char *path)
+{
+	if (listing->found)
+		putchar('\n');
+	listing->found = true;
+	terminal_print(stdout, path);
+	if (listing->pid)
+		printf(" in process %d", listing->pid);
+}
+
 static void print_file(struct listing *listing, struct sites all)
 {
 	struct sites sites;
@@ -255,12 +265,7 @@ static void print_file(struct listing *listing, struct sites all)
 
 	for (struct sites rest = all; next_marker(&rest, &sites);)
 		markers++;
-	if (listing->found)
-		putchar('\n');
-	listing->found = true;
-	terminal_print(stdout, all.items[0].marker->file);
-	if (listing->pid)
-		printf(" in process %d", listing->pid);
+	print_file_name(listing, all.items[0].marker->file);
 	printf(": %zu marker%s, %zu site%s\n", markers, markers == 1 ? "" : "s", all.count,
 	       all.count == 1 ? "" : "s");
 	if (listing->verbose)

@@ -52,9 +52,11 @@ void forget_seen(struct listing *listing)
 
 static void print_sites(struct listing *listing)
 {
-	if (!sdtrace_file_marker(listing->file, 0))
+	if (!sdtrace_file_marker(listing->file, 0) && !sdtrace_file_function(listing->file, 0))
 		return;
-	if (listing->json)
+	if (listing->functions)
+		(listing->json ? print_function_json : print_function_table)(listing);
+	else if (listing->json)
 		print_json(listing);
 	else
 		print_table(listing);
@@ -63,6 +65,17 @@ static void print_sites(struct listing *listing)
 	 */
 	if (fflush(stdout) != 0 || ferror(stdout))
 		listing->write_error = errno ? errno : EIO;
+}
+
+/* Returns whether there were any. */
+static bool print_warnings(const struct listing *listing)
+{
+	const char *warning;
+	size_t count = 0;
+
+	for (; (warning = sdtrace_file_warning(listing->file, count)); count++)
+		terminal_report(PROGRAM, "warning: %s", warning);
+	return count > 0;
 }
 
 /* `named` is false for a file that only a directory led to. */
@@ -79,6 +92,8 @@ static void list_file(struct listing *listing, const char *path, const struct st
 		report(listing, "%s", sdtrace_file_error(listing->file));
 	else
 		print_sites(listing);
+	if (named)
+		print_warnings(listing);
 }
 
 static char *join(struct listing *listing, const char *directory, size_t length, const char *name)
@@ -190,16 +205,11 @@ void list_name(struct listing *listing, const char *name)
 
 void list_process(struct listing *listing, pid_t pid)
 {
-	const char *warning;
-
 	if (sdtrace_file_open_process(listing->file, pid, listing->pattern) < 0) {
 		report(listing, "%s", sdtrace_file_error(listing->file));
 		return;
 	}
 	listing->pid = pid;
 	print_sites(listing);
-	for (size_t i = 0; (warning = sdtrace_file_warning(listing->file, i)); i++) {
-		terminal_report(PROGRAM, "warning: %s", warning);
-		listing->incomplete = true;
-	}
+	listing->incomplete |= print_warnings(listing);
 }
