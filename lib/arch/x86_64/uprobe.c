@@ -167,7 +167,8 @@ uint8_t uprobe_shift(const uint8_t *code, size_t size, uint64_t link_address,
 	if (!STARTS_WITH(code, size, short_nop) ||
 	    !STARTS_WITH(code + shift, size - shift, long_nop) ||
 	    !long_nop_fits_page(link_address + shift) ||
-	    may_be_padding(code + both, size - both, link_address + both))
+	    (!patch_room_at_marker(code, size) &&
+	     may_be_padding(code + both, size - both, link_address + both)))
 		return 0;
 	return test->passes(test->context) ? (uint8_t)shift : 0;
 }
