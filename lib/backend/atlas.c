@@ -108,6 +108,13 @@ static bool is_running(const struct history *history)
 	       history->programs.items[history->programs.count - 1].until == STILL_THERE;
 }
 
+bool atlas_knows(const struct atlas *atlas, pid_t pid)
+{
+	const struct history *history = map_get(&atlas->histories, (uint64_t)pid);
+
+	return history && is_running(history);
+}
+
 static void begin_program(struct atlas *atlas, struct history *history, uint64_t ticks,
 			  const struct history *before)
 {
@@ -248,8 +255,9 @@ void atlas_prune(struct atlas *atlas, uint64_t ticks)
 	AUTO_VEC VEC(struct history *) empty = {0};
 	struct history *history;
 
-	if (!atlas->first_end || atlas->first_end > ticks ||
-	    !vec_reserve(&empty, atlas->histories.count))
+	if (ticks != STILL_THERE && (!atlas->first_end || atlas->first_end > ticks))
+		return;
+	if (!vec_reserve(&empty, atlas->histories.count))
 		return;
 	atlas->first_end = 0;
 	map_each(history, &atlas->histories) {

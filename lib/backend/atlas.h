@@ -61,12 +61,15 @@ static inline bool atlas_has_file(const struct atlas *atlas, uint64_t key)
 void atlas_place(struct atlas *atlas, pid_t pid, uint64_t ticks, struct code_range range,
 		 uint64_t key, uint64_t load_bias);
 
+/* Whether the process has had a placement since its last exec, and has not ended. */
+bool atlas_knows(const struct atlas *atlas, pid_t pid);
+
 void atlas_fork(struct atlas *atlas, pid_t parent, pid_t child, uint64_t ticks);
 
 /* At an exec or an exit. */
 void atlas_clear(struct atlas *atlas, pid_t pid, uint64_t ticks);
 
-/* Forgets what had ended by a time before which no hit is still to come. */
+/* Forgets what had ended by a time before which no hit is still to come: UINT64_MAX for all. */
 void atlas_prune(struct atlas *atlas, uint64_t ticks);
 
 void atlas_free(struct atlas *atlas);

@@ -79,6 +79,7 @@ static void leave_all(struct monitor *monitor)
 static void assist(struct monitor *monitor, const struct received *request)
 {
 	monitor->assisting = monitor->started = true;
+	monitor->settings.stacks = false;
 	if (request->fd >= 0)
 		monitor->definitions = (struct definitions){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
 							    request->message.assist.group};

@@ -8,6 +8,7 @@
 #include "backend/kernel/catalog.h"
 #include "backend/kernel/deliver.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/placements.h"
 #include "backend/kernel/suitable.h"
 #include "backend/kernel/taps.h"
 #include "monitor/attach.h"
@@ -22,6 +23,7 @@ static void kernel_free(struct kernel *kernel)
 		return;
 	taps_free(kernel);
 	family_free(kernel);
+	placements_free(kernel);
 	catalog_forget_files(kernel);
 	known_names_free(&kernel->names);
 	vec_each(event, &kernel->events)
@@ -145,6 +147,7 @@ static int take_in(struct kernel *kernel, const struct pids *roots, struct error
 		result = arming_extend(kernel, roots, err);
 	if (result == 0)
 		result = catalog_scan(kernel, err);
+	placements_scan(kernel, false);
 	return result < 0 ? result : update(kernel, err);
 }
 
@@ -228,6 +231,7 @@ static int commit(struct kernel *kernel, struct error *err)
 	int result = assist_begin(kernel, err);
 
 	inbox_drop_monitors_notices(inbox);
+	placements_begin(kernel);
 	kernel->session->settings.use_counter = false;
 	inbox->has_targets = true;
 	if (result == 0 && kernel_probes_a_loader(kernel))

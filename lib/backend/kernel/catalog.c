@@ -163,8 +163,7 @@ int catalog_add_probes(struct kernel *kernel, struct error *err)
 	return result;
 }
 
-/* A process that has gone shows nothing in /proc, but its file may still be where it was. */
-static struct object *open_after_exit(const struct mapping *mapping)
+struct object *catalog_open_after_exit(const struct mapping *mapping)
 {
 	struct object *object = open_path(AT_FDCWD, mapping->path, mapping->path);
 	struct stat status;
@@ -195,7 +194,7 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	if (result == -EMFILE || result == -ENOMEM)
 		return fail(err, -result, "%s", why.text);
 	if (result < 0)
-		object = open_after_exit(mapping);
+		object = catalog_open_after_exit(mapping);
 	if (!object && result == -ESRCH)
 		return 0;
 	if (!object && result != -ENOEXEC) {

@@ -14,6 +14,9 @@ int catalog_scan(struct kernel *kernel, struct error *err);
 void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
 		       uint64_t generation);
 
+/* A process that has gone shows nothing in /proc, but its file may still be where it was. */
+struct object *catalog_open_after_exit(const struct mapping *mapping);
+
 /* Why a probe has no usable site. */
 int catalog_explain(const struct kernel *kernel, const struct sdtrace_probe *probe,
 		    struct error *err);

@@ -2,6 +2,7 @@
 
 #include "arch/uprobe.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
 #include "plan/payload.h"
 #include "ring/writer.h"
@@ -121,6 +122,7 @@ static bool take_sample(struct round *round, const struct event *event,
 
 	if (uprobe->known->probe->raise_only)
 		return true;
+	placements_on_hit(kernel, sample, &snapshot);
 	if (!vec_reserve(&kernel->record,
 			 2 * (size_t)RECORD_SIZE + payload_max_size(&site->plan, string_size))) {
 		kernel->session->inbox.incomplete = true;

@@ -6,6 +6,7 @@
 
 #include "backend/kernel/catalog.h"
 #include "backend/kernel/exit_status.h"
+#include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
 #include "backend/pidfd.h"
 
@@ -247,16 +248,30 @@ static void take_mapping(struct kernel *kernel, struct followed *process,
 		.path = m->path,
 	};
 
-	if (!m->inode)
-		return;
-	if (process->is_in_exec)
+	if (process && process->is_in_exec && m->inode)
 		notify(kernel,
 		       (struct notice){SDTRACE_EVENT_EXEC, process->pid, process->pid, 0,
 				       record->time, NULL},
 		       m->path);
+	placements_on_mapping(kernel, record, &mapping);
+	if (!process || !m->inode)
+		return;
 	process->is_in_exec = false;
 	if (!kernel->is_stopped)
 		catalog_take_late(kernel, process->pid, &mapping, m->generation);
+}
+
+static void take_stranger(struct kernel *kernel, const struct perf_record *record)
+{
+	const struct task_record *task = record->body;
+
+	if (record->type == PERF_RECORD_MMAP2)
+		take_mapping(kernel, NULL, record);
+	else if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
+		placements_on_stranger(kernel, task->pid, task->parent_pid, record->time);
+	else if ((record->type == PERF_RECORD_EXIT && record->pid == record->tid) ||
+		 (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		placements_on_stranger(kernel, record->pid, 0, record->time);
 }
 
 void family_take(struct kernel *kernel, const struct perf_record *record)
@@ -266,8 +281,8 @@ void family_take(struct kernel *kernel, const struct perf_record *record)
 	if (record->type == PERF_RECORD_EXIT)
 		taps_forget_thread(kernel, record->tid);
 	if (!process)
-		return;
-	if (record->type == PERF_RECORD_FORK)
+		take_stranger(kernel, record);
+	else if (record->type == PERF_RECORD_FORK)
 		take_fork(kernel, record);
 	else if (record->type == PERF_RECORD_EXIT)
 		process->exit_time = record->time;
@@ -288,6 +303,7 @@ void family_recover(struct kernel *kernel)
 		"new files were missed");
 	if (!kernel->is_stopped && family_list_threads(kernel, NULL, &tids, NULL) == 0)
 		catalog_scan(kernel, NULL);
+	placements_scan(kernel, true);
 }
 
 void family_free(struct kernel *kernel)

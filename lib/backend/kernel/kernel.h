@@ -97,7 +97,7 @@ struct snapshot {
 		uint64_t runtime_address;
 		const uint8_t *bytes;
 		size_t size;
-	} pieces[SNAPSHOT_MAX_PIECES];
+	} pieces[SNAPSHOT_MAX_PIECES + 1]; /* and the stack */
 };
 
 struct interface {
@@ -164,6 +164,9 @@ struct kernel {
 	struct map processes;  /* by pid */
 	struct map bystanders; /* children that are not wanted */
 	VEC(struct followed *) ending;
+
+	bool keeps_atlas;
+	struct map strangers; /* by pid: what placements.c notes of processes without a hit */
 
 	struct bytes record;
 	bool has_lost;

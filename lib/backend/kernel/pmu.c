@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "arch/uprobe.h"
+#include "backend/kernel/samples.h"
 #include "backend/kernel/uprobes.h"
 #include "base/cursor.h"
 
@@ -107,12 +108,6 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 	return event->uprobes.count == 0;
 }
 
-static void sample_register(struct perf_event_attr *attributes, uint16_t number)
-{
-	if (number != FETCH_NO_REGISTER)
-		attributes->sample_regs_user |= UINT64_C(1) << uprobe_register(number)->sample_bit;
-}
-
 static void sample_for(struct perf_event_attr *attributes, const struct fetch *fetch,
 		       bool is_address)
 {
@@ -149,6 +144,8 @@ static int define(struct kernel *kernel, struct event *event, struct error *err)
 		if (!field->unavailable && field->has_length)
 			sample_for(attributes, &field->length, false);
 	}
+	if (uprobe->known)
+		sample_stack(attributes, &uprobe->known->site.plan.stack);
 	if (attributes->sample_stack_user)
 		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
 	return 0;
@@ -166,24 +163,12 @@ static bool read_sample(const struct kernel *kernel, const struct event *event,
 	struct cursor cursor = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
 
 	(void)kernel;
-	if (event->uprobes.count == 0 || cursor_unsigned(&cursor, 8) == PERF_SAMPLE_REGS_ABI_NONE)
+	out->piece_count = 0;
+	if (event->uprobes.count == 0 || !sample_read(event, &cursor, out))
 		return false;
-	for (uint64_t mask = event->attributes.sample_regs_user; mask; mask &= mask - 1)
-		out->registers[__builtin_ctzll(mask)] = cursor_unsigned(&cursor, 8);
 	out->uprobe = event->uprobes.items[0];
 	out->pc = out->registers[uprobe_pc()->sample_bit];
-	out->piece_count = 0;
-
-	size_t room = event->attributes.sample_stack_user ? cursor_unsigned(&cursor, 8) : 0;
-
-	if (room) {
-		const uint8_t *bytes = cursor_take(&cursor, room);
-		size_t copied = cursor_unsigned(&cursor, 8);
-
-		out->pieces[out->piece_count++] = (struct piece){
-			out->registers[uprobe_sp()->sample_bit], bytes, MIN(copied, room)};
-	}
-	return !cursor.failed;
+	return true;
 }
 
 /* An inherited event of this PMU makes the target's fork fail, so it is opened for everybody. */

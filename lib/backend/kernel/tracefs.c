@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "backend/kernel/fetch_args.h"
+#include "backend/kernel/samples.h"
 #include "backend/kernel/uprobes.h"
 #include "base/cursor.h"
 
@@ -23,6 +24,11 @@ static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
 	return fetch_args_compile(uprobe, kernel->session->settings.string_size);
 }
 
+static struct stack_plan stack_of(const struct uprobe *uprobe)
+{
+	return uprobe->known ? uprobe->known->site.plan.stack : (struct stack_plan){0};
+}
+
 /* The sites of an event need the same arguments. Padding is cheap, except for that of strings. */
 static bool admit(struct event *event, const struct uprobe *uprobe)
 {
@@ -30,6 +36,8 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 	size_t total = 0;
 
 	if (event->uprobes.count && slots.of[SLOT_CHUNK] != event->slots.of[SLOT_CHUNK])
+		return false;
+	if (event->uprobes.count && stack_of(uprobe).size != stack_of(event->uprobes.items[0]).size)
 		return false;
 	for (size_t kind = 0; kind < SLOT_KINDS; kind++) {
 		slots.of[kind] = MAX(slots.of[kind], event->slots.of[kind]);
@@ -68,6 +76,7 @@ static bool number_after(const char *text, const char *label, uint64_t *out)
 static int read_format(struct kernel *kernel, struct event *event, struct error *err)
 {
 	AUTO_VEC struct bytes text = {0};
+	struct stack_plan stack = stack_of(event->uprobes.items[0]);
 	uint64_t id, pc_offset;
 	char path[96];
 
@@ -85,6 +94,7 @@ static int read_format(struct kernel *kernel, struct event *event, struct error 
 			    path);
 	event->attributes = perf_attributes(PERF_TYPE_TRACEPOINT, id);
 	event->attributes.sample_type |= PERF_SAMPLE_RAW;
+	sample_stack(&event->attributes, &stack);
 	event->pc_offset = (uint32_t)pc_offset;
 	return 0;
 }
@@ -112,9 +122,12 @@ static void undefine(struct kernel *kernel, const struct event *event)
 static bool read_sample(const struct kernel *kernel, const struct event *event,
 			const struct perf_record *sample, struct snapshot *out)
 {
-	struct cursor cursor = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
+	struct cursor rest = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
+	size_t raw_size = cursor_unsigned(&rest, sizeof(uint32_t));
+	const uint8_t *raw = cursor_take(&rest, raw_size);
+	struct cursor cursor = cursor_over(raw, raw ? raw_size : 0, HOST_BIG_ENDIAN);
 
-	cursor_take(&cursor, sizeof(uint32_t) + event->pc_offset); /* the size, and common fields */
+	cursor_take(&cursor, event->pc_offset); /* common fields */
 	out->pc = cursor_unsigned(&cursor, sizeof(uint64_t));
 	out->uprobe = kernel_uprobe(kernel, (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
 
@@ -122,7 +135,8 @@ static bool read_sample(const struct kernel *kernel, const struct event *event,
 
 	return !cursor.failed && out->uprobe &&
 	       fetch_args_read(&event->slots, kernel->session->settings.string_size,
-			       cursor_take(&cursor, size), size, out);
+			       cursor_take(&cursor, size), size, out) &&
+	       sample_read(event, &rest, out);
 }
 
 const struct interface tracefs_interface = {

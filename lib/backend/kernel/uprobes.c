@@ -4,6 +4,7 @@
 
 #include "arch/uprobe.h"
 #include "backend/kernel/arming.h"
+#include "backend/kernel/samples.h"
 #include "base/text.h"
 #include "monitor/semaphores.h"
 #include "plan/payload.h"
@@ -169,6 +170,8 @@ static bool prepare(struct kernel *kernel, struct kernel_probe *probe, struct pr
 	choose_counter(kernel, uprobe);
 	if (raise_only)
 		plan_free(&known->site.plan);
+	else
+		sample_plan_stack(kernel, &known->site);
 	if (!agree_on_counter(kernel, file, uprobe) || !kernel->interface->prepare(kernel, uprobe))
 		return false;
 	known->has_faults = payload_has_faults(&known->site.plan);
