@@ -323,7 +323,7 @@ struct sdtrace_frame {
 };
 
 struct sdtrace_symbol {
-	const char *name;   /* demangled; NULL where unknown */
+	const char *name;   /* demangled; "[signal]" for a signal's frame; NULL where unknown */
 	uint64_t offset;    /* of the frame's address in the function; 0 if inlined or unknown */
 	const char *source; /* NULL where unknown */
 	uint32_t line;

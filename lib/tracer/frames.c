@@ -131,7 +131,9 @@ static void look_up_in_file(struct place *place, struct object *object)
 		symbol = (struct sdtrace_symbol){.source = keep(table, call->source),
 						 .line = call->line};
 	}
-	if (object_function_at(object, link_address, &function)) {
+	if (place->is_signal) {
+		symbol.name = "[signal]";
+	} else if (object_function_at(object, link_address, &function)) {
 		symbol.name = keep_name(table, function.name);
 		symbol.offset = place->address - function.link_address;
 	}

@@ -60,9 +60,9 @@ def parse(text):
 
 
 class Stacks(Behaviour):
-    def host(self, *words, env=None, status=0, wrapper=()):
+    def host(self, *words, env=None, status=0):
         env = {"BACKEND": self.backend, "LD_LIBRARY_PATH": harness.prefix() / "lib", **(env or {})}
-        return self.call([*wrapper, host(), *words], env=env, status=status).stdout
+        return self.call([host(), *words], env=env, status=status, privileged=self.backend in ("tracefs", "perf")).stdout
 
     def profile(self, scenario, *options, program=None, probe="test:here", **more):
         run = parse(self.host(*options, probe, "--", program or target(), scenario, **more))
@@ -129,7 +129,9 @@ class Stacks(Behaviour):
         self.assert_true_to_backtrace(self.profile("threads"), 320)
 
     def test_signal_handlers_and_the_vdso(self):
-        run = self.profile("signals")
+        run = self.profile("signals", "-c")
+        self.assert_in_order(["handler", "[signal]", "signals", "__libc_start_main"],
+                             run.hits[0].names)
         self.assert_true_to_backtrace(run, 3)
         interrupted = run.hits[1].frames[3].symbols[-1]
         self.assertEqual((interrupted.name, interrupted.offset), ("store", 0))
@@ -150,7 +152,10 @@ class Stacks(Behaviour):
 
     def test_a_coroutine(self):
         (hit,) = self.profile("coroutine").hits
-        self.assertEqual((hit.names[:2], len(hit.frames)), (["fire", "spacious"], 3))
+        self.assertEqual(hit.names[:2], ["fire", "spacious"])
+        # The kernel's copy may stop a little short of a page that it cannot read.
+        if self.backend in ("ptrace", "jump") or not hit.cut:
+            self.assertEqual(len(hit.frames), 3)
 
     def test_deep_recursion_is_cut(self):
         whole, cut = self.profile("deep").hits
@@ -179,12 +184,20 @@ class Stacks(Behaviour):
         self.assertEqual([hit.names[1] for hit in run.hits], ["first_inner", ""])
 
     def test_fork_vfork_and_exec(self):
-        programs = target("-no-pie"), target("-no-pie", "-O1")
-        run = self.profile("family", program=programs[0], env={"NEXT": programs[1]})
+        # A second name: its frames tell the programs apart, and a kernel has armed it already.
+        first, second = target("-no-pie"), harness.scratch() / "second"
+        os.link(first, second)
+        run = self.profile("family", program=first, env={"NEXT": second})
         self.assert_true_to_backtrace(run, 4)
         self.assertEqual([(hit.frames[1].file, hit.names[1]) for hit in run.hits],
-                         [(str(programs[0]), "family")] * 3 + [(str(programs[1]), "after_exec")])
+                         [(str(first), "family")] * 3 + [(str(second), "after_exec")])
         self.assertEqual(len({hit.pid for hit in run.hits}), 3)
+
+    @only("tracefs", "perf")
+    def test_all_processes_even_those_that_are_gone(self):
+        program = target()
+        run = self.profile("family", "-a", probe=f"usdt:{program}:test:here", env={"NEXT": program})
+        self.assert_true_to_backtrace(run, 4)
 
     def test_attach(self):
         process = self.start([target(), "attached"])

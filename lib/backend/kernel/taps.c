@@ -150,6 +150,15 @@ static int open_for_threads(struct kernel *kernel, struct event *event, const st
 	return 0;
 }
 
+/* Stacks need the news of any process that may have a hit. */
+static bool is_for_everybody(const struct kernel *kernel, const struct event *event)
+{
+	const struct session *session = kernel->session;
+
+	return event->ring_kind == RING_OF_NEWS ? session->all_processes && session->settings.stacks
+						: kernel_is_system_wide(kernel);
+}
+
 int taps_open(struct kernel *kernel, struct event *event, const struct pids *roots,
 	      struct error *err)
 {
@@ -157,7 +166,7 @@ int taps_open(struct kernel *kernel, struct event *event, const struct pids *roo
 
 	event->is_open = true;
 	event->overlaps |= was_open && kernel->interface->is_inherited;
-	if (event->ring_kind == RING_OF_NEWS || !kernel_is_system_wide(kernel))
+	if (!is_for_everybody(kernel, event))
 		return open_for_threads(kernel, event, roots, err);
 	return was_open ? 0 : open_for(kernel, event, -1, err);
 }
