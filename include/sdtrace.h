@@ -400,7 +400,8 @@ SDTRACE_API int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_list
 /*
  * Lists an ELF file of any architecture, or every file that a process maps, in place of what the
  * handle held. `pattern` is the name part of a probe text, or a glob for a provider or a marker
- * name alone; NULL lists all. A file that is not ELF fails with -ENOEXEC.
+ * name alone; for functions it is [FILE:]FUNCTION. NULL lists all. A file that is not ELF fails
+ * with -ENOEXEC.
  */
 SDTRACE_API int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *pattern);
 SDTRACE_API int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid,

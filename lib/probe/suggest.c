@@ -72,7 +72,8 @@ int known_names_add(struct known_names *names, struct object *object, struct err
 
 	if (!keep(&names->files, file_key, file))
 		return fail_memory(err);
-	file->fd = object_fd(object);
+	file->lent_fd = object_fd(object);
+	file->own_fd = -1;
 
 	int result = object_notes(object, &notes, &count, err);
 
@@ -88,6 +89,10 @@ int known_names_add(struct known_names *names, struct object *object, struct err
 
 void known_names_free(struct known_names *names)
 {
+	struct known_file *file;
+
+	map_each(file, &names->files)
+		close_fd(&file->own_fd);
 	map_free_values(&names->markers);
 	map_free_values(&names->files);
 }

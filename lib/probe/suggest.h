@@ -8,7 +8,8 @@
 
 struct known_file {
 	struct file_names names;
-	int fd; /* what it was open as; that may have been closed, or reused */
+	int lent_fd; /* its object's, which may since have been closed or reused */
+	int own_fd;  /* or -1 */
 	char strings[];
 };
 

@@ -319,18 +319,24 @@ static bool is_same_file(const struct stat *status, const struct file_identity *
 	       (uint64_t)status->st_size == identity->size;
 }
 
-/* By its descriptor while that lasts, since the path may mean something only to the target. */
-static struct object *open_again(const struct known_file *file)
+/*
+ * The path may be gone, or mean something only to the target. Then its descriptor serves while it
+ * lasts, and a copy is kept, because the question tends to be asked again after a detach.
+ */
+static struct object *open_again(struct known_file *file)
 {
+	const struct file_identity *identity = &file->names.identity;
 	struct object *object = NULL;
 	struct stat status;
 	int fd = -1;
 
-	if (fstat(file->fd, &status) == 0 && is_same_file(&status, &file->names.identity))
-		fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	else if (stat(file->names.path, &status) == 0 &&
-		 is_same_file(&status, &file->names.identity))
+	if (stat(file->names.path, &status) == 0 && is_same_file(&status, identity))
 		fd = path_open_regular(file->names.path, &status);
+	if (fd < 0 && file->own_fd < 0 && fstat(file->lent_fd, &status) == 0 &&
+	    is_same_file(&status, identity))
+		file->own_fd = fcntl(file->lent_fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0 && file->own_fd >= 0)
+		fd = fcntl(file->own_fd, F_DUPFD_CLOEXEC, 0);
 	if (fd >= 0)
 		object_open_fd(fd, file->names.path, &object, NULL);
 	return object;
@@ -338,7 +344,7 @@ static struct object *open_again(const struct known_file *file)
 
 int explain_no_code(const struct probe *probe, const struct known_names *names, struct error *err)
 {
-	const struct known_file *file;
+	struct known_file *file;
 	struct findings findings;
 
 	begin(&findings, probe);

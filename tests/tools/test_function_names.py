@@ -1,6 +1,7 @@
 """Which functions a name stands for, what their events are called, and what a miss is told."""
 
 import collections
+import os
 
 import harness
 import named
@@ -122,6 +123,18 @@ class Misses(harness.Case):
         self.assertIn("only calls it", self.complaint(f"uprobe:{path}:puts", path).stderr)
         self.assertRegex(self.complaint("uprobe:named:puts", path).stderr,
                          r"but one in \S+/libc.so.6 does")
+
+    def test_a_file_that_has_lost_its_path(self):
+        copy = harness.readable(named.library())
+        held = os.open(copy, os.O_RDONLY)  # without privilege, the only way left to the file
+        target = self.start(["env", f"LD_PRELOAD={copy}", "cat"], pass_fds=[held])
+        os.close(held)
+        target.send("up")
+        target.out.line()
+        copy.unlink()
+        result = self.call([harness.tool("sdt-trace"), "uprobe:first_editon", "-p", target.pid],
+                           status=OWN_FAILURE)
+        self.assertIn("the nearest is first_edition", result.stderr)
 
     def test_a_version(self):
         self.assertIn("no such version; the nearest are versioned@NEW and versioned@OLD",

@@ -1,5 +1,6 @@
 """sdt-list --functions, against nm, readelf and c++filt."""
 
+import lzma
 import re
 from pathlib import Path
 
@@ -116,6 +117,14 @@ class DebugFiles(Case):
             result = self.list("--functions", path, status=1)
             self.assertRegex(result.stderr, "named is stripped.*-dbgsym.*DEBUGINFOD_URLS")
 
+    def test_damaged_mini_debug_info_is_ignored(self):
+        path, packed = named.stripped("mini")
+        whole = packed.read_bytes()
+        for contents in whole[:len(whole) // 2], b"text", lzma.compress(b"\x7fELF and no more"):
+            packed.write_bytes(contents)
+            output("objcopy", f"--update-section=.gnu_debugdata={packed}", path)
+            self.assertIn("is stripped", self.list("--functions", path, status=1).stderr)
+
     def test_debuginfod_is_asked_once_and_only_for_functions(self):
         path, debug = named.stripped()
         env, requests = named.serve(self, path, debug)
@@ -161,6 +170,12 @@ class Output(Case):
         self.assertRegex(self.list("--functions", "-m", "hidden*", path).stdout,
                          rf"^{path}: 1 function\nADDRESS +SIZE  KIND +FUNCTION\n"
                          rf" *{address:#x} +\d+  internal  hidden_helper  {self.SIGNATURE}\n$")
+
+    def test_a_constructor_has_one_row_and_all_its_symbols(self):
+        words = "-m", '"std::locale::locale()"', system_library("libstdc++.so.6")
+        self.assertEqual([f["symbol"] for f in self.functions(*words)],
+                         ["_ZNSt6localeC1Ev", "_ZNSt6localeC2Ev"])
+        self.assertRegex(self.list("--functions", *words).stdout, r": 1 function\n.*\n.*\n$")
 
     def test_verbose(self):
         self.assertRegex(self.list("--functions", "-v", "-m", "plain", named.cxx_program()).stdout,

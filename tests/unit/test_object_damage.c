@@ -87,7 +87,9 @@ static int load_sample(struct bytes *sample)
 	int fd = memfd_create("sample", MFD_CLOEXEC);
 
 	workshop_enter("g++ ld.lld");
-	REQUIRE(shell("[ -e sample ] || g++ -O2 -g1 -fuse-ld=lld -o sample \"$DATA/entries.cc\""));
+	REQUIRE(shell("[ -e map ] || echo 'V { main; };' >map"));
+	REQUIRE(shell("[ -e sample ] || g++ -O2 -g1 -fuse-ld=lld -o sample \"$DATA/entries.cc\" "
+		      "-Wl,--export-dynamic-symbol=main,--version-script=map"));
 	REQUIRE(fd >= 0 && bytes_read_file(sample, "sample") == 0);
 	REQUIRE(write(fd, sample->items, sample->count) == (ssize_t)sample->count);
 	return fd;

@@ -48,6 +48,19 @@ static const char *kind_of(const struct sdtrace_function *function)
 	return function->exported ? "exported" : "internal";
 }
 
+/* A constructor has several symbols, which would give the same row. */
+static bool repeats_row(const struct listing *listing, struct run run, size_t index)
+{
+	if (listing->verbose || index == run.first)
+		return false;
+
+	const struct sdtrace_function *a = sdtrace_file_function(listing->file, index - 1);
+	const struct sdtrace_function *b = sdtrace_file_function(listing->file, index);
+
+	return a->link_address == b->link_address && strcmp(a->name, b->name) == 0 &&
+	       strcmp(a->version ? a->version : "", b->version ? b->version : "") == 0;
+}
+
 static void print_rows(struct listing *listing, struct run run)
 {
 	int address_width = (int)strlen(ADDRESS_HEADING);
@@ -65,6 +78,9 @@ static void print_rows(struct listing *listing, struct run run)
 	}
 	printf("%*s    SIZE  KIND      FUNCTION\n", address_width, ADDRESS_HEADING);
 	for (size_t i = run.first; i < run.end; i++) {
+		if (repeats_row(listing, run, i))
+			continue;
+
 		const struct sdtrace_function *function = sdtrace_file_function(listing->file, i);
 		const char *signature = sdtrace_file_signature(listing->file, i);
 		size_t width = name_width(function);
@@ -110,8 +126,10 @@ static void print_details(struct listing *listing, size_t index)
 
 static void print_file(struct listing *listing, struct run run)
 {
-	size_t count = run.end - run.first;
+	size_t count = 0;
 
+	for (size_t i = run.first; i < run.end; i++)
+		count += !repeats_row(listing, run, i);
 	print_file_name(listing, sdtrace_file_function(listing->file, run.first)->file);
 	printf(": %zu function%s\n", count, count == 1 ? "" : "s");
 	if (!listing->verbose)
