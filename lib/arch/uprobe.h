@@ -32,6 +32,7 @@ struct long_nop_test {
 const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_address,
 			   const struct long_nop_test *test);
 
-/* How far past a marker's nop a uprobe sees the same and costs less; usually 0. */
+/* How far past a marker's nop a uprobe costs less, and sees the same unless a branch leads there.
+ */
 uint8_t uprobe_shift(const uint8_t *code, size_t size, uint64_t link_address,
 		     const struct long_nop_test *test);

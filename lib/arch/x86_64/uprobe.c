@@ -149,26 +149,15 @@ const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_addre
 	return "the instruction is cut short";
 }
 
-/*
- * A branch may land on a nop that only aligns what follows, and would then count as a hit. Such
- * padding ends at a round address, or goes on with another nop.
- */
-static bool may_be_padding(const uint8_t *after, size_t size, uint64_t link_address)
-{
-	return link_address % 8 == 0 || size < 2 || after[0] == OPCODE_NOP ||
-	       after[0] == BYTE_OPERAND_SIZE || (after[0] == OPCODE_ESCAPE && after[1] == 0x1f);
-}
-
 uint8_t uprobe_shift(const uint8_t *code, size_t size, uint64_t link_address,
 		     const struct long_nop_test *test)
 {
-	const size_t shift = sizeof(short_nop), both = shift + sizeof(long_nop);
+	const size_t shift = sizeof(short_nop);
 
-	if (!STARTS_WITH(code, size, short_nop) ||
-	    !STARTS_WITH(code + shift, size - shift, long_nop) ||
-	    !long_nop_fits_page(link_address + shift) ||
-	    (!patch_room_at_marker(code, size) &&
-	     may_be_padding(code + both, size - both, link_address + both)))
-		return 0;
-	return test->passes(test->context) ? (uint8_t)shift : 0;
+	return STARTS_WITH(code, size, short_nop) &&
+			       STARTS_WITH(code + shift, size - shift, long_nop) &&
+			       long_nop_fits_page(link_address + shift) &&
+			       test->passes(test->context)
+		       ? (uint8_t)shift
+		       : 0;
 }

@@ -161,10 +161,37 @@ static void close_unwanted(struct kernel *kernel)
 	}
 }
 
+static bool has_stale_uprobe(const struct event *event)
+{
+	vec_each(uprobe, &event->uprobes)
+		if ((*uprobe)->file->is_stale)
+			return true;
+	return false;
+}
+
+/* An open event cannot lose one uprobe, so the rest of it starts afresh. */
+static bool drop_stale(struct kernel *kernel, struct kernel_probe *probe)
+{
+	vec_each(event, &probe->events) {
+		if (!has_stale_uprobe(*event))
+			continue;
+		retire(kernel, *event);
+		if (!vec_copy(&probe->fresh, &(*event)->uprobes))
+			return false;
+		(*event)->uprobes.count = 0;
+	}
+	vec_keep(uprobe, &probe->fresh, !(*uprobe)->file->is_stale);
+	return true;
+}
+
 int arming_update(struct kernel *kernel, struct error *err)
 {
 	int result = 0;
 
+	vec_each(probe, &kernel->probes)
+		if (kernel->has_stale_uprobes && !drop_stale(kernel, probe))
+			result = fail_memory(err);
+	kernel->has_stale_uprobes = false;
 	close_unwanted(kernel);
 	for (size_t i = kernel->probes.count; result == 0 && i-- > 0;)
 		if (probe_is_wanted(kernel, &kernel->probes.items[i]))

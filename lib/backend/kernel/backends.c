@@ -25,6 +25,7 @@ static void kernel_free(struct kernel *kernel)
 	family_free(kernel);
 	placements_free(kernel);
 	catalog_forget_files(kernel);
+	decoder_free(kernel->decoder);
 	known_names_free(&kernel->names);
 	vec_each(event, &kernel->events)
 		event_release(*event);
@@ -135,6 +136,8 @@ static int update(struct kernel *kernel, struct error *err)
 	int result = arming_update(kernel, err);
 
 	taps_begin(kernel);
+	vec_each(probe, &kernel->probes)
+		probe->is_armed = probe_is_wanted(kernel, probe);
 	return result < 0 ? result : assist_update(kernel, err);
 }
 
@@ -167,6 +170,7 @@ static int attach(struct session *session, const struct target *target, struct e
 		result = assist_attach(kernel, target, err);
 	if (result < 0)
 		family_drop(kernel, pid);
+	family_begin(kernel);
 	session->inbox.has_targets |= result == 0;
 	return result;
 }
@@ -191,6 +195,7 @@ static int release_commands(struct session *session, struct error *err)
 		result = load_commands(kernel, err);
 	if (result == 0)
 		result = update(kernel, err);
+	family_begin(kernel);
 	session->inbox.has_targets = true;
 
 	/* Whatever went wrong, the command must not be left held. */
@@ -210,9 +215,12 @@ static int survey(struct session *session, const struct interface *interface, st
 
 	if (result == 0)
 		result = open_rings(kernel, err);
-	/* Only to tidy up after a dead host, so tracing can do without it. */
-	if (result == 0 && kernel->definitions.fd >= 0)
-		session_need_monitor(session, NULL);
+	/* Only to tidy up after a dead host, so tracing can do without it, unless one was named. */
+	if (result == 0 && kernel->definitions.fd >= 0) {
+		int started = session_need_monitor(session, session->monitor_path ? err : NULL);
+
+		result = session->monitor_path ? started : 0;
+	}
 	vec_each(target, &session->targets)
 		if (result == 0)
 			result = add_target(kernel, target, err);
@@ -240,6 +248,7 @@ static int commit(struct kernel *kernel, struct error *err)
 		result = load_commands(kernel, err);
 	if (result == 0)
 		result = update(kernel, err);
+	family_begin(kernel);
 	return result < 0 ? result : assist_release_commands(kernel, err);
 }
 
@@ -317,9 +326,13 @@ static int add_probe(struct session *session, struct sdtrace_probe *probe, struc
 	return result;
 }
 
+/* The news of a file may not have been read yet, and the change has to hold there too. */
 static int update_mode(struct session *session, struct error *err)
 {
-	return update(session->kernel, err);
+	struct kernel *kernel = session->kernel;
+	int result = catalog_scan(kernel, err);
+
+	return result < 0 ? result : update(kernel, err);
 }
 
 static int update_probe(struct session *session, const struct sdtrace_probe *probe,
@@ -371,7 +384,7 @@ static void poll_kernel(struct session *session, bool thoroughly)
 	size_t uprobes = kernel->uprobes.count;
 	bool drained = deliver(kernel);
 
-	if (kernel->uprobes.count > uprobes)
+	if (kernel->uprobes.count > uprobes || kernel->has_stale_uprobes)
 		arm_late_files(kernel);
 	session->inbox.has_targets =
 		!session->inbox.failure.code &&

@@ -12,6 +12,7 @@
 
 static void file_free(struct probed_file *file)
 {
+	shapes_free(&file->shapes);
 	object_close(file->object);
 	map_free(&file->counters);
 	free(file);
@@ -173,6 +174,26 @@ struct object *catalog_open_after_exit(const struct mapping *mapping)
 	return object;
 }
 
+/* The kernel keeps uprobes with the inode, and would put them in the middle of its new code. */
+static void retire_if_rewritten(struct kernel *kernel, struct probed_file *file)
+{
+	struct stat now;
+
+	if (fstat(object_fd(file->object), &now) < 0 ||
+	    (now.st_size == file->identity.st_size &&
+	     memcmp(&now.st_mtim, &file->identity.st_mtim, sizeof(now.st_mtim)) == 0))
+		return;
+	inbox_warn(&kernel->session->inbox, 0,
+		   "%s was rewritten in place while it had uprobes, which can break a process that "
+		   "maps it before they are gone; replace such a file by renaming",
+		   object_path(file->object));
+	kernel->session->inbox.incomplete = kernel->has_stale_uprobes = true;
+	file->is_stale = true;
+	file->identity.st_ino = 0;
+	file->probes_resolved = SIZE_MAX;
+	map_free(&kernel->seen_files);
+}
+
 static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
 			uint64_t generation, struct error *err)
 {
@@ -208,6 +229,24 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	return object ? take_object(kernel, object, resolved, true, err) : 0;
 }
 
+static void warn_if_late(struct kernel *kernel, size_t first_uprobe, pid_t pid, const char *path)
+{
+	for (size_t i = first_uprobe; i < kernel->uprobes.count; i++) {
+		uint32_t id = kernel->uprobes.items[i]->known->probe->id;
+
+		if (!kernel->probes.items[id].is_armed)
+			continue;
+		kernel->session->inbox.incomplete = true;
+		inbox_warn(
+			&kernel->session->inbox, pid,
+			"%s was armed late, after process %d had mapped it, so its first hits may "
+			"be missing; name the file by its path in the probe, or use the jump "
+			"backend",
+			path, pid);
+		return;
+	}
+}
+
 int catalog_scan(struct kernel *kernel, struct error *err)
 {
 	struct maps maps = {0};
@@ -220,9 +259,15 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 
 		if (result == 0 && (code == -EMFILE || code == -ENOMEM))
 			result = fail(err, -code, "%s", why.text);
-		for (size_t i = 0; code == 0 && result == 0 && i < maps.mappings.count; i++)
+		for (size_t i = 0; code == 0 && result == 0 && i < maps.mappings.count; i++) {
+			size_t before = kernel->uprobes.count;
+
 			result =
 				take_mapping(kernel, process->pid, &maps.mappings.items[i], 0, err);
+			if (process->is_traced)
+				warn_if_late(kernel, before, process->pid,
+					     maps.mappings.items[i].path);
+		}
 	}
 	maps_free(&maps);
 	return result;
@@ -231,22 +276,18 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
 		       uint64_t generation)
 {
-	struct inbox *inbox = &kernel->session->inbox;
 	size_t before = kernel->uprobes.count;
 	struct error err;
 
-	if (take_mapping(kernel, pid, mapping, generation, &err) < 0)
-		inbox_warn(inbox, pid, "%s is not traced: %s", mapping->path, err.text);
-	else if (kernel->uprobes.count > before)
-		inbox_warn(
-			inbox, pid,
-			"%s was armed late, after process %d had mapped it, so its first hits may "
-			"be missing; name the file by its path in the probe, or use the jump "
-			"backend",
-			mapping->path, pid);
-	else
-		return;
-	inbox->incomplete = true;
+	vec_each(file, &kernel->files)
+		if (mapping->inode == (*file)->identity.st_ino)
+			retire_if_rewritten(kernel, *file);
+	if (take_mapping(kernel, pid, mapping, generation, &err) < 0) {
+		kernel->session->inbox.incomplete = true;
+		inbox_warn(&kernel->session->inbox, pid, "%s is not traced: %s", mapping->path,
+			   err.text);
+	}
+	warn_if_late(kernel, before, pid, mapping->path);
 }
 
 int catalog_explain(const struct kernel *kernel, const struct sdtrace_probe *probe,

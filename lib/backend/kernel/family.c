@@ -10,6 +10,9 @@
 #include "backend/kernel/taps.h"
 #include "backend/pidfd.h"
 
+/* By then an exec from another thread, which looks the same at first, has shown itself. */
+#define EXEC_TIME (250 * NS_PER_MS)
+
 struct task_record {
 	int32_t pid, parent_pid, tid, parent_tid;
 };
@@ -46,7 +49,10 @@ static struct followed *follow(struct kernel *kernel, pid_t pid)
 		free(process);
 		return NULL;
 	}
-	*process = (struct followed){.pid = pid, .fd = pidfd_for(pid), .status = NOTICE_NO_STATUS};
+	*process = (struct followed){.pid = pid,
+				     .fd = pidfd_for(pid),
+				     .is_traced = kernel->has_begun,
+				     .status = NOTICE_NO_STATUS};
 
 	struct epoll_event end = {.events = EPOLLIN | EPOLLONESHOT, .data.u64 = (uint64_t)pid};
 
@@ -81,7 +87,17 @@ int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error 
 	if (!process)
 		return fail_memory(err);
 	process->has_bystanders = children.count;
+	process->is_traced = false;
 	return 0;
+}
+
+void family_begin(struct kernel *kernel)
+{
+	struct followed *process;
+
+	kernel->has_begun = true;
+	map_each(process, &kernel->processes)
+		process->is_traced = true;
 }
 
 /* ---- Listing ---- */
@@ -199,16 +215,33 @@ static int compare_exit_times(const void *a, const void *b)
 		       (*(struct followed *const *)b)->exit_time);
 }
 
+/* At an exec that gains privilege the kernel ends a thread's events, just as if it had exited. */
+static void check_leader(struct kernel *kernel, struct followed *process, uint64_t time)
+{
+	if (!process->is_leaderless || time < process->exit_time + EXEC_TIME)
+		return;
+	process->is_leaderless = false;
+	if (!thread_lives_on(process->pid))
+		return;
+	kernel->session->inbox.incomplete = true;
+	inbox_warn(&kernel->session->inbox, process->pid,
+		   "process %d has run a set-uid or otherwise privileged program, at which the "
+		   "kernel stops reporting on it; attach to it again",
+		   process->pid);
+}
+
 void family_report_exits(struct kernel *kernel, uint64_t time)
 {
 	vec_sort(&kernel->ending, compare_exit_times);
 	for (size_t i = 0; i < kernel->ending.count;) {
 		struct followed *process = kernel->ending.items[i];
 
-		if (process->ended_by && process->ended_by <= time)
+		if (process->ended_by && process->ended_by <= time) {
 			report_exit(kernel, process);
-		else
+		} else {
+			check_leader(kernel, process, time);
 			i++;
+		}
 	}
 }
 
@@ -230,6 +263,24 @@ static void take_fork(struct kernel *kernel, const struct perf_record *record)
 	       (struct notice){SDTRACE_EVENT_FORK, task->parent_pid, task->parent_tid, task->pid,
 			       record->time, NULL},
 	       "");
+}
+
+static void take_exit(struct kernel *kernel, struct followed *process,
+		      const struct perf_record *record)
+{
+	process->exit_time = record->time;
+	if (record->tid == process->pid) {
+		process->is_leaderless = true;
+		mark_ending(kernel, process);
+	}
+}
+
+/* Another thread may have taken the leader's place. */
+static void take_exec(struct followed *process)
+{
+	process->is_in_exec = true;
+	process->is_leaderless = false;
+	process->exit_time = 0;
 }
 
 static void take_mapping(struct kernel *kernel, struct followed *process,
@@ -285,9 +336,9 @@ void family_take(struct kernel *kernel, const struct perf_record *record)
 	else if (record->type == PERF_RECORD_FORK)
 		take_fork(kernel, record);
 	else if (record->type == PERF_RECORD_EXIT)
-		process->exit_time = record->time;
-	else if (record->type == PERF_RECORD_COMM)
-		process->is_in_exec |= record->misc & PERF_RECORD_MISC_COMM_EXEC;
+		take_exit(kernel, process, record);
+	else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		take_exec(process);
 	else if (record->type == PERF_RECORD_MMAP2)
 		take_mapping(kernel, process, record);
 }

@@ -8,6 +8,8 @@ struct followed {
 	pid_t pid;
 	int fd; /* a pidfd, or -1 */
 	bool has_bystanders;
+	bool is_traced;	    /* and not still being armed */
+	bool is_leaderless; /* the kernel has ended the events of its first thread */
 	bool is_in_exec;    /* its next mapping is its new program */
 	bool is_ending;	    /* it is in the kernel's `ending` */
 	uint64_t ended_by;  /* when it was seen to be gone, or 0 */
@@ -17,6 +19,10 @@ struct followed {
 
 /* Follows a process that runs already. Without `descendants`, only children to come count. */
 int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error *err);
+
+/* Every process that is followed has been armed, and runs. */
+void family_begin(struct kernel *kernel);
+
 void family_drop(struct kernel *kernel, pid_t pid);
 
 /*

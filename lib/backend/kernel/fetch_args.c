@@ -18,6 +18,14 @@
 #define SURELY_STACK 256 /* bytes above the stack pointer that need no witness */
 #define NO_PARENT UINT8_MAX
 
+/* The words by which data is witnessed. One of the first two lies wholly in its first page. */
+enum {
+	WORD_FROM_START,
+	WORD_TO_START,
+	WORD_TO_END,
+	DATA_WITNESSES,
+};
+
 /* Memory that the kernel copies, at an offset from a register, the load bias or an earlier read. */
 struct read {
 	int64_t offset;
@@ -129,7 +137,10 @@ static void put_witness(struct text *text, const struct uprobe *uprobe, const st
 		return;
 	}
 	put(text, "%d(", INT32_MIN);
-	put_memory(text, uprobe, read, index ? size - 8 : 0);
+	put_memory(text, uprobe, read,
+		   index == WORD_TO_END	    ? size - 8
+		   : index == WORD_TO_START ? -7
+					    : 0);
 	put(text, ")");
 }
 
@@ -215,7 +226,7 @@ static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kin
 
 	read.kind = (uint8_t)kind;
 	read.count = kind == SLOT_CHUNK ? c->chunks : 1;
-	read.witness_count = kind == SLOT_CHUNK ? 2 : !is_surely_readable(&read);
+	read.witness_count = kind == SLOT_CHUNK ? DATA_WITNESSES : !is_surely_readable(&read);
 	for (uint8_t i = 0; i < args->read_count; i++) {
 		const struct read *old = &args->reads[i];
 
@@ -229,7 +240,7 @@ static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kin
 	bool is_relative = read.base || read.parent != NO_PARENT;
 
 	if (args->read_count == SNAPSHOT_MAX_PIECES ||
-	    (is_relative && (read.offset < INT32_MIN || read.offset > INT32_MAX - DATA_BUDGET)))
+	    (is_relative && (read.offset < INT32_MIN + 8 || read.offset > INT32_MAX - DATA_BUDGET)))
 		return NO_PARENT;
 	args->reads[args->read_count] = read;
 	return args->read_count++;
@@ -392,9 +403,9 @@ static uint32_t end_of(uint32_t place)
  * A string that the kernel never got to keeps all the room that was left. A kernel that does not
  * show that proves nothing, and zeroes then count as unreadable.
  */
-static bool vouches(const struct hit *hit, size_t index)
+static bool vouches(const struct hit *hit, const struct read *read, size_t word)
 {
-	uint32_t place = witness_at(hit, index);
+	uint32_t place = witness_at(hit, read->witness + word);
 
 	return hit->stopped_short >> 16 && end_of(place) != end_of(hit->stopped_short);
 }
@@ -417,9 +428,10 @@ static size_t readable_size(const struct hit *hit, const struct read *read,
 	size_t first = MIN(piece->size, page_size() - piece->runtime_address % page_size());
 	size_t rest = piece->size - first;
 
-	if (is_zero(piece->bytes, first) && !vouches(hit, read->witness))
+	if (is_zero(piece->bytes, first) &&
+	    !vouches(hit, read, first < 8 ? WORD_TO_START : WORD_FROM_START))
 		return 0;
-	if (rest && is_zero(piece->bytes + first, rest) && !vouches(hit, read->witness + 1U))
+	if (rest && is_zero(piece->bytes + first, rest) && !vouches(hit, read, WORD_TO_END))
 		return first;
 	return piece->size;
 }

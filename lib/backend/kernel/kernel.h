@@ -16,6 +16,7 @@
 #include "backend/backend.h"
 #include "backend/kernel/rings.h"
 #include "monitor/definitions.h"
+#include "monitor/shape.h"
 
 struct kernel;
 
@@ -23,8 +24,10 @@ struct kernel;
 struct probed_file {
 	struct object *object;
 	struct stat identity;
+	struct shapes shapes;
 	size_t probes_resolved;
 	struct map counters; /* for each offset that has a uprobe, the first such uprobe */
+	bool is_stale;	     /* it has been rewritten since */
 	bool is_mapped;	     /* and not only named by a path */
 };
 
@@ -79,6 +82,7 @@ struct kernel_probe {
 	struct probe *parsed;
 	VEC(struct uprobe *) fresh; /* not in an event yet */
 	VEC(struct event *) events;
+	bool is_armed; /* so a file that a running process maps now comes late */
 	bool needs_monitor;
 	bool monitor_has_it;
 	uint32_t monitor_id;
@@ -137,6 +141,7 @@ struct kernel {
 	const struct interface *interface;
 	int epoll_fd; /* the rings and the processes */
 	struct perf_rings rings;
+	bool has_begun;
 	bool is_stopped;
 	enum verdict takes_long_nop;
 
@@ -149,6 +154,8 @@ struct kernel {
 	VEC(struct probed_file *) files;
 	VEC(struct uprobe *) uprobes; /* by site id */
 	struct map seen_files;	      /* to the number of probes that were tried on each */
+	bool has_stale_uprobes;
+	struct decoder *decoder;
 	struct known_names names;
 	struct error unread;
 

@@ -4,6 +4,9 @@
 
 #include "process/status.h"
 
+/* The kernel compares each new definition with all the others. */
+#define MOST_SITES 2000
+
 bool kernel_probes_a_loader(const struct kernel *kernel)
 {
 	vec_each(file, &kernel->files) {
@@ -92,6 +95,9 @@ bool kernel_falls_short(const struct kernel *kernel, struct error *why)
 			return fail(why, ENOTSUP, "%s %s", probe->public->text, shortcoming);
 		count++;
 	}
+	if (kernel->uprobes.count > MOST_SITES)
+		return fail(why, ENOTSUP, "the kernel is slow to take %zu sites",
+			    kernel->uprobes.count);
 	vec_each(uprobe, &kernel->uprobes)
 		if ((*uprobe)->is_inexact)
 			return fail(why, ENOTSUP, "it cannot %s %s",

@@ -69,27 +69,48 @@ static bool takes_long_nop(void *context)
 	return kernel->takes_long_nop == VERDICT_YES;
 }
 
+/* A long nop may be padding after a label, where every branch would count as a hit. */
+static bool is_reached_only_from_before(struct kernel *kernel, struct probed_file *file,
+					uint64_t link_address)
+{
+	const char *reason;
+
+	if (!kernel->decoder && decoder_new(&kernel->decoder, NULL) < 0)
+		return false;
+	file->shapes.object = file->object;
+	file->shapes.decoder = kernel->decoder;
+
+	const struct shape *shape = shapes_at(&file->shapes, link_address, &reason);
+
+	return shape && !shape->unsure && !landings_have(&file->shapes.landings, link_address);
+}
+
 /* The kernel refuses in silence if the file is not mapped yet, so look first. */
-static bool place(struct kernel *kernel, struct uprobe *uprobe)
+static bool place(struct kernel *kernel, struct probed_file *file, struct uprobe *uprobe)
 {
 	const struct site *site = &uprobe->known->site;
 	struct long_nop_test test = {takes_long_nop, kernel};
 	size_t size = 0;
-	const uint8_t *code = object_bytes(uprobe->file->object, site->link_address, &size);
-	const struct segment *segment = object_segment_at(uprobe->file->object, site->link_address);
-	const char *refusal = !code || !segment ? "the file does not hold its code"
-			      : segment->writable
-				      ? "the kernel does not probe writable code"
-				      : uprobe_refusal(code, size, site->link_address, &test);
+	const uint8_t *code = object_bytes(file->object, site->link_address, &size);
+	const struct segment *segment = object_segment_at(file->object, site->link_address);
+	const char *refusal =
+		"the kernel probes only code that the file holds and that is read-only";
 	char reason[200];
 
+	if (code && segment && !segment->writable)
+		refusal = uprobe_refusal(code, size, site->link_address, &test);
 	if (refusal) {
 		snprintf(reason, sizeof(reason), "%s; use the jump backend", refusal);
 		uprobe->is_inexact = true;
 		refuse(kernel, uprobe, reason);
 		return false;
 	}
-	uprobe->shift = uprobe_shift(code, size, site->link_address, &test);
+	/* Only a marker moves: sites of other kinds may be neighbours, and keep their order. */
+	if (probe_is_marker(uprobe->known->probe->parsed))
+		uprobe->shift = uprobe_shift(code, size, site->link_address, &test);
+	if (uprobe->shift && !patch_room_at_marker(code, size) &&
+	    !is_reached_only_from_before(kernel, file, site->link_address + uprobe->shift))
+		uprobe->shift = 0;
 	uprobe->file_offset = site->file_offset + uprobe->shift;
 	return true;
 }
@@ -165,7 +186,7 @@ static bool prepare(struct kernel *kernel, struct kernel_probe *probe, struct pr
 		probe->needs_monitor = uprobe->needs_monitor = true;
 		return true;
 	}
-	if (!place(kernel, uprobe))
+	if (!place(kernel, file, uprobe))
 		return true;
 	choose_counter(kernel, uprobe);
 	if (raise_only)
