@@ -214,7 +214,9 @@ static int note_choice(struct passage *p, struct inbox *inbox)
 	uint64_t chosen = p->own[0].value.u64 - load_bias;
 	struct map *choices = &p->process->choices;
 
-	if (!map_get(choices, choice_key(p->site, chosen)) && !is_candidate(p->site, chosen))
+	/* Some resolvers only run for their effects, and choose nothing. */
+	if (p->own[0].value.u64 && !map_get(choices, choice_key(p->site, chosen)) &&
+	    !is_candidate(p->site, chosen))
 		inbox_warn(inbox, p->event->pid,
 			   "%s is not traced: it is an IFUNC that chose code at 0x%" PRIx64
 			   ", which is not among its implementations in %s",

@@ -117,6 +117,15 @@ class Install(harness.Case):
     def test_cxx_with_the_shared_library(self):
         self.check_consumer(harness.need("g++"), ["-x", "c++", "-std=c++11"], self.shared())
 
+    def test_the_example_counts(self):
+        program = self.dir / "count"
+        run(setting("CMAKE_C_COMPILER"), *STRICT, *sanitizers(), harness.SOURCE / "examples/count.c",
+            "-o", program, *pkg_config("--cflags"), *self.shared())
+        target = harness.build("filtered.c")
+        self.assertEqual(self.call([program, "test:flood", target, "flood"]).stdout,
+                         "20000 hits, 0 lost\n")
+        self.assertIn("test:flood", self.call([program, "test:flod", target, "flood"], 1).stderr)
+
     def test_the_static_library(self):
         libraries = pkg_config("--static", "--libs")
         # A sanitized program cannot be wholly static.
