@@ -277,6 +277,14 @@ int arena_add_body(struct space *space, struct injection *injection, const struc
 			   err);
 }
 
+void arena_need_routines(struct space *space, struct injection *injection)
+{
+	const struct patch *first = space->armed.patches.items;
+
+	if (!space->arena.chunks.count && space->armed.patches.count && !space->no_jumps[0])
+		add_chunk(space, injection, &(struct code_range){first->start, first->end}, NULL);
+}
+
 void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture)
 {
 	struct chunk *chunk = arena_chunk(arena, gate);

@@ -48,6 +48,9 @@ void arena_adopt(struct space *space);
 int arena_add_body(struct space *space, struct injection *injection, const struct code_range *code,
 		   size_t capture_room, struct moved *moved, struct error *err);
 
+/* Makes sure that there is a chunk, for its resident routines, if one can be had. */
+void arena_need_routines(struct space *space, struct injection *injection);
+
 /* Whether a mapping with this path is a chunk, ours or not. */
 bool arena_is_named(const char *path);
 

@@ -148,6 +148,7 @@ void arm(struct space *space, bool rebuild)
 		module->armed = true;
 		module->fresh = false;
 	}
+	arena_need_routines(space, &injection);
 	injection_end(&injection);
 	vec_sort(&armed->captures, compare_captures);
 	if (armed->bindings.count && rings_publish(space, &err) < 0)

@@ -45,6 +45,17 @@ static bool clone_flags(struct thread *thread, uint64_t *flags)
 	}
 }
 
+/* For a call that cannot be read, such as a 32-bit program's. */
+static uint64_t guess_flags(const struct thread *parent, pid_t child, int event)
+{
+	struct status status;
+
+	if (status_read(child, &status, NULL) == 0 && status.pid != child)
+		return CLONE_THREAD | CLONE_VM;
+	return (event == PTRACE_EVENT_VFORK ? CLONE_VFORK : 0U) |
+	       (share_memory(parent->tid, child) ? CLONE_VM : 0U);
+}
+
 static void take_stray(struct monitor *monitor, pid_t tid)
 {
 	vec_each(stray, &monitor->strays)
@@ -114,12 +125,13 @@ void family_on_clone(struct thread *parent)
 	/* A SIGKILL moves it on to its exit event, which has another message, and finds the child.
 	 */
 	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
-	    !clone_flags(parent, &flags) ||
 	    ptrace(PTRACE_GETSIGINFO, parent->tid, NULL, &stop) < 0 ||
 	    stop.si_code >> 8 == PTRACE_EVENT_EXIT) {
 		parent->state = THREAD_RUNNING;
 		return;
 	}
+	if (!clone_flags(parent, &flags))
+		flags = guess_flags(parent, (pid_t)tid, stop.si_code >> 8);
 	rings_update_thread(parent);
 
 	struct thread *child = adopt(parent, (pid_t)tid, flags);

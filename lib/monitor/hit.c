@@ -16,16 +16,25 @@ static uint64_t get_register(void *context, uint16_t number)
 	return registers_value(thread->tid, &thread->registers, number);
 }
 
-/* As the program would, so that a page without access is unreadable here too. */
+/*
+ * The first read does not wait for a userfaultfd, whose server may be waiting for us. The second
+ * heeds the protection of pages, so that one without access is unreadable here as in a trampoline.
+ */
 static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
 {
 	struct thread *thread = context;
-	struct iovec local = {out, size}, remote = {as_pointer(runtime_address), size};
-	ssize_t got = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
+	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)runtime_address);
 
-	if (got < 0 && errno != EFAULT)
-		got = pread(thread->space->memory_fd, out, size, (off_t)runtime_address);
-	return got < 0 ? 0 : (size_t)got;
+	if (present <= 0)
+		return 0;
+
+	struct iovec local = {out, (size_t)present},
+		     remote = {as_pointer(runtime_address), (size_t)present};
+	ssize_t allowed = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
+
+	if (allowed < 0)
+		return errno == EFAULT ? 0 : (size_t)present;
+	return (size_t)allowed;
 }
 
 /* At the top of the stack, or sooner for a thread that has one of the small rings. */

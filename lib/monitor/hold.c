@@ -8,6 +8,7 @@
 #include "monitor/modules.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/transfer.h"
 #include "process/status.h"
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
@@ -67,6 +68,8 @@ static void leave(struct space *space)
 
 		if (thread->state == THREAD_AWAY)
 			continue;
+		if (thread->state == THREAD_PARKED)
+			transfer_continue(thread, 0);
 		thread_flush_registers(thread);
 		ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 		thread_free(thread);

@@ -101,7 +101,8 @@ static int borrow(struct injection *injection, struct error *err)
 	struct space *space = injection->space;
 
 	vec_each(thread, &space->threads)
-		if (!injection->thread && (*thread)->state == THREAD_PARKED)
+		if (!injection->thread && (*thread)->state == THREAD_PARKED &&
+		    !thread_is_kernel_worker(*thread))
 			injection->thread = *thread;
 
 	struct thread *thread = injection->thread;
@@ -167,7 +168,7 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 	bool entered_call = run_to(thread, PTRACE_SYSCALL, false);
 
 	if (!entered_call || !run_to(thread, PTRACE_SYSCALL, false) || !thread_registers(thread)) {
-		error_set(&injection->failure, ESRCH, "the process has died");
+		error_set(&injection->failure, ESRCH, "the process has died, or is frozen");
 		return prepare(injection, err);
 	}
 	registers_system_call(&thread->registers, &call);
@@ -238,7 +239,8 @@ void injection_end(struct injection *injection)
 	struct thread *thread = injection->thread;
 	bool in_stub = injection->entered;
 
-	if (in_stub && !injection->failure.code && run_to(thread, PTRACE_CONT, true)) {
+	if (in_stub && (!injection->failure.code || thread_stop_again(thread)) &&
+	    run_to(thread, PTRACE_CONT, true)) {
 		thread_set_mask(thread, injection->saved_mask);
 		*thread_edit_registers(thread) = injection->saved;
 		thread_flush_registers(thread);

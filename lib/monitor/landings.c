@@ -2,6 +2,7 @@
 
 #include "arch/code.h"
 #include "base/cursor.h"
+#include "object/sequences.h"
 
 #define MOST_CODE (UINT64_C(4) << 30)
 
@@ -89,6 +90,7 @@ int landings_find(struct landings *landings, struct object *object, struct error
 {
 	struct search search = {.landings = landings, .object = object};
 	struct reference_visitor visitor = {on_landing, on_address, &search};
+	struct code_range sequence;
 	size_t count;
 	const struct segment *segments = object_segments(object, &count);
 
@@ -111,6 +113,9 @@ int landings_find(struct landings *landings, struct object *object, struct error
 			code_scan_references(segments[i].bytes, segments[i].file_size,
 					     segments[i].link_address, &visitor);
 	add_jump_tables(&search);
+	/* A sequence's last instruction must not move along with the one after it. */
+	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
+		landings_add(landings, sequence.end);
 	vec_free(&search.addresses);
 	if (search.out_of_memory)
 		return fail_memory(err);

@@ -12,12 +12,28 @@ struct module *modules_find(const struct space *space, uint64_t runtime_address)
 	return NULL;
 }
 
+static bool maps_file_at(const struct maps *maps, const struct mapping *file, uint64_t address,
+			 uint64_t file_offset)
+{
+	const struct mapping *now = maps_find(maps, address);
+
+	return now && now->device == file->device && now->inode == file->inode &&
+	       now->file_offset + (address - now->start) == file_offset;
+}
+
+/* Any segment will do: a program may move its code to huge pages, and our patches with it. */
 static bool is_still_mapped(const struct maps *maps, const struct module *module)
 {
-	const struct mapping *anchor = &module->anchor, *now = maps_find(maps, anchor->start);
+	const struct mapping *anchor = &module->anchor;
+	size_t count = 0;
+	const struct segment *segments =
+		module->file ? object_segments(module->file->object, &count) : NULL;
 
-	return now && now->device == anchor->device && now->inode == anchor->inode &&
-	       now->file_offset + (anchor->start - now->start) == anchor->file_offset;
+	for (size_t i = 0; i < count && maps_find(maps, anchor->start); i++)
+		if (maps_file_at(maps, anchor, module->load_bias + segments[i].link_address,
+				 segments[i].file_offset))
+			return true;
+	return maps_file_at(maps, anchor, anchor->start, anchor->file_offset);
 }
 
 static void forget(struct space *space, const struct module *module)

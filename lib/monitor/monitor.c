@@ -20,7 +20,7 @@
 
 /* A thread that we have just resumed reports at once, unless it is frozen or the machine is stuck.
  */
-#define STEP_TIMEOUT (30 * NS_PER_SECOND)
+#define STEP_TIMEOUT (10 * NS_PER_SECOND)
 
 /* Busy targets must not keep the host from being heard. */
 #define REPORTS_PER_TURN 64
@@ -70,6 +70,14 @@ void monitor_defer(struct monitor *monitor, pid_t tid, int status)
 		monitor->channel.failure = -ENOMEM;
 }
 
+static void take_order_to_end(struct monitor *monitor, uint32_t signal)
+{
+	if (!monitor->stopping)
+		monitor_warn(monitor, 0,
+			     "tracing has ended early, because the monitor got signal %u", signal);
+	monitor->orphaned = true;
+}
+
 static void read_signals(struct monitor *monitor)
 {
 	struct signalfd_siginfo signals[4];
@@ -77,7 +85,7 @@ static void read_signals(struct monitor *monitor)
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++)
 		if (signals[i].ssi_signo != SIGCHLD)
-			requests_abandon(monitor);
+			take_order_to_end(monitor, signals[i].ssi_signo);
 }
 
 static int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline)
@@ -125,7 +133,7 @@ bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status)
 		if (got < 0 || poll_until(&signals, 1, deadline) == 0)
 			return false;
 		if (read(monitor->signal_fd, &info, sizeof(info)) > 0 && info.ssi_signo != SIGCHLD)
-			monitor->orphaned = true;
+			take_order_to_end(monitor, info.ssi_signo);
 		monitor->may_have_reports = true;
 	}
 	return false;

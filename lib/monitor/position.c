@@ -1,5 +1,7 @@
 #include "monitor/position.h"
 
+#include "arch/transfer.h"
+
 /* A handler that is deeper than this below its signal frame is not seen. */
 #define MOST_STACK ((size_t)1 << 20)
 #define MOST_STACKS 4
@@ -40,6 +42,17 @@ enum doorbell_state position_doorbell(struct thread *thread)
 	    !in_resident(thread->space, registers_pc(&thread->registers), &offset))
 		return DOORBELL_NONE;
 	return resident_doorbell(&thread->registers, offset);
+}
+
+void position_leave_transfer(struct thread *thread)
+{
+	struct memory memory = space_memory(thread->space);
+	uint64_t offset;
+
+	if (thread_registers(thread) &&
+	    in_resident(thread->space, registers_pc(&thread->registers), &offset) &&
+	    transfer_is_at(offset))
+		transfer_leave(thread_edit_registers(thread), offset, &memory);
 }
 
 static bool leave_capture(struct thread *thread, bool *passed)
@@ -88,6 +101,7 @@ enum whereabouts position_surface(struct thread *thread, bool *passed)
 	*passed = false;
 	if (!thread_registers(thread))
 		return IN_PROGRAM;
+	position_leave_transfer(thread);
 
 	uint64_t pc = registers_pc(&thread->registers);
 

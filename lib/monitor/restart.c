@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "monitor/position.h"
+
 #define URING_EXTENDED_ARGUMENT (1U << 3)
 #define URING_OTHER_TIMERS (3U << 5)
 #define NO_TIMEOUT UINT64_MAX
@@ -70,8 +72,7 @@ static uint64_t read_timespec(const struct space *space, uint64_t address)
 
 static uint64_t socket_timeout(const struct thread *thread, uint64_t fd, int option)
 {
-	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, thread->process->pid, 0);
-	AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, (int)fd, 0);
+	AUTO_CLOSE int copy = thread_copy_fd(thread, (int)fd);
 	struct timeval time;
 	socklen_t size = sizeof(time);
 
@@ -117,6 +118,7 @@ void restart_after_interruption(struct thread *thread)
 
 	if (!thread_registers(thread))
 		return;
+	position_leave_transfer(thread);
 	registers_system_call(&thread->registers, &call);
 	for (size_t i = 0; call.result == -EINTR && i < ARRAY_SIZE(restartable); i++)
 		if (restartable[i].number == call.number)

@@ -60,8 +60,8 @@ struct region_thread *rings_entry(const struct thread *thread)
 
 static bool can_run(const struct thread *thread)
 {
-	return thread->state != THREAD_VFORKING && thread->state != THREAD_AWAY &&
-	       thread->state != THREAD_EXITING;
+	return !thread->is_worker && thread->state != THREAD_VFORKING &&
+	       thread->state != THREAD_AWAY && thread->state != THREAD_EXITING;
 }
 
 static void set_key(const struct thread *thread, uint64_t key)
@@ -134,6 +134,7 @@ void rings_update_thread(struct thread *thread)
 		thread->thread_pointer = capture_sees_thread_pointer()
 						 ? registers_thread_pointer(&thread->registers)
 						 : 0;
+	thread->is_worker |= stopped && thread_is_kernel_worker(thread);
 	if (!thread->entry)
 		add_entry(thread);
 	update_keys(thread->space, thread->thread_pointer);
@@ -319,10 +320,14 @@ int rings_publish(struct space *space, struct error *err)
 void rings_unshare(struct space *space, struct injection *injection)
 {
 	struct rings *rings = &space->rings;
+	struct error err;
 
-	if (rings->target_address)
-		INJECT(injection, NULL, munmap, rings->target_address,
-		       geometry_size(&rings->region.geometry));
+	if (rings->target_address &&
+	    INJECT(injection, &err, munmap, rings->target_address,
+		   geometry_size(&rings->region.geometry)) < 0 &&
+	    err.code != ESRCH)
+		monitor_warn(space->monitor, space_pid(space),
+			     "the rings stay mapped, empty and inert: %s", err.text);
 	if (rings->link)
 		INJECT(injection, NULL, munmap, rings->link, page_size());
 	rings->target_address = rings->link = 0;

@@ -1,7 +1,9 @@
 #include "monitor/seccomp.h"
 
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 
 #include "process/status.h"
 
@@ -20,6 +22,16 @@ static bool read_filter(struct seccomp_policy *policy, pid_t tid, uint32_t index
 	return true;
 }
 
+static bool is_in_our_container(pid_t tid)
+{
+	struct stat ours, theirs;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", tid);
+	return stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 &&
+	       ours.st_ino == theirs.st_ino;
+}
+
 void seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters)
 {
 	struct status status;
@@ -32,7 +44,7 @@ void seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters
 	/* As many as ours are taken for the container's, which let the monitor do the same things.
 	 */
 	if (status.seccomp_mode == SECCOMP_MODE_DISABLED ||
-	    (own_filters && status.seccomp_filters == own_filters))
+	    (own_filters && status.seccomp_filters == own_filters && is_in_our_container(tid)))
 		return;
 	while (read_filter(policy, tid, (uint32_t)policy->filters.count))
 		continue;

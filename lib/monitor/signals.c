@@ -10,6 +10,7 @@
 #include "monitor/restart.h"
 #include "process/status.h"
 
+#define RETRY_PATIENCE 64
 #define CANCEL_SIGNAL 32 /* glibc's */
 
 /* The thread is surfaced, and at the site. */
@@ -25,14 +26,24 @@ static void finish_hit(struct thread *thread)
 		hit_postpone(thread);
 }
 
+static void deliver(struct thread *thread, const siginfo_t *info, bool passed);
+
 static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 {
 	uint64_t pc = registers_pc(&thread->registers), site = pc - patch_sizes()->trap_skip;
 	const struct patch *patch = space_patch(thread->space, site);
 
-	if (info->si_signo != SIGTRAP || !trap_is_breakpoint(info->si_code) || !patch ||
-	    patch->is_jump || patch->start != site)
+	if (info->si_signo != SIGTRAP || !patch || patch->is_jump || patch->start != site)
 		return false;
+	/* A SIGTRAP of the program's that is pending swallows ours. The pc shows it, if it is
+	 * inside. */
+	if (!trap_is_breakpoint(info->si_code)) {
+		if (pc >= patch->end)
+			return false;
+		registers_set_pc(thread_edit_registers(thread), site);
+		deliver(thread, info, hit_record(thread, space_spot(thread->space, site)));
+		return true;
+	}
 
 	/* After a no-op the thread is where it should be already, which saves a system call. */
 	const struct spot *spot = space_spot(thread->space, site);
@@ -47,6 +58,25 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 		thread->registers_changed = false;
 	thread_resume(thread, 0);
 	return true;
+}
+
+static bool is_entry(const struct space *space, const struct spot *spot)
+{
+	return spot && spot->binding_count &&
+	       space->armed.bindings.items[spot->first_binding]->site.flow.role < ROLE_HIT;
+}
+
+/* A call is one entry, however often its first instruction is tried. */
+void signals_on_system_call(struct thread *thread)
+{
+	struct retry *retry = &thread->retry;
+
+	retry->patience--;
+	if (registers_pc(&thread->registers) == retry->pc &&
+	    registers_sp(&thread->registers) == retry->sp) {
+		retry->patience = 0;
+		position_place(thread, true);
+	}
 }
 
 /*
@@ -69,6 +99,9 @@ static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved
 		thread_resume(thread, 0);
 		return;
 	}
+	if (passed && is_entry(space, space_spot(space, pc)))
+		thread->retry =
+			(struct retry){pc, registers_sp(&thread->registers), RETRY_PATIENCE};
 	if (info->si_addr == as_pointer(moved_pc)) {
 		info->si_addr = as_pointer(pc);
 		ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, info);

@@ -6,3 +6,6 @@
 
 /* Resumes or parks the thread. */
 void signals_handle(struct thread *thread, int signal);
+
+/* At a system-call stop, while the thread's `retry` has patience. */
+void signals_on_system_call(struct thread *thread);

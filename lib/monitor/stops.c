@@ -21,6 +21,8 @@ static void on_system_call(struct thread *thread)
 		    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info) > 0 &&
 		    info.op == PTRACE_SYSCALL_INFO_EXIT)
 			restart_on_system_call_exit(thread, &call);
+		if (thread->retry.patience)
+			signals_on_system_call(thread);
 		if (thread->loading || thread->space->loader.silent)
 			loader_on_system_call(thread, &call);
 	}

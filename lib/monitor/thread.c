@@ -1,10 +1,12 @@
 #include "monitor/thread.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "monitor/position.h"
 #include "monitor/rings.h"
+#include "monitor/transfer.h"
 #include "process/status.h"
 
 struct process *process_new(struct monitor *monitor, pid_t pid)
@@ -108,6 +110,19 @@ void thread_set_mask(const struct thread *thread, uint64_t mask)
 	ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask);
 }
 
+int thread_copy_fd(const struct thread *thread, int fd)
+{
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, thread->process->pid, 0);
+
+	return (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+}
+
+bool thread_is_kernel_worker(struct thread *thread)
+{
+	return thread_registers(thread) && !registers_pc(&thread->registers) &&
+	       !registers_sp(&thread->registers);
+}
+
 bool signal_is_fault(const siginfo_t *info)
 {
 	int signal = info->si_signo;
@@ -143,7 +158,8 @@ static bool has_signal_of_ours(struct thread *thread)
 			int signal = queued[i].si_signo;
 
 			if (!(mask & signal_bit(signal)) &&
-			    (signal_is_fault(&queued[i]) || (rang && signal == DOORBELL_SIGNAL)))
+			    (signal == SIGTRAP || signal_is_fault(&queued[i]) ||
+			     (rang && signal == DOORBELL_SIGNAL)))
 				return true;
 		}
 	}
@@ -152,10 +168,13 @@ static bool has_signal_of_ours(struct thread *thread)
 
 void thread_resume(struct thread *thread, int signal)
 {
-	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline;
+	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline ||
+		       thread->retry.patience;
 	int request = watched ? PTRACE_SYSCALL : PTRACE_CONT;
 	bool holding = thread->space->holding;
 
+	if (thread->in_signal_code && (!holding || signal))
+		transfer_continue(thread, signal);
 	thread_flush_registers(thread);
 	if (holding && !signal && thread->in_signal_code) {
 		if (!has_signal_of_ours(thread)) {
@@ -171,19 +190,11 @@ void thread_resume(struct thread *thread, int signal)
 	ptrace((enum __ptrace_request)request, thread->tid, NULL, as_pointer((uint64_t)signal));
 }
 
-bool thread_run(struct thread *thread, int request, int signal, int *status)
+static bool await_stop(struct thread *thread, int *status)
 {
 	struct monitor *monitor = thread->space->monitor;
 
-	thread_flush_registers(thread);
-	thread->state = THREAD_RUNNING;
-	/* One that was killed while stopped may be at its exit event, which we may have seen. */
-	vec_each(report, &monitor->backlog)
-		if (report->tid == thread->tid)
-			return false;
-	if (ptrace((enum __ptrace_request)request, thread->tid, NULL,
-		   as_pointer((uint64_t)signal)) < 0 ||
-	    !monitor_wait_for(monitor, thread->tid, status))
+	if (!monitor_wait_for(monitor, thread->tid, status))
 		return false;
 	if (!WIFSTOPPED(*status) || *status >> 16 == PTRACE_EVENT_EXIT) {
 		monitor_defer(monitor, thread->tid, *status);
@@ -191,4 +202,27 @@ bool thread_run(struct thread *thread, int request, int signal, int *status)
 	}
 	thread_stopped(thread, *status);
 	return true;
+}
+
+bool thread_run(struct thread *thread, int request, int signal, int *status)
+{
+	thread_flush_registers(thread);
+	/* One that was killed while stopped may be at its exit event, which we may have seen. */
+	if (thread->state == THREAD_EXITING)
+		return false;
+	thread->state = THREAD_RUNNING;
+	vec_each(report, &thread->space->monitor->backlog)
+		if (report->tid == thread->tid)
+			return false;
+	return ptrace((enum __ptrace_request)request, thread->tid, NULL,
+		      as_pointer((uint64_t)signal)) == 0 &&
+	       await_stop(thread, status);
+}
+
+bool thread_stop_again(struct thread *thread)
+{
+	int status;
+
+	thread_interrupt(thread);
+	return thread->state == THREAD_RUNNING && await_stop(thread, &status);
 }

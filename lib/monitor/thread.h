@@ -31,6 +31,12 @@ struct timed_wait {
 	uint64_t deadline; /* 0 if there is no such wait */
 };
 
+/* A fault whose handler may return to try a function's first instruction again. */
+struct retry {
+	uint64_t pc, sp;
+	unsigned int patience; /* system-call stops left in which to see that; 0 if there is none */
+};
+
 struct thread {
 	pid_t tid;
 	struct process *process;
@@ -49,6 +55,8 @@ struct thread {
 	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
 	bool mapped_code; /* and has mapped some since the last scan */
 	struct timed_wait wait;
+	struct retry retry;
+	bool is_worker;
 	uint64_t wake_at;
 	pid_t vfork_parent;
 
@@ -78,6 +86,12 @@ void thread_flush_registers(struct thread *thread);
 bool thread_get_mask(const struct thread *thread, uint64_t *mask);
 void thread_set_mask(const struct thread *thread, uint64_t mask);
 
+/* A copy of one of its descriptors, or -1. */
+int thread_copy_fd(const struct thread *thread, int fd);
+
+/* io_uring's threads stop like any other, but never run the program's code. */
+bool thread_is_kernel_worker(struct thread *thread);
+
 static inline uint64_t signal_bit(int signal)
 {
 	return UINT64_C(1) << (signal - 1);
@@ -96,3 +110,6 @@ void thread_resume(struct thread *thread, int signal);
 
 /* Resumes it with this ptrace request and waits for its next stop. False if it is dying. */
 bool thread_run(struct thread *thread, int request, int signal, int *status);
+
+/* After that has failed: stops a thread that is only frozen. */
+bool thread_stop_again(struct thread *thread);

@@ -73,8 +73,8 @@ static bool is_free(const struct search *s, uint64_t start, uint64_t end)
 	for (size_t i = s->rules->taken.count; i-- > 0;) {
 		const struct code_range *taken = &s->rules->taken.items[i];
 
-		if (taken->start < s->shape->range.start)
-			break; /* an earlier function's, like all before it */
+		if (taken->end + 4 * (uint64_t)patch_sizes()->hop_reach < start)
+			break; /* they are in order, but for the reach of a hop */
 		if (taken->start < end && start < taken->end)
 			return false;
 	}
@@ -155,14 +155,14 @@ static const char *try_around(const struct search *s, struct window *out)
 	return reason;
 }
 
-static bool find_hop(const struct search *s, struct window *window)
+static bool find_hop_in(const struct search *s, struct window *window)
 {
 	const struct patch_sizes *sizes = patch_sizes();
 	uint8_t code[PATCH_MAX];
-	size_t index = s->site;
-
-	while (index > 0 && start_of(s, index) + 2 * (uint64_t)sizes->hop_reach > window->start)
-		index--;
+	size_t index =
+		shape_step_at(s->shape, MAX(s->shape->range.start + 2 * (uint64_t)sizes->hop_reach,
+					    window->start) -
+						2 * (uint64_t)sizes->hop_reach);
 	for (;
 	     index < s->shape->steps.count && start_of(s, index) < window->start + sizes->hop_reach;
 	     index++) {
@@ -175,6 +175,24 @@ static bool find_hop(const struct search *s, struct window *window)
 			    (end <= window->start || window->hop >= window->start + sizes->hop))
 				return true;
 		}
+	}
+	return false;
+}
+
+/* In the function's own padding, or else in that of the functions around it. */
+static bool find_hop(struct shapes *shapes, const struct search *s, struct window *window)
+{
+	uint64_t reach = patch_sizes()->hop_reach;
+	struct search around = *s;
+	const char *reason;
+
+	if (find_hop_in(s, window))
+		return true;
+	for (uint64_t at = window->start - MIN(window->start, reach); at < window->start + reach;) {
+		around.shape = shapes_at(shapes, at, &reason);
+		if (around.shape && around.shape != s->shape && find_hop_in(&around, window))
+			return true;
+		at = around.shape ? MAX(around.shape->range.end, at + 1) : at + 1;
 	}
 	return false;
 }
@@ -222,7 +240,7 @@ const char *window_find(struct shapes *shapes, const struct window_rules *rules,
 		if (!reason)
 			return NULL;
 		s.size = patch_sizes()->hop;
-		if (s.size && !try_around(&s, out) && find_hop(&s, out))
+		if (s.size && !try_around(&s, out) && find_hop(shapes, &s, out))
 			return NULL;
 	}
 	return reason;

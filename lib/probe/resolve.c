@@ -1,4 +1,5 @@
 /* From a probe of any kind to its sites. */
+#include "object/sequences.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
 #include "probe/functions.h"
@@ -84,6 +85,20 @@ static int resolve_places(const struct probe *probe, struct object *object, stru
 	return result;
 }
 
+static int refuse_in_sequences(struct object *object, struct site *sites, size_t count,
+			       struct error *err)
+{
+	struct code_range sequence;
+
+	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
+		for (size_t i = 0; i < count; i++)
+			if (!sites[i].refusal && code_range_has(&sequence, sites[i].link_address) &&
+			    !(sites[i].refusal = strdup("it is inside a restartable sequence, "
+							"which a probe would break")))
+				return fail_memory(err);
+	return 0;
+}
+
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err)
 {
@@ -96,6 +111,9 @@ int probe_resolve(const struct probe *probe, struct object *object, struct sites
 			     ? resolve_places(probe, object, out, err)
 			     : resolve_code(probe, object, out, err);
 
+	if (result == 0 && out->count > old_count)
+		result = refuse_in_sequences(object, out->items + old_count, out->count - old_count,
+					     err);
 	while (result < 0 && out->count > old_count)
 		site_free(&out->items[--out->count]);
 	return result;

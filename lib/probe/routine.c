@@ -1,5 +1,6 @@
 #include "probe/routine.h"
 
+#include "base/cursor.h"
 #include "object/flow.h"
 
 #define GO_CHECK_LENGTH 8   /* instructions in Go's check for room on the stack, at most */
@@ -8,6 +9,8 @@
 struct reading {
 	struct routines *routines;
 	struct routine *routine;
+	VEC(uint64_t) addresses; /* that the code has taken since its last indirect jump: tables,
+				    perhaps */
 	bool out_of_memory;
 };
 
@@ -171,16 +174,63 @@ static void follow(struct reading *r, const struct instruction *instruction, uin
 	}
 }
 
+/* In a stripped file, a cold case is known by starting with the frame that the switch has. */
+static bool is_cold_case(const struct reading *r, uint64_t jump, uint64_t target,
+			 struct code_range *range)
+{
+	struct fetch frame = frame_at(r, jump), there = frame_at(r, target);
+	struct code_range own;
+	const char *name, *own_name;
+
+	if (!range_around(r->routines->object, target, range, &name) ||
+	    !range_around(r->routines->object, r->routine->start, &own, &own_name))
+		return false;
+	if (*name)
+		return strncmp(name, own_name, strlen(own_name)) == 0 &&
+		       strncmp(name + strlen(own_name), ".cold", strlen(".cold")) == 0;
+	return has_live_frame(r, range->start) && fetch_equal(&frame, &there);
+}
+
+/* A cold part may have no other way in than a jump table, which holds addresses or distances. */
+static void follow_table(struct reading *r, uint64_t jump, uint64_t table, size_t entry_size)
+{
+	struct routine *routine = r->routine;
+	size_t size = 0;
+	const uint8_t *bytes = object_bytes(r->routines->object, table, &size);
+	struct cursor entries = cursor_over(bytes, bytes ? size : 0, HOST_BIG_ENDIAN);
+	struct code_range range;
+
+	for (;;) {
+		uint64_t target = (uint64_t)cursor_signed(&entries, entry_size) +
+				  (entry_size == sizeof(uint64_t) ? 0 : table);
+
+		if (entries.failed)
+			return;
+		if (is_own(routine, target) ||
+		    target == routine->parts[0].end) /* an unreachable case */
+			continue;
+		if (routine->part_count == FLOW_MAX_PARTS || !is_cold_case(r, jump, target, &range))
+			return;
+		routine->parts[routine->part_count++] = range;
+	}
+}
+
 /* With its frame in place it is a switch. Otherwise only the address that it goes to can tell. */
 static void follow_indirect(struct reading *r, const struct instruction *instruction)
 {
 	struct way way = {.kind = WAY_BEYOND};
 
-	if (has_live_frame(r, instruction->address))
-		return;
 	if (flow_jump_target(instruction, &way.guard_value))
 		way.guard = GUARD_OUTSIDE;
-	add_way(r, instruction, way);
+	if (way.guard && way.guard_value.base == FETCH_NO_REGISTER)
+		follow_table(r, instruction->address, (uint64_t)way.guard_value.offset,
+			     sizeof(uint64_t));
+	else if (way.guard)
+		vec_each(table, &r->addresses)
+			follow_table(r, instruction->address, *table, sizeof(int32_t));
+	r->addresses.count = 0;
+	if (!has_live_frame(r, instruction->address))
+		add_way(r, instruction, way);
 }
 
 /* Hand-written code can run on into the next function. A last call is to one that never returns. */
@@ -207,6 +257,8 @@ static void read_part(struct reading *r, struct code_range part)
 			r->routine->problem = "it has bytes that cannot be decoded";
 			return;
 		}
+		if (instruction.reference && flow_address_read(&instruction))
+			r->out_of_memory |= !vec_push(&r->addresses, instruction.reference);
 		if (instruction.kind == INSTRUCTION_RETURN)
 			add_way(r, &instruction, (struct way){.kind = WAY_RETURN});
 		else if (instruction.kind == INSTRUCTION_JUMP)
@@ -249,7 +301,7 @@ static void routine_free(struct routine *routine)
 
 const struct routine *routines_get(struct routines *routines, uint64_t start, uint64_t size)
 {
-	struct reading r = {routines, map_get(&routines->all, start), false};
+	struct reading r = {.routines = routines, .routine = map_get(&routines->all, start)};
 
 	if (r.routine)
 		return r.routine;
@@ -258,6 +310,7 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 		return NULL;
 	*r.routine = (struct routine){.start = start, .entry = start};
 	read_routine(&r, size);
+	vec_free(&r.addresses);
 	if (!r.out_of_memory && map_put(&routines->all, start, r.routine))
 		return r.routine;
 	routine_free(r.routine);

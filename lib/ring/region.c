@@ -118,7 +118,7 @@ int region_create(struct region *region, int fd, const struct geometry *geometry
 
 	int result = region_map(region, fd, geometry, err);
 
-	if (result < 0)
+	if (result < 0 || !region->header)
 		return result;
 	region->header->ring_count = geometry->ring_count;
 	for (uint32_t i = 0; i < geometry->ring_count; i++) {
@@ -133,6 +133,11 @@ int region_create(struct region *region, int fd, const struct geometry *geometry
 void *region_private_page(const struct region *region)
 {
 	return (uint8_t *)region->header - page_size();
+}
+
+void region_discard(const struct region *region)
+{
+	madvise(region->header, geometry_size(&region->geometry), MADV_REMOVE);
 }
 
 void region_unmap(struct region *region)

@@ -35,5 +35,8 @@ int region_create(struct region *region, int fd, const struct geometry *geometry
 int region_map(struct region *region, int fd, const struct geometry *geometry, struct error *err);
 void region_unmap(struct region *region);
 
+/* Frees its memory, even if a target still maps it. */
+void region_discard(const struct region *region);
+
 /* One private page lies just before the header, for data at a fixed distance from it. */
 void *region_private_page(const struct region *region);

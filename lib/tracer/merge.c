@@ -63,6 +63,8 @@ static void end_round(struct merge *merge)
 		if (!merge->warned_of_damage && is_damaged(feed))
 			note_damage(merge, feed->pid);
 		if (feed->finished) {
+			if (feed->ended)
+				region_discard(&feed->reader.region);
 			vec_remove_unordered(&inbox->feeds, i);
 			feed_free(feed);
 		}

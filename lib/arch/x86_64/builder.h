@@ -20,6 +20,11 @@ struct builder {
 	size_t fault_count;
 };
 
+static inline uint64_t offset_of_routine(const uint8_t *routine)
+{
+	return (uintptr_t)routine - (uintptr_t)resident_start;
+}
+
 static inline struct operand_x86 in_frame(size_t offset)
 {
 	return at(RSP, (int32_t)offset);

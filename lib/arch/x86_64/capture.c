@@ -20,11 +20,6 @@ enum mark {
 /* No field needs more code than this, nor does the rest of a capture. */
 #define CODE_PER_FIELD ((size_t)4096)
 
-static uint64_t offset_of_routine(const uint8_t *routine)
-{
-	return (uintptr_t)routine - (uintptr_t)resident_start;
-}
-
 const uint8_t *resident_code(size_t *size)
 {
 	*size = offset_of_routine(resident_end);

@@ -54,6 +54,27 @@ resident_\name:
 label start
 
 /*
+ * Makes a system call for the rest of a transfer. It comes first and must not change, as a thread
+ * can still be in it when a later attach writes these routines anew.
+ */
+label transfer
+	syscall
+label transfer_returned
+	mov %rax, %r11
+	sar $63, %r11
+	not %r11
+	and %rax, %r11				/* an error adds nothing */
+	add TRANSFER_DONE(%rsp), %r11
+label transfer_summed
+	mov %r11, %rax
+	mov TRANSFER_BUFFER(%rsp), %rsi
+	mov TRANSFER_LENGTH(%rsp), %rdx
+	mov TRANSFER_RETURN(%rsp), %rcx
+	lea TRANSFER_SIZE(%rsp), %rsp
+label transfer_last
+	jmp *%rcx
+
+/*
  * Finds the thread's ring and makes room for NEEDED bytes. Returns with the ring in %r10 and 0 in
  * %rax, or with a counter in %rax that the caller adds the dropped records to.
  */
@@ -378,13 +399,18 @@ label doorbell_masked
 	mov $__NR_tgkill, %eax
 	syscall
 label doorbell_rung
+	mov %rax, %r8
 	mov $SIG_SETMASK, %edi
 	lea FRAME_TICKS(%rsp), %rsi
 	xor %edx, %edx
 	mov $__NR_rt_sigprocmask, %eax
 	syscall
 label doorbell_end
-	jmp *%r9
+	/* If a seccomp filter has refused the signal, a trap is the only way left. */
+	test %r8, %r8
+	jz 1f
+	int3
+1:	jmp *%r9
 
 	.balign 8
 .Lmultiplier:
