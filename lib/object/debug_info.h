@@ -8,8 +8,9 @@
 #include "object/names.h"
 #include "object/variables.h"
 
-#define DIE_MAX_DEPTH 64 /* of any nesting or chain of references, which damage can make endless \
-			  */
+#define DIE_MAX_DEPTH                                                              \
+	64 /* of any nesting or chain of references, which damage can make endless \
+	    */
 
 enum compiler {
 	COMPILER_OTHER,
@@ -98,6 +99,7 @@ bool die_child_towards(Dwarf_Die *parent, Dwarf_Off offset, Dwarf_Die *out);
 void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), void *context);
 
 /* These look through abstract origins and specifications. */
+bool die_expression(Dwarf_Die *die, unsigned int attribute, Dwarf_Attribute *out);
 bool die_flag(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 bool die_type(Dwarf_Die *die, Dwarf_Die *out); /* false for void; `out` may be `die` */

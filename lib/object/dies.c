@@ -48,6 +48,17 @@ void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), v
 	}
 }
 
+bool die_expression(Dwarf_Die *die, unsigned int attribute, Dwarf_Attribute *out)
+{
+	if (!dwarf_attr_integrate(die, attribute, out))
+		return false;
+	/* Go writes blocks, which libdw refuses since DWARF 4. A short one has the same bytes. */
+	if (out->form == DW_FORM_block1 && dwarf_formblock(out, &(Dwarf_Block){0}) == 0 &&
+	    *out->valp < 0x80)
+		out->form = DW_FORM_exprloc;
+	return true;
+}
+
 bool die_flag(Dwarf_Die *die, unsigned int attribute)
 {
 	Dwarf_Attribute found;

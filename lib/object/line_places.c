@@ -1,9 +1,13 @@
 /*
  * From a source line to the places where execution enters it. Of the rows that start one of its
- * statements, each function and each inlined copy gets the first, as in a debugger.
+ * statements, each function and each inlined copy gets the first, as in a debugger; and the copies
+ * of that statement too, where they can be told.
  */
+#include "arch/code.h"
 #include "object/debug_info.h"
 #include "object/lines.h"
+
+#define MAX_TRAIL 4096 /* instructions that are followed from one statement */
 
 struct row {
 	uint64_t link_address;
@@ -25,6 +29,7 @@ struct finder {
 	struct object *object;
 	const struct source_line *wanted;
 	struct rows rows;
+	struct decoder *decoder; /* NULL until it is needed */
 	bool failed;
 };
 
@@ -190,6 +195,24 @@ static bool has_wanted_source(struct finder *finder, struct unit *unit)
 	return false;
 }
 
+/* False for a row that only ends a sequence. The line is 0 unless it starts a statement. */
+static bool read_row(Dwarf_Lines *table, size_t index, struct row *out, uint32_t *line)
+{
+	Dwarf_Line *entry = dwarf_onesrcline(table, index);
+	bool is_end, is_statement;
+	int number, column;
+
+	if (dwarf_lineendsequence(entry, &is_end) != 0 || is_end ||
+	    dwarf_lineaddr(entry, &out->link_address) != 0 || dwarf_lineno(entry, &number) != 0 ||
+	    dwarf_linecol(entry, &column) != 0 ||
+	    dwarf_linebeginstatement(entry, &is_statement) != 0)
+		return false;
+	out->column = (uint32_t)column;
+	out->source = dwarf_linesrc(entry, NULL, NULL);
+	*line = is_statement && out->source && number > 0 ? (uint32_t)number : 0;
+	return true;
+}
+
 static void search_unit(struct finder *finder, struct unit *unit)
 {
 	uint64_t wanted = finder->wanted->line;
@@ -200,27 +223,130 @@ static void search_unit(struct finder *finder, struct unit *unit)
 	if (!has_wanted_source(finder, unit) || dwarf_getsrclines(&unit->die, &table, &count) != 0)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *entry = dwarf_onesrcline(table, i);
-		Dwarf_Addr address;
-		bool is_end, is_statement;
-		int line, column;
+		uint64_t before = row.link_address;
+		uint32_t line;
 
-		if (dwarf_lineendsequence(entry, &is_end) != 0 || is_end ||
-		    dwarf_lineaddr(entry, &address) != 0 || dwarf_lineno(entry, &line) != 0 ||
-		    dwarf_linecol(entry, &column) != 0 ||
-		    dwarf_linebeginstatement(entry, &is_statement) != 0)
+		if (!read_row(table, i, &row, &line))
 			continue;
-		row.view = address == row.link_address ? row.view + 1 : 0;
-		row.link_address = address;
-		row.column = (uint32_t)column;
-		row.source = dwarf_linesrc(entry, NULL, NULL);
-		if (!is_statement || line <= 0 || (uint64_t)line < wanted || !row.source)
+		row.view = row.link_address == before ? row.view + 1 : 0;
+		if (line == 0 || line < wanted)
 			continue;
-		if (((uint64_t)line == wanted ||
-		     (row.view == 0 && opens_function(finder, address, row.source))) &&
+		if ((line == wanted ||
+		     (row.view == 0 && opens_function(finder, row.link_address, row.source))) &&
 		    is_wanted_source(finder, unit, row.source))
 			add_row(finder, unit, row);
 	}
+}
+
+static bool is_opening(const struct row *row)
+{
+	return row->subprogram && row->link_address == row->function && row->view == 0 &&
+	       row->frame == dwarf_dieoffset(&row->subprogram->die);
+}
+
+/* ---- Copies of a statement ---- */
+
+enum meeting {
+	MEETS_NOTHING,
+	MEETS_OTHER_LINE,
+	MEETS_ITSELF, /* another statement with its line and its column */
+};
+
+/* The first statement of the same frame at an address, from a view on. */
+static enum meeting meet_at(const struct finder *finder, const struct row *from,
+			    uint64_t link_address, uint32_t first_view)
+{
+	struct row row = {.subprogram = from->subprogram};
+	Dwarf_Lines *table;
+	size_t count;
+
+	if (dwarf_getsrclines(&from->subprogram->unit->die, &table, &count) != 0)
+		return MEETS_ITSELF;
+	for (size_t i = rows_before(table, count, link_address), view = 0; i < count; i++) {
+		uint32_t line;
+
+		if (!read_row(table, i, &row, &line))
+			continue;
+		if (row.link_address != link_address)
+			break;
+		if (view++ < first_view || line == 0 || frame_of(&row, line) != from->frame)
+			continue;
+		if (line != finder->wanted->line)
+			return MEETS_OTHER_LINE;
+		if (row.column == from->column)
+			return link_address == from->link_address && view == from->view + 1
+				       ? MEETS_OTHER_LINE
+				       : MEETS_ITSELF;
+	}
+	return MEETS_NOTHING;
+}
+
+typedef VEC(uint64_t) addresses;
+
+/* False if there is no telling. */
+static bool push_successors(struct finder *finder, uint64_t link_address, addresses *pending)
+{
+	struct instruction next;
+	size_t size;
+	const uint8_t *code = object_bytes(finder->object, link_address, &size);
+
+	if (!code || !decode(finder->decoder, code, size, link_address, &next) ||
+	    !vec_reserve(pending, 2))
+		return false;
+	if (next.kind == INSTRUCTION_BRANCH || next.kind == INSTRUCTION_JUMP)
+		pending->items[pending->count++] = next.target;
+	if (next.kind != INSTRUCTION_JUMP && next.kind != INSTRUCTION_JUMP_INDIRECT &&
+	    next.kind != INSTRUCTION_RETURN && next.kind != INSTRUCTION_HALT)
+		pending->items[pending->count++] = link_address + next.length;
+	return true;
+}
+
+/* Whether execution gets to another line, or returns, before it meets such a statement again. */
+static bool stands_alone(struct finder *finder, const struct row *row)
+{
+	AUTO_VEC addresses pending = {0};
+	AUTO_MAP struct map seen = {0};
+	uint32_t first_view = row->view + 1;
+
+	if (!vec_push(&pending, row->link_address))
+		return false;
+	for (; pending.count > 0; first_view = 0) {
+		uint64_t at = pending.items[--pending.count];
+
+		if (map_get(&seen, at) || subprogram_at(finder->object, at) != row->subprogram)
+			continue;
+
+		enum meeting meeting = meet_at(finder, row, at, first_view);
+
+		if (meeting == MEETS_ITSELF || seen.count == MAX_TRAIL ||
+		    !map_put(&seen, at, finder) ||
+		    (meeting == MEETS_NOTHING && !push_successors(finder, at, &pending)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * When gcc unrolls a loop or threads a jump, it marks each copy of a statement, and one execution
+ * passes just one. The statements of a macro share a column too, but they follow each other.
+ */
+static size_t count_copies(struct finder *finder, const struct row *rows, size_t count)
+{
+	size_t copies = 1;
+
+	while (rows->column && !is_opening(rows) && copies < count &&
+	       rows[copies].column == rows->column)
+		copies++;
+	if (copies == 1)
+		return 1;
+	if (!finder->decoder && decoder_new(&finder->decoder, NULL) < 0) {
+		finder->failed = true;
+		return 1;
+	}
+	for (size_t i = 0; i < copies; i++)
+		if (!stands_alone(finder, &rows[i]))
+			return 1;
+	return copies;
 }
 
 /* ---- Choosing among them ---- */
@@ -229,12 +355,6 @@ static bool is_cold(const struct row *row)
 {
 	return row->subprogram && (row->link_address < row->subprogram->first.start ||
 				   row->link_address >= row->subprogram->first.end);
-}
-
-static bool is_opening(const struct row *row)
-{
-	return row->subprogram && row->link_address == row->function && row->view == 0 &&
-	       row->frame == dwarf_dieoffset(&row->subprogram->die);
 }
 
 static int compare_groups(const struct row *a, const struct row *b)
@@ -295,9 +415,16 @@ int object_line_places(struct object *object, const struct source_line *wanted,
 	vec_each(unit, &info->units)
 		search_unit(&finder, unit);
 	vec_sort(&finder.rows, compare_rows);
-	vec_each(row, &finder.rows)
-		if (row == finder.rows.items || compare_groups(row - 1, row) != 0)
-			finder.failed |= !vec_push(out, place_of(row, wanted->line));
+	for (size_t first = 0, count; first < finder.rows.count; first += count) {
+		const struct row *rows = &finder.rows.items[first];
+
+		for (count = 1; first + count < finder.rows.count; count++)
+			if (compare_groups(rows, rows + count) != 0)
+				break;
+		for (size_t i = count_copies(&finder, rows, count); i-- > 0;)
+			finder.failed |= !vec_push(out, place_of(&rows[i], wanted->line));
+	}
+	decoder_free(finder.decoder);
 	vec_free(&finder.rows);
 	vec_sort(out, compare_places);
 	return finder.failed ? fail_memory(err) : 0;

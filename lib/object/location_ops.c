@@ -89,7 +89,7 @@ static bool push_frame_base(struct machine *machine)
 	uint64_t number;
 
 	if (!query->subprogram ||
-	    !dwarf_attr(&query->subprogram->die, DW_AT_frame_base, &attribute) ||
+	    !die_expression(&query->subprogram->die, DW_AT_frame_base, &attribute) ||
 	    dwarf_getlocation_addr(&attribute, query->link_address, &ops, &count, 1) != 1 ||
 	    count != 1)
 		return false;

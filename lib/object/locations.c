@@ -179,7 +179,7 @@ const char *location_find(const struct location_query *query, Dwarf_Die *die, si
 	Dwarf_Attribute attribute;
 	struct ops ops;
 
-	if (!dwarf_attr_integrate(die, DW_AT_location, &attribute))
+	if (!die_expression(die, DW_AT_location, &attribute))
 		return offset ? OPTIMISED_OUT : find_constant(query, die, out);
 	out->from_list = location_is_list(die);
 	if (out->from_list ? !find_in_list(query, die, &attribute, &ops)

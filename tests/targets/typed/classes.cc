@@ -1,0 +1,86 @@
+/* C++ passes some classes by reference and returns them through a pointer, whatever their size. */
+#include <memory>
+#include <string>
+
+#include "tell.h"
+
+/* clang-format off */
+struct Empty {};
+struct Plain { double d; Plain(double v) : d(v) {} Plain(const Plain &) = default; static int shared; };
+struct Destroyed { double d; ~Destroyed() { sink = 1; } };
+struct Copied { double d; Copied() : d(1) {} Copied(const Copied &o) : d(o.d + 1) {} };
+struct Holder { Destroyed inner; };
+struct Derived : Plain { Derived() : Plain(2) {} float f = 3; };
+struct Virtual { virtual void method() {} double d = 4; };
+enum class Small : unsigned char { top = 250 };
+/* clang-format on */
+
+namespace outer
+{
+long level = 41;
+namespace inner
+{
+long level = 42;
+}
+} // namespace outer
+
+extern "C" {
+KEEP long t_trivial(Empty e, Plain p, Derived v, long n, double d)
+{
+	sink = (long)(p.d + v.f);
+	ENTRY(NONE(e) NONE(p) NONE(v) INTEGER(n) FLOAT(d), n, d);
+	RETURN("%ld", n + outer::level + outer::inner::level);
+}
+
+KEEP Small t_not_trivial(Destroyed a, Copied b, Holder c, Virtual v, long n, double d)
+{
+	sink = (long)(a.d + b.d + c.inner.d + v.d);
+	ENTRY(NONE(a) NONE(b) NONE(c) NONE(v) INTEGER(n) FLOAT(d), n, d);
+	RESULT(INTEGER(retval), 250L);
+	return Small::top;
+}
+
+KEEP Destroyed t_returns_class(long n, const long &reference)
+{
+	ENTRY(INTEGER(n) POINTER(reference), n, (const void *)&reference);
+	RESULT(NONE(retval));
+	return Destroyed{1};
+}
+
+KEEP std::string t_library(std::string s, std::unique_ptr<int> p, void (Virtual::*m)(), long n)
+{
+	sink = *p + (m != nullptr);
+	ENTRY(NONE(s) NONE(p) NONE(m) INTEGER(n), n);
+	RESULT(NONE(retval));
+	return s;
+}
+}
+
+struct Account {
+	long total;
+	KEEP Account(long start, const char *name) : total(start + name[0])
+	{
+	}
+	KEEP long add(int amount)
+	{
+		return total += amount;
+	}
+	template <typename... Rest> KEEP long sum(Rest... rest)
+	{
+		return total += (rest + ...);
+	}
+};
+
+int main(int argc, char **)
+{
+	Account account(argc + 99, "savings");
+	long n = argc;
+
+	sink = t_trivial({}, 1.5, {}, n, 0.25);
+	sink = (long)t_not_trivial({1}, {}, {{2}}, {}, n, 0.5);
+	sink = (long)t_returns_class(n, n).d;
+	sink = t_library("text", std::make_unique<int>(3), &Virtual::method, n)[0];
+	sink = account.add(-argc);
+	sink = account.sum(n + 1, n + 2);
+	return 0;
+}
