@@ -181,15 +181,20 @@ struct subprogram *subprogram_described(struct object *object, uint64_t link_add
 	return is_described(subprogram) ? subprogram : NULL;
 }
 
-/* clang records no options, but describes calls and writes lists only when it optimises. */
+/* clang records no options, but describes calls and writes lists for scalars only when it
+ * optimises. */
 static bool looks_optimised(Dwarf_Die *function)
 {
 	if (dwarf_hasattr(function, DW_AT_call_all_calls) ||
 	    dwarf_hasattr(function, DW_AT_GNU_all_call_sites))
 		return true;
-	die_each_child(child, function)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child))
+	die_each_child(child, function) {
+		struct variable scalar;
+
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child) &&
+		    variable_declare(&child, &scalar))
 			return true;
+	}
 	return false;
 }
 

@@ -241,6 +241,20 @@ static bool is_promoted(struct subprogram *subprogram, const struct variable *va
 	       language_is_c(die_language(&subprogram->die, subprogram->unit));
 }
 
+/* Unoptimised code has only the slot that its prologue will fill, even in the caller's frame. */
+static void locate_parameter(const struct call *call, struct parameter *parameter,
+			     struct variable *out)
+{
+	struct subprogram *subprogram = call->query.subprogram;
+
+	if (subprogram->unit->compiler == COMPILER_GO || location_is_list(&parameter->located) ||
+	    subprogram_is_optimised(subprogram))
+		variable_locate(&call->query, &parameter->located, out);
+	else if (variable_declare(&parameter->declared, out))
+		variable_refuse(out, "DWARF does not tell how it is passed; probe the function's "
+				     "first line");
+}
+
 static void read_parameter(const struct call *call, struct parameter *parameter,
 			   struct variable *out)
 {
@@ -248,11 +262,7 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 	const struct argument_place *place = &parameter->place;
 
 	if (!call->by_convention || !parameter->is_placed) {
-		variable_locate(&call->query, &parameter->located, out);
-		if (!strcmp(out->value.unreadable, OPTIMISED_OUT) &&
-		    !subprogram_is_optimised(subprogram))
-			variable_refuse(out, "DWARF does not tell how it is passed; probe the "
-					     "function's first line");
+		locate_parameter(call, parameter, out);
 		return;
 	}
 	if (!variable_declare(&parameter->declared, out))

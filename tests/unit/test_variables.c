@@ -260,7 +260,7 @@ static void scribble_on(const char *path, size_t rounds)
 static void damaged_dwarf_is_survived(void)
 {
 	workshop_enter(TOOLS);
-	REQUIRE(shell("gcc -O2 -g -w -o calls " TYPED "/calls.c"));
+	REQUIRE(shell("gcc -O2 -g -Wno-psabi -o calls " TYPED "/calls.c"));
 	REQUIRE(shell("clang -O2 -g -w -o lines " TYPED "/lines.c"));
 	scribble_on("calls", 500);
 	scribble_on("lines", 1000);
