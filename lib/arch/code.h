@@ -55,6 +55,21 @@ enum register_use {
 enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
 				    uint16_t number, bool *writes);
 
+/* A register by its DWARF number, or memory at an offset from it. FETCH_NO_REGISTER for neither. */
+struct move_end {
+	uint16_t number;
+	bool is_memory;
+	int64_t offset;
+};
+
+struct move {
+	struct move_end to, from; /* there is no `from` if the value is computed */
+	bool is_opaque;		  /* it may change any register */
+};
+
+/* For the instructions that unoptimised prologues are made of. */
+void decode_move(struct decoder *decoder, const struct instruction *instruction, struct move *out);
+
 /*
  * Finds, without decoding, all that could be a long branch or could take an address relative to the
  * pc. It reports some that are not there, and misses none.

@@ -59,7 +59,8 @@ static struct callers *callers_of(struct object *object)
 
 	const struct reference_visitor visitor = {add_branch, ignore_address, callers};
 
-	callers->is_complete = decoder_new(&callers->decoder, NULL) == 0;
+	callers->decoder = debug_decoder(object);
+	callers->is_complete = callers->decoder;
 	vec_each(segment, &object->segments) {
 		callers->segment = segment;
 		for (uint64_t at = 0; segment->executable && at < segment->file_size;
@@ -229,7 +230,6 @@ void callers_free(struct callers *callers)
 {
 	if (!callers)
 		return;
-	decoder_free(callers->decoder);
 	vec_free(&callers->references);
 	free(callers);
 }

@@ -6,6 +6,8 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "arch/code.h"
+
 /* Left to itself, libdw would open whatever path the file names, a FIFO included. */
 static bool attach_supplement(struct debug_info *info, const struct object *source)
 {
@@ -89,6 +91,15 @@ struct debug_info *object_debug_info(struct object *object)
 	if (!object->debug_info && (object->debug_info = calloc(1, sizeof(*object->debug_info))))
 		load(object, object->debug_info);
 	return object->debug_info && object->debug_info->units.count ? object->debug_info : NULL;
+}
+
+struct decoder *debug_decoder(struct object *object)
+{
+	struct debug_info *info = object->debug_info;
+
+	if (!info->decoder && cpu_runs(object->facts.machine, object->facts.is_64_bit))
+		decoder_new(&info->decoder, NULL);
+	return info->decoder;
 }
 
 struct unit *unit_at(struct object *object, uint64_t link_address)
@@ -225,6 +236,7 @@ void debug_info_free(struct debug_info *info)
 	map_free(&info->globals_by_name);
 	map_free(&info->data_slots);
 	callers_free(info->callers);
+	decoder_free(info->decoder);
 	map_free_values(&info->full_paths);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->supplement_dwarf);

@@ -70,11 +70,13 @@ struct debug_info {
 	bool slots_known;
 	struct map data_slots; /* from a variable's link address to its word in the GOT */
 
-	struct callers *callers; /* or NULL until it is needed */
+	struct decoder *decoder; /* both are NULL until they are needed */
+	struct callers *callers;
 };
 
 /* debug_info.c: all give NULL where there is none. What they return lives as long as the object. */
 struct debug_info *object_debug_info(struct object *object);
+struct decoder *debug_decoder(struct object *object); /* none for a foreign architecture */
 struct unit *unit_at(struct object *object, uint64_t link_address);
 struct subprogram *subprogram_at(struct object *object, uint64_t link_address);
 
@@ -182,6 +184,8 @@ struct parameter {
 	Dwarf_Die located; /* the same, or this copy's own entry for it */
 	bool is_placed;	   /* the convention says where it goes */
 	struct argument_place place;
+	bool has_arrival; /* the prologue shows where it came from */
+	struct argument_place arrival;
 	size_t first_word; /* the N of its argN, if it has integer words */
 };
 
@@ -197,6 +201,10 @@ bool parameters_collect(struct subprogram *subprogram, struct parameters *out);
 
 /* Go's results are parameters too. */
 bool parameter_is_result(Dwarf_Die *die);
+
+/* arrivals.c: for unoptimised code. */
+void arrivals_find(struct object *object, struct subprogram *subprogram,
+		   const struct convention *convention, struct parameters *parameters);
 
 /* callers.c: whether its callers show that a function still leaves its result in a register. */
 bool result_is_delivered(struct object *object, struct subprogram *subprogram, uint16_t number);

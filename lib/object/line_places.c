@@ -29,7 +29,6 @@ struct finder {
 	struct object *object;
 	const struct source_line *wanted;
 	struct rows rows;
-	struct decoder *decoder; /* NULL until it is needed */
 	bool failed;
 };
 
@@ -290,7 +289,7 @@ static bool push_successors(struct finder *finder, uint64_t link_address, addres
 	size_t size;
 	const uint8_t *code = object_bytes(finder->object, link_address, &size);
 
-	if (!code || !decode(finder->decoder, code, size, link_address, &next) ||
+	if (!code || !decode(debug_decoder(finder->object), code, size, link_address, &next) ||
 	    !vec_reserve(pending, 2))
 		return false;
 	if (next.kind == INSTRUCTION_BRANCH || next.kind == INSTRUCTION_JUMP)
@@ -337,12 +336,8 @@ static size_t count_copies(struct finder *finder, const struct row *rows, size_t
 	while (rows->column && !is_opening(rows) && copies < count &&
 	       rows[copies].column == rows->column)
 		copies++;
-	if (copies == 1)
+	if (copies == 1 || !debug_decoder(finder->object))
 		return 1;
-	if (!finder->decoder && decoder_new(&finder->decoder, NULL) < 0) {
-		finder->failed = true;
-		return 1;
-	}
 	for (size_t i = 0; i < copies; i++)
 		if (!stands_alone(finder, &rows[i]))
 			return 1;
@@ -424,7 +419,6 @@ int object_line_places(struct object *object, const struct source_line *wanted,
 		for (size_t i = count_copies(&finder, rows, count); i-- > 0;)
 			finder.failed |= !vec_push(out, place_of(&rows[i], wanted->line));
 	}
-	decoder_free(finder.decoder);
 	vec_free(&finder.rows);
 	vec_sort(out, compare_places);
 	return finder.failed ? fail_memory(err) : 0;

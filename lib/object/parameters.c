@@ -15,6 +15,7 @@ struct call {
 	size_t word_count; /* integer words in memory */
 	bool all_placed;
 	bool by_convention;
+	bool is_misplaced; /* the prologue disagrees, so DWARF does not tell the whole story */
 };
 
 const struct convention *object_convention(struct object *object, uint64_t function)
@@ -201,6 +202,33 @@ static bool contradicts(const struct call *call, struct parameter *parameter)
 	       location.fetch.offset != stack_address(call->convention, place->offset).offset;
 }
 
+static bool arrived_elsewhere(const struct parameter *parameter)
+{
+	const struct argument_place *place = &parameter->place, *arrival = &parameter->arrival;
+
+	if (!parameter->is_placed || !parameter->has_arrival)
+		return false;
+	if (place->in_memory != arrival->in_memory)
+		return true;
+	return place->in_memory ? place->offset != arrival->offset
+				: place->number != arrival->number;
+}
+
+static void apply_convention(struct call *call)
+{
+	struct subprogram *subprogram = call->query.subprogram;
+
+	place_parameters(call);
+	call->by_convention = !has_own_convention(subprogram) &&
+			      !subprogram_may_be_changed(call->query.object, subprogram);
+	vec_each(parameter, &call->parameters) {
+		call->is_misplaced |= arrived_elsewhere(parameter);
+		if (call->is_misplaced ||
+		    (subprogram->unit->compiler == COMPILER_GCC && contradicts(call, parameter)))
+			call->by_convention = false;
+	}
+}
+
 /* False if memory ran out. The caller frees the parameters. */
 static bool call_read(struct object *object, struct subprogram *subprogram, struct call *call)
 {
@@ -214,14 +242,12 @@ static bool call_read(struct object *object, struct subprogram *subprogram, stru
 		return false;
 	/* Go's DWARF leaves out blank parameters, so there is no telling what else takes a place.
 	 */
-	if (!call->convention || !call->convention->place_argument || !is_c_or_cxx(subprogram))
+	if (!call->convention || !call->convention->place_argument)
 		return true;
-	place_parameters(call);
-	call->by_convention =
-		!has_own_convention(subprogram) && !subprogram_may_be_changed(object, subprogram);
-	vec_each(parameter, &call->parameters)
-		if (subprogram->unit->compiler == COMPILER_GCC && contradicts(call, parameter))
-			call->by_convention = false;
+	if (!subprogram_is_optimised(subprogram))
+		arrivals_find(object, subprogram, call->convention, &call->parameters);
+	if (is_c_or_cxx(subprogram))
+		apply_convention(call);
 	return true;
 }
 
@@ -259,15 +285,16 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 			   struct variable *out)
 {
 	struct subprogram *subprogram = call->query.subprogram;
-	const struct argument_place *place = &parameter->place;
+	const struct argument_place *place =
+		parameter->has_arrival ? &parameter->arrival : &parameter->place;
 
-	if (!call->by_convention || !parameter->is_placed) {
+	if (!parameter->has_arrival && (!call->by_convention || !parameter->is_placed)) {
 		locate_parameter(call, parameter, out);
 		return;
 	}
 	if (!variable_declare(&parameter->declared, out))
 		return;
-	if (is_promoted(subprogram, out))
+	if (!parameter->has_arrival && is_promoted(subprogram, out))
 		out->value.size = sizeof(double);
 	if (may_be_withheld(subprogram, parameter))
 		variable_refuse(out, OPTIMISED_OUT);
@@ -339,7 +366,8 @@ static void refine_argument(const struct call *call, size_t index, struct variab
 	size_t in_registers = convention->integers.count;
 	struct variable declared;
 
-	if (!is_c_or_cxx(call->query.subprogram) || !convention->place_argument) {
+	if (call->is_misplaced || !is_c_or_cxx(call->query.subprogram) ||
+	    !convention->place_argument) {
 		type_by_location(call, out);
 	} else if (parameter && variable_declare(&parameter->declared, &declared)) {
 		read_parameter(call, parameter, out);

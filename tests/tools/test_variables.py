@@ -146,8 +146,10 @@ class Calls(Typed):
         self.assert_same(seen(trace), told(trace))
 
         trace = self.run_on(program, "uprobe:_ZN7Account*", "uretprobe:_ZN7Account3addEi",
+                            "uprobe:omitted(first, flag, a, b, on_stack, last, arg4)",
                             'uprobe:main("::outer::level", inner::level, level)')
-        main, made, added, result, summed = trace.rows()
+        main, made, added, result, summed, omitted = trace.rows()
+        self.assertEqual(omitted, (1, 1, 3, 4, 5, 6, 3))
         self.assertEqual(main, (41, 42, None))
         self.assertIn("several variables", trace.hits[0]["errors"]["level"])
         this = made[0]

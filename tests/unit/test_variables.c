@@ -113,7 +113,9 @@ static void arm64_agrees_with_the_compiler(void)
 		"struct three { float x[3]; }; struct big { long w[5]; }; struct two { long a, b; "
 		"};\n"
 		"#define F(name, ...) LINKAGE struct big name(__VA_ARGS__, long n, double d) \\\n"
-		"	{ return (struct big){{n, d}}; }\n"
+		"	{ return (struct big){{n, d, USE_##name}}; }\n"
+		"enum { USE_floats, USE_even, USE_full, USE_crowded };\n"
+		"#define USE_large b.w[0]\n"
 		"F(floats, struct three t, long double q)\n"
 		"F(large, struct big b, int i)\n"
 		"F(even, int i, __int128 wide)\n"
@@ -161,8 +163,7 @@ static void another_convention_is_not_misread(void)
 		struct object *object = build(compilers[c], source);
 
 		REQUIRE(dialect_register(object_facts(object)->dialect, "rcx", &rcx));
-		CHECK(parameter_value(object, "f", "a") == (c < 2 ? model_fetch(&rcx) : 0), "%s",
-		      compilers[c]);
+		CHECK(parameter_value(object, "f", "a") == model_fetch(&rcx), "%s", compilers[c]);
 		object_close(object);
 	}
 }

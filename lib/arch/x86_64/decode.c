@@ -2,15 +2,9 @@
  * Capstone says whether a legacy instruction is valid, how long it is and what it writes. Branches,
  * and the vector encodings that it often does not know, are regular enough to take apart here.
  */
-#include <capstone/capstone.h>
-
+#include "arch/x86_64/decoder.h"
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
-
-struct decoder {
-	csh handle;
-	cs_insn *scratch;
-};
 
 int decoder_new(struct decoder **out, struct error *err)
 {
@@ -353,50 +347,4 @@ struct operand_x86 instruction_operand(const struct instruction *instruction)
 	else if (mod == 2 || operand.base == NO_REG)
 		operand.displacement = read_i32(code);
 	return operand;
-}
-
-static bool is_result_register(unsigned int reg, bool is_float)
-{
-	if (is_float)
-		return reg == X86_REG_XMM0 || reg == X86_REG_YMM0 || reg == X86_REG_ZMM0;
-	return reg == X86_REG_RAX || reg == X86_REG_EAX || reg == X86_REG_AX || reg == X86_REG_AL;
-}
-
-/* These name their destination as a source, but compilers use them to set it afresh. */
-static bool ignores_source(const cs_insn *insn)
-{
-	const cs_x86 *x86 = &insn->detail->x86;
-	const cs_x86_op *last = &x86->operands[MAX(x86->op_count, 1) - 1];
-
-	if (strstr(insn->mnemonic, "xor") || insn->id == X86_INS_SUB || insn->id == X86_INS_SBB ||
-	    strstr(insn->mnemonic, "pcmpeq"))
-		return last->type == X86_OP_REG && x86->operands[0].type == X86_OP_REG &&
-		       last->reg == x86->operands[0].reg;
-	return insn->id == X86_INS_OR && last->type == X86_OP_IMM && (int32_t)last->imm == -1;
-}
-
-enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
-				    uint16_t number, bool *writes)
-{
-	const uint8_t *code = instruction->bytes;
-	uint64_t address = instruction->address;
-	size_t size = instruction->length;
-	bool is_float = number != 0, reads = false;
-	cs_regs read, written;
-	uint8_t read_count, written_count;
-
-	*writes = false;
-	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING)
-		return REGISTER_UNTOUCHED;
-	if (!cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch) ||
-	    cs_regs_access(decoder->handle, decoder->scratch, read, &read_count, written,
-			   &written_count) != CS_ERR_OK)
-		return REGISTER_USE_UNKNOWN;
-	for (size_t i = 0; i < read_count; i++)
-		reads |= is_result_register(read[i], is_float);
-	for (size_t i = 0; i < written_count; i++)
-		*writes |= is_result_register(written[i], is_float);
-	if (reads && !(*writes && ignores_source(decoder->scratch)))
-		return REGISTER_READ;
-	return *writes ? REGISTER_REPLACED : REGISTER_UNTOUCHED;
 }

@@ -56,6 +56,13 @@ KEEP std::string t_library(std::string s, std::unique_ptr<int> p, void (Virtual:
 }
 }
 
+/* Without optimisation, clang's DWARF leaves out the two that are never used. */
+KEEP long omitted(long first, Destroyed, Destroyed, bool flag, long a, long b, char on_stack,
+		  long last)
+{
+	return first + flag + a + b + on_stack + last;
+}
+
 struct Account {
 	long total;
 	KEEP Account(long start, const char *name) : total(start + name[0])
@@ -82,5 +89,6 @@ int main(int argc, char **)
 	sink = t_library("text", std::make_unique<int>(3), &Virtual::method, n)[0];
 	sink = account.add(-argc);
 	sink = account.sum(n + 1, n + 2);
+	sink = omitted(n, {1}, {2}, true, 3, 4, 5, 6);
 	return 0;
 }

@@ -1,0 +1,102 @@
+/* What an instruction does with values, for what DWARF leaves unsaid. */
+#include "arch/dialect.h"
+#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/machine.h"
+
+/* Leaves capstone's account of it in the decoder. */
+static bool look_closer(struct decoder *decoder, const struct instruction *instruction)
+{
+	const uint8_t *code = instruction->bytes;
+	uint64_t address = instruction->address;
+	size_t size = instruction->length;
+
+	return cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch);
+}
+
+static bool is_result_register(unsigned int reg, bool is_float)
+{
+	if (is_float)
+		return reg == X86_REG_XMM0 || reg == X86_REG_YMM0 || reg == X86_REG_ZMM0;
+	return reg == X86_REG_RAX || reg == X86_REG_EAX || reg == X86_REG_AX || reg == X86_REG_AL;
+}
+
+/* These name their destination as a source, but compilers use them to set it afresh. */
+static bool ignores_source(const cs_insn *insn)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+	const cs_x86_op *last = &x86->operands[MAX(x86->op_count, 1) - 1];
+
+	if (strstr(insn->mnemonic, "xor") || insn->id == X86_INS_SUB || insn->id == X86_INS_SBB ||
+	    strstr(insn->mnemonic, "pcmpeq"))
+		return last->type == X86_OP_REG && x86->operands[0].type == X86_OP_REG &&
+		       last->reg == x86->operands[0].reg;
+	return insn->id == X86_INS_OR && last->type == X86_OP_IMM && (int32_t)last->imm == -1;
+}
+
+enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
+				    uint16_t number, bool *writes)
+{
+	bool is_float = number != 0, reads = false;
+	cs_regs read, written;
+	uint8_t read_count, written_count;
+
+	*writes = false;
+	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING)
+		return REGISTER_UNTOUCHED;
+	if (!look_closer(decoder, instruction) ||
+	    cs_regs_access(decoder->handle, decoder->scratch, read, &read_count, written,
+			   &written_count) != CS_ERR_OK)
+		return REGISTER_USE_UNKNOWN;
+	for (size_t i = 0; i < read_count; i++)
+		reads |= is_result_register(read[i], is_float);
+	for (size_t i = 0; i < written_count; i++)
+		*writes |= is_result_register(written[i], is_float);
+	if (reads && !(*writes && ignores_source(decoder->scratch)))
+		return REGISTER_READ;
+	return *writes ? REGISTER_REPLACED : REGISTER_UNTOUCHED;
+}
+
+static uint16_t number_of(struct decoder *decoder, x86_reg reg)
+{
+	const char *name = cs_reg_name(decoder->handle, reg);
+	struct named_register found;
+
+	return name && dialect_find_register(&dialect_x86_64, name, strlen(name), &found)
+		       ? found.number
+		       : FETCH_NO_REGISTER;
+}
+
+static struct move_end end_of(struct decoder *decoder, const cs_x86_op *operand)
+{
+	if (operand->type == X86_OP_REG)
+		return (struct move_end){.number = number_of(decoder, operand->reg)};
+	if (operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
+	    operand->mem.segment == X86_REG_INVALID)
+		return (struct move_end){number_of(decoder, operand->mem.base), true,
+					 operand->mem.disp};
+	return (struct move_end){.number = FETCH_NO_REGISTER};
+}
+
+void decode_move(struct decoder *decoder, const struct instruction *instruction, struct move *out)
+{
+	const cs_insn *insn = decoder->scratch;
+	const cs_x86 *x86 = &insn->detail->x86;
+
+	*out = (struct move){.to.number = FETCH_NO_REGISTER, .from.number = FETCH_NO_REGISTER};
+	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING ||
+	    instruction->kind == INSTRUCTION_BRANCH)
+		return;
+	out->is_opaque =
+		instruction->kind != INSTRUCTION_PLAIN || !look_closer(decoder, instruction);
+	if (out->is_opaque || x86->op_count == 0 || insn->id == X86_INS_PUSH ||
+	    insn->id == X86_INS_TEST || insn->id == X86_INS_CMP)
+		return;
+	out->to = end_of(decoder, &x86->operands[0]);
+	if (x86->op_count != 2)
+		return;
+	if (!strncmp(insn->mnemonic + (insn->mnemonic[0] == 'v'), "mov", strlen("mov")))
+		out->from = end_of(decoder, &x86->operands[1]);
+	else if (insn->id == X86_INS_AND && x86->operands[1].type == X86_OP_IMM &&
+		 x86->operands[1].imm == 1)
+		out->from = out->to; /* how a bool is tidied */
+}
