@@ -45,6 +45,7 @@
 #define RING_PLACE 56
 #define RING_TAIL 64
 #define RING_WAITING 72
+#define RING_STACK_SEEN 120
 
 /* An owner is a thread's serial, or one of these. Rings are first used in order. */
 #define OWNER_NEVER 0
@@ -105,7 +106,8 @@ struct ring {
 	uint64_t tail;
 	uint32_t waiting; /* a futex: the writer sleeps for room */
 	uint32_t closed;  /* its thread has ended */
-	uint64_t unused[6];
+	uint64_t unused[5];
+	uint64_t stack_seen; /* the writer's: bytes below the thread pointer that are readable */
 };
 
 struct region_header {

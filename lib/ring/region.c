@@ -36,6 +36,7 @@ CHECK_OFFSET(ring, pid, RING_IDS);
 CHECK_OFFSET(ring, place, RING_PLACE);
 CHECK_OFFSET(ring, tail, RING_TAIL);
 CHECK_OFFSET(ring, waiting, RING_WAITING);
+CHECK_OFFSET(ring, stack_seen, RING_STACK_SEEN);
 static_assert(sizeof(struct region_thread) == 1 << THREAD_SHIFT, "a thread's entry");
 static_assert(sizeof(struct ring) == 1 << RING_SHIFT, "a ring's control block");
 static_assert(sizeof(struct record) == RECORD_SIZE, "a record's header");

@@ -150,12 +150,15 @@ class Stacks(Behaviour):
             self.assertEqual((hit.callers, hit.cut), (run.truths[hit.id][:3], True))
             self.assertEqual(hit.names[-1], "store")
 
-    def test_a_coroutine(self):
-        (hit,) = self.profile("coroutine").hits
-        self.assertEqual(hit.names[:2], ["fire", "spacious"])
+    def test_a_thread_that_runs_coroutines(self):
+        hits = self.profile("coroutine").hits
+        self.assertEqual([hit.names[1] for hit in hits],
+                         ["switch_stacks", "spacious", "spacious"] * 2)
+        self.assertEqual([hit.cut for hit in hits[:2] + hits[3:5]], [False] * 4)
         # The kernel's copy may stop a little short of a page that it cannot read.
-        if self.backend in ("ptrace", "jump") or not hit.cut:
-            self.assertEqual(len(hit.frames), 3)
+        for hit in hits[2::3]:
+            if self.backend in ("ptrace", "jump") or not hit.cut:
+                self.assertEqual(len(hit.frames), 3)
 
     def test_deep_recursion_is_cut(self):
         whole, cut = self.profile("deep").hits

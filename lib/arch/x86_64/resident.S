@@ -21,6 +21,7 @@
 #define REGION_SIZE FRAME_FIRST(%rsp)
 #define NEEDED FRAME_RECORD(%rsp)
 #define KEY FRAME_TICKS(%rsp)
+#define SEEN_IF_READABLE FRAME_REGION(%rsp)
 
 .macro label name
 	.globl resident_\name
@@ -326,7 +327,7 @@ label copy_bytes
  *
  * Any other stack can end anywhere, and a fault costs the program its handler if the signal is
  * blocked. So the kernel is asked about each page: it reads a signal set before it finds that the
- * request is not valid.
+ * request is not valid. The answer is only kept for pages that reach up to the thread pointer.
  */
 label copy_stack
 	lea FRAME_SIZE(%rsp), %rsi
@@ -338,7 +339,15 @@ label copy_stack
 	cmovb %rdi, %rdx
 	cmp $FIRST_STACK_REACH, %rdi
 	jb .Lreadable
+	mov RING_STACK_SEEN(%r10), %rcx
+	cmp %rcx, %rax
+	jbe .Lreadable
 
+	mov %rax, %rdi
+	sub %rdx, %rdi
+	cmp %rcx, %rdi				/* does the copy reach what has been seen? */
+	cmova %rcx, %rax
+	mov %rax, SEEN_IF_READABLE
 	mov %r10, FRAME_SCRATCH(%rsp)
 	add %rsi, %rdx
 	mov %rdx, FRAME_SCRATCH + 8(%rsp)
@@ -348,15 +357,18 @@ label copy_stack
 	xor %edx, %edx
 	mov $8, %r10d
 1:	cmp FRAME_SCRATCH + 8(%rsp), %rsi
-	cmovae FRAME_SCRATCH + 8(%rsp), %rsi
 	jae 2f
 	mov $__NR_rt_sigprocmask, %eax
 	syscall
 	cmp $-EINVAL, %rax
-	jne 2f
+	jne 3f
 	add $4096, %rsi
 	jmp 1b
-2:	mov FRAME_SCRATCH(%rsp), %r10
+2:	mov FRAME_SCRATCH + 8(%rsp), %rsi
+	mov FRAME_SCRATCH(%rsp), %r10
+	mov SEEN_IF_READABLE, %rax
+	mov %rax, RING_STACK_SEEN(%r10)
+3:	mov FRAME_SCRATCH(%rsp), %r10
 	mov %rsi, %rdx
 	lea FRAME_SIZE(%rsp), %rsi
 	sub %rsi, %rdx

@@ -224,7 +224,7 @@ static void run_on(stack_t stack, void (*function)(void))
 	CHECK(swapcontext(&back, &there) == 0);
 }
 
-static void spacious(void)
+static APART void spacious(void)
 {
 	char room[2 * PAGE];
 
@@ -232,9 +232,31 @@ static void spacious(void)
 	__asm__ volatile("" : : "r"(room) : "memory");
 }
 
+static void *switch_stacks(UNUSED void *nothing)
+{
+	sigset_t all;
+
+	/* A fault would now cost the program its handler. */
+	sigfillset(&all);
+	sigdelset(&all, SIGTRAP);
+	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	for (volatile int i = 0; i < 2; i++) {
+		fire(0);
+		spacious();
+		run_on(fenced_stack(16), spacious);
+	}
+	return NULL;
+}
+
 static void coroutine(void)
 {
-	run_on(fenced_stack(16), spacious);
+	struct sigaction action;
+	pthread_t thread;
+
+	handle(0);
+	CHECK(pthread_create(&thread, NULL, switch_stacks, NULL) == 0);
+	pthread_join(thread, NULL);
+	CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == handler);
 }
 #endif
 
