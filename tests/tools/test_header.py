@@ -52,8 +52,7 @@ def build(cc, linker, shape, flags):
 
 
 class Traced(Behaviour):
-    @each(toolchains())
-    def test_values(self, toolchain):
+    def check_values(self, toolchain):
         program, marked = build(*toolchain)
         trace = self.trace(["kinds:*"], [program])
         self.assertEqual(trace.stdout, "evaluated 3 lazy 1 pair 1\n")
@@ -64,6 +63,17 @@ class Traced(Behaviour):
         self.assertLessEqual(trace.sites["breakpoint"] if self.backend == "jump" else 0, 1,
                              "only the marker of sys/sdt.h may lack room")
         self.assertIn(".stapsdt.base", markers.readelf("-S", marked), "gdb needs it")
+
+    @only("ptrace", "jump")
+    @each(toolchains())
+    def test_values(self, toolchain):
+        self.check_values(toolchain)
+
+    @only("tracefs", "perf")
+    @each({name: toolchains()[name] for name in ("gcc_c99_bfd_O0", "clang_lld_thin_lto")})
+    def test_values_in_the_kernel(self, toolchain):
+        """Removing its probes takes a second, so it gets only the two ends of the range."""
+        self.check_values(toolchain)
 
     @each(["gcc", "clang"])
     def test_memory_is_current(self, cc):

@@ -22,15 +22,15 @@ def calls(first, last):
     return [(n, "main") for n in range(first, last + 1)]
 
 
-def await_enabled(case, process):
-    """The kernel's backends arm a file some time after it is loaded; the others before."""
-    if case.backend in ("ptrace", "jump"):
-        case.assertEqual(ask(process, "enabled"), 1)
-    else:
-        harness.wait_until(lambda: ask(process, "enabled"), "the semaphore")
-
-
 class Traced(Behaviour):
+    backends = ("tracefs", "perf", "ptrace", "jump")  # a provider's file is its process's own
+
+    def load(self, process, tracer):
+        """The kernel's backends arm a file a little after it is loaded, and then say so."""
+        self.assertEqual(ask(process, "load"), 0)
+        if self.backend in ("tracefs", "perf"):
+            tracer.err.expect("armed late")
+
     def check_attach(self, process, pid=None):
         tracer = self.attach([CALL], pid or process.pid)
         self.assertEqual(ask(process, "fire 3"), 3)
@@ -53,8 +53,7 @@ class Traced(Behaviour):
         process = start_runtime(self)
         tracer = self.attach(["--wait", CALL], process.pid)
         for _ in range(3):
-            self.assertEqual(ask(process, "load"), 0)
-            await_enabled(self, process)
+            self.load(process, tracer)
             self.assertEqual(ask(process, "fire 2"), 2)
             self.assertEqual(ask(process, "unload"), 0)
             self.assertEqual(ask(process, "fire 2"), 0)
@@ -72,8 +71,7 @@ class Traced(Behaviour):
 
     def test_launched(self):
         process = self.launch([CALL], [markers.runtime()])
-        self.assertEqual(ask(process, "load"), 0)
-        await_enabled(self, process)
+        self.load(process, process)
         self.assertEqual(ask(process, "fire 3"), 3)
         self.assertEqual(self.finish(process).rows(), calls(1, 3))
 
