@@ -72,7 +72,7 @@ def prefix():
     if not USER:
         return BUILD
     stage = _ROOT / "prefix"
-    for pattern in ("bin/sdt-*", "lib/*.so*", "libexec/sdtrace/*"):
+    for pattern in ("bin/sdt-*", "lib/*.so*", "libexec/sdtrace/*", "share/sdtrace/*"):
         for path in BUILD.glob(pattern):
             copy = stage / path.relative_to(BUILD)
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -103,14 +103,22 @@ class CommandLine(Case):
             (["--frob"], "unknown option --frob"), (["--json", "-vZ"], "unknown option -Z"),
             (["a:b", "-o"], "-o needs a value"), (["--raise"], "--raise needs a value"),
             (["--json=1"], "--json takes no value"), (["-b", "bpf"], "not 'bpf'"),
-            (["--format", "xml"], "text or json"), (["-o", ""], "--output"),
-            (["a:b", "-p", "4194305"], "4194305"),
+            (["--format", "xml"], "folded or perfetto"), (["-o", ""], "--output"),
+            (["a:b", "-p", "4194305"], "4194305"), (["-c", "--latency"], "only one of"),
+            (["--hist", "a", "--hist", "b"], "only one of"), (["--hist", ""], "a field's name"),
+            (["--tree", "-c", "a:b", "--", "true"], "shows each hit"),
+            (["--latency", "a:b", "a:c", "a:d", "--", "true"], "one for the end"),
+            *((["--latency", probe, "--", "true"], "one uprobe:FUNCTION") for probe in
+              ["a:b", "uretprobe:f", "uprobe:f+4", "uprobe:f+*(%rax)", "uprobe:./a:0x10"]),
         ]
         for option, values in {
             "-p": ["0", "-1", "1,2", "99999999999", ""],
             "-n": ["0", "-1", "1.5", " 1", "99999999999999999999"],
             "-d": ["0", "-1", "nan", "inf", "1s", "", "0x1", "99999999999999"],
             "--buffer": ["0", "1K", "2G", "8X", "8MM", "K", "18014398509481988K"],
+            "--interval": ["0", "0.001", "1s"],
+            "--top": ["0", "-1"],
+            "--stack-size": ["8", "9M"],
             "--strsize": ["0", "2M", "-1"],
         }.items():
             cases += [([option, value], f"not '{value}'") for value in values]

@@ -12,6 +12,8 @@ struct buffer {
 
 void buffer_grow(struct buffer *buffer, size_t extra);
 void buffer_free(struct buffer *buffer);
+void buffer_print(struct buffer *buffer, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 /* Returns the end, with room for `extra` bytes. Write there, and pass the new end to the commit. */
 static inline char *buffer_reserve(struct buffer *buffer, size_t extra)

@@ -1,7 +1,9 @@
-/* Counting hits by probe and by the values of their fields. All zeroes is an empty count. */
+/* Counting hits by probe, by the values of their fields and by stack. All zeroes is an empty count.
+ */
 #pragma once
 
 #include "buffer.h"
+#include "histogram.h"
 #include "record.h"
 #include "table.h"
 
@@ -9,9 +11,11 @@
 #define COUNT_MAX_BYTES ((size_t)256 << 20)
 
 struct row {
-	struct record record;
+	struct record *record;
+	struct histogram *histogram; /* or NULL */
 	uint64_t count;
-	bool overflow; /* the probe's hits whose values found no room */
+	uint32_t order; /* of its first hit, which settles ties between stacks */
+	bool overflow;	/* the probe's hits whose values found no room */
 };
 
 struct counts {
@@ -19,11 +23,17 @@ struct counts {
 	struct buffer key;
 	size_t bytes;
 	uint64_t overflow; /* hits in such rows */
+	bool has_histograms;
+	bool is_time; /* what they measure is nanoseconds */
 };
 
-void counts_add(struct counts *counts, const struct record *record);
+/* Use one of these two for all of a count. */
+struct row *counts_add(struct counts *counts, const struct record *record);
+void counts_measure(struct counts *counts, const struct record *record, amount value,
+		    bool is_float);
 
-/* A new array of the counts->rows.count rows, the most frequent first. */
-void **counts_sorted(const struct counts *counts);
+/* A new array of the counts->rows.count rows: the most time first, or else the most frequent. */
+struct row **counts_sorted(const struct counts *counts);
 
-void counts_free(struct counts *counts);
+/* Frees the rows, and leaves it ready for more. */
+void counts_clear(struct counts *counts);

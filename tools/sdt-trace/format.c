@@ -1,6 +1,7 @@
 #include "format.h"
 
-static const struct format *const formats[] = {&text_format, &json_format};
+static const struct format *const formats[] = {&text_format, &tree_format, &json_format,
+					       &folded_format, &perfetto_format};
 
 const struct format *format_named(const char *name)
 {
@@ -39,4 +40,11 @@ const struct label *printer_label(struct printer *printer, const struct sdtrace_
 	}
 	printer->last_label = label;
 	return label;
+}
+
+void printer_free(struct printer *printer)
+{
+	table_free(&printer->labels);
+	table_free(&printer->names);
+	buffer_free(&printer->scratch);
 }

@@ -1,124 +1,8 @@
 /* JSON Lines. A hit takes no printf and no allocation, as there can be millions a second. */
+#include <float.h>
 #include <math.h>
 
-#include "common/json.h"
-#include "common/unicode.h"
-#include "format.h"
-
-static void add_string(struct buffer *out, const char *text)
-{
-	size_t size = strlen(text);
-
-	buffer_commit(
-		out, json_put_string(buffer_reserve(out, JSON_STRING_MAX(size)), text, size, NULL));
-}
-
-/* `before` is all that leads up to the value. */
-static inline void add_number_after(struct buffer *out, const char *before, uint64_t value)
-{
-	buffer_add_text(out, before);
-	buffer_add_unsigned(out, value);
-}
-
-static inline void add_string_after(struct buffer *out, const char *before, const char *text)
-{
-	buffer_add_text(out, before);
-	add_string(out, text);
-}
-
-static char *put_value(char *to, const struct value *value, bool *lossy)
-{
-	if (value->error)
-		return put_literal(to, "null");
-	switch (value->type) {
-	case SDTRACE_TYPE_SIGNED:
-		return put_signed(to, value->i64);
-	case SDTRACE_TYPE_UNSIGNED:
-		return put_unsigned(to, value->u64);
-	case SDTRACE_TYPE_STRING:
-		return json_put_string(to, value->data, value->size, lossy);
-	case SDTRACE_TYPE_POINTER:
-		to = put_hex(put_literal(to, "\""), value->u64);
-		break;
-	case SDTRACE_TYPE_BYTES:
-		to = put_hex_bytes(put_literal(to, "\""), value->data, value->size);
-		break;
-	case SDTRACE_TYPE_FLOAT:
-		/* Readers parse a double, so even a narrower float is written as one, exactly. */
-		if (isfinite(value->f64))
-			return put_float(to, value->f64, sizeof(double));
-		to = put_float(put_literal(to, "\""), value->f64, sizeof(double));
-		break;
-	default:
-		return put_literal(to, "null");
-	}
-	return put_literal(to, "\"");
-}
-
-static bool is_truncated(const struct value *value)
-{
-	return value_has_data(value) && value->truncated;
-}
-
-static bool is_lossy(const struct value *value)
-{
-	return !value->error && value->type == SDTRACE_TYPE_STRING &&
-	       !utf8_is_valid(value->data, value->size);
-}
-
-static void add_names(struct buffer *out, const char *opening, const struct record *record,
-		      bool (*wanted)(const struct value *value))
-{
-	bool any = false;
-
-	for (size_t i = 0; i < record->value_count; i++) {
-		if (wanted(&record->values[i])) {
-			add_string_after(out, any ? "," : opening, record->values[i].name);
-			any = true;
-		}
-	}
-	buffer_add_text(out, any ? "]" : "");
-}
-
-static void add_errors(struct buffer *out, const struct record *record)
-{
-	bool any = false;
-
-	for (size_t i = 0; i < record->value_count; i++) {
-		if (record->values[i].error) {
-			add_string_after(out, any ? "," : ",\"errors\":{", record->values[i].name);
-			add_string_after(out, ":", record->values[i].error);
-			any = true;
-		}
-	}
-	buffer_add_text(out, any ? "}" : "");
-}
-
-static void add_values(struct buffer *out, const struct record *record)
-{
-	bool flawed = false;
-
-	buffer_add_text(out, ",\"args\":{");
-	for (size_t i = 0; i < record->value_count; i++) {
-		const struct value *value = &record->values[i];
-		size_t name_size = strlen(value->name);
-		char *to = buffer_reserve(out, JSON_STRING_MAX(name_size + value->size) +
-						       2 * PUT_NUMBER_MAX);
-
-		if (i)
-			*to++ = ',';
-		to = json_put_string(to, value->name, name_size, NULL);
-		*to++ = ':';
-		buffer_commit(out, put_value(to, value, &flawed));
-		flawed |= value->error || value->truncated;
-	}
-	buffer_add_text(out, "}");
-	if (flawed) {
-		add_errors(out, record);
-		add_names(out, ",\"truncated\":[", record, is_truncated);
-		add_names(out, ",\"lossy\":[", record, is_lossy);
-	}
-}
+#include "json_parts.h"
 
 static void add_time_and_pid(struct buffer *out, const struct sdtrace_event *event)
 {
@@ -143,7 +27,7 @@ static void print_hit(struct printer *printer, const struct sdtrace_event *event
 	add_time_and_pid(out, event);
 	add_number_after(out, ",\"tid\":", (uint64_t)event->tid);
 	buffer_add(out, label->text, label->size);
-	add_values(out, record);
+	json_add_record(out, record);
 	if (event->has_duration)
 		add_number_after(out, ",\"duration\":", event->duration);
 	if (event->tail_call)
@@ -192,32 +76,90 @@ static void print_other_event(struct printer *printer, const struct sdtrace_even
 	buffer_add_text(out, "}\n");
 }
 
+static void add_amount_after(struct buffer *out, const char *before,
+			     const struct histogram *histogram, amount value)
+{
+	buffer_add_text(out, before);
+	/* A sum, or the edge of the last bucket, can be beyond what a double holds. */
+	if (fabsl(value) > DBL_MAX)
+		buffer_add_text(out, value < 0 ? "\"-inf\"" : "\"inf\"");
+	else if (histogram->has_floats)
+		buffer_commit(out, put_float(buffer_reserve(out, PUT_NUMBER_MAX), (double)value,
+					     sizeof(double)));
+	else
+		buffer_print(out, "%.0Lf", value);
+}
+
+/* It may have more digits than any float holds. */
+static void add_exact_sum(struct buffer *out, __int128 sum)
+{
+	const uint64_t split = NS_PER_SECOND * NS_PER_SECOND;
+	unsigned __int128 magnitude = (unsigned __int128)(sum < 0 ? -sum : sum);
+	uint64_t high = (uint64_t)(magnitude / split), low = (uint64_t)(magnitude % split);
+
+	add_number_after(out, sum < 0 ? ",\"sum\":-" : ",\"sum\":", high ? high : low);
+	if (high)
+		buffer_commit(out, put_padded(buffer_reserve(out, PUT_NUMBER_MAX), low, 18));
+}
+
+static void add_histogram(struct buffer *out, const struct histogram *histogram)
+{
+	const char *before = ",\"buckets\":[{\"low\":";
+	struct bucket bucket;
+
+	add_amount_after(out, ",\"min\":", histogram, histogram_min(histogram));
+	add_amount_after(out, ",\"max\":", histogram, histogram_max(histogram));
+	if (histogram->has_floats)
+		add_amount_after(out, ",\"sum\":", histogram, histogram_sum(histogram));
+	else
+		add_exact_sum(out, histogram->integer_sum);
+	add_amount_after(out, ",\"p50\":", histogram, histogram_percentile(histogram, 50));
+	add_amount_after(out, ",\"p90\":", histogram, histogram_percentile(histogram, 90));
+	add_amount_after(out, ",\"p99\":", histogram, histogram_percentile(histogram, 99));
+	for (size_t at = 0; histogram_next_bucket(histogram, &at, &bucket);
+	     before = "},{\"low\":") {
+		add_amount_after(out, before, histogram, bucket.low);
+		add_amount_after(out, ",\"high\":", histogram, bucket.high);
+		add_number_after(out, ",\"count\":", bucket.count);
+	}
+	buffer_add_text(out, "}]");
+}
+
+static void before_rows(struct printer *printer, const struct sheet *sheet)
+{
+	if (!sheet->end)
+		return;
+	add_number_after(printer->out, "{\"type\":\"interval\",\"start\":", sheet->start);
+	add_number_after(printer->out, ",\"time\":", sheet->end);
+	buffer_add_text(printer->out, "}\n");
+}
+
 static void print_row(struct printer *printer, const struct row *row)
 {
 	struct buffer *out = printer->out;
 
-	add_string_after(out, "{\"type\":\"count\",\"probe\":", row->record.probe);
-	add_number_after(out, ",\"index\":", row->record.index);
-	add_values(out, &row->record);
+	buffer_add_text(out, row->histogram ? "{\"type\":\"hist\"" : "{\"type\":\"count\"");
+	add_string_after(out, ",\"probe\":", row->record->probe);
+	add_number_after(out, ",\"index\":", row->record->index);
+	json_add_record(out, row->record);
 	add_number_after(out, ",\"count\":", row->count);
+	if (row->histogram)
+		add_histogram(out, row->histogram);
 	buffer_add_text(out, row->overflow ? ",\"overflow\":true}\n" : "}\n");
 }
 
 static void print_summary(struct printer *printer, const struct summary *summary)
 {
-	struct buffer *out = printer->out;
-
-	add_string_after(out, "{\"type\":\"summary\",\"backend\":", summary->backend);
-	add_number_after(out, ",\"hits\":", summary->hits);
-	add_number_after(out, ",\"lost\":", summary->lost);
-	buffer_add_text(out,
-			summary->lost_exact ? ",\"lost_exact\":true" : ",\"lost_exact\":false");
-	add_number_after(out, ",\"filter_errors\":", summary->filter_errors);
-	add_number_after(out, ",\"sites\":{\"jump\":", summary->sites.jump);
-	add_number_after(out, ",\"breakpoint\":", summary->sites.breakpoint);
-	add_number_after(out, ",\"uprobe\":", summary->sites.uprobe);
-	add_number_after(out, ",\"refused\":", summary->sites.refused);
-	buffer_add_text(out, "}}\n");
+	buffer_add_text(printer->out, "{\"type\":\"summary\",");
+	json_add_summary(printer, summary);
+	buffer_add_text(printer->out, "}\n");
 }
 
-const struct format json_format = {"json", print_hit, print_other_event, print_row, print_summary};
+const struct format json_format = {
+	.name = "json",
+	.hit = print_hit,
+	.other_event = print_other_event,
+	.before_rows = before_rows,
+	.row = print_row,
+	.summary = print_summary,
+};

@@ -6,69 +6,35 @@
 #include <stdlib.h>
 
 #include "format.h"
+#include "help.h"
+#include "probe_file.h"
+#include "probe_text.h"
 
 #define DURATION_MAX 1e9 /* seconds, which still fit in 64 bits as nanoseconds */
-
-static const char help[] =
-	"Usage: sdt-trace [OPTION]... PROBE... (-p PID... | --all | -- COMMAND [ARG]...)\n"
-	"       sdt-trace --check\n"
-	"Print or count the hits of USDT markers, in a new command or in running processes.\n"
-	"\n"
-	"A PROBE is PROVIDER:NAME or usdt:FILE:PROVIDER:NAME, and names take * and ?.\n"
-	"sdt-list shows the markers of a file. Fields may follow, as (NAME=EXPR, ...):\n"
-	"  argN  %REGISTER  *EXPR  EXPR + N  EXPR - N  hex(EXPR)  str(EXPR[, LEN])\n"
-	"  buf(EXPR, LEN)  u8(EXPR) to u64, i8 to i64, f32, f64\n"
-	"\n"
-	"Targets:\n"
-	"  -p, --pid PID           attach to a running process; may be repeated\n"
-	"      --all               every process that maps a probe's FILE, which must be a path\n"
-	"      --wait              with -p, let a probe match a file that is loaded later\n"
-	"      --no-follow         leave child processes alone\n"
-	"  -d, --duration SECONDS  detach after this time; the target runs on\n"
-	"  -n, --max-events N      detach after N hits; the target runs on\n"
-	"\n"
-	"Output:\n"
-	"  -o, --output FILE       write there, not to the standard output that COMMAND shares\n"
-	"      --format NAME       text (the default) or json, which is JSON Lines\n"
-	"      --json              the same as --format json\n"
-	"  -c, --count             count hits by probe, and by its fields if it lists any\n"
-	"  -v, --verbose           name each site, its mechanism, and why it is not a jump\n"
-	"\n"
-	"Capture:\n"
-	"  -b, --backend NAME      auto (the default), tracefs, perf, ptrace or jump\n"
-	"      --check             say which backends work here, and what the others need\n"
-	"      --raise MARKER      raise its semaphore without probing it; may be repeated\n"
-	"      --buffer SIZE       ring size for each thread, 4K to 1G (default 8M)\n"
-	"      --strsize N         longest string or buffer, up to 1M (default 256)\n"
-	"      --lossless          make the target wait for the reader rather than drop hits\n"
-	"\n"
-	"  -h, --help              show this text\n"
-	"  -V, --version           show the version\n"
-	"\n"
-	"Examples:\n"
-	"  sdt-trace 'python:gc__*' -- python3.11 app.py\n"
-	"  sdt-trace -c 'python:function__return(function=str(arg1))' -- python3.11 app.py\n"
-	"  sdt-trace 'libstdcxx:throw(type=str(*(arg1 + 8)))' -- ./server\n"
-	"  sdt-trace --json -o sql.jsonl -d 10 'postgresql:query__start(sql=str(arg0))' -p 4242\n"
-	"\n"
-	"Exit status: that of COMMAND (128+N after signal N), or 0 with -p; 125 if sdt-trace\n"
-	"fails or a probe never matches; 126 if COMMAND cannot be run; 127 if it is not found.\n";
+#define INTERVAL_MIN (NS_PER_SECOND / 100)
 
 enum {
 	OPTION_ALL = UCHAR_MAX + 1,
 	OPTION_BUFFER,
 	OPTION_CHECK,
 	OPTION_FORMAT,
+	OPTION_HIST,
+	OPTION_INTERVAL,
 	OPTION_JSON,
+	OPTION_LATENCY,
 	OPTION_LOSSLESS,
 	OPTION_NO_FOLLOW,
 	OPTION_RAISE,
+	OPTION_STACK,
+	OPTION_STACK_SIZE,
 	OPTION_STRSIZE,
+	OPTION_TOP,
+	OPTION_TREE,
 	OPTION_WAIT,
 };
 
 /* The "-" keeps operands in order, so that only "--" ends the scan. */
-static const char short_options[] = "-:b:cd:hn:o:p:vV";
+static const char short_options[] = "-:b:cd:f:hn:o:p:vV";
 
 static const struct option long_options[] = {
 	{"all", no_argument, NULL, OPTION_ALL},
@@ -77,16 +43,24 @@ static const struct option long_options[] = {
 	{"check", no_argument, NULL, OPTION_CHECK},
 	{"count", no_argument, NULL, 'c'},
 	{"duration", required_argument, NULL, 'd'},
+	{"file", required_argument, NULL, 'f'},
 	{"format", required_argument, NULL, OPTION_FORMAT},
 	{"help", no_argument, NULL, 'h'},
+	{"hist", required_argument, NULL, OPTION_HIST},
+	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"json", no_argument, NULL, OPTION_JSON},
+	{"latency", no_argument, NULL, OPTION_LATENCY},
 	{"lossless", no_argument, NULL, OPTION_LOSSLESS},
 	{"max-events", required_argument, NULL, 'n'},
 	{"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
 	{"output", required_argument, NULL, 'o'},
 	{"pid", required_argument, NULL, 'p'},
 	{"raise", required_argument, NULL, OPTION_RAISE},
+	{"stack", no_argument, NULL, OPTION_STACK},
+	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
 	{"strsize", required_argument, NULL, OPTION_STRSIZE},
+	{"top", required_argument, NULL, OPTION_TOP},
+	{"tree", no_argument, NULL, OPTION_TREE},
 	{"verbose", no_argument, NULL, 'v'},
 	{"version", no_argument, NULL, 'V'},
 	{"wait", no_argument, NULL, OPTION_WAIT},
@@ -164,6 +138,28 @@ static bool add_pid(struct options *options, const char *text)
 	return true;
 }
 
+void options_add_probe(struct options *options, const char *text, bool raise_only, char *origin)
+{
+	struct requests *list = raise_only ? &options->raises : &options->probes;
+
+	if (list->count == list->capacity) {
+		list->capacity = 2 * list->capacity + 1;
+		list->items = resize(list->items, list->capacity, sizeof(*list->items));
+	}
+	list->items[list->count].text = print_text("%s", text);
+	list->items[list->count++].origin = origin;
+}
+
+static bool set_mode(struct options *options, enum mode mode)
+{
+	if (options->mode != MODE_HITS && (options->mode != mode || mode == MODE_HIST)) {
+		report("give only one of --count, --hist FIELD and --latency; each of them counts");
+		return false;
+	}
+	options->mode = mode;
+	return true;
+}
+
 static bool apply(struct options *options, int option, const char *text)
 {
 	struct sdtrace_options *tracer = &options->tracer;
@@ -189,7 +185,8 @@ static bool apply(struct options *options, int option, const char *text)
 		       wrong_value("--strsize", "a size from 1 to 1M", text);
 	case OPTION_FORMAT:
 		options->format = format_named(text);
-		return options->format || wrong_value("--format", "text or json", text);
+		return options->format ||
+		       wrong_value("--format", "text, json, tree, folded or perfetto", text);
 	case OPTION_JSON:
 		options->format = &json_format;
 		break;
@@ -197,7 +194,32 @@ static bool apply(struct options *options, int option, const char *text)
 		options->output = strcmp(text, "-") != 0 ? text : NULL;
 		return *text || wrong_value("--output", "a file's name", text);
 	case 'c':
-		options->count = true;
+		return set_mode(options, MODE_COUNT);
+	case OPTION_HIST:
+		options->hist_field = text;
+		return *text ? set_mode(options, MODE_HIST)
+			     : wrong_value("--hist", "a field's name", text);
+	case OPTION_LATENCY:
+		return set_mode(options, MODE_LATENCY);
+	case OPTION_INTERVAL:
+		return (read_duration(text, &options->interval) &&
+			options->interval >= INTERVAL_MIN) ||
+		       wrong_value("--interval", "a number of seconds from 0.01 up", text);
+	case OPTION_TOP:
+		return read_positive(text, INT_MAX, &options->top) ||
+		       wrong_value("--top", "a positive whole number", text);
+	case 'f':
+		return *text ? probe_file_read(options, text)
+			     : wrong_value("--file", "a file's name", text);
+	case OPTION_STACK_SIZE:
+		tracer->flags |= SDTRACE_STACKS;
+		return read_size(text, SDTRACE_STACK_MIN, SDTRACE_STACK_MAX, &tracer->stack_size) ||
+		       wrong_value("--stack-size", "a size from 256 to 8M", text);
+	case OPTION_STACK:
+		tracer->flags |= SDTRACE_STACKS;
+		break;
+	case OPTION_TREE:
+		options->format = &tree_format;
 		break;
 	case 'v':
 		options->verbose = true;
@@ -217,11 +239,8 @@ static bool apply(struct options *options, int option, const char *text)
 	case OPTION_NO_FOLLOW:
 		tracer->flags |= SDTRACE_NO_FOLLOW;
 		break;
-	case OPTION_RAISE:
-		options->raises[options->raise_count++] = text;
-		break;
 	default:
-		options->probes[options->probe_count++] = text;
+		options_add_probe(options, text, option == OPTION_RAISE, NULL);
 		break;
 	}
 	return true;
@@ -247,10 +266,10 @@ static void report_wrong_option(int problem, const char *word)
 static const char *what_is_missing(const struct options *options)
 {
 	if (options->check)
-		return options->probe_count || options->pid_count || options->command
+		return options->probes.count || options->pid_count || options->command
 			       ? "--check takes no probe and no target"
 			       : NULL;
-	if (!options->probe_count)
+	if (!options->probes.count)
 		return "no probe was given; name one as PROVIDER:NAME, or see sdt-trace --help";
 	if (options->command && options->pid_count)
 		return "give either -p PID or a command, not both";
@@ -258,15 +277,30 @@ static const char *what_is_missing(const struct options *options)
 		return "--all takes the place of -p PID and of a command";
 	if (!options->command && !options->pid_count && !options->all)
 		return "there is nothing to trace; add -p PID or -- COMMAND";
+	if (options->mode != MODE_HITS && !options->format->row)
+		return "a tree or a timeline shows each hit; leave out --count, --hist, --latency, "
+		       "--interval and --top";
+	if (options->mode == MODE_LATENCY && options->probes.count % 2 &&
+	    (options->probes.count > 1 || !probe_text_names_entries(options->probes.items[0].text)))
+		return "--latency takes a probe for the start and one for the end, or several such "
+		       "pairs, or one uprobe:FUNCTION";
 	return NULL;
+}
+
+static void fill_in_what_is_implied(struct options *options)
+{
+	bool is_folded = options->format == &folded_format;
+
+	if (options->mode == MODE_HITS && (is_folded || options->interval || options->top))
+		options->mode = MODE_COUNT;
+	if (is_folded)
+		options->tracer.flags |= SDTRACE_STACKS;
 }
 
 enum options_result options_parse(struct options *options, int argc, char **argv)
 {
 	*options = (struct options){
 		.tracer = {.size = sizeof(options->tracer)},
-		.probes = allocate((size_t)argc, sizeof(*options->probes)),
-		.raises = allocate((size_t)argc, sizeof(*options->raises)),
 		.pids = allocate((size_t)argc, sizeof(*options->pids)),
 		.format = &text_format,
 	};
@@ -277,7 +311,7 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 		if (option == -1)
 			break;
 		if (option == 'h') {
-			fputs(help, stdout);
+			fputs(help_text, stdout);
 			return OPTIONS_ANSWERED;
 		}
 		if (option == 'V') {
@@ -292,6 +326,7 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 			return OPTIONS_WRONG;
 	}
 	options->command = optind < argc ? &argv[optind] : NULL;
+	fill_in_what_is_implied(options);
 
 	const char *missing = what_is_missing(options);
 
@@ -300,9 +335,18 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 	return missing ? OPTIONS_WRONG : OPTIONS_RUN;
 }
 
+static void free_requests(struct requests *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		free(list->items[i].text);
+		free(list->items[i].origin);
+	}
+	free(list->items);
+}
+
 void options_free(struct options *options)
 {
-	free(options->probes);
-	free(options->raises);
+	free_requests(&options->probes);
+	free_requests(&options->raises);
 	free(options->pids);
 }

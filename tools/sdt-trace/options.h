@@ -5,12 +5,28 @@
 
 struct format;
 
+enum mode {
+	MODE_HITS,
+	MODE_COUNT,
+	MODE_HIST,
+	MODE_LATENCY,
+};
+
+struct request {
+	char *text;
+	char *origin; /* "FILE:LINE: ", or NULL on the command line */
+};
+
+struct requests {
+	struct request *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct options {
 	struct sdtrace_options tracer;
-	const char **probes;
-	size_t probe_count;
-	const char **raises;
-	size_t raise_count;
+	struct requests probes;
+	struct requests raises;
 	pid_t *pids;
 	size_t pid_count;
 	char **command; /* or NULL */
@@ -18,7 +34,10 @@ struct options {
 	const char *output;  /* NULL for standard output */
 	uint64_t duration;   /* in nanoseconds; 0 for no limit */
 	uint64_t max_events; /* 0 for no limit */
-	bool count;
+	enum mode mode;
+	const char *hist_field;
+	uint64_t interval; /* in nanoseconds; 0 for one report at the end */
+	uint64_t top;	   /* 0 for all rows */
 	bool all;
 	bool check;
 	bool wait;
@@ -34,3 +53,6 @@ enum options_result {
 /* Free the options whatever the result. They point into argv. */
 enum options_result options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
+
+/* Copies the text, and takes over the origin. */
+void options_add_probe(struct options *options, const char *text, bool raise_only, char *origin);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "buffer.h"
-#include "table.h"
+#include "format.h"
+#include "probe_text.h"
 
 #define CARET_CONTEXT 60 /* characters shown on each side of a mistake */
 #define REFUSALS_SHOWN 5
@@ -18,13 +18,13 @@ static const char *skip_characters(const char *text, size_t count)
 }
 
 /* The library's sentence about wrong text starts with the column. */
-static void report_wrong_probe(const char *text, const char *message)
+static void report_wrong_probe(const char *origin, const char *text, const char *message)
 {
 	static const char prefix[] = "column ";
-	bool has_column = !strncmp(message, prefix, strlen(prefix));
+	bool has_column = starts_with(message, prefix);
 	size_t column = has_column ? strtoul(message + strlen(prefix), NULL, 10) : 0;
 
-	report("%s", message);
+	report("%s%s", origin, message);
 	if (!column)
 		return;
 
@@ -41,42 +41,115 @@ static void report_wrong_probe(const char *text, const char *message)
 	free(shown);
 }
 
-static bool add(struct probes *probes, const char *text, bool raise_only)
+/* NULL if the library refuses the text. */
+static struct probe *add(struct probes *probes, const char *text, bool raise_only)
 {
 	struct probe *probe = &probes->items[probes->count];
 
-	if ((raise_only ? sdtrace_raise : sdtrace_add)(probes->tracer, text, &probe->handle) < 0) {
-		report_wrong_probe(text, sdtrace_error(probes->tracer));
-		return false;
-	}
+	if ((raise_only ? sdtrace_raise : sdtrace_add)(probes->tracer, text, &probe->handle) < 0)
+		return NULL;
 	probe->index = probes->count++;
 	probe->raise_only = raise_only;
+	probe->has_filter = probe_text_has_filter(text);
 	probe->lists_fields = sdtrace_probe_lists_fields(probe->handle);
 	sdtrace_probe_set_user(probe->handle, probe);
+	return probe;
+}
+
+static bool add_all(struct probes *probes, const struct requests *list, bool raise_only)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct request *request = &list->items[i];
+		const char *origin = request->origin ? request->origin : "";
+		struct probe *probe = add(probes, request->text, raise_only);
+
+		if (!probe) {
+			report_wrong_probe(origin, request->text, sdtrace_error(probes->tracer));
+			return false;
+		}
+		probe->origin = origin;
+	}
 	return true;
+}
+
+static bool add_returns(struct probes *probes, struct probe *entry, const char *fields)
+{
+	char *text = probe_text_of_returns(sdtrace_probe_text(entry->handle), fields);
+	struct probe *probe = add(probes, text, false);
+
+	free(text);
+	if (probe) {
+		probe->index = entry->index;
+		probe->origin = entry->origin;
+		probe->start = entry;
+		probe->implied = true;
+	}
+	return probe;
+}
+
+static bool pair_for_latency(struct probes *probes, const struct requests *list)
+{
+	struct probe *items = probes->items;
+
+	probes->needs_returns = true;
+	for (size_t i = 0; i < list->count; i++) {
+		items[i].start = &items[i - i % 2];
+		if (i % 2)
+			items[i - 1].is_call = probe_text_is_return_of(list->items[i].text,
+								       list->items[i - 1].text);
+	}
+	if (list->count > 1)
+		return true;
+	items[0].is_call = true;
+	if (add_returns(probes, &items[0], "()"))
+		return true;
+	report("%s--latency needs the returns too: %s", items[0].origin,
+	       sdtrace_error(probes->tracer));
+	return false;
+}
+
+/* Functions that never return are drawn all the same, so a failure here is none. */
+static void pair_for_picture(struct probes *probes, const struct requests *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		bool wanted = probe_text_names_entries(list->items[i].text);
+
+		for (size_t j = 0; wanted && j < list->count; j++)
+			wanted = !probe_text_is_return_of(list->items[j].text, list->items[i].text);
+		if (wanted)
+			add_returns(probes, &probes->items[i], "");
+	}
 }
 
 bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct options *options)
 {
 	*probes = (struct probes){
 		.tracer = tracer,
-		.items =
-			allocate(options->probe_count + options->raise_count, sizeof(struct probe)),
+		.items = allocate(2 * options->probes.count + options->raises.count,
+				  sizeof(struct probe)),
 		.verbose = options->verbose,
 	};
-	for (size_t i = 0; i < options->probe_count; i++)
-		if (!add(probes, options->probes[i], false))
-			return false;
-	for (size_t i = 0; i < options->raise_count; i++)
-		if (!add(probes, options->raises[i], true))
-			return false;
-	return true;
+	if (!add_all(probes, &options->probes, false) ||
+	    (options->mode == MODE_LATENCY && !pair_for_latency(probes, &options->probes)))
+		return false;
+	if (options->format == &tree_format || options->format == &perfetto_format)
+		pair_for_picture(probes, &options->probes);
+	return add_all(probes, &options->raises, true);
+}
+
+static bool has_failed(const struct probes *probes, const struct probe *probe)
+{
+	/* If the entries match nothing, it is no news that the returns do not. */
+	if (probe->implied && (!probes->needs_returns ||
+			       sdtrace_probe_check(probes->tracer, probe->start->handle) < 0))
+		return false;
+	return sdtrace_probe_check(probes->tracer, probe->handle) < 0;
 }
 
 bool probes_all_match(const struct probes *probes)
 {
 	for (size_t i = 0; i < probes->count; i++)
-		if (sdtrace_probe_check(probes->tracer, probes->items[i].handle) < 0)
+		if (has_failed(probes, &probes->items[i]))
 			return false;
 	return true;
 }
@@ -86,8 +159,8 @@ bool probes_check(const struct probes *probes)
 	bool all_matched = true;
 
 	for (size_t i = 0; i < probes->count; i++) {
-		if (sdtrace_probe_check(probes->tracer, probes->items[i].handle) < 0) {
-			report("%s", sdtrace_error(probes->tracer));
+		if (has_failed(probes, &probes->items[i])) {
+			report("%s%s", probes->items[i].origin, sdtrace_error(probes->tracer));
 			all_matched = false;
 		}
 	}
@@ -210,7 +283,8 @@ void probes_announce(const struct probes *probes)
 	add_tally(&tally, counts.refused, " other refused", " others refused");
 	buffer_add_text(&tally, tally.size ? ")" : "");
 	for (size_t i = 0; i < probes->count; i++)
-		unmatched += !sdtrace_probe_site(probes->items[i].handle, 0);
+		unmatched += !probes->items[i].implied &&
+			     !sdtrace_probe_site(probes->items[i].handle, 0);
 	if (unmatched)
 		snprintf(note, sizeof(note), "; %zu probe%s no match yet", unmatched,
 			 unmatched == 1 ? " has" : "s have");

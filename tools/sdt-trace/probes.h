@@ -6,6 +6,11 @@
 struct probe {
 	struct sdtrace_probe *handle; /* whose user pointer is this struct */
 	size_t index;		      /* of the PROBE argument */
+	const char *origin;	      /* "FILE:LINE: ", or "" */
+	const struct probe *start; /* --latency: the first of its pair; if implied, its entries */
+	bool is_call; /* --latency: of a start, whether its end is the same functions' return */
+	bool implied; /* the returns of a probe on entries, which the user did not write */
+	bool has_filter;
 	bool raise_only;
 	bool lists_fields;
 	size_t sites_told;
@@ -16,6 +21,7 @@ struct probes {
 	struct probe *items;
 	size_t count;
 	bool verbose;
+	bool needs_returns;
 	size_t refusals;
 	size_t refusals_told; /* one by one, or in a sum */
 };

@@ -23,13 +23,46 @@ static inline bool value_has_data(const struct value *value)
 	       (value->type == SDTRACE_TYPE_STRING || value->type == SDTRACE_TYPE_BYTES);
 }
 
+#define TAG_UNAVAILABLE 0
+#define TAG_TRUNCATED 0x80
+
+/* Values that print alike get one tag, though sites may declare them differently. */
+static inline uint8_t value_tag(const struct value *value)
+{
+	if (value->error)
+		return TAG_UNAVAILABLE;
+	if (value->type == SDTRACE_TYPE_SIGNED && value->i64 >= 0)
+		return SDTRACE_TYPE_UNSIGNED;
+	return (uint8_t)(value->type | (value->truncated ? TAG_TRUNCATED : 0));
+}
+
+int value_compare(const struct value *a, const struct value *b);
+
+typedef const struct sdtrace_frame *frame_ref;
+
 struct record {
 	const char *probe; /* what was hit; lives as long as the tracer */
 	size_t index;	   /* of the PROBE argument */
 	struct value *values;
 	size_t value_count;
 	size_t capacity;
+	frame_ref *frames; /* innermost first; they live as long as the tracer */
+	size_t frame_count;
+	bool stack_cut;
 };
 
 /* Replaces the record's values with the hit's fields. Their strings are lent with the event. */
 void record_read_values(struct record *record, const struct sdtrace_event *event);
+
+/* The same for its stack. `frames` must have room for SDTRACE_FRAMES_MAX. */
+void record_read_stack(struct record *record, const struct sdtrace_event *event);
+
+/* NULL if it has no value of that name. */
+const struct value *record_find(const struct record *record, const char *name);
+
+/* A copy in one allocation of record_size() bytes, which holds all that it was lent. */
+struct record *record_copy(const struct record *record);
+size_t record_size(const struct record *record);
+
+/* The same, in that many bytes at `space`. */
+struct record *record_copy_to(void *space, const struct record *record);

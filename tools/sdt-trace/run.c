@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "format.h"
+#include "reports.h"
 #include "signals.h"
+#include "text.h"
 
 #define IDLE_WAIT_MS 250	  /* a new site is no event, so it has to be looked for */
-#define EVENTS_PER_LOOK 65536	  /* the same, for a reader that is never idle */
+#define EVENTS_PER_LOOK 4096	  /* the same, for a reader that is never idle */
 #define PATIENCE_NS NS_PER_SECOND /* timeout(1) and others signal twice at once */
 
 /* At 50,000 a second, uprobes take about a tenth of a CPU from the target. */
@@ -22,7 +23,7 @@ struct run {
 	struct output *output;
 	struct printer printer;
 	struct record record;
-	struct counts counts;
+	struct reports reports;
 	struct outcome outcome;
 	uint64_t hits;
 	uint64_t lost;
@@ -61,6 +62,8 @@ static void stop_if_due(struct run *run)
 /* While nobody reads the output, a first signal detaches and a later one gives up on it. */
 static void flush(struct run *run)
 {
+	if (run->output->buffer.size && run->reports.shares_terminal)
+		live_erase();
 	for (sig_atomic_t seen = interrupt_count; !output_flush(run->output);
 	     seen = interrupt_count) {
 		if (run->stop_time && interrupt_count != seen &&
@@ -70,8 +73,10 @@ static void flush(struct run *run)
 	}
 }
 
-static void flush_if_full(struct run *run)
+static void flush_if_full(void *context)
 {
+	struct run *run = context;
+
 	if (run->output->buffer.size >= OUTPUT_BATCH)
 		flush(run);
 }
@@ -84,13 +89,14 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 	run->hits++;
 	record->probe = event->site->name;
 	record->index = probe->index;
-	record->value_count = 0;
-	if (!run->options->count || probe->lists_fields)
-		record_read_values(record, event);
-	if (run->options->count)
-		counts_add(&run->counts, record);
-	else
-		run->options->format->hit(&run->printer, event, record);
+	if (record->frames)
+		record_read_stack(record, event);
+	if (run->options->mode != MODE_HITS) {
+		tally_hit(&run->reports.tally, event, record);
+		return;
+	}
+	record_read_values(record, event);
+	run->options->format->hit(&run->printer, event, record);
 }
 
 static void watch_rate(struct run *run, uint64_t time)
@@ -129,12 +135,29 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 	else if (has_enough(run))
 		return; /* -n ends the trace at its last hit, whatever the rings still hold */
 	run->lost += event->lost;
-	run->options->format->other_event(&run->printer, event);
+	spans_take_event(&run->reports.tally.latency.spans, event);
+	spans_take_event(&run->printer.nest.spans, event);
+	if (run->options->format->other_event)
+		run->options->format->other_event(&run->printer, event);
+}
+
+/* What no event announces. Returns how long the next event may be waited for. */
+static int look_around(struct run *run)
+{
+	probes_tell_sites(run->probes, false);
+
+	uint64_t due = reports_update(&run->reports, run->hits, run->lost), now = now_ns();
+	uint64_t wait_ms = due > now ? (due - now) / NS_PER_MS + 1 : 1;
+
+	/* A reader that is never idle must not sit on an interval's report. */
+	if (run->options->interval)
+		flush(run);
+	return wait_ms < IDLE_WAIT_MS ? (int)wait_ms : IDLE_WAIT_MS;
 }
 
 static void read_events(struct run *run)
 {
-	int timeout_ms = 0;
+	int timeout_ms = 0, wait_ms = IDLE_WAIT_MS;
 
 	for (uint64_t turn = 1;; turn++) {
 		const struct sdtrace_event *event;
@@ -152,25 +175,16 @@ static void read_events(struct run *run)
 		}
 		if (result > 0)
 			take_event(run, event);
+		if (result == -EAGAIN && timeout_ms && run->options->format->idle)
+			run->options->format->idle(&run->printer);
 		if (result < 0 || timeout_ms || turn % EVENTS_PER_LOOK == 0)
-			probes_tell_sites(run->probes, false);
+			wait_ms = look_around(run);
 		if (result < 0)
 			flush(run);
 		else
 			flush_if_full(run);
-		timeout_ms = result < 0 ? IDLE_WAIT_MS : 0;
+		timeout_ms = result < 0 ? wait_ms : 0;
 	}
-}
-
-static void print_counts(struct run *run)
-{
-	void **rows = counts_sorted(&run->counts);
-
-	for (size_t i = 0; i < run->counts.rows.count; i++) {
-		run->options->format->row(&run->printer, rows[i]);
-		flush_if_full(run);
-	}
-	free(rows);
 }
 
 static void print_totals(struct run *run)
@@ -178,30 +192,33 @@ static void print_totals(struct run *run)
 	const struct sdtrace_stats *stats = sdtrace_stats(run->tracer);
 	const struct format *format = run->options->format;
 	bool lossless = run->options->tracer.flags & SDTRACE_LOSSLESS;
+	char unmatched[2 * PUT_NUMBER_MAX] = "";
 	struct summary summary = {
 		.backend = sdtrace_backend_name(stats->backend),
 		.hits = run->hits,
 		.lost = run->lost,
 		.lost_exact = stats->lost_exact,
 		.filter_errors = stats->filter_errors,
+		.unmatched = run->reports.tally.latency.unmatched,
+		.skipped = run->reports.tally.skipped,
 		.sites = probes_count_sites(run->probes),
 	};
 
 	if (format->summary)
 		format->summary(&run->printer, &summary);
 	flush(run);
-	if (run->counts.overflow)
-		report("--count keeps at most %d keys or %zu MiB, so %" PRIu64
-		       " hit%s counted by probe alone",
-		       COUNT_MAX_KEYS, COUNT_MAX_BYTES >> 20, run->counts.overflow,
-		       run->counts.overflow == 1 ? " was" : "s were");
+	if (!tally_report_gaps(&run->reports.tally))
+		run->outcome.failed = true;
 	if (summary.filter_errors)
 		report("%" PRIu64 " filter error%s: a hit is rejected if its filter meets a value "
 		       "that is unavailable or cut short; list the value as a field to see why",
 		       summary.filter_errors, plural(summary.filter_errors));
-	if (!run->output->failed && (!format->summary || run->lost))
-		report("%" PRIu64 " hit%s, %" PRIu64 " lost%s%s", run->hits, plural(run->hits),
-		       run->lost, summary.lost_exact ? "" : " (not exact)",
+	if (run->options->mode == MODE_LATENCY)
+		snprintf(unmatched, sizeof(unmatched), ", %" PRIu64 " unmatched",
+			 summary.unmatched);
+	if (!run->output->failed && (format != &json_format || run->lost))
+		report("%" PRIu64 " hit%s, %" PRIu64 " lost%s%s%s", run->hits, plural(run->hits),
+		       run->lost, summary.lost_exact ? "" : " (not exact)", unmatched,
 		       run->lost && !lossless ? "; a larger --buffer, or --lossless, keeps more"
 					      : "");
 }
@@ -215,21 +232,28 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 		.probes = probes,
 		.output = output,
 		.printer = {.out = &output->buffer,
+			    .options = options,
 			    .probes = probes,
-			    .start_time = start_time,
-			    .counting = options->count},
+			    .start_time = start_time},
+		.reports = {.printer = &run.printer, .drain = flush_if_full, .context = &run},
 	};
 
+	if (options->tracer.flags & SDTRACE_STACKS)
+		run.record.frames = allocate(SDTRACE_FRAMES_MAX, sizeof(frame_ref));
+	text_choose_style(&run.printer, output->fd);
+	reports_init(&run.reports, output->fd);
 	signals_stop_after(options->duration);
 	read_events(&run);
 	stop(&run);
 	probes_tell_sites(probes, true);
-	print_counts(&run);
+	nest_finish(&run.printer.nest);
+	reports_finish(&run.reports);
 	print_totals(&run);
 	if (!probes_check(probes))
 		run.outcome.failed = true;
-	counts_free(&run.counts);
-	table_free(&run.printer.labels);
+	tally_free(&run.reports.tally);
+	printer_free(&run.printer);
+	free(run.record.frames);
 	free(run.record.values);
 	return run.outcome;
 }

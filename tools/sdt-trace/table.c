@@ -23,11 +23,8 @@ static uint64_t hash_key(const char *key, size_t size)
 	return mix(mix(hash, word), 0);
 }
 
-void *table_get(const struct table *table, const void *key, size_t key_size)
+static inline struct table_slot *find(const struct table *table, const void *key, size_t key_size)
 {
-	if (!table->count)
-		return NULL;
-
 	uint64_t hash = hash_key(key, key_size);
 	size_t mask = table->capacity - 1;
 
@@ -36,9 +33,16 @@ void *table_get(const struct table *table, const void *key, size_t key_size)
 
 		if (table->slots[at].hash == hash && entry->key_size == key_size &&
 		    !memcmp(entry->key, key, key_size))
-			return entry->value;
+			return &table->slots[at];
 	}
 	return NULL;
+}
+
+void *table_get(const struct table *table, const void *key, size_t key_size)
+{
+	const struct table_slot *slot = table->count ? find(table, key, key_size) : NULL;
+
+	return slot ? slot->entry->value : NULL;
 }
 
 static void place(struct table *table, struct table_slot slot)
@@ -76,15 +80,44 @@ void table_add(struct table *table, const void *key, size_t key_size, void *valu
 	place(table, (struct table_slot){hash_key(key, key_size), entry});
 }
 
-void **table_values(const struct table *table)
+void *table_obtain(struct table *table, const void *key, size_t key_size, size_t size)
 {
-	void **values = allocate(table->count, sizeof(*values));
-	size_t count = 0;
+	void *value = table_get(table, key, key_size);
 
-	for (size_t i = 0; i < table->capacity; i++)
-		if (table->slots[i].entry)
-			values[count++] = table->slots[i].entry->value;
-	return values;
+	if (!value) {
+		value = allocate(1, size);
+		table_add(table, key, key_size, value);
+	}
+	return value;
+}
+
+static struct table_slot vacate(struct table *table, size_t at)
+{
+	struct table_slot slot = table->slots[at];
+
+	table->slots[at].entry = NULL;
+	table->count--;
+	return slot;
+}
+
+void table_remove(struct table *table, const void *key, size_t key_size)
+{
+	size_t at = (size_t)(find(table, key, key_size) - table->slots);
+	struct table_entry *entry = vacate(table, at).entry;
+
+	free(entry->value);
+	free(entry);
+	/* Those that follow may have passed over this slot. */
+	while (table->slots[at = (at + 1) & (table->capacity - 1)].entry)
+		place(table, vacate(table, at));
+}
+
+void *table_next(const struct table *table, size_t *position)
+{
+	while (*position < table->capacity)
+		if (table->slots[(*position)++].entry)
+			return table->slots[*position - 1].entry->value;
+	return NULL;
 }
 
 void table_free(struct table *table)

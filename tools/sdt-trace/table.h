@@ -26,7 +26,13 @@ void *table_get(const struct table *table, const void *key, size_t key_size);
 /* Takes over `value`, which is one allocation. The key must be absent. */
 void table_add(struct table *table, const void *key, size_t key_size, void *value);
 
-/* A new array of the table's `count` values, in no order. */
-void **table_values(const struct table *table);
+/* The key's value, which is `size` zeroes if it was absent. */
+void *table_obtain(struct table *table, const void *key, size_t key_size, size_t size);
+
+/* Frees the key's value. The key must be present. */
+void table_remove(struct table *table, const void *key, size_t key_size);
+
+/* The values in no order, and then NULL. Start with *position at 0. */
+void *table_next(const struct table *table, size_t *position);
 
 void table_free(struct table *table);

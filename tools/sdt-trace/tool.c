@@ -1,5 +1,6 @@
 #include "tool.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -28,4 +29,16 @@ void *allocate(size_t count, size_t size)
 void *resize(void *memory, size_t count, size_t size)
 {
 	return or_exit(reallocarray(memory, count ? count : 1, size));
+}
+
+char *print_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return or_exit(text);
 }

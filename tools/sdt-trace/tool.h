@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "common/terminal.h"
+#include "live.h"
 #include "sdtrace.h"
 
 /* As timeout(1) has them. */
@@ -17,14 +19,20 @@ enum exit_status {
 };
 
 #define NS_PER_SECOND UINT64_C(1000000000)
+#define NS_PER_MS UINT64_C(1000000)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-#define report(...) terminal_report("sdt-trace", __VA_ARGS__)
+#define report(...) (live_erase(), terminal_report("sdt-trace", __VA_ARGS__))
 
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
 }
 
 uint64_t now_ns(void);
@@ -32,3 +40,4 @@ uint64_t now_ns(void);
 /* If memory runs out these end the program, which leaves the targets to the library's clean-up. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 void *resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *print_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -9,3 +9,12 @@ struct quantity {
 
 /* Three significant digits and a unit: "870 ns", "1.25 ms", "312 s". */
 struct quantity duration_text(uint64_t nanoseconds);
+
+/* For one that is 1, 2 or 5 times a power of ten: "2 ms". */
+struct quantity round_duration_text(uint64_t nanoseconds);
+
+/* Exact if it is a whole number of up to 20 digits, and otherwise six significant digits. */
+struct quantity number_text(long double value);
+
+/* For a power of two: "512", "4K", "-1M". */
+struct quantity power_text(long double value);

@@ -1,0 +1,56 @@
+"""What the tests of sdt-trace's tables and pictures share."""
+
+import signal
+
+import harness
+from behaviour import WORKLOADS
+
+CLOCK_ERROR = 20_000  # nanoseconds, over the two ends of a span
+
+
+def spans():
+    return harness.build("spans.c", flags=["-pthread"])
+
+
+def thrower():
+    return harness.build(WORKLOADS / "throw.cc", cc="g++", flags=["-g", "-pthread"])
+
+
+class Session:
+    """targets/spans.c with sdt-trace attached."""
+
+    def __init__(self, case, *words, **options):
+        self.case = case
+        self.target = case.start([spans()])
+        self.target.out.expect("ready\n")
+        self.tracer = case.start([harness.tool("sdt-trace"), *words, "-p", self.target.pid],
+                                 **options)
+        self.times = {}
+
+    def armed(self):
+        self.tracer.err.expect("^sdt-trace: tracing")
+        return self
+
+    def do(self, *lines):
+        for line in lines:
+            self.target.send(line)
+            self.times[line] = tuple(map(int, self.target.out.line().split()))
+        return self
+
+    def do_unread(self, *lines):
+        """With the reader stopped, so that a small ring overflows."""
+        self.tracer.kill(signal.SIGSTOP)
+        self.tracer.wait_for_stop()
+        self.do(*lines)
+        self.tracer.kill(signal.SIGCONT)
+
+    def finish(self):
+        self.target.close_input()
+        self.case.assertEqual((self.target.wait(), self.tracer.wait()), (0, 0), self.tracer.stderr)
+        return self.tracer.stdout
+
+    def assert_between(self, duration, first, last):
+        """By the target's clock, this is the time from some moment of one line to one of another."""
+        start, end = self.times[first], self.times[last]
+        self.case.assertGreaterEqual(duration, end[0] - start[1] - CLOCK_ERROR)
+        self.case.assertLessEqual(duration, end[1] - start[0] + CLOCK_ERROR)

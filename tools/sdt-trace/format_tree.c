@@ -1,0 +1,158 @@
+/* --tree: calls indented by their depth, with durations. One with nothing inside takes one line. */
+#include "text.h"
+#include "units.h"
+
+#define DURATION_WIDTH 8
+#define INDENT 2
+#define LEVELS_MAX 40 /* deeper lines give their depth as a number */
+
+static void start_line(struct printer *printer, uint64_t time, const struct lane *lane,
+		       size_t depth, const char *duration)
+{
+	struct buffer *out = printer->out;
+
+	if (!printer->started) {
+		text_add_painted(printer, BOLD, TEXT_ORIGIN_HEADER "DURATION  CALL");
+		buffer_add_text(out, "\n");
+		printer->started = true;
+	}
+	text_add_origin(printer, time, lane->pid, lane->tid);
+	text_add_right(out, duration, DURATION_WIDTH);
+	text_add_spaces(out, GAP + INDENT * (depth < LEVELS_MAX ? depth : LEVELS_MAX));
+	if (depth > LEVELS_MAX)
+		buffer_print(out, "[%zu] ", depth);
+}
+
+static void add_name(struct printer *printer, const struct span *span, enum colour colour)
+{
+	bool is_call = span->site->kind == SDTRACE_KIND_ENTRY;
+	const char *name = is_call ? function_of(span->site) : span->site->name;
+
+	text_paint(printer, colour);
+	text_add_escaped(printer->out, name, is_call ? strlen(name) : marker_stem(name));
+	text_paint(printer, PLAIN);
+}
+
+static void add_call(struct printer *printer, const struct span *span)
+{
+	add_name(printer, span, CYAN);
+	buffer_add_text(printer->out, "(");
+	text_add_values(printer->out, span->start, ", ");
+	buffer_add_text(printer->out, ")");
+}
+
+static void end_line(struct printer *printer, const struct record *record)
+{
+	buffer_add_text(printer->out, "\n");
+	text_add_stack(printer, record, strlen(TEXT_ORIGIN_HEADER) + DURATION_WIDTH + GAP + INDENT);
+}
+
+static void print_opening(struct printer *printer, const struct lane *lane, size_t depth)
+{
+	const struct span *span = &lane->spans[depth];
+
+	start_line(printer, span->time, lane, depth, "");
+	add_call(printer, span);
+	buffer_add_text(printer->out, " {");
+	end_line(printer, span->start);
+}
+
+static void catch_up(struct printer *printer)
+{
+	if (printer->unprinted)
+		print_opening(printer, printer->unprinted, printer->unprinted->depth - 1);
+	printer->unprinted = NULL;
+}
+
+static void open_span(struct printer *printer, const struct lane *lane)
+{
+	if (printer->unprinted == lane)
+		print_opening(printer, lane, lane->depth - 2);
+	else
+		catch_up(printer);
+	printer->unprinted = lane;
+}
+
+/* What the end says that its start did not. */
+static void add_result(struct printer *printer, const struct span *span, const struct record *end)
+{
+	const char *separator = " -> ";
+
+	for (size_t i = 0; i < end->value_count; i++) {
+		const struct value *known = record_find(span->start, end->values[i].name);
+
+		if (known && !value_compare(known, &end->values[i]))
+			continue;
+		buffer_add_text(printer->out, separator);
+		text_add_value(printer->out, &end->values[i]);
+		separator = ", ";
+	}
+}
+
+static void close_span(struct printer *printer, const struct lane *lane,
+		       const struct sdtrace_event *event, const struct record *record)
+{
+	const struct span *span = lane_top(lane);
+	bool is_leaf = printer->unprinted == lane;
+	bool ended = event && !event->tail_call;
+
+	if (is_leaf)
+		printer->unprinted = NULL;
+	catch_up(printer);
+	start_line(printer, is_leaf ? span->time : lane->last_time, lane, lane->depth - 1,
+		   ended ? duration_text(event->time - span->time).text : "");
+	if (is_leaf) {
+		add_call(printer, span);
+	} else {
+		buffer_add_text(printer->out, "} ");
+		add_name(printer, span, FAINT);
+	}
+	if (ended)
+		add_result(printer, span, record);
+	else
+		text_add_painted(printer, YELLOW, event ? " (tail call)" : " (no end seen)");
+	end_line(printer, is_leaf ? span->start : &(struct record){0});
+}
+
+static void print_point(struct printer *printer, const struct lane *lane,
+			const struct sdtrace_event *event, const struct record *record)
+{
+	catch_up(printer);
+	start_line(printer, event->time, lane, lane->depth,
+		   event->has_duration ? duration_text(event->duration).text : "");
+	text_add_painted(printer, CYAN, record->probe);
+	text_add_spaces(printer->out, record->value_count ? GAP : 0);
+	text_add_values(printer->out, record, " ");
+	end_line(printer, record);
+}
+
+static void print_hit(struct printer *printer, const struct sdtrace_event *event,
+		      const struct record *record)
+{
+	static const struct picture picture = {open_span, close_span, print_point};
+
+	nest_hit(printer, &picture, event, record);
+}
+
+static void print_other_event(struct printer *printer, const struct sdtrace_event *event)
+{
+	struct value value;
+	const char *name = text_remark(event, &value);
+
+	if (!name)
+		return;
+	catch_up(printer);
+	start_line(printer, event->time, &(struct lane){.pid = event->pid, .tid = event->tid}, 0,
+		   "");
+	text_add_painted(printer, YELLOW, name);
+	text_add_spaces(printer->out, GAP);
+	text_add_value(printer->out, &value);
+	buffer_add_text(printer->out, "\n");
+}
+
+const struct format tree_format = {
+	.name = "tree",
+	.hit = print_hit,
+	.other_event = print_other_event,
+	.idle = catch_up,
+};

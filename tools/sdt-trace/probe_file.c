@@ -1,0 +1,175 @@
+#include "probe_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "buffer.h"
+#include "probe_text.h"
+
+#define SUFFIX ".probes"
+#define FILE_MAX ((size_t)16 << 20)
+#define READ_SIZE ((size_t)64 << 10)
+#define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* The first that exists of the folders that go with this program, or NULL. */
+static char *shipped_folder(void)
+{
+	static const char *const relative[] = {SDTRACE_PROBES_FROM_BINDIR, "../share/sdtrace"};
+	char *program = realpath("/proc/self/exe", NULL);
+	char *folder = NULL;
+
+	for (size_t i = 0; program && !folder && i < ARRAY_SIZE(relative); i++) {
+		char *path = print_text("%.*s%s", (int)(basename(program) - program), program,
+					relative[i]);
+
+		folder = realpath(path, NULL);
+		free(path);
+	}
+	free(program);
+	return folder;
+}
+
+/* A file here comes first, unless it is a folder or a program: those may well be called python. */
+static char *find_file(const char *name)
+{
+	struct stat status;
+	bool is_here = strchr(name, '/') || (stat(name, &status) == 0 && !(status.st_mode & 0111));
+	char *folder = is_here ? NULL : shipped_folder();
+	char *path = folder ? print_text("%s/%s" SUFFIX, folder, name) : NULL;
+
+	free(folder);
+	if (path && access(path, F_OK) == 0)
+		return path;
+	free(path);
+	return print_text("%s", name);
+}
+
+static void report_unreadable(const char *path, int code)
+{
+	char *folder = code == ENOENT && !strchr(path, '/') ? shipped_folder() : NULL;
+	char *pattern = folder ? print_text("%s/*" SUFFIX, folder) : NULL;
+	struct buffer names = {0};
+	glob_t found;
+
+	if (pattern && glob(pattern, 0, NULL, &found) == 0) {
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			const char *name = basename(found.gl_pathv[i]);
+
+			buffer_add_text(&names, i ? ", " : "; the shipped ones are ");
+			buffer_add(&names, name, strlen(name) - strlen(SUFFIX));
+		}
+		globfree(&found);
+	}
+	buffer_add(&names, "", 1);
+	report("cannot read the probe file %s: %s%s", path, strerror(code), names.data);
+	buffer_free(&names);
+	free(pattern);
+	free(folder);
+}
+
+/* Leaves a NUL after the contents. */
+static bool read_text(const char *path, struct buffer *text)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	ssize_t got = fd < 0 ? -1 : 1;
+
+	while (got > 0 && text->size <= FILE_MAX) {
+		got = read(fd, buffer_reserve(text, READ_SIZE), READ_SIZE);
+		text->size += got > 0 ? (size_t)got : 0;
+	}
+	if (got < 0)
+		report_unreadable(path, errno);
+	if (fd >= 0)
+		close(fd);
+	if (got < 0)
+		return false;
+	*buffer_reserve(text, 1) = '\0';
+	if (strlen(text->data) < text->size)
+		report("%s is not UTF-8 text: it has NUL bytes, as UTF-16 has; save it as UTF-8",
+		       path);
+	else if (got)
+		report("%s is larger than %zu MiB, the most for a probe file", path,
+		       FILE_MAX >> 20);
+	else
+		return true;
+	return false;
+}
+
+/* Text that was copied from a web page has spaces that only look like spaces. */
+static void make_spaces_plain(char *line)
+{
+	for (char *at = line; *at;) {
+		if (starts_with(at, NO_BREAK_SPACE))
+			memmove(at, at + 1, strlen(at)), *at = ' ';
+		at += probe_text_token(at);
+	}
+}
+
+static void cut_comment_and_spaces(char *line)
+{
+	char *end = line;
+
+	for (char *at = line; *at && !(*at == '#' && (at == line || at > end));) {
+		bool is_space = strchr(SPACES, *at);
+
+		at += probe_text_token(at);
+		if (!is_space)
+			end = at;
+	}
+	*end = '\0';
+}
+
+static bool take_line(struct options *options, char *line, const char *path, size_t number)
+{
+	line += starts_with(line, BOM) ? strlen(BOM) : 0; /* on any line, as files get joined */
+	make_spaces_plain(line);
+	cut_comment_and_spaces(line);
+
+	const char *word = line + strspn(line, SPACES);
+	size_t length = strcspn(word, SPACES "=");
+	bool raise_only = length == strlen("--raise") && starts_with(word, "--raise");
+
+	if (*word == '-' && !raise_only) {
+		report("%s:%zu: %.*s belongs on the command line; a line here is a probe, or "
+		       "--raise MARKER",
+		       path, number, (int)length, word);
+		return false;
+	}
+	if (raise_only)
+		word += length + strspn(word + length, SPACES "=");
+	/* A probe keeps its indentation, so that a mistake's column is the one in the file. */
+	if (*word || raise_only)
+		options_add_probe(options, raise_only ? word : line, raise_only,
+				  print_text("%s:%zu: ", path, number));
+	return true;
+}
+
+bool probe_file_read(struct options *options, const char *name)
+{
+	char *path = find_file(name);
+	struct buffer text = {0};
+	size_t before = options->probes.count + options->raises.count;
+	bool good = read_text(path, &text);
+	char *line = text.data;
+
+	for (size_t number = 1; good && *line; number++) {
+		char *end = line + strcspn(line, "\r\n");
+		char *next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+
+		*end = '\0';
+		good = take_line(options, line, path, number);
+		line = next;
+	}
+	if (good && options->probes.count + options->raises.count == before) {
+		report("%s has no probes; write one on each line", path);
+		good = false;
+	}
+	buffer_free(&text);
+	free(path);
+	return good;
+}

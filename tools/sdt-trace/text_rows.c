@@ -1,0 +1,190 @@
+/* Counts and statistics as a table, and histograms as bars. */
+#include "text.h"
+#include "units.h"
+
+/* Rows that get their bars without -v. With --latency, the table is the answer and must stay in
+ * view. */
+#define HIST_CHARTS 10
+#define LATENCY_CHARTS 3
+
+#define BAR_WIDTH 40
+#define EMPTY_BARS_MAX 3 /* a longer run of them is left out */
+#define EIGHTHS 8
+
+static const char *const headings[STATISTIC_COUNT] = {"TOTAL", "MIN", "P50", "P90", "P99", "MAX"};
+
+static struct quantity quantity_of(const struct histogram *histogram, amount value)
+{
+	if (histogram->is_time)
+		return duration_text(value < (amount)UINT64_MAX ? (uint64_t)value : UINT64_MAX);
+	return number_text(value);
+}
+
+static struct quantity statistic(const struct histogram *histogram, size_t column)
+{
+	static const unsigned int percents[STATISTIC_COUNT] = {0, 0, 50, 90, 99, 100};
+
+	if (percents[column])
+		return quantity_of(histogram, histogram_percentile(histogram, percents[column]));
+	return quantity_of(histogram, column ? histogram_min(histogram) : histogram_sum(histogram));
+}
+
+static void widen(size_t *width, size_t needed)
+{
+	if (needed > *width)
+		*width = needed;
+}
+
+static void measure_columns(struct printer *printer, const struct sheet *sheet)
+{
+	printer->count_width = strlen("COUNT");
+	printer->name_width = 0;
+	for (size_t column = 0; column < STATISTIC_COUNT; column++)
+		printer->widths[column] = strlen(headings[column]);
+	for (size_t i = 0; i < sheet->count; i++) {
+		const struct row *row = sheet->rows[i];
+		const char *name = row->record->probe;
+
+		widen(&printer->count_width, digits_of(row->count));
+		widen(&printer->name_width, terminal_width(name, strlen(name)));
+		for (size_t column = 0; row->histogram && column < STATISTIC_COUNT; column++)
+			widen(&printer->widths[column],
+			      strlen(statistic(row->histogram, column).text));
+	}
+}
+
+void text_before_rows(struct printer *printer, const struct sheet *sheet)
+{
+	struct buffer *out = printer->out;
+
+	if (sheet->end)
+		buffer_print(out, "%s%.3f s to %.3f s%s\n", printer->started ? "\n" : "",
+			     (double)(sheet->start - printer->start_time) / NS_PER_SECOND,
+			     (double)(sheet->end - printer->start_time) / NS_PER_SECOND,
+			     sheet->count ? "" : ": nothing");
+	printer->started = true;
+	if (!sheet->count)
+		return;
+	measure_columns(printer, sheet);
+	text_paint(printer, BOLD);
+	text_add_right(out, "COUNT", printer->count_width);
+	for (size_t column = 0; sheet->rows[0]->histogram && column < STATISTIC_COUNT; column++)
+		text_add_right(out, headings[column], GAP + printer->widths[column]);
+	text_add_spaces(out, GAP);
+	text_end_header(printer);
+}
+
+static void add_key(struct printer *printer, const struct row *row, bool in_columns)
+{
+	const struct record *record = row->record;
+
+	text_add_painted(printer, CYAN, record->probe);
+	if (record->value_count || row->overflow) {
+		if (in_columns)
+			text_end_name(printer,
+				      terminal_width(record->probe, strlen(record->probe)));
+		else
+			text_add_spaces(printer->out, GAP);
+	}
+	text_add_values(printer->out, record, " ");
+	buffer_add_text(printer->out, row->overflow ? "(all other values)\n" : "\n");
+	text_add_stack(printer, record, printer->count_width + GAP + GAP);
+}
+
+void text_row(struct printer *printer, const struct row *row)
+{
+	text_add_aligned(printer->out, row->count, printer->count_width);
+	for (size_t column = 0; row->histogram && column < STATISTIC_COUNT; column++)
+		text_add_right(printer->out, statistic(row->histogram, column).text,
+			       GAP + printer->widths[column]);
+	text_add_spaces(printer->out, GAP);
+	add_key(printer, row, true);
+}
+
+struct chart {
+	const struct histogram *histogram;
+	uint64_t tallest;
+	size_t edge_width;
+};
+
+static struct quantity edge_text(const struct histogram *histogram, amount edge)
+{
+	return histogram->is_time ? round_duration_text((uint64_t)edge) : power_text(edge);
+}
+
+static void add_bar(struct printer *printer, const struct chart *chart, const struct bucket *bucket)
+{
+	static const char *const blocks[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+	size_t steps = printer->unicode ? EIGHTHS : 1;
+	/* Rounded up, so that a single outlier shows. */
+	size_t length =
+		(size_t)(((__int128)bucket->count * BAR_WIDTH * steps + chart->tallest - 1) /
+			 chart->tallest);
+	struct buffer *out = printer->out;
+
+	text_add_right(out, edge_text(chart->histogram, bucket->low).text, GAP + chart->edge_width);
+	buffer_add_text(out, " .. ");
+	text_add_right(out, edge_text(chart->histogram, bucket->high).text, chart->edge_width);
+	text_add_aligned(out, bucket->count, GAP + digits_of(chart->tallest));
+	if (length) {
+		text_add_spaces(out, GAP);
+		text_paint(printer, GREEN);
+		for (size_t i = 0; i < length / steps; i++)
+			buffer_add_text(out, printer->unicode ? blocks[EIGHTHS] : "#");
+		buffer_add_text(out, blocks[length % steps]);
+		text_paint(printer, PLAIN);
+	}
+	buffer_add_text(out, "\n");
+}
+
+static void add_empty_bars(struct printer *printer, const struct chart *chart, amount from,
+			   amount to)
+{
+	struct bucket empty[EMPTY_BARS_MAX];
+	size_t count = 0;
+
+	for (; from < to && count < EMPTY_BARS_MAX; from = empty[count++].high)
+		empty[count] = histogram_bucket_of(chart->histogram, from);
+	if (from < to) {
+		empty[0].high = to;
+		count = 1;
+	}
+	for (size_t i = 0; i < count; i++)
+		add_bar(printer, chart, &empty[i]);
+}
+
+static void add_bars(struct printer *printer, const struct histogram *histogram)
+{
+	struct chart chart = {.histogram = histogram, .tallest = 1};
+	struct bucket bucket;
+	amount reached = histogram_min(histogram);
+
+	for (size_t at = 0; histogram_next_bucket(histogram, &at, &bucket);) {
+		if (bucket.count > chart.tallest)
+			chart.tallest = bucket.count;
+		widen(&chart.edge_width, strlen(edge_text(histogram, bucket.low).text));
+		widen(&chart.edge_width, strlen(edge_text(histogram, bucket.high).text));
+	}
+	widen(&chart.edge_width, strlen(histogram->is_time ? "500 us" : "512K"));
+	for (size_t at = 0; histogram_next_bucket(histogram, &at, &bucket); reached = bucket.high) {
+		add_empty_bars(printer, &chart, reached, bucket.low);
+		add_bar(printer, &chart, &bucket);
+	}
+}
+
+void text_after_rows(struct printer *printer, const struct sheet *sheet)
+{
+	size_t charts = printer->options->mode == MODE_HIST ? HIST_CHARTS : LATENCY_CHARTS;
+
+	if (printer->options->verbose)
+		charts = sheet->count;
+	if (sheet->hidden)
+		buffer_print(printer->out, "(%zu more row%s)\n", sheet->hidden,
+			     plural(sheet->hidden));
+	for (size_t i = 0; i < sheet->count && i < charts && sheet->rows[i]->histogram; i++) {
+		buffer_add_text(printer->out, "\n");
+		if (sheet->count + sheet->hidden > 1)
+			add_key(printer, sheet->rows[i], false);
+		add_bars(printer, sheet->rows[i]->histogram);
+	}
+}
