@@ -235,7 +235,7 @@ static int search_run(struct search *search, const struct glob *wanted)
 	search->default_only = parts.is_default;
 	search->is_exact = !glob_has_wildcards(&search->name);
 	search->wants_mangled = name_is_mangled(text);
-	search->wants_parts = search->purpose == FOR_LISTING || strstr(text, ".part");
+	search->wants_parts |= search->purpose == FOR_LISTING || strstr(text, ".part");
 	search->clue = demangled_clue(parts.whole);
 
 	int result = object_each_function(search->object, is_in_index(search) ? text : NULL,
@@ -249,7 +249,9 @@ static int search_run(struct search *search, const struct glob *wanted)
 int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
 		    struct error *err)
 {
-	struct search search = {.object = object, .err = err};
+	struct search search = {.object = object,
+				.err = err,
+				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION};
 	struct function_match *last = NULL;
 	int result = search_run(&search, &probe->name);
 

@@ -111,19 +111,28 @@ static struct frame *frame_for(struct process_calls *process, uint64_t key)
 	return frame;
 }
 
-uint64_t calls_forget_frames(struct calls *calls, pid_t pid)
+static uint64_t forget_frames(struct process_calls *process)
 {
-	struct process_calls *process = map_get(&calls->processes, (uint64_t)pid);
 	const struct frame *frame;
 	uint64_t unseen = 0;
 
-	if (!process)
-		return 0;
 	map_each(frame, &process->frames)
 		vec_each(call, &frame->calls)
 			unseen += frame->expecting ||
 				  call->site->site.flow.function != frame->function;
 	free_frames(process);
+	return unseen;
+}
+
+uint64_t calls_forget_frames(struct calls *calls, pid_t pid)
+{
+	struct process_calls *process = map_get(&calls->processes, (uint64_t)pid);
+	uint64_t unseen = 0;
+
+	if (pid)
+		return process ? forget_frames(process) : 0;
+	map_each(process, &calls->processes)
+		unseen += forget_frames(process);
 	return unseen;
 }
 

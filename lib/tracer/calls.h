@@ -38,7 +38,8 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 /* Makes the last event into the return of the next call that ended with it. */
 void calls_next_return(struct calls *calls, struct lent_event *event);
 
-/* After a loss nothing is certain. Returns how many returns can now not be seen. */
+/* After a loss nothing is certain in that process, or in any if `pid` is 0. Returns how many
+ * returns can now not be seen. */
 uint64_t calls_forget_frames(struct calls *calls, pid_t pid);
 
 void calls_forget_process(struct calls *calls, pid_t pid);

@@ -170,8 +170,10 @@ static bool take_ringless_loss(struct merge *merge)
 							     .pid = feed->pid,
 							     .time = merge->clock.now.ns,
 							     .lost = lost};
-		if (lost)
+		if (lost) {
+			merge->event.public.lost += calls_forget_frames(&merge->calls, feed->pid);
 			return true;
+		}
 	}
 	return false;
 }

@@ -11,6 +11,8 @@
 #define OPCODE_NOP 0x90
 #define OPCODE_ESCAPE 0x0f
 #define OPCODE_MOVE_TO_SEGMENT 0x8e
+#define OPCODE_SYSCALL 0x05 /* after the escape */
+#define OPCODE_PUSH_FLAGS 0x9c
 #define SEGMENT_SS 2
 #define BYTE_OPERAND_SIZE 0x66
 
@@ -42,6 +44,10 @@ static const uint8_t refused_opcodes[] = {
 
 /* Plain opcodes after which the kernel mends the pc or the stack: returns and indirect branches. */
 static const uint8_t mended_opcodes[] = {0x9d, 0xc2, 0xc3, 0xca, 0xcb, 0xff};
+
+static const uint8_t string_opcodes[] = {0xa4, 0xa5, 0xa6, 0xa7, 0xaa,
+					 0xab, 0xac, 0xad, 0xae, 0xaf};
+static const uint8_t repeat_prefixes[] = {0xf2, 0xf3};
 
 #define IS_AMONG(byte, set) (memchr(set, byte, sizeof(set)) != NULL)
 #define STARTS_WITH(code, size, bytes) \
@@ -96,7 +102,8 @@ static const char *vector_refusal(uint8_t opcode)
 	return NULL;
 }
 
-static const char *opcode_refusal(const uint8_t *code, size_t size, bool has_operand_size)
+static const char *opcode_refusal(const uint8_t *code, size_t size, bool has_operand_size,
+				  bool repeats)
 {
 	size_t vector = vector_prefix_length(code[0]);
 	uint8_t second = size > 1 ? code[1] : 0;
@@ -107,6 +114,11 @@ static const char *opcode_refusal(const uint8_t *code, size_t size, bool has_ope
 	if (IS_AMONG(code[0], refused_opcodes) ||
 	    (code[0] == OPCODE_MOVE_TO_SEGMENT && (second >> 3 & 7) == SEGMENT_SS))
 		return "the kernel does not probe traps, port I/O or privileged instructions";
+	/* It runs them by a single step. */
+	if (code[0] == OPCODE_PUSH_FLAGS || (code[0] == OPCODE_ESCAPE && second == OPCODE_SYSCALL))
+		return "the kernel's single step would change what this instruction does";
+	if (repeats && IS_AMONG(code[0], string_opcodes))
+		return "the kernel would report each repetition of this instruction";
 	if (has_operand_size &&
 	    (is_direct_branch(code[0]) || (code[0] == OPCODE_ESCAPE && (second & 0xf0) == 0x80)))
 		return "the kernel does not probe a branch with an operand-size prefix";
@@ -127,7 +139,7 @@ static bool kernel_makes_calls_of_nops(void)
 const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_address,
 			   const struct long_nop_test *test)
 {
-	bool has_operand_size = false;
+	bool has_operand_size = false, repeats = false;
 
 	if (STARTS_WITH(code, size, long_nop) && long_nop_fits_page(link_address) &&
 	    test->passes(test->context))
@@ -143,8 +155,9 @@ const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_addre
 			return "the kernel does not probe an instruction with a lock, notrack or "
 			       "segment prefix";
 		if (!is_rex && !IS_AMONG(code[at], plain_prefixes))
-			return opcode_refusal(code + at, size - at, has_operand_size);
+			return opcode_refusal(code + at, size - at, has_operand_size, repeats);
 		has_operand_size |= code[at] == BYTE_OPERAND_SIZE;
+		repeats |= IS_AMONG(code[at], repeat_prefixes);
 	}
 	return "the instruction is cut short";
 }

@@ -68,6 +68,9 @@ static const char *shortcoming_of_probe(const struct kernel *kernel,
 		return "matches nothing yet, and a file that comes later is armed late";
 	if (probe->needs_monitor)
 		return "has a semaphore that it takes ptrace to raise";
+	vec_each(known, &probe->public->sites)
+		if ((*known)->site.flow.resolver && kernel->session->targets.count)
+			return "names an IFUNC, whose choice was made before the attach";
 	if (probe_path(probe->parsed))
 		return NULL;
 	if (probe_is_open_ended(probe->parsed))
