@@ -29,27 +29,27 @@ def program(name):
     return found[-1]
 
 
-class Server(Behaviour):
+class Cluster(harness.Case):
     cluster = None
 
     def server_command(self):
         """Tests take turns with one cluster, which listens only on a socket in their folder."""
-        if not Server.cluster:
+        if not Cluster.cluster:
             folder = harness.scratch() / "data"
             self.call([program("initdb"), "--no-sync", "-A", "trust", "-U", "bench", folder])
-            Server.cluster = folder
+            Cluster.cluster = folder
         self.addCleanup(self.forget_cluster_if_in_use)
         settings = ["listen_addresses=", "fsync=off", "autovacuum=off", "log_checkpoints=on",
                     "shared_buffers=16MB", "dynamic_shared_memory_type=mmap"]
-        return [program("postgres"), "-D", Server.cluster, "-k", self.dir,
+        return [program("postgres"), "-D", Cluster.cluster, "-k", self.dir,
                 *(word for setting in settings for word in ("-c", setting))]
 
     def forget_cluster_if_in_use(self):
         """After a failure. The server's children leave its process group, so it must end them."""
-        if (Server.cluster / "postmaster.pid").exists():
-            self.call([program("pg_ctl"), "stop", "-m", "immediate", "-D", Server.cluster], None)
-            shutil.rmtree(Server.cluster)
-            Server.cluster = None
+        if (Cluster.cluster / "postmaster.pid").exists():
+            self.call([program("pg_ctl"), "stop", "-m", "immediate", "-D", Cluster.cluster], None)
+            shutil.rmtree(Cluster.cluster)
+            Cluster.cluster = None
 
     def start_server(self):
         scope = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -64,14 +64,19 @@ class Server(Behaviour):
         self.assertEqual(server.wait(), 0, server.stderr)
         self.assertNotIn("terminated by signal", server.stderr)
 
+    def psql(self):
+        return [program("psql"), "-XAqt", "-h", self.dir, "-U", "bench", "postgres"]
+
     def sql(self, *statements):
-        return self.call([program("psql"), "-XAqt", "-h", self.dir, "-U", "bench", "postgres",
+        return self.call([*self.psql(),
                           *(word for statement in statements for word in ("-c", statement))]).stdout
 
     def run_client(self):
         self.call(["sh", harness.readable(WORKLOADS / "pg_client.sh"), self.dir],
                   env={"PATH": f"{program('psql').parent}:/usr/bin:/bin"})
 
+
+class Server(Cluster, Behaviour):
     def assert_sessions(self, trace, postmaster):
         backends = collections.Counter(hit["pid"] for hit in trace.hits)
         self.assertEqual(len(backends), 3)
@@ -97,9 +102,9 @@ class Server(Behaviour):
     def test_queries_of_a_launched_server(self):
         tracer = self.launch(QUERIES, self.server_command())
         tracer.err.expect("ready to accept connections")
-        postmaster = int((Server.cluster / "postmaster.pid").read_text().split()[0])
+        postmaster = int((Cluster.cluster / "postmaster.pid").read_text().split()[0])
         self.run_client()
-        self.call([program("pg_ctl"), "stop", "--no-wait", "-D", Server.cluster])
+        self.call([program("pg_ctl"), "stop", "--no-wait", "-D", Cluster.cluster])
         self.assert_sessions(self.finish(tracer), postmaster)
 
     def test_checkpoint_matches_the_log(self):
