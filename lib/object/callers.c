@@ -201,7 +201,8 @@ static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram)
 	struct code_range code = subprogram->first;
 	enum evidence best = examine_near(inquiry, code);
 
-	for (size_t i = ranges_up_to(&callers->references, code.start);
+	for (size_t i = callers->references.items ? ranges_up_to(&callers->references, code.start)
+						  : 0;
 	     best != RESULT_USED && inquiry->effort < MAX_EFFORT && i-- > 0 &&
 	     callers->references.items[i].target.start == code.start;)
 		for (uint64_t at = 0; best != RESULT_USED && at < WINDOW; at++) {

@@ -338,6 +338,10 @@ static size_t count_copies(struct finder *finder, const struct row *rows, size_t
 		copies++;
 	if (copies == 1 || !debug_decoder(finder->object))
 		return 1;
+	/* The step of a range-based for has the column of its start, and its test has another. */
+	if (copies < count &&
+	    language_is_cxx(die_language(&rows->subprogram->die, rows->subprogram->unit)))
+		return 1;
 	for (size_t i = 0; i < copies; i++)
 		if (!stands_alone(finder, &rows[i]))
 			return 1;

@@ -100,6 +100,15 @@ static bool is_visible(const struct search *search, Dwarf_Die *die)
 	return !is_listed(search->found, search->first, name);
 }
 
+/* A line's site comes before its statements, and a stack slot holds garbage until they run. */
+static bool is_unassigned(const struct search *search, Dwarf_Die *die,
+			  const struct variable *variable)
+{
+	return search->line && dwarf_tag(die) == DW_TAG_variable && !location_is_list(die) &&
+	       die_number(die, DW_AT_decl_line, 0) == search->line &&
+	       variable_is_readable(variable) && variable->value.fetch.base != FETCH_NO_REGISTER;
+}
+
 static bool visit(void *context, Dwarf_Die *die)
 {
 	struct search *search = context;
@@ -108,6 +117,9 @@ static bool visit(void *context, Dwarf_Die *die)
 		struct variable variable;
 
 		variable_locate(&search->scopes->query, die, &variable);
+		if (is_unassigned(search, die, &variable))
+			variable_refuse(&variable, "this line declares it, and has not run yet; "
+						   "probe the next");
 		search->failed |= !vec_push(search->found, variable);
 	}
 	return dwarf_tag(die) == DW_TAG_GNU_formal_parameter_pack;

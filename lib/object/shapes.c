@@ -47,7 +47,7 @@ static uint64_t add_part(struct shaper *shaper, enum part_kind kind, uint64_t si
 
 	if (!is_power_of_two(size) || size > SHAPE_MAX_SIZE)
 		return 0;
-	if (offset % size)
+	if (offset & (size - 1))
 		shape->is_misaligned = true;
 	if (shape->size > SHAPE_MAX_SIZE)
 		return size;

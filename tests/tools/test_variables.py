@@ -247,6 +247,14 @@ class Lines(Typed):
         self.assertEqual(trace.rows(), [(0,), (1,), (2,), ()])
 
     @once
+    @each({name: BUILDS[name] for name in ("gcc_O0", "gcc_O2", "clang_O0")})
+    def test_a_range_and_a_lambda(self, how):
+        trace = self.run_on(build("classes.cc", how),
+                            line_of("range", "classes.cc") + "(factor, value)",
+                            line_of("lambda", "classes.cc") + "(x)")
+        self.assertEqual(trace.rows(), [(2, None), (1,), (2,), (3,)])
+
+    @once
     @each(BUILDS)
     def test_as_gdb(self, how):
         program = build("lines.c", how)

@@ -136,6 +136,7 @@ KEEP int t_old_style(f, c)
 static __attribute__((noinline)) int private_trimmed(int unused, long fixed, const struct pair *p,
 						     long n)
 {
+	(void)unused;
 	ENTRY(INTEGER(unused) INTEGER(fixed) POINTER(p) INTEGER(n), 77L, fixed, (void *)p, n);
 	RETURN("%d", (int)(p->b + n));
 }
@@ -174,7 +175,7 @@ int main(int argc, char **argv)
 
 		sink = t_scalars((signed char)-n, 65000, n & 1, RED, argv[0], &pair);
 		sink = (long)t_floats((float)d, -n, -d);
-		sink = *t_many(n, 2, 3, 4, 5, 6, -7, "eight", d, 10);
+		sink = (unsigned char)*t_many(n, 2, 3, 4, 5, 6, -7, "eight", d, 10);
 		sink = (long)t_many_floats(1, 2, 3, 4, 5, 6, 7, 8, 9.5F, n, d);
 		t_structs(pair, (struct mixed){1, 2}, (struct floats){{1, 2, 3}}, big, n, d);
 		sink = t_hidden_pointer(n, "hidden").words[1];

@@ -78,6 +78,18 @@ struct Account {
 	}
 };
 
+KEEP long range(long factor, const long (&values)[3])
+{
+	long total = 0;
+	auto add = [&](long x) {
+		sink = total += x * factor; /* line: lambda */
+	};
+
+	for (long value : values) /* line: range */
+		add(value);
+	return total;
+}
+
 int main(int argc, char **)
 {
 	Account account(argc + 99, "savings");
@@ -90,5 +102,6 @@ int main(int argc, char **)
 	sink = account.add(-argc);
 	sink = account.sum(n + 1, n + 2);
 	sink = omitted(n, {1}, {2}, true, 3, 4, 5, 6);
+	sink = range(n + 1, {n, n + 1, n + 2});
 	return 0;
 }
