@@ -208,18 +208,20 @@ class Terminal(Case):
     @staticmethod
     def screen(output):
         """The lines that stay, on a terminal that knows just the codes that are expected."""
-        lines, row = [""], 0
-        for up, erase, text in re.findall(r"\x1b\[(\d+)A|(\r\x1b\[J)|\x1b\[(?:\d+m|\?7[hl])|\r|(.|\n)",
-                                          output):
-            if up:
-                row -= int(up)
-            elif erase:
-                lines[row:] = [""]
+        lines, row, column = [""], 0, 0
+        for count, code, text in re.findall(r"(?s)\x1b\[\??(\d*)([AJKmhl])|(.)", output):
+            if code == "A":
+                row -= int(count)
+            elif code in ("J", "K"):
+                lines[row:None if code == "J" else row + 1] = [lines[row][:column]]
+            elif text == "\r":
+                column = 0
             elif text == "\n":
                 row += 1
                 lines += [""] * (row + 1 - len(lines))
-            else:
-                lines[row] += text
+            elif text:
+                lines[row] = lines[row][:column] + text + lines[row][column + 1:]
+                column += 1
         return lines
 
     def test_colour_unless_it_is_declined(self):
@@ -245,6 +247,9 @@ class Terminal(Case):
         session.do(*(f"start {id}" for id in range(30))).tracer.out.expect("30 hits")
         session.do("start 7").tracer.out.expect("31 hits")
         output = session.finish()
+        view = self.screen(output[:output.index("\x1b[?7h", output.index("31 hits"))])
+        self.assertRegex("\n".join(view[1:]), r"\Asdt-trace: \d+ s, 31 hits, 0 lost\n[\d.]+ s to "
+                         r"[\d.]+ s\nCOUNT  test:job__start\n    1  id=7\n\Z")
         self.assertLess(max(map(int, re.findall(r"\x1b\[(\d+)A", output))), self.HEIGHT)
         self.assertEqual([line.split() for line in self.screen(output)[2:-2]],
                          [[str(1 + (id == 7)), "test:job__start", f"id={id}"]

@@ -21,7 +21,9 @@ struct printer {
 	bool unicode;
 	size_t name_width; /* of the PROBE column */
 	size_t count_width;
-	size_t widths[STATISTIC_COUNT];
+	size_t widths[STATISTIC_COUNT]; /* 0 for a column that is left out */
+	bool compact; /* lines are cut at the terminal's edge, so FIELDS must begin early */
+	bool hides_names;
 	const struct lane *unprinted; /* tree: its top span may yet fit on one line */
 
 	bool several_probes; /* folded */

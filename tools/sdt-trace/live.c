@@ -7,7 +7,8 @@
 #include "buffer.h"
 
 #define DEFAULT_HEIGHT 24
-#define ERASE_DOWN "\r\x1b[J"
+#define ERASE_RIGHT "\x1b[K"
+#define ERASE_DOWN "\x1b[J"
 #define WRAP_OFF "\x1b[?7l"
 #define WRAP_ON "\x1b[?7h"
 
@@ -40,17 +41,22 @@ static bool is_ours(int fd)
 void live_show(int fd, const char *text, size_t size)
 {
 	struct buffer frame = {0};
-	size_t height = live_height(fd), lines = 0, fits = 0;
+	size_t height = live_height(fd), lines = 0;
 
 	if (!is_ours(fd)) {
 		shown_on = -1;
 		return;
 	}
-	while (fits < size && lines < height)
-		lines += text[fits++] == '\n';
-	buffer_add_text(&frame, ERASE_DOWN WRAP_OFF);
-	buffer_add(&frame, text, fits);
-	buffer_add_text(&frame, WRAP_ON);
+	/* Drawing over the old lines does not flicker, nor push them into the scrollback. */
+	buffer_add_text(&frame, "\r" WRAP_OFF);
+	for (size_t at = 0; at < size && lines < height; at++) {
+		if (text[at] == '\n') {
+			buffer_add_text(&frame, ERASE_RIGHT);
+			lines++;
+		}
+		buffer_add(&frame, &text[at], 1);
+	}
+	buffer_add_text(&frame, ERASE_DOWN WRAP_ON);
 	/* The cursor waits at the top, so that erasing never takes what others have printed. */
 	if (lines) {
 		buffer_add_text(&frame, "\x1b[");
@@ -64,7 +70,7 @@ void live_show(int fd, const char *text, size_t size)
 
 void live_erase(void)
 {
-	static const char erase[] = ERASE_DOWN WRAP_ON;
+	static const char erase[] = "\r" ERASE_DOWN WRAP_ON;
 
 	if (shown_on >= 0 && is_ours(shown_on) && write(shown_on, erase, strlen(erase)) < 0)
 		return;

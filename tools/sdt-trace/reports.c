@@ -69,8 +69,10 @@ static void show_view(struct reports *reports, uint64_t now, uint64_t hits, uint
 	buffer_add_text(&view, "\n");
 	printer->out = &view;
 	printer->started = false;
+	printer->compact = true;
 	print_sheet(reports, &reports->tally.recent, now,
 		    height > VIEW_MARGIN ? height - VIEW_MARGIN : 1);
+	printer->compact = false;
 	printer->out = out;
 	live_show(reports->view_fd, view.data, view.size);
 	buffer_free(&view);

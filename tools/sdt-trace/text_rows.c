@@ -11,7 +11,14 @@
 #define EMPTY_BARS_MAX 3 /* a longer run of them is left out */
 #define EIGHTHS 8
 
-static const char *const headings[STATISTIC_COUNT] = {"TOTAL", "MIN", "P50", "P90", "P99", "MAX"};
+static const struct {
+	const char *heading;
+	unsigned int percent;
+	bool is_minor;
+} columns[STATISTIC_COUNT] = {
+	{"TOTAL", 0, false}, {"MIN", 0, true},	 {"P50", 50, false},
+	{"P90", 90, true},   {"P99", 99, false}, {"MAX", 100, false},
+};
 
 static struct quantity quantity_of(const struct histogram *histogram, amount value)
 {
@@ -22,10 +29,9 @@ static struct quantity quantity_of(const struct histogram *histogram, amount val
 
 static struct quantity statistic(const struct histogram *histogram, size_t column)
 {
-	static const unsigned int percents[STATISTIC_COUNT] = {0, 0, 50, 90, 99, 100};
-
-	if (percents[column])
-		return quantity_of(histogram, histogram_percentile(histogram, percents[column]));
+	if (columns[column].percent)
+		return quantity_of(histogram,
+				   histogram_percentile(histogram, columns[column].percent));
 	return quantity_of(histogram, column ? histogram_min(histogram) : histogram_sum(histogram));
 }
 
@@ -37,19 +43,28 @@ static void widen(size_t *width, size_t needed)
 
 static void measure_columns(struct printer *printer, const struct sheet *sheet)
 {
+	const struct row *first = sheet->rows[0];
+
 	printer->count_width = strlen("COUNT");
 	printer->name_width = 0;
-	for (size_t column = 0; column < STATISTIC_COUNT; column++)
-		printer->widths[column] = strlen(headings[column]);
+	printer->hides_names = printer->compact;
+	for (size_t column = 0; column < STATISTIC_COUNT; column++) {
+		bool is_shown = first->histogram && !(printer->compact && columns[column].is_minor);
+
+		printer->widths[column] = is_shown ? strlen(columns[column].heading) : 0;
+	}
 	for (size_t i = 0; i < sheet->count; i++) {
 		const struct row *row = sheet->rows[i];
 		const char *name = row->record->probe;
 
+		if (!row->record->value_count || strcmp(name, first->record->probe) != 0)
+			printer->hides_names = false;
 		widen(&printer->count_width, digits_of(row->count));
 		widen(&printer->name_width, terminal_width(name, strlen(name)));
 		for (size_t column = 0; row->histogram && column < STATISTIC_COUNT; column++)
-			widen(&printer->widths[column],
-			      strlen(statistic(row->histogram, column).text));
+			if (printer->widths[column])
+				widen(&printer->widths[column],
+				      strlen(statistic(row->histogram, column).text));
 	}
 }
 
@@ -68,24 +83,37 @@ void text_before_rows(struct printer *printer, const struct sheet *sheet)
 	measure_columns(printer, sheet);
 	text_paint(printer, BOLD);
 	text_add_right(out, "COUNT", printer->count_width);
-	for (size_t column = 0; sheet->rows[0]->histogram && column < STATISTIC_COUNT; column++)
-		text_add_right(out, headings[column], GAP + printer->widths[column]);
+	for (size_t column = 0; column < STATISTIC_COUNT; column++)
+		if (printer->widths[column])
+			text_add_right(out, columns[column].heading, GAP + printer->widths[column]);
 	text_add_spaces(out, GAP);
-	text_end_header(printer);
+	if (printer->hides_names) {
+		text_add_painted(printer, BOLD, sheet->rows[0]->record->probe);
+		buffer_add_text(out, "\n");
+	} else {
+		text_end_header(printer);
+	}
+}
+
+static void add_name(struct printer *printer, const struct row *row, bool in_columns)
+{
+	const char *name = row->record->probe;
+
+	text_add_painted(printer, CYAN, name);
+	if (!row->record->value_count && !row->overflow)
+		return;
+	if (in_columns)
+		text_end_name(printer, terminal_width(name, strlen(name)));
+	else
+		text_add_spaces(printer->out, GAP);
 }
 
 static void add_key(struct printer *printer, const struct row *row, bool in_columns)
 {
 	const struct record *record = row->record;
 
-	text_add_painted(printer, CYAN, record->probe);
-	if (record->value_count || row->overflow) {
-		if (in_columns)
-			text_end_name(printer,
-				      terminal_width(record->probe, strlen(record->probe)));
-		else
-			text_add_spaces(printer->out, GAP);
-	}
+	if (!printer->hides_names)
+		add_name(printer, row, in_columns);
 	text_add_values(printer->out, record, " ");
 	buffer_add_text(printer->out, row->overflow ? "(all other values)\n" : "\n");
 	text_add_stack(printer, record, printer->count_width + GAP + GAP);
@@ -95,8 +123,9 @@ void text_row(struct printer *printer, const struct row *row)
 {
 	text_add_aligned(printer->out, row->count, printer->count_width);
 	for (size_t column = 0; row->histogram && column < STATISTIC_COUNT; column++)
-		text_add_right(printer->out, statistic(row->histogram, column).text,
-			       GAP + printer->widths[column]);
+		if (printer->widths[column])
+			text_add_right(printer->out, statistic(row->histogram, column).text,
+				       GAP + printer->widths[column]);
 	text_add_spaces(printer->out, GAP);
 	add_key(printer, row, true);
 }
@@ -140,17 +169,18 @@ static void add_bar(struct printer *printer, const struct chart *chart, const st
 static void add_empty_bars(struct printer *printer, const struct chart *chart, amount from,
 			   amount to)
 {
-	struct bucket empty[EMPTY_BARS_MAX];
+	struct bucket empty[EMPTY_BARS_MAX] = {0};
 	size_t count = 0;
 
-	for (; from < to && count < EMPTY_BARS_MAX; from = empty[count++].high)
+	while (from < to && count < EMPTY_BARS_MAX) {
 		empty[count] = histogram_bucket_of(chart->histogram, from);
-	if (from < to) {
-		empty[0].high = to;
-		count = 1;
+		from = empty[count++].high;
 	}
-	for (size_t i = 0; i < count; i++)
-		add_bar(printer, chart, &empty[i]);
+	if (from < to)
+		add_bar(printer, chart, &(struct bucket){empty[0].low, to, 0});
+	else
+		for (size_t i = 0; i < count; i++)
+			add_bar(printer, chart, &empty[i]);
 }
 
 static void add_bars(struct printer *printer, const struct histogram *histogram)
@@ -166,9 +196,10 @@ static void add_bars(struct printer *printer, const struct histogram *histogram)
 		widen(&chart.edge_width, strlen(edge_text(histogram, bucket.high).text));
 	}
 	widen(&chart.edge_width, strlen(histogram->is_time ? "500 us" : "512K"));
-	for (size_t at = 0; histogram_next_bucket(histogram, &at, &bucket); reached = bucket.high) {
+	for (size_t at = 0; histogram_next_bucket(histogram, &at, &bucket);) {
 		add_empty_bars(printer, &chart, reached, bucket.low);
 		add_bar(printer, &chart, &bucket);
+		reached = bucket.high;
 	}
 }
 
