@@ -257,13 +257,11 @@ void atlas_prune(struct atlas *atlas, uint64_t ticks)
 
 	if (ticks != STILL_THERE && (!atlas->first_end || atlas->first_end > ticks))
 		return;
-	if (!vec_reserve(&empty, atlas->histories.count))
-		return;
 	atlas->first_end = 0;
 	map_each(history, &atlas->histories) {
 		prune_history(atlas, history, ticks);
-		if (!history->files.count && !history->programs.count)
-			empty.items[empty.count++] = history;
+		if (!history->files.count && !history->programs.count && !vec_push(&empty, history))
+			note_end(atlas, ticks);
 	}
 	vec_each(gone, &empty)
 		history_free(map_remove(&atlas->histories, (uint64_t)(*gone)->pid));

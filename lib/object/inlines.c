@@ -33,8 +33,7 @@ static struct inlined_call describe(struct object *object, struct unit *unit, Dw
 
 static bool step_inwards(Dwarf_Die *scope, uint64_t link_address)
 {
-	die_each_child(child, scope)
-	{
+	die_each_child(child, scope) {
 		int tag = dwarf_tag(&child);
 
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&

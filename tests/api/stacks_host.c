@@ -73,7 +73,8 @@ static void read_and_print(struct sdtrace *tracer, bool live)
 
 	while ((result = sdtrace_next(tracer, DEADLINE_MS, &event)) == 1) {
 		REQUIRE(event->type != SDTRACE_EVENT_LOST && count < MOST_HITS);
-		REQUIRE(event->type != SDTRACE_EVENT_EXIT || (event->status <= 0 && !event->signal));
+		REQUIRE(event->type != SDTRACE_EVENT_EXIT ||
+			(event->status <= 0 && !event->signal));
 		if (event->type != SDTRACE_EVENT_HIT)
 			continue;
 		hits[count++] = keep(event);

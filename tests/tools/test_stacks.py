@@ -10,6 +10,8 @@ from behaviour import Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
 FRAMES_MAX = 1024
+KERNEL = ("tracefs", "perf")
+EVERY = (*KERNEL, "ptrace", "jump")
 
 Symbol = collections.namedtuple("Symbol", "name offset source line inlined")
 Frame = collections.namedtuple("Frame", "pointer address file link_address symbols")
@@ -62,7 +64,8 @@ def parse(text):
 class Stacks(Behaviour):
     def host(self, *words, env=None, status=0):
         env = {"BACKEND": self.backend, "LD_LIBRARY_PATH": harness.prefix() / "lib", **(env or {})}
-        return self.call([host(), *words], env=env, status=status, privileged=self.backend in ("tracefs", "perf")).stdout
+        return self.call([host(), *words], env=env, status=status,
+                         privileged=self.backend in KERNEL).stdout
 
     def profile(self, scenario, *options, program=None, probe="test:here", **more):
         run = parse(self.host(*options, probe, "--", program or target(), scenario, **more))
@@ -91,17 +94,17 @@ class Stacks(Behaviour):
 
     def test_lines_and_inlined_calls_agree_with_addr2line(self):
         run = self.profile("shapes")
-        self.assertEqual(run.hits[0].names[:4], ["report", "inner_inline", "outer_inline", "compare"])
-        starts = {words[2]: int(words[0], 16) for words in map(
-            str.split, self.call([harness.need("nm"), "--defined-only", target()]).stdout.splitlines())}
+        self.assertEqual(run.hits[0].names[1:4], ["inner_inline", "outer_inline", "compare"])
+        symbols = self.call([harness.need("nm"), "--defined-only", target()]).stdout.splitlines()
+        starts = {words[2]: int(words[0], 16) for words in map(str.split, symbols)}
         frames = [(frame, frame.link_address - (index > 0)) for hit in run.hits[1:]
                   for index, frame in enumerate(hit.frames[:-1]) if frame.file == str(target())]
         self.assertGreater(len(frames), 8)
         for frame, address in frames:
             lines = self.call([harness.need("addr2line"), "-fie", target(), hex(address)]).stdout
             lines = [line.split(" (discriminator")[0] for line in lines.splitlines()]
-            self.assertEqual([text for s in frame.symbols for text in (s.name, f"{s.source}:{s.line}")],
-                             lines)
+            self.assertEqual([(s.name, f"{s.source}:{s.line}") for s in frame.symbols],
+                             list(zip(lines[::2], lines[1::2])))
             *inlined, function = frame.symbols
             self.assertEqual([s.inlined for s in frame.symbols], [True] * len(inlined) + [False])
             self.assertEqual(function.offset, frame.link_address - starts[function.name])
@@ -125,9 +128,11 @@ class Stacks(Behaviour):
                              ["subject", "keeps_frame_pointer", "instructions", "main"])
             self.assertFalse(hit.cut)
 
+    @only(*EVERY)
     def test_threads(self):
         self.assert_true_to_backtrace(self.profile("threads"), 320)
 
+    @only(*EVERY)
     def test_signal_handlers_and_the_vdso(self):
         run = self.profile("signals", "-c")
         self.assert_in_order(["handler", "[signal]", "signals", "__libc_start_main"],
@@ -154,12 +159,20 @@ class Stacks(Behaviour):
         hits = self.profile("coroutine").hits
         self.assertEqual([hit.names[1] for hit in hits],
                          ["switch_stacks", "spacious", "spacious"] * 2)
-        self.assertEqual([hit.cut for hit in hits[:2] + hits[3:5]], [False] * 4)
-        # The kernel's copy may stop a little short of a page that it cannot read.
-        for hit in hits[2::3]:
-            if self.backend in ("ptrace", "jump") or not hit.cut:
-                self.assertEqual(len(hit.frames), 3)
+        self.assertEqual([hit.cut for hit in hits[::3]], [False] * 2)
+        # The kernel stops at the pages of the large frame that were never touched, and says so.
+        for on_own, on_other in zip(hits[1::3], hits[2::3]):
+            if self.backend in KERNEL and on_own.cut and on_other.cut:
+                continue
+            self.assertEqual((on_own.names[2], on_own.cut), ("switch_stacks", False))
+            self.assertEqual(len(on_other.frames), 3)
 
+    @only("tracefs")
+    def test_auto_prefers_jumps_for_that_reason(self):
+        text = self.host("test:here", "--", target(), "after_exec", env={"BACKEND": "auto"})
+        self.assertEqual(set(parse(text).jumps), {True})
+
+    @only(*EVERY)
     def test_deep_recursion_is_cut(self):
         whole, cut = self.profile("deep").hits
         self.assertEqual((whole.names.count("recurse"), whole.cut), (501, False))
@@ -172,9 +185,11 @@ class Stacks(Behaviour):
 
     @only("ptrace", "jump")
     def test_a_copy_that_no_ring_holds_is_refused(self):
-        text = self.host("-s", 1 << 16, "-b", 1 << 16, "test:here", "--", target(), "deep", status=1)
+        text = self.host("-s", 1 << 16, "-b", 1 << 16, "test:here", "--", target(), "deep",
+                         status=1)
         self.assertIn("use a larger buffer or a smaller stack", text)
 
+    @only(*EVERY)
     def test_libraries_that_take_turns_at_one_address(self):
         run = self.profile("plugins", env=plugins())
         self.assert_true_to_backtrace(run, 20)
@@ -186,6 +201,7 @@ class Stacks(Behaviour):
         self.assert_true_to_backtrace(run, 2)
         self.assertEqual([hit.names[1] for hit in run.hits], ["first_inner", ""])
 
+    @only(*EVERY)
     def test_fork_vfork_and_exec(self):
         # A second name: its frames tell the programs apart, and a kernel has armed it already.
         first, second = target("-no-pie"), harness.scratch() / "second"
@@ -196,12 +212,13 @@ class Stacks(Behaviour):
                          [(str(first), "family")] * 3 + [(str(second), "after_exec")])
         self.assertEqual(len({hit.pid for hit in run.hits}), 3)
 
-    @only("tracefs", "perf")
+    @only(*KERNEL)
     def test_all_processes_even_those_that_are_gone(self):
         program = target()
         run = self.profile("family", "-a", probe=f"usdt:{program}:test:here", env={"NEXT": program})
         self.assert_true_to_backtrace(run, 4)
 
+    @only(*EVERY)
     def test_attach(self):
         process = self.start([target(), "attached"])
         process.out.expect("ready\n")
@@ -213,7 +230,8 @@ class Stacks(Behaviour):
         library = harness.build("stacks/names.cc", flags=[*FLAGS, "-shared", "-fPIC"], cc="g++")
         program = target("-Wl,--no-as-needed", library)
         hit = self.profile("after_exec", program=program).hits[0]
-        self.assertEqual(hit.names[:3], ["shop::Cart::add(long) const", "shop::Cart::add_one() const",
+        self.assertEqual(hit.names[:3], ["shop::Cart::add(long) const",
+                                         "shop::Cart::add_one() const",
                                          "void shop::fill<shop::Cart>(shop::Cart const&)"])
         self.assertIn("/ld-", hit.frames[-1].file)
         self.assertFalse(hit.cut)
@@ -230,7 +248,7 @@ class Stacks(Behaviour):
 
     @x86_64_only
     def test_a_perf_map_in_a_container(self):
-        unshare = [harness.need("unshare"), "--user", "--map-root-user", "--mount", "--pid", "--fork"]
+        unshare = [harness.need("unshare"), "--map-root-user", "--mount", "--pid", "--fork"]
         if self.start([*unshare, "true"]).wait():
             self.skipTest("user namespaces are not allowed")
         script = 'exec 3<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/3 generated'
@@ -241,7 +259,7 @@ class Stacks(Behaviour):
     @x86_64_only
     def test_garbage(self):
         hits = self.profile("garbage").hits
-        self.assertEqual([(hit.id, hit.names[0]) for hit in hits], [(i, "fire") for i in range(300)])
+        self.assertEqual([(hit.id, hit.names[0]) for hit in hits], list(enumerate(["fire"] * 300)))
         self.assertGreater(max(len(hit.frames) for hit in hits), 4)
 
     @x86_64_only

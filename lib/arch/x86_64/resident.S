@@ -323,7 +323,7 @@ label copy_bytes
 
 /*
  * Copies at most %rdx bytes of the stack to %r8, and then their count, and steps %r8 past both. The
- * first thread's stack ends at %rdi, and C libraries put the thread pointer, %rax, above the others.
+ * first thread's stack ends at %rdi, and C libraries put the thread pointer, %rax, above others.
  *
  * Any other stack can end anywhere, and a fault costs the program its handler if the signal is
  * blocked. So the kernel is asked about each page: it reads a signal set before it finds that the

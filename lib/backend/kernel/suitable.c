@@ -88,6 +88,8 @@ bool kernel_falls_short(const struct kernel *kernel, struct error *why)
 
 	if (kernel->session->settings.lossless)
 		return fail(why, ENOTSUP, "it cannot make the target wait for the reader");
+	if (kernel->session->settings.stacks)
+		return fail(why, ENOTSUP, "it cuts a stack at any page that is not in memory");
 	vec_each(probe, &kernel->probes) {
 		if (probe->public->state == PROBE_REMOVED)
 			continue;

@@ -262,6 +262,13 @@ static void coroutine(void)
 
 /* ---- Files and processes that come and go ---- */
 
+static const char *setting(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value ? value : "";
+}
+
 static void call_plugin(const char *path, long id)
 {
 	void *library = dlopen(path, RTLD_NOW);
@@ -276,7 +283,7 @@ static void call_plugin(const char *path, long id)
 static void plugins(void)
 {
 	for (long i = 0; i < 20; i++)
-		call_plugin(i % 2 ? getenv("SECOND") : getenv("FIRST"), i);
+		call_plugin(i % 2 ? setting("SECOND") : setting("FIRST"), i);
 }
 
 static void wait_for_host(void)
@@ -292,11 +299,11 @@ static void wait_for_host(void)
 /* The host has both files open once it has seen their hits. */
 static void spoiled(void)
 {
-	call_plugin(getenv("FIRST"), 1);
+	call_plugin(setting("FIRST"), 1);
 	wait_for_host();
-	call_plugin(getenv("SECOND"), 2);
+	call_plugin(setting("SECOND"), 2);
 	wait_for_host();
-	CHECK(unlink(getenv("FIRST")) == 0 && truncate(getenv("SECOND"), 0) == 0);
+	CHECK(unlink(setting("FIRST")) == 0 && truncate(setting("SECOND"), 0) == 0);
 }
 
 static void attached(void)
@@ -338,7 +345,7 @@ static void family(void)
 		_exit(0);
 	}
 	reap(child);
-	execl(getenv("NEXT"), "next", "after_exec", NULL);
+	execl(setting("NEXT"), "next", "after_exec", NULL);
 	CHECK(false);
 }
 
