@@ -2,7 +2,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(sdt-trace ${sources})
 target_link_libraries(sdt-trace PRIVATE sdtrace sdt_tools sdtrace_warnings)
 
-set(probes_folder ${CMAKE_INSTALL_DATADIR}/sdtrace)
 file(RELATIVE_PATH from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/sdtrace)
 target_compile_definitions(sdt-trace PRIVATE SDTRACE_PROBES_FROM_BINDIR="${from_bindir}")
 
@@ -11,4 +10,4 @@ foreach(file ${probe_files})
   get_filename_component(name ${file} NAME)
   configure_file(${file} ${PROJECT_BINARY_DIR}/share/sdtrace/${name} COPYONLY)
 endforeach()
-install(FILES ${probe_files} DESTINATION ${probes_folder})
+install(FILES ${probe_files} DESTINATION ${CMAKE_INSTALL_DATADIR}/sdtrace)

@@ -48,20 +48,72 @@ static bool are_partners(const char *start, const char *end)
 	return false;
 }
 
-/* A marker opens or closes a span only if its partner is traced too. */
-static enum role find_role(const struct probes *probes, const char *name)
+/* The highest address of an auxiliary site in this site's function. */
+static uint64_t *last_auxiliary(struct printer *printer, const struct sdtrace_site *site)
 {
+	struct buffer *key = &printer->scratch;
+
+	key->size = 0;
+	buffer_add(key, site->file, strlen(site->file) + 1);
+	buffer_add_text(key, site->function);
+	return table_obtain(&printer->nest.jumps, key->data, key->size, sizeof(uint64_t));
+}
+
+static void learn_site(struct printer *printer, const struct sdtrace_site *site)
+{
+	if (site->kind == SDTRACE_KIND_MARKER) {
+		table_obtain(&printer->nest.markers, site->name, strlen(site->name), 1);
+	} else if (site->auxiliary && site->function) {
+		uint64_t *last = last_auxiliary(printer, site);
+
+		if (site->link_address > *last)
+			*last = site->link_address;
+	}
+}
+
+static void learn_new_sites(struct printer *printer)
+{
+	const struct probes *probes = printer->probes;
+	struct nest *nest = &printer->nest;
 	const struct sdtrace_site *site;
 
-	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++) {
-		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)) &&
-				   site->kind == SDTRACE_KIND_MARKER;
-		     j++) {
-			if (are_partners(name, site->name))
-				return ROLE_START;
-			if (are_partners(site->name, name))
-				return ROLE_END;
-		}
+	if (!nest->sites_seen)
+		nest->sites_seen = allocate(probes->count, sizeof(*nest->sites_seen));
+	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++)
+		for (; (site = sdtrace_probe_site(probes->items[i].handle, nest->sites_seen[i]));
+		     nest->sites_seen[i]++)
+			learn_site(printer, site);
+}
+
+/* A probe on returns has an auxiliary site at the entry, and one at each tail call. */
+static bool may_tail_call(struct printer *printer, const struct sdtrace_site *entry)
+{
+	learn_new_sites(printer);
+	return !entry->function || *last_auxiliary(printer, entry) > entry->link_address;
+}
+
+/* Whether `name` ends in `own`, and the same with `other` in its place is traced too. */
+static bool has_partner(struct printer *printer, const char *name, const char *own,
+			const char *other)
+{
+	struct buffer *key = &printer->scratch;
+
+	if (strcmp(suffix_of(name), own) != 0)
+		return false;
+	key->size = 0;
+	buffer_add(key, name, strlen(name) - strlen(own));
+	buffer_add_text(key, other);
+	return table_get(&printer->nest.markers, key->data, key->size);
+}
+
+static enum role find_role(struct printer *printer, const char *name)
+{
+	learn_new_sites(printer);
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		if (has_partner(printer, name, suffixes[i].start, suffixes[i].end))
+			return ROLE_START;
+		if (has_partner(printer, name, suffixes[i].end, suffixes[i].start))
+			return ROLE_END;
 	}
 	return ROLE_POINT;
 }
@@ -77,7 +129,7 @@ static enum role role_of(struct printer *printer, const struct sdtrace_site *sit
 	enum role *role = table_obtain(&printer->nest.roles, &key, sizeof(key), sizeof(*role));
 
 	if (*role == ROLE_UNKNOWN)
-		*role = find_role(printer->probes, site->name);
+		*role = find_role(printer, site->name);
 	return *role;
 }
 
@@ -86,42 +138,6 @@ static void close_unseen(void *context, struct lane *lane)
 	struct printer *printer = context;
 
 	printer->nest.picture->close(printer, lane, NULL, NULL);
-}
-
-/* The highest address of an auxiliary site in this site's function. */
-static uint64_t *last_auxiliary(struct printer *printer, const struct sdtrace_site *site)
-{
-	struct buffer *key = &printer->scratch;
-
-	key->size = 0;
-	buffer_add(key, site->file, strlen(site->file) + 1);
-	buffer_add_text(key, site->function);
-	return table_obtain(&printer->nest.jumps, key->data, key->size, sizeof(uint64_t));
-}
-
-/* A probe on returns has an auxiliary site at the entry, and one at each tail call. */
-static bool may_tail_call(struct printer *printer, const struct sdtrace_site *entry)
-{
-	const struct probes *probes = printer->probes;
-	struct nest *nest = &printer->nest;
-	const struct sdtrace_site *site;
-
-	if (!entry->function)
-		return true;
-	if (!nest->sites_seen)
-		nest->sites_seen = allocate(probes->count, sizeof(*nest->sites_seen));
-	for (size_t i = 0; i < probes->count; i++) {
-		for (; (site = sdtrace_probe_site(probes->items[i].handle, nest->sites_seen[i]));
-		     nest->sites_seen[i]++) {
-			uint64_t *last = site->auxiliary && site->function
-						 ? last_auxiliary(printer, site)
-						 : NULL;
-
-			if (last && site->link_address > *last)
-				*last = site->link_address;
-		}
-	}
-	return *last_auxiliary(printer, entry) > entry->link_address;
 }
 
 /*
@@ -211,6 +227,7 @@ void nest_finish(struct nest *nest)
 {
 	spans_clear(&nest->spans);
 	table_free(&nest->roles);
+	table_free(&nest->markers);
 	table_free(&nest->jumps);
 	free(nest->sites_seen);
 }

@@ -20,9 +20,10 @@ struct picture {
 struct nest {
 	struct spans spans;
 	const struct picture *picture;
-	struct table roles; /* by site */
-	struct table jumps; /* by file and function: see may_tail_call() */
-	size_t *sites_seen; /* for each probe, in filling that */
+	struct table roles;   /* by site */
+	struct table markers; /* a set: the names that are traced */
+	struct table jumps;   /* by file and function: see may_tail_call() */
+	size_t *sites_seen;   /* for each probe, in filling those two */
 };
 
 void nest_hit(struct printer *printer, const struct picture *picture,

@@ -104,8 +104,10 @@ static bool read_text(const char *path, struct buffer *text)
 static void make_spaces_plain(char *line)
 {
 	for (char *at = line; *at;) {
-		if (starts_with(at, NO_BREAK_SPACE))
-			memmove(at, at + 1, strlen(at)), *at = ' ';
+		if (starts_with(at, NO_BREAK_SPACE)) {
+			memmove(at, at + 1, strlen(at));
+			*at = ' ';
+		}
 		at += probe_text_token(at);
 	}
 }

@@ -91,7 +91,7 @@ bool probe_text_is_return_of(const char *text, const char *entry)
 {
 	size_t length, entry_length;
 	const char *name = name_after(RETURN, text, &length);
-	const char *entry_name = name_after(ENTRY, entry, &entry_length);
+	const char *entry_name = name ? name_after(ENTRY, entry, &entry_length) : NULL;
 
-	return name && entry_name && length == entry_length && !memcmp(name, entry_name, length);
+	return entry_name && length == entry_length && !memcmp(name, entry_name, length);
 }
