@@ -41,6 +41,11 @@ OPAQUE static long hand_over(long value)
 	return leaf(value * 2);
 }
 
+OPAQUE static long dispatch(long (*function)(long), long value)
+{
+	return function(value);
+}
+
 OPAQUE static long outer(long value)
 {
 	return leaf(value) + hand_over(value);
@@ -108,6 +113,8 @@ static void obey(const char *verb, long value)
 		escape_from(value);
 	else if (!strcmp(verb, "outer"))
 		sink = outer(value);
+	else if (!strcmp(verb, "dispatch"))
+		sink = dispatch(leaf, value);
 	else if (!strcmp(verb, "burst"))
 		for (long i = 0; i < value; i++) {
 			FIRE(job__start, 0L);

@@ -12,6 +12,8 @@ import termios
 import unicodedata
 
 import harness
+from answers import Session
+from behaviour import x86_64_only
 
 OWN_FAILURE = 125
 TALKER_STATUS = 7
@@ -423,6 +425,50 @@ class Text(Case):
         tracer.close_input()
         self.assertEqual(tracer.wait(), TALKER_STATUS)
         self.assertEqual(tracer.stderr.count("test:bare at"), 1)
+
+
+class Sites(Case):
+    @x86_64_only
+    def test_refusals_are_summed_up_unless_verbose(self):
+        source = self.dir / "refused.S"
+        source.write_text('#include "x86_64/note.inc"\nBEGIN main\nMARK good\n'
+                          + "".join(f'.L{i}: xor %eax, %eax\nNOTE bad, .L{i}, ""\n' for i in range(40))
+                          + "ret\nEND main\n")
+        command = ["test:*", "--", harness.build(source)]
+        quiet, verbose = self.trace(*command).stderr, self.trace("-v", *command).stderr
+        self.assertEqual((quiet.count("test:bad at"), verbose.count("test:bad at")), (5, 40))
+        self.assertEqual(re.findall(r"(\d+) more sites were refused", quiet + verbose), ["35"])
+
+    def test_a_path_that_exists_only_for_the_process(self):
+        (self.dir / "inside").mkdir()
+        shell = [harness.need("unshare"), "--map-root-user", "--mount", "sh", "-ec"]
+        mount = "mount -t tmpfs none inside"
+        if self.call([*shell, mount], None).returncode:
+            self.skipTest("cannot make a mount namespace")
+        target = self.start([*shell, f"{mount}; cp {talker()} inside; exec inside/talker echo"])
+        target.out.expect("ready")
+        tracer = self.launch("-n", 1, f"usdt:{self.dir}/inside/talker:{TEXT}", "-p", target.pid)
+        tracer.err.expect("^sdt-trace: tracing")
+        target.send("hello")
+        self.assertEqual(tracer.wait(), 0)
+        self.assertIn('s="hello"', tracer.stdout)
+
+    def test_returns_show_their_durations(self):
+        session = Session(self, "--json", "uretprobe:outer").armed().do("outer 5")
+        hit, = of(harness.json_lines(session.finish()), "hit")
+        session.assert_between(hit["duration"], "outer 5", "outer 5")
+        self.assertRegex(Session(self, "uretprobe:outer").armed().do("outer 5").finish(),
+                         r"uretprobe:outer  retval=17 \([\d.]+ [num]?s\)\n")
+
+    def test_a_tail_call_that_cannot_be_followed_has_no_duration(self):
+        for words, ending in [(["--json"], '},"tail_call":true}\n'), ([], "  (tail call)\n")]:
+            session = Session(self, *words, "uretprobe:dispatch()").armed().do("dispatch 1")
+            self.assertIn(ending, session.finish())
+
+    def test_filter_errors_are_told(self):
+        command = ["test:tick if *arg0 == 1", "--", talker(), "ticks", 3, 1]
+        self.assertEqual(self.records(*command)[-1]["filter_errors"], 3)
+        self.assertIn("3 filter errors", self.trace(*command).stderr)
 
 
 class Counting(Case):
