@@ -136,8 +136,9 @@ bool trap_is_breakpoint(int si_code);
 struct body_point {
 	uint64_t address; /* of the original instruction that it will run next */
 	uint16_t offset;
-	uint8_t pushed; /* bytes to take off its stack first */
-	bool passed;	/* the gate of that instruction is behind it */
+	uint8_t pushed;		/* bytes to take off its stack first */
+	bool passed;		/* the gate of that instruction is behind it */
+	bool after_system_call; /* which has left the body's address in a register */
 };
 
 struct body {

@@ -55,6 +55,9 @@ void registers_request_restart(struct registers *registers);
 /* The instruction by which a thread that is leaving a system call made it. */
 uint64_t registers_call_address(const struct registers *registers);
 
+/* For a thread that was moved while leaving a system call: as if it had made the call at its pc. */
+void registers_move_call(struct registers *registers);
+
 /* The AUDIT_ARCH_ value that seccomp filters see. */
 uint32_t cpu_audit_arch(void);
 

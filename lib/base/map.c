@@ -58,7 +58,8 @@ bool map_get_index(const struct map *map, uint64_t key, size_t *index)
 {
 	uintptr_t value = (uintptr_t)map_get(map, key);
 
-	*index = value - 1;
+	if (value)
+		*index = value - 1;
 	return value != 0;
 }
 

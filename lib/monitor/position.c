@@ -116,6 +116,8 @@ enum whereabouts position_surface(struct thread *thread, bool *passed)
 
 	registers_set_pc(registers, point.address);
 	registers_set_sp(registers, registers_sp(registers) + point.pushed);
+	if (point.after_system_call)
+		registers_move_call(registers);
 	/* For a system call that will be restarted, it is the call's own probe that has fired. */
 	*passed = point.passed || registers_will_restart(registers);
 	return IN_BODY;

@@ -155,6 +155,27 @@ static const char *try_around(const struct search *s, struct window *out)
 	return reason;
 }
 
+/* Takes in the sites just after the window that would be left with no room of their own. */
+static void grow_for_neighbours(const struct search *s, struct window *window)
+{
+	size_t first = shape_step_at(s->shape, window->start);
+	struct window_rules rules = *s->rules;
+	struct search next = *s;
+	struct window other;
+
+	next.rules = &rules;
+	next.size = patch_sizes()->jump;
+	while (++next.site < MIN(s->shape->steps.count, first + BODY_MAX_INSTRUCTIONS)) {
+		if (start_of(s, next.site) < window->end ||
+		    !is_site(s->rules, start_of(s, next.site)))
+			continue;
+		rules.floor = window->end;
+		if (!try_around(&next, &other) || try_from(&next, first, &other))
+			return;
+		*window = other;
+	}
+}
+
 static bool find_hop_in(const struct search *s, struct window *window)
 {
 	const struct patch_sizes *sizes = patch_sizes();
@@ -237,8 +258,10 @@ const char *window_find(struct shapes *shapes, const struct window_rules *rules,
 		s.with_calls = with_calls;
 		s.size = patch_sizes()->jump;
 		reason = try_around(&s, out);
-		if (!reason)
+		if (!reason) {
+			grow_for_neighbours(&s, out);
 			return NULL;
+		}
 		s.size = patch_sizes()->hop;
 		if (s.size && !try_around(&s, out) && find_hop(shapes, &s, out))
 			return NULL;

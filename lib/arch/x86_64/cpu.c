@@ -142,6 +142,11 @@ uint64_t registers_call_address(const struct registers *registers)
 	return registers_pc(registers) - SYSCALL_LENGTH;
 }
 
+void registers_move_call(struct registers *registers)
+{
+	registers->words[WORD_OF(rcx)] = registers_pc(registers);
+}
+
 void call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 		     const struct registers *saved, uint64_t signal_mask)
 {

@@ -9,7 +9,7 @@ struct builder {
 static void mark(struct builder *b, uint64_t address, bool passed, uint8_t pushed)
 {
 	b->body->points[b->body->point_count++] =
-		(struct body_point){address, (uint16_t)b->e.size, pushed, passed};
+		(struct body_point){address, (uint16_t)b->e.size, pushed, passed, false};
 }
 
 /* Copies the instruction from byte `from` on, with its rip-relative operand still on target. */
@@ -105,6 +105,7 @@ static bool move(struct builder *b, const struct instruction *instruction)
 		copy_rest(&b->e, instruction, 0);
 		if (instruction->bytes[instruction->encoding[OPCODE_AT]] == 0x0f) {
 			mark(b, next, false, 0);
+			b->body->points[b->body->point_count - 1].after_system_call = true;
 			emit_constant(&b->e, RCX, next); /* syscall leaves its own end there */
 		}
 		return true;
