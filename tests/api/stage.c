@@ -34,6 +34,12 @@ enum sdtrace_backend backend_under_test(void)
 	}
 }
 
+bool kernel_is_under_test(void)
+{
+	return backend_under_test() == SDTRACE_BACKEND_TRACEFS ||
+	       backend_under_test() == SDTRACE_BACKEND_PERF;
+}
+
 struct sdtrace *tracer_new(const struct sdtrace_options *options)
 {
 	struct sdtrace_options all = options ? *options : (struct sdtrace_options){0};

@@ -28,6 +28,7 @@ _Noreturn void give_up(const char *file, int line, const char *why);
 
 char *setting(const char *name);
 enum sdtrace_backend backend_under_test(void);
+bool kernel_is_under_test(void);
 
 /* `options` may be NULL; its size and backend are filled in. */
 struct sdtrace *tracer_new(const struct sdtrace_options *options);

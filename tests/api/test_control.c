@@ -106,7 +106,8 @@ static void pause_and_resume(void)
 	CU_ASSERT(untouched());
 	fire();
 	MUST(tracer, sdtrace_resume(tracer));
-	CU_ASSERT(semaphore() == 1);
+	/* The kernel counts once for each site. */
+	CU_ASSERT(semaphore() == (kernel_is_under_test() ? 2 : 1));
 
 	hit_set after = fire();
 
@@ -250,6 +251,8 @@ static bool hits_stop_the_thread(hit_set *fired)
 
 static void jumps_are_switched_off_and_on(void)
 {
+	enum sdtrace_mechanism otherwise =
+		kernel_is_under_test() ? SDTRACE_SITE_UPROBE : SDTRACE_SITE_BREAKPOINT;
 	bool has_jumps = backend_under_test() == SDTRACE_BACKEND_JUMP;
 	hit_set seen, fired = 0;
 
@@ -266,8 +269,9 @@ static void jumps_are_switched_off_and_on(void)
 		const struct sdtrace_site *site = sdtrace_probe_site(probe, 0);
 
 		REQUIRE(site);
-		CU_ASSERT(site->mechanism == (jumps ? SDTRACE_SITE_JUMP : SDTRACE_SITE_BREAKPOINT));
-		CU_ASSERT(hits_stop_the_thread(&fired) == !jumps);
+		CU_ASSERT(site->mechanism == (jumps ? SDTRACE_SITE_JUMP : otherwise));
+		CU_ASSERT(hits_stop_the_thread(&fired) ==
+			  (site->mechanism == SDTRACE_SITE_BREAKPOINT));
 		CU_ASSERT(semaphore() == 1);
 	}
 	end();
@@ -298,7 +302,8 @@ static void a_probe_added_late_waits_for_its_file(void)
 	MUST(tracer, sdtrace_stop(tracer));
 	while (sdtrace_next(tracer, DEADLINE_MS, &event) == 1) {
 		if (event->type == SDTRACE_EVENT_HIT) {
-			CU_ASSERT_STRING_EQUAL(sdtrace_event_string(event, 0), "call");
+			if (backend_under_test() != SDTRACE_BACKEND_PERF) /* it has no strings */
+				CU_ASSERT_STRING_EQUAL(sdtrace_event_string(event, 0), "call");
 			calls++;
 		}
 	}

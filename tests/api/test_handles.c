@@ -358,12 +358,26 @@ static void calls_in_the_wrong_order_are_refused(void)
 	sdtrace_free(stranger);
 }
 
-UNIT_MAIN("handles", TEST(options_are_checked), TEST(options_may_be_older_or_newer),
-	  TEST(a_missing_monitor_is_named), TEST(a_command_is_held_and_killed_if_never_started),
-	  TEST(a_command_runs_on_after_free), TEST(a_command_gets_its_directory_and_environment),
-	  TEST(failed_spawns_leave_the_handle_usable), TEST(a_process_is_untouched_until_the_start),
-	  TEST(existing_children_can_be_left_out), TEST(a_hit_describes_itself),
-	  TEST(the_system_clock_needs_no_allowance),
-	  TEST(stop_delivers_the_rest_and_the_final_loss),
-	  TEST(calls_return_while_a_lossless_target_waits),
-	  TEST(calls_in_the_wrong_order_are_refused))
+int main(void)
+{
+	static const CU_TestInfo tests[] = {
+		TEST(options_are_checked),
+		TEST(options_may_be_older_or_newer),
+		TEST(a_missing_monitor_is_named),
+		TEST(a_command_is_held_and_killed_if_never_started),
+		TEST(a_command_runs_on_after_free),
+		TEST(a_command_gets_its_directory_and_environment),
+		TEST(failed_spawns_leave_the_handle_usable),
+		TEST(a_process_is_untouched_until_the_start),
+		TEST(existing_children_can_be_left_out),
+		TEST(a_hit_describes_itself),
+		TEST(the_system_clock_needs_no_allowance),
+		TEST(stop_delivers_the_rest_and_the_final_loss),
+		TEST(calls_in_the_wrong_order_are_refused),
+		/* The last is of SDTRACE_LOSSLESS, which the kernel's backends do not have. */
+		TEST(calls_return_while_a_lossless_target_waits),
+	};
+
+	return unit_run("handles", tests,
+			sizeof(tests) / sizeof(tests[0]) - (kernel_is_under_test() ? 1 : 0));
+}

@@ -350,7 +350,7 @@ static void is_left_as_it_was(void)
 	CU_ASSERT(count_descriptors(false) == all);
 	CU_ASSERT(!maps_mention("sdtrace-rings"));
 	CU_ASSERT(has_no_child());
-	CU_ASSERT(monitor > 0 && has_ended(monitor));
+	CU_ASSERT(kernel_is_under_test() ? monitor == 0 : monitor > 0 && has_ended(monitor));
 }
 
 static void lends_the_monitor_no_descriptor(void)
@@ -389,10 +389,26 @@ static void outlives_the_monitor(void)
 	waitpid(session.puppet.pid, NULL, 0);
 }
 
-UNIT_MAIN("hosts", TEST(is_left_as_it_was), TEST(ignores_sigchld),
-	  TEST(calls_waitpid_for_any_child), TEST(reaps_in_a_handler),
-	  TEST(keeps_its_other_children), TEST(forks_and_frees_in_the_child),
-	  TEST(dies_and_leaves_a_fork_behind), TEST(runs_two_tracers_on_two_threads),
-	  TEST(starts_on_a_thread_that_then_ends), TEST(drives_the_descriptor_from_epoll),
-	  TEST(drives_the_descriptor_edge_triggered), TEST(wakes_a_waiting_reader),
-	  TEST(lends_the_monitor_no_descriptor), TEST(outlives_the_monitor))
+int main(void)
+{
+	static const CU_TestInfo tests[] = {
+		TEST(is_left_as_it_was),
+		TEST(ignores_sigchld),
+		TEST(calls_waitpid_for_any_child),
+		TEST(reaps_in_a_handler),
+		TEST(keeps_its_other_children),
+		TEST(forks_and_frees_in_the_child),
+		TEST(runs_two_tracers_on_two_threads),
+		TEST(starts_on_a_thread_that_then_ends),
+		TEST(drives_the_descriptor_from_epoll),
+		TEST(drives_the_descriptor_edge_triggered),
+		TEST(wakes_a_waiting_reader),
+		TEST(lends_the_monitor_no_descriptor),
+		/* The rest are of the monitor as a tracer. */
+		TEST(dies_and_leaves_a_fork_behind),
+		TEST(outlives_the_monitor),
+	};
+
+	return unit_run("hosts", tests,
+			sizeof(tests) / sizeof(tests[0]) - (kernel_is_under_test() ? 2 : 0));
+}

@@ -4,17 +4,26 @@ Pick with `run.py -k on_jump ...`, or name backends in SDTRACE_TEST_BACKENDS.
 """
 
 import collections
+import functools
 import itertools
 import json
 import os
 import platform
 import re
 import signal
+import subprocess
 import unittest
 
 import harness
 
-BACKENDS = os.environ.get("SDTRACE_TEST_BACKENDS", "ptrace jump").split()
+KERNEL = ("tracefs", "perf")
+MONITORED = ("ptrace", "jump")
+EVERY = (*KERNEL, *MONITORED)
+
+# perf probes a file in every process, so a test has to ask for it, and name only files of its own.
+USUAL = ("tracefs", *MONITORED)
+
+BACKENDS = os.environ.get("SDTRACE_TEST_BACKENDS", " ".join(EVERY)).split()
 
 WORKLOADS = harness.SOURCE / "tests" / "workloads"
 
@@ -33,6 +42,23 @@ def only(*backends):
     return mark
 
 
+@functools.cache
+def obstacle(backend):
+    """Why a kernel backend cannot be tested here, or None."""
+    if not harness.IS_ROOT:
+        return f"needs root for the {backend} backend"
+    argv = [harness.BUILD / "bin" / "sdt-trace", "--check", "-b", backend]
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=harness.DEADLINE)
+    if done.returncode and "does not work" not in done.stdout:
+        raise AssertionError(f"sdt-trace --check failed:\n{done.stderr}")
+    return done.stdout.strip() if done.returncode else None
+
+
+def need_backend(backend):
+    if backend in KERNEL and obstacle(backend):
+        raise unittest.SkipTest(obstacle(backend))
+
+
 def each(cases):
     """Makes a test for each case, which it takes as an argument: a list of names, or name: case."""
 
@@ -46,6 +72,7 @@ def each(cases):
 def _variant(test, backend, arguments):
     def run(self):
         self.backend = backend
+        need_backend(backend)
         test(self, *arguments)
 
     return run
@@ -84,6 +111,7 @@ class Trace:
 
 class Behaviour(harness.Case):
     backend = None
+    backends = USUAL  # for the tests that only() does not mark
 
     def __init_subclass__(cls, **options):
         super().__init_subclass__(**options)
@@ -93,9 +121,17 @@ class Behaviour(harness.Case):
             delattr(cls, name)
             cases = {f"_{key}": (case,) for key, case in getattr(test, "cases", {}).items()}
             for suffix, backend in itertools.product(cases or [""], BACKENDS):
-                if backend in getattr(test, "backends", BACKENDS):
+                if backend in getattr(test, "backends", cls.backends):
                     setattr(cls, re.sub(r"\W", "_", f"{name}{suffix}_on_{backend}"),
                             _variant(test, backend, cases.get(suffix, ())))
+
+    in_kernel = property(lambda self: self.backend in KERNEL)
+
+    def start(self, argv, **options):
+        """sdt-trace keeps root for a kernel backend, and so does a command that it launches."""
+        if self.in_kernel and harness.tool("sdt-trace") in argv:
+            options.setdefault("privileged", True)
+        return super().start(argv, **options)
 
     def sdt_trace(self, *words):
         return [harness.tool("sdt-trace"), "-b", self.backend, "--json", *words]

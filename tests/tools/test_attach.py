@@ -5,7 +5,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import BACKENDS, each
+from behaviour import BACKENDS, EVERY, KERNEL, MONITORED, USUAL, each, obstacle, only
 from puppet import GUARDED, PuppetBehaviour
 
 
@@ -16,6 +16,8 @@ def footprint(pid):
 
 
 class Attach(PuppetBehaviour):
+    backends = EVERY
+
     @each({"sigint": signal.SIGINT, "sigterm": signal.SIGTERM})
     def test_exactly_the_hits_until(self, how):
         puppet = self.puppet()
@@ -52,7 +54,7 @@ class Attach(PuppetBehaviour):
     def test_a_command_runs_on_after(self, limit):
         puppet = self.launch_puppet([*limit, GUARDED])
         fired = puppet.fire(10)
-        harness.wait_until(lambda: not procfs.tracer(puppet.pid), "the detach")
+        harness.wait_until(lambda: not procfs.leftovers(puppet.pid), "the detach")
         self.assert_clean(puppet)
         puppet.tell("exit 9")
         numbers = self.finish(puppet.process, 9).values()
@@ -76,6 +78,7 @@ class Attach(PuppetBehaviour):
         self.assertEqual([(end["pid"], end["status"]) for end in trace.of("exit")],
                          [(puppet.pid, 5)])
 
+    @only(*USUAL)
     def test_several_processes(self):
         first, second, third, bystander = (self.puppet() for _ in range(4))
         tracer = self.attach([GUARDED], first.pid, second.pid, third.pid, first.pid)
@@ -90,6 +93,7 @@ class Attach(PuppetBehaviour):
         self.assert_clean(first)
         self.assert_clean(third)
 
+    @only(*USUAL)
     @each(["fork", "vfork", "clone-vm", "spawn"])
     def test_existing_child_by(self, kind):
         """Two of these share the parent's memory, whose semaphore must go up only once."""
@@ -104,6 +108,7 @@ class Attach(PuppetBehaviour):
         puppet.ask("exit 3", "exited 3")
         self.assert_clean(puppet, parent)
 
+    @only(*USUAL)
     def test_existing_child_is_not_followed_if_unwanted(self):
         puppet = self.puppet()
         parent = puppet.pid
@@ -112,6 +117,7 @@ class Attach(PuppetBehaviour):
         self.assert_clean(puppet)
         self.assertEqual(self.detach(tracer).hits, [])
 
+    @only(*MONITORED)
     def test_repeated_attaches_do_not_pile_up(self):
         puppet = self.puppet()
         puppet.load(puppets.plugin())
@@ -127,6 +133,7 @@ class Attach(PuppetBehaviour):
         self.assertEqual([row for row in footprints[-1] if "sdtrace-arena" not in row[2]], before)
         self.assert_clean(puppet)
 
+    @only(*USUAL)
     def test_a_later_attach_with_other_probes(self):
         puppet = self.puppet()
         for probe, row in [("test:tick(arg1)", lambda n: (-n,)), (GUARDED, lambda n: (n,)),
@@ -136,16 +143,19 @@ class Attach(PuppetBehaviour):
             self.assertEqual(self.detach(tracer).rows(), list(map(row, fired)))
         self.assert_clean(puppet)
 
+    @only(*USUAL)
     def test_each_backend_may_follow_each_other(self):
         puppet = self.puppet()
         puppet.hire("spin")
-        for self.backend in [self.backend, *BACKENDS, self.backend]:
+        usable = [name for name in BACKENDS if name not in KERNEL or not obstacle(name)]
+        for self.backend in [self.backend, *usable, self.backend]:
             tracer = self.attach([GUARDED, "--count", "test:work()"], puppet.pid)
             puppet.fire(3)
             counts = self.detach(tracer, may_lose=True).of("count")
             self.assertEqual(sum(row["count"] for row in counts if row["probe"] == GUARDED), 3)
             self.assert_clean(puppet)
 
+    @only(*USUAL)
     def test_parent_and_child_under_two_tracers(self):
         """Both have the arena of an earlier attach, and neither tracer may touch the other's."""
         puppet = self.puppet()
@@ -165,6 +175,8 @@ class Attach(PuppetBehaviour):
 
 
 class Semaphores(PuppetBehaviour):
+    backends = EVERY
+
     def test_another_tracers_count_is_kept(self):
         puppet = self.puppet()
         puppet.semaphore(+0x1FF)
@@ -174,6 +186,7 @@ class Semaphores(PuppetBehaviour):
         self.detach(tracer)
         self.assertEqual(puppet.semaphore(), 0x201)
 
+    @only(*MONITORED)
     def test_never_below_zero(self):
         puppet = self.puppet()
         tracer = self.attach([GUARDED], puppet.pid)
@@ -181,6 +194,7 @@ class Semaphores(PuppetBehaviour):
         self.detach(tracer)
         self.assert_clean(puppet)
 
+    @only(*MONITORED)
     def test_raised_once_however_many_probes_share_it(self):
         puppet = self.puppet()
         tracer = self.attach([GUARDED, GUARDED, "test:twin", "--raise", GUARDED], puppet.pid)

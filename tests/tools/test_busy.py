@@ -9,7 +9,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import OWN_FAILURE, each, only
+from behaviour import MONITORED, OWN_FAILURE, each, only
 from puppet import GUARDED, PuppetBehaviour
 
 COUNTING = ["--buffer", "65536", "--count", "test:work()", GUARDED]
@@ -26,6 +26,7 @@ class Busy(PuppetBehaviour):
         puppet.ask("progress 5")
         self.assert_ends_well(puppet)
 
+    @only(*MONITORED)
     @each({kind: [kind] * 2 for kind in ["spin", "threads", "forks", "spawns", "signals"]} |
           {"everything": ["spin", "threads", "forks", "spawns", "signals"]})
     def test_attach_and_detach_amid(self, workers):
@@ -33,18 +34,21 @@ class Busy(PuppetBehaviour):
         puppet.hire(*workers)
         self.cycle(puppet)
 
+    @only(*MONITORED)
     @each(["forks", "spawns"])
     def test_attach_and_detach_without_following(self, worker):
         puppet = self.puppet()
         puppet.hire("pace", worker, worker)
         self.cycle(puppet, "--no-follow")
 
+    @only(*MONITORED)
     def test_attach_and_detach_amid_bad_pointers(self):
         """A fault that is on its way when the tracer leaves must not reach the program."""
         puppet = self.puppet()
         puppet.hire("spin", "spin", "signals")
         self.cycle(puppet, "test:work(*u8(arg0), str(u8(arg0)))")
 
+    @only(*MONITORED)
     def test_attach_and_detach_amid_dlopen_and_dlclose(self):
         puppet = self.puppet()
         puppet.hire(f"libraries {puppets.plugin()}")
@@ -71,6 +75,7 @@ class Busy(PuppetBehaviour):
             rounds = self.detach(tracer).values()
             self.assert_same(sorted(n for n in rounds if first <= n < last), range(first, last))
 
+    @only(*MONITORED)
     def test_attach_and_detach_amid_exec(self):
         """Most attaches find the target in the kernel's exec or in the loader."""
         puppet = self.puppet()
@@ -113,6 +118,8 @@ class Busy(PuppetBehaviour):
 
 
 class Deaths(PuppetBehaviour):
+    backends = MONITORED
+
     def busy_puppet(self, puppet):
         puppet.hire("spin", "threads", "forks", "signals")
         return puppet

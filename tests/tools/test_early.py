@@ -7,7 +7,7 @@ import struct
 import elf
 import harness
 import puppet
-from behaviour import Behaviour, each, x86_64_only
+from behaviour import EVERY, MONITORED, USUAL, Behaviour, each, only, x86_64_only
 
 STAGES = ["resolver", "preinit", "constructor", "main"]
 EARLY = "test:early(stage=str(arg0))"
@@ -22,6 +22,7 @@ class Early(Behaviour):
         self.assertEqual(trace.values("stage"), STAGES)
         self.assert_native(trace, 1)
 
+    @only(*MONITORED)
     def test_program_behind_an_exec(self):
         trace = self.trace([EARLY], ["env", harness.build("early.c")])
         self.assertEqual(trace.values("stage"), STAGES)
@@ -39,6 +40,7 @@ class Early(Behaviour):
         trace = self.trace(["test:plugin(stage=str(arg0))"], [program])
         self.assertEqual(trace.values("stage"), ["resolver", "constructor", "destructor"])
 
+    @only(*MONITORED)
     def test_preloaded_library(self):
         trace = self.trace(["test:plugin(stage=str(arg0))"],
                            ["env", f"LD_PRELOAD={puppet.plugin()}", "true"])
@@ -62,6 +64,8 @@ def add_markers(path, addresses):
 
 @x86_64_only
 class Loader(Behaviour):
+    backends = EVERY
+
     executed_nops = None
 
     def test_first_instruction_of_a_static_program(self):
@@ -84,6 +88,7 @@ class Loader(Behaviour):
         loader = harness.readable(interpreter(harness.build("early.c")))
         return loader, harness.build("early.c", flags=[f"-Wl,-I,{loader}"])
 
+    @only(*USUAL)
     def test_inside_the_real_loader(self):
         """Markers on the nops that a copy of ld.so executes anyway, against a single-step count."""
         loader, program = self.program_with_private_loader()

@@ -8,7 +8,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import each
+from behaviour import EVERY, MONITORED, USUAL, each, only
 from puppet import GUARDED, PuppetBehaviour
 
 CHILDREN = ["fork", "vfork", "clone-vm", "clone-quiet", "spawn"]
@@ -19,7 +19,14 @@ def ends(trace):
             for end in trace.of("exit")}
 
 
+def assert_child_ended(case, trace, pid, wanted):
+    """A kernel backend does not stop a child, which can be reaped before the reader looks."""
+    case.assertIn(ends(trace)[pid], [wanted, {"status": None}] if case.in_kernel else [wanted])
+
+
 class Children(PuppetBehaviour):
+    backends = EVERY
+
     @each(CHILDREN)
     def test_followed_after(self, kind):
         puppet = self.launch_puppet([GUARDED])
@@ -37,8 +44,11 @@ class Children(PuppetBehaviour):
         self.assertEqual(len(trace.hits), 10)
         self.assertEqual([(fork["pid"], fork["child"]) for fork in trace.of("fork")],
                          [(parent, child)])
-        self.assertEqual(ends(trace), {child: {"status": 7}, parent: {"status": 0}})
+        self.assertEqual(ends(trace).keys(), {child, parent})
+        self.assertEqual(ends(trace)[parent], {"status": 0})
+        assert_child_ended(self, trace, child, {"status": 7})
 
+    @only(*USUAL)
     @each(CHILDREN)
     def test_clean_after_detach_and(self, kind):
         """The child inherited the patches and the raised semaphore, or shares them."""
@@ -52,6 +62,7 @@ class Children(PuppetBehaviour):
         puppet.ask("exit 0", "exited 0")
         self.assert_clean(puppet, parent)
 
+    @only(*MONITORED)
     @each(["fork", "clone-quiet", "spawn"])
     def test_no_follow_runs_clean_after(self, kind):
         puppet = self.launch_puppet(["--no-follow", GUARDED, "test:tick()"])
@@ -65,6 +76,7 @@ class Children(PuppetBehaviour):
         self.assertEqual(trace.values(probe=GUARDED), fired)
         self.assertEqual([hit["pid"] for hit in trace.hits], [parent] * 4)
 
+    @only(*USUAL)
     @each(["vfork", "clone-vm"])
     def test_no_follow_in_shared_memory_after(self, kind):
         """The child runs through the parent's sites unharmed and unreported, until it execs."""
@@ -103,8 +115,9 @@ class Children(PuppetBehaviour):
         puppet.tell("exit 4")
         trace = self.finish(puppet.process, 0)
         self.assertEqual(trace.values(pid=puppet.pid), fired)
-        self.assertEqual(ends(trace)[puppet.pid], {"status": 4})
+        assert_child_ended(self, trace, puppet.pid, {"status": 4})
 
+    @only(*MONITORED)
     def test_many_at_once(self):
         program = shlex.quote(str(puppets.program()))
         trace = self.trace([GUARDED], ["sh", "-c", f'for i in $(seq 30); do {program} "fire $i" & '
@@ -114,6 +127,7 @@ class Children(PuppetBehaviour):
 
 
 class Exec(PuppetBehaviour):
+    @only(*MONITORED)
     @each(["leader", "thread"])
     def test_from_the(self, caller):
         other = puppets.program("-O0", "-no-pie")
@@ -149,6 +163,7 @@ class Exec(PuppetBehaviour):
         self.assertEqual((trace.values(), len(trace.of("exec"))), (fired, 3))
         self.assert_clean(puppet)
 
+    @only(*MONITORED)
     @each({"exec": 'exec "$@"', "child": '"$@"; exit', "pipeline": '"$@" | cat',
            "nested": 'env nice bash -c \'(timeout 600 "$@")\' - "$@"'})
     def test_shell_wrapper_with(self, line):
@@ -160,6 +175,8 @@ class Exec(PuppetBehaviour):
 
 
 class Statuses(PuppetBehaviour):
+    backends = EVERY
+
     @each({"0": 0, "1": 1, "255": 255})
     def test_exit(self, status):
         trace = self.trace([GUARDED], [puppets.program(), "fire 2", f"exit {status}"], status)
@@ -167,6 +184,7 @@ class Statuses(PuppetBehaviour):
         kinds = [record["type"] for record in trace.records]
         self.assertEqual(kinds[-4:], ["hit", "hit", "exit", "summary"])
 
+    @only(*USUAL)
     @each({"crash": ("crash", signal.SIGSEGV),
            **{number.name.lower(): (f"raise {number:d}", number)
               for number in (signal.SIGTRAP, signal.SIGKILL, signal.SIGINT, signal.SIGPIPE)}})
@@ -181,4 +199,4 @@ class Statuses(PuppetBehaviour):
         child = puppet.become("fork")
         os.kill(child, signal.SIGTERM)
         puppet.expect(f"killed {signal.SIGTERM:d}")
-        self.assertEqual(ends(self.finish(puppet.process))[child], {"signal": signal.SIGTERM})
+        assert_child_ended(self, self.finish(puppet.process), child, {"signal": signal.SIGTERM})

@@ -3,7 +3,7 @@
 import struct
 
 import harness
-from behaviour import Behaviour, each
+from behaviour import EVERY, Behaviour, each, only
 
 STRING = "test:text(label=str(arg0), value=str(arg1), length=arg2)"
 COUNTED = "test:text(label=str(arg0), value=str(arg1, arg2))"
@@ -47,7 +47,10 @@ class Fields(Behaviour):
         self.assertEqual(len(trace.hits), 9)
         for hit in trace.hits:
             length = hit["args"]["length"]
-            self.assert_value(hit, "x" * min(length, limit), truncated=length > limit)
+            if self.in_kernel and min(length, limit) >= 2560:
+                self.assertRegex(hit["errors"]["value"], "was not captured")
+            else:
+                self.assert_value(hit, "x" * min(length, limit), truncated=length > limit)
 
     def test_counted_strings_need_no_terminator(self):
         hits = self.by_label("counted", COUNTED)
@@ -116,6 +119,7 @@ class Fields(Behaviour):
         self.assertEqual(sorted((hit["index"], hit["args"]) for hit in trace.hits),
                          [(0, {"a": -2}), (1, {}), (2, {"b": "head"})])
 
+    @only(*EVERY)
     def test_time_is_within_ten_microseconds_of_the_monotonic_clock(self):
         trace = self.run_scenario("clock", "test:clock")
         readings = [map(int, line.split()) for line in trace.stdout.splitlines()]

@@ -7,7 +7,7 @@ import shutil
 import harness
 import procfs
 import puppet as puppets
-from behaviour import OWN_FAILURE, each
+from behaviour import MONITORED, OWN_FAILURE, each, only
 from puppet import GUARDED, PuppetBehaviour, plugin
 
 PLUGIN = "test:plugin(stage=str(arg0), flavour=arg1)"
@@ -69,6 +69,7 @@ class Paths(Files):
         wanted = os.fsencode(path).decode(errors="replace")
         self.assertEqual({hit["file"] for hit in trace.hits}, {wanted})
 
+    @only(*MONITORED)
     @each(ODD_NAMES)
     def test_library_in_a_folder_named_with(self, name):
         (self.dir / name).mkdir()
@@ -91,6 +92,7 @@ class Paths(Files):
         os.replace(harness.readable(decoy_program()), path)
         self.check_program(puppet)
 
+    @only(*MONITORED)
     def test_library_replaced_while_traced(self):
         path = harness.readable(plugin())
         puppet = self.puppet()
@@ -104,6 +106,7 @@ class Paths(Files):
         self.assertEqual([row for row in self.detach(tracer).rows() if row[1] == 0], CALLS)
         self.assertEqual(puppet.call(1), 0)
 
+    @only(*MONITORED)
     def test_library_replaced_before_the_attach(self):
         """Without privilege no way leads to the old file. That is said, and the decoy not used."""
         path = harness.readable(plugin())
@@ -120,6 +123,7 @@ class Paths(Files):
         puppet.load(plugin(), "memfd")
         self.check_plugin(puppet)
 
+    @only(*MONITORED)
     def test_memfds_of_one_name_loaded_while_traced(self):
         puppet = self.launch_puppet([PLUGIN])
         for library in (plugin(), decoy_plugin()):
@@ -172,6 +176,7 @@ class Namespaces(Files):
         self.check_program(puppet)
         self.check_plugin(puppet)
 
+    @only(*MONITORED)
     @each(MOUNTS)
     def test_launch_into(self, mount):
         puppet = self.launch_puppet([GUARDED, PLUGIN], *self.hidden(mount))

@@ -5,7 +5,7 @@ import os
 import harness
 import procfs
 import puppet as puppets
-from behaviour import OWN_FAILURE, each
+from behaviour import MONITORED, OWN_FAILURE, USUAL, each, only
 from puppet import GUARDED, PuppetBehaviour, plugin
 
 PLUGIN = "test:plugin(stage=str(arg0), flavour=arg1)"
@@ -17,6 +17,8 @@ def life(calls, flavour=0):
 
 
 class Libraries(PuppetBehaviour):
+    backends = MONITORED
+
     def use(self, puppet, path, calls, how="dlopen"):
         puppet.load(path, how)
         self.assertEqual(puppet.call(calls), 1, "the library's semaphore")
@@ -110,11 +112,13 @@ class Libraries(PuppetBehaviour):
         self.assertEqual(trace.values(probe=GUARDED), fired)
         self.assertEqual(trace.rows(probe="test:plugin"), life(2)[1:])
 
+    @only(*USUAL)
     def test_musl_linked_library(self):
         program = puppets.program("-Wl,--no-as-needed", plugin(cc="musl-gcc"), cc="musl-gcc")
         trace = self.trace([PLUGIN], [program])
         self.assertEqual(trace.rows(), life(0)[1:])
 
+    @only(*USUAL)
     @each(["gcc", "musl-gcc"])
     def test_static_program_by(self, cc):
         puppet = self.puppet(puppets.program("-static", cc=cc))
@@ -155,6 +159,8 @@ class Libraries(PuppetBehaviour):
 
 
 class Waiting(PuppetBehaviour):
+    backends = MONITORED
+
     @each(["gcc", "musl-gcc"])
     def test_wait_for_a_later_file_by(self, cc):
         puppet = self.puppet(puppets.program(cc=cc))
@@ -166,12 +172,14 @@ class Waiting(PuppetBehaviour):
         puppet.load(plugin("-O0", "-DFLAVOUR=1", cc=cc))
         self.assert_clean(puppet)
 
+    @only(*USUAL)
     def test_without_wait_a_missing_marker_fails_at_once(self):
         puppet = self.puppet()
         result = self.call(self.sdt_trace(PLUGIN, GUARDED, "-p", puppet.pid), OWN_FAILURE)
         self.assertIn("test:plugin", result.stderr)
         self.assert_clean(puppet)
 
+    @only(*USUAL)
     def test_a_file_that_never_comes_is_a_failure(self):
         result = self.call(self.sdt_trace("test:plugin", "--", puppets.program()), OWN_FAILURE)
         self.assertIn("test:plugin", result.stderr)

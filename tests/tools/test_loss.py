@@ -1,12 +1,14 @@
 """Delivered + lost = fired. The reader is stopped with SIGSTOP, so a tiny ring must overflow."""
 
 import contextlib
+import os
 import signal
 import time
 
 import harness
 import procfs
-from behaviour import each
+import puppet as puppets
+from behaviour import EVERY, MONITORED, each
 from puppet import GUARDED, PuppetBehaviour
 
 TINY = ["--buffer", "4096"]
@@ -22,6 +24,14 @@ def stopped(process):
 
 
 class Loss(PuppetBehaviour):
+    backends = EVERY
+
+    def start(self, argv, **options):
+        """The kernel's rings belong to CPUs, so a loss has an exact place only on one of them."""
+        if self.in_kernel and puppets.program() in argv:
+            argv = ["taskset", "-c", min(os.sched_getaffinity(0)), *argv]
+        return super().start(argv, **options)
+
     def assert_accounted(self, trace, fired):
         """Each gap in the numbers is announced, at its place and with its size."""
         expected = fired[0]
@@ -90,7 +100,8 @@ class Loss(PuppetBehaviour):
                 puppet.ask("return", "joined|exited 0")
         trace = self.finish(puppet.process, may_lose=True)
         self.assertEqual(len(trace.hits) + trace.lost, fired)
-        self.assertEqual(len({hit["tid"] for hit in trace.hits}), 4)
+        if not self.in_kernel:  # whose rings belong to CPUs
+            self.assertEqual(len({hit["tid"] for hit in trace.hits}), 4)
 
     def test_probes_that_share_a_site_each_count(self):
         puppet = self.launch_puppet([*TINY, GUARDED, f"{GUARDED}()"])
@@ -109,6 +120,8 @@ class Loss(PuppetBehaviour):
 
 
 class Lossless(PuppetBehaviour):
+    backends = MONITORED
+
     def test_the_target_waits_for_the_reader(self):
         puppet = self.launch_puppet([*TINY, "--lossless", GUARDED])
         with stopped(puppet.process):

@@ -1,10 +1,11 @@
 """Every x86-64 operand form, in hand-written notes, with junk wherever a reader could slip."""
 
 import functools
+import re
 import struct
 
 import harness
-from behaviour import OWN_FAILURE, Behaviour, each, x86_64_only
+from behaviour import MONITORED, OWN_FAILURE, Behaviour, each, only, x86_64_only
 
 JUNK = 0xF1E2D3C4B5A69788
 
@@ -121,6 +122,9 @@ class Operands(Behaviour):
         trace = self.trace(["test:*"], [assemble(markers(forms), *flags)])
         self.assertEqual([hit["probe"] for hit in trace.hits], [f"test:{name}" for name in forms])
         for hit, (_, operand, value) in zip(trace.hits, forms.values()):
+            # Fetch arguments have no index register, no thread pointer and no vector register.
+            if self.in_kernel and re.search(r",%|%fs|%xmm", operand):
+                value = None
             with self.subTest(operand):
                 self.assertEqual(hit["args"], {"arg0": 1, "arg1": value, "arg2": 2}, hit)
                 self.assertEqual(list(hit.get("errors", {})), ["arg1"] if value is None else [])
@@ -147,6 +151,7 @@ class Operands(Behaviour):
         trace = self.trace(["test:same"], [assemble(body)])
         self.assertEqual(trace.rows(), [(0x88 - 256,), (0x9788, 7), ()])
 
+    @only(*MONITORED)
     def test_thousands_of_sites(self):
         """More trampolines and slots than any one chunk near the code is likely to hold."""
         body = "\n".join(f'MARK many, "4@${i} 8@%rsp"\n.nops 4' for i in range(5000))

@@ -11,7 +11,7 @@ from pathlib import Path
 import elf
 import harness
 import procfs
-from behaviour import WORKLOADS, Behaviour
+from behaviour import MONITORED, WORKLOADS, Behaviour, only
 
 QUERIES = ["--strsize", "512", "postgresql:query__start(sql=str(arg0))",
            "postgresql:query__done(sql=str(arg0))"]
@@ -99,6 +99,7 @@ class Server(Cluster, Behaviour):
         self.assert_sessions(self.detach(tracer), server.pid)
         self.stop_server(server)
 
+    @only(*MONITORED)
     def test_queries_of_a_launched_server(self):
         tracer = self.launch(QUERIES, self.server_command())
         tracer.err.expect("ready to accept connections")
@@ -123,6 +124,7 @@ class Server(Cluster, Behaviour):
         self.assertGreater(logged[0][0], 0)
         self.assertGreater(sum(logged[1][1:]), 0, "the log's file counts would prove nothing")
 
+    @only(*MONITORED)
     def test_every_marker_and_a_clean_detach(self):
         server = self.start_server()
         tracer = self.attach(["--count", "--lossless", "postgresql:*"], server.pid)

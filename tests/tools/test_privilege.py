@@ -6,7 +6,7 @@ import shutil
 import harness
 import procfs
 import puppet as puppets
-from behaviour import OWN_FAILURE
+from behaviour import MONITORED, OWN_FAILURE, only
 from puppet import GUARDED, PuppetBehaviour
 
 SET_UID = "set-?(uid|user-ID)"
@@ -29,6 +29,7 @@ class Privilege(PuppetBehaviour):
             self.skipTest("set-uid has no effect here")
         return path
 
+    @only(*MONITORED)
     def test_a_process_of_another_user(self):
         puppet = self.puppet(privileged=True)
         result = self.call(self.sdt_trace(GUARDED, "-p", puppet.pid), OWN_FAILURE)
@@ -36,10 +37,12 @@ class Privilege(PuppetBehaviour):
         self.assertRegex(result.stderr, r"root|\b0\b")
         self.assert_clean(puppet)
 
+    @only(*MONITORED)
     def test_a_set_uid_command_is_warned_of(self):
         result = self.call(self.sdt_trace(GUARDED, "--", self.set_uid_puppet(), "fire 1"), None)
         self.assertRegex(result.stdout + result.stderr, SET_UID)
 
+    @only(*MONITORED)
     def test_a_later_set_uid_exec_is_warned_of(self):
         path = self.set_uid_puppet()
         puppet = self.launch_puppet([GUARDED])

@@ -124,8 +124,8 @@ class Traced(Behaviour):
 
     def test_ten_thousand_markers(self):
         process = start_runtime(self, "crowd 10000")
-        # The kernel takes a twentieth of a second to remove each probe of the perf backend.
-        pattern, wanted = ("m9?99", range(9099, 10000, 100)) if self.backend == "perf" else \
+        # The kernel takes seconds to define or remove that many.
+        pattern, wanted = ("m9?99", range(9099, 10000, 100)) if self.in_kernel else \
             ("*", range(10000))
         tracer = self.attach([f"crowd:{pattern}"], process.pid)
         self.assertEqual(ask(process, "fire-crowd 10000"), len(wanted))

@@ -3,7 +3,7 @@
 import harness
 import procfs
 import puppet as puppets
-from behaviour import OWN_FAILURE, x86_64_only
+from behaviour import MONITORED, OWN_FAILURE, only, x86_64_only
 from puppet import GUARDED, PuppetBehaviour
 
 WRONG_KIND = "32-bit|i386|not an x86-64 program"
@@ -15,6 +15,7 @@ class Refusals(PuppetBehaviour):
         self.assertRegex(result.stderr, r"\Asdt-trace: .*\n\Z")
         return result.stderr
 
+    @only(*MONITORED)
     def test_another_tracer(self):
         puppet = self.puppet()
         first = self.attach([GUARDED], puppet.pid)
@@ -24,6 +25,7 @@ class Refusals(PuppetBehaviour):
         self.assertEqual(self.detach(first).values(), fired)
         self.assert_clean(puppet)
 
+    @only(*MONITORED)
     def test_one_refusal_among_several_leaves_the_others_clean(self):
         free, taken = self.puppet(), self.puppet()
         self.attach([GUARDED], taken.pid)
@@ -35,6 +37,7 @@ class Refusals(PuppetBehaviour):
         self.assert_ends_well(puppet)
         self.assertIn(str(puppet.pid), self.refusal(GUARDED, "-p", puppet.pid))
 
+    @only(*MONITORED)
     def test_a_process_that_is_not_dumpable(self):
         path = harness.readable(puppets.program())
         path.chmod(0o111)
@@ -62,6 +65,7 @@ class Refusals(PuppetBehaviour):
         target.close_input()
         self.assertEqual(target.wait(), 0)
 
+    @only(*MONITORED)
     @x86_64_only
     def test_a_32_bit_child_runs_on_with_a_warning(self):
         trace = self.trace([GUARDED], ["sh", "-ec", '"$0"; "$1" "fire 2"', self.i386(),

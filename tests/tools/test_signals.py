@@ -5,13 +5,15 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import each, only
+from behaviour import MONITORED, each, only
 from puppet import GUARDED, PuppetBehaviour
 
 WORDS = ["0", "1 and some more", "2 and much more than the others"]
 
 
 class Storms(PuppetBehaviour):
+    backends = MONITORED
+
     def check(self, scenario, *options):
         """Returns the summary, and the least and the most that can have fired."""
         program = harness.build("signals.c", flags=["-pthread", "-fexceptions"])

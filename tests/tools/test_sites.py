@@ -4,7 +4,7 @@ import re
 
 import harness
 import procfs
-from behaviour import Behaviour, each, only, x86_64_only
+from behaviour import MONITORED, Behaviour, each, only, x86_64_only
 
 CASES = re.findall(r"^CASE (\w+)", (harness.TARGETS / "x86_64/sites.S").read_text(), re.MULTILINE)
 
@@ -32,6 +32,7 @@ class Sites(Behaviour):
         self.assertEqual(trace.sites["refused"], 0)
         return trace
 
+    @only(*MONITORED)
     @each(CASES)
     def test_alone(self, case):
         trace = self.check([case], "-v")
@@ -68,9 +69,11 @@ class MachineState(Behaviour):
     def test_without_fields(self):
         self.assertEqual(set(self.cross("test:state()").rows()), {()})
 
+    @only(*MONITORED)
     def test_with_registers_and_stack_slots(self):
         self.assert_same([row[1:] for row in self.cross("test:state").rows()], self.states)
 
+    @only(*MONITORED)
     def test_with_strings(self):
         """Half of the hits have the direction flag set."""
         trace = self.cross("test:state(str(arg0), buf(arg0, 40), arg1, arg7)")
@@ -84,6 +87,7 @@ class MachineState(Behaviour):
     def test_with_a_full_ring(self):
         self.cross("--buffer", "4096", "test:state(str(arg0), arg1)", may_lose=True)
 
+    @only(*MONITORED)
     def test_while_waiting_for_the_reader(self):
         trace = self.cross("--buffer", "4096", "--lossless", "test:state(str(arg0), arg1)")
         self.assert_same(trace.rows(), [(self.TEXT, row[0]) for row in self.states])

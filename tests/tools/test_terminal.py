@@ -8,10 +8,12 @@ import termios
 import harness
 import procfs
 import puppet
-from behaviour import Behaviour, Trace
+from behaviour import MONITORED, Behaviour, Trace
 
 
 class Terminal(Behaviour):
+    backends = MONITORED
+
     def start_job(self, suffix=""):
         self.master, slave = os.openpty()
         modes = termios.tcgetattr(slave)

@@ -6,7 +6,7 @@ import signal
 
 import harness
 import procfs
-from behaviour import each, only
+from behaviour import MONITORED, each, only
 from puppet import GUARDED, PuppetBehaviour
 
 PROBE = "test:step(tid=arg0, step=arg1, text=str(arg2))"
@@ -30,6 +30,7 @@ class Threads(PuppetBehaviour):
     def test_contending(self):
         self.check("contending", 4)
 
+    @only(*MONITORED)
     def test_contending_for_a_slow_reader(self):
         self.check("contending", 4, "--lossless", "--buffer", "4096")
 

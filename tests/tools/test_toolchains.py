@@ -52,7 +52,9 @@ def build(sources, cc, linker, flags, name=None):
 class Guarded(Behaviour):
     def check(self, program):
         trace = self.trace(["test:guarded(arg0, arg1, arg2, str(arg3))"], [program, ROUNDS])
-        self.assertEqual(trace.stdout, f"fired {ROUNDS} semaphore 1\n")
+        # The kernel counts a site in each mapping of its page, and lld and mold can make two.
+        self.assertRegex(trace.stdout,
+                         rf"^fired {ROUNDS} semaphore {'[12]' if self.in_kernel else 1}\n\Z")
         self.assert_same(trace.rows(), [(i, -1000000007 * i, -i, "text") for i in range(ROUNDS)])
         self.assertEqual(trace.sites["refused"], 0)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import elf
 import harness
-from behaviour import WORKLOADS, Behaviour
+from behaviour import MONITORED, WORKLOADS, Behaviour, only
 
 LONG_FUNCTION = "a_function_with_a_name_that_is_much_longer_than_sixty_four_bytes_in_total_END"
 
@@ -81,6 +81,10 @@ class Jvm(Behaviour):
 
     classes = None
 
+    @staticmethod
+    def library():
+        return Path(harness.need("java")).resolve().parents[1] / "lib/server/libjvm.so"
+
     def java(self, *options):
         if not Jvm.classes:
             folder = harness.scratch()
@@ -92,7 +96,9 @@ class Jvm(Behaviour):
 
     def test_classes_and_collections(self):
         log = self.dir / "classes.log"
-        trace = self.trace(["hotspot:class__loaded(name=str(arg0, arg1))", "hotspot:gc__begin"],
+        # The kernel is in time only for a library that it is told of at the start.
+        where = f"usdt:{self.library()}:hotspot" if self.in_kernel else "hotspot"
+        trace = self.trace([f"{where}:class__loaded(name=str(arg0, arg1))", f"{where}:gc__begin"],
                            self.java(f"-Xlog:class+load:file={log}:none"))
         logged = re.findall(r"^(\S+) source:", log.read_text(), re.MULTILINE)
         traced = trace.values("name", probe="hotspot:class__loaded")
@@ -100,10 +106,10 @@ class Jvm(Behaviour):
         self.assert_same(sorted(name.replace("/", ".") for name in traced), sorted(logged))
         self.assertEqual(len(trace.select(probe="hotspot:gc__begin")), 5)
 
+    @only(*MONITORED)
     def test_every_site_at_once(self):
         trace = self.trace(["--count", "--lossless", "hotspot*:*", "hs_private:*"], self.java())
         counts = {row["probe"]: row["count"] for row in trace.of("count")}
         self.assertEqual((counts["hotspot:gc__begin"], counts["hotspot:gc__end"]), (5, 5))
-        library = Path(harness.need("java")).resolve().parents[1] / "lib/server/libjvm.so"
         self.assertEqual(trace.sites["refused"], 0, trace.stderr)
-        self.assertEqual(sum(trace.sites.values()), len(elf.notes(library)))
+        self.assertEqual(sum(trace.sites.values()), len(elf.notes(self.library())))

@@ -259,6 +259,9 @@ static int start(struct session *session, const struct interface *interface, str
 			    "the %s backend cannot make a target wait for the reader; for lossless "
 			    "tracing use jump or ptrace",
 			    interface == &pmu_interface ? "perf" : "tracefs");
+	if (session->settings.stacks)
+		return fail(err, ENOTSUP,
+			    "the kernel backends do not capture stacks; use jump or ptrace");
 
 	int result = survey(session, interface, err);
 

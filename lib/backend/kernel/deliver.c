@@ -160,18 +160,22 @@ static bool take(struct round *round, const struct perf_record *record)
 }
 
 /* The kernel reports a loss along with the ring's next record, so before a silence, ask. */
-static bool tally(struct round *round)
+static bool tally(struct round *round, struct perf_ring *ring)
 {
 	struct kernel *kernel = round->kernel;
 
-	vec_each(ring, &kernel->rings.all) {
-		if (!ring->may_have_lost || ring->tail != ring->head)
-			continue;
-		if (!report_loss(round, ring, taps_count_lost(kernel, ring)))
-			return false;
-		ring->may_have_lost = false;
-		kernel->session->inbox.incomplete |= !kernel->has_lost_counts;
-	}
+	if (likely(!ring->may_have_lost) || !perf_ring_is_empty(ring))
+		return true;
+
+	uint64_t total = taps_count_lost(kernel, ring);
+
+	/* Records that came meanwhile may lie before the gap. */
+	if (!perf_ring_is_empty(ring))
+		return true;
+	if (!report_loss(round, ring, total))
+		return false;
+	ring->may_have_lost = false;
+	kernel->session->inbox.incomplete |= !kernel->has_lost_counts;
 	return true;
 }
 
@@ -179,12 +183,18 @@ static bool drain(struct round *round)
 {
 	struct perf_rings *rings = &round->kernel->rings;
 	struct perf_record record;
+	bool has_room = true;
 
 	perf_rings_begin(rings);
-	while (perf_rings_peek(rings, &record) && take(round, &record))
+	while (has_room && perf_rings_peek(rings, &record) && (has_room = take(round, &record))) {
 		perf_rings_skip(rings);
+		if (record.ring->tail == record.ring->head)
+			has_room = tally(round, record.ring);
+	}
 	perf_rings_end(rings);
-	return rings->heap.count == 0 && tally(round);
+	vec_each(ring, &rings->all)
+		has_room = has_room && tally(round, ring);
+	return has_room;
 }
 
 bool deliver(struct kernel *kernel)

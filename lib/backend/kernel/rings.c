@@ -226,6 +226,13 @@ static bool is_due(const struct perf_rings *rings, struct perf_ring *ring)
 		return false;
 
 	const struct perf_event_header *header = word_at(ring, 0);
+
+	/* It bears the time of the record after the gap, but belongs with the one before. */
+	if (header->type == PERF_RECORD_LOST) {
+		ring->next_time = 0;
+		return true;
+	}
+
 	uint64_t offset = header->type == PERF_RECORD_SAMPLE
 				  ? sizeof(*header) + offsetof(struct sample_start, time)
 				  : header->size - sizeof(struct record_end) +
@@ -250,6 +257,16 @@ static void sink(struct perf_rings *rings, size_t at)
 	heap[at] = moved;
 }
 
+static bool is_nearly_full(const struct perf_ring *ring, uint64_t head, uint64_t tail)
+{
+	return head - tail + LARGEST_RECORD > ring->size;
+}
+
+bool perf_ring_is_empty(const struct perf_ring *ring)
+{
+	return ring->tail == load_shared(&ring->control->data_head);
+}
+
 void perf_rings_begin(struct perf_rings *rings)
 {
 	rings->until = monotonic_ns();
@@ -257,6 +274,7 @@ void perf_rings_begin(struct perf_rings *rings)
 	rings->heap.count = 0;
 	vec_each(ring, &rings->all) {
 		ring->head = load_shared(&ring->control->data_head);
+		ring->may_have_lost |= is_nearly_full(ring, ring->head, ring->tail);
 		if (is_due(rings, ring))
 			rings->heap.items[rings->heap.count++] = ring;
 	}
@@ -324,7 +342,6 @@ void perf_rings_end(struct perf_rings *rings)
 			__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
 		/* The head is read after the store, so no loss against the old tail goes unseen. */
 		ring->may_have_lost |=
-			load_shared(&ring->control->data_head) - old_tail + LARGEST_RECORD >
-			ring->size;
+			is_nearly_full(ring, load_shared(&ring->control->data_head), old_tail);
 	}
 }

@@ -74,3 +74,6 @@ void perf_rings_begin(struct perf_rings *rings);
 bool perf_rings_peek(struct perf_rings *rings, struct perf_record *out);
 void perf_rings_skip(struct perf_rings *rings);
 void perf_rings_end(struct perf_rings *rings);
+
+/* Now, and not only as far as the round goes. */
+bool perf_ring_is_empty(const struct perf_ring *ring);

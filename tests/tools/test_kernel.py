@@ -1,0 +1,451 @@
+"""What only the kernel's backends do, and the choice between them and the monitor's."""
+
+import contextlib
+import ctypes
+import os
+import platform
+import re
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import elf
+import harness
+import markers
+import procfs
+import puppet as puppets
+from behaviour import (EVERY, KERNEL, MONITORED, OWN_FAILURE, Behaviour, Trace, each, need_backend,
+                       only, x86_64_only)
+from puppet import GUARDED, PuppetBehaviour
+
+LIBC = ctypes.CDLL(None, use_errno=True)
+PTRACE_SEIZE = 0x4206
+PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+MOUNT_TRACEFS = ["unshare", "-m", "sh", "-ec",
+                 'mountpoint -q "$0" || mount -t tracefs none "$0"; exec "$@"',
+                 "/sys/kernel/tracing"]
+EVENTS = "/sys/kernel/tracing/uprobe_events"
+
+AWKWARD = {"lld": ["-fuse-ld=lld"], "mold": ["-fuse-ld=mold"],
+           "bss": ['-DSEMAPHORE_SECTION=".bss.semaphores"']}
+LIFE = ["resolver", "constructor", "call", "destructor"]
+
+
+def tick():
+    return harness.build(harness.SOURCE / "examples" / "tick.c", flags=[markers.INCLUDE])
+
+
+def in_tracefs(*argv):
+    """Runs a command where tracefs is mounted, in a mount namespace of its own."""
+    return subprocess.run([*MOUNT_TRACEFS, *argv], check=True, capture_output=True, text=True,
+                          timeout=harness.DEADLINE).stdout
+
+
+def definitions(group):
+    return [line for line in in_tracefs("cat", EVENTS).splitlines() if f":{group}/" in line]
+
+
+def group_of(pid):
+    """A tracer's group is named after the byte that it has locked."""
+    facts = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return f"sdtrace_{int(re.search(r'^lock:.* OFDLCK .* ([0-9]+)$', facts, re.M)[1]):015x}"
+
+
+def monitors():
+    return [pid for pid in harness.children(os.getpid())
+            if Path(f"/proc/{pid}/comm").read_text() == "sdtrace-monitor\n"]
+
+
+def warnings(trace):
+    return "\n".join(record["message"] for record in trace.of("warning"))
+
+
+def site_of(program, name):
+    """Its file offset, which in a PIE that bfd has linked is its address."""
+    [address] = [note.address for note in elf.notes(program) if note.name == name]
+    return address
+
+
+@contextlib.contextmanager
+def foreign_uprobe(path, offset, pid):
+    """Another tool's, with no semaphore."""
+    name = ctypes.create_string_buffer(os.fsencode(path))
+    kind = int(Path("/sys/bus/event_source/devices/uprobe/type").read_text())
+    attributes = struct.pack("II48xQQ56x", kind, 128, ctypes.addressof(name), offset)
+    fd = LIBC.syscall(PERF_EVENT_OPEN, attributes, pid, -1, -1, 8)
+    assert fd >= 0, os.strerror(ctypes.get_errno())
+    try:
+        yield
+    finally:
+        os.close(fd)
+
+
+class Everywhere(Behaviour):
+    backends = EVERY
+
+    def test_tick_counts_both_markers_alike(self):
+        trace = self.trace(["--count", "tick:*"], [tick(), 1000])
+        self.assertEqual({row["probe"]: row["count"] for row in trace.of("count")},
+                         {"tick:plain": 1000, "tick:guarded": 1000})
+        self.assertEqual(trace.stdout, "1000 rounds, 1000 described\n")
+        self.assert_native(trace, 2)
+
+    def test_order_across_cpus_and_siblings_that_end(self):
+        trace = self.trace(["test:step"], [harness.build("migrant.c"), 40, 6])
+        self.assertEqual(sorted(trace.values(pid=fork["child"]) for fork in trace.of("fork")),
+                         [list(range(40 * child)) for child in range(1, 7)])
+
+
+class Kernel(PuppetBehaviour):
+    backends = KERNEL
+
+    def test_a_target_is_never_stopped_and_keeps_its_debugger(self):
+        puppet = self.puppet()
+        procfs.wait_for_sleep(puppet.pid)
+        self.assertEqual(LIBC.ptrace(PTRACE_SEIZE, puppet.pid, None, None), 0)
+        before = procfs.status(puppet.pid)["voluntary_ctxt_switches"]
+        tracer = self.attach([GUARDED], puppet.pid)
+        self.assertEqual(procfs.status(puppet.pid)["voluntary_ctxt_switches"], before)
+        fired = puppet.fire(5)
+        self.assertEqual(self.detach(tracer).values(), fired)
+        self.assertEqual(procfs.leftovers(puppet.pid), [f"thread {puppet.pid} is traced"])
+        self.assertEqual(puppet.semaphore(), 0)
+
+    def test_a_command_is_let_go_once_loaded(self):
+        puppet = self.launch_puppet([GUARDED])
+        self.assertEqual((procfs.tracer(puppet.pid), puppet.semaphore()), (0, 1))
+        self.finish(puppet.process)
+
+    @each({"plain": [], "lld": AWKWARD["lld"]})
+    def test_sigkill_restores_the_target(self, flags):
+        puppet = self.puppet(puppets.program(*flags))
+        tracer = self.attach([GUARDED], puppet.pid)
+        self.assertEqual(puppet.semaphore(), 1)
+        self.assertNotEqual(procfs.patches(puppet.pid), [])
+        tracer.kill()
+        tracer.wait()
+        harness.wait_until(lambda: all(map(procfs.is_gone, monitors())), "the monitor to end")
+        self.assert_clean(puppet)
+
+    @each(AWKWARD)
+    def test_semaphore_that_the_kernel_gets_wrong(self, flags):
+        """In a process that runs, in one that it starts, and in a library that comes later."""
+        library = puppets.plugin(*flags)
+        puppet = self.puppet(puppets.program(*flags))
+        parent = puppet.pid
+        puppet.semaphore(+2)
+        tracer = self.attach([GUARDED, f"usdt:{library}:test:plugin(stage=str(arg0))"], parent)
+        self.assertEqual(puppet.semaphore(), 3)
+        fired = puppet.fire(3)
+        puppet.become("spawn")
+        fired += puppet.fire(100)
+        puppet.load(library)
+        self.assertEqual(puppet.call(1), 1)
+        trace = self.detach(tracer)
+        self.assertEqual(trace.values(probe=GUARDED), fired)
+        self.assertEqual(len(trace.select(probe="test:plugin")), len(LIFE) - 1)
+        self.assertEqual(puppet.call(1), 0)
+        self.assert_clean(puppet)
+        puppet.ask("exit 0", "exited 0")
+        self.assertEqual(puppet.semaphore(), 2)
+
+    @only("tracefs")
+    def test_a_library_named_by_its_path_is_exact(self):
+        library = puppets.plugin()
+        puppet = self.launch_puppet([f"usdt:{library}:test:plugin(stage=str(arg0))"])
+        for _ in range(2):
+            puppet.load(library)
+            puppet.call(1)
+            puppet.ask("dlclose")
+        trace = self.finish(puppet.process)
+        self.assertEqual((trace.values("stage"), warnings(trace)), (LIFE * 2, ""))
+        self.assertTrue(trace.summary["lost_exact"])
+
+    def load_late(self, puppet, library):
+        puppet.load(library)
+        harness.wait_until(lambda: puppet.call(0), "the semaphore")
+
+    @each({"plain": [], "lld": AWKWARD["lld"]})
+    def test_a_file_found_later_is_armed_with_a_warning(self, flags):
+        puppet = self.puppet()
+        tracer = self.attach(["--wait", "test:plugin()"], puppet.pid)
+        self.load_late(puppet, puppets.plugin(*flags))
+        self.assertRegex(self.next_record(tracer, "warning")["message"], "libplugin.so .*late")
+        puppet.call(7)
+        trace = self.detach(tracer)
+        self.assertIn(len(trace.hits), range(7, 10), "the resolver and constructor may be missed")
+        self.assertFalse(trace.summary["lost_exact"])
+        self.assertEqual(puppet.call(0), 0)
+
+    @only("tracefs")
+    def test_a_file_that_changes_in_place_is_armed_afresh(self):
+        library = harness.readable(puppets.plugin())
+        puppet = self.puppet()
+        tracer = self.attach([f"usdt:{library}:test:plugin()"], puppet.pid)
+        with open(library, "ab") as file:
+            file.write(b"\0")
+        puppet.load(library)
+        self.assertIn("rewritten in place", self.next_record(tracer, "warning")["message"])
+        self.assertIn("armed late", self.next_record(tracer, "warning")["message"])
+        puppet.call(50)
+        self.assertIn(len(self.detach(tracer).hits), range(50, 53))
+
+    def test_other_processes_of_the_file_are_not_reported(self):
+        puppet, bystander = self.puppet(), self.puppet()
+        tracer = self.attach(["test:tick(arg0)"], puppet.pid)
+        bystander.fire(9)
+        fired = puppet.fire(2)
+        self.assertEqual(self.detach(tracer).values(), fired)
+        self.assert_clean(bystander)
+
+    def test_a_clash_of_semaphores_costs_only_that_site(self):
+        program = harness.readable(puppets.program())
+        puppet = self.puppet(program)
+        with foreign_uprobe(program, site_of(program, "guarded"), puppet.pid):
+            tracer = self.attach(["test:*()"], puppet.pid)
+            puppet.fire(3)
+            trace = self.detach(tracer)
+        self.assertRegex(trace.stderr, r"test:guarded .*refused: another tool .*ref_ctr_offset")
+        self.assertEqual(trace.sites["refused"], 1)
+        self.assertEqual(len(trace.select(probe="test:tick")), 3)
+        self.assert_clean(puppet)
+
+    @only("tracefs")
+    @x86_64_only
+    def test_no_instruction_is_refused_in_silence(self):
+        program = harness.build("x86_64/awkward.S", flags=[f"-I{harness.TARGETS}/x86_64"])
+        trace = self.trace([f"uprobe:{program}:awkward+*"], [program])
+        self.assertEqual((len(trace.hits), trace.sites["uprobe"], trace.sites["refused"]), (4, 4, 6))
+        self.assertEqual(re.findall(r"refused: .*(prefix|vector)", trace.stderr),
+                         ["prefix"] * 3 + ["vector"] * 2)
+
+    @only("tracefs")
+    @x86_64_only
+    def test_the_long_nop_is_used_if_the_kernel_takes_it(self):
+        program = harness.readable(tick())
+        site = site_of(program, "plain")
+        process = self.start([program, 1 << 60])
+        base = harness.wait_until(
+            lambda: [m.start for m in procfs.mappings(process.pid) if m.path == str(program)],
+            "the exec")[0]
+        try:
+            with foreign_uprobe(program, site + 1, process.pid):
+                is_taken = True
+        except AssertionError:
+            is_taken = False
+        tracer = self.attach(["--count", "tick:plain(pc=%rip)"], process.pid)
+        self.assertEqual(procfs.read(process.pid, base + site, 1), b"\x90" if is_taken else b"\xcc")
+        if is_taken:
+            harness.wait_until(lambda: procfs.read(process.pid, base + site + 1, 1) != b"\x66",
+                               "the long nop to be probed")
+        tracer.err.expect("hint: .* -b jump")
+        counts = self.detach(tracer, may_lose=True).of("count")
+        self.assertEqual([row["args"] for row in counts], [{"pc": base + site}])
+
+    @only("perf")
+    def test_fields_come_from_registers_and_the_stack(self):
+        program = harness.build("values.c")
+        [hit] = self.trace(["test:record(n=hex(arg1), top=*%rsp, far=*arg1, low=*(%rsp - 8))"],
+                           [program, "record"]).hits
+        self.assertEqual(hit["args"]["n"], "0x1234567890abcdef")
+        self.assertIsInstance(hit["args"]["top"], int)
+        self.assertEqual(hit["errors"].keys(), {"far", "low"})
+        self.assertEqual(hit["errors"]["far"], "address 0x1234567890abcdef is not in the sample")
+        self.assertIn("above the stack pointer", hit["errors"]["low"])
+
+    @only("tracefs")
+    def test_a_privileged_exec_is_warned_of(self):
+        program = harness.readable(puppets.program())
+        os.chown(program, 1, 1)
+        program.chmod(0o4755)
+        if os.statvfs(program).f_flag & os.ST_NOSUID:
+            self.skipTest("the folder for tests is mounted nosuid")
+        puppet = self.puppet()
+        tracer = self.attach([GUARDED], puppet.pid)
+        puppet.become(f"exec {program}")
+        self.assertIn("set-uid", self.next_record(tracer, "warning")["message"])
+        self.assertFalse(self.detach(tracer).summary["lost_exact"])
+
+    def refused(self, wrapper, *words):
+        puppet = self.puppet()
+        puppet.hire(*["pace"] * 8)
+        result = self.call([*wrapper, *self.sdt_trace(*words, "-p", puppet.pid)], OWN_FAILURE)
+        self.assert_clean(puppet)
+        self.assertNotIn(f":{site_of(puppets.program(), 'twin'):#018x}(", in_tracefs("cat", EVENTS))
+        return result.stderr
+
+    def test_out_of_descriptors(self):
+        """There are enough for the first probes, which then have to be taken out again."""
+        limit = 24 + 22 * os.cpu_count() if self.backend == "tracefs" else 20 + 12 * os.cpu_count()
+        self.assertRegex(self.refused(["prlimit", f"--nofile={limit}"], *["test:twin"] * 12),
+                         f"out of descriptors.* {limit} with ulimit -n")
+
+    def test_out_of_locked_memory(self):
+        wrapper = ["setpriv", "--bounding-set=-ipc_lock", "prlimit", "--memlock=65536"]
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0:
+            self.skipTest("kernel.perf_event_paranoid lifts the limit")
+        self.assertRegex(self.refused(wrapper, "--buffer", "64M", "test:twin"),
+                         "out of locked memory; use a smaller buffer")
+
+    def test_lossless_is_refused(self):
+        self.assertIn("use jump or ptrace", self.refused([], "--lossless", "test:twin"))
+
+
+class All(PuppetBehaviour):
+    backends = KERNEL
+
+    def test_processes_now_and_later(self):
+        program = harness.readable(puppets.program())
+        early = self.puppet(program)
+        tracer = self.attach(["--all", f"usdt:{program}:{GUARDED}"])
+        late, other = self.puppet(program), self.puppet()
+        fired = {early.pid: early.fire(2), late.pid: late.fire(3)}
+        self.assert_clean(other)
+        trace = self.detach(tracer)
+        self.assertEqual({hit["pid"]: trace.values(pid=hit["pid"]) for hit in trace.hits}, fired)
+        self.assert_clean(early)
+        self.assert_clean(late)
+
+    def test_a_semaphore_that_cannot_be_raised_is_warned_of(self):
+        program = harness.readable(puppets.program(*AWKWARD["lld"]))
+        tracer = self.attach(["--all", f"usdt:{program}:{GUARDED}"])
+        puppet = self.puppet(program)
+        self.assertRegex(warnings(self.detach(tracer)), "test:guarded .* semaphore.* lld")
+        self.assert_clean(puppet)
+
+    def test_a_probe_has_to_name_a_path(self):
+        result = self.call(self.sdt_trace("--all", GUARDED), OWN_FAILURE)
+        self.assertIn("has to name its file by a path", result.stderr)
+
+    @only(*MONITORED)
+    def test_it_takes_a_kernel_backend(self):
+        result = self.call(self.sdt_trace("--all", f"usdt:{puppets.program()}:{GUARDED}"),
+                           OWN_FAILURE)
+        self.assertIn("tracefs or perf", result.stderr)
+
+
+class Definitions(PuppetBehaviour):
+    backends = ("tracefs",)
+
+    @each({"unmounted": ["unshare", "-m", "sh", "-c", 'umount -l "$0" 2>&-; exec "$@"',
+                         "/sys/kernel/tracing"], "mounted": MOUNT_TRACEFS})
+    def test_many_sites_are_one_event_that_goes_at_the_end(self, wrapper):
+        puppet = self.puppet()
+        mounts = self.call([*wrapper, "cat", "/proc/mounts"], privileged=True).stdout
+        tracer = self.start([*wrapper, *self.sdt_trace("test:*", "-p", puppet.pid)])
+        tracer.read_trace = lambda: tracer.stdout
+        tracer.err.expect("^sdt-trace: tracing")
+        group = group_of(tracer.pid)
+        lines = definitions(group)
+        self.assertEqual(len(lines), len(elf.notes(puppets.program())))
+        self.assertEqual(len({line.split()[0] for line in lines}), 1)
+        self.assertRegex(lines[0], r":0x[0-9a-f]+\(0x[0-9a-f]+\) ")
+        self.assertEqual(Path(f"/proc/{tracer.pid}/mounts").read_text().count("tracefs"),
+                         mounts.count("tracefs"))
+        self.detach(tracer)
+        self.assertEqual(definitions(group), [])
+
+    def test_the_monitor_removes_those_of_a_dead_host(self):
+        tracer = self.attach([GUARDED], self.puppet().pid)
+        group = group_of(tracer.pid)
+        tracer.kill()
+        harness.wait_until(lambda: all(map(procfs.is_gone, monitors())), "the monitor to end")
+        self.assertEqual(definitions(group), [])
+
+    def test_a_start_sweeps_only_those_of_the_dead(self):
+        puppet = self.puppet()
+        foreign = f"sdtrace_test_{os.getpid()}"
+        in_tracefs("sh", "-c", f'echo "$0" >> {EVENTS}',
+                   f"p:{foreign}/e1 {puppets.program()}:{site_of(puppets.program(), 'work')}")
+        self.addCleanup(in_tracefs, "sh", "-c", f"echo -:{foreign}/e1 >> {EVENTS}")
+        doomed = self.attach(["test:tick()"], puppet.pid)
+        dead, [monitor] = group_of(doomed.pid), monitors()
+        living = self.attach([GUARDED], puppet.pid)
+        living.kill(signal.SIGSTOP)
+        os.kill(monitor, signal.SIGKILL)
+        harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to die")
+        self.assertEqual(len(definitions(dead)), 1)
+        doomed.kill()
+        doomed.wait()
+        self.call([harness.tool("sdt-trace"), "--check", "-b", "tracefs"])
+        self.assertEqual([len(definitions(group)) for group in (dead, group_of(living.pid), foreign)],
+                         [0, 1, 1])
+        living.kill(signal.SIGCONT)
+        self.detach(living)
+
+
+class Auto(harness.Case):
+    def choose(self, words, *command, privileged=True):
+        if privileged:
+            need_backend("tracefs")
+        output = self.dir / "trace.json"
+        process = self.call([harness.tool("sdt-trace"), "--json", "-o", output, *words, "--",
+                             *command], privileged=privileged)
+        trace = Trace(output.read_text(), process)
+        return trace.summary["backend"], len(trace.hits)
+
+    def fire(self, *words, wrapper=(), flags=(), **options):
+        return self.choose(words, *wrapper, puppets.program(*flags), "fire 3", **options)
+
+    def test_tracefs_where_it_is_exact(self):
+        self.assertEqual(self.fire(GUARDED), ("tracefs", 3))
+
+    def test_jump_without_the_privilege(self):
+        self.assertEqual(self.fire(GUARDED, privileged=False), ("jump", 3))
+
+    def test_jump_for_lossless(self):
+        self.assertEqual(self.fire("--lossless", GUARDED), ("jump", 3))
+
+    @x86_64_only
+    def test_jump_for_a_field_that_tracefs_cannot_fetch(self):
+        self.assertEqual(self.fire(f"{GUARDED}(%xmm0)"), ("jump", 3))
+
+    def test_jump_for_a_semaphore_that_takes_ptrace(self):
+        self.assertEqual(self.fire(GUARDED, flags=AWKWARD["lld"]), ("jump", 3))
+
+    def test_jump_behind_a_wrapper(self):
+        self.assertEqual(self.fire(GUARDED, wrapper=["env"]), ("jump", 3))
+        self.assertEqual(self.fire("uprobe:getpid", wrapper=["env"])[0], "jump")
+
+    def test_tracefs_behind_a_wrapper_for_a_path(self):
+        self.assertEqual(self.fire(f"usdt:{puppets.program()}:{GUARDED}", wrapper=["env"]),
+                         ("tracefs", 3))
+
+    def test_tracefs_for_a_linked_library(self):
+        program = harness.build("early.c", flags=["-Wl,--no-as-needed", puppets.plugin()])
+        self.assertEqual(self.choose(["test:plugin"], program), ("tracefs", 3))
+
+    def test_jump_for_a_library_to_come_and_no_early_hit_is_missed(self):
+        """The loader has mapped the linked library by the time that this is known."""
+        program = puppets.program("-Wl,--no-as-needed", puppets.plugin())
+        later = harness.build("guarded.c", flags=["-shared", "-fPIC"], name="liblater.so")
+        self.assertEqual(self.choose(["test:plugin", "usdt:liblater:test:guarded"], program,
+                                     f"dlopen {later}"), ("jump", 3))
+
+    def test_tracefs_with_a_warning_where_ptrace_is_not_possible(self):
+        need_backend("tracefs")
+        puppet = puppets.Puppet(self.start([puppets.program()]))
+        self.assertEqual(LIBC.ptrace(PTRACE_SEIZE, puppet.pid, None, None), 0)
+        result = self.call([harness.tool("sdt-trace"), "--lossless", "-d", "0.01", GUARDED, "-p",
+                            puppet.pid], privileged=True)
+        self.assertRegex(result.stderr, "warning: ptrace is not possible.* tracefs .* wait")
+
+
+class Check(harness.Case):
+    def check(self, *words, **options):
+        result = self.call([harness.tool("sdt-trace"), "--check", *words], **options)
+        return dict(line.split(maxsplit=1) for line in result.stdout.splitlines())
+
+    def test_without_privilege_it_says_what_would_help(self):
+        verdicts = self.check()
+        self.assertEqual(list(verdicts), list(EVERY))
+        self.assertEqual((verdicts["ptrace"], verdicts["jump"]), ("works", "works"))
+        for backend in KERNEL:
+            self.assertRegex(verdicts[backend], "^does not work: .*(run as root|CONFIG_)")
+        self.assertEqual(list(self.check("-b", "perf", status=1)), ["perf"])
+
+    def test_as_root(self):
+        for backend in KERNEL:
+            need_backend(backend)
+        self.assertEqual(self.check(privileged=True), dict.fromkeys(EVERY, "works"))
