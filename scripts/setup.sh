@@ -12,7 +12,7 @@ TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
-BENCH_PACKAGES=(bpftrace libcunit1-dev python3 systemtap-sdt-dev)
+BENCH_PACKAGES=(bpftrace libcunit1-dev linux-perf python3 systemtap-sdt-dev)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

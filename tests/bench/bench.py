@@ -2,13 +2,14 @@
 """Measures what one hit of a marker costs its thread, under each method in turn.
 
 The marker has a semaphore and two integer arguments. The target times its own loop, and each
-method's count of hits must equal the target's. bpftrace needs root. SDTRACE_BUILD names the build
-tree; the default is build/.
+method's count of hits must equal the target's. The kernel's methods need root. SDTRACE_BUILD names
+the build tree; the default is build/.
 """
 
 import argparse
 import dataclasses
 import json
+import os
 import re
 import shutil
 import statistics
@@ -47,9 +48,29 @@ def bpftrace(target, hits):
     return ["bpftrace", "-e", program, "-c", f"{target} marker {hits}"]
 
 
+def perf_record(target, hits):
+    """On an event with the same semaphore and arguments, in a mount namespace of its own."""
+    def run(*argv):
+        return subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+
+    [site] = harness.json_lines(run(harness.BUILD / "bin" / "sdt-list", "--json", target))
+    registers = [re.sub(r".*%r(\D+)$|.*%(.*)", r"%\1\2", arg["text"]) for arg in site["args"]]
+    group = f"bench_{os.getpid()}"
+    script = f"""
+        cd /sys/kernel/tracing; mountpoint -q . || mount -t tracefs none "$PWD"; cd "$PWD"
+        echo 'p:{group}/hit {target}:{site["offset"]}({site["semaphore_offset"]}) \
+            {" ".join(registers)}' >> uprobe_events
+        trap 'echo -:{group}/hit >> uprobe_events' EXIT
+        perf record -e {group}:hit -m 16M -o {target}.data -- {target} marker {hits} 2>&1"""
+    return ["unshare", "-m", "sh", "-ec", script]
+
+
+def needs_root():
+    return None if harness.IS_ROOT else "needs root"
+
+
 def root_tool(name):
-    return lambda: (f"{name} is not installed" if not shutil.which(name) else
-                    None if harness.IS_ROOT else "needs root")
+    return lambda: needs_root() if shutil.which(name) else f"{name} is not installed"
 
 
 METHODS = [
@@ -60,6 +81,12 @@ METHODS = [
     Method("jump", "every hit delivered through the API", 15_000_000, through_api("jump")),
     Method("bpftrace", "count(), nothing delivered", 500_000, bpftrace, count=r"@hits: (\d+)",
            obstacle=root_tool("bpftrace")),
+    Method("tracefs", "every hit delivered through the API", 250_000, through_api("tracefs"),
+           obstacle=needs_root),
+    Method("record", "perf record, every hit written to a file", 250_000, perf_record,
+           count=r"\((\d+) samples\)", obstacle=root_tool("perf")),
+    Method("perf", "every hit delivered through the API", 250_000, through_api("perf"),
+           obstacle=needs_root),
     Method("ptrace", "every hit delivered through the API", 30_000, through_api("ptrace")),
 ]
 
@@ -93,6 +120,9 @@ def print_table(methods, samples):
     if {"jump", BASELINE} <= set(medians):
         print(f"\nA jump hit is {medians[BASELINE] / medians['jump']:.1f} times cheaper than "
               f"{BASELINE}'s count().")
+    if {"tracefs", "record"} <= set(medians):
+        print(f"A tracefs hit costs {medians['tracefs'] / medians['record']:.2f} times what it does "
+              "under perf record.")
 
 
 def main():

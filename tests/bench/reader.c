@@ -2,7 +2,8 @@
  * usage: reader BACKEND COMMAND...
  *
  * Traces the benchmark's marker through the public API, checks every hit, and prints their number.
- * It is lossless, so a reader that cannot keep up shows in the target's time and not as a loss.
+ * It is lossless where the backend can be, so a reader that cannot keep up shows in the target's
+ * time. On the kernel backends a loss fails the run.
  */
 #include <sdtrace.h>
 #include <stdio.h>
@@ -53,6 +54,8 @@ int main(int argc, char **argv)
 
 	if (argc > 2)
 		options.backend = backend_named(argv[1]);
+	if (options.backend == SDTRACE_BACKEND_TRACEFS || options.backend == SDTRACE_BACKEND_PERF)
+		options.flags = 0;
 	if (argc < 3 || sdtrace_new(&options, &tracer) < 0) {
 		fputs("usage: reader BACKEND COMMAND...\n", stderr);
 		return 2;

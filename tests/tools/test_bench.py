@@ -4,6 +4,7 @@ import json
 import sys
 
 import harness
+from behaviour import need_backend
 
 
 class Bench(harness.Case):
@@ -14,3 +15,12 @@ class Bench(harness.Case):
                            env={"SDTRACE_BUILD": harness.BUILD}, privileged=True)
         self.assertEqual({name: len(runs) for name, runs in json.loads(result.stdout).items()},
                          dict.fromkeys(methods, 2))
+
+    def test_the_kernels_methods(self):
+        need_backend("tracefs")
+        for script, words, rows in [("bench.py", ["--scale", "0.01"], ["tracefs", "perf"]),
+                                    ("attach.py", [], ["tracefs"])]:
+            result = self.call([sys.executable, harness.SOURCE / "tests/bench" / script, "--json",
+                                "--runs", "1", *words, *rows],
+                               env={"SDTRACE_BUILD": harness.BUILD}, privileged=True)
+            self.assertEqual(list(json.loads(result.stdout)), rows)
