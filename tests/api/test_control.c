@@ -1,4 +1,6 @@
 /* Control while the target runs. When a call returns, the change holds, so every count is exact. */
+#include <sys/resource.h>
+
 #include "stage.h"
 
 static struct sdtrace *tracer;
@@ -311,6 +313,42 @@ static void a_probe_added_late_waits_for_its_file(void)
 	end();
 }
 
+/* A kernel backend takes descriptors for each thread, and may run out half-way. */
+static void a_failed_attach_is_undone(void)
+{
+	struct puppet late = puppet_run();
+	struct rlimit usual, tight;
+	hit_set seen;
+
+	for (int i = 0; i < 40; i++)
+		puppet_ask(&late, "worker pace");
+	begin();
+	watch(tracer, GUARDED, &seen);
+	REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+
+	/* Enough for the news of all its threads, and for the probe in half of them. */
+	int lowest_free = dup(0);
+
+	tight = (struct rlimit){(rlim_t)(lowest_free + 60 * sysconf(_SC_NPROCESSORS_ONLN)),
+				usual.rlim_max};
+	close(lowest_free);
+	REQUIRE(tight.rlim_cur > usual.rlim_max || setrlimit(RLIMIT_NOFILE, &tight) == 0);
+
+	int result = sdtrace_attach(tracer, late.pid, NULL);
+
+	REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+	CU_ASSERT(result == 0 || result == -EMFILE);
+	CU_ASSERT(result < 0 || backend_under_test() != SDTRACE_BACKEND_TRACEFS);
+	if (backend_under_test() != SDTRACE_BACKEND_PERF)
+		CU_ASSERT(puppet_ask(&late, "semaphore") == (result == 0));
+
+	hit_set fired = fire();
+
+	end();
+	CU_ASSERT(seen == fired);
+	puppet_finish(&late);
+}
+
 static void a_process_joins_a_running_tracer(void)
 {
 	struct puppet late = puppet_run();
@@ -400,6 +438,7 @@ UNIT_MAIN("control", TEST(add_and_remove), TEST(disable_and_enable), TEST(pause_
 	  TEST(processes_are_followed_during_a_pause), TEST(a_change_holds_in_every_process),
 	  TEST(probes_share_a_site), TEST(sites_share_a_semaphore),
 	  TEST(another_tracers_count_is_kept), TEST(jumps_are_switched_off_and_on),
-	  TEST(a_probe_added_late_waits_for_its_file), TEST(a_process_joins_a_running_tracer),
+	  TEST(a_probe_added_late_waits_for_its_file), TEST(a_failed_attach_is_undone),
+	  TEST(a_process_joins_a_running_tracer),
 	  TEST(a_probe_misses_nothing_while_its_site_is_rewritten),
 	  TEST(toggling_under_threads_that_fire_flat_out))

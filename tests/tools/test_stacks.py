@@ -6,7 +6,7 @@ import os
 import types
 
 import harness
-from behaviour import MONITORED, Behaviour, each, only, x86_64_only
+from behaviour import Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
 FRAMES_MAX = 1024
@@ -62,8 +62,6 @@ def parse(text):
 
 
 class Stacks(Behaviour):
-    backends = MONITORED
-
     def host(self, *words, env=None, status=0):
         env = {"BACKEND": self.backend, "LD_LIBRARY_PATH": harness.prefix() / "lib", **(env or {})}
         return self.call([host(), *words], env=env, status=status,

@@ -138,9 +138,6 @@ static int open_probe(struct kernel *kernel, struct kernel_probe *probe, struct 
 		if (!event->is_open && event->uprobes.count)
 			result = open_event(kernel, probe, event, err);
 	}
-	vec_each(event, &probe->events)
-		if (result < 0)
-			taps_close(kernel, *event);
 	return result;
 }
 

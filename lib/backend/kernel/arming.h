@@ -6,7 +6,7 @@
 
 bool probe_is_wanted(const struct kernel *kernel, const struct kernel_probe *probe);
 
-/* Brings the kernel in line with the probes. After a failure, the probe that failed is disarmed. */
+/* Brings the kernel in line with the probes. Follow it with taps_begin() or taps_undo(). */
 int arming_update(struct kernel *kernel, struct error *err);
 
 /* Opens the events that are open for these new processes too. */

@@ -135,10 +135,14 @@ static int update(struct kernel *kernel, struct error *err)
 {
 	int result = arming_update(kernel, err);
 
+	if (result < 0) {
+		taps_undo(kernel);
+		return result;
+	}
 	taps_begin(kernel);
 	vec_each(probe, &kernel->probes)
 		probe->is_armed = probe_is_wanted(kernel, probe);
-	return result < 0 ? result : assist_update(kernel, err);
+	return assist_update(kernel, err);
 }
 
 /* The news comes first, so that no file is mapped unseen between the scan and it. */
@@ -151,6 +155,8 @@ static int take_in(struct kernel *kernel, const struct pids *roots, struct error
 	if (result == 0)
 		result = catalog_scan(kernel, err);
 	placements_scan(kernel, false);
+	if (result < 0)
+		taps_undo(kernel);
 	return result < 0 ? result : update(kernel, err);
 }
 
@@ -169,7 +175,7 @@ static int attach(struct session *session, const struct target *target, struct e
 	if (result == 0)
 		result = assist_attach(kernel, target, err);
 	if (result < 0)
-		family_drop(kernel, pid);
+		family_undo(kernel);
 	family_begin(kernel);
 	session->inbox.has_targets |= result == 0;
 	return result;
@@ -259,9 +265,6 @@ static int start(struct session *session, const struct interface *interface, str
 			    "the %s backend cannot make a target wait for the reader; for lossless "
 			    "tracing use jump or ptrace",
 			    interface == &pmu_interface ? "perf" : "tracefs");
-	if (session->settings.stacks)
-		return fail(err, ENOTSUP,
-			    "the kernel backends do not capture stacks; use jump or ptrace");
 
 	int result = survey(session, interface, err);
 
@@ -330,19 +333,28 @@ static int add_probe(struct session *session, struct sdtrace_probe *probe, struc
 }
 
 /* The news of a file may not have been read yet, and the change has to hold there too. */
+static int refresh(struct kernel *kernel, struct error *err)
+{
+	struct error why;
+
+	if (catalog_scan(kernel, &why) < 0)
+		inbox_warn(&kernel->session->inbox, 0, "%s; new files are not traced", why.text);
+	return update(kernel, err);
+}
+
 static int update_mode(struct session *session, struct error *err)
 {
-	struct kernel *kernel = session->kernel;
-	int result = catalog_scan(kernel, err);
-
-	return result < 0 ? result : update(kernel, err);
+	return refresh(session->kernel, err);
 }
 
 static int update_probe(struct session *session, const struct sdtrace_probe *probe,
 			struct error *err)
 {
-	(void)probe;
-	return update_mode(session, err);
+	int result = refresh(session->kernel, err);
+
+	if (result < 0 && probe->state == PROBE_ENABLED)
+		session->inbox.probes.items[probe->id]->state = PROBE_DISABLED;
+	return result;
 }
 
 static int check_probe(struct session *session, const struct sdtrace_probe *probe,
@@ -372,7 +384,7 @@ static void arm_late_files(struct kernel *kernel)
 	if (update(kernel, &err) == 0)
 		return;
 	kernel->session->inbox.incomplete = true;
-	inbox_warn(&kernel->session->inbox, 0, "a probe is no longer armed: %s", err.text);
+	inbox_warn(&kernel->session->inbox, 0, "a new file is not traced: %s", err.text);
 }
 
 static void poll_kernel(struct session *session, bool thoroughly)

@@ -120,8 +120,10 @@ static bool take_sample(struct round *round, const struct event *event,
 		.load_bias = snapshot.pc - uprobe->shift - site->link_address,
 	};
 
-	if (uprobe->known->probe->raise_only)
+	if (uprobe->known->probe->raise_only) {
+		kernel->loss_is_a_bound = true;
 		return true;
+	}
 	placements_on_hit(kernel, sample, &snapshot);
 	if (!vec_reserve(&kernel->record,
 			 2 * (size_t)RECORD_SIZE + payload_max_size(&site->plan, string_size))) {

@@ -49,10 +49,7 @@ static struct followed *follow(struct kernel *kernel, pid_t pid)
 		free(process);
 		return NULL;
 	}
-	*process = (struct followed){.pid = pid,
-				     .fd = pidfd_for(pid),
-				     .is_traced = kernel->has_begun,
-				     .status = NOTICE_NO_STATUS};
+	*process = (struct followed){.pid = pid, .fd = pidfd_for(pid), .status = NOTICE_NO_STATUS};
 
 	struct epoll_event end = {.events = EPOLLIN | EPOLLONESHOT, .data.u64 = (uint64_t)pid};
 
@@ -61,7 +58,7 @@ static struct followed *follow(struct kernel *kernel, pid_t pid)
 	return process;
 }
 
-void family_drop(struct kernel *kernel, pid_t pid)
+static void drop(struct kernel *kernel, pid_t pid)
 {
 	struct followed *process = map_remove(&kernel->processes, (uint64_t)pid);
 
@@ -87,7 +84,6 @@ int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error 
 	if (!process)
 		return fail_memory(err);
 	process->has_bystanders = children.count;
-	process->is_traced = false;
 	return 0;
 }
 
@@ -95,9 +91,20 @@ void family_begin(struct kernel *kernel)
 {
 	struct followed *process;
 
-	kernel->has_begun = true;
 	map_each(process, &kernel->processes)
 		process->is_traced = true;
+}
+
+void family_undo(struct kernel *kernel)
+{
+	AUTO_VEC struct pids newcomers = {0};
+	struct followed *process;
+
+	map_each(process, &kernel->processes)
+		if (!process->is_traced && !vec_push(&newcomers, process->pid))
+			break;
+	vec_each(pid, &newcomers)
+		drop(kernel, *pid);
 }
 
 /* ---- Listing ---- */
@@ -179,7 +186,7 @@ static void report_exit(struct kernel *kernel, struct followed *process)
 	       (struct notice){SDTRACE_EVENT_EXIT, process->pid, process->pid, process->status,
 			       process->exit_time ? process->exit_time : process->ended_by, NULL},
 	       "");
-	family_drop(kernel, process->pid);
+	drop(kernel, process->pid);
 }
 
 bool family_watch(struct kernel *kernel)
@@ -258,7 +265,13 @@ static void take_fork(struct kernel *kernel, const struct perf_record *record)
 	if (namesake && namesake->exit_time)
 		report_exit(kernel, namesake);
 	map_remove(&kernel->bystanders, (uint64_t)task->pid);
-	kernel->session->inbox.incomplete |= !follow(kernel, task->pid);
+
+	struct followed *child = follow(kernel, task->pid);
+
+	if (child)
+		child->is_traced = true;
+	else
+		kernel->session->inbox.incomplete = true;
 	notify(kernel,
 	       (struct notice){SDTRACE_EVENT_FORK, task->parent_pid, task->parent_tid, task->pid,
 			       record->time, NULL},
@@ -352,8 +365,10 @@ void family_recover(struct kernel *kernel)
 		&kernel->session->inbox, 0,
 		"the reader fell behind the kernel's news of processes, so some forks, execs and "
 		"new files were missed");
-	if (!kernel->is_stopped && family_list_threads(kernel, NULL, &tids, NULL) == 0)
-		catalog_scan(kernel, NULL);
+	if (kernel->is_stopped || family_list_threads(kernel, NULL, &tids, NULL) < 0)
+		return;
+	family_begin(kernel);
+	catalog_scan(kernel, NULL);
 	placements_scan(kernel, true);
 }
 

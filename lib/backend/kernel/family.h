@@ -23,7 +23,8 @@ int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error 
 /* Every process that is followed has been armed, and runs. */
 void family_begin(struct kernel *kernel);
 
-void family_drop(struct kernel *kernel, pid_t pid);
+/* Or else: forgets those that were added since. */
+void family_undo(struct kernel *kernel);
 
 /*
  * Lists the threads of these processes, or of all if NULL, and of their wanted descendants, which

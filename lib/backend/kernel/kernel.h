@@ -141,7 +141,6 @@ struct kernel {
 	const struct interface *interface;
 	int epoll_fd; /* the rings and the processes */
 	struct perf_rings rings;
-	bool has_begun;
 	bool is_stopped;
 	enum verdict takes_long_nop;
 

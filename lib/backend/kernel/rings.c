@@ -126,9 +126,10 @@ static bool list_cpus(struct perf_rings *rings)
 	return true;
 }
 
+/* A fork does not copy the mapping, so a child may have something else at its address. */
 static void close_ring(struct perf_ring *ring)
 {
-	if (ring->control)
+	if (ring->control && ring->mapper == getpid())
 		munmap(ring->control, page_size() + ring->size);
 	ring->control = NULL;
 	close_fd(&ring->fd);
@@ -161,6 +162,7 @@ static int open_ring(struct perf_ring *ring, uint64_t size, struct error *err)
 			(unsigned long long)size >> 10, errno == EPERM ? "locked memory" : "memory",
 			errno == EPERM ? ", or raise ulimit -l or kernel.perf_event_mlock_kb" : "");
 	ring->control = start;
+	ring->mapper = getpid();
 	ring->data = (const uint8_t *)start + page_size();
 	return 0;
 }

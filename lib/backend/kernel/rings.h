@@ -17,6 +17,7 @@ struct perf_ring {
 	int fd;
 	int cpu;
 	enum ring_kind kind;
+	pid_t mapper;
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	uint64_t size;

@@ -61,10 +61,9 @@ static int keep_tap(struct kernel *kernel, struct event *event, struct perf_ring
 	if (!map_put(&kernel->taps, tap->id, tap))
 		return fail_memory(err);
 	*tap = (struct tap){take_fd(&owned), tap->id, event, ring, 0, UINT64_MAX};
-	if (event->ring_kind == RING_OF_HITS) {
+	if (event->ring_kind == RING_OF_HITS)
 		tap->since = UINT64_MAX;
-		kernel->new_taps.items[kernel->new_taps.count++] = tap;
-	}
+	kernel->new_taps.items[kernel->new_taps.count++] = tap;
 	event->taps.items[event->taps.count++] = take_pointer(tap);
 	return 0;
 }
@@ -162,13 +161,17 @@ static bool is_for_everybody(const struct kernel *kernel, const struct event *ev
 int taps_open(struct kernel *kernel, struct event *event, const struct pids *roots,
 	      struct error *err)
 {
-	bool was_open = event->is_open;
+	bool for_everybody = is_for_everybody(kernel, event);
 
-	event->is_open = true;
-	event->overlaps |= was_open && kernel->interface->is_inherited;
-	if (!is_for_everybody(kernel, event))
-		return open_for_threads(kernel, event, roots, err);
-	return was_open ? 0 : open_for(kernel, event, -1, err);
+	if (event->is_open && for_everybody)
+		return 0;
+	event->overlaps |= event->is_open;
+
+	int result = for_everybody ? open_for(kernel, event, -1, err)
+				   : open_for_threads(kernel, event, roots, err);
+
+	event->is_open |= result == 0;
+	return result;
 }
 
 void taps_begin(struct kernel *kernel)
@@ -176,7 +179,7 @@ void taps_begin(struct kernel *kernel)
 	uint64_t now = monotonic_ns();
 
 	vec_each(tap, &kernel->new_taps)
-		(*tap)->since = now;
+		(*tap)->since = MIN((*tap)->since, now);
 	kernel->new_taps.count = 0;
 }
 
@@ -223,6 +226,18 @@ void taps_close(struct kernel *kernel, struct event *event)
 	}
 	event->taps.count = 0;
 	event->is_open = false;
+}
+
+void taps_undo(struct kernel *kernel)
+{
+	/* Backwards, so that each is the last of its event. */
+	while (kernel->new_taps.count) {
+		struct tap *tap = kernel->new_taps.items[--kernel->new_taps.count];
+
+		tap->event->is_open = --tap->event->taps.count > 0;
+		close_fd(&tap->fd);
+		drop_tap(kernel, tap);
+	}
 }
 
 static uint64_t choice_key(const struct kernel *kernel, pid_t tid, const struct event *event,

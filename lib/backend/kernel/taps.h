@@ -24,6 +24,9 @@ int taps_open(struct kernel *kernel, struct event *event, const struct pids *roo
 /* From now on, the hits of the taps that were opened count. */
 void taps_begin(struct kernel *kernel);
 
+/* Or else: closes those taps again. */
+void taps_undo(struct kernel *kernel);
+
 /* Quick, unlike closing. No hit counts after `time`. */
 void taps_silence(struct event *event, uint64_t time);
 void taps_close(struct kernel *kernel, struct event *event);
