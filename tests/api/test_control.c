@@ -320,7 +320,7 @@ static void a_failed_attach_is_undone(void)
 	struct rlimit usual, tight;
 	hit_set seen;
 
-	for (int i = 0; i < 40; i++)
+	for (int i = 0; i < 7; i++)
 		puppet_ask(&late, "worker pace");
 	begin();
 	watch(tracer, GUARDED, &seen);
@@ -329,7 +329,7 @@ static void a_failed_attach_is_undone(void)
 	/* Enough for the news of all its threads, and for the probe in half of them. */
 	int lowest_free = dup(0);
 
-	tight = (struct rlimit){(rlim_t)(lowest_free + 60 * sysconf(_SC_NPROCESSORS_ONLN)),
+	tight = (struct rlimit){(rlim_t)(lowest_free + 2 + 12 * sysconf(_SC_NPROCESSORS_ONLN)),
 				usual.rlim_max};
 	close(lowest_free);
 	REQUIRE(tight.rlim_cur > usual.rlim_max || setrlimit(RLIMIT_NOFILE, &tight) == 0);

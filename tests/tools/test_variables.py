@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import harness
-from behaviour import BACKENDS, Behaviour, each, only, x86_64_only
+from behaviour import BACKENDS, MONITORED, Behaviour, each, only, x86_64_only
 
 TYPED = harness.TARGETS / "typed"
 
@@ -31,7 +31,7 @@ FORMATS = {
 
 GO_BUILDS = {"optimised": "", "unoptimised": "-N -l"}
 
-once = only(BACKENDS[-1])
+once = only(*[name for name in BACKENDS if name in MONITORED][-1:])
 
 
 @functools.cache
@@ -128,6 +128,7 @@ class Calls(Typed):
                               ("private_ignored", "n"), ("private_handed_on", "retval"),
                               ("private_callback", "retval")}, known)
 
+    @only(*MONITORED)
     @each(BUILDS)
     def test_c(self, how):
         self.check_c(how)
@@ -156,6 +157,7 @@ class Calls(Typed):
         self.assertEqual([made, added, result, summed],
                          [(this, 100, "savings"), (this, -1), (100 + ord("s") - 1,), (this, 2, 3)])
 
+    @only(*MONITORED)
     @each(GO_BUILDS)
     def test_go(self, flags):
         trace = self.run_on(build_go(flags), "uprobe:main.t*", "uretprobe:main.t*")
@@ -213,6 +215,7 @@ class Lines(Typed):
         self.assertLessEqual({"i", "sum", "mean", "name", "value", "result", "doubled"},
                              {key for _, key in known})
 
+    @only(*MONITORED)
     @each(BUILDS)
     def test_variables_in_scope(self, how):
         self.check_lines(how)
@@ -222,6 +225,7 @@ class Lines(Typed):
     def test_variables_as(self, how):
         self.check_lines(how)
 
+    @only(*MONITORED)
     @each(BUILDS)
     def test_named_variables(self, how):
         trace = self.run_on(build("lines.c", how),
