@@ -100,7 +100,7 @@ class Frames(CallBehaviour):
 
     @only(*EVERY)
     def test_loss_invents_no_duration(self):
-        """Call 2's entry is seen. Its return is lost, and so is call 4's entry in the same frame."""
+        """Call 2's entry is seen. Its return is lost, as is call 4's entry in the same frame."""
         program = frames("gcc", "-O2")
         target = self.start([program, "waiting"])
         target.out.expect(r"uprobe traced_wait 0$")

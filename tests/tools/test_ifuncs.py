@@ -1,7 +1,7 @@
 """An IFUNC's name stands for the implementation that the target chose, and for no other."""
 
 import harness
-from behaviour import EVERY, each, only
+from behaviour import EVERY, MONITORED, each, only
 from calls import CallBehaviour, both, journal
 from disassembly import libc
 
@@ -63,8 +63,10 @@ class Ifuncs(CallBehaviour):
     def test_launched(self, build):
         self.check(build, self.launched)
 
+    @only(*MONITORED)
     @each(BUILDS)
     def test_attached(self, build):
+        """A kernel backend does not see an earlier choice, and probes every implementation."""
         self.check(build, self.attached, lines_before=1)
 
     @only(*EVERY)
