@@ -59,14 +59,14 @@ static void find_code(void)
 	memset(traps, INT3, size);
 }
 
-/* Passes signals on until a trap. False if the command has ended. */
-static bool run(enum __ptrace_request how, struct user_regs_struct *registers, bool *signalled)
+/* Passes signals on until a trap. `passed` is the last of them. False if the command has ended. */
+static bool run(enum __ptrace_request how, struct user_regs_struct *registers, long *passed)
 {
 	long signal = 0;
 	int status;
 
 	do {
-		*signalled = signal != 0;
+		*passed = signal;
 		CHECK(ptrace(how, pid, 0, signal) == 0 && waitpid(pid, &status, 0) == pid);
 		if (!WIFSTOPPED(status)) {
 			CHECK(status == 0);
@@ -81,13 +81,13 @@ static bool run(enum __ptrace_request how, struct user_regs_struct *registers, b
 /* Libraries run at full speed, while every byte of the program is a trap. */
 static bool run_to_program(struct user_regs_struct *registers)
 {
-	bool signalled;
+	long passed;
 
 	/* After a popf the kernel can take the flag for the command's own, and leave it set. */
 	registers->eflags &= ~TRAP_FLAG;
 	CHECK(ptrace(PTRACE_SETREGS, pid, 0, registers) == 0);
 	CHECK(pwrite(memory, traps, size, (off_t)start) == (ssize_t)size);
-	if (!run(PTRACE_CONT, registers, &signalled))
+	if (!run(PTRACE_CONT, registers, &passed))
 		return false;
 	registers->rip--;
 	CHECK(pwrite(memory, code, size, (off_t)start) == (ssize_t)size);
@@ -113,14 +113,17 @@ static void hide_trap_flag(uint64_t sp)
 static bool step(struct user_regs_struct *registers)
 {
 	uint64_t at = registers->rip - start;
-	bool signalled;
+	long passed;
 
 	counts[at]++;
 	do {
-		if (!run(PTRACE_SINGLESTEP, registers, &signalled))
+		if (!run(PTRACE_SINGLESTEP, registers, &passed))
 			return false;
 	} while (registers->rip - start == at && is_string_instruction(code + at));
-	if (code[at] == PUSHF && !signalled)
+	/* Any signal but a fault came before the instruction began. */
+	if (passed && passed != SIGSEGV && passed != SIGILL && passed != SIGFPE)
+		counts[at]--;
+	if (code[at] == PUSHF && !passed)
 		hide_trap_flag(registers->rsp);
 	return true;
 }

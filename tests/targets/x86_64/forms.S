@@ -6,6 +6,8 @@
 
 #include <sys/syscall.h>
 
+#define SIGURG 23
+
 .macro GROUP name
 	BEGIN \name
 	.irp register, rbx, r12, r14, r15, rbp
@@ -324,9 +326,18 @@ GROUP system_forms
 1:	FOLD
 	FOLD %r11
 	FOLD_DISTANCE %rcx, 1b
-	mov $SYS_sched_yield, %eax
+	/* A signal that arrives just as the call returns. */
+	mov $SYS_getpid, %eax
 	syscall
-	FOLD
+	mov %eax, %edi
+	mov $SYS_gettid, %eax
+	syscall
+	mov %eax, %esi
+	mov $SIGURG, %edx
+	mov $SYS_tgkill, %eax
+	syscall
+2:	FOLD
+	FOLD_DISTANCE %rcx, 2b
 	rdtsc
 DONE system_forms
 

@@ -33,6 +33,10 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 		CHECK(mprotect((void *)(address & -PAGE), PAGE, PROT_READ | PROT_WRITE) == 0);
 }
 
+static void on_urgent(int signal UNUSED)
+{
+}
+
 uint64_t work(void)
 {
 	static group *const groups[] = {GROUPS};
@@ -43,6 +47,7 @@ uint64_t work(void)
 	CHECK(mprotect(pages, PAGE, PROT_READ | PROT_WRITE) == 0);
 	CHECK(!sigaction(SIGSEGV, &action, NULL) && !sigaction(SIGILL, &action, NULL) &&
 	      !sigaction(SIGFPE, &action, NULL));
+	CHECK(signal(SIGURG, on_urgent) != SIG_ERR);
 	for (size_t i = 0; i < COUNT_OF(groups); i++)
 		sum = fold(sum, groups[i](pages));
 	CHECK(munmap(pages, 2 * PAGE) == 0);
