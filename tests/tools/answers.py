@@ -38,11 +38,12 @@ class Session:
         return self
 
     def do_unread(self, *lines):
-        """With the reader stopped, so that a small ring overflows."""
+        """With the reader stopped, so that a small ring overflows and no pause is noticed."""
         self.tracer.kill(signal.SIGSTOP)
         self.tracer.wait_for_stop()
         self.do(*lines)
         self.tracer.kill(signal.SIGCONT)
+        return self
 
     def finish(self):
         self.target.close_input()

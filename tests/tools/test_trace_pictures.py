@@ -71,7 +71,8 @@ class Tree(Case):
         return [(line[column:], line[column - 3] == "s") for line in lines if "(exit)" not in line]
 
     def test_calls_tail_calls_and_markers(self):
-        session = Session(self, "--tree", *CALLS, *JOBS).armed().do("start 1", "outer 5", "done 1")
+        session = Session(self, "--tree", *CALLS, *JOBS).armed()
+        session.do_unread("start 1", "outer 5", "done 1")
         self.assertEqual(self.calls(session.finish()), [
             ("test:job(id=1) {", False),
             ("  outer(arg0=5) {", False),
@@ -84,7 +85,7 @@ class Tree(Case):
 
     def test_a_longjmp_does_not_indent_what_follows(self):
         session = Session(self, "--tree", "uprobe:descend(arg0)").armed()
-        self.assertEqual(self.calls(session.do("escape 1", "descend 0").finish()), [
+        self.assertEqual(self.calls(session.do_unread("escape 1", "descend 0").finish()), [
             ("descend(arg0=1) {", False),
             ("  descend(arg0=0) (no end seen)", False),
             ("} descend (no end seen)", False),

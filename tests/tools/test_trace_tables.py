@@ -10,7 +10,7 @@ import termios
 
 import harness
 from answers import CLOCK_ERROR, Session
-from behaviour import only, Behaviour
+from behaviour import Behaviour, only
 from test_trace_cli import COUNT_MAX_KEYS, HOSTILE, OWN_FAILURE, Case, of, talker
 
 START, DONE = "test:job__start(id=arg0)", "test:job__done"
