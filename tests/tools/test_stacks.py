@@ -6,12 +6,10 @@ import os
 import types
 
 import harness
-from behaviour import Behaviour, each, only, x86_64_only
+from behaviour import EVERY, KERNEL, Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
 FRAMES_MAX = 1024
-KERNEL = ("tracefs", "perf")
-EVERY = (*KERNEL, "ptrace", "jump")
 
 Symbol = collections.namedtuple("Symbol", "name offset source line inlined")
 Frame = collections.namedtuple("Frame", "pointer address file link_address symbols")
@@ -65,7 +63,7 @@ class Stacks(Behaviour):
     def host(self, *words, env=None, status=0):
         env = {"BACKEND": self.backend, "LD_LIBRARY_PATH": harness.prefix() / "lib", **(env or {})}
         return self.call([host(), *words], env=env, status=status,
-                         privileged=self.backend in KERNEL).stdout
+                         privileged=self.in_kernel).stdout
 
     def profile(self, scenario, *options, program=None, probe="test:here", **more):
         run = parse(self.host(*options, probe, "--", program or target(), scenario, **more))
@@ -162,7 +160,7 @@ class Stacks(Behaviour):
         self.assertEqual([hit.cut for hit in hits[::3]], [False] * 2)
         # The kernel stops at the pages of the large frame that were never touched, and says so.
         for on_own, on_other in zip(hits[1::3], hits[2::3]):
-            if self.backend in KERNEL and on_own.cut and on_other.cut:
+            if self.in_kernel and on_own.cut and on_other.cut:
                 continue
             self.assertEqual((on_own.names[2], on_own.cut), ("switch_stacks", False))
             self.assertEqual(len(on_other.frames), 3)
