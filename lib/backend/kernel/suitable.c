@@ -4,7 +4,7 @@
 
 #include "process/status.h"
 
-/* The kernel compares each new definition with all the others. */
+/* Beyond this, defining and removing them takes the kernel seconds. */
 #define MOST_SITES 2000
 
 bool kernel_probes_a_loader(const struct kernel *kernel)

@@ -8,6 +8,9 @@
 #include "backend/kernel/uprobes.h"
 #include "base/cursor.h"
 
+/* The kernel compares a new site with each of its event's, and takes 50 ms to close an event. */
+#define SITES_PER_EVENT 1024
+
 static int open_tracefs(struct kernel *kernel, struct error *err)
 {
 	int fd = tracefs_open(err);
@@ -35,6 +38,8 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 	struct slot_counts slots = fetch_args_slots(uprobe->args);
 	size_t total = 0;
 
+	if (event->uprobes.count >= SITES_PER_EVENT)
+		return false;
 	if (event->uprobes.count && slots.of[SLOT_CHUNK] != event->slots.of[SLOT_CHUNK])
 		return false;
 	if (event->uprobes.count && stack_of(uprobe).size != stack_of(event->uprobes.items[0]).size)
