@@ -212,7 +212,8 @@ struct sdtrace_site {
 	const char *reason; /* why it is refused, or a breakpoint and not a jump; else NULL */
 	size_t field_count;
 	enum sdtrace_kind kind;
-	bool auxiliary; /* it only helps to tell calls from loops, and to pair them with returns */
+	/* It only serves pairing: an entry, a tail call, a loop to the entry, a callee's return. */
+	bool auxiliary;
 };
 
 /* The sites found so far; NULL past the last. The list only grows. Sites live as long as the
@@ -252,8 +253,8 @@ struct sdtrace_event {
 	size_t frame_count; /* HIT, with SDTRACE_STACKS */
 	bool stack_cut;	    /* there may be callers beyond the last frame */
 
-	/* HIT of an entry or a return. Other calls reuse a call's key once it has ended. */
-	uint64_t call_key; /* the same for a call's entry and its return */
+	/* HIT of an entry or a return. The two have the same key, which later calls reuse. */
+	uint64_t call_key; /* the stack pointer at the entry; in Go, a stand-in that stays put */
 	uint64_t duration; /* of a return: nanoseconds since the entry, if has_duration */
 	bool has_duration;
 	bool tail_call; /* no real return: the function jumped to code that cannot be followed */

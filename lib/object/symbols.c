@@ -235,7 +235,10 @@ static bool is_better(const struct elf_symbol *a, const struct elf_symbol *b)
 	size_t a_underscores = strspn(a->symbol.name, "_");
 	size_t b_underscores = strspn(b->symbol.name, "_");
 
-	return a_underscores != b_underscores ? a_underscores < b_underscores : a < b;
+	if (a_underscores != b_underscores)
+		return a_underscores < b_underscores;
+	return (a->binding == STB_WEAK) != (b->binding == STB_WEAK) ? b->binding == STB_WEAK
+								    : a < b;
 }
 
 const struct symbol *symbols_function_at(struct object *object, uint64_t link_address)

@@ -37,6 +37,7 @@ struct passage {
 	struct process_calls *process;
 	struct sdtrace_event *event;
 	bool is_subject;
+	bool frame_is_unsure; /* the stack can move, and the backend cannot see its top */
 };
 
 /* ---- Processes and frames ---- */
@@ -253,6 +254,7 @@ static uint64_t take_frame(struct passage *p)
 	if (!p->flow->moving_stack)
 		return frame;
 	p->own += 2;
+	p->frame_is_unsure = p->own[-1].error;
 	return mix(mix(0, p->own[-2].value.u64), p->own[-1].value.u64 - frame);
 }
 
@@ -296,7 +298,8 @@ static int enter(const struct passage *p, struct frame *frame)
 	if (looping || !p->is_subject)
 		return 0;
 	if (p->flow->role == ROLE_CALL &&
-	    !vec_push(&frame->calls, (struct call){p->site, p->event->time}))
+	    !vec_push(&frame->calls,
+		      (struct call){p->site, p->frame_is_unsure ? 0 : p->event->time}))
 		return -ENOMEM;
 	return 1;
 }
@@ -382,6 +385,7 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 			    event->fields + site->site.plan.field_count - flow->own_fields,
 			    NULL,
 			    &event->public,
+			    false,
 			    false};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE)

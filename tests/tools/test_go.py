@@ -39,8 +39,10 @@ class Go(CallBehaviour):
         times = collections.Counter(value for _, value in calls)
         argument_of = {value: argument for argument, value in calls if times[value] == 1}
         timed = [hit for hit in returns if "duration" in hit and hit["args"]["n"] in argument_of]
-        # perf cannot read where a goroutine's stack is, and loses sight of frames that move.
-        self.assertGreater(len(timed), 0 if self.backend == "perf" else len(calls) // 2)
+        if self.backend == "perf":
+            self.assertEqual(timed, [], "it cannot read where a goroutine's stack is")
+        else:
+            self.assertGreater(len(timed), len(calls) // 2)
         spans = entry_spans(trace)
         for hit in timed:
             self.assert_duration(hit, spans["main.descend", argument_of[hit["args"]["n"]]])

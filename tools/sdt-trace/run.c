@@ -218,7 +218,7 @@ static void print_totals(struct run *run)
 			 summary.unmatched);
 	if (!run->output->failed && (format != &json_format || run->lost))
 		report("%" PRIu64 " hit%s, %" PRIu64 " lost%s%s%s", run->hits, plural(run->hits),
-		       run->lost, summary.lost_exact ? "" : " (not exact)", unmatched,
+		       run->lost, summary.lost_exact || !run->lost ? "" : " (not exact)", unmatched,
 		       run->lost && !lossless ? "; a larger --buffer, or --lossless, keeps more"
 					      : "");
 }
