@@ -19,7 +19,7 @@ const struct uprobe_register *uprobe_sp(void);
 int64_t uprobe_red_zone(void);
 
 /* Code for trying the kernel out: an instruction that every kernel takes, or the long nop. */
-const uint8_t *uprobe_trial_code(bool long_nop, size_t *size);
+const uint8_t *uprobe_trial_code(bool is_long, size_t *size);
 
 /* Whether this kernel takes the long nop. Finding out is slow, so it is asked only if it matters.
  */

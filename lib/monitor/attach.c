@@ -195,8 +195,10 @@ int attach_try(struct error *err)
 
 	if (child < 0)
 		return fail_errno(err, "cannot fork");
-	while (child == 0)
+	if (child == 0) {
 		pause();
+		_exit(0);
+	}
 
 	int result = ptrace(PTRACE_SEIZE, child, NULL, NULL) < 0
 			     ? process_explain_refusal(child, errno, err)

@@ -164,7 +164,7 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 		  const struct sdtrace_spawn_options *given)
 {
 	struct sdtrace_spawn_options options;
-	struct child child;
+	struct child child = {0};
 	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
 
 	if (result < 0 ||

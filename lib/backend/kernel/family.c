@@ -49,7 +49,8 @@ static struct followed *follow(struct kernel *kernel, pid_t pid)
 		free(process);
 		return NULL;
 	}
-	*process = (struct followed){.pid = pid, .fd = pidfd_for(pid), .status = NOTICE_NO_STATUS};
+	*process = (struct followed){
+		.pid = pid, .fd = pidfd_for(pid), .anchor_fd = -1, .status = NOTICE_NO_STATUS};
 
 	struct epoll_event end = {.events = EPOLLIN | EPOLLONESHOT, .data.u64 = (uint64_t)pid};
 
@@ -66,6 +67,7 @@ static void drop(struct kernel *kernel, pid_t pid)
 		return;
 	vec_remove_value(&kernel->ending, process);
 	close_fd(&process->fd);
+	close_fd(&process->anchor_fd);
 	free(process);
 }
 
@@ -268,10 +270,12 @@ static void take_fork(struct kernel *kernel, const struct perf_record *record)
 
 	struct followed *child = follow(kernel, task->pid);
 
+	taps_check_fork(kernel, record);
+	kernel->session->inbox.incomplete |= !child;
 	if (child)
 		child->is_traced = true;
-	else
-		kernel->session->inbox.incomplete = true;
+	if (child && child->anchor_fd < 0)
+		child->anchor_fd = taps_anchor(kernel, child->pid);
 	notify(kernel,
 	       (struct notice){SDTRACE_EVENT_FORK, task->parent_pid, task->parent_tid, task->pid,
 			       record->time, NULL},
@@ -376,8 +380,10 @@ void family_free(struct kernel *kernel)
 {
 	struct followed *process;
 
-	map_each(process, &kernel->processes)
+	map_each(process, &kernel->processes) {
 		close_fd(&process->fd);
+		close_fd(&process->anchor_fd);
+	}
 	map_free_values(&kernel->processes);
 	map_free(&kernel->bystanders);
 	vec_free(&kernel->ending);

@@ -7,6 +7,7 @@
 struct followed {
 	pid_t pid;
 	int fd; /* a pidfd, or -1 */
+	int anchor_fd;
 	bool has_bystanders;
 	bool is_traced;	    /* and not still being armed */
 	bool is_leaderless; /* the kernel has ended the events of its first thread */

@@ -165,6 +165,8 @@ struct kernel {
 	VEC(struct tap *) closed_taps;
 	struct map chosen_taps; /* where an event overlaps: the one that counts for a thread */
 	bool has_lost_counts, has_thread_inheritance, can_pin_contexts;
+	struct map anchored; /* by tid: since when */
+	bool warned_of_swaps;
 	bool loss_is_a_bound;
 
 	struct map processes;  /* by pid */

@@ -104,15 +104,41 @@ static int open_for(struct kernel *kernel, struct event *event, pid_t tid, struc
 	return 0;
 }
 
-/* Where the swap cannot be forbidden, an event that is not inherited keeps children from it. */
-static int anchor(struct kernel *kernel, pid_t tid, struct error *err)
+int taps_anchor(struct kernel *kernel, pid_t tid)
 {
 	struct perf_event_attr idle = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	int fd = perf_open(&idle, tid, -1);
+
+	if (kernel->can_pin_contexts || kernel_is_system_wide(kernel))
+		return -ESRCH;
+
+	AUTO_CLOSE int fd = perf_open(&idle, tid, -1);
+
+	if (fd >= 0 && !map_put_index(&kernel->anchored, (uint64_t)tid, monotonic_ns()))
+		return -ENOMEM;
+	return take_fd(&fd);
+}
+
+static int anchor(struct kernel *kernel, pid_t tid, struct error *err)
+{
+	int fd = taps_anchor(kernel, tid);
 
 	if (fd < 0)
 		return fd == -ESRCH ? 0 : explain(-fd, tid, err);
 	return keep_tap(kernel, &kernel->news, NULL, fd, err);
+}
+
+void taps_check_fork(struct kernel *kernel, const struct perf_record *fork)
+{
+	size_t since;
+
+	if (kernel->can_pin_contexts || kernel_is_system_wide(kernel) || kernel->warned_of_swaps ||
+	    (map_get_index(&kernel->anchored, (uint64_t)fork->tid, &since) && since < fork->time))
+		return;
+	kernel->session->inbox.incomplete = kernel->warned_of_swaps = true;
+	inbox_warn(&kernel->session->inbox, fork->pid,
+		   "hits may be missing in process %d and its children: this kernel, unlike Linux "
+		   "6.12, can take their uprobes away when one of them exits; use the jump backend",
+		   fork->pid);
 }
 
 /*
@@ -136,7 +162,7 @@ static int open_for_threads(struct kernel *kernel, struct event *event, const st
 			result = map_put(&done, (uint64_t)*tid, event)
 					 ? open_for(kernel, event, *tid, err)
 					 : fail_memory(err);
-			if (result == 0 && event == &kernel->news && !kernel->can_pin_contexts)
+			if (result == 0 && event == &kernel->news)
 				result = anchor(kernel, *tid, err);
 		}
 		if (result < 0 || done.count == before)
@@ -286,6 +312,7 @@ static void forget_choices(struct kernel *kernel, pid_t tid, const struct event 
 
 void taps_forget_thread(struct kernel *kernel, pid_t tid)
 {
+	map_remove(&kernel->anchored, (uint64_t)tid);
 	if (kernel->chosen_taps.count == 0)
 		return;
 	forget_choices(kernel, tid, &kernel->news);
@@ -325,6 +352,7 @@ void taps_free(struct kernel *kernel)
 		close_fd(&tap->fd);
 	map_free_values(&kernel->taps);
 	map_free(&kernel->chosen_taps);
+	map_free(&kernel->anchored);
 	vec_free(&kernel->new_taps);
 	vec_free(&kernel->closed_taps);
 	vec_free(&kernel->news.taps);

@@ -34,6 +34,16 @@ void taps_close(struct kernel *kernel, struct event *event);
 /* The event of a record; NULL if the record does not count, or is a second copy. */
 const struct event *taps_event_of(struct kernel *kernel, const struct perf_record *record);
 
+/*
+ * Where the kernel cannot be told not to swap tasks' events (see taps_init), one that is not
+ * inherited keeps a thread's later children from it. Returns its descriptor or a negative errno;
+ * -ESRCH if none is needed.
+ */
+int taps_anchor(struct kernel *kernel, pid_t tid);
+
+/* Warns if the thread that forked had no anchor yet. */
+void taps_check_fork(struct kernel *kernel, const struct perf_record *fork);
+
 void taps_forget_thread(struct kernel *kernel, pid_t tid);
 
 /* Frees closed taps. Every record from before `time` has been read. */
