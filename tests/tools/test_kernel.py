@@ -423,6 +423,15 @@ class Auto(harness.Case):
         self.assertEqual(self.choose(["test:plugin", "usdt:liblater:test:guarded"], program,
                                      f"dlopen {later}"), ("jump", 3))
 
+    def test_a_command_that_its_loader_rejects_keeps_its_status(self):
+        need_backend("tracefs")
+        library = harness.readable(puppets.plugin())
+        program = harness.build("early.c", flags=["-Wl,--no-as-needed", library])
+        library.unlink()
+        result = self.call([harness.tool("sdt-trace"), "test:early", "--", program], 127,
+                           privileged=True)
+        self.assertNotIn("no marker matches", result.stderr)
+
     def test_tracefs_with_a_warning_where_ptrace_is_not_possible(self):
         need_backend("tracefs")
         puppet = puppets.Puppet(self.start([puppets.program()]))

@@ -281,9 +281,13 @@ static bool prove_suitable(struct session *session)
 
 	struct kernel *kernel = session->kernel;
 
+	if (kernel_probes_a_loader(kernel) || load_commands(kernel, &err) < 0)
+		return false;
+	/* The command has died in its loader, and only this backend has seen its sites. */
+	if (!session->targets.count && !session->client.has_targets)
+		return true;
 	/* Arming can fail, or find a site that another tool holds. */
-	return !kernel_probes_a_loader(kernel) && load_commands(kernel, &err) == 0 &&
-	       !kernel_falls_short(kernel, &err) && arming_update(kernel, &err) == 0 &&
+	return !kernel_falls_short(kernel, &err) && arming_update(kernel, &err) == 0 &&
 	       !kernel_falls_short(kernel, &err);
 }
 
