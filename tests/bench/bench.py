@@ -83,8 +83,9 @@ METHODS = [
            obstacle=root_tool("bpftrace")),
     Method("tracefs", "every hit delivered through the API", 250_000, through_api("tracefs"),
            obstacle=needs_root),
+    # Its own count can be a few too high. The semaphore shows that it was armed.
     Method("record", "perf record, every hit written to a file", 250_000, perf_record,
-           count=r"\((\d+) samples\)", obstacle=root_tool("perf")),
+           count=None, obstacle=root_tool("perf")),
     Method("perf", "every hit delivered through the API", 250_000, through_api("perf"),
            obstacle=needs_root),
     Method("ptrace", "every hit delivered through the API", 30_000, through_api("ptrace")),
