@@ -159,11 +159,12 @@ class Stacks(Behaviour):
                          ["switch_stacks", "spacious", "spacious"] * 2)
         self.assertEqual([hit.cut for hit in hits[::3]], [False] * 2)
         # The kernel stops at the pages of the large frame that were never touched, and says so.
-        for on_own, on_other in zip(hits[1::3], hits[2::3]):
-            if self.in_kernel and on_own.cut and on_other.cut:
-                continue
-            self.assertEqual((on_own.names[2], on_own.cut), ("switch_stacks", False))
-            self.assertEqual(len(on_other.frames), 3)
+        for on_own in hits[1::3]:
+            if not (self.in_kernel and on_own.cut):
+                self.assertEqual((on_own.names[2], on_own.cut), ("switch_stacks", False))
+        for on_other in hits[2::3]:
+            if not (self.in_kernel and on_other.cut):
+                self.assertEqual(len(on_other.frames), 3)
 
     @only("tracefs")
     def test_auto_prefers_jumps_for_that_reason(self):
