@@ -30,11 +30,13 @@ static void grid(void)
 			const int64_t *pointer = index % 3 ? &signed_values[i] : NULL;
 			double real = floats[(i + j) % COUNT_OF(floats)];
 
+			/* Unmapped, and too high for a trampoline to refuse without a fault. */
 			if (index % 6 == 3)
-				pointer = (const int64_t *)0x10000; /* unmapped, and not refused in line */
+				pointer = (const int64_t *)0x10000;
 			say("%d|%" PRId64 "|%" PRIu64 "|%s|%g|%d", index, signed_values[i],
 			    unsigned_values[j], text ? text : "NULL", real, index % 3 != 0);
-			FIRE(grid, index, signed_values[i], unsigned_values[j], text, real, pointer);
+			FIRE(grid, index, signed_values[i], unsigned_values[j], text, real,
+			     pointer);
 		}
 	}
 }
@@ -53,7 +55,8 @@ static void calls(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = {{"grid", grid}, {"flood", flood}, {"calls", calls}};
+	static const struct scenario scenarios[] = {
+		{"grid", grid}, {"flood", flood}, {"calls", calls}};
 
 	return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);
 }

@@ -134,7 +134,8 @@ static void wrong_filters_are_explained(void)
 	check_refused("a:b if arg0 > 1 & arg1", EINVAL, 17, "&&");
 	check_refused("a:b if size > 1", EINVAL, 8, "size");
 	check_refused("a:b if arg0 > -9223372036854775809", EINVAL, 15, "64 bits");
-	check_refused("a:b if arg0||arg1||arg2||arg3||arg4||arg5||arg6||arg7||arg8", EINVAL, 56, "at most 8");
+	check_refused("a:b if arg0||arg1||arg2||arg3||arg4||arg5||arg6||arg7||arg8", EINVAL, 56,
+		      "at most 8");
 	check_refused("a:b if !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!arg0", EINVAL, 40, "32 deep");
 }
 
