@@ -26,7 +26,7 @@ static int choose_for_all(struct session *session, struct error *err)
 		session->backend = &perf_backend;
 	else
 		return fail(err, tracefs.code,
-			    "tracing every process takes a kernel backend. tracefs: %s. perf: %s",
+			    "only a kernel backend can trace every process. tracefs: %s. perf: %s",
 			    tracefs.text, perf.text);
 	return 0;
 }
@@ -36,7 +36,7 @@ int backend_start(struct session *session, enum sdtrace_backend choice, struct e
 	if (session->all_processes &&
 	    (choice == SDTRACE_BACKEND_PTRACE || choice == SDTRACE_BACKEND_JUMP))
 		return fail(err, ENOTSUP,
-			    "tracing every process takes the tracefs or perf backend");
+			    "to trace every process, use the tracefs or perf backend");
 	session->backend = backend_of(choice);
 	if (!session->backend && session->all_processes) {
 		int result = choose_for_all(session, err);

@@ -416,6 +416,11 @@ bool probe_is_open_ended(const struct probe *probe)
 	return !part->text || glob_has_wildcards(part);
 }
 
+bool probe_names_any_code(const struct probe *probe)
+{
+	return probe->kind != PROBE_MARKER && !probe->file.glob.text && !probe_path(probe);
+}
+
 bool probe_is_marker(const struct probe *probe)
 {
 	return probe->kind == PROBE_MARKER;

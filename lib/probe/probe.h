@@ -16,6 +16,9 @@ bool probe_is_marker(const struct probe *probe);
 /* Whether many files may match it: FILE, or else the provider or the function, is a pattern. */
 bool probe_is_open_ended(const struct probe *probe);
 
+/* Whether it is a probe on code, and has no FILE. */
+bool probe_names_any_code(const struct probe *probe);
+
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe *probe);
 

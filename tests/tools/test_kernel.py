@@ -211,6 +211,35 @@ class Kernel(PuppetBehaviour):
         self.assertEqual(len(trace.select(probe="test:tick")), 3)
         self.assert_clean(puppet)
 
+    @each(MONITORED)
+    def test_a_site_that_another_tracer_has_patched_is_refused(self, other):
+        puppet = self.puppet(harness.readable(puppets.program()))
+        first = self.start([harness.tool("sdt-trace"), "-b", other, "--json", GUARDED, "-p",
+                            puppet.pid])
+        first.err.expect("^sdt-trace: tracing")
+        fired = puppet.fire(3)
+        second = self.call(self.sdt_trace(GUARDED, "-p", puppet.pid), OWN_FAILURE)
+        self.assertRegex(second.stderr, "test:guarded .*refused: another tracer has patched")
+        fired += puppet.fire(2)
+        first.kill(signal.SIGINT)
+        self.assertEqual(first.wait(), 0)
+        self.assertEqual(Trace(first.stdout, first).values(), fired)
+        self.assert_clean(puppet)
+
+    def test_a_file_that_is_gone_with_its_process_is_warned_of(self):
+        library = harness.readable(puppets.plugin())
+        puppet = self.puppet()
+        tracer = self.attach(["test:*()"], puppet.pid)
+        tracer.kill(signal.SIGSTOP)
+        tracer.wait_for_stop()
+        puppet.become("fork")
+        puppet.load(library)
+        puppet.ask("exit 0", "exited 0")
+        library.unlink()
+        tracer.kill(signal.SIGCONT)
+        self.assertRegex(self.next_record(tracer, "warning")["message"], "libplugin.so was gone")
+        self.assertFalse(self.detach(tracer).summary["lost_exact"])
+
     @only("tracefs")
     @x86_64_only
     def test_no_instruction_is_refused_in_silence(self):
@@ -407,6 +436,17 @@ class Auto(harness.Case):
     def test_jump_behind_a_wrapper(self):
         self.assertEqual(self.fire(GUARDED, wrapper=["env"]), ("jump", 3))
         self.assertEqual(self.fire("uprobe:getpid", wrapper=["env"])[0], "jump")
+
+    def test_jump_for_a_function_that_the_wrapper_has_too(self):
+        self.assertEqual(self.fire("uprobe:main", wrapper=["bash", "-c", '"$0" "$@"; true']),
+                         ("jump", 2))
+
+    def test_jump_for_a_set_uid_program_behind_a_wrapper(self):
+        need_backend("tracefs")
+        program = harness.readable(puppets.program())
+        program.chmod(0o4755)
+        self.assertEqual(self.choose([f"usdt:{program}:{GUARDED}"], "env", program, "fire 3"),
+                         ("jump", 3))
 
     def test_tracefs_behind_a_wrapper_for_a_path(self):
         self.assertEqual(self.fire(f"usdt:{puppets.program()}:{GUARDED}", wrapper=["env"]),

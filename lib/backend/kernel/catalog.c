@@ -6,9 +6,13 @@
 
 #include "arch/cpu.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/rivals.h"
 #include "backend/kernel/uprobes.h"
 #include "base/text.h"
 #include "object/regular.h"
+
+/* Its process has ended, and no path leads to it. */
+#define FILE_IS_GONE 1
 
 static void file_free(struct probed_file *file)
 {
@@ -194,6 +198,7 @@ static void retire_if_rewritten(struct kernel *kernel, struct probed_file *file)
 	map_free(&kernel->seen_files);
 }
 
+/* Returns 0, FILE_IS_GONE or a negative errno. */
 static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
 			uint64_t generation, struct error *err)
 {
@@ -217,7 +222,7 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	if (result < 0)
 		object = catalog_open_after_exit(mapping);
 	if (!object && result == -ESRCH)
-		return 0;
+		return FILE_IS_GONE;
 	if (!object && result != -ENOEXEC) {
 		kernel->unread = why;
 		inbox_warn(&kernel->session->inbox, pid, "%s; it is not traced", why.text);
@@ -260,17 +265,33 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 		if (result == 0 && (code == -EMFILE || code == -ENOMEM))
 			result = fail(err, -code, "%s", why.text);
 		for (size_t i = 0; code == 0 && result == 0 && i < maps.mappings.count; i++) {
+			const struct mapping *mapping = &maps.mappings.items[i];
 			size_t before = kernel->uprobes.count;
+			int taken = take_mapping(kernel, process->pid, mapping, 0, err);
 
-			result =
-				take_mapping(kernel, process->pid, &maps.mappings.items[i], 0, err);
+			result = MIN(taken, 0);
 			if (process->is_traced)
-				warn_if_late(kernel, before, process->pid,
-					     maps.mappings.items[i].path);
+				warn_if_late(kernel, before, process->pid, mapping->path);
 		}
+		if (code == 0 && result == 0)
+			result = rivals_check(kernel, process, &maps, err);
 	}
 	maps_free(&maps);
 	return result;
+}
+
+/* A probe with a path has all its sites already; any other might have matched there. */
+static void warn_of_gone_file(struct kernel *kernel, pid_t pid, const char *path)
+{
+	vec_each(probe, &kernel->probes) {
+		if (kernel->warned_of_gone_file || !probe->is_armed || probe_path(probe->parsed))
+			continue;
+		kernel->warned_of_gone_file = kernel->session->inbox.incomplete = true;
+		inbox_warn(&kernel->session->inbox, pid,
+			   "%s was gone, with process %d, before it could be searched, so any hits "
+			   "in such files are missing; use the jump backend",
+			   path, pid);
+	}
 }
 
 void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
@@ -282,7 +303,12 @@ void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *m
 	vec_each(file, &kernel->files)
 		if (mapping->inode == (*file)->identity.st_ino)
 			retire_if_rewritten(kernel, *file);
-	if (take_mapping(kernel, pid, mapping, generation, &err) < 0) {
+
+	int result = take_mapping(kernel, pid, mapping, generation, &err);
+
+	if (result == FILE_IS_GONE)
+		warn_of_gone_file(kernel, pid, mapping->path);
+	if (result < 0) {
 		kernel->session->inbox.incomplete = true;
 		inbox_warn(&kernel->session->inbox, pid, "%s is not traced: %s", mapping->path,
 			   err.text);

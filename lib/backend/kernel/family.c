@@ -182,8 +182,22 @@ int family_list_threads(struct kernel *kernel, const struct pids *roots, struct 
 
 /* ---- Exits ---- */
 
+/* At an exec that gains privilege the kernel ends a thread's events, just as if it had exited. */
+static void warn_if_outlived(struct kernel *kernel, struct followed *process)
+{
+	if (!process->has_outlived)
+		return;
+	process->has_outlived = false;
+	kernel->session->inbox.incomplete = true;
+	inbox_warn(&kernel->session->inbox, process->pid,
+		   "process %d has run a set-uid or otherwise privileged program, at which the "
+		   "kernel stops reporting on it; attach to it again, or use the jump backend",
+		   process->pid);
+}
+
 static void report_exit(struct kernel *kernel, struct followed *process)
 {
+	warn_if_outlived(kernel, process);
 	notify(kernel,
 	       (struct notice){SDTRACE_EVENT_EXIT, process->pid, process->pid, process->status,
 			       process->exit_time ? process->exit_time : process->ended_by, NULL},
@@ -224,19 +238,13 @@ static int compare_exit_times(const void *a, const void *b)
 		       (*(struct followed *const *)b)->exit_time);
 }
 
-/* At an exec that gains privilege the kernel ends a thread's events, just as if it had exited. */
 static void check_leader(struct kernel *kernel, struct followed *process, uint64_t time)
 {
 	if (!process->is_leaderless || time < process->exit_time + EXEC_TIME)
 		return;
 	process->is_leaderless = false;
-	if (!thread_lives_on(process->pid))
-		return;
-	kernel->session->inbox.incomplete = true;
-	inbox_warn(&kernel->session->inbox, process->pid,
-		   "process %d has run a set-uid or otherwise privileged program, at which the "
-		   "kernel stops reporting on it; attach to it again",
-		   process->pid);
+	process->has_outlived |= thread_lives_on(process->pid);
+	warn_if_outlived(kernel, process);
 }
 
 void family_report_exits(struct kernel *kernel, uint64_t time)
@@ -288,6 +296,7 @@ static void take_exit(struct kernel *kernel, struct followed *process,
 	process->exit_time = record->time;
 	if (record->tid == process->pid) {
 		process->is_leaderless = true;
+		process->has_outlived = thread_lives_on(process->pid);
 		mark_ending(kernel, process);
 	}
 }
@@ -296,7 +305,7 @@ static void take_exit(struct kernel *kernel, struct followed *process,
 static void take_exec(struct followed *process)
 {
 	process->is_in_exec = true;
-	process->is_leaderless = false;
+	process->is_leaderless = process->has_outlived = false;
 	process->exit_time = 0;
 }
 

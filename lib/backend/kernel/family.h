@@ -11,6 +11,7 @@ struct followed {
 	bool has_bystanders;
 	bool is_traced;	    /* and not still being armed */
 	bool is_leaderless; /* the kernel has ended the events of its first thread */
+	bool has_outlived;  /* and a thread of that id was seen to run after that */
 	bool is_in_exec;    /* its next mapping is its new program */
 	bool is_ending;	    /* it is in the kernel's `ending` */
 	uint64_t ended_by;  /* when it was seen to be gone, or 0 */

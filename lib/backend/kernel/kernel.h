@@ -3,6 +3,7 @@
  * what a sample holds, which is a `struct interface`; all the rest is shared.
  *
  *	catalog   probes and files -> uprobes
+ *	rivals    uprobes that would land in another tracer's patch
  *	arming    uprobes -> events, open while their probe is wanted
  *	taps      an event -> a descriptor for each thread and CPU
  *	family    the processes, from the kernel's news of forks, execs, mappings and exits
@@ -154,6 +155,7 @@ struct kernel {
 	VEC(struct uprobe *) uprobes; /* by site id */
 	struct map seen_files;	      /* to the number of probes that were tried on each */
 	bool has_stale_uprobes;
+	bool warned_of_gone_file;
 	struct decoder *decoder;
 	struct known_names names;
 	struct error unread;

@@ -22,7 +22,7 @@ bool kernel_probes_a_loader(const struct kernel *kernel)
 /* By the names that it imports, which lie in the first segment. */
 static bool runs_other_programs(const struct object *program)
 {
-	static const char *const calls[] = {"execv", "execl", "posix_spawn"};
+	static const char *const calls[] = {"execv", "execl", "posix_spawn", "popen", "system"};
 	size_t count;
 	const struct segment *first = object_segments(program, &count);
 
@@ -43,7 +43,10 @@ static bool has_site_in(const struct kernel *kernel, const struct kernel_probe *
 	return false;
 }
 
-/* A probe that matches only the libraries of a shell, or of env, is meant for what that runs. */
+/*
+ * A probe that matches only the libraries of a shell, or of env, is meant for what that runs. So is
+ * one on a function that every program has.
+ */
 static bool may_be_wrapper(const struct kernel *kernel, const struct kernel_probe *probe, pid_t pid)
 {
 	struct object *program;
@@ -54,8 +57,10 @@ static bool may_be_wrapper(const struct kernel *kernel, const struct kernel_prob
 	if (object_open(path, &program, NULL) < 0)
 		return true;
 
-	bool is_wrapper = fstat(object_fd(program), &identity) < 0 ||
-			  (runs_other_programs(program) && !has_site_in(kernel, probe, &identity));
+	bool is_wrapper =
+		fstat(object_fd(program), &identity) < 0 ||
+		(runs_other_programs(program) &&
+		 (probe_names_any_code(probe->parsed) || !has_site_in(kernel, probe, &identity)));
 
 	object_close(program);
 	return is_wrapper;
@@ -82,10 +87,22 @@ static const char *shortcoming_of_probe(const struct kernel *kernel,
 	return NULL;
 }
 
+static const struct probed_file *find_privileged_program(const struct kernel *kernel)
+{
+	vec_each(file, &kernel->files)
+		if (!(*file)->is_mapped && (*file)->identity.st_mode & (S_ISUID | S_ISGID))
+			return *file;
+	return NULL;
+}
+
 bool kernel_falls_short(const struct kernel *kernel, struct error *why)
 {
+	const struct probed_file *privileged = find_privileged_program(kernel);
 	size_t count = 0;
 
+	if (privileged)
+		return fail(why, ENOTSUP, "it loses sight of a process that runs the set-uid %s",
+			    object_path(privileged->object));
 	if (kernel->session->settings.lossless)
 		return fail(why, ENOTSUP, "it cannot make the target wait for the reader");
 	if (kernel->session->settings.stacks)

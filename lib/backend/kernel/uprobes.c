@@ -33,6 +33,8 @@ void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code)
 
 	if (code == EINVAL)
 		error_set(&why, code, "%s", clash);
+	else if (code == EBUSY)
+		error_set(&why, code, "another tracer has patched the code there; stop it first");
 	else if (code == KERNEL_ENOTSUPP || code == ENOEXEC)
 		error_set(&why, code,
 			  "the kernel cannot probe this instruction; use the jump backend");
@@ -162,8 +164,7 @@ static bool agree_on_counter(struct kernel *kernel, struct probed_file *file, st
 		uprobe->is_inexact = true;
 		refuse(kernel, uprobe,
 		       "an earlier probe is there without its semaphore, and the kernel allows "
-		       "only "
-		       "one ref_ctr_offset; give this probe first");
+		       "only one ref_ctr_offset; give this probe first");
 	}
 	uprobe->counter_offset = first->counter_offset;
 	return true;

@@ -7,7 +7,7 @@
 int uprobes_add(struct kernel *kernel, struct kernel_probe *probe, struct probed_file *file,
 		struct site *site, struct error *err);
 
-/* After the kernel has refused it with this errno. */
+/* After the kernel has refused it with this errno; or EBUSY, for a site that is patched. */
 void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code);
 
 /* Whether an errno from defining or opening an event is the fault of one of its uprobes. */
