@@ -147,6 +147,7 @@ struct kernel {
 
 	int tracefs_fd;
 	struct definitions definitions;
+	bool has_held_definitions; /* waiting for one to be released was in vain */
 	uint32_t pmu_type;
 	uint8_t counter_shift, counter_bits; /* where the PMU wants ref_ctr_offset */
 

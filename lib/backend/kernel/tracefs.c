@@ -11,6 +11,8 @@
 /* The kernel compares a new site with each of its event's, and takes 50 ms to close an event. */
 #define SITES_PER_EVENT 1024
 
+#define RELEASE_PATIENCE NS_PER_SECOND
+
 static int open_tracefs(struct kernel *kernel, struct error *err)
 {
 	int fd = tracefs_open(err);
@@ -118,10 +120,19 @@ static int define(struct kernel *kernel, struct event *event, struct error *err)
 	return event->uprobes.count ? read_format(kernel, event, err) : 0;
 }
 
-/* It stays while a forked child of the host has it open; the monitor or a later start sweeps it. */
+/*
+ * A thread that is exiting holds its copy of the event, and the uprobes with it, a moment longer. A
+ * forked child of the host may hold it for good; then the monitor or a later start sweeps it.
+ */
 static void undefine(struct kernel *kernel, const struct event *event)
 {
-	definitions_remove(&kernel->definitions, event->serial);
+	uint64_t deadline = monotonic_ns() + RELEASE_PATIENCE;
+
+	while (definitions_remove(&kernel->definitions, event->serial) == -EBUSY &&
+	       !kernel->has_held_definitions) {
+		kernel->has_held_definitions = monotonic_ns() > deadline;
+		nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
+	}
 }
 
 static bool read_sample(const struct kernel *kernel, const struct event *event,
