@@ -138,7 +138,8 @@ static int open_space(struct space *space, pid_t pid, pid_t tid, struct error *e
 	result = modules_scan(space, false, err);
 	if (result == 0)
 		modules_prepare(space);
-	return result;
+	/* An exec has emptied the maps since they were opened. They are read again at the stop. */
+	return result == -ESRCH ? 0 : result;
 }
 
 static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool muted,

@@ -9,6 +9,9 @@
 
 /* Reads a number and the separator after it. Sets *text to NULL, for good, if they are not there.
  */
+/* Each try fails only if yet another exec or exit falls between its open and its read. */
+#define MOST_READS 8
+
 static uint64_t take_number(char **text, int base, char separator)
 {
 	char *end;
@@ -110,14 +113,17 @@ int maps_read(struct maps *maps, pid_t pid, struct error *err)
 {
 	int result = read_thread_maps(maps, pid, err);
 
-	if (result == 0 && maps->mappings.count > 0)
-		return 0;
+	/*
+	 * A leader that has exited shows no memory, though its threads run on. Nor does a file that
+	 * was opened just before an exec.
+	 */
+	for (int tries = 0; maps->mappings.count == 0 && tries < MOST_READS; tries++) {
+		pid_t tid = process_live_thread(pid);
 
-	/* A leader that has exited shows no memory, though its threads run on. */
-	pid_t tid = process_live_thread(pid);
-
-	if (tid != pid)
+		if (result < 0 && tid == pid)
+			break;
 		result = read_thread_maps(maps, tid, err);
+	}
 	if (result == 0 && maps->mappings.count == 0)
 		return process_explain_refusal(pid, ESRCH, err);
 	return result;
