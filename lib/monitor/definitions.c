@@ -15,6 +15,7 @@
 #define GROUP_PREFIX "sdtrace_"
 #define GROUP_DIGITS 15 /* few enough for a file offset */
 
+#define MOST_READS 8
 #define BUSY_PATIENCE (60 * NS_PER_SECOND)
 #define BUSY_RETRY (10 * NS_PER_MS)
 
@@ -120,6 +121,25 @@ static bool is_abandoned(int fd, uint64_t group)
 	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
+/* The kernel lists by position, so a removal by anybody during a read makes it skip lines. */
+static bool read_listing(int fd, struct bytes *text)
+{
+	AUTO_VEC struct bytes again = {0};
+
+	if (bytes_read_fd(text, fd) < 0)
+		return false;
+	for (int tries = 0; tries < MOST_READS && bytes_read_fd(&again, fd) == 0; tries++) {
+		struct bytes earlier = *text;
+
+		if (strcmp((char *)again.items, (char *)earlier.items) == 0)
+			break;
+		*text = again;
+		again = earlier;
+		again.count = 0;
+	}
+	return true;
+}
+
 /* Removes our own events, or else the abandoned ones. Returns whether any was busy. */
 static bool sweep(const struct definitions *definitions, bool own)
 {
@@ -130,7 +150,7 @@ static bool sweep(const struct definitions *definitions, bool own)
 	bool busy = false;
 	char *rest = NULL;
 
-	if (bytes_read_fd(&text, definitions->fd) < 0)
+	if (!read_listing(definitions->fd, &text))
 		return false;
 	for (char *line = strtok_r((char *)text.items, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest)) {

@@ -43,7 +43,13 @@ def in_tracefs(*argv):
 
 
 def definitions(group):
-    return [line for line in in_tracefs("cat", EVENTS).splitlines() if f":{group}/" in line]
+    """The kernel lists by position, and skips lines if any go meanwhile. So two reads must agree."""
+    def steady():
+        first, second = in_tracefs("sh", "-c", 'cat "$0"; echo =; cat "$0"', EVENTS).split("=\n")
+        return first == second and [first]
+
+    [listing] = harness.wait_until(steady, "a steady listing of uprobe_events")
+    return [line for line in listing.splitlines() if f":{group}/" in line]
 
 
 def group_of(pid):
