@@ -35,6 +35,9 @@ class Transfers(Behaviour):
     def blocked(self, process):
         pid = int(process.out.expect(r"pid (\d+)")[1])
         harness.wait_until(lambda: is_transferring(pid), "the transfer to block")
+        # A thread that is still starting would take a signal that has woken the first one.
+        for tid in procfs.threads(pid):
+            procfs.wait_for_sleep(tid)
         return pid
 
     def disturb(self, pid):
