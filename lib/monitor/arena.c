@@ -6,6 +6,7 @@
 #include "monitor/inject.h"
 #include "monitor/thread.h"
 
+#define ARENA_NAME "sdtrace-arena"
 #define CHUNK_SIZE (UINT64_C(1) << 20)
 #define FRONT_SIZE (CHUNK_SIZE / 4)
 #define RESIDENT_OFFSET 64

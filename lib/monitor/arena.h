@@ -12,8 +12,6 @@
 #include "base/map.h"
 #include "object/object.h"
 
-#define ARENA_NAME "sdtrace-arena"
-
 struct injection;
 struct space;
 

@@ -418,7 +418,7 @@ bool probe_is_open_ended(const struct probe *probe)
 
 bool probe_names_any_code(const struct probe *probe)
 {
-	return probe->kind != PROBE_MARKER && !probe->file.glob.text && !probe_path(probe);
+	return probe->kind != PROBE_MARKER && !probe->file.glob.text;
 }
 
 bool probe_is_marker(const struct probe *probe)

@@ -7,11 +7,11 @@
 
 #include "process/status.h"
 
-/* Reads a number and the separator after it. Sets *text to NULL, for good, if they are not there.
- */
 /* Each try fails only if yet another exec or exit falls between its open and its read. */
 #define MOST_READS 8
 
+/* Reads a number and the separator after it. Sets *text to NULL, for good, if they are not there.
+ */
 static uint64_t take_number(char **text, int base, char separator)
 {
 	char *end;

@@ -102,6 +102,10 @@ class PuppetBehaviour(behaviour.Behaviour):
     def launch_puppet(self, words, *command, **options):
         return Puppet(self.launch(words, command or [program()], **options))
 
+    def guarded_after_exec(self):
+        """A kernel backend arms a program that is yet to be run in time only by its path."""
+        return f"usdt:{program()}:{GUARDED}" if self.in_kernel else GUARDED
+
     def assert_clean(self, puppet, pid=None):
         """Nothing of tracing is left, and the puppet still works."""
         self.assertEqual(procfs.leftovers(pid or puppet.pid), [])

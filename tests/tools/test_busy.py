@@ -77,11 +77,10 @@ class Busy(PuppetBehaviour):
 
     def test_attach_and_detach_amid_exec(self):
         """Most attaches find the target in the kernel's exec or in the loader."""
-        probe = f"usdt:{puppets.program()}:{GUARDED}" if self.in_kernel else GUARDED
         puppet = self.puppet()
         for round in range(10):
             puppet.tell("\n".join(["exec"] * 40))
-            tracer = self.attach(["--wait", probe], puppet.pid)
+            tracer = self.attach(["--wait", self.guarded_after_exec()], puppet.pid)
             if round % 2:
                 self.detach(tracer)
             for _ in range(40):

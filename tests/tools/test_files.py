@@ -210,9 +210,8 @@ class Namespaces(Files):
                          [(init, child)])
 
     def test_launch_into_a_pid_namespace(self):
-        """By its path, since a kernel backend arms any other file behind a wrapper late."""
         command = self.unshare("true", puppets.program(), options=["--pid", "--fork"])
-        puppet = self.launch_puppet([f"usdt:{puppets.program()}:{GUARDED}"], *command)
+        puppet = self.launch_puppet([self.guarded_after_exec()], *command)
         fired = puppet.fire(3)
         trace = self.finish(puppet.process)
         self.assertEqual(trace.values(pid=trace.of("fork")[-1]["child"]), fired)

@@ -260,7 +260,8 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 
 	map_each(process, &kernel->processes) {
 		struct error why;
-		int code = maps_read(&maps, process_live_thread(process->pid), &why);
+		pid_t tid = process_live_thread(process->pid);
+		int code = maps_read(&maps, tid, &why);
 
 		if (result == 0 && (code == -EMFILE || code == -ENOMEM))
 			result = fail(err, -code, "%s", why.text);
@@ -274,7 +275,7 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 				warn_if_late(kernel, before, process->pid, mapping->path);
 		}
 		if (code == 0 && result == 0)
-			result = rivals_check(kernel, process, &maps, err);
+			result = rivals_check(kernel, process, tid, &maps, err);
 	}
 	maps_free(&maps);
 	return result;

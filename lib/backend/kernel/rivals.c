@@ -12,7 +12,7 @@ struct rival {
 static bool has_arena(const struct maps *maps)
 {
 	vec_each(mapping, &maps->mappings)
-		if (strstr(mapping->path, ARENA_NAME))
+		if (arena_is_named(mapping->path))
 			return true;
 	return false;
 }
@@ -85,10 +85,9 @@ static int check_probe(struct kernel *kernel, struct kernel_probe *probe, const 
 	return 0;
 }
 
-int rivals_check(struct kernel *kernel, const struct followed *process, const struct maps *maps,
-		 struct error *err)
+int rivals_check(struct kernel *kernel, const struct followed *process, pid_t tid,
+		 const struct maps *maps, struct error *err)
 {
-	pid_t tid = process_live_thread(process->pid);
 	bool is_attached = has_foreign_tracer(kernel, tid);
 	AUTO_CLOSE int fd = is_attached || has_arena(maps) ? process_open_memory(tid) : -1;
 	struct rival rival = {fd, is_attached};

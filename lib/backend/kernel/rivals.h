@@ -9,7 +9,7 @@
 
 /*
  * Refuses the uprobes that are not armed yet and lie in such a patch of this process. Fails if an
- * armed one does, and the process is not traced yet.
+ * armed one does, and the process is not traced yet. `tid` is a live thread of it.
  */
-int rivals_check(struct kernel *kernel, const struct followed *process, const struct maps *maps,
-		 struct error *err);
+int rivals_check(struct kernel *kernel, const struct followed *process, pid_t tid,
+		 const struct maps *maps, struct error *err);
