@@ -1,5 +1,6 @@
-# One program for each test_*.c, linked against the library's inside.
-file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+# One program for each test_*.c, linked against the library's inside. Those in an architecture's
+# folder are built only for it.
+file(GLOB sources CONFIGURE_DEPENDS test_*.c ${CMAKE_SYSTEM_PROCESSOR}/test_*.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
