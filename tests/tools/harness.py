@@ -15,6 +15,7 @@ import ctypes
 import functools
 import json
 import os
+import platform
 import pwd
 import re
 import shutil
@@ -33,6 +34,11 @@ BUILD = Path(os.environ.get("SDTRACE_BUILD", SOURCE / "build")).resolve()
 # Only a hang ever waits this long. Raise it under emulation.
 DEADLINE = float(os.environ.get("SDTRACE_TEST_DEADLINE", 60))
 
+MACHINE = platform.machine()
+
+# True in a guest of scripts/test-guest: a slow machine, thrown away after the run.
+EMULATED = "SDTRACE_TEST_GUEST" in os.environ
+
 IS_ROOT = os.geteuid() == 0
 USER = pwd.getpwnam("nobody") if IS_ROOT else None
 
@@ -45,6 +51,11 @@ atexit.register(shutil.rmtree, _ROOT, ignore_errors=True)
 
 # Orphans, the double-forked monitor among them, become our children: none outlives a test unseen.
 ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def scaled(count):
+    """A count of hits or rounds that is large only to provoke races, cut down under emulation."""
+    return max(count // 20, min(count, 10)) if EMULATED else count
 
 
 def scratch():
