@@ -13,6 +13,7 @@ TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
 BENCH_PACKAGES=(bpftrace libcunit1-dev linux-perf python3 systemtap-sdt-dev)
+GUEST_PACKAGES=(clang cpio e2fsprogs golang-go lld mold python3.11 util-linux xz-utils)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
