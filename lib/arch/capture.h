@@ -45,7 +45,8 @@ struct capture_request {
 	size_t string_size;
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */
 	bool use_counter;
-	bool doorbell; /* leave the whole hit to the monitor */
+	bool small_stack; /* as Go's is; such code has nothing in scalable vector registers */
+	bool doorbell;	  /* leave the whole hit to the monitor */
 	const struct capture_probe *probes;
 	size_t probe_count;
 };
@@ -60,8 +61,9 @@ struct capture_map {
 int capture_build(const struct capture_request *request, struct bytes *code,
 		  struct capture_map *map);
 
-/* For a thread in the resident routines: the pc of the capture that called them. */
-uint64_t resident_caller(const struct registers *registers);
+/* Undoes what a resident routine has done to a thread. Returns a pc in the capture that called. */
+uint64_t resident_leave(pid_t tid, struct registers *registers, uint64_t resident_offset,
+			const struct memory *memory);
 
 enum doorbell_state {
 	DOORBELL_NONE,

@@ -27,9 +27,10 @@ struct instruction {
 	uint64_t address;
 	uint64_t target;    /* of a direct branch or call, or 0 */
 	uint64_t reference; /* an address that it takes without reading it, or might; or 0 */
+	uint64_t near;	    /* an address that it reads or takes relative to the pc, or 0 */
 	enum instruction_kind kind;
 	uint8_t length;
-	bool steppable;	     /* a single step over it ends soon and leaves no trace */
+	uint8_t steps;	     /* single steps that run it in a body; 0 if they would leave a trace */
 	int8_t jumps_via;    /* the register that an indirect jump goes to, or -1 */
 	int8_t writes;	     /* the register that it replaces, as far as is known, or -1 */
 	bool computes;	     /* ... with the result of arithmetic, not with a copy */
@@ -43,6 +44,15 @@ int decoder_new(struct decoder **out, struct error *err);
 void decoder_free(struct decoder *decoder);
 bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
 	    struct instruction *out);
+
+/* What the instructions so far have left in registers. Start with all zeroes. */
+struct address_halves {
+	uint64_t high[32];
+};
+
+/* Where it takes two instructions to make an address, gives the second its `reference` and `near`.
+ */
+void decode_in_sequence(struct address_halves *halves, struct instruction *instruction);
 
 enum register_use {
 	REGISTER_UNTOUCHED,
@@ -86,8 +96,22 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 /* Whether `code` could be a branch too short for that scan; if so, where it would go. */
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);
 
+/* An instruction in the code around it. */
+struct code_context {
+	const uint8_t *code;
+	size_t size;
+	size_t offset;
+};
+
+/* For a place in a function that the code before does not run on into: how many bytes are data. */
+size_t code_data_at(struct code_context place);
+
+/* Why no probe of any kind can be there, or why only a breakpoint can; or NULL. */
+const char *code_why_no_probe(struct code_context place);
+const char *code_why_no_jump(struct code_context place);
+
 /* Moves the thread past the instruction, if that takes no more than its registers and a read. */
-bool instruction_can_emulate(enum instruction_kind kind, bool shadow_stack);
+bool instruction_can_emulate(const struct instruction *instruction, bool shadow_stack);
 bool instruction_emulate(const struct instruction *instruction, struct registers *registers,
 			 const struct memory *memory);
 
@@ -100,6 +124,7 @@ struct patch_sizes {
 	uint8_t trap_skip;  /* how far past a breakpoint the pc is when it traps */
 	uint16_t hop_reach; /* how far a hop, and any short branch, surely goes or may go */
 	uint64_t jump_reach;
+	bool jump_fits_all; /* a jump never replaces more than one instruction */
 };
 
 const struct patch_sizes *patch_sizes(void);
@@ -148,9 +173,16 @@ struct body {
 	size_t point_count;
 };
 
-/* The same input gives the same body. False if an instruction cannot run at that address. */
+/*
+ * The same input gives the same body. False if an instruction cannot run at that address. If only
+ * the jump back is out of reach, a breakpoint may take its place.
+ */
 bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
 		struct body *out);
+
+/* Takes a thread from that point to the original code. */
+void body_leave(const struct body_point *point, struct registers *registers,
+		const struct memory *memory);
 
 /* A gate with no probe. */
 void patch_open_gate(uint8_t out[PATCH_MAX]);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "base/vec.h"
 
 /* The architecture's name, for messages, and whether a file is of it. */
 const char *cpu_name(void);
@@ -11,7 +11,7 @@ bool cpu_runs(uint16_t elf_machine, bool is_64_bit);
 
 /* As the kernel gives them. Only lib/arch/ looks inside. */
 struct registers {
-	uint64_t words[36];
+	uint64_t words[38];
 };
 
 /* 0 or a negative errno; -ENOEXEC for a thread that runs another instruction set. */
@@ -26,6 +26,12 @@ void registers_set_sp(struct registers *registers, uint64_t sp);
 
 /* By DWARF number. Vector registers are read from the thread. */
 uint64_t registers_value(pid_t tid, const struct registers *registers, uint16_t number);
+
+/* Whether the processor keeps a second copy of the thread's return addresses. */
+bool cpu_has_shadow_stack(pid_t tid);
+
+/* A pointer without the bits that the processor ignores. */
+uint64_t cpu_untagged(uint64_t pointer);
 
 /* The thread's memory. Returns whether all of it could be read. */
 struct memory {
@@ -55,8 +61,28 @@ void registers_request_restart(struct registers *registers);
 /* The instruction by which a thread that is leaving a system call made it. */
 uint64_t registers_call_address(const struct registers *registers);
 
-/* For a thread that was moved while leaving a system call: as if it had made the call at its pc. */
-void registers_move_call(struct registers *registers);
+/*
+ * Some kernels forget a thread's call before they stop it for a signal or an interrupt. If they are
+ * to repeat it they have stepped the thread back already, and undo that for a handler only while
+ * its pc stays there. These serve for such kernels, and elsewhere give -1 or do nothing.
+ */
+
+/* The number of the call that the thread's next instruction makes, or -1. */
+int64_t registers_next_call(const struct registers *registers, const struct memory *memory);
+
+/*
+ * If the thread seems to be leaving a call that failed with EINTR or fell short, has
+ * registers_system_call() give it. A return from a signal handler can look the same.
+ */
+bool registers_recall(pid_t tid, struct registers *registers, const struct memory *memory);
+
+/* Takes back registers_request_restart(), at a later stop. */
+void registers_cancel_restart(struct registers *registers);
+
+/* The vector state that a system call would destroy, if the thread has any. False without memory.
+ */
+MUST_CHECK bool vectors_save(pid_t tid, struct bytes *out);
+void vectors_restore(pid_t tid, const struct bytes *saved);
 
 /* The AUDIT_ARCH_ value that seccomp filters see. */
 uint32_t cpu_audit_arch(void);
@@ -65,9 +91,10 @@ uint32_t cpu_audit_arch(void);
 
 /*
  * Code that makes one system call and then resumes the thread as `saved` and `signal_mask` have it.
- * The monitor stops the thread after the call; the rest only runs if the monitor has died.
+ * The monitor stops the thread after the call; the rest only runs if the monitor has died. False
+ * if, from that address, the way back costs the thread a register.
  */
-void call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
+bool call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 		     const struct registers *saved, uint64_t signal_mask);
 void call_stub_enter(struct registers *registers, uint64_t runtime_address,
 		     const struct system_call *call);

@@ -28,5 +28,5 @@ bool flow_is_taken(uint32_t test, uint64_t value);
  * had. */
 bool flow_jump_target(const struct instruction *jump, struct fetch *out);
 
-/* The fixed address that an instruction reads, or 0. */
-uint64_t flow_address_read(const struct instruction *instruction);
+/* Whether `code` is a PLT entry, or anything else that only passes a call on through a pointer. */
+bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size);

@@ -13,8 +13,12 @@ struct transfer_frame {
 	uint64_t address;
 };
 
-/* The thread is leaving a call whose second and third arguments are a buffer and its size. */
-void transfer_enter(struct registers *registers, uint64_t resident, struct transfer_frame *out);
+/*
+ * The thread is leaving a call whose second and third arguments are a buffer and its size. False if
+ * the routine would have no way back.
+ */
+bool transfer_enter(struct registers *registers, uint64_t resident, const struct memory *memory,
+		    struct transfer_frame *out);
 
 bool transfer_is_at(uint64_t resident_offset);
 

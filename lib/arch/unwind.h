@@ -14,9 +14,13 @@ struct unwind_machine {
 	uint8_t saved_frame_pointer;
 	uint8_t return_address;
 	uint8_t frame_address;
+	bool frame_address_is_least; /* the frame may reach further than that */
 };
 
 extern const struct unwind_machine unwind_machine;
+
+/* A return address without the signature that it may have been saved with. */
+uint64_t unwind_unsigned(uint64_t return_address);
 
 /*
  * Some run times return from signal handlers through code that has no unwind table. If `code` is

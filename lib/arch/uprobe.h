@@ -8,6 +8,7 @@ struct uprobe_register {
 	const char *name; /* in a fetch argument */
 	uint16_t dwarf;
 	uint8_t sample_bit; /* in a perf sample's mask; below 64 */
+	bool only_tracefs;  /* no sample has it, and that bit only names a slot */
 };
 
 /* NULL for one that it cannot. */

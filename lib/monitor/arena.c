@@ -15,6 +15,9 @@
 /* Stay above this, so that a null pointer with a large offset still faults. */
 #define LOWEST_CHUNK CHUNK_SIZE
 
+/* Room for the first thread's stack to grow. */
+#define STACK_ROOM MIN(128 * CHUNK_SIZE, patch_sizes()->jump_reach / 2)
+
 /* Change it with the layout, or with the code that body_build() makes. */
 #define CHUNK_MAGIC UINT64_C(0x0165636172746473)
 
@@ -182,15 +185,29 @@ static uint64_t choose_place(const struct maps *maps, const struct code_range *c
 	uint64_t highest_end = align_down(code->start + patch_sizes()->jump_reach, page_size());
 
 	vec_each(mapping, &maps->mappings) {
-		uint64_t end = MIN(mapping->start, highest_end);
+		uint64_t room = strcmp(mapping->path, "[stack]") == 0 ? STACK_ROOM : 0;
+		uint64_t end = align_down(
+			MIN(mapping->start - MIN(mapping->start, room), highest_end), page_size());
 
-		if (end >= gap_start + CHUNK_SIZE && reaches(end - CHUNK_SIZE, code) &&
-		    !(strcmp(mapping->path, "[stack]") == 0 &&
-		      end + CHUNK_SIZE * 128 > mapping->start))
+		if (end >= gap_start + CHUNK_SIZE && reaches(end - CHUNK_SIZE, code))
 			*(end <= code->start ? &below : &above) = end - CHUNK_SIZE;
 		gap_start = MAX(gap_start, mapping->end);
 	}
 	return below ? below : above;
+}
+
+/* Below the last of the mappings that has room there. */
+static uint64_t any_place(const struct maps *maps)
+{
+	uint64_t place = 0;
+
+	for (size_t i = maps->mappings.count; !place && i-- > 0;) {
+		uint64_t start = maps->mappings.items[i].start;
+
+		if (maps->mappings.items[i].path[0] != '[')
+			place = choose_place(maps, &(struct code_range){start, start + 1});
+	}
+	return place;
 }
 
 /* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
@@ -232,8 +249,10 @@ static int add_chunk(struct space *space, struct injection *injection,
 		     const struct code_range *code, struct error *err)
 {
 	int result = maps_read_fd(&space->maps, space->maps_fd, err);
-	struct chunk chunk = {.start = result < 0 ? 0 : choose_place(&space->maps, code)};
+	struct chunk chunk = {0};
 
+	if (result == 0)
+		chunk.start = code ? choose_place(&space->maps, code) : any_place(&space->maps);
 	if (result == 0 && !chunk.start)
 		result = fail(err, ENOMEM, "the process has no free addresses near that code");
 	if (result == 0 && (!start_front(&chunk) || !vec_reserve(&space->arena.chunks, 1)))
@@ -247,10 +266,53 @@ static int add_chunk(struct space *space, struct injection *injection,
 	return result;
 }
 
-int arena_add_body(struct space *space, struct injection *injection, const struct code_range *code,
-		   size_t capture_room, struct moved *moved, struct error *err)
+/* One chunk serves all of a module, unless that is so large that few places would reach it. */
+static struct code_range range_to_reach(const struct code_range *module, const struct moved *moved)
+{
+	uint64_t start = moved->instructions[0].address;
+	struct code_range range = {start, start + BODY_MAX_ORIGINAL};
+
+	if (module->end - module->start <= patch_sizes()->jump_reach / 4)
+		return *module;
+	for (size_t i = 0; i < moved->count; i++) {
+		const struct instruction *instruction = &moved->instructions[i];
+		uint64_t other = instruction->target ? instruction->target : instruction->near;
+
+		if (other)
+			range = (struct code_range){MIN(range.start, other),
+						    MAX(range.end, other + 1)};
+	}
+	return range;
+}
+
+static struct chunk *chunk_for(struct arena *arena, const struct code_range *code,
+			       size_t capture_room)
+{
+	vec_each(chunk, &arena->chunks)
+		if ((!code || reaches(chunk->start, code)) && chunk_has_room(chunk, capture_room) &&
+		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= FRONT_SIZE)
+			return chunk;
+	return NULL;
+}
+
+/* Makes a chunk if there is none yet. With no `code`, any will do. */
+static struct chunk *need_chunk(struct space *space, struct injection *injection,
+				const struct code_range *code, size_t capture_room,
+				struct error *err)
+{
+	struct chunk *chunk = chunk_for(&space->arena, code, capture_room);
+
+	if (chunk || add_chunk(space, injection, code, err) < 0)
+		return chunk;
+	return &space->arena.chunks.items[space->arena.chunks.count - 1];
+}
+
+int arena_add_body(struct space *space, struct injection *injection,
+		   const struct code_range *module, size_t capture_room, struct moved *moved,
+		   struct error *err)
 {
 	struct arena *arena = &space->arena;
+	struct code_range code = range_to_reach(module, moved);
 	struct body_header header = {.start = moved->instructions[0].address};
 
 	for (size_t i = 0; i < moved->count; i++) {
@@ -262,19 +324,16 @@ int arena_add_body(struct space *space, struct injection *injection, const struc
 	if (capture_room > CHUNK_SIZE - FRONT_SIZE)
 		return fail(err, E2BIG, "too many probes and fields share the site");
 	vec_each(chunk, &arena->chunks)
-		if (chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
+		if ((!capture_room || reaches(chunk->start, &code)) &&
+		    chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
 			return 0;
-	vec_each(chunk, &arena->chunks)
-		if (reaches(chunk->start, code) && chunk_has_room(chunk, capture_room) &&
-		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= FRONT_SIZE)
-			return append_body(arena, chunk, &header, moved, err);
 
-	int result = add_chunk(space, injection, code, err);
+	struct chunk *chunk = need_chunk(space, injection, &code, capture_room, err);
 
-	if (result < 0)
-		return result;
-	return append_body(arena, &arena->chunks.items[arena->chunks.count - 1], &header, moved,
-			   err);
+	/* A breakpoint's body can do without a jump back. */
+	if (!chunk && !capture_room && err->code == ENOMEM)
+		chunk = need_chunk(space, injection, NULL, 0, err);
+	return chunk ? append_body(arena, chunk, &header, moved, err) : -err->code;
 }
 
 void arena_need_routines(struct space *space, struct injection *injection)

@@ -42,11 +42,12 @@ struct moved {
 void arena_adopt(struct space *space);
 
 /*
- * Fills in the body for moved->instructions, near `code`, in a chunk that has room for captures of
- * `capture_room` bytes.
+ * Fills in the body for moved->instructions, which lie in `module`, in a chunk that has room for
+ * captures of `capture_room` bytes. If that is not 0, a jump from the instructions reaches it.
  */
-int arena_add_body(struct space *space, struct injection *injection, const struct code_range *code,
-		   size_t capture_room, struct moved *moved, struct error *err);
+int arena_add_body(struct space *space, struct injection *injection,
+		   const struct code_range *module, size_t capture_room, struct moved *moved,
+		   struct error *err);
 
 /* Makes sure that there is a chunk, for its resident routines, if one can be had. */
 void arena_need_routines(struct space *space, struct injection *injection);

@@ -57,7 +57,8 @@ static void take_out(struct space *space)
 	for (size_t i = armed->pokes.count; i-- > 0;)
 		undo_poke(space, &armed->pokes.items[i]);
 	vec_each(thread, &space->threads) {
-		if (is_movable(*thread) && space->arena.chunks.count) {
+		if (is_movable(*thread) && space->arena.chunks.count &&
+		    !position_is_pinned(*thread)) {
 			position_surface(*thread, &(*thread)->passed);
 			thread_flush_registers(*thread);
 		}

@@ -23,13 +23,14 @@ static uint64_t get_register(void *context, uint16_t number)
 static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
 {
 	struct thread *thread = context;
-	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)runtime_address);
+	uint64_t address = cpu_untagged(runtime_address);
+	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)address);
 
 	if (present <= 0)
 		return 0;
 
 	struct iovec local = {out, (size_t)present},
-		     remote = {as_pointer(runtime_address), (size_t)present};
+		     remote = {as_pointer(address), (size_t)present};
 	ssize_t allowed = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
 
 	if (allowed < 0)

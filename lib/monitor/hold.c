@@ -9,7 +9,6 @@
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/transfer.h"
-#include "process/status.h"
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
 #define HOLD_PATIENCE (5 * NS_PER_SECOND)
@@ -96,10 +95,7 @@ static void open_memory(struct space *space, struct thread *thread)
 
 static void survey(struct space *space, struct thread *thread)
 {
-	struct status status;
-
-	if (status_read(thread->tid, &status, NULL) == 0)
-		space->shadow_stack = status.shadow_stack;
+	space->shadow_stack = cpu_has_shadow_stack(thread->tid);
 	if (!(space->work & WORK_SURVEY))
 		return;
 	loader_find(space, space->at_exec);

@@ -9,10 +9,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "monitor/thread.h"
+#include "monitor/repeat.h"
+#include "monitor/restart.h"
 
 #define CAVE_SIZE (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define GET_RSEQ_CONFIGURATION 0x420f
 
 /* ---- A place for the stub: executable bytes that are never run ---- */
@@ -47,28 +47,29 @@ static uint64_t module_cave(const struct space *space, const struct module *modu
 	return 0;
 }
 
-static bool try_cave(struct injection *injection, uint64_t cave)
+static bool try_cave(struct injection *injection, uint64_t cave, bool only_exact)
 {
 	uint8_t code[CALL_STUB_SIZE];
 
+	if (!call_stub_build(code, cave, &injection->saved, injection->saved_mask) && only_exact)
+		return false;
 	injection->stub = cave;
-	call_stub_build(code, cave, &injection->saved, injection->saved_mask);
 	injection->wrote_stub = cave &&
 				space_read(injection->space, cave, injection->covered, CAVE_SIZE) &&
 				space_write(injection->space, cave, code, sizeof(code));
 	return injection->wrote_stub;
 }
 
-static bool place_stub(struct injection *injection)
+static bool place_stub(struct injection *injection, bool only_exact)
 {
 	const struct space *space = injection->space;
 
 	vec_each(mapping, &space->maps.mappings)
 		if (strcmp(mapping->path, "[vdso]") == 0 &&
-		    try_cave(injection, vdso_cave(space, mapping)))
+		    try_cave(injection, vdso_cave(space, mapping), only_exact))
 			return true;
 	vec_each(module, &space->modules)
-		if (module->file && try_cave(injection, module_cave(space, module)))
+		if (module->file && try_cave(injection, module_cave(space, module), only_exact))
 			return true;
 	return false;
 }
@@ -107,7 +108,7 @@ static int borrow(struct injection *injection, struct error *err)
 
 	struct thread *thread = injection->thread;
 
-	if (!thread || !thread_registers(thread) ||
+	if (!thread || !repeat_to_see_timer(thread) || !thread_registers(thread) ||
 	    !thread_get_mask(thread, &injection->saved_mask))
 		return fail(err, ESRCH, "the process has no thread that can run");
 	seccomp_read(&injection->policy, thread->tid, space->monitor->own_seccomp_filters);
@@ -116,7 +117,9 @@ static int borrow(struct injection *injection, struct error *err)
 			    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
 	abort_sequence(thread);
 	injection->saved = thread->registers;
-	if (!injection->stub && !place_stub(injection))
+	if (!vectors_save(thread->tid, &injection->saved_vectors))
+		return fail_memory(err);
+	if (!injection->stub && !place_stub(injection, true) && !place_stub(injection, false))
 		return fail(err, ENOTSUP, "the process has no spare code bytes for a system call");
 	return 0;
 }
@@ -129,22 +132,6 @@ static int prepare(struct injection *injection, struct error *err)
 	if (injection->failure.code)
 		return fail(err, injection->failure.code, "%s", injection->failure.text);
 	return 0;
-}
-
-/* All signals are blocked but SIGSTOP, which is passed on: the thread stops when we are done. */
-static bool run_to(struct thread *thread, int request, bool want_event_stop)
-{
-	int status, signal = 0;
-
-	for (;;) {
-		if (want_event_stop)
-			thread_interrupt(thread);
-		if (!thread_run(thread, request, signal, &status))
-			return false;
-		if (want_event_stop ? thread->at_event_stop : WSTOPSIG(status) == SYSCALL_STOP)
-			return true;
-		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
-	}
 }
 
 int64_t inject(struct injection *injection, const char *name, struct system_call call,
@@ -165,9 +152,10 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 		thread_set_mask(thread, UINT64_MAX);
 	injection->entered = true;
 
-	bool entered_call = run_to(thread, PTRACE_SYSCALL, false);
+	bool entered_call = thread_run_to(thread, PTRACE_SYSCALL, false);
 
-	if (!entered_call || !run_to(thread, PTRACE_SYSCALL, false) || !thread_registers(thread)) {
+	if (!entered_call || !thread_run_to(thread, PTRACE_SYSCALL, false) ||
+	    !thread_registers(thread)) {
 		error_set(&injection->failure, ESRCH, "the process has died, or is frozen");
 		return prepare(injection, err);
 	}
@@ -240,15 +228,20 @@ void injection_end(struct injection *injection)
 	bool in_stub = injection->entered;
 
 	if (in_stub && (!injection->failure.code || thread_stop_again(thread)) &&
-	    run_to(thread, PTRACE_CONT, true)) {
+	    thread_run_to(thread, PTRACE_CONT, true)) {
 		thread_set_mask(thread, injection->saved_mask);
 		*thread_edit_registers(thread) = injection->saved;
 		thread_flush_registers(thread);
+		vectors_restore(thread->tid, &injection->saved_vectors);
+		restart_keep_result(thread);
 		thread->state = THREAD_PARKED;
 		in_stub = false;
 	}
 	if (injection->wrote_stub && !in_stub)
 		space_write(injection->space, injection->stub, injection->covered, CAVE_SIZE);
+	if (injection->entered && !in_stub)
+		repeat_to_sleep_again(thread);
+	vec_free(&injection->saved_vectors);
 	seccomp_free(&injection->policy);
 	*injection = (struct injection){.space = injection->space};
 }

@@ -13,6 +13,7 @@ struct injection {
 	struct seccomp_policy policy;
 	struct error failure; /* of the borrowing, which is tried once */
 	struct registers saved;
+	struct bytes saved_vectors;
 	uint64_t saved_mask;
 	uint64_t stub;
 	bool prepared;

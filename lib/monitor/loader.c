@@ -9,7 +9,6 @@
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
-#include "process/status.h"
 
 #define MOST_NAMESPACES 64
 
@@ -122,13 +121,11 @@ void loader_on_hook(struct thread *thread)
 static void check_shadow_stack(struct thread *thread, const struct system_call *call)
 {
 	bool may_change = call->number == SYS_prctl;
-	struct status status;
 
 #ifdef SYS_arch_prctl
 	may_change |= call->number == SYS_arch_prctl;
 #endif
-	if (may_change && status_read(thread->tid, &status, NULL) == 0 &&
-	    status.shadow_stack != thread->space->shadow_stack)
+	if (may_change && cpu_has_shadow_stack(thread->tid) != thread->space->shadow_stack)
 		hold(thread->space, WORK_REBUILD);
 }
 

@@ -145,7 +145,8 @@ static bool make_rules(struct planner *p)
 					 .site_count = p->sites.count,
 					 .barriers = p->barriers.items,
 					 .barrier_count = p->barriers.count,
-					 .calls_may_move = !p->space->shadow_stack && !is_go,
+					 .calls_may_move = !p->space->shadow_stack &&
+							   (!is_go || patch_sizes()->jump_fits_all),
 					 .entered_anywhere = is_go && !p->module->fresh};
 	return true;
 }
@@ -236,7 +237,7 @@ static int plan_breakpoint(struct planner *p, const struct spot *spot, struct er
 	if (result == 0)
 		result = make_poke(p, &poke, spot->address, patch_sizes()->breakpoint, err);
 	if (result == 0 &&
-	    !instruction_can_emulate(moved.instructions[0].kind, p->space->shadow_stack)) {
+	    !instruction_can_emulate(&moved.instructions[0], p->space->shadow_stack)) {
 		result = check_movable(p, &moved.instructions[0], err);
 		if (result == 0)
 			result = arena_add_body(p->space, p->injection, &p->module->extent, 0,
@@ -293,6 +294,7 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.string_size = space->monitor->settings.string_size,
 		.stack_start = space->stack_start,
 		.use_counter = space->monitor->settings.use_counter,
+		.small_stack = object_is_go(p->module->file->object),
 		.doorbell = spot->is_hook,
 		.probes = probes,
 		.probe_count = spot->binding_count,

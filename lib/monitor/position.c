@@ -64,7 +64,7 @@ static bool leave_capture(struct thread *thread, bool *passed)
 	struct capture_exit left;
 
 	if (in_resident(space, pc, &offset))
-		pc = resident_caller(&thread->registers);
+		pc = resident_leave(thread->tid, thread_edit_registers(thread), offset, &memory);
 
 	const struct capture *capture = capture_at(space, pc);
 
@@ -95,6 +95,7 @@ static bool body_point_at(const struct space *space, uint64_t pc, struct body_po
 enum whereabouts position_surface(struct thread *thread, bool *passed)
 {
 	struct space *space = thread->space;
+	struct memory memory = space_memory(space);
 	struct body_point point;
 	size_t index;
 
@@ -114,13 +115,18 @@ enum whereabouts position_surface(struct thread *thread, bool *passed)
 
 	struct registers *registers = thread_edit_registers(thread);
 
-	registers_set_pc(registers, point.address);
-	registers_set_sp(registers, registers_sp(registers) + point.pushed);
-	if (point.after_system_call)
-		registers_move_call(registers);
+	body_leave(&point, registers, &memory);
 	/* For a system call that will be restarted, it is the call's own probe that has fired. */
 	*passed = point.passed || registers_will_restart(registers);
 	return IN_BODY;
+}
+
+bool position_is_pinned(struct thread *thread)
+{
+	struct body_point point;
+
+	return thread_next_call(thread) >= 0 &&
+	       body_point_at(thread->space, registers_pc(&thread->registers), &point);
 }
 
 static uint64_t point_in_body(const struct space *space, const struct patch *patch,
@@ -228,6 +234,6 @@ void position_place_frames(struct thread *thread)
 {
 	uint64_t sp = thread_registers(thread) ? registers_sp(&thread->registers) : 0;
 
-	for (size_t i = 0; sp && i < MOST_STACKS; i++)
+	for (size_t i = 0; sp && !patch_sizes()->jump_fits_all && i < MOST_STACKS; i++)
 		sp = place_frames_above(thread->space, sp);
 }

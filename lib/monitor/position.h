@@ -23,6 +23,9 @@ enum whereabouts position_surface(struct thread *thread, bool *passed);
 /* The part of that for a thread that is finishing a read or a write. It can run afterwards. */
 void position_leave_transfer(struct thread *thread);
 
+/* Whether it waits in a body for a system call that the kernel only repeats rightly there. */
+bool position_is_pinned(struct thread *thread);
+
 /* Whether the thread cannot go on at its pc, for a jump is in the way or a probe would fire again.
  */
 bool position_needs_body(struct thread *thread, bool passed);

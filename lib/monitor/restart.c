@@ -4,10 +4,12 @@
 #include <sys/syscall.h>
 
 #include "monitor/position.h"
+#include "process/status.h"
 
 #define URING_EXTENDED_ARGUMENT (1U << 3)
 #define URING_OTHER_TIMERS (3U << 5)
 #define NO_TIMEOUT UINT64_MAX
+#define HANDLER_PATIENCE 1024
 
 enum timeout_form {
 	TIMEOUT_NONE,
@@ -107,18 +109,82 @@ static uint64_t timeout_of(const struct thread *thread, const struct restartable
 	}
 }
 
+static void note_call(struct thread *thread, struct last_call call)
+{
+	call.sp = registers_sp(&thread->registers);
+	thread->last_call = call;
+}
+
+static bool is_last_call(const struct thread *thread)
+{
+	return thread->last_call.state != CALL_UNKNOWN &&
+	       thread->last_call.sp == registers_sp(&thread->registers);
+}
+
+/* Whether the thread is at a call that the kernel has forgotten. If it is past it, it knows again.
+ */
+static bool recall(struct thread *thread)
+{
+	struct memory memory = space_memory(thread->space);
+	bool is_before = thread_next_call(thread) >= 0;
+
+	if (is_before && is_last_call(thread) && thread->last_call.state == CALL_STEPPED_BACK) {
+		registers_cancel_restart(thread_edit_registers(thread));
+		thread->last_call.state = CALL_UNKNOWN;
+	}
+	if (is_before)
+		return true;
+	return !is_last_call(thread) && registers_recall(thread->tid, &thread->registers, &memory);
+}
+
+static bool is_caught(const struct thread *thread, int signal)
+{
+	struct status status;
+
+	return signal && status_read(thread->tid, &status, NULL) == 0 &&
+	       status.caught & signal_bit(signal);
+}
+
+void restart_keep_result(struct thread *thread)
+{
+	struct memory memory = space_memory(thread->space);
+	struct registers copy = thread->registers;
+
+	if (!is_last_call(thread) && registers_recall(thread->tid, &copy, &memory))
+		note_call(thread, (struct last_call){.state = CALL_ANSWERED, .patience = 1});
+}
+
+void restart_on_system_call(struct thread *thread, const struct system_call *call)
+{
+	struct last_call *last = &thread->last_call;
+
+	/* The return from a handler is the one call that has no number at its end. */
+	if (is_last_call(thread) && call->number < 0)
+		last->patience = 1;
+	else if (last->state != CALL_UNKNOWN && (is_last_call(thread) || --last->patience == 0))
+		last->state = CALL_UNKNOWN;
+}
+
 /*
  * A restart begins the timeout again, and nobody can say how much of it had passed. So the first
  * interruption sets a deadline, and later ones keep to it.
  */
-void restart_after_interruption(struct thread *thread)
+void restart_after_interruption(struct thread *thread, int signal)
 {
 	const struct restartable *kind = NULL;
 	struct system_call call;
 
 	if (!thread_registers(thread))
 		return;
+
+	bool was_forgotten = recall(thread);
+
 	position_leave_transfer(thread);
+	if (was_forgotten && is_caught(thread, signal)) {
+		note_call(thread,
+			  (struct last_call){.state = CALL_ANSWERED, .patience = HANDLER_PATIENCE});
+		return;
+	}
 	registers_system_call(&thread->registers, &call);
 	for (size_t i = 0; call.result == -EINTR && i < ARRAY_SIZE(restartable); i++)
 		if (restartable[i].number == call.number)
@@ -142,6 +208,8 @@ void restart_after_interruption(struct thread *thread)
 		monitor_wake_at(thread->space->monitor, thread->wake_at);
 	}
 	registers_request_restart(thread_edit_registers(thread));
+	if (was_forgotten)
+		note_call(thread, (struct last_call){.state = CALL_STEPPED_BACK, .patience = 1});
 }
 
 void restart_on_system_call_exit(struct thread *thread, const struct system_call *call)

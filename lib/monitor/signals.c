@@ -175,11 +175,10 @@ static enum step_result step_over(struct delivery *d, const struct instruction *
 	position_place(thread, true);
 	thread_set_mask(thread, (mask | ~faults) & ~signal_bit(SIGTRAP));
 
-	enum step_result result = single_step(thread);
+	enum step_result result = STEP_DONE;
 
-	/* A call takes two steps, and would be undone if it were surfaced between them. */
-	if (result == STEP_DONE && (instruction->kind == INSTRUCTION_CALL ||
-				    instruction->kind == INSTRUCTION_CALL_INDIRECT))
+	/* It would be undone if it were surfaced between its steps. */
+	for (uint8_t i = 0; result == STEP_DONE && i < instruction->steps; i++)
 		result = single_step(thread);
 	if (result == STEP_DIED)
 		return result;
@@ -222,12 +221,12 @@ static bool advance(struct delivery *d, bool *passed)
 
 		if (!patch || !moved_instruction(space, patch, pc, &instruction))
 			break;
-		if (instruction_can_emulate(instruction.kind, space->shadow_stack) &&
+		if (instruction_can_emulate(&instruction, space->shadow_stack) &&
 		    instruction_emulate(&instruction, thread_edit_registers(thread), &memory)) {
 			*passed = false;
 			continue;
 		}
-		if (!patch->body || !instruction.steppable || !may_step(d, patch))
+		if (!patch->body || !instruction.steps || !may_step(d, patch))
 			break;
 
 		enum step_result result = step_over(d, &instruction, passed);
@@ -238,12 +237,22 @@ static bool advance(struct delivery *d, bool *passed)
 	return true;
 }
 
+static bool is_at_moved_system_call(const struct thread *thread)
+{
+	const struct patch *patch = space_patch(thread->space, registers_pc(&thread->registers));
+
+	return patch_sizes()->jump_fits_all && patch->first.kind == INSTRUCTION_SYSTEM_CALL;
+}
+
 static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 {
 	struct delivery d = {.thread = thread, .info = info};
 
 	if (registers_will_restart(&thread->registers))
 		passed = passed && !has_handler(&d); /* after a handler, it is a new call */
+	else if (info->si_signo == CANCEL_SIGNAL && position_needs_body(thread, passed) &&
+		 is_at_moved_system_call(thread))
+		passed = false; /* its handler unwinds, which it cannot from a body */
 	else if (!advance(&d, &passed))
 		return;
 	position_place(thread, passed);
@@ -265,7 +274,8 @@ void signals_handle(struct thread *thread, int signal)
 	uint64_t pc = registers_pc(&thread->registers);
 	enum doorbell_state doorbell = position_doorbell(thread);
 
-	restart_after_interruption(thread);
+	if (!signal_is_fault(&info))
+		restart_after_interruption(thread, signal);
 
 	enum whereabouts where = position_surface(thread, &passed);
 	bool rang =
@@ -280,6 +290,8 @@ void signals_handle(struct thread *thread, int signal)
 	} else if (capture_faulted) {
 		position_place(thread, true);
 		thread_resume(thread, 0);
+	} else if (signal == SIGTRAP && trap_is_breakpoint(info.si_code) && !passed) {
+		thread_resume(thread, 0); /* the end of a body that is too far away to jump back */
 	} else if (signal_is_fault(&info)) {
 		deliver_fault(thread, &info, pc, passed);
 	} else {

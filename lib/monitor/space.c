@@ -126,7 +126,8 @@ pid_t space_pid(const struct space *space)
 
 bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size)
 {
-	return pread(space->memory_fd, out, size, (off_t)runtime_address) == (ssize_t)size;
+	return pread(space->memory_fd, out, size, (off_t)cpu_untagged(runtime_address)) ==
+	       (ssize_t)size;
 }
 
 bool space_write(const struct space *space, uint64_t runtime_address, const void *data, size_t size)

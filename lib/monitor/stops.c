@@ -21,6 +21,7 @@ static void on_system_call(struct thread *thread)
 		    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info) > 0 &&
 		    info.op == PTRACE_SYSCALL_INFO_EXIT)
 			restart_on_system_call_exit(thread, &call);
+		restart_on_system_call(thread, &call);
 		if (thread->retry.patience)
 			signals_on_system_call(thread);
 		if (thread->loading || thread->space->loader.silent)
@@ -76,7 +77,7 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 	} else if (event == PTRACE_EVENT_EXIT) {
 		family_on_exit(thread);
 	} else if (event) {
-		restart_after_interruption(thread);
+		restart_after_interruption(thread, 0);
 		thread_resume(thread, 0);
 	} else if (thread->in_signal_code) {
 		signals_handle(thread, WSTOPSIG(status));

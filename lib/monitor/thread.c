@@ -74,8 +74,7 @@ void thread_stopped(struct thread *thread, int status)
 	thread->state = THREAD_STOPPED;
 	thread->has_registers = thread->registers_changed = false;
 	thread->at_event_stop = event == PTRACE_EVENT_STOP;
-	thread->in_signal_code =
-		thread->at_event_stop || (event == 0 && signal != (SIGTRAP | 0x80));
+	thread->in_signal_code = thread->at_event_stop || (event == 0 && signal != SYSCALL_STOP);
 	if (thread->at_event_stop)
 		thread->group_stopped = signal != SIGTRAP;
 }
@@ -98,6 +97,13 @@ void thread_flush_registers(struct thread *thread)
 	if (thread->registers_changed)
 		registers_set(thread->tid, &thread->registers);
 	thread->registers_changed = false;
+}
+
+int64_t thread_next_call(struct thread *thread)
+{
+	struct memory memory = space_memory(thread->space);
+
+	return thread_registers(thread) ? registers_next_call(&thread->registers, &memory) : -1;
 }
 
 bool thread_get_mask(const struct thread *thread, uint64_t *mask)
@@ -169,7 +175,7 @@ static bool has_signal_of_ours(struct thread *thread)
 void thread_resume(struct thread *thread, int signal)
 {
 	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline ||
-		       thread->retry.patience;
+		       thread->retry.patience || thread->last_call.state != CALL_UNKNOWN;
 	int request = watched ? PTRACE_SYSCALL : PTRACE_CONT;
 	bool holding = thread->space->holding;
 
@@ -217,6 +223,21 @@ bool thread_run(struct thread *thread, int request, int signal, int *status)
 	return ptrace((enum __ptrace_request)request, thread->tid, NULL,
 		      as_pointer((uint64_t)signal)) == 0 &&
 	       await_stop(thread, status);
+}
+
+bool thread_run_to(struct thread *thread, int request, bool want_event_stop)
+{
+	int status, signal = 0;
+
+	for (;;) {
+		if (want_event_stop)
+			thread_interrupt(thread);
+		if (!thread_run(thread, request, signal, &status))
+			return false;
+		if (want_event_stop ? thread->at_event_stop : WSTOPSIG(status) == SYSCALL_STOP)
+			return true;
+		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
+	}
 }
 
 bool thread_stop_again(struct thread *thread)

@@ -5,6 +5,8 @@
 
 #include "monitor/space.h"
 
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+
 struct process {
 	pid_t pid;
 	size_t thread_count;
@@ -37,6 +39,17 @@ struct retry {
 	unsigned int patience; /* system-call stops left in which to see that; 0 if there is none */
 };
 
+/* What the kernel may have forgotten of the last call that was interrupted; see restart.h. */
+struct last_call {
+	enum {
+		CALL_UNKNOWN,
+		CALL_STEPPED_BACK, /* by us, to repeat it */
+		CALL_ANSWERED,	   /* its result is the program's, and has to stay */
+	} state;
+	uint64_t sp;
+	unsigned int patience; /* system-call stops left in which to see the next call */
+};
+
 struct thread {
 	pid_t tid;
 	struct process *process;
@@ -55,6 +68,7 @@ struct thread {
 	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
 	bool mapped_code; /* and has mapped some since the last scan */
 	struct timed_wait wait;
+	struct last_call last_call;
 	struct retry retry;
 	bool is_worker;
 	uint64_t wake_at;
@@ -83,6 +97,9 @@ const struct registers *thread_registers(struct thread *thread);
 struct registers *thread_edit_registers(struct thread *thread);
 void thread_flush_registers(struct thread *thread);
 
+/* As registers_next_call(). */
+int64_t thread_next_call(struct thread *thread);
+
 bool thread_get_mask(const struct thread *thread, uint64_t *mask);
 void thread_set_mask(const struct thread *thread, uint64_t mask);
 
@@ -110,6 +127,12 @@ void thread_resume(struct thread *thread, int signal);
 
 /* Resumes it with this ptrace request and waits for its next stop. False if it is dying. */
 bool thread_run(struct thread *thread, int request, int signal, int *status);
+
+/*
+ * The same until it stops at a system call, or else for an interrupt. Signals are passed on, so all
+ * should be blocked; after a SIGSTOP the thread stops when we are done.
+ */
+bool thread_run_to(struct thread *thread, int request, bool want_event_stop);
 
 /* After that has failed: stops a thread that is only frozen. */
 bool thread_stop_again(struct thread *thread);

@@ -51,9 +51,10 @@ void transfer_continue(struct thread *thread, int signal)
 	    (status_read(thread->tid, &status, NULL) < 0 || status.caught & signal_bit(signal)))
 		return;
 
+	struct memory memory = space_memory(space);
 	struct registers entered = thread->registers;
 
-	transfer_enter(&entered, chunk_resident(space->arena.chunks.items), &frame);
-	if (space_write(space, frame.address, frame.words, sizeof(frame.words)))
+	if (transfer_enter(&entered, chunk_resident(space->arena.chunks.items), &memory, &frame) &&
+	    space_write(space, frame.address, frame.words, sizeof(frame.words)))
 		*thread_edit_registers(thread) = entered;
 }

@@ -1,5 +1,7 @@
 #include "monitor/window.h"
 
+#include "object/sequences.h"
+
 struct search {
 	const struct shape *shape;
 	const struct landings *landings;
@@ -81,21 +83,24 @@ static bool is_free(const struct search *s, uint64_t start, uint64_t end)
 	return true;
 }
 
-static const char *why_it_stays(const struct search *s, size_t index)
+static const char *why_its_kind_stays(enum instruction_kind kind, bool with_calls)
 {
-	enum instruction_kind kind = kind_of(s, index);
-
-	if (s->shape->steps.items[index].entered_inside)
-		return "a branch leads into the middle of an instruction that a jump would replace";
-	if (kind == INSTRUCTION_SYSTEM_CALL)
-		return "a jump would replace a system call, which the kernel may restart";
 	if (kind == INSTRUCTION_LANDING)
 		return "a jump would replace the mark of an indirect branch's target";
 	if (kind == INSTRUCTION_BREAKPOINT || kind == INSTRUCTION_FIXED)
 		return "a jump would replace an instruction that cannot be moved";
-	if (is_call(kind) && !s->with_calls)
+	if (is_call(kind) && !with_calls)
 		return "a jump would replace a call, which the shadow stack forbids";
 	return NULL;
+}
+
+static const char *why_it_stays(const struct search *s, size_t index)
+{
+	if (s->shape->steps.items[index].entered_inside)
+		return "a branch leads into the middle of an instruction that a jump would replace";
+	if (kind_of(s, index) == INSTRUCTION_SYSTEM_CALL)
+		return "a jump would replace a system call, which the kernel may restart";
+	return why_its_kind_stays(kind_of(s, index), s->with_calls);
 }
 
 static const char *why_it_cannot_follow(const struct search *s, size_t index)
@@ -233,9 +238,29 @@ static bool find_own_room(const struct object *object, const struct window_rules
 	return room && site >= rules->floor;
 }
 
+/* Nor does an instruction that is as long as a jump: nothing can land inside it. */
+static const char *find_alone(const struct shapes *shapes, const struct window_rules *rules,
+			      uint64_t site, struct window *out)
+{
+	struct instruction instruction;
+	struct code_context place;
+
+	if (!object_code_context(shapes->object, site, &place) ||
+	    !decode(shapes->decoder, place.code + place.offset, place.size - place.offset, site,
+		    &instruction))
+		return "the instruction there cannot be decoded";
+
+	const char *reason = why_its_kind_stays(instruction.kind, rules->calls_may_move);
+
+	*out = (struct window){site, site + instruction.length, 0};
+	return reason ? reason : code_why_no_jump(place);
+}
+
 const char *window_find(struct shapes *shapes, const struct window_rules *rules, uint64_t site,
 			struct window *out)
 {
+	if (patch_sizes()->jump_fits_all)
+		return find_alone(shapes, rules, site, out);
 	if (find_own_room(shapes->object, rules, site, out))
 		return NULL;
 

@@ -27,3 +27,16 @@ bool object_next_sequence(struct object *object, size_t *position, struct code_r
 	}
 	return false;
 }
+
+bool object_code_context(const struct object *object, uint64_t link_address,
+			 struct code_context *out)
+{
+	const struct segment *segment = object_segment_at(object, link_address);
+
+	if (!segment || !segment->executable ||
+	    !cpu_runs(object->facts.machine, object->facts.is_64_bit))
+		return false;
+	*out = (struct code_context){segment->bytes, segment->file_size,
+				     link_address - segment->link_address};
+	return out->offset < out->size;
+}

@@ -273,6 +273,25 @@ static bool recover(const struct step *step, const struct recipe *recipe, uint64
 	       register_plus(state, recipe->target, 0, out);
 }
 
+/* Without a stack pointer, a frame is still found by where it keeps its caller's frame pointer. */
+static bool find_frame(const struct unwind_rule *rule, struct step *step)
+{
+	const struct unwind_machine *m = &unwind_machine;
+
+	if (compute(step, &rule->frame_address, &step->frame_address))
+		return true;
+	for (size_t i = 0; step->state->unknown >> m->stack_pointer & 1 && i < rule->count; i++) {
+		const struct recipe *saved = &rule->saved[i];
+
+		if (saved->target == m->frame_pointer && saved->base == BASE_FRAME_ADDRESS &&
+		    saved->is_address && !saved->ops)
+			return register_plus(step->state, m->frame_pointer,
+					     -(uint64_t)saved->offset - m->saved_frame_pointer,
+					     &step->frame_address);
+	}
+	return false;
+}
+
 enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_state *state)
 {
 	const struct unwind_machine *m = &unwind_machine;
@@ -284,12 +303,13 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	if (rule->is_outermost || (rule->is_entry && !(state->unknown >> m->frame_pointer & 1) &&
 				   state->registers[m->frame_pointer] == 0))
 		return UNWIND_OUTERMOST;
-	if (!compute(&step, &rule->frame_address, &step.frame_address))
+	if (!find_frame(rule, &step))
 		return UNWIND_STUCK;
 	/* Callers lie further up, unless a signal has changed stacks. */
 	if (!rule->is_signal && step.frame_address < sp + (rule->is_guess ? m->frame_address : 0U))
 		return UNWIND_STUCK;
-	unknown &= ~(UINT64_C(1) << m->stack_pointer);
+	if (!rule->is_guess || !m->frame_address_is_least)
+		unknown &= ~(UINT64_C(1) << m->stack_pointer);
 	for (size_t i = 0; i < rule->count; i++) {
 		const struct recipe *recipe = &rule->saved[i];
 		uint64_t bit = UINT64_C(1) << recipe->target;
@@ -299,6 +319,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 		if (recipe->target == rule->return_register)
 			pc = values[i];
 	}
+	pc = unwind_unsigned(pc);
 	if (unknown >> rule->return_register & 1 ||
 	    (pc == state->registers[m->pc] && step.frame_address == sp))
 		return UNWIND_STUCK;
@@ -310,6 +331,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	for (size_t i = 0; i < rule->count; i++)
 		state->registers[rule->saved[i].target] = values[i];
 	state->registers[m->pc] = pc;
-	state->unknown = unknown & ~(UINT64_C(1) << m->pc);
+	/* The call has overwritten a link register. */
+	state->unknown = (unknown | UINT64_C(1) << rule->return_register) & ~(UINT64_C(1) << m->pc);
 	return UNWIND_STEPPED;
 }

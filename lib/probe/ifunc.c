@@ -48,6 +48,7 @@ static void offer_pointers(struct expansion *e, uint64_t slot, size_t most)
 
 static void scan(struct expansion *e, uint64_t start, size_t depth)
 {
+	struct address_halves halves = {0};
 	struct instruction instruction;
 	struct code_range range;
 
@@ -56,11 +57,11 @@ static void scan(struct expansion *e, uint64_t start, size_t depth)
 	for (uint64_t at = start;
 	     at < range.end && routines_decode(&e->search->routines, at, &instruction);
 	     at += instruction.length) {
+		decode_in_sequence(&halves, &instruction);
 		if (instruction.reference && !offer(e, instruction.reference))
 			offer_pointers(e, instruction.reference, MOST_TABLE);
 		else if (!instruction.reference && instruction.kind == INSTRUCTION_PLAIN)
-			offer_pointers(e, flow_address_read(&instruction),
-				       flow_address_read(&instruction) ? 1 : 0);
+			offer_pointers(e, instruction.near, instruction.near ? 1 : 0);
 		if (instruction.target && !code_range_has(&range, instruction.target) &&
 		    depth < MOST_DEPTH)
 			scan(e, instruction.target, depth + 1);

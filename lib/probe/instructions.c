@@ -47,29 +47,32 @@ static int refuse(struct code_search *search, const struct naming *naming, uint6
 
 /* Only decoding from the start of the code shows where its instructions begin. */
 static int add_checked(struct code_search *search, const struct naming *naming,
-		       const struct subject *subject, uint64_t from, uint64_t wanted)
+		       const struct subject *subject, struct code_range range, uint64_t wanted)
 {
-	struct instruction instruction;
+	struct code_walk walk = {.routines = &search->routines, .range = range};
+	struct instruction one = {.address = range.start};
 
-	for (uint64_t at = from; at < wanted; at += instruction.length) {
-		if (!routines_decode(&search->routines, at, &instruction))
-			return refuse(
-				search, naming, wanted,
-				strdup("the code before it cannot be decoded, so it may not be the "
-				       "start of an instruction"));
-		if (at + instruction.length <= wanted)
-			continue;
-
-		AUTO_FREE char *before = place_name(naming, "", at);
-		AUTO_FREE char *next = place_name(naming, "", at + instruction.length);
-
+	while (wanted != range.start && code_walk_next(&walk, &one) &&
+	       one.address + one.length <= wanted)
+		continue;
+	if (wanted == (walk.failed ? range.start + walk.offset : one.address))
+		return add_site(search, naming, subject, wanted);
+	if (walk.failed)
 		return refuse(search, naming, wanted,
-			      before && next ? format_new("it is inside an instruction; the "
-							  "nearest start at %s and %s",
-							  before, next)
-					     : NULL);
-	}
-	return add_site(search, naming, subject, wanted);
+			      strdup("the code before it cannot be decoded, so it may not be the "
+				     "start of an instruction"));
+	if (wanted - one.address >= one.length)
+		return refuse(search, naming, wanted,
+			      strdup("it is data of the function, not code"));
+
+	AUTO_FREE char *before = place_name(naming, "", one.address);
+	AUTO_FREE char *next = place_name(naming, "", one.address + one.length);
+
+	return refuse(search, naming, wanted,
+		      before && next ? format_new("it is inside an instruction; the nearest start "
+						  "at %s and %s",
+						  before, next)
+				     : NULL);
 }
 
 static int add_address(struct code_search *search)
@@ -79,7 +82,7 @@ static int add_address(struct code_search *search)
 	struct code_range range;
 
 	if (object_code_range(search->object, wanted, &range))
-		return add_checked(search, &naming, NULL, range.start, wanted);
+		return add_checked(search, &naming, NULL, range, wanted);
 	return refuse(search, &naming, wanted,
 		      strdup("no symbol or unwind entry covers it, so it may not be the start of "
 			     "an instruction"));
@@ -92,7 +95,8 @@ static int add_offset(struct code_search *search, const struct subject *subject,
 	uint64_t offset = search->probe->number, size = routine->parts[0].end - routine->start;
 
 	if (offset == 0 || (routine->part_count && offset < size))
-		return add_checked(search, &naming, subject, subject->start,
+		return add_checked(search, &naming, subject,
+				   (struct code_range){subject->start, routine->parts[0].end},
 				   subject->start + offset);
 	return refuse(search, &naming, subject->start + offset,
 		      routine->part_count
@@ -103,17 +107,17 @@ static int add_offset(struct code_search *search, const struct subject *subject,
 static int add_part(struct code_search *search, const struct naming *naming,
 		    const struct subject *subject, const struct code_range *part)
 {
+	struct code_walk walk = {.routines = &search->routines, .range = *part};
 	struct instruction instruction;
 	int result = 0;
 
-	for (uint64_t at = part->start; result == 0 && at < part->end; at += instruction.length) {
-		if (!routines_decode(&search->routines, at, &instruction))
-			return refuse(search, naming, at,
-				      strdup("the code from here on cannot be decoded"));
-		/* Go pads its functions with breakpoints, which never run. */
+	/* Go pads its functions with breakpoints, which never run. */
+	while (result == 0 && code_walk_next(&walk, &instruction))
 		if (instruction.kind != INSTRUCTION_BREAKPOINT || !object_is_go(search->object))
-			result = add_site(search, naming, subject, at);
-	}
+			result = add_site(search, naming, subject, instruction.address);
+	if (walk.failed)
+		return refuse(search, naming, part->start + walk.offset,
+			      strdup("the code from here on cannot be decoded"));
 	return result;
 }
 

@@ -85,18 +85,34 @@ static int resolve_places(const struct probe *probe, struct object *object, stru
 	return result;
 }
 
+static const char *why_untouchable(struct object *object, uint64_t link_address)
+{
+	struct code_context place;
+
+	return object_code_context(object, link_address, &place) ? code_why_no_probe(place) : NULL;
+}
+
+/* False if memory ran out. */
+static bool refuse(struct site *site, const char *reason)
+{
+	return !reason || site->refusal || (site->refusal = strdup(reason));
+}
+
 static int refuse_in_sequences(struct object *object, struct site *sites, size_t count,
 			       struct error *err)
 {
 	struct code_range sequence;
+	bool ok = true;
 
 	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
-		for (size_t i = 0; i < count; i++)
-			if (!sites[i].refusal && code_range_has(&sequence, sites[i].link_address) &&
-			    !(sites[i].refusal = strdup("it is inside a restartable sequence, "
-							"which a probe would break")))
-				return fail_memory(err);
-	return 0;
+		for (size_t i = 0; ok && i < count; i++)
+			if (code_range_has(&sequence, sites[i].link_address))
+				ok = refuse(&sites[i],
+					    "it is inside a restartable sequence, which a "
+					    "probe would break");
+	for (size_t i = 0; ok && i < count; i++)
+		ok = refuse(&sites[i], why_untouchable(object, sites[i].link_address));
+	return ok ? 0 : fail_memory(err);
 }
 
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,

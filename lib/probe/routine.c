@@ -33,6 +33,32 @@ bool routines_decode(const struct routines *routines, uint64_t link_address,
 	return code && decode(routines->decoder, code, size, link_address, out);
 }
 
+static void skip_data(struct code_walk *walk)
+{
+	size_t size = 0;
+	const uint8_t *code = object_bytes(walk->routines->object, walk->range.start, &size);
+
+	size = MIN(size, walk->range.end - walk->range.start);
+	for (size_t data = 1; code && data && walk->offset < size; walk->offset += data)
+		data = code_data_at((struct code_context){code, size, walk->offset});
+}
+
+bool code_walk_next(struct code_walk *walk, struct instruction *out)
+{
+	if (walk->may_meet_data)
+		skip_data(walk);
+	if (walk->offset >= walk->range.end - walk->range.start)
+		return false;
+	walk->failed = !routines_decode(walk->routines, walk->range.start + walk->offset, out);
+	if (walk->failed)
+		return false;
+	walk->offset += out->length;
+	if (out->kind != INSTRUCTION_NOP)
+		walk->may_meet_data =
+			out->kind != INSTRUCTION_PLAIN && out->kind != INSTRUCTION_BRANCH;
+	return true;
+}
+
 static uint64_t after(const struct instruction *instruction)
 {
 	return instruction->address + instruction->length;
@@ -117,16 +143,25 @@ static bool range_around(struct object *object, uint64_t link_address, struct co
 	return true;
 }
 
-/* A PLT entry, or anything else that only passes a call on through a pointer. */
 static bool is_stub(const struct reading *r, uint64_t at)
 {
-	struct instruction instruction;
+	size_t size;
+	const uint8_t *code = object_bytes(r->routines->object, at, &size);
 
-	if (routines_decode(r->routines, at, &instruction) &&
-	    instruction.kind == INSTRUCTION_LANDING)
-		at = after(&instruction);
-	return routines_decode(r->routines, at, &instruction) &&
-	       instruction.kind == INSTRUCTION_JUMP_INDIRECT && flow_address_read(&instruction);
+	return code && flow_is_stub(r->routines->decoder, code, size);
+}
+
+/* To work around a processor's fault, a linker may move one instruction away and jump to it. */
+static bool is_detour(const struct reading *r, const struct instruction *jump)
+{
+	struct instruction moved, back;
+
+	return jump->kind == INSTRUCTION_JUMP &&
+	       routines_decode(r->routines, jump->target, &moved) &&
+	       moved.kind == INSTRUCTION_PLAIN &&
+	       routines_decode(r->routines, after(&moved), &back) &&
+	       back.kind == INSTRUCTION_JUMP && back.target == after(jump) &&
+	       is_own(r->routine, back.target);
 }
 
 static void add_way(struct reading *r, const struct instruction *instruction, struct way way)
@@ -158,6 +193,8 @@ static void follow(struct reading *r, const struct instruction *instruction, uin
 			add_way(r, instruction, (struct way){.kind = WAY_LOOP, .guard = guard});
 		return;
 	}
+	if (!range_around(object, target, &range, &name) && is_detour(r, instruction))
+		return;
 	if (is_stub(r, target) || !range_around(object, target, &range, &name) ||
 	    strstr(name, "_indirect_thunk") ||
 	    object_has_go_convention(object, target) != routine->is_go) {
@@ -249,15 +286,11 @@ static void follow_end(struct reading *r, const struct instruction *last, uint64
 
 static void read_part(struct reading *r, struct code_range part)
 {
+	struct code_walk walk = {.routines = r->routines, .range = part};
 	struct instruction instruction, last = {.kind = INSTRUCTION_HALT};
 
-	for (uint64_t at = part.start; at < part.end; at = after(&instruction)) {
-		if (!routines_decode(r->routines, at, &instruction) ||
-		    after(&instruction) > part.end) {
-			r->routine->problem = "it has bytes that cannot be decoded";
-			return;
-		}
-		if (instruction.reference && flow_address_read(&instruction))
+	while (code_walk_next(&walk, &instruction) && after(&instruction) <= part.end) {
+		if (instruction.reference && instruction.near)
 			r->out_of_memory |= !vec_push(&r->addresses, instruction.reference);
 		if (instruction.kind == INSTRUCTION_RETURN)
 			add_way(r, &instruction, (struct way){.kind = WAY_RETURN});
@@ -271,7 +304,9 @@ static void read_part(struct reading *r, struct code_range part)
 		    instruction.kind != INSTRUCTION_BREAKPOINT)
 			last = instruction;
 	}
-	if (part.start == r->routine->start && !has_live_frame(r, last.address))
+	if (walk.failed || walk.offset > part.end - part.start)
+		r->routine->problem = "it has bytes that cannot be decoded";
+	else if (part.start == r->routine->start && !has_live_frame(r, last.address))
 		follow_end(r, &last, part.end);
 }
 

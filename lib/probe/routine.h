@@ -49,3 +49,14 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 
 bool routines_decode(const struct routines *routines, uint64_t link_address,
 		     struct instruction *out);
+
+/* Goes through the instructions of a range, and around its data. Start with the first two set. */
+struct code_walk {
+	const struct routines *routines;
+	struct code_range range;
+	size_t offset;	    /* of the next */
+	bool may_meet_data; /* the code so far need not run on */
+	bool failed;	    /* it has stopped at bytes that cannot be decoded */
+};
+
+bool code_walk_next(struct code_walk *walk, struct instruction *out);

@@ -42,11 +42,6 @@ static void read_ids(const char *text, const char *key, uint32_t ids[3])
 		ids[i] = (uint32_t)strtoul(at, &end, 10);
 }
 
-static bool line_mentions(const char *line, const char *word)
-{
-	return memmem(line, strcspn(line, "\n"), word, strlen(word));
-}
-
 int status_read(pid_t tid, struct status *out, struct error *err)
 {
 	AUTO_VEC struct bytes file = {0};
@@ -71,7 +66,6 @@ int status_read(pid_t tid, struct status *out, struct error *err)
 		.own_tid = innermost_id(text, "NSpid", tid),
 		.seccomp_mode = (uint32_t)number_of(text, "Seccomp", 10),
 		.seccomp_filters = (uint32_t)number_of(text, "Seccomp_filters", 10),
-		.shadow_stack = line_mentions(value_of(text, "x86_Thread_features"), "shstk"),
 		.blocked = number_of(text, "SigBlk", 16),
 		.ignored = number_of(text, "SigIgn", 16),
 		.caught = number_of(text, "SigCgt", 16),

@@ -16,7 +16,6 @@ struct status {
 	gid_t gid[3];
 	uint32_t seccomp_mode;
 	uint32_t seccomp_filters;
-	bool shadow_stack;
 	uint64_t blocked; /* signal sets: bit N - 1 is signal N */
 	uint64_t ignored;
 	uint64_t caught;

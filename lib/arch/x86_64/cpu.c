@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <linux/audit.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -109,6 +110,25 @@ uint64_t registers_value(pid_t tid, const struct registers *registers, uint16_t 
 	return value;
 }
 
+bool cpu_has_shadow_stack(pid_t tid)
+{
+	AUTO_VEC struct bytes status = {0};
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+
+	const char *line = bytes_read_file(&status, path) == 0
+				   ? strstr((char *)status.items, "\nx86_Thread_features:")
+				   : NULL;
+
+	return line && memmem(line + 1, strcspn(line + 1, "\n"), "shstk", strlen("shstk"));
+}
+
+uint64_t cpu_untagged(uint64_t pointer)
+{
+	return pointer;
+}
+
 void registers_system_call(const struct registers *registers, struct system_call *out)
 {
 	out->number = (int32_t)registers->words[WORD_OF(orig_rax)];
@@ -142,12 +162,40 @@ uint64_t registers_call_address(const struct registers *registers)
 	return registers_pc(registers) - SYSCALL_LENGTH;
 }
 
-void registers_move_call(struct registers *registers)
+int64_t registers_next_call(const struct registers *registers, const struct memory *memory)
 {
-	registers->words[WORD_OF(rcx)] = registers_pc(registers);
+	(void)registers;
+	(void)memory;
+	return -1;
 }
 
-void call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
+bool registers_recall(pid_t tid, struct registers *registers, const struct memory *memory)
+{
+	(void)tid;
+	(void)registers;
+	(void)memory;
+	return false;
+}
+
+void registers_cancel_restart(struct registers *registers)
+{
+	(void)registers;
+}
+
+bool vectors_save(pid_t tid, struct bytes *out)
+{
+	(void)tid;
+	out->count = 0;
+	return true;
+}
+
+void vectors_restore(pid_t tid, const struct bytes *saved)
+{
+	(void)tid;
+	(void)saved;
+}
+
+bool call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 		     const struct registers *saved, uint64_t signal_mask)
 {
 	static const enum reg clobbered[] = {RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11};
@@ -179,6 +227,7 @@ void call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 	emit_u64(&e, registers_pc(&resume));
 	emit_land(&e, mask);
 	emit_u64(&e, signal_mask);
+	return true;
 }
 
 void call_stub_enter(struct registers *registers, uint64_t runtime_address,

@@ -1,17 +1,7 @@
 /* What an instruction does with values, for what DWARF leaves unsaid. */
+#include "arch/decoder.h"
 #include "arch/dialect.h"
-#include "arch/x86_64/decoder.h"
 #include "arch/x86_64/machine.h"
-
-/* Leaves capstone's account of it in the decoder. */
-static bool look_closer(struct decoder *decoder, const struct instruction *instruction)
-{
-	const uint8_t *code = instruction->bytes;
-	uint64_t address = instruction->address;
-	size_t size = instruction->length;
-
-	return cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch);
-}
 
 static bool is_result_register(unsigned int reg, bool is_float)
 {
@@ -43,7 +33,7 @@ enum register_use decode_result_use(struct decoder *decoder, const struct instru
 	*writes = false;
 	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING)
 		return REGISTER_UNTOUCHED;
-	if (!look_closer(decoder, instruction) ||
+	if (!decoder_look_closer(decoder, instruction) ||
 	    cs_regs_access(decoder->handle, decoder->scratch, read, &read_count, written,
 			   &written_count) != CS_ERR_OK)
 		return REGISTER_USE_UNKNOWN;
@@ -86,8 +76,8 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
 	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING ||
 	    instruction->kind == INSTRUCTION_BRANCH)
 		return;
-	out->is_opaque =
-		instruction->kind != INSTRUCTION_PLAIN || !look_closer(decoder, instruction);
+	out->is_opaque = instruction->kind != INSTRUCTION_PLAIN ||
+			 !decoder_look_closer(decoder, instruction);
 	if (out->is_opaque || x86->op_count == 0 || insn->id == X86_INS_PUSH ||
 	    insn->id == X86_INS_TEST || insn->id == X86_INS_CMP)
 		return;

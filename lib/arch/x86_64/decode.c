@@ -2,40 +2,13 @@
  * Capstone says whether a legacy instruction is valid, how long it is and what it writes. Branches,
  * and the vector encodings that it often does not know, are regular enough to take apart here.
  */
-#include "arch/x86_64/decoder.h"
+#include "arch/decoder.h"
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
 
-int decoder_new(struct decoder **out, struct error *err)
+cs_err decoder_open(csh *handle)
 {
-	struct decoder *decoder = calloc(1, sizeof(*decoder));
-
-	if (!decoder)
-		return fail_memory(err);
-
-	cs_err code = cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle);
-
-	if (code == CS_ERR_OK)
-		code = cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-	if (code == CS_ERR_OK)
-		decoder->scratch = cs_malloc(decoder->handle);
-	if (!decoder->scratch) {
-		decoder_free(decoder);
-		return fail(err, ENOTSUP, "capstone cannot decode x86-64: %s", cs_strerror(code));
-	}
-	*out = decoder;
-	return 0;
-}
-
-void decoder_free(struct decoder *decoder)
-{
-	if (!decoder)
-		return;
-	if (decoder->scratch)
-		cs_free(decoder->scratch, 1);
-	if (decoder->handle)
-		cs_close(&decoder->handle);
-	free(decoder);
+	return cs_open(CS_ARCH_X86, CS_MODE_64, handle);
 }
 
 /* The instruction's bytes, and enough zeroes after them that no parse can run off the end. */
@@ -314,17 +287,21 @@ bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t 
 	/* A step would show in the flags that pushf saves, and ends early in a repeated move. */
 	uint8_t opcode = p.code[out->encoding[OPCODE_AT]];
 	bool is_string = opcode >= 0xa4 && opcode <= 0xaf;
+	bool is_call = out->kind == INSTRUCTION_CALL || out->kind == INSTRUCTION_CALL_INDIRECT;
 
-	out->steppable = out->kind != INSTRUCTION_SYSTEM_CALL && (opcode & 0xfe) != 0x9c &&
-			 !(is_string && out->encoding[PREFIXES] & PREFIX_REPEAT);
+	if (out->kind != INSTRUCTION_SYSTEM_CALL && (opcode & 0xfe) != 0x9c &&
+	    !(is_string && out->encoding[PREFIXES] & PREFIX_REPEAT))
+		out->steps = is_call ? 2 : 1;
+	if (out->encoding[RIP_DISTANCE_AT])
+		out->near = out->address + out->length +
+			    (uint64_t)read_i32(out->bytes + out->encoding[RIP_DISTANCE_AT]);
 	return true;
 }
 
-uint64_t instruction_rip_operand(const struct instruction *instruction)
+void decode_in_sequence(struct address_halves *halves, struct instruction *instruction)
 {
-	int64_t distance = read_i32(instruction->bytes + instruction->encoding[RIP_DISTANCE_AT]);
-
-	return instruction->address + instruction->length + (uint64_t)distance;
+	(void)halves;
+	(void)instruction;
 }
 
 struct operand_x86 instruction_operand(const struct instruction *instruction)

@@ -3,29 +3,9 @@
 #define TWO_BYTE 0x0f00
 #define RIP_RELATIVE 5
 
-void emit_bytes(struct emitter *e, const void *bytes, size_t size)
-{
-	if (size > e->capacity - e->size) {
-		e->failed = true;
-		return;
-	}
-	memcpy(e->code + e->size, bytes, size);
-	e->size += size;
-}
-
 void emit_byte(struct emitter *e, unsigned int byte)
 {
 	emit_bytes(e, &(uint8_t){(uint8_t)byte}, 1);
-}
-
-void emit_u32(struct emitter *e, uint32_t value)
-{
-	emit_bytes(e, &value, sizeof(value));
-}
-
-void emit_u64(struct emitter *e, uint64_t value)
-{
-	emit_bytes(e, &value, sizeof(value));
 }
 
 void emit_distance(struct emitter *e, uint64_t target, size_t trailing)
@@ -254,12 +234,6 @@ void emit_land(struct emitter *e, size_t forward)
 
 	if (!e->failed)
 		memcpy(e->code + forward - sizeof(distance), &distance, sizeof(distance));
-}
-
-size_t emit_jump_ahead(struct emitter *e)
-{
-	emit_jump(e, emit_here(e));
-	return emit_forward(e);
 }
 
 size_t emit_jump_ahead_if(struct emitter *e, enum condition condition)

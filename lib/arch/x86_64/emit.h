@@ -1,7 +1,7 @@
 /* An assembler for the few instructions that generated code needs. */
 #pragma once
 
-#include "base/vec.h"
+#include "arch/emitter.h"
 
 /* In encoding order. */
 enum reg {
@@ -82,24 +82,7 @@ static inline bool fits_32(int64_t value)
 	return value == (int32_t)value;
 }
 
-/* A buffer that is not the code's run-time address. Overflow and lack of reach set `failed`. */
-struct emitter {
-	uint8_t *code;
-	size_t size;
-	size_t capacity;
-	uint64_t runtime_address; /* of code[0] */
-	bool failed;
-};
-
-static inline uint64_t emit_here(const struct emitter *e)
-{
-	return e->runtime_address + e->size;
-}
-
-void emit_bytes(struct emitter *e, const void *bytes, size_t size);
 void emit_byte(struct emitter *e, unsigned int byte);
-void emit_u32(struct emitter *e, uint32_t value);
-void emit_u64(struct emitter *e, uint64_t value);
 
 /* The 32-bit distance to `target` from the end of an instruction that has `trailing` more bytes. */
 void emit_distance(struct emitter *e, uint64_t target, size_t trailing);
@@ -137,20 +120,7 @@ void emit_syscall(struct emitter *e);
 void emit_flags_to_ax(struct emitter *e);
 void emit_flags_from_ax(struct emitter *e);
 
-void emit_jump(struct emitter *e, uint64_t target);
 void emit_jump_if(struct emitter *e, enum condition condition, uint64_t target);
 void emit_jump_via(struct emitter *e, uint64_t pointer_address);
 void emit_push_from(struct emitter *e, uint64_t address);
-
-/*
- * For a target that comes later: emit the instruction with emit_here() as its target, keep
- * emit_forward(), and call emit_land() at the target.
- */
-static inline size_t emit_forward(const struct emitter *e)
-{
-	return e->size;
-}
-
-void emit_land(struct emitter *e, size_t forward);
-size_t emit_jump_ahead(struct emitter *e);
 size_t emit_jump_ahead_if(struct emitter *e, enum condition condition);

@@ -1,8 +1,10 @@
 /* Doing an instruction's work on a stopped thread's registers. */
 #include "arch/x86_64/machine.h"
 
-bool instruction_can_emulate(enum instruction_kind kind, bool shadow_stack)
+bool instruction_can_emulate(const struct instruction *instruction, bool shadow_stack)
 {
+	enum instruction_kind kind = instruction->kind;
+
 	return kind == INSTRUCTION_NOP || kind == INSTRUCTION_LANDING ||
 	       kind == INSTRUCTION_BRANCH || kind == INSTRUCTION_JUMP ||
 	       (kind == INSTRUCTION_RETURN && !shadow_stack);
@@ -51,7 +53,7 @@ bool instruction_emulate(const struct instruction *instruction, struct registers
 	uint64_t next = instruction->address + instruction->length;
 	uint64_t sp = registers_sp(registers);
 
-	if (!instruction_can_emulate(instruction->kind, false))
+	if (!instruction_can_emulate(instruction, false))
 		return false;
 	if (instruction->kind == INSTRUCTION_RETURN) {
 		if (!memory->read(memory->context, sp, &next, sizeof(next)))

@@ -1,9 +1,13 @@
-/* The part of a capture that fetches fields and writes a record. */
+/* The steps that fetch values, filter and write records. The last value is in %rax, the held in
+ * %rdx. */
 #include "arch/x86_64/builder.h"
 
-/* Reads below this are refused in line, since bad pointers are mostly NULL and its members. */
-#define LOWEST_ADDRESS 4096
 #define ADDRESS_BITS 56
+
+bool can_capture_register(uint16_t number)
+{
+	return number <= DWARF_XMM15;
+}
 
 /* Only the arithmetic ones, from where they were saved. Changes %rcx too. */
 static void emit_flags(struct builder *b, enum reg to)
@@ -101,78 +105,111 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 	}
 }
 
-static void emit_set_fault(struct builder *b, unsigned int bit)
+void emit_hold(struct builder *b)
 {
-	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
-	emit_set_bit(&b->e, at(RCX, RECORD_SIZE), bit);
+	emit_load(&b->e, RDX, in_reg(RAX));
 }
 
-static void emit_land_faults(struct builder *b, unsigned int index)
+void emit_hold_constant(struct builder *b, uint64_t value)
 {
-	while (b->fault_count)
-		emit_land(&b->e, b->faults[--b->fault_count]);
-	emit_set_fault(b, index);
+	emit_constant(&b->e, RDX, value);
 }
 
-static void emit_word(struct builder *b)
+void emit_hold_lesser(struct builder *b)
+{
+	emit_alu(&b->e, ALU_CMP, RAX, in_reg(RDX));
+	emit_load_if(&b->e, IF_BELOW, RDX, RAX);
+}
+
+size_t emit_skip_if_negative(struct builder *b, bool held)
+{
+	emit_alu_constant(&b->e, ALU_CMP, in_reg(held ? RDX : RAX), 0);
+	return emit_jump_ahead_if(&b->e, IF_NEGATIVE);
+}
+
+size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed)
+{
+	static const enum condition conditions[][2] = {
+		[ORDER_LESS] = {IF_BELOW, IF_LESS},
+		[ORDER_LESS | ORDER_EQUAL] = {IF_BELOW_OR_EQUAL, IF_LESS_OR_EQUAL},
+		[ORDER_GREATER] = {IF_ABOVE, IF_GREATER},
+		[ORDER_GREATER | ORDER_EQUAL] = {IF_ABOVE_OR_EQUAL, IF_GREATER_OR_EQUAL},
+		[ORDER_EQUAL] = {IF_EQUAL, IF_EQUAL},
+		[ORDER_LESS | ORDER_GREATER] = {IF_NOT_EQUAL, IF_NOT_EQUAL},
+	};
+
+	emit_alu(&b->e, ALU_CMP, RDX, in_reg(RAX));
+	return emit_jump_ahead_if(&b->e, conditions[orders][is_signed]);
+}
+
+/* ---- Filters ---- */
+
+void emit_want_all(struct builder *b)
+{
+	emit_store_constant(&b->e, in_frame(FRAME_DROPPED), 0);
+	emit_store_constant(&b->e, in_frame(FRAME_WANTED), (int32_t)b->request->probe_count);
+}
+
+void emit_drop(struct builder *b, unsigned int number)
+{
+	emit_set_bit(&b->e, in_frame(FRAME_DROPPED), number);
+	emit_alu_constant(&b->e, ALU_SUB, in_frame(FRAME_WANTED), 1);
+}
+
+size_t emit_skip_if_dropped(struct builder *b, unsigned int number)
+{
+	emit_test_bit(&b->e, in_frame(FRAME_DROPPED), number);
+	return emit_jump_ahead_if(&b->e, IF_BELOW);
+}
+
+size_t emit_skip_if_all_dropped(struct builder *b)
+{
+	emit_alu_constant(&b->e, ALU_CMP, in_frame(FRAME_WANTED), 0);
+	return emit_jump_ahead_if(&b->e, IF_EQUAL);
+}
+
+/* ---- Records ---- */
+
+void emit_record_start(struct builder *b, struct record header, bool has_faults, bool is_fixed)
+{
+	struct emitter *e = &b->e;
+
+	emit_constant(e, RAX, (uint64_t)header.size << 32 | header.id);
+	emit_store(e, at(R8, 0), RAX);
+	emit_load(e, RAX, in_frame(FRAME_TICKS));
+	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
+	if (!is_fixed)
+		emit_store(e, in_frame(FRAME_RECORD), R8);
+	if (has_faults)
+		emit_store_constant(e, at(R8, RECORD_SIZE), 0);
+	emit_alu_constant(e, ALU_ADD, in_reg(R8), RECORD_SIZE + (has_faults ? 8 : 0));
+}
+
+void emit_word(struct builder *b)
 {
 	emit_store(&b->e, at(R8, 0), RAX);
 	emit_alu_constant(&b->e, ALU_ADD, in_reg(R8), 8);
 }
 
-static void emit_number(struct builder *b, const struct field *field, unsigned int index)
+void emit_copy(struct builder *b, const uint8_t *routine)
 {
-	emit_fetch(b, &field->value);
-	if (b->fault_count) {
-		size_t fetched = emit_jump_ahead(&b->e);
+	emit_alu_constant(&b->e, ALU_CMP, in_reg(RDX), 0);
 
-		emit_land_faults(b, index);
-		emit_land(&b->e, fetched);
-	}
-	emit_word(b);
-}
-
-static void emit_data(struct builder *b, const struct field *field, unsigned int index)
-{
-	struct emitter *e = &b->e;
-	size_t negative = 0;
-
-	emit_constant(e, RDX, b->request->string_size + 1);
-	if (field->has_length) {
-		emit_fetch(b, &field->length);
-		if (field->length_signed) {
-			emit_alu_constant(e, ALU_CMP, in_reg(RAX), 0);
-			negative = emit_jump_ahead_if(e, IF_NEGATIVE);
-		}
-		emit_alu(e, ALU_CMP, RAX, in_reg(RDX));
-		emit_load_if(e, IF_BELOW, RDX, RAX);
-	}
-	emit_fetch(b, &field->value);
-	emit_alu_constant(e, ALU_CMP, in_reg(RDX), 0);
-
-	size_t empty = emit_jump_ahead_if(e, IF_EQUAL);
+	size_t empty = emit_jump_ahead_if(&b->e, IF_EQUAL);
 
 	emit_address_check(b);
-	emit_land(e, empty);
-	emit_load(e, RSI, in_reg(RAX));
-	emit_routine(b, field->type == SDTRACE_TYPE_STRING ? resident_copy_string
-							   : resident_copy_bytes);
-
-	size_t copied = emit_jump_ahead(e);
-
-	emit_land_faults(b, index);
-	if (negative) {
-		size_t failed = emit_jump_ahead(e);
-
-		emit_land(e, negative);
-		emit_set_fault(b, PAYLOAD_NEGATIVE_LENGTH_SHIFT + index);
-		emit_land(e, failed);
-	}
-	emit_word(b);
-	emit_land(e, copied);
+	emit_land(&b->e, empty);
+	emit_load(&b->e, RSI, in_reg(RAX));
+	emit_routine(b, routine);
 }
 
-static void emit_stack(struct builder *b, const struct stack_plan *plan)
+void emit_set_fault(struct builder *b, unsigned int bit)
+{
+	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
+	emit_set_bit(&b->e, at(RCX, RECORD_SIZE), bit);
+}
+
+void emit_stack(struct builder *b, const struct stack_plan *plan)
 {
 	struct emitter *e = &b->e;
 
@@ -190,36 +227,10 @@ static void emit_stack(struct builder *b, const struct stack_plan *plan)
 	emit_routine(b, resident_copy_stack);
 }
 
-void emit_record(struct builder *b, const struct capture_probe *probe)
+void emit_record_end(struct builder *b)
 {
-	const struct plan *plan = probe->plan;
-	struct emitter *e = &b->e;
-	bool has_faults = payload_has_faults(plan);
-	uint64_t size = RECORD_SIZE + payload_max_size(plan, b->request->string_size);
-
-	emit_constant(e, RAX, size << 32 | probe->id);
-	emit_store(e, at(R8, 0), RAX);
-	emit_load(e, RAX, in_frame(FRAME_TICKS));
-	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
-	if (has_faults || plan->stack.size)
-		emit_store(e, in_frame(FRAME_RECORD), R8);
-	if (has_faults)
-		emit_store_constant(e, at(R8, RECORD_SIZE), 0);
-	emit_alu_constant(e, ALU_ADD, in_reg(R8), RECORD_SIZE + (has_faults ? 8 : 0));
-	for (unsigned int i = 0; i < plan->field_count; i++) {
-		if (plan->fields[i].unavailable)
-			continue;
-		if (field_is_data(&plan->fields[i]))
-			emit_data(b, &plan->fields[i], i);
-		else
-			emit_number(b, &plan->fields[i], i);
-	}
-	if (plan->stack.size)
-		emit_stack(b, &plan->stack);
-	if (has_faults || plan->stack.size) {
-		emit_load(e, RCX, in_frame(FRAME_RECORD));
-		emit_load(e, RAX, in_reg(R8));
-		emit_alu(e, ALU_SUB, RAX, in_reg(RCX));
-		emit_store_u32(e, at(RCX, offsetof(struct record, size)), RAX);
-	}
+	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
+	emit_load(&b->e, RAX, in_reg(R8));
+	emit_alu(&b->e, ALU_SUB, RAX, in_reg(RCX));
+	emit_store_u32(&b->e, at(RCX, offsetof(struct record, size)), RAX);
 }

@@ -106,7 +106,14 @@ bool flow_jump_target(const struct instruction *jump, struct fetch *out)
 	return true;
 }
 
-uint64_t flow_address_read(const struct instruction *instruction)
+bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size)
 {
-	return instruction->encoding[RIP_DISTANCE_AT] ? instruction_rip_operand(instruction) : 0;
+	struct instruction first;
+
+	if (!decode(decoder, code, size, 0, &first))
+		return false;
+	if (first.kind == INSTRUCTION_LANDING &&
+	    !decode(decoder, code + first.length, size - first.length, 0, &first))
+		return false;
+	return first.kind == INSTRUCTION_JUMP_INDIRECT && first.encoding[RIP_DISTANCE_AT];
 }

@@ -56,6 +56,3 @@ static inline int32_t read_i32(const uint8_t *bytes)
 
 /* The memory operand of an instruction with a ModRM byte that is not relative to rip. */
 struct operand_x86 instruction_operand(const struct instruction *instruction);
-
-/* Where its rip-relative operand points. */
-uint64_t instruction_rip_operand(const struct instruction *instruction);

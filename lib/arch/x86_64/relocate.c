@@ -1,12 +1,12 @@
 /* Moving instructions out of line. */
 #include "arch/x86_64/machine.h"
 
-struct builder {
+struct mover {
 	struct emitter e;
 	struct body *body;
 };
 
-static void mark(struct builder *b, uint64_t address, bool passed, uint8_t pushed)
+static void mark(struct mover *b, uint64_t address, bool passed, uint8_t pushed)
 {
 	b->body->points[b->body->point_count++] =
 		(struct body_point){address, (uint16_t)b->e.size, pushed, passed, false};
@@ -20,13 +20,13 @@ static void copy_rest(struct emitter *e, const struct instruction *instruction, 
 	if (distance_at) {
 		emit_bytes(e, instruction->bytes + from, distance_at - from);
 		from = distance_at + 4;
-		emit_distance(e, instruction_rip_operand(instruction), instruction->length - from);
+		emit_distance(e, instruction->near, instruction->length - from);
 	}
 	emit_bytes(e, instruction->bytes + from, instruction->length - from);
 }
 
 /* loop and jrcxz have only a short form, so they hop over a jump that goes on. */
-static void move_branch(struct builder *b, const struct instruction *instruction)
+static void move_branch(struct mover *b, const struct instruction *instruction)
 {
 	const uint8_t *opcode = instruction->bytes + instruction->encoding[OPCODE_AT];
 	uint8_t hop[PATCH_MAX];
@@ -67,7 +67,7 @@ static void emit_call_as_jump(struct emitter *e, const struct instruction *instr
 }
 
 /* The callee returns to the original code, where unwinders expect it to. */
-static void move_call(struct builder *b, const struct instruction *instruction)
+static void move_call(struct mover *b, const struct instruction *instruction)
 {
 	emit_push_from(&b->e, emit_here(&b->e));
 
@@ -83,7 +83,7 @@ static void move_call(struct builder *b, const struct instruction *instruction)
 }
 
 /* Returns whether the next instruction can follow it. */
-static bool move(struct builder *b, const struct instruction *instruction)
+static bool move(struct mover *b, const struct instruction *instruction)
 {
 	uint64_t next = instruction->address + instruction->length;
 
@@ -122,7 +122,7 @@ static bool move(struct builder *b, const struct instruction *instruction)
 bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
 		struct body *out)
 {
-	struct builder b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out};
+	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out};
 	uint8_t gate[PATCH_MAX];
 	bool goes_on = true;
 
@@ -146,4 +146,14 @@ bool body_build(const struct instruction *instructions, size_t count, uint64_t r
 	}
 	out->size = b.e.size;
 	return !b.e.failed;
+}
+
+void body_leave(const struct body_point *point, struct registers *registers,
+		const struct memory *memory)
+{
+	(void)memory;
+	registers_set_pc(registers, point->address);
+	registers_set_sp(registers, registers_sp(registers) + point->pushed);
+	if (point->after_system_call)
+		registers->words[WORD_OF(rcx)] = point->address;
 }

@@ -59,3 +59,21 @@ bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint6
 	*target = address + 2 + (uint64_t)(int8_t)code[1];
 	return true;
 }
+
+size_t code_data_at(struct code_context place)
+{
+	(void)place;
+	return 0;
+}
+
+const char *code_why_no_probe(struct code_context place)
+{
+	(void)place;
+	return NULL;
+}
+
+const char *code_why_no_jump(struct code_context place)
+{
+	(void)place;
+	return NULL;
+}

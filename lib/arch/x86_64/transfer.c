@@ -2,13 +2,12 @@
 
 #include "arch/x86_64/builder.h"
 
-extern const uint8_t resident_transfer[], resident_transfer_returned[], resident_transfer_summed[],
-	resident_transfer_last[];
-
-void transfer_enter(struct registers *registers, uint64_t resident, struct transfer_frame *out)
+bool transfer_enter(struct registers *registers, uint64_t resident, const struct memory *memory,
+		    struct transfer_frame *out)
 {
 	uint64_t *words = registers->words, done = words[WORD_OF(rax)];
 
+	(void)memory;
 	out->words[TRANSFER_DONE / 8] = done;
 	out->words[TRANSFER_BUFFER / 8] = words[WORD_OF(rsi)];
 	out->words[TRANSFER_LENGTH / 8] = words[WORD_OF(rdx)];
@@ -20,12 +19,7 @@ void transfer_enter(struct registers *registers, uint64_t resident, struct trans
 	words[WORD_OF(rax)] = words[WORD_OF(orig_rax)];
 	words[WORD_OF(orig_rax)] = UINT64_MAX;
 	words[WORD_OF(rip)] = resident + offset_of_routine(resident_transfer);
-}
-
-bool transfer_is_at(uint64_t resident_offset)
-{
-	return resident_offset >= offset_of_routine(resident_transfer) &&
-	       resident_offset <= offset_of_routine(resident_transfer_last);
+	return true;
 }
 
 bool transfer_leave(struct registers *registers, uint64_t resident_offset,

@@ -20,6 +20,11 @@ const struct unwind_machine unwind_machine = {
 	.frame_address = 16,
 };
 
+uint64_t unwind_unsigned(uint64_t return_address)
+{
+	return return_address;
+}
+
 const uint16_t *unwind_signal_return(const uint8_t *code, size_t size)
 {
 	static const uint16_t places[DWARF_RIP + 1] = {

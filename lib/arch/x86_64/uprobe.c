@@ -17,15 +17,24 @@
 #define BYTE_OPERAND_SIZE 0x66
 
 static const struct uprobe_register registers[] = {
-	{"ax", 0, PERF_REG_X86_AX},	    {"dx", 1, PERF_REG_X86_DX},
-	{"cx", 2, PERF_REG_X86_CX},	    {"bx", 3, PERF_REG_X86_BX},
-	{"si", 4, PERF_REG_X86_SI},	    {"di", 5, PERF_REG_X86_DI},
-	{"bp", 6, PERF_REG_X86_BP},	    {"sp", DWARF_RSP, PERF_REG_X86_SP},
-	{"r8", 8, PERF_REG_X86_R8},	    {"r9", 9, PERF_REG_X86_R9},
-	{"r10", 10, PERF_REG_X86_R10},	    {"r11", 11, PERF_REG_X86_R11},
-	{"r12", 12, PERF_REG_X86_R12},	    {"r13", 13, PERF_REG_X86_R13},
-	{"r14", 14, PERF_REG_X86_R14},	    {"r15", 15, PERF_REG_X86_R15},
-	{"ip", DWARF_RIP, PERF_REG_X86_IP}, {"flags", DWARF_RFLAGS, PERF_REG_X86_FLAGS},
+	{"ax", 0, PERF_REG_X86_AX, false},
+	{"dx", 1, PERF_REG_X86_DX, false},
+	{"cx", 2, PERF_REG_X86_CX, false},
+	{"bx", 3, PERF_REG_X86_BX, false},
+	{"si", 4, PERF_REG_X86_SI, false},
+	{"di", 5, PERF_REG_X86_DI, false},
+	{"bp", 6, PERF_REG_X86_BP, false},
+	{"sp", DWARF_RSP, PERF_REG_X86_SP, false},
+	{"r8", 8, PERF_REG_X86_R8, false},
+	{"r9", 9, PERF_REG_X86_R9, false},
+	{"r10", 10, PERF_REG_X86_R10, false},
+	{"r11", 11, PERF_REG_X86_R11, false},
+	{"r12", 12, PERF_REG_X86_R12, false},
+	{"r13", 13, PERF_REG_X86_R13, false},
+	{"r14", 14, PERF_REG_X86_R14, false},
+	{"r15", 15, PERF_REG_X86_R15, false},
+	{"ip", DWARF_RIP, PERF_REG_X86_IP, false},
+	{"flags", DWARF_RFLAGS, PERF_REG_X86_FLAGS, false},
 };
 
 static const uint8_t short_nop[] = {OPCODE_NOP};

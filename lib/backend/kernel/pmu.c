@@ -71,10 +71,17 @@ static bool starts_at_sp(const struct fetch *fetch)
 	return fetch->base == uprobe_sp()->dwarf && fetch->index == FETCH_NO_REGISTER;
 }
 
+static bool is_left_out(uint16_t number)
+{
+	return uprobe_register(number) && uprobe_register(number)->only_tracefs;
+}
+
 static const char *cannot_sample(const struct fetch *fetch, bool is_address)
 {
 	const char *reason = uprobe_cannot_start(fetch);
 
+	if (is_left_out(fetch->base) || is_left_out(fetch->index))
+		return "the perf backend's samples do not have the flags";
 	if (reason || (!is_address && !fetch_reads_memory(fetch)))
 		return reason;
 	if (fetch->add_load_bias)
@@ -88,7 +95,6 @@ static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
 {
 	struct plan *plan = &uprobe->known->site.plan;
 
-	(void)kernel;
 	uprobe->known->fault_text = "is not in the sample";
 	for (size_t i = 0; i < plan->field_count; i++) {
 		struct field *field = &plan->fields[i];
@@ -96,6 +102,10 @@ static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
 
 		if (!reason && field->has_length)
 			reason = cannot_sample(&field->length, false);
+		if (field->is_own && is_left_out(field->value.base))
+			uprobe_give_up(kernel, uprobe,
+				       "the flags decide where this branch goes, and the perf "
+				       "backend's samples do not have them");
 		if (!field->unavailable && reason && !uprobe_give_up_field(uprobe, field, reason))
 			return false;
 	}

@@ -44,6 +44,15 @@ void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code)
 	refuse(kernel, uprobe, why.text);
 }
 
+void uprobe_give_up(struct kernel *kernel, struct uprobe *uprobe, const char *reason)
+{
+	char text[200];
+
+	snprintf(text, sizeof(text), "%s; use the jump backend", reason);
+	uprobe->is_inexact = true;
+	refuse(kernel, uprobe, text);
+}
+
 bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason)
 {
 	uprobe->is_inexact = true;
@@ -97,14 +106,11 @@ static bool place(struct kernel *kernel, struct probed_file *file, struct uprobe
 	const struct segment *segment = object_segment_at(file->object, site->link_address);
 	const char *refusal =
 		"the kernel probes only code that the file holds and that is read-only";
-	char reason[200];
 
 	if (code && segment && !segment->writable)
 		refusal = uprobe_refusal(code, size, site->link_address, &test);
 	if (refusal) {
-		snprintf(reason, sizeof(reason), "%s; use the jump backend", refusal);
-		uprobe->is_inexact = true;
-		refuse(kernel, uprobe, reason);
+		uprobe_give_up(kernel, uprobe, refusal);
 		return false;
 	}
 	/* Only a marker moves: sites of other kinds may be neighbours, and keep their order. */

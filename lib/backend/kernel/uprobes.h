@@ -13,6 +13,9 @@ void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code);
 /* Whether an errno from defining or opening an event is the fault of one of its uprobes. */
 bool uprobe_is_to_blame(int code);
 
+/* For a site that the jump backend could serve, and the kernel cannot. */
+void uprobe_give_up(struct kernel *kernel, struct uprobe *uprobe, const char *reason);
+
 /* Marks a field unavailable. False if memory ran out. */
 bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason);
 

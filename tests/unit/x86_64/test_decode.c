@@ -62,7 +62,7 @@ static const char *compare(struct decoder *decoder, const struct listed *listed)
 		return "branch target";
 	if (!got.encoding[RIP_DISTANCE_AT] != !comment)
 		return "whether it is rip-relative";
-	if (comment && instruction_rip_operand(&got) != strtoull(comment + 2, NULL, 16))
+	if (comment && got.near != strtoull(comment + 2, NULL, 16))
 		return "rip-relative target";
 	return NULL;
 }

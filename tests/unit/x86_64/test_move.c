@@ -208,7 +208,8 @@ static void emulated_classes(void)
 		emulates(example("ret $0x110", HOME), start, registers_at(CALLER, STACK + 0x118)));
 	CU_ASSERT(emulates(decoded((struct code)BYTES(0xf3, 0xc3), HOME), start,
 			   registers_at(CALLER, STACK + 8)));
-	CU_ASSERT(!instruction_can_emulate(INSTRUCTION_RETURN, true));
+	CU_ASSERT(
+		!instruction_can_emulate(&(struct instruction){.kind = INSTRUCTION_RETURN}, true));
 }
 
 /* With no stack to read, that includes a return. */
@@ -220,7 +221,7 @@ static void the_rest_is_left_alone(void)
 		struct instruction instruction = decoded(one->home, HOME);
 		struct registers registers = start;
 
-		if (!instruction_can_emulate(one->kind, true))
+		if (!instruction_can_emulate(&instruction, true))
 			CHECK(!instruction_emulate(&instruction, &registers, &memory) &&
 				      memcmp(&registers, &start, sizeof(start)) == 0,
 			      "%s", one->text);

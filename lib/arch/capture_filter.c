@@ -1,5 +1,5 @@
 /* The part of a capture that drops unwanted hits, before it has touched the ring or the clock. */
-#include "arch/x86_64/builder.h"
+#include "arch/builder.h"
 
 #define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
 
@@ -32,24 +32,6 @@ static void emit_operand(struct builder *b, struct jumps *jumps, const struct fe
 		note_jump(b, jumps, b->faults[--b->fault_count], FILTER_ACCEPT);
 }
 
-static enum condition condition_for(unsigned int holds_for, bool is_signed)
-{
-	switch (holds_for & ALL_ORDERS) {
-	case ORDER_LESS:
-		return is_signed ? IF_LESS : IF_BELOW;
-	case ORDER_LESS | ORDER_EQUAL:
-		return is_signed ? IF_LESS_OR_EQUAL : IF_BELOW_OR_EQUAL;
-	case ORDER_GREATER:
-		return is_signed ? IF_GREATER : IF_ABOVE;
-	case ORDER_GREATER | ORDER_EQUAL:
-		return is_signed ? IF_GREATER_OR_EQUAL : IF_ABOVE_OR_EQUAL;
-	case ORDER_EQUAL:
-		return IF_EQUAL;
-	default:
-		return IF_NOT_EQUAL;
-	}
-}
-
 static void emit_test(struct builder *b, struct jumps *jumps, const struct plan *plan,
 		      const struct filter_test *test)
 {
@@ -63,21 +45,18 @@ static void emit_test(struct builder *b, struct jumps *jumps, const struct plan 
 		return;
 	}
 	emit_operand(b, jumps, &left);
-	emit_load(e, RDX, in_reg(RAX));
+	emit_hold(b);
 	emit_operand(b, jumps, &right);
 	/* A negative number is less than any unsigned one; otherwise both compare as unsigned. */
 	if (left_signed != right_signed) {
 		bool holds = test->holds_for & (left_signed ? ORDER_LESS : ORDER_GREATER);
 
-		emit_alu_constant(e, ALU_CMP, in_reg(left_signed ? RDX : RAX), 0);
-		note_jump(b, jumps, emit_jump_ahead_if(e, IF_NEGATIVE),
+		note_jump(b, jumps, emit_skip_if_negative(b, left_signed),
 			  holds ? test->if_true : test->if_false);
 	}
-	emit_alu(e, ALU_CMP, RDX, in_reg(RAX));
-	note_jump(
-		b, jumps,
-		emit_jump_ahead_if(e, condition_for(test->holds_for, left_signed && right_signed)),
-		test->if_true);
+	note_jump(b, jumps,
+		  emit_skip_if_order(b, test->holds_for & ALL_ORDERS, left_signed && right_signed),
+		  test->if_true);
 	note_jump(b, jumps, emit_jump_ahead(e), test->if_false);
 }
 
@@ -90,8 +69,7 @@ void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned 
 		emit_test(b, &jumps, probe->plan, &probe->filter->tests[i]);
 	}
 	land_jumps(b, &jumps, FILTER_REJECT);
-	emit_set_bit(&b->e, in_frame(FRAME_DROPPED), number);
-	emit_alu_constant(&b->e, ALU_SUB, in_frame(FRAME_WANTED), 1);
+	emit_drop(b, number);
 	land_jumps(b, &jumps, FILTER_ACCEPT);
 	vec_free(&jumps.open);
 }

@@ -1,0 +1,105 @@
+/*
+ * The steps that a capture is made of. capture*.c put them in order, and each architecture says how
+ * they are done. A step that may skip ahead returns what emit_land() takes.
+ */
+#pragma once
+
+#include "arch/capture.h"
+#include "arch/emitter.h"
+#include "ring/layout.h"
+
+/* Where each state begins. The cold paths lie after the final jump, and come before the commit. */
+enum mark {
+	MARK_FRAME,	/* the stack pointer has moved */
+	MARK_SAVED,	/* the registers are in the frame */
+	MARK_FLAGS,	/* and so are the flags */
+	MARK_COMMITTED, /* the hit is recorded, or is not wanted */
+	MARK_RESTORED,	/* the final jump: all is as it was */
+	MARK_DROPPED,	/* the cold code that comes after a loss has been counted */
+};
+
+/* One for each bit of a word. The reader alone applies the filters of later probes. */
+#define FILTERED_PROBES 64
+
+/* Reads below this are refused in line, since bad pointers are mostly NULL and its members. */
+#define LOWEST_ADDRESS 4096
+
+struct builder {
+	struct emitter e;
+	const struct capture_request *request;
+	struct capture_map *map;
+	uint64_t needed; /* room in the ring */
+	bool filtered;
+
+	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* skips to the current field's failure */
+	size_t fault_count;
+	size_t inert[4]; /* skips to the end, with nothing recorded */
+	size_t inert_count;
+	size_t no_ring, no_room; /* skips to the cold path */
+	uint64_t reserved;	 /* where that comes back to */
+};
+
+extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_make_room[],
+	resident_copy_string[], resident_copy_bytes[], resident_copy_stack[],
+	resident_doorbell_masked[], resident_doorbell_rung[], resident_doorbell_end[],
+	resident_ring_doorbell[], resident_transfer[], resident_transfer_returned[],
+	resident_transfer_summed[], resident_transfer_last[];
+
+static inline uint64_t offset_of_routine(const uint8_t *routine)
+{
+	return (uintptr_t)routine - (uintptr_t)resident_start;
+}
+
+static inline void set_mark(struct builder *b, enum mark mark)
+{
+	b->map->marks[mark] = (uint32_t)b->e.size;
+}
+
+void emit_record(struct builder *b, const struct capture_probe *probe);
+void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned int number);
+
+/* ---- The path of a hit ---- */
+
+/* Saves what a capture changes, and skips the rest if the monitor has died. */
+void emit_enter(struct builder *b);
+void emit_routine(struct builder *b, const uint8_t *routine);
+
+/* Finds the thread's ring, and room in it. */
+void emit_reserve(struct builder *b);
+void emit_time(struct builder *b);
+void emit_commit(struct builder *b);
+void emit_restore(struct builder *b);
+void emit_cold_paths(struct builder *b);
+
+/* ---- Values: a step works on the last that was fetched, and on one that is held ---- */
+
+bool can_capture_register(uint16_t number);
+
+/* A bad address takes one of `faults`. */
+void emit_fetch(struct builder *b, const struct fetch *fetch);
+void emit_hold(struct builder *b);
+void emit_hold_constant(struct builder *b, uint64_t value);
+void emit_hold_lesser(struct builder *b);
+size_t emit_skip_if_negative(struct builder *b, bool held);
+
+/* If the held value is in one of these orders to the last; never all of them, nor none. */
+size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed);
+
+/* ---- Filters ---- */
+
+void emit_want_all(struct builder *b);
+void emit_drop(struct builder *b, unsigned int number);
+size_t emit_skip_if_dropped(struct builder *b, unsigned int number);
+size_t emit_skip_if_all_dropped(struct builder *b);
+
+/* ---- Records ---- */
+
+/* If its size is not fixed, emit_record_end() has to follow. */
+void emit_record_start(struct builder *b, struct record header, bool has_faults, bool is_fixed);
+void emit_word(struct builder *b);
+
+/* Copies as many bytes as the held value says, at most, from where the last one points. */
+void emit_copy(struct builder *b, const uint8_t *routine);
+void emit_set_fault(struct builder *b, unsigned int bit);
+void emit_stack(struct builder *b, const struct stack_plan *plan);
+void emit_record_end(struct builder *b);
