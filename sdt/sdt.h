@@ -152,6 +152,7 @@ __attribute__((__always_inline__)) inline typename sdt_carrier_<T>::type sdt_car
 	".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n" \
 	".byte 0x0f, 0x1f, 0x40, 0x53\n"
 #define SDT_NO_RELOCATION_ "R_X86_64_NONE"
+#define SDT_PAGE_SIZE_ "4096"
 #define SDT_LOAD_(symbol) \
 	"{movzwl " symbol "(%%rip), %0|movzx %0, word ptr [rip + " symbol "]}\n"
 
@@ -167,6 +168,7 @@ __attribute__((__always_inline__)) inline typename sdt_carrier_<T>::type sdt_car
 #define SDT_ALIGN_ ""
 #define SDT_NOPS_ "nop\n"
 #define SDT_NO_RELOCATION_ "R_AARCH64_NONE"
+#define SDT_PAGE_SIZE_ "65536"
 #define SDT_LOAD_(symbol) "adrp %x0, " symbol "\nldrh %w0, [%x0, :lo12:" symbol "]\n"
 #define SDT_PLACE_(v) ".ascii \"%" v "\"\n"
 
@@ -224,7 +226,7 @@ __attribute__((__always_inline__)) inline typename sdt_carrier_<T>::type sdt_car
  */
 #define SDT_PAGE_ "sdt_semaphore_page"
 #define SDT_DEFINE_SEMAPHORE_(symbol) \
-	SDT_DEFINE_(SDT_PAGE_, ".probes", "aw", SDT_PAGE_, "4096", "2") \
+	SDT_DEFINE_(SDT_PAGE_, ".probes", "aw", SDT_PAGE_, SDT_PAGE_SIZE_, "2") \
 	SDT_DEFINE_(symbol, ".probes", "aw", symbol, "2", "2")
 
 #define SDT_IS_RAISED_(symbol) \

@@ -10,6 +10,8 @@ static const struct register_row registers[] = {
 	{.name = "lr", .number = 30, .size = 8},
 	{.name = "sp", .number = 31, .size = 8},
 	{.name = "wsp", .number = 31, .size = 4},
+	{.name = "pc", .number = 32, .size = 8},
+	{.name = "nzcv", .number = 33, .size = 1, .shift = 28},
 	{.name = "xzr", .number = FETCH_NO_REGISTER, .size = 8},
 	{.name = "wzr", .number = FETCH_NO_REGISTER, .size = 4},
 	{.name = "v", .number = 64, .size = 8, .count = 32},

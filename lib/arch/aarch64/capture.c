@@ -1,0 +1,217 @@
+/* The path of a hit, and taking a thread off it. frame.h has the conventions. */
+#include <sys/auxv.h>
+
+#include "arch/aarch64/builder.h"
+
+#define HWCAP_SCALABLE (1UL << 22)
+#define HWCAP2_STREAMING (1UL << 23)
+
+#define KEY X1	  /* until the thread has its ring */
+#define FAILED X3 /* of the exclusive store that counts a loss */
+
+bool capture_sees_thread_pointer(void)
+{
+	return true;
+}
+
+void emit_routine(struct builder *b, const uint8_t *routine)
+{
+	size_t back = emit_ahead(&b->e, OP_ADR | BACK);
+
+	emit_jump(&b->e, b->request->resident + offset_of_routine(routine));
+	emit_land(&b->e, back);
+}
+
+void emit_slow_routine(struct builder *b, const uint8_t *routine)
+{
+	uint64_t features = 0;
+
+	if (getauxval(AT_HWCAP) & HWCAP_SCALABLE && !b->request->small_stack)
+		features |= 1U << HAS_SCALABLE_VECTORS;
+	if (getauxval(AT_HWCAP2) & HWCAP2_STREAMING)
+		features |= 1U << HAS_STREAMING_MODE;
+	emit_constant(&b->e, FEATURES, features);
+	emit_routine(b, routine);
+}
+
+void emit_time(struct builder *b)
+{
+	if (b->request->use_counter)
+		emit_read_system(&b->e, X0, SYSTEM_COUNTER);
+	else
+		emit_slow_routine(b, resident_read_clock);
+	emit_store(&b->e, X0, SP, FRAME_TICKS);
+}
+
+void emit_enter(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_add_constant(e, SP, SP, -FRAME_SIZE, ZR);
+	set_mark(b, MARK_FRAME);
+	for (unsigned int i = 0; i < SAVED_REGISTERS; i += 2)
+		emit_store_pair(e, i, i + 1, SP, FRAME_SAVED + (size_t)8 * i);
+	set_mark(b, MARK_SAVED);
+	emit_read_system(e, X0, SYSTEM_FLAGS);
+	emit_store(e, X0, SP, FRAME_FLAGS);
+	set_mark(b, MARK_FLAGS);
+
+	emit_constant(e, REGION, b->request->link);
+	emit_load(e, REGION, REGION, 0);
+	b->inert[b->inert_count++] = emit_jump_ahead_if_zero(e, REGION, true);
+	emit_load_sized(e, X0, REGION, REGION_ALIVE, 4, false);
+	emit_constant(e, X2, b->request->monitor_pid);
+	emit_compare(e, X0, X2);
+	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+}
+
+/* The limit was set after an acquiring load of the tail, so the reader is done with this room. */
+void emit_reserve(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_read_system(e, KEY, SYSTEM_THREAD_POINTER);
+	emit_not(e, KEY);
+	emit_constant(e, X0, KEY_MULTIPLIER);
+	emit_multiply(e, X0, X0, KEY, ZR);
+	emit_extract(e, X0, X0, 64 - REGION_INDEX_BITS, REGION_INDEX_BITS, false);
+	emit_alu(e, ALU_ADD, X0, REGION, X0, 1);
+	emit_add_constant(e, X0, X0, REGION_INDEX & ~0xfff, X2);
+	emit_load_sized(e, X0, X0, REGION_INDEX & 0xfff, 2, false);
+	emit_extract(e, X0, X0, 0, (unsigned int)__builtin_ctz(REGION_MAX_RINGS), false);
+	emit_alu(e, ALU_ADD, RING, REGION, X0, RING_SHIFT);
+	emit_add_constant(e, RING, RING, REGION_RINGS, X2);
+	emit_load_pair(e, X0, RECORD, RING, RING_KEY);
+	emit_compare(e, X0, KEY);
+	b->no_ring = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+
+	emit_add_constant(e, X0, RECORD, (int64_t)b->needed, X2);
+	emit_load(e, X2, RING, RING_LIMIT);
+	emit_compare(e, X0, X2);
+	b->no_room = emit_jump_ahead_if(e, IF_ABOVE);
+
+	/* Whatever the target has done to the ring, the writes stay inside the region. */
+	b->reserved = emit_here(e);
+	emit_load(e, X0, RING, RING_BIAS);
+	emit_alu(e, ALU_ADD, RECORD, RECORD, X0, 0);
+	emit_constant(e, X0, b->request->region_size - b->needed);
+	emit_compare(e, RECORD, X0);
+	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
+	emit_alu(e, ALU_ADD, RECORD, RECORD, REGION, 0);
+	emit_store(e, RECORD, SP, FRAME_FIRST);
+}
+
+/* A reader that sees the new head sees the records below it. */
+void emit_commit(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_load(e, X0, SP, FRAME_FIRST);
+	emit_load(e, X1, RING, RING_HEAD);
+	emit_alu(e, ALU_SUB, X0, RECORD, X0, 0);
+	emit_alu(e, ALU_ADD, X0, X0, X1, 0);
+	emit_add_constant(e, X1, RING, RING_HEAD, ZR);
+	emit_store_release(e, X0, X1);
+}
+
+void emit_restore(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_load(e, X0, SP, FRAME_FLAGS);
+	emit_write_system(e, SYSTEM_FLAGS, X0);
+	for (unsigned int i = 0; i < SAVED_REGISTERS; i += 2)
+		emit_load_pair(e, i, i + 1, SP, FRAME_SAVED + (size_t)8 * i);
+	emit_add_constant(e, SP, SP, FRAME_SIZE, ZR);
+}
+
+/* Adds the hit's records to the counter that x0 points to. */
+static void emit_loss(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	if (b->filtered)
+		emit_load(e, X1, SP, FRAME_WANTED);
+	else
+		emit_constant(e, X1, b->request->probe_count);
+
+	uint64_t again = emit_here(e);
+
+	emit_load_exclusive(e, X2, X0);
+	emit_alu(e, ALU_ADD, X2, X2, X1, 0);
+	emit_store_exclusive(e, FAILED, X2, X0);
+	set_mark(b, MARK_DROPPED);
+	emit_relative(e, OP_CBZ | BIT_NOT_ZERO | FAILED, again);
+	emit_jump(e, e->runtime_address + b->map->marks[MARK_COMMITTED]);
+}
+
+void emit_cold_paths(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_land(e, b->no_ring);
+	emit_land(e, b->no_room);
+	emit_constant(e, X0, b->request->region_size);
+	emit_constant(e, X2, b->needed);
+	emit_store_pair(e, X0, X2, SP, FRAME_FIRST);
+	emit_store(e, KEY, SP, FRAME_TICKS);
+	emit_slow_routine(b, resident_find_ring);
+
+	size_t drop = emit_jump_ahead_if_zero(e, X0, false);
+
+	emit_load(e, RECORD, RING, RING_HEAD);
+	emit_jump(e, b->reserved);
+	emit_land(e, drop);
+	emit_loss(b);
+}
+
+/* ---- Taking a thread out ---- */
+
+uint64_t resident_leave(pid_t tid, struct registers *registers, uint64_t resident_offset,
+			const struct memory *memory)
+{
+	uint64_t frame = registers->words[X6];
+
+	if (resident_offset >= offset_of_routine(resident_vectors_framed) &&
+	    resident_offset < offset_of_routine(resident_vectors_end)) {
+		if (resident_offset >= offset_of_routine(resident_vectors_saved))
+			vectors_load_frame(tid, memory, registers_sp(registers), frame,
+					   resident_offset >=
+						   offset_of_routine(resident_first_faults_saved));
+		registers_set_sp(registers, frame);
+	}
+	return registers->words[BACK] - WORD_SIZE;
+}
+
+static bool has_passed(const uint32_t *marks, uint64_t offset, const struct registers *registers)
+{
+	if (marks[MARK_DROPPED] && offset >= marks[MARK_DROPPED])
+		return registers->words[FAILED] == 0;
+	return offset >= marks[MARK_COMMITTED] && offset <= marks[MARK_RESTORED];
+}
+
+bool capture_leave(const struct capture_map *map, uint64_t offset, struct registers *registers,
+		   const struct memory *memory, struct capture_exit *out)
+{
+	const uint32_t *marks = map->marks;
+	uint64_t frame[FRAME_SCRATCH / 8] = {0};
+	uint64_t *flags = &registers->words[DWARF_FLAGS];
+
+	*out = (struct capture_exit){.passed = has_passed(marks, offset, registers)};
+	if (offset < marks[MARK_FRAME] || offset == marks[MARK_RESTORED])
+		return true;
+	if (offset >= marks[MARK_SAVED]) {
+		size_t size = offset < marks[MARK_FLAGS] ? FRAME_FLAGS : sizeof(frame);
+
+		if (!memory->read(memory->context, registers_sp(registers), frame, size))
+			return false;
+		memcpy(registers->words, frame, SAVED_REGISTERS * sizeof(*frame));
+	}
+	if (offset >= marks[MARK_FLAGS]) {
+		*flags = (*flags & ~FLAGS_NZCV) | (frame[FRAME_FLAGS / 8] & FLAGS_NZCV);
+		out->signal_mask = frame[FRAME_TICKS / 8];
+	}
+	registers_set_sp(registers, registers_sp(registers) + FRAME_SIZE);
+	registers->words[WORD_CALL] = UINT64_MAX;
+	return true;
+}

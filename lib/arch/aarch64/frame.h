@@ -1,0 +1,42 @@
+/*
+ * What a capture and the resident routines agree on. Routines return through x11, and the stack
+ * pointer stays put between a capture's first and last steps, except around a system call. So the
+ * monitor can always find the frame and the capture.
+ *
+ *	x9	where the next word of the record goes
+ *	x10	the thread's ring
+ *	x11	where a routine returns to
+ *	x12	for a routine that may make a system call: the HAS_ bits
+ *	x13	the region
+ *	x0 to x8 are scratch
+ */
+#pragma once
+
+#define SAVED_REGISTERS 14
+
+#define FRAME_SAVED 0
+#define FRAME_FLAGS 112
+#define FRAME_FIRST 120	  /* the hit's first record; before that, the size of the region */
+#define FRAME_RECORD 128  /* the current record; before that, the room that the hit needs */
+#define FRAME_TICKS 136	  /* or the thread's key, or its own signal mask */
+#define FRAME_SCRATCH 144 /* two words */
+#define FRAME_DROPPED 160 /* a bit for each probe whose filter has dropped the hit */
+#define FRAME_WANTED 168  /* how many have not */
+#define RED_ZONE 128	  /* the standard has none, but Go keeps a word there */
+#define FRAME_SIZE (176 + RED_ZONE)
+
+/* Numbers of bits. */
+#define HAS_SCALABLE_VECTORS 0
+#define HAS_STREAMING_MODE 1
+
+/* Scalable registers are kept below the frame during a system call. In lengths of a vector: */
+#define VECTOR_FRAME_VECTORS 3 /* after the predicates */
+#define VECTOR_FRAME_SIZE (VECTOR_FRAME_VECTORS + 32)
+
+/* The routine that finishes a transfer has a frame of its own. */
+#define TRANSFER_DONE 0
+#define TRANSFER_BUFFER 8
+#define TRANSFER_LENGTH 16
+#define TRANSFER_RETURN 24
+#define TRANSFER_FD 32
+#define TRANSFER_SIZE (48 + RED_ZONE)
