@@ -6,6 +6,7 @@
 	.type one_\@, @function
 one_\@:
 	.cfi_startproc
+#if defined(__x86_64__)
 	sub $24, %rsp
 	.cfi_adjust_cfa_offset 24
 	mov %rdi, 8(%rsp)
@@ -13,6 +14,15 @@ one_\@:
 	add $1, %rax
 	add $24, %rsp
 	.cfi_adjust_cfa_offset -24
+#elif defined(__aarch64__)
+	sub sp, sp, 16
+	.cfi_adjust_cfa_offset 16
+	str x0, [sp, 8]
+	ldr x0, [sp, 8]
+	add x0, x0, 1
+	add sp, sp, 16
+	.cfi_adjust_cfa_offset -16
+#endif
 	ret
 	.cfi_endproc
 	.size one_\@, . - one_\@

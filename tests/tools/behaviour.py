@@ -8,7 +8,6 @@ import functools
 import itertools
 import json
 import os
-import platform
 import re
 import signal
 import subprocess
@@ -29,7 +28,7 @@ WORKLOADS = harness.SOURCE / "tests" / "workloads"
 
 OWN_FAILURE = 125
 
-x86_64_only = unittest.skipUnless(platform.machine() == "x86_64", "its target is x86-64 assembly")
+x86_64_only = unittest.skipUnless(harness.MACHINE == "x86_64", "only x86-64 has this")
 
 
 def only(*backends):
@@ -91,6 +90,12 @@ class Trace:
     stderr = property(lambda self: self.process.stderr)
     summary = property(lambda self: self.records[-1])
     sites = property(lambda self: self.summary["sites"])
+
+    @property
+    def refusals(self):
+        """The reason for each site that is named as refused, by link address. -v names all."""
+        return {int(address, 16): reason for address, reason
+                in re.findall(r" at (0x\w+) .*[:,] refused: (.*)", self.stderr)}
 
     def of(self, kind):
         return [record for record in self.records if record["type"] == kind]

@@ -24,10 +24,10 @@ def symbols(path):
 
 @functools.cache
 def instructions(path):
-    """Those inside a function whose symbol has a size, by address."""
+    """Those inside a function whose symbol has a size, by address. Literal pools are left out."""
     listing = binutils("objdump", "-d", "--no-show-raw-insn", path)
     texts = {int(address, 16): text
-             for address, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.MULTILINE)}
+             for address, text in re.findall(r"^ +(\w+):\t([^.].*)", listing, re.MULTILINE)}
     return {address: Instruction(address, name, address - start, texts[address])
             for name, (start, size) in symbols(path).items()
             for address in range(start, start + size) if address in texts}
@@ -35,3 +35,14 @@ def instructions(path):
 
 def function(path, name):
     return [one for one in instructions(path).values() if one.function == name]
+
+
+def exclusive(path):
+    """The addresses after each load-exclusive of aarch64, up to and including its store."""
+    inside, is_open = set(), False
+    for address, one in sorted(instructions(path).items()):
+        if is_open:
+            inside.add(address)
+        if re.match(r"(lda?|stl?)x[rp]", one.text):
+            is_open = one.text.startswith("ld")
+    return inside

@@ -5,8 +5,12 @@ import subprocess
 from pathlib import Path
 
 import harness
+import machine
 
 DATA = harness.SOURCE / "tests" / "data"
+
+# The first argument of a function as a compiler names it, and a double in a vector register.
+FIRST_INT, A_DOUBLE = machine.pick(x86_64=("-4@%edi", "8f@%xmm0"), aarch64=("-4@x0", "8f@v0"))
 
 NOTE = re.compile(r"Provider: (.*)\n\s*Name: (.*)\n\s*Location: (\w+), Base: \w+, "
                   r"Semaphore: (\w+)\n\s*Arguments: ?(.*)")
@@ -49,6 +53,11 @@ def program(*flags, cc="gcc"):
 def library(provider="plugin", *flags):
     return harness.build(DATA / "listed.c", name=f"lib{provider}.so",
                          flags=["-shared", "-fPIC", f"-DPROVIDER={provider}", *flags])
+
+
+def global_int(symbol):
+    """The operand that reads one."""
+    return machine.pick(x86_64=f"4@{symbol}(%rip)", aarch64=f"4@[x0,:lo12:{symbol}]")
 
 
 def note(name, arguments="", site="990b", semaphore="0", word=".quad", base="0", flags=""):

@@ -4,9 +4,11 @@ import os
 import signal
 from pathlib import Path
 
+import disassembly
 import harness
+import machine
 import procfs
-from behaviour import Behaviour, each, only, x86_64_only
+from behaviour import Behaviour, each, only
 
 SKIPPED = 77
 monitored = only("ptrace", "jump")
@@ -150,9 +152,8 @@ class Awkward(Behaviour):
         self.assertEqual(target.wait(), 0)
 
     @monitored
-    @x86_64_only
     def test_a_32_bit_descendant_can_fork(self):
-        program = harness.build("x86_64/fork32.S", flags=["-m32", "-nostdlib", "-static"])
+        program = machine.build_32_bit("fork32.S")
         try:
             self.call([program], 7)
         except OSError:
@@ -161,11 +162,15 @@ class Awkward(Behaviour):
         self.assertEqual(len(trace.of("fork")), 1)
 
     @monitored
-    @x86_64_only
     def test_a_restartable_sequence_stays_where_it_is(self):
-        trace = self.trace(["-v", "uprobe:bump+*"], [harness.build("x86_64/sequence.S")])
-        self.assertEqual([hit["probe"] for hit in trace.hits], ["uprobe:bump+0", "uprobe:bump+11"])
-        self.assertEqual((trace.sites["refused"], trace.sites["jump"]), (3, 0))
+        program = harness.build(machine.own("sequence.S"))
+        trace = self.trace(["-v", "uprobe:bump+*"], [program])
+        first, *inside, last = disassembly.function(program, "bump")
+        self.assertEqual([hit["probe"] for hit in trace.hits],
+                         [f"uprobe:bump+{one.offset}" for one in (first, last)])
+        self.assertEqual(sorted(trace.refusals), [one.address for one in inside])
+        if harness.MACHINE == "x86_64":  # where a jump would cover some of it
+            self.assertEqual(trace.sites["jump"], 0)
         self.assertIn("restartable sequence", trace.stderr)
 
     @each({"pie": [], "fixed": ["-fno-pie", "-no-pie"], "stripped": ["-rdynamic", "-s"]})

@@ -4,10 +4,9 @@ import json
 import sys
 
 import harness
-from behaviour import MONITORED, x86_64_only
+from behaviour import MONITORED
 
 
-@x86_64_only
 class Arming(harness.Case):
     def test_a_short_run(self):
         result = self.call([sys.executable, harness.SOURCE / "tests/bench/arming.py", "--json",

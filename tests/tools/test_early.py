@@ -6,8 +6,9 @@ import struct
 
 import elf
 import harness
+import machine
 import puppet
-from behaviour import EVERY, MONITORED, USUAL, Behaviour, each, only, x86_64_only
+from behaviour import EVERY, MONITORED, USUAL, Behaviour, each, only
 
 STAGES = ["resolver", "preinit", "constructor", "main"]
 EARLY = "test:early(stage=str(arg0))"
@@ -62,21 +63,22 @@ def add_markers(path, addresses):
     elf.binutils("objcopy", f"--add-section=.note.stapsdt={section}", path)
 
 
-@x86_64_only
 class Loader(Behaviour):
     backends = EVERY
 
     executed_nops = None
 
     def test_first_instruction_of_a_static_program(self):
-        program = harness.build("x86_64/bare.S", flags=["-nostdlib", "-static"])
+        program = harness.build(machine.own("bare.S"), flags=["-nostdlib", "-static"])
         trace = self.trace(["test:bare"], [program, "a", "b"], status=1)
         self.assertEqual(trace.rows(), [(3,)])
         self.assert_native(trace, 1)
 
     def test_first_instruction_of_an_interpreter(self):
-        loader = harness.build("x86_64/loader.S", flags=["-nostdlib", "-shared", "-Wl,-e,_start"])
-        program = harness.build("x86_64/bare.S", flags=["-nostdlib", "-pie", f"-Wl,-I,{loader}"])
+        loader = harness.build(machine.own("loader.S"),
+                               flags=["-nostdlib", "-shared", "-Wl,-e,_start"])
+        program = harness.build(machine.own("bare.S"),
+                                flags=["-nostdlib", "-pie", f"-Wl,-I,{loader}"])
         trace = self.trace(["test:*"], [program, "a"], status=1)
         self.assertEqual([(hit["probe"], hit["file"], hit["args"]) for hit in trace.hits],
                          [("test:loader", str(loader), {"arg0": 2}),
@@ -93,11 +95,11 @@ class Loader(Behaviour):
         """Markers on the nops that a copy of ld.so executes anyway, against a single-step count."""
         loader, program = self.program_with_private_loader()
         if Loader.executed_nops is None:
-            steps = self.call([harness.build("x86_64/count_nops.c"), program])
+            steps = self.call([harness.build("assembly/count_nops.c"), program])
             Loader.executed_nops = list(map(int, steps.stdout.split()))
             add_markers(loader, set(Loader.executed_nops))
         if not Loader.executed_nops:
-            self.skipTest("this loader executes no one-byte nop")
+            self.skipTest("this loader executes no nop that could be a marker")
         trace = self.trace(["test:nop_*", EARLY], [program])
         self.assertEqual(trace.values("stage", probe="test:early"), STAGES)
         # The single-stepping ends at the entry point, just before the program's constructors.

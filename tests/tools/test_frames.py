@@ -5,21 +5,25 @@ import signal
 
 import disassembly
 import harness
+import machine
 import procfs
-from behaviour import EVERY, each, only, x86_64_only
+from behaviour import EVERY, each, only
 from calls import CallBehaviour, both, journal
 
 CLOCK_ERROR = 10_000  # nanoseconds, in the time of one event
 
-BUILDS = {"gcc_O0": ("gcc", "-O0"), "gcc_O2": ("gcc", "-O2"), "clang_O2": ("clang", "-O2")}
+BUILDS = {"gcc_O0": ("gcc", "-O0"), "gcc_O2": ("gcc", "-O2"), "clang_O2": ("clang", "-O2"),
+          "gcc_protected": ("gcc", machine.PROTECTED)}
+
+JUMP = machine.pick(x86_64=r"jmp", aarch64=r"\bb\t")
 
 
 def frames(cc="gcc", *flags):
     return harness.build("calls/frames.c", cc=cc, flags=["-pthread", *flags])
 
 
-def unwinding(cc, level):
-    return harness.build("calls/unwinding.cc", cc=cc, flags=[level, "-lstdc++"])
+def unwinding(cc, flag):
+    return harness.build("calls/unwinding.cc", cc=cc, flags=[flag, "-lstdc++"])
 
 
 class Frames(CallBehaviour):
@@ -38,16 +42,15 @@ class Frames(CallBehaviour):
     def test_recursion(self, build):
         self.assertIs(self.check(frames(*build), "recursion").summary["lost_exact"], False)
 
-    @x86_64_only
     @each({"symbols": [], "stripped": ["-s"]})
     def test_a_cold_part(self, flags):
-        self.assert_has(frames("gcc", "-rdynamic"), "traced_split.cold", r"ret|jmp")
-        self.check(frames("gcc", "-rdynamic", *flags), "cold")
+        split = ["gcc", "-rdynamic", "-freorder-blocks-and-partition"]
+        self.assert_has(frames(*split), "traced_split.cold", rf"ret|{JUMP}")
+        self.check(frames(*split, *flags), "cold")
 
-    @x86_64_only
     def test_the_duration_spans_a_tail_call(self):
         program = frames("gcc", "-O2")
-        self.assert_has(program, "traced_first_half", r"jmp.*<second_half>")
+        self.assert_has(program, "traced_first_half", rf"{JUMP}.*<second_half>")
         trace = self.trace([f"uretprobe:{program}:traced_first_half"], [program, "timed"])
         value, inside, outside = map(int, trace.stdout.split())
         self.assertEqual(trace.values("retval"), [value])
@@ -62,11 +65,10 @@ class Frames(CallBehaviour):
     def test_longjmp(self, build):
         self.check(unwinding(*build), "nested", "longjmp")
 
-    @x86_64_only
     @each(["throw", "longjmp"])
     def test_the_tail_target_called_directly_after_a(self, how):
         program = unwinding("gcc", "-O2")
-        self.assert_has(program, "traced_tail_caller", r"jmp.*<tail_target>")
+        self.assert_has(program, "traced_tail_caller", rf"{JUMP}.*<tail_target>")
         self.check(program, "tail", how)
 
     def test_coroutines(self):

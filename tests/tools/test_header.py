@@ -1,7 +1,6 @@
 """Markers of <sdt/sdt.h>, however they are compiled and linked."""
 
 import itertools
-import platform
 import re
 import subprocess
 import sys
@@ -37,7 +36,7 @@ def toolchains():
     matrix["clang_lld_thin_lto"] = ("clang", "lld", "", ["-fuse-ld=lld", "-flto=thin", *COLLECT])
     matrix["gcc_lto_partitions"] = ("gcc", "bfd", "", ["-flto=1", "-flto-partition=max"])
     matrix["gcc_static"] = ("gcc", "bfd", "", ["-static", "-Os"])
-    if platform.machine() == "x86_64":
+    if harness.MACHINE == "x86_64":
         matrix |= {f"{cc}_intel": (cc, "bfd", "", ["-masm=intel"]) for cc in ("gcc", "clang")}
     return matrix
 

@@ -4,17 +4,21 @@ as many hits as single-stepping counts.
 
 import random
 import re
-from pathlib import Path
 
 import disassembly
 import harness
-from behaviour import EVERY, MONITORED, OWN_FAILURE, Behaviour, each, only, x86_64_only
+import machine
+from behaviour import EVERY, MONITORED, OWN_FAILURE, Behaviour, each, only
 from calls import lossless
+from machine import pick
+
+# Under emulation, signals at the usual pace would leave no time for the work.
+PACE = ["-DPAUSE_NS=300000"] if harness.EMULATED else []
 
 
 def program(*sources, flags=(), cc="gcc"):
     """work() alone: main() and the timer's handler are in a library, which is not probed."""
-    driver = harness.build("rounds/driver.c", flags=["-shared", "-fPIC", "-pthread"],
+    driver = harness.build("rounds/driver.c", flags=["-shared", "-fPIC", "-pthread", *PACE],
                            name="libdriver.so")
     return harness.build(*sources, flags=[*flags, driver], cc=cc)
 
@@ -24,46 +28,62 @@ def compiled(cc, *flags):
                            flags=[*flags, "-lstdc++"])
 
 
-def written(*groups):
-    return lambda: program("x86_64/forms.c", "x86_64/forms.S",
-                           flags=[f"-DGROUPS={','.join(groups)}"])
+def written(*groups, needs=(), flags=()):
+    def build():
+        machine.need(*needs)
+        return program("assembly/forms.c", machine.own("forms.S"),
+                       flags=[f"-DGROUPS={','.join(groups)}", *flags])
+
+    return build
 
 
 FIXED = ("-fno-pie", "-no-pie")
 
 PROGRAMS = {
     "gcc_O0": compiled("gcc", "-O0"),
-    "gcc_O2": compiled("gcc", "-fcf-protection"),
+    "gcc_O2": compiled("gcc", machine.PROTECTED),
     "gcc_O2_fixed": compiled("gcc", *FIXED),
     "clang_O0_fixed": compiled("clang", "-O0", *FIXED),
     "clang_O2": compiled("clang"),
     "zlib": lambda: program("rounds/squeeze.c", flags=["-l:libz.a"]),
-    "operands": written("rip_forms", "string_forms", "locked_forms", "sse_forms", "x87_forms"),
     "branches": written("branch_forms", "call_forms"),
     "flags": written("flag_forms", "system_forms"),
-    "avx": written("avx_forms"),
     "faults": written("skipped_faults", "retried_faults"),
-}
+} | pick(
+    x86_64={
+        "operands": written("rip_forms", "string_forms", "locked_forms", "sse_forms", "x87_forms"),
+        "avx": written("avx_forms", needs=["avx2", "bmi2"]),
+    },
+    aarch64={
+        "operands": written("address_forms", "literal_forms", "memory_forms", "live_forms",
+                            "vector_forms", "exclusive_forms"),
+        "atomics": written("atomic_forms", needs=["atomics", "lrcpc"]),
+        "sve": written("sve_forms", needs=["sve"]),
+        "signed": written("signed_forms", needs=["paca"]),
+        "guarded": written("landing_forms", "branch_forms", "call_forms", "signed_forms",
+                           needs=["bti", "paca"], flags=machine.BTI_GUARDED),
+    })
 
 # Where each hit is a trap, zlib in three threads takes seconds.
 SMALL = [name for name in PROGRAMS if name != "zlib"]
 
 # What a backend may refuse, as objdump prints it. A kernel steps what it cannot emulate.
-MONITOR_REFUSES = r"int3|call +\*-0x8\(%rsp\)"
-KERNEL_REFUSES = r"^(lock|[cd]s|notrack|data16|rep\w*|int3|hlt|pushf|syscall|v\w+)\b|,pt "
+MONITOR_REFUSES = pick(x86_64=r"int3|call +\*-0x8\(%rsp\)", aarch64=r"^brk|^blra\w+\t.*x30")
+KERNEL_REFUSES = pick(
+    x86_64=r"^(lock|[cd]s|notrack|data16|rep\w*|int3|hlt|pushf|syscall|v\w+)\b|,pt ",
+    aarch64=r"^(lda?x[rp]\w?|casp\w*|svc|brk|msr|bl?ra[ab]z?|reta[ab]|yield|sev|csdb)\b"
+            r"|^blr\tx30|^(ldr|ldrsw|prfm)\t\w+, \w+ <")
 
 _steps = {}
 
 
-@x86_64_only
 class Instructions(Behaviour):
     def prepare(self, name):
-        if name == "avx" and not {"avx2", "bmi2"} <= set(Path("/proc/cpuinfo").read_text().split()):
-            self.skipTest("the processor lacks AVX2 or BMI2")
         self.program = PROGRAMS[name]()
         self.code = disassembly.instructions(self.program)
+        self.exclusive = disassembly.exclusive(self.program)
         if name not in _steps:
-            stepped = self.call([harness.build("x86_64/count_steps.c"), self.program, "once"])
+            stepped = self.call([harness.build("assembly/count_steps.c"), self.program, "once"])
             _steps[name] = {int(address): int(count) for address, count
                             in re.findall(r"^step (\d+) (\d+)", stepped.stdout, re.MULTILINE)}
         self.steps = _steps[name]
@@ -80,26 +100,28 @@ class Instructions(Behaviour):
         counts = [(self.address_of(row["probe"]), row["args"]["pc"], row["count"])
                   for row in trace.of("count")]
         biases = {pc - address for address, pc, _ in counts if address}
-        self.assertEqual(len(biases), 1, "%rip is the instruction that the name stands for")
+        self.assertEqual(len(biases), 1, "the pc is the instruction that the name stands for")
         bias = biases.pop()
         return {pc - bias: count for _, pc, count in counts}
 
     def refused(self, trace):
         """Their addresses. Each is named, and is of a kind that the backend cannot run."""
-        named = re.findall(r" at (0x\w+) .*[:,] refused: ", trace.stderr)
-        addresses = {int(address, 16) for address in named}
+        addresses = set(trace.refusals)
         self.assertEqual(len(addresses), trace.sites["refused"])
         excuse = KERNEL_REFUSES if self.in_kernel else MONITOR_REFUSES
-        for address in addresses & set(self.code):
-            self.assertRegex(self.code[address].text, excuse, hex(address))
+        for address in addresses & set(self.code) - self.exclusive:
+            self.assertRegex(self.code[address].text, excuse, trace.refusals[address])
         return addresses
 
     def check(self, places, addresses, scenario):
-        probes = [f"uprobe:{self.program}:{place}(pc=%rip)" for place in places]
+        probes = [f"uprobe:{self.program}:{place}(pc={machine.PC})" for place in places]
         trace = self.trace(["-v", "--count", *lossless(self.backend), *probes],
                            [self.program, scenario])
         result, rounds = re.fullmatch(r"result (\w+) rounds (\d+)\n", trace.stdout).groups()
         self.assertEqual(f"result {result} rounds 1\n", self.call([self.program, "once"]).stdout)
+
+        for address in self.exclusive & set(addresses):
+            self.assertIn("exclusive", trace.refusals.get(address, ""), self.code[address])
 
         hits = self.hits_by_address(trace)
         wrong = []
@@ -114,6 +136,7 @@ class Instructions(Behaviour):
         self.assertEqual([self.code[at] for at in (sites & set(self.code)) ^ set(addresses)], [])
         return trace
 
+    @only(*EVERY)
     @each(list(PROGRAMS))
     def test_every_one(self, name):
         self.prepare(name)
@@ -135,54 +158,72 @@ class Instructions(Behaviour):
         """A jump then displaces neighbours that have no probe."""
         self.prepare(name)
         ran = [address for address, one in sorted(self.code.items())
-               if address in self.steps and not re.search(MONITOR_REFUSES, one.text)]
+               if address in self.steps.keys() - self.exclusive
+               and not re.search(MONITOR_REFUSES, one.text)]
         chosen = random.Random(name).sample(ran, len(ran) // 6)
         trace = self.check(map(hex, chosen), chosen, "storm")
         if self.backend == "jump":
             self.assertGreater(trace.sites["jump"], trace.sites["breakpoint"])
 
 
-@x86_64_only
 class Offsets(Behaviour):
     backends = EVERY
 
-    GENERAL = "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15".split()
+    GENERAL = pick(
+        x86_64="%rax %rcx %rdx %rbx %rsp %rbp %rsi %rdi".split() + [f"%r{n}" for n in range(8, 16)],
+        aarch64=[*(f"%x{n}" for n in range(31)), "%sp"])
+
+    # field: (its register, the lowest bit, how many bits)
+    PARTS = pick(
+        x86_64={"%eax": ("%rax", 0, 32), "%bx": ("%rbx", 0, 16), "%ch": ("%rcx", 8, 8),
+                "%sil": ("%rsi", 0, 8), "i8(%r9b)": ("%r9", 0, 8)},
+        aarch64={"%w0": ("%x0", 0, 32), "u16(%x16)": ("%x16", 0, 16), "%wsp": ("%sp", 0, 32),
+                 "%fp": ("%x29", 0, 64), "%lr": ("%x30", 0, 64), "i8(%w9)": ("%x9", 0, 8)})
 
     def setUp(self):
         super().setUp()
-        self.program = harness.build("x86_64/registers.c", "x86_64/registers.S")
+        self.program = harness.build("assembly/registers.c", machine.own("registers.S"))
         self.address = disassembly.symbols(self.program)["filled"][0]
         self.offset = disassembly.instructions(self.program)[self.address].offset
 
     def read(self, place, fields):
         """The trace, and the registers at each pass as the target has them."""
         trace = self.trace([f"uprobe:{self.program}:{place}({', '.join(fields)})"], [self.program])
-        names = [*self.GENERAL, "rip", "rflags", "xmm3"]
+        names = [*self.GENERAL, machine.PC, machine.FLAGS, machine.vector(3)]
         passes = [dict(zip(names, map(int, line.split()))) for line in trace.stdout.splitlines()]
         self.assertEqual(len(passes), 2)
         return trace, passes
 
     def test_whole_registers(self):
-        names = [*self.GENERAL, "rip"]
-        trace, passes = self.read(f"fill_registers+{self.offset:#x}", [f"%{n}" for n in names])
-        self.assertEqual(trace.rows(probe=f"uprobe:fill_registers+{self.offset}"),
-                         [tuple(held[name] for name in names) for held in passes])
-        self.assert_native(trace, 1)
+        """Half of them at a time, as a probe has at most 32 fields."""
+        for names in (self.GENERAL[::2], [*self.GENERAL[1::2], machine.PC]):
+            trace, passes = self.read(f"fill_registers+{self.offset:#x}", names)
+            self.assertEqual(trace.rows(probe=f"uprobe:fill_registers+{self.offset}"),
+                             [tuple(held[name] for name in names) for held in passes])
+            self.assert_native(trace, 1)
 
     def test_parts_of_registers_at_an_address(self):
-        trace, passes = self.read(hex(self.address), ["%eax", "%bx", "%ch", "%sil", "i8(%r9b)"])
+        def part(held, field):
+            register, lowest, bits = self.PARTS[field]
+            half = 2**(bits - 1) if field.startswith("i") else 0
+            return ((held[register] >> lowest) + half) % 2**bits - half
+
+        trace, passes = self.read(hex(self.address), self.PARTS)
         self.assertEqual(trace.rows(probe=f"uprobe:{self.address:#x}"),
-                         [(r["rax"] % 2**32, r["rbx"] % 2**16, r["rcx"] // 256 % 256,
-                           r["rsi"] % 256, (r["r9"] + 128) % 256 - 128) for r in passes])
+                         [tuple(part(held, field) for field in self.PARTS) for held in passes])
 
     def test_flags(self):
-        trace, passes = self.read(hex(self.address), ["%rflags"])
-        self.assertEqual(trace.values("%rflags"), [held["rflags"] for held in passes])
+        """The samples of perf have none on aarch64."""
+        is_missing = (harness.MACHINE, self.backend) == ("aarch64", "perf")
+        trace, passes = self.read(hex(self.address), [machine.FLAGS])
+        self.assertEqual(trace.values(machine.FLAGS),
+                         [None if is_missing else held[machine.FLAGS] for held in passes])
 
     def test_a_vector_register_is_right_or_unavailable(self):
-        trace, passes = self.read(hex(self.address), ["%xmm3"])
-        self.assertEqual(trace.values("%xmm3"),
-                         [None if self.in_kernel else r["xmm3"] for r in passes])
+        name = machine.vector(3)
+        trace, passes = self.read(hex(self.address), [name])
+        self.assertEqual(trace.values(name),
+                         [None if self.in_kernel else held[name] for held in passes])
 
     @each(["offset", "address"])
     def test_the_inside_of_an_instruction_is_refused_by(self, kind):

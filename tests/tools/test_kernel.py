@@ -3,15 +3,16 @@
 import contextlib
 import ctypes
 import os
-import platform
 import re
 import signal
 import struct
 import subprocess
 from pathlib import Path
 
+import disassembly
 import elf
 import harness
+import machine
 import markers
 import procfs
 import puppet as puppets
@@ -21,7 +22,7 @@ from puppet import GUARDED, PuppetBehaviour
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 PTRACE_SEIZE = 0x4206
-PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+PERF_EVENT_OPEN = machine.pick(x86_64=298, aarch64=241)
 MOUNT_TRACEFS = ["unshare", "-m", "sh", "-ec",
                  'mountpoint -q "$0" || mount -t tracefs none "$0"; exec "$@"',
                  "/sys/kernel/tracing"]
@@ -247,13 +248,17 @@ class Kernel(PuppetBehaviour):
         self.assertFalse(self.detach(tracer).summary["lost_exact"])
 
     @only("tracefs")
-    @x86_64_only
     def test_no_instruction_is_refused_in_silence(self):
-        program = harness.build("x86_64/awkward.S", flags=[f"-I{harness.TARGETS}/x86_64"])
-        trace = self.trace([f"uprobe:{program}:awkward+*"], [program])
-        self.assertEqual((len(trace.hits), trace.sites["uprobe"], trace.sites["refused"]), (4, 4, 6))
-        self.assertEqual(re.findall(r"refused: .*(prefix|vector)", trace.stderr),
-                         ["prefix"] * 3 + ["vector"] * 2)
+        hits, taken, reasons = machine.pick(
+            x86_64=(4, 4, ["prefix"] * 3 + ["vector"] * 2 + [""]),
+            aarch64=(4, 4, [""] * 14))
+        program = harness.build(machine.own("awkward.S"))
+        trace = self.trace(["-v", f"uprobe:{program}:awkward+*"], [program])
+        self.assertEqual((len(trace.hits), trace.sites["uprobe"], trace.sites["refused"]),
+                         (hits, taken, len(reasons)), trace.stderr)
+        self.assertEqual(taken + len(reasons), len(disassembly.function(program, "awkward")))
+        for (_, reason), wanted in zip(sorted(trace.refusals.items()), reasons, strict=True):
+            self.assertIn(wanted, reason)
 
     @only("tracefs")
     @x86_64_only
@@ -281,8 +286,8 @@ class Kernel(PuppetBehaviour):
     @only("perf")
     def test_fields_come_from_registers_and_the_stack(self):
         program = harness.build("values.c")
-        [hit] = self.trace(["test:record(n=hex(arg1), top=*%rsp, far=*arg1, low=*(%rsp - 8))"],
-                           [program, "record"]).hits
+        [hit] = self.trace([f"test:record(n=hex(arg1), top=*{machine.SP}, far=*arg1, "
+                            f"low=*({machine.SP} - 8))"], [program, "record"]).hits
         self.assertEqual(hit["args"]["n"], "0x1234567890abcdef")
         self.assertIsInstance(hit["args"]["top"], int)
         self.assertEqual(hit["errors"].keys(), {"far", "low"})
@@ -432,9 +437,8 @@ class Auto(harness.Case):
     def test_jump_for_lossless(self):
         self.assertEqual(self.fire("--lossless", GUARDED), ("jump", 3))
 
-    @x86_64_only
     def test_jump_for_a_field_that_tracefs_cannot_fetch(self):
-        self.assertEqual(self.fire(f"{GUARDED}(%xmm0)"), ("jump", 3))
+        self.assertEqual(self.fire(f"{GUARDED}({machine.vector(0)})"), ("jump", 3))
 
     def test_jump_for_a_semaphore_that_takes_ptrace(self):
         self.assertEqual(self.fire(GUARDED, flags=AWKWARD["lld"]), ("jump", 3))

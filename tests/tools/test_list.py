@@ -19,9 +19,10 @@ class Output(listing.Case):
 
     def test_a_row_sums_up_sites_that_differ(self):
         source = self.dir / "sites.s"
-        source.write_text("990: nop" + listing.note("many", "-4@%eax 8f@%xmm0")
-                          + "990: nop" + listing.note("many", "8@nowhere(%rip)")
-                          + "990: ret" + listing.note("many", "-4@%eax 8f@%xmm0"))
+        usual = f"{listing.FIRST_INT} {listing.A_DOUBLE}"
+        source.write_text("990: nop" + listing.note("many", usual)
+                          + "990: nop" + listing.note("many", listing.global_int("nowhere"))
+                          + "990: ret" + listing.note("many", usual))
         text = self.list(harness.build(source, flags=["-shared", "-nostdlib"])).stdout
         self.assertIn(": 1 marker, 3 sites\n", text)
         self.assertRegex(text, r"test:many +3  no +i32 \(unreadable\), f64  "
@@ -33,7 +34,7 @@ class Output(listing.Case):
         self.assertIn(f"program:raised\n  site {site['address']:#x} in fire at "
                       f"{listing.DATA}/listed.c:{site['line']}\n"
                       f"    semaphore  {site['semaphore']:#x}\n"
-                      "    arg0       i32  -4@%edi\n", self.list("-v", path).stdout)
+                      f"    arg0       i32  {listing.FIRST_INT}\n", self.list("-v", path).stdout)
 
     def test_json_keys(self):
         path = listing.program()
@@ -43,7 +44,7 @@ class Output(listing.Case):
             "file": str(path), "provider": "program", "name": "raised", "function": "fire",
             "address": address, "offset": listing.offset_by_sections(sections, address),
             "semaphore": semaphore, "semaphore_offset": sections[".probes"][2],
-            "args": [{"text": "-4@%edi", "size": 4, "type": "signed", "readable": True}]})
+            "args": [{"text": listing.FIRST_INT, "size": 4, "type": "signed", "readable": True}]})
 
     def test_names_cannot_steer_a_terminal_or_break_json(self):
         source = self.dir / "hostile.s"

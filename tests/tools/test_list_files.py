@@ -173,7 +173,7 @@ class Notes(listing.Case):
 
     def test_notes_in_a_segment_need_no_section_headers(self):
         path = self.assemble(".globl _start\n_start:\n990: nop"
-                             + note("loaded", "8@%rdi", flags="a"), flags=["-static"])
+                             + note("loaded", listing.FIRST_INT, flags="a"), flags=["-static"])
         expected = self.assert_agrees_with_readelf(path)
         data = bytearray(path.read_bytes())
         struct.pack_into("<Q", data, 40, 0)

@@ -1,12 +1,13 @@
 """A target that cannot be traced gets one clear sentence, and is left as it was."""
 
 import harness
+import machine
 import procfs
 import puppet as puppets
-from behaviour import MONITORED, OWN_FAILURE, only, x86_64_only
+from behaviour import MONITORED, OWN_FAILURE, only
 from puppet import GUARDED, PuppetBehaviour
 
-WRONG_KIND = "32-bit|i386|not an x86-64 program"
+WRONG_KIND = "32-bit|i386|not an (x86-64|aarch64|arm64) program"
 
 
 class Refusals(PuppetBehaviour):
@@ -45,30 +46,27 @@ class Refusals(PuppetBehaviour):
         self.assertRegex(self.refusal(GUARDED, "-p", puppet.pid), "dumpable")
         self.assert_ends_well(puppet)
 
-    def i386(self):
-        program = harness.build("x86_64/i386.S", flags=["-m32", "-nostdlib", "-static"])
+    def narrow(self):
+        program = machine.build_32_bit("marker32.S")
         try:
             self.call([program])
         except OSError:
             self.skipTest("this kernel runs no 32-bit programs")
         return program
 
-    @x86_64_only
     def test_a_32_bit_command(self):
-        self.assertRegex(self.refusal("test:tick", "--", self.i386()), WRONG_KIND)
+        self.assertRegex(self.refusal("test:tick", "--", self.narrow()), WRONG_KIND)
 
-    @x86_64_only
     def test_a_32_bit_process(self):
-        target = self.start([self.i386()])
+        target = self.start([self.narrow()])
         target.out.expect("ready")
         self.assertRegex(self.refusal("test:tick", "-p", target.pid), WRONG_KIND)
         target.close_input()
         self.assertEqual(target.wait(), 0)
 
     @only(*MONITORED)
-    @x86_64_only
     def test_a_32_bit_child_runs_on_with_a_warning(self):
-        trace = self.trace([GUARDED], ["sh", "-ec", '"$0"; "$1" "fire 2"', self.i386(),
+        trace = self.trace([GUARDED], ["sh", "-ec", '"$0"; "$1" "fire 2"', self.narrow(),
                                        puppets.program()])
         self.assertEqual(trace.values(), [0, 1])
         self.assertRegex(trace.stderr + str(trace.of("warning")), WRONG_KIND)

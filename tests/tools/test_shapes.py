@@ -3,12 +3,22 @@
 import fnmatch
 
 import harness
-from behaviour import EVERY, each, only, x86_64_only
+import machine
+from behaviour import EVERY, each, only
 from calls import CallBehaviour, Step, both
+from machine import pick
 
-BUILDS = {"symbols": ["-rdynamic"], "stripped": ["-rdynamic", "-s"]}
+BUILDS = {"symbols": ["-rdynamic"], "stripped": ["-rdynamic", "-s"],
+          **pick(x86_64={}, aarch64={"guarded": ["-rdynamic", *machine.BTI_GUARDED]})}
 
-ENDBR64 = int.from_bytes(bytes.fromhex("f30f1efa"), "little")
+LANDING = pick(x86_64=0xFA1E0FF3, aarch64=0xD503245F)  # endbr64, bti c
+
+SHORT = pick(x86_64=["of_four", "of_three", "overlapping", "adjacent", "follower"],
+             aarch64=["of_one", "of_two", "adjacent", "with_pool"])
+
+
+def shapes(flags):
+    return harness.build("assembly/shapes.c", machine.own("shapes.S"), flags=flags)
 
 
 def alone(function, *arguments):
@@ -36,10 +46,9 @@ TAIL_CHAINS = [
 ]
 
 
-@x86_64_only
 class Shapes(CallBehaviour):
     def check(self, pattern, chains, flags=BUILDS["symbols"], followed=True):
-        program = harness.build("x86_64/shapes.c", "x86_64/shapes.S", flags=flags)
+        program = shapes(flags)
         command = [program, *(word for chain in chains for word in chain[0])]
         trace = self.trace(both(f"{program}:{pattern}"), command)
         results = [list(map(int, line.split())) for line in trace.stdout.splitlines()]
@@ -77,15 +86,15 @@ class Shapes(CallBehaviour):
             self.assertIs(hit["tail_call"], True)
             self.assertIn("tail call", hit["errors"]["n"])
 
-    @each(["own_loop", "own_loop_with_endbr"])
+    @each(["own_loop", "own_loop_with_landing"])
     def test_a_jump_to_the_start_is_no_call_of(self, function):
         self.check(function, alone(function, 1, 8, 11, 14))
 
     @only(*EVERY)
     def test_a_jump_to_the_start_with_no_probe_on_returns(self):
-        program = harness.build("x86_64/shapes.c", "x86_64/shapes.S", flags=BUILDS["symbols"])
+        program = shapes(BUILDS["symbols"])
         trace = self.trace([f"uprobe:{program}:own_loop*(arg0)"],
-                           [program, "own_loop", 8, "own_loop", 7, "own_loop_with_endbr", 12])
+                           [program, "own_loop", 8, "own_loop", 7, "own_loop_with_landing", 12])
         self.assertEqual(trace.values(), [8, 7, 12])
 
     @each(BUILDS)
@@ -93,16 +102,15 @@ class Shapes(CallBehaviour):
         self.check("own_switch", alone("own_switch", 0, 1, 2, 3), flags)
 
     @only(*EVERY)
-    def test_endbr64_stays(self):
-        trace = self.check("own_endbr", alone("own_endbr", 1))
-        self.assertEqual(trace.values("n", index=1), [ENDBR64])
+    def test_a_landing_instruction_stays(self):
+        trace = self.check("own_landing", alone("own_landing", 1))
+        self.assertEqual(trace.values("n", index=1), [LANDING])
         self.assert_native(trace)
 
-    @each(["of_four", "of_three", "overlapping", "adjacent", "follower"])
+    @each(SHORT)
     def test_a_short_function(self, name):
         self.assert_native(self.check(f"short_{name}", alone(f"short_{name}", 6, 7)))
 
     def test_short_functions_side_by_side(self):
-        names = ["of_four", "of_three", "overlapping", "adjacent", "follower"]
         self.assert_native(self.check(
-            "short_*", [chain for name in names for chain in alone(f"short_{name}", 6, 7)]))
+            "short_*", [chain for name in SHORT for chain in alone(f"short_{name}", 6, 7)]))

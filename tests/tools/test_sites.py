@@ -1,63 +1,91 @@
-"""Awkward x86-64 sites: the program computes what it does untraced, and every hit is counted."""
+"""Awkward sites: the program computes what it does untraced, and every hit is counted."""
 
 import re
 
+import disassembly
+import elf
 import harness
+import machine
 import procfs
-from behaviour import MONITORED, Behaviour, each, only, x86_64_only
+from behaviour import MONITORED, Behaviour, each, only
+from machine import pick
 
-CASES = re.findall(r"^CASE (\w+)", (harness.TARGETS / "x86_64/sites.S").read_text(), re.MULTILINE)
+SOURCE = harness.TARGETS / machine.own("sites.S")
+CASES = re.findall(r"^CASE (\w+)", SOURCE.read_text(), re.MULTILINE)
 
-# Nothing can land in the bytes after these. The others may be armed in whichever way is safe.
-MUST_JUMP = {"plain", "rip_load", "rip_address", "rip_immediate", "rip_word_immediate",
-             "rip_locked", "rip_vector", "call_relative", "tail_call", "branch_short",
-             "branch_near", "after_endbr", "across_pages"}
+# A jump at a marker of x86-64 displaces what follows. On aarch64 that takes a probe of its own.
+PROBES_THE_NEXT = pick(x86_64=False, aarch64=True)
+
+# The cases in which that probe is refused.
+MONITOR_REFUSES = pick(x86_64=set(), aarch64={"own_breakpoint"})
+KERNEL_REFUSES = MONITOR_REFUSES | pick(x86_64=set(), aarch64={
+    "system_call", "call_link_register", *(case for case in CASES if case.startswith("literal_"))})
+
+# A case that no jump fits, and the words that say why.
+NO_JUMP, WHY = pick(x86_64=("hemmed_in", "branch|land|target"),
+                    aarch64=("call_link_register", "x30|link register"))
+
+# On x86-64, nothing can land in the bytes after these. The others are armed in any safe way.
+MUST_JUMP = pick(
+    x86_64={"plain", "rip_load", "rip_address", "rip_immediate", "rip_word_immediate",
+            "rip_locked", "rip_vector", "call_relative", "tail_call", "branch_short",
+            "branch_near", "after_endbr", "across_pages"},
+    aarch64=set(CASES) - {NO_JUMP, "signed_return", *MONITOR_REFUSES})
 
 BUILDS = {"pie": ["-pie"], "stripped": ["-pie", "-s"], "fixed_stripped": ["-no-pie", "-s"],
-          "static": ["-static"], "lld": ["-pie", "-s", "-fuse-ld=lld"]}
+          "static": ["-static"], "lld": ["-pie", "-s", "-fuse-ld=lld"],
+          **pick(x86_64={}, aarch64={"guarded": machine.BTI_GUARDED})}
 
 
-@x86_64_only
 class Sites(Behaviour):
-    def check(self, cases, *options, flags=("-pie",)):
-        command = [harness.build("x86_64/sites.c", "x86_64/sites.S", flags=flags), *cases]
-        untraced = self.call(command).stdout
-        trace = self.trace([*options, *(f"test:{case}" for case in cases)], command)
+    def check(self, cases, flags=("-pie",)):
+        program = harness.build("assembly/sites.c", SOURCE, flags=flags)
+        following = {note.name: note.address + 4 for note in elf.notes(program)
+                     if PROBES_THE_NEXT and note.name in cases}
+        untraced = self.call([program, *cases]).stdout
+        trace = self.trace(["-v", *(f"test:{case}" for case in cases),
+                            *(f"uprobe:{program}:{at:#x}(%x0)" for at in following.values())],
+                           [program, *cases])
         self.assertEqual(trace.stdout, untraced)
         tallies = dict(re.findall(r"^(\w+) fired (\d+)", untraced, re.MULTILINE))
+        refused = following.keys() & (KERNEL_REFUSES if self.in_kernel else MONITOR_REFUSES)
         for case in cases:
             rounds = trace.values(probe=f"test:{case}")
             self.assertEqual(len(rounds), int(tallies[case]), case)
             self.assertEqual(rounds, sorted(rounds), case)
-        self.assertEqual(trace.sites["refused"], 0)
+            if case in following.keys() - refused:
+                self.assertEqual(trace.values("%x0", probe=f"uprobe:{following[case]:#x}"), rounds,
+                                 case)
+        self.assertEqual(set(trace.refusals), {following[case] for case in refused}, trace.stderr)
+        self.assertEqual(trace.sites["refused"], len(refused))
         return trace
 
     @only(*MONITORED)
     @each(CASES)
     def test_alone(self, case):
-        trace = self.check([case], "-v")
+        trace = self.check([case])
         if case in MUST_JUMP:
-            self.assert_native(trace, 1)
+            self.assert_native(trace, 1 + PROBES_THE_NEXT)
 
     @each(BUILDS)
     def test_all_at_once(self, flags):
-        self.check(CASES, flags=flags)
+        self.check(CASES, flags)
 
     @only("jump")
     def test_verbose_says_why_a_site_is_a_breakpoint(self):
-        trace = self.check(["hemmed_in", "plain"], "-v")
-        self.assertEqual((trace.sites["jump"], trace.sites["breakpoint"]), (1, 1))
-        self.assertRegex(trace.stderr, r"test:hemmed_in.*breakpoint.*(branch|land|target)")
+        trace = self.check([NO_JUMP, "plain"])
+        self.assertEqual((trace.sites["jump"], trace.sites["breakpoint"]),
+                         (1 + 2 * PROBES_THE_NEXT, 1))
+        self.assertRegex(trace.stderr, rf"{NO_JUMP}.*breakpoint.*({WHY})")
 
 
-@x86_64_only
 class MachineState(Behaviour):
-    """Registers, flags, x87 and vector state and the red zone: the target compares them itself."""
+    """Registers, flags, vector state and the top of the stack: the target compares them itself."""
 
     TEXT = "a string that is longer than any one vector register is"
 
     def cross(self, *words, **options):
-        program = harness.build("x86_64/state.c", "x86_64/state.S")
+        program = harness.build(machine.own("state.c"), machine.own("state.S"))
         if self.call([program], None).returncode == 77:
             self.skipTest("the processor has no XSAVE")
         trace = self.trace(words, [program], **options)
@@ -75,7 +103,7 @@ class MachineState(Behaviour):
 
     @only(*MONITORED)
     def test_with_strings(self):
-        """Half of the hits have the direction flag set."""
+        """On x86-64, half of the hits have the direction flag set."""
         trace = self.cross("test:state(str(arg0), buf(arg0, 40), arg1, arg7)")
         self.assert_same(trace.rows(), [(self.TEXT, self.TEXT[:40].encode().hex(), row[0], row[6])
                                         for row in self.states])
@@ -93,13 +121,17 @@ class MachineState(Behaviour):
         self.assert_same(trace.rows(), [(self.TEXT, row[0]) for row in self.states])
 
 
-@x86_64_only
 class Parked(Behaviour):
     """A thread that will resume in the middle of the replaced bytes, or of a trampoline."""
 
-    @each(["system-call", "signal-frame"])
-    def test_attach_and_detach_in_a(self, scenario):
-        target = self.start([harness.build("x86_64/parked.c", "x86_64/parked.S"), scenario])
+    SCENARIOS = ["system-call", "signal-frame"]
+
+    def setUp(self):
+        super().setUp()
+        self.program = harness.build("assembly/parked.c", machine.own("parked.S"))
+
+    def check(self, probe, scenario, hits):
+        target = self.start([self.program, scenario])
 
         def park():
             self.assertEqual(target.out.line(), "parked", target.stderr)
@@ -107,13 +139,26 @@ class Parked(Behaviour):
 
         park()
         for _ in range(3):
-            tracer = self.attach(["test:parked"], target.pid)
+            tracer = self.attach([probe], target.pid)
             for _ in range(3):
                 target.send("")
                 park()
-            self.assertEqual(len(self.detach(tracer).hits), 3)
+            self.assertIn(len(self.detach(tracer).hits), hits)
             self.assertEqual(procfs.leftovers(target.pid), [])
         target.send("")
         park()
         target.close_input()
         self.assertEqual(target.wait(), 0, target.stderr)
+
+    @each(SCENARIOS)
+    def test_attach_and_detach_in_a(self, scenario):
+        self.check("test:parked", scenario, [3])
+
+    @only(*MONITORED)
+    @each(SCENARIOS)
+    def test_a_probe_on_the_call_itself_in_a(self, scenario):
+        """The call that the attach interrupted is restarted, which may count as running it."""
+        [call] = [one for one in disassembly.function(self.program, "call_at_marker")
+                  if re.match("syscall|svc", one.text)]
+        self.check(f"uprobe:call_at_marker+{call.offset}", scenario,
+                   [3, 4] if scenario == "system-call" else [3])

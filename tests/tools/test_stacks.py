@@ -6,6 +6,7 @@ import os
 import types
 
 import harness
+import machine
 from behaviour import EVERY, KERNEL, Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
@@ -80,7 +81,8 @@ class Stacks(Behaviour):
     def assert_in_order(self, wanted, names):
         self.assertEqual([name for name in names if name in wanted], wanted, names)
 
-    @each({"pie": [], "fixed": ["-no-pie"], "static": ["-static"], "unoptimised": ["-O0"]})
+    @each({"pie": [], "fixed": ["-no-pie"], "static": ["-static"], "unoptimised": ["-O0"],
+           "protected": [machine.PROTECTED]})
     def test_frames_of_many_shapes(self, flags):
         run = self.profile("shapes", program=target(*flags))
         self.assert_true_to_backtrace(run, 3)
@@ -239,13 +241,11 @@ class Stacks(Behaviour):
         self.assertEqual([hit.names[:3] for hit in hits],
                          [["fire", name, "generated"] for name in ("script 0", "script 1", "")])
         self.assertEqual({(hit.frames[1].file, hit.cut) for hit in hits}, {("", False)})
-        self.assertEqual(hits[1].frames[1].symbols[0].offset, 10)
+        self.assertEqual(hits[1].frames[1].symbols[0].offset, machine.pick(x86_64=10, aarch64=16))
 
-    @x86_64_only
     def test_generated_code_has_the_names_of_its_perf_map(self):
         self.check_generated(self.profile("generated", "-l").hits)
 
-    @x86_64_only
     def test_a_perf_map_in_a_container(self):
         unshare = [harness.need("unshare"), "--map-root-user", "--mount", "--pid", "--fork"]
         if self.start([*unshare, "true"]).wait():
@@ -255,7 +255,6 @@ class Stacks(Behaviour):
                          target())
         self.check_generated(parse(text).hits)
 
-    @x86_64_only
     def test_garbage(self):
         hits = self.profile("garbage").hits
         self.assertEqual([(hit.id, hit.names[0]) for hit in hits], list(enumerate(["fire"] * 300)))

@@ -3,6 +3,7 @@
 import itertools
 
 import harness
+import machine
 from behaviour import Behaviour, each
 
 ROUNDS = 100
@@ -29,7 +30,7 @@ def programs():
         level = ["-O0", "-O2"][(COMPILERS.index(cc) + LINKERS.index(linker)) % 2]
         matrix[f"{cc}{level}_{linker}_{shape}"] = (cc, linker, [level, *SHAPES[shape]])
     matrix["gcc_static_pie"] = ("gcc", "bfd", ["-static-pie"])
-    matrix["gcc_endbr"] = ("gcc", "bfd", ["-fcf-protection=full"])
+    matrix["gcc_protected"] = ("gcc", "bfd", [machine.PROTECTED])
     matrix["gcc_no_unwind_tables"] = ("gcc", "bfd", ["-s", "-fno-asynchronous-unwind-tables"])
     matrix["gcc_one_code_segment"] = ("gcc", "bfd", ["-Wl,-z,noseparate-code"])
     matrix["gcc_huge_alignment"] = ("gcc", "bfd", ["-Wl,-z,max-page-size=0x200000"])

@@ -12,8 +12,8 @@ import termios
 import unicodedata
 
 import harness
+import machine
 from answers import Session
-from behaviour import x86_64_only
 
 OWN_FAILURE = 125
 TALKER_STATUS = 7
@@ -428,11 +428,11 @@ class Text(Case):
 
 
 class Sites(Case):
-    @x86_64_only
     def test_refusals_are_summed_up_unless_verbose(self):
         source = self.dir / "refused.S"
-        source.write_text('#include "x86_64/note.inc"\nBEGIN main\nMARK good\n'
-                          + "".join(f'.L{i}: xor %eax, %eax\nNOTE bad, .L{i}, ""\n' for i in range(40))
+        clear = machine.pick(x86_64="xor %eax, %eax", aarch64="mov x0, 0")
+        source.write_text('#include "note.inc"\nBEGIN main\nMARK good\n'
+                          + "".join(f'.L{i}: {clear}\nNOTE bad, .L{i}, ""\n' for i in range(40))
                           + "ret\nEND main\n")
         command = ["test:*", "--", harness.build(source)]
         quiet, verbose = self.trace(*command).stderr, self.trace("-v", *command).stderr

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import harness
-from behaviour import BACKENDS, MONITORED, Behaviour, each, only, x86_64_only
+from behaviour import BACKENDS, MONITORED, Behaviour, each, only
 
 TYPED = harness.TARGETS / "typed"
 
@@ -112,7 +112,6 @@ class Typed(Behaviour):
         return known
 
 
-@x86_64_only
 class Calls(Typed):
     def check_c(self, how):
         trace = self.run_on(build("calls.c", how), "uprobe:t_*", "uretprobe:t_*",
@@ -205,7 +204,6 @@ class Calls(Typed):
                           if hit["args"]["arg1"]], 2 * [("uprobe:t_many+0", 2)])
 
 
-@x86_64_only
 class Lines(Typed):
     def check_lines(self, how):
         trace = self.run_on(build("lines.c", how), *telling_lines())

@@ -7,32 +7,59 @@
 #include "probe/probe.h"
 #include "unit.h"
 
-#ifdef __x86_64__
+/* Three registers, as operands, as fields and by their numbers in DWARF. */
+#if defined(__x86_64__)
+#define INT_OPERAND "%edi"
+#define BYTE_OPERAND "%dil"
+#define POINTER_OPERAND "%rsi"
+#define FLOAT_OPERAND "%xmm0"
+#define UNKNOWN_OPERAND "nonsense(%rip)"
+#define CONSTANT "$"
+#define INT_FIELD "%rdi"
+#define NARROW_FIELD "%edi"
+#define FLOAT_FIELD "%xmm0"
+#define FOREIGN_FIELD "%x30"
+#define INT_NUMBER 5
+#define POINTER_NUMBER 4
+#define FLOAT_NUMBER 17
+#elif defined(__aarch64__)
+#define INT_OPERAND "x0"
+#define BYTE_OPERAND "w0"
+#define POINTER_OPERAND "x1"
+#define FLOAT_OPERAND "v0"
+#define UNKNOWN_OPERAND "[x2, :lo12:nonsense]"
+#define CONSTANT ""
+#define INT_FIELD "%x0"
+#define NARROW_FIELD "%w0"
+#define FLOAT_FIELD "%v0"
+#define FOREIGN_FIELD "%rax"
+#define INT_NUMBER 0
+#define POINTER_NUMBER 1
+#define FLOAT_NUMBER 64
+#endif
 
 #define NOTE(address, name, operands)                                               \
 	".pushsection .note.stapsdt, \"\", @note\n.balign 4\n.long 8, 2f - 1f, 3\n" \
 	".asciz \"stapsdt\"\n1: .quad " address ", 0, 0\n.asciz \"shop\", \"" name  \
 	"\", \"" operands "\"\n2: .balign 4\n.popsection\n"
-#define EIGHT "1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 1@$0 "
+#define TWO "1@" CONSTANT "0 1@" CONSTANT "0 "
+#define EIGHT TWO TWO TWO TWO
+#define SALE                                                                               \
+	"-4@" INT_OPERAND " 8@" POINTER_OPERAND " 8f@" FLOAT_OPERAND " 4@" UNKNOWN_OPERAND \
+	" -1@" CONSTANT "-2"
 
 /* clang-format off */
-__asm__(".pushsection .text\n.type till, @function\ntill:\n"
+__asm__(".pushsection .text\n.balign 4\n.type till, @function\ntill:\n"
 	".Lfirst: nop\n.Lsecond: nop\n.Lthird: nop\n.Lreturn: ret\n.size till, . - till\n.popsection\n"
-	NOTE(".Lfirst", "sale__done", "-4@%edi 8@%rsi 8f@%xmm0 4@nonsense(%rip) -1@$-2")
-	NOTE(".Lfirst", "sale__done", "-4@%edi 8@%rsi 8f@%xmm0 4@nonsense(%rip) -1@$-2")
+	NOTE(".Lfirst", "sale__done", SALE)
+	NOTE(".Lfirst", "sale__done", SALE)
 	NOTE(".Lfirst", "sale__start", "")
-	NOTE(".Lsecond", "refund", "1@%dil")
-	NOTE(".Lthird", "refund", "1@%dil 8@%rsi")
-	NOTE(".Lthird", "inventory", EIGHT EIGHT EIGHT EIGHT "1@$9")
+	NOTE(".Lsecond", "refund", "1@" BYTE_OPERAND)
+	NOTE(".Lthird", "refund", "1@" BYTE_OPERAND " 8@" POINTER_OPERAND)
+	NOTE(".Lthird", "inventory", EIGHT EIGHT EIGHT EIGHT "1@" CONSTANT "9")
 	NOTE(".Lreturn", "patched", "")
 	NOTE("0", "dropped", ""));
 /* clang-format on */
-
-enum {
-	DWARF_RSI = 4,
-	DWARF_RDI = 5,
-	DWARF_XMM0 = 17
-};
 
 static const uint64_t inner = 0x1122334455667788;
 static const struct {
@@ -40,13 +67,13 @@ static const struct {
 	const uint64_t *pointer;
 } outer = {0xf1f2f3f4f5f6f7f8, &inner};
 
-/* %edi holds -2 under junk, %rsi points at `outer`, and %xmm0 holds 1.5. */
+/* The int is -2 under junk, the pointer is to `outer`, and the float is 1.5. */
 static uint64_t run(const struct fetch *fetch)
 {
-	const uint64_t registers[32] = {
-		[DWARF_RDI] = 0xabcdabcdfffffffe,
-		[DWARF_RSI] = (uintptr_t)&outer,
-		[DWARF_XMM0] = 0x3ff8000000000000,
+	const uint64_t registers[FLOAT_NUMBER + 1] = {
+		[INT_NUMBER] = 0xabcdabcdfffffffe,
+		[POINTER_NUMBER] = (uintptr_t)&outer,
+		[FLOAT_NUMBER] = 0x3ff8000000000000,
 	};
 	uint64_t value = (uint64_t)fetch->offset;
 
@@ -170,9 +197,9 @@ static void expressions_have_a_value_and_a_type(void)
 		{"f32(arg0)", SDTRACE_TYPE_FLOAT, 4, 0xfffffffe},
 		{"f32(arg2)", SDTRACE_TYPE_FLOAT, 8, 0x3ff8000000000000},
 		{"u64(arg2)", SDTRACE_TYPE_UNSIGNED, 8, 0x3ff8000000000000},
-		{"%rdi", SDTRACE_TYPE_UNSIGNED, 8, 0xabcdabcdfffffffe},
-		{"%di", SDTRACE_TYPE_UNSIGNED, 2, 0xfffe},
-		{"f64(%xmm0)", SDTRACE_TYPE_FLOAT, 8, 0x3ff8000000000000},
+		{INT_FIELD, SDTRACE_TYPE_UNSIGNED, 8, 0xabcdabcdfffffffe},
+		{NARROW_FIELD, SDTRACE_TYPE_UNSIGNED, 4, 0xfffffffe},
+		{"f64(" FLOAT_FIELD ")", SDTRACE_TYPE_FLOAT, 8, 0x3ff8000000000000},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -219,10 +246,12 @@ static void strings_and_buffers_carry_their_length(void)
 
 static void one_bad_operand_costs_one_field(void)
 {
-	static const char *const reasons[] = {"no arg5", "nonsense", "nonsense",
-					      "float",	 "float",    "no register %x30"};
+	static const char *const reasons[] = {"no arg5",  "nonsense",
+					      "nonsense", "float",
+					      "float",	  ("no register " FOREIGN_FIELD)};
 	AUTO_SITES struct sites sites = resolve(
-		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 + 1, str(arg2), %x30, arg0)");
+		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 + 1, str(arg2), " FOREIGN_FIELD
+		", arg0)");
 	AUTO_SITES struct sites refunds = resolve("usdt:/proc/self/exe:shop:refund(arg1)");
 	const struct field *fields = sites.items[0].plan.fields;
 
@@ -297,13 +326,3 @@ UNIT_MAIN("probe sites", TEST(each_live_note_is_one_site), TEST(what_cannot_be_a
 	  TEST(expressions_have_a_value_and_a_type), TEST(a_cast_sets_the_width_that_is_read),
 	  TEST(strings_and_buffers_carry_their_length), TEST(one_bad_operand_costs_one_field),
 	  TEST(a_path_is_checked_at_once), TEST(no_match_offers_the_nearest))
-
-#else
-
-int main(void)
-{
-	puts("skipped: the notes of this test are written for x86-64");
-	return 77;
-}
-
-#endif

@@ -8,7 +8,10 @@
 
 #define THREADS 3
 #define LEAST_SIGNALS 150
+
+#ifndef PAUSE_NS
 #define PAUSE_NS 15000
+#endif
 
 static atomic_long rounds;
 static __thread timer_t timer;

@@ -349,9 +349,7 @@ static void family(void)
 	CHECK(false);
 }
 
-#ifdef __x86_64__
-#include "x86_64/stacks.h"
-#endif
+#include "unusual.h"
 
 int main(int argc, char **argv)
 {
@@ -359,12 +357,13 @@ int main(int argc, char **argv)
 		{"shapes", shapes},	  {"instructions", instructions}, {"deep", deep},
 		{"threads", threads},	  {"signals", signals},		  {"alternate", alternate},
 		{"plugins", plugins},	  {"spoiled", spoiled},		  {"attached", attached},
-		{"family", family},	  {"after_exec", after_exec},
+		{"family", family},	  {"after_exec", after_exec},	  {"generated", generated},
+		{"garbage", garbage},
 #ifdef __GLIBC__
 		{"coroutine", coroutine},
 #endif
 #ifdef __x86_64__
-		{"generated", generated}, {"garbage", garbage},		  {"backwards", backwards},
+		{"backwards", backwards},
 #endif
 	};
 	sigset_t set;

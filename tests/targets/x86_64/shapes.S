@@ -92,15 +92,15 @@ ALIGNED own_loop
 	ret
 END own_loop
 
-ALIGNED own_loop_with_endbr
+ALIGNED own_loop_with_landing
 	endbr64
 	dec %rdi
 	test $3, %dil
 	jz 1f
-	jmp own_loop_with_endbr
+	jmp own_loop_with_landing
 1:	mov %rdi, %rax
 	ret
-END own_loop_with_endbr
+END own_loop_with_landing
 
 /* Its indirect jump looks like a tail call, as it has no frame. */
 ALIGNED own_switch
@@ -123,11 +123,11 @@ END own_switch
 	.long 1b - .Ltable, 2b - .Ltable, 3b - .Ltable, 4b - .Ltable
 
 /* Returns its own first four bytes, as they are in memory. */
-ALIGNED own_endbr
+ALIGNED own_landing
 	endbr64
-	mov own_endbr(%rip), %eax
+	mov own_landing(%rip), %eax
 	ret
-END own_endbr
+END own_landing
 
 /* Shorter than a jump, with padding after them. */
 ALIGNED short_of_four

@@ -45,27 +45,13 @@
 	mov %rax, resume_pc(%rip)
 .endm
 
-/* An exception table that sends an unwind from [from, to) to `pad`. */
-.macro CATCH name, from, to, pad
-	.cfi_personality 0x9b, personality
-	.cfi_lsda 0x1b, .Ltable_\name
-	.pushsection .gcc_except_table, "a"
-.Ltable_\name:
-	.byte 0xff, 0xff, 0x01
-	.uleb128 .Ltable_end_\name - .Ltable_rows_\name
-.Ltable_rows_\name:
-	.uleb128 \from - case_\name, \to - \from, \pad - case_\name, 0
-.Ltable_end_\name:
-	.popsection
-.endm
+#include "assembly/catch.inc"
 
 	.data
 	.balign 16
 cell:	.quad 0x1122334455667788, 0x0102030405060708
 callee_pointer:
 	.quad return_offset
-personality:
-	.quad __gcc_personality_v0
 
 /* Returns where it was called from, counted from itself: the same in every run. */
 BEGIN return_offset

@@ -2,9 +2,8 @@
 #include <cpuid.h>
 #include <stddef.h>
 
-#include "../target.h"
+#include "../assembly/state.h"
 
-#define ROUNDS 300
 #define SKIPPED 77
 
 #define FLAGS_TO_TRY 0xcd5 /* the arithmetic flags and the direction flag */
@@ -37,16 +36,6 @@ uint32_t components;
 
 void cross_marker(long misalignment);
 
-static void scramble(void *memory, size_t size)
-{
-	static uint64_t seed = 1;
-
-	for (size_t i = 0; i < size; i++) {
-		seed = seed * 6364136223846793005U + 1442695040888963407U;
-		((uint8_t *)memory)[i] = (uint8_t)(seed >> 56);
-	}
-}
-
 static bool find_components(void)
 {
 	unsigned int eax, ebx, ecx, edx;
@@ -66,8 +55,7 @@ static void cross(long round)
 	scramble(before.xmm, sizeof(before.xmm));
 	scramble(before.extended, sizeof(before.extended));
 	before.flags &= FLAGS_TO_TRY;
-	before.registers[RSI] =
-		(uintptr_t) "a string that is longer than any one vector register is";
+	before.registers[RSI] = (uintptr_t)TEXT;
 
 	/* XSAVE leaves gaps, which must start out equal. */
 	after = before;

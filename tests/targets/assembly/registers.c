@@ -1,14 +1,13 @@
 /* Fills the registers, and prints what they hold at the label `filled`, which it runs twice. */
 #include "../target.h"
+#include "machine.h"
 
-#define GENERAL 16
-
-/* The general registers in the order of their encoding, then %rip, %rflags and %xmm3. */
-void fill_registers(uint64_t values[GENERAL + 3]);
+/* The general registers in the order of their encoding, the pc, the flags and vector 3. */
+void fill_registers(uint64_t values[GENERAL_REGISTERS + 3]);
 
 int main(void)
 {
-	uint64_t values[GENERAL + 3], state = (uint64_t)getpid();
+	uint64_t values[GENERAL_REGISTERS + 3], state = (uint64_t)getpid();
 
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < COUNT_OF(values); i++)

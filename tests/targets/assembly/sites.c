@@ -1,9 +1,9 @@
 /* Runs the cases of sites.S that its arguments name, and prints their results and tallies. */
 #include <signal.h>
-#include <ucontext.h>
 #include <unwind.h>
 
 #include "../target.h"
+#include "machine.h"
 
 #define ROUNDS 12
 
@@ -43,13 +43,13 @@ void throw_if_odd(long round)
 static void on_fault(int signal_number, siginfo_t *info, void *context)
 {
 	static const long word = 42;
-	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+	mcontext_t *saved = &((ucontext_t *)context)->uc_mcontext;
 
-	CHECK(registers[REG_RIP] == fault_pc);
+	CHECK((long)saved->SAVED_PC == fault_pc);
 	if (signal_number == SIGFPE || signal_number == SIGILL)
 		CHECK((long)info->si_addr == fault_pc);
-	registers[REG_RIP] = resume_pc;
-	registers[REG_RSI] = (greg_t)&word;
+	saved->SAVED_PC = resume_pc;
+	saved->SAVED_POINTER = (greg_t)&word;
 	faults++;
 }
 
