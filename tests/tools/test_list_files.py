@@ -182,8 +182,10 @@ class Notes(listing.Case):
         self.assertEqual((len(expected), self.sites(path)), (1, expected))
 
     def test_symbol_operands(self):
-        operands = ("4@once(%rip) 4@twice(%rip) 4@shared(%rip) 4@.LC0(%rip) "
-                    "4@%fs:mine@tpoff 4@mine(%rip)")
+        names = ["once", "twice", "shared", ".LC0", "mine"]
+        operands = " ".join(map(listing.global_int, names))
+        if harness.MACHINE == "x86_64":  # aarch64 has no operand for a thread's own variable
+            operands += " 4@%fs:mine@tpoff"
         parts = [f"""
             .globl _start, shared
         _start:
@@ -198,14 +200,16 @@ class Notes(listing.Case):
         """, ".data\ntwice: .long 0"]
 
         def check(path, *reasons):
-            for argument, reason in zip(self.sites(path)[0]["args"], reasons, strict=True):
+            arguments = self.sites(path)[0]["args"]
+            self.assertEqual(len(arguments), len(operands.split()))
+            for argument, reason in zip(arguments, reasons):
                 self.assertEqual(argument["readable"], reason is None, argument)
                 self.assertIn(reason or "", argument.get("error", ""))
 
         check(self.assemble(*parts, flags=["-pie"]),
-              None, "several", None, "local label", None, "is thread-local")
+              None, "several", None, "local label", "is thread-local", None)
         check(self.assemble(*parts),
-              None, "several", None, "local label", "library", "is thread-local")
+              None, "several", None, "local label", "is thread-local", "library")
         check(self.assemble(*parts, flags=["-shared", "-s"]),
               "stripped", "stripped", None, "local label", "stripped", "stripped")
 
