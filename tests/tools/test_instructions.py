@@ -67,6 +67,14 @@ PROGRAMS = {
 # Where each hit is a trap, zlib in three threads takes seconds.
 SMALL = [name for name in PROGRAMS if name != "zlib"]
 
+# perf takes a tenth of a second to remove each site: a program, and the functions that it gets.
+FEW_FUNCTIONS = {
+    "compiled": ["gcc_O2", "by_switch", "recurse", "leap"],
+    "calls": ["branches", "call_forms", "return_address"],
+    "faults": ["faults", "skipped_faults"],
+} | pick(x86_64={}, aarch64={"branches": ["branches", "branch_forms"],
+                             "addresses": ["operands", "address_forms", "exclusive_forms"]})
+
 # What a backend may refuse, as objdump prints it. A kernel steps what it cannot emulate.
 MONITOR_REFUSES = pick(x86_64=r"int3|call +\*-0x8\(%rsp\)", aarch64=r"^brk|^blra\w+\t.*x30")
 KERNEL_REFUSES = pick(
@@ -136,11 +144,20 @@ class Instructions(Behaviour):
         self.assertEqual([self.code[at] for at in (sites & set(self.code)) ^ set(addresses)], [])
         return trace
 
-    @only(*EVERY)
     @each(list(PROGRAMS))
     def test_every_one(self, name):
         self.prepare(name)
         self.check(["*+*"], self.code, "once")
+
+    @only("perf")
+    @each(FEW_FUNCTIONS)
+    def test_every_one_of_some_functions_in_threads_under_signals(self, case):
+        name, *functions = case
+        self.prepare(name)
+        self.check([f"{function}+*" for function in functions],
+                   [address for address, one in self.code.items()
+                    if one.function.removesuffix(".cold") in functions],
+                   "storm")
 
     @each(SMALL)
     def test_every_one_in_threads_under_signals(self, name):

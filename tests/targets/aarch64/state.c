@@ -3,7 +3,6 @@
  * Where there is SVE, every other state fills its registers.
  */
 #include <stddef.h>
-#include <sys/auxv.h>
 
 #include "../assembly/state.h"
 
@@ -66,10 +65,9 @@ static void cross(long round, size_t sve_bytes)
 
 int main(void)
 {
-	size_t sve_bytes = 0;
+	int setting = prctl(PR_SVE_GET_VL);
+	size_t sve_bytes = setting < 0 ? 0 : (size_t)setting & PR_SVE_VL_LEN_MASK;
 
-	if (getauxval(AT_HWCAP) & HWCAP_SVE)
-		sve_bytes = (size_t)prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK;
 	for (long round = 0; round < ROUNDS; round++)
 		cross(round, round % 2 ? 0 : sve_bytes);
 	return 0;

@@ -49,7 +49,9 @@ static void note_return(int signal_number UNUSED)
 /* Where a signal handler returns to. */
 static uintptr_t signal_trampoline(void)
 {
-	CHECK(signal(SIGURG, note_return) != SIG_ERR && raise(SIGURG) == 0);
+	struct sigaction action = {.sa_handler = note_return};
+
+	CHECK(sigaction(SIGURG, &action, NULL) == 0 && raise(SIGURG) == 0);
 	return (uintptr_t)handler_return;
 }
 
