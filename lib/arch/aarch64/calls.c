@@ -1,7 +1,6 @@
 /* A stopped thread's system calls, and making one in its name. */
-#include <elf.h>
 #include <signal.h>
-#include <stdio.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "arch/aarch64/machine.h"
@@ -62,23 +61,27 @@ int64_t registers_next_call(const struct registers *registers, const struct memo
 		       : -1;
 }
 
-/* The kernel still has it, but /proc only shows it for a thread that is in a call. */
-static bool read_first_argument(pid_t tid, int32_t number, uint64_t *out)
+/*
+ * The kernel still has it, but only tells it at a system-call or seccomp stop, which it knows by
+ * the stop's signal information. So that says "seccomp" for a moment.
+ */
+static bool read_first_argument(pid_t tid, struct registers *registers)
 {
-	const int32_t none = -1;
-	AUTO_VEC struct bytes text = {0};
-	char path[64], *end;
+	const siginfo_t disguise = {.si_signo = SIGTRAP,
+				    .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+	struct __ptrace_syscall_info call = {0};
+	uint64_t *words = registers->words;
+	siginfo_t own;
 
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
-	if (regset_set(tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number)) < 0)
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &own) < 0 ||
+	    ptrace(PTRACE_SETSIGINFO, tid, NULL, &disguise) < 0)
 		return false;
-
-	int result = bytes_read_file(&text, path);
-
-	regset_set(tid, NT_ARM_SYSTEM_CALL, &none, sizeof(none));
-	if (result < 0 || strtol((char *)text.items, &end, 10) != number || *end != ' ')
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &own);
+	/* One that equals the result may be a kernel's copy of that. */
+	if (call.op != PTRACE_SYSCALL_INFO_SECCOMP || call.seccomp.args[0] == words[X0])
 		return false;
-	*out = strtoull(end, NULL, 16);
+	words[WORD_FIRST_ARGUMENT] = call.seccomp.args[0];
 	return true;
 }
 
@@ -92,7 +95,7 @@ bool registers_recall(pid_t tid, struct registers *registers, const struct memor
 	if (words[WORD_CALL] != NO_CALL || number < 0 ||
 	    ((int64_t)words[X0] != -EINTR && !fell_short) ||
 	    !is_call_at(memory, registers_call_address(registers)) ||
-	    !read_first_argument(tid, number, &words[WORD_FIRST_ARGUMENT]))
+	    !read_first_argument(tid, registers))
 		return false;
 	words[WORD_CALL] = (uint64_t)number;
 	return true;
