@@ -26,7 +26,7 @@ static void build(const char *layout)
 	workshop_enter(TOOLS);
 	REQUIRE(shell(
 		"set -- %s; [ -e code$1.s ] || g++ -O2 $1 -S -o code$1.s \"$DATA/entries.cc\"\n"
-		"awk '/\\.uleb128 \\.L[0-9]+-/ || /\\.quad\\t\\.L[0-9]+$/ "
+		"awk '/\\.uleb128 \\.L[0-9]+-/ || /\\.(quad|xword)\\t\\.L[0-9]+$/ "
 		"{ sub(/-.*/, \"\", $2); print $2 }' code$1.s | sort -u > labels &&"
 		"{ cat code$1.s; sed 's/\\.L\\(.*\\)/.set truth_\\1, .L\\1/' labels; } > named.s &&"
 		"g++ \"$@\" -o full named.s && strip -o bare full && cp bare headless &&"
@@ -139,7 +139,7 @@ static void ranges_agree_with_readelf(void)
 	check_ranges("bare");
 	check_ranges("headless");
 
-	REQUIRE(shell("cp \"$(g++ -print-file-name=libstdc++.so.6)\" large"));
+	REQUIRE(shell("cp \"$(ldd full | awk '/libstdc/ { print $3 }')\" large"));
 	list_ranges("large");
 	check_ranges("large");
 }

@@ -1,0 +1,173 @@
+/*
+ * The monitor may take a thread out of a capture at any instruction. Signals only try a few of
+ * them, and fewer under emulation, so this tries each: the thread must have all its registers back,
+ * and the hit must count exactly if it is said to have passed.
+ */
+#include <asm/ptrace.h>
+#include <elf.h>
+#include <sys/auxv.h>
+
+#include "arch/capture.h"
+#include "ring/reader.h"
+#include "unit/aarch64/subject.h"
+
+#define RESIDENT (subject.code + 0x1000)
+#define CAPTURE (subject.code + 0x3000)
+#define RESUME (subject.code + 0x8000)
+#define ID 77
+
+static const char text[] __attribute__((aligned(8))) = "...a string of more than two words";
+static struct region_reader reader;
+static struct region_header *link_word;
+static struct capture_map map;
+static struct bytes vectors;
+
+/* Nothing tells the thread's pointer, so that it has to ask for its id. */
+static void empty_region(bool is_full)
+{
+	struct region_header *header = reader.region.header;
+
+	memset(header->rings, 0, sizeof(header->rings[0]));
+	header->rings[0].head = is_full ? reader.region.geometry.ring_size : 0;
+	header->owners[0] = OWNER_NEVER;
+	header->threads[0] = (struct region_thread){.own_tid = subject.pid, .serial = 9};
+	header->thread_count = 1;
+	header->alive = (uint32_t)getpid();
+}
+
+static void build(bool use_counter)
+{
+	struct field fields[] = {
+		{.type = SDTRACE_TYPE_UNSIGNED, .size = 8, .value = fetch_register(X3)},
+		{.type = SDTRACE_TYPE_STRING, .value = fetch_constant((intptr_t)text + 3)},
+	};
+	struct plan plan = {fields, ARRAY_SIZE(fields), .stack = {256, DWARF_PC + 1, DWARF_SP}};
+	struct capture_request request = {
+		.runtime_address = CAPTURE,
+		.resident = RESIDENT,
+		.resume = RESUME,
+		.link = (uintptr_t)&link_word,
+		.region_size = geometry_size(&reader.region.geometry),
+		.monitor_pid = (uint32_t)getpid(),
+		.string_size = 64,
+		.use_counter = use_counter,
+		.probes = &(struct capture_probe){ID, &plan, NULL},
+		.probe_count = 1,
+	};
+	AUTO_VEC struct bytes code = {0};
+	size_t size;
+	const uint8_t *resident = resident_code(&size);
+
+	REQUIRE(size <= CAPTURE - RESIDENT && capture_build(&request, &code, &map) == 0);
+	subject_write(RESIDENT, resident, size);
+	subject_write(CAPTURE, code.items, code.count);
+}
+
+/* The register of first faults only takes a run of ones. */
+static void fill_vectors(void)
+{
+	subject_write_word(subject.code, 0x2518e3e0); /* ptrue p0.b */
+	subject_run(subject_registers(subject.code));
+	REQUIRE(vectors_save(subject.pid, &vectors) && vectors.count);
+
+	uint8_t *image = vectors.items + 2 * sizeof(uint64_t);
+	size_t quads = ((struct user_sve_header *)image)->vl / SVE_VQ_BYTES;
+
+	for (size_t at = SVE_PT_SVE_ZREGS_OFFSET; at < SVE_PT_SVE_FFR_OFFSET(quads); at++)
+		image[at] = (uint8_t)(at * 7 + at / 256);
+	memset(image + SVE_PT_SVE_FFR_OFFSET(quads), 0, SVE_PT_SVE_FFR_SIZE(quads));
+	image[SVE_PT_SVE_FFR_OFFSET(quads)] = 0x1f;
+	vectors_restore(subject.pid, &vectors);
+	REQUIRE(vectors_save(subject.pid, &vectors));
+}
+
+static bool vectors_are_kept(void)
+{
+	AUTO_VEC struct bytes now = {0};
+
+	return !vectors.count || (vectors_save(subject.pid, &now) && now.count == vectors.count &&
+				  memcmp(now.items, vectors.items, now.count) == 0);
+}
+
+static void start(bool use_counter)
+{
+	struct geometry geometry = {4096, 1};
+	AUTO_CLOSE int fd = memfd_create("rings", MFD_ALLOW_SEALING);
+
+	REQUIRE(region_create(&reader.region, fd, &geometry, NULL) == 0);
+	link_word = reader.region.header;
+	subject_start();
+	build(use_counter);
+	if (getauxval(AT_HWCAP) & HWCAP_SVE)
+		fill_vectors();
+}
+
+static void end(void)
+{
+	subject_end();
+	region_reader_free(&reader);
+	vec_free(&vectors);
+}
+
+/* Returns whether the thread came by that instruction. */
+static bool leave_at(uint64_t stop, bool is_full)
+{
+	const struct ring *ring = reader.region.header->rings;
+	struct registers from = subject_registers(CAPTURE);
+	struct capture_exit left = {.passed = true};
+	uint64_t pc = stop;
+
+	empty_region(is_full);
+
+	uint64_t head = ring->head;
+	struct registers at = subject_run_to(from, stop);
+	bool came = registers_pc(&at) == stop;
+
+	if (came && stop < CAPTURE)
+		pc = resident_leave(subject.pid, &at, stop - RESIDENT, &subject_memory);
+	if (came)
+		REQUIRE(capture_leave(&map, pc - CAPTURE, &at, &subject_memory, &left));
+	registers_set_pc(&at, CAPTURE);
+	CHECK(same_registers(&at, &from) && vectors_are_kept(), "at %#lx", stop - subject.code);
+	CHECK(left.passed == (ring->head != head || ring->lost), "at %#lx", stop - subject.code);
+	return came;
+}
+
+static size_t leave_everywhere(bool is_full)
+{
+	size_t size, count = 0;
+
+	resident_code(&size);
+	/* The routines end in constants. */
+	for (uint64_t at = RESIDENT; at < RESIDENT + size - 7 * sizeof(uint64_t); at += WORD_SIZE)
+		count += leave_at(at, is_full);
+	for (uint64_t at = CAPTURE; at < CAPTURE + map.size; at += WORD_SIZE)
+		count += leave_at(at, is_full);
+	return count;
+}
+
+static void a_first_hit(void)
+{
+	struct ring_item item;
+
+	start(false);
+	CU_ASSERT(leave_everywhere(false) > 300);
+
+	/* The last run went all the way. */
+	REQUIRE(region_reader_begin(&reader) == 0 && reader.rings.count == 1);
+	REQUIRE(ring_read(reader.rings.items, &item));
+	CU_ASSERT(item.id == ID && monotonic_ns() - item.ticks < 60 * NS_PER_SECOND);
+	CU_ASSERT_EQUAL(item.payload[1], subject_registers(0).words[X3]);
+	CU_ASSERT_EQUAL(item.payload[2], strlen(text + 3));
+	CU_ASSERT_NSTRING_EQUAL(&item.payload[3], text + 3, strlen(text + 3));
+	end();
+}
+
+static void a_lost_hit(void)
+{
+	start(true);
+	CU_ASSERT(leave_everywhere(true) > 150);
+	end();
+}
+
+UNIT_MAIN("capture", TEST(a_first_hit), TEST(a_lost_hit))
