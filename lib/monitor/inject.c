@@ -13,6 +13,7 @@
 #include "monitor/restart.h"
 
 #define CAVE_SIZE (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
+#define SEAL_EXEC 0x20 /* which vm.memfd_noexec may add */
 #define GET_RSEQ_CONFIGURATION 0x420f
 
 /* ---- A place for the stub: executable bytes that are never run ---- */
@@ -192,12 +193,31 @@ int64_t inject_memfd(struct injection *injection, const char *name, struct error
 	return INJECT(injection, err, memfd_create, text, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 }
 
+/*
+ * Another process that shares the descriptors can put any file there that it may read. So nothing
+ * but an empty memfd is opened with our privilege.
+ */
 int injection_open_fd(const struct injection *injection, int fd)
 {
 	char path[64];
+	struct stat file;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", injection->thread->tid, fd);
-	return open(path, O_RDWR | O_CLOEXEC);
+
+	AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+
+	if (handle < 0 || fstat(handle, &file) < 0)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+
+	bool is_blank = S_ISREG(file.st_mode) && file.st_nlink == 0 && file.st_size == 0;
+	AUTO_CLOSE int opened = is_blank ? open(path, O_RDWR | O_CLOEXEC) : -1;
+
+	if (!is_blank || (opened >= 0 && fcntl(opened, F_GET_SEALS) & ~SEAL_EXEC)) {
+		errno = ESTALE;
+		return -1;
+	}
+	return take_fd(&opened);
 }
 
 int inject_open_undumpable(struct space *space)
