@@ -11,7 +11,7 @@
 
 static void publish(struct ring_reader *reader)
 {
-	if (reader->published != reader->tail)
+	if (reader->published != reader->tail || reader->damaged)
 		store_shared(&reader->ring->tail, reader->tail);
 	reader->published = reader->tail;
 	if (unlikely(load_shared(&reader->ring->waiting))) {
@@ -103,9 +103,11 @@ static void look(struct ring_reader *reader)
 	reader->end = load_shared(&ring->head);
 	reader->pid = load_shared(&ring->pid);
 	reader->tid = load_shared(&ring->tid);
-	if (reader->end % 8 || reader->end - reader->tail > reader->size) {
+	reader->damaged |= load_shared(&ring->tail) != reader->published;
+	/* Go on from wherever the writer is, or it would find the ring full for ever. */
+	if ((reader->end | reader->tail) % 8 || reader->end - reader->tail > reader->size) {
 		reader->damaged = true;
-		reader->end = reader->tail;
+		reader->tail = reader->end;
 	}
 	publish(reader);
 }
@@ -132,6 +134,10 @@ int region_reader_begin(struct region_reader *reader)
 			reset(reader, i);
 			store_shared(&header->owners[i], OWNER_FREE);
 		} else if (owner != OWNER_FREE) {
+			look(ring);
+		} else if (load_shared(&ring->ring->head)) {
+			/* Unless it has just been claimed, its thread never closed it. */
+			ring->damaged |= load_shared(&header->owners[i]) == OWNER_FREE;
 			look(ring);
 		}
 	}
