@@ -251,6 +251,8 @@ static int add_chunk(struct space *space, struct injection *injection,
 	int result = maps_read_fd(&space->maps, space->maps_fd, err);
 	struct chunk chunk = {0};
 
+	if (result == 0 && space_allowance(space) < CHUNK_SIZE)
+		result = fail(err, ENOSPC, "the process is near the limit of its address space");
 	if (result == 0)
 		chunk.start = code ? choose_place(&space->maps, code) : any_place(&space->maps);
 	if (result == 0 && !chunk.start)

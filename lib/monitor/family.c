@@ -10,6 +10,7 @@
 #include "monitor/attach.h"
 #include "monitor/hazards.h"
 #include "monitor/hold.h"
+#include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/stacks.h"
@@ -60,7 +61,7 @@ static void take_stray(struct monitor *monitor, pid_t tid)
 {
 	vec_each(stray, &monitor->strays)
 		if (stray->tid == tid)
-			monitor_defer(monitor, tid, stray->status);
+			reports_defer(monitor, tid, stray->status);
 	vec_keep(stray, &monitor->strays, stray->tid != tid);
 }
 

@@ -1,29 +1,20 @@
-/* The main loop, and the one place that waits. */
+/* The main loop. */
 #include "monitor/monitor.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "arch/counter.h"
 #include "monitor/hold.h"
 #include "monitor/reader.h"
+#include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
-#include "monitor/stops.h"
 #include "process/status.h"
-
-/* A thread that we have just resumed reports at once, unless it is frozen or the machine is stuck.
- */
-#define STEP_TIMEOUT (10 * NS_PER_SECOND)
-
-/* Busy targets must not keep the host from being heard. */
-#define REPORTS_PER_TURN 64
 
 uint64_t monitor_ticks(const struct monitor *monitor)
 {
@@ -64,12 +55,6 @@ void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
 	monitor_notify(monitor, SDTRACE_EVENT_WARNING, pid, 0, 0, text);
 }
 
-void monitor_defer(struct monitor *monitor, pid_t tid, int status)
-{
-	if (!vec_push(&monitor->backlog, (struct report){tid, status}))
-		monitor->channel.failure = -ENOMEM;
-}
-
 static void take_order_to_end(struct monitor *monitor, uint32_t signal)
 {
 	if (!monitor->stopping)
@@ -86,6 +71,7 @@ static void read_signals(struct monitor *monitor)
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++)
 		if (signals[i].ssi_signo != SIGCHLD)
 			take_order_to_end(monitor, signals[i].ssi_signo);
+	monitor->may_have_reports = true;
 }
 
 static int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline)
@@ -96,79 +82,12 @@ static int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline)
 	return ppoll(fds, count, deadline ? &timeout : NULL, NULL);
 }
 
-/* Threads at their exit event are let go at once. Returns false if `tid` has reported already. */
-static bool clear_the_way(struct monitor *monitor, pid_t tid)
+bool monitor_await_signal(struct monitor *monitor, uint64_t deadline)
 {
-	for (size_t i = 0; i < monitor->backlog.count;) {
-		struct report report = monitor->backlog.items[i];
-
-		if (report.tid == tid)
-			return false;
-		if (report.status >> 16 != PTRACE_EVENT_EXIT) {
-			i++;
-			continue;
-		}
-		vec_keep(other, &monitor->backlog, other != &monitor->backlog.items[i]);
-		stops_handle(monitor, report.tid, report.status);
-	}
+	if (poll_until(&(struct pollfd){monitor->signal_fd, POLLIN, 0}, 1, deadline) == 0)
+		return false;
+	read_signals(monitor);
 	return true;
-}
-
-/* The thread may have been killed, and a dead leader only reports once the others are reaped. */
-bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status)
-{
-	uint64_t deadline = monotonic_ns() + STEP_TIMEOUT;
-	struct pollfd signals = {monitor->signal_fd, POLLIN, 0};
-	struct signalfd_siginfo info;
-
-	while (clear_the_way(monitor, tid)) {
-		pid_t got = waitpid(-1, status, __WALL | WNOHANG);
-
-		if (got == tid)
-			return true;
-		if (got > 0) {
-			monitor_defer(monitor, got, *status);
-			continue;
-		}
-		if (got < 0 || poll_until(&signals, 1, deadline) == 0)
-			return false;
-		if (read(monitor->signal_fd, &info, sizeof(info)) > 0 && info.ssi_signo != SIGCHLD)
-			take_order_to_end(monitor, info.ssi_signo);
-		monitor->may_have_reports = true;
-	}
-	return false;
-}
-
-static bool next_report(struct monitor *monitor, struct report *report)
-{
-	if (monitor->backlog.count) {
-		*report = monitor->backlog.items[0];
-		memmove(monitor->backlog.items, monitor->backlog.items + 1,
-			--monitor->backlog.count * sizeof(*report));
-		return true;
-	}
-	if (monitor->may_have_reports)
-		report->tid = waitpid(-1, &report->status, __WALL | WNOHANG);
-	monitor->may_have_reports = monitor->may_have_reports && report->tid > 0;
-	return monitor->may_have_reports;
-}
-
-/*
- * waitpid() always starts at the same thread, and one that is resumed at once could starve the
- * rest. So collect all that are ready before resuming any.
- */
-static void handle_reports(struct monitor *monitor)
-{
-	struct report report;
-
-	if (monitor->threads.count > 1)
-		while ((report.tid = waitpid(-1, &report.status, __WALL | WNOHANG)) > 0)
-			monitor_defer(monitor, report.tid, report.status);
-	if (monitor->threads.count > 1)
-		monitor->may_have_reports = false;
-	for (size_t i = MAX(monitor->backlog.count, REPORTS_PER_TURN);
-	     i > 0 && next_report(monitor, &report); i--)
-		stops_handle(monitor, report.tid, report.status);
 }
 
 static void wait_for_work(struct monitor *monitor)
@@ -183,10 +102,8 @@ static void wait_for_work(struct monitor *monitor)
 
 	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
 		return;
-	if (fds[0].revents) {
+	if (fds[0].revents)
 		read_signals(monitor);
-		monitor->may_have_reports = true;
-	}
 	if (fds[1].revents & ~POLLOUT)
 		channel_fill(&monitor->channel);
 	if (fds[2].revents)
@@ -195,7 +112,7 @@ static void wait_for_work(struct monitor *monitor)
 
 static void turn(struct monitor *monitor)
 {
-	handle_reports(monitor);
+	reports_handle(monitor);
 	requests_serve(monitor);
 	if (monitor->channel.failure || monitor->orphaned)
 		requests_abandon(monitor);

@@ -64,7 +64,7 @@ struct monitor {
 	uint64_t next_wake;   /* the earliest timer of any thread or space, or 0 */
 
 	bool may_have_reports;
-	VEC(struct report) backlog; /* met while waiting for one thread */
+	VEC(struct report) backlog; /* taken, and not handled yet */
 	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
 
 	struct robust_list_head regions; /* whose `alive` words the kernel clears if we die */
@@ -91,9 +91,5 @@ void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t
 /* Each text is sent once, for the first process that it applies to. */
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Waits for one thread's next report, and keeps the others for the main loop. False on a timeout.
- */
-bool monitor_wait_for(struct monitor *monitor, pid_t tid, int *status);
-
-/* Leaves a report for the main loop. */
-void monitor_defer(struct monitor *monitor, pid_t tid, int status);
+/* Sleeps until a thread may have reported. False at the deadline. */
+bool monitor_await_signal(struct monitor *monitor, uint64_t deadline);

@@ -2,16 +2,12 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "process/status.h"
 #include "ring/writer.h"
 
 #define RINGS_NAME "sdtrace-rings"
-
-/* Under a limit on its address space, the target keeps all but this share of what it has left. */
-#define HEADROOM_SHARE 16
 
 /* ---- Telling targets that the monitor has died ---- */
 
@@ -178,21 +174,13 @@ static int create(struct space *space, int fd, const struct geometry *geometry, 
 	return 0;
 }
 
-static int choose_geometry(struct space *space, pid_t tid, struct geometry *geometry,
-			   struct error *err)
+static int choose_geometry(struct space *space, struct geometry *geometry, struct error *err)
 {
 	struct geometry full = geometry_for(space->monitor->settings.ring_size);
-	struct status status;
-	struct rlimit limit;
+	uint64_t allowance = space_allowance(space);
 
 	*geometry = full;
-	if (prlimit(tid, RLIMIT_AS, NULL, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY ||
-	    status_read(tid, &status, NULL) < 0)
-		return 0;
-
-	uint64_t headroom = limit.rlim_cur - MIN(limit.rlim_cur, status.mapped_bytes);
-
-	while (geometry_size(geometry) > headroom / HEADROOM_SHARE)
+	while (geometry_size(geometry) > allowance)
 		if (!geometry_shrink(geometry))
 			return fail(err, ENOMEM,
 				    "the process is near the limit of its address space");
@@ -259,7 +247,7 @@ static int share(struct space *space, struct injection *injection, struct error 
 		result = fail(err, E2BIG, "%d other processes have jumps already",
 			      ROBUST_LIST_LIMIT);
 	if (result == 0 && !geometry.ring_count)
-		result = choose_geometry(space, injection->thread->tid, &geometry, err);
+		result = choose_geometry(space, &geometry, err);
 	if (result == 0 && !space->rings.link)
 		result = map_link(space, injection, err);
 

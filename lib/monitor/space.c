@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "monitor/rings.h"
 #include "monitor/thread.h"
+#include "process/status.h"
 
 struct space *space_new(struct monitor *monitor)
 {
@@ -66,6 +68,7 @@ void armed_free(struct armed *armed)
 	map_free(&armed->spot_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
+	armed->has_breakpoints = false;
 }
 
 void space_free(struct space *space)
@@ -124,6 +127,19 @@ pid_t space_pid(const struct space *space)
 	return space->threads.count ? space->threads.items[0]->process->pid : space->first_tid;
 }
 
+uint64_t space_allowance(const struct space *space)
+{
+	const uint64_t share = 16;
+	struct thread *thread = space_thread(space);
+	struct status status;
+	struct rlimit limit;
+
+	if (!thread || prlimit(thread->tid, RLIMIT_AS, NULL, &limit) < 0 ||
+	    limit.rlim_cur == RLIM_INFINITY || status_read(thread->tid, &status, NULL) < 0)
+		return UINT64_MAX;
+	return (limit.rlim_cur - MIN(limit.rlim_cur, status.mapped_bytes)) / share;
+}
+
 bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size)
 {
 	return pread(space->memory_fd, out, size, (off_t)cpu_untagged(runtime_address)) ==
@@ -180,6 +196,7 @@ bool armed_index(struct armed *armed)
 	for (size_t i = 0; ok && i < armed->patches.count; i++) {
 		const struct patch *patch = &armed->patches.items[i];
 
+		armed->has_breakpoints |= !patch->is_jump;
 		ok = map_put_index(&armed->patch_index, patch->start, i) &&
 		     (!patch->hop || map_put_index(&armed->hop_index, patch->hop, i));
 	}

@@ -66,6 +66,7 @@ struct armed {
 	struct map spot_index;	/* by address */
 	struct map patch_index; /* by start */
 	struct map hop_index;
+	bool has_breakpoints;
 };
 
 struct rings {
@@ -141,6 +142,9 @@ int space_open(struct space *space, pid_t tid);
 /* A thread that has not begun to exit, or NULL; and the pid to name in messages. */
 struct thread *space_thread(const struct space *space);
 pid_t space_pid(const struct space *space);
+
+/* How much we may map in it. Under a limit on its address space, it keeps most of what is left. */
+uint64_t space_allowance(const struct space *space);
 
 /* These ignore the protection of pages, as a debugger does. */
 bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size);

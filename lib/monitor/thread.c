@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "monitor/position.h"
+#include "monitor/reports.h"
 #include "monitor/rings.h"
 #include "monitor/transfer.h"
 #include "process/status.h"
@@ -200,10 +201,10 @@ static bool await_stop(struct thread *thread, int *status)
 {
 	struct monitor *monitor = thread->space->monitor;
 
-	if (!monitor_wait_for(monitor, thread->tid, status))
+	if (!reports_wait_for(monitor, thread->tid, status))
 		return false;
 	if (!WIFSTOPPED(*status) || *status >> 16 == PTRACE_EVENT_EXIT) {
-		monitor_defer(monitor, thread->tid, *status);
+		reports_defer(monitor, thread->tid, *status);
 		return false;
 	}
 	thread_stopped(thread, *status);
