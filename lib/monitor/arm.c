@@ -59,7 +59,7 @@ static void take_out(struct space *space)
 	vec_each(thread, &space->threads) {
 		if (is_movable(*thread) && space->arena.chunks.count &&
 		    !position_is_pinned(*thread)) {
-			position_surface(*thread, &(*thread)->passed);
+			position_surface_for_change(*thread);
 			thread_flush_registers(*thread);
 		}
 	}
@@ -80,8 +80,7 @@ static void place_threads(struct space *space, bool frames)
 	vec_each(thread, &space->threads) {
 		if (!is_movable(*thread))
 			continue;
-		position_place(*thread, (*thread)->passed);
-		(*thread)->passed = false;
+		position_place_after_change(*thread);
 		thread_flush_registers(*thread);
 		if (frames)
 			position_place_frames(*thread);

@@ -193,6 +193,48 @@ void position_place(struct thread *thread, bool passed)
 				 0); /* a return off a lost stack: fault, as it would */
 }
 
+static uint64_t state_of(const struct thread *thread)
+{
+	return hash_bytes(0, &thread->registers, sizeof(thread->registers)) | 1;
+}
+
+void position_surface_for_change(struct thread *thread)
+{
+	position_surface(thread, &thread->passed);
+	thread->passed |= thread->passed_in == state_of(thread);
+	thread->passed_in = 0;
+}
+
+static bool emulate_in_place(struct thread *thread)
+{
+	struct space *space = thread->space;
+	struct memory memory = space_memory(space);
+	uint64_t pc = registers_pc(&thread->registers);
+	size_t size = MIN(INSTRUCTION_MAX, page_size() - pc % page_size());
+	struct instruction instruction;
+	uint8_t code[INSTRUCTION_MAX];
+
+	return space_read(space, pc, code, size) &&
+	       decode(space->monitor->catalog.decoder, code, size, pc, &instruction) &&
+	       instruction_can_emulate(&instruction, space->shadow_stack) &&
+	       instruction_emulate(&instruction, thread_edit_registers(thread), &memory);
+}
+
+void position_place_after_change(struct thread *thread)
+{
+	bool passed = thread->passed;
+
+	thread->passed = false;
+	if (passed && thread_registers(thread) && !registers_will_restart(&thread->registers) &&
+	    !position_needs_body(thread, true)) {
+		if (emulate_in_place(thread))
+			passed = false;
+		else
+			thread->passed_in = state_of(thread);
+	}
+	position_place(thread, passed);
+}
+
 static void place_frame(struct space *space, uint64_t place, uint64_t pc)
 {
 	struct body_point point = {.address = pc};

@@ -33,5 +33,12 @@ bool position_needs_body(struct thread *thread, bool passed);
 /* Moves a surfaced thread to where it goes on rightly under the present patches. */
 void position_place(struct thread *thread, bool passed);
 
-/* Does the same for the signal frames on its stack. */
+/*
+ * These two are for a change of probes. One that has fired may go and come back before its thread
+ * has run the instruction, and must not fire again then.
+ */
+void position_surface_for_change(struct thread *thread);
+void position_place_after_change(struct thread *thread);
+
+/* As position_place(), for the signal frames on its stack. */
 void position_place_frames(struct thread *thread);

@@ -64,6 +64,8 @@ struct thread {
 	struct registers registers;
 	bool passed; /* during a rebuild: the probe at its pc has fired */
 
+	uint64_t
+		passed_in; /* a hash of the registers that a rebuild left it with, if that was so */
 	bool group_stopped;
 	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
 	bool mapped_code; /* and has mapped some since the last scan */
