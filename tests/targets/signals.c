@@ -9,9 +9,9 @@
 
 #include "target.h"
 
-#define SIGNALS 1000
-#define CANCELLATIONS 100
-#define FORKS 100
+#define SIGNALS SCALED(1000)
+#define CANCELLATIONS SCALED(100)
+#define FORKS SCALED(100)
 #define FINAL_HITS 100
 
 MARKER(storm);

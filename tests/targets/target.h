@@ -21,6 +21,13 @@
 #define NOINLINE __attribute__((noinline))
 #define UNUSED __attribute__((unused))
 
+/* A count that is large only to provoke races. */
+#ifdef EMULATED
+#define SCALED(count) ((count) / 10)
+#else
+#define SCALED(count) (count)
+#endif
+
 #ifndef SEMAPHORE_SECTION
 #define SEMAPHORE_SECTION ".probes"
 #endif

@@ -126,7 +126,8 @@ def build(*sources, flags=(), cc="gcc", name=None):
 @functools.cache
 def _build(paths, flags, cc, name):
     output = scratch() / name
-    argv = [need(cc), "-O2", "-D_GNU_SOURCE", f"-I{TARGETS}", "-o", output, *paths, *flags]
+    argv = [need(cc), "-O2", "-D_GNU_SOURCE", *["-DEMULATED"] * EMULATED, f"-I{TARGETS}",
+            "-o", output, *paths, *flags]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=DEADLINE)
     if done.returncode:
         raise AssertionError(f"{' '.join(map(str, argv))} failed:\n{done.stderr}")
