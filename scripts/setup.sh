@@ -6,7 +6,7 @@ BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libelf-dev libd
 DEMO_PACKAGES=(python3.11)
 TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-tools python3.11
 	ruby3.1 postgresql-15 openjdk-17-jdk-headless util-linux)
-TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1)
+TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1 libpython3.11-testsuite)
 # What `pkg-config --static libdw` links besides.
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
