@@ -12,7 +12,12 @@ TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
-BENCH_PACKAGES=(bpftrace libcunit1-dev linux-perf python3 systemtap-sdt-dev)
+LINT_PACKAGES+=(libbpf-dev liblttng-ust-dev)
+BENCH_PACKAGES=(libcunit1-dev python3 systemtap-sdt-dev util-linux python3.11 ruby3.1 postgresql-15
+	openjdk-17-jdk-headless)
+# The tracers that the benchmark compares with.
+BENCH_PACKAGES+=(bpftrace clang libbpf-dev linux-perf uftrace lttng-tools liblttng-ust-dev
+	babeltrace2 ltrace gdb)
 GUEST_PACKAGES=(clang cpio e2fsprogs golang-go lld mold python3.11 util-linux xz-utils)
 
 say() {
