@@ -19,6 +19,9 @@ const struct uprobe_register *uprobe_sp(void);
 /* How far below the stack pointer a function may keep data. */
 int64_t uprobe_red_zone(void);
 
+/* Whether the kernel still copies the first bytes of a word that ends in an unreadable page. */
+bool uprobe_copies_part_of_word(void);
+
 /* Code for trying the kernel out: an instruction that every kernel takes, or the long nop. */
 const uint8_t *uprobe_trial_code(bool is_long, size_t *size);
 

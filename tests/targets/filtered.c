@@ -43,7 +43,7 @@ static void grid(void)
 
 static void flood(void)
 {
-	for (long i = 0; i < 20000; i++)
+	for (long i = 0; i < SCALED(20000); i++)
 		FIRE(flood, i);
 }
 

@@ -21,9 +21,9 @@
 #define NOINLINE __attribute__((noinline))
 #define UNUSED __attribute__((unused))
 
-/* A count that is large only to provoke races. */
+/* A count that is large only to provoke races, cut down as by harness.scaled(). */
 #ifdef EMULATED
-#define SCALED(count) ((count) / 10)
+#define SCALED(count) ((count) / 20)
 #else
 #define SCALED(count) (count)
 #endif

@@ -35,10 +35,21 @@ class Fields(Behaviour):
         self.assert_value(hits["changed"], "after")
         self.assert_value(hits["untouched"], "mapped")
 
+    def reaches_hole(self, size):
+        """Whether data that ends at a hole is captured. That kernel only copies whole words."""
+        return (self.backend, harness.MACHINE) != ("tracefs", "aarch64") or size % 8 == 0
+
+    def assert_before_hole(self, hit, value, size):
+        if self.reaches_hole(size):
+            self.assert_value(hit, value)
+        else:
+            self.assertRegex(hit["errors"]["value"], "was not captured")
+
     def test_strings_at_the_ends_of_pages(self):
         trace = self.run_scenario("page-ends", STRING)
-        self.assert_same(trace.rows(), [(label, "x" * length, length) for length in range(70)
-                                        for label in ("ends", "crosses")])
+        self.assert_same(trace.rows(), [
+            (label, "x" * length if label == "crosses" or self.reaches_hole(length + 1) else None,
+             length) for length in range(70) for label in ("ends", "crosses")])
 
     @each({"default": 256, "1": 1, "16": 16, "large": 8192})
     def test_long_strings_are_cut_at(self, limit):
@@ -56,14 +67,14 @@ class Fields(Behaviour):
         hits = self.by_label("counted", COUNTED)
         self.assert_value(hits["prefix"], "abc")
         self.assert_value(hits["none"], "")
-        self.assert_value(hits["unterminated"], "xxxxx")
+        self.assert_before_hole(hits["unterminated"], "xxxxx", 5)
         self.assert_value(hits["huge"], "x" * 256, truncated=True)
 
     def test_buffers(self):
         hits = self.by_label("counted", "test:text(label=str(arg0), value=buf(arg1, arg2))")
         self.assert_value(hits["prefix"], b"abc".hex())
         self.assert_value(hits["none"], "")
-        self.assert_value(hits["unterminated"], b"xxxxx".hex())
+        self.assert_before_hole(hits["unterminated"], b"xxxxx".hex(), 5)
         self.assert_value(hits["huge"], b"x".hex() * 256, truncated=True)
 
     @each(["bad-pointers", "bad-pointers-with-handler"])

@@ -6,6 +6,8 @@ import operator
 import harness
 from behaviour import Behaviour, only
 
+FLOOD = harness.scaled(20000)
+
 
 class Unavailable(Exception):
     pass
@@ -113,17 +115,17 @@ class Filters(Behaviour):
 
     @only("ptrace", "jump")
     def test_a_rejected_hit_takes_no_room(self):
-        trace = self.trace(["--buffer", 4096, "test:flood if arg0 < 10 || arg0 > 19989"],
+        trace = self.trace(["--buffer", 4096, f"test:flood if arg0 < 10 || arg0 >= {FLOOD - 10}"],
                            [harness.build("filtered.c"), "flood"])
-        self.assertEqual(trace.values(), [*range(10), *range(19990, 20000)])
+        self.assertEqual(trace.values(), [*range(10), *range(FLOOD - 10, FLOOD)])
         self.assertTrue(trace.summary["lost_exact"])
 
     @only("ptrace", "jump")
     def test_only_wanted_hits_count_as_lost(self):
-        probes = ["test:flood if arg0 >= 5000", "test:flood if arg0 < 7000"]
+        probes = [f"test:flood if arg0 >= {FLOOD // 4}", f"test:flood if arg0 < {FLOOD // 2}"]
         trace = self.trace(["--buffer", 4096, *probes], [harness.build("filtered.c"), "flood"],
                            may_lose=True)
-        self.assertEqual(len(trace.hits) + trace.lost, 15000 + 7000)
+        self.assertEqual(len(trace.hits) + trace.lost, FLOOD * 3 // 4 + FLOOD // 2)
 
     def test_entries_and_returns(self):
         trace = self.trace(["uprobe:work(n=arg0) if n >= 8", "uretprobe:work if retval < 7"],

@@ -41,6 +41,11 @@ int64_t uprobe_red_zone(void)
 	return 0;
 }
 
+bool uprobe_copies_part_of_word(void)
+{
+	return false;
+}
+
 const uint8_t *uprobe_trial_code(bool is_long, size_t *size)
 {
 	static const uint32_t nop = OP_NOP;

@@ -85,6 +85,11 @@ int64_t uprobe_red_zone(void)
 	return RED_ZONE;
 }
 
+bool uprobe_copies_part_of_word(void)
+{
+	return true;
+}
+
 const uint8_t *uprobe_trial_code(bool is_long, size_t *size)
 {
 	*size = is_long ? sizeof(long_nop) : sizeof(short_nop);

@@ -340,10 +340,9 @@ static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 
 	size_t share = strings ? MAX(DATA_BUDGET / size / strings, 1) : wanted;
 
-	if (share < wanted) {
-		uprobe->is_inexact = true;
+	uprobe->is_inexact |= share < wanted;
+	if (share < wanted || (strings && !uprobe_copies_part_of_word()))
 		uprobe->known->fault_text = "was not captured";
-	}
 	return (uint8_t)MIN(share, wanted);
 }
 
@@ -432,7 +431,7 @@ static size_t readable_size(const struct hit *hit, const struct read *read,
 	    !vouches(hit, read, first < 8 ? WORD_TO_START : WORD_FROM_START))
 		return 0;
 	if (rest && is_zero(piece->bytes + first, rest) && !vouches(hit, read, WORD_TO_END))
-		return first;
+		return uprobe_copies_part_of_word() ? first : align_down(first, 8);
 	return piece->size;
 }
 
