@@ -48,6 +48,7 @@ bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t 
 /* What the instructions so far have left in registers. Start with all zeroes. */
 struct address_halves {
 	uint64_t high[32];
+	uint32_t known; /* a bit for each */
 };
 
 /* Where it takes two instructions to make an address, gives the second its `reference` and `near`.

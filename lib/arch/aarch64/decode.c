@@ -127,12 +127,15 @@ bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t 
 void decode_in_sequence(struct address_halves *halves, struct instruction *instruction)
 {
 	uint32_t word = word_of(instruction);
-	uint64_t high = halves->high[rn_of(word)], low = bits_of(word, 10, 12);
+	uint64_t page = halves->high[rn_of(word)], low = bits_of(word, 10, 12);
+	bool has_page = halves->known >> rn_of(word) & 1;
 
-	if (is_adrp(word))
+	if (is_adrp(word)) {
 		halves->high[rt_of(word)] = relative_address(word, instruction->address);
-	else if (high && is_add_constant(word))
-		instruction->near = instruction->reference = high + low;
-	else if (high && is_load_word(word))
-		instruction->near = high + 8 * low;
+		halves->known |= 1U << rt_of(word);
+	} else if (has_page && is_add_constant(word)) {
+		instruction->near = instruction->reference = page + low;
+	} else if (has_page && is_load_word(word)) {
+		instruction->near = page + 8 * low;
+	}
 }
