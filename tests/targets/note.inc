@@ -25,8 +25,8 @@
 	NOTE \name, .Lsite\@, "\operands", \semaphore, \shift
 .endm
 
-.macro BEGIN function
-	.text
+.macro BEGIN function, section=.text
+	.section \section, "ax"
 	.globl \function
 	.type \function, @function
 \function:

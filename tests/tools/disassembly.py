@@ -9,6 +9,8 @@ from elf import binutils
 
 Instruction = collections.namedtuple("Instruction", "address function offset text")
 
+POOL = r"\.word|udf\t#0$"  # a literal of aarch64, or the zeroes that align one
+
 
 def libc():
     """The C library that these tests run with, and so their targets too."""
@@ -27,7 +29,8 @@ def instructions(path):
     """Those inside a function whose symbol has a size, by address. Literal pools are left out."""
     listing = binutils("objdump", "-d", "--no-show-raw-insn", path)
     texts = {int(address, 16): text
-             for address, text in re.findall(r"^ +(\w+):\t([^.].*)", listing, re.MULTILINE)}
+             for address, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.MULTILINE)
+             if not re.match(POOL, text)}
     return {address: Instruction(address, name, address - start, texts[address])
             for name, (start, size) in symbols(path).items()
             for address in range(start, start + size) if address in texts}

@@ -32,7 +32,7 @@ def written(*groups, needs=(), flags=()):
     def build():
         machine.need(*needs)
         return program("assembly/forms.c", machine.own("forms.S"),
-                       flags=[f"-DGROUPS={','.join(groups)}", *flags])
+                       flags=[f"-DGROUPS={','.join(groups)}", "-Wl,--gc-sections", *flags])
 
     return build
 
@@ -79,8 +79,8 @@ FEW_FUNCTIONS = {
 MONITOR_REFUSES = pick(x86_64=r"int3|call +\*-0x8\(%rsp\)", aarch64=r"^brk|^blra\w+\t.*x30")
 KERNEL_REFUSES = pick(
     x86_64=r"^(lock|[cd]s|notrack|data16|rep\w*|int3|hlt|pushf|syscall|v\w+)\b|,pt ",
-    aarch64=r"^(lda?x[rp]\w?|casp\w*|svc|brk|msr|bl?ra[ab]z?|reta[ab]|yield|sev|csdb)\b"
-            r"|^blr\tx30|^(ldr|ldrsw|prfm)\t\w+, \w+ <")
+    aarch64=r"^(lda?x[rp]\w?|casp\w*|svc|udf|msr|bl?ra[ab]z?|reta[ab]|auti[ab]sp|yield|sev)\b"
+            r"|^csdb|^blr\tx30|^(ldr|ldrsw|prfm)\t\w+, \w+ <")
 
 _steps = {}
 

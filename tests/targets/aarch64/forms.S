@@ -10,7 +10,7 @@
 #define SIGURG 23
 
 .macro GROUP name
-	BEGIN \name
+	BEGIN \name, .text.\name
 	PAD c
 	PUSH_FRAME KEPT_SIZE
 	KEPT stp

@@ -9,9 +9,10 @@ BEGIN fill_registers
 	stp x1, x2, [x0, 31 * 8]
 	ldr d3, [x0, 34 * 8]
 	ldr x1, [x0, 33 * 8]
-	and x1, x1, 0xf0000000
-	msr nzcv, x1
+	and x1, x1, 0xf
 	str x1, [x0, 33 * 8]
+	lsl x1, x1, 28
+	msr nzcv, x1
 	.irp number, UP_TO_30
 	.if \number
 	ldr x\number, [x0, \number * 8]

@@ -9,7 +9,7 @@
 #define SIGURG 23
 
 .macro GROUP name
-	BEGIN \name
+	BEGIN \name, .text.\name
 	.irp register, rbx, r12, r14, r15, rbp
 	push %\register
 	.cfi_adjust_cfa_offset 8
