@@ -251,7 +251,9 @@ class Kernel(PuppetBehaviour):
     def test_no_instruction_is_refused_in_silence(self):
         hits, taken, reasons = machine.pick(
             x86_64=(4, 4, ["prefix"] * 3 + ["vector"] * 2 + [""]),
-            aarch64=(4, 4, [""] * 14))
+            aarch64=(4, 4, ["the pc", "system", "hint", "the pc", "system calls", "system",
+                            "exclusive", "branch", *["authentication"] * 2, *["address"] * 3,
+                            "traps"]))
         program = harness.build(machine.own("awkward.S"))
         trace = self.trace(["-v", f"uprobe:{program}:awkward+*"], [program])
         self.assertEqual((len(trace.hits), trace.sites["uprobe"], trace.sites["refused"]),

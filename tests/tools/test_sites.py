@@ -19,7 +19,11 @@ PROBES_THE_NEXT = pick(x86_64=False, aarch64=True)
 # The cases in which that probe is refused.
 MONITOR_REFUSES = pick(x86_64=set(), aarch64={"own_breakpoint"})
 KERNEL_REFUSES = MONITOR_REFUSES | pick(x86_64=set(), aarch64={
-    "system_call", "call_link_register", *(case for case in CASES if case.startswith("literal_"))})
+    "system_call", "call_link_register", "fault_undefined",
+    *(case for case in CASES if case.startswith("literal_"))})
+
+# An illegal instruction that the kernel steps has the kernel's copy as its si_addr.
+KERNEL_MISPLACES = {"fault_privileged"}
 
 # A case that no jump fits, and the words that say why.
 NO_JUMP, WHY = pick(x86_64=("hemmed_in", "branch|land|target"),
@@ -40,8 +44,9 @@ BUILDS = {"pie": ["-pie"], "stripped": ["-pie", "-s"], "fixed_stripped": ["-no-p
 class Sites(Behaviour):
     def check(self, cases, flags=("-pie",)):
         program = harness.build("assembly/sites.c", SOURCE, flags=flags)
+        probed = set(cases) - KERNEL_MISPLACES if self.in_kernel else cases
         following = {note.name: note.address + 4 for note in elf.notes(program)
-                     if PROBES_THE_NEXT and note.name in cases}
+                     if PROBES_THE_NEXT and note.name in probed}
         untraced = self.call([program, *cases]).stdout
         trace = self.trace(["-v", *(f"test:{case}" for case in cases),
                             *(f"uprobe:{program}:{at:#x}(%x0)" for at in following.values())],

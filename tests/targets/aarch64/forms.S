@@ -547,7 +547,6 @@ GROUP skipped_faults
 	SKIPPED ldar x0, [x3]
 	SKIPPED dc zva, x1
 	SKIPPED udf 1
-	SKIPPED mrs x0, sctlr_el1
 	/* Nothing was written back. */
 	FOLD x1
 	FOLD_DISTANCE x2, numbers

@@ -27,9 +27,10 @@ typedef uint32_t code_unit;
 #define TRAP 0xd4200000 /* brk #0 */
 #define PC_AFTER_TRAP 0
 
+/* Any may: the step that follows a system call can end before its instruction has run. */
 static inline bool takes_several_steps(const code_unit *at UNUSED)
 {
-	return false;
+	return true;
 }
 
 /* Stepping leaves nothing that the command could see. */

@@ -283,6 +283,15 @@ CASE fault_undefined
 	ret
 DONE fault_undefined
 
+CASE fault_privileged
+	EXPECT_FAULT 1f, 2f
+	COUNT
+	SITE fault_privileged
+1:	mrs x0, sctlr_el1
+2:	mov x0, 2
+	ret
+DONE fault_privileged
+
 CASE own_breakpoint
 	EXPECT_FAULT 1f, 2f
 	COUNT
