@@ -101,11 +101,16 @@ class Unmovable(Behaviour):
 
     @only("jump")
     def test_with_no_room_in_reach_a_site_is_a_breakpoint(self):
-        target = self.start([harness.build("aarch64/crowded.c", flags=["-fPIE", "-pie"])])
+        """The way back from its slot is then a trap too, which a load-exclusive cannot bear."""
+        program = harness.build("aarch64/crowded.c", "aarch64/exclusive.S", flags=["-fPIE", "-pie"])
+        target = self.start([program])
         target.out.expect("ready")
-        tracer = self.attach(["-v", "test:step"], target.pid)
+        tracer = self.attach(["-v", "test:step", "uprobe:increment+*()"], target.pid)
         target.send("\n")
         target.close_input()
         self.assertEqual(target.wait(), 0, target.stderr)
         trace = self.finish(tracer)
-        self.assertEqual((trace.values(), trace.sites["breakpoint"]), ([0, 1], 1))
+        self.assertEqual((trace.values(probe="test:step"), trace.sites["jump"]), ([0, 1], 0))
+        self.assertEqual(len(trace.select(probe="uprobe:increment+0")), 2)
+        self.assertEqual([one.text.split()[0] for one in disassembly.function(program, "increment")
+                          if one.address in trace.refusals], ["ldaxr", "add", "stlxr"])

@@ -112,14 +112,17 @@ static bool move(struct mover *b, const struct instruction *instruction)
 	}
 }
 
-/* A thread can stay in a system call until the monitor has gone, so no trap may follow one. */
+/*
+ * A thread can stay in a system call until the monitor has gone, so no trap may follow one. Nor may
+ * one follow a load-exclusive, whose store would then always fail.
+ */
 static void go_back(struct mover *b, const struct instruction *instruction)
 {
 	uint64_t end = instruction->address + WORD_SIZE;
 
 	mark(b, end, false, 0);
 	if (is_in_reach(OP_B, emit_here(&b->e), end) ||
-	    instruction->kind == INSTRUCTION_SYSTEM_CALL)
+	    instruction->kind == INSTRUCTION_SYSTEM_CALL || is_exclusive(word_of(instruction)))
 		emit_jump(&b->e, end);
 	else
 		emit_u32(&b->e, OP_BRK);

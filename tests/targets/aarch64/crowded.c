@@ -7,6 +7,8 @@
 
 MARKER(step);
 
+long increment(long *word); /* exclusive.S */
+
 static void take(uintptr_t start, uintptr_t size)
 {
 	void *got = mmap((void *)start, size, PROT_NONE,
@@ -27,7 +29,7 @@ int main(void)
 	for (uintptr_t at = code - REACH; at <= code + REACH; at += chunk)
 		take(at, chunk);
 	say("ready");
-	for (long i = 0; hear(line, sizeof(line)); i++)
+	for (long i = 0; hear(line, sizeof(line)); increment(&i))
 		FIRE(step, i);
 	return 0;
 }
