@@ -48,7 +48,7 @@ class Guarded(Behaviour):
     backends = EVERY
 
     def test_landing_pads_still_serve(self):
-        """The third call lands where the probe on `leaf` may be, and has to fault all the same."""
+        """The third call misses its pad, and so shows that the patched code is still guarded."""
         machine.need("bti")
         program = harness.build("aarch64/pads.c", flags=machine.BTI_GUARDED)
         self.assertEqual(self.call([program]).stdout.split(), ["21", "42", "faulted"])

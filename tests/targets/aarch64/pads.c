@@ -1,4 +1,4 @@
-/* Calls a function at its landing pad and just after it, and says which of the calls fault. */
+/* Calls two functions at their landing pads and one just after its own, and prints the results. */
 #include <setjmp.h>
 #include <signal.h>
 
@@ -14,6 +14,11 @@ static __attribute__((noipa)) long leaf(long n)
 static __attribute__((noipa)) long signing(long n)
 {
 	return leaf(n) * 2;
+}
+
+static __attribute__((noipa)) long missed(long n)
+{
+	return n + 2;
 }
 
 static void on_illegal(int signal_number UNUSED)
@@ -36,6 +41,6 @@ int main(void)
 	CHECK(signal(SIGILL, on_illegal) != SIG_ERR);
 	try_call((uintptr_t)leaf);
 	try_call((uintptr_t)signing);
-	try_call((uintptr_t)leaf + 4);
+	try_call((uintptr_t)missed + 4);
 	return 0;
 }
