@@ -95,7 +95,11 @@ class Shapes(CallBehaviour):
         program = shapes(BUILDS["symbols"])
         trace = self.trace([f"uprobe:{program}:own_loop*(arg0)"],
                            [program, "own_loop", 8, "own_loop", 7, "own_loop_with_landing", 12])
-        self.assertEqual(trace.values(), [8, 7, 12])
+        if (harness.MACHINE, self.backend) == ("aarch64", "perf"):  # which has no flags
+            self.assertRegex(trace.stderr, "uprobe:own_loop at .*refused: a branch back to it")
+            self.assertEqual(trace.values(), [12])
+        else:
+            self.assertEqual(trace.values(), [8, 7, 12])
 
     @each(BUILDS)
     def test_a_switch_without_a_frame_is_no_return(self, flags):

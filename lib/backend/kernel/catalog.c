@@ -55,6 +55,7 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 
 	while (result == 0 && file->probes_resolved < kernel->probes.count) {
 		struct kernel_probe *probe = &kernel->probes.items[file->probes_resolved++];
+		size_t first = kernel->uprobes.count;
 		struct sites sites = {0};
 		struct error why;
 
@@ -65,6 +66,7 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 				   why.text);
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
 			result = uprobes_add(kernel, probe, file, &sites.items[i], err);
+		uprobes_refuse_unsure_entries(kernel, probe, first);
 		sites_free(&sites);
 	}
 	return result;

@@ -227,3 +227,29 @@ int uprobes_add(struct kernel *kernel, struct kernel_probe *probe, struct probed
 	kernel->uprobes.items[kernel->uprobes.count++] = uprobe;
 	return prepare(kernel, probe, file, take_pointer(uprobe)) ? 0 : fail_memory(err);
 }
+
+static void refuse_entry_of(struct kernel *kernel, struct kernel_probe *probe,
+			    const struct uprobe *loop, size_t first)
+{
+	for (size_t i = first; i < kernel->uprobes.count; i++) {
+		struct uprobe *entry = kernel->uprobes.items[i];
+		const struct flow *flow = &entry->known->site.flow;
+
+		if (entry->is_refused || flow->role != ROLE_ENTRY_OR_LOOP ||
+		    flow->function != loop->known->site.flow.function)
+			continue;
+		vec_remove_value(&probe->fresh, entry);
+		uprobe_give_up(kernel, entry,
+			       "a branch back to it cannot be probed, and would count as a call");
+	}
+}
+
+void uprobes_refuse_unsure_entries(struct kernel *kernel, struct kernel_probe *probe, size_t first)
+{
+	for (size_t i = first; i < kernel->uprobes.count; i++) {
+		const struct uprobe *uprobe = kernel->uprobes.items[i];
+
+		if (uprobe->is_refused && uprobe->known->site.flow.role == ROLE_LOOP)
+			refuse_entry_of(kernel, probe, uprobe, first);
+	}
+}

@@ -21,3 +21,6 @@ bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char
 
 /* Why neither kernel backend can start from this fetch's registers, or NULL. */
 const char *uprobe_cannot_start(const struct fetch *fetch);
+
+/* Those that a refused loop comes back to. The probe's uprobes in one file begin at `first`. */
+void uprobes_refuse_unsure_entries(struct kernel *kernel, struct kernel_probe *probe, size_t first);
