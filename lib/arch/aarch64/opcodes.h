@@ -93,6 +93,7 @@ CLASS(add_constant, 0xffc00000, 0x91000000)  /* of whole registers, unshifted */
 CLASS(load_word, 0xffc00000, 0xf9400000)     /* at an unsigned offset */
 CLASS(data_constant, 0x1c000000, 0x10000000) /* all arithmetic with a constant */
 CLASS(at_offset, 0x3b000000, 0x39000000)     /* a load or a store at an unsigned offset */
+CLASS(load_or_store, 0x0a000000, 0x08000000)
 CLASS(pair, 0x3a000000, 0x28000000)
 CLASS(exclusive_or_casp, 0x3f800000, 0x08000000)
 CLASS(casp, 0xbfa00000, 0x08200000)

@@ -25,7 +25,41 @@ bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint6
 	return false;
 }
 
-/* A literal pool, and the zeroes that align it or the next function. */
+/* An adr also makes addresses of code, but those are not loaded from. */
+static bool points_at_table(struct code_context place, size_t at, uint64_t table)
+{
+	uint32_t adr = read_word(place.code + at);
+
+	if (!is_adr_or_adrp(adr) || is_adrp(adr) || relative_address(adr, at) != table)
+		return false;
+	for (at += WORD_SIZE; at + WORD_SIZE <= place.size; at += WORD_SIZE) {
+		uint32_t word = read_word(place.code + at);
+
+		if (is_load_or_store(word) && !is_literal(word) && rn_of(word) == rt_of(adr))
+			return true;
+		if (is_b_or_bl(word) || is_to_register(word) ||
+		    (is_data_constant(word) && rt_of(word) == rt_of(adr)))
+			break;
+	}
+	return false;
+}
+
+/* Nothing gives a table's size. It ends where the code before it next branches to. */
+static size_t table_size(struct code_context place)
+{
+	size_t end = place.size;
+
+	for (size_t at = 0; at + WORD_SIZE <= place.offset; at += WORD_SIZE) {
+		uint32_t word = read_word(place.code + at);
+
+		if ((is_b_or_bl(word) || is_conditional(word)) &&
+		    relative_address(word, at) >= place.offset)
+			end = MIN(end, relative_address(word, at));
+	}
+	return end - place.offset;
+}
+
+/* A literal pool or a table, and the zeroes that align it or the next function. */
 size_t code_data_at(struct code_context place)
 {
 	size_t zeroes_end = place.offset, size = 0;
@@ -36,6 +70,8 @@ size_t code_data_at(struct code_context place)
 	for (size_t at = 0; at + WORD_SIZE <= place.size; at += WORD_SIZE) {
 		uint32_t word = read_word(place.code + at);
 
+		if (points_at_table(place, at, zeroes_end))
+			return table_size(place);
 		if (!is_literal(word) && !is_b_or_bl(word) && !is_conditional(word))
 			continue;
 

@@ -146,7 +146,13 @@ GROUP literal_forms
 	.balign 16
 .Lafter:
 	.quad 0x0123456789abcdef, 0x7766554433221100
-2:
+	/* A table, which has no size but that of the jump over it. */
+.Ltable:
+	.word 0xd65f03c0, 0xd503201f, 0x94000001
+2:	adr x1, .Ltable
+	ldp w0, w2, [x1, 4]
+	FOLD
+	FOLD x2
 DONE literal_forms
 
 GROUP memory_forms
