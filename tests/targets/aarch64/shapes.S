@@ -66,7 +66,8 @@ MUTUAL tail_ping, 500, b.ne tail_pong
 MUTUAL tail_pong, 600, cbnz x3, tail_ping
 
 CALLED away_by_register
-	adr x16, tail_leaf
+	adr x1, tail_leaf
+	mov x16, x1
 	br x16
 END away_by_register
 
