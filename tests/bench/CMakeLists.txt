@@ -1,4 +1,4 @@
-# hit.py runs this, and compiles the target itself. No test depends on how long anything takes.
+# The rows run this, and compile their targets themselves. No test depends on how long anything takes.
 add_executable(bench_reader reader.c)
 target_link_libraries(bench_reader PRIVATE sdtrace sdtrace_warnings)
 set_target_properties(bench_reader PROPERTIES

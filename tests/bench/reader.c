@@ -1,70 +1,155 @@
 /*
- * usage: reader BACKEND COMMAND...
+ * usage: reader BACKEND lossless|lossy integers|calls|text=PREFIX PID PROBE...
  *
- * Traces the benchmark's marker through the public API, checks every hit, and prints their number.
- * It is lossless where the backend can be, so a reader that cannot keep up shows in the target's
- * time. On the kernel backends a loss fails the run.
+ * Traces a process through the public API until SIGINT, and checks every hit: the two integers of
+ * the benchmark's marker, that entries and timed returns alternate, or how a string begins. It says
+ * "ready" once all is armed, and at the end its totals and its own processor time.
  */
+#include <errno.h>
 #include <sdtrace.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "bench.h"
 
-static enum sdtrace_backend backend_named(const char *name)
-{
-	enum sdtrace_backend backend = 0;
+#define MAX_THREADS 64
+#define TEXT_OPTION "text="
 
-	while (sdtrace_backend_name(backend) && strcmp(sdtrace_backend_name(backend), name) != 0)
-		backend++;
-	return backend;
+enum argument { BACKEND = 1, LOSS, CHECK, PID, FIRST_PROBE };
+
+struct thread {
+	pid_t tid;
+	uint64_t time;
+	int64_t next;
+};
+
+struct reader {
+	bool (*is_right)(struct reader *reader, const struct sdtrace_event *hit);
+	const char *prefix;
+	size_t prefix_length;
+	uint64_t hits;
+	struct thread threads[MAX_THREADS];
+};
+
+static struct sdtrace *tracer;
+
+static void wake(int number)
+{
+	(void)number;
+	sdtrace_wake(tracer); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this */
 }
 
-/* Returns what went wrong, or NULL. */
-static const char *trace(struct sdtrace *tracer, char **command)
+/* A thread's numbers only rise. If the totals agree too, none was missed or repeated. */
+static bool has_integers(struct reader *reader, const struct sdtrace_event *hit)
+{
+	struct thread *thread = reader->threads;
+	int64_t first = sdtrace_event_int(hit, 0);
+
+	while (thread->tid && thread->tid != hit->tid)
+		if (++thread == reader->threads + MAX_THREADS)
+			return false;
+	if (first < thread->next || !hit->time || hit->time < thread->time)
+		return false;
+	*thread = (struct thread){hit->tid, hit->time, first + 1};
+	return sdtrace_event_int(hit, 1) == second_argument(first);
+}
+
+static bool alternates(struct reader *reader, const struct sdtrace_event *hit)
+{
+	if (reader->hits % 2 == 0)
+		return hit->site->kind == SDTRACE_KIND_ENTRY;
+	return hit->site->kind == SDTRACE_KIND_RETURN && hit->has_duration;
+}
+
+static bool has_text(struct reader *reader, const struct sdtrace_event *hit)
+{
+	return strncmp(sdtrace_event_string(hit, 0), reader->prefix, reader->prefix_length) == 0;
+}
+
+static bool choose_check(struct reader *reader, const char *name)
+{
+	if (strcmp(name, "integers") == 0) {
+		reader->is_right = has_integers;
+	} else if (strcmp(name, "calls") == 0) {
+		reader->is_right = alternates;
+	} else if (strncmp(name, TEXT_OPTION, strlen(TEXT_OPTION)) == 0) {
+		reader->is_right = has_text;
+		reader->prefix = name + strlen(TEXT_OPTION);
+		reader->prefix_length = strlen(reader->prefix);
+	}
+	return reader->is_right;
+}
+
+static int new_tracer(const char *backend, const char *loss)
+{
+	struct sdtrace_options options = {
+		.size = sizeof(options),
+		.flags = strcmp(loss, "lossless") == 0 ? SDTRACE_LOSSLESS : 0,
+	};
+
+	while (sdtrace_backend_name(options.backend) &&
+	       strcmp(sdtrace_backend_name(options.backend), backend) != 0)
+		options.backend++;
+	return sdtrace_new(&options, &tracer);
+}
+
+/* These return what went wrong, or NULL. */
+static const char *start(pid_t pid, char **probes)
+{
+	for (; *probes; probes++)
+		if (sdtrace_add(tracer, *probes, NULL) < 0)
+			return sdtrace_error(tracer);
+	if (sdtrace_attach(tracer, pid, NULL) < 0 || sdtrace_start(tracer) < 0)
+		return sdtrace_error(tracer);
+	signal(SIGINT, wake);
+	puts("ready");
+	fflush(stdout);
+	return NULL;
+}
+
+static const char *read_hits(struct reader *reader)
 {
 	const struct sdtrace_event *event;
-	uint64_t time = 1;
-	long hits = 0;
+	clock_t before = clock();
 	int result;
 
-	if (sdtrace_add(tracer, "test:bench", NULL) < 0 ||
-	    sdtrace_spawn(tracer, command, NULL) < 0 || sdtrace_start(tracer) < 0)
-		return sdtrace_error(tracer);
-
-	while ((result = sdtrace_next(tracer, -1, &event)) > 0) {
-		if (event->type != SDTRACE_EVENT_HIT)
-			continue;
-		if (sdtrace_event_int(event, 0) != hits ||
-		    sdtrace_event_int(event, 1) != second_argument(hits))
-			return "a hit is missing or wrong";
-		if (event->time < time)
-			return "a timestamp is missing or out of order";
-		time = event->time;
-		hits++;
+	while ((result = sdtrace_next(tracer, -1, &event))) {
+		if (result < 0) {
+			if (result != -EINTR || sdtrace_stop(tracer) < 0)
+				return sdtrace_error(tracer);
+		} else if (event->type == SDTRACE_EVENT_HIT) {
+			if (!reader->is_right(reader, event))
+				return "a hit is wrong or out of order";
+			reader->hits++;
+		}
 	}
-	printf("counted %ld\n", hits);
-	return result < 0 ? sdtrace_error(tracer) : NULL;
+	printf("delivered=%llu lost=%llu cpu_ns=%.0f\n", (unsigned long long)reader->hits,
+	       (unsigned long long)sdtrace_stats(tracer)->lost,
+	       (double)(clock() - before) * 1e9 / CLOCKS_PER_SEC);
+	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	struct sdtrace_options options = {.size = sizeof(options), .flags = SDTRACE_LOSSLESS};
-	struct sdtrace *tracer;
+	struct reader reader = {0};
 
-	if (argc > 2)
-		options.backend = backend_named(argv[1]);
-	if (options.backend == SDTRACE_BACKEND_TRACEFS || options.backend == SDTRACE_BACKEND_PERF)
-		options.flags = 0;
-	if (argc < 3 || sdtrace_new(&options, &tracer) < 0) {
-		fputs("usage: reader BACKEND COMMAND...\n", stderr);
+	if (argc <= FIRST_PROBE || !choose_check(&reader, argv[CHECK]) ||
+	    new_tracer(argv[BACKEND], argv[LOSS]) < 0) {
+		fputs("usage: reader BACKEND lossless|lossy integers|calls|text=PREFIX PID PROBE...\n",
+		      stderr);
 		return 2;
 	}
 
-	const char *trouble = trace(tracer, argv + 2);
+	const char *trouble = start((pid_t)strtol(argv[PID], NULL, 10), argv + FIRST_PROBE);
 
+	if (!trouble)
+		trouble = read_hits(&reader);
 	if (trouble)
 		fprintf(stderr, "reader: %s\n", trouble);
+	signal(SIGINT, SIG_IGN);
 	sdtrace_free(tracer);
 	return trouble != NULL;
 }

@@ -1,0 +1,33 @@
+"""The floors: the least that a tracer must do in the target, and with a breakpoint."""
+
+import contextlib
+from typing import Iterator
+
+import elf
+import harness
+import procfs
+from peers import HERE
+from processes import Process, call
+from tracing import Subject, Tally, Tracer
+
+
+def floor(rounds: int) -> dict[str, int]:
+    return call([harness.build(HERE / "floor.c", flags=["-pthread"]), rounds]).figures("fired")
+
+
+@contextlib.contextmanager
+def _attach(subject: Subject) -> Iterator[Tally]:
+    [note] = elf.notes(subject.file)
+    base = next(mapping.start for mapping in procfs.mappings(subject.pid)
+                if mapping.path == str(subject.file))
+    bias = base if "DYN" in elf.binutils("readelf", "-h", subject.file) else 0
+    with Process([harness.build(HERE / "bare_ptrace.c"), subject.pid, bias + note.address,
+                  bias + note.semaphore]) as loop:
+        loop.expect("^ready")
+        tally = Tally(loop.pid)
+        yield tally
+        loop.interrupt()
+    tally.delivered = loop.figures("delivered")["delivered"]
+
+
+PTRACE_LOOP = Tracer(_attach)
