@@ -64,7 +64,8 @@ def draw(outcomes: dict[str, Outcome]) -> str:
     figures = Figures(outcomes)
     bars = sorted((figures.median(method.name, "ns"),
                    "libsdtrace " * method.ours + method.what.replace("`", ""), method.ours)
-                  for method in hit.ROW.methods if figures.has(method.name) and method.name != "idle")
+                  for method in hit.ROW.methods
+                  if figures.has(method.name) and method.name != "idle")
     if not bars:
         raise ValueError("the results have no figures for the row hit")
     height = TOP + PITCH * len(bars) + BOTTOM
@@ -72,4 +73,5 @@ def draw(outcomes: dict[str, Outcome]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" role="img">',
         f"<title>{TITLE}</title>", f"<style>{STYLE}</style>",
-        f'<rect class="page" width="{WIDTH}" height="{height}" rx="6"/>', *_shapes(bars), "</svg>\n"])
+        f'<rect class="page" width="{WIDTH}" height="{height}" rx="6"/>',
+        *_shapes(bars), "</svg>\n"])

@@ -26,7 +26,7 @@ def within(factor: float, work: str, ours: str, theirs: str, key: str, unit: str
         mine, other, text = _against(figures, ours, theirs, key, unit)
         return Verdict(text, mine / other, mine <= factor * other)
 
-    return Goal(work, f"at most {factor:g} times", judge)
+    return Goal(work, "no more" if factor == 1 else f"at most {factor:g} times", judge)
 
 
 def better(factor: float, how: str, work: str, ours: str, theirs: str, key: str, unit: str,

@@ -24,6 +24,8 @@ import host  # noqa: E402
 import report  # noqa: E402
 from rows import ROWS  # noqa: E402
 
+OTHERS = "With arguments of their own: scripts/bench idle | attach | arming | stacks"
+
 Selection = dict[str, list[core.Method]]
 
 
@@ -32,8 +34,7 @@ def parser() -> argparse.ArgumentParser:
             for row in ROWS.values())
     result = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter,
-        epilog="\n".join(["rows, and their methods:", *rows, "",
-                          "With options of their own: scripts/bench idle | attach | arming | stacks"]))
+        epilog="\n".join(["rows, and their methods:", *rows, "", OTHERS]))
     result.add_argument("rows", nargs="*", metavar="ROW[:METHOD,...]", help="default: all")
     result.add_argument("--runs", type=int, default=7, help="runs of each method (default 7)")
     result.add_argument("--scale", type=float, default=1, help="multiplies the numbers of hits")
@@ -75,7 +76,8 @@ def measure(selection: Selection, options: argparse.Namespace) -> bool:
         save()
         print(report.as_text(report.row_table(ROWS[name], results["rows"][name])), flush=True)
     print(report.as_text(report.goal_table(results)), end="")
-    return not any("failed" in outcome for row in results["rows"].values() for outcome in row.values())
+    return not any("failed" in outcome
+                   for row in results["rows"].values() for outcome in row.values())
 
 
 def render(saved: Path, picture: Path) -> None:

@@ -18,6 +18,10 @@ def two_processors() -> Optional[str]:
     return None if len(os.sched_getaffinity(0)) > 1 else "needs two processors"
 
 
+def scheduler_statistics() -> Optional[str]:
+    return None if Path("/proc/self/schedstat").exists() else "the kernel lacks CONFIG_SCHED_INFO"
+
+
 def program(name: str) -> Need:
     return lambda: None if shutil.which(name) else f"{name} is not installed"
 

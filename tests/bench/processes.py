@@ -57,6 +57,9 @@ class Process:
     def _ends_within(self, seconds: float) -> bool:
         return bool(select.select([self._pidfd], [], [], seconds)[0])
 
+    def has_ended(self) -> bool:
+        return self._ends_within(0)
+
     def _failure(self, what: str) -> Failure:
         return Failure(f"{Path(self.argv[0]).name} {what}\n"
                        f"{self.out.text[-1000:]}{self.err.text[-2000:]}")
@@ -99,6 +102,13 @@ def call(argv: Argv, **options: Any) -> Process:
     with Process(argv, **options) as process:
         process.wait()
     return process
+
+
+def succeeds(argv: Argv, **options: Any) -> bool:
+    try:
+        return bool(call(argv, **options))
+    except Failure:
+        return False
 
 
 @contextlib.contextmanager

@@ -18,7 +18,13 @@
 #define MAX_THREADS 64
 #define TEXT_OPTION "text="
 
-enum argument { BACKEND = 1, LOSS, CHECK, PID, FIRST_PROBE };
+enum argument {
+	BACKEND = 1,
+	LOSS,
+	CHECK,
+	PID,
+	FIRST_PROBE
+};
 
 struct thread {
 	pid_t tid;
@@ -39,7 +45,7 @@ static struct sdtrace *tracer;
 static void wake(int number)
 {
 	(void)number;
-	sdtrace_wake(tracer); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this */
+	sdtrace_wake(tracer);
 }
 
 /* A thread's numbers only rise. If the totals agree too, none was missed or repeated. */
@@ -104,7 +110,7 @@ static const char *start(pid_t pid, char **probes)
 			return sdtrace_error(tracer);
 	if (sdtrace_attach(tracer, pid, NULL) < 0 || sdtrace_start(tracer) < 0)
 		return sdtrace_error(tracer);
-	signal(SIGINT, wake);
+	sigaction(SIGINT, &(struct sigaction){.sa_handler = wake}, NULL);
 	puts("ready");
 	fflush(stdout);
 	return NULL;
@@ -138,8 +144,7 @@ int main(int argc, char **argv)
 
 	if (argc <= FIRST_PROBE || !choose_check(&reader, argv[CHECK]) ||
 	    new_tracer(argv[BACKEND], argv[LOSS]) < 0) {
-		fputs("usage: reader BACKEND lossless|lossy integers|calls|text=PREFIX PID PROBE...\n",
-		      stderr);
+		fputs("usage: reader BACKEND lossless|lossy CHECK PID PROBE...\n", stderr);
 		return 2;
 	}
 

@@ -31,7 +31,8 @@ def _cells(row: Row, method: Method, figures: Figures) -> Iterator[str]:
         if method.name == row.baseline or not figures.has(row.baseline):
             yield ""
         else:
-            yield f"{figures.median(method.name, main) / figures.median(row.baseline, main) - 1:+.1%}"
+            ratio = figures.median(method.name, main) / figures.median(row.baseline, main)
+            yield f"{ratio - 1:+.1%}"
 
 
 def _remarks(outcome: Outcome) -> list[str]:

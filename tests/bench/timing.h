@@ -64,7 +64,8 @@ static inline void time_rounds(timed_loop *loop, long first, long end, long thre
 
 	CHECK(pthread_barrier_init(&start, NULL, (unsigned int)threads) == 0);
 	for (long i = 0; i < threads; i++) {
-		each[i] = (struct timing){.loop = loop, .start = &start, .first = first, .end = end};
+		each[i] =
+			(struct timing){.loop = loop, .start = &start, .first = first, .end = end};
 		CHECK(i == 0 || pthread_create(&ids[i], NULL, time_thread, &each[i]) == 0);
 	}
 	time_thread(&each[0]);

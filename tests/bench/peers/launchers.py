@@ -19,7 +19,8 @@ def uftrace(rounds: int) -> dict[str, int]:
     with output_folder() as folder:
         data = f"--data={folder / 'trace'}"
         recorder = call(["uftrace", "record", data, f"--patch=^{loops.FUNCTION}$", "--no-libcall",
-                         "--no-event", "--no-sched", "--buffer=4M", loops.program(), "calls", rounds])
+                         "--no-event", "--no-sched", "--buffer=4M",
+                         loops.program(), "calls", rounds])
         report = call(["uftrace", "report", data, "--no-pager", "--output-fields=call"]).out.text
     check_count("calls recorded", _count(rf"(\d+) +{loops.FUNCTION}$", report), rounds)
     return recorder.figures("fired")

@@ -13,7 +13,13 @@
 #define POLL_MS 50
 #define TEXT_OPTION "text="
 
-enum argument { OBJECT = 1, KIND, FILE_PATH, PROVIDER, FIRST_NAME };
+enum argument {
+	OBJECT = 1,
+	KIND,
+	FILE_PATH,
+	PROVIDER,
+	FIRST_NAME
+};
 
 static volatile sig_atomic_t interrupted;
 static const char *prefix;

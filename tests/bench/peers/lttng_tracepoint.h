@@ -11,7 +11,8 @@
 
 LTTNG_UST_TRACEPOINT_EVENT(test, bench, LTTNG_UST_TP_ARGS(long, first, long, second),
 			   LTTNG_UST_TP_FIELDS(lttng_ust_field_integer(long, first, first)
-						       lttng_ust_field_integer(long, second, second)))
+						       lttng_ust_field_integer(long, second,
+									       second)))
 
 #endif
 

@@ -17,7 +17,8 @@ ROW = Row("hit", "A marker hit", {"ns": "ns a hit"}, [
     attached("tracefs", "`tracefs`", ours.api("tracefs"), 250_000),
     attached("record", "`perf record`", perf.RECORD, 250_000),
     attached("perf", "`perf`", ours.api("perf"), 250_000),
-    attached("ptrace", "`ptrace`, on one core", ours.api("ptrace", lossless=True), 30_000, pin=True),
+    attached("ptrace", "`ptrace`, on one core", ours.api("ptrace", lossless=True), 30_000,
+             pin=True),
     launched("gdb", "gdb, on one core", launchers.gdb, 4_000, [needs.program("gdb")], pin=True),
 ], [
     better(30, "cheaper", "`jump` hit against bpftrace `count()`", "jump", "bpftrace", "ns", "ns"),

@@ -29,7 +29,8 @@ def _method(name: str, what: str, need: Need, providers: Sequence[str],
         sites = SITE.findall(tracer.err.text)
         notes = [note for file in {site[1] for site in sites} for note in elf.notes(Path(file))]
         check_count("sites", sum(armed.values()), len(notes))
-        left = [(place, mechanism, why) for place, _, mechanism, why in sites if mechanism != "jump"]
+        left = [(place, mechanism, why) for place, _, mechanism, why in sites
+                if mechanism != "jump"]
         check_count("sites named as no jumps", len(left), len(notes) - armed["jump"])
         return {"sites": len(notes), "jumps": armed["jump"],
                 "unexplained": sum(not why for _, _, why in left),

@@ -1,7 +1,8 @@
 """Attaching to every site of a running JVM and detaching, and how long the JVM is stopped by it.
 
 Attaching lasts until the tracer says that all is armed, and detaching from SIGINT to its end. In
-between the JVM collects garbage once, which the tracer has to count.
+between the JVM collects garbage once, which the tracer has to count. The JVM itself measures how
+long it is stopped: see workloads/Heartbeat.java.
 """
 
 import contextlib
@@ -24,7 +25,7 @@ from loops import HERE
 from peers import bpftrace
 from processes import Process, call
 
-NEEDS = [needs.program("java"), needs.program("javac")]
+NEEDS = [needs.program("java"), needs.program("javac"), needs.scheduler_statistics]
 
 # About as long as attaching and detaching take, for the pauses that no tracer is to blame for.
 UNTRACED_SECONDS = 0.1

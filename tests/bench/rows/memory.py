@@ -63,12 +63,13 @@ def _method(name: str, what: str, tracer: Tracer, hits: int, processes: int) -> 
 
 def _judge_growth(figures: Figures) -> Verdict:
     early, late, hits = (figures.median("jump", key) for key in ("early", "late", "hits"))
-    return Verdict(f"{number(late)} MiB after {number(hits)} hits, {number(early)} after {EARLY:.0%}",
-                   late / early, late <= FLAT * early)
+    text = f"{number(late)} MiB after {number(hits)} hits, {number(early)} after {EARLY:.0%}"
+    return Verdict(text, late / early, late <= FLAT * early)
 
 
 ROW = Row("memory", "Memory, rings aside",
-          {"peak": "Peak, MiB", "early": f"After {EARLY:.0%}", "late": "At the end", "hits": "Hits"}, [
+          {"peak": "Peak, MiB", "early": f"After {EARLY:.0%}", "late": "At the end",
+           "hits": "Hits"}, [
     _method("jump", "`sdt-trace -b jump --count` and its monitor",
             ours.tool("jump", "--count", "--lossless"), 100_000_000, processes=2),
     _method("bpftrace", "bpftrace `count()`", bpftrace.COUNT, 100_000, processes=1),

@@ -15,7 +15,8 @@ from tracing import Subject, Text
 def _start() -> Iterator[tuple[Subject, Callable[[int], float]]]:
     with Process([copies.python(), "-I", "-S", loops.HERE / "workloads" / "calls.py"]) as script:
         script.expect("^ready")
-        yield (Subject(script.pid, copies.python(), "python", ["function__return"], Text(1, "leaf")),
+        name = Text(1, "leaf")
+        yield (Subject(script.pid, copies.python(), "python", ["function__return"], name),
                lambda calls: loops.fire(script, calls)["wall_ns"])
 
 
