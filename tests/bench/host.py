@@ -29,6 +29,13 @@ def _value(name: str, text: str) -> str:
     return match[1] if match else ""
 
 
+def _system() -> str:
+    try:
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        return platform.system()
+
+
 def describe() -> dict[str, Any]:
     processor = _output("lscpu")
     memory = _value("MemTotal", Path("/proc/meminfo").read_text())
@@ -41,7 +48,7 @@ def describe() -> dict[str, Any]:
         "hypervisor": _value("Hypervisor vendor", processor),
         "memory_gib": round(int(memory.split()[0]) / 2**20),
         "kernel": platform.release(),
-        "system": platform.freedesktop_os_release()["PRETTY_NAME"],
+        "system": _system(),
         "load": round(os.getloadavg()[0], 2),
         "versions": dict(re.findall(r"^(\S+) (\S+)$", installed, re.MULTILINE)),
     }
