@@ -7,6 +7,7 @@ project(libsdtrace
 option(BUILD_TESTING "Build the tests, which need CUnit and Python" ON)
 option(SDTRACE_WERROR "Treat compiler warnings as errors" OFF)
 option(SDTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SDTRACE_FUZZ "Build the fuzzers, which need clang; implies the sanitizers" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "libsdtrace needs Linux, and this build is for ${CMAKE_SYSTEM_NAME}")

@@ -17,7 +17,11 @@ if(SDTRACE_WERROR)
   add_compile_options(-Werror)
 endif()
 
-if(SDTRACE_SANITIZE)
+if(SDTRACE_FUZZ)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
+endif()
+
+if(SDTRACE_SANITIZE OR SDTRACE_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

@@ -58,7 +58,7 @@ bool object_frame_address(struct object *object, uint64_t link_address, uint16_t
 	size_t count;
 
 	if (!frame || dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 ||
-	    rule->atom != DW_OP_bregx || rule->number > UINT16_MAX)
+	    rule->atom != DW_OP_bregx || !dialect_has_register(object->facts.dialect, rule->number))
 		return false;
 	*dwarf_register = (uint16_t)rule->number;
 	*offset = (int64_t)rule->number2;

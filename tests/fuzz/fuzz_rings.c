@@ -1,0 +1,298 @@
+/*
+ * An input is a script for a target's threads and for their reader. While the target is honest,
+ * every hit is delivered whole and in order, or counted. Once it has forged a record or scribbled
+ * on the region, the reader still ends, and hands out nothing that a host could not read.
+ */
+#include <sys/mman.h>
+
+#include "arch/unwind.h"
+#include "base/cursor.h"
+#include "fuzz/fuzz.h"
+#include "fuzz/poison.h"
+#include "ring/writer.h"
+#include "tracer/merge.h"
+
+#define PID 100
+#define RING_SIZE 4096
+#define RING_COUNT 3
+#define THREAD_COUNT 4 /* so one can find no ring */
+#define STRING_SIZE 40
+#define MOST_WORDS 64
+
+/* seeds.py has the same list. */
+enum action {
+	ACTION_FIRE,
+	ACTION_END_THREAD,
+	ACTION_READ,
+	ACTION_FORGE,
+	ACTION_SCRIBBLE_DATA,
+	ACTION_SCRIBBLE_CONTROL,
+	ACTION_SCRIBBLE_HEADER,
+	ACTION_COUNT,
+};
+
+/* The first has one site, which the honest hits are of. The last gets a stack. */
+static const char *const probe_texts[] = {
+	"store:name(serial=arg1, text=str(arg0))",
+	"shop:*",
+	"shop:sale-done(buf(arg1, i8(arg0)), f32(*arg1)) if str(arg1) ~ \"*a?\" || arg2 > 1.5",
+	"uprobe:*",
+	"uretprobe:*",
+	"store:closed",
+};
+
+struct run {
+	struct cursor script;
+	struct session session;
+	struct sdtrace_stats stats;
+	struct merge merge;
+	struct region region; /* the target's view */
+	struct region_thread threads[THREAD_COUNT];
+	uint64_t last_serial[THREAD_COUNT];
+	uint32_t threads_made;
+	uint64_t fired, delivered, lost;
+	bool is_honest;
+};
+
+static void poll_nothing(struct session *session, bool thoroughly)
+{
+	(void)session, (void)thoroughly;
+}
+
+static const struct backend no_backend = {.poll = poll_nothing};
+
+static void add_probe(struct inbox *inbox, uint32_t id)
+{
+	static struct sites resolved[ARRAY_SIZE(probe_texts)];
+	struct sdtrace_probe *probe = calloc(1, sizeof(*probe));
+
+	INVARIANT(probe && vec_push(&inbox->probes, probe));
+	INVARIANT(probe_parse(probe_texts[id], &probe->parsed, NULL) == 0);
+	probe->id = id;
+	probe->directory_fd = -1;
+	probe->filter = probe_filter(probe->parsed);
+	if (!resolved[id].count)
+		INVARIANT(probe_resolve(probe->parsed, fuzz_sample(), &resolved[id], NULL) == 0);
+	vec_each(found, &resolved[id]) {
+		struct site site = {
+			.name = strdup(found->name), .kind = found->kind, .flow = found->flow};
+
+		INVARIANT(plan_copy(&site.plan, &found->plan, NULL));
+		if (id == ARRAY_SIZE(probe_texts) - 1)
+			site.plan.stack = (struct stack_plan){256, unwind_machine.register_count,
+							      unwind_machine.stack_pointer};
+		inbox_add_site(inbox, id, "sample", &site);
+	}
+}
+
+static void make_thread(struct run *run, size_t index)
+{
+	run->threads[index] = (struct region_thread){.serial = OWNER_FREE + ++run->threads_made,
+						     .pid = PID,
+						     .tid = (pid_t)(PID + run->threads_made)};
+}
+
+static uint64_t take(struct run *run, size_t size)
+{
+	return cursor_unsigned(&run->script, size);
+}
+
+/* The words of a record: its header, its faults, its serial number and a string that tells both. */
+static size_t make_hit(uint64_t *words, uint64_t serial, pid_t tid)
+{
+	size_t length = serial % (STRING_SIZE + 1), size = 5 * 8 + align_up(length, 8);
+
+	memcpy(words, &(struct record){RECORD_FIRST_SITE, (uint32_t)size, serial}, RECORD_SIZE);
+	words[2] = 0;
+	words[3] = serial;
+	words[4] = length;
+	memset(words + 5, 'a' + tid % 26, length);
+	return size;
+}
+
+static void fire(struct run *run, struct region_thread *thread)
+{
+	for (uint64_t count = take(run, 1) % 128; count > 0; count--) {
+		uint64_t words[MOST_WORDS] = {0};
+		size_t size = make_hit(words, ++run->fired, thread->tid);
+
+		ring_write(&run->region, thread, words, size, 1);
+	}
+}
+
+/* Well framed, so that it gets as far as the decoder. */
+static void forge(struct run *run, struct region_thread *thread)
+{
+	uint32_t id =
+		(uint32_t)(take(run, 1) % (RECORD_FIRST_SITE + run->session.inbox.sites.count + 1));
+	size_t count = 2 + take(run, 1) % (MOST_WORDS - 1);
+	uint64_t words[MOST_WORDS];
+
+	memcpy(words, &(struct record){id, (uint32_t)count * 8, 0}, RECORD_SIZE);
+	for (size_t i = 1; i < count; i++)
+		words[i] = (uint64_t)cursor_sleb128(&run->script);
+	ring_write(&run->region, thread, words, count * 8, 1);
+}
+
+static void scribble(struct run *run, void *start, size_t size)
+{
+	size_t at = take(run, 2) % (size / 4);
+
+	((uint32_t *)start)[at] = (uint32_t)take(run, 4);
+}
+
+static uint8_t *ring_data(const struct region *region, uint32_t number)
+{
+	uint64_t offset, size;
+
+	geometry_ring(&region->geometry, number, &offset, &size);
+	return (uint8_t *)region->header + offset;
+}
+
+static void check_any_hit(const struct sdtrace_event *event)
+{
+	INVARIANT(event->site && event->field_count == event->site->field_count);
+	INVARIANT(event->frame_count <= SDTRACE_FRAMES_MAX);
+	for (size_t i = 0; i < event->field_count; i++) {
+		const struct sdtrace_field *field = sdtrace_event_field(event, i);
+
+		INVARIANT(field->name[0] && (!field->error || field->error[0]));
+		if (field->type >= SDTRACE_TYPE_STRING)
+			INVARIANT(field->size <= STRING_SIZE && !field->value.data[field->size]);
+	}
+}
+
+static void check_honest_hit(struct run *run, const struct sdtrace_event *event)
+{
+	uint64_t serial = (uint64_t)sdtrace_event_int(event, 0), words[MOST_WORDS] = {0};
+
+	INVARIANT(event->pid == PID && serial <= run->fired);
+	make_hit(words, serial, event->tid);
+	INVARIANT(strcmp(sdtrace_event_string(event, 1), (const char *)(words + 5)) == 0);
+	for (size_t i = 0; i < THREAD_COUNT; i++) {
+		if (run->threads[i].tid != event->tid)
+			continue;
+		INVARIANT(serial > run->last_serial[i]);
+		run->last_serial[i] = serial;
+	}
+}
+
+/* Takes one event, and begins a round if there is none. False if that is empty too. */
+static bool read_one(struct run *run)
+{
+	const struct sdtrace_event *event = &run->merge.event.public;
+	int result = merge_next(&run->merge);
+
+	if (result == 0) {
+		INVARIANT(merge_begin(&run->merge) == 0);
+		result = merge_next(&run->merge);
+	}
+	if (result == 0)
+		return false;
+	INVARIANT(result == 1 && event->time <= monotonic_ns());
+	if (event->type == SDTRACE_EVENT_HIT) {
+		run->delivered++;
+		check_any_hit(event);
+		if (run->is_honest)
+			check_honest_hit(run, event);
+	} else if (event->type == SDTRACE_EVENT_LOST) {
+		INVARIANT(event->lost > 0);
+		run->lost += event->lost;
+	} else {
+		INVARIANT(event->type == SDTRACE_EVENT_WARNING && !run->is_honest);
+	}
+	return true;
+}
+
+static void act(struct run *run)
+{
+	enum action action = take(run, 1) % ACTION_COUNT;
+	size_t index = take(run, 1) % THREAD_COUNT;
+	struct region_header *header = run->region.header;
+	struct region_thread *thread = &run->threads[index];
+	struct ring *ring = ring_of(&run->region, thread);
+
+	run->is_honest &= action < ACTION_FORGE;
+	switch (action) {
+	case ACTION_FIRE:
+		fire(run, thread);
+		break;
+	case ACTION_END_THREAD:
+		if (ring)
+			store_shared(&ring->closed, 1);
+		make_thread(run, index);
+		break;
+	case ACTION_READ:
+		for (uint64_t count = take(run, 1); count > 0 && read_one(run); count--)
+			continue;
+		break;
+	case ACTION_FORGE:
+		forge(run, thread);
+		break;
+	case ACTION_SCRIBBLE_DATA:
+		scribble(run, ring_data(&run->region, (uint32_t)(index % RING_COUNT)), RING_SIZE);
+		break;
+	case ACTION_SCRIBBLE_CONTROL:
+		scribble(run, &header->rings[index], sizeof(struct ring));
+		break;
+	default:
+		scribble(run, header, offsetof(struct region_header, owners[THREAD_COUNT]));
+	}
+}
+
+/* Nothing writes any more, so the rings hold all that can still come. */
+static void drain(struct run *run)
+{
+	size_t most = 4 * RING_COUNT * RING_SIZE / RECORD_SIZE;
+
+	for (size_t count = 0; read_one(run); count++)
+		INVARIANT(count < most);
+	if (run->is_honest)
+		INVARIANT(run->delivered + run->lost == run->fired &&
+			  !run->session.inbox.incomplete);
+}
+
+static void set_up(struct run *run)
+{
+	const struct geometry geometry = {RING_SIZE, RING_COUNT};
+	AUTO_CLOSE int fd = memfd_create("rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct inbox *inbox = &run->session.inbox;
+
+	run->session.settings.string_size = STRING_SIZE;
+	run->session.backend = &no_backend;
+	run->merge.session = &run->session;
+	run->merge.stats = &run->stats;
+	clock_init(&run->merge.clock, false);
+	for (uint32_t id = 0; id < ARRAY_SIZE(probe_texts); id++)
+		add_probe(inbox, id);
+	for (size_t i = 0; i < THREAD_COUNT; i++)
+		make_thread(run, i);
+	INVARIANT(region_create(&run->region, fd, &geometry, NULL) == 0);
+	inbox_add_feed(inbox, 1, PID, fd, &geometry);
+	inbox->has_targets = true;
+	INVARIANT(inbox->feeds.count == 1);
+}
+
+bool fuzz_one(const uint8_t *data, size_t size)
+{
+	struct run run = {.script = cursor_over(data, size, false), .is_honest = true};
+
+	set_up(&run);
+
+	const uint8_t *ends[] = {
+		ring_data(&run.region, RING_COUNT),
+		ring_data(&run.session.inbox.feeds.items[0]->reader.region, RING_COUNT),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		poison(ends[i], RING_SIZE);
+	while (cursor_left(&run.script) && !run.script.failed)
+		act(&run);
+	drain(&run);
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		unpoison(ends[i], RING_SIZE);
+	merge_free(&run.merge);
+	inbox_free(&run.session.inbox);
+	region_unmap(&run.region);
+	return run.delivered > 0;
+}
