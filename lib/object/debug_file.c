@@ -45,6 +45,7 @@ static bool is_wanted(const struct object *candidate, const struct wanted *wante
 PRINTF_LIKE(2, 3)
 static struct object *try_path(const struct wanted *wanted, const char *format, ...)
 {
+	KEEP_SHORTAGE;
 	struct object *candidate;
 	char path[PATH_MAX];
 	va_list args;
@@ -81,6 +82,7 @@ static struct object *try_build_id(const struct wanted *wanted)
 /* With links resolved, and without a final slash. The caller frees it. */
 static char *directory_of(const struct object *object)
 {
+	KEEP_SHORTAGE;
 	char *path = realpath(object->path, NULL);
 
 	if (path)

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/shortage.h"
 #include "base/vec.h"
 #include "object/flow.h"
 #include "object/names.h"
@@ -101,6 +102,7 @@ struct object {
 	const uint8_t *image; /* the whole file */
 	size_t size;
 	bool owns_image;
+	int shortage; /* an errno, once an answer may have been cut short for want of resources */
 	bool is_debug_part; /* opened only for another object's symbols and DWARF */
 
 	GElf_Ehdr header;

@@ -69,6 +69,8 @@ static int load(struct object *object, struct error *err)
 		return fail_errno(err, "cannot examine %s", object->path);
 	object->size = (size_t)status.st_size;
 
+	shortage_watch();
+
 	int result = identify_file_type(object->path, status.st_mode, err);
 
 	if (result == 0)
@@ -81,12 +83,21 @@ static int load(struct object *object, struct error *err)
 		result = layout_read(object, err);
 	if (result == 0)
 		dynamic_read(object);
-	return result;
+	return object_vouch(object, result, err);
+}
+
+int object_vouch(struct object *object, int result, struct error *err)
+{
+	if (!object->shortage)
+		object->shortage = shortage_seen();
+	return object->shortage ? fail_system(err, object->shortage, "cannot read %s", object->path)
+				: result;
 }
 
 static int create(int fd, const char *name, bool is_debug_part, struct object **out,
 		  struct error *err)
 {
+	KEEP_SHORTAGE;
 	struct object *object = calloc(1, sizeof(*object));
 
 	*out = NULL;

@@ -21,6 +21,12 @@ int object_fd(const struct object *object);
 /* Closes the descriptor, which is -1 from then on. The object works as before. */
 void object_drop_fd(struct object *object);
 
+/*
+ * Ends a run of queries that shortage_watch() began. If resources ran out in it or in an earlier
+ * one, no answer can be trusted, and that is the error. Otherwise returns `result`.
+ */
+int object_vouch(struct object *object, int result, struct error *err);
+
 struct object_facts {
 	uint16_t machine; /* e_machine */
 	bool is_64_bit;

@@ -109,9 +109,33 @@ void site_free(struct site *site)
 	*site = (struct site){0};
 }
 
+static size_t count_fields(const struct sites *sites)
+{
+	return sites->settled_fields +
+	       (sites->count ? sites->items[sites->count - 1].plan.field_count : 0);
+}
+
+bool sites_are_too_many(const struct sites *sites)
+{
+	return sites->overflowed || sites->count > SITES_MAX ||
+	       count_fields(sites) > SITES_MAX_FIELDS;
+}
+
+bool sites_push(struct sites *sites, struct site site)
+{
+	size_t fields = count_fields(sites);
+
+	sites->overflowed = sites_are_too_many(sites);
+	if (sites->overflowed || !vec_push(sites, site))
+		return false;
+	sites->settled_fields = fields;
+	return true;
+}
+
 void sites_free(struct sites *sites)
 {
 	vec_each(site, sites)
 		site_free(site);
-	vec_free(sites);
+	free(sites->items);
+	*sites = (struct sites){0};
 }

@@ -119,11 +119,22 @@ struct site {
 
 struct filter;
 
+/* Of one probe in one file. They bound its memory, most of which the fields take. */
+#define SITES_MAX 500000
+#define SITES_MAX_FIELDS 1000000
+
 struct sites {
 	struct site *items;
 	size_t count;
 	size_t capacity;
+	size_t settled_fields; /* of all but the last, whose plan may not be made yet */
+	bool overflowed;
 };
+
+/* False if memory ran out, or if the list is over its limits, which sets `overflowed`. */
+MUST_CHECK bool sites_push(struct sites *sites, struct site site);
+
+bool sites_are_too_many(const struct sites *sites);
 
 /* The filter that the site may apply itself. One that tells calls from loops needs every record. */
 static inline const struct filter *site_own_filter(const struct site *site,

@@ -19,7 +19,7 @@ struct site *site_add(struct code_search *search, char *name, uint64_t link_addr
 	site.function = has_function ? strdup(function.name) : NULL;
 	site.refusal = is_code ? NULL : strdup("that address is not in the file's code");
 	if (name && (site.function || !has_function) && (site.refusal || is_code) &&
-	    vec_push(search->out, site))
+	    sites_push(search->out, site))
 		return &search->out->items[search->out->count - 1];
 	site_free(&site);
 	return NULL;

@@ -331,7 +331,7 @@ static int parse_factor(struct parser *parser, struct exits *out)
 	int result;
 
 	scan_spaces(scanner);
-	if (parser->depth++ == MAX_DEPTH)
+	if (parser->depth++ > MAX_DEPTH)
 		return scan_fail(scanner, scanner->at, "a filter may nest at most %d deep",
 				 MAX_DEPTH);
 	if (scan_char(scanner, '!')) {

@@ -128,7 +128,7 @@ static int add_site(const struct probe *probe, struct object *object, const stru
 	struct site site;
 	int result = make_site(probe, object, note, &site, err);
 
-	if (result == 0 && !vec_push(out, site))
+	if (result == 0 && !sites_push(out, site))
 		result = fail_memory(err);
 	if (result < 0)
 		site_free(&site);

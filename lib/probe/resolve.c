@@ -1,4 +1,6 @@
 /* From a probe of any kind to its sites. */
+#include "base/shortage.h"
+#include "base/text.h"
 #include "object/sequences.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
@@ -68,19 +70,18 @@ static int resolve_places(const struct probe *probe, struct object *object, stru
 		probe->kind == PROBE_LINE ? resolve_line : resolve_markers;
 	struct probe shadow = condition_as_probe(probe);
 	struct sites again = {0};
-	size_t first = out->count;
 	int result = resolve(probe, object, out, err);
 
-	if (result == 0 && shadow.fields.count && out->count > first)
+	if (result == 0 && shadow.fields.count && out->count)
 		result = resolve(&shadow, object, &again, err);
-	for (size_t i = first; result == 0 && i < out->count; i++) {
+	for (size_t i = 0; result == 0 && i < out->count; i++) {
 		struct site *site = &out->items[i];
 
 		site->kind = probe->kind == PROBE_LINE ? SDTRACE_KIND_LINE : SDTRACE_KIND_MARKER;
-		if (i - first < again.count && !site->refusal)
-			result = condition_append(probe, &site->plan, &again.items[i - first].plan,
-						  err);
+		if (i < again.count && !site->refusal)
+			result = condition_append(probe, &site->plan, &again.items[i].plan, err);
 	}
+	out->overflowed |= again.overflowed;
 	sites_free(&again);
 	return result;
 }
@@ -115,22 +116,44 @@ static int refuse_in_sequences(struct object *object, struct site *sites, size_t
 	return ok ? 0 : fail_memory(err);
 }
 
+/* The first site stands for all, so that the refusal reaches the user as any other does. */
+static int refuse_all(const struct object *object, struct sites *sites, struct error *err)
+{
+	const struct site *first = sites->items;
+	struct site site = {
+		.name = strdup(first->name),
+		.refusal = format_new("the probe has more than %d sites, or %d fields at its sites "
+				      "together, in %s; narrow the pattern or list fewer fields",
+				      SITES_MAX, SITES_MAX_FIELDS, object_path(object)),
+		.link_address = first->link_address,
+		.file_offset = first->file_offset,
+		.kind = first->kind,
+	};
+
+	sites_free(sites);
+	if (site.name && site.refusal && sites_push(sites, site))
+		return 0;
+	site_free(&site);
+	return fail_memory(err);
+}
+
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err)
 {
-	size_t old_count = out->count;
-
 	if (!probe_matches_file(probe, object))
 		return 0;
+	shortage_watch();
 
 	int result = probe->kind == PROBE_MARKER || probe->kind == PROBE_LINE
 			     ? resolve_places(probe, object, out, err)
 			     : resolve_code(probe, object, out, err);
 
-	if (result == 0 && out->count > old_count)
-		result = refuse_in_sequences(object, out->items + old_count, out->count - old_count,
-					     err);
-	while (result < 0 && out->count > old_count)
-		site_free(&out->items[--out->count]);
+	if (sites_are_too_many(out))
+		result = refuse_all(object, out, err);
+	if (result == 0 && out->count)
+		result = refuse_in_sequences(object, out->items, out->count, err);
+	result = object_vouch(object, result, err);
+	if (result < 0)
+		sites_free(out);
 	return result;
 }

@@ -229,7 +229,7 @@ int resolve_line(const struct probe *probe, struct object *object, struct sites 
 		struct site site;
 
 		result = make_line_site(probe, object, &places.items[i], &site, err);
-		if (result == 0 && !vec_push(out, site))
+		if (result == 0 && !sites_push(out, site))
 			result = fail_memory(err);
 		if (result < 0)
 			site_free(&site);

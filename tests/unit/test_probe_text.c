@@ -136,7 +136,7 @@ static void wrong_filters_are_explained(void)
 	check_refused("a:b if arg0 > -9223372036854775809", EINVAL, 15, "64 bits");
 	check_refused("a:b if arg0||arg1||arg2||arg3||arg4||arg5||arg6||arg7||arg8", EINVAL, 56,
 		      "at most 8");
-	check_refused("a:b if !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!arg0", EINVAL, 40, "32 deep");
+	check_refused("a:b if !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!arg0", EINVAL, 41, "32 deep");
 }
 
 static char *repeat(char *to, const char *piece, size_t times)
