@@ -125,7 +125,8 @@ SDTRACE_API int sdtrace_attach(struct sdtrace *tracer, pid_t pid,
  */
 SDTRACE_API int sdtrace_attach_all(struct sdtrace *tracer);
 
-/* Arms the probes and lets the targets run. After a failure nothing is armed. */
+/* Arms the probes and lets the targets run. After a failure nothing is armed, and commands are
+ * killed. */
 SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
 
 /* Restores the targets for good. sdtrace_next() then delivers the rest, and the final loss. */

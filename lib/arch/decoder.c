@@ -15,6 +15,8 @@ int decoder_new(struct decoder **out, struct error *err)
 		decoder->scratch = cs_malloc(decoder->handle);
 	if (!decoder->scratch) {
 		decoder_free(decoder);
+		if (code == CS_ERR_OK || code == CS_ERR_MEM)
+			return fail_memory(err);
 		return fail(err, ENOTSUP, "capstone cannot decode %s: %s", cpu_name(),
 			    cs_strerror(code));
 	}

@@ -11,6 +11,7 @@
 
 #include "backend/locate.h"
 #include "backend/pidfd.h"
+#include "base/shortage.h"
 
 /* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
 #define REPLY_TIMEOUT (120 * NS_PER_SECOND)
@@ -59,7 +60,8 @@ static int spawn_detached(struct spawning *s)
 	pid_t middle = clone(run_middle, stack + MIDDLE_STACK, CLONE_VM | CLONE_VFORK, s);
 	int code = middle < 0 ? errno : 0;
 
-	if (middle > 0 && waitpid(middle, &status, __WALL) == middle && WIFEXITED(status))
+	if (middle > 0 && TEMP_FAILURE_RETRY(waitpid(middle, &status, __WALL)) == middle &&
+	    WIFEXITED(status))
 		code = WEXITSTATUS(status);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	munmap(stack, MIDDLE_STACK);
@@ -138,17 +140,20 @@ int client_start(struct client *client, const char *given_path, const struct set
 	struct message hello = {.type = REQUEST_HELLO,
 				.hello = {PROTOCOL_VERSION, getpid(), *settings}};
 	char path[PATH_MAX];
+	struct error why;
 	int result = locate_monitor(given_path, path, err);
 
 	if (result < 0 || (result = connect_monitor(client, path, err)) < 0)
 		return result;
-	if (client_request(client, hello, NULL, -1, err) < 0) {
-		client_free(client);
-		client_init(client, client->inbox);
-		return fail(err, ENOPKG, "the monitor %s does not work: %s", path, err->text);
-	}
-	client->monitor_fd = pidfd_for(client->monitor_pid);
-	return 0;
+	result = client_request(client, hello, NULL, -1, &why);
+	if (result == 0 && (client->monitor_fd = pidfd_for(client->monitor_pid)) < 0)
+		result = fail_errno(&why, "cannot open a descriptor for it");
+	if (result == 0)
+		return 0;
+	client_free(client);
+	client_init(client, client->inbox);
+	return fail(err, is_shortage(result) ? -result : ENOPKG, "the monitor %s does not work: %s",
+		    path, why.text);
 }
 
 /* ---- Talking to it ---- */
@@ -187,8 +192,12 @@ static void file_message(struct client *client, struct received *received)
 
 	if (client->is_assistant && m->type == MESSAGE_NOTICE &&
 	    m->notice.type == SDTRACE_EVENT_WARNING)
-		inbox_warn(inbox, m->notice.pid, "%s", received->data);
-	if (client->is_assistant && m->type != MESSAGE_REPLY && m->type != MESSAGE_TARGETS)
+		inbox_add_notice(
+			inbox,
+			(struct notice){m->notice.type, m->notice.pid, .value = m->notice.value},
+			received->data);
+	if (client->is_assistant && m->type != MESSAGE_REPLY && m->type != MESSAGE_TARGETS &&
+	    m->type != MESSAGE_FAREWELL)
 		return;
 	switch (m->type) {
 	case MESSAGE_REPLY:
@@ -227,34 +236,60 @@ static void file_message(struct client *client, struct received *received)
 		if (!client->is_assistant)
 			inbox->has_targets = m->targets.any;
 		break;
+	case MESSAGE_FAREWELL:
+		client->farewell = m->reply.code;
+		client->channel.failure = -EPIPE;
+		break;
 	default:
 		client->channel.failure = -EPROTO;
 	}
+}
+
+/* Whether it has had no chance to restore the targets. If we hang up, it takes that for its cue. */
+static bool monitor_has_died(const struct client *client)
+{
+	int failure = client->channel.failure;
+
+	return !client->farewell && (failure == -EPIPE || failure == -ECONNRESET);
+}
+
+static int fail_lost(const struct client *client, struct error *err)
+{
+	if (client->farewell)
+		return fail_system(err, client->farewell, "the monitor has given up");
+	if (monitor_has_died(client))
+		return fail(err, EPIPE, "the monitor has died");
+	if (client->channel.failure == -ETIMEDOUT)
+		return fail(err, EPIPE, "the monitor does not answer");
+	return fail_system(err, -client->channel.failure, "cannot talk to the monitor");
 }
 
 static void note_loss_of_monitor(struct client *client)
 {
 	struct inbox *inbox = client->inbox;
 
+	struct error why;
+
+	fail_lost(client, &why);
 	if (client->is_assistant && client->has_targets) {
 		inbox->incomplete = true;
-		inbox_warn(inbox, 0,
-			   "the monitor has died; the semaphores that it raised stay so, and a "
-			   "process "
-			   "that loads a library will be killed by its breakpoint");
+		inbox_warn_of(inbox, 0, &why,
+			      monitor_has_died(client)
+				      ? "the semaphores that it raised stay so, and a process that "
+					"loads a "
+					"library will be killed by its breakpoint"
+				      : "the semaphores that it raised are down again");
+	}
+	if (!client->is_assistant && inbox->has_targets) {
+		error_set(&inbox->failure, why.code, "%s; %s", why.text,
+			  monitor_has_died(client) ? "jumps are now inert, but a breakpoint will "
+						     "kill the process that "
+						     "meets it, and semaphores stay raised"
+						   : "tracing has ended");
+		inbox->has_targets = false;
+		inbox->incomplete = true;
 	}
 	client->has_targets = false;
-	if (client->is_assistant || !inbox->has_targets)
-		return;
-	if (client->channel.failure == -ENOMEM)
-		error_set(&inbox->failure, ENOMEM, "out of memory");
-	else
-		error_set(
-			&inbox->failure, EPIPE,
-			"the monitor has died; jumps are now inert, but a breakpoint will kill the "
-			"process that meets it, and semaphores stay raised");
-	inbox->has_targets = false;
-	inbox->incomplete = true;
 	shutdown(client->channel.fd, SHUT_RDWR);
 }
 
@@ -297,10 +332,7 @@ int client_request(struct client *client, struct message request, const char *te
 		return client->reply.code ? fail(err, client->reply.code, "%s", client->reply.text)
 					  : 0;
 	client_receive(client);
-	if (channel->failure == -ENOMEM)
-		return fail_memory(err);
-	return fail(err, EPIPE, "the monitor %s",
-		    channel->failure == -ETIMEDOUT ? "does not answer" : "has died");
+	return fail_lost(client, err);
 }
 
 void client_dismiss(struct client *client)

@@ -13,6 +13,7 @@ struct client {
 	bool host_may_wait; /* it traces itself, without loss */
 	bool is_assistant; /* to a kernel backend, which knows the sites and the processes itself */
 	bool has_targets;
+	int farewell; /* the errno that the monitor gave up for, or 0 */
 	bool replied;
 	struct error reply;
 };

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/shortage.h"
 #include "plan/payload.h"
 
 static void out_of_memory(struct inbox *inbox)
@@ -80,6 +81,7 @@ void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
 {
 	struct feed *feed = calloc(1, sizeof(*feed));
 	struct error err;
+	char effect[64];
 
 	if (!feed || !vec_reserve(&inbox->feeds, 1)) {
 		free(feed);
@@ -95,7 +97,8 @@ void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
 	}
 	free(feed);
 	inbox->incomplete = true;
-	inbox_warn(inbox, pid, "the hits of process %d are missed: %s", pid, err.text);
+	snprintf(effect, sizeof(effect), "the hits of process %d are missed", pid);
+	inbox_warn_of(inbox, pid, &err, effect);
 }
 
 struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size)
@@ -141,6 +144,10 @@ void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *tex
 		atlas_fork(&inbox->atlas, notice.pid, notice.value, notice.ticks);
 	else if (notice.type != SDTRACE_EVENT_WARNING)
 		atlas_clear(&inbox->atlas, notice.pid, notice.ticks);
+	if (notice.type == SDTRACE_EVENT_WARNING && notice.value && !inbox->shortage.code) {
+		error_set(&inbox->shortage, notice.value, "%s", text);
+		inbox->incomplete = true;
+	}
 	notice.text = strdup(text);
 	if (!notice.text || !vec_push(&inbox->notices, notice)) {
 		free(notice.text);
@@ -157,6 +164,24 @@ void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	inbox_add_notice(inbox, (struct notice){.type = SDTRACE_EVENT_WARNING, .pid = pid}, text);
+}
+
+void inbox_warn_of(struct inbox *inbox, pid_t pid, const struct error *cause, const char *effect)
+{
+	struct notice notice = {.type = SDTRACE_EVENT_WARNING,
+				.pid = pid,
+				.value = is_shortage(cause->code) ? cause->code : 0};
+	char text[2048];
+
+	snprintf(text, sizeof(text), "%s; %s", cause->text, effect);
+	inbox_add_notice(inbox, notice, text);
+}
+
+int inbox_check(const struct inbox *inbox, struct error *err)
+{
+	const struct error *cause = inbox->shortage.code ? &inbox->shortage : &inbox->failure;
+
+	return cause->code ? fail(err, cause->code, "%s", cause->text) : 0;
 }
 
 static void free_sites(struct inbox *inbox)

@@ -45,7 +45,7 @@ struct feed {
 struct notice {
 	enum sdtrace_event_type type;
 	pid_t pid, tid;
-	int value; /* the child, or a wait status */
+	int value; /* the child, or a wait status; of a warning, the errno of a shortage */
 	uint64_t ticks;
 	char *text;
 };
@@ -58,8 +58,9 @@ struct inbox {
 	struct map strings; /* the one copy of each file name and reason */
 	struct atlas atlas; /* empty unless stacks are wanted */
 	bool has_targets;
-	bool incomplete;      /* what is counted as lost may not be what is missing */
-	struct error failure; /* why tracing has broken down, if its code is set */
+	bool incomplete;       /* what is counted as lost may not be what is missing */
+	struct error failure;  /* why tracing has broken down, if its code is set */
+	struct error shortage; /* the first warning that resources have run out, likewise */
 };
 
 /* These record a lack of memory as the inbox's failure. */
@@ -75,6 +76,12 @@ struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size);
 void inbox_end_feed(struct inbox *inbox, uint64_t id);
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text);
 void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Warns of a failure and of what follows from it. A shortage also fails a start. */
+void inbox_warn_of(struct inbox *inbox, pid_t pid, const struct error *cause, const char *effect);
+
+/* Fails if resources have run out so far, with the first cause. */
+int inbox_check(const struct inbox *inbox, struct error *err);
 
 /* Before the host has seen any: forgets every site, and the warnings past the first `notices`. */
 void inbox_start_over(struct inbox *inbox, size_t notices);

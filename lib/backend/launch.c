@@ -98,14 +98,23 @@ static pid_t fork_child(const int pair[2], pid_t monitor, char *const argv[],
 	return pid;
 }
 
-static bool wait_until_ready(int control, const struct child *child)
+static int wait_until_ready(int control, const struct child *child, const char *command,
+			    struct error *err)
 {
 	struct pollfd fds[] = {{control, POLLIN, 0}, {child->fd, POLLIN, 0}};
 	struct progress progress;
 
 	while (poll(fds, ARRAY_SIZE(fds), CHILD_TIMEOUT_MS) < 0 && errno == EINTR)
 		continue;
-	return recv(control, &progress, sizeof(progress), MSG_DONTWAIT) == sizeof(progress);
+
+	ssize_t got = recv(control, &progress, sizeof(progress), MSG_DONTWAIT);
+
+	if (got < 0 && errno != EAGAIN && errno != ECONNRESET)
+		return fail_errno(err, "cannot hear from the process for %s", command);
+	if (got != sizeof(progress))
+		return fail(err, ECHILD, "the process for %s ended before it could be traced",
+			    command);
+	return 0;
 }
 
 static int explain(const struct progress *progress, const char *command,
@@ -131,16 +140,15 @@ static int hand_over(struct client *client, int control, const struct child *chi
 {
 	struct message request = {.type = REQUEST_LAUNCH, .target.pid = child->pid};
 	struct progress progress;
+	int result = wait_until_ready(control, child, argv[0], err);
 
-	if (!wait_until_ready(control, child))
-		return fail(err, ECHILD, "the process for %s ended before it could be traced",
-			    argv[0]);
-
-	int result = client_request(client, request, NULL, -1, err);
-
+	if (result == 0)
+		result = client_request(client, request, NULL, -1, err);
 	if (result < 0)
 		return result;
-	send(control, "", 1, MSG_NOSIGNAL);
+	/* If it has ended, the monitor says so. */
+	if (send(control, "", 1, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
+		return fail_errno(err, "cannot tell the process for %s to go on", argv[0]);
 	request.type = REQUEST_AWAIT_EXEC;
 	result = client_request(client, request, NULL, -1, err);
 	if (recv(control, &progress, sizeof(progress), MSG_DONTWAIT) == sizeof(progress))

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "process/maps.h"
 
 #define IN_BUILD_TREE "../libexec/sdtrace/sdtrace-monitor"
@@ -31,13 +32,18 @@ int locate_monitor(const char *given, char path[PATH_MAX], struct error *err)
 		return -ENOPKG;
 	}
 
-	const struct mapping *own = maps_read(&maps, getpid(), NULL) == 0
-					    ? maps_find(&maps, (uintptr_t)locate_monitor)
-					    : NULL;
+	int result = maps_read(&maps, getpid(), NULL);
+	const struct mapping *own =
+		result == 0 ? maps_find(&maps, (uintptr_t)locate_monitor) : NULL;
 
-	for (size_t i = 0; own && !found && i < ARRAY_SIZE(places); i++)
+	for (size_t i = 0; own && !found && !is_shortage(result) && i < ARRAY_SIZE(places); i++) {
+		errno = 0;
 		found = try_from(own->path, places[i], path);
+		result = -errno;
+	}
 	maps_free(&maps);
+	if (is_shortage(result))
+		return fail_system(err, -result, "cannot look for the monitor");
 	if (found || try_from("/", &SDTRACE_MONITOR_PATH[1], path))
 		return 0;
 	return fail(

@@ -256,7 +256,7 @@ static int add_chunk(struct space *space, struct injection *injection,
 	if (result == 0)
 		chunk.start = code ? choose_place(&space->maps, code) : any_place(&space->maps);
 	if (result == 0 && !chunk.start)
-		result = fail(err, ENOMEM, "the process has no free addresses near that code");
+		result = fail(err, ENOSPC, "the process has no free addresses near that code");
 	if (result == 0 && (!start_front(&chunk) || !vec_reserve(&space->arena.chunks, 1)))
 		result = fail_memory(err);
 	if (result == 0)
@@ -333,7 +333,7 @@ int arena_add_body(struct space *space, struct injection *injection,
 	struct chunk *chunk = need_chunk(space, injection, &code, capture_room, err);
 
 	/* A breakpoint's body can do without a jump back. */
-	if (!chunk && !capture_room && err->code == ENOMEM)
+	if (!chunk && !capture_room && err->code == ENOSPC)
 		chunk = need_chunk(space, injection, NULL, 0, err);
 	return chunk ? append_body(arena, chunk, &header, moved, err) : -err->code;
 }

@@ -152,8 +152,13 @@ void arm(struct space *space, bool rebuild)
 	injection_end(&injection);
 	vec_sort(&armed->captures, compare_captures);
 	if (armed->bindings.count && rings_publish(space, &err) < 0)
-		monitor_warn(space->monitor, space_pid(space), "%s; its hits are missed", err.text);
-	if (!armed_index(armed) || !arena_write(space)) {
+		monitor_warn_of(space->monitor, space_pid(space), &err, "its hits are missed");
+
+	bool indexed = armed_index(armed);
+
+	if (!indexed)
+		space->monitor->channel.failure = -ENOMEM;
+	if (!indexed || !arena_write(space)) {
 		armed->pokes.count = first_poke;
 		armed->semaphores.count = first_semaphore;
 		take_out(space);

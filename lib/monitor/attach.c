@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/shortage.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/requests.h"
@@ -63,7 +64,7 @@ static int seize_all(struct space *space, struct process *process, struct error 
 		int result = process_threads(process->pid, &tids, err);
 
 		if (result < 0)
-			return process->thread_count ? total : result;
+			return process->thread_count && result == -ESRCH ? total : result;
 		found = 0;
 		vec_each(tid, &tids) {
 			result = seize(space, process, *tid, err);
@@ -80,14 +81,15 @@ static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
 {
 	AUTO_VEC struct pids tids = {0};
 	struct status status;
+	int result = process_threads(pid, &tids, err);
 
-	if (process_threads(pid, &tids, NULL) == 0)
-		vec_each(tid, &tids) {
-			*out = *tid;
-			if (status_read(*tid, &status, NULL) == 0 && !is_gone(&status))
-				return 0;
-		}
-	return process_explain_refusal(pid, ESRCH, err);
+	for (size_t i = 0; !is_shortage(result) && i < tids.count; i++) {
+		*out = tids.items[i];
+		result = status_read(*out, &status, err);
+		if (result == 0 && !is_gone(&status))
+			return 0;
+	}
+	return is_shortage(result) ? result : process_explain_refusal(pid, ESRCH, err);
 }
 
 int attach_check_program(pid_t tid, const char *name, struct error *err)
@@ -245,14 +247,17 @@ static void attach_children(struct thread *parent, bool wanted)
 	AUTO_VEC struct pids children = {0};
 	struct error err;
 
-	if (process_children(pid, &children, NULL) < 0)
+	if (process_children(pid, &children, &err) < 0) {
+		if (err.code != ESRCH)
+			monitor_warn_of(monitor, pid, &err, "they are not traced");
 		return;
+	}
 	vec_each(child, &children) {
 		if (*child == monitor->host || *child == monitor->pid ||
 		    !(wanted || share_memory(parent->tid, *child)))
 			continue;
 		if (attach(monitor, *child, wanted, !wanted, &err) < 0 && err.code != ESRCH)
-			monitor_warn(monitor, pid, "a child is not traced: %s", err.text);
+			monitor_warn_of(monitor, pid, &err, "a child is not traced");
 	}
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "monitor/semaphores.h"
 #include "monitor/stacks.h"
 #include "plan/payload.h"
@@ -29,15 +30,14 @@ int catalog_add_watch(struct catalog *catalog, const struct message *request, co
 
 	int result = probe_parse(text, &watch->probe, err);
 
+	if (result == 0)
+		result = probe_bind_path(watch->probe, directory_fd >= 0 ? directory_fd : AT_FDCWD,
+					 err);
 	if (result == 0 && !vec_push(&catalog->watches, watch))
 		result = fail_memory(err);
-	if (result < 0) {
+	if (result < 0)
 		watch_free(watch);
-		return result;
-	}
-	/* The host has dealt with a failure: the path may mean something only to a target. */
-	probe_bind_path(watch->probe, directory_fd >= 0 ? directory_fd : AT_FDCWD, NULL);
-	return 0;
+	return result;
 }
 
 struct watch *catalog_watch(const struct catalog *catalog, uint32_t id)

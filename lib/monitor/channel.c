@@ -1,7 +1,9 @@
 #include "monitor/channel.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
+#define LAST_PATIENCE_MS 1000
 #define READ_SIZE ((size_t)64 << 10)
 
 union fd_control {
@@ -14,7 +16,8 @@ void channel_send(struct channel *channel, struct message message, const void *d
 {
 	message.size = (uint32_t)size;
 	message.has_fd = fd >= 0;
-	if (!channel->failure &&
+	/* All or nothing, so that a farewell can still follow. */
+	if (!channel->failure && vec_reserve(&channel->out, sizeof(message) + size + 1) &&
 	    (fd < 0 || vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd}))) {
 		fd = -1;
 		if (bytes_append(&channel->out, &message, sizeof(message)) &&
@@ -71,7 +74,39 @@ void channel_flush(struct channel *channel)
 		if (sent > 0)
 			channel->out_sent += (size_t)sent;
 	}
-	channel->out.count = channel->out_sent = 0;
+	if (channel->out_sent == channel->out.count)
+		channel->out.count = channel->out_sent = 0;
+}
+
+/* Keeps only a message of which a part has gone. */
+static void drop_unsent(struct channel *channel)
+{
+	struct message message;
+	size_t end = 0;
+
+	for (; end < channel->out_sent; end += sizeof(message) + message.size + 1)
+		memcpy(&message, channel->out.items + end, sizeof(message));
+	channel->out.count = end;
+	vec_each(queued, &channel->out_fds)
+		close_fd(&queued->fd);
+	channel->out_fds.count = 0;
+}
+
+void channel_send_last(struct channel *channel, struct message message)
+{
+	struct iovec pieces[] = {{&message, sizeof(message)}, {&(char){0}, 1}};
+	struct pollfd room = {channel->fd, POLLOUT, 0};
+	uint64_t deadline = monotonic_ns() + LAST_PATIENCE_MS * NS_PER_MS;
+
+	drop_unsent(channel);
+	channel->failure = 0;
+	while (channel_has_output(channel) && monotonic_ns() < deadline) {
+		poll(&room, 1, LAST_PATIENCE_MS);
+		channel_flush(channel);
+	}
+	if (channel->out_sent == channel->out.count)
+		sendmsg(channel->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2},
+			MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* Returns whether there may be more. */
@@ -89,7 +124,8 @@ static bool receive_some(struct channel *channel)
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return errno == EINTR;
 	if (got <= 0) {
-		channel->failure = got < 0 ? -errno : -EPIPE;
+		if (!channel->failure)
+			channel->failure = got < 0 ? -errno : -EPIPE;
 		return false;
 	}
 	channel->in.count += (size_t)got;

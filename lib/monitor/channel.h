@@ -28,6 +28,12 @@ void channel_send_text(struct channel *channel, struct message message, const ch
 void channel_flush(struct channel *channel);
 void channel_fill(struct channel *channel);
 
+/*
+ * Sends this even after a failure, in place of what is queued: a reply there is no longer true. It
+ * needs no memory, and may wait.
+ */
+void channel_send_last(struct channel *channel, struct message message);
+
 static inline bool channel_has_output(const struct channel *channel)
 {
 	return !channel->failure && channel->out_sent < channel->out.count;

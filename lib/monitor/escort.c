@@ -16,10 +16,16 @@ void escort_begin(struct monitor *monitor)
 	vec_each(each, &monitor->spaces) {
 		struct space *space = *each;
 		struct process *process = process_of(space);
+		struct error err;
 
-		if (!process->never_started || !space->at_exec || space->foreign ||
-		    modules_scan(space, true, NULL) < 0)
+		if (!process->never_started || !space->at_exec || space->foreign)
 			continue;
+		if (modules_scan(space, true, &err) < 0) {
+			if (err.code != ESRCH)
+				monitor_warn_of(monitor, process->pid, &err,
+						"its libraries are armed late");
+			continue;
+		}
 		loader_find(space, true);
 		if (space->loader.starting) {
 			process->never_started = false;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/shortage.h"
 #include "monitor/attach.h"
 #include "monitor/hazards.h"
 #include "monitor/hold.h"
@@ -258,7 +259,14 @@ static void begin_program(struct thread *thread, bool launched)
 	hazards_of_program(monitor, pid, path);
 	if (!is_native && !launched)
 		monitor_warn(monitor, pid, "%s", err.text);
-	if (is_native && space_open(space, pid) == -EACCES)
+
+	int opened = is_native ? space_open(space, pid) : 0;
+
+	if (is_shortage(opened)) {
+		error_set_system(&err, -opened, "cannot open the memory of %s", path);
+		monitor_warn_of(monitor, pid, &err, "it is not traced");
+	}
+	if (opened == -EACCES)
 		monitor_warn(monitor, pid,
 			     "%s is not traced, because its memory is closed to this user; that "
 			     "takes CAP_SYS_PTRACE",
@@ -299,6 +307,10 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 	struct thread *thread = space ? thread_new(space, process, pid) : NULL;
 
 	if (!thread) {
+		if (launched || !process->muted)
+			monitor->channel.failure = -ENOMEM;
+		if (launched)
+			kill(pid, SIGKILL);
 		ptrace(PTRACE_DETACH, pid, NULL, NULL);
 		process_free_if_empty(monitor, process);
 		if (space)

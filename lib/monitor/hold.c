@@ -82,15 +82,15 @@ static void open_memory(struct space *space, struct thread *thread)
 		return;
 
 	int result = space_open(space, thread->tid);
+	struct error err;
 
 	if (result == -EACCES && space->memory_fd < 0)
 		result = inject_open_undumpable(space);
-	if (result < 0 && result != -ESRCH && space->memory_fd < 0)
-		monitor_warn(space->monitor, thread->process->pid,
-			     "a child's memory cannot be opened (%s), so its probes cannot be "
-			     "changed or "
-			     "removed",
-			     strerror(-result));
+	if (result == 0 || result == -ESRCH || space->memory_fd >= 0)
+		return;
+	error_set_system(&err, -result, "a child's memory cannot be opened");
+	monitor_warn_of(space->monitor, thread->process->pid, &err,
+			"its probes cannot be changed or removed");
 }
 
 static void survey(struct space *space, struct thread *thread)
@@ -110,7 +110,8 @@ static void do_work(struct space *space)
 	if (thread && !space->foreign) {
 		open_memory(space, thread);
 		if (modules_scan(space, space->at_exec, &err) < 0 && err.code != ESRCH)
-			monitor_warn(space->monitor, space_pid(space), "%s", err.text);
+			monitor_warn_of(space->monitor, space_pid(space), &err,
+					"new files are not traced");
 	}
 	if (space->work & WORK_LEAVE) {
 		leave(space);
@@ -118,6 +119,10 @@ static void do_work(struct space *space)
 	}
 	if (thread && !space->foreign && space->memory_fd >= 0) {
 		survey(space, thread);
+		/* Not in the midst of arming, where the monitor could not recover from libdw's
+		 * exit. */
+		vec_each(module, &space->modules)
+			module_resolve(space, module);
 		arm(space, space->work & WORK_REBUILD);
 	}
 	space->work = 0;

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/shortage.h"
 #include "monitor/repeat.h"
 #include "monitor/restart.h"
 
@@ -112,7 +113,11 @@ static int borrow(struct injection *injection, struct error *err)
 	if (!thread || !repeat_to_see_timer(thread) || !thread_registers(thread) ||
 	    !thread_get_mask(thread, &injection->saved_mask))
 		return fail(err, ESRCH, "the process has no thread that can run");
+	shortage_watch();
 	seccomp_read(&injection->policy, thread->tid, space->monitor->own_seccomp_filters);
+	if (injection->policy.unknown &&
+	    shortage_check("cannot check the process for a seccomp filter", err) < 0)
+		return -err->code;
 	if (injection->policy.unknown)
 		return fail(err, EPERM,
 			    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
@@ -161,9 +166,11 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 		return prepare(injection, err);
 	}
 	registers_system_call(&thread->registers, &call);
-	if (call.result < 0 && call.result > -4096)
-		return fail_system(err, (int)-call.result, "%s failed in the process", name);
-	return call.result;
+	if (call.result >= 0 || call.result <= -4096)
+		return call.result;
+	error_set_system(err, (int)-call.result, "%s failed in the process", name);
+	/* The process's own limits only cost it a site, and are no shortage of ours. */
+	return err && is_shortage(err->code) ? fail(err, ENOSPC, "%s", err->text) : call.result;
 }
 
 int inject_check(struct injection *injection, const int64_t *numbers, size_t count,

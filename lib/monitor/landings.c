@@ -2,6 +2,7 @@
 
 #include "arch/code.h"
 #include "base/cursor.h"
+#include "base/shortage.h"
 #include "object/sequences.h"
 
 #define MOST_CODE (UINT64_C(4) << 30)
@@ -119,7 +120,11 @@ int landings_find(struct landings *landings, struct object *object, struct error
 	vec_free(&search.addresses);
 	if (search.out_of_memory)
 		return fail_memory(err);
-	return object_each_entry_point(object, on_landing, &search, err);
+	shortage_watch();
+
+	int result = object_each_entry_point(object, on_landing, &search, err);
+
+	return result < 0 ? result : shortage_check("cannot read its tables", err);
 }
 
 void landings_free(struct landings *landings)

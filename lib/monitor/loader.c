@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/shortage.h"
 #include "monitor/escort.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
@@ -57,7 +58,7 @@ static bool is_adding(const struct space *space)
 	return false;
 }
 
-void loader_find(struct space *space, bool at_exec)
+static void find(struct space *space, bool at_exec)
 {
 	struct thread *first = space_thread(space);
 	struct module *module = first ? modules_find(space, loader_address(first->tid)) : NULL;
@@ -86,6 +87,16 @@ void loader_find(struct space *space, bool at_exec)
 		(*thread)->loading = loading;
 }
 
+void loader_find(struct space *space, bool at_exec)
+{
+	struct error err;
+
+	shortage_watch();
+	find(space, at_exec);
+	if (shortage_check("cannot find the dynamic loader", &err) < 0)
+		monitor_warn_of(space->monitor, space_pid(space), &err, "new files are not traced");
+}
+
 /* A file that came by some other way than the loader's may have run already. */
 static void scan(struct thread *thread)
 {
@@ -93,8 +104,7 @@ static void scan(struct thread *thread)
 	struct error err;
 
 	if (modules_scan(space, space->loader.starting, &err) < 0 && err.code != ESRCH)
-		monitor_warn(space->monitor, space_pid(space), "%s; new files are not traced",
-			     err.text);
+		monitor_warn_of(space->monitor, space_pid(space), &err, "new files are not traced");
 	thread->mapped_code = false;
 	if (modules_need_arming(space)) {
 		modules_prepare(space);

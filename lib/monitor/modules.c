@@ -79,7 +79,7 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 	module.anchor.path = "";
 	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
 		space->monitor->catalog.unread = why;
-		monitor_warn(space->monitor, space_pid(space), "%s; it is not traced", why.text);
+		monitor_warn_of(space->monitor, space_pid(space), &why, "it is not traced");
 	}
 	if (result == 0 &&
 	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
@@ -153,8 +153,8 @@ void module_resolve(struct space *space, struct module *module)
 	struct error err;
 
 	if (module->file && catalog_resolve(&space->monitor->catalog, module->file, &err) < 0)
-		monitor_warn(space->monitor, space_pid(space), "%s; some sites may be missing",
-			     err.text);
+		monitor_warn_of(space->monitor, space_pid(space), &err,
+				"some sites may be missing");
 }
 
 bool binding_is_wanted(const struct monitor *monitor, const struct binding *binding)

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "arch/counter.h"
+#include "base/shortage.h"
 #include "monitor/hold.h"
 #include "monitor/reader.h"
 #include "monitor/reports.h"
@@ -37,6 +38,17 @@ void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t
 	channel_flush(&monitor->channel); /* before the hits that follow it */
 }
 
+static void warn_once(struct monitor *monitor, pid_t pid, int shortage, const char *text)
+{
+	uint64_t key = hash_bytes(0, text, strlen(text));
+
+	if (map_get(&monitor->warned, key))
+		return;
+	if (!map_put(&monitor->warned, key, monitor))
+		monitor->channel.failure = -ENOMEM;
+	monitor_notify(monitor, SDTRACE_EVENT_WARNING, pid, 0, shortage, text);
+}
+
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
 {
 	char text[2048];
@@ -45,14 +57,16 @@ void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
+	warn_once(monitor, pid, 0, text);
+}
 
-	uint64_t key = hash_bytes(0, text, strlen(text));
+void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cause,
+		     const char *effect)
+{
+	char text[2048];
 
-	if (map_get(&monitor->warned, key))
-		return;
-	if (!map_put(&monitor->warned, key, monitor))
-		monitor->channel.failure = -ENOMEM;
-	monitor_notify(monitor, SDTRACE_EVENT_WARNING, pid, 0, 0, text);
+	snprintf(text, sizeof(text), "%s; %s", cause->text, effect);
+	warn_once(monitor, pid, is_shortage(cause->code) ? cause->code : 0, text);
 }
 
 static void take_order_to_end(struct monitor *monitor, uint32_t signal)
@@ -93,7 +107,8 @@ bool monitor_await_signal(struct monitor *monitor, uint64_t deadline)
 static void wait_for_work(struct monitor *monitor)
 {
 	short socket_events = POLLIN | (channel_has_output(&monitor->channel) ? POLLOUT : 0);
-	bool busy = monitor->backlog.count || monitor->may_have_reports;
+	bool busy = monitor->backlog.count || monitor->may_have_reports ||
+		    (monitor->channel.failure && !monitor->orphaned);
 	struct pollfd fds[] = {
 		{monitor->signal_fd, POLLIN, 0},
 		{monitor->orphaned ? -1 : monitor->channel.fd, socket_events, 0},
@@ -140,6 +155,36 @@ static int open_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+static void give_up(struct channel *channel, int code)
+{
+	channel_send_last(channel,
+			  (struct message){.type = MESSAGE_FAREWELL, .reply = {code, getpid()}});
+}
+
+static void serve_to_the_end(struct monitor *monitor)
+{
+	do {
+		wait_for_work(monitor);
+		turn(monitor);
+	} while (!monitor->orphaned || monitor->spaces.count);
+	if (monitor->channel.failure)
+		give_up(&monitor->channel, -monitor->channel.failure);
+}
+
+/* libdw calls exit() when its memory runs out, which must not leave a breakpoint in a target. */
+static void on_early_exit(int status, void *context)
+{
+	struct monitor *monitor = *(struct monitor **)context;
+
+	(void)status;
+	if (!monitor)
+		return;
+	monitor->channel.failure = -ENOMEM;
+	serve_to_the_end(monitor);
+	definitions_remove_all(&monitor->definitions);
+	_exit(1);
+}
+
 int monitor_run(int socket_fd, int host_fd)
 {
 	struct monitor monitor = {
@@ -151,17 +196,20 @@ int monitor_run(int socket_fd, int host_fd)
 		.definitions.fd = -1,
 		.jumps = true,
 	};
+	static struct monitor *running;
 	struct status own;
 
-	if (monitor.signal_fd < 0)
+	if (monitor.signal_fd < 0) {
+		give_up(&monitor.channel, errno);
 		return 1;
+	}
 	if (status_read(monitor.pid, &own, NULL) == 0)
 		monitor.own_seccomp_filters = own.seccomp_filters;
 	rings_init(&monitor);
-	do {
-		wait_for_work(&monitor);
-		turn(&monitor);
-	} while (!monitor.orphaned || monitor.spaces.count);
+	running = &monitor;
+	on_exit(on_early_exit, &running);
+	serve_to_the_end(&monitor);
+	running = NULL;
 
 	syscall(SYS_set_robust_list, NULL, sizeof(monitor.regions));
 	definitions_remove_all(&monitor.definitions);

@@ -91,5 +91,9 @@ void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t
 /* Each text is sent once, for the first process that it applies to. */
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* The same for a failure and what follows from it. A shortage also fails a start. */
+void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cause,
+		     const char *effect);
+
 /* Sleeps until a thread may have reported. False at the deadline. */
 bool monitor_await_signal(struct monitor *monitor, uint64_t deadline);

@@ -1,5 +1,6 @@
 #include "monitor/patches.h"
 
+#include "base/shortage.h"
 #include "monitor/choices.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
@@ -396,6 +397,13 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 	return (int)count;
 }
 
+static void give_up(struct planner *p, const struct spot *spot, const struct error *shortage)
+{
+	monitor_warn_of(p->space->monitor, space_pid(p->space), shortage,
+			"some sites are not armed");
+	report(p, spot, SDTRACE_SITE_REFUSED, shortage->text);
+}
+
 /* Returns how many spots it has dealt with. */
 static size_t plan_next(struct planner *p, size_t index)
 {
@@ -417,6 +425,8 @@ static size_t plan_next(struct planner *p, size_t index)
 		return (size_t)served;
 	if (plan_breakpoint(p, spot, &no_breakpoint) == 0)
 		report(p, spot, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
+	else if (is_shortage(no_breakpoint.code))
+		give_up(p, spot, &no_breakpoint);
 	else
 		report(p, spot, SDTRACE_SITE_REFUSED, no_breakpoint.text);
 	return 1;

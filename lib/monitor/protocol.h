@@ -60,6 +60,7 @@ enum message_type {
 	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
 	MESSAGE_PLACEMENT,  /* placement */
 	MESSAGE_TARGETS,    /* targets */
+	MESSAGE_FAREWELL,   /* reply: the monitor has given up, and has restored the targets */
 };
 
 struct message {
@@ -109,7 +110,7 @@ struct message {
 		struct {
 			enum sdtrace_event_type type;
 			pid_t pid, tid;
-			int value; /* the child, or a wait status */
+			int value; /* the child, a wait status, or the errno of a shortage */
 			uint64_t ticks;
 		} notice;
 		struct {

@@ -102,9 +102,12 @@ static void add_entry(struct thread *thread)
 
 	while (index < rings->entries.count && rings->entries.items[index])
 		index++;
-	if (index == REGION_MAX_THREADS ||
-	    (index == rings->entries.count && !vec_push(&rings->entries, NULL)))
+	if (index == REGION_MAX_THREADS)
 		return; /* its hits are counted as lost */
+	if (index == rings->entries.count && !vec_push(&rings->entries, NULL)) {
+		thread->space->monitor->channel.failure = -ENOMEM;
+		return;
+	}
 	if (thread->process->other_namespace)
 		status_read(thread->tid, &status, NULL);
 	rings->entries.items[index] = thread;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "base/shortage.h"
 #include "monitor/rings.h"
 #include "monitor/thread.h"
 #include "process/status.h"
@@ -140,15 +141,30 @@ uint64_t space_allowance(const struct space *space)
 	return (limit.rlim_cur - MIN(limit.rlim_cur, status.mapped_bytes)) / share;
 }
 
+/* Callers take a failure for a bad address, so any other cause is reported here. Keeps errno. */
+static bool is_whole(const struct space *space, ssize_t done, size_t size)
+{
+	int code = errno;
+	struct error err;
+
+	if (done < 0 && is_shortage(code)) {
+		error_set_system(&err, code, "cannot reach the process's memory");
+		monitor_warn_of(space->monitor, space_pid(space), &err, "hits may be missed");
+		errno = code;
+	}
+	return done == (ssize_t)size;
+}
+
 bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size)
 {
-	return pread(space->memory_fd, out, size, (off_t)cpu_untagged(runtime_address)) ==
-	       (ssize_t)size;
+	ssize_t done = pread(space->memory_fd, out, size, (off_t)cpu_untagged(runtime_address));
+
+	return is_whole(space, done, size);
 }
 
 bool space_write(const struct space *space, uint64_t runtime_address, const void *data, size_t size)
 {
-	return pwrite(space->memory_fd, data, size, (off_t)runtime_address) == (ssize_t)size;
+	return is_whole(space, pwrite(space->memory_fd, data, size, (off_t)runtime_address), size);
 }
 
 static bool read_memory(void *space, uint64_t runtime_address, void *out, size_t size)

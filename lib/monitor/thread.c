@@ -10,6 +10,9 @@
 #include "monitor/transfer.h"
 #include "process/status.h"
 
+/* A stop and a death, of the thread and of a child that it has not reported yet. */
+#define REPORTS_PER_THREAD 4
+
 struct process *process_new(struct monitor *monitor, pid_t pid)
 {
 	struct process *process = calloc(1, sizeof(*process));
@@ -34,7 +37,10 @@ struct thread *thread_new(struct space *space, struct process *process, pid_t ti
 {
 	struct thread *thread = malloc(sizeof(*thread));
 
+	/* A report that found no room would leave its thread stopped for ever. */
 	if (!thread || !vec_reserve(&space->threads, 1) ||
+	    !vec_reserve(&space->monitor->backlog,
+			 REPORTS_PER_THREAD * (space->monitor->threads.count + 1)) ||
 	    !map_put(&space->monitor->threads, (uint64_t)tid, thread)) {
 		free(thread);
 		return NULL;

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "object/functions.h"
 #include "probe/functions.h"
 #include "probe/suggest.h"
@@ -124,15 +125,18 @@ static int bind_path(struct probe *probe, int directory_fd, bool check, struct e
 	if (result < 0)
 		return result;
 	result = file_rule_bind(&probe->file, object, err);
+	shortage_watch();
 	if (result == 0 && check)
-		result = check_contents(probe, object, err);
+		result = object_vouch(object, check_contents(probe, object, err), err);
 	object_close(object);
 	return result;
 }
 
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 {
-	return bind_path(probe, directory_fd, false, err);
+	int result = bind_path(probe, directory_fd, false, err);
+
+	return is_shortage(result) ? result : 0;
 }
 
 int probe_check_path(struct probe *probe, int directory_fd, struct error *err)

@@ -31,7 +31,8 @@ const char *probe_path(const struct probe *probe);
 /*
  * For a FILE given as a path: remembers which file it is, so that links and other names for it
  * match too. A relative path starts at `directory_fd`, which may be AT_FDCWD. Without a path it
- * does nothing. If it fails or is never called, a path matches by its text alone.
+ * does nothing. The path may mean something only to a target, and then matches by its text alone;
+ * so this only fails for a shortage.
  */
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);
 
@@ -42,8 +43,9 @@ int probe_check_path(struct probe *probe, int directory_fd, struct error *err);
 bool probe_wants_debug_file(const struct probe *probe, struct object *object);
 
 /*
- * Appends the sites that the probe names in a mapped file: none if FILE rules it out. A site that
- * cannot be armed comes with its refusal, and a field that cannot be read is unavailable.
+ * Fills an empty list with the sites that the probe names in a mapped file: none if FILE rules it
+ * out. A site that cannot be armed comes with its refusal, and a field that cannot be read is
+ * unavailable. Too many sites become one that is refused.
  */
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err);

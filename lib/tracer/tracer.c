@@ -138,7 +138,9 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 const char *sdtrace_error(const struct sdtrace *tracer)
 {
 	return tracer ? tracer->error.text
-		      : "there is no tracer: its options were wrong, or resources ran out";
+		      : "there is no tracer: resources ran out, or an option is unknown or out of "
+			"range; buffer_size is 4 KiB to 1 GiB, string_size at most 1 MiB, and "
+			"stack_size 256 bytes to 8 MiB";
 }
 
 const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer)
@@ -271,6 +273,9 @@ static int stop(struct sdtrace *tracer, struct error *err)
 			vec_remove_unordered(&tracer->children, i);
 		}
 	}
+	/* A monitor that cannot be asked restores the targets on its way out. */
+	if (session->client.channel.failure)
+		client_dismiss(&session->client);
 	/* A target that is stuck is restored later, by the monitor alone. */
 	session->inbox.incomplete |= result < 0;
 	session->inbox.has_targets = false;
@@ -292,6 +297,8 @@ int sdtrace_start(struct sdtrace *tracer)
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
 	downloads_fetch(tracer, 0, NULL);
 	result = backend_start(session, tracer->choice, &tracer->error);
+	if (result == 0)
+		result = inbox_check(&session->inbox, &tracer->error);
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
 		clock_init(&tracer->merge.clock, session->settings.use_counter);
 	if (result < 0) {

@@ -45,14 +45,13 @@ int main(void)
 {
 	struct stat socket;
 
-	if (fstat(MONITOR_SOCKET_FD, &socket) < 0 || !S_ISSOCK(socket.st_mode)) {
+	if (fstat(MONITOR_SOCKET_FD, &socket) < 0 ? errno == EBADF : !S_ISSOCK(socket.st_mode)) {
 		fputs("sdtrace-monitor: libsdtrace runs this by itself; to trace, use sdt-trace\n",
 		      stderr);
 		return 2;
 	}
 	close_inherited();
-	if (chdir("/") < 0)
-		return 1;
+	(void)!chdir("/"); /* only so that the host's directory can be unmounted */
 	/* Each target costs descriptors, and rings count as files. */
 	lift_limit(RLIMIT_NOFILE);
 	lift_limit(RLIMIT_FSIZE);

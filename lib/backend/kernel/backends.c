@@ -82,9 +82,7 @@ static int open_rings(struct kernel *kernel, struct error *err)
 	int result = perf_rings_open(&kernel->rings, size, size == SDTRACE_BUFFER_DEFAULT,
 				     kernel->epoll_fd, err);
 
-	if (result == 0)
-		taps_init(kernel);
-	return result;
+	return result < 0 ? result : taps_init(kernel, err);
 }
 
 static int check(struct session *session, const struct interface *interface, struct error *err)

@@ -8,6 +8,7 @@
 #include "backend/kernel/family.h"
 #include "backend/kernel/rivals.h"
 #include "backend/kernel/uprobes.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "object/regular.h"
 
@@ -25,9 +26,12 @@ static void file_free(struct probed_file *file)
 /* Takes over `object`. The kernel knows a file by its inode, so other names are the same file. */
 static struct probed_file *file_for(struct kernel *kernel, struct object *object, size_t resolved)
 {
-	struct stat identity = {0};
+	struct stat identity;
 
-	fstat(object_fd(object), &identity);
+	if (fstat(object_fd(object), &identity) < 0) {
+		object_close(object);
+		return NULL;
+	}
 	vec_each(known, &kernel->files) {
 		if ((*known)->identity.st_dev == identity.st_dev &&
 		    (*known)->identity.st_ino == identity.st_ino) {
@@ -62,8 +66,8 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 		if (probe->public->state == PROBE_REMOVED)
 			continue;
 		if (probe_resolve(probe->parsed, file->object, &sites, &why) < 0)
-			inbox_warn(&kernel->session->inbox, 0, "%s; some sites may be missing",
-				   why.text);
+			inbox_warn_of(&kernel->session->inbox, 0, &why,
+				      "some sites may be missing");
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
 			result = uprobes_add(kernel, probe, file, &sites.items[i], err);
 		uprobes_refuse_unsure_entries(kernel, probe, first);
@@ -115,26 +119,32 @@ static struct object *open_path(int directory_fd, const char *path, const char *
 	return object_open_fd(fd, name ? name : real, &object, NULL) == 0 ? object : NULL;
 }
 
+static int take_if_there(struct kernel *kernel, int directory_fd, const char *path,
+			 const char *name, struct error *err)
+{
+	shortage_watch();
+
+	struct object *object = open_path(directory_fd, path, name);
+
+	return object ? take_object(kernel, object, 0, false, err) : shortage_check(path, err);
+}
+
 /* The file may be mapped only later, and in a container the path means the target's own. */
 static int take_path(struct kernel *kernel, const struct kernel_probe *probe, struct error *err)
 {
 	int directory_fd =
 		probe->public->directory_fd >= 0 ? probe->public->directory_fd : AT_FDCWD;
 	const char *path = probe_path(probe->parsed);
+	int result = probe_bind_path(probe->parsed, directory_fd, err);
 
-	/* The tracer has dealt with a failure: the path may mean something only to a target. */
-	probe_bind_path(probe->parsed, directory_fd, NULL);
-
-	struct object *object = open_path(directory_fd, path, NULL);
-	int result = object ? take_object(kernel, object, 0, false, err) : 0;
-
+	if (result == 0)
+		result = take_if_there(kernel, directory_fd, path, NULL, err);
 	vec_each(target, &kernel->session->targets) {
 		AUTO_FREE char *there = format_new("/proc/%d/root%s", target->pid, path);
 
-		object = result == 0 && there && path[0] == '/' ? open_path(AT_FDCWD, there, path)
-								: NULL;
-		if (object)
-			result = take_object(kernel, object, 0, false, err);
+		if (result == 0 && path[0] == '/')
+			result = there ? take_if_there(kernel, AT_FDCWD, there, path, err)
+				       : fail_memory(err);
 	}
 	return result;
 }
@@ -219,7 +229,7 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 
 	int result = mapping_open_original(pid, mapping, &object, &why);
 
-	if (result == -EMFILE || result == -ENOMEM)
+	if (is_shortage(result))
 		return fail(err, -result, "%s", why.text);
 	if (result < 0)
 		object = catalog_open_after_exit(mapping);
@@ -265,7 +275,7 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 		pid_t tid = process_live_thread(process->pid);
 		int code = maps_read(&maps, tid, &why);
 
-		if (result == 0 && (code == -EMFILE || code == -ENOMEM))
+		if (result == 0 && is_shortage(code))
 			result = fail(err, -code, "%s", why.text);
 		for (size_t i = 0; code == 0 && result == 0 && i < maps.mappings.count; i++) {
 			const struct mapping *mapping = &maps.mappings.items[i];

@@ -9,6 +9,7 @@
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
 #include "backend/pidfd.h"
+#include "base/shortage.h"
 
 /* By then an exec from another thread, which looks the same at first, has shown itself. */
 #define EXEC_TIME (250 * NS_PER_MS)
@@ -74,9 +75,12 @@ static void drop(struct kernel *kernel, pid_t pid)
 int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error *err)
 {
 	AUTO_VEC struct pids children = {0};
+	int result = !descendants && kernel->session->settings.follow
+			     ? process_children(pid, &children, err)
+			     : 0;
 
-	if (!descendants && kernel->session->settings.follow)
-		process_children(pid, &children, NULL);
+	if (is_shortage(result))
+		return result;
 	vec_each(child, &children)
 		if (!map_put(&kernel->bystanders, (uint64_t)*child, kernel))
 			return fail_memory(err);
@@ -129,8 +133,11 @@ static bool is_wanted_child(const struct kernel *kernel, pid_t pid)
 	if (pid == getpid() || pid == kernel->session->client.monitor_pid ||
 	    map_get(&kernel->bystanders, (uint64_t)pid))
 		return false;
+
+	int result = status_read(process_live_thread(pid), &status, NULL);
+
 	/* A zombie's exit has been reported, or came before our time. */
-	return status_read(process_live_thread(pid), &status, NULL) == 0 && status.state != 'Z';
+	return result == 0 ? status.state != 'Z' : is_shortage(result);
 }
 
 static int visit(struct kernel *kernel, struct walk *walk, pid_t pid, struct pids *out,

@@ -5,6 +5,7 @@
 #include "backend/kernel/samples.h"
 #include "backend/kernel/uprobes.h"
 #include "base/cursor.h"
+#include "base/shortage.h"
 
 #define PMU "/sys/bus/event_source/devices/uprobe"
 
@@ -43,7 +44,10 @@ static int open_pmu(struct kernel *kernel, struct error *err)
 	if (result < 0)
 		return fail_system(err, -result, "cannot read " PMU "/type");
 	kernel->pmu_type = (uint32_t)strtoul((char *)text.items, NULL, 10);
+	shortage_watch();
 	read_counter_format(kernel);
+	if ((result = shortage_check("cannot read the uprobe PMU's format", err)) < 0)
+		return result;
 	if (!kernel->counter_bits)
 		return fail(err, ENOTSUP,
 			    "the uprobe PMU has no ref_ctr_offset, which takes Linux 4.20");

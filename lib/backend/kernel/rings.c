@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/shortage.h"
 #include "ring/region.h"
 
 #define LARGEST_RECORD ((uint64_t)UINT16_MAX + 1)
@@ -182,15 +183,18 @@ static int open_all(struct perf_rings *rings, uint64_t size, struct error *err)
 int perf_rings_open(struct perf_rings *rings, uint64_t size, bool may_shrink, int epoll_fd,
 		    struct error *err)
 {
+	shortage_watch();
 	rings->clock_offset = read_clock_offset();
+
+	int result = shortage_check("cannot read the clock's offset", err);
+
+	if (result < 0)
+		return result;
 	rings->unwrapped = malloc(LARGEST_RECORD);
 	if (!rings->unwrapped || !list_cpus(rings) || !vec_reserve(&rings->heap, rings->all.count))
 		return fail_memory(err);
 	while (may_shrink && size * (rings->all.count / RING_KINDS) > DEFAULT_TOTAL)
 		size /= 2;
-
-	int result;
-
 	while ((result = open_all(rings, size, err)) == -ENOMEM && may_shrink &&
 	       size > SMALLEST_SHRUNK_RING)
 		size /= 2;

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "backend/kernel/family.h"
+#include "base/shortage.h"
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
@@ -12,6 +13,8 @@
 
 static bool kernel_accepts(struct perf_event_attr attributes)
 {
+	KEEP_SHORTAGE;
+
 	attributes.disabled = 1;
 
 	AUTO_CLOSE int fd = perf_open(&attributes, 0, -1);
@@ -19,7 +22,7 @@ static bool kernel_accepts(struct perf_event_attr attributes)
 	return fd >= 0;
 }
 
-void taps_init(struct kernel *kernel)
+int taps_init(struct kernel *kernel, struct error *err)
 {
 	struct perf_event_attr plain = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
@@ -30,6 +33,7 @@ void taps_init(struct kernel *kernel)
 	lost.read_format = FORMAT_LOST;
 	threads.inherit_thread = 1;
 	pinning.sample_type |= PERF_SAMPLE_READ;
+	shortage_watch();
 	kernel->has_lost_counts = kernel_accepts(lost);
 	kernel->has_thread_inheritance = kernel_accepts(threads);
 	kernel->can_pin_contexts = kernel_accepts(pinning);
@@ -44,6 +48,10 @@ void taps_init(struct kernel *kernel)
 	 */
 	if (kernel->can_pin_contexts)
 		kernel->news.attributes.sample_type |= PERF_SAMPLE_READ;
+
+	int code = shortage_seen();
+
+	return code ? perf_explain(code, "a trial event", err) : 0;
 }
 
 /* Takes over `fd`. */

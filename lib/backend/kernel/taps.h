@@ -15,7 +15,7 @@ struct tap {
 };
 
 /* Finds out what this kernel's events can do. */
-void taps_init(struct kernel *kernel);
+int taps_init(struct kernel *kernel, struct error *err);
 
 /* Opens it for these processes and their descendants, or for all that are followed if NULL. */
 int taps_open(struct kernel *kernel, struct event *event, const struct pids *roots,
