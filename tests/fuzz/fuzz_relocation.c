@@ -136,11 +136,14 @@ static void step(struct moving *moving, struct run *run, const struct instructio
 /* A signal can stop a thread at any instruction of a body, and it must have a way out there. */
 static const struct body_point *point_at(const struct moving *moving, uint64_t pc)
 {
+	const struct body_point *point = NULL;
+
 	/* A no-op leaves no bytes, so of two points at one place the later counts. */
-	for (size_t i = moving->body.point_count; i-- > 0;)
+	for (size_t i = 0; i < moving->body.point_count; i++)
 		if (moving->address + moving->body.points[i].offset == pc)
-			return &moving->body.points[i];
-	INVARIANT(!"every instruction of a body has a point");
+			point = &moving->body.points[i];
+	INVARIANT(point);
+	return point;
 }
 
 static bool is_gate(const struct moving *moving, const struct body_point *point)

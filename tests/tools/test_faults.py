@@ -5,15 +5,13 @@ sample, which SDTRACE_STRESS_SEED picks; with SDTRACE_STRESS=1 it tries every ca
 """
 
 import collections
-import os
 import random
 import sys
 
+import harness
 from behaviour import EVERY, Behaviour, each, only
+from stress import LONG, SEED
 from trial import NO_FAULT, Fault, run_trial
-
-STRESS = os.environ.get("SDTRACE_STRESS") == "1"
-SEED = int(os.environ.get("SDTRACE_STRESS_SEED", 1))
 
 # The kernel takes tens of milliseconds to close an event.
 SAMPLE = {"tracefs": 6, "perf": 6, "auto": 6, "ptrace": 40, "jump": 40}
@@ -24,7 +22,7 @@ def choose(calls, size):
     counts = collections.Counter((side, call) for side, call, _ in calls)
     chance = random.Random(SEED)
     every = [Fault(*kind, number + 1) for kind in sorted(counts) for number in range(counts[kind])]
-    if STRESS:
+    if LONG:
         return chance.sample(every, len(every))
     allocations = [fault for fault in every if fault.call == "allocation"]
     others = sorted(kind for kind in counts if kind[1] != "allocation")
@@ -47,7 +45,7 @@ class Faults(Behaviour):
         sound, trouble = run_trial(backend, how, NO_FAULT)
         self.assertEqual(trouble, "")
         outcomes = collections.Counter()
-        for fault in choose(sound.calls, SAMPLE[backend]):
+        for fault in choose(sound.calls, harness.scaled(SAMPLE[backend])):
             trial, trouble = run_trial(backend, how, fault)
             outcomes[trial.outcome] += 1
             with self.subTest(seed=SEED, **fault._asdict()):

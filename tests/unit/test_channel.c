@@ -54,4 +54,5 @@ static void a_message_under_way_is_finished(void)
 	CU_ASSERT_EQUAL(finish(&pair), MESSAGE_SITE * 100 + MESSAGE_FAREWELL);
 }
 
-UNIT_MAIN("channels", TEST(a_reply_that_has_not_gone_is_dropped), TEST(a_message_under_way_is_finished))
+UNIT_MAIN("channels", TEST(a_reply_that_has_not_gone_is_dropped),
+	  TEST(a_message_under_way_is_finished))
