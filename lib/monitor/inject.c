@@ -219,8 +219,11 @@ int injection_open_fd(const struct injection *injection, int fd)
 
 	bool is_blank = S_ISREG(file.st_mode) && file.st_nlink == 0 && file.st_size == 0;
 	AUTO_CLOSE int opened = is_blank ? open(path, O_RDWR | O_CLOEXEC) : -1;
+	int seals = opened >= 0 ? fcntl(opened, F_GET_SEALS) : 0;
 
-	if (!is_blank || (opened >= 0 && fcntl(opened, F_GET_SEALS) & ~SEAL_EXEC)) {
+	if (seals < 0 && is_shortage(errno))
+		return -1;
+	if (!is_blank || seals & ~SEAL_EXEC) {
 		errno = ESTALE;
 		return -1;
 	}
