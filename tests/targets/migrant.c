@@ -4,37 +4,22 @@
  * Each child fires COUNT numbered hits, and changes CPU and yields as it goes. They end one after
  * another, so that each has to outlive its elder siblings.
  */
-#include <sched.h>
 #include <sys/wait.h>
 
-#include "target.h"
+#include "cpus.h"
 
 MARKER(step);
 
-static void move_on(const cpu_set_t *allowed, int *cpu)
-{
-	cpu_set_t one;
-
-	do
-		*cpu = (*cpu + 1) % CPU_SETSIZE;
-	while (!CPU_ISSET((size_t)*cpu, allowed));
-	CPU_ZERO(&one);
-	CPU_SET((size_t)*cpu, &one);
-	CHECK(sched_setaffinity(0, sizeof(one), &one) == 0);
-}
-
 static void run(long count)
 {
-	cpu_set_t allowed;
-	int cpu = 0;
+	struct tour tour = tour_begin();
 
-	CHECK(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
 	for (long step = 0; step < count; step++) {
-		FIRE(step, step);
-		if (step % 8 == 7)
-			move_on(&allowed, &cpu);
-		else if (step % 4 == 3)
+		if (step % 8 == 0)
+			tour_move(&tour, pthread_self());
+		else if (step % 4 == 0)
 			sched_yield();
+		FIRE(step, step);
 	}
 }
 

@@ -4,6 +4,7 @@ Pick with `run.py -k on_jump ...`, or name backends in SDTRACE_TEST_BACKENDS.
 """
 
 import collections
+import contextlib
 import functools
 import itertools
 import json
@@ -132,11 +133,16 @@ class Behaviour(harness.Case):
 
     in_kernel = property(lambda self: self.backend in KERNEL)
 
-    def start(self, argv, **options):
-        """sdt-trace keeps root for a kernel backend, and so does a command that it launches."""
+    def start(self, argv, roams=False, **options):
+        """sdt-trace keeps root for a kernel backend, and so does a command that it launches.
+
+        perf is exact only for a thread that stays on its CPU, so there all do, unless `roams`.
+        """
         if self.in_kernel and harness.tool("sdt-trace") in argv:
             options.setdefault("privileged", True)
-        return super().start(argv, **options)
+        is_bound = self.backend == "perf" and not roams
+        with harness.on_one_cpu() if is_bound else contextlib.nullcontext():
+            return super().start(argv, **options)
 
     def sdt_trace(self, *words):
         return [harness.tool("sdt-trace"), "-b", self.backend, "--json", *words]

@@ -11,6 +11,7 @@ When the tests are started as root, commands run as `nobody`, from copies that i
 """
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import json
@@ -31,13 +32,13 @@ SOURCE = Path(__file__).resolve().parents[2]
 TARGETS = SOURCE / "tests" / "targets"
 BUILD = Path(os.environ.get("SDTRACE_BUILD", SOURCE / "build")).resolve()
 
-# Only a hang ever waits this long. Raise it under emulation.
-DEADLINE = float(os.environ.get("SDTRACE_TEST_DEADLINE", 60))
-
 MACHINE = platform.machine()
 
 # True in a guest of scripts/test-guest: a slow machine, thrown away after the run.
 EMULATED = "SDTRACE_TEST_GUEST" in os.environ
+
+# Only a hang ever waits this long.
+DEADLINE = float(os.environ.get("SDTRACE_TEST_DEADLINE", 180 if EMULATED else 60))
 
 IS_ROOT = os.geteuid() == 0
 USER = pwd.getpwnam("nobody") if IS_ROOT else None
@@ -144,6 +145,17 @@ def wait_until(condition, what):
         time.sleep(pause)
         pause = min(pause * 2, 0.02)
     return value
+
+
+@contextlib.contextmanager
+def on_one_cpu():
+    """Binds the processes that are started meanwhile to one CPU."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [sorted(allowed)[os.getpid() % len(allowed)]])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def json_lines(text):

@@ -7,6 +7,7 @@ import re
 import signal
 import struct
 import subprocess
+import unittest
 from pathlib import Path
 
 import disassembly
@@ -99,9 +100,20 @@ class Everywhere(Behaviour):
         self.assert_native(trace, 2)
 
     def test_order_across_cpus_and_siblings_that_end(self):
-        trace = self.trace(["test:step"], [harness.build("migrant.c"), 40, 6])
+        trace = self.trace(["test:step"], [harness.build("migrant.c"), 40, 6], roams=True)
         self.assertEqual(sorted(trace.values(pid=fork["child"]) for fork in trace.of("fork")),
                          [list(range(40 * child)) for child in range(1, 7)])
+
+    def test_a_thread_that_is_moved_during_hits(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two CPUs")
+        program = harness.build("herded.c", flags=["-pthread"])
+        trace = self.trace(["--count", "test:step()"], [program, 100], may_lose=True, roams=True)
+        if self.backend == "perf" and not trace.summary["lost_exact"]:
+            self.assertRegex(warnings(trace), "changed CPU at test:step.* use tracefs")
+        else:
+            self.assertEqual(trace.summary["hits"] + trace.summary["lost"], int(trace.stdout))
+            self.assertTrue(trace.summary["lost_exact"])
 
 
 class Kernel(PuppetBehaviour):
@@ -276,14 +288,22 @@ class Kernel(PuppetBehaviour):
                 is_taken = True
         except AssertionError:
             is_taken = False
-        tracer = self.attach(["--count", "tick:plain(pc=%rip)"], process.pid)
+        process.kill(signal.SIGSTOP)
+        process.wait_for_stop()
+        tracer = self.attach(["--count", "-n", 1000, "tick:plain(pc=%rip)"], process.pid)
         self.assertEqual(procfs.read(process.pid, base + site, 1), b"\x90" if is_taken else b"\xcc")
-        if is_taken:
-            harness.wait_until(lambda: procfs.read(process.pid, base + site + 1, 1) != b"\x66",
-                               "the long nop to be probed")
-        tracer.err.expect("hint: .* -b jump")
-        counts = self.detach(tracer, may_lose=True).of("count")
+        self.assertEqual(procfs.read(process.pid, base + site + 1, 1) != b"\x66", is_taken)
+        process.kill(signal.SIGCONT)
+        counts = self.finish(tracer, may_lose=True).of("count")
         self.assertEqual([row["args"] for row in counts], [{"pc": base + site}])
+
+    @only("tracefs")
+    @unittest.skipIf(harness.EMULATED, "an emulated machine is too slow to earn the hint")
+    def test_jump_is_suggested_at_a_high_rate(self):
+        tracer = self.launch(["--count", "tick:plain()"], [tick(), 1 << 60])
+        tracer.err.expect("hint: .* -b jump")
+        trace = self.detach(tracer, signal.SIGTERM, status=128 + signal.SIGTERM, may_lose=True)
+        self.assertGreater(trace.summary["hits"], 50000)
 
     @only("perf")
     def test_fields_come_from_registers_and_the_stack(self):

@@ -2,6 +2,7 @@
 
 #include "arch/uprobe.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/moves.h"
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
 #include "plan/payload.h"
@@ -154,10 +155,14 @@ static bool take(struct round *round, const struct perf_record *record)
 
 	const struct event *event = taps_event_of(round->kernel, record);
 
-	if (event && record->type == PERF_RECORD_SAMPLE)
-		return take_sample(round, event, record);
-	if (event)
+	if (!event)
+		return true;
+	if (record->type != PERF_RECORD_SAMPLE)
 		family_take(round->kernel, record);
+	else if (event->ring_kind == RING_OF_NEWS)
+		moves_take(round->kernel, record);
+	else
+		return take_sample(round, event, record);
 	return true;
 }
 

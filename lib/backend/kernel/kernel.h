@@ -7,6 +7,7 @@
  *	arming    uprobes -> events, open while their probe is wanted
  *	taps      an event -> a descriptor for each thread and CPU
  *	family    the processes, from the kernel's news of forks, execs, mappings and exits
+ *	moves     threads that change CPU in the middle of a hit
  *	deliver   samples -> records for the tracer
  *	assist    what only the monitor can do
  */
@@ -109,6 +110,7 @@ struct interface {
 	enum sdtrace_backend kind;
 	bool is_inherited; /* if not, events are open for every process, and hits are sifted */
 	bool shares_events;
+	bool has_uprobe_per_cpu;
 
 	/* Fails, and names the way out, if it cannot be used here. */
 	int (*open)(struct kernel *kernel, struct error *err);
@@ -169,7 +171,7 @@ struct kernel {
 	struct map chosen_taps; /* where an event overlaps: the one that counts for a thread */
 	bool has_lost_counts, has_thread_inheritance, can_pin_contexts;
 	struct map anchored; /* by tid: since when */
-	bool warned_of_swaps;
+	bool warned_of_swaps, warned_of_moves;
 	bool loss_is_a_bound;
 
 	struct map processes;  /* by pid */

@@ -188,6 +188,7 @@ static bool read_sample(const struct kernel *kernel, const struct event *event,
 /* An inherited event of this PMU makes the target's fork fail, so it is opened for everybody. */
 const struct interface pmu_interface = {
 	.kind = SDTRACE_BACKEND_PERF,
+	.has_uprobe_per_cpu = true,
 	.open = open_pmu,
 	.prepare = prepare,
 	.admit = admit,

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "backend/kernel/family.h"
+#include "backend/kernel/moves.h"
 #include "base/shortage.h"
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
@@ -46,8 +47,10 @@ int taps_init(struct kernel *kernel, struct error *err)
 	 * To switch between two tasks with the same inherited events, the kernel swaps their sets.
 	 * The first to exit then takes the other's uprobes with it. This flag forbids the swap.
 	 */
-	if (kernel->can_pin_contexts)
+	if (kernel->interface->is_inherited && kernel->can_pin_contexts)
 		kernel->news.attributes.sample_type |= PERF_SAMPLE_READ;
+	if (kernel->interface->has_uprobe_per_cpu)
+		moves_watch(&kernel->news.attributes);
 
 	int code = shortage_seen();
 
@@ -183,13 +186,15 @@ static int open_for_threads(struct kernel *kernel, struct event *event, const st
 	return 0;
 }
 
-/* Stacks need the news of any process that may have a hit. */
+/* Stacks and moves need the news of any process that may have a hit. */
 static bool is_for_everybody(const struct kernel *kernel, const struct event *event)
 {
 	const struct session *session = kernel->session;
 
-	return event->ring_kind == RING_OF_NEWS ? session->all_processes && session->settings.stacks
-						: kernel_is_system_wide(kernel);
+	if (event->ring_kind == RING_OF_HITS)
+		return kernel_is_system_wide(kernel);
+	return session->all_processes &&
+	       (session->settings.stacks || kernel->interface->has_uprobe_per_cpu);
 }
 
 int taps_open(struct kernel *kernel, struct event *event, const struct pids *roots,
