@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "stage.h"
@@ -12,11 +14,13 @@ struct session {
 	struct sdtrace *tracer;
 	struct puppet puppet;
 	hit_set seen, fired;
+	bool may_lose_status;
 };
 
 static void launch(struct session *session)
 {
 	session->tracer = tracer_new(NULL);
+	session->may_lose_status = false;
 	watch(session->tracer, GUARDED, &session->seen);
 	session->puppet = puppet_spawn(session->tracer, (struct sdtrace_spawn_options){0});
 	MUST(session->tracer, sdtrace_start(session->tracer));
@@ -31,21 +35,49 @@ static void let_exit(struct session *session)
 	puppet_dismiss(&session->puppet);
 }
 
+/* The answer to PIDFD_GET_INFO has a bit for that, once the process is gone. */
+static bool kernel_keeps_exit_status(void)
+{
+	uint64_t info[8] = {1U << 3};
+	pid_t child = fork();
+
+	REQUIRE(child >= 0);
+	if (child == 0)
+		_exit(0);
+
+	int fd = (int)syscall(SYS_pidfd_open, child, 0);
+
+	REQUIRE(fd >= 0 && waitpid(child, NULL, 0) == child);
+
+	bool keeps = ioctl(fd, _IOWR(0xff, 11, info), info) == 0 && info[0] & 1U << 3;
+
+	close(fd);
+	return keeps;
+}
+
+/* Whether the status of a command that is reaped at once may be lost. */
+static bool reaping_loses_status(void)
+{
+	return backend_under_test() == SDTRACE_BACKEND_TRACEFS && !kernel_keeps_exit_status();
+}
+
 static void expect_exit(struct session *session)
 {
 	const struct sdtrace_event *event = collect_until(session->tracer, SDTRACE_EVENT_EXIT);
 
-	REQUIRE(event->pid == session->puppet.pid && event->status == 42 && event->signal == 0);
+	REQUIRE(event->pid == session->puppet.pid && event->signal == 0);
+	REQUIRE(event->status == 42 || (session->may_lose_status && event->status == -1));
 	collect_rest(session->tracer);
 	sdtrace_free(session->tracer);
 	REQUIRE(session->seen == session->fired);
 }
 
-static void whole_session(void)
+static void whole_session(bool may_lose_status)
 {
 	struct session session;
 
 	launch(&session);
+	session.may_lose_status = may_lose_status;
 	let_exit(&session);
 	expect_exit(&session);
 }
@@ -57,8 +89,10 @@ static bool has_no_child(void)
 
 static void ignores_sigchld(void)
 {
+	bool may_lose_status = reaping_loses_status();
+
 	signal(SIGCHLD, SIG_IGN);
-	whole_session();
+	whole_session(may_lose_status);
 	CU_ASSERT(signal(SIGCHLD, SIG_DFL) == SIG_IGN);
 }
 
@@ -68,6 +102,7 @@ static void calls_waitpid_for_any_child(void)
 	int status;
 
 	launch(&session);
+	session.may_lose_status = reaping_loses_status();
 	CU_ASSERT(waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL) == 0);
 	let_exit(&session);
 	CU_ASSERT(waitpid(-1, &status, __WALL) == session.puppet.pid);
@@ -89,10 +124,11 @@ static void reap_everything(int signal_number)
 static void reaps_in_a_handler(void)
 {
 	struct sigaction action = {.sa_handler = reap_everything};
+	bool may_lose_status = reaping_loses_status();
 
 	REQUIRE(sigaction(SIGCHLD, &action, NULL) == 0);
 	for (int i = 0; i < 5; i++)
-		whole_session();
+		whole_session(may_lose_status);
 	CU_ASSERT(signal(SIGCHLD, SIG_DFL) == reap_everything);
 }
 
@@ -103,7 +139,7 @@ static void keeps_its_other_children(void)
 
 	puppet_tell(&own, "exit 9");
 	puppet_dismiss(&own);
-	whole_session();
+	whole_session(false);
 	CU_ASSERT(waitpid(own.pid, &status, 0) == own.pid && WEXITSTATUS(status) == 9);
 	CU_ASSERT(has_no_child());
 }
@@ -166,7 +202,7 @@ static void *many_sessions(void *start)
 {
 	pthread_barrier_wait(start);
 	for (int i = 0; i < 10; i++)
-		whole_session();
+		whole_session(false);
 	return NULL;
 }
 

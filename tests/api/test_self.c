@@ -8,8 +8,12 @@
 
 #include "stage.h"
 
-/* Several times what the smallest ring holds. */
-#define FLOOD 1000
+/*
+ * Several times what the smallest ring holds. The hits are few and large, so that a slow machine
+ * fires them well before the monitor takes the reader for stuck.
+ */
+#define FLOOD 100
+#define LARGE_TICK "self:tick(arg0, buf(arg1, 200))"
 
 struct tally {
 	int64_t hits, lost, last;
@@ -49,8 +53,10 @@ static void trace_self(const char *probe, uint32_t flags, size_t buffer_size)
 
 static void *flood(void *unused)
 {
+	char ballast[200] = "";
+
 	for (int i = 1; i <= FLOOD; i++)
-		SDT_GUARDED_PROBE(self, tick, i);
+		SDT_GUARDED_PROBE(self, tick, i, &ballast[0]);
 	return unused;
 }
 
@@ -164,14 +170,14 @@ static void *flood_and_read(void *unused)
 
 static void the_starting_thread_drops_rather_than_waits(void)
 {
-	trace_self("self:tick", SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
+	trace_self(LARGE_TICK, SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
 	flood_and_read(NULL);
 	finish();
 }
 
 static void so_does_a_thread_that_takes_over(void)
 {
-	trace_self("self:tick", SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
+	trace_self(LARGE_TICK, SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
 	join(spawn(flood_and_read, NULL));
 	finish();
 }
@@ -180,7 +186,7 @@ static void a_reader_that_waits_for_a_writer_is_freed(void)
 {
 	struct tally tally = {0};
 
-	trace_self("self:tick", SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
+	trace_self(LARGE_TICK, SDTRACE_LOSSLESS, SDTRACE_BUFFER_MIN);
 	join(spawn(flood, NULL));
 	account(&tally, FLOOD);
 	CU_ASSERT(tally.hits > 0 && tally.lost > 0);
