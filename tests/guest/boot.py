@@ -24,10 +24,14 @@ NO_RESULT = 125
 
 BOARDS = {"aarch64": ("virt,gic-version=3", "ttyAMA0"), "x86_64": ("q35", "ttyS0")}
 
+# sdtrace.guest lets tests change the kernel's settings. The second line only saves time.
+KERNEL_OPTIONS = ("sdtrace.guest quiet panic=-1 oops=panic "
+                  "mitigations=off cryptomgr.notests tsc=reliable init_on_alloc=0")
+
 
 def make_initramfs(options, work, tools):
     folder = work / "initramfs"
-    shutil.copytree(options.modules, folder / "modules")
+    shutil.copytree(options.kernel / "modules", folder / "modules")
     shutil.copy(options.sysroot / "bin/busybox", folder)
     shutil.copy(HERE / "init.sh", folder / "init")
     (folder / "init").chmod(0o755)
@@ -50,8 +54,8 @@ def qemu_command(options, work):
     return [
         f"qemu-system-{options.machine}", "-nodefaults", "-display", "none", "-no-reboot",
         "-machine", board, "-accel", "tcg,thread=multi", "-cpu", options.cpu, "-smp", "2",
-        "-m", "3G", "-nic", "none", "-kernel", options.kernel, "-initrd", work / "initrd",
-        "-append", f"console={console} quiet panic=-1 oops=panic mitigations=off cryptomgr.notests",
+        "-m", "3G", "-nic", "none", "-kernel", options.kernel / "vmlinuz",
+        "-initrd", work / "initrd", "-append", f"console={console} {KERNEL_OPTIONS}",
         "-serial", f"file:{work}/console",
         "-drive", f"file={quoted(options.disk)},format=raw,if=virtio,snapshot=on",
         "-virtfs", f"{share},mount_tag=source,readonly=on,path={quoted(SOURCE)}",
@@ -66,7 +70,7 @@ def attend(qemu, relay, silence):
     heard = time.monotonic()
     while time.monotonic() < heard + silence:
         relay.poll()
-        if select.select([qemu.stdout], [], [], 0.01)[0]:
+        if select.select([qemu.stdout], [], [], 0.025)[0]:
             if not (output := os.read(qemu.stdout.fileno(), 1 << 16)):
                 return True
             sys.stdout.buffer.write(output)
@@ -92,12 +96,13 @@ def run(options, work):
     if (work / "console").exists():
         print("\n" + (work / "console").read_text(errors="replace")[-8000:])
     print("the guest stopped early" if ended else f"the guest was silent for {options.silence} s")
+    print("0 passed, 1 failed")
     return NO_RESULT
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("kernel", "modules", "disk", "sysroot", "build", "go-cache"):
+    for name in ("kernel", "disk", "sysroot", "build", "go-cache"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--cpu", required=True)
     parser.add_argument("--silence", type=int, required=True)

@@ -21,6 +21,9 @@ UNIT = Path(os.environ["SDTRACE_BUILD"]) / "tests" / "unit"
 
 SKIPPED = 77
 
+# It turns ptrace off until the next boot.
+LAST = "test_hardening"
+
 
 def unit_names():
     return [f"unit/{path.name.removeprefix('test_')}" for path in sorted(UNIT.glob("test_*"))]
@@ -43,23 +46,28 @@ def run_tools(words):
         return json.loads(file.read() or "null") or {"failed": [shlex.join(words)]}
 
 
-def selection(options):
-    """The runs to make, each as a list of words."""
-    if options.quick:
-        lines = (HERE / "quick.txt").read_text().replace("\\\n", "").splitlines()
-        return list(filter(None, (shlex.split(line, comments=True) for line in lines)))
-    files = [path.stem for path in sorted(TOOLS.glob("test_*.py"))]
+def quick_names():
+    for line in (HERE / "quick.txt").read_text().splitlines():
+        if words := line.partition("#")[0].split():
+            name, *backends = words
+            yield from [f"{name}_on_{backend}" for backend in backends] or [name]
+
+
+def all_names():
+    return ["unit", *(path.stem for path in sorted(TOOLS.glob("test_*.py")))]
+
+
+def results(options):
+    names = list(quick_names()) if options.quick else options.names or all_names()
+    names.sort(key=lambda name: (name.startswith(LAST), name.startswith(LAST) and name))
+    tools = [name for name in names if not name.startswith("unit")]
+    for name in names:
+        if name not in tools and (options.names or not options.k):
+            yield from map(run_unit, unit_names() if name == "unit" else [name])
     flags = [word for pattern in options.k for word in ("-k", pattern)] + ["-f"] * options.f
-    names = options.names or ["unit"] * (not options.k) + files
-    return [[name] if name.startswith("unit") else [*flags, name] for name in names]
-
-
-def results(runs):
-    for words in runs:
-        if words[0].startswith("unit"):
-            yield from map(run_unit, unit_names() if words == ["unit"] else words)
-        else:
-            yield run_tools(words)
+    # One process compiles each target once. Many keep the crash of one from ending the rest.
+    for group in [tools] if options.quick else [[name] for name in tools]:
+        yield run_tools([*flags, *group])
 
 
 def main():
@@ -72,7 +80,7 @@ def main():
 
     start = time.monotonic()
     totals = collections.defaultdict(list)
-    for verdicts in results(selection(options)):
+    for verdicts in results(options):
         for verdict, names in verdicts.items():
             totals[verdict] += names
         if options.f and totals["failed"]:

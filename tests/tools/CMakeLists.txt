@@ -1,5 +1,6 @@
 # One test for each test_*.py. They share nothing, so ctest may run them side by side.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+list(FILTER scripts EXCLUDE REGEX "/test_hardening.py$") # only for scripts/test-guest
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   string(REGEX REPLACE ^test_ tools/ test ${name})

@@ -79,6 +79,13 @@ static void close_descriptors(const char *argument UNUSED)
 	say("closed");
 }
 
+/* Fails without Yama. */
+static void name_no_tracer(const char *argument UNUSED)
+{
+	CHECK(prctl(PR_SET_PTRACER, 0, 0, 0, 0) == 0);
+	say("none");
+}
+
 static const struct command own_commands[] = {
 	{"fire", fire},
 	{"semaphore", semaphore},
@@ -88,6 +95,7 @@ static const struct command own_commands[] = {
 	{"block", block_signals},
 	{"ignore", ignore_signal},
 	{"close-descriptors", close_descriptors},
+	{"name-no-tracer", name_no_tracer},
 	{NULL, NULL},
 };
 
