@@ -18,7 +18,9 @@ BENCH_PACKAGES=(libcunit1-dev python3 systemtap-sdt-dev util-linux python3.11 ru
 # The tracers that the benchmark compares with.
 BENCH_PACKAGES+=(bpftrace clang libbpf-dev linux-perf uftrace lttng-tools liblttng-ust-dev
 	babeltrace2 ltrace gdb)
-GUEST_PACKAGES=(clang cpio e2fsprogs golang-go lld mold python3.11 util-linux xz-utils)
+# On the host of a guest: to make its disk, and to boot it and compile for it.
+SYSROOT_TOOL_PACKAGES=(e2fsprogs python3.11 util-linux)
+GUEST_PACKAGES=(clang cpio golang-go lld mold xz-utils)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

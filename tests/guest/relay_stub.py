@@ -20,10 +20,11 @@ def read(path):
 
 def named_folders(mirror):
     """The folders under `mirror` that the command may read or write."""
-    for word in (os.getcwd(), *sys.argv[1:]):
-        for piece in word.split(mirror + "/")[1:]:
-            path = os.path.join(mirror, piece.split(",")[0])
-            yield path if os.path.isdir(path) else os.path.dirname(path)
+    for word in (".", *sys.argv[1:]):
+        inside = [mirror + rest.split(",")[0] for rest in word.split(mirror)[1:]]
+        for path in map(os.path.abspath, inside or [word]):
+            if (path + "/").startswith(mirror + "/"):
+                yield path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def inputs(mirror):
@@ -57,6 +58,10 @@ def ask(request):
     return reply
 
 
+def reads_input(argv):
+    return any(word == "-" and before != "-o" for before, word in zip(argv, argv[1:]))
+
+
 def main():
     mirror = os.fsdecode(read(f"{EXCHANGE}/mirror"))
     reply = ask({
@@ -74,10 +79,6 @@ def main():
     sys.stdout.buffer.write(reply["stdout"])
     sys.stderr.buffer.write(reply["stderr"])
     return reply["status"]
-
-
-def reads_input(argv):
-    return any(word == "-" and before != "-o" for before, word in zip(argv, argv[1:]))
 
 
 sys.exit(main())

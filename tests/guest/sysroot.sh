@@ -70,14 +70,15 @@ finish_sysroot() {
 	python3.11 -m compileall -qq -j0 -s "$folder" -p / "$folder/usr/lib/python3.11"
 }
 
-make_sysroot() {
+# make_system MACHINE FOLDER [PACKAGE]...: leaves FOLDER/sysroot, and a copy of it in FOLDER/disk.
+make_system() {
 	local machine=$1 folder=$2/sysroot name
 
 	for name in bin sbin lib lib64; do
 		mkdir -p "$folder/usr/$name"
 		ln -s "usr/$name" "$folder/$name"
 	done
-	unpack_packages "$machine" "$folder" "${SYSROOT_PACKAGES[@]}"
+	unpack_packages "$machine" "$folder" "${SYSROOT_PACKAGES[@]}" "${@:3}"
 	finish_sysroot "$folder"
 	mke2fs -q -t ext4 -O ^has_journal -d "$folder" "$2/disk" 8G >/dev/null
 }
@@ -113,7 +114,8 @@ unpack_kernel() {
 make_kernel() {
 	local image
 
-	image=$(private_apt "$1" apt-cache depends "$3" | sed -n 's/.*Depends: \(linux-image-.*\)/\1/p')
+	image=$(private_apt "$1" apt-cache depends "$3" |
+		sed -n 's/.*Depends: \(linux-image-.*\)/\1/p')
 	(cd "$2" && private_apt "$1" apt-get -qq download "${image:-$3}" >&2)
 	unpack_kernel "$2"/*.deb "$2"
 	rm "$2"/*.deb
@@ -127,13 +129,17 @@ copy_kernel() {
 	esac
 }
 
+checksum() {
+	cksum | cut -d' ' -f1
+}
+
 # cached MACHINE NAME MAKER ARGUMENT...: prints the folder that `MAKER MACHINE FOLDER ARGUMENT...`
-# fills, once for each version of this file. A finished folder never changes, so guests share it.
+# fills, once for each version of this code. A finished folder never changes, so guests share it.
 cached() (
 	set -e
 	local machine=$1 name=$2 maker=$3 folder
 
-	folder=$GUEST_CACHE/$machine/$name-$(cksum <"${BASH_SOURCE[0]}" | cut -d' ' -f1)
+	folder=$GUEST_CACHE/$machine/$name-$(grep -v '^\s*#' "${BASH_SOURCE[0]}" | checksum)
 	mkdir -p "$GUEST_CACHE/$machine"
 	if ! [[ -e $folder ]]; then
 		exec 9>"$GUEST_CACHE/$machine/lock"
@@ -146,7 +152,6 @@ cached() (
 		private_apt "$machine" apt-get -qq update >&2
 		"$maker" "$machine" "$folder.partial" "${@:4}"
 		mv "$folder.partial" "$folder"
-		ln -sfn "${folder##*/}" "$GUEST_CACHE/$machine/$name"
 	fi
-	echo "$folder"
+	realpath "$folder"
 )

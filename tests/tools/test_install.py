@@ -26,6 +26,10 @@ def setting(name):
     return re.search(rf"^{name}:\w+=(.*)$", cache, re.MULTILINE)[1]
 
 
+def cmake():
+    return harness.need(setting("CMAKE_COMMAND"))
+
+
 def sanitizers():
     on = setting("SDTRACE_SANITIZE").upper() in ("ON", "TRUE", "YES", "1")
     return ["-fsanitize=address,undefined"] if on else []
@@ -38,7 +42,7 @@ def prefix():
             raise unittest.SkipTest(
                 f"CMAKE_INSTALL_{folder} is absolute, so the prefix cannot move")
     top = harness.scratch()
-    run(setting("CMAKE_COMMAND"), "--install", harness.BUILD, "--prefix", top / "first", DESTDIR="")
+    run(cmake(), "--install", harness.BUILD, "--prefix", top / "first", DESTDIR="")
     return (top / "first").rename(top / "moved")
 
 
@@ -163,7 +167,7 @@ class Install(harness.Case):
             pkg_config("--modversion"))
 
     def test_a_plain_build_needs_no_test_tools_and_is_optimised(self):
-        run(setting("CMAKE_COMMAND"), "-S", harness.SOURCE, "-B", self.dir, "-DBUILD_TESTING=OFF",
+        run(cmake(), "-S", harness.SOURCE, "-B", self.dir, "-DBUILD_TESTING=OFF",
             "-G", setting("CMAKE_GENERATOR"))
         self.assertNotRegex((self.dir / "CMakeCache.txt").read_text(), "(?i)cunit_|python3_")
         self.assertIn(" -O2 ", (self.dir / "compile_commands.json").read_text())
