@@ -5,6 +5,7 @@ scripts/test-guest calls this with the files that it has fetched and built.
 
 import argparse
 import os
+import re
 import select
 import shlex
 import shutil
@@ -24,9 +25,23 @@ NO_RESULT = 125
 
 BOARDS = {"aarch64": ("virt,gic-version=3", "ttyAMA0"), "x86_64": ("q35", "ttyS0")}
 
-# sdtrace.guest lets tests change the kernel's settings. The second line only saves time.
-KERNEL_OPTIONS = ("sdtrace.guest quiet panic=-1 oops=panic "
-                  "mitigations=off cryptomgr.notests tsc=reliable init_on_alloc=0")
+
+def counter_khz():
+    """An x86-64 guest reads an x86-64 host's own cycle counter, and on any other, nanoseconds."""
+    if os.uname().machine != "x86_64":
+        return 1000000
+    bogomips = re.search(r"^bogomips\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return round(float(bogomips[1]) * 500)
+
+
+def kernel_options(machine, console):
+    words = [f"console={console}", "quiet", "panic=-1", "oops=panic",
+             "sdtrace.guest",  # lets tests change the kernel's settings
+             "mitigations=off", "cryptomgr.notests", "init_on_alloc=0"]  # these only save time
+    if machine == "x86_64":
+        # On a busy host the guest's own measurements are off by a factor, and so is its clock.
+        words += ["tsc=reliable", f"tsc_early_khz={counter_khz()}", "no_timer_check"]
+    return " ".join(words)
 
 
 def make_initramfs(options, work, tools):
@@ -55,7 +70,7 @@ def qemu_command(options, work):
         f"qemu-system-{options.machine}", "-nodefaults", "-display", "none", "-no-reboot",
         "-machine", board, "-accel", "tcg,thread=multi", "-cpu", options.cpu, "-smp", "2",
         "-m", "3G", "-nic", "none", "-kernel", options.kernel / "vmlinuz",
-        "-initrd", work / "initrd", "-append", f"console={console} {KERNEL_OPTIONS}",
+        "-initrd", work / "initrd", "-append", kernel_options(options.machine, console),
         "-serial", f"file:{work}/console",
         "-drive", f"file={quoted(options.disk)},format=raw,if=virtio,snapshot=on",
         "-virtfs", f"{share},mount_tag=source,readonly=on,path={quoted(SOURCE)}",
