@@ -288,7 +288,9 @@ GROUP locked_forms
 	FOLD %rdx
 	lock incb (%r12)
 	mfence
+#ifndef EMULATED /* qemu loses the single-step trap that follows it */
 	pause
+#endif
 	FOLD (%r12)
 DONE locked_forms
 
