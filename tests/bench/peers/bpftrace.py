@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 import needs
+import procfs
 from processes import Process
 from tracing import Subject, Tally, Tracer, count_lines, output_folder
 
@@ -38,6 +39,8 @@ def _running(subject: Subject, action: str, output: Path, **settings: Any) -> It
                **settings) as tracer:
         tracer.expect(READY, tracer.err)
         yield Tally(tracer.pid, output)
+        # After a signal it drops what it has not printed yet.
+        procfs.wait_for_sleep(tracer.pid)
         tracer.interrupt()
 
 

@@ -15,8 +15,9 @@ from tracing import Subject, Tally, Tracer, count_lines, output_folder
 TRACEFS = "/sys/kernel/tracing"
 GROUP = f"bench_{os.getpid()}"
 
-# As much for each processor as libsdtrace takes.
-RING = "16M"
+# A ring of libsdtrace's size for each processor, nothing for symbols, and a start on command.
+OPTIONS = ["--mmap-pages=16M", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--synth=no",
+           "--delay=-1", "--control=fd:0,1"]
 
 
 def _with_tracefs(argv: Argv) -> Argv:
@@ -78,9 +79,10 @@ def _read_back(data: Path, subject: Subject, tally: Tally) -> None:
 def _attach(subject: Subject) -> Iterator[Tally]:
     with output_folder() as folder, _events(subject) as events:
         data = folder / "perf.data"
-        with Process(_with_tracefs(["perf", "record", *events, "-m", RING, "-o", data,
-                                    "--no-buildid", "--no-buildid-cache", "--no-bpf-event",
-                                    "--delay=-1", "--control=fd:0,1", "-p", subject.pid])) as perf:
+        # Events that children inherit miss hits, and report no loss.
+        scope = ["--all-cpus"] if subject.forks else ["-p", subject.pid]
+        with Process(_with_tracefs(["perf", "record", *events, *OPTIONS, "-o", data,
+                                    *scope])) as perf:
             perf.send("enable")
             perf.expect("ack")
             tally = Tally(perf.pid)

@@ -17,7 +17,7 @@ ROW = Row("calls", "A function's entry and return", {"ns": "ns a call"}, [
              ours.api("jump", lossless=True), 5_000_000, loop="calls"),
     launched("uftrace", "uftrace `-P`: times both, to a file", launchers.uftrace, 2_500_000,
              [needs.program("uftrace")]),
-    attached("bpftrace", "bpftrace uprobe and uretprobe: `count()`", bpftrace.COUNT, 200_000,
+    attached("bpftrace", "bpftrace uprobe and uretprobe: `count()`", bpftrace.COUNT, 50_000,
              loop="calls"),
     launched("ltrace", "ltrace `-c`, on one core", launchers.ltrace, 4_000,
              [needs.program("ltrace")], pin=True),
