@@ -1,5 +1,6 @@
 """perf record, on tracefs events with the markers' semaphores and arguments."""
 
+import atexit
 import contextlib
 import os
 import re
@@ -54,15 +55,24 @@ def _definition(subject: Subject, name: str, site: dict[str, Any]) -> str:
     return f"p:{GROUP}/{name} {subject.file}:{site['offset']}({site['semaphore_offset']}) {fields}"
 
 
+def _remove_events() -> None:
+    script = (f"for event in {TRACEFS}/events/{GROUP}/*/; do test -d $event || continue; "
+              f"echo -:{GROUP}/$(basename $event) >> {TRACEFS}/uprobe_events; done")
+    call(_with_tracefs(["sh", "-ec", script]))
+
+
 @contextlib.contextmanager
 def _events(subject: Subject) -> Iterator[list[str]]:
-    with contextlib.ExitStack() as removals:
+    # For an interrupt that comes in the middle of defining or removing them.
+    atexit.register(_remove_events)
+    try:
         for name in subject.markers:
-            for index, site in enumerate(ours.sites(subject.file, subject.provider, name)):
+            for site in ours.sites(subject.file, subject.provider, name):
                 _define(_definition(subject, name, site))
-                if index == 0:
-                    removals.callback(_define, f"-:{GROUP}/{name}")
         yield [f"--event={GROUP}:{name}" for name in subject.markers]
+    finally:
+        _remove_events()
+        atexit.unregister(_remove_events)
 
 
 def _read_back(data: Path, subject: Subject, tally: Tally) -> None:
