@@ -71,6 +71,22 @@ static void send_placement(struct space *space, struct code_range range, uint64_
 	}
 }
 
+/* Not its whole extent: the kernel may put the vDSO in a gap between the loader's segments. */
+static void place_code(struct space *space, const struct module *module, uint64_t key)
+{
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t start = module->load_bias + segments[i].link_address;
+
+		if (segments[i].executable)
+			send_placement(space,
+				       (struct code_range){start, start + segments[i].memory_size},
+				       key, module->load_bias);
+	}
+}
+
 /* The host keeps a file for good, so each goes once however many programs map it. */
 static uint64_t send_file(struct space *space, const struct object *object)
 {
@@ -123,8 +139,7 @@ void stacks_announce(struct space *space)
 		announce_program(space, thread);
 	vec_each(module, &space->modules) {
 		if (module->file && !module->announced)
-			send_placement(space, module->extent,
-				       send_file(space, module->file->object), module->load_bias);
+			place_code(space, module, send_file(space, module->file->object));
 		module->announced = true;
 	}
 }
@@ -132,5 +147,5 @@ void stacks_announce(struct space *space)
 void stacks_withdraw(struct space *space, const struct module *module)
 {
 	if (module->file && module->announced)
-		send_placement(space, module->extent, FILE_KEY_NONE, 0);
+		place_code(space, module, FILE_KEY_NONE);
 }

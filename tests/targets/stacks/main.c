@@ -174,7 +174,7 @@ static void handle(int flags)
 /* Faults at its first instruction, so the one before belongs to another function. */
 static APART void store(volatile int *place)
 {
-	*place = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
+	*place = 0; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static APART void signals(void)
