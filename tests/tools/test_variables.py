@@ -92,6 +92,12 @@ def is_optimised(how):
     return "-O0" not in how
 
 
+def has_no_place(how):
+    """The parameters of calls.c that this compiler gives no location, though they are passed."""
+    is_affected = harness.MACHINE == "aarch64" and how[0] == "clang" and is_optimised(how)
+    return {("uprobe:t_many", "j")} if is_affected else set()
+
+
 class Typed(Behaviour):
     def run_on(self, program, *probes):
         """Traces with the program as each probe's FILE, which spares a search of the libraries."""
@@ -122,7 +128,9 @@ class Calls(Typed):
             return
         exact = "t_" if is_optimised(how) else ""
         self.assert_same([item for item in seen(trace) if f":{exact}" in item[0]],
-                         [item for item in told(trace) if f":{exact}" in item[0]])
+                         [(name, {key: None if (name, key) in has_no_place(how) else value
+                                  for key, value in fields.items()})
+                          for name, fields in told(trace) if f":{exact}" in name])
         self.assertLessEqual({("private_trimmed", "n"), ("private_trimmed", "retval"),
                               ("private_ignored", "n"), ("private_handed_on", "retval"),
                               ("private_callback", "retval")}, known)
@@ -196,10 +204,11 @@ class Calls(Typed):
     @each(BUILDS)
     def test_a_parameter_at_every_instruction(self, how):
         trace = self.run_on(build("calls.c", how), "uprobe:t_many+*(b, g, h, j, arg1)")
-        for index, value in enumerate((2, -7, "eight", 10)):
+        for index, (key, value) in enumerate({"b": 2, "g": -7, "h": "eight", "j": 10}.items()):
             found = [row[index] for row in trace.rows()]
             self.assertLessEqual(set(found), {value, None})
-            self.assertGreater(found.count(value), 2)
+            if ("uprobe:t_many", key) not in has_no_place(how):
+                self.assertGreater(found.count(value), 2)
         self.assertEqual([(hit["probe"], hit["args"]["arg1"]) for hit in trace.hits
                           if hit["args"]["arg1"]], 2 * [("uprobe:t_many+0", 2)])
 

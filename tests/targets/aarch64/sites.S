@@ -220,12 +220,14 @@ CASE signed_return
 DONE signed_return
 
 /* With any size of page, the marker ends one and the instruction begins the next. */
+	.balign 65536
+	.skip 65536 - 6 * 4
 CASE across_pages
 	COUNT
-	b 1f
-	.balign 65536
-	.skip 65536 - 4
-1:	SITE across_pages
+#ifndef __ARM_FEATURE_BTI_DEFAULT
+	nop /* in place of the pad */
+#endif
+	SITE across_pages
 	adrp x1, cell
 	ldr x0, [x1, :lo12:cell]
 	ret

@@ -9,7 +9,8 @@
 #include "aarch64/stacks.h"
 #endif
 
-extern const char relay_start[], relay_end[];
+/* Hidden, since a local label has no entry of its own in the GOT. */
+__attribute__((visibility("hidden"))) extern const char relay_start[], relay_end[];
 
 static void generated(void)
 {
