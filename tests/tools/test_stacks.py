@@ -137,7 +137,13 @@ class Stacks(Behaviour):
         run = self.profile("signals", "-c")
         self.assert_in_order(["handler", "[signal]", "signals", "__libc_start_main"],
                              run.hits[0].names)
-        self.assert_true_to_backtrace(run, 3)
+        if harness.MACHINE == "aarch64":  # whose vDSO has no unwind tables, so backtrace() ends
+            self.assertEqual(run.hits[2].callers[:3], run.truths[3])
+            self.assertIn("signals", run.hits[2].names)
+            self.assert_true_to_backtrace(types.SimpleNamespace(hits=run.hits[:2],
+                                                                truths=run.truths), 2)
+        else:
+            self.assert_true_to_backtrace(run, 3)
         interrupted = run.hits[1].frames[3].symbols[-1]
         self.assertEqual((interrupted.name, interrupted.offset), ("store", 0))
         self.assertEqual(run.hits[2].frames[3].file, "[vdso]")
@@ -149,11 +155,13 @@ class Stacks(Behaviour):
                              self.profile("signals", program=program).hits[1].names)
 
     def test_an_alternate_stack_ends_at_the_interrupted_frame(self):
+        """On aarch64 that frame's caller is known too, from the link register."""
+        count, last = machine.pick(x86_64=(3, "store"), aarch64=(4, "alternate"))
         run = self.profile("alternate")
         self.assertEqual(len(run.hits), 2)
         for hit in run.hits:
-            self.assertEqual((hit.callers, hit.cut), (run.truths[hit.id][:3], True))
-            self.assertEqual(hit.names[-1], "store")
+            self.assertEqual((hit.callers, hit.cut), (run.truths[hit.id][:count], True))
+            self.assertEqual(hit.names[-1], last)
 
     def test_a_thread_that_runs_coroutines(self):
         hits = self.profile("coroutine").hits

@@ -9,6 +9,7 @@ import subprocess
 
 import harness
 from behaviour import BACKENDS, MONITORED, Behaviour, each, only
+from machine import pick
 
 TYPED = harness.TARGETS / "typed"
 
@@ -178,10 +179,11 @@ class Calls(Typed):
 
     @each({"with_dwarf": "-g", "with_lines_only": "-g1", "without": "-g0"})
     def test_arguments(self, level):
+        first = pick(x86_64=1, aarch64=0)  # aarch64 has a register for the address of a result
         trace = self.run_on(build("calls.c", ("gcc", "-O2", level)),
                             "uprobe:t_floats(i64(arg0))",
                             "uprobe:t_many(arg5, i32(arg6), str(arg7), str(arg7 + 2), u8(arg8))",
-                            "uprobe:t_hidden_pointer(arg1, str(arg2))",
+                            f"uprobe:t_hidden_pointer(arg{first}, str(arg{first + 1}))",
                             "uprobe:t_variadic(arg1, arg5, arg6, arg7)",
                             "uretprobe:t_changed")
         self.assertEqual(trace.rows()[:5], [(-1,), (6, -7, "eight", "ght", 10), (1, "hidden"),
@@ -194,7 +196,8 @@ class Calls(Typed):
                             "uprobe:t_spilled(arg5, arg6, arg7, arg8)",
                             "uretprobe:t_structs(retval)")
         self.assertEqual(trace.rows()[:3],
-                         [(-7, "eight", ord("e"), None, None), (None,), (6, 41, 51, 7)])
+                         [(-7, "eight", ord("e"), None, None), (None,),
+                          pick(x86_64=(6, 41, 51, 7), aarch64=(41, 51, 6, 7))])
         self.assertEqual([hit.get("errors") for hit in trace.hits[:2]], [
             {"arg9": "there is no arg9: the function has 9 integer-class arguments",
              "missing": "there is no variable 'missing' here"},
@@ -239,9 +242,10 @@ class Lines(Typed):
                             line_of("opening") + "(count, name)", line_of("loop") + "()",
                             line_of("caller") + "(value)",
                             line_of("memory") + "(slot, str(word), word, label, own, counter)")
+        own = pick(x86_64=6, aarch64=None)  # compilers give a thread's own variable no location
         self.assertEqual(trace.rows(), [
             (4, "first"), (), (1, "second"), (), (7,),
-            (-1, "brray", None, "first", 6, 105), (-2, "crray", None, "first", 6, 105)])
+            (-1, "brray", None, "first", own, 105), (-2, "crray", None, "first", own, 105)])
 
     @once
     @each({name: (BUILDS | FORMATS)[name] for name in ("gcc_O2", "gcc_dwarf4", "gcc_dwz")})
