@@ -2,6 +2,7 @@
 
 import collections
 import math
+import os
 import re
 
 from behaviour import MONITORED, Behaviour
@@ -13,6 +14,11 @@ Step = collections.namedtuple("Step", "tid kind function argument value")
 def lossless(backend):
     """Options under which nothing is lost. A kernel cannot be made to wait for the reader."""
     return ["--lossless"] if backend in MONITORED else ["--buffer", "32M"]
+
+
+def unmoved(backend):
+    """A wrapper under which perf is exact, which it is not for a thread that changes its CPU."""
+    return ["taskset", "-c", min(os.sched_getaffinity(0))] if backend == "perf" else []
 
 
 def both(function):

@@ -6,7 +6,7 @@ import disassembly
 import harness
 import machine
 from behaviour import EVERY, MONITORED, Behaviour, each, only
-from calls import CallBehaviour, both, journal, lossless
+from calls import CallBehaviour, both, journal, lossless, unmoved
 
 aarch64_only = unittest.skipUnless(harness.MACHINE == "aarch64", "only aarch64 has this")
 
@@ -23,7 +23,7 @@ class Exclusive(Behaviour):
     def test_a_contended_loop_ends_and_each_attempt_is_counted(self):
         trace = self.trace(["-v", "--count", *lossless(self.backend),
                             f"uprobe:{self.program}:increment+*()"],
-                           [self.program, harness.scaled(4000)])
+                           [self.program, harness.scaled(4000)], wrapper=unmoved(self.backend))
         calls, attempts = map(int, trace.stdout.split())
         wanted = {0: calls, 4: attempts, 8: attempts, 20: attempts, 24: calls, 28: calls}
         if self.in_kernel:

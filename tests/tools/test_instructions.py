@@ -9,7 +9,7 @@ import disassembly
 import harness
 import machine
 from behaviour import EVERY, MONITORED, OWN_FAILURE, Behaviour, each, only
-from calls import lossless
+from calls import lossless, unmoved
 from machine import pick
 
 # Under emulation, signals at the usual pace would leave no time for the work.
@@ -124,7 +124,7 @@ class Instructions(Behaviour):
     def check(self, places, addresses, scenario):
         probes = [f"uprobe:{self.program}:{place}(pc={machine.PC})" for place in places]
         trace = self.trace(["-v", "--count", *lossless(self.backend), *probes],
-                           [self.program, scenario])
+                           [self.program, scenario], wrapper=unmoved(self.backend))
         result, rounds = re.fullmatch(r"result (\w+) rounds (\d+)\n", trace.stdout).groups()
         self.assertEqual(f"result {result} rounds 1\n", self.call([self.program, "once"]).stdout)
 

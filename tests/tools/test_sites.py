@@ -7,7 +7,7 @@ import elf
 import harness
 import machine
 import procfs
-from behaviour import MONITORED, Behaviour, each, only
+from behaviour import MONITORED, OWN_FAILURE, Behaviour, each, only
 from machine import pick
 
 SOURCE = harness.TARGETS / machine.own("sites.S")
@@ -47,13 +47,13 @@ class Sites(Behaviour):
         probed = set(cases) - KERNEL_MISPLACES if self.in_kernel else cases
         following = {note.name: note.address + 4 for note in elf.notes(program)
                      if PROBES_THE_NEXT and note.name in probed}
+        refused = following.keys() & (KERNEL_REFUSES if self.in_kernel else MONITOR_REFUSES)
         untraced = self.call([program, *cases]).stdout
         trace = self.trace(["-v", *(f"test:{case}" for case in cases),
                             *(f"uprobe:{program}:{at:#x}(%x0)" for at in following.values())],
-                           [program, *cases])
+                           [program, *cases], status=OWN_FAILURE if refused else 0)
         self.assertEqual(trace.stdout, untraced)
         tallies = dict(re.findall(r"^(\w+) fired (\d+)", untraced, re.MULTILINE))
-        refused = following.keys() & (KERNEL_REFUSES if self.in_kernel else MONITOR_REFUSES)
         for case in cases:
             rounds = trace.values(probe=f"test:{case}")
             self.assertEqual(len(rounds), int(tallies[case]), case)
