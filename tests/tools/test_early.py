@@ -69,7 +69,9 @@ class Loader(Behaviour):
     executed_nops = None
 
     def test_first_instruction_of_a_static_program(self):
-        program = harness.build(machine.own("bare.S"), flags=["-nostdlib", "-static"])
+        """On aarch64, bfd would take a program's only data for the GOT that RELRO protects."""
+        program = harness.build(machine.own("bare.S"),
+                                flags=["-nostdlib", "-static", "-Wl,-z,norelro"])
         trace = self.trace(["test:bare"], [program, "a", "b"], status=1)
         self.assertEqual(trace.rows(), [(3,)])
         self.assert_native(trace, 1)

@@ -82,6 +82,9 @@ KERNEL_REFUSES = pick(
     aarch64=r"^(lda?x[rp]\w?|casp\w*|svc|udf|msr|bl?ra[ab]z?|reta[ab]|auti[ab]sp|yield|sev)\b"
             r"|^csdb|^blr\tx30|^(ldr|ldrsw|prfm)\t\w+, \w+ <")
 
+# The functions with a size that run once, and not in each round.
+START = {"_start", "call_weak_fn"}
+
 _steps = {}
 
 
@@ -135,7 +138,7 @@ class Instructions(Behaviour):
         wrong = []
         for address in sorted(set(addresses) - self.refused(trace)):
             one = self.code[address]
-            wanted = self.steps.get(address, 0) * (1 if one.function == "_start" else int(rounds))
+            wanted = self.steps.get(address, 0) * (1 if one.function in START else int(rounds))
             if hits.get(address, 0) != wanted:
                 wrong.append(f"{one.function}+{one.offset}: {one.text}: "
                              f"{hits.get(address, 0)} hits, but it ran {wanted} times")
