@@ -27,7 +27,7 @@ KERNEL_MISPLACES = {"fault_privileged"}
 
 # A case that no jump fits, and the words that say why.
 NO_JUMP, WHY = pick(x86_64=("hemmed_in", "branch|land|target"),
-                    aarch64=("call_link_register", "x30|link register"))
+                    aarch64=("call_link_register", "another address"))
 
 # On x86-64, nothing can land in the bytes after these. The others are armed in any safe way.
 MUST_JUMP = pick(
