@@ -213,7 +213,7 @@ static bool sort_functions(struct symbols *symbols)
 		uint64_t start = entry->symbol.link_address;
 		struct function function = {{start, start + entry->symbol.size}, entry};
 
-		if (!symbol_is_function(entry) || entry->symbol.size == 0)
+		if (!symbol_is_function(entry) || function.range.end <= start)
 			continue;
 		if (!vec_push(&symbols->functions, function))
 			return false;
