@@ -19,6 +19,8 @@ static void generated(void)
 	size_t size = (size_t)(relay_end - relay_start);
 	char path[64];
 
+	/* On aarch64 a frame pointer gives no stack pointer, so the caller needs one of its own. */
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
