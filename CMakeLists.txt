@@ -1,7 +1,12 @@
 cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/sdtrace.h version REGEX "^#define SDTRACE_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+
 project(libsdtrace
-  VERSION 0.1.0
-  DESCRIPTION "Trace USDT markers in Linux programs"
+  VERSION ${version}
+  DESCRIPTION "Trace USDT markers, functions and instructions in Linux programs"
   LANGUAGES C ASM)
 
 option(BUILD_TESTING "Build the tests, which need CUnit and Python" ON)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libsdtrace: trace USDT markers in Linux programs.
+ * libsdtrace: trace USDT markers, functions, source lines and instructions in Linux programs.
  *
  * Calls return 0 or a negative errno unless they say otherwise, and the handle then keeps a
  * sentence that names the cause. One thread uses a handle at a time, except for sdtrace_wake().
@@ -26,7 +26,12 @@ struct sdtrace;	      /* a set of probes and the processes that they apply to */
 struct sdtrace_probe; /* one probe text and all its sites */
 struct sdtrace_file;  /* the markers or functions of a file or a process, with no tracing */
 
-/* The library's version, as "MAJOR.MINOR.PATCH". */
+/* This header's version. A library with the same major and no lower minor version has all of it. */
+#define SDTRACE_VERSION_MAJOR 1
+#define SDTRACE_VERSION_MINOR 0
+#define SDTRACE_VERSION_PATCH 0
+
+/* The version of the library that is running, as "MAJOR.MINOR.PATCH". */
 SDTRACE_API const char *sdtrace_version(void);
 
 /* ---- Tracers ---- */
@@ -149,7 +154,7 @@ struct sdtrace_stats {
 };
 
 /* Running totals. The struct lives, and stays current, as long as the tracer. */
-SDTRACE_API const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer);
+SDTRACE_API const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer);
 
 /* ---- Probes ---- */
 

@@ -14,7 +14,7 @@ class _Value(ctypes.Union):
 _TYPES = {int: (7, "i64"), str: (10, "str"), float: (11, "f64")}
 
 # PyDLL holds the interpreter's lock during a call, so no thread can fire while another unloads.
-_library = ctypes.PyDLL("libsdtprovider.so.0")
+_library = ctypes.PyDLL("libsdtprovider.so.1")
 for _name, _result, _arguments in [
     ("sdt_provider_new", c_int, [c_char_p, POINTER(c_void_p)]),
     ("sdt_provider_free", None, [c_void_p]),

@@ -143,7 +143,7 @@ const char *sdtrace_error(const struct sdtrace *tracer)
 			"stack_size 256 bytes to 8 MiB";
 }
 
-const struct sdtrace_stats *sdtrace_stats(const struct sdtrace *tracer)
+const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer)
 {
 	return tracer ? &tracer->stats : NULL;
 }

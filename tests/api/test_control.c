@@ -410,7 +410,7 @@ static void a_probe_misses_nothing_while_its_site_is_rewritten(void)
 				REQUIRE(sdtrace_event_int(event, 0) == next++);
 		}
 	}
-	CU_ASSERT(sdtrace_stats(tracer)->lost == 0);
+	CU_ASSERT(sdtrace_get_stats(tracer)->lost == 0);
 	sdtrace_free(tracer);
 	puppet_finish(&puppet);
 }

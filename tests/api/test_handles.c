@@ -204,7 +204,7 @@ static void a_hit_describes_itself(void)
 {
 	struct sdtrace *tracer = tracer_new(NULL);
 	struct puppet puppet = puppet_run();
-	const struct sdtrace_stats *stats = sdtrace_stats(tracer);
+	const struct sdtrace_stats *stats = sdtrace_get_stats(tracer);
 	const struct sdtrace_event *event;
 	struct sdtrace_probe *probe;
 
@@ -283,7 +283,8 @@ static void stop_delivers_the_rest_and_the_final_loss(void)
 		lost += event->lost;
 	}
 	CU_ASSERT(hits > 0 && lost > 0 && hits + lost == 3000);
-	CU_ASSERT(sdtrace_stats(tracer)->hits == hits && sdtrace_stats(tracer)->lost == lost);
+	CU_ASSERT(sdtrace_get_stats(tracer)->hits == hits &&
+		  sdtrace_get_stats(tracer)->lost == lost);
 	CU_ASSERT(sdtrace_next(tracer, 0, &event) == 0);
 	sdtrace_free(tracer);
 }
@@ -311,7 +312,7 @@ static void calls_return_while_a_lossless_target_waits(void)
 				REQUIRE(sdtrace_event_int(event, 0) == next++);
 		}
 	}
-	CU_ASSERT(sdtrace_stats(tracer)->lost == 0);
+	CU_ASSERT(sdtrace_get_stats(tracer)->lost == 0);
 	sdtrace_free(tracer);
 	puppet_ask(&puppet, "progress 1000");
 	puppet_finish(&puppet);

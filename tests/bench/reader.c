@@ -133,7 +133,7 @@ static const char *read_hits(struct reader *reader)
 		}
 	}
 	printf("delivered=%llu lost=%llu cpu_ns=%.0f\n", (unsigned long long)reader->hits,
-	       (unsigned long long)sdtrace_stats(tracer)->lost,
+	       (unsigned long long)sdtrace_get_stats(tracer)->lost,
 	       (double)(clock() - before) * 1e9 / CLOCKS_PER_SEC);
 	return NULL;
 }

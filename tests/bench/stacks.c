@@ -86,7 +86,7 @@ int main(int argc, char **argv)
 		frames += event->frame_count;
 
 	double ns = (double)(clock() - start) * 1e9 / CLOCKS_PER_SEC;
-	const struct sdtrace_stats *stats = sdtrace_stats(tracer);
+	const struct sdtrace_stats *stats = sdtrace_get_stats(tracer);
 
 	say("reader: %.0f ns for %.0f frames; %llu lost", ns / (double)stats->hits,
 	    (double)frames / (double)stats->hits, (unsigned long long)stats->lost);

@@ -37,8 +37,8 @@ def provider_sources():
 
 @functools.cache
 def library():
-    """libsdtprovider.so.0 as it was built, or a plain one if that is sanitized."""
-    built = harness.tool("libsdtprovider.so.0")
+    """libsdtprovider.so.1 as it was built, or a plain one if that is sanitized."""
+    built = harness.tool("libsdtprovider.so.1")
     if "libasan" not in readelf("-d", built):
         return built
     return harness.build(*provider_sources(), name=built.name, flags=[

@@ -116,7 +116,7 @@ class Install(harness.Case):
 
     def test_c_with_the_shared_library(self):
         program = self.check_consumer(setting("CMAKE_C_COMPILER"), ["-std=c99"], self.shared())
-        self.assertIn("libsdtrace.so.0", dynamic(program, "NEEDED"))
+        self.assertIn("libsdtrace.so.1", dynamic(program, "NEEDED"))
 
     def test_cxx_with_the_shared_library(self):
         self.check_consumer(harness.need("g++"), ["-x", "c++", "-std=c++11"], self.shared())
@@ -136,7 +136,7 @@ class Install(harness.Case):
         libraries = (["-l:libsdtrace.a" if word == "-lsdtrace" else word for word in libraries]
                      if sanitizers() else ["-static", *libraries])
         program = self.check_consumer(setting("CMAKE_C_COMPILER"), [], libraries)
-        self.assertNotIn("libsdtrace.so.0", dynamic(program, "NEEDED"))
+        self.assertNotIn("libsdtrace.so.1", dynamic(program, "NEEDED"))
 
     def test_the_shared_library_exports_the_header_with_versions(self):
         exported = symbols("--dynamic", installed("LIBDIR", "libsdtrace.so"))

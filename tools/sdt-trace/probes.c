@@ -272,7 +272,7 @@ void probes_announce(const struct probes *probes)
 {
 	struct site_counts counts = probes_count_sites(probes);
 	size_t armed = counts.jump + counts.breakpoint + counts.uprobe;
-	const char *backend = sdtrace_backend_name(sdtrace_stats(probes->tracer)->backend);
+	const char *backend = sdtrace_backend_name(sdtrace_get_stats(probes->tracer)->backend);
 	struct buffer tally = {0};
 	size_t unmatched = 0;
 	char note[64] = "";

@@ -101,7 +101,7 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 
 static void watch_rate(struct run *run, uint64_t time)
 {
-	enum sdtrace_backend backend = sdtrace_stats(run->tracer)->backend;
+	enum sdtrace_backend backend = sdtrace_get_stats(run->tracer)->backend;
 	bool is_fast = run->hits && time < run->lap_start + FAST_LAP_NS;
 
 	run->lap_start = time;
@@ -189,7 +189,7 @@ static void read_events(struct run *run)
 
 static void print_totals(struct run *run)
 {
-	const struct sdtrace_stats *stats = sdtrace_stats(run->tracer);
+	const struct sdtrace_stats *stats = sdtrace_get_stats(run->tracer);
 	const struct format *format = run->options->format;
 	bool lossless = run->options->tracer.flags & SDTRACE_LOSSLESS;
 	char unmatched[2 * PUT_NUMBER_MAX] = "";
