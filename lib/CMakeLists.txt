@@ -22,8 +22,11 @@ file(GLOB sources CONFIGURE_DEPENDS tracer/*.c)
 target_sources(sdtrace_api PRIVATE ${sources})
 
 add_library(sdtrace SHARED $<TARGET_OBJECTS:sdtrace_api>)
-target_include_directories(sdtrace PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(sdtrace PRIVATE sdtrace_core)
+target_link_libraries(sdtrace PRIVATE sdtrace_core sdtrace_warnings)
+if(SDTRACE_CAPSTONE_SONAME) # this copy takes the place of the core's, which links capstone
+  target_sources(sdtrace PRIVATE arch/capstone.c)
+  target_compile_definitions(sdtrace PRIVATE CAPSTONE_SONAME="${SDTRACE_CAPSTONE_SONAME}")
+endif()
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libsdtrace.map)
 target_link_options(sdtrace PRIVATE LINKER:--version-script=${version_script})
 set_target_properties(sdtrace PROPERTIES
@@ -44,12 +47,15 @@ add_custom_command(OUTPUT libsdtrace.o
   BYPRODUCTS linked.o
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(sdtrace_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/libsdtrace.o)
-target_include_directories(sdtrace_static INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(sdtrace_static PRIVATE sdtrace_dependencies)
+target_link_libraries(sdtrace_static PRIVATE $<BUILD_INTERFACE:sdtrace_dependencies>
+  $<INSTALL_INTERFACE:PkgConfig::SDTRACE_NEEDS> ${CMAKE_DL_LIBS})
 set_target_properties(sdtrace_static PROPERTIES
   OUTPUT_NAME sdtrace
   LINKER_LANGUAGE C
   ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
-install(TARGETS sdtrace sdtrace_static)
+foreach(library sdtrace sdtrace_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  sdtrace_export(${library} ${library})
+endforeach()
 install(FILES ${PROJECT_SOURCE_DIR}/include/sdtrace.h TYPE INCLUDE)

@@ -10,11 +10,15 @@ foreach(header ${headers})
   configure_file(${header} ${PROJECT_BINARY_DIR}/include/sdt/${header} COPYONLY)
 endforeach()
 
+add_library(sdt_header INTERFACE)
+target_include_directories(sdt_header INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+sdtrace_export(sdt_header sdt)
+
 add_library(sdtprovider SHARED $<TARGET_OBJECTS:sdtprovider_objects>)
 add_library(sdtprovider_static STATIC $<TARGET_OBJECTS:sdtprovider_objects>)
 foreach(library sdtprovider sdtprovider_static)
-  target_include_directories(${library} INTERFACE ${PROJECT_BINARY_DIR}/include)
-  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} INTERFACE sdt_header PRIVATE ${CMAKE_DL_LIBS})
+  sdtrace_export(${library} ${library})
 endforeach()
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libsdtprovider.map)
@@ -27,5 +31,4 @@ set_target_properties(sdtprovider_static PROPERTIES
   OUTPUT_NAME sdtprovider
   ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
-install(TARGETS sdtprovider sdtprovider_static)
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sdt)

@@ -2,23 +2,30 @@
 
 int decoder_new(struct decoder **out, struct error *err)
 {
+	struct capstone cs;
+	int result = capstone_find(&cs, err);
+
+	if (result < 0)
+		return result;
+
 	struct decoder *decoder = calloc(1, sizeof(*decoder));
 
 	if (!decoder)
 		return fail_memory(err);
+	decoder->cs = cs;
 
-	cs_err code = decoder_open(&decoder->handle);
+	cs_err code = decoder_open(decoder);
 
 	if (code == CS_ERR_OK)
-		code = cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+		code = cs.option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
 	if (code == CS_ERR_OK)
-		decoder->scratch = cs_malloc(decoder->handle);
+		decoder->scratch = cs.malloc(decoder->handle);
 	if (!decoder->scratch) {
 		decoder_free(decoder);
 		if (code == CS_ERR_OK || code == CS_ERR_MEM)
 			return fail_memory(err);
 		return fail(err, ENOTSUP, "capstone cannot decode %s: %s", cpu_name(),
-			    cs_strerror(code));
+			    cs.strerror(code));
 	}
 	*out = decoder;
 	return 0;
@@ -29,9 +36,9 @@ void decoder_free(struct decoder *decoder)
 	if (!decoder)
 		return;
 	if (decoder->scratch)
-		cs_free(decoder->scratch, 1);
+		decoder->cs.free(decoder->scratch, 1);
 	if (decoder->handle)
-		cs_close(&decoder->handle);
+		decoder->cs.close(&decoder->handle);
 	free(decoder);
 }
 
@@ -41,5 +48,5 @@ bool decoder_look_closer(struct decoder *decoder, const struct instruction *inst
 	uint64_t address = instruction->address;
 	size_t size = instruction->length;
 
-	return cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch);
+	return decoder->cs.disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch);
 }

@@ -1,6 +1,9 @@
 # One test for each test_*.py. They share nothing, so ctest may run them side by side.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 list(FILTER scripts EXCLUDE REGEX "/test_hardening.py$") # only for scripts/test-guest
+if(SDTRACE_SANITIZE) # it makes builds of its own, so a second run would show nothing new
+  list(FILTER scripts EXCLUDE REGEX "/test_packages.py$")
+endif()
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   string(REGEX REPLACE ^test_ tools/ test ${name})

@@ -7,9 +7,9 @@
 
 #define UPROBE_BREAKPOINT (OP_BRK | 5U << 5)
 
-cs_err decoder_open(csh *handle)
+cs_err decoder_open(struct decoder *decoder)
 {
-	return cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, handle);
+	return decoder->cs.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &decoder->handle);
 }
 
 static void set_kind(struct instruction *out, enum instruction_kind kind, uint8_t steps)

@@ -512,3 +512,10 @@ label doorbell_end
 label end
 
 	.section .note.GNU-stack, "", %progbits
+
+/* One object without this note would turn branch protection off for the whole library. */
+	.section .note.gnu.property, "a"
+	.balign 8
+	.long 4, 16, 5 /* sizes of name and value, NT_GNU_PROPERTY_TYPE_0 */
+	.asciz "GNU"
+	.long 0xc0000000, 4, 3, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI and PAC */

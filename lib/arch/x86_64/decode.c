@@ -6,9 +6,9 @@
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
 
-cs_err decoder_open(csh *handle)
+cs_err decoder_open(struct decoder *decoder)
 {
-	return cs_open(CS_ARCH_X86, CS_MODE_64, handle);
+	return decoder->cs.open(CS_ARCH_X86, CS_MODE_64, &decoder->handle);
 }
 
 /* The instruction's bytes, and enough zeroes after them that no parse can run off the end. */
@@ -226,7 +226,7 @@ static bool finish_legacy(struct decoder *decoder, struct parse *p, size_t at)
 	uint64_t address = p->out->address;
 	size_t size = p->available;
 
-	if (!cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch))
+	if (!decoder->cs.disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch))
 		return finish_unknown(p, at);
 	finish(p, legacy_kind(decoder->scratch), decoder->scratch->size);
 	note_operands(p, decoder->scratch, at);

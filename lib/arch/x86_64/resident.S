@@ -440,3 +440,6 @@ label doorbell_end
 label end
 
 	.section .note.GNU-stack, "", @progbits
+
+/* One object without this note would turn the shadow stack off for the whole host. */
+#include <cet.h>
