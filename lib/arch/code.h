@@ -97,15 +97,23 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 /* Whether `code` could be a branch too short for that scan; if so, where it would go. */
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);
 
+/* What a function's code says about the data that lies among it. */
+struct code_data {
+	struct code_word *words; /* the caller frees them; may be NULL */
+	size_t size;
+};
+
+/* False if memory ran out. */
+MUST_CHECK bool code_data_find(const uint8_t *code, size_t size, struct code_data *out);
+/* For an offset in it that the code before does not run on into: how many bytes are data. */
+size_t code_data_at(const struct code_data *data, size_t offset);
+
 /* An instruction in the code around it. */
 struct code_context {
 	const uint8_t *code;
 	size_t size;
 	size_t offset;
 };
-
-/* For a place in a function that the code before does not run on into: how many bytes are data. */
-size_t code_data_at(struct code_context place);
 
 /* Why no probe of any kind can be there, or why only a breakpoint can; or NULL. */
 const char *code_why_no_probe(struct code_context place);

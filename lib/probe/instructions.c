@@ -49,9 +49,11 @@ static int refuse(struct code_search *search, const struct naming *naming, uint6
 static int add_checked(struct code_search *search, const struct naming *naming,
 		       const struct subject *subject, struct code_range range, uint64_t wanted)
 {
-	struct code_walk walk = {.routines = &search->routines, .range = range};
+	AUTO_WALK struct code_walk walk;
 	struct instruction one = {.address = range.start};
 
+	if (!code_walk_start(&walk, &search->routines, range))
+		return fail_memory(search->err);
 	while (wanted != range.start && code_walk_next(&walk, &one) &&
 	       one.address + one.length <= wanted)
 		continue;
@@ -107,9 +109,10 @@ static int add_offset(struct code_search *search, const struct subject *subject,
 static int add_part(struct code_search *search, const struct naming *naming,
 		    const struct subject *subject, const struct code_range *part)
 {
-	struct code_walk walk = {.routines = &search->routines, .range = *part};
+	AUTO_WALK struct code_walk walk;
 	struct instruction instruction;
-	int result = 0;
+	int result =
+		code_walk_start(&walk, &search->routines, *part) ? 0 : fail_memory(search->err);
 
 	/* Go pads its functions with breakpoints, which never run. */
 	while (result == 0 && code_walk_next(&walk, &instruction))

@@ -33,14 +33,25 @@ bool routines_decode(const struct routines *routines, uint64_t link_address,
 	return code && decode(routines->decoder, code, size, link_address, out);
 }
 
+bool code_walk_start(struct code_walk *walk, const struct routines *routines,
+		     struct code_range range)
+{
+	size_t size;
+	const uint8_t *code = object_bytes(routines->object, range.start, &size);
+
+	*walk = (struct code_walk){.routines = routines, .range = range};
+	return code_data_find(code, MIN(size, range.end - range.start), &walk->data);
+}
+
+void code_walk_end(struct code_walk *walk)
+{
+	free(walk->data.words);
+}
+
 static void skip_data(struct code_walk *walk)
 {
-	size_t size = 0;
-	const uint8_t *code = object_bytes(walk->routines->object, walk->range.start, &size);
-
-	size = MIN(size, walk->range.end - walk->range.start);
-	for (size_t data = 1; code && data && walk->offset < size; walk->offset += data)
-		data = code_data_at((struct code_context){code, size, walk->offset});
+	for (size_t size = 1; size && walk->offset < walk->data.size; walk->offset += size)
+		size = code_data_at(&walk->data, walk->offset);
 }
 
 bool code_walk_next(struct code_walk *walk, struct instruction *out)
@@ -286,9 +297,13 @@ static void follow_end(struct reading *r, const struct instruction *last, uint64
 
 static void read_part(struct reading *r, struct code_range part)
 {
-	struct code_walk walk = {.routines = r->routines, .range = part};
+	AUTO_WALK struct code_walk walk;
 	struct instruction instruction, last = {.kind = INSTRUCTION_HALT};
 
+	if (!code_walk_start(&walk, r->routines, part)) {
+		r->out_of_memory = true;
+		return;
+	}
 	while (code_walk_next(&walk, &instruction) && after(&instruction) <= part.end) {
 		if (instruction.reference && instruction.near)
 			r->out_of_memory |= !vec_push(&r->addresses, instruction.reference);

@@ -50,13 +50,20 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 bool routines_decode(const struct routines *routines, uint64_t link_address,
 		     struct instruction *out);
 
-/* Goes through the instructions of a range, and around its data. Start with the first two set. */
+/* Goes through the instructions of a range, and around its data. */
 struct code_walk {
 	const struct routines *routines;
 	struct code_range range;
+	struct code_data data;
 	size_t offset;	    /* of the next */
 	bool may_meet_data; /* the code so far need not run on */
 	bool failed;	    /* it has stopped at bytes that cannot be decoded */
 };
 
+#define AUTO_WALK __attribute__((cleanup(code_walk_end)))
+
+/* False if memory ran out. The walk is to be ended either way. */
+MUST_CHECK bool code_walk_start(struct code_walk *walk, const struct routines *routines,
+				struct code_range range);
 bool code_walk_next(struct code_walk *walk, struct instruction *out);
+void code_walk_end(struct code_walk *walk);

@@ -60,9 +60,17 @@ bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint6
 	return true;
 }
 
-size_t code_data_at(struct code_context place)
+bool code_data_find(const uint8_t *code, size_t size, struct code_data *out)
 {
-	(void)place;
+	(void)code;
+	*out = (struct code_data){NULL, size};
+	return true;
+}
+
+size_t code_data_at(const struct code_data *data, size_t offset)
+{
+	(void)data;
+	(void)offset;
 	return 0;
 }
 

@@ -26,13 +26,45 @@ static void exclusive_sequences(void)
 PIECE(pooled, "ldr q0, 1f; ldr w0, 2f; cbz x0, 3f; ret; 3: udf #0; ret; .balign 16, 0;"
 	      "1: .quad -1, -1; 2: nop; .word 0, 0");
 
+static size_t data_at(struct code_context place)
+{
+	struct code_data data;
+
+	REQUIRE(code_data_find(place.code, place.size, &data));
+
+	size_t size = code_data_at(&data, place.offset);
+
+	free(data.words);
+	return size;
+}
+
 static void literal_pools(void)
 {
-	CU_ASSERT_EQUAL(code_data_at(AT(pooled, 4)), 0);
-	CU_ASSERT_EQUAL(code_data_at(AT(pooled, 6)), 8);
-	CU_ASSERT_EQUAL(code_data_at(AT(pooled, 8)), 16);
-	CU_ASSERT_EQUAL(code_data_at(AT(pooled, 12)), 4);
-	CU_ASSERT_EQUAL(code_data_at(AT(pooled, 13)), 8);
+	CU_ASSERT_EQUAL(data_at(AT(pooled, 4)), 0);
+	CU_ASSERT_EQUAL(data_at(AT(pooled, 6)), 8);
+	CU_ASSERT_EQUAL(data_at(AT(pooled, 8)), 16);
+	CU_ASSERT_EQUAL(data_at(AT(pooled, 12)), 4);
+	CU_ASSERT_EQUAL(data_at(AT(pooled, 13)), 8);
+}
+
+/* Each round is six instructions, a table of three words and a literal of two. */
+PIECE(long_function, ".rept 20000; adr x1, 1f; ldr w0, [x1]; cbz w0, 2f; ldr x2, 3f; b 4f;"
+		     "1: .word 1, 2, 3; 2: b 4f; 3: .quad -1; 4: ; .endr; ret");
+
+/* To look at all of the function at each place would take too long. */
+static void data_in_a_long_function(void)
+{
+	struct code_context all = AT(long_function, 0);
+	struct code_data data;
+	size_t words = 0;
+
+	REQUIRE(code_data_find(all.code, all.size, &data));
+	for (size_t at = 0, size; at < all.size; at += MAX(size, WORD_SIZE)) {
+		size = code_data_at(&data, at);
+		words += size / WORD_SIZE;
+	}
+	free(data.words);
+	CU_ASSERT_EQUAL(words, 20000 * (3 + 2));
 }
 
 PIECE(large_frame, "sub x20, sp, #512; stp x29, x30, [x20, #-8]; mov sp, x20; mov sp, x29");
@@ -138,6 +170,6 @@ static void all_of_libc(void)
 	CU_ASSERT(count > 100000 && wrong == 0);
 }
 
-UNIT_MAIN("scan", TEST(exclusive_sequences), TEST(literal_pools),
+UNIT_MAIN("scan", TEST(exclusive_sequences), TEST(literal_pools), TEST(data_in_a_long_function),
 	  TEST(data_below_the_stack_pointer), TEST(dead_scratch_registers), TEST(stubs),
 	  TEST(all_of_libc))
