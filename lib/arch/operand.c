@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 
 #define BLANKS " \t\n"
 
@@ -12,20 +13,13 @@ static size_t prefix_length(const char *text, size_t length)
 {
 	size_t first_digit = length > 0 && text[0] == '-', at = first_digit;
 
-	while (at < length && text[at] >= '0' && text[at] <= '9')
+	while (at < length && is_digit(text[at]))
 		at++;
 	if (at == first_digit)
 		return 0;
 	if (at < length && text[at] == 'f')
 		at++;
 	return at < length && text[at] == '@' ? at + 1 : 0;
-}
-
-static bool ends_with(const char *start, const char *end, const char *word)
-{
-	size_t length = strlen(word);
-
-	return (size_t)(end - start) >= length && memcmp(end - length, word, length) == 0;
 }
 
 /* Whether the blanks at `end` lie inside the operand, as in "[sp, 8]" or "DWORD PTR [rax]". */

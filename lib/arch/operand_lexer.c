@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 void lex_refuse(struct lexer *lexer, const char *format, ...)
 {
 	struct operand *operand = lexer->operand;
@@ -63,22 +65,12 @@ void lex_expect(struct lexer *lexer, const char *token)
 		lex_refuse_syntax(lexer);
 }
 
-/* Above every base if `c` is no digit. Not <ctype.h>, which follows the host's locale. */
-static unsigned digit_value(char c)
-{
-	if (c >= '0' && c <= '9')
-		return (unsigned)(c - '0');
-	if ((c | 0x20) >= 'a' && (c | 0x20) <= 'z')
-		return (unsigned)((c | 0x20) - 'a') + 10;
-	return 36;
-}
-
 bool lex_number(struct lexer *lexer, uint64_t *out)
 {
 	char first = lex_peek(lexer);
 	unsigned base = first == '0' ? 8 : 10;
 
-	if (digit_value(first) >= 10)
+	if (!is_digit(first))
 		return false;
 	if (lex_accept(lexer, "0x") || lex_accept(lexer, "0X"))
 		base = 16;
@@ -96,7 +88,7 @@ bool lex_number(struct lexer *lexer, uint64_t *out)
 
 static bool is_name_byte(char c)
 {
-	return digit_value(c) < 36 || c == '_' || c == '.' || c == '$' || (unsigned char)c >= 0x80;
+	return is_word_char(c) || c == '.' || c == '$' || (unsigned char)c >= 0x80;
 }
 
 static size_t name_length(struct lexer *lexer)

@@ -120,18 +120,23 @@ uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
 	return hash;
 }
 
-const char *map_intern(struct map *map, const char *text)
+const char *map_intern_part(struct map *map, const char *text, size_t length)
 {
-	uint64_t key = hash_bytes(0, text, strlen(text));
+	uint64_t key = hash_bytes(0, text, length);
 	char *copy;
 
-	while ((copy = map_get(map, key)) && strcmp(copy, text) != 0)
+	while ((copy = map_get(map, key)) && (strncmp(copy, text, length) != 0 || copy[length]))
 		key++;
 	if (copy)
 		return copy;
-	copy = strdup(text);
+	copy = strndup(text, length);
 	if (copy && map_put(map, key, copy))
 		return copy;
 	free(copy);
 	return NULL;
+}
+
+const char *map_intern(struct map *map, const char *text)
+{
+	return map_intern_part(map, text, strlen(text));
 }

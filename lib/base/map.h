@@ -33,6 +33,8 @@ void map_free_values(struct map *map);
 
 /* The table's one copy of a string, made if need be; NULL if memory ran out. */
 const char *map_intern(struct map *map, const char *text);
+/* The same for `length` bytes, none of which is a NUL. */
+const char *map_intern_part(struct map *map, const char *text, size_t length);
 
 /* The next value at or after *position, which starts at 0; NULL at the end. */
 void *map_next(const struct map *map, size_t *position);

@@ -46,16 +46,11 @@ void demangler_free(struct demangler *demangler)
 	*demangler = (struct demangler){0};
 }
 
-static bool is_identifier_char(char c)
-{
-	return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c >= '0' && c <= '9') || c == '_';
-}
-
 /* Whether the keyword starts at `at`. The brackets and spaces after it mean something else. */
 static bool at_operator(const char *start, const char *at)
 {
-	return starts_with(at, "operator") && !is_identifier_char(at[strlen("operator")]) &&
-	       (at == start || !is_identifier_char(at[-1]));
+	return starts_with(at, "operator") && !is_word_char(at[strlen("operator")]) &&
+	       (at == start || !is_word_char(at[-1]));
 }
 
 /* From an opening bracket to after its partner. Within parentheses, < and > may be operators. */
@@ -179,7 +174,7 @@ struct span demangled_clue(struct span text)
 	for (size_t at = 0; at < text.length; at++) {
 		struct span word = {text.text + at, 0};
 
-		for (; at < text.length && is_identifier_char(text.text[at]); at++)
+		for (; at < text.length && is_word_char(text.text[at]); at++)
 			word.length++;
 		if (word.length > best.length && word.text[0] > '9' &&
 		    !memmem(vocabulary, sizeof(vocabulary), word.text, word.length))

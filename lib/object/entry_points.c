@@ -51,7 +51,7 @@ static inline uint64_t load_word(const uint8_t *bytes, size_t size, bool swapped
 static void offer_words(struct search *search, const struct segment *segment)
 {
 	size_t size = object_word_size(search->object);
-	bool swapped = search->object->facts.big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	bool swapped = search->object->facts.big_endian != HOST_BIG_ENDIAN;
 	uint64_t start = search->code.start, length = search->code.end - start;
 
 	for (uint64_t at = -segment->link_address % size; at + size <= segment->file_size;

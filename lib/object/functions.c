@@ -128,18 +128,7 @@ int object_each_function(struct object *object, const char *name, function_visit
 
 const char *object_keep_name(struct object *object, struct span name)
 {
-	struct map *names = &object->symbols.kept_names;
-	uint64_t key = hash_bytes(0, name.text, name.length);
-	char *kept;
-
-	for (; (kept = map_get(names, key)); key++)
-		if (span_equals(span_of(kept), name))
-			return kept;
-	kept = strndup(name.text, name.length);
-	if (kept && map_put(names, key, kept))
-		return kept;
-	free(kept);
-	return NULL;
+	return map_intern_part(&object->symbols.kept_names, name.text, name.length);
 }
 
 bool object_is_stripped(struct object *object)

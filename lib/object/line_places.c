@@ -43,13 +43,6 @@ struct frame_search {
 	uint64_t distance;
 };
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* Not dwarf_decl_file(), which takes DWARF 5's file 0 for none. */
 static const char *file_named_by(Dwarf_Die *die, unsigned int name)
 {

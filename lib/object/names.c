@@ -13,16 +13,11 @@ static const struct suffix {
 	{".part", FUNCTION_PART, true},		{".cold", FUNCTION_COLD, false},
 };
 
-static bool is_decimal(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 /* The length without any ".N" at the end. */
 static size_t without_numbers(struct span name)
 {
 	for (size_t end = name.length, at = end;; end = --at) {
-		while (at > 0 && is_decimal(name.text[at - 1]))
+		while (at > 0 && is_digit(name.text[at - 1]))
 			at--;
 		if (at == end || at == 0 || name.text[at - 1] != '.')
 			return end;
@@ -78,7 +73,7 @@ struct span name_unqualified(const char *name)
 	if (starts_with(at, anonymous))
 		at += strlen(anonymous);
 	at += *at == 'L'; /* static */
-	for (; is_decimal(*at) && length < UINT16_MAX; at++)
+	for (; is_digit(*at) && length < UINT16_MAX; at++)
 		length = length * 10 + (size_t)(*at - '0');
 	return strnlen(at, length) == length ? (struct span){at, length} : none;
 }

@@ -1,9 +1,7 @@
 /* What compilers and linkers add to a function's name, and how to read it back. */
 #pragma once
 
-#include <string.h>
-
-#include "base/util.h"
+#include "base/text.h"
 
 /* A piece of a string. */
 struct span {
@@ -19,11 +17,6 @@ static inline struct span span_of(const char *text)
 static inline bool span_equals(struct span a, struct span b)
 {
 	return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
-}
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* Of several suffixes, the one that is latest here decides. */

@@ -1,23 +1,12 @@
 /* Giving the operands of a note the symbols of its file. */
 #include "object/internal.h"
 
-static bool is_program(const struct object *object)
-{
-	uint64_t flags;
-
-	if (!object->facts.position_independent)
-		return true;
-	if (dynamic_value(object, DT_FLAGS_1, &flags) && (flags & DF_1_PIE))
-		return true;
-	return object->facts.interpreter && !object->facts.soname;
-}
-
 /* Only x86 has such operands, and there a program's block ends at the thread pointer. */
 const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
 
-	if (!block || !is_program(object))
+	if (!block || !object_is_program(object))
 		return "is thread-local in a library, so only the loader knows where it is";
 
 	uint64_t alignment = MAX(block->p_align, 1);

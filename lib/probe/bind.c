@@ -74,9 +74,7 @@ static int check_line(const struct probe *probe, struct object *object, struct e
 
 	if (result == 0 && sites.count == 0)
 		result = explain_no_code_in(probe, object, err);
-	vec_each(site, &sites)
-		site_free(site);
-	vec_free(&sites);
+	sites_free(&sites);
 	return result;
 }
 

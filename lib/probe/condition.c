@@ -53,13 +53,6 @@ static bool scan_text(struct scanner *scanner, const char *text)
 
 /* ---- Operands ---- */
 
-static int hex_digit(char c)
-{
-	if (is_digit(c))
-		return c - '0';
-	return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
-}
-
 /* From after the backslash. */
 static int parse_escape(struct scanner *scanner, char *out)
 {
@@ -71,10 +64,10 @@ static int parse_escape(struct scanner *scanner, char *out)
 		scanner->at++;
 		return 0;
 	}
-	if (at[0] != 'x' || hex_digit(at[1]) < 0 || hex_digit(at[2]) < 0)
+	if (at[0] != 'x' || digit_value(at[1]) >= 16 || digit_value(at[2]) >= 16)
 		return scan_fail(scanner, at - 1,
 				 "the escapes are \\\", \\\\, \\n, \\r, \\t and \\xHH");
-	*out = (char)(hex_digit(at[1]) * 16 + hex_digit(at[2]));
+	*out = (char)(digit_value(at[1]) * 16 + digit_value(at[2]));
 	scanner->at += 3;
 	return 0;
 }

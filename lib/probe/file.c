@@ -5,14 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "probe/scanner.h"
-
-const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
+#include "base/text.h"
 
 struct file_names file_names_of(const struct object *object)
 {

@@ -34,5 +34,3 @@ bool file_rule_matches(const struct file_rule *rule, const struct file_names *fi
 int file_rule_bind(struct file_rule *rule, const struct object *object, struct error *err);
 
 void file_rule_free(struct file_rule *rule);
-
-const char *base_name(const char *path);

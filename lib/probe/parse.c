@@ -58,13 +58,6 @@ static bool names_functions(const struct kind *kind)
 	return kind->kind == PROBE_ENTRY || kind->kind == PROBE_RETURN;
 }
 
-static bool ends_with(const char *start, const char *end, const char *suffix)
-{
-	size_t length = strlen(suffix);
-
-	return (size_t)(end - start) >= length && memcmp(end - length, suffix, length) == 0;
-}
-
 static bool ends_with_operator(const char *start, const char *end)
 {
 	return ends_with(start, end, "::operator") ||

@@ -46,16 +46,6 @@ bool scan_word(struct scanner *scanner, const char *word)
 	return true;
 }
 
-/* 16 for what is no digit. */
-static unsigned int digit_value(char c)
-{
-	if (is_digit(c))
-		return (unsigned int)(c - '0');
-	if ((c | 0x20) >= 'a' && (c | 0x20) <= 'f')
-		return (unsigned int)((c | 0x20) - 'a' + 10);
-	return 16;
-}
-
 int scan_number(struct scanner *scanner, uint64_t *out)
 {
 	scan_spaces(scanner);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 
 struct scanner {
 	const char *text;
@@ -33,19 +34,3 @@ void scan_error_expected(const struct scanner *scanner, const char *what);
 #define scan_unsupported(scanner, where, ...) \
 	(scan_error_set(scanner, where, ENOTSUP, __VA_ARGS__), -ENOTSUP)
 #define scan_expected(scanner, what) (scan_error_expected(scanner, what), -EINVAL)
-
-/* Unlike <ctype.h>, these ignore the host's locale. */
-static inline bool is_space(char c)
-{
-	return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static inline bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-static inline bool is_word_char(char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
-}

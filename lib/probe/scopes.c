@@ -185,16 +185,14 @@ static bool matches_source(const void *context, const char *path)
 static int make_line_site(const struct probe *probe, struct object *object,
 			  const struct line_place *found, struct site *site, struct error *err)
 {
-	const char *slash = strrchr(found->source, '/');
-	const char *base_name = slash ? slash + 1 : found->source;
+	const char *source =
+		glob_has_wildcards(&probe->name) ? base_name(found->source) : probe->name.text;
 	struct variables locals = {0};
 	struct symbol function;
 	bool has_function = object_function_at(object, found->place.link_address, &function);
 
 	*site = (struct site){
-		.name = format_new("line:%s:%" PRIu32,
-				   glob_has_wildcards(&probe->name) ? base_name : probe->name.text,
-				   found->place.line),
+		.name = format_new("line:%s:%" PRIu32, source, found->place.line),
 		.function = has_function ? strdup(function.name) : NULL,
 		.link_address = found->place.link_address,
 	};
