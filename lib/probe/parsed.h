@@ -34,6 +34,8 @@ struct probe {
 /* probe_resolve() for each kind, once FILE is known to match. */
 int resolve_markers(const struct probe *probe, struct object *object, struct sites *out,
 		    struct error *err);
+int resolve_line(const struct probe *probe, struct object *object, struct sites *out,
+		 struct error *err);
 
 /* Whether PROVIDER:NAME matches, whatever the file. */
 bool probe_matches_marker(const struct probe *probe, const char *provider, const char *name);

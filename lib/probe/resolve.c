@@ -5,7 +5,6 @@
 #include "probe/code_sites.h"
 #include "probe/condition.h"
 #include "probe/functions.h"
-#include "probe/scopes.h"
 
 /* At one address, a function that was named for itself comes before an IFUNC's candidate. */
 static int compare_subjects(const void *a, const void *b)

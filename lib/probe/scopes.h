@@ -1,6 +1,7 @@
 /* Fetch plans for probes on code, from the calling convention and from DWARF. */
 #pragma once
 
+#include "object/variables.h"
 #include "probe/probe.h"
 
 /*
@@ -20,7 +21,5 @@ int plan_at_return(const struct probe *probe, struct object *object, uint64_t fu
 
 int plan_at_instruction(const struct probe *probe, struct object *object, uint64_t link_address,
 			struct plan *out, struct error *err);
-
-/* The sites of a line probe. */
-int resolve_line(const struct probe *probe, struct object *object, struct sites *out,
-		 struct error *err);
+int plan_at_line(const struct probe *probe, struct object *object, const struct code_place *place,
+		 struct plan *out, struct error *err);
