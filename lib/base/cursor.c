@@ -16,6 +16,13 @@ const void *cursor_take(struct cursor *cursor, size_t size)
 	return start;
 }
 
+struct cursor cursor_take_part(struct cursor *cursor, size_t size)
+{
+	const void *start = cursor_take(cursor, size);
+
+	return cursor->failed ? *cursor : cursor_over(start, size, cursor->big_endian);
+}
+
 uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 {
 	const uint8_t *bytes = cursor_take(cursor, size);

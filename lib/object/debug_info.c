@@ -8,6 +8,44 @@
 
 #include "arch/code.h"
 
+#define LENGTH_IS_64_BIT 0xffffffff
+
+struct cursor debug_section(Dwarf *dwarf, const char *name)
+{
+	Elf *elf = dwarf_getelf(dwarf);
+	const char *ident = elf_getident(elf, NULL);
+	size_t names;
+
+	if (!ident || elf_getshdrstrndx(elf, &names) < 0)
+		return (struct cursor){.failed = true};
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *own = gelf_getshdr(section, &header)
+					  ? elf_strptr(elf, names, header.sh_name)
+					  : NULL;
+
+		/* The older kind of compression puts a "z" after the dot. */
+		if (!own || own[0] != '.' || strcmp(own + 1 + (own[1] == 'z'), name) != 0 ||
+		    (header.sh_flags & SHF_COMPRESSED))
+			continue;
+
+		Elf_Data *data = elf_getdata(section, NULL);
+
+		if (data && data->d_buf)
+			return cursor_over(data->d_buf, data->d_size,
+					   ident[EI_DATA] == ELFDATA2MSB);
+	}
+	return (struct cursor){.failed = true};
+}
+
+struct cursor debug_take_entry(struct cursor *section, size_t *offset_size)
+{
+	uint64_t length = cursor_unsigned(section, 4);
+
+	*offset_size = length == LENGTH_IS_64_BIT ? 8 : 4;
+	return cursor_take_part(section, *offset_size == 8 ? cursor_unsigned(section, 8) : length);
+}
+
 /* Left to itself, libdw would open whatever path the file names, a FIFO included. */
 static bool attach_supplement(struct debug_info *info, const struct object *source)
 {
@@ -26,12 +64,6 @@ static bool attach_supplement(struct debug_info *info, const struct object *sour
 	return info->supplement_dwarf;
 }
 
-/* Code that the linker discarded is described at address 0 or 1. */
-static bool is_kept(Dwarf_Addr start, Dwarf_Addr end)
-{
-	return start > 1 && start < end;
-}
-
 static enum compiler compiler_of(const char *producer)
 {
 	if (starts_with(producer, "GNU "))
@@ -47,15 +79,16 @@ static bool add_unit(struct debug_info *info, Dwarf_Die *die)
 	Dwarf_Addr base, start, end;
 	const char *producer = dwarf_formstring(dwarf_attr(die, DW_AT_producer, &attribute));
 	struct unit unit = {.die = *die, .producer = producer ? producer : ""};
-	size_t index = info->units.count;
+	size_t index = info->units.count, earlier_ranges = info->ranges.count;
 
 	unit.compiler = compiler_of(unit.producer);
 	if (!vec_push(&info->units, unit))
 		return false;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (is_kept(start, end) &&
+		if (code_is_kept(start, end) &&
 		    !vec_push(&info->ranges, (struct unit_range){{start, end}, index}))
 			return false;
+	info->units.items[index].has_code = info->ranges.count > earlier_ranges;
 	return true;
 }
 
@@ -123,7 +156,8 @@ static void add_subprogram(struct unit *unit, Dwarf_Die *die)
 		return;
 	for (ptrdiff_t at = 0;
 	     (at = dwarf_ranges(die, at, &base, &piece.range.start, &piece.range.end)) > 0;) {
-		if (!is_kept(piece.range.start, piece.range.end) || !vec_push(&unit->ranges, piece))
+		if (!code_is_kept(piece.range.start, piece.range.end) ||
+		    !vec_push(&unit->ranges, piece))
 			continue;
 		if (!subprogram.first.start)
 			subprogram.first = piece.range;
@@ -225,6 +259,7 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	vec_each(unit, &info->units) {
+		vec_free(&unit->rows);
 		vec_free(&unit->subprograms);
 		vec_free(&unit->ranges);
 	}

@@ -8,9 +8,8 @@
 #include "object/names.h"
 #include "object/variables.h"
 
-#define DIE_MAX_DEPTH                                                              \
-	64 /* of any nesting or chain of references, which damage can make endless \
-	    */
+/* Of any nesting or chain of references, which damage can make endless. */
+#define DIE_MAX_DEPTH 64
 
 enum compiler {
 	COMPILER_OTHER,
@@ -35,10 +34,30 @@ struct subprogram_range {
 	size_t index;
 };
 
+/* A row of a line table. Of several at one address, all but the last have an empty range. */
+struct line_row {
+	struct code_range range;
+	const char *source; /* as libdw names it; or NULL */
+	uint32_t line;
+	uint32_t column;
+	uint32_t view; /* how many rows precede it at its address */
+	bool is_statement;
+	bool ends_prologue;
+};
+
+struct line_rows {
+	struct line_row *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct unit {
 	Dwarf_Die die;
 	const char *producer;
 	enum compiler compiler;
+	bool has_code;
+	bool rows_read;
+	struct line_rows rows;
 	bool indexed; /* what follows has been filled in */
 	bool has_types;
 	VEC(struct subprogram) subprograms;
@@ -73,6 +92,12 @@ struct debug_info {
 	struct decoder *decoder; /* both are NULL until they are needed */
 	struct callers *callers;
 };
+
+/* Code that the linker discarded is described at address 0 or 1, or wraps around from the last. */
+static inline bool code_is_kept(uint64_t start, uint64_t end)
+{
+	return start > 1 && start < end;
+}
 
 /* debug_info.c: all give NULL where there is none. What they return lives as long as the object. */
 struct debug_info *object_debug_info(struct object *object);
@@ -216,8 +241,26 @@ uint64_t subprogram_body(struct subprogram *subprogram);
 /* Whether a register that the function uses as its frame base has been set up, and still is. */
 bool frame_base_holds(const struct location_query *query, uint16_t number);
 
-/* lines.c: the position of the first row at or after an address. */
-size_t rows_before(Dwarf_Lines *rows, size_t count, uint64_t link_address);
+/* line_table.c: the rows of the code that the linker kept, by address. */
+const struct line_rows *unit_rows(struct unit *unit);
+
+/* The position of the first row at or after an address. */
+static inline size_t rows_before(const struct line_rows *rows, uint64_t link_address)
+{
+	return link_address ? ranges_up_to(rows, link_address - 1) : 0;
+}
+
+static inline bool row_has_line(const struct line_row *row)
+{
+	return row->source && row->line > 0 && row->line <= INT32_MAX;
+}
+
+static inline bool row_starts_statement(const struct line_row *row)
+{
+	return row->is_statement && row_has_line(row);
+}
+
+/* lines.c */
 const char *source_path(struct debug_info *info, struct unit *unit, const char *name);
 
 /* globals.c: false if there is none of that name. */

@@ -20,8 +20,27 @@ static bool has_debug_frame(const struct object *object)
 	       (object_section(object, ".debug_frame") || object_section(object, ".zdebug_frame"));
 }
 
+/* Code that the linker dropped keeps its entry, at address 0, where a long one covers real code. */
+static uint64_t find_dropped_end(const struct object *object, Dwarf *dwarf)
+{
+	struct cursor table = debug_section(dwarf, "debug_frame");
+	uint64_t end = 0;
+
+	while (cursor_left(&table) > 0) {
+		size_t offset_size;
+		struct cursor entry = debug_take_entry(&table, &offset_size);
+		bool is_cie = cursor_signed(&entry, offset_size) == -1;
+		uint64_t start = cursor_unsigned(&entry, object_word_size(object));
+		uint64_t size = cursor_unsigned(&entry, object_word_size(object));
+
+		if (!is_cie && start == 0)
+			end = MAX(end, size);
+	}
+	return end;
+}
+
 /* Opening DWARF unpacks all of it, so look for the section first. */
-static Dwarf_CFI *debug_table(struct object *object)
+static Dwarf_CFI *debug_table(struct object *object, uint64_t link_address)
 {
 	struct frame_rules *rules = &object->frame_rules;
 
@@ -32,8 +51,11 @@ static Dwarf_CFI *debug_table(struct object *object)
 		rules->debug_sought = true;
 		if (has_debug_frame(source))
 			rules->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
+		if (rules->dwarf)
+			rules->dropped_end = find_dropped_end(object, rules->dwarf);
 	}
-	return rules->dwarf ? dwarf_getcfi(rules->dwarf) : NULL;
+	return rules->dwarf && link_address >= rules->dropped_end ? dwarf_getcfi(rules->dwarf)
+								  : NULL;
 }
 
 static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t link_address)
@@ -47,7 +69,7 @@ Dwarf_Frame *frame_rules_at(struct object *object, uint64_t link_address)
 {
 	Dwarf_Frame *frame = frame_in(exception_table(object), link_address);
 
-	return frame ? frame : frame_in(debug_table(object), link_address);
+	return frame ? frame : frame_in(debug_table(object, link_address), link_address);
 }
 
 bool object_frame_address(struct object *object, uint64_t link_address, uint16_t *dwarf_register,

@@ -5,7 +5,6 @@
 #include "object/internal.h"
 
 #define FORMAT_MASK 0x0f
-#define LENGTH_IS_64_BIT 0xffffffff
 
 /* A cursor that knows the link address of its bytes, for pointers relative to themselves. */
 struct reader {
@@ -35,9 +34,7 @@ static struct reader take_part(struct reader *reader, uint64_t size)
 {
 	struct reader part = *reader;
 
-	cursor_take(&reader->bytes, (size_t)MIN(size, SIZE_MAX));
-	part.bytes.end = reader->bytes.at;
-	part.bytes.failed = reader->bytes.failed;
+	part.bytes = cursor_take_part(&reader->bytes, size);
 	return part;
 }
 
@@ -91,11 +88,11 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 
 static struct reader take_entry(struct reader *table)
 {
-	uint64_t length = cursor_unsigned(&table->bytes, 4);
+	struct reader entry = *table;
+	size_t offset_size; /* unlike DWARF's, these entries have offsets of 4 bytes all the same */
 
-	if (length == LENGTH_IS_64_BIT)
-		length = cursor_unsigned(&table->bytes, 8);
-	return take_part(table, length);
+	entry.bytes = debug_take_entry(&table->bytes, &offset_size);
+	return entry;
 }
 
 static bool read_augmentation(struct reader *data, const char *letters, struct cie *cie)

@@ -73,7 +73,8 @@ struct frame_rules {
 	bool exceptions_sought;
 	Dwarf_CFI *exceptions; /* .eh_frame */
 	bool debug_sought;
-	Dwarf *dwarf; /* for .debug_frame */
+	Dwarf *dwarf;	      /* for .debug_frame */
+	uint64_t dropped_end; /* how far its entries for dropped code reach */
 };
 
 struct go_facts {
@@ -271,3 +272,7 @@ const char *object_thread_offset(const struct object *object, uint64_t value, ui
 
 /* debug_info.c */
 void debug_info_free(struct debug_info *info);
+/* A section as libdw has unpacked it. `name` has no dot. */
+struct cursor debug_section(Dwarf *dwarf, const char *name);
+/* Steps over a length and what it counts, and returns the latter. Its offsets have 4 or 8 bytes. */
+struct cursor debug_take_entry(struct cursor *section, size_t *offset_size);

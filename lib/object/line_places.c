@@ -147,7 +147,7 @@ static void add_row(struct finder *finder, struct unit *unit, struct row row)
 	const struct segment *segment = object_segment_at(finder->object, row.link_address);
 	struct symbol symbol;
 
-	/* Code that the linker dropped or merged keeps its rows, at addresses that are not its. */
+	/* Code that the linker merged with another unit's keeps its rows. */
 	if (!segment || !segment->executable || unit_at(finder->object, row.link_address) != unit)
 		return;
 	row.source = source_path(finder->object->debug_info, unit, row.source);
@@ -187,46 +187,31 @@ static bool has_wanted_source(struct finder *finder, struct unit *unit)
 	return false;
 }
 
-/* False for a row that only ends a sequence. The line is 0 unless it starts a statement. */
-static bool read_row(Dwarf_Lines *table, size_t index, struct row *out, uint32_t *line)
+static struct row row_of(const struct line_row *entry)
 {
-	Dwarf_Line *entry = dwarf_onesrcline(table, index);
-	bool is_end, is_statement;
-	int number, column;
-
-	if (dwarf_lineendsequence(entry, &is_end) != 0 || is_end ||
-	    dwarf_lineaddr(entry, &out->link_address) != 0 || dwarf_lineno(entry, &number) != 0 ||
-	    dwarf_linecol(entry, &column) != 0 ||
-	    dwarf_linebeginstatement(entry, &is_statement) != 0)
-		return false;
-	out->column = (uint32_t)column;
-	out->source = dwarf_linesrc(entry, NULL, NULL);
-	*line = is_statement && out->source && number > 0 ? (uint32_t)number : 0;
-	return true;
+	return (struct row){.link_address = entry->range.start,
+			    .view = entry->view,
+			    .column = entry->column,
+			    .source = entry->source};
 }
 
 static void search_unit(struct finder *finder, struct unit *unit)
 {
-	uint64_t wanted = finder->wanted->line;
-	struct row row = {0};
-	Dwarf_Lines *table;
-	size_t count;
+	uint32_t wanted = finder->wanted->line;
 
-	if (!has_wanted_source(finder, unit) || dwarf_getsrclines(&unit->die, &table, &count) != 0)
+	if (!unit->has_code || !has_wanted_source(finder, unit))
 		return;
-	for (size_t i = 0; i < count; i++) {
-		uint64_t before = row.link_address;
-		uint32_t line;
 
-		if (!read_row(table, i, &row, &line))
+	const struct line_rows *table = unit_rows(unit);
+
+	vec_each(entry, table) {
+		if (!row_starts_statement(entry) || entry->line < wanted)
 			continue;
-		row.view = row.link_address == before ? row.view + 1 : 0;
-		if (line == 0 || line < wanted)
-			continue;
-		if ((line == wanted ||
-		     (row.view == 0 && opens_function(finder, row.link_address, row.source))) &&
-		    is_wanted_source(finder, unit, row.source))
-			add_row(finder, unit, row);
+		if ((entry->line == wanted ||
+		     (entry->view == 0 &&
+		      opens_function(finder, entry->range.start, entry->source))) &&
+		    is_wanted_source(finder, unit, entry->source))
+			add_row(finder, unit, row_of(entry));
 	}
 }
 
@@ -248,25 +233,21 @@ enum meeting {
 static enum meeting meet_at(const struct finder *finder, const struct row *from,
 			    uint64_t link_address, uint32_t first_view)
 {
-	struct row row = {.subprogram = from->subprogram};
-	Dwarf_Lines *table;
-	size_t count;
+	const struct line_rows *table = unit_rows(from->subprogram->unit);
 
-	if (dwarf_getsrclines(&from->subprogram->unit->die, &table, &count) != 0)
-		return MEETS_ITSELF;
-	for (size_t i = rows_before(table, count, link_address), view = 0; i < count; i++) {
-		uint32_t line;
+	for (size_t i = rows_before(table, link_address);
+	     i < table->count && table->items[i].range.start == link_address; i++) {
+		const struct line_row *entry = &table->items[i];
+		struct row row = row_of(entry);
 
-		if (!read_row(table, i, &row, &line))
+		row.subprogram = from->subprogram;
+		if (row.view < first_view || !row_starts_statement(entry) ||
+		    frame_of(&row, entry->line) != from->frame)
 			continue;
-		if (row.link_address != link_address)
-			break;
-		if (view++ < first_view || line == 0 || frame_of(&row, line) != from->frame)
-			continue;
-		if (line != finder->wanted->line)
+		if (entry->line != finder->wanted->line)
 			return MEETS_OTHER_LINE;
 		if (row.column == from->column)
-			return link_address == from->link_address && view == from->view + 1
+			return link_address == from->link_address && row.view == from->view
 				       ? MEETS_OTHER_LINE
 				       : MEETS_ITSELF;
 	}

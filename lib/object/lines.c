@@ -1,4 +1,6 @@
-/* From an address to its source line. */
+/* The source lines of a file's code. */
+#include "object/lines.h"
+
 #include "object/debug_info.h"
 
 /* A relative name starts where the compiler ran, if that is recorded in full. */
@@ -20,34 +22,34 @@ const char *source_path(struct debug_info *info, struct unit *unit, const char *
 	return name;
 }
 
-size_t rows_before(Dwarf_Lines *rows, size_t count, uint64_t link_address)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		Dwarf_Addr address;
-
-		if (dwarf_lineaddr(dwarf_onesrcline(rows, middle), &address) == 0 &&
-		    address < link_address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool object_line_at(struct object *object, uint64_t link_address, const char **source,
 		    uint32_t *line)
 {
 	struct unit *unit = unit_at(object, link_address);
-	Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, link_address) : NULL;
-	const char *name = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
-	int number;
+	const struct line_rows *rows = unit ? unit_rows(unit) : NULL;
+	size_t before = rows ? ranges_up_to(rows, link_address) : 0;
+	const struct line_row *row = before ? &rows->items[before - 1] : NULL;
 
-	if (!name || dwarf_lineno(row, &number) < 0 || number <= 0)
+	if (!row || !code_range_has(&row->range, link_address) || !row_has_line(row))
 		return false;
-	*source = source_path(object->debug_info, unit, name);
-	*line = (uint32_t)number;
+	*source = source_path(object->debug_info, unit, row->source);
+	*line = row->line;
 	return true;
+}
+
+void object_each_statement(struct object *object,
+			   void (*visit)(void *context, const char *path, uint32_t line),
+			   void *context)
+{
+	struct debug_info *info = object_debug_info(object);
+
+	if (!info)
+		return;
+	vec_each(unit, &info->units) {
+		const struct line_rows *rows = unit_rows(unit);
+
+		vec_each(row, rows)
+			if (row_starts_statement(row) && unit_at(object, row->range.start) == unit)
+				visit(context, source_path(info, unit, row->source), row->line);
+	}
 }

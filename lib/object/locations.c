@@ -15,26 +15,6 @@ bool location_is_list(Dwarf_Die *die)
 	       form == DW_FORM_data8;
 }
 
-/* The section's bytes, which libdw has unpacked by now. */
-static struct cursor list_section(const struct object *object, const char *wanted)
-{
-	Elf *elf = dwarf_getelf(object->debug_info->dwarf);
-	size_t names;
-
-	for (Elf_Scn *section = NULL;
-	     elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-		Elf_Data *data = name && !strcmp(name, wanted) ? elf_getdata(section, NULL) : NULL;
-
-		if (data && data->d_buf)
-			return cursor_over(data->d_buf, data->d_size, false);
-	}
-	return (struct cursor){.failed = true};
-}
-
 /*
  * Several statements may start at one address, and change a variable without any code. gcc then
  * gives each entry of a list a pair of views: the statements that it starts and ends at.
@@ -50,7 +30,8 @@ static struct cursor views_of(const struct location_query *query, Dwarf_Die *die
 	    dwarf_formudata(&attribute, &offset) != 0 ||
 	    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL) != 0)
 		return views;
-	views = list_section(query->object, version < 5 ? ".debug_loc" : ".debug_loclists");
+	views = debug_section(dwarf_cu_getdwarf(die->cu),
+			      version < 5 ? "debug_loc" : "debug_loclists");
 	cursor_take(&views, offset);
 	return views;
 }

@@ -7,28 +7,21 @@
 /* Where no row is marked as the prologue's end, it is the second that starts a statement. */
 static uint64_t find_body(struct subprogram *subprogram)
 {
+	const struct line_rows *rows = unit_rows(subprogram->unit);
 	struct code_range code = subprogram->first;
-	uint64_t second = 0;
-	size_t count, statements = 0;
-	Dwarf_Lines *rows;
+	uint64_t second = code.start;
+	size_t statements = 0;
 
-	if (dwarf_getsrclines(&subprogram->unit->die, &rows, &count) != 0)
-		return code.start;
-	for (size_t i = rows_before(rows, count, code.start); i < count; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(rows, i);
-		Dwarf_Addr address;
-		bool flag;
+	for (size_t i = rows_before(rows, code.start);
+	     i < rows->count && rows->items[i].range.start < code.end; i++) {
+		const struct line_row *row = &rows->items[i];
 
-		if (dwarf_lineaddr(row, &address) != 0 || address >= code.end)
-			break;
-		if (dwarf_lineendsequence(row, &flag) != 0 || flag)
-			continue;
-		if (dwarf_lineprologueend(row, &flag) == 0 && flag)
-			return address;
-		if (dwarf_linebeginstatement(row, &flag) == 0 && flag && ++statements == 2)
-			second = address;
+		if (row->ends_prologue)
+			return row->range.start;
+		if (row->is_statement && ++statements == 2)
+			second = row->range.start;
 	}
-	return second ? second : code.start;
+	return second;
 }
 
 uint64_t subprogram_body(struct subprogram *subprogram)
