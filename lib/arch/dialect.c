@@ -108,3 +108,14 @@ bool dialect_has_register(const struct dialect *dialect, uint64_t number)
 			return true;
 	return false;
 }
+
+bool dialect_thread_block(const struct dialect *dialect, uint64_t size, uint64_t alignment,
+			  uint64_t *out)
+{
+	if (!dialect || dialect->thread_block == THREAD_BLOCK_UNKNOWN)
+		return false;
+	*out = dialect->thread_block == THREAD_BLOCK_BELOW
+		       ? -align_up(size, alignment)
+		       : align_up(2 * (uint64_t)dialect->word_size, alignment);
+	return true;
+}

@@ -52,11 +52,19 @@ struct modifier {
 	enum symbol_use use;
 };
 
+/* Where a program's own thread-local variables lie. */
+enum thread_block {
+	THREAD_BLOCK_UNKNOWN,
+	THREAD_BLOCK_BELOW,	      /* they end at the thread pointer */
+	THREAD_BLOCK_AFTER_TWO_WORDS, /* they follow a header that it points to */
+};
+
 /* Each table ends with an entry that is all zeroes. */
 struct dialect {
 	const char *name;
 	uint16_t elf_machine;
 	uint8_t word_size;
+	enum thread_block thread_block;
 	const struct register_row *registers;
 	const struct nop *nops;
 	const struct modifier *modifiers; /* or NULL */

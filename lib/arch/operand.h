@@ -20,6 +20,10 @@ bool dialect_register(const struct dialect *dialect, const char *name, struct fe
 /* Whether a fetch can read the register of that DWARF number. */
 bool dialect_has_register(const struct dialect *dialect, uint64_t number);
 
+/* From the thread pointer to a program's own thread-local block. False if that is not known. */
+bool dialect_thread_block(const struct dialect *dialect, uint64_t size, uint64_t alignment,
+			  uint64_t *out);
+
 /* Cuts the next operand out of a note's argument text, and steps past it. False at the end. */
 bool operand_next(const char **text, const char **start, size_t *length);
 

@@ -1,7 +1,6 @@
 /* Giving the operands of a note the symbols of its file. */
 #include "object/internal.h"
 
-/* Only x86 has such operands, and there a program's block ends at the thread pointer. */
 const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
@@ -13,7 +12,9 @@ const char *object_thread_offset(const struct object *object, uint64_t value, ui
 
 	if ((alignment & (alignment - 1)) || block->p_vaddr % alignment)
 		return "is in a misaligned thread-local block, which loaders place differently";
-	*out = value - align_up(block->p_memsz, alignment);
+	if (!dialect_thread_block(object->facts.dialect, block->p_memsz, alignment, out))
+		return "is thread-local, and this architecture's place for that is not known";
+	*out += value;
 	return NULL;
 }
 

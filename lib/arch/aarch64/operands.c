@@ -32,6 +32,7 @@ const struct dialect dialect_aarch64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
+	.thread_block = THREAD_BLOCK_AFTER_TWO_WORDS,
 	.registers = registers,
 	.nops = nops,
 	.parse = parse_bracket_operand,

@@ -60,6 +60,7 @@ const struct dialect dialect_i386 = {
 	.name = "i386",
 	.elf_machine = EM_386,
 	.word_size = 4,
+	.thread_block = THREAD_BLOCK_BELOW,
 	.registers = registers,
 	.nops = nops,
 	.modifiers = modifiers,

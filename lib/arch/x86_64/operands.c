@@ -75,6 +75,7 @@ const struct dialect dialect_x86_64 = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
 	.word_size = 8,
+	.thread_block = THREAD_BLOCK_BELOW,
 	.registers = registers,
 	.nops = nops,
 	.modifiers = modifiers,
