@@ -29,6 +29,7 @@ struct value_part {
 struct value_shape {
 	uint64_t size;
 	uint64_t alignment;
+	uint64_t natural_alignment; /* without what is asked of a class as a whole */
 	bool is_complex;
 	bool is_misaligned; /* it is packed, and that moved a member */
 	bool by_reference;  /* a C++ class that may not be copied bit by bit */

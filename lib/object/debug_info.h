@@ -154,6 +154,8 @@ static inline bool variable_is_readable(const struct variable *variable)
 
 /* Strips typedefs and qualifiers. False for void. */
 bool type_peel(Dwarf_Die *type);
+/* Of one dimension of an array that counts from 0. 0 if it is not a constant. */
+uint64_t subrange_length(Dwarf_Die *range);
 
 /* Starts a variable with the name and type that `die` declares. False if no field can hold it. */
 bool variable_declare(Dwarf_Die *die, struct variable *out);

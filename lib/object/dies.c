@@ -125,16 +125,19 @@ int die_language(Dwarf_Die *die, struct unit *unit)
 #define LANGUAGE_CXX_17 0x2a
 #define LANGUAGE_CXX_20 0x2b
 #define LANGUAGE_C17 0x2c
+#define LANGUAGE_CXX_23 0x3a
+#define LANGUAGE_C23 0x3e
 
 bool language_is_c(int language)
 {
 	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-	       language == DW_LANG_C11 || language == LANGUAGE_C17;
+	       language == DW_LANG_C11 || language == LANGUAGE_C17 || language == LANGUAGE_C23;
 }
 
 bool language_is_cxx(int language)
 {
 	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
 	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
-	       language == LANGUAGE_CXX_17 || language == LANGUAGE_CXX_20;
+	       language == LANGUAGE_CXX_17 || language == LANGUAGE_CXX_20 ||
+	       language == LANGUAGE_CXX_23;
 }

@@ -18,7 +18,7 @@ static bool is_class(int tag)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-static uint64_t size_of(Dwarf_Die *type)
+static uint64_t size_of_element(Dwarf_Die *type)
 {
 	Dwarf_Word size;
 	Dwarf_Die target;
@@ -34,6 +34,31 @@ static uint64_t size_of(Dwarf_Die *type)
 	default:
 		return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
 	}
+}
+
+static uint64_t count_elements(Dwarf_Die *array)
+{
+	uint64_t count = 1;
+
+	die_each_child(range, array)
+		count *= subrange_length(&range);
+	return count;
+}
+
+/* libdw has no size for an array in a unit that dwz made, nor for one of a type unit's class. */
+static uint64_t size_of(Dwarf_Die *type)
+{
+	Dwarf_Die element = *type;
+	uint64_t count = 1;
+
+	for (size_t depth = 0;
+	     dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
+	     depth++) {
+		count *= count_elements(&element);
+		if (depth == DIE_MAX_DEPTH || !die_type(&element, &element) || !type_peel(&element))
+			return 0;
+	}
+	return count * size_of_element(&element);
 }
 
 static bool is_power_of_two(uint64_t value)
@@ -100,6 +125,9 @@ static uint64_t add_array(struct shaper *shaper, Dwarf_Die *type, uint64_t offse
 
 	uint64_t stride = size_of(&element);
 
+	/* A class that is only declared has no size, but may decide how all of it is passed. */
+	if (stride == 0 && count_elements(type) > 0)
+		return add_type(shaper, type, offset);
 	/* In what is too large for registers, one element tells all that matters. */
 	if (shaper->shape->size > SHAPE_MAX_SIZE)
 		size = MIN(size, stride);
@@ -171,11 +199,26 @@ static bool undefined_class_is_by_reference(const struct unit *unit, Dwarf_Die *
 	return name && starts_with(name, "basic_string<");
 }
 
+/* DWARF 2 gives it as an expression. */
+static uint64_t offset_of_member(Dwarf_Die *member)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset = 0;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_attr(member, DW_AT_data_member_location, &attribute) &&
+	    dwarf_formudata(&attribute, &offset) != 0 &&
+	    dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1)
+		return ops->number;
+	return offset;
+}
+
 static uint64_t add_member(struct shaper *shaper, Dwarf_Die *member, uint64_t offset)
 {
 	Dwarf_Die type;
 
-	offset += die_number(member, DW_AT_data_member_location, 0);
+	offset += offset_of_member(member);
 	if (!dwarf_hasattr(member, DW_AT_bit_size))
 		return add_type(shaper, member, offset);
 	offset += die_number(member, DW_AT_data_bit_offset, 0) / 8;
@@ -214,6 +257,8 @@ static uint64_t add_class(struct shaper *shaper, Dwarf_Die *type, uint64_t offse
 	}
 	if (shaper->shape->is_misaligned || size_of(type) % alignment)
 		alignment = 1;
+	if (shaper->depth == 1)
+		shaper->shape->natural_alignment = alignment;
 	return MAX(alignment, die_number(type, DW_AT_alignment, 1));
 }
 
@@ -259,5 +304,7 @@ bool type_shape(Dwarf_Die *die, const struct unit *unit, struct value_shape *out
 		return false;
 	*out = (struct value_shape){.size = size_of(&type)};
 	out->alignment = add_type(&shaper, die, 0);
+	if (!out->natural_alignment)
+		out->natural_alignment = out->alignment;
 	return out->alignment != 0;
 }

@@ -76,8 +76,7 @@ static char *dimensions(Dwarf_Die *type)
 	size_t rank = 0;
 
 	die_each_child(range, type) {
-		uint64_t last = die_number(&range, DW_AT_upper_bound, UINT64_MAX);
-		unsigned long long count = die_number(&range, DW_AT_count, last + 1);
+		unsigned long long count = subrange_length(&range);
 
 		if (rank++ < DIE_MAX_DEPTH)
 			text = join(text, "", count ? format_new("[%llu]", count) : strdup("[]"));

@@ -19,6 +19,11 @@ bool type_peel(Dwarf_Die *type)
 	return false;
 }
 
+uint64_t subrange_length(Dwarf_Die *range)
+{
+	return die_number(range, DW_AT_count, die_number(range, DW_AT_upper_bound, UINT64_MAX) + 1);
+}
+
 /* Plain char only: its signed and unsigned kin point at bytes more often than at text. */
 static bool points_to_text(Dwarf_Die *pointer)
 {

@@ -9,7 +9,7 @@
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 
-#define TOOLS "gcc clang ld.lld"
+#define TOOLS "gcc g++ clang ld.lld dwz"
 #define TYPED "\"$DATA/../targets/typed\""
 #define ARM64_SP 31
 #define ARM64_V0 64
@@ -114,8 +114,12 @@ static void arm64_agrees_with_the_compiler(void)
 		"};\n"
 		"#define F(name, ...) LINKAGE struct big name(__VA_ARGS__, long n, double d) \\\n"
 		"	{ return (struct big){{n, d, USE_##name}}; }\n"
-		"enum { USE_floats, USE_even, USE_full, USE_crowded };\n"
+		"struct __attribute__((aligned(16))) raised { long a, b; };\n"
+		"struct inner { _Alignas(16) long a; long b; };\n"
+		"enum { USE_floats, USE_even, USE_full, USE_crowded, USE_raised, USE_inner };\n"
 		"#define USE_large b.w[0]\n"
+		"F(raised, int i, struct raised r)\n"
+		"F(inner, int i, struct inner r)\n"
 		"F(floats, struct three t, long double q)\n"
 		"F(large, struct big b, int i)\n"
 		"F(even, int i, __int128 wide)\n"
@@ -130,6 +134,7 @@ static void arm64_agrees_with_the_compiler(void)
 		{"large", "n", 2, 0},	     {"even", "n", 4, 0},
 		{"full", "n", ARM64_SP, 16}, {"full", "d", ARM64_V0, 0},
 		{"crowded", "n", 0, 0},	     {"crowded", "d", ARM64_SP, 16},
+		{"raised", "n", 3, 0},	     {"inner", "n", 4, 0},
 	};
 	static const char *const options[] = {
 		"clang --target=aarch64-linux-gnu -fuse-ld=lld -g -O0 -DLINKAGE=",
@@ -150,6 +155,87 @@ static void arm64_agrees_with_the_compiler(void)
 		}
 		object_close(object);
 	}
+}
+
+/* Where a parameter after a struct is, does not depend on how DWARF spells the struct. */
+static void structs_in_every_spelling(void)
+{
+	static const char source[] =
+		"struct one { long x; }; struct ones { struct one all[2]; };\n"
+		"struct grid { int x[2][2]; }; struct mixed { double d; long x; };\n"
+		"long ones(struct ones s, long n) { return n; }\n"
+		"long grid(struct grid s, long n) { return n; }\n"
+		"long mixed(struct mixed s, double d, long n) { return d; }\n";
+	static const char *const names[][2] = {{"ones", "n"}, {"grid", "n"}, {"mixed", "d"}};
+	static const char *const compilers[] = {
+		"clang -O2 -gdwarf-2", "clang -O2 -g -x c++ -fdebug-types-section",
+		"gcc -O2 -g -x c++ -fdebug-types-section",
+		"gcc -O2 -g", /* for dwz, whose shared units have no language */
+	};
+	AUTO_FREE char *text = format_new("#ifdef __cplusplus\nextern \"C\" {\n#endif\n%s"
+					  "#ifdef __cplusplus\n}\n#endif\n",
+					  source);
+
+	for (size_t c = 0; c < ARRAY_SIZE(compilers); c++) {
+		struct object *object = build(compilers[c], text);
+
+		if (c + 1 == ARRAY_SIZE(compilers)) {
+			object_close(object);
+			REQUIRE(shell("cp built twin && dwz -m shared built twin"));
+			object = workshop_open("built");
+		}
+
+		struct object *plain = build("clang -O2 -g", text);
+
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+			uint64_t wanted = parameter_value(plain, names[i][0], names[i][1]);
+			struct variable got, model;
+
+			object_argument(object, address_of(object, names[i][0]), 2, &got);
+			object_argument(plain, address_of(plain, names[i][0]), 2, &model);
+			CHECK(wanted &&
+				      parameter_value(object, names[i][0], names[i][1]) == wanted &&
+				      !strcmp(got.value.unreadable, model.value.unreadable),
+			      "%s: %s", compilers[c], names[i][0]);
+		}
+		object_close(plain);
+		object_close(object);
+	}
+}
+
+/* The linker works out the same distance for the code that reads the variable. */
+static void thread_offsets_agree_with_the_linker(void)
+{
+	static const struct {
+		const char *target, *code;
+		unsigned int shift;
+	} machines[] = {
+		{"x86_64", ".long late@tpoff", 0},
+		{"i386", ".long late@ntpoff", 0},
+		{"aarch64", "movz x0, #:tprel_g0:late", 5},
+	};
+
+	workshop_enter(TOOLS);
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
+		for (unsigned int alignment = 4; alignment <= 64; alignment *= 16) {
+			uint64_t offset = 0;
+
+			REQUIRE(shell("echo '.globl _start; _start: %s; .section .tdata, \"awT\";"
+				      ".balign %u; .long 1; late: .long 2' >own.s && rm -f own && "
+				      "clang --target=%s-linux-gnu -fuse-ld=lld -nostdlib -static "
+				      "-o own own.s",
+				      machines[i].code, alignment, machines[i].target));
+
+			struct object *object = workshop_open("own");
+			struct cursor code = object_cursor_at(object, address_of(object, "_start"));
+			uint16_t wanted =
+				(uint16_t)(cursor_unsigned(&code, 4) >> machines[i].shift);
+
+			CHECK(!object_thread_offset(object, 4, &offset) &&
+				      offset == extend(wanted, 2, true),
+			      "%s, aligned to %u", machines[i].target, alignment);
+			object_close(object);
+		}
 }
 
 static void another_convention_is_not_misread(void)
@@ -291,5 +377,6 @@ static void time_grows_linearly(void)
 }
 
 UNIT_MAIN("variables", TEST(sources_go_by_the_kind), TEST(signatures_read_as_c),
-	  TEST(arm64_agrees_with_the_compiler), TEST(another_convention_is_not_misread),
+	  TEST(arm64_agrees_with_the_compiler), TEST(structs_in_every_spelling),
+	  TEST(thread_offsets_agree_with_the_linker), TEST(another_convention_is_not_misread),
 	  TEST(damaged_dwarf_is_survived), TEST(time_grows_linearly))

@@ -57,7 +57,8 @@ static bool place_argument(const struct value_shape *shape, struct call_state *c
 	uint8_t floats = count_floats(shape);
 	bool by_reference = !floats && (shape->by_reference || shape->size > TWO_WORDS);
 	uint64_t size = by_reference ? CONVENTION_WORD : shape->size;
-	uint64_t alignment = by_reference ? CONVENTION_WORD : MIN(shape->alignment, TWO_WORDS);
+	uint64_t alignment =
+		by_reference ? CONVENTION_WORD : MIN(shape->natural_alignment, TWO_WORDS);
 
 	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
 	if (floats) {
