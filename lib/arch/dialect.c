@@ -8,10 +8,8 @@ static const struct dialect *const dialects[] = {
 	&dialect_ppc64,	 &dialect_riscv64, &dialect_s390x,
 };
 
-const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit, bool big_endian)
+const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit)
 {
-	/* Operands are spelled alike in both byte orders, and the tables hold the nops of both. */
-	(void)big_endian;
 	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++)
 		if (dialects[i]->elf_machine == elf_machine &&
 		    (dialects[i]->word_size == 8) == is_64_bit)
@@ -97,6 +95,16 @@ bool dialect_register(const struct dialect *dialect, const char *name, struct fe
 		return false;
 	*out = fetch_named_register(reg, reg.size, false);
 	return true;
+}
+
+bool register_exists(const char *name)
+{
+	struct named_register reg;
+
+	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++)
+		if (dialect_find_register(dialects[i], name, strlen(name), &reg))
+			return true;
+	return false;
 }
 
 bool dialect_has_register(const struct dialect *dialect, uint64_t number)

@@ -5,8 +5,8 @@
 
 struct dialect; /* one architecture's spelling of operands and registers */
 
-/* NULL for an architecture that is not known. */
-const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit, bool big_endian);
+/* NULL for an architecture that is not known. One serves both byte orders. */
+const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit);
 
 /* "x86-64", "arm64" and so on. */
 const char *dialect_name(const struct dialect *dialect);
@@ -17,6 +17,8 @@ bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_
 /* Reads the register called `name`, given without "%", at its own width. False if there is none. */
 bool dialect_register(const struct dialect *dialect, const char *name, struct fetch *out);
 
+/* Whether any architecture has a register of that name. */
+bool register_exists(const char *name);
 /* Whether a fetch can read the register of that DWARF number. */
 bool dialect_has_register(const struct dialect *dialect, uint64_t number);
 

@@ -57,7 +57,7 @@ static int read_header(struct object *object, struct error *err)
 	facts->is_64_bit = header->e_ident[EI_CLASS] == ELFCLASS64;
 	facts->big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB;
 	facts->position_independent = header->e_type == ET_DYN;
-	facts->dialect = dialect_for(facts->machine, facts->is_64_bit, facts->big_endian);
+	facts->dialect = dialect_for(facts->machine, facts->is_64_bit);
 	return check_elf_type(object, err);
 }
 

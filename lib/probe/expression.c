@@ -6,8 +6,6 @@
  */
 #include "probe/expression.h"
 
-#include <elf.h>
-
 #include "arch/operand.h"
 #include "probe/parsed.h"
 
@@ -64,21 +62,6 @@ static int append(struct parser *parser, const char *where, struct operation ope
 }
 
 /* The file's architecture is not known yet, so only a name that none has is wrong. */
-static bool register_exists(const char *name)
-{
-	struct fetch fetch;
-
-	for (uint16_t machine = 0; machine < EM_NUM; machine++)
-		for (int variant = 0; variant < 4; variant++) {
-			const struct dialect *dialect =
-				dialect_for(machine, variant & 1, variant & 2);
-
-			if (dialect && dialect_register(dialect, name, &fetch))
-				return true;
-		}
-	return false;
-}
-
 static int parse_register(struct scanner *scanner, struct expression *expression)
 {
 	size_t length = scan_peek_word(scanner);

@@ -38,7 +38,7 @@ static const char *look_up(void *context, const char *name, enum symbol_use use,
 
 static const struct dialect *dialect_of(uint16_t machine)
 {
-	return dialect_for(machine, machine != EM_386 && machine != EM_ARM, machine == EM_S390);
+	return dialect_for(machine, machine != EM_386 && machine != EM_ARM);
 }
 
 /* From a copy with no NUL, so that a sanitizer sees any read past the length. */

@@ -255,8 +255,7 @@ static bool next_row(FILE *table, const char *architecture, struct row *row)
 static void check_row(const struct architecture *architecture, const struct row *row,
 		      const uint8_t *code)
 {
-	const struct dialect *dialect = dialect_for(architecture->machine, architecture->is_64_bit,
-						    architecture->machine == EM_S390);
+	const struct dialect *dialect = dialect_for(architecture->machine, architecture->is_64_bit);
 	const struct symbol_source symbols = {look_up, NULL};
 	uint64_t truth = extend(architecture->run(code), row->size, row->is_signed);
 	const char *rest = row->text, *text;
