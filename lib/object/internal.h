@@ -162,6 +162,8 @@ struct cursor object_cursor_at(const struct object *object, uint64_t link_addres
 /* A table in the host's byte order, for gelf_get*(); NULL if it is empty or out of bounds. */
 Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64_t size,
 		       Elf_Type type);
+/* The same for a section that is compressed in the file; NULL if it cannot be unpacked. */
+Elf_Data *object_unpack(const struct object *object, size_t section_index);
 
 /* dynamic.c */
 void dynamic_read(struct object *object);

@@ -16,15 +16,28 @@ static int fail_truncated(const struct object *object, const char *part, struct 
 		    object->path, object->size, part);
 }
 
+/* A number too large for the ELF header is kept as the size of section 0. */
+static uint64_t declared_section_count(const struct object *object)
+{
+	const GElf_Ehdr *header = &object->header;
+	size_t at = object->facts.is_64_bit ? offsetof(Elf64_Shdr, sh_size)
+					    : offsetof(Elf32_Shdr, sh_size);
+	struct cursor size = object_cursor(object, header->e_shoff + at, object_word_size(object));
+
+	return header->e_shnum ? header->e_shnum
+			       : (uint32_t)cursor_unsigned(&size, object_word_size(object));
+}
+
 static int read_sections(struct object *object, struct error *err)
 {
 	const GElf_Ehdr *header = &object->header;
 	size_t entry_size = gelf_fsize(object->elf, ELF_T_SHDR, 1, EV_CURRENT), count, names;
+	uint64_t declared = declared_section_count(object);
 
 	if (header->e_shoff == 0)
 		return 0;
 	/* libelf takes a table that is cut off for no table, which would hide the markers. */
-	if (!holds(object, header->e_shoff, MAX(header->e_shnum, 1U) * entry_size))
+	if (!holds(object, header->e_shoff, MAX(declared, 1U) * entry_size))
 		return fail_truncated(object, "section headers", err);
 	if (elf_getshdrnum(object->elf, &count) < 0 || elf_getshdrstrndx(object->elf, &names) < 0)
 		return fail_corrupt(err, object, "its section headers cannot be read");
@@ -199,4 +212,15 @@ Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64
 	if (size == 0 || !holds(object, file_offset, size))
 		return NULL;
 	return elf_getdata_rawchunk(object->elf, (int64_t)file_offset, (size_t)size, type);
+}
+
+Elf_Data *object_unpack(const struct object *object, size_t section_index)
+{
+	Elf_Scn *section = elf_getscn(object->elf, section_index);
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header) ||
+	    ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
+		return NULL;
+	return elf_getdata(section, NULL);
 }

@@ -47,18 +47,31 @@ static int add_table(struct object *object, Elf_Data *table, struct cursor strin
 	return 0;
 }
 
-static int add_symtab(struct object *object, const GElf_Shdr *header, struct error *err)
+static struct cursor string_section(const struct object *object, size_t index)
 {
-	Elf_Data *table = object_table(object, header->sh_offset, header->sh_size, ELF_T_SYM);
+	const GElf_Shdr *header = &object->sections.items[index].header;
+
+	if (!(header->sh_flags & SHF_COMPRESSED))
+		return object_cursor(object, header->sh_offset, header->sh_size);
+
+	Elf_Data *data = object_unpack(object, index);
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size, false)
+				   : (struct cursor){.failed = true};
+}
+
+static int add_symtab(struct object *object, size_t index, struct error *err)
+{
+	const GElf_Shdr *header = &object->sections.items[index].header;
+	Elf_Data *table =
+		header->sh_flags & SHF_COMPRESSED
+			? object_unpack(object, index)
+			: object_table(object, header->sh_offset, header->sh_size, ELF_T_SYM);
 
 	if (!table || header->sh_link >= object->sections.count)
 		return fail_corrupt(err, object, "its symbol table cannot be read");
-
-	const GElf_Shdr *strings = &object->sections.items[header->sh_link].header;
-
 	object->symbols.has_symtab = true;
-	return add_table(object, table, object_cursor(object, strings->sh_offset, strings->sh_size),
-			 false, err);
+	return add_table(object, table, string_section(object, header->sh_link), false, err);
 }
 
 int symbols_load(struct object *object, struct error *err)
@@ -75,7 +88,8 @@ int symbols_load(struct object *object, struct error *err)
 	vec_each(section, &object->sections) {
 		if (result == 0 && section->header.sh_type == SHT_SYMTAB &&
 		    section->header.sh_size) {
-			result = add_symtab(object, &section->header, err);
+			result =
+				add_symtab(object, (size_t)(section - object->sections.items), err);
 			break;
 		}
 	}

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import struct
+import zlib
 
 import harness
 import listing
@@ -212,6 +213,50 @@ class Notes(listing.Case):
               None, "several", None, "local label", "is thread-local", "library")
         check(self.assemble(*parts, flags=["-shared", "-s"]),
               "stripped", "stripped", None, "local label", "stripped", "stripped")
+
+
+class Sections(listing.Case):
+    """What the ELF format allows and the linkers here do not write. readelf vouches for each."""
+
+    HEADER = struct.Struct("<IIQQQQIIQQ")
+
+    def setUp(self):
+        super().setUp()
+        self.path = self.put(listing.program(), "program")
+        self.expected = self.sites(self.path)
+        self.data = bytearray(self.path.read_bytes())
+        [self.table] = struct.unpack_from("<Q", self.data, 40)
+        self.count, self.names = struct.unpack_from("<HH", self.data, 60)
+
+    def header(self, index):
+        return list(self.HEADER.unpack_from(self.data, self.table + index * self.HEADER.size))
+
+    def set_header(self, index, fields):
+        self.HEADER.pack_into(self.data, self.table + index * self.HEADER.size, *fields)
+
+    def test_extended_numbers(self):
+        self.set_header(0, [0, 0, 0, 0, 0, self.count, self.names, 0, 0, 0])
+        struct.pack_into("<HH", self.data, 60, 0, 0xffff)
+        self.path.write_bytes(self.data)
+        self.assertEqual(self.assert_agrees_with_readelf(self.path), self.expected)
+        self.path.write_bytes(self.data[:-1])
+        self.assertIn("truncated", self.list(self.path, status=2).stderr)
+
+    def test_compressed_symbols(self):
+        symtab, compressed, zlib_type = 2, 0x800, 1
+        [symbols] = [i for i in range(self.count) if self.header(i)[1] == symtab]
+        for index in (symbols, self.header(symbols)[6]):
+            name, kind, flags, address, offset, size, link, info, align, entry = self.header(index)
+            packed = (struct.pack("<IIQQ", zlib_type, 0, size, align)
+                      + zlib.compress(self.data[offset:offset + size]))
+            self.data += bytes(-len(self.data) % 8)
+            self.set_header(index, [name, kind, flags | compressed, address, len(self.data),
+                                    len(packed), link, info, 8, entry])
+            self.data += packed
+        self.path.write_bytes(self.data)
+        self.assertIn("fire", output("readelf", "--decompress", "-p", ".strtab", self.path))
+        self.assertEqual(self.sites(self.path), self.expected)
+        self.assertEqual({site["function"] for site in self.expected}, {"fire"})
 
 
 class Lines(listing.Case):
