@@ -95,7 +95,8 @@ size_t emit_skip_if_all_dropped(struct builder *b);
 /* ---- Records ---- */
 
 /* If its size is not fixed, emit_record_end() has to follow. */
-void emit_record_start(struct builder *b, struct record header, bool has_faults, bool is_fixed);
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+		       bool is_fixed);
 void emit_word(struct builder *b);
 
 /* Copies as many bytes as the held value says, at most, from where the last one points. */

@@ -56,7 +56,7 @@ void emit_record(struct builder *b, const struct capture_probe *probe)
 	bool has_faults = payload_has_faults(plan), is_fixed = !has_faults && !plan->stack.size;
 	size_t size = RECORD_SIZE + payload_max_size(plan, b->request->string_size);
 
-	emit_record_start(b, (struct record){probe->id, (uint32_t)size, 0}, has_faults, is_fixed);
+	emit_record_start(b, probe->id, (uint32_t)size, has_faults, is_fixed);
 	for (unsigned int i = 0; i < plan->field_count; i++) {
 		if (plan->fields[i].unavailable)
 			continue;

@@ -161,11 +161,12 @@ size_t emit_skip_if_all_dropped(struct builder *b)
 
 /* ---- Records ---- */
 
-void emit_record_start(struct builder *b, struct record header, bool has_faults, bool is_fixed)
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+		       bool is_fixed)
 {
 	struct emitter *e = &b->e;
 
-	emit_constant(e, X0, (uint64_t)header.size << 32 | header.id);
+	emit_constant(e, X0, (uint64_t)size << 32 | id);
 	emit_load(e, X1, SP, FRAME_TICKS);
 	emit_store_pair(e, X0, X1, RECORD, 0);
 	if (!is_fixed)

@@ -170,11 +170,12 @@ size_t emit_skip_if_all_dropped(struct builder *b)
 
 /* ---- Records ---- */
 
-void emit_record_start(struct builder *b, struct record header, bool has_faults, bool is_fixed)
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+		       bool is_fixed)
 {
 	struct emitter *e = &b->e;
 
-	emit_constant(e, RAX, (uint64_t)header.size << 32 | header.id);
+	emit_constant(e, RAX, (uint64_t)size << 32 | id);
 	emit_store(e, at(R8, 0), RAX);
 	emit_load(e, RAX, in_frame(FRAME_TICKS));
 	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
