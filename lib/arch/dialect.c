@@ -8,10 +8,8 @@ static const struct dialect *const dialects[] = {
 	&dialect_ppc64,	 &dialect_riscv64, &dialect_s390x,
 };
 
-const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit, bool big_endian)
+const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit)
 {
-	/* Operands are spelled alike in both byte orders, and the tables hold the nops of both. */
-	(void)big_endian;
 	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++)
 		if (dialects[i]->elf_machine == elf_machine &&
 		    (dialects[i]->word_size == 8) == is_64_bit)
@@ -99,6 +97,16 @@ bool dialect_register(const struct dialect *dialect, const char *name, struct fe
 	return true;
 }
 
+bool register_exists(const char *name)
+{
+	struct named_register reg;
+
+	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++)
+		if (dialect_find_register(dialects[i], name, strlen(name), &reg))
+			return true;
+	return false;
+}
+
 bool dialect_has_register(const struct dialect *dialect, uint64_t number)
 {
 	if (!dialect || number >= FETCH_NO_REGISTER)
@@ -107,4 +115,15 @@ bool dialect_has_register(const struct dialect *dialect, uint64_t number)
 		if (number >= row->number && number - row->number < MAX(row->count, 1U))
 			return true;
 	return false;
+}
+
+bool dialect_thread_block(const struct dialect *dialect, uint64_t size, uint64_t alignment,
+			  uint64_t *out)
+{
+	if (!dialect || dialect->thread_block == THREAD_BLOCK_UNKNOWN)
+		return false;
+	*out = dialect->thread_block == THREAD_BLOCK_BELOW
+		       ? -align_up(size, alignment)
+		       : align_up(2 * (uint64_t)dialect->word_size, alignment);
+	return true;
 }
