@@ -11,6 +11,8 @@ TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1 libpython3.11-testsuite)
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
+# For the man pages and the completion.
+TEST_PACKAGES+=(lowdown man-db bash-completion)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
 LINT_PACKAGES+=(libbpf-dev liblttng-ust-dev)
 BENCH_PACKAGES=(libcunit1-dev python3 systemtap-sdt-dev util-linux python3.11 ruby3.1 postgresql-15
