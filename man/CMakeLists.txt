@@ -2,10 +2,6 @@
 set(SDTRACE_MANUAL AUTO CACHE STRING "Build the man pages, which need lowdown: ON, OFF or AUTO")
 set_property(CACHE SDTRACE_MANUAL PROPERTY STRINGS AUTO ON OFF)
 
-# The man pages refer to these, and side by side their links to one another hold.
-install(DIRECTORY ../docs ../examples TYPE DOC
-  PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
-
 if(NOT SDTRACE_MANUAL)
   return()
 endif()
