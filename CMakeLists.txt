@@ -34,6 +34,9 @@ include(cmake/Package.cmake)
 
 # A project that includes this one has its own BUILD_TESTING, and its own packages.
 if(SDTRACE_IS_TOP_LEVEL)
+  add_subdirectory(man)
+  add_subdirectory(completions)
+  add_subdirectory(examples)
   include(cmake/Deb.cmake)
   if(NOT DEFINED BUILD_TESTING)
     pkg_check_modules(CUNIT QUIET cunit)
