@@ -3,7 +3,8 @@
  * libsdtrace: trace USDT markers, functions, source lines and instructions in Linux programs.
  *
  * Calls return 0 or a negative errno unless they say otherwise, and the handle then keeps a
- * sentence that names the cause. One thread uses a handle at a time, except for sdtrace_wake().
+ * sentence that names the cause. NULL for a handle gives -EINVAL, NULL or 0. One thread uses a
+ * handle at a time, except for sdtrace_wake().
  *
  * Option structs start with their size; NULL, or a member left zero, means the default. Structs
  * that the library hands out only grow at the end, so never allocate, copy or index them.
@@ -90,11 +91,16 @@ SDTRACE_API int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backe
 
 /* ---- Targets ---- */
 
+enum sdtrace_spawn_flag {
+	SDTRACE_SPAWN_UNBLOCK_SIGNALS = 1 << 0, /* do not pass on this thread's signal mask */
+};
+
 struct sdtrace_spawn_options {
 	size_t size;	       /* sizeof(struct sdtrace_spawn_options) */
 	char *const *envp;     /* default: the host's environment */
 	const char *directory; /* default: the host's working directory */
 	const int *stdio;      /* three descriptors for 0, 1 and 2; -1 keeps the host's */
+	uint64_t flags;	       /* enum sdtrace_spawn_flag */
 };
 
 /*
@@ -114,7 +120,7 @@ enum sdtrace_attach_flag {
 
 struct sdtrace_attach_options {
 	size_t size;	/* sizeof(struct sdtrace_attach_options) */
-	uint32_t flags; /* enum sdtrace_attach_flag */
+	uint64_t flags; /* enum sdtrace_attach_flag */
 };
 
 /*
@@ -141,7 +147,7 @@ SDTRACE_API int sdtrace_stop(struct sdtrace *tracer);
 SDTRACE_API int sdtrace_pause(struct sdtrace *tracer);
 SDTRACE_API int sdtrace_resume(struct sdtrace *tracer);
 
-/* On the jump backend: false turns every site into a breakpoint, and true turns them back. */
+/* False turns every jump into a breakpoint, and true turns them back. Only jump has any. */
 SDTRACE_API int sdtrace_set_jumps(struct sdtrace *tracer, bool allowed);
 
 struct sdtrace_stats {
@@ -182,6 +188,7 @@ SDTRACE_API int sdtrace_remove(struct sdtrace *tracer, struct sdtrace_probe *pro
  */
 SDTRACE_API int sdtrace_probe_check(struct sdtrace *tracer, const struct sdtrace_probe *probe);
 
+/* The text as it was added. */
 SDTRACE_API const char *sdtrace_probe_text(const struct sdtrace_probe *probe);
 
 /* A pointer of the host's, which every later hit of the probe carries. */
@@ -299,7 +306,8 @@ SDTRACE_API int sdtrace_next(struct sdtrace *tracer, int timeout_ms,
 
 /*
  * A descriptor for poll() or epoll, owned by the tracer. When it is readable, call sdtrace_next()
- * with a timeout of 0 until that returns no event.
+ * with a timeout of 0 until that returns no event. A busy target may never let it: to serve other
+ * descriptors, take a bounded batch and poll again.
  */
 SDTRACE_API int sdtrace_fd(const struct sdtrace *tracer);
 
@@ -392,6 +400,7 @@ struct sdtrace_location {
 	uint32_t line;
 };
 
+/* An empty listing; its end, with all that it has handed out; and why its last call failed. */
 SDTRACE_API int sdtrace_file_new(struct sdtrace_file **file);
 SDTRACE_API void sdtrace_file_free(struct sdtrace_file *file);
 SDTRACE_API const char *sdtrace_file_error(const struct sdtrace_file *file);

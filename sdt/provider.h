@@ -25,7 +25,7 @@ extern "C" {
 struct sdt_provider; /* a set of markers that are loaded together */
 struct sdt_marker;   /* lives as long as its provider */
 
-/* The numbers are fixed, for languages that cannot read this file. */
+/* The numbers are fixed, for bindings in other languages. */
 enum sdt_type {
 	SDT_I8 = 1,
 	SDT_U8 = 2,

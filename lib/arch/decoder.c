@@ -1,5 +1,24 @@
 #include "arch/decoder.h"
 
+#include <pthread.h>
+
+/* Capstone 4 sorts a table of its own in its first decode, with no lock. */
+static void decode_once_alone(const struct decoder *decoder)
+{
+	static pthread_mutex_t first_decode = PTHREAD_MUTEX_INITIALIZER;
+	static bool done;
+	const uint8_t *code = (const uint8_t[4]){0};
+	uint64_t address = 0;
+	size_t size = 4;
+
+	if (__atomic_load_n(&done, __ATOMIC_ACQUIRE))
+		return;
+	pthread_mutex_lock(&first_decode);
+	decoder->cs.disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch);
+	__atomic_store_n(&done, true, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&first_decode);
+}
+
 int decoder_new(struct decoder **out, struct error *err)
 {
 	struct capstone cs;
@@ -27,6 +46,7 @@ int decoder_new(struct decoder **out, struct error *err)
 		return fail(err, ENOTSUP, "capstone cannot decode %s: %s", cpu_name(),
 			    cs.strerror(code));
 	}
+	decode_once_alone(decoder);
 	*out = decoder;
 	return 0;
 }

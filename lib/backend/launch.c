@@ -88,6 +88,8 @@ static pid_t fork_child(const int pair[2], pid_t monitor, char *const argv[],
 
 	if (pid == 0) {
 		close(pair[0]);
+		if (options->flags & SDTRACE_SPAWN_UNBLOCK_SIGNALS)
+			sigemptyset(&before);
 
 		int control = fcntl(pair[1], F_DUPFD_CLOEXEC, 3);
 

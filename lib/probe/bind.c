@@ -93,18 +93,36 @@ static int check_contents(const struct probe *probe, struct object *object, stru
 	return found ? MIN(found, 0) : explain_no_code_in(probe, object, err);
 }
 
+#define OWN_FOLDER "/proc/self/"
+
+static bool is_in_own_folder(const char *path)
+{
+	return strncmp(path, OWN_FOLDER, strlen(OWN_FOLDER)) == 0;
+}
+
+const char *probe_path_start(const struct probe *probe)
+{
+	const char *path = probe_path(probe);
+
+	if (!path || path[0] != '/')
+		return path ? "." : NULL;
+	return is_in_own_folder(path) ? OWN_FOLDER : NULL;
+}
+
 /* It looks first, because opening a device can have effects, and opening a FIFO can hang. */
 static int open_object(int directory_fd, const char *path, struct object **out, struct error *err)
 {
+	bool is_own = directory_fd != AT_FDCWD && is_in_own_folder(path);
+	const char *rest = is_own ? path + strlen(OWN_FOLDER) : path;
 	struct stat status;
 
-	if (fstatat(directory_fd, path, &status, 0) < 0)
+	if (fstatat(directory_fd, rest, &status, 0) < 0)
 		return fail_errno(err, "cannot open %s", path);
 	if (!S_ISREG(status.st_mode))
 		return fail(err, ENOEXEC, "%s is not a regular file; name a program or a library",
 			    path);
 
-	int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	int fd = openat(directory_fd, rest, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
 	return fd < 0 ? fail_errno(err, "cannot open %s", path)
 		      : object_open_fd(fd, path, out, err);

@@ -28,10 +28,13 @@ const struct filter *probe_filter(const struct probe *probe);
 /* FILE, if it is given as a path; otherwise NULL. */
 const char *probe_path(const struct probe *probe);
 
+/* The folder where that path starts, if it is another one for each process; otherwise NULL. */
+const char *probe_path_start(const struct probe *probe);
+
 /*
  * For a FILE given as a path: remembers which file it is, so that links and other names for it
- * match too. A relative path starts at `directory_fd`, which may be AT_FDCWD. Without a path it
- * does nothing. The path may mean something only to a target, and then matches by its text alone;
+ * match too. `directory_fd` is the host's probe_path_start(), or AT_FDCWD. Without a path it does
+ * nothing. The path may mean something only to a target, and then matches by its text alone;
  * so this only fails for a shortage.
  */
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);

@@ -33,7 +33,7 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	if (result < 0)
 		return result;
 
-	const char *path = probe_path(parsed);
+	const char *path = probe_path(parsed), *start = probe_path_start(parsed);
 
 	probe->parsed = parsed;
 	probe->filter = probe_filter(parsed);
@@ -43,9 +43,9 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
 	if (result == 0 && path && !is_a_targets_own(tracer, path))
 		result = probe_check_path(parsed, AT_FDCWD, &tracer->error);
-	if (result == 0 && path && path[0] != '/' &&
-	    (probe->directory_fd = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
-		result = fail_errno(&tracer->error, "cannot open the working directory");
+	if (result == 0 && start &&
+	    (probe->directory_fd = open(start, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+		result = fail_errno(&tracer->error, "cannot open the folder where %s starts", path);
 	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
 		result = fail(&tracer->error, EINVAL,
 			      "a marker that is only raised has no fields and no filter");

@@ -52,6 +52,8 @@ static void clear(struct sdtrace_file *file)
 
 int sdtrace_file_new(struct sdtrace_file **file)
 {
+	if (!file)
+		return -EINVAL;
 	*file = calloc(1, sizeof(**file));
 	return *file ? 0 : -ENOMEM;
 }
@@ -65,11 +67,13 @@ void sdtrace_file_free(struct sdtrace_file *file)
 
 const char *sdtrace_file_error(const struct sdtrace_file *file)
 {
-	return file->error.text;
+	return file ? file->error.text : "there is no listing: memory ran out";
 }
 
 int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_listing listing)
 {
+	if (!file)
+		return -EINVAL;
 	if (listing != SDTRACE_LIST_MARKERS && listing != SDTRACE_LIST_FUNCTIONS)
 		return fail(&file->error, EINVAL, "listing %d is not known", (int)listing);
 	file->listing = listing;
@@ -187,6 +191,9 @@ static int replace(struct sdtrace_file *file, struct sdtrace_file *fresh, int re
 
 int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *pattern)
 {
+	if (!file)
+		return -EINVAL;
+
 	struct sdtrace_file fresh = {.listing = file->listing};
 	struct probe *probe = NULL;
 	struct object *object;
@@ -283,6 +290,9 @@ static int add_process(struct sdtrace_file *file, pid_t pid, const struct probe 
 
 int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *pattern)
 {
+	if (!file)
+		return -EINVAL;
+
 	struct sdtrace_file fresh = {.listing = file->listing};
 	struct probe *probe = NULL;
 	int result = read_pattern(&fresh, pattern, &probe);
@@ -297,7 +307,7 @@ int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *
 
 const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrace_file *file, size_t index)
 {
-	return index < file->markers.count ? &file->markers.items[index].shown : NULL;
+	return file && index < file->markers.count ? &file->markers.items[index].shown : NULL;
 }
 
 static bool parse_arguments(struct listed_marker *marker)
@@ -330,7 +340,7 @@ static bool parse_arguments(struct listed_marker *marker)
 const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, size_t marker_index,
 						     size_t index)
 {
-	if (marker_index >= file->markers.count)
+	if (!file || marker_index >= file->markers.count)
 		return NULL;
 
 	struct listed_marker *marker = &file->markers.items[marker_index];
@@ -346,14 +356,14 @@ const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, 
 
 const struct sdtrace_function *sdtrace_file_function(const struct sdtrace_file *file, size_t index)
 {
-	return index < file->functions.count ? &file->functions.items[index].shown : NULL;
+	return file && index < file->functions.count ? &file->functions.items[index].shown : NULL;
 }
 
 const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_index)
 {
-	free(take_pointer(file->signature));
-	if (function_index >= file->functions.count)
+	if (!file || function_index >= file->functions.count)
 		return NULL;
+	free(take_pointer(file->signature));
 
 	const struct listed_function *function = &file->functions.items[function_index];
 
@@ -366,7 +376,7 @@ const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_in
 
 const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index)
 {
-	return index < file->warnings.count ? file->warnings.items[index] : NULL;
+	return file && index < file->warnings.count ? file->warnings.items[index] : NULL;
 }
 
 static const struct sdtrace_location *locate(struct sdtrace_location *location,
@@ -386,10 +396,10 @@ static const struct sdtrace_location *locate(struct sdtrace_location *location,
 const struct sdtrace_location *sdtrace_file_locate(struct sdtrace_file *file, size_t index,
 						   bool with_line)
 {
-	if (index < file->markers.count)
+	if (file && index < file->markers.count)
 		return locate(&file->location, file->markers.items[index].object,
 			      file->markers.items[index].shown.link_address, with_line);
-	if (index < file->functions.count)
+	if (file && index < file->functions.count)
 		return locate(&file->location, file->functions.items[index].object,
 			      file->functions.items[index].shown.link_address, with_line);
 	return NULL;

@@ -1,6 +1,7 @@
 /* A tracer's life: making it, giving it targets, starting, stopping and freeing it. */
 #include "tracer/tracer.h"
 
+#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -172,6 +173,9 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 	if (result < 0 ||
 	    (result = options_copy(&options, sizeof(options), given, &tracer->error)) < 0)
 		return result;
+	if (options.flags & ~(uint64_t)SDTRACE_SPAWN_UNBLOCK_SIGNALS)
+		return fail(&tracer->error, EINVAL, "the spawn flags 0x%" PRIx64 " are not known",
+			    options.flags);
 	if (!argv || !argv[0])
 		return fail(&tracer->error, EINVAL, "there is no command to run");
 	if (tracer->session.all_processes)
@@ -220,8 +224,8 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 	if (result < 0 ||
 	    (result = options_copy(&options, sizeof(options), given, &tracer->error)) < 0)
 		return result;
-	if (options.flags & ~(uint32_t)SDTRACE_ATTACH_NO_DESCENDANTS)
-		return fail(&tracer->error, EINVAL, "the attach flags 0x%x are not known",
+	if (options.flags & ~(uint64_t)SDTRACE_ATTACH_NO_DESCENDANTS)
+		return fail(&tracer->error, EINVAL, "the attach flags 0x%" PRIx64 " are not known",
 			    options.flags);
 	if (tracer->session.all_processes)
 		return fail(&tracer->error, EINVAL, "%s", all_or_some);

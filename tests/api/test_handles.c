@@ -114,6 +114,39 @@ static void a_command_gets_its_directory_and_environment(void)
 	puppet_finish(&puppet);
 }
 
+static void a_command_inherits_blocked_signals_unless_told_not_to(void)
+{
+	sigset_t blocked, before;
+
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGHUP); /* the lowest bit, which reads the same in decimal */
+	sigprocmask(SIG_SETMASK, &blocked, &before);
+	for (uint32_t flags = 0; flags <= SDTRACE_SPAWN_UNBLOCK_SIGNALS; flags++) {
+		struct sdtrace *tracer = tracer_new(NULL);
+		struct puppet puppet =
+			puppet_spawn(tracer, (struct sdtrace_spawn_options){.flags = flags});
+
+		MUST(tracer, sdtrace_start(tracer));
+		puppet_greet(&puppet);
+		sdtrace_free(tracer);
+		CU_ASSERT(status_number(puppet.pid, "SigBlk") == !flags);
+		puppet_finish(&puppet);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static void a_listing_may_be_null(void)
+{
+	CU_ASSERT(sdtrace_file_new(NULL) == -EINVAL);
+	CU_ASSERT(sdtrace_file_select(NULL, SDTRACE_LIST_MARKERS) == -EINVAL);
+	CU_ASSERT(sdtrace_file_open(NULL, "/proc/self/exe", NULL) == -EINVAL);
+	CU_ASSERT(sdtrace_file_open_process(NULL, getpid(), NULL) == -EINVAL);
+	CU_ASSERT(!sdtrace_file_marker(NULL, 0) && !sdtrace_file_argument(NULL, 0, 0));
+	CU_ASSERT(!sdtrace_file_function(NULL, 0) && !sdtrace_file_signature(NULL, 0));
+	CU_ASSERT(!sdtrace_file_warning(NULL, 0) && !sdtrace_file_locate(NULL, 0, true));
+	CU_ASSERT(sdtrace_file_error(NULL)[0] != 0);
+}
+
 static void failed_spawns_leave_the_handle_usable(void)
 {
 	char missing[] = "no-such-command", folder[] = "/usr";
@@ -368,6 +401,8 @@ int main(void)
 		TEST(a_command_is_held_and_killed_if_never_started),
 		TEST(a_command_runs_on_after_free),
 		TEST(a_command_gets_its_directory_and_environment),
+		TEST(a_command_inherits_blocked_signals_unless_told_not_to),
+		TEST(a_listing_may_be_null),
 		TEST(failed_spawns_leave_the_handle_usable),
 		TEST(a_process_is_untouched_until_the_start),
 		TEST(existing_children_can_be_left_out),

@@ -120,6 +120,17 @@ static void sees_its_own_hits(void)
 	finish();
 }
 
+static void proc_self_is_the_host(void)
+{
+	struct tally tally = {0};
+
+	trace_self("usdt:/proc/self/exe:self:tick", 0, 0);
+	flood(NULL);
+	account(&tally, FLOOD);
+	CU_ASSERT(tally.hits == FLOOD);
+	finish();
+}
+
 static void sees_its_own_provider(void)
 {
 	struct sdt_provider *provider;
@@ -197,6 +208,7 @@ int main(void)
 {
 	static const CU_TestInfo tests[] = {
 		TEST(sees_its_own_hits),
+		TEST(proc_self_is_the_host),
 		TEST(sees_its_own_provider),
 		/* The rest are of SDTRACE_LOSSLESS, which the kernel's backends do not have. */
 		TEST(the_starting_thread_drops_rather_than_waits),
@@ -204,5 +216,5 @@ int main(void)
 		TEST(a_reader_that_waits_for_a_writer_is_freed),
 	};
 
-	return unit_run("self", tests, uses_monitor() ? sizeof(tests) / sizeof(tests[0]) : 2);
+	return unit_run("self", tests, uses_monitor() ? sizeof(tests) / sizeof(tests[0]) : 3);
 }

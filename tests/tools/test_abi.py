@@ -10,7 +10,7 @@ BASELINES = harness.SOURCE / "abi"
 
 # They are in no function's type, so abidiff does not see them.
 CONSTANTS = dict(SDTRACE_LOSSLESS=1, SDTRACE_NO_FOLLOW=2, SDTRACE_SYSTEM_CLOCK=4, SDTRACE_STACKS=8,
-                 SDTRACE_ATTACH_NO_DESCENDANTS=1)
+                 SDTRACE_ATTACH_NO_DESCENDANTS=1, SDTRACE_SPAWN_UNBLOCK_SIGNALS=1)
 
 
 def member(name):
