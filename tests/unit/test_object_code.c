@@ -201,6 +201,8 @@ static void symbols_agree_with_nm(void)
 	}
 }
 
+#ifdef __x86_64__ /* the operands are x86's, and so must the assembler be */
+
 /* The linker resolves the operand's relocation too, in a word of data. */
 static void check_relocated_operand(const char *flags, const char *expression,
 				    const char *operand_text)
@@ -244,7 +246,11 @@ static void relocated_operands_agree_with_the_linker(void)
 		check_relocated_operand(got_flags[i], "plain@GOTOFF", "4@plain@GOTOFF(%ebx)");
 }
 
+#define MACHINE_TESTS TEST(relocated_operands_agree_with_the_linker)
+#else
+#define MACHINE_TESTS
+#endif
+
 UNIT_MAIN("object code", TEST(landing_pads_and_labels_are_entry_points),
 	  TEST(ranges_agree_with_readelf), TEST(ranges_fall_back_on_symbols),
-	  TEST(a_damaged_exception_table_is_an_error), TEST(symbols_agree_with_nm),
-	  TEST(relocated_operands_agree_with_the_linker))
+	  TEST(a_damaged_exception_table_is_an_error), TEST(symbols_agree_with_nm), MACHINE_TESTS)
