@@ -21,10 +21,10 @@ static bool covers(const struct landings *landings, uint64_t link_address)
 
 void landings_add(struct landings *landings, uint64_t link_address)
 {
-	uint64_t bit = link_address - landings->start;
+	/* The spare bit at the end takes what is not code: a branch here could not be predicted. */
+	uint64_t bit = MIN(link_address - landings->start, landings->end - landings->start);
 
-	if (covers(landings, link_address))
-		landings->bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+	landings->bits[bit / 8] |= (uint8_t)(1U << bit % 8);
 }
 
 bool landings_have(const struct landings *landings, uint64_t link_address)

@@ -20,16 +20,52 @@ static __m128i matches(__m128i bytes, uint8_t mask, uint8_t value)
 			      _mm_set1_epi8((char)value));
 }
 
-/* Which of 16 positions visit() has something to say about. */
-static unsigned int candidates(const uint8_t *code)
-{
-	__m128i first = _mm_loadu_si128((const void *)code);
-	__m128i second = _mm_loadu_si128((const void *)(code + 1));
-	__m128i branch = _mm_and_si128(matches(first, 0xff, 0x0f), matches(second, 0xf0, 0x80));
-	__m128i lea = _mm_and_si128(matches(first, 0xf8, 0x48), matches(second, 0xff, 0x8d));
+#define BLOCK 64
 
-	return (unsigned int)_mm_movemask_epi8(
-		_mm_or_si128(matches(first, 0xfe, 0xe8), _mm_or_si128(branch, lea)));
+/* One bit for each position in a block. */
+struct candidates {
+	uint64_t branches; /* the byte before a distance: a call's, a jump's or a condition's */
+	uint64_t addresses;
+};
+
+/* It reads from the byte before the block to the second after it. */
+static struct candidates candidates_in(const uint8_t *block)
+{
+	struct candidates found = {0};
+
+	for (size_t i = 0; i < BLOCK; i += sizeof(__m128i)) {
+		__m128i before = _mm_loadu_si128((const void *)(block + i - 1));
+		__m128i bytes = _mm_loadu_si128((const void *)(block + i));
+		__m128i after = _mm_loadu_si128((const void *)(block + i + 1));
+		__m128i conditional = matches(before, 0xff, 0x0f) & matches(bytes, 0xf0, 0x80);
+		__m128i lea = matches(bytes, 0xf8, 0x48) & matches(after, 0xff, 0x8d);
+		__m128i relative = matches(_mm_loadu_si128((const void *)(block + i + 2)), 0xc7, 5);
+
+		found.branches |=
+			(uint64_t)_mm_movemask_epi8(matches(bytes, 0xfe, 0xe8) | conditional) << i;
+		found.addresses |= (uint64_t)_mm_movemask_epi8(lea & relative) << i;
+	}
+	return found;
+}
+
+/* Mispredictions are most of the cost, so a block is sorted out before any of it is visited. */
+static void visit_block(const uint8_t *block, uint64_t address,
+			const struct reference_visitor *visitor)
+{
+	struct candidates found = candidates_in(block);
+
+	for (; found.branches; found.branches &= found.branches - 1) {
+		size_t at = (size_t)__builtin_ctzll(found.branches);
+
+		visitor->branch(visitor->context,
+				address + at + 5 + (uint64_t)read_i32(block + at + 1));
+	}
+	for (; found.addresses; found.addresses &= found.addresses - 1) {
+		size_t at = (size_t)__builtin_ctzll(found.addresses);
+
+		visitor->address(visitor->context,
+				 address + at + 7 + (uint64_t)read_i32(block + at + 3));
+	}
 }
 
 void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
@@ -37,12 +73,13 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 {
 	size_t at = 0;
 
-	for (; at + 24 <= size; at += 16) {
-		for (unsigned int found = candidates(code + at); found; found &= found - 1) {
-			size_t position = at + (size_t)__builtin_ctz(found);
-
-			visit(code + position, address + position, visitor);
-		}
+	if (size >= 1 + BLOCK + 8) {
+		if (code[0] != 0x0f) /* which the first block sees as its byte before */
+			visit(code, address, visitor);
+		for (at = 1; at + BLOCK + 8 <= size; at += BLOCK)
+			visit_block(code + at, address + at, visitor);
+		if (code[at - 1] == 0x0f)
+			at--;
 	}
 	for (; at + 5 <= size; at++) {
 		uint8_t last[8] = {0};

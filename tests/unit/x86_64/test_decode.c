@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/x86_64/machine.h"
+#include "base/cursor.h"
 #include "unit/workshop.h"
 
 #define EVEX 0x62
@@ -127,4 +128,45 @@ static void rare_encodings(void)
 	CU_ASSERT(totals.evex > 10 && totals.rip_relative > 30);
 }
 
-UNIT_MAIN("decode", TEST(all_of_libc), TEST(rare_encodings))
+static void add_hash(void *context, uint64_t address)
+{
+	*(uint64_t *)context += address * address * UINT64_C(0x9e3779b97f4a7c15) + 1;
+}
+
+static void add_other_hash(void *context, uint64_t address)
+{
+	add_hash(context, ~address);
+}
+
+/* The scan works in blocks. At every size and alignment it sees what a look at each byte does. */
+static void the_scan_misses_nothing_between_blocks(void)
+{
+	static const uint8_t likely[] = {0xe8, 0xe9, 0x0f, 0x0f, 0x84, 0x48, 0x8d, 0x05, 0x3d};
+	uint8_t code[400] = {0};
+	unsigned int seed = 1;
+
+	for (size_t round = 0; round < 5000; round++) {
+		size_t size = round % 390;
+		uint64_t found = 0, truth = 0;
+
+		memset(code, 0, sizeof(code));
+		for (size_t i = 0; i < size; i++)
+			code[i] = likely[(size_t)rand_r(&seed) % sizeof(likely)];
+		for (size_t i = 0; i + 5 <= size; i++) {
+			const uint8_t *at = code + i;
+
+			if (at[0] == 0xe8 || at[0] == 0xe9)
+				add_hash(&truth, i + 5 + (uint64_t)read_i32(at + 1));
+			if (at[0] == 0x0f && at[1] >> 4 == 8)
+				add_hash(&truth, i + 6 + (uint64_t)read_i32(at + 2));
+			if (at[0] == 0x48 && at[1] == 0x8d && (at[2] == 0x05 || at[2] == 0x3d))
+				add_other_hash(&truth, i + 7 + (uint64_t)read_i32(at + 3));
+		}
+		code_scan_references(code, size, 0,
+				     &(struct reference_visitor){add_hash, add_other_hash, &found});
+		REQUIRE(found == truth);
+	}
+}
+
+UNIT_MAIN("decode", TEST(all_of_libc), TEST(rare_encodings),
+	  TEST(the_scan_misses_nothing_between_blocks))
