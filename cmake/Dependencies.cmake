@@ -22,6 +22,21 @@ if(EXISTS "${SDTRACE_CAPSTONE_LINK_LIBRARIES}.${capstone_major}")
   set(SDTRACE_CAPSTONE_SONAME libcapstone.so.${capstone_major})
 endif()
 
+# The monitor takes one architecture from capstone's archive, if there is one that links.
+string(REGEX REPLACE "\\.so$" .a capstone_archive "${SDTRACE_CAPSTONE_LINK_LIBRARIES}")
+if(SDTRACE_EMBED_CAPSTONE AND EXISTS "${capstone_archive}")
+  include(CheckCSourceCompiles)
+  include(CMakePushCheckState)
+  cmake_push_check_state(RESET)
+  set(CMAKE_REQUIRED_LIBRARIES ${capstone_archive})
+  check_c_source_compiles("int cs_open(void); int main(void) { return cs_open(); }"
+    SDTRACE_CAPSTONE_ARCHIVE_LINKS)
+  cmake_pop_check_state()
+  if(SDTRACE_CAPSTONE_ARCHIVE_LINKS)
+    set(SDTRACE_CAPSTONE_ARCHIVE ${capstone_archive})
+  endif()
+endif()
+
 add_library(sdtrace_dependencies INTERFACE)
 target_include_directories(sdtrace_dependencies SYSTEM INTERFACE ${capstone_include})
 target_link_libraries(sdtrace_dependencies INTERFACE
