@@ -10,48 +10,66 @@
 #include "base/shortage.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
+#include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/seize.h"
 #include "process/status.h"
-
-#define TRACE_OPTIONS                                                                             \
-	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
-	 PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 
 static bool is_gone(const struct status *status)
 {
 	return status->state == 'Z' || status->state == 'X';
 }
 
+/* An exec gives its thread the leader's id, and the leader's own end is never reported. */
+static struct thread *follow_exec(struct thread *thread)
+{
+	struct space *space = thread->space;
+	struct process *process = thread->process;
+
+	if (is_tracee(thread->tid) || reports_have(space->monitor, thread->tid) ||
+	    thread->tid == process->pid)
+		return thread;
+	thread_forget(thread);
+	thread = map_get(&space->monitor->threads, (uint64_t)process->pid);
+	return thread ? thread : thread_new(space, process, process->pid);
+}
+
 /* Returns 1 if the thread is newly ours. */
 static int seize(struct space *space, struct process *process, pid_t tid, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
+	struct thread *known = map_get(&monitor->threads, (uint64_t)tid);
 	struct status status;
 
-	if (map_get(&monitor->threads, (uint64_t)tid))
+	/* Unless an exec has put a thread that we had not reached in the place of a leader. */
+	if (known && (tid != process->pid || is_tracee(tid)))
 		return 0;
 
-	struct thread *thread = thread_new(space, process, tid);
+	struct thread *thread = known ? known : thread_new(space, process, tid);
 
 	if (!thread)
 		return fail_memory(err);
-	thread->state = THREAD_RUNNING;
-	if (ptrace(PTRACE_SEIZE, tid, NULL, as_pointer(TRACE_OPTIONS)) == 0) {
+
+	int result = seize_thread(monitor, tid);
+
+	if (result == 0) {
+		thread = follow_exec(thread);
+		if (!thread)
+			return fail_memory(err);
+		thread->state = THREAD_RUNNING;
 		if (space->holding)
 			thread_interrupt(thread);
 		rings_update_thread(thread);
 		return 1;
 	}
-
-	int code = errno;
-
-	thread_forget(thread);
+	if (!known)
+		thread_forget(thread);
 	/* One that a seized thread has just made is ours already, and its parent will report it. */
 	if (status_read(tid, &status, NULL) < 0 || is_gone(&status) ||
 	    status.tracer == monitor->pid)
 		return 0;
-	return process_explain_refusal(status.tracer ? tid : process->pid, code, err);
+	return process_explain_refusal(status.tracer ? tid : process->pid, -result, err);
 }
 
 /* Returns how many were new. */
@@ -271,16 +289,21 @@ static bool starts_a_process(const struct space *space, size_t index)
 bool attach_complete(struct space *space)
 {
 	size_t known = space->threads.count;
+	bool has_new = false;
 	struct error err;
 
 	for (size_t i = 0; i < known; i++) {
-		if (starts_a_process(space, i) &&
-		    seize_all(space, space->threads.items[i]->process, &err) < 0) {
+		int found = starts_a_process(space, i)
+				    ? seize_all(space, space->threads.items[i]->process, &err)
+				    : 0;
+
+		has_new |= found > 0;
+		if (found < 0) {
 			requests_fail(space->monitor, &err);
 			space->work |= WORK_LEAVE;
 		}
 	}
-	if (space->threads.count != known)
+	if (has_new || space->threads.count != known)
 		return true;
 
 	unsigned int work = space->work;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/shortage.h"
 #include "monitor/attach.h"
@@ -14,6 +13,7 @@
 #include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/seize.h"
 #include "monitor/stacks.h"
 #include "process/status.h"
 
@@ -86,10 +86,7 @@ static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flag
 /* A child can be killed and reaped before its parent's report is read. */
 static bool is_unknown_tracee(const struct monitor *monitor, pid_t tid)
 {
-	siginfo_t info;
-
-	return !map_get(&monitor->threads, (uint64_t)tid) &&
-	       waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+	return !map_get(&monitor->threads, (uint64_t)tid) && is_tracee(tid);
 }
 
 static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)

@@ -44,6 +44,14 @@ void reports_defer(struct monitor *monitor, pid_t tid, int status)
 		monitor->channel.failure = -ENOMEM;
 }
 
+bool reports_have(const struct monitor *monitor, pid_t tid)
+{
+	vec_each(report, &monitor->backlog)
+		if (report->tid == tid)
+			return true;
+	return false;
+}
+
 /* ---- Waiting for one thread ---- */
 
 /* Threads at their exit event are let go at once. Returns false if `tid` has reported already. */
@@ -62,6 +70,15 @@ static bool clear_the_way(struct monitor *monitor, pid_t tid)
 		stops_handle(monitor, report.tid, report.status);
 	}
 	return true;
+}
+
+void reports_reap_dying(struct monitor *monitor)
+{
+	struct report report;
+
+	while (take(ANY_THREAD, &report))
+		reports_defer(monitor, report.tid, report.status);
+	clear_the_way(monitor, ANY_THREAD);
 }
 
 bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status)

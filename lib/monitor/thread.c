@@ -224,10 +224,8 @@ bool thread_run(struct thread *thread, int request, int signal, int *status)
 	if (thread->state == THREAD_EXITING)
 		return false;
 	thread->state = THREAD_RUNNING;
-	vec_each(report, &thread->space->monitor->backlog)
-		if (report->tid == thread->tid)
-			return false;
-	return ptrace((enum __ptrace_request)request, thread->tid, NULL,
+	return !reports_have(thread->space->monitor, thread->tid) &&
+	       ptrace((enum __ptrace_request)request, thread->tid, NULL,
 		      as_pointer((uint64_t)signal)) == 0 &&
 	       await_stop(thread, status);
 }

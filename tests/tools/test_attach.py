@@ -5,7 +5,7 @@ import signal
 import harness
 import procfs
 import puppet as puppets
-from behaviour import BACKENDS, EVERY, KERNEL, MONITORED, USUAL, each, obstacle, only
+from behaviour import BACKENDS, EVERY, KERNEL, MONITORED, USUAL, Behaviour, each, obstacle, only
 from puppet import GUARDED, PuppetBehaviour
 
 
@@ -259,3 +259,26 @@ class Stopped(PuppetBehaviour):
         self.assert_stays_stopped(puppet)
         puppet.ask("progress 5")
         self.assert_clean(puppet)
+
+
+class Hasty(Behaviour):
+    """The target is in the middle of something. It does not always get there in time."""
+
+    def attached(self, scenario):
+        target = self.start([harness.build("hasty.c", flags=["-pthread"]), scenario])
+        target.out.expect("ready\n")
+        return target, self.attach(["test:step"], target.pid)
+
+    def fire(self, target, tracer):
+        target.send("go")
+        self.assertEqual(target.wait(), 0, target.stderr)
+        return self.finish(tracer)
+
+    @only("ptrace", "jump")
+    @each(["first", "last"])
+    def test_an_exec_while_the_threads_are_seized_by_the(self, which):
+        target, tracer = self.attached(f"exec-by-{which}-thread")
+        target.out.expect("again\n")
+        trace = self.fire(target, tracer)
+        self.assertEqual(trace.values(pid=target.pid), [0, 1, 2])
+        self.assertEqual([end["status"] for end in trace.of("exit")], [0])

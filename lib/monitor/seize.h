@@ -1,0 +1,16 @@
+/*
+ * PTRACE_SEIZE waits for an exec in the thread's process to finish, and the exec waits for us to
+ * reap the threads that we have seized already. This is the one place that gets out of that.
+ */
+#pragma once
+
+#include "monitor/monitor.h"
+
+/*
+ * 0 or a negative errno. It may let dying threads go on, and add to the backlog. A thread that was
+ * in an exec has its process's id afterwards.
+ */
+int seize_thread(struct monitor *monitor, pid_t tid);
+
+/* Whether we trace a thread of this id, and have not reaped it. */
+bool is_tracee(pid_t tid);
