@@ -1,17 +1,14 @@
 #include "monitor/stacks.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "arch/unwind.h"
 #include "monitor/thread.h"
+#include "process/stat.h"
 #include "process/vdso.h"
 
 /* A default copy leaves room in a small ring for a few hits. */
 #define RING_SHARE 4
-
-/* In /proc/PID/stat, counted from the one after the name. */
-#define STACK_START_FIELD 26
 
 void stacks_plan(const struct settings *settings, size_t usual_size, struct site *site)
 {
@@ -103,25 +100,9 @@ static uint64_t send_file(struct space *space, const struct object *object)
 	return key;
 }
 
-/* The stack pointer that the program began with, or 0. */
-static uint64_t read_stack_start(pid_t tid)
-{
-	AUTO_VEC struct bytes text = {0};
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
-
-	const char *at =
-		bytes_read_file(&text, path) == 0 ? strrchr((char *)text.items, ')') : NULL;
-
-	for (int i = 0; at && i < STACK_START_FIELD; i++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
-}
-
 static void announce_program(struct space *space, const struct thread *thread)
 {
-	space->stack_start = read_stack_start(thread->tid);
+	stat_read(thread->tid, STAT_STACK_START, &space->stack_start);
 	space->announced = true;
 	vec_each(mapping, &space->maps.mappings)
 		if (strcmp(mapping->path, VDSO_NAME) == 0)

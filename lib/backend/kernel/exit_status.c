@@ -4,12 +4,8 @@
 #include <sys/ioctl.h>
 
 #include "backend/pidfd.h"
-#include "base/vec.h"
+#include "process/stat.h"
 #include "process/status.h"
-
-#define STAT_FLAGS_FIELD 9
-#define STAT_EXIT_CODE_FIELD 52
-#define FLAG_EXITING 4
 
 /* The first version of the kernel's struct pidfd_info, which older headers lack. */
 struct process_facts {
@@ -22,40 +18,12 @@ struct process_facts {
 #define GET_FACTS _IOWR(0xff, 11, struct process_facts)
 #define FACT_EXIT (1U << 3)
 
-/* Returns the state's letter, or 0. */
-static char read_stat(pid_t tid, int field, long *out)
-{
-	AUTO_VEC struct bytes text = {0};
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
-
-	/* The second field is the name, which may hold anything. */
-	const char *name_end =
-		bytes_read_file(&text, path) == 0 ? strrchr((char *)text.items, ')') : NULL;
-	const char *at = name_end;
-
-	for (int i = 2; at && i < field; i++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return 0;
-	*out = strtol(at, NULL, 10);
-	return name_end[2];
-}
-
 static void read_zombie(pid_t pid, int *status)
 {
-	long code;
+	uint64_t code;
 
-	if (read_stat(pid, STAT_EXIT_CODE_FIELD, &code) == 'Z')
+	if (stat_read(pid, STAT_EXIT_CODE, &code) == 'Z')
 		*status = (int)code;
-}
-
-bool thread_lives_on(pid_t tid)
-{
-	long flags;
-
-	return read_stat(tid, STAT_FLAGS_FIELD, &flags) && !(flags & FLAG_EXITING);
 }
 
 bool process_has_ended(pid_t pid, int pidfd, int *status)

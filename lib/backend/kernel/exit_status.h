@@ -8,6 +8,3 @@
 /* `pidfd` may be -1. Sets *status as waitpid() would, if the kernel still knows it. Reaps nothing.
  */
 bool process_has_ended(pid_t pid, int pidfd, int *status);
-
-/* Whether the thread is there, and has not begun to exit. */
-bool thread_lives_on(pid_t tid);

@@ -10,6 +10,7 @@
 #include "backend/kernel/taps.h"
 #include "backend/pidfd.h"
 #include "base/shortage.h"
+#include "process/stat.h"
 
 /* By then an exec from another thread, which looks the same at first, has shown itself. */
 #define EXEC_TIME (250 * NS_PER_MS)
