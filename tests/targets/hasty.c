@@ -1,7 +1,6 @@
 /* Programs that are in the middle of an exec or a fork just as a tracer takes hold of them. */
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -10,6 +9,9 @@
 /* Enough that a tracer takes a while to seize them all. */
 #define IDLERS 500
 #define SMALL_STACK ((size_t)256 << 10)
+
+/* Enough that a fork takes a while to copy the page tables. */
+#define BALLAST ((size_t)128 << 20)
 
 MARKER(step);
 
@@ -73,12 +75,36 @@ static void after_exec(void)
 	fire_when_told();
 }
 
+/* ---- Forks ---- */
+
+/* The kernel raises the semaphore in the course of opening the first event. */
+static void forking(void)
+{
+	char *ballast =
+		mmap(NULL, BALLAST, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int status;
+
+	CHECK(ballast != MAP_FAILED);
+	madvise(ballast, BALLAST, MADV_NOHUGEPAGE);
+	memset(ballast, 1, BALLAST);
+	say("ready");
+	while (!ENABLED(step))
+		continue;
+	if (fork() == 0) {
+		say("child %d", getpid());
+		fire_when_told();
+		return;
+	}
+	CHECK(wait(&status) > 0 && status == 0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{"exec-by-first-thread", exec_by_first_thread},
 		{"exec-by-last-thread", exec_by_last_thread},
 		{"after-exec", after_exec},
+		{"forking", forking},
 	};
 
 	allow_tracers();

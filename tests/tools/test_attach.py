@@ -282,3 +282,9 @@ class Hasty(Behaviour):
         trace = self.fire(target, tracer)
         self.assertEqual(trace.values(pid=target.pid), [0, 1, 2])
         self.assertEqual([end["status"] for end in trace.of("exit")], [0])
+
+    @only("tracefs")
+    def test_a_fork_while_the_events_are_opened(self):
+        target, tracer = self.attached("forking")
+        child = int(target.out.expect(r"child (\d+)\n")[1])
+        self.assertEqual(self.fire(target, tracer).values(pid=child), [0, 1, 2])

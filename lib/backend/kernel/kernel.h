@@ -6,6 +6,7 @@
  *	rivals    uprobes that would land in another tracer's patch
  *	arming    uprobes -> events, open while their probe is wanted
  *	taps      an event -> a descriptor for each thread and CPU
+ *	births    children that are being made just as an event is opened
  *	family    the processes, from the kernel's news of forks, execs, mappings and exits
  *	moves     threads that change CPU in the middle of a hit
  *	deliver   samples -> records for the tracer
@@ -170,7 +171,8 @@ struct kernel {
 	VEC(struct tap *) closed_taps;
 	struct map chosen_taps; /* where an event overlaps: the one that counts for a thread */
 	bool has_lost_counts, has_thread_inheritance, can_pin_contexts;
-	struct map anchored; /* by tid: since when */
+	struct map anchored;	   /* by tid: since when */
+	struct map kept_to_kernel; /* tids that births.c has waited for in vain */
 	bool warned_of_swaps, warned_of_moves;
 	bool loss_is_a_bound;
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "backend/kernel/births.h"
 #include "backend/kernel/family.h"
 #include "backend/kernel/moves.h"
 #include "base/shortage.h"
@@ -11,6 +12,9 @@
 
 /* Each look finds only threads made during the one before, so this many is a runaway. */
 #define MOST_LOOKS 64
+
+/* Later looks do not wait for clones, since a wait gives the next look yet more threads to find. */
+#define PATIENT_LOOKS 3
 
 static bool kernel_accepts(struct perf_event_attr attributes)
 {
@@ -163,9 +167,9 @@ static int open_for_threads(struct kernel *kernel, struct event *event, const st
 	AUTO_VEC struct pids tids = {0};
 
 	for (size_t look = 0; look < MOST_LOOKS; look++) {
-		size_t before = done.count;
 		int result = family_list_threads(kernel, roots, &tids, err);
 
+		vec_keep(tid, &tids, !map_get(&done, (uint64_t)*tid));
 		vec_each(tid, &tids) {
 			if (result < 0 || map_get(&done, (uint64_t)*tid))
 				continue;
@@ -176,7 +180,9 @@ static int open_for_threads(struct kernel *kernel, struct event *event, const st
 			if (result == 0 && event == &kernel->news)
 				result = anchor(kernel, *tid, err);
 		}
-		if (result < 0 || done.count == before)
+		if (result == 0 && look < PATIENT_LOOKS)
+			result = births_await(kernel, &tids, err);
+		if (result < 0 || tids.count == 0)
 			return result;
 	}
 	kernel->session->inbox.incomplete = true;
@@ -326,6 +332,7 @@ static void forget_choices(struct kernel *kernel, pid_t tid, const struct event 
 void taps_forget_thread(struct kernel *kernel, pid_t tid)
 {
 	map_remove(&kernel->anchored, (uint64_t)tid);
+	map_remove(&kernel->kept_to_kernel, (uint64_t)tid);
 	if (kernel->chosen_taps.count == 0)
 		return;
 	forget_choices(kernel, tid, &kernel->news);
@@ -366,6 +373,7 @@ void taps_free(struct kernel *kernel)
 	map_free_values(&kernel->taps);
 	map_free(&kernel->chosen_taps);
 	map_free(&kernel->anchored);
+	map_free(&kernel->kept_to_kernel);
 	vec_free(&kernel->new_taps);
 	vec_free(&kernel->closed_taps);
 	vec_free(&kernel->news.taps);
