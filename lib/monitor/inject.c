@@ -113,14 +113,12 @@ static int borrow(struct injection *injection, struct error *err)
 	if (!thread || !repeat_to_see_timer(thread) || !thread_registers(thread) ||
 	    !thread_get_mask(thread, &injection->saved_mask))
 		return fail(err, ESRCH, "the process has no thread that can run");
-	shortage_watch();
-	seccomp_read(&injection->policy, thread->tid, space->monitor->own_seccomp_filters);
-	if (injection->policy.unknown &&
-	    shortage_check("cannot check the process for a seccomp filter", err) < 0)
-		return -err->code;
-	if (injection->policy.unknown)
-		return fail(err, EPERM,
-			    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
+
+	int result = seccomp_read(&injection->policy, thread->tid,
+				  space->monitor->own_seccomp_filters, err);
+
+	if (result < 0)
+		return result;
 	abort_sequence(thread);
 	injection->saved = thread->registers;
 	if (!vectors_save(thread->tid, &injection->saved_vectors))
@@ -173,17 +171,44 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 	return err && is_shortage(err->code) ? fail(err, ENOSPC, "%s", err->text) : call.result;
 }
 
+static int check_calls(const struct seccomp_policy *policy, const int64_t *numbers, size_t count,
+		       uint64_t pc, struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!seccomp_allows(policy, &(struct system_call){.number = numbers[i]}, pc))
+			return fail(err, EPERM,
+				    "the process's seccomp filter forbids system call %d",
+				    (int)numbers[i]);
+	return 0;
+}
+
 int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
 		 struct error *err)
 {
 	int result = prepare(injection, err);
 
-	for (size_t i = 0; result == 0 && i < count; i++)
-		if (!seccomp_allows(&injection->policy, &(struct system_call){.number = numbers[i]},
-				    injection->stub))
-			result = fail(err, EPERM,
-				      "the process's seccomp filter forbids system call %d",
-				      (int)numbers[i]);
+	return result < 0 ? result
+			  : check_calls(&injection->policy, numbers, count, injection->stub, err);
+}
+
+int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
+			      struct error *err)
+{
+	const struct space *space = injection->space;
+	int result = inject_check(injection, numbers, count, err);
+
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+		struct seccomp_policy policy;
+
+		if (result < 0 || thread == injection->thread || thread->state == THREAD_EXITING)
+			continue;
+		result = seccomp_read(&policy, thread->tid, space->monitor->own_seccomp_filters,
+				      err);
+		if (result == 0)
+			result = check_calls(&policy, numbers, count, injection->stub, err);
+		seccomp_free(&policy);
+	}
 	return result;
 }
 

@@ -33,6 +33,10 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
 		 struct error *err);
 
+/* The same for calls that any thread may come to make. Each has filters of its own. */
+int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
+			      struct error *err);
+
 /* Makes a memfd in the target. Returns its number there. */
 int64_t inject_memfd(struct injection *injection, const char *name, struct error *err);
 

@@ -242,7 +242,7 @@ static int share(struct space *space, struct injection *injection, struct error 
 	struct geometry geometry = space->rings.region.geometry; /* a child's captures expect it */
 	size_t count;
 	const int64_t *calls = resident_system_calls(&count);
-	int result = inject_check(injection, calls, count, err);
+	int result = inject_check_every_thread(injection, calls, count, err);
 
 	if (result == 0)
 		result = inject_check(injection, later, ARRAY_SIZE(later), err);

@@ -5,7 +5,10 @@
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "process/status.h"
+
+#define GET_DISPATCH_CONFIGURATION 0x4211
 
 static bool read_filter(struct seccomp_policy *policy, pid_t tid, uint32_t index)
 {
@@ -32,23 +35,52 @@ static bool is_in_our_container(pid_t tid)
 	       ours.st_ino == theirs.st_ino;
 }
 
-void seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters)
+/* The kernel shows this from Linux 6.4 on. The thread can switch it at any time by a store. */
+static bool has_dispatch(pid_t tid)
+{
+	struct {
+		uint64_t mode;
+		uint64_t unused[3];
+	} configuration = {0};
+
+	ptrace((enum __ptrace_request)GET_DISPATCH_CONFIGURATION, tid, sizeof(configuration),
+	       &configuration);
+	return configuration.mode != 0;
+}
+
+/* Returns whether those were all. */
+static bool read_filters(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters)
 {
 	struct status status;
 
-	*policy = (struct seccomp_policy){0};
-	if (status_read(tid, &status, NULL) < 0 || status.seccomp_mode == SECCOMP_MODE_STRICT) {
-		policy->unknown = true;
-		return;
-	}
+	if (status_read(tid, &status, NULL) < 0 || status.seccomp_mode == SECCOMP_MODE_STRICT)
+		return false;
 	/* As many as ours are taken for the container's, which let the monitor do the same things.
 	 */
 	if (status.seccomp_mode == SECCOMP_MODE_DISABLED ||
 	    (own_filters && status.seccomp_filters == own_filters && is_in_our_container(tid)))
-		return;
+		return true;
 	while (read_filter(policy, tid, (uint32_t)policy->filters.count))
 		continue;
-	policy->unknown = errno != ENOENT || policy->filters.count == 0;
+	return errno == ENOENT && policy->filters.count;
+}
+
+int seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters, struct error *err)
+{
+	*policy = (struct seccomp_policy){0};
+	if (has_dispatch(tid))
+		return fail(err, EPERM,
+			    "the process turns system calls into signals, as Wine does");
+	shortage_watch();
+	if (read_filters(policy, tid, own_filters))
+		return 0;
+
+	int result = shortage_check("cannot check the process for a seccomp filter", err);
+
+	if (result < 0)
+		return result;
+	return fail(err, EPERM,
+		    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
 }
 
 static uint32_t arithmetic(uint16_t operation, uint32_t a, uint32_t b)
@@ -154,7 +186,7 @@ bool seccomp_allows(const struct seccomp_policy *policy, const struct system_cal
 		if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
 			return false;
 	}
-	return !policy->unknown;
+	return true;
 }
 
 void seccomp_free(struct seccomp_policy *policy)

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 
 #include "arch/cpu.h"
+#include "base/error.h"
 #include "base/vec.h"
 
 struct seccomp_filter {
@@ -13,11 +14,13 @@ struct seccomp_filter {
 
 struct seccomp_policy {
 	VEC(struct seccomp_filter) filters;
-	bool unknown; /* it has filters that we cannot read, so any call might kill it */
 };
 
-/* The thread is stopped. `own_filters` is how many the monitor has. */
-void seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters);
+/*
+ * The thread is stopped. `own_filters` is how many the monitor has. Fails if any call might kill
+ * it: it has filters that we cannot read, or syscall user dispatch. Free the policy either way.
+ */
+int seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters, struct error *err);
 bool seccomp_allows(const struct seccomp_policy *policy, const struct system_call *call,
 		    uint64_t pc);
 void seccomp_free(struct seccomp_policy *policy);

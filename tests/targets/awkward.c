@@ -275,11 +275,15 @@ static void late_filter(void)
 	load_a_library();
 }
 
+static bool loads_first;
+
 static void *fire_when_told(void *unused UNUSED)
 {
 	allow_tracers();
 	say("ready");
 	wait_for_word();
+	if (loads_first)
+		load_a_library();
 	for (int i = 0; i < 3; i++)
 		FIRE(step, i);
 	exit(0);
@@ -294,6 +298,38 @@ static void filter_on_memfd(void)
 static void filter_on_reboot(void)
 {
 	forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+	fire_when_told(NULL);
+}
+
+/* A filter binds only the thread that installs it. */
+static void *confine_one_thread(void *unused UNUSED)
+{
+	forbid(SYS_tgkill, SECCOMP_RET_KILL_PROCESS);
+	loads_first = true;
+	return fire_when_told(NULL);
+}
+
+static void filter_on_second_thread(void)
+{
+	CHECK(pthread_join(start_thread(confine_one_thread), NULL) == 0);
+}
+
+/* As Wine does: a system call from anywhere but the C library raises SIGSYS. */
+static void dispatched_calls(void)
+{
+	const int set_dispatch = 59, on = 1;
+	char *start = dlsym(RTLD_NEXT, "read"), *end = start;
+	Dl_info library, other;
+
+	CHECK(dladdr(start, &library));
+	while (dladdr(end, &other) && other.dli_fbase == library.dli_fbase)
+		end += PAGE;
+	start = library.dli_fbase;
+	signal(SIGSYS, do_nothing);
+	if (prctl(set_dispatch, on, start, end - PAGE - start, NULL) < 0) {
+		say("skipped");
+		exit(SKIPPED);
+	}
 	fire_when_told(NULL);
 }
 
@@ -337,6 +373,8 @@ int main(int argc, char **argv)
 		{"late-filter", late_filter},
 		{"filter-on-memfd", filter_on_memfd},
 		{"filter-on-reboot", filter_on_reboot},
+		{"filter-on-second-thread", filter_on_second_thread},
+		{"dispatched-calls", dispatched_calls},
 		{"undumpable-parent", undumpable_parent},
 		{"kernel-worker", kernel_worker},
 	};

@@ -1,6 +1,7 @@
 """Targets that do unusual things to themselves, and check that they fare as they would untraced."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -81,7 +82,7 @@ class Awkward(Behaviour):
         """Attaches to a target that then fires three times."""
         target = self.start(awkward(scenario))
         if target.out.line().strip() == "skipped":
-            self.skipTest("the kernel refuses io_uring")
+            self.skipTest(f"the kernel does not allow {scenario}")
         tracer = self.attach(["-v", "test:step"], target.pid, **options)
         target.send("go")
         self.assertEqual(target.wait(), 0, target.stderr)
@@ -132,6 +133,16 @@ class Awkward(Behaviour):
         if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
             self.skipTest("a tracer that has a seccomp filter cannot read one")
         self.assertEqual(self.attached(case[0], privileged=True).sites[case[1]], 2)
+
+    @only("jump")
+    def test_a_filter_of_any_thread_counts(self):
+        self.assertEqual(self.attached("filter-on-second-thread").sites["jump"], 0)
+
+    @monitored
+    def test_system_calls_that_are_dispatched_mean_breakpoints(self):
+        if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [6, 4]:
+            self.skipTest("the kernel does not show a tracer that calls are dispatched")
+        self.assertEqual(self.attached("dispatched-calls").sites["jump"], 0)
 
     @monitored
     def test_the_child_of_an_undumpable_process_is_traced_and_stays_undumpable(self):
