@@ -6,6 +6,7 @@
 #include "monitor/position.h"
 #include "process/status.h"
 
+#define EPOLL_PWAIT2 441 /* on every architecture; older headers lack it */
 #define URING_EXTENDED_ARGUMENT (1U << 3)
 #define URING_OTHER_TIMERS (3U << 5)
 #define NO_TIMEOUT UINT64_MAX
@@ -20,7 +21,7 @@ enum timeout_form {
 	TIMEOUT_URING,
 };
 
-/* Each has done nothing when it fails with EINTR. */
+/* Each has done nothing when it fails with EINTR, or as connect does, goes on when repeated. */
 static const struct restartable {
 	int64_t number;
 	enum timeout_form form;
@@ -30,9 +31,7 @@ static const struct restartable {
 #ifdef SYS_epoll_wait
 	{SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
 #endif
-#ifdef SYS_epoll_pwait2
-	{SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3, 0},
-#endif
+	{EPOLL_PWAIT2, TIMEOUT_TIMESPEC, 3, 0},
 	{SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
 	{SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
 	{SYS_semop, TIMEOUT_NONE, 0, 0},
@@ -46,7 +45,7 @@ static const struct restartable {
 	{SYS_recvfrom, TIMEOUT_RECEIVE, 0, -EAGAIN},
 	{SYS_recvmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
 	{SYS_recvmmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_connect, TIMEOUT_NONE, 0, 0},
+	{SYS_connect, TIMEOUT_SEND, 0, -EINPROGRESS},
 	{SYS_write, TIMEOUT_SEND, 0, -EAGAIN},
 	{SYS_writev, TIMEOUT_SEND, 0, -EAGAIN},
 	{SYS_sendto, TIMEOUT_SEND, 0, -EAGAIN},
@@ -107,6 +106,19 @@ static uint64_t timeout_of(const struct thread *thread, const struct restartable
 	default:
 		return NO_TIMEOUT;
 	}
+}
+
+/* A Unix socket has not begun to connect while it waits, and says so. */
+static int timed_out_result(const struct thread *thread, const struct restartable *kind,
+			    const struct system_call *call)
+{
+	sa_family_t family;
+
+	if (call->number == SYS_connect &&
+	    space_read(thread->space, call->arguments[1], &family, sizeof(family)) &&
+	    family == AF_UNIX)
+		return -EAGAIN;
+	return kind->timed_out;
 }
 
 static void note_call(struct thread *thread, struct last_call call)
@@ -200,7 +212,8 @@ void restart_after_interruption(struct thread *thread, int signal)
 		thread->wait =
 			(struct timed_wait){call.number, timeout == NO_TIMEOUT ? 0 : now + timeout};
 	} else if (now >= thread->wait.deadline) {
-		registers_set_result(thread_edit_registers(thread), kind->timed_out);
+		registers_set_result(thread_edit_registers(thread),
+				     timed_out_result(thread, kind, &call));
 		thread->wait.deadline = 0;
 		return;
 	} else {
@@ -214,6 +227,10 @@ void restart_after_interruption(struct thread *thread, int signal)
 
 void restart_on_system_call_exit(struct thread *thread, const struct system_call *call)
 {
+	/* The kernel takes our restart for a second attempt, whose timeout has another errno. */
+	if (call->number == SYS_connect && thread->wait.number == SYS_connect &&
+	    call->result == -EALREADY)
+		registers_set_result(thread_edit_registers(thread), -EINPROGRESS);
 	if (call->number != thread->wait.number || call->result != -EINTR)
 		thread->wait.deadline = thread->wake_at = 0;
 	else

@@ -3,6 +3,7 @@
  * sleep, and then with EINTR; SIGTERM ends the program. Without an argument it lists the calls.
  */
 #include <linux/futex.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -166,11 +167,39 @@ static void time_out(void)
 	FIRE(woken, 0);
 }
 
+/* The listener's queue is full after one connection, so the second waits. */
+static void connect_in_vain(int family)
+{
+	struct sockaddr_storage place = {.ss_family = (sa_family_t)family};
+	struct sockaddr *address = (struct sockaddr *)&place;
+	struct timeval brief = {.tv_usec = BRIEF_MS * 1000L};
+	int listener = socket(family, SOCK_STREAM, 0), late = socket(family, SOCK_STREAM, 0);
+	socklen_t size = sizeof(place);
+
+	if (family == AF_INET)
+		((struct sockaddr_in *)address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	CHECK(bind(listener, address, family == AF_INET ? size : sizeof(sa_family_t)) == 0);
+	CHECK(listen(listener, 0) == 0 && getsockname(listener, address, &size) == 0);
+	CHECK(connect(socket(family, SOCK_STREAM, 0), address, size) == 0);
+	CHECK(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, -1) == 1);
+	CHECK(setsockopt(late, SOL_SOCKET, SO_SNDTIMEO, &brief, sizeof(brief)) == 0);
+	say("ready");
+	CHECK(in_read() == 1);
+	say("connecting");
+	CHECK(connect(late, address, size) < 0);
+	CHECK(errno == (family == AF_INET ? EINPROGRESS : EAGAIN));
+	FIRE(woken, 0);
+}
+
 int main(int argc, char **argv)
 {
 	prepare();
 	if (argc > 1 && strcmp(argv[1], "timeout") == 0)
 		time_out();
+	if (argc > 1 && strcmp(argv[1], "tcp") == 0)
+		connect_in_vain(AF_INET);
+	if (argc > 1 && strcmp(argv[1], "unix") == 0)
+		connect_in_vain(AF_UNIX);
 	for (size_t i = 0; i < COUNT_OF(calls); i++) {
 		if (argc == 1)
 			say("%s", calls[i].name);

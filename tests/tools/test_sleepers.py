@@ -4,7 +4,7 @@ import signal
 
 import harness
 import procfs
-from behaviour import Behaviour
+from behaviour import Behaviour, each
 
 
 class Sleepers(Behaviour):
@@ -78,12 +78,24 @@ class Sleepers(Behaviour):
         harness.wait_until(lambda: procfs.is_gone(monitor), "the monitor to end")
         self.assert_still_asleep()
 
-    def test_a_timeout_runs_out_under_a_stream_of_ignored_signals(self):
-        sleeper = self.start([self.program, "timeout"])
+    @each({"epoll": "timeout", "tcp_connect": "tcp", "unix_connect": "unix"})
+    def test_a_timeout_runs_out_under_a_stream_of_ignored_signals(self, wait):
+        sleeper = self.start([self.program, wait])
         sleeper.out.expect("ready\n")
         tracer = self.attach(["test:woken"], sleeper.pid)
         sleeper.send("")
         harness.wait_until(lambda: sleeper.ended() or sleeper.kill(signal.SIGWINCH),
-                           "epoll_wait to time out; each restart begins its timeout anew")
+                           "the call to time out; each restart begins its timeout anew")
+        self.assertEqual(sleeper.wait(), 0, sleeper.stderr)
+        self.assertEqual(len(self.finish(tracer).hits), 1)
+
+    def test_a_connect_that_was_restarted_times_out_as_the_first_would_have(self):
+        sleeper = self.start([self.program, "tcp"])
+        sleeper.out.expect("ready\n")
+        tracer = self.attach(["test:woken"], sleeper.pid)
+        sleeper.send("")
+        sleeper.out.expect("connecting\n")
+        procfs.wait_for_state(sleeper.pid, "SZ")
+        sleeper.kill(signal.SIGWINCH)
         self.assertEqual(sleeper.wait(), 0, sleeper.stderr)
         self.assertEqual(len(self.finish(tracer).hits), 1)
