@@ -75,10 +75,21 @@ static void leave(struct space *space)
 	}
 }
 
-/* An exec before the attach took hold has left us with the memory of the old program. */
+/*
+ * An exec before the attach took hold has left us with the memory of the old program. And under
+ * proc_mem.force_override=ptrace, code can only be written through a thread that still has it.
+ */
+static bool needs_opening(const struct space *space)
+{
+	const struct thread *way = map_get(&space->monitor->threads, (uint64_t)space->opened_by);
+
+	return space->work & WORK_SURVEY || !way || way->space != space ||
+	       way->state == THREAD_EXITING;
+}
+
 static void open_memory(struct space *space, struct thread *thread)
 {
-	if (space->memory_fd >= 0 && !(space->work & WORK_SURVEY))
+	if (!needs_opening(space))
 		return;
 
 	int result = space_open(space, thread->tid);

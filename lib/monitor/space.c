@@ -112,6 +112,7 @@ int space_open(struct space *space, pid_t tid)
 	close_fd(&space->maps_fd);
 	space->memory_fd = take_fd(&memory_fd);
 	space->maps_fd = maps_fd;
+	space->opened_by = tid;
 	return 0;
 }
 

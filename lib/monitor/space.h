@@ -103,6 +103,7 @@ struct space {
 	VEC(struct thread *) threads;
 	int memory_fd;
 	int maps_fd;
+	pid_t opened_by;  /* the thread whose files those are */
 	pid_t first_tid;  /* the way to its files until it has threads */
 	struct maps maps; /* as of the last scan */
 
