@@ -9,10 +9,11 @@
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/transfer.h"
+#include "process/stat.h"
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
 #define HOLD_PATIENCE (5 * NS_PER_SECOND)
-#define VFORK_CHECK (5 * NS_PER_MS)
+#define NEWCOMER_CHECK (5 * NS_PER_MS)
 
 void hold(struct space *space, unsigned int work)
 {
@@ -22,7 +23,7 @@ void hold(struct space *space, unsigned int work)
 	space->holding = true;
 	space->monitor->holding_count++;
 	space->hold_ends = monotonic_ns() + HOLD_PATIENCE;
-	monitor_wake_at(space->monitor, space->work & WORK_ATTACH ? monotonic_ns() + VFORK_CHECK
+	monitor_wake_at(space->monitor, space->work & WORK_ATTACH ? monotonic_ns() + NEWCOMER_CHECK
 								  : space->hold_ends);
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_RUNNING)
@@ -162,14 +163,25 @@ void hold_settle(struct monitor *monitor)
 			do_work(monitor->spaces.items[i]);
 }
 
-static void check_vforks(struct space *space, uint64_t now)
+/*
+ * Finds the threads that an attach would wait for in vain. A leader that was seized after its exit
+ * event reports nothing until the other threads have ended.
+ */
+static void check_newcomers(struct space *space, uint64_t now)
 {
 	if (!space->holding || !(space->work & WORK_ATTACH))
 		return;
-	vec_each(thread, &space->threads)
-		if ((*thread)->state == THREAD_RUNNING && attach_is_in_old_vfork(*thread))
-			(*thread)->state = THREAD_AWAY;
-	monitor_wake_at(space->monitor, now + VFORK_CHECK);
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+
+		if (thread->state != THREAD_RUNNING)
+			continue;
+		if (attach_is_in_old_vfork(thread))
+			thread->state = THREAD_AWAY;
+		else if (thread->tid == thread->process->pid && stat_state(thread->tid) == 'Z')
+			thread->state = THREAD_EXITING;
+	}
+	monitor_wake_at(space->monitor, now + NEWCOMER_CHECK);
 }
 
 static void check_patience(struct space *space, uint64_t now)
@@ -213,7 +225,7 @@ void hold_run_timers(struct monitor *monitor)
 	uint64_t now = monotonic_ns();
 
 	vec_each(space, &monitor->spaces) {
-		check_vforks(*space, now);
+		check_newcomers(*space, now);
 		check_patience(*space, now);
 		vec_each(thread, &(*space)->threads)
 			if ((*thread)->wake_at)

@@ -31,7 +31,7 @@ char stat_read(pid_t tid, enum stat_field field, uint64_t *out)
 	return name_end[2];
 }
 
-char thread_state(pid_t tid)
+char stat_state(pid_t tid)
 {
 	uint64_t flags;
 

@@ -19,7 +19,7 @@ enum stat_field {
 char stat_read(pid_t tid, enum stat_field field, uint64_t *out);
 
 /* That letter alone. */
-char thread_state(pid_t tid);
+char stat_state(pid_t tid);
 
 /* Whether the thread is there, and has not begun to exit. */
 bool thread_lives_on(pid_t tid);

@@ -19,7 +19,7 @@ struct suspect {
 /* Every sleep inside a clone is of the kind that shows as D. */
 static bool may_be_cloning(pid_t tid)
 {
-	char state = thread_state(tid);
+	char state = stat_state(tid);
 
 	return state == 'R' || state == 'D';
 }
