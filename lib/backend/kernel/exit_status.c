@@ -18,11 +18,20 @@ struct process_facts {
 #define GET_FACTS _IOWR(0xff, 11, struct process_facts)
 #define FACT_EXIT (1U << 3)
 
+/* A zombie has no program, but whoever may not trace it is refused before being told so. */
+static bool shows_its_status(pid_t pid)
+{
+	char path[64], target;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &target, sizeof(target)) >= 0 || errno != EACCES;
+}
+
 static void read_zombie(pid_t pid, int *status)
 {
 	uint64_t code;
 
-	if (stat_read(pid, STAT_EXIT_CODE, &code) == 'Z')
+	if (stat_read(pid, STAT_EXIT_CODE, &code) == 'Z' && (code || shows_its_status(pid)))
 		*status = (int)code;
 }
 
@@ -41,9 +50,11 @@ bool process_has_ended(pid_t pid, int pidfd, int *status)
 	/* A child of the host's counts as ended once it can be reaped, which a tracer may delay. */
 	if (syscall(SYS_waitid, WAIT_FOR_PIDFD, pidfd, &info, WEXITED | WNOHANG | WNOWAIT, NULL) ==
 	    0) {
+		if (!info.si_pid)
+			return false;
 		*status =
 			info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
-		return info.si_pid != 0;
+		return true;
 	}
 	if (!pidfd_wait(pidfd, 0))
 		return false;
