@@ -1,8 +1,8 @@
 #include "process/file_copy.h"
 
 #include <elf.h>
-#include <sys/mman.h>
 
+#include "base/memory_file.h"
 #include "process/status.h"
 
 /* Targets may be stopped meanwhile. This holds over a million markers. */
@@ -25,12 +25,13 @@ static int copy_view(int memory, const struct mapping *view)
 {
 	size_t size = view->end - view->start;
 	AUTO_FREE void *bytes = malloc(size);
-	AUTO_CLOSE int copy = memfd_create("sdtrace-copy", MFD_CLOEXEC);
 
-	if (!bytes || copy < 0 || pread(memory, bytes, size, (off_t)view->start) != (ssize_t)size ||
-	    pwrite(copy, bytes, size, 0) != (ssize_t)size)
+	if (!bytes || pread(memory, bytes, size, (off_t)view->start) != (ssize_t)size)
 		return -1;
-	return take_fd(&copy);
+
+	int copy = memory_file("sdtrace-copy", bytes, size);
+
+	return MAX(copy, -1);
 }
 
 int mapping_copy_file(pid_t pid, const struct mapping *mapping)

@@ -2,7 +2,8 @@
 
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
+
+#include "base/memory_file.h"
 
 int vdso_open(struct object **out, struct error *err)
 {
@@ -14,9 +15,9 @@ int vdso_open(struct object **out, struct error *err)
 
 	/* All of the file is mapped, and its section headers come last. */
 	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	AUTO_CLOSE int fd = memfd_create("sdtrace-vdso", MFD_CLOEXEC);
+	int fd = memory_file("sdtrace-vdso", header, size);
 
-	if (fd < 0 || write(fd, header, size) != (ssize_t)size)
-		return fail_errno(err, "cannot copy the vDSO");
-	return object_open_fd(take_fd(&fd), VDSO_NAME, out, err);
+	if (fd < 0)
+		return fail_system(err, -fd, "cannot copy the vDSO");
+	return object_open_fd(fd, VDSO_NAME, out, err);
 }

@@ -4,10 +4,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 
 #include "process/maps.h"
 #include "process/status.h"
+#include "process/vdso.h"
 #include "unit/workshop.h"
 
 #define DEADLINE_SECONDS 60
@@ -157,5 +159,21 @@ static void refusals_name_their_rule(void)
 	maps_free(&maps);
 }
 
+/* SIGXFSZ would end this program, as it would a host. */
+static void no_copy_passes_the_limit_on_files(void)
+{
+	struct rlimit before;
+	struct object *vdso;
+
+	REQUIRE(getrlimit(RLIMIT_FSIZE, &before) == 0);
+	REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, before.rlim_max}) == 0);
+
+	int result = vdso_open(&vdso, NULL);
+
+	REQUIRE(setrlimit(RLIMIT_FSIZE, &before) == 0);
+	CU_ASSERT(result < 0 && !vdso);
+}
+
 UNIT_MAIN("process", TEST(lines_of_maps), TEST(status_of_this_thread),
-	  TEST(threads_and_the_children_of_each), TEST(refusals_name_their_rule))
+	  TEST(threads_and_the_children_of_each), TEST(refusals_name_their_rule),
+	  TEST(no_copy_passes_the_limit_on_files))

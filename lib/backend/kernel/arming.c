@@ -1,11 +1,11 @@
 #include "backend/kernel/arming.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "arch/uprobe.h"
 #include "backend/kernel/taps.h"
 #include "backend/kernel/uprobes.h"
+#include "base/memory_file.h"
 
 bool probe_is_wanted(const struct kernel *kernel, const struct kernel_probe *probe)
 {
@@ -244,19 +244,17 @@ int arming_try(struct kernel *kernel, bool long_nop, struct error *err)
 {
 	size_t size;
 	const uint8_t *code = uprobe_trial_code(long_nop, &size);
-	AUTO_CLOSE int fd = memfd_create("sdtrace-trial", MFD_CLOEXEC);
-	struct rlimit limit;
+	AUTO_CLOSE int fd = memory_file("sdtrace-trial", code, size);
 
-	/* Past the limit, a write would raise SIGXFSZ in the host. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < size)
+	if (fd == -EFBIG)
 		return fail(err, EFBIG, "cannot make a file for a trial uprobe; raise ulimit -f");
+	if (fd < 0)
+		return fail_system(err, -fd, "cannot make a file for a trial uprobe");
 
-	void *page = fd < 0 || write(fd, code, size) < 0
-			     ? MAP_FAILED
-			     : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 	if (page == MAP_FAILED)
-		return fail_errno(err, "cannot make a file for a trial uprobe");
+		return fail_errno(err, "cannot map a file for a trial uprobe");
 
 	int result = try_uprobe(kernel, &(struct uprobe){.fd = fd}, err);
 
