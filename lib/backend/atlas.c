@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "monitor/stacks.h"
+#include "monitor/protocol.h"
 #include "process/status.h"
 #include "process/vdso.h"
 

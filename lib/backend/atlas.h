@@ -40,7 +40,7 @@ struct tmp_directory {
 /* All zeroes is an empty one. */
 struct atlas {
 	struct map histories;	     /* by pid */
-	struct map files;	     /* images, by the keys of monitor/stacks.h */
+	struct map files;	     /* images, by the keys of their placements */
 	VEC(struct image *) retired; /* generated code that frames outlive */
 	VEC(struct tmp_directory) directories;
 	uint64_t latest;    /* the time of the last change that it was told of */

@@ -6,7 +6,6 @@
 #include "monitor/inject.h"
 #include "monitor/thread.h"
 
-#define ARENA_NAME "sdtrace-arena"
 #define CHUNK_SIZE (UINT64_C(1) << 20)
 #define FRONT_SIZE (CHUNK_SIZE / 4)
 #define RESIDENT_OFFSET 64
@@ -489,11 +488,6 @@ void arena_adopt(struct space *space)
 		if (mapping->executable && !mapping->shared &&
 		    mapping->end - mapping->start == CHUNK_SIZE && arena_is_named(mapping->path))
 			adopt_chunk(space, mapping->start);
-}
-
-bool arena_is_named(const char *path)
-{
-	return strncmp(path, "/memfd:" ARENA_NAME, strlen("/memfd:" ARENA_NAME)) == 0;
 }
 
 bool arena_copy(struct arena *to, const struct arena *from)

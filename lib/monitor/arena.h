@@ -12,6 +12,8 @@
 #include "base/map.h"
 #include "object/object.h"
 
+#define ARENA_NAME "sdtrace-arena"
+
 struct injection;
 struct space;
 
@@ -53,7 +55,10 @@ int arena_add_body(struct space *space, struct injection *injection,
 void arena_need_routines(struct space *space, struct injection *injection);
 
 /* Whether a mapping with this path is a chunk, ours or not. */
-bool arena_is_named(const char *path);
+static inline bool arena_is_named(const char *path)
+{
+	return strncmp(path, "/memfd:" ARENA_NAME, strlen("/memfd:" ARENA_NAME)) == 0;
+}
 
 struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address);
 uint64_t chunk_resident(const struct chunk *chunk);

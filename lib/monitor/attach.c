@@ -14,6 +14,7 @@
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/seize.h"
+#include "process/program.h"
 #include "process/status.h"
 
 static bool is_gone(const struct status *status)
@@ -110,26 +111,6 @@ static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
 	return is_shortage(result) ? result : process_explain_refusal(pid, ESRCH, err);
 }
 
-int attach_check_program(pid_t tid, const char *name, struct error *err)
-{
-	struct object *object;
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
-	if (object_open(path, &object, NULL) < 0)
-		return 0;
-
-	struct object_facts facts = *object_facts(object);
-
-	object_close(object);
-	if (cpu_runs(facts.machine, facts.is_64_bit))
-		return 0;
-	return fail(err, ENOTSUP,
-		    "%s is a %d-bit %s program, and only 64-bit %s ones can be traced", name,
-		    facts.is_64_bit ? 64 : 32,
-		    facts.dialect ? dialect_name(facts.dialect) : "foreign", cpu_name());
-}
-
 bool share_memory(pid_t tid, pid_t other)
 {
 	return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0;
@@ -174,7 +155,7 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 	int result = find_live_thread(pid, &tid, err);
 
 	snprintf(name, sizeof(name), "process %d", pid);
-	if (result < 0 || (result = attach_check_program(tid, name, err)) < 0)
+	if (result < 0 || (result = program_check(tid, name, err)) < 0)
 		return result;
 
 	struct space *shared = space_shared_with(monitor, tid);

@@ -21,7 +21,4 @@ bool attach_complete(struct space *space);
 /* Whether the thread waits for the child of a vfork from before the attach, and so cannot stop. */
 bool attach_is_in_old_vfork(const struct thread *thread);
 
-/* Fails if the thread runs a program of another architecture. `name` is for the message. */
-int attach_check_program(pid_t tid, const char *name, struct error *err);
-
 bool share_memory(pid_t tid, pid_t other);

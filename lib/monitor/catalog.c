@@ -5,7 +5,7 @@
 
 #include "base/shortage.h"
 #include "monitor/semaphores.h"
-#include "monitor/stacks.h"
+#include "monitor/stack_plan.h"
 #include "plan/payload.h"
 #include "ring/layout.h"
 
@@ -222,7 +222,7 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 	if (!binding)
 		return false;
 	if (!watch->raise_only)
-		stacks_plan(catalog->settings, catalog->usual_stack_size, site);
+		stack_plan_add(catalog->settings, catalog->usual_stack_size, site);
 	*binding = (struct binding){
 		.id = RECORD_FIRST_SITE + catalog->site_count,
 		.watch = watch,

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -15,6 +14,7 @@
 #include "monitor/rings.h"
 #include "monitor/seize.h"
 #include "monitor/stacks.h"
+#include "process/program.h"
 #include "process/status.h"
 
 /* Of the call that the thread is in. False if it is not making a child. */
@@ -211,27 +211,6 @@ static void end_threads(struct monitor *monitor, struct process *process, struct
 	}
 }
 
-static void program_path(pid_t pid, char *path, size_t size)
-{
-	char link[64];
-
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-
-	ssize_t length = readlink(link, path, size - 1);
-
-	if (length >= 0) {
-		path[length] = 0;
-		return;
-	}
-
-	/* An unreadable program hides its link, but not the name that it was run by. */
-	AUTO_VEC struct bytes arguments = {0};
-
-	snprintf(link, sizeof(link), "/proc/%d/cmdline", pid);
-	snprintf(path, size, "%s",
-		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
-}
-
 static void begin_program(struct thread *thread, bool launched)
 {
 	struct space *space = thread->space;
@@ -242,7 +221,7 @@ static void begin_program(struct thread *thread, bool launched)
 
 	program_path(pid, path, sizeof(path));
 
-	bool is_native = attach_check_program(pid, path, &err) == 0;
+	bool is_native = program_check(pid, path, &err) == 0;
 
 	if (launched && !is_native) {
 		requests_launch_ended(monitor, pid, err.code, "%s", err.text);

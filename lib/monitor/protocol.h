@@ -16,6 +16,10 @@
 
 #define PROTOCOL_VERSION 1
 
+/* The keys of placements that have no MESSAGE_FILE. */
+#define FILE_KEY_NONE 0
+#define FILE_KEY_VDSO 1
+
 struct settings {
 	uint64_t ring_size;
 	uint64_t string_size;

@@ -9,7 +9,7 @@
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/reader.h"
-#include "monitor/stacks.h"
+#include "monitor/stack_plan.h"
 
 /* A start waits this long for the loader to map a command's libraries, so that it can name sites.
  */

@@ -2,28 +2,12 @@
 
 #include <fcntl.h>
 
-#include "arch/unwind.h"
 #include "monitor/thread.h"
 #include "process/stat.h"
 #include "process/vdso.h"
 
-/* A default copy leaves room in a small ring for a few hits. */
-#define RING_SHARE 4
-
-void stacks_plan(const struct settings *settings, size_t usual_size, struct site *site)
-{
-	size_t size = settings->stack_size ? settings->stack_size
-					   : MIN(usual_size, settings->ring_size / RING_SHARE);
-	/* The return of a function that was reached by a tail call is its caller's too. */
-	bool ends_calls = site->flow.role == ROLE_RETURN || site->flow.role == ROLE_DEPARTURE;
-
-	if (settings->stacks && (ends_calls || !flow_is_auxiliary(&site->flow)))
-		site->plan.stack = (struct stack_plan){(uint32_t)align_down(size, sizeof(uint64_t)),
-						       unwind_machine.register_count,
-						       unwind_machine.stack_pointer};
-}
-
-uint64_t file_key(const struct object *object)
+/* What the host knows a file by. Two opens of an unchanged file under one name give the same. */
+static uint64_t file_key(const struct object *object)
 {
 	const char *path = object_path(object);
 	struct stat status = {0};

@@ -11,7 +11,7 @@
 #include "backend/kernel/placements.h"
 #include "backend/kernel/suitable.h"
 #include "backend/kernel/taps.h"
-#include "monitor/attach.h"
+#include "process/program.h"
 
 #define DECLINED 1
 
@@ -113,7 +113,7 @@ static int add_target(struct kernel *kernel, const struct target *target, struct
 	if (result < 0)
 		return process_explain_refusal(target->pid, -result, err);
 	snprintf(name, sizeof(name), "process %d", target->pid);
-	result = attach_check_program(tid, name, err);
+	result = program_check(tid, name, err);
 	return result < 0 ? result : family_add(kernel, target->pid, target->descendants, err);
 }
 

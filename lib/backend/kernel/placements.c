@@ -2,7 +2,7 @@
 
 #include "backend/kernel/catalog.h"
 #include "backend/kernel/family.h"
-#include "monitor/stacks.h"
+#include "monitor/protocol.h"
 #include "process/vdso.h"
 
 /* A JIT compiler's mappings are not kept, so only a program gone wrong has more. */

@@ -1,7 +1,7 @@
 #include "backend/kernel/samples.h"
 
 #include "arch/uprobe.h"
-#include "monitor/stacks.h"
+#include "monitor/stack_plan.h"
 
 /* A sample takes this much of the ring however shallow the stack is. */
 #define USUAL_STACK ((size_t)16 << 10)
@@ -14,7 +14,7 @@ void sample_plan_stack(const struct kernel *kernel, struct site *site)
 	const struct settings *settings = &kernel->session->settings;
 	uint64_t most = MIN(LARGEST_STACK, settings->ring_size / 2);
 
-	stacks_plan(settings, USUAL_STACK, site);
+	stack_plan_add(settings, USUAL_STACK, site);
 	site->plan.stack.size = (uint32_t)MIN(site->plan.stack.size, most);
 }
 

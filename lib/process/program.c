@@ -1,0 +1,47 @@
+#include "process/program.h"
+
+#include <stdio.h>
+
+#include "arch/cpu.h"
+#include "object/object.h"
+
+void program_path(pid_t pid, char *path, size_t size)
+{
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+
+	ssize_t length = readlink(link, path, size - 1);
+
+	if (length >= 0) {
+		path[length] = 0;
+		return;
+	}
+
+	/* An unreadable program hides its link, but not the name that it was run by. */
+	AUTO_VEC struct bytes arguments = {0};
+
+	snprintf(link, sizeof(link), "/proc/%d/cmdline", pid);
+	snprintf(path, size, "%s",
+		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
+}
+
+int program_check(pid_t tid, const char *name, struct error *err)
+{
+	struct object *object;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+	if (object_open(path, &object, NULL) < 0)
+		return 0;
+
+	struct object_facts facts = *object_facts(object);
+
+	object_close(object);
+	if (cpu_runs(facts.machine, facts.is_64_bit))
+		return 0;
+	return fail(err, ENOTSUP,
+		    "%s is a %d-bit %s program, and only 64-bit %s ones can be traced", name,
+		    facts.is_64_bit ? 64 : 32,
+		    facts.dialect ? dialect_name(facts.dialect) : "foreign", cpu_name());
+}

@@ -1,0 +1,12 @@
+/* The program that a process runs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Its path, or else the name that it was run by, or "". */
+void program_path(pid_t pid, char *path, size_t size);
+
+/* Fails if the thread runs a program of another architecture. `name` is for the message. */
+int program_check(pid_t tid, const char *name, struct error *err);
