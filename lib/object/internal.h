@@ -73,7 +73,8 @@ struct frame_rules {
 	bool exceptions_sought;
 	Dwarf_CFI *exceptions; /* .eh_frame */
 	bool debug_sought;
-	Dwarf *dwarf; /* for .debug_frame */
+	Dwarf *dwarf;	      /* for .debug_frame */
+	uint64_t dropped_end; /* how far its entries for dropped code reach */
 };
 
 struct go_facts {
@@ -161,6 +162,8 @@ struct cursor object_cursor_at(const struct object *object, uint64_t link_addres
 /* A table in the host's byte order, for gelf_get*(); NULL if it is empty or out of bounds. */
 Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64_t size,
 		       Elf_Type type);
+/* The same for a section that is compressed in the file; NULL if it cannot be unpacked. */
+Elf_Data *object_unpack(const struct object *object, size_t section_index);
 
 /* dynamic.c */
 void dynamic_read(struct object *object);
@@ -271,3 +274,7 @@ const char *object_thread_offset(const struct object *object, uint64_t value, ui
 
 /* debug_info.c */
 void debug_info_free(struct debug_info *info);
+/* A section as libdw has unpacked it. `name` has no dot. */
+struct cursor debug_section(Dwarf *dwarf, const char *name);
+/* Steps over a length and what it counts, and returns the latter. Its offsets have 4 or 8 bytes. */
+struct cursor debug_take_entry(struct cursor *section, size_t *offset_size);

@@ -1,30 +1,20 @@
 /* Giving the operands of a note the symbols of its file. */
 #include "object/internal.h"
 
-static bool is_program(const struct object *object)
-{
-	uint64_t flags;
-
-	if (!object->facts.position_independent)
-		return true;
-	if (dynamic_value(object, DT_FLAGS_1, &flags) && (flags & DF_1_PIE))
-		return true;
-	return object->facts.interpreter && !object->facts.soname;
-}
-
-/* Only x86 has such operands, and there a program's block ends at the thread pointer. */
 const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
 
-	if (!block || !is_program(object))
+	if (!block || !object_is_program(object))
 		return "is thread-local in a library, so only the loader knows where it is";
 
 	uint64_t alignment = MAX(block->p_align, 1);
 
 	if ((alignment & (alignment - 1)) || block->p_vaddr % alignment)
 		return "is in a misaligned thread-local block, which loaders place differently";
-	*out = value - align_up(block->p_memsz, alignment);
+	if (!dialect_thread_block(object->facts.dialect, block->p_memsz, alignment, out))
+		return "is thread-local, and this architecture's place for that is not known";
+	*out += value;
 	return NULL;
 }
 
