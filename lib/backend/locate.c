@@ -1,11 +1,22 @@
 #include "backend/locate.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/shortage.h"
 #include "process/maps.h"
 
 #define IN_BUILD_TREE "../libexec/sdtrace/sdtrace-monitor"
+
+/* Beside a program in /tmp/x, anyone could make /tmp/libexec. */
+static bool has_trusted_owner(const char *monitor, const char *file)
+{
+	struct stat found, own;
+
+	return stat(monitor, &found) == 0 &&
+	       (found.st_uid == 0 || found.st_uid == geteuid() ||
+		(stat(file, &own) == 0 && found.st_uid == own.st_uid));
+}
 
 static bool try_from(const char *file, const char *relative, char path[PATH_MAX])
 {
@@ -14,7 +25,7 @@ static bool try_from(const char *file, const char *relative, char path[PATH_MAX]
 	return file[0] == '/' &&
 	       snprintf(path, PATH_MAX, "%.*s/%s", (int)(slash - file), file, relative) <
 		       PATH_MAX &&
-	       access(path, X_OK) == 0;
+	       access(path, X_OK) == 0 && has_trusted_owner(path, file);
 }
 
 /* The maps name the library, or the program that it is linked into, by its real, absolute path. */
@@ -48,7 +59,8 @@ int locate_monitor(const char *given, char path[PATH_MAX], struct error *err)
 		return 0;
 	return fail(
 		err, ENOPKG,
-		"sdtrace-monitor is neither beside the library nor at %s; install libsdtrace, or "
+		"no sdtrace-monitor that belongs to root, to this user or to the library's owner "
+		"is beside the library or at %s; install libsdtrace, or "
 		"name it in the monitor_path option",
 		SDTRACE_MONITOR_PATH);
 }

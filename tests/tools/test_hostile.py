@@ -241,4 +241,14 @@ class Unprivileged(Hostile):
                            env={"PATH": f".:{trap}", "LD_LIBRARY_PATH": bare / "lib"})
         self.assertFalse((self.dir / "sprung").exists())
         if result.returncode:  # and not if a monitor is installed
-            self.assertIn("sdtrace-monitor is neither", result.stderr)
+            self.assertIn("no sdtrace-monitor", result.stderr)
+
+    def test_a_monitor_that_it_has_planted_is_not_run(self):
+        bare = harness.scratch() / "bare"
+        shutil.copytree(harness.prefix(), bare, symlinks=True)
+        planted = bare / "libexec/sdtrace/sdtrace-monitor"
+        planted.write_text(f"#!/bin/sh\n: >{self.dir}/sprung\n")
+        harness.give(planted)
+        self.call([bare / "bin/sdt-trace", "-b", "jump", "-d", 0.01, self.marker(), "-p",
+                   self.target().pid], None, privileged=True, env={"LD_LIBRARY_PATH": bare / "lib"})
+        self.assertFalse((self.dir / "sprung").exists())
