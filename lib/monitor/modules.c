@@ -1,6 +1,7 @@
 #include "monitor/modules.h"
 
 #include "monitor/hazards.h"
+#include "monitor/hold.h"
 #include "monitor/stacks.h"
 #include "monitor/thread.h"
 
@@ -127,6 +128,20 @@ static int read_maps(struct space *space, struct error *err)
 	return maps_read_fd(&space->maps, space->maps_fd, err);
 }
 
+/*
+ * A thread that runs may have forked without our having heard yet. Its child would then have the
+ * module, and needs to inherit what we know of its patches.
+ */
+static bool may_live_on_in_a_child(const struct space *space, const struct module *module)
+{
+	if (!module->armed || !module->file || !module->file->bindings.count)
+		return false;
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING)
+			return true;
+	return false;
+}
+
 int modules_scan(struct space *space, bool fresh, struct error *err)
 {
 	int result = read_maps(space, err);
@@ -134,11 +149,17 @@ int modules_scan(struct space *space, bool fresh, struct error *err)
 	if (result < 0)
 		return result;
 	for (size_t i = space->modules.count; i-- > 0;) {
-		if (!is_still_mapped(&space->maps, &space->modules.items[i])) {
-			stacks_withdraw(space, &space->modules.items[i]);
-			forget(space, &space->modules.items[i]);
-			vec_remove_unordered(&space->modules, i);
+		struct module *module = &space->modules.items[i];
+
+		if (is_still_mapped(&space->maps, module))
+			continue;
+		if (may_live_on_in_a_child(space, module)) {
+			hold(space, WORK_ARM); /* which scans again */
+			return 0;
 		}
+		stacks_withdraw(space, module);
+		forget(space, module);
+		vec_remove_unordered(&space->modules, i);
 	}
 	vec_each(mapping, &space->maps.mappings)
 		if (result == 0 && mapping->executable && mapping->inode && !mapping->shared &&

@@ -1,6 +1,7 @@
 """Files that come and go: a probe waits for its file, and is armed before any of its code runs."""
 
 import os
+import signal
 
 import harness
 import procfs
@@ -194,6 +195,23 @@ class Waiting(PuppetBehaviour):
         self.assertEqual(self.detach(tracer).rows(), [("destructor", 0)])
         self.assertEqual(puppet.call(1), 0)
         self.assert_clean(puppet)
+
+    @each(["first", "second"])
+    def test_a_child_keeps_a_file_that_its_parent_unloads_as_a_thread_forks(self, forker):
+        target = self.start([harness.build("fork_unload.c", flags=["-pthread"]), plugin(), forker])
+        target.out.expect("ready")
+        tracer = self.attach([PLUGIN], target.pid)
+        monitor = procfs.tracer(target.pid)
+        os.kill(monitor, signal.SIGSTOP)
+        try:
+            procfs.wait_for_state(monitor, "T")
+            target.send("go")
+            for thread in procfs.threads(target.pid):
+                procfs.wait_for_state(thread, "t")
+        finally:
+            os.kill(monitor, signal.SIGCONT)
+        self.assertEqual(target.out.expect(r"status (\d+)")[1], "0")
+        self.assertEqual(self.finish(tracer).rows(), [("call", 0)])
 
     def test_reloading_does_not_pile_up_mappings(self):
         puppet = self.launch_puppet([PLUGIN])
