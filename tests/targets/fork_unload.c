@@ -1,6 +1,7 @@
 /*
- * fork_unload PLUGIN (first | second): that thread forks, and then the other one unloads the plugin,
- * which lives on in the child. The test keeps the monitor stopped, so that it hears of both at once.
+ * fork_unload PLUGIN (first | second): that thread forks, and then the other one unloads the
+ * plugin, which lives on in the child. The test keeps the monitor stopped, so that it hears of both
+ * at once.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
