@@ -66,9 +66,11 @@ def qemu_command(options, work):
 
     board, console = BOARDS[options.machine]
     share = "local,security_model=none,multidevs=remap"
+    # With a thread for each, qemu 7.2 runs stale code when two CPUs rewrite parts of one page, as
+    # the kernel does to step uprobes. So they take turns.
     return [
         f"qemu-system-{options.machine}", "-nodefaults", "-display", "none", "-no-reboot",
-        "-machine", board, "-accel", "tcg,thread=multi", "-cpu", options.cpu, "-smp", "2",
+        "-machine", board, "-accel", "tcg,thread=single", "-cpu", options.cpu, "-smp", "2",
         "-m", "3G", "-nic", "none", "-kernel", options.kernel / "vmlinuz",
         "-initrd", work / "initrd", "-append", kernel_options(options.machine, console),
         "-serial", f"file:{work}/console",
