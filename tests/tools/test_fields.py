@@ -58,7 +58,9 @@ class Fields(Behaviour):
         self.assertEqual(len(trace.hits), 9)
         for hit in trace.hits:
             length = hit["args"]["length"]
-            if self.in_kernel and min(length, limit) >= 2560:
+            needs_last_word = min(length, limit) >= (length + 1) // 8 * 8
+            if (self.in_kernel and min(length, limit) >= 2560
+                    or needs_last_word and not self.reaches_hole(length + 1)):
                 self.assertRegex(hit["errors"]["value"], "was not captured")
             else:
                 self.assert_value(hit, "x" * min(length, limit), truncated=length > limit)
