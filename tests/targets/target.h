@@ -28,6 +28,16 @@
 #define SCALED(count) (count)
 #endif
 
+/* For a busy loop. Emulated processors take turns, and this hint is what ends one's turn early. */
+static inline void end_turn(void)
+{
+#if defined(EMULATED) && defined(__x86_64__)
+	__asm__ volatile("pause");
+#elif defined(EMULATED)
+	__asm__ volatile("yield");
+#endif
+}
+
 #ifndef SEMAPHORE_SECTION
 #define SEMAPHORE_SECTION ".probes"
 #endif

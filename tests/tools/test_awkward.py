@@ -119,7 +119,9 @@ class Awkward(Behaviour):
 
     @monitored
     def test_a_later_filter_hides_no_library(self):
-        self.assertEqual(len(self.trace(["uprobe:libm:cbrt()"], awkward("late-filter")).hits), 1)
+        # Small rings leave the library within an aarch64 jump of the arena that is there already.
+        trace = self.trace(["--buffer", 65536, "uprobe:libm:cbrt()"], awkward("late-filter"))
+        self.assertEqual(len(trace.hits), 1)
 
     @monitored
     def test_a_filter_that_cannot_be_read_means_breakpoints(self):

@@ -42,7 +42,7 @@ static void paced_step(long round)
 
 	spin_step(round);
 	while (now_ns() < end)
-		continue;
+		end_turn();
 }
 
 static void *short_life(void *round)
@@ -129,6 +129,7 @@ static void *worker_main(void *argument)
 	for (;;) {
 		worker->step(worker->rounds);
 		worker->rounds++;
+		end_turn();
 	}
 	return NULL;
 }
