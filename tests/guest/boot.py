@@ -67,10 +67,11 @@ def qemu_command(options, work):
     board, console = BOARDS[options.machine]
     share = "local,security_model=none,multidevs=remap"
     # With a thread for each, qemu 7.2 runs stale code when two CPUs rewrite parts of one page, as
-    # the kernel does to step uprobes. So they take turns.
+    # the kernel does to step uprobes. So by default they take turns.
+    accelerator = f"tcg,thread={options.threads}"
     return [
         f"qemu-system-{options.machine}", "-nodefaults", "-display", "none", "-no-reboot",
-        "-machine", board, "-accel", "tcg,thread=single", "-cpu", options.cpu, "-smp", "2",
+        "-machine", board, "-accel", accelerator, "-cpu", options.cpu, "-smp", "2",
         "-m", "3G", "-nic", "none", "-kernel", options.kernel / "vmlinuz",
         "-initrd", work / "initrd", "-append", kernel_options(options.machine, console),
         "-serial", f"file:{work}/console",
@@ -122,6 +123,7 @@ def main():
     for name in ("kernel", "disk", "sysroot", "build", "go-cache"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--cpu", required=True)
+    parser.add_argument("--threads", choices=("single", "multi"), required=True)
     parser.add_argument("--silence", type=int, required=True)
     parser.add_argument("machine", choices=BOARDS)
     parser.add_argument("command")
