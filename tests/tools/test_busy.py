@@ -15,14 +15,14 @@ from puppet import GUARDED, PuppetBehaviour
 COUNTING = ["--buffer", "65536", "--count", "test:work()", GUARDED]
 
 
-def rounds(count):
+def turns(count):
     """Beside threads that never rest, an emulated round takes many seconds."""
     return range(1 if harness.EMULATED else count)
 
 
 class Busy(PuppetBehaviour):
     def cycle(self, puppet, *words):
-        for _ in rounds(8):
+        for _ in turns(8):
             tracer = self.attach([*COUNTING, *words], puppet.pid)
             puppet.ask("progress 5")
             summary = self.detach(tracer, may_lose=True).summary
@@ -57,7 +57,7 @@ class Busy(PuppetBehaviour):
     def test_attach_and_detach_amid_dlopen_and_dlclose(self):
         puppet = self.puppet()
         puppet.hire(f"libraries {puppets.plugin()}")
-        for _ in rounds(12):
+        for _ in turns(12):
             tracer = self.attach(["--wait", "--count", "test:plugin(str(arg0))"], puppet.pid)
             puppet.ask("progress 4")
             counts = [row["count"] for row in self.detach(tracer).of("count")]
@@ -73,7 +73,7 @@ class Busy(PuppetBehaviour):
     def test_no_hit_is_missed_once_armed_amid(self, worker):
         puppet = self.puppet()
         puppet.hire(worker)
-        for _ in rounds(3):
+        for _ in turns(3):
             tracer = self.attach(["test:work"], puppet.pid)
             first = int(puppet.ask("progress 1"))
             last = int(puppet.ask("progress 20"))
@@ -88,7 +88,7 @@ class Busy(PuppetBehaviour):
             tracer = self.attach(["--wait", self.guarded_after_exec()], puppet.pid)
             if round % 2:
                 self.detach(tracer)
-            for _ in rounds(40):
+            for _ in range(40):
                 puppet.greet()
             if not round % 2:
                 fired = puppet.fire(2)
@@ -99,7 +99,7 @@ class Busy(PuppetBehaviour):
         puppet = self.puppet()
         puppet.hire("pace", "threads", "signals")
         tracer = self.attach(COUNTING, puppet.pid)
-        for round in range(40):
+        for round in range(harness.scaled(40)):
             puppet.process.kill(signal.SIGSTOP)
             if round % 2:
                 puppet.process.wait_for_stop()
@@ -113,7 +113,7 @@ class Busy(PuppetBehaviour):
            "exec": ("exec /bin/false", 1)})
     def test_threads_are_cut_short_by(self, ending):
         command, status = ending
-        for _ in rounds(4):
+        for _ in turns(4):
             puppet = self.launch_puppet(COUNTING)
             puppet.hire("spin", "threads", "threads", "forks", "signals")
             puppet.ask("progress 3")
@@ -136,7 +136,7 @@ class Deaths(PuppetBehaviour):
     @each({"sigkill": signal.SIGKILL, "sigquit": signal.SIGQUIT})
     def test_host_dies_of(self, how):
         puppet = self.busy_puppet(self.puppet())
-        for _ in rounds(3):
+        for _ in turns(3):
             tracer = self.attach(COUNTING, puppet.pid)
             puppet.ask("progress 5")
             monitor = procfs.tracer(puppet.pid)
@@ -146,14 +146,14 @@ class Deaths(PuppetBehaviour):
 
     def test_host_dies_in_the_middle_of_attaching(self):
         puppet = self.busy_puppet(self.puppet())
-        for _ in rounds(10):
+        for _ in turns(10):
             tracer = self.start(self.sdt_trace(*COUNTING, "-p", puppet.pid))
             monitor = harness.wait_until(lambda: procfs.tracer(puppet.pid), "the attach to begin")
             tracer.kill()
             self.assert_restored(puppet, monitor)
 
     def test_target_dies_in_the_middle_of_attaching(self):
-        for _ in rounds(10):
+        for _ in turns(10):
             puppet = self.busy_puppet(self.puppet())
             tracer = self.start(self.sdt_trace(*COUNTING, "-p", puppet.pid))
             harness.wait_until(lambda: procfs.tracer(puppet.pid), "the attach to begin")
@@ -162,7 +162,7 @@ class Deaths(PuppetBehaviour):
             self.assertIn(tracer.wait(), (0, OWN_FAILURE), tracer.stderr)
 
     def test_target_dies_in_the_middle_of_detaching(self):
-        for _ in rounds(10):
+        for _ in turns(10):
             puppet = self.busy_puppet(self.puppet())
             tracer = self.attach(COUNTING, puppet.pid)
             tracer.kill(signal.SIGINT)
