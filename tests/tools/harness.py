@@ -127,6 +127,8 @@ def build(*sources, flags=(), cc="gcc", name=None):
 @functools.cache
 def _build(paths, flags, cc, name):
     output = scratch() / name
+    if (cc, MACHINE) == ("musl-gcc", "aarch64"):
+        flags += ("-mno-outline-atomics",)  # libgcc's helpers need glibc
     argv = [need(cc), "-O2", "-D_GNU_SOURCE", *["-DEMULATED"] * EMULATED, f"-I{TARGETS}",
             "-o", output, *paths, *flags]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=DEADLINE)

@@ -29,8 +29,6 @@ def sdt_headers():
 
 def _build(sources, flags, cc, name):
     headers = [f"-I{sdt_headers()}"] if cc == "musl-gcc" else []
-    if cc == "musl-gcc" and harness.MACHINE == "aarch64":
-        flags = [*flags, "-mno-outline-atomics"]  # libgcc's helpers need glibc
     return harness.build(*sources, flags=[*headers, *flags], cc=cc, name=name)
 
 
