@@ -104,7 +104,9 @@ class Loader(Behaviour):
             self.skipTest("this loader executes no nop that could be a marker")
         trace = self.trace(["test:nop_*", EARLY], [program])
         self.assertEqual(trace.values("stage", probe="test:early"), STAGES)
-        # The single-stepping ends at the entry point, just before the program's constructors.
+        # The single-stepping ends at the entry point. The loader may bind a few calls between that
+        # and the program's constructors.
         before_entry = trace.hits[:trace.hits.index(trace.select(probe="test:early")[2])]
-        self.assertEqual([hit["probe"] for hit in before_entry if hit["file"] == str(loader)],
+        self.assertEqual([hit["probe"] for hit in before_entry
+                          if hit["file"] == str(loader)][:len(Loader.executed_nops)],
                          [f"test:nop_{address}" for address in Loader.executed_nops])

@@ -58,12 +58,13 @@ class Fields(Behaviour):
         self.assertEqual(len(trace.hits), 9)
         for hit in trace.hits:
             length = hit["args"]["length"]
-            needs_last_word = min(length, limit) >= (length + 1) // 8 * 8
+            whole = self.reaches_hole(length + 1)
             if (self.in_kernel and min(length, limit) >= 2560
-                    or needs_last_word and not self.reaches_hole(length + 1)):
+                    or not whole and (length + 1) // 8 * 8 < limit):
                 self.assertRegex(hit["errors"]["value"], "was not captured")
             else:
-                self.assert_value(hit, "x" * min(length, limit), truncated=length > limit)
+                self.assert_value(hit, "x" * min(length, limit),
+                                  truncated=length > limit or not whole)
 
     def test_counted_strings_need_no_terminator(self):
         hits = self.by_label("counted", COUNTED)
