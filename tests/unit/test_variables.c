@@ -238,6 +238,7 @@ static void thread_offsets_agree_with_the_linker(void)
 		}
 }
 
+#ifdef __x86_64__
 static void another_convention_is_not_misread(void)
 {
 	static const char source[] =
@@ -253,6 +254,10 @@ static void another_convention_is_not_misread(void)
 		object_close(object);
 	}
 }
+#define MACHINE_TESTS TEST(another_convention_is_not_misread)
+#else
+#define MACHINE_TESTS
+#endif
 
 struct sweep {
 	struct object *object;
@@ -378,5 +383,5 @@ static void time_grows_linearly(void)
 
 UNIT_MAIN("variables", TEST(sources_go_by_the_kind), TEST(signatures_read_as_c),
 	  TEST(arm64_agrees_with_the_compiler), TEST(structs_in_every_spelling),
-	  TEST(thread_offsets_agree_with_the_linker), TEST(another_convention_is_not_misread),
-	  TEST(damaged_dwarf_is_survived), TEST(time_grows_linearly))
+	  TEST(thread_offsets_agree_with_the_linker), TEST(damaged_dwarf_is_survived),
+	  TEST(time_grows_linearly), MACHINE_TESTS)
