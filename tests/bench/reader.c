@@ -18,12 +18,22 @@
 #define MAX_THREADS 64
 #define TEXT_OPTION "text="
 
+/* At ten nanoseconds a hit, each branch that is taken shows. */
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 enum argument {
 	BACKEND = 1,
 	LOSS,
 	CHECK,
 	PID,
 	FIRST_PROBE
+};
+
+enum check {
+	INTEGERS,
+	CALLS,
+	TEXT
 };
 
 struct thread {
@@ -33,7 +43,7 @@ struct thread {
 };
 
 struct reader {
-	bool (*is_right)(struct reader *reader, const struct sdtrace_event *hit);
+	enum check check;
 	const char *prefix;
 	size_t prefix_length;
 	uint64_t hits;
@@ -54,10 +64,10 @@ static bool has_integers(struct reader *reader, const struct sdtrace_event *hit)
 	struct thread *thread = reader->threads;
 	int64_t first = sdtrace_event_int(hit, 0);
 
-	while (thread->tid && thread->tid != hit->tid)
+	while (RARELY(thread->tid != hit->tid) && thread->tid)
 		if (++thread == reader->threads + MAX_THREADS)
 			return false;
-	if (first < thread->next || !hit->time || hit->time < thread->time)
+	if (RARELY(first < thread->next || !hit->time || hit->time < thread->time))
 		return false;
 	*thread = (struct thread){hit->tid, hit->time, first + 1};
 	return sdtrace_event_int(hit, 1) == second_argument(first);
@@ -75,18 +85,23 @@ static bool has_text(struct reader *reader, const struct sdtrace_event *hit)
 	return strncmp(sdtrace_event_string(hit, 0), reader->prefix, reader->prefix_length) == 0;
 }
 
+static bool is_right(struct reader *reader, const struct sdtrace_event *hit)
+{
+	if (USUALLY(reader->check == INTEGERS))
+		return has_integers(reader, hit);
+	return reader->check == CALLS ? alternates(reader, hit) : has_text(reader, hit);
+}
+
 static bool choose_check(struct reader *reader, const char *name)
 {
-	if (strcmp(name, "integers") == 0) {
-		reader->is_right = has_integers;
-	} else if (strcmp(name, "calls") == 0) {
-		reader->is_right = alternates;
-	} else if (strncmp(name, TEXT_OPTION, strlen(TEXT_OPTION)) == 0) {
-		reader->is_right = has_text;
+	if (strncmp(name, TEXT_OPTION, strlen(TEXT_OPTION)) == 0) {
+		reader->check = TEXT;
 		reader->prefix = name + strlen(TEXT_OPTION);
 		reader->prefix_length = strlen(reader->prefix);
+		return true;
 	}
-	return reader->is_right;
+	reader->check = strcmp(name, "calls") == 0 ? CALLS : INTEGERS;
+	return reader->check == CALLS || strcmp(name, "integers") == 0;
 }
 
 static int new_tracer(const char *backend, const char *loss)
@@ -123,11 +138,11 @@ static const char *read_hits(struct reader *reader)
 	int result;
 
 	while ((result = sdtrace_next(tracer, -1, &event))) {
-		if (result < 0) {
+		if (RARELY(result < 0)) {
 			if (result != -EINTR || sdtrace_stop(tracer) < 0)
 				return sdtrace_error(tracer);
-		} else if (event->type == SDTRACE_EVENT_HIT) {
-			if (!reader->is_right(reader, event))
+		} else if (USUALLY(event->type == SDTRACE_EVENT_HIT)) {
+			if (RARELY(!is_right(reader, event)))
 				return "a hit is wrong or out of order";
 			reader->hits++;
 		}

@@ -21,12 +21,11 @@ static struct {
 	} records[RING_RECORDS];
 } ring;
 
+/* Read as a capture reads it. rdtscp, which waits for earlier instructions, costs twice as much. */
 static inline uint64_t cycle_counter(void)
 {
 #ifdef __x86_64__
-	unsigned int processor;
-
-	return __builtin_ia32_rdtscp(&processor);
+	return __builtin_ia32_rdtsc();
 #else
 	uint64_t count;
 

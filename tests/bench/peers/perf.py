@@ -11,7 +11,7 @@ from typing import Any, Iterator
 import needs
 import ours
 from processes import Argv, Failure, Process, call
-from tracing import Subject, Tally, Tracer, count_lines, output_folder
+from tracing import Subject, Tally, Tracer, output_folder
 
 TRACEFS = "/sys/kernel/tracing"
 GROUP = f"bench_{os.getpid()}"
@@ -76,13 +76,15 @@ def _events(subject: Subject) -> Iterator[list[str]]:
 
 
 def _read_back(data: Path, subject: Subject, tally: Tally) -> None:
-    """The count that perf record prints is an estimate."""
+    """The count that perf record prints is an estimate, and it can write a sample twice."""
     lines = data.with_suffix(".txt")
     with lines.open("wb") as file:
-        call(["perf", "script", "-i", data, "-F", "trace", "--show-lost-events"], stdout=file)
+        call(["perf", "script", "-i", data, "-F", "tid,time,trace", "--ns", "--show-lost-events"],
+             stdout=file)
+    distinct = set(lines.read_text().splitlines())
     mark = f'text="{subject.text.prefix}' if subject.text else "first="
-    tally.delivered = count_lines(lines, mark)
-    tally.lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", lines.read_text())))
+    tally.delivered = sum(mark in line for line in distinct)
+    tally.lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", "\n".join(distinct))))
 
 
 @contextlib.contextmanager
