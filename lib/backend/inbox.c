@@ -24,6 +24,15 @@ static const char *intern(struct inbox *inbox, const char *text)
 	return "";
 }
 
+void known_site_settle(struct known_site *known)
+{
+	const struct plan *plan = &known->site.plan;
+
+	known->has_faults = payload_has_faults(plan);
+	known->plain_size =
+		payload_is_plain(plan) ? (uint32_t)payload_max_size(plan, 0) : NOT_PLAIN;
+}
+
 void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site)
 {
 	struct sdtrace_probe *probe =
@@ -48,8 +57,11 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 			   .auxiliary = flow_is_auxiliary(&site->flow)},
 		.probe = probe,
 		.site = *site,
-		.has_faults = payload_has_faults(&site->plan),
 	};
+	/* File names are interned, so the pointer stands for the file. */
+	known->scope = hash_mix(hash_mix(hash_mix(0, probe->id), site->flow.group),
+				(uintptr_t)known->public.file);
+	known_site_settle(known);
 	probe->sites.items[probe->sites.count++] = known;
 }
 

@@ -26,9 +26,16 @@ struct known_site {
 	struct sdtrace_site public;
 	struct sdtrace_probe *probe;
 	struct site site;
+	uint64_t scope; /* the same for all sites whose records can belong to one call */
 	bool has_faults;
+	uint32_t plain_size;	/* of its payload, if that is plain; or else NOT_PLAIN */
 	const char *fault_text; /* what to say of an address, if not that it is unreadable */
 };
+
+#define NOT_PLAIN UINT32_MAX
+
+/* Works out what follows from the site's plan, whenever that has changed. */
+void known_site_settle(struct known_site *known);
 
 /* The rings of one address space. */
 struct feed {

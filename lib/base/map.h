@@ -47,3 +47,11 @@ void *map_next(const struct map *map, size_t *position);
 
 /* For making a key out of bytes; `seed` chains several pieces. */
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t size);
+
+/* The same out of words. */
+static inline uint64_t hash_mix(uint64_t seed, uint64_t word)
+{
+	uint64_t product = (seed ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return product ^ product >> 32;
+}

@@ -16,6 +16,18 @@ bool payload_has_faults(const struct plan *plan)
 	return false;
 }
 
+bool payload_is_plain(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->field_count; i++) {
+		const struct field *field = &plan->fields[i];
+
+		if (field->unavailable || field_is_data(field) ||
+		    (field->type == SDTRACE_TYPE_FLOAT && field->size != sizeof(double)))
+			return false;
+	}
+	return !plan->stack.size;
+}
+
 static size_t stack_overhead(const struct stack_plan *plan)
 {
 	return 8 * ((size_t)plan->register_count + 1);

@@ -19,6 +19,9 @@
 
 bool payload_has_faults(const struct plan *plan);
 
+/* Whether each field is one word that is its value as it stands, and nothing follows them. */
+bool payload_is_plain(const struct plan *plan);
+
 /* Includes the slack that a writer may overrun while it copies data by the word. */
 size_t payload_max_size(const struct plan *plan, size_t string_size);
 

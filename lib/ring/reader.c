@@ -6,9 +6,6 @@
 /* No real count comes near this, so one that does has been scribbled on. */
 #define ABSURD_LOSS (UINT64_C(1) << 56)
 
-/* The records are in another processor's cache. */
-#define READ_AHEAD 2048
-
 static void publish(struct ring_reader *reader)
 {
 	if (reader->published != reader->tail || reader->damaged)
@@ -50,8 +47,6 @@ bool ring_read(struct ring_reader *reader, struct ring_item *item)
 		uint64_t position = reader->tail & (reader->size - 1);
 		const volatile struct record *record = (const void *)(reader->data + position);
 		uint32_t id = record->id, size = record->size;
-
-		__builtin_prefetch(reader->data + ((position + READ_AHEAD) & (reader->size - 1)));
 
 		if (unlikely(size % 8 || size < (id == RECORD_PAD ? 8 : RECORD_SIZE) ||
 			     size > reader->end - reader->tail || size > reader->size - position)) {

@@ -8,7 +8,7 @@
  */
 #define MOST_IDLE_FRAMES 65536
 #define MOST_GAPS 4096
-#define MIX UINT64_C(0x9e3779b97f4a7c15)
+#define RECENT_FRAMES 64
 
 /*
  * What one group of one probe knows about one place on a stack. Tail calls pile up calls in it. An
@@ -27,6 +27,7 @@ struct process_calls {
 	struct map frames;
 	struct map choices; /* a set: the resolvers that were seen to return, and what they chose */
 	size_t sweep_at;
+	struct frame *recent[RECENT_FRAMES]; /* a cache of `frames`, by place on the stack */
 };
 
 /* One record, taken apart. */
@@ -55,6 +56,7 @@ static void free_frames(struct process_calls *process)
 	map_each(frame, &process->frames)
 		frame_free(frame);
 	map_free(&process->frames);
+	memset(process->recent, 0, sizeof(process->recent));
 }
 
 static void process_free(struct process_calls *process)
@@ -93,6 +95,7 @@ static void sweep(struct process_calls *process)
 			break;
 	vec_each(one, &idle)
 		frame_free(map_remove(&process->frames, (*one)->key));
+	memset(process->recent, 0, sizeof(process->recent));
 	process->sweep_at = 2 * process->frames.count;
 }
 
@@ -140,6 +143,7 @@ uint64_t calls_forget_frames(struct calls *calls, pid_t pid)
 void calls_forget_process(struct calls *calls, pid_t pid)
 {
 	process_free(map_remove(&calls->processes, (uint64_t)pid));
+	calls->recent = NULL;
 }
 
 void calls_fork(struct calls *calls, pid_t parent, pid_t child)
@@ -197,16 +201,11 @@ void calls_free(struct calls *calls)
 
 /* ---- IFUNCs ---- */
 
-static uint64_t mix(uint64_t key, uint64_t more)
-{
-	key = (key ^ more) * MIX;
-	return key ^ key >> 32;
-}
-
 /* File names are interned, so the pointer stands for the file. */
 static uint64_t choice_key(const struct known_site *site, uint64_t link_address)
 {
-	return mix(mix(mix(0, site->probe->id), (uintptr_t)site->public.file), link_address);
+	return hash_mix(hash_mix(hash_mix(0, site->probe->id), (uintptr_t)site->public.file),
+			link_address);
 }
 
 static bool is_candidate(const struct known_site *choice, uint64_t link_address)
@@ -255,7 +254,7 @@ static uint64_t take_frame(struct passage *p)
 		return frame;
 	p->own += 2;
 	p->frame_is_unsure = p->own[-1].error;
-	return mix(mix(0, p->own[-2].value.u64), p->own[-1].value.u64 - frame);
+	return hash_mix(hash_mix(0, p->own[-2].value.u64), p->own[-1].value.u64 - frame);
 }
 
 static bool passes_guard(const struct passage *p)
@@ -314,43 +313,54 @@ static bool join(const struct passage *p, struct frame *frame)
 	       vec_push(&frame->calls, (struct call){p->site, 0});
 }
 
+static void make_return(struct sdtrace_event *event, const struct call *call)
+{
+	event->site = &call->site->public;
+	event->has_duration = call->time && !event->tail_call;
+	event->duration =
+		event->has_duration && event->time > call->time ? event->time - call->time : 0;
+}
+
 void calls_next_return(struct calls *calls, struct lent_event *event)
 {
-	const struct call *call = &calls->returning.items[--calls->returning.count];
-	struct sdtrace_event *public = &event->public;
-
-	public->site = &call->site->public;
-	public->has_duration = call->time && !public->tail_call;
-	public->duration =
-		public->has_duration && public->time > call->time ? public->time - call->time : 0;
+	make_return(&event->public, &calls->returning.items[--calls->returning.count]);
 }
 
 static int finish(struct calls *calls, const struct passage *p, struct frame *frame,
 		  struct lent_event *event)
 {
-	struct call_list ended = frame->calls;
+	size_t count = frame->calls.count;
 
-	frame->calls = calls->returning;
-	calls->returning = ended;
 	reset(frame, 0);
-	if (ended.count == 0)
+	if (count == 0)
 		return 0;
+
+	struct call last = frame->calls.items[count - 1];
+
 	/* The function's own return is named by the site where it happened. */
-	if (p->is_subject &&
-	    ended.items[ended.count - 1].site->site.flow.function == p->flow->function)
-		ended.items[ended.count - 1].site = p->site;
+	if (p->is_subject && likely(last.site->site.flow.function == p->flow->function))
+		last.site = p->site;
+	if (unlikely(count > 1)) {
+		struct call_list others = frame->calls;
+
+		frame->calls = calls->returning;
+		calls->returning = others;
+		calls->returning.count = count - 1;
+	}
 	event->public.tail_call = p->flow->role == ROLE_DEPARTURE;
-	calls_next_return(calls, event);
+	make_return(&event->public, &last);
 	return 1;
 }
 
 static int follow(struct calls *calls, struct passage *p, struct lent_event *event)
 {
 	const struct flow *flow = p->flow;
-	uint64_t scope =
-		mix(mix(mix(0, p->site->probe->id), flow->group), (uintptr_t)p->site->public.file);
-	struct frame *frame = frame_for(p->process, mix(scope, p->event->call_key));
+	uint64_t key = hash_mix(p->site->scope, p->event->call_key);
+	struct frame **recent = &p->process->recent[p->event->call_key / 16 % RECENT_FRAMES];
+	struct frame *frame = *recent;
 
+	if (unlikely(!frame || frame->key != key))
+		frame = *recent = frame_for(p->process, key);
 	if (!frame)
 		return -ENOMEM;
 	if (unlikely(calls->gaps.count) && !is_idle(frame) &&
@@ -394,7 +404,11 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 		return 1;
 	if (!passes_guard(&p))
 		return 0;
-	p.process = process_for(calls, event->public.pid);
+	if (unlikely(!calls->recent || calls->recent_pid != event->public.pid)) {
+		calls->recent = process_for(calls, event->public.pid);
+		calls->recent_pid = event->public.pid;
+	}
+	p.process = calls->recent;
 	if (!p.process)
 		return -ENOMEM;
 	if (flow->role == ROLE_CHOICE)

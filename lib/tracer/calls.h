@@ -23,7 +23,9 @@ struct gap {
 };
 
 struct calls {
-	struct map processes; /* by pid */
+	struct map processes;	      /* by pid */
+	struct process_calls *recent; /* that of `recent_pid`, or NULL */
+	pid_t recent_pid;
 	VEC(struct gap) gaps; /* in order of time */
 
 	/* Calls that end in one return, of which the later ones are still to be delivered. */

@@ -24,9 +24,16 @@ void clock_update(struct clock *clock);
 /* Never later than the last update. */
 static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
 {
-	int64_t ticks_ago = (int64_t)(clock->now.ticks - ticks);
-	unsigned __int128 ago =
-		(unsigned __int128)(uint64_t)MAX(ticks_ago, 0) * clock->ns_per_tick >> 32;
+	uint64_t ticks_ago = clock->now.ticks - ticks;
+	/* The product's high word needs no shift. A second or more ago is rare. */
+	uint64_t ago = (uint64_t)((unsigned __int128)(ticks_ago << 32) * clock->ns_per_tick >> 64);
 
-	return ago < clock->now.ns ? clock->now.ns - (uint64_t)ago : 0;
+	if (unlikely(ticks_ago >> 32)) {
+		if ((int64_t)ticks_ago < 0)
+			return clock->now.ns;
+		if (__builtin_add_overflow(
+			    ago, (unsigned __int128)(ticks_ago >> 32) * clock->ns_per_tick, &ago))
+			return 0;
+	}
+	return likely(ago < clock->now.ns) ? clock->now.ns - ago : 0;
 }

@@ -81,21 +81,19 @@ static void explain_fault(struct lent_event *event, size_t index, bool is_length
 	event->fields[index].error = text;
 }
 
-static __attribute__((noinline)) int decode(struct lent_event *event, const struct known_site *site,
-					    const struct ring_item *item, size_t string_size)
+int event_decode_any(struct lent_event *event, const struct known_site *site,
+		     const uint64_t *payload, size_t size, size_t string_size)
 {
 	const struct plan *plan = &site->site.plan;
-	size_t size = item->payload_size;
 
 	if (plan->stack.size &&
-	    !payload_take_stack(&plan->stack, item->payload, &size, &event->stack.copy))
+	    !payload_take_stack(&plan->stack, payload, &size, &event->stack.copy))
 		return -EPROTO;
 
-	struct words words = {item->payload, size / 8};
-	bool integers = !site->has_faults && !plan->stack.size;
+	struct words words = {payload, size / 8};
 	uint64_t faults = 0, word;
 
-	event->integers_of = NULL;
+	event->plain_site = NULL;
 	if (site->has_faults) {
 		event->data.count = 0;
 		if (!vec_reserve(&event->data, size))
@@ -108,15 +106,12 @@ static __attribute__((noinline)) int decode(struct lent_event *event, const stru
 		struct sdtrace_field *out = &event->fields[i];
 		bool bad_length = faults >> (PAYLOAD_NEGATIVE_LENGTH_SHIFT + i) & 1;
 
-		*out = (struct sdtrace_field){field->name,
-					      field->unavailable,
-					      field->type,
-					      false,
-					      field_is_data(field) ? 0 : field->size,
-					      {0}};
-		integers &= !field->unavailable && field->type <= SDTRACE_TYPE_POINTER;
-		if (field_is_data(field))
+		event_describe(field, out);
+		out->value.u64 = 0;
+		if (field_is_data(field)) {
+			out->size = 0;
 			out->value.data = "";
+		}
 		if (unlikely(field->unavailable))
 			continue;
 		if (!take(&words, &word))
@@ -130,23 +125,7 @@ static __attribute__((noinline)) int decode(struct lent_event *event, const stru
 		else if (!take_data(event, &words, word, string_size, out))
 			return -EPROTO;
 	}
-	if (words.left)
-		return -EPROTO;
-	event->integers_of = integers ? site : NULL;
-	return 0;
-}
-
-/* In a run of hits of one site, only the values change. */
-int event_decode(struct lent_event *event, const struct known_site *site,
-		 const struct ring_item *item, size_t string_size)
-{
-	size_t count = site->site.plan.field_count;
-
-	if (site != event->integers_of || item->payload_size != count * sizeof(uint64_t))
-		return decode(event, site, item, string_size);
-	for (size_t i = 0; i < count; i++)
-		event->fields[i].value.u64 = item->payload[i];
-	return 0;
+	return words.left ? -EPROTO : 0;
 }
 
 void event_free(struct lent_event *event)

@@ -204,88 +204,155 @@ static bool passes_filter(struct merge *merge, const struct known_site *site)
 	return false;
 }
 
-/* Returns 1 if it makes an event. */
-static int take_item(struct merge *merge, const struct source *source)
+/* Returns 1 if it makes an event. That has the thread, and the time of its last hit. */
+static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *item)
 {
 	struct sdtrace_event *event = &merge->event.public;
-	struct ring_reader *ring = source->ring;
+	const struct known_site *site = find_site(merge, item->id);
+	int result =
+		site ? event_decode(&merge->event, site, item, merge->session->settings.string_size)
+		     : -EPROTO;
 
-	if (unlikely(source->item.lost)) {
-		*event = (struct sdtrace_event){
-			.type = SDTRACE_EVENT_LOST,
-			.pid = ring->pid,
-			.tid = ring->tid,
-			.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
-			.lost = source->item.lost + calls_forget_frames(&merge->calls, ring->pid),
-		};
-		return 1;
-	}
-
-	const struct known_site *site = find_site(merge, source->item.id);
-	int result = site ? event_decode(&merge->event, site, &source->item,
-					 merge->session->settings.string_size)
-			  : -EPROTO;
-
+	merge->turn.repeats_id = 0;
 	if (unlikely(result < 0))
 		return result;
-	ring->last_time = MAX(ring->last_time, clock_convert(&merge->clock, source->item.ticks));
-	*event = merge->blank; /* zeroing it in place compiles to a far slower string instruction */
-	event->type = SDTRACE_EVENT_HIT;
-	event->pid = ring->pid;
-	event->tid = ring->tid;
-	event->time = ring->last_time;
+	event->time = MAX(event->time, clock_convert(&merge->clock, item->ticks));
 	event->probe = site->probe;
 	event->user = site->probe->user;
 	event->site = &site->public;
 	event->field_count = site->public.field_count;
-	result = likely(site->site.kind == SDTRACE_KIND_MARKER)
+	event->frame_count = event->call_key = event->duration = 0;
+	event->stack_cut = event->has_duration = event->tail_call = false;
+	if (merge->event.plain_site && site->site.flow.role == ROLE_HIT &&
+	    !flow_is_paired(&site->site.flow) && !site->probe->filter) {
+		merge->turn.repeats = site;
+		merge->turn.repeats_id = item->id;
+		return 1;
+	}
+	result = site->site.kind == SDTRACE_KIND_MARKER
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->inbox, site, &merge->event);
 	if (result > 0 && site->probe->filter)
 		result = passes_filter(merge, site);
 	if (unlikely(site->site.plan.stack.size) && result > 0)
 		stack_unwind(&merge->event, &merge->frames, &merge->session->inbox.atlas,
-			     source->item.ticks);
+			     item->ticks);
 	return result;
 }
 
-static bool notice_is_next(const struct merge *merge)
+static void take_loss(struct merge *merge, const struct source *source)
 {
-	return merge->notices_taken < merge->notices_due &&
-	       (merge->heap.count == 0 ||
-		merge->session->inbox.notices.items[merge->notices_taken].ticks <
-			order_of(merge->heap.items));
+	const struct ring_reader *ring = source->ring;
+
+	merge->event.public = (struct sdtrace_event){
+		.type = SDTRACE_EVENT_LOST,
+		.pid = ring->pid,
+		.tid = ring->tid,
+		.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
+		.lost = source->item.lost + calls_forget_frames(&merge->calls, ring->pid),
+	};
+}
+
+static uint64_t next_notice_ticks(const struct merge *merge)
+{
+	return merge->notices_taken < merge->notices_due
+		       ? merge->session->inbox.notices.items[merge->notices_taken].ticks
+		       : UINT64_MAX;
+}
+
+static void advance(struct merge *merge)
+{
+	struct source *top = merge->heap.items;
+
+	if (!ring_read(top->ring, &top->item))
+		vec_remove_unordered(&merge->heap, 0);
+	if (merge->heap.count > 1)
+		sift_down(merge, 0);
+}
+
+/* Takes the earliest source's hit, and lets those after it follow. */
+static int begin_turn(struct merge *merge)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	const struct source *top = merge->heap.items;
+	struct turn *turn = &merge->turn;
+
+	if (unlikely(event->type != SDTRACE_EVENT_HIT))
+		*event = (struct sdtrace_event){.type = SDTRACE_EVENT_HIT};
+	event->pid = top->ring->pid;
+	event->tid = top->ring->tid;
+	event->time = top->ring->last_time;
+
+	int result = take_hit(merge, &top->item);
+
+	if (unlikely(result == -ENOMEM))
+		return result;
+	turn->ring = top->ring;
+	turn->span = ring_span_open(top->ring);
+	turn->last_ticks = next_notice_ticks(merge);
+	for (size_t child = 1; child <= 2 && child < merge->heap.count; child++)
+		turn->last_ticks = MIN(turn->last_ticks, order_of(top + child));
+	return result;
+}
+
+static void end_turn(struct merge *merge)
+{
+	struct turn *turn = &merge->turn;
+
+	ring_span_close(&turn->span, turn->ring);
+	turn->ring->last_time = merge->event.public.time;
+	turn->ring = NULL;
+	turn->repeats_id = 0;
+	advance(merge);
+}
+
+/* Returns 1 with an event, and 0 with none; `is_over` is set at the round's end. */
+static NEVER_INLINE int change_turn(struct merge *merge, bool *is_over)
+{
+	if (merge->turn.ring)
+		end_turn(merge);
+	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
+		return 1;
+	if (merge->notices_taken < merge->notices_due &&
+	    (!merge->heap.count || next_notice_ticks(merge) < order_of(merge->heap.items))) {
+		take_notice(merge);
+		return 1;
+	}
+	*is_over = merge->heap.count == 0;
+	if (*is_over)
+		return 0;
+	if (likely(!merge->heap.items->item.lost))
+		return begin_turn(merge);
+	take_loss(merge, merge->heap.items);
+	advance(merge);
+	return 1;
 }
 
 int merge_next(struct merge *merge)
 {
+	struct turn *turn = &merge->turn;
+
 	if (unlikely(merge->calls.returning.count)) {
 		calls_next_return(&merge->calls, &merge->event);
 		return 1;
 	}
-	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
-		return 1;
-	while (!notice_is_next(merge)) {
-		struct source *top = merge->heap.items;
+	for (bool is_over = false; !is_over;) {
+		struct ring_item item;
+		int result;
 
-		if (merge->heap.count == 0)
-			return 0;
-
-		int result = take_item(merge, top);
-
-		if (unlikely(result == -ENOMEM))
+		if (ring_span_peek(&turn->span, &item) && item.ticks <= turn->last_ticks) {
+			result = take_hit(merge, &item);
+			if (likely(result != -ENOMEM))
+				ring_span_skip(&turn->span, &item);
+		} else {
+			result = change_turn(merge, &is_over);
+		}
+		if (likely(result > 0) || result == -ENOMEM)
 			return result;
 		if (unlikely(result < 0))
-			top->ring->damaged = true;
-		if (!ring_read(top->ring, &top->item))
-			vec_remove_unordered(&merge->heap, 0);
-		if (merge->heap.count > 1)
-			sift_down(merge, 0);
-		if (likely(result > 0))
-			return 1;
+			turn->ring->damaged = true;
 	}
-	take_notice(merge);
-	return 1;
+	return 0;
 }
 
 void merge_free(struct merge *merge)

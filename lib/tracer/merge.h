@@ -15,12 +15,22 @@ struct source {
 	struct ring_reader *ring;
 };
 
+/* The earliest source delivers its hits until something else is earlier. */
+struct turn {
+	struct ring_reader *ring; /* NULL between turns */
+	struct ring_span span;
+	uint64_t last_ticks; /* a later hit has to wait */
+	const struct known_site
+		*repeats;    /* the last hit's site, if only time and values can differ */
+	uint32_t repeats_id; /* 0 if there is none */
+};
+
 struct merge {
+	struct turn turn;
 	struct session *session;
 	struct sdtrace_stats *stats;
 	struct clock clock;
 	struct lent_event event;
-	struct sdtrace_event blank;
 	struct calls calls;
 	struct frame_table frames;
 	uint64_t atlas_settled;
@@ -41,5 +51,23 @@ int merge_begin(struct merge *merge);
 
 /* Puts the round's next event in merge->event. Returns 1, 0 at its end, or -ENOMEM. */
 int merge_next(struct merge *merge);
+
+/* A short cut for merge_next(), if the next event is a plain hit of the last one's site. */
+static inline bool merge_repeat(struct merge *merge)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	struct turn *turn = &merge->turn;
+	struct ring_item item;
+
+	if (unlikely(!turn->repeats_id) ||
+	    !ring_span_expect(&turn->span, turn->repeats_id, turn->repeats->plain_size, &item) ||
+	    unlikely(item.ticks > turn->last_ticks) ||
+	    unlikely(!event_take_plain(&merge->event, turn->repeats, &item)))
+		return false;
+	ring_span_skip(&turn->span, &item);
+	event->time = MAX(event->time, clock_convert(&merge->clock, item.ticks));
+	event->user = event->probe->user;
+	return true;
+}
 
 void merge_free(struct merge *merge);

@@ -10,7 +10,7 @@
  * thread which starts firing flat out does not fill a default ring.
  */
 #define SHORTEST_POLL (NS_PER_MS / 2)
-#define LONGEST_POLL (8 * NS_PER_MS)
+#define LONGEST_POLL (4 * NS_PER_MS)
 #define POLL_WITHOUT_RINGS (32 * NS_PER_MS)
 #define QUIET_PER_POLL 32
 
@@ -142,11 +142,12 @@ static void announce_reader(struct sdtrace *tracer)
 		client_request(client, (struct message){.type = REQUEST_SYNC}, NULL, -1, NULL);
 }
 
-int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **event)
+static NEVER_INLINE int next(struct sdtrace *tracer, int timeout_ms,
+			     const struct sdtrace_event **event)
 {
 	if (unlikely(!tracer || !event))
 		return tracer ? fail(&tracer->error, EINVAL,
-				     "%s: there is nowhere to put the event", __func__)
+				     "sdtrace_next: there is nowhere to put the event")
 			      : -EINVAL;
 	*event = NULL;
 	if (take_wake(tracer))
@@ -160,11 +161,22 @@ int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_ev
 		return lend(tracer, event);
 	if (result < 0)
 		return fail_memory(&tracer->error);
-	result = tracer_check(tracer, PHASE_RUNNING | PHASE_STOPPED, __func__);
+	result = tracer_check(tracer, PHASE_RUNNING | PHASE_STOPPED, "sdtrace_next");
 	if (result < 0 || !tracer->session.backend)
 		return result;
 	result = wait_for_round(tracer, timeout_ms);
 	return result > 0 ? lend(tracer, event) : result;
+}
+
+int sdtrace_next(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **event)
+{
+	if (unlikely(!tracer || !event || __atomic_load_n(&tracer->woken, __ATOMIC_RELAXED) ||
+		     tracer->session.client.host_may_wait) ||
+	    !merge_repeat(&tracer->merge))
+		return next(tracer, timeout_ms, event);
+	tracer->stats.hits++;
+	*event = &tracer->merge.event.public;
+	return 1;
 }
 
 int sdtrace_fd(const struct sdtrace *tracer)

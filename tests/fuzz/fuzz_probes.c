@@ -95,13 +95,14 @@ static void check_verdict(const struct filter *filter, const struct plan *plan,
 static void check_hit(const struct probe *probe, const struct site *site)
 {
 	const struct plan *plan = &site->plan;
-	const struct known_site known = {.site = *site, .has_faults = payload_has_faults(plan)};
+	struct known_site known = {.site = *site};
 	size_t most = payload_max_size(plan, STRING_SIZE);
 	AUTO_FREE uint64_t *payload = malloc(MAX(most, 1));
 	size_t size = payload_capture(plan, STRING_SIZE, &model_source, payload);
 	struct ring_item item = {.payload_size = (uint32_t)size, .payload = payload};
 	struct lent_event event = {0};
 
+	known_site_settle(&known);
 	INVARIANT(size <= most && event_decode(&event, &known, &item, STRING_SIZE) == 0);
 	for (size_t i = 0; i < plan->field_count; i++)
 		check_value(&plan->fields[i], &event.fields[i]);

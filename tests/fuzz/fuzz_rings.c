@@ -181,7 +181,7 @@ static void check_honest_hit(struct run *run, const struct sdtrace_event *event)
 static bool read_one(struct run *run)
 {
 	const struct sdtrace_event *event = &run->merge.event.public;
-	int result = merge_next(&run->merge);
+	int result = merge_repeat(&run->merge) ? 1 : merge_next(&run->merge);
 
 	if (result == 0) {
 		INVARIANT(merge_begin(&run->merge) == 0);

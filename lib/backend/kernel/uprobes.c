@@ -202,7 +202,7 @@ static bool prepare(struct kernel *kernel, struct kernel_probe *probe, struct pr
 		sample_plan_stack(kernel, &known->site);
 	if (!agree_on_counter(kernel, file, uprobe) || !kernel->interface->prepare(kernel, uprobe))
 		return false;
-	known->has_faults = payload_has_faults(&known->site.plan);
+	known_site_settle(known);
 	probe->needs_monitor |= uprobe->needs_monitor;
 	return uprobe->is_refused || vec_push(&probe->fresh, uprobe);
 }
