@@ -1,19 +1,22 @@
 /* The sdtrace_file_* calls: the markers or functions of a file or a process, with no tracing. */
+#include "base/map.h"
 #include "object/variables.h"
 #include "probe/functions.h"
 #include "process/maps.h"
 #include "process/status.h"
 
+/* Shared by all of an object's markers that spell it alike. */
 struct listed_argument {
 	struct sdtrace_argument shown;
-	struct operand operand;
+	const struct object *object;
+	char strings[]; /* its text and its error */
 };
 
 struct listed_marker {
 	struct sdtrace_marker shown;
 	struct object *object;
 	const struct note *note;
-	struct listed_argument *arguments; /* parsed on first use, with their text after them */
+	const struct listed_argument **arguments; /* parsed on first use */
 };
 
 struct sdtrace_file {
@@ -23,6 +26,7 @@ struct sdtrace_file {
 	VEC(struct listed_marker) markers;
 	struct listed_functions functions;
 	VEC(char *) warnings;
+	struct map arguments;
 	struct sdtrace_location location;
 	char *signature;
 };
@@ -47,6 +51,7 @@ static void clear(struct sdtrace_file *file)
 	vec_free(&file->functions);
 	vec_free(&file->objects);
 	vec_free(&file->warnings);
+	map_free_values(&file->arguments);
 	free(take_pointer(file->signature));
 }
 
@@ -310,30 +315,58 @@ const struct sdtrace_marker *sdtrace_file_marker(const struct sdtrace_file *file
 	return file && index < file->markers.count ? &file->markers.items[index].shown : NULL;
 }
 
-static bool parse_arguments(struct listed_marker *marker)
+static struct listed_argument *new_argument(struct object *object, const char *text, size_t length)
+{
+	struct operand operand;
+
+	object_parse_operand(object, text, length, &operand);
+
+	size_t error_size = strlen(operand.unreadable) + 1;
+	struct listed_argument *argument = calloc(1, sizeof(*argument) + length + 1 + error_size);
+
+	if (!argument)
+		return NULL;
+
+	const char *error = memcpy(argument->strings + length + 1, operand.unreadable, error_size);
+
+	argument->object = object;
+	argument->shown = (struct sdtrace_argument){.text = memcpy(argument->strings, text, length),
+						    .error = *error ? error : NULL,
+						    .type = operand.type,
+						    .size = operand.size};
+	return argument;
+}
+
+static const struct listed_argument *argument_for(struct sdtrace_file *file, struct object *object,
+						  const char *text, size_t length)
+{
+	uint64_t key = hash_bytes((uintptr_t)object, text, length);
+	struct listed_argument *argument;
+
+	for (; (argument = map_get(&file->arguments, key)); key++)
+		if (argument->object == object && strncmp(argument->strings, text, length) == 0 &&
+		    !argument->strings[length])
+			return argument;
+	argument = new_argument(object, text, length);
+	if (argument && !map_put(&file->arguments, key, argument))
+		free(take_pointer(argument));
+	return argument;
+}
+
+static bool parse_arguments(struct sdtrace_file *file, struct listed_marker *marker)
 {
 	size_t count = marker->shown.argument_count, length;
 	const char *rest = marker->note->arguments, *text;
+	AUTO_FREE const struct listed_argument **arguments = calloc(count, sizeof(void *));
 
-	marker->arguments = malloc(count * sizeof(*marker->arguments) + strlen(rest) + 1);
-	if (!marker->arguments)
+	if (!arguments)
 		return false;
-
-	char *copy = (char *)(marker->arguments + count);
-
 	for (size_t i = 0; i < count && operand_next(&rest, &text, &length); i++) {
-		struct operand *operand = &marker->arguments[i].operand;
-
-		object_parse_operand(marker->object, text, length, operand);
-		marker->arguments[i].shown = (struct sdtrace_argument){
-			.text = copy,
-			.error = operand->unreadable[0] ? operand->unreadable : NULL,
-			.type = operand->type,
-			.size = operand->size,
-		};
-		copy = mempcpy(copy, text, length);
-		*copy++ = '\0';
+		arguments[i] = argument_for(file, marker->object, text, length);
+		if (!arguments[i])
+			return false;
 	}
+	marker->arguments = take_pointer(arguments);
 	return true;
 }
 
@@ -347,11 +380,11 @@ const struct sdtrace_argument *sdtrace_file_argument(struct sdtrace_file *file, 
 
 	if (index >= marker->shown.argument_count)
 		return NULL;
-	if (!marker->arguments && !parse_arguments(marker)) {
+	if (!marker->arguments && !parse_arguments(file, marker)) {
 		error_set(&file->error, ENOMEM, "out of memory");
 		return NULL;
 	}
-	return &marker->arguments[index].shown;
+	return &marker->arguments[index]->shown;
 }
 
 const struct sdtrace_function *sdtrace_file_function(const struct sdtrace_file *file, size_t index)

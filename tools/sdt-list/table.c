@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/put.h"
 #include "list.h"
 
 #define MARKER_HEADING "MARKER"
@@ -69,9 +70,11 @@ static size_t print_type(const struct sdtrace_argument *argument)
 	static const char letters[] = {[SDTRACE_TYPE_SIGNED] = 'i',
 				       [SDTRACE_TYPE_UNSIGNED] = 'u',
 				       [SDTRACE_TYPE_FLOAT] = 'f'};
-	int width = printf("%c%zu", letters[argument->type], argument->size * 8);
+	char text[1 + PUT_NUMBER_MAX] = {letters[argument->type]};
+	size_t width = (size_t)(put_unsigned(text + 1, argument->size * 8) - text);
 
-	return width > 0 ? (size_t)width : 0;
+	fwrite(text, 1, width, stdout);
+	return width;
 }
 
 /* ---- One row for each marker ---- */
@@ -134,22 +137,22 @@ static void print_semaphore(struct sites sites)
 {
 	size_t guarded = 0;
 	int32_t value = -1;
-	char text[16];
+	char counted[16];
+	const char *text = "no";
 
 	for (size_t i = 0; i < sites.count; i++) {
 		guarded += sites.items[i].marker->semaphore != 0;
 		if (sites.items[i].marker->enabled > value)
 			value = sites.items[i].marker->enabled;
 	}
-	if (value > 0)
-		snprintf(text, sizeof(text), "on (%" PRId32 ")", value);
-	else if (value == 0)
-		snprintf(text, sizeof(text), "off");
-	else
-		snprintf(text, sizeof(text),
-			 guarded == sites.count ? "yes"
-			 : guarded		? "some"
-						: "no");
+	if (value > 0) {
+		snprintf(counted, sizeof(counted), "on (%" PRId32 ")", value);
+		text = counted;
+	} else if (value == 0) {
+		text = "off";
+	} else if (guarded) {
+		text = guarded == sites.count ? "yes" : "some";
+	}
 	printf("%-9s  ", text);
 }
 
