@@ -72,6 +72,20 @@ static void end_round(struct merge *merge)
 	merge->notices_taken = merge->notices_due = merge->feeds_checked = merge->feeds_due = 0;
 }
 
+/* The smallest ring that is in use or that a new thread would get; 0 if one is filling fast. */
+static uint64_t least_room(const struct region_reader *reader)
+{
+	const struct geometry *geometry = &reader->region.geometry;
+	uint32_t next = MIN((uint32_t)reader->rings.count, geometry->ring_count - 1);
+	uint64_t offset, size;
+
+	vec_each(ring, &reader->rings)
+		if (ring->end - ring->tail >= ring->size / 64)
+			return 0;
+	geometry_ring(geometry, next, &offset, &size);
+	return size;
+}
+
 static int add_sources(struct merge *merge, struct feed *feed)
 {
 	int result = region_reader_begin(&feed->reader);
@@ -79,6 +93,7 @@ static int add_sources(struct merge *merge, struct feed *feed)
 	if (result < 0 || !vec_reserve(&merge->heap, feed->reader.rings.count))
 		return -ENOMEM;
 	feed->finished = feed->ended || merge->is_last;
+	merge->least_room = MIN(merge->least_room, least_room(&feed->reader));
 	vec_each(ring, &feed->reader.rings) {
 		struct source source = {.ring = ring};
 
@@ -115,6 +130,7 @@ int merge_begin(struct merge *merge)
 	session->backend->poll(session, false);
 	merge->is_last = !inbox->has_targets;
 	merge->had_events = merge->is_behind = merge->synced = false;
+	merge->least_room = UINT64_MAX;
 	merge->notices_due = inbox->notices.count;
 	merge->feeds_due = inbox->feeds.count;
 	vec_each(feed, &inbox->feeds)

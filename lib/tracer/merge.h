@@ -39,9 +39,10 @@ struct merge {
 	size_t notices_due;
 	size_t feeds_checked; /* for hits that found no ring */
 	size_t feeds_due;
-	bool is_last;	 /* the targets were gone before this round began */
-	bool had_events; /* in this round */
-	bool is_behind;	 /* a ring was well filled, so the next round should not wait */
+	uint64_t least_room; /* in any ring, for hits that come before the next round */
+	bool is_last;	     /* the targets were gone before this round began */
+	bool had_events;     /* in this round */
+	bool is_behind;	     /* a ring was well filled, so the next round should not wait */
 	bool synced;
 	bool warned_of_damage;
 };

@@ -6,13 +6,15 @@
 #include "tracer/tracer.h"
 
 /*
- * The rings are looked at more rarely the longer they have been quiet, but often enough that a
- * thread which starts firing flat out does not fill a default ring.
+ * Each look at the rings takes a processor from the target. They are looked at more rarely if they
+ * are large and nearly empty, or have long been quiet; but often enough that a thread which starts
+ * firing flat out does not fill a default ring.
  */
 #define SHORTEST_POLL (NS_PER_MS / 2)
 #define LONGEST_POLL (4 * NS_PER_MS)
 #define POLL_WITHOUT_RINGS (32 * NS_PER_MS)
 #define QUIET_PER_POLL 32
+#define BYTES_PER_NS 4 /* more than a thread writes of small records */
 
 /* After a well filled ring its writer may be waiting, and will fill it again within this time. */
 #define EAGER_TIME (NS_PER_MS / 10)
@@ -27,8 +29,9 @@ void tracer_set_timer(struct sdtrace *tracer, uint64_t interval)
 /* Also takes the timer's readiness back. */
 static void restart_timer(struct sdtrace *tracer, uint64_t now)
 {
-	uint64_t interval = MIN(MAX((now - tracer->last_activity) / QUIET_PER_POLL, SHORTEST_POLL),
-				LONGEST_POLL);
+	uint64_t by_silence = (now - tracer->last_activity) / QUIET_PER_POLL;
+	uint64_t by_room = tracer->stats.hits ? tracer->merge.least_room / BYTES_PER_NS : 0;
+	uint64_t interval = MIN(MAX(MAX(by_silence, by_room), SHORTEST_POLL), LONGEST_POLL);
 
 	tracer_set_timer(tracer, tracer->session.inbox.feeds.count ? interval : POLL_WITHOUT_RINGS);
 }
