@@ -1,11 +1,11 @@
 """pgbench's select-only transaction, with the text at the start and the end of every query.
 
-The clients keep every processor busy, so what a tracer's reader spends is part of the slowdown.
+Server, clients and tracer share one processor. So all that a tracer's reader spends is part of the
+slowdown, and where the scheduler puts a client, which can halve the rate, is not.
 """
 
 import contextlib
 import functools
-import os
 import re
 from pathlib import Path
 from typing import Callable, Iterator
@@ -14,7 +14,7 @@ import copies
 import harness
 import slowdown
 from core import check_count
-from processes import Argv, Process, call
+from processes import Argv, Process, call, pinned
 from tracing import Subject, Text
 
 QUERY = "SELECT abalance FROM pgbench_accounts"
@@ -24,12 +24,11 @@ SCRIPT = f"\\set aid random(1, 100000)\n{QUERY} WHERE aid = :aid;\n"
 
 SETTINGS = ["listen_addresses=", "fsync=off", "autovacuum=off", "dynamic_shared_memory_type=mmap"]
 
-THREADS = len(os.sched_getaffinity(0))
-CLIENTS = 2 * THREADS
+CLIENTS = 2
 TRANSACTIONS = 40_000
 
 # For each client: together enough to read most of the table's pages into a new server's buffers.
-WARM_UP = 1000
+WARM_UP = 2000
 
 
 def _pgbench(folder: Path, *words: object) -> str:
@@ -61,14 +60,14 @@ def _cluster() -> Path:
 def _transact(count: int) -> float:
     """Returns the nanoseconds that they took, without those of connecting."""
     report = _pgbench(_cluster(), "--no-vacuum", "-f", _cluster() / "select.sql", "-c", CLIENTS,
-                      "-j", THREADS, "-t", count // CLIENTS)
+                      "-t", count // CLIENTS)
     check_count("transactions", int(re.search(r"processed: (\d+)", report)[1]), count)
     return count / float(re.search(r"tps = ([\d.]+)", report)[1]) * 1e9
 
 
 @contextlib.contextmanager
 def _start() -> Iterator[tuple[Subject, Callable[[int], float]]]:
-    with _server(_cluster()) as server:
+    with pinned(), _server(_cluster()) as server:
         _transact(WARM_UP * CLIENTS)
         yield Subject(server.pid, copies.postgres(), "postgresql", ["query__start", "query__done"],
                       Text(0, QUERY), forks=True), _transact
