@@ -74,7 +74,7 @@ static void check_value(const struct field *field, const struct sdtrace_field *v
 
 		INVARIANT(value->size == MIN(length, STRING_SIZE));
 		INVARIANT(value->truncated == (length > STRING_SIZE));
-		INVARIANT(strlen(value->value.data) == value->size);
+		INVARIANT(value->value.data && strlen(value->value.data) == value->size);
 	} else if (field->type != SDTRACE_TYPE_FLOAT) {
 		INVARIANT(value->value.u64 == model_fetch(&field->value));
 		INVARIANT(value->value.u64 == extend(value->value.u64, field->size,
