@@ -47,7 +47,7 @@ static void move_branch(struct mover *b, const struct instruction *instruction)
 /* The jump that an indirect call becomes, once the return address is on the stack. */
 static void emit_call_as_jump(struct emitter *e, const struct instruction *instruction)
 {
-	size_t modrm_at = instruction->encoding[MODRM_AT];
+	size_t start = e->size, modrm_at = instruction->encoding[MODRM_AT];
 	unsigned int as_jump = (instruction->bytes[modrm_at] & 0xc7U) | 4 << 3;
 	struct operand_x86 operand = instruction_operand(instruction);
 
@@ -64,6 +64,8 @@ static void emit_call_as_jump(struct emitter *e, const struct instruction *instr
 	emit_byte(e, (as_jump & 0x3f) | 2 << 6);
 	emit_byte(e, instruction->bytes[modrm_at + 1]);
 	emit_u32(e, (uint32_t)operand.displacement + 8);
+	/* After many prefixes, the wider offset makes it too long to run. */
+	e->failed |= e->size - start > INSTRUCTION_MAX;
 }
 
 /* The callee returns to the original code, where unwinders expect it to. */
