@@ -105,7 +105,7 @@ class Python(Load):
     def test_the_same_verdicts_in(self, module):
         if module in self.MOST and self.backend != "jump":
             self.skipTest("it has too many hits for a backend that traps")
-        if not Path("/usr/lib/python3.11/test", f"{module}.py").exists():
+        if not Path("/usr/lib/python3.11/test/test_os.py").exists():
             self.skipTest("libpython3.11-testsuite is not installed")
         python = harness.readable(harness.need("/usr/bin/python3.11"))
         command = [python, "-m", "test", "-v", module]
