@@ -70,7 +70,7 @@ class Row:
     columns: dict[str, str]  # a sample's keys and their headings; the first is the main one
     methods: Sequence[Method]
     goals: Sequence[Goal]
-    baseline: Optional[str] = None  # the method that the others' slowdown is measured from
+    turns_in_a_run: int = 1
 
 
 def scaled(count: int, scale: float) -> int:
@@ -97,13 +97,13 @@ def _first_obstacle(needs: Iterable[Need]) -> Optional[str]:
     return next(filter(None, (need() for need in needs)), None)
 
 
-def run(methods: Sequence[Method], runs: int, scale: float) -> dict[str, Outcome]:
+def run(methods: Sequence[Method], turns: int, scale: float) -> dict[str, Outcome]:
     """The methods take turns, so that a slow spell of the machine falls on all alike."""
     outcomes: dict[str, Outcome] = {}
     for method in methods:
         obstacle = _first_obstacle(method.needs)
         outcomes[method.name] = {"skipped": obstacle} if obstacle else {"samples": []}
-    for turn in range(runs):
+    for turn in range(turns):
         # In alternate directions, so that none always comes after the same other.
         for method in reversed(methods) if turn % 2 else methods:
             if "samples" in outcomes[method.name] and not (method.once and turn):

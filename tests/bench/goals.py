@@ -42,17 +42,17 @@ def better(factor: float, how: str, work: str, ours: str, theirs: str, key: str,
 
 
 def smallest_slowdown(work: str, ours: str, peers: Sequence[str], key: str) -> Goal:
-    """Beside the method "untraced". The ratio is the best peer's time over ours."""
+    """The figures are in percent. The ratio is the best peer's time over ours."""
 
     def judge(figures: Figures) -> Verdict:
         measured = list(filter(figures.has, peers)) or peers
         best = min(measured, key=lambda peer: figures.median(peer, key))
-        base, mine, other = (figures.median(name, key) for name in ("untraced", ours, best))
-        text = f"{mine / base - 1:+.1%} against {other / base - 1:+.1%} for {best}"
+        mine, other = figures.median(ours, key), figures.median(best, key)
+        text = f"{mine:+.1f}% against {other:+.1f}% for {best}"
         if lost := max(figures.values(ours, "lost")):
             text += f", but up to {number(lost)} lost"
         if absent := [peer for peer in peers if peer not in measured]:
             text += f"; without {', '.join(absent)}"
-        return Verdict(text, other / mine, mine < other and not lost)
+        return Verdict(text, (100 + other) / (100 + mine), mine < other and not lost)
 
     return Goal(work, "the smallest slowdown", judge)

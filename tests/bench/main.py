@@ -71,7 +71,8 @@ def measure(selection: Selection, options: argparse.Namespace) -> bool:
     save()
     for name, methods in selection.items():
         start = time.monotonic()
-        results["rows"][name] = core.run(methods, options.runs, options.scale)
+        turns = options.runs * ROWS[name].turns_in_a_run
+        results["rows"][name] = core.run(methods, turns, options.scale)
         results["seconds"][name] = round(time.monotonic() - start, 1)
         save()
         print(report.as_text(report.row_table(ROWS[name], results["rows"][name])), flush=True)

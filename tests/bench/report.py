@@ -26,13 +26,6 @@ def _cells(row: Row, method: Method, figures: Figures) -> Iterator[str]:
         yield number(statistics.median(values)) if values else ""
         if index == 0:
             yield f"{number(min(values))} to {number(max(values))}" if len(values) > 1 else ""
-    if row.baseline:
-        main = next(iter(row.columns))
-        if method.name == row.baseline or not figures.has(row.baseline):
-            yield ""
-        else:
-            ratio = figures.median(method.name, main) / figures.median(row.baseline, main)
-            yield f"{ratio - 1:+.1%}"
 
 
 def _remarks(outcome: Outcome) -> list[str]:
@@ -45,7 +38,7 @@ def _remarks(outcome: Outcome) -> list[str]:
 def row_table(row: Row, outcomes: dict[str, Outcome]) -> Table:
     figures = Figures(outcomes)
     main, *others = row.columns.values()
-    lines = [["Method", main, "Range", *others, *(["Slowdown"] if row.baseline else [])]]
+    lines = [["Method", main, "Range", *others]]
     notes = []
     for method in row.methods:
         if figures.has(method.name):

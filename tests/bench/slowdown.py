@@ -1,4 +1,9 @@
-"""A row that times one real workload under every tool that can deliver its markers' text."""
+"""A row that times one real workload under every tool that can deliver its markers' text.
+
+A virtual core's speed can change by more than a tracer costs, in spells of a second or more. So runs
+are short and many, and each is compared with the same process just before attaching and just after
+detaching. What "no tracer" shows is the noise that is left.
+"""
 
 import contextlib
 import dataclasses
@@ -47,11 +52,15 @@ def _method(name: str, what: str, tracer: Tracer, workload: Workload) -> Method:
     def measure(scale: float) -> Sample:
         full = workload.units if name in IN_PROCESS else workload.units_in_kernel
         units = scaled(full // workload.batch, scale) * workload.batch
-        with workload.start() as (subject, work), tracer.attach(subject) as tally:
-            nanoseconds = work(units)
+        around = scaled(workload.units // 2 // workload.batch, scale) * workload.batch
+        with workload.start() as (subject, work):
+            before = work(around)
+            with tracer.attach(subject) as tally:
+                traced = work(units) / units
+            untraced = (before + work(around)) / (2 * around)
         if tracer is not UNTRACED:
             tally.check(units * workload.hits_in_a_unit, may_lose=True)
-        return {"ns": nanoseconds / units, "lost": tally.lost}
+        return {"percent": (traced / untraced - 1) * 100, "ns": traced, "lost": tally.lost}
 
     return Method(name, what, measure, [*workload.needs, *tracer.needs], ours=tracer.ours)
 
@@ -59,5 +68,6 @@ def _method(name: str, what: str, tracer: Tracer, workload: Workload) -> Method:
 def row(name: str, title: str, workload: Workload) -> Row:
     methods = [_method(key, what, tracer, workload)
                for key, (what, tracer) in (IN_PROCESS | OUR_KERNEL | PEERS).items()]
-    return Row(name, title, {"ns": f"ns a {workload.unit}", "lost": "Lost"}, methods,
-               [smallest_slowdown(title, "jump", list(PEERS), "ns")], baseline="untraced")
+    columns = {"percent": "Slowdown, %", "ns": f"ns a {workload.unit}", "lost": "Lost"}
+    return Row(name, title, columns, methods,
+               [smallest_slowdown(title, "jump", list(PEERS), "percent")], turns_in_a_run=3)

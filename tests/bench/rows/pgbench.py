@@ -25,7 +25,7 @@ SCRIPT = f"\\set aid random(1, 100000)\n{QUERY} WHERE aid = :aid;\n"
 SETTINGS = ["listen_addresses=", "fsync=off", "autovacuum=off", "dynamic_shared_memory_type=mmap"]
 
 CLIENTS = 2
-TRANSACTIONS = 40_000
+TRANSACTIONS = 10_000
 
 # For each client: together enough to read most of the table's pages into a new server's buffers.
 WARM_UP = 2000

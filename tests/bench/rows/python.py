@@ -21,5 +21,5 @@ def _start() -> Iterator[tuple[Subject, Callable[[int], float]]]:
 
 
 ROW = slowdown.row("python", "Python with every return", slowdown.Workload(
-    _start, "call", hits_in_a_unit=1, units=2_000_000, units_in_kernel=200_000,
+    _start, "call", hits_in_a_unit=1, units=2_000_000, units_in_kernel=50_000,
     needs=[needs.program(copies.PYTHON)]))
