@@ -72,16 +72,13 @@ static void end_round(struct merge *merge)
 	merge->notices_taken = merge->notices_due = merge->feeds_checked = merge->feeds_due = 0;
 }
 
-/* The smallest ring that is in use or that a new thread would get; 0 if one is filling fast. */
-static uint64_t least_room(const struct region_reader *reader)
+/* The size of the smallest ring that is in use or that a new thread would get. */
+static uint64_t smallest_ring(const struct region_reader *reader)
 {
 	const struct geometry *geometry = &reader->region.geometry;
 	uint32_t next = MIN((uint32_t)reader->rings.count, geometry->ring_count - 1);
 	uint64_t offset, size;
 
-	vec_each(ring, &reader->rings)
-		if (ring->end - ring->tail >= ring->size / 64)
-			return 0;
 	geometry_ring(geometry, next, &offset, &size);
 	return size;
 }
@@ -93,11 +90,14 @@ static int add_sources(struct merge *merge, struct feed *feed)
 	if (result < 0 || !vec_reserve(&merge->heap, feed->reader.rings.count))
 		return -ENOMEM;
 	feed->finished = feed->ended || merge->is_last;
-	merge->least_room = MIN(merge->least_room, least_room(&feed->reader));
+	merge->least_room = MIN(merge->least_room, smallest_ring(&feed->reader));
 	vec_each(ring, &feed->reader.rings) {
 		struct source source = {.ring = ring};
+		uint64_t unread = ring->end - ring->tail;
 
-		merge->is_behind |= ring->end - ring->tail >= ring->size / 8;
+		merge->is_behind |= unread >= ring->size / 8;
+		if (unread >= ring->size / 64)
+			merge->least_room = 0;
 		if (ring_has_items(ring) && ring_read(ring, &source.item))
 			merge->heap.items[merge->heap.count++] = source;
 	}

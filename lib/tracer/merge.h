@@ -39,7 +39,7 @@ struct merge {
 	size_t notices_due;
 	size_t feeds_checked; /* for hits that found no ring */
 	size_t feeds_due;
-	uint64_t least_room; /* in any ring, for hits that come before the next round */
+	uint64_t least_room; /* for hits before the next round; 0 if a ring is filling fast */
 	bool is_last;	     /* the targets were gone before this round began */
 	bool had_events;     /* in this round */
 	bool is_behind;	     /* a ring was well filled, so the next round should not wait */
