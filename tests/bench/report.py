@@ -39,7 +39,7 @@ def row_table(row: Row, outcomes: dict[str, Outcome]) -> Table:
     figures = Figures(outcomes)
     main, *others = row.columns.values()
     lines = [["Method", main, "Range", *others]]
-    notes = []
+    notes = [f"Each run is {row.turns_in_a_run} samples."] if row.turns_in_a_run > 1 else []
     for method in row.methods:
         if figures.has(method.name):
             lines.append([method.what, *_cells(row, method, figures)])

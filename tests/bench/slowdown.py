@@ -27,6 +27,9 @@ class Workload:
     needs: Sequence[Need]
     batch: int = 1  # the units come in multiples of this
 
+    def in_batches(self, units: int, scale: float) -> int:
+        return scaled(units // self.batch, scale) * self.batch
+
 
 @contextlib.contextmanager
 def _no_tracer(_subject: Subject) -> Iterator[Tally]:
@@ -51,8 +54,8 @@ PEERS = {
 def _method(name: str, what: str, tracer: Tracer, workload: Workload) -> Method:
     def measure(scale: float) -> Sample:
         full = workload.units if name in IN_PROCESS else workload.units_in_kernel
-        units = scaled(full // workload.batch, scale) * workload.batch
-        around = scaled(workload.units // 2 // workload.batch, scale) * workload.batch
+        units = workload.in_batches(full, scale)
+        around = workload.in_batches(workload.units // 2, scale)
         with workload.start() as (subject, work):
             before = work(around)
             with tracer.attach(subject) as tally:
