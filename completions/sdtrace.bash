@@ -297,6 +297,7 @@ _sdtrace() {
 		with_value=(-m --match -p --pid)
 	else
 		flags=(--all --check --count --help --json --latency --lossless --no-follow --stack
+			--trust-seccomp
 			--tree --verbose --version --wait)
 		with_value=(-b --backend --buffer -d --duration -f --file --format --hist --interval
 			-n --max-events -o --output -p --pid --raise --stack-size --strsize --top)

@@ -53,6 +53,8 @@ enum sdtrace_flag {
 	SDTRACE_NO_FOLLOW = 1 << 1,    /* leave child processes alone */
 	SDTRACE_SYSTEM_CLOCK = 1 << 2, /* time hits with clock_gettime(), not the cycle counter */
 	SDTRACE_STACKS = 1 << 3,       /* each hit carries its thread's call stack */
+	SDTRACE_TRUST_SECCOMP =
+		1 << 4, /* a filter that cannot be read kills for none of our calls */
 };
 
 #define SDTRACE_BUFFER_MIN ((size_t)4 << 10)

@@ -33,7 +33,7 @@ struct builder {
 
 	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* skips to the current field's failure */
 	size_t fault_count;
-	size_t inert[4]; /* skips to the end, with nothing recorded */
+	size_t inert[8]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
 	uint64_t reserved;	 /* where that comes back to */
@@ -58,6 +58,10 @@ static inline void set_mark(struct builder *b, enum mark mark)
 void emit_record(struct builder *b, const struct capture_probe *probe);
 void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned int number);
 
+/* For the request's call hook: the first comes before the probes' records, and the second after. */
+void emit_call_stops(struct builder *b);
+void emit_call_note(struct builder *b);
+
 /* ---- The path of a hit ---- */
 
 /* Saves what a capture changes, and skips the rest if the monitor has died. */
@@ -67,6 +71,8 @@ void emit_routine(struct builder *b, const uint8_t *routine);
 /* Finds the thread's ring, and room in it. */
 void emit_reserve(struct builder *b);
 void emit_time(struct builder *b);
+/* After emit_time(): keeps the time plus `seal` beside it, for call_note_read(). */
+void emit_seal_time(struct builder *b, uint64_t seal);
 void emit_commit(struct builder *b);
 void emit_restore(struct builder *b);
 void emit_cold_paths(struct builder *b);

@@ -97,6 +97,7 @@ static void emit_leave(struct builder *b)
 	set_mark(b, MARK_COMMITTED);
 	while (b->inert_count)
 		emit_land(&b->e, b->inert[--b->inert_count]);
+	emit_call_note(b);
 	emit_restore(b);
 	set_mark(b, MARK_RESTORED);
 	emit_jump(&b->e, b->request->resume);
@@ -106,7 +107,7 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 		  struct capture_map *map)
 {
 	struct builder b = {.request = request, .map = map};
-	size_t most = CODE_PER_FIELD;
+	size_t most = request->call_hook ? 2 * CODE_PER_FIELD : CODE_PER_FIELD;
 
 	for (size_t i = 0; i < request->probe_count; i++) {
 		const struct plan *plan = request->probes[i].plan;
@@ -124,8 +125,11 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 	b.e = (struct emitter){code->items + code->count, 0, most, request->runtime_address, false};
 	*map = (struct capture_map){0};
 	emit_enter(&b);
+	emit_call_stops(&b);
 	if (request->doorbell) {
 		emit_routine(&b, resident_ring_doorbell);
+		emit_leave(&b);
+	} else if (!request->probe_count) {
 		emit_leave(&b);
 	} else {
 		emit_filters(&b);

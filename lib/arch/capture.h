@@ -33,6 +33,8 @@ struct capture_probe {
 	const struct filter *filter; /* or NULL */
 };
 
+struct call_hook;
+
 struct capture_request {
 	uint64_t runtime_address; /* where the code will be */
 	uint64_t resident;
@@ -47,6 +49,7 @@ struct capture_request {
 	bool use_counter;
 	bool small_stack; /* as Go's is; such code has nothing in scalable vector registers */
 	bool doorbell;	  /* leave the whole hit to the monitor */
+	const struct call_hook *call_hook; /* or NULL; see call_hook.h */
 	const struct capture_probe *probes;
 	size_t probe_count;
 };

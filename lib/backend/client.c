@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 
 #include "backend/locate.h"
-#include "backend/pidfd.h"
 #include "base/shortage.h"
+#include "process/pidfd.h"
 
 /* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
 #define REPLY_TIMEOUT (120 * NS_PER_SECOND)
@@ -212,13 +212,13 @@ static void file_message(struct client *client, struct received *received)
 		inbox_set_site(inbox, m->site.id, m->site.mechanism, received->data);
 		break;
 	case MESSAGE_REGION:
-		inbox_add_feed(inbox, m->region.id, m->region.pid, received->fd,
-			       &(struct geometry){m->region.ring_size, m->region.ring_count});
+		feed_add(inbox, &m->region, received->fd);
 		break;
 	case MESSAGE_REGION_END:
-		inbox_end_feed(inbox, m->region.id);
+		feed_end(inbox, m->region.id);
 		break;
 	case MESSAGE_NOTICE:
+		inbox->incomplete |= m->notice.is_gap;
 		inbox_add_notice(inbox,
 				 (struct notice){m->notice.type, m->notice.pid, m->notice.tid,
 						 m->notice.value, m->notice.ticks, NULL},

@@ -2,12 +2,11 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "base/shortage.h"
 #include "plan/payload.h"
 
-static void out_of_memory(struct inbox *inbox)
+void inbox_out_of_memory(struct inbox *inbox)
 {
 	if (!inbox->failure.code)
 		error_set(&inbox->failure, ENOMEM, "out of memory");
@@ -20,7 +19,7 @@ static const char *intern(struct inbox *inbox, const char *text)
 
 	if (copy)
 		return copy;
-	out_of_memory(inbox);
+	inbox_out_of_memory(inbox);
 	return "";
 }
 
@@ -42,7 +41,7 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 	if (!known || !vec_reserve(&probe->sites, 1) || !vec_push(&inbox->sites, known)) {
 		free(known);
 		site_free(site);
-		out_of_memory(inbox);
+		inbox_out_of_memory(inbox);
 		return;
 	}
 	*known = (struct known_site){
@@ -88,68 +87,6 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
 }
 
-void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
-		    const struct geometry *geometry)
-{
-	struct feed *feed = calloc(1, sizeof(*feed));
-	struct error err;
-	char effect[64];
-
-	if (!feed || !vec_reserve(&inbox->feeds, 1)) {
-		free(feed);
-		out_of_memory(inbox);
-		return;
-	}
-	*feed = (struct feed){.id = id, .pid = pid};
-	if (fd < 0)
-		error_set(&err, EMFILE, "the tracing program is out of descriptors");
-	if (fd >= 0 && region_map(&feed->reader.region, fd, geometry, &err) == 0) {
-		inbox->feeds.items[inbox->feeds.count++] = feed;
-		return;
-	}
-	free(feed);
-	inbox->incomplete = true;
-	snprintf(effect, sizeof(effect), "the hits of process %d are missed", pid);
-	inbox_warn_of(inbox, pid, &err, effect);
-}
-
-struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size)
-{
-	struct geometry geometry = {size, 1};
-
-	vec_each(feed, &inbox->feeds)
-		if ((*feed)->reader.is_shared)
-			return *feed;
-
-	struct feed *feed = vec_reserve(&inbox->feeds, 1) ? calloc(1, sizeof(*feed)) : NULL;
-	uint8_t *start = feed ? mmap(NULL, page_size() + geometry_size(&geometry),
-				     PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-			      : MAP_FAILED;
-
-	if (start == MAP_FAILED) {
-		free(feed);
-		out_of_memory(inbox);
-		return NULL;
-	}
-
-	struct region_header *header = (struct region_header *)(start + page_size());
-
-	header->ring_count = geometry.ring_count;
-	header->wait_for_room = true;
-	header->reader = INT32_MAX;
-	feed->id = UINT64_MAX;
-	feed->reader = (struct region_reader){.region = {header, geometry}, .is_shared = true};
-	inbox->feeds.items[inbox->feeds.count++] = feed;
-	return feed;
-}
-
-void inbox_end_feed(struct inbox *inbox, uint64_t id)
-{
-	vec_each(feed, &inbox->feeds)
-		if ((*feed)->id == id)
-			(*feed)->ended = true;
-}
-
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text)
 {
 	if (notice.type == SDTRACE_EVENT_FORK)
@@ -163,7 +100,7 @@ void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *tex
 	notice.text = strdup(text);
 	if (!notice.text || !vec_push(&inbox->notices, notice)) {
 		free(notice.text);
-		out_of_memory(inbox);
+		inbox_out_of_memory(inbox);
 	}
 }
 
@@ -226,12 +163,6 @@ void inbox_drop_monitors_notices(struct inbox *inbox)
 			free(take_pointer(notice->text));
 	}
 	vec_keep(notice, &inbox->notices, notice->text);
-}
-
-void feed_free(struct feed *feed)
-{
-	region_reader_free(&feed->reader);
-	free(feed);
 }
 
 void inbox_free(struct inbox *inbox)

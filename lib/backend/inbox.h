@@ -2,10 +2,10 @@
 #pragma once
 
 #include "backend/atlas.h"
+#include "backend/feed.h"
 #include "base/map.h"
 #include "monitor/protocol.h"
 #include "probe/probe.h"
-#include "ring/reader.h"
 
 struct known_site;
 
@@ -37,15 +37,6 @@ struct known_site {
 /* Works out what follows from the site's plan, whenever that has changed. */
 void known_site_settle(struct known_site *known);
 
-/* The rings of one address space. */
-struct feed {
-	uint64_t id;
-	pid_t pid;
-	struct region_reader reader;
-	bool ended;    /* nothing more will be written */
-	bool finished; /* and a round that began after that has read it */
-};
-
 #define NOTICE_NO_STATUS (-1)
 
 /* An event that does not come through a ring. */
@@ -70,17 +61,14 @@ struct inbox {
 	struct error shortage; /* the first warning that resources have run out, likewise */
 };
 
+void inbox_out_of_memory(struct inbox *inbox);
+
 /* These record a lack of memory as the inbox's failure. */
 
 /* Takes over `site`, which gets the next id. */
 void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site);
 void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mechanism,
 		    const char *reason);
-void inbox_add_feed(struct inbox *inbox, uint64_t id, pid_t pid, int fd,
-		    const struct geometry *geometry);
-/* The one feed that the host itself writes, made if need be: one ring, which never drops. */
-struct feed *inbox_own_feed(struct inbox *inbox, uint64_t size);
-void inbox_end_feed(struct inbox *inbox, uint64_t id);
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text);
 void inbox_warn(struct inbox *inbox, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -103,5 +91,4 @@ static inline struct known_site *inbox_site(const struct inbox *inbox, uint32_t 
 	return index < inbox->sites.count ? inbox->sites.items[index] : NULL;
 }
 
-void feed_free(struct feed *feed);
 void inbox_free(struct inbox *inbox);

@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "backend/pidfd.h"
+#include "process/pidfd.h"
 
 #define CHILD_TIMEOUT_MS 30000
 

@@ -128,7 +128,7 @@ void arm(struct space *space, bool rebuild)
 
 	/* A child that cannot have rings of its own has to trade its inherited jumps for
 	 * breakpoints. */
-	if (armed->captures.count && !space->rings.region.header) {
+	if (armed->captures.count && !rings_exist(&space->rings)) {
 		rings_share(space, &injection);
 		rebuild |= space->no_jumps[0] != 0;
 	}

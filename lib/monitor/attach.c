@@ -326,3 +326,8 @@ bool attach_is_in_old_vfork(const struct thread *thread)
 			return true;
 	return false;
 }
+
+bool attach_declines(struct space *space)
+{
+	return space->may_decline && space->no_jumps[0];
+}

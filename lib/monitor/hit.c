@@ -2,7 +2,7 @@
 
 #include <sys/uio.h>
 
-#include "monitor/loader.h"
+#include "monitor/hooks.h"
 #include "monitor/rings.h"
 #include "plan/payload.h"
 #include "ring/writer.h"
@@ -93,8 +93,7 @@ bool hit_record(struct thread *thread, const struct spot *spot)
 
 	if (wanted && !write_records(thread, spot))
 		return false;
-	if (spot->is_hook)
-		loader_on_hook(thread);
+	hooks_on_hit(thread, spot);
 	return true;
 }
 

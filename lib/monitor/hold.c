@@ -4,6 +4,7 @@
 
 #include "monitor/arm.h"
 #include "monitor/attach.h"
+#include "monitor/inject.h"
 #include "monitor/loader.h"
 #include "monitor/modules.h"
 #include "monitor/requests.h"
@@ -131,6 +132,10 @@ static void do_work(struct space *space)
 	}
 	if (thread && !space->foreign && space->memory_fd >= 0) {
 		survey(space, thread);
+		if (attach_declines(space)) {
+			leave(space);
+			return;
+		}
 		/* Not in the midst of arming, where the monitor could not recover from libdw's
 		 * exit. */
 		vec_each(module, &space->modules)

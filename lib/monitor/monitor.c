@@ -28,45 +28,73 @@ void monitor_wake_at(struct monitor *monitor, uint64_t monotonic_time)
 		monitor->next_wake = monotonic_time;
 }
 
-void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
-		    int value, const char *text)
+static void send_notice(struct monitor *monitor, struct message message, const char *text)
 {
-	struct message message = {.type = MESSAGE_NOTICE,
-				  .notice = {type, pid, tid, value, monitor_ticks(monitor)}};
-
+	message.type = MESSAGE_NOTICE;
+	message.notice.ticks = monitor_ticks(monitor);
 	channel_send_text(&monitor->channel, message, text, -1);
 	channel_flush(&monitor->channel); /* before the hits that follow it */
 }
 
-static void warn_once(struct monitor *monitor, pid_t pid, int shortage, const char *text)
+void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
+		    int value, const char *text)
 {
+	send_notice(monitor, (struct message){.notice = {type, pid, tid, value}}, text);
+}
+
+PRINTF_LIKE(3, 0)
+static void warn_once(struct monitor *monitor, struct message message, const char *format,
+		      va_list args)
+{
+	char text[2048];
+
+	vsnprintf(text, sizeof(text), format, args);
+
 	uint64_t key = hash_bytes(0, text, strlen(text));
 
 	if (map_get(&monitor->warned, key))
 		return;
 	if (!map_put(&monitor->warned, key, monitor))
 		monitor->channel.failure = -ENOMEM;
-	monitor_notify(monitor, SDTRACE_EVENT_WARNING, pid, 0, shortage, text);
+	message.notice.type = SDTRACE_EVENT_WARNING;
+	send_notice(monitor, message, text);
 }
 
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
 {
-	char text[2048];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	warn_once(monitor, (struct message){.notice.pid = pid}, format, args);
 	va_end(args);
-	warn_once(monitor, pid, 0, text);
+}
+
+void monitor_warn_of_gap(struct monitor *monitor, pid_t pid, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	warn_once(monitor, (struct message){.notice = {.pid = pid, .is_gap = true}}, format, args);
+	va_end(args);
+}
+
+PRINTF_LIKE(3, 4)
+static void warn_with(struct monitor *monitor, struct message message, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	warn_once(monitor, message, format, args);
+	va_end(args);
 }
 
 void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cause,
 		     const char *effect)
 {
-	char text[2048];
+	int shortage = is_shortage(cause->code) ? cause->code : 0;
 
-	snprintf(text, sizeof(text), "%s; %s", cause->text, effect);
-	warn_once(monitor, pid, is_shortage(cause->code) ? cause->code : 0, text);
+	warn_with(monitor, (struct message){.notice = {.pid = pid, .value = shortage}}, "%s; %s",
+		  cause->text, effect);
 }
 
 static void take_order_to_end(struct monitor *monitor, uint32_t signal)

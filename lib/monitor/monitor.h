@@ -70,6 +70,7 @@ struct monitor {
 	struct robust_list_head regions; /* whose `alive` words the kernel clears if we die */
 	size_t region_count;
 	uint64_t next_region_id;
+	size_t awaited_exits; /* of processes that have been let go, and still count as targets */
 	struct map warned;
 	struct map sent_files; /* by key: those that the host has for unwinding */
 	struct bytes scratch;
@@ -90,6 +91,10 @@ void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t
 
 /* Each text is sent once, for the first process that it applies to. */
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The same, where hits go unseen: the count of lost ones is then only a bound. */
+void monitor_warn_of_gap(struct monitor *monitor, pid_t pid, const char *format, ...)
+	PRINTF_LIKE(3, 4);
 
 /* The same for a failure and what follows from it. A shortage also fails a start. */
 void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cause,

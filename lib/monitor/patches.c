@@ -289,8 +289,6 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.resume = out->gate + patch_sizes()->jump,
 		.site = spot->address,
 		.load_bias = spot->load_bias,
-		.link = space->rings.link,
-		.region_size = geometry_size(&space->rings.region.geometry),
 		.monitor_pid = (uint32_t)space->monitor->pid,
 		.string_size = space->monitor->settings.string_size,
 		.stack_start = space->stack_start,
@@ -301,6 +299,7 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.probe_count = spot->binding_count,
 	};
 
+	rings_describe(&space->rings, &request);
 	if (capture_build(&request, &chunk->captures, &out->map) < 0 || !chunk_has_room(chunk, 0))
 		return fail(err, E2BIG, "its trampoline is too large");
 	return 0;

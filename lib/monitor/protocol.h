@@ -9,6 +9,7 @@
 
 #include "base/vec.h"
 #include "plan/plan.h"
+#include "ring/region.h"
 
 /* The monitor finds its end of the socket here, and a pidfd of the host after it. */
 #define MONITOR_SOCKET_FD 3
@@ -27,6 +28,7 @@ struct settings {
 	bool stacks;
 	bool lossless;
 	bool follow;
+	bool trust_seccomp;
 	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
 };
 
@@ -105,17 +107,13 @@ struct message {
 			uint32_t probe;
 			enum sdtrace_mechanism mechanism;
 		} site;
-		struct {
-			uint64_t id;
-			uint64_t ring_size;
-			uint32_t ring_count;
-			pid_t pid;
-		} region;
+		struct region_news region;
 		struct {
 			enum sdtrace_event_type type;
 			pid_t pid, tid;
 			int value; /* the child, a wait status, or the errno of a shortage */
 			uint64_t ticks;
+			bool is_gap; /* of a warning: it tells of hits that go unseen */
 		} notice;
 		struct {
 			pid_t pid;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "monitor/inject.h"
+#include "monitor/thread.h"
 #include "process/status.h"
 #include "ring/writer.h"
 
@@ -269,6 +271,18 @@ static int share(struct space *space, struct injection *injection, struct error 
 	return result;
 }
 
+void rings_fork(struct rings *child, const struct rings *parent)
+{
+	child->link = parent->link;
+	child->region.geometry = parent->region.geometry;
+}
+
+void rings_describe(const struct rings *rings, struct capture_request *request)
+{
+	request->link = rings->link;
+	request->region_size = geometry_size(&rings->region.geometry);
+}
+
 void rings_share(struct space *space, struct injection *injection)
 {
 	struct error err;
@@ -301,8 +315,7 @@ int rings_publish(struct space *space, struct error *err)
 	rings->id = ++monitor->next_region_id;
 
 	struct message message = {.type = MESSAGE_REGION,
-				  .region = {rings->id, rings->region.geometry.ring_size,
-					     rings->region.geometry.ring_count, space_pid(space)}};
+				  .region = {rings->id, rings->region.geometry, space_pid(space)}};
 
 	channel_send(&monitor->channel, message, NULL, 0, take_fd(&rings->fd));
 	return 0;

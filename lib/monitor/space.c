@@ -30,8 +30,7 @@ struct space *space_fork(const struct space *parent)
 		return NULL;
 	space->loader = parent->loader;
 	space->loader.starting = false;
-	space->rings.link = parent->rings.link;
-	space->rings.region.geometry = parent->rings.region.geometry;
+	rings_fork(&space->rings, &parent->rings);
 	space->foreign = parent->foreign;
 	space->announced = parent->announced;
 	space->stack_start = parent->stack_start;

@@ -7,8 +7,8 @@
 #include "arch/capture.h"
 #include "monitor/arena.h"
 #include "monitor/monitor.h"
+#include "monitor/rings.h"
 #include "process/maps.h"
-#include "ring/region.h"
 
 /* One load of a file. */
 struct module {
@@ -69,17 +69,6 @@ struct armed {
 	bool has_breakpoints;
 };
 
-struct rings {
-	struct region region;
-	int fd; /* until the host has it */
-	uint64_t id;
-	uint64_t target_address; /* 0 if the target does not map it */
-	uint64_t link;		 /* the target's page that says where; a fork leaves it zeroed */
-	uint32_t next_serial;
-	VEC(struct thread *) entries; /* who has each of the region's, or NULL */
-	bool watched;		      /* it is on the robust list */
-};
-
 struct loader {
 	uint64_t hook;
 	uint64_t debug; /* its struct r_debug, or 0 */
@@ -117,6 +106,7 @@ struct space {
 	bool foreign;	    /* it is only followed: its code is not ours to touch */
 	bool left;	    /* it is restored, and only waits for a thread to be detachable */
 	bool at_exec;	    /* its program has not begun */
+	bool may_decline;   /* the host would sooner have the kernel trace it than breakpoints */
 	bool shadow_stack;
 	bool announced;	      /* the host knows of its vDSO, and the next is set */
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */

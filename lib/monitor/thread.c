@@ -7,6 +7,7 @@
 #include "monitor/position.h"
 #include "monitor/reports.h"
 #include "monitor/rings.h"
+#include "monitor/sandbox.h"
 #include "monitor/transfer.h"
 #include "process/status.h"
 
@@ -57,6 +58,7 @@ void thread_forget(struct thread *thread)
 
 	thread->state = THREAD_EXITING;
 	rings_remove_thread(thread);
+	sandbox_forget(thread);
 	map_remove(&space->monitor->threads, (uint64_t)thread->tid);
 	vec_remove_value(&space->threads, thread);
 	thread->process->thread_count--;

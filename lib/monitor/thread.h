@@ -72,6 +72,7 @@ struct thread {
 	struct timed_wait wait;
 	struct last_call last_call;
 	struct retry retry;
+	struct sandbox *sandbox; /* what is known of its seccomp filters, or NULL */
 	bool is_worker;
 	uint64_t wake_at;
 	pid_t vfork_parent;

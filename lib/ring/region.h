@@ -24,6 +24,13 @@ uint64_t geometry_size(const struct geometry *geometry);
 void geometry_ring(const struct geometry *geometry, uint32_t number, uint64_t *offset,
 		   uint64_t *size);
 
+/* What the monitor tells the host of a region, along with its memfd. */
+struct region_news {
+	uint64_t id;
+	struct geometry geometry;
+	pid_t pid;
+};
+
 struct region {
 	struct region_header *header; /* NULL if not mapped */
 	struct geometry geometry;

@@ -7,12 +7,13 @@
 #include <sys/timerfd.h>
 
 #include "arch/counter.h"
-#include "backend/pidfd.h"
+#include "process/pidfd.h"
 #include "process/status.h"
 #include "tracer/downloads.h"
 
-#define ALL_FLAGS \
-	((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK | SDTRACE_STACKS))
+#define ALL_FLAGS                                                                                  \
+	((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK | SDTRACE_STACKS | \
+		    SDTRACE_TRUST_SECCOMP))
 #define LARGEST_OPTIONS 4096
 
 const char *sdtrace_backend_name(enum sdtrace_backend backend)
@@ -70,6 +71,7 @@ static int make_settings(const struct sdtrace_options *options, struct settings 
 		.stacks = options->flags & SDTRACE_STACKS,
 		.lossless = options->flags & SDTRACE_LOSSLESS,
 		.follow = !(options->flags & SDTRACE_NO_FOLLOW),
+		.trust_seccomp = options->flags & SDTRACE_TRUST_SECCOMP,
 		.use_counter = !(options->flags & SDTRACE_SYSTEM_CLOCK) && counter_is_usable(),
 	};
 	while (out->ring_size < buffer_size)

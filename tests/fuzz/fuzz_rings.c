@@ -268,7 +268,7 @@ static void set_up(struct run *run)
 	for (size_t i = 0; i < THREAD_COUNT; i++)
 		make_thread(run, i);
 	INVARIANT(region_create(&run->region, fd, &geometry, NULL) == 0);
-	inbox_add_feed(inbox, 1, PID, fd, &geometry);
+	feed_add(inbox, &(struct region_news){1, geometry, PID}, fd);
 	inbox->has_targets = true;
 	INVARIANT(inbox->feeds.count == 1);
 }

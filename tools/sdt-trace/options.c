@@ -30,6 +30,7 @@ enum {
 	OPTION_STRSIZE,
 	OPTION_TOP,
 	OPTION_TREE,
+	OPTION_TRUST_SECCOMP,
 	OPTION_WAIT,
 };
 
@@ -61,6 +62,7 @@ static const struct option long_options[] = {
 	{"strsize", required_argument, NULL, OPTION_STRSIZE},
 	{"top", required_argument, NULL, OPTION_TOP},
 	{"tree", no_argument, NULL, OPTION_TREE},
+	{"trust-seccomp", no_argument, NULL, OPTION_TRUST_SECCOMP},
 	{"verbose", no_argument, NULL, 'v'},
 	{"version", no_argument, NULL, 'V'},
 	{"wait", no_argument, NULL, OPTION_WAIT},
@@ -232,6 +234,9 @@ static bool apply(struct options *options, int option, const char *text)
 		break;
 	case OPTION_WAIT:
 		options->wait = true;
+		break;
+	case OPTION_TRUST_SECCOMP:
+		tracer->flags |= SDTRACE_TRUST_SECCOMP;
 		break;
 	case OPTION_LOSSLESS:
 		tracer->flags |= SDTRACE_LOSSLESS;

@@ -6,18 +6,12 @@
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
 #include "plan/payload.h"
-#include "ring/writer.h"
-
-/* Several times the largest record, whose every field could be a whole sample. */
-#define FEED_SIZE (UINT64_C(4) << 20)
 
 /* Small rounds keep a record in the cache from here to its decoding. */
-#define ROUND_SIZE (FEED_SIZE / 4)
+#define ROUND_SIZE (OWN_FEED_SIZE / 4)
 
 struct round {
 	struct kernel *kernel;
-	struct feed *feed;
-	struct region_thread writer;
 	uint64_t thread; /* that the reader takes the next record to be from */
 	size_t written;
 };
@@ -56,10 +50,7 @@ static bool write_record(struct round *round, struct record *records, pid_t pid,
 	size_t size = records[1].size + (first == records ? RECORD_SIZE : 0);
 
 	records[0] = (struct record){RECORD_THREAD, RECORD_SIZE, thread};
-	if (!round->feed)
-		round->feed = inbox_own_feed(&round->kernel->session->inbox, FEED_SIZE);
-	if (!round->feed || round->written > ROUND_SIZE ||
-	    !ring_write(&round->feed->reader.region, &round->writer, first, size, 1))
+	if (round->written > ROUND_SIZE || !feed_write(&round->kernel->session->inbox, first, size))
 		return false;
 	round->thread = thread;
 	round->written += size;
@@ -206,7 +197,7 @@ static bool drain(struct round *round)
 
 bool deliver(struct kernel *kernel)
 {
-	struct round round = {kernel, .writer.serial = OWNER_FREE + 1, .thread = UINT64_MAX};
+	struct round round = {kernel, .thread = UINT64_MAX};
 
 	family_watch(kernel);
 

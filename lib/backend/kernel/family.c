@@ -5,11 +5,11 @@
 #include <sys/sysmacros.h>
 
 #include "backend/kernel/catalog.h"
-#include "backend/kernel/exit_status.h"
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
-#include "backend/pidfd.h"
 #include "base/shortage.h"
+#include "process/exit_status.h"
+#include "process/pidfd.h"
 #include "process/stat.h"
 
 /* By then an exec from another thread, which looks the same at first, has shown itself. */

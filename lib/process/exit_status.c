@@ -1,9 +1,9 @@
-#include "backend/kernel/exit_status.h"
+#include "process/exit_status.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-#include "backend/pidfd.h"
+#include "process/pidfd.h"
 #include "process/stat.h"
 #include "process/status.h"
 

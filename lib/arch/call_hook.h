@@ -1,0 +1,42 @@
+/*
+ * Hooks on a program's own system calls. ptrace can stop a thread at all of its calls or at none,
+ * and the first costs microseconds for each. So the few that matter get a site of the monitor's, on
+ * an instruction just before the one that enters the kernel.
+ */
+#pragma once
+
+#include "arch/cpu.h"
+
+/* Holds if low <= the low `size` bytes of (register >> shift) <= high. */
+struct register_test {
+	uint16_t number; /* DWARF's */
+	uint8_t shift;
+	uint8_t size;
+	uint32_t low, high;
+};
+
+/* The call's number and two of its arguments. */
+#define CALL_CASE_TESTS 3
+
+/* Holds if all of its tests do. */
+struct call_case {
+	struct register_test tests[CALL_CASE_TESTS];
+	size_t count;
+};
+
+#define CALL_HOOK_CASES 24
+
+struct call_cases {
+	struct call_case items[CALL_HOOK_CASES];
+	size_t count;
+};
+
+struct call_hook {
+	struct call_cases stops; /* in these the capture rings the doorbell */
+	struct call_cases waits; /* in these it notes the time on the thread's stack */
+	uint64_t seal;		 /* tells that note from whatever else may lie there */
+};
+
+/* The note's time, for a thread that is in the call or is leaving it. False if there is none. */
+bool call_note_read(const struct registers *registers, const struct memory *memory, uint64_t seal,
+		    uint64_t *ticks);

@@ -1,0 +1,27 @@
+/* The host's side of the rings that backends deliver hits in. */
+#pragma once
+
+#include "ring/reader.h"
+
+struct inbox;
+
+/* The rings of one address space. */
+struct feed {
+	uint64_t id;
+	pid_t pid;
+	struct region_reader reader;
+	bool ended;    /* nothing more will be written */
+	bool finished; /* and a round that began after that has read it */
+};
+
+/* Several times the largest record, whose every field could be a whole sample of the kernel's. */
+#define OWN_FEED_SIZE (UINT64_C(4) << 20)
+
+/* Takes the monitor's word of a region. A lack of memory becomes the inbox's failure. */
+void feed_add(struct inbox *inbox, const struct region_news *news, int fd);
+void feed_end(struct inbox *inbox, uint64_t id);
+
+/* Appends to the one feed that the host itself writes. It never drops: false if it is full. */
+bool feed_write(struct inbox *inbox, const void *records, size_t size);
+
+void feed_free(struct feed *feed);

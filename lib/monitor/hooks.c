@@ -1,0 +1,9 @@
+#include "monitor/hooks.h"
+
+#include "monitor/loader.h"
+
+void hooks_on_hit(struct thread *thread, const struct spot *spot)
+{
+	if (spot->is_hook)
+		loader_on_hook(thread);
+}
