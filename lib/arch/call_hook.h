@@ -7,12 +7,31 @@
 
 #include "arch/cpu.h"
 
+#define ANY_CALL (-1)
+
+/* Offsets in a piece of code. */
+struct call_sighting {
+	size_t from; /* the instruction that sets the number, or one that marks a general wrapper */
+	size_t call;
+	int64_t number; /* or ANY_CALL */
+};
+
+/*
+ * Finds, without decoding, the next of what look like system calls from offset *at on, and steps
+ * past it. It passes over one whose number is neither a constant nor an argument of a wrapper.
+ */
+bool code_next_system_call(const uint8_t *code, size_t size, size_t *at, struct call_sighting *out);
+
+/* DWARF's numbers for the registers of a system call. */
+uint16_t call_number_register(void);
+uint16_t call_argument_register(size_t index);
+
 /* Holds if low <= the low `size` bytes of (register >> shift) <= high. */
 struct register_test {
 	uint16_t number; /* DWARF's */
 	uint8_t shift;
 	uint8_t size;
-	uint32_t low, high;
+	uint64_t low, high;
 };
 
 /* The call's number and two of its arguments. */

@@ -62,7 +62,8 @@ enum register_use {
 	REGISTER_USE_UNKNOWN,
 };
 
-/* What a decoded instruction does to a register that holds results, given by its DWARF number. */
+/* What a decoded instruction does to a general register or the first vector one, by DWARF number.
+ */
 enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
 				    uint16_t number, bool *writes);
 

@@ -108,7 +108,7 @@ static void open_memory(struct space *space, struct thread *thread)
 
 static void survey(struct space *space, struct thread *thread)
 {
-	space->shadow_stack = cpu_has_shadow_stack(thread->tid);
+	space->shadow_stack |= cpu_has_shadow_stack(thread->tid);
 	if (!(space->work & WORK_SURVEY))
 		return;
 	loader_find(space, space->at_exec);

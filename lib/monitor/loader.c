@@ -127,21 +127,8 @@ void loader_on_hook(struct thread *thread)
 	rings_update_thread(thread);
 }
 
-/* The loader turns a shadow stack on, after which calls and returns have to stay where they are. */
-static void check_shadow_stack(struct thread *thread, const struct system_call *call)
-{
-	bool may_change = call->number == SYS_prctl;
-
-#ifdef SYS_arch_prctl
-	may_change |= call->number == SYS_arch_prctl;
-#endif
-	if (may_change && cpu_has_shadow_stack(thread->tid) != thread->space->shadow_stack)
-		hold(thread->space, WORK_REBUILD);
-}
-
 void loader_on_system_call(struct thread *thread, const struct system_call *call)
 {
-	check_shadow_stack(thread, call);
 	if (call->number == SYS_mmap || call->number == SYS_mprotect)
 		thread->mapped_code |= call->arguments[2] & PROT_EXEC;
 	else if (call->number == SYS_munmap)

@@ -1,5 +1,6 @@
 #include "monitor/modules.h"
 
+#include "monitor/call_hooks.h"
 #include "monitor/hazards.h"
 #include "monitor/hold.h"
 #include "monitor/stacks.h"
@@ -191,7 +192,7 @@ bool modules_need_arming(struct space *space)
 		if (module->armed)
 			continue;
 		module_resolve(space, module);
-		module->armed = true;
+		module->armed = !call_hooks_of(space, module)->all.count;
 		for (size_t i = 0; module->file && i < module->file->bindings.count; i++)
 			if (binding_is_wanted(space->monitor, module->file->bindings.items[i]))
 				module->armed = false;
@@ -208,6 +209,7 @@ void modules_prepare(struct space *space)
 
 	vec_each(module, &space->modules) {
 		module_resolve(space, module);
+		call_hooks_of(space, module);
 		if (!module->file || !monitor->jump_backend || !monitor->jumps)
 			continue;
 		vec_each(binding, &module->file->bindings)

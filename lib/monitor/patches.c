@@ -1,6 +1,9 @@
 #include "monitor/patches.h"
 
 #include "base/shortage.h"
+#include <sys/syscall.h>
+
+#include "monitor/call_hooks.h"
 #include "monitor/choices.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
@@ -103,6 +106,36 @@ static bool gather_spots(struct planner *p)
 	return true;
 }
 
+static bool is_only_call_hook(const struct spot *spot)
+{
+	return spot->call_site && !spot->binding_count;
+}
+
+/* Whether hooks on system calls have to be breakpoints, which they otherwise never are. */
+static bool hooks_trap(const struct space *space)
+{
+	return !space->monitor->jump_backend || space->no_jumps[0];
+}
+
+static bool gather_call_hooks(struct planner *p)
+{
+	/* If its SIGTRAP handler could not be put back, a trap of our own might cost it that. */
+	if (hooks_trap(p->space) &&
+	    inject_check(p->injection, &(int64_t){SYS_rt_sigaction}, 1, NULL) < 0)
+		return true;
+	vec_each(site, &call_hooks_of(p->space, p->module)->all) {
+		if (hooks_trap(p->space) && !call_hook_may_trap(site, p->module->file->object))
+			continue;
+
+		struct spot *spot = spot_at(p, p->module->load_bias + site->hook);
+
+		if (!spot)
+			return false;
+		spot->call_site = site;
+	}
+	return true;
+}
+
 static bool is_in_go_runtime(const struct planner *p, const struct site *site)
 {
 	return object_is_go(p->module->file->object) &&
@@ -116,7 +149,7 @@ static const char *why_no_jump(const struct planner *p, const struct spot *spot)
 
 	if (space->no_jumps[0])
 		return space->no_jumps;
-	if (!space->monitor->jumps && !spot->is_hook)
+	if (!space->monitor->jumps && !spot->is_hook && !is_only_call_hook(spot))
 		return "jumps are switched off";
 	if (object_facts(p->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
@@ -283,6 +316,11 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 						   &bindings_of(p, spot)[i]->site.plan,
 						   bindings_of(p, spot)[i]->filter};
 
+	struct call_hook hook;
+
+	if (spot->call_site)
+		call_hook_describe(space, spot, &hook);
+
 	struct capture_request request = {
 		.runtime_address = out->address,
 		.resident = chunk_resident(chunk),
@@ -295,6 +333,7 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.use_counter = space->monitor->settings.use_counter,
 		.small_stack = object_is_go(p->module->file->object),
 		.doorbell = spot->is_hook,
+		.call_hook = spot->call_site ? &hook : NULL,
 		.probes = probes,
 		.probe_count = spot->binding_count,
 	};
@@ -311,7 +350,7 @@ static size_t capture_room(const struct planner *p, const struct spot *spots, si
 	size_t room = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		room += 1024;
+		room += spots[i].call_site && spots[i].call_site->number == ANY_CALL ? 6144 : 1024;
 		for (uint32_t j = 0; j < spots[i].binding_count; j++) {
 			const struct binding *binding = bindings_of(p, &spots[i])[j];
 
@@ -363,8 +402,14 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 	struct moved moved;
 	size_t count = 0;
 
-	if (reason || (reason = window_find(&p->module->file->shapes, &p->rules,
-					    p->sites.items[first], &window)))
+	/* A hook's instruction is as long as a jump, which spares the file a search for branches.
+	 */
+	if (is_only_call_hook(spots))
+		window = (struct window){spots->call_site->hook, spots->call_site->hook_end, 0};
+	else if (!reason)
+		reason = window_find(&p->module->file->shapes, &p->rules, p->sites.items[first],
+				     &window);
+	if (reason)
 		return fail(err, ENOTSUP, "%s", reason);
 	while (first + count < p->spots.count && p->sites.items[first + count] < window.end)
 		count++;
@@ -422,6 +467,8 @@ static size_t plan_next(struct planner *p, size_t index)
 		report(p, &spot[i], SDTRACE_SITE_JUMP, NULL);
 	if (served > 0)
 		return (size_t)served;
+	if (is_only_call_hook(spot) && !hooks_trap(p->space))
+		return 1;
 	if (plan_breakpoint(p, spot, &no_breakpoint) == 0)
 		report(p, spot, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
 	else if (is_shortage(no_breakpoint.code))
@@ -442,8 +489,12 @@ void patches_plan(struct space *space, struct module *module, struct injection *
 	module_resolve(space, module);
 	choices_read(&p.choices, space, module);
 	p.out_of_memory |= !gather_spots(&p);
-	if (p.spots.count && space->monitor->jump_backend)
+
+	bool has_call_hooks = call_hooks_of(space, module)->all.count;
+
+	if ((p.spots.count || has_call_hooks) && space->monitor->jump_backend)
 		rings_share(space, injection);
+	p.out_of_memory |= has_call_hooks && !gather_call_hooks(&p);
 	p.out_of_memory |= !make_rules(&p) || !vec_reserve(&armed->patches, p.spots.count) ||
 			   !vec_reserve(&armed->spots, p.spots.count) ||
 			   !vec_reserve(&armed->pokes, 2 * p.spots.count);

@@ -55,6 +55,20 @@ static const struct restartable {
 	{SYS_splice, TIMEOUT_NONE, 0, 0},
 };
 
+/* Not those that send, which seldom wait: a hook would only slow them. */
+bool restart_next_wait(size_t *position, int64_t *number)
+{
+	while (*position < ARRAY_SIZE(restartable)) {
+		const struct restartable *kind = &restartable[(*position)++];
+
+		*number = kind->number;
+		if (kind->form != TIMEOUT_NONE &&
+		    (kind->form != TIMEOUT_SEND || kind->number == SYS_connect))
+			return true;
+	}
+	return false;
+}
+
 static uint64_t nanoseconds(int64_t seconds, int64_t rest)
 {
 	return seconds < 0 || seconds > INT32_MAX

@@ -190,4 +190,5 @@ void shapes_free(struct shapes *shapes)
 		shape_free(shape);
 	map_free(&shapes->functions);
 	landings_free(&shapes->landings);
+	vec_free(&shapes->calls.all);
 }

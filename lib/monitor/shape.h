@@ -3,6 +3,7 @@
 
 #include "arch/code.h"
 #include "base/map.h"
+#include "monitor/call_sites.h"
 #include "monitor/landings.h"
 
 struct step {
@@ -24,6 +25,7 @@ struct shapes {
 	struct object *object;
 	struct decoder *decoder;
 	struct landings landings;
+	struct call_sites calls;
 	struct map functions; /* by start */
 	bool searched;
 	bool search_failed;

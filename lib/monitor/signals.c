@@ -248,6 +248,11 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 {
 	struct delivery d = {.thread = thread, .info = info};
 
+	const struct spot *spot = space_spot(thread->space, registers_pc(&thread->registers));
+
+	/* A hook can fire twice, and libc's cancellation tests the pc just before a system call. */
+	if (spot && spot->call_site && !spot->binding_count)
+		passed = false;
 	if (registers_will_restart(&thread->registers))
 		passed = passed && !has_handler(&d); /* after a handler, it is a new call */
 	else if (info->si_signo == CANCEL_SIGNAL && position_needs_body(thread, passed) &&

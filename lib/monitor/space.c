@@ -41,6 +41,8 @@ struct space *space_fork(const struct space *parent)
 	memcpy(space->no_jumps, parent->no_jumps, sizeof(space->no_jumps));
 
 	struct armed *to = &space->armed;
+	to->seal = from->seal;
+
 	bool copied = vec_copy(&space->modules, &parent->modules);
 
 	vec_each(module, &space->modules)
@@ -69,6 +71,7 @@ void armed_free(struct armed *armed)
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
 	armed->has_breakpoints = false;
+	armed->seal = 0;
 }
 
 void space_free(struct space *space)

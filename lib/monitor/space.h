@@ -45,7 +45,8 @@ struct spot {
 	uint64_t load_bias;
 	uint32_t first_binding; /* in the space's `bindings` */
 	uint32_t binding_count;
-	bool is_hook; /* where the dynamic loader reports */
+	bool is_hook;			   /* where the dynamic loader reports */
+	const struct call_site *call_site; /* if it is a hook on a system call */
 };
 
 struct capture {
@@ -67,6 +68,7 @@ struct armed {
 	struct map patch_index; /* by start */
 	struct map hop_index;
 	bool has_breakpoints;
+	uint64_t seal; /* of the notes that its hooks leave; 0 until it has any */
 };
 
 struct loader {

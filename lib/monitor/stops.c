@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "monitor/call_hooks.h"
 #include "monitor/family.h"
 #include "monitor/hold.h"
 #include "monitor/loader.h"
@@ -15,17 +16,19 @@ static void on_system_call(struct thread *thread)
 	struct __ptrace_syscall_info info = {0};
 	struct system_call call;
 
-	if (thread_registers(thread)) {
+	if (thread_registers(thread) &&
+	    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info) > 0) {
+		bool is_exit = info.op == PTRACE_SYSCALL_INFO_EXIT;
+
 		registers_system_call(&thread->registers, &call);
-		if (thread->wait.deadline &&
-		    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info) > 0 &&
-		    info.op == PTRACE_SYSCALL_INFO_EXIT)
+		if (thread->wait.deadline && is_exit)
 			restart_on_system_call_exit(thread, &call);
 		restart_on_system_call(thread, &call);
 		if (thread->retry.patience)
 			signals_on_system_call(thread);
 		if (thread->loading || thread->space->loader.silent)
 			loader_on_system_call(thread, &call);
+		call_hooks_on_system_call(thread, &call, is_exit);
 	}
 	thread_resume(thread, 0);
 }

@@ -184,7 +184,8 @@ static bool has_signal_of_ours(struct thread *thread)
 void thread_resume(struct thread *thread, int signal)
 {
 	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline ||
-		       thread->retry.patience || thread->last_call.state != CALL_UNKNOWN;
+		       thread->retry.patience || thread->last_call.state != CALL_UNKNOWN ||
+		       thread->hooked.patience || thread->hooked.rule;
 	int request = watched ? PTRACE_SYSCALL : PTRACE_CONT;
 	bool holding = thread->space->holding;
 

@@ -50,6 +50,14 @@ struct last_call {
 	unsigned int patience; /* system-call stops left in which to see the next call */
 };
 
+/* A system call that a hook has announced; see call_hooks.h. */
+struct hooked_call {
+	uint64_t return_pc;
+	unsigned int patience;	      /* system-call stops left in which to see it begin */
+	const struct call_rule *rule; /* from its entry to its exit */
+	struct system_call call;
+};
+
 struct thread {
 	pid_t tid;
 	struct process *process;
@@ -72,6 +80,7 @@ struct thread {
 	struct timed_wait wait;
 	struct last_call last_call;
 	struct retry retry;
+	struct hooked_call hooked;
 	struct sandbox *sandbox; /* what is known of its seccomp filters, or NULL */
 	bool is_worker;
 	uint64_t wake_at;

@@ -3,11 +3,22 @@
 #include "arch/dialect.h"
 #include "arch/x86_64/machine.h"
 
-static bool is_result_register(unsigned int reg, bool is_float)
+static uint16_t number_of(struct decoder *decoder, x86_reg reg)
 {
-	if (is_float)
+	const char *name = decoder->cs.reg_name(decoder->handle, reg);
+	struct named_register found;
+
+	return name && dialect_find_register(&dialect_x86_64, name, strlen(name), &found)
+		       ? found.number
+		       : FETCH_NO_REGISTER;
+}
+
+/* Of the vector registers, only the first is ever asked about. */
+static bool is_part_of(struct decoder *decoder, x86_reg reg, uint16_t number)
+{
+	if (number >= DWARF_XMM0)
 		return reg == X86_REG_XMM0 || reg == X86_REG_YMM0 || reg == X86_REG_ZMM0;
-	return reg == X86_REG_RAX || reg == X86_REG_EAX || reg == X86_REG_AX || reg == X86_REG_AL;
+	return reg != X86_REG_AH && number_of(decoder, reg) == number;
 }
 
 /* These name their destination as a source, but compilers use them to set it afresh. */
@@ -26,7 +37,7 @@ static bool ignores_source(const cs_insn *insn)
 enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
 				    uint16_t number, bool *writes)
 {
-	bool is_float = number != 0, reads = false;
+	bool reads = false;
 	cs_regs read, written;
 	uint8_t read_count, written_count;
 
@@ -38,22 +49,12 @@ enum register_use decode_result_use(struct decoder *decoder, const struct instru
 				    &written_count) != CS_ERR_OK)
 		return REGISTER_USE_UNKNOWN;
 	for (size_t i = 0; i < read_count; i++)
-		reads |= is_result_register(read[i], is_float);
+		reads |= is_part_of(decoder, read[i], number);
 	for (size_t i = 0; i < written_count; i++)
-		*writes |= is_result_register(written[i], is_float);
+		*writes |= is_part_of(decoder, written[i], number);
 	if (reads && !(*writes && ignores_source(decoder->scratch)))
 		return REGISTER_READ;
 	return *writes ? REGISTER_REPLACED : REGISTER_UNTOUCHED;
-}
-
-static uint16_t number_of(struct decoder *decoder, x86_reg reg)
-{
-	const char *name = decoder->cs.reg_name(decoder->handle, reg);
-	struct named_register found;
-
-	return name && dialect_find_register(&dialect_x86_64, name, strlen(name), &found)
-		       ? found.number
-		       : FETCH_NO_REGISTER;
 }
 
 static struct move_end end_of(struct decoder *decoder, const cs_x86_op *operand)
