@@ -6,24 +6,30 @@
 #include "monitor/inject.h"
 #include "monitor/thread.h"
 
-#define CHUNK_SIZE (UINT64_C(1) << 20)
-#define FRONT_SIZE (CHUNK_SIZE / 4)
+#define MIB (UINT64_C(1) << 20)
+
+/* Each chunk near some code is as large as all the earlier ones there, within these bounds. */
+#define SMALLEST_CHUNK (MIB / 16)
+#define LARGEST_CHUNK MIB
+
 #define RESIDENT_OFFSET 64
-#define BODIES_OFFSET 4096
+#define BODIES_OFFSET 8192
 
 /* Stay above this, so that a null pointer with a large offset still faults. */
-#define LOWEST_CHUNK CHUNK_SIZE
+#define LOWEST_CHUNK MIB
 
 /* Room for the first thread's stack to grow. */
-#define STACK_ROOM MIN(128 * CHUNK_SIZE, patch_sizes()->jump_reach / 2)
+#define STACK_ROOM MIN(128 * MIB, patch_sizes()->jump_reach / 2)
 
 /* Change it with the layout, or with the code that body_build() makes. */
-#define CHUNK_MAGIC UINT64_C(0x0165636172746473)
+#define CHUNK_MAGIC UINT64_C(0x0265636172746473)
 
 struct chunk_header {
 	uint64_t magic;
+	uint32_t size;
 	uint32_t front_size;
 	uint32_t in_use; /* if its monitor is gone and this is set, threads may be anywhere in it */
+	uint32_t unused;
 };
 
 struct body_header {
@@ -34,10 +40,16 @@ struct body_header {
 	uint8_t original[BODY_MAX_ORIGINAL];
 };
 
+/* The captures follow the front. */
+static uint64_t front_room(uint64_t chunk_size)
+{
+	return BODIES_OFFSET + chunk_size / 4;
+}
+
 struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address)
 {
 	vec_each(chunk, &arena->chunks)
-		if (runtime_address - chunk->start < CHUNK_SIZE)
+		if (runtime_address - chunk->start < chunk->size)
 			return chunk;
 	return NULL;
 }
@@ -49,12 +61,13 @@ uint64_t chunk_resident(const struct chunk *chunk)
 
 uint64_t chunk_next_capture(const struct chunk *chunk)
 {
-	return chunk->start + FRONT_SIZE + chunk->captures_written + chunk->captures.count;
+	return chunk->start + front_room(chunk->size) + chunk->captures_written +
+	       chunk->captures.count;
 }
 
 bool chunk_has_room(const struct chunk *chunk, size_t capture_room)
 {
-	return chunk_next_capture(chunk) + capture_room <= chunk->start + CHUNK_SIZE;
+	return chunk_next_capture(chunk) + capture_room <= chunk->start + chunk->size;
 }
 
 static void chunk_free(struct chunk *chunk)
@@ -168,9 +181,9 @@ static int append_body(struct arena *arena, struct chunk *chunk, struct body_hea
 
 /* ---- Chunks ---- */
 
-static bool reaches(uint64_t chunk_start, const struct code_range *code)
+static bool reaches(uint64_t chunk_start, uint64_t size, const struct code_range *code)
 {
-	return MAX(chunk_start + CHUNK_SIZE, code->end) - MIN(chunk_start, code->start) <=
+	return MAX(chunk_start + size, code->end) - MIN(chunk_start, code->start) <=
 	       patch_sizes()->jump_reach;
 }
 
@@ -178,7 +191,7 @@ static bool reaches(uint64_t chunk_start, const struct code_range *code)
  * At the top of a gap, so that a heap below can grow, and never just under the stack. The nearest
  * place below the code is best; failing that, the farthest above it.
  */
-static uint64_t choose_place(const struct maps *maps, const struct code_range *code)
+static uint64_t choose_place(const struct maps *maps, uint64_t size, const struct code_range *code)
 {
 	uint64_t gap_start = LOWEST_CHUNK, below = 0, above = 0;
 	uint64_t highest_end = align_down(code->start + patch_sizes()->jump_reach, page_size());
@@ -188,15 +201,15 @@ static uint64_t choose_place(const struct maps *maps, const struct code_range *c
 		uint64_t end = align_down(
 			MIN(mapping->start - MIN(mapping->start, room), highest_end), page_size());
 
-		if (end >= gap_start + CHUNK_SIZE && reaches(end - CHUNK_SIZE, code))
-			*(end <= code->start ? &below : &above) = end - CHUNK_SIZE;
+		if (end >= gap_start + size && reaches(end - size, size, code))
+			*(end <= code->start ? &below : &above) = end - size;
 		gap_start = MAX(gap_start, mapping->end);
 	}
 	return below ? below : above;
 }
 
 /* Below the last of the mappings that has room there. */
-static uint64_t any_place(const struct maps *maps)
+static uint64_t any_place(const struct maps *maps, uint64_t size)
 {
 	uint64_t place = 0;
 
@@ -204,13 +217,13 @@ static uint64_t any_place(const struct maps *maps)
 		uint64_t start = maps->mappings.items[i].start;
 
 		if (maps->mappings.items[i].path[0] != '[')
-			place = choose_place(maps, &(struct code_range){start, start + 1});
+			place = choose_place(maps, size, &(struct code_range){start, start + 1});
 	}
 	return place;
 }
 
 /* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
-static int map_chunk(struct injection *injection, uint64_t start, struct error *err)
+static int map_chunk(struct injection *injection, const struct chunk *chunk, struct error *err)
 {
 	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
 
@@ -218,48 +231,86 @@ static int map_chunk(struct injection *injection, uint64_t start, struct error *
 		return (int)fd;
 
 	AUTO_CLOSE int own_fd = injection_open_fd(injection, (int)fd);
-	int64_t mapped =
-		own_fd >= 0 && ftruncate(own_fd, CHUNK_SIZE) == 0
-			? INJECT(injection, err, mmap, start, CHUNK_SIZE, PROT_READ | PROT_EXEC,
-				 MAP_PRIVATE | MAP_FIXED_NOREPLACE, (uint64_t)fd, 0)
-			: fail_errno(err, "cannot size a memfd of the process");
+	int64_t mapped = own_fd >= 0 && ftruncate(own_fd, (off_t)chunk->size) == 0
+				 ? INJECT(injection, err, mmap, chunk->start, chunk->size,
+					  PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
+					  (uint64_t)fd, 0)
+				 : fail_errno(err, "cannot size a memfd of the process");
 
 	INJECT(injection, NULL, close, (uint64_t)fd);
 	return mapped < 0 ? (int)mapped : 0;
 }
 
-static bool start_front(struct chunk *chunk)
+static int start_front(struct chunk *chunk, struct error *err)
 {
 	size_t size;
 	const uint8_t *code = resident_code(&size);
 
+	if (size > BODIES_OFFSET - RESIDENT_OFFSET)
+		return fail(err, E2BIG,
+			    "this build's resident routines take %zu bytes, and an arena has %d "
+			    "for them",
+			    size, BODIES_OFFSET - RESIDENT_OFFSET);
 	if (chunk->front.count < BODIES_OFFSET) {
 		if (!vec_reserve(&chunk->front, BODIES_OFFSET))
-			return false;
+			return fail_memory(err);
 		memset(chunk->front.items, 0, BODIES_OFFSET);
 		chunk->front.count = BODIES_OFFSET;
 	}
-	memcpy(chunk->front.items + RESIDENT_OFFSET, code,
-	       MIN(size, BODIES_OFFSET - RESIDENT_OFFSET));
-	return true;
+	memcpy(chunk->front.items + RESIDENT_OFFSET, code, size);
+	return 0;
+}
+
+static bool holds_captures(uint64_t chunk_size, size_t capture_room)
+{
+	return front_room(chunk_size) + capture_room <= chunk_size;
+}
+
+static uint64_t next_size(const struct arena *arena, const struct code_range *code,
+			  size_t capture_room)
+{
+	uint64_t size = SMALLEST_CHUNK, nearby = 0;
+
+	vec_each(chunk, &arena->chunks)
+		if (!code || reaches(chunk->start, chunk->size, code))
+			nearby += chunk->size;
+	while (size < LARGEST_CHUNK && (size < nearby || !holds_captures(size, capture_room)))
+		size *= 2;
+	return size;
+}
+
+/* Where the addresses are crowded, a smaller chunk than was due may still find a place. */
+static int place_chunk(const struct space *space, const struct code_range *code,
+		       size_t capture_room, struct chunk *chunk, struct error *err)
+{
+	/* A process that could not spare the largest chunk needs all that it has left. */
+	if (space_allowance(space) < LARGEST_CHUNK)
+		return fail(err, ENOSPC, "the process is near the limit of its address space");
+	for (chunk->size = next_size(&space->arena, code, capture_room);
+	     chunk->size >= SMALLEST_CHUNK && holds_captures(chunk->size, capture_room);
+	     chunk->size /= 2) {
+		chunk->start = code ? choose_place(&space->maps, chunk->size, code)
+				    : any_place(&space->maps, chunk->size);
+		if (chunk->start)
+			return 0;
+	}
+	return fail(err, ENOSPC, "the process has no free addresses near that code");
 }
 
 static int add_chunk(struct space *space, struct injection *injection,
-		     const struct code_range *code, struct error *err)
+		     const struct code_range *code, size_t capture_room, struct error *err)
 {
 	int result = maps_read_fd(&space->maps, space->maps_fd, err);
 	struct chunk chunk = {0};
 
-	if (result == 0 && space_allowance(space) < CHUNK_SIZE)
-		result = fail(err, ENOSPC, "the process is near the limit of its address space");
 	if (result == 0)
-		chunk.start = code ? choose_place(&space->maps, code) : any_place(&space->maps);
-	if (result == 0 && !chunk.start)
-		result = fail(err, ENOSPC, "the process has no free addresses near that code");
-	if (result == 0 && (!start_front(&chunk) || !vec_reserve(&space->arena.chunks, 1)))
+		result = place_chunk(space, code, capture_room, &chunk, err);
+	if (result == 0)
+		result = start_front(&chunk, err);
+	if (result == 0 && !vec_reserve(&space->arena.chunks, 1))
 		result = fail_memory(err);
 	if (result == 0)
-		result = map_chunk(injection, chunk.start, err);
+		result = map_chunk(injection, &chunk, err);
 	if (result == 0)
 		space->arena.chunks.items[space->arena.chunks.count++] = chunk;
 	else
@@ -290,8 +341,9 @@ static struct chunk *chunk_for(struct arena *arena, const struct code_range *cod
 			       size_t capture_room)
 {
 	vec_each(chunk, &arena->chunks)
-		if ((!code || reaches(chunk->start, code)) && chunk_has_room(chunk, capture_room) &&
-		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= FRONT_SIZE)
+		if ((!code || reaches(chunk->start, chunk->size, code)) &&
+		    chunk_has_room(chunk, capture_room) &&
+		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= front_room(chunk->size))
 			return chunk;
 	return NULL;
 }
@@ -303,7 +355,7 @@ static struct chunk *need_chunk(struct space *space, struct injection *injection
 {
 	struct chunk *chunk = chunk_for(&space->arena, code, capture_room);
 
-	if (chunk || add_chunk(space, injection, code, err) < 0)
+	if (chunk || add_chunk(space, injection, code, capture_room, err) < 0)
 		return chunk;
 	return &space->arena.chunks.items[space->arena.chunks.count - 1];
 }
@@ -322,10 +374,10 @@ int arena_add_body(struct space *space, struct injection *injection,
 		memcpy(header.original + header.length, instruction->bytes, instruction->length);
 		header.length += instruction->length;
 	}
-	if (capture_room > CHUNK_SIZE - FRONT_SIZE)
+	if (!holds_captures(LARGEST_CHUNK, capture_room))
 		return fail(err, E2BIG, "too many probes and fields share the site");
 	vec_each(chunk, &arena->chunks)
-		if ((!capture_room || reaches(chunk->start, &code)) &&
+		if ((!capture_room || reaches(chunk->start, chunk->size, &code)) &&
 		    chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
 			return 0;
 
@@ -342,7 +394,8 @@ void arena_need_routines(struct space *space, struct injection *injection)
 	const struct patch *first = space->armed.patches.items;
 
 	if (!space->arena.chunks.count && space->armed.patches.count && !space->no_jumps[0])
-		add_chunk(space, injection, &(struct code_range){first->start, first->end}, NULL);
+		add_chunk(space, injection, &(struct code_range){first->start, first->end}, 0,
+			  NULL);
 }
 
 void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture)
@@ -360,7 +413,8 @@ void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture)
 
 static bool write_header(const struct space *space, const struct chunk *chunk, bool in_use)
 {
-	struct chunk_header header = {CHUNK_MAGIC, (uint32_t)chunk->front.count, in_use};
+	struct chunk_header header = {CHUNK_MAGIC, (uint32_t)chunk->size,
+				      (uint32_t)chunk->front.count, in_use, 0};
 
 	return space_write(space, chunk->start, &header, sizeof(header));
 }
@@ -373,7 +427,8 @@ bool arena_write(struct space *space)
 
 		if (!chunk->captures.count && from == chunk->front.count)
 			continue;
-		if (!space_write(space, chunk->start + FRONT_SIZE + chunk->captures_written,
+		if (!space_write(space,
+				 chunk->start + front_room(chunk->size) + chunk->captures_written,
 				 chunk->captures.items, chunk->captures.count) ||
 		    !space_write(space, chunk->start + from, chunk->front.items + from,
 				 chunk->front.count - from) ||
@@ -405,7 +460,8 @@ void arena_release(struct space *space)
 
 static bool read_chunk(struct space *space, struct arena *arena, struct chunk *chunk, size_t size)
 {
-	if (size < BODIES_OFFSET || size > FRONT_SIZE || !vec_reserve(&chunk->front, size) ||
+	if (size < BODIES_OFFSET || size > front_room(chunk->size) ||
+	    !vec_reserve(&chunk->front, size) ||
 	    !space_read(space, chunk->start, chunk->front.items, size))
 		return false;
 	chunk->front.count = size;
@@ -420,7 +476,7 @@ static bool read_chunk(struct space *space, struct arena *arena, struct chunk *c
 			return false;
 		offset += header.size;
 	}
-	return start_front(chunk);
+	return start_front(chunk, NULL) == 0;
 }
 
 static bool jumps_into(const struct space *space, const struct chunk *chunk, uint64_t address,
@@ -431,7 +487,7 @@ static bool jumps_into(const struct space *space, const struct chunk *chunk, uin
 	*target = space_read(space, address, code, patch_sizes()->jump)
 			  ? patch_target(code, address)
 			  : 0;
-	return *target - chunk->start < CHUNK_SIZE;
+	return *target - chunk->start < chunk->size;
 }
 
 static void restore_from_file(const struct space *space, uint64_t address, size_t size)
@@ -462,16 +518,19 @@ static void undo_jumps(const struct space *space, const struct chunk *chunk)
 	}
 }
 
-static void adopt_chunk(struct space *space, uint64_t start)
+/* Returns the size of the chunk at `start`, or 0 if there is none. */
+static uint64_t adopt_chunk(struct space *space, uint64_t start, uint64_t end)
 {
-	struct chunk chunk = {.start = start};
 	struct arena abandoned = {0};
 	struct chunk_header header;
 
-	if (arena_chunk(&space->arena, start) ||
-	    !space_read(space, start, &header, sizeof(header)) || header.magic != CHUNK_MAGIC)
-		return;
+	if (!space_read(space, start, &header, sizeof(header)) || header.magic != CHUNK_MAGIC ||
+	    header.size < SMALLEST_CHUNK || header.size > MIN(LARGEST_CHUNK, end - start))
+		return 0;
+	if (arena_chunk(&space->arena, start))
+		return header.size;
 
+	struct chunk chunk = {.start = start, .size = header.size};
 	bool whole = read_chunk(space, header.in_use ? &abandoned : &space->arena, &chunk,
 				header.front_size);
 
@@ -480,20 +539,21 @@ static void adopt_chunk(struct space *space, uint64_t start)
 	if (!whole || header.in_use || !vec_push(&space->arena.chunks, chunk))
 		chunk_free(&chunk);
 	arena_free(&abandoned);
+	return header.size;
 }
 
 void arena_adopt(struct space *space)
 {
 	vec_each(mapping, &space->maps.mappings)
-		if (mapping->executable && !mapping->shared &&
-		    mapping->end - mapping->start == CHUNK_SIZE && arena_is_named(mapping->path))
-			adopt_chunk(space, mapping->start);
+		if (mapping->executable && !mapping->shared && arena_is_named(mapping->path))
+			adopt_chunk(space, mapping->start, mapping->end);
 }
 
 bool arena_copy(struct arena *to, const struct arena *from)
 {
 	vec_each(chunk, &from->chunks) {
 		struct chunk empty = {.start = chunk->start,
+				      .size = chunk->size,
 				      .front_written = chunk->front_written,
 				      .captures_written = chunk->captures_written};
 

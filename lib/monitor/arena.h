@@ -19,6 +19,7 @@ struct space;
 
 struct chunk {
 	uint64_t start;
+	uint64_t size;
 	struct bytes front;    /* our copy of all but the captures */
 	size_t front_written;  /* the target has the same up to here */
 	VEC(uint32_t) bodies;  /* offsets of their headers, ascending */
