@@ -11,6 +11,9 @@ TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1 libpython3.11-testsuite)
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
+# Other people's programs, which tracing must not harm. Any Node on the PATH will do.
+TEST_PACKAGES+=(redis-server nginx-light)
+command -v node >/dev/null || TEST_PACKAGES+=(nodejs)
 # For the man pages and the completion.
 TEST_PACKAGES+=(lowdown man-db bash-completion)
 # For the packages and the binary interface.

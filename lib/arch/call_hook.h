@@ -26,6 +26,8 @@ bool code_next_system_call(const uint8_t *code, size_t size, size_t *at, struct 
 uint16_t call_number_register(void);
 uint16_t call_argument_register(size_t index);
 
+void registers_set_argument(struct registers *registers, size_t index, uint64_t value);
+
 /* Holds if low <= the low `size` bytes of (register >> shift) <= high. */
 struct register_test {
 	uint16_t number; /* DWARF's */

@@ -10,8 +10,8 @@
 #include "base/cursor.h"
 #include "monitor/give_way.h"
 #include "monitor/hold.h"
-#include "monitor/restart.h"
 #include "monitor/sandbox.h"
+#include "monitor/waits.h"
 
 /* Older headers lack these. */
 #define ARCH_ENABLE_SHADOW_STACK 0x5001
@@ -110,7 +110,7 @@ static bool is_wanted(int64_t number)
 {
 	int64_t wait;
 
-	for (size_t i = 0; restart_next_wait(&i, &wait);)
+	for (size_t i = 0; wait_next_noted(&i, &wait);)
 		if (wait == number)
 			return true;
 	return has_rule(number);
@@ -194,7 +194,7 @@ void call_hook_describe(struct space *space, const struct spot *spot, struct cal
 	out->seal = seal_of(space, return_pc_of(spot));
 	find_stops(spot->call_site, &out->stops);
 	out->waits.count = 0;
-	for (size_t i = 0; restart_next_wait(&i, &wait);)
+	for (size_t i = 0; wait_next_noted(&i, &wait);)
 		add_case(&out->waits, spot->call_site, wait);
 }
 

@@ -10,6 +10,7 @@
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/transfer.h"
+#include "monitor/waits.h"
 #include "process/stat.h"
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
@@ -26,6 +27,8 @@ void hold(struct space *space, unsigned int work)
 	space->hold_ends = monotonic_ns() + HOLD_PATIENCE;
 	monitor_wake_at(space->monitor, space->work & WORK_ATTACH ? monotonic_ns() + NEWCOMER_CHECK
 								  : space->hold_ends);
+	vec_each(thread, &space->threads)
+		wait_sample(*thread);
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_RUNNING)
 			thread_interrupt(*thread);
@@ -64,12 +67,15 @@ static void leave(struct space *space)
 		disarm(space);
 	space->foreign = space->left = true;
 	space->owed = false;
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_PARKED && (*thread)->wait.deadline)
+			wait_detach(*thread);
 	for (size_t i = space->threads.count; i-- > 0;) {
 		struct thread *thread = space->threads.items[i];
 
 		if (thread->state == THREAD_AWAY)
 			continue;
-		if (thread->state == THREAD_PARKED)
+		if (thread->state == THREAD_PARKED && !thread->wait.deadline)
 			transfer_continue(thread, 0);
 		thread_flush_registers(thread);
 		ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);

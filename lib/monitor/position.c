@@ -209,13 +209,9 @@ static bool emulate_in_place(struct thread *thread)
 {
 	struct space *space = thread->space;
 	struct memory memory = space_memory(space);
-	uint64_t pc = registers_pc(&thread->registers);
-	size_t size = MIN(INSTRUCTION_MAX, page_size() - pc % page_size());
 	struct instruction instruction;
-	uint8_t code[INSTRUCTION_MAX];
 
-	return space_read(space, pc, code, size) &&
-	       decode(space->monitor->catalog.decoder, code, size, pc, &instruction) &&
+	return space_decode(space, registers_pc(&thread->registers), &instruction) &&
 	       instruction_can_emulate(&instruction, space->shadow_stack) &&
 	       instruction_emulate(&instruction, thread_edit_registers(thread), &memory);
 }

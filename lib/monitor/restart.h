@@ -18,7 +18,6 @@ void restart_after_interruption(struct thread *thread, int signal);
 void restart_keep_result(struct thread *thread);
 
 void restart_on_system_call(struct thread *thread, const struct system_call *call);
-void restart_on_system_call_exit(struct thread *thread, const struct system_call *call);
 
-/* Steps through the calls whose start is worth noting, from *position, which starts at 0. */
-bool restart_next_wait(size_t *position, int64_t *number);
+/* At a system-call stop of a thread whose wait has a deadline. */
+void restart_on_timed_wait(struct thread *thread, const struct system_call *call, bool is_exit);

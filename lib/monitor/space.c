@@ -18,6 +18,8 @@ struct space *space_new(struct monitor *monitor)
 		return NULL;
 	}
 	*space = (struct space){.monitor = monitor, .memory_fd = -1, .maps_fd = -1, .rings.fd = -1};
+	space->epoch.ticks = monitor_ticks(monitor);
+	space->epoch.time = monotonic_ns();
 	return space;
 }
 
@@ -28,6 +30,7 @@ struct space *space_fork(const struct space *parent)
 
 	if (!space)
 		return NULL;
+	space->epoch = parent->epoch;
 	space->loader = parent->loader;
 	space->loader.starting = false;
 	rings_fork(&space->rings, &parent->rings);
@@ -178,6 +181,15 @@ static bool read_memory(void *space, uint64_t runtime_address, void *out, size_t
 struct memory space_memory(struct space *space)
 {
 	return (struct memory){read_memory, space};
+}
+
+bool space_decode(const struct space *space, uint64_t runtime_address, struct instruction *out)
+{
+	uint8_t code[INSTRUCTION_MAX];
+	ssize_t size = pread(space->memory_fd, code, sizeof(code), (off_t)runtime_address);
+
+	return size > 0 &&
+	       decode(space->monitor->catalog.decoder, code, (size_t)size, runtime_address, out);
 }
 
 const struct spot *space_spot(const struct space *space, uint64_t runtime_address)

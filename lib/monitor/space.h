@@ -114,6 +114,10 @@ struct space {
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */
 	bool has_stale_code;  /* captures of modules that are gone */
 
+	struct {
+		uint64_t ticks, time;
+	} epoch; /* both clocks, read together when it was made */
+
 	unsigned int work;
 	bool holding;
 	bool owed;	    /* the host's request waits for its work */
@@ -144,6 +148,9 @@ bool space_read(const struct space *space, uint64_t runtime_address, void *out, 
 bool space_write(const struct space *space, uint64_t runtime_address, const void *data,
 		 size_t size);
 struct memory space_memory(struct space *space);
+
+/* The instruction that the process has there now. */
+bool space_decode(const struct space *space, uint64_t runtime_address, struct instruction *out);
 
 const struct spot *space_spot(const struct space *space, uint64_t runtime_address);
 

@@ -10,6 +10,7 @@
 #include "monitor/restart.h"
 #include "monitor/rings.h"
 #include "monitor/signals.h"
+#include "monitor/waits.h"
 
 static void on_system_call(struct thread *thread)
 {
@@ -21,8 +22,8 @@ static void on_system_call(struct thread *thread)
 		bool is_exit = info.op == PTRACE_SYSCALL_INFO_EXIT;
 
 		registers_system_call(&thread->registers, &call);
-		if (thread->wait.deadline && is_exit)
-			restart_on_system_call_exit(thread, &call);
+		if (thread->wait.deadline)
+			restart_on_timed_wait(thread, &call, is_exit);
 		restart_on_system_call(thread, &call);
 		if (thread->retry.patience)
 			signals_on_system_call(thread);
@@ -31,6 +32,31 @@ static void on_system_call(struct thread *thread)
 		call_hooks_on_system_call(thread, &call, is_exit);
 	}
 	thread_resume(thread, 0);
+}
+
+static void on_clone(struct thread *parent)
+{
+	struct monitor *monitor = parent->space->monitor;
+	unsigned long tid = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid);
+	family_on_clone(parent);
+
+	struct process *child = map_get(&monitor->processes, tid);
+
+	if (child)
+		child->parent_tid = parent->tid;
+}
+
+/* Its SIGCHLD will wake a traced parent even if that ignores the signal. */
+static void on_exit_event(struct thread *thread)
+{
+	struct thread *parent =
+		map_get(&thread->space->monitor->threads, (uint64_t)thread->process->parent_tid);
+
+	if (parent && (thread->tid == thread->process->pid || thread->process->thread_count == 1))
+		wait_sample(parent);
+	family_on_exit(thread);
 }
 
 /* A child can stop before its parent has reported it. It stays stopped until then. */
@@ -76,9 +102,9 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 
 	if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
 	    event == PTRACE_EVENT_VFORK) {
-		family_on_clone(thread);
+		on_clone(thread);
 	} else if (event == PTRACE_EVENT_EXIT) {
-		family_on_exit(thread);
+		on_exit_event(thread);
 	} else if (event) {
 		restart_after_interruption(thread, 0);
 		thread_resume(thread, 0);

@@ -17,7 +17,7 @@
 struct process *process_new(struct monitor *monitor, pid_t pid)
 {
 	struct process *process = calloc(1, sizeof(*process));
-	struct status status;
+	struct status status = {0};
 
 	if (!process || !map_put(&monitor->processes, (uint64_t)pid, process)) {
 		free(process);
@@ -25,6 +25,7 @@ struct process *process_new(struct monitor *monitor, pid_t pid)
 	}
 	process->pid = pid;
 	process->other_namespace = status_read(pid, &status, NULL) < 0 || status.own_pid != pid;
+	process->parent_tid = status.parent;
 	return process;
 }
 
@@ -203,6 +204,8 @@ void thread_resume(struct thread *thread, int signal)
 		thread_interrupt(thread); /* again, since any stop cancels one that is pending */
 	}
 	thread->state = THREAD_RUNNING;
+	thread->asleep = (struct sleep_sample){0};
+	thread->resumed_at = monotonic_ns();
 	ptrace((enum __ptrace_request)request, thread->tid, NULL, as_pointer((uint64_t)signal));
 }
 

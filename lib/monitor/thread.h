@@ -4,11 +4,13 @@
 #include <signal.h>
 
 #include "monitor/space.h"
+#include "process/sleep.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
 struct process {
 	pid_t pid;
+	pid_t parent_tid; /* the thread that its SIGCHLD goes to first */
 	size_t thread_count;
 	bool muted;	/* a child that is not followed, and is only ours while it shares memory */
 	bool launching; /* a command that has not reached its exec */
@@ -30,6 +32,7 @@ enum thread_state {
 /* A wait that tracing has interrupted, and whose timeout must not start over for ever. */
 struct timed_wait {
 	int64_t number;
+	uint64_t call_address;
 	uint64_t deadline; /* 0 if there is no such wait */
 };
 
@@ -78,6 +81,8 @@ struct thread {
 	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
 	bool mapped_code; /* and has mapped some since the last scan */
 	struct timed_wait wait;
+	struct sleep_sample asleep; /* since it was last resumed */
+	uint64_t resumed_at;
 	struct last_call last_call;
 	struct retry retry;
 	struct hooked_call hooked;

@@ -9,6 +9,7 @@
 enum stat_field {
 	STAT_FLAGS = 9,
 	STAT_STACK_START = 28,
+	STAT_PROCESSOR = 39,
 	STAT_EXIT_CODE = 52,
 };
 

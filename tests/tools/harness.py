@@ -137,6 +137,17 @@ def _build(paths, flags, cc, name):
     return give(output)
 
 
+@functools.cache
+def build_go(source, *flags):
+    """Builds a file of tests/targets with Go."""
+    folder = scratch()
+    output = folder / Path(source).stem
+    subprocess.run([need("go"), "build", *flags, "-o", output, TARGETS / source], check=True,
+                   timeout=DEADLINE, env={"HOME": folder, "GOCACHE": _ROOT / "go-cache",
+                                          "CGO_ENABLED": "0", "GOPROXY": "off", "GOFLAGS": ""})
+    return give(output)
+
+
 def wait_until(condition, what):
     """Polls for a state that nothing announces, such as one in /proc, and returns its value."""
     end = time.monotonic() + DEADLINE

@@ -1,9 +1,7 @@
 """Go moves its stacks and walks them, and starts a function again when its stack has grown."""
 
 import collections
-import functools
 import re
-import subprocess
 
 import harness
 import procfs
@@ -11,13 +9,8 @@ from behaviour import EVERY, each, only
 from calls import CallBehaviour, both, entry_spans, lossless
 
 
-@functools.cache
 def build(*flags):
-    folder = harness.scratch()
-    subprocess.run([harness.need("go"), "build", *flags, "-o", folder / "stacks",
-                    harness.TARGETS / "calls/stacks.go"], check=True, timeout=harness.DEADLINE,
-                   env={"HOME": folder, "CGO_ENABLED": "0", "GOPROXY": "off", "GOFLAGS": ""})
-    return harness.give(folder / "stacks")
+    return harness.build_go("calls/stacks.go", *flags)
 
 
 class Go(CallBehaviour):

@@ -20,6 +20,11 @@ uint16_t call_argument_register(size_t index)
 	return (uint16_t)(X0 + index);
 }
 
+void registers_set_argument(struct registers *registers, size_t index, uint64_t value)
+{
+	registers->words[call_argument_register(index)] = value;
+}
+
 /* A wrapper for any call takes the number first, and so moves each argument down. */
 static bool look_back(const uint8_t *code, size_t call, struct call_sighting *out)
 {

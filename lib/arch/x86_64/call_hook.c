@@ -21,6 +21,11 @@ uint16_t call_argument_register(size_t index)
 	return numbers[index];
 }
 
+void registers_set_argument(struct registers *registers, size_t index, uint64_t value)
+{
+	registers->words[word_of_reg(reg_of_dwarf(call_argument_register(index)))] = value;
+}
+
 /* `code` has `room` bytes before the call. */
 static bool sets_number(const uint8_t *code, size_t room, int64_t *number)
 {

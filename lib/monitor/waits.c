@@ -1,0 +1,338 @@
+#include "monitor/waits.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "arch/counter.h"
+#include "monitor/call_hooks.h"
+#include "process/stat.h"
+
+#define EPOLL_PWAIT2 441 /* on every architecture; older headers lack it */
+#define URING_EXTENDED_ARGUMENT (1U << 3)
+#define URING_OTHER_TIMERS (3U << 5)
+#define NO_TIMEOUT UINT64_MAX
+
+/* A wait that began this lately may as well begin again. */
+#define JUST_RESUMED (5 * NS_PER_MS)
+
+#define BELOW_RED_ZONE 256
+#define MOST_INSTRUCTIONS 96
+#define SLEEP_PATIENCE (100 * NS_PER_MS)
+
+/* The kernel's struct io_uring_getevents_arg, which older headers lack. */
+struct uring_wait {
+	uint64_t signals[2];
+	uint64_t timeout;
+};
+
+enum timeout_form {
+	TIMEOUT_NONE,
+	TIMEOUT_MILLISECONDS,
+	TIMEOUT_TIMESPEC,
+	TIMEOUT_RECEIVE, /* an option of the socket */
+	TIMEOUT_SEND,
+	TIMEOUT_URING,
+};
+
+/* Each has done nothing when it fails with EINTR, or as connect does, goes on when repeated. */
+static const struct restartable {
+	int64_t number;
+	enum timeout_form form;
+	uint8_t argument;
+	int timed_out; /* its result when the timeout ends */
+} restartable[] = {
+#ifdef SYS_epoll_wait
+	{SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
+#endif
+	{EPOLL_PWAIT2, TIMEOUT_TIMESPEC, 3, 0},
+	{SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
+	{SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
+	{SYS_semop, TIMEOUT_NONE, 0, 0},
+	{SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN},
+	{SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0},
+	{SYS_io_uring_enter, TIMEOUT_URING, 4, -ETIME},
+	{SYS_accept, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_accept4, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_read, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_readv, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvfrom, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_recvmmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
+	{SYS_connect, TIMEOUT_SEND, 0, -EINPROGRESS},
+	{SYS_write, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_writev, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendto, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendmsg, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendmmsg, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_sendfile, TIMEOUT_SEND, 0, -EAGAIN},
+	{SYS_splice, TIMEOUT_NONE, 0, 0},
+};
+
+static const struct restartable *kind_of(int64_t number)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(restartable); i++)
+		if (restartable[i].number == number)
+			return &restartable[i];
+	return NULL;
+}
+
+bool wait_can_restart(int64_t number)
+{
+	return kind_of(number);
+}
+
+/* Not those that send, which seldom wait: a hook would only slow them. */
+bool wait_next_noted(size_t *position, int64_t *number)
+{
+	while (*position < ARRAY_SIZE(restartable)) {
+		const struct restartable *kind = &restartable[(*position)++];
+
+		*number = kind->number;
+		if (kind->form != TIMEOUT_NONE &&
+		    (kind->form != TIMEOUT_SEND || kind->number == SYS_connect))
+			return true;
+	}
+	return false;
+}
+
+/* ---- Deadlines ---- */
+
+static uint64_t nanoseconds(int64_t seconds, int64_t rest)
+{
+	return seconds < 0 || seconds > INT32_MAX
+		       ? NO_TIMEOUT
+		       : (uint64_t)seconds * NS_PER_SECOND + (uint64_t)rest;
+}
+
+static uint64_t read_timespec(const struct space *space, uint64_t address)
+{
+	struct timespec time;
+
+	if (!address || !space_read(space, address, &time, sizeof(time)))
+		return NO_TIMEOUT;
+	return nanoseconds(time.tv_sec, time.tv_nsec);
+}
+
+static int socket_option(const struct restartable *kind)
+{
+	return kind->form == TIMEOUT_SEND ? SO_SNDTIMEO : SO_RCVTIMEO;
+}
+
+static uint64_t socket_timeout(const struct thread *thread, uint64_t fd, int option)
+{
+	AUTO_CLOSE int copy = thread_copy_fd(thread, (int)fd);
+	struct timeval time;
+	socklen_t size = sizeof(time);
+
+	if (getsockopt(copy, SOL_SOCKET, option, &time, &size) < 0 ||
+	    (!time.tv_sec && !time.tv_usec))
+		return NO_TIMEOUT;
+	return nanoseconds(time.tv_sec, time.tv_usec * 1000);
+}
+
+static uint64_t timeout_of(const struct thread *thread, const struct restartable *kind,
+			   const struct system_call *call)
+{
+	uint64_t argument = call->arguments[kind->argument], pointer;
+
+	switch (kind->form) {
+	case TIMEOUT_MILLISECONDS:
+		return (int)argument < 0 ? NO_TIMEOUT : (uint32_t)argument * NS_PER_MS;
+	case TIMEOUT_TIMESPEC:
+		return read_timespec(thread->space, argument);
+	case TIMEOUT_RECEIVE:
+	case TIMEOUT_SEND:
+		return socket_timeout(thread, argument, socket_option(kind));
+	case TIMEOUT_URING:
+		if ((call->arguments[3] & (URING_EXTENDED_ARGUMENT | URING_OTHER_TIMERS)) ==
+			    URING_EXTENDED_ARGUMENT &&
+		    space_read(thread->space, argument + offsetof(struct uring_wait, timeout),
+			       &pointer, sizeof(pointer)))
+			return read_timespec(thread->space, pointer);
+		return NO_TIMEOUT;
+	default:
+		return NO_TIMEOUT;
+	}
+}
+
+/* A Unix socket has not begun to connect while it waits, and says so. */
+int64_t wait_timed_out_result(const struct thread *thread, const struct system_call *call)
+{
+	sa_family_t family;
+
+	if (call->number == SYS_connect &&
+	    space_read(thread->space, call->arguments[1], &family, sizeof(family)) &&
+	    family == AF_UNIX)
+		return -EAGAIN;
+	return kind_of(call->number)->timed_out;
+}
+
+void wait_sample(struct thread *thread)
+{
+	if (thread->state != THREAD_RUNNING || thread->wait.deadline ||
+	    monotonic_ns() - thread->resumed_at < JUST_RESUMED)
+		return;
+
+	int64_t number = sleep_system_call(thread->tid);
+
+	if (number == 0 || kind_of(number))
+		sleep_sample(thread->tid, &thread->asleep);
+}
+
+/* The counter's rate is measured over the life of the space, in which the note was left. */
+static uint64_t time_of(const struct space *space, uint64_t ticks)
+{
+	if (!space->monitor->settings.use_counter)
+		return ticks;
+
+	uint64_t now_ticks = counter_read(), now = monotonic_ns();
+	double rate = (double)(now - space->epoch.time) / (double)(now_ticks - space->epoch.ticks);
+
+	return now - (uint64_t)((double)(now_ticks - MIN(ticks, now_ticks)) * rate);
+}
+
+uint64_t wait_deadline(struct thread *thread, const struct system_call *call)
+{
+	uint64_t timeout = timeout_of(thread, kind_of(call->number), call), began;
+
+	if (timeout == NO_TIMEOUT)
+		return 0;
+	if (call_hooks_wait_began(thread, &began))
+		return time_of(thread->space, began) + timeout;
+	return (sleep_began(thread->tid, &thread->asleep, &began) ? began : monotonic_ns()) +
+	       timeout;
+}
+
+/* ---- Leaving a thread in its wait ---- */
+
+struct paths {
+	uint64_t addresses[MOST_INSTRUCTIONS];
+	size_t count;
+};
+
+static bool add_path(struct paths *paths, uint64_t address)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (paths->addresses[i] == address)
+			return true;
+	if (paths->count == MOST_INSTRUCTIONS)
+		return false;
+	paths->addresses[paths->count++] = address;
+	return true;
+}
+
+/*
+ * The kernel keeps a call's arguments in their registers, and inline code can rely on that.
+ * Compiled code keeps nothing there across a call of a function, or for its own caller.
+ */
+static bool is_unused_after(struct space *space, const struct instruction *call, uint16_t number)
+{
+	struct paths paths = {{call->address + call->length}, 1};
+	struct instruction next;
+	bool writes;
+
+	for (size_t i = 0; i < paths.count; i++) {
+		if (!space_decode(space, paths.addresses[i], &next))
+			return false;
+
+		enum register_use use =
+			decode_result_use(space->monitor->catalog.decoder, &next, number, &writes);
+
+		if (use == REGISTER_READ || use == REGISTER_USE_UNKNOWN ||
+		    next.kind == INSTRUCTION_SYSTEM_CALL || next.kind == INSTRUCTION_JUMP_INDIRECT)
+			return false;
+		if (use == REGISTER_REPLACED || next.kind == INSTRUCTION_RETURN ||
+		    next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT ||
+		    next.kind == INSTRUCTION_HALT)
+			continue;
+		if ((next.target && !add_path(&paths, next.target)) ||
+		    (next.kind != INSTRUCTION_JUMP &&
+		     !add_path(&paths, next.address + next.length)))
+			return false;
+	}
+	return true;
+}
+
+/* The program's own timeout is not ours to change, so the kernel gets a copy below the stack. */
+static void shorten_argument(struct thread *thread, const struct restartable *kind,
+			     uint64_t argument, uint64_t left)
+{
+	struct space *space = thread->space;
+	struct {
+		struct timespec timeout;
+		struct uring_wait uring;
+	} copy = {.timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)}};
+	uint64_t place = align_down(registers_sp(&thread->registers) - BELOW_RED_ZONE, 16);
+	struct instruction call;
+
+	if (!space_decode(space, thread->wait.call_address, &call) ||
+	    !is_unused_after(space, &call, call_argument_register(kind->argument)) ||
+	    (kind->form == TIMEOUT_URING &&
+	     !space_read(space, argument, &copy.uring, sizeof(copy.uring))))
+		return;
+	copy.uring.timeout = place;
+	if (kind->form == TIMEOUT_MILLISECONDS)
+		argument = (left + NS_PER_MS - 1) / NS_PER_MS;
+	else if (space_write(space, place, &copy, sizeof(copy)))
+		argument = kind->form == TIMEOUT_URING ? place + sizeof(copy.timeout) : place;
+	registers_set_argument(thread_edit_registers(thread), kind->argument, argument);
+}
+
+static void detach(struct thread *thread)
+{
+	thread_flush_registers(thread);
+	ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
+}
+
+/* A call reads the socket's timeout once, at its start. So it is only short until then. */
+static void detach_with_socket(struct thread *thread, int fd, int option, uint64_t left)
+{
+	AUTO_CLOSE int copy = thread_copy_fd(thread, fd);
+	struct timeval own, rest = {(time_t)(left / NS_PER_SECOND),
+				    (suseconds_t)MAX(left % NS_PER_SECOND / 1000, 1)};
+	bool is_short =
+		getsockopt(copy, SOL_SOCKET, option, &own, &(socklen_t){sizeof(own)}) == 0 &&
+		setsockopt(copy, SOL_SOCKET, option, &rest, sizeof(rest)) == 0;
+	uint64_t patience_ends = monotonic_ns() + SLEEP_PATIENCE;
+
+	detach(thread);
+	if (!is_short)
+		return;
+	while (stat_state(thread->tid) == 'R' && monotonic_ns() < patience_ends)
+		sched_yield();
+	setsockopt(copy, SOL_SOCKET, option, &own, sizeof(own));
+}
+
+static bool is_about_to_wait(struct thread *thread)
+{
+	const struct registers *registers = thread_registers(thread);
+
+	return registers && !thread->group_stopped &&
+	       thread->wait.call_address == (registers_will_restart(registers)
+						     ? registers_call_address(registers)
+						     : registers_pc(registers));
+}
+
+void wait_detach(struct thread *thread)
+{
+	const struct restartable *kind = kind_of(thread->wait.number);
+	uint64_t now = monotonic_ns(), left = MAX(thread->wait.deadline, now) - now;
+	struct system_call call;
+
+	if (!is_about_to_wait(thread)) {
+		detach(thread);
+		return;
+	}
+	registers_system_call(&thread->registers, &call);
+	if (kind->form == TIMEOUT_RECEIVE || kind->form == TIMEOUT_SEND) {
+		int fd = (int)registers_value(thread->tid, &thread->registers,
+					      call_argument_register(0));
+
+		detach_with_socket(thread, fd, socket_option(kind), left);
+	} else {
+		shorten_argument(thread, kind, call.arguments[kind->argument], left);
+		detach(thread);
+	}
+}

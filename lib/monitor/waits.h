@@ -1,0 +1,27 @@
+/*
+ * The timeouts of the system calls that restart.h repeats. A repeated call would begin its timeout
+ * anew, and the kernel keeps no record of how much had passed. So the monitor works out when the
+ * wait began: from the note that a hook has left, or else from when the thread last ran.
+ *
+ * While the thread is traced, the monitor ends the wait at its deadline. At a detach it has to
+ * leave the call with only the rest of its timeout.
+ */
+#pragma once
+
+#include "monitor/thread.h"
+
+/* Whether the call has done nothing when it fails with EINTR, and so can be repeated. */
+bool wait_can_restart(int64_t number);
+
+/* Steps through the calls whose start is worth noting, from *position, which starts at 0. */
+bool wait_next_noted(size_t *position, int64_t *number);
+
+/* Something that only tracing causes is about to wake the thread. */
+void wait_sample(struct thread *thread);
+
+/* For such a call that has just been interrupted. 0 if it has no timeout. */
+uint64_t wait_deadline(struct thread *thread, const struct system_call *call);
+int64_t wait_timed_out_result(const struct thread *thread, const struct system_call *call);
+
+/* Detaches a parked thread that has a deadline. The others of its space are still stopped. */
+void wait_detach(struct thread *thread);
