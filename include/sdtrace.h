@@ -153,7 +153,7 @@ SDTRACE_API int sdtrace_resume(struct sdtrace *tracer);
 SDTRACE_API int sdtrace_set_jumps(struct sdtrace *tracer, bool allowed);
 
 struct sdtrace_stats {
-	enum sdtrace_backend backend; /* the one in use, once started */
+	enum sdtrace_backend backend; /* once started, the one that most targets have */
 	bool lost_exact;	      /* false if lost is only a bound */
 	uint64_t hits;		      /* delivered so far */
 	uint64_t lost;		      /* reported so far */
@@ -163,6 +163,17 @@ struct sdtrace_stats {
 
 /* Running totals. The struct lives, and stays current, as long as the tracer. */
 SDTRACE_API const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer);
+
+/* A command, a process that was attached, or a descendant that SDTRACE_BACKEND_AUTO found there. */
+struct sdtrace_target {
+	pid_t pid;
+	enum sdtrace_backend backend; /* never SDTRACE_BACKEND_AUTO */
+	const char *reason;	      /* why SDTRACE_BACKEND_AUTO did not take jumps; else NULL */
+};
+
+/* The targets that have been armed; NULL past the last. They live as long as the tracer. */
+SDTRACE_API const struct sdtrace_target *sdtrace_get_target(const struct sdtrace *tracer,
+							    size_t index);
 
 /* ---- Probes ---- */
 
@@ -216,7 +227,10 @@ enum sdtrace_kind {
 	SDTRACE_KIND_LINE,
 };
 
-/* One instruction in one file, however many processes map it. */
+/*
+ * One instruction in one file, however many processes map it. If some of those have kernel uprobes
+ * and others have not, it is two sites.
+ */
 struct sdtrace_site {
 	const char *name;     /* what was matched, without globs or file: "python:gc__start" */
 	const char *file;     /* as the target names it */

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "backend/auto.h"
 #include "backend/kernel/backends.h"
 #include "backend/monitored.h"
 
@@ -31,28 +32,59 @@ static int choose_for_all(struct session *session, struct error *err)
 	return 0;
 }
 
-int backend_start(struct session *session, enum sdtrace_backend choice, struct error *err)
+/* Before they run, since the monitor may then report that one cannot have jumps. */
+static void list_commands(struct session *session)
 {
+	enum sdtrace_backend kind = session->backend->kind;
+
+	vec_each(command, &session->commands)
+		inbox_set_target(&session->inbox, *command,
+				 kind == SDTRACE_BACKEND_AUTO ? SDTRACE_BACKEND_JUMP : kind, NULL);
+}
+
+int backend_start_one(struct session *session, const struct backend *backend, const char *reason,
+		      struct error *err)
+{
+	session->backend = backend;
+	list_commands(session);
+	vec_each(target, &session->targets)
+		inbox_set_target(&session->inbox, target->pid, backend->kind, reason);
+	return backend->start(session, err);
+}
+
+int backend_start(struct session *session, struct error *err)
+{
+	enum sdtrace_backend choice = session->choice;
+
 	if (session->all_processes &&
 	    (choice == SDTRACE_BACKEND_PTRACE || choice == SDTRACE_BACKEND_JUMP))
 		return fail(err, ENOTSUP,
 			    "to trace every process, use the tracefs or perf backend");
-	session->backend = backend_of(choice);
-	if (!session->backend && session->all_processes) {
+	if (choice != SDTRACE_BACKEND_AUTO)
+		return backend_start_one(session, backend_of(choice), NULL, err);
+	if (session->all_processes) {
 		int result = choose_for_all(session, err);
 
-		if (result < 0)
-			return result;
-	} else if (!session->backend) {
-		session->backend = &tracefs_backend;
-
-		int result = tracefs_start_if_suitable(session, err);
-
-		if (result <= 0)
-			return result;
-		session->backend = &jump_backend;
+		return result < 0 ? result : session->backend->start(session, err);
 	}
-	return session->backend->start(session, err);
+	session->backend = &auto_backend;
+	list_commands(session);
+	return auto_backend.start(session, err);
+}
+
+int backend_attach(struct session *session, const struct target *target, struct error *err)
+{
+	int result = session->backend->attach(session, target, err);
+
+	if (result == 0 && session->backend != &auto_backend)
+		inbox_set_target(&session->inbox, target->pid, session->backend->kind, NULL);
+	return result;
+}
+
+int backend_release_command(struct session *session, struct error *err)
+{
+	list_commands(session);
+	return session->backend->release_commands(session, err);
 }
 
 int session_need_monitor(struct session *session, struct error *err)

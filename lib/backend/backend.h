@@ -9,12 +9,21 @@ struct target {
 	bool descendants;
 };
 
+/* One moment by both clocks, and how many ticks a nanosecond has, times 2 to the 32. */
+struct tick_scale {
+	uint64_t ns;
+	uint64_t ticks;
+	uint64_t ticks_per_ns;
+};
+
 /* What the tracer and its backend share. The backend delivers to the inbox. */
 struct session {
 	struct settings settings;
+	enum sdtrace_backend choice;
 	char *monitor_path;
 	bool paused;
 	bool jumps;
+	bool is_stopped;
 	VEC(struct target) targets; /* to attach at the start */
 	struct pids commands;	    /* that the monitor holds */
 	bool all_processes;
@@ -23,6 +32,9 @@ struct session {
 	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */
 	const struct backend *backend;
 	struct kernel *kernel; /* a kernel backend's own */
+
+	/* From the tracer, for a backend that is given nanoseconds while records carry ticks. */
+	struct tick_scale (*read_scale)(struct session *session);
 };
 
 struct backend {
@@ -56,7 +68,15 @@ struct backend {
 const struct backend *backend_of(enum sdtrace_backend kind);
 
 /* Sets the session's backend, and starts it. */
-int backend_start(struct session *session, enum sdtrace_backend choice, struct error *err);
+int backend_start(struct session *session, struct error *err);
+
+/* The same with one backend for all targets. `reason` says why `auto` took it, or is NULL. */
+int backend_start_one(struct session *session, const struct backend *backend, const char *reason,
+		      struct error *err);
+
+/* These add a target after the start. The command is the one that the monitor holds. */
+int backend_attach(struct session *session, const struct target *target, struct error *err);
+int backend_release_command(struct session *session, struct error *err);
 
 /* Starts the monitor, unless it runs already. */
 int session_need_monitor(struct session *session, struct error *err);

@@ -185,6 +185,20 @@ static void file_object(struct inbox *inbox, struct received *received)
 		atlas_add_file(&inbox->atlas, received->message.placement.key, object);
 }
 
+static void file_fate(struct inbox *inbox, const struct received *received)
+{
+	pid_t pid = received->message.fate.pid;
+	enum fate fate = received->message.fate.fate;
+
+	if (fate == FATE_TAKEN)
+		inbox_set_target(inbox, pid, SDTRACE_BACKEND_JUMP, NULL);
+	else if (fate == FATE_BREAKPOINTS && roster_find(&inbox->roster, pid))
+		inbox_set_target(inbox, pid, SDTRACE_BACKEND_PTRACE, received->data);
+	else
+		inbox_add_handover(inbox, pid, fate, received->message.fate.descendants,
+				   received->data);
+}
+
 static void file_message(struct client *client, struct received *received)
 {
 	const struct message *m = &received->message;
@@ -236,6 +250,9 @@ static void file_message(struct client *client, struct received *received)
 		if (!client->is_assistant)
 			inbox->has_targets = m->targets.any;
 		break;
+	case MESSAGE_FATE:
+		file_fate(inbox, received);
+		break;
 	case MESSAGE_FAREWELL:
 		client->farewell = m->reply.code;
 		client->channel.failure = -EPIPE;
@@ -280,7 +297,7 @@ static void note_loss_of_monitor(struct client *client)
 					"library will be killed by its breakpoint"
 				      : "the semaphores that it raised are down again");
 	}
-	if (!client->is_assistant && inbox->has_targets) {
+	if (!client->is_assistant && client->has_targets && inbox->has_targets) {
 		error_set(&inbox->failure, why.code, "%s; %s", why.text,
 			  monitor_has_died(client) ? "jumps are now inert, but a breakpoint will "
 						     "kill the process that "

@@ -32,17 +32,19 @@ void known_site_settle(struct known_site *known)
 		payload_is_plain(plan) ? (uint32_t)payload_max_size(plan, 0) : NOT_PLAIN;
 }
 
-void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site)
+/* The caller has made room for it in the list of its range, and puts it there. */
+static struct known_site *new_site(struct inbox *inbox, uint32_t probe_id, const char *file,
+				   struct site *site)
 {
 	struct sdtrace_probe *probe =
 		probe_id < inbox->probes.count ? inbox->probes.items[probe_id] : NULL;
 	struct known_site *known = probe && !inbox->failure.code ? malloc(sizeof(*known)) : NULL;
 
-	if (!known || !vec_reserve(&probe->sites, 1) || !vec_push(&inbox->sites, known)) {
+	if (!known || !vec_reserve(&probe->sites, 1)) {
 		free(known);
 		site_free(site);
 		inbox_out_of_memory(inbox);
-		return;
+		return NULL;
 	}
 	*known = (struct known_site){
 		.public = {.name = site->name,
@@ -62,6 +64,57 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 				(uintptr_t)known->public.file);
 	known_site_settle(known);
 	probe->sites.items[probe->sites.count++] = known;
+	return known;
+}
+
+void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site)
+{
+	if (!vec_reserve(&inbox->sites, 1))
+		inbox_out_of_memory(inbox);
+
+	struct known_site *known = new_site(inbox, probe_id, file, site);
+
+	if (known)
+		inbox->sites.items[inbox->sites.count++] = known;
+}
+
+void inbox_add_kernel_site(struct inbox *inbox, uint32_t probe_id, const char *file,
+			   struct site *site)
+{
+	if (!vec_reserve(&inbox->kernel_sites, 1))
+		inbox_out_of_memory(inbox);
+
+	struct known_site *known = new_site(inbox, probe_id, file, site);
+
+	if (known)
+		inbox->kernel_sites.items[inbox->kernel_sites.count++] = known;
+}
+
+void inbox_unlist_pending(struct inbox *inbox, size_t first)
+{
+	for (size_t i = first; i < inbox->sites.count; i++) {
+		struct known_site *known = inbox->sites.items[i];
+
+		known->is_unlisted = known->public.mechanism == SDTRACE_SITE_PENDING;
+	}
+	vec_each(probe, &inbox->probes)
+		vec_keep(known, &(*probe)->sites, !(*known)->is_unlisted);
+}
+
+void inbox_set_target(struct inbox *inbox, pid_t pid, enum sdtrace_backend backend,
+		      const char *reason)
+{
+	if (!roster_set(&inbox->roster, pid, backend, reason ? intern(inbox, reason) : NULL))
+		inbox_out_of_memory(inbox);
+}
+
+void inbox_add_handover(struct inbox *inbox, pid_t pid, enum fate fate, bool descendants,
+			const char *reason)
+{
+	struct handover handover = {pid, fate, descendants, intern(inbox, reason)};
+
+	if (!vec_push(&inbox->handovers, handover))
+		inbox_out_of_memory(inbox);
 }
 
 /* Then a record that is lost might not have been an event. */
@@ -81,6 +134,9 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 
 	if (!known)
 		return;
+	if (known->is_unlisted && !vec_push(&known->probe->sites, known))
+		inbox_out_of_memory(inbox);
+	known->is_unlisted = false;
 	inbox->incomplete |=
 		mechanism != SDTRACE_SITE_REFUSED && is_judged_by_reader(known, mechanism);
 	known->public.mechanism = mechanism;
@@ -133,26 +189,19 @@ int inbox_check(const struct inbox *inbox, struct error *err)
 	return cause->code ? fail(err, cause->code, "%s", cause->text) : 0;
 }
 
-static void free_sites(struct inbox *inbox)
+/* By insertion, which is stable, and quick for two runs that are each in order. */
+void inbox_sort_notices(struct inbox *inbox)
 {
-	vec_each(known, &inbox->sites) {
-		site_free(&(*known)->site);
-		free(*known);
-	}
-	vec_free(&inbox->sites);
-	vec_each(probe, &inbox->probes)
-		vec_free(&(*probe)->sites);
-}
+	struct notice *notices = inbox->notices.items;
 
-void inbox_start_over(struct inbox *inbox, size_t notices)
-{
-	free_sites(inbox);
-	inbox->incomplete = false;
-	/* The monitor's have a time, and it will not repeat them. */
-	for (size_t i = notices; i < inbox->notices.count; i++)
-		if (!inbox->notices.items[i].ticks)
-			free(take_pointer(inbox->notices.items[i].text));
-	vec_keep(notice, &inbox->notices, notice->text);
+	for (size_t i = 1; i < inbox->notices.count; i++) {
+		struct notice moving = notices[i];
+		size_t at = i;
+
+		for (; at > 0 && notices[at - 1].ticks > moving.ticks; at--)
+			notices[at] = notices[at - 1];
+		notices[at] = moving;
+	}
 }
 
 void inbox_drop_monitors_notices(struct inbox *inbox)
@@ -165,10 +214,24 @@ void inbox_drop_monitors_notices(struct inbox *inbox)
 	vec_keep(notice, &inbox->notices, notice->text);
 }
 
+static void known_site_free(struct known_site *known)
+{
+	site_free(&known->site);
+	free(known);
+}
+
 void inbox_free(struct inbox *inbox)
 {
-	free_sites(inbox);
+	vec_each(known, &inbox->sites)
+		known_site_free(*known);
+	vec_each(known, &inbox->kernel_sites)
+		known_site_free(*known);
+	vec_free(&inbox->sites);
+	vec_free(&inbox->kernel_sites);
+	vec_free(&inbox->handovers);
+	roster_free(&inbox->roster);
 	vec_each(probe, &inbox->probes) {
+		vec_free(&(*probe)->sites);
 		close_fd(&(*probe)->directory_fd);
 		free((*probe)->text);
 		probe_free((*probe)->parsed);

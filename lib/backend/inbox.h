@@ -3,6 +3,7 @@
 
 #include "backend/atlas.h"
 #include "backend/feed.h"
+#include "backend/roster.h"
 #include "base/map.h"
 #include "monitor/protocol.h"
 #include "probe/probe.h"
@@ -28,6 +29,7 @@ struct known_site {
 	struct site site;
 	uint64_t scope; /* the same for all sites whose records can belong to one call */
 	bool has_faults;
+	bool is_unlisted;	/* it is left out of its probe's sites until it is armed */
 	uint32_t plain_size;	/* of its payload, if that is plain; or else NOT_PLAIN */
 	const char *fault_text; /* what to say of an address, if not that it is unreadable */
 };
@@ -48,9 +50,23 @@ struct notice {
 	char *text;
 };
 
+/* A process that the monitor has not given jumps, and that `auto` has yet to deal with. */
+struct handover {
+	pid_t pid;
+	enum fate fate;
+	bool descendants;
+	const char *reason;
+};
+
+/* The monitor and a kernel backend each number their own sites, and may run at the same time. */
+#define KERNEL_FIRST_SITE (UINT32_C(1) << 30)
+
 struct inbox {
 	VEC(struct sdtrace_probe *) probes;
-	VEC(struct known_site *) sites; /* by id, from RECORD_FIRST_SITE on */
+	VEC(struct known_site *) sites;	       /* the monitor's, by id, from RECORD_FIRST_SITE on */
+	VEC(struct known_site *) kernel_sites; /* by id, from KERNEL_FIRST_SITE on */
+	VEC(struct handover) handovers;
+	struct roster roster;
 	VEC(struct feed *) feeds;
 	VEC(struct notice) notices;
 	struct map strings; /* the one copy of each file name and reason */
@@ -65,8 +81,14 @@ void inbox_out_of_memory(struct inbox *inbox);
 
 /* These record a lack of memory as the inbox's failure. */
 
-/* Takes over `site`, which gets the next id. */
+/* Both take over `site`, which gets the next id of its range. */
 void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, struct site *site);
+void inbox_add_kernel_site(struct inbox *inbox, uint32_t probe_id, const char *file,
+			   struct site *site);
+void inbox_set_target(struct inbox *inbox, pid_t pid, enum sdtrace_backend backend,
+		      const char *reason);
+void inbox_add_handover(struct inbox *inbox, pid_t pid, enum fate fate, bool descendants,
+			const char *reason);
 void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mechanism,
 		    const char *reason);
 void inbox_add_notice(struct inbox *inbox, struct notice notice, const char *text);
@@ -78,8 +100,11 @@ void inbox_warn_of(struct inbox *inbox, pid_t pid, const struct error *cause, co
 /* Fails if resources have run out so far, with the first cause. */
 int inbox_check(const struct inbox *inbox, struct error *err);
 
-/* Before the host has seen any: forgets every site, and the warnings past the first `notices`. */
-void inbox_start_over(struct inbox *inbox, size_t notices);
+/* Hides the monitor's sites from index `first` on that were never armed. The host has seen none. */
+void inbox_unlist_pending(struct inbox *inbox, size_t first);
+
+/* Puts the notices of two backends in order of time. None may have been taken yet. */
+void inbox_sort_notices(struct inbox *inbox);
 
 /* When a kernel backend takes over: it reports the processes itself, and by another clock. */
 void inbox_drop_monitors_notices(struct inbox *inbox);
@@ -88,7 +113,10 @@ static inline struct known_site *inbox_site(const struct inbox *inbox, uint32_t 
 {
 	size_t index = (size_t)id - RECORD_FIRST_SITE;
 
-	return index < inbox->sites.count ? inbox->sites.items[index] : NULL;
+	if (likely(index < inbox->sites.count))
+		return inbox->sites.items[index];
+	index = (size_t)id - KERNEL_FIRST_SITE;
+	return index < inbox->kernel_sites.count ? inbox->kernel_sites.items[index] : NULL;
 }
 
 void inbox_free(struct inbox *inbox);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/shortage.h"
+#include "monitor/handover.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/reports.h"
@@ -181,8 +182,11 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 		if (!shared)
 			work |= result < 0 ? WORK_LEAVE : WORK_SURVEY | WORK_ARM;
 		space->owed = true;
+		space->may_decline = !shared && monitor->settings.handover.may_decline;
 		hold(space, work);
 	}
+	if (result >= 0 && !muted && monitor->settings.handover.hands_over)
+		handover_report(monitor, pid, FATE_TAKEN, descendants, NULL);
 	return MIN(result, 0);
 }
 
@@ -238,6 +242,24 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 	return result < 0 ? result : process_explain_refusal(pid, ESRCH, err);
 }
 
+static void attach_child(struct thread *parent, pid_t child, bool wanted)
+{
+	struct monitor *monitor = parent->space->monitor;
+	const struct handover_rules *rules = &monitor->settings.handover;
+	struct error err;
+
+	if (rules->offers_children && !share_memory(parent->tid, child)) {
+		handover_report(monitor, child, FATE_UNTRIED, true, NULL);
+		return;
+	}
+	if (attach(monitor, child, wanted, !wanted, &err) == 0 || err.code == ESRCH)
+		return;
+	if (wanted && rules->hands_over && (err.code == EPERM || err.code == EACCES))
+		handover_report(monitor, child, FATE_REFUSED, true, err.text);
+	else
+		monitor_warn_of(monitor, parent->process->pid, &err, "a child is not traced");
+}
+
 /* A child that shares the memory would run into the patches, so it is taken even if not wanted. */
 static void attach_children(struct thread *parent, bool wanted)
 {
@@ -251,13 +273,10 @@ static void attach_children(struct thread *parent, bool wanted)
 			monitor_warn_of(monitor, pid, &err, "they are not traced");
 		return;
 	}
-	vec_each(child, &children) {
-		if (*child == monitor->host || *child == monitor->pid ||
-		    !(wanted || share_memory(parent->tid, *child)))
-			continue;
-		if (attach(monitor, *child, wanted, !wanted, &err) < 0 && err.code != ESRCH)
-			monitor_warn_of(monitor, pid, &err, "a child is not traced");
-	}
+	vec_each(child, &children)
+		if (*child != monitor->host && *child != monitor->pid &&
+		    (wanted || share_memory(parent->tid, *child)))
+			attach_child(parent, *child, wanted);
 }
 
 static bool starts_a_process(const struct space *space, size_t index)
@@ -329,5 +348,5 @@ bool attach_is_in_old_vfork(const struct thread *thread)
 
 bool attach_declines(struct space *space)
 {
-	return space->may_decline && space->no_jumps[0];
+	return handover_decide(space);
 }

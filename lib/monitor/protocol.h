@@ -15,11 +15,27 @@
 #define MONITOR_SOCKET_FD 3
 #define MONITOR_HOST_FD 4
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* The keys of placements that have no MESSAGE_FILE. */
 #define FILE_KEY_NONE 0
 #define FILE_KEY_VDSO 1
+
+/* What the monitor does with processes that may be the kernel's. Each attach brings new rules. */
+struct handover_rules {
+	bool hands_over;      /* the backend is `auto`, which wants to know each process's fate */
+	bool may_decline;     /* the kernel can take a process that would get only breakpoints */
+	bool offers_children; /* the kernel may have some already, so the host attaches each */
+	bool descendants;     /* the attach is for them too */
+};
+
+enum fate {
+	FATE_TAKEN,
+	FATE_BREAKPOINTS, /* it stays with the monitor, but cannot have jumps */
+	FATE_DECLINED,	  /* it cannot have jumps, and has been let go */
+	FATE_REFUSED,	  /* ptrace is not let in */
+	FATE_UNTRIED,
+};
 
 struct settings {
 	uint64_t ring_size;
@@ -30,6 +46,7 @@ struct settings {
 	bool follow;
 	bool trust_seccomp;
 	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
+	struct handover_rules handover;
 };
 
 enum probe_state {
@@ -55,6 +72,7 @@ enum message_type {
 	/* For kernel backends. */
 	REQUEST_ESCORT, /* run the held commands until their libraries are mapped */
 	REQUEST_ASSIST, /* assist; uprobe_events, if there is a group to remove at the end */
+	REQUEST_TIDY,	/* the same, from a monitor that goes on tracing its own targets */
 	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
 
 	MESSAGE_REPLY,	    /* reply; the error's text */
@@ -66,6 +84,7 @@ enum message_type {
 	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
 	MESSAGE_PLACEMENT,  /* placement */
 	MESSAGE_TARGETS,    /* targets */
+	MESSAGE_FATE,	    /* fate; the reason */
 	MESSAGE_FAREWELL,   /* reply: the monitor has given up, and has restored the targets */
 };
 
@@ -93,11 +112,18 @@ struct message {
 			bool jump_backend;
 			bool paused;
 			bool jumps;
+			bool hands_over;
 		} mode;
 		struct {
 			pid_t pid;
 			bool descendants;
+			struct handover_rules rules;
 		} target;
+		struct {
+			pid_t pid;
+			enum fate fate;
+			bool descendants;
+		} fate;
 		struct {
 			int code;
 			pid_t monitor;

@@ -76,13 +76,18 @@ static void leave_all(struct monitor *monitor)
 	}
 }
 
+static void keep_definitions(struct monitor *monitor, const struct received *request)
+{
+	if (request->fd >= 0)
+		monitor->definitions = (struct definitions){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
+							    request->message.assist.group};
+}
+
 static void assist(struct monitor *monitor, const struct received *request)
 {
 	monitor->assisting = monitor->started = true;
 	monitor->settings.stacks = false;
-	if (request->fd >= 0)
-		monitor->definitions = (struct definitions){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
-							    request->message.assist.group};
+	keep_definitions(monitor, request);
 }
 
 void requests_abandon(struct monitor *monitor)
@@ -142,12 +147,14 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 			monitor->jump_backend ? STACK_IN_TARGET : STACK_BY_MONITOR;
 		monitor->paused = message->mode.paused;
 		monitor->jumps = message->mode.jumps;
+		monitor->settings.handover.hands_over = message->mode.hands_over;
 		rebuild_all(monitor);
 		return 0;
 	case REQUEST_LAUNCH:
 		monitor->launch = (struct launch){.pid = message->target.pid};
 		return attach_launch(monitor, message->target.pid, err);
 	case REQUEST_ATTACH:
+		monitor->settings.handover = message->target.rules;
 		return attach_process(monitor, message->target.pid, message->target.descendants,
 				      err);
 	case REQUEST_START:
@@ -166,6 +173,9 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		return 0;
 	case REQUEST_ASSIST:
 		assist(monitor, request);
+		return 0;
+	case REQUEST_TIDY:
+		keep_definitions(monitor, request);
 		return 0;
 	case REQUEST_LEAVE:
 		leave_all(monitor);

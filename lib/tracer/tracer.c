@@ -93,6 +93,15 @@ static int open_descriptors(struct sdtrace *tracer)
 	return 0;
 }
 
+static struct tick_scale read_scale(struct session *session)
+{
+	struct clock *clock = &container_of(session, struct sdtrace, session)->merge.clock;
+
+	clock_update(clock);
+	return (struct tick_scale){clock->now.ns, clock->now.ticks,
+				   UINT64_MAX / MAX(clock->ns_per_tick, 1)};
+}
+
 int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 {
 	struct sdtrace_options options;
@@ -114,8 +123,11 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 		.stats = {.backend = options.backend, .lost_exact = true},
 		.phase = PHASE_NEW,
 		.owner = getpid(),
-		.choice = options.backend,
-		.session = {.settings = settings, .jumps = true, .epoll_fd = -1},
+		.session = {.settings = settings,
+			    .choice = options.backend,
+			    .jumps = true,
+			    .epoll_fd = -1,
+			    .read_scale = read_scale},
 		.wake_fd = -1,
 		.timer_fd = -1,
 	};
@@ -149,6 +161,13 @@ const char *sdtrace_error(const struct sdtrace *tracer)
 const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer)
 {
 	return tracer ? &tracer->stats : NULL;
+}
+
+const struct sdtrace_target *sdtrace_get_target(const struct sdtrace *tracer, size_t index)
+{
+	const struct roster *roster = tracer ? &tracer->session.inbox.roster : NULL;
+
+	return roster && index < roster->targets.count ? roster->targets.items[index] : NULL;
 }
 
 int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend kind)
@@ -193,9 +212,7 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 	tracer->children.items[tracer->children.count++] = child;
 	tracer->last_child = child.pid;
 	tracer->session.commands.items[tracer->session.commands.count++] = child.pid;
-	return child.released
-		       ? tracer->session.backend->release_commands(&tracer->session, &tracer->error)
-		       : 0;
+	return child.released ? backend_release_command(&tracer->session, &tracer->error) : 0;
 }
 
 pid_t sdtrace_spawned_pid(const struct sdtrace *tracer)
@@ -247,7 +264,7 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 		return fail_memory(&tracer->error);
 	if (tracer->phase == PHASE_RUNNING) {
 		downloads_fetch(tracer, target.pid, NULL);
-		result = session->backend->attach(session, &target, &tracer->error);
+		result = backend_attach(session, &target, &tracer->error);
 	}
 	session->targets.count -= result < 0;
 	return result;
@@ -302,7 +319,8 @@ int sdtrace_start(struct sdtrace *tracer)
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
 	downloads_fetch(tracer, 0, NULL);
-	result = backend_start(session, tracer->choice, &tracer->error);
+	session->inbox.roster.most_used = &tracer->stats.backend;
+	result = backend_start(session, &tracer->error);
 	if (result == 0)
 		result = inbox_check(&session->inbox, &tracer->error);
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
@@ -313,7 +331,8 @@ int sdtrace_start(struct sdtrace *tracer)
 	}
 	vec_each(child, &tracer->children)
 		child->released = true;
-	tracer->stats.backend = session->backend->kind;
+	if (session->all_processes)
+		tracer->stats.backend = session->backend->kind;
 	tracer->phase = PHASE_RUNNING;
 	tracer->last_activity = monotonic_ns();
 	tracer_set_timer(tracer, NS_PER_MS);

@@ -16,7 +16,6 @@ struct sdtrace {
 	int woken; /* set by sdtrace_wake(), from any thread */
 	enum phase phase;
 	pid_t owner; /* not so in a forked child */
-	enum sdtrace_backend choice;
 	struct session session;
 	VEC(struct child) children;
 	pid_t last_child;

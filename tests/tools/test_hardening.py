@@ -69,7 +69,7 @@ class Hardened(PuppetBehaviour):
         self.assertRegex(result.stdout, f"does not work: .*{reason}")
 
     def choice_of_auto(self, puppet, *words, wrapper=(), **options):
-        """The trace of three hits, with no backend named."""
+        """The trace of three hits, with no backend named but in `words`."""
         tracer = self.start([*wrapper, harness.tool("sdt-trace"), "--json", *words, GUARDED, "-p",
                              puppet.pid], **options)
         tracer.err.expect("^sdt-trace: tracing")
@@ -101,7 +101,7 @@ class Paranoid3(Hardened):
     @only("tracefs")
     def test_the_level_that_the_refusal_names_is_enough(self):
         self.set(PARANOID, 2)
-        trace = self.choice_of_auto(self.puppet(), wrapper=self.may_write_tracefs)
+        trace = self.choice_of_auto(self.puppet(), "-b", "tracefs", wrapper=self.may_write_tracefs)
         self.assertEqual(trace.summary["backend"], "tracefs")
 
     @only("perf")

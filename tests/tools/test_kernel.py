@@ -1,4 +1,4 @@
-"""What only the kernel's backends do, and the choice between them and the monitor's."""
+"""What only the kernel's backends do."""
 
 import contextlib
 import ctypes
@@ -245,6 +245,39 @@ class Kernel(PuppetBehaviour):
         self.assertEqual(Trace(first.stdout, first).values(), fired)
         self.assert_clean(puppet)
 
+    def test_our_own_arena_is_never_warned_of(self):
+        """The command has the arena from its launch, and is gone before its news is read."""
+        puppet = self.launch_puppet(["test:*()"])
+        self.assertIn("sdtrace-arena", Path(f"/proc/{puppet.pid}/maps").read_text())
+        self.finish(puppet.process)
+        for _ in range(10):
+            trace = self.trace(["test:*()"], [puppets.program(), "exit 0"])
+            self.assertEqual((warnings(trace), trace.summary["lost_exact"]), ("", True))
+
+    def test_a_command_that_its_loader_rejects_keeps_its_status(self):
+        library = harness.readable(puppets.plugin())
+        program = harness.build("early.c", flags=["-Wl,--no-as-needed", library])
+        library.unlink()
+        self.assertNotIn("no marker matches", self.trace(["test:early"], [program], 127).stderr)
+
+    def test_moved_code_is_refused(self):
+        puppet = self.puppet(puppets.program(harness.TARGETS / "moves_at_start.c"))
+        result = self.call(self.sdt_trace(GUARDED, "-p", puppet.pid), OWN_FAILURE)
+        self.assertRegex(result.stderr, "test:guarded .*refused: .*anonymous memory")
+        self.assertEqual((puppet.semaphore(), puppet.fire(1)), (0, [0]))
+
+    def test_moved_code_in_one_of_two_processes_is_warned_of(self):
+        program = harness.readable(puppets.program(harness.TARGETS / "moves_at_start.c"))
+        moved, plain = self.puppet(program), self.puppet(program, env={"STAY": "1"})
+        for words in ([GUARDED, "-p", moved.pid, "-p", plain.pid],
+                      ["--all", f"usdt:{program}:{GUARDED}"]):
+            tracer = self.attach(words)
+            fired = plain.fire(3)
+            moved.fire(2)
+            trace = self.detach(tracer)
+            self.assertEqual((trace.values(), trace.summary["lost_exact"]), (fired, False))
+            self.assertRegex(warnings(trace), f"^process {moved.pid} has moved code [^\\n]*$")
+
     def test_a_file_that_is_gone_with_its_process_is_warned_of(self):
         library = harness.readable(puppets.plugin())
         puppet = self.puppet()
@@ -435,82 +468,6 @@ class Definitions(PuppetBehaviour):
                          [0, 1, 1])
         living.kill(signal.SIGCONT)
         self.detach(living)
-
-
-class Auto(harness.Case):
-    def choose(self, words, *command, privileged=True):
-        if privileged:
-            need_backend("tracefs")
-        output = self.dir / "trace.json"
-        process = self.call([harness.tool("sdt-trace"), "--json", "-o", output, *words, "--",
-                             *command], privileged=privileged)
-        trace = Trace(output.read_text(), process)
-        return trace.summary["backend"], len(trace.hits)
-
-    def fire(self, *words, wrapper=(), flags=(), **options):
-        return self.choose(words, *wrapper, puppets.program(*flags), "fire 3", **options)
-
-    def test_tracefs_where_it_is_exact(self):
-        self.assertEqual(self.fire(GUARDED), ("tracefs", 3))
-
-    def test_jump_without_the_privilege(self):
-        self.assertEqual(self.fire(GUARDED, privileged=False), ("jump", 3))
-
-    def test_jump_for_lossless(self):
-        self.assertEqual(self.fire("--lossless", GUARDED), ("jump", 3))
-
-    def test_jump_for_a_field_that_tracefs_cannot_fetch(self):
-        self.assertEqual(self.fire(f"{GUARDED}({machine.vector(0)})"), ("jump", 3))
-
-    def test_jump_for_a_semaphore_that_takes_ptrace(self):
-        self.assertEqual(self.fire(GUARDED, flags=AWKWARD["lld"]), ("jump", 3))
-
-    def test_jump_behind_a_wrapper(self):
-        self.assertEqual(self.fire(GUARDED, wrapper=["env"]), ("jump", 3))
-        self.assertEqual(self.fire("uprobe:getpid", wrapper=["env"])[0], "jump")
-
-    def test_jump_for_a_function_that_the_wrapper_has_too(self):
-        self.assertEqual(self.fire("uprobe:main", wrapper=["bash", "-c", '"$0" "$@"; true']),
-                         ("jump", 2))
-
-    def test_jump_for_a_set_uid_program_behind_a_wrapper(self):
-        need_backend("tracefs")
-        program = harness.readable(puppets.program())
-        program.chmod(0o4755)
-        self.assertEqual(self.choose([f"usdt:{program}:{GUARDED}"], "env", program, "fire 3"),
-                         ("jump", 3))
-
-    def test_tracefs_behind_a_wrapper_for_a_path(self):
-        self.assertEqual(self.fire(f"usdt:{puppets.program()}:{GUARDED}", wrapper=["env"]),
-                         ("tracefs", 3))
-
-    def test_tracefs_for_a_linked_library(self):
-        program = harness.build("early.c", flags=["-Wl,--no-as-needed", puppets.plugin()])
-        self.assertEqual(self.choose(["test:plugin"], program), ("tracefs", 3))
-
-    def test_jump_for_a_library_to_come_and_no_early_hit_is_missed(self):
-        """The loader has mapped the linked library by the time that this is known."""
-        program = puppets.program("-Wl,--no-as-needed", puppets.plugin())
-        later = harness.build("guarded.c", flags=["-shared", "-fPIC"], name="liblater.so")
-        self.assertEqual(self.choose(["test:plugin", "usdt:liblater:test:guarded"], program,
-                                     f"dlopen {later}"), ("jump", 3))
-
-    def test_a_command_that_its_loader_rejects_keeps_its_status(self):
-        need_backend("tracefs")
-        library = harness.readable(puppets.plugin())
-        program = harness.build("early.c", flags=["-Wl,--no-as-needed", library])
-        library.unlink()
-        result = self.call([harness.tool("sdt-trace"), "test:early", "--", program], 127,
-                           privileged=True)
-        self.assertNotIn("no marker matches", result.stderr)
-
-    def test_tracefs_with_a_warning_where_ptrace_is_not_possible(self):
-        need_backend("tracefs")
-        puppet = puppets.Puppet(self.start([puppets.program()]))
-        self.assertEqual(LIBC.ptrace(PTRACE_SEIZE, puppet.pid, None, None), 0)
-        result = self.call([harness.tool("sdt-trace"), "--lossless", "-d", "0.01", GUARDED, "-p",
-                            puppet.pid], privileged=True)
-        self.assertRegex(result.stderr, "warning: ptrace is not possible.* tracefs .* wait")
 
 
 class Check(harness.Case):

@@ -117,6 +117,7 @@ static bool start(struct session *session)
 		return false;
 	}
 	session->running_command = sdtrace_spawned_pid(session->tracer);
+	probes_tell_targets(&session->probes);
 	probes_tell_sites(&session->probes, false);
 	if (!options->command) {
 		if (!options->wait && !probes_all_match(&session->probes)) {

@@ -222,6 +222,18 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 	probes->refusals_told = probes->refusals;
 }
 
+void probes_tell_targets(const struct probes *probes)
+{
+	enum sdtrace_backend usual = sdtrace_get_stats(probes->tracer)->backend;
+	const struct sdtrace_target *target;
+
+	for (size_t i = 0; probes->verbose && (target = sdtrace_get_target(probes->tracer, i)); i++)
+		if (target->reason || target->backend != usual)
+			report("process %d has the %s backend%s%s", target->pid,
+			       sdtrace_backend_name(target->backend), target->reason ? ": " : "",
+			       target->reason ? target->reason : "");
+}
+
 /* Counts the sites with this mechanism that `seen` does not hold yet. */
 static size_t count_new(const struct probes *probes, enum sdtrace_mechanism mechanism,
 			struct table *seen)

@@ -44,6 +44,9 @@ bool probes_all_match(const struct probes *probes);
 /* Reports the sites found since the last call: all if verbose, otherwise the first refusals. */
 void probes_tell_sites(struct probes *probes, bool last_time);
 
+/* If verbose, reports the targets that `auto` has not given jumps, or not the usual backend. */
+void probes_tell_targets(const struct probes *probes);
+
 /* The line that scripts wait for. */
 void probes_announce(const struct probes *probes);
 

@@ -101,7 +101,8 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 
 static void watch_rate(struct run *run, uint64_t time)
 {
-	enum sdtrace_backend backend = sdtrace_get_stats(run->tracer)->backend;
+	/* Where `auto` has taken the kernel, jumps were not to be had. */
+	enum sdtrace_backend backend = run->options->tracer.backend;
 	bool is_fast = run->hits && time < run->lap_start + FAST_LAP_NS;
 
 	run->lap_start = time;

@@ -37,6 +37,14 @@ int assist_begin(struct kernel *kernel, struct error *err)
 			      err);
 }
 
+int assist_tidy(struct kernel *kernel, struct error *err)
+{
+	struct message request = {.type = REQUEST_TIDY, .assist = {kernel->definitions.group}};
+
+	return client_request(&kernel->session->client, request, NULL,
+			      copy_of(kernel->definitions.fd), err);
+}
+
 static int need_monitor(struct kernel *kernel, struct error *err)
 {
 	int result = kernel->monitor_knows ? 0 : session_need_monitor(kernel->session, err);
@@ -66,6 +74,16 @@ static int tell_probe(struct kernel *kernel, struct kernel_probe *probe, struct 
 			      copy_of(public->directory_fd), err);
 }
 
+static void warn_of_semaphores(struct kernel *kernel, pid_t pid, const char *obstacle)
+{
+	kernel->session->inbox.incomplete = true;
+	inbox_warn(
+		&kernel->session->inbox, pid,
+		"guarded hits may be missing: it takes ptrace to raise a semaphore alone, one in "
+		".bss, or one in a file linked by lld or mold, and %s",
+		obstacle);
+}
+
 int assist_attach(struct kernel *kernel, const struct target *target, struct error *err)
 {
 	struct error why;
@@ -77,14 +95,8 @@ int assist_attach(struct kernel *kernel, const struct target *target, struct err
 
 	if (result == -ENOMEM || result == -EPIPE)
 		return fail(err, -result, "%s", why.text);
-	if (result < 0 && result != -ESRCH) {
-		kernel->session->inbox.incomplete = true;
-		inbox_warn(
-			&kernel->session->inbox, target->pid,
-			"guarded hits may be missing: it takes ptrace to raise a semaphore alone, "
-			"one in .bss, or one in a file linked by lld or mold, and %s",
-			why.text);
-	}
+	if (result < 0 && result != -ESRCH)
+		warn_of_semaphores(kernel, target->pid, why.text);
 	return 0;
 }
 
@@ -112,10 +124,33 @@ static void report_raised(struct kernel *kernel, const struct kernel_probe *prob
 			(*site)->public.mechanism = SDTRACE_SITE_RAISED;
 }
 
+/* Beside the monitor, the kernel has only the processes that the monitor could not keep. */
+static void do_without(struct kernel *kernel)
+{
+	struct followed *process;
+	bool is_needed = false;
+
+	vec_each(probe, &kernel->probes)
+		is_needed |= probe->needs_monitor && probe_is_wanted(kernel, probe);
+	map_each(process, &kernel->processes) {
+		const struct sdtrace_target *target =
+			roster_find(&kernel->session->inbox.roster, process->pid);
+
+		if (!is_needed || process->was_warned_of || !target || !target->reason)
+			continue;
+		process->was_warned_of = true;
+		warn_of_semaphores(kernel, process->pid, target->reason);
+	}
+}
+
 int assist_update(struct kernel *kernel, struct error *err)
 {
 	int result = 0;
 
+	if (kernel->is_beside_monitor) {
+		do_without(kernel);
+		return 0;
+	}
 	vec_each(probe, &kernel->probes) {
 		if (result < 0 || !probe->needs_monitor)
 			continue;
@@ -143,16 +178,15 @@ int assist_release_commands(struct kernel *kernel, struct error *err)
 void assist_poll(struct kernel *kernel)
 {
 	struct client *client = &kernel->session->client;
-	bool was_alive = !client->channel.failure;
 
 	client_receive(client);
-	if (was_alive && client->channel.failure)
+	if (client->channel.failure)
 		epoll_ctl(kernel->session->epoll_fd, EPOLL_CTL_DEL, client->channel.fd, NULL);
 }
 
 int assist_stop(struct kernel *kernel, struct error *err)
 {
-	return kernel->session->client.has_targets
+	return kernel->session->client.has_targets && !kernel->is_beside_monitor
 		       ? ask(kernel, (struct message){.type = REQUEST_STOP}, err)
 		       : 0;
 }

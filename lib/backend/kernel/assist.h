@@ -3,11 +3,14 @@
 
 #include "backend/kernel/kernel.h"
 
-/* Has the held commands' loaders map their libraries. The monitor can still be the backend then. */
+/* Has the held commands' loaders map their libraries. */
 int assist_load_commands(struct kernel *kernel, struct error *err);
 
 /* From now on the monitor only assists. */
 int assist_begin(struct kernel *kernel, struct error *err);
+
+/* Has a monitor that traces by itself remove the definitions, should the host die. */
+int assist_tidy(struct kernel *kernel, struct error *err);
 
 /* Has the monitor raise the semaphores that are left to it, attaching it if that is new. */
 int assist_update(struct kernel *kernel, struct error *err);

@@ -9,11 +9,8 @@
 #include "backend/kernel/deliver.h"
 #include "backend/kernel/family.h"
 #include "backend/kernel/placements.h"
-#include "backend/kernel/suitable.h"
 #include "backend/kernel/taps.h"
 #include "process/program.h"
-
-#define DECLINED 1
 
 /* ---- Making and freeing ---- */
 
@@ -100,9 +97,9 @@ static int check(struct session *session, const struct interface *interface, str
 
 /* ---- Targets ---- */
 
-static int add_target(struct kernel *kernel, const struct target *target, struct error *err)
+static int add_process(struct kernel *kernel, pid_t pid, struct pids *left_out, struct error *err)
 {
-	pid_t tid = process_live_thread(target->pid);
+	pid_t tid = process_live_thread(pid);
 	struct maps maps = {0};
 	int result = maps_read(&maps, tid, NULL);
 	char name[32];
@@ -111,10 +108,17 @@ static int add_target(struct kernel *kernel, const struct target *target, struct
 		result = -ESRCH;
 	maps_free(&maps);
 	if (result < 0)
-		return process_explain_refusal(target->pid, -result, err);
-	snprintf(name, sizeof(name), "process %d", target->pid);
+		return process_explain_refusal(pid, -result, err);
+	snprintf(name, sizeof(name), "process %d", pid);
 	result = program_check(tid, name, err);
-	return result < 0 ? result : family_add(kernel, target->pid, target->descendants, err);
+	return result < 0 ? result : family_add(kernel, pid, left_out, err);
+}
+
+static int add_target(struct kernel *kernel, const struct target *target, struct error *err)
+{
+	AUTO_VEC struct pids left_out = {0};
+
+	return add_process(kernel, target->pid, target->descendants ? NULL : &left_out, err);
 }
 
 static int add_commands(struct kernel *kernel, struct error *err)
@@ -123,7 +127,7 @@ static int add_commands(struct kernel *kernel, struct error *err)
 
 	vec_each(command, &kernel->session->commands)
 		if (result == 0)
-			result = family_add(kernel, *command, true, err);
+			result = family_add(kernel, *command, NULL, err);
 	return result;
 }
 
@@ -149,24 +153,21 @@ static int take_in(struct kernel *kernel, const struct pids *roots, struct error
 	int result = taps_open(kernel, &kernel->news, roots, err);
 
 	if (result == 0)
-		result = arming_extend(kernel, roots, err);
-	if (result == 0)
 		result = catalog_scan(kernel, err);
+	/* Only now, or the scan would take our own uprobes for a debugger's breakpoints. */
+	if (result == 0)
+		result = arming_extend(kernel, roots, err);
 	placements_scan(kernel, false);
 	if (result < 0)
 		taps_undo(kernel);
 	return result < 0 ? result : update(kernel, err);
 }
 
-static int attach(struct session *session, const struct target *target, struct error *err)
+/* `result` is that of adding the target to the family. */
+static int finish_attach(struct kernel *kernel, const struct target *target, int result,
+			 struct error *err)
 {
-	struct kernel *kernel = session->kernel;
 	pid_t pid = target->pid;
-
-	if (map_get(&kernel->processes, (uint64_t)pid))
-		return 0;
-
-	int result = add_target(kernel, target, err);
 
 	if (result == 0)
 		result = take_in(kernel, &(struct pids){&pid, 1, 1}, err);
@@ -175,8 +176,17 @@ static int attach(struct session *session, const struct target *target, struct e
 	if (result < 0)
 		family_undo(kernel);
 	family_begin(kernel);
-	session->inbox.has_targets |= result == 0;
+	kernel->session->inbox.has_targets |= result == 0;
 	return result;
+}
+
+static int attach(struct session *session, const struct target *target, struct error *err)
+{
+	struct kernel *kernel = session->kernel;
+
+	if (map_get(&kernel->processes, (uint64_t)target->pid))
+		return 0;
+	return finish_attach(kernel, target, add_target(kernel, target, err), err);
 }
 
 static int load_commands(struct kernel *kernel, struct error *err)
@@ -237,6 +247,19 @@ static int survey(struct session *session, const struct interface *interface, st
 	return result < 0 ? result : catalog_scan(kernel, err);
 }
 
+/* A command's loader runs before its libraries are known, so a site there is armed first. */
+static bool kernel_probes_a_loader(const struct kernel *kernel)
+{
+	vec_each(file, &kernel->files) {
+		const struct object_facts *facts = object_facts((*file)->object);
+
+		if (kernel->session->commands.count && (*file)->is_mapped &&
+		    facts->position_independent && !facts->interpreter)
+			return true;
+	}
+	return false;
+}
+
 static int commit(struct kernel *kernel, struct error *err)
 {
 	struct inbox *inbox = &kernel->session->inbox;
@@ -258,62 +281,66 @@ static int commit(struct kernel *kernel, struct error *err)
 
 static int start(struct session *session, const struct interface *interface, struct error *err)
 {
-	if (session->settings.lossless)
+	if (session->settings.lossless &&
+	    (session->choice == interface->kind || session->all_processes))
 		return fail(err, ENOTSUP,
 			    "the %s backend cannot make a target wait for the reader; for lossless "
 			    "tracing use jump or ptrace",
 			    interface == &pmu_interface ? "perf" : "tracefs");
+
+	if (session->settings.lossless)
+		inbox_warn(&session->inbox, 0,
+			   "ptrace is not possible, and a kernel backend cannot make a target wait "
+			   "for the reader");
 
 	int result = survey(session, interface, err);
 
 	return result < 0 ? result : commit(session->kernel, err);
 }
 
-/* Nothing that is probed has run by the end of this, so the jump backend can still be exact. */
-static bool prove_suitable(struct session *session)
+/* ---- Beside the monitor ---- */
+
+int tracefs_start_beside_monitor(struct session *session, struct error *err)
 {
-	struct error err;
-
-	if (session->settings.lossless || survey(session, &tracefs_interface, &err) < 0)
-		return false;
-
+	int result = kernel_new(session, &tracefs_interface, &session->kernel, err);
 	struct kernel *kernel = session->kernel;
 
-	if (kernel_probes_a_loader(kernel) || load_commands(kernel, &err) < 0)
-		return false;
-	/* The command has died in its loader, and only this backend has seen its sites. */
-	if (!session->targets.count && !session->client.has_targets)
-		return true;
-	/* Arming can fail, or find a site that another tool holds. */
-	return !kernel_falls_short(kernel, &err) && arming_update(kernel, &err) == 0 &&
-	       !kernel_falls_short(kernel, &err);
-}
-
-static void withdraw(struct session *session, size_t notices)
-{
-	if (session->kernel)
-		arming_stop(session->kernel);
-	release(session);
-	inbox_start_over(&session->inbox, notices);
-}
-
-int tracefs_start_if_suitable(struct session *session, struct error *err)
-{
-	size_t notices = session->inbox.notices.count;
-	struct error why;
-
-	if (session_permits_ptrace(session)) {
-		if (prove_suitable(session))
-			return commit(session->kernel, err);
-	} else if (survey(session, &tracefs_interface, &why) == 0) {
-		if (kernel_falls_short(session->kernel, &why))
-			inbox_warn(&session->inbox, 0,
-				   "ptrace is not possible, so the tracefs backend is used, but %s",
-				   why.text);
-		return commit(session->kernel, err);
+	if (result == 0)
+		result = open_rings(kernel, err);
+	if (result == 0)
+		result = assist_tidy(kernel, err);
+	if (result < 0) {
+		release(session);
+		return result;
 	}
-	withdraw(session, notices);
-	return DECLINED;
+	kernel->is_beside_monitor = true;
+	kernel->keeps_atlas = session->settings.stacks;
+	return 0;
+}
+
+int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
+			struct pids *children, struct error *err)
+{
+	struct kernel *kernel = session->kernel;
+	int result = catalog_add_probes(kernel, err);
+
+	if (result == 0)
+		result = add_process(kernel, pid, children, err);
+	result = finish_attach(kernel, &(struct target){pid, false}, result, err);
+	if (result < 0)
+		return result;
+	inbox_set_target(&session->inbox, pid, SDTRACE_BACKEND_TRACEFS, reason);
+	return assist_update(kernel, err);
+}
+
+bool kernel_follows(const struct session *session, pid_t pid)
+{
+	return session->kernel && family_has(session->kernel, pid);
+}
+
+bool kernel_has_targets(const struct session *session)
+{
+	return session->kernel && session->kernel->has_targets;
 }
 
 /* ---- While it runs ---- */
@@ -403,7 +430,7 @@ static void poll_kernel(struct session *session, bool thoroughly)
 
 	if (kernel->uprobes.count > uprobes || kernel->has_stale_uprobes)
 		arm_late_files(kernel);
-	session->inbox.has_targets =
+	session->inbox.has_targets = kernel->has_targets =
 		!session->inbox.failure.code &&
 		(!drained ||
 		 (!kernel->is_stopped && (session->all_processes || kernel->processes.count)));

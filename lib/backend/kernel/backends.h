@@ -6,5 +6,15 @@
 extern const struct backend tracefs_backend;
 extern const struct backend perf_backend;
 
-/* Starts tracefs if `auto` should take it. If not, returns 1 and leaves all as it was. */
-int tracefs_start_if_suitable(struct session *session, struct error *err);
+/* These serve `auto`. */
+
+/* Starts tracefs with the probes and no target. After a failure the session has no kernel. */
+int tracefs_start_beside_monitor(struct session *session, struct error *err);
+
+/* Attaches a process and its children to come, and lists the children that it leaves out. */
+int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
+			struct pids *children, struct error *err);
+
+/* Both are false for a session without a kernel backend. */
+bool kernel_follows(const struct session *session, pid_t pid);
+bool kernel_has_targets(const struct session *session);

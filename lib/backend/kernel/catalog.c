@@ -6,11 +6,14 @@
 
 #include "arch/cpu.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/moved.h"
 #include "backend/kernel/rivals.h"
 #include "backend/kernel/uprobes.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "monitor/arena.h"
 #include "object/regular.h"
+#include "process/moved_code.h"
 
 /* Its process has ended, and no path leads to it. */
 #define FILE_IS_GONE 1
@@ -60,6 +63,7 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 	while (result == 0 && file->probes_resolved < kernel->probes.count) {
 		struct kernel_probe *probe = &kernel->probes.items[file->probes_resolved++];
 		size_t first = kernel->uprobes.count;
+		bool had_uprobes = file->counters.count;
 		struct sites sites = {0};
 		struct error why;
 
@@ -71,6 +75,8 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
 			result = uprobes_add(kernel, probe, file, &sites.items[i], err);
 		uprobes_refuse_unsure_entries(kernel, probe, first);
+		if (!had_uprobes && file->counters.count)
+			moved_foresee(kernel, file);
 		sites_free(&sites);
 	}
 	return result;
@@ -224,7 +230,7 @@ static int take_mapping(struct kernel *kernel, pid_t pid, const struct mapping *
 	if (!map_get_index(&kernel->seen_files, key, &resolved))
 		resolved = 0;
 	if (!mapping->executable || !mapping->inode || mapping->shared ||
-	    resolved == kernel->probes.count)
+	    arena_is_named(mapping->path) || resolved == kernel->probes.count)
 		return 0;
 
 	int result = mapping_open_original(pid, mapping, &object, &why);
@@ -264,6 +270,21 @@ static void warn_if_late(struct kernel *kernel, size_t first_uprobe, pid_t pid, 
 	}
 }
 
+/* A file whose code has all been moved has no executable mapping left to be found by. */
+static int take_origin(struct kernel *kernel, pid_t pid, const struct maps *maps,
+		       const struct mapping *mapping, struct error *err)
+{
+	const struct mapping *origin = moved_code_origin(maps, mapping);
+
+	if (!origin)
+		return 0;
+
+	struct mapping as_code = *origin;
+
+	as_code.executable = true;
+	return take_mapping(kernel, pid, &as_code, 0, err);
+}
+
 int catalog_scan(struct kernel *kernel, struct error *err)
 {
 	struct maps maps = {0};
@@ -282,14 +303,22 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 			size_t before = kernel->uprobes.count;
 			int taken = take_mapping(kernel, process->pid, mapping, 0, err);
 
+			if (taken == 0)
+				taken = take_origin(kernel, process->pid, &maps, mapping, err);
 			result = MIN(taken, 0);
 			if (process->is_traced)
 				warn_if_late(kernel, before, process->pid, mapping->path);
 		}
 		if (code == 0 && result == 0)
 			result = rivals_check(kernel, process, tid, &maps, err);
+		if (code == 0 && result == 0)
+			moved_check(kernel, process->pid, &maps);
 	}
 	maps_free(&maps);
+	if (kernel->session->all_processes)
+		moved_check_everybody(kernel);
+	else
+		moved_refuse(kernel);
 	return result;
 }
 
@@ -350,5 +379,6 @@ void catalog_forget_files(struct kernel *kernel)
 	vec_each(file, &kernel->files)
 		file_free(*file);
 	vec_free(&kernel->files);
+	map_free(&kernel->warned_of_moved_code);
 	map_free(&kernel->seen_files);
 }

@@ -5,6 +5,7 @@
 #include "backend/kernel/moves.h"
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
+#include "backend/kernel/ticks.h"
 #include "plan/payload.h"
 
 /* Small rounds keep a record in the cache from here to its decoding. */
@@ -126,7 +127,8 @@ static bool take_sample(struct round *round, const struct event *event,
 	struct record *records = (struct record *)kernel->record.items;
 	size_t size = payload_capture(&site->plan, string_size, &source, records[1].payload);
 
-	records[1] = (struct record){uprobe->id, (uint32_t)(RECORD_SIZE + size), sample->time};
+	records[1] = (struct record){uprobe->id, (uint32_t)(RECORD_SIZE + size),
+				     ticks_at(kernel, sample->time)};
 	return write_record(round, records, sample->pid, sample->tid);
 }
 
@@ -199,6 +201,7 @@ bool deliver(struct kernel *kernel)
 {
 	struct round round = {kernel, .thread = UINT64_MAX};
 
+	ticks_refresh(kernel);
 	family_watch(kernel);
 
 	bool drained = drain(&round);

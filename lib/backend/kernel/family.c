@@ -7,6 +7,7 @@
 #include "backend/kernel/catalog.h"
 #include "backend/kernel/placements.h"
 #include "backend/kernel/taps.h"
+#include "backend/kernel/ticks.h"
 #include "base/shortage.h"
 #include "process/exit_status.h"
 #include "process/pidfd.h"
@@ -30,6 +31,7 @@ struct mapping_record {
 
 static void notify(struct kernel *kernel, struct notice notice, const char *text)
 {
+	notice.ticks = ticks_at(kernel, notice.ticks);
 	inbox_add_notice(&kernel->session->inbox, notice, text);
 }
 
@@ -73,25 +75,39 @@ static void drop(struct kernel *kernel, pid_t pid)
 	free(process);
 }
 
-int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error *err)
+int family_add(struct kernel *kernel, pid_t pid, struct pids *left_out, struct error *err)
 {
-	AUTO_VEC struct pids children = {0};
-	int result = !descendants && kernel->session->settings.follow
-			     ? process_children(pid, &children, err)
+	int result = left_out && kernel->session->settings.follow
+			     ? process_children(pid, left_out, err)
 			     : 0;
 
 	if (is_shortage(result))
 		return result;
-	vec_each(child, &children)
-		if (!map_put(&kernel->bystanders, (uint64_t)*child, kernel))
+	for (size_t i = 0; left_out && i < left_out->count; i++)
+		if (!map_put(&kernel->bystanders, (uint64_t)left_out->items[i], kernel))
 			return fail_memory(err);
 
 	struct followed *process = follow(kernel, pid);
 
 	if (!process)
 		return fail_memory(err);
-	process->has_bystanders = children.count;
+	process->has_bystanders = left_out && left_out->count;
 	return 0;
+}
+
+/* The news of a fork may not have been read yet, so the forebears count too. */
+bool family_has(const struct kernel *kernel, pid_t pid)
+{
+	struct status status;
+
+	while (!map_get(&kernel->processes, (uint64_t)pid)) {
+		if (!kernel->session->settings.follow ||
+		    map_get(&kernel->bystanders, (uint64_t)pid) ||
+		    status_read(pid, &status, NULL) < 0 || status.parent <= 0)
+			return false;
+		pid = status.parent;
+	}
+	return true;
 }
 
 void family_begin(struct kernel *kernel)
@@ -137,6 +153,10 @@ static bool is_wanted_child(const struct kernel *kernel, pid_t pid)
 
 	int result = status_read(process_live_thread(pid), &status, NULL);
 
+	/* One of the monitor's orphans may have been adopted here. */
+	if (result == 0 && kernel->is_beside_monitor &&
+	    status.tracer == kernel->session->client.monitor_pid)
+		return false;
 	/* A zombie's exit has been reported, or came before our time. */
 	return result == 0 ? status.state != 'Z' : is_shortage(result);
 }

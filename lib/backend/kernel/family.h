@@ -9,6 +9,7 @@ struct followed {
 	int fd; /* a pidfd, or -1 */
 	int anchor_fd;
 	bool has_bystanders;
+	bool was_warned_of; /* for semaphores that nothing raises in it */
 	bool is_traced;	    /* and not still being armed */
 	bool is_leaderless; /* the kernel has ended the events of its first thread */
 	bool has_outlived;  /* and a thread of that id was seen to run after that */
@@ -19,8 +20,12 @@ struct followed {
 	int status;
 };
 
-/* Follows a process that runs already. Without `descendants`, only children to come count. */
-int family_add(struct kernel *kernel, pid_t pid, bool descendants, struct error *err);
+/* Follows a process that runs already. With `left_out`, it lists its children there and skips them.
+ */
+int family_add(struct kernel *kernel, pid_t pid, struct pids *left_out, struct error *err);
+
+/* Whether the process is followed, or has inherited the events of one that is. */
+bool family_has(const struct kernel *kernel, pid_t pid);
 
 /* Every process that is followed has been armed, and runs. */
 void family_begin(struct kernel *kernel);

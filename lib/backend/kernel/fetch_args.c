@@ -326,7 +326,7 @@ static bool add_field(struct compiler *c, struct field *field)
 		return true;
 	*c->args = before;
 	lay_out(c);
-	return uprobe_give_up_field(c->uprobe, field, reason);
+	return uprobe_give_up_field(field, reason);
 }
 
 /* Strings share the budget. One that is longer than its share is unavailable at that hit. */
@@ -340,7 +340,6 @@ static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 
 	size_t share = strings ? MAX(DATA_BUDGET / size / strings, 1) : wanted;
 
-	uprobe->is_inexact |= share < wanted;
 	if (share < wanted || (strings && !uprobe_copies_part_of_word()))
 		uprobe->known->fault_text = "was not captured";
 	return (uint8_t)MIN(share, wanted);

@@ -4,6 +4,7 @@
  *
  *	catalog   probes and files -> uprobes
  *	rivals    uprobes that would land in another tracer's patch
+ *	moved     uprobes in code that a process has moved to anonymous memory
  *	arming    uprobes -> events, open while their probe is wanted
  *	taps      an event -> a descriptor for each thread and CPU
  *	births    children that are being made just as an event is opened
@@ -44,9 +45,9 @@ struct uprobe {
 	uint8_t shift;		 /* of that past the site's own */
 	uint64_t counter_offset; /* ref_ctr_offset, or 0 */
 	bool is_refused;
-	bool needs_monitor;	 /* to raise its semaphore */
-	bool is_inexact;	 /* another backend would capture more */
-	struct fetch_args *args; /* on tracefs */
+	bool needs_monitor;		       /* to raise its semaphore */
+	bool was_seen_in_file, was_seen_moved; /* in the processes so far */
+	struct fetch_args *args;	       /* on tracefs */
 };
 
 /* How many fetch arguments of each kind a tracefs event has. */
@@ -146,6 +147,8 @@ struct kernel {
 	int epoll_fd; /* the rings and the processes */
 	struct perf_rings rings;
 	bool is_stopped;
+	bool has_targets;
+	bool is_beside_monitor; /* which has targets of its own, and so cannot assist */
 	enum verdict takes_long_nop;
 
 	int tracefs_fd;
@@ -160,6 +163,7 @@ struct kernel {
 	struct map seen_files;	      /* to the number of probes that were tried on each */
 	bool has_stale_uprobes;
 	bool warned_of_gone_file;
+	struct map warned_of_moved_code; /* by process and file */
 	struct decoder *decoder;
 	struct known_names names;
 	struct error unread;
@@ -183,6 +187,8 @@ struct kernel {
 	bool keeps_atlas;
 	struct map strangers; /* by pid: what placements.c notes of processes without a hit */
 
+	struct tick_scale scale;
+	uint64_t latest_ns, latest_ticks; /* of the times that have been converted */
 	struct bytes record;
 	bool has_lost;
 
@@ -198,7 +204,7 @@ static inline bool kernel_is_system_wide(const struct kernel *kernel)
 
 static inline struct uprobe *kernel_uprobe(const struct kernel *kernel, uint32_t site_id)
 {
-	size_t index = (size_t)site_id - RECORD_FIRST_SITE;
+	size_t index = (size_t)site_id - KERNEL_FIRST_SITE;
 
 	return index < kernel->uprobes.count ? kernel->uprobes.items[index] : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "backend/kernel/catalog.h"
 #include "backend/kernel/family.h"
+#include "backend/kernel/ticks.h"
 #include "monitor/protocol.h"
 #include "process/vdso.h"
 
@@ -88,8 +89,9 @@ void placements_scan(struct kernel *kernel, bool all)
 
 	if (!kernel->keeps_atlas)
 		return;
+	ticks_refresh(kernel);
 	map_each(process, &kernel->processes) {
-		uint64_t now = monotonic_ns();
+		uint64_t now = ticks_at(kernel, monotonic_ns());
 
 		if ((all || !atlas_knows(atlas_of(kernel), process->pid)) &&
 		    maps_read(&maps, process_live_thread(process->pid), NULL) == 0)
@@ -149,7 +151,7 @@ void placements_on_mapping(struct kernel *kernel, const struct perf_record *reco
 		return;
 	if (map_get(&kernel->processes, (uint64_t)record->pid) ||
 	    atlas_knows(atlas_of(kernel), record->pid))
-		place(atlas_of(kernel), record->pid, record->time, mapping);
+		place(atlas_of(kernel), record->pid, ticks_at(kernel, record->time), mapping);
 	else if (kernel->session->all_processes)
 		defer(stranger_for(kernel, record->pid), *mapping);
 }
@@ -198,15 +200,16 @@ void placements_on_hit(struct kernel *kernel, const struct perf_record *sample,
 		return;
 
 	struct stranger *stranger = map_remove(&kernel->strangers, (uint64_t)sample->pid);
+	uint64_t ticks = ticks_at(kernel, sample->time);
 	struct maps maps = {0};
 
 	/* It is known from here on, even if nothing more can be learnt. */
-	atlas_place(atlas, sample->pid, sample->time, (struct code_range){0}, FILE_KEY_NONE, 0);
+	atlas_place(atlas, sample->pid, ticks, (struct code_range){0}, FILE_KEY_NONE, 0);
 	if (read_maps_of_hit(&maps, sample->pid, snapshot) ||
 	    (stranger && read_maps_of_hit(&maps, stranger->forebear, snapshot)))
-		place_all(atlas, sample->pid, sample->time, &maps);
+		place_all(atlas, sample->pid, ticks, &maps);
 	for (size_t i = 0; stranger && i < stranger->mappings.count; i++)
-		place(atlas, sample->pid, sample->time, &stranger->mappings.items[i]);
+		place(atlas, sample->pid, ticks, &stranger->mappings.items[i]);
 	stranger_free(stranger);
 	maps_free(&maps);
 }

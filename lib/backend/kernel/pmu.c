@@ -110,7 +110,7 @@ static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
 			uprobe_give_up(kernel, uprobe,
 				       "the flags decide where this branch goes, and the perf "
 				       "backend's samples do not have them");
-		if (!field->unavailable && reason && !uprobe_give_up_field(uprobe, field, reason))
+		if (!field->unavailable && reason && !uprobe_give_up_field(field, reason))
 			return false;
 	}
 	return true;

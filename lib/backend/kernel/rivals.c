@@ -65,11 +65,20 @@ static bool is_taken(const struct rival *rival, const struct uprobe *uprobe,
 	return false;
 }
 
+/* Then the code differs from the file because of an earlier probe's uprobe. */
+static bool is_ours_already(const struct uprobe *uprobe)
+{
+	const struct uprobe *first = map_get(&uprobe->file->counters, uprobe->file_offset);
+
+	return first && first->known->public.mechanism == SDTRACE_SITE_UPROBE &&
+	       first->known->probe->state == PROBE_ENABLED;
+}
+
 static int check_probe(struct kernel *kernel, struct kernel_probe *probe, const struct rival *rival,
 		       const struct followed *process, const struct maps *maps, struct error *err)
 {
 	vec_each(uprobe, &probe->fresh)
-		if (is_taken(rival, *uprobe, maps))
+		if (!is_ours_already(*uprobe) && is_taken(rival, *uprobe, maps))
 			uprobe_refuse(kernel, *uprobe, EBUSY);
 	vec_keep(uprobe, &probe->fresh, !(*uprobe)->is_refused);
 	if (process->is_traced)

@@ -40,7 +40,6 @@ void uprobe_refuse(struct kernel *kernel, struct uprobe *uprobe, int code)
 			  "the kernel cannot probe this instruction; use the jump backend");
 	else
 		error_set_system(&why, code, "the kernel refuses a uprobe there");
-	uprobe->is_inexact = true;
 	refuse(kernel, uprobe, why.text);
 }
 
@@ -49,13 +48,11 @@ void uprobe_give_up(struct kernel *kernel, struct uprobe *uprobe, const char *re
 	char text[200];
 
 	snprintf(text, sizeof(text), "%s; use the jump backend", reason);
-	uprobe->is_inexact = true;
 	refuse(kernel, uprobe, text);
 }
 
-bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason)
+bool uprobe_give_up_field(struct field *field, const char *reason)
 {
-	uprobe->is_inexact = true;
 	field->unavailable = format_new("%s; use the jump backend", reason);
 	return field->unavailable;
 }
@@ -167,7 +164,6 @@ static bool agree_on_counter(struct kernel *kernel, struct probed_file *file, st
 	if (!first)
 		return map_put(&file->counters, uprobe->file_offset, uprobe);
 	if (uprobe->counter_offset && uprobe->counter_offset != first->counter_offset) {
-		uprobe->is_inexact = true;
 		refuse(kernel, uprobe,
 		       "an earlier probe is there without its semaphore, and the kernel allows "
 		       "only one ref_ctr_offset; give this probe first");
@@ -211,12 +207,12 @@ int uprobes_add(struct kernel *kernel, struct kernel_probe *probe, struct probed
 		struct site *site, struct error *err)
 {
 	struct inbox *inbox = &kernel->session->inbox;
-	uint32_t id = RECORD_FIRST_SITE + (uint32_t)kernel->uprobes.count;
+	uint32_t id = KERNEL_FIRST_SITE + (uint32_t)kernel->uprobes.count;
 	AUTO_FREE struct uprobe *uprobe = malloc(sizeof(*uprobe));
 
 	if (!uprobe || !vec_reserve(&kernel->uprobes, 1))
 		return fail_memory(err);
-	inbox_add_site(inbox, probe->public->id, object_path(file->object), site);
+	inbox_add_kernel_site(inbox, probe->public->id, object_path(file->object), site);
 	*site = (struct site){0};
 	*uprobe = (struct uprobe){.id = id,
 				  .known = inbox_site(inbox, id),

@@ -17,7 +17,7 @@ bool uprobe_is_to_blame(int code);
 void uprobe_give_up(struct kernel *kernel, struct uprobe *uprobe, const char *reason);
 
 /* Marks a field unavailable. False if memory ran out. */
-bool uprobe_give_up_field(struct uprobe *uprobe, struct field *field, const char *reason);
+bool uprobe_give_up_field(struct field *field, const char *reason);
 
 /* Why neither kernel backend can start from this fetch's registers, or NULL. */
 const char *uprobe_cannot_start(const struct fetch *fetch);

@@ -1,0 +1,10 @@
+/*
+ * The default: a backend for each target by itself. The monitor is asked first, and gives a process
+ * jumps. It hands over those that ptrace cannot reach, and those in a sandbox that rules out jumps.
+ * For them a `tracefs` backend is started beside it, and from then on each operation goes to both.
+ */
+#pragma once
+
+#include "backend/backend.h"
+
+extern const struct backend auto_backend;

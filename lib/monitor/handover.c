@@ -1,0 +1,125 @@
+#include "monitor/handover.h"
+
+#include "arch/uprobe.h"
+#include "monitor/inject.h"
+#include "monitor/modules.h"
+#include "monitor/rings.h"
+#include "monitor/semaphores.h"
+#include "process/moved_code.h"
+#include "process/status.h"
+
+void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool descendants,
+		     const char *reason)
+{
+	struct message message = {.type = MESSAGE_FATE, .fate = {pid, fate, descendants}};
+
+	channel_send_text(&monitor->channel, message, reason, -1);
+}
+
+/* A fetch argument has only general registers, and adds nothing but constants to an address. */
+static bool kernel_can_fetch(const struct fetch *fetch)
+{
+	return !fetch->add_thread_pointer && fetch->index == FETCH_NO_REGISTER &&
+	       (fetch->base == FETCH_NO_REGISTER || uprobe_register(fetch->base));
+}
+
+static bool assume_no_long_nop(void *context)
+{
+	(void)context;
+	return false;
+}
+
+static bool kernel_can_arm(const struct space *space, const struct module *module,
+			   const struct binding *binding)
+{
+	const struct site *site = &binding->site;
+	const struct object *object = module->file->object;
+	const struct mapping *mapping =
+		maps_find(&space->maps, module->load_bias + site->link_address);
+	size_t size = 0;
+	const uint8_t *code = object_bytes(object, site->link_address, &size);
+
+	if (!code || !mapping || mapping->inode != module->file->identity.st_ino ||
+	    uprobe_refusal(code, size, site->link_address,
+			   &(struct long_nop_test){assume_no_long_nop, NULL}))
+		return false;
+	/* It takes ptrace to raise these semaphores, and to see what an IFUNC has chosen. */
+	if (binding->watch->raise_only || site->flow.resolver ||
+	    (site->semaphore && !kernel_can_raise(object, site)))
+		return false;
+	for (size_t i = 0; i < site->plan.field_count; i++) {
+		const struct field *field = &site->plan.fields[i];
+
+		if (!field->unavailable &&
+		    (!kernel_can_fetch(&field->value) ||
+		     (field->has_length && !kernel_can_fetch(&field->length))))
+			return false;
+	}
+	return true;
+}
+
+/* A probe without a site waits for a file to come, which the kernel backends would arm late. */
+static bool kernel_would_serve(struct space *space)
+{
+	AUTO_MAP struct map matched = {0};
+
+	vec_each(module, &space->modules) {
+		module_resolve(space, module);
+		if (!module->file || !module->file->bindings.count)
+			continue;
+		if (moved_code_is_likely(module->file->object))
+			return false;
+		vec_each(each, &module->file->bindings) {
+			struct binding *binding = *each;
+
+			if (!map_put(&matched, binding->watch->id, binding) ||
+			    (!binding->site.refusal && !kernel_can_arm(space, module, binding)))
+				return false;
+		}
+	}
+	vec_each(watch, &space->monitor->catalog.watches)
+		if ((*watch)->state != PROBE_REMOVED && !map_get(&matched, (*watch)->id))
+			return false;
+	return matched.count > 0;
+}
+
+static bool is_one_process(const struct space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->process != space->threads.items[0]->process ||
+		    (*thread)->state == THREAD_AWAY)
+			return false;
+	return true;
+}
+
+static bool has_sandbox(const struct space *space)
+{
+	struct status status;
+
+	vec_each(thread, &space->threads)
+		if (status_read((*thread)->tid, &status, NULL) == 0 && status.seccomp_mode)
+			return true;
+	return false;
+}
+
+bool handover_decide(struct space *space)
+{
+	struct monitor *monitor = space->monitor;
+	struct injection injection = {.space = space};
+	bool may_decline = space->may_decline;
+
+	space->may_decline = false;
+	if (!(space->work & WORK_SURVEY) || !monitor->settings.handover.hands_over ||
+	    !has_sandbox(space))
+		return false;
+	rings_share(space, &injection);
+	injection_end(&injection);
+	if (!space->no_jumps[0])
+		return false;
+
+	bool declines = may_decline && is_one_process(space) && kernel_would_serve(space);
+
+	handover_report(monitor, space_pid(space), declines ? FATE_DECLINED : FATE_BREAKPOINTS,
+			monitor->settings.handover.descendants, space->no_jumps);
+	return declines;
+}
