@@ -223,7 +223,7 @@ static uint64_t any_place(const struct maps *maps, uint64_t size)
 }
 
 /* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
-static int map_chunk(struct injection *injection, const struct chunk *chunk, struct error *err)
+static int map_named(struct injection *injection, const struct chunk *chunk, struct error *err)
 {
 	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
 
@@ -239,6 +239,28 @@ static int map_chunk(struct injection *injection, const struct chunk *chunk, str
 
 	INJECT(injection, NULL, close, (uint64_t)fd);
 	return mapped < 0 ? (int)mapped : 0;
+}
+
+/* With the flags that a dynamic loader uses, so the address is only a hint. */
+static int map_anonymous(struct injection *injection, const struct chunk *chunk, struct error *err)
+{
+	int64_t mapped = INJECT(injection, err, mmap, chunk->start, chunk->size,
+				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
+
+	if (mapped < 0 || (uint64_t)mapped == chunk->start)
+		return (int)MIN(mapped, 0);
+	INJECT(injection, NULL, munmap, (uint64_t)mapped, chunk->size);
+	return fail(err, ENOSPC, "the process has no free addresses near that code");
+}
+
+/* Where a sandbox rules out a memfd, the chunk does without its name. */
+static int map_chunk(struct injection *injection, const struct chunk *chunk, struct error *err)
+{
+	int result = map_named(injection, chunk, err);
+
+	return result == -EPERM || result == -EACCES || result == -ENOSYS
+		       ? map_anonymous(injection, chunk, err)
+		       : result;
 }
 
 static int start_front(struct chunk *chunk, struct error *err)
@@ -542,11 +564,18 @@ static uint64_t adopt_chunk(struct space *space, uint64_t start, uint64_t end)
 	return header.size;
 }
 
+/* The kernel joins anonymous chunks that lie side by side into one mapping. */
 void arena_adopt(struct space *space)
 {
-	vec_each(mapping, &space->maps.mappings)
-		if (mapping->executable && !mapping->shared && arena_is_named(mapping->path))
-			adopt_chunk(space, mapping->start, mapping->end);
+	vec_each(mapping, &space->maps.mappings) {
+		uint64_t at = mapping->start, size = 1;
+
+		if (!mapping->executable || mapping->shared || mapping->writable ||
+		    (mapping->path[0] && !arena_is_named(mapping->path)))
+			continue;
+		for (; size && at < mapping->end; at += size)
+			size = adopt_chunk(space, at, mapping->end);
+	}
 }
 
 bool arena_copy(struct arena *to, const struct arena *from)

@@ -7,11 +7,13 @@
 
 #include "base/shortage.h"
 #include "monitor/attach.h"
-#include "monitor/hazards.h"
+#include "monitor/give_way.h"
 #include "monitor/hold.h"
+#include "monitor/privilege.h"
 #include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/sandbox.h"
 #include "monitor/seize.h"
 #include "monitor/stacks.h"
 #include "process/program.h"
@@ -97,6 +99,7 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 
 	if (!child)
 		return NULL;
+	child->sandbox = sandbox_inherit(parent);
 	if (!(flags & CLONE_THREAD)) {
 		child->process->muted = parent->process->muted || !monitor->settings.follow;
 		if (!child->process->muted) {
@@ -190,6 +193,7 @@ void family_on_death(struct thread *thread, int status)
 	thread_free(thread);
 	if (process.thread_count > 1)
 		return;
+	departures_remove(monitor, process.pid);
 	if (process.launching)
 		requests_launch_ended(monitor, process.pid, ECHILD,
 				      "the command ended before its exec");
@@ -232,7 +236,9 @@ static void begin_program(struct thread *thread, bool launched)
 	} else {
 		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
 	}
-	hazards_of_program(monitor, pid, path);
+	sandbox_on_exec(thread, launched);
+	if ((is_native || !launched) && give_way_at_exec(thread))
+		return;
 	if (!is_native && !launched)
 		monitor_warn(monitor, pid, "%s", err.text);
 
@@ -248,6 +254,17 @@ static void begin_program(struct thread *thread, bool launched)
 			     "takes CAP_SYS_PTRACE",
 			     path);
 	space->foreign = space->memory_fd < 0;
+}
+
+/* The thread that has made the exec had another id until then, unless it was the leader. */
+static struct sandbox *sandbox_before_exec(const struct monitor *monitor, pid_t pid)
+{
+	unsigned long tid;
+	const struct thread *thread = ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid) == 0
+					      ? map_get(&monitor->threads, tid)
+					      : NULL;
+
+	return thread ? sandbox_inherit(thread) : NULL;
 }
 
 void family_on_exec(struct monitor *monitor, pid_t pid, int status)
@@ -266,24 +283,20 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 
 	unsigned int work = old->work & (WORK_LEAVE | WORK_DESCENDANTS);
 	bool owed = old->owed, launched = process->launching;
+	struct sandbox *sandbox = sandbox_before_exec(monitor, pid);
 
 	process->thread_count++;
 	end_threads(monitor, process, old);
 	process->thread_count--;
 
 	/* A vfork child could not be let go before this, which may have cost it its privilege. */
-	if (process->muted && !launched) {
-		char path[PATH_MAX];
-
-		program_path(pid, path, sizeof(path));
-		hazards_of_program(monitor, pid, path);
-	}
-
-	struct space *space = process->muted && !launched ? NULL : space_new(monitor);
+	bool is_wanted = launched || !process->muted;
+	struct space *space = is_wanted || privilege_may_be_lost(pid) ? space_new(monitor) : NULL;
 	struct thread *thread = space ? thread_new(space, process, pid) : NULL;
 
 	if (!thread) {
-		if (launched || !process->muted)
+		sandbox_release(sandbox);
+		if (is_wanted)
 			monitor->channel.failure = -ENOMEM;
 		if (launched)
 			kill(pid, SIGKILL);
@@ -294,11 +307,21 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 		return;
 	}
 	thread_stopped(thread, status);
-	process->launching = process->muted = false;
+	thread->sandbox = sandbox;
+	process->launching = false;
+	process->muted = !is_wanted;
 	process->never_started = launched && (!monitor->started || monitor->assisting);
 	space->owed = owed;
 	space->at_exec = true;
-	begin_program(thread, launched);
-	hold(space, work | WORK_SURVEY | WORK_ARM);
-	thread_resume(thread, 0);
+	if (is_wanted) {
+		begin_program(thread, launched);
+	} else {
+		sandbox_on_exec(thread, false);
+		give_way_at_exec(thread);
+		space->foreign = true;
+	}
+	hold(space, is_wanted ? work | WORK_SURVEY | WORK_ARM : WORK_LEAVE);
+	/* Giving way runs it a little, and it may have been killed meanwhile. */
+	if (thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED)
+		thread_resume(thread, 0);
 }

@@ -1,9 +1,5 @@
 #include "monitor/hazards.h"
 
-#include <stdio.h>
-#include <sys/statvfs.h>
-#include <sys/xattr.h>
-
 #include "monitor/thread.h"
 #include "plan/payload.h"
 #include "process/status.h"
@@ -23,35 +19,6 @@ void hazards_of_file(struct space *space, struct object *object)
 			     "program at "
 			     "its exit; set LSAN_OPTIONS=detect_leaks=0",
 			     object_path(object));
-}
-
-void hazards_of_program(struct monitor *monitor, pid_t pid, const char *path)
-{
-	char link[64];
-	struct status status;
-	struct statvfs mount;
-	struct stat file;
-
-	/* The link is closed to us if the program cannot be read; its path may still serve. */
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-
-	const char *program = stat(link, &file) == 0 ? link : path;
-
-	if (stat(program, &file) < 0 || status_read(pid, &status, NULL) < 0)
-		return;
-
-	const char *lost = NULL;
-
-	if (file.st_mode & S_ISUID && status.uid[1] != file.st_uid)
-		lost = "is set-uid";
-	else if (file.st_mode & S_ISGID && status.gid[1] != file.st_gid)
-		lost = "is set-gid";
-	else if (!status.capabilities && getxattr(program, "security.capability", NULL, 0) > 0)
-		lost = "has file capabilities";
-	if (lost && !(statvfs(program, &mount) == 0 && mount.f_flag & ST_NOSUID))
-		monitor_warn(monitor, pid,
-			     "%s %s, but loses that privilege when it is traced; trace it as root",
-			     path, lost);
 }
 
 static bool would_be_reset(const struct status *status, int signal)

@@ -5,8 +5,5 @@
 
 void hazards_of_file(struct space *space, struct object *object);
 
-/* After an exec. */
-void hazards_of_program(struct monitor *monitor, pid_t pid, const char *path);
-
 /* After arming. */
 void hazards_of_signals(struct space *space);

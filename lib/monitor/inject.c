@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,8 +13,14 @@
 #include "base/shortage.h"
 #include "monitor/repeat.h"
 #include "monitor/restart.h"
+#include "monitor/sandbox.h"
+#include "monitor/trial.h"
 
-#define CAVE_SIZE (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
+#define CLONE_OFFSET (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
+#define CAVE_SIZE (CLONE_OFFSET + INJECT_CLONE_SIZE)
+#define NO_STACK 4096	   /* an address that is never mapped */
+#define RESTART_ANYWAY 513 /* the kernel's ERESTARTNOINTR */
+#define CLONE_ATTEMPTS 4
 #define SEAL_EXEC 0x20 /* which vm.memfd_noexec may add */
 #define GET_RSEQ_CONFIGURATION 0x420f
 
@@ -114,8 +121,7 @@ static int borrow(struct injection *injection, struct error *err)
 	    !thread_get_mask(thread, &injection->saved_mask))
 		return fail(err, ESRCH, "the process has no thread that can run");
 
-	int result = seccomp_read(&injection->policy, thread->tid,
-				  space->monitor->own_seccomp_filters, err);
+	int result = sandbox_refresh(thread, err);
 
 	if (result < 0)
 		return result;
@@ -138,48 +144,211 @@ static int prepare(struct injection *injection, struct error *err)
 	return 0;
 }
 
-int64_t inject(struct injection *injection, const char *name, struct system_call call,
-	       struct error *err)
+/* ---- Making a call ---- */
+
+/* As thread_run_to() a system-call stop, and notes a child that is made on the way. */
+static bool run_to_exit(struct injection *injection)
 {
-	int result = prepare(injection, err);
+	struct thread *thread = injection->thread;
+	int status, signal = 0;
+	unsigned long child;
+
+	while (thread_run(thread, PTRACE_SYSCALL, signal, &status)) {
+		if (WSTOPSIG(status) == SYSCALL_STOP)
+			return true;
+		if (status >> 16 == PTRACE_EVENT_CLONE &&
+		    ptrace(PTRACE_GETEVENTMSG, thread->tid, NULL, &child) == 0)
+			injection->child = (pid_t)child;
+		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
+	}
+	return false;
+}
+
+/* Consults no filter. Returns the call's result, or -ESRCH with the injection's failure set. */
+static int64_t make_call(struct injection *injection, struct system_call call)
+{
 	struct thread *thread = injection->thread;
 
-	if (result < 0)
-		return result;
-	if (!seccomp_allows(&injection->policy, &call, injection->stub))
-		return fail(err, EPERM, "the process's seccomp filter forbids %s", name);
-
+	if (injection->failure.code)
+		return -ESRCH;
 	/* In this order: from the stub, the thread finds its own way back if we die. */
 	call_stub_enter(thread_edit_registers(thread), injection->stub, &call);
 	thread_flush_registers(thread);
 	if (!injection->entered)
 		thread_set_mask(thread, UINT64_MAX);
 	injection->entered = true;
-
-	bool entered_call = thread_run_to(thread, PTRACE_SYSCALL, false);
-
-	if (!entered_call || !thread_run_to(thread, PTRACE_SYSCALL, false) ||
-	    !thread_registers(thread)) {
-		error_set(&injection->failure, ESRCH, "the process has died, or is frozen");
-		return prepare(injection, err);
-	}
+	if (!thread_run_to(thread, PTRACE_SYSCALL, false) || !run_to_exit(injection) ||
+	    !thread_registers(thread))
+		return fail(&injection->failure, ESRCH, "the process has died, or is frozen");
 	registers_system_call(&thread->registers, &call);
-	if (call.result >= 0 || call.result <= -4096)
-		return call.result;
-	error_set_system(err, (int)-call.result, "%s failed in the process", name);
-	/* The process's own limits only cost it a site, and are no shortage of ours. */
-	return err && is_shortage(err->code) ? fail(err, ENOSPC, "%s", err->text) : call.result;
+	return call.result;
 }
 
-static int check_calls(const struct seccomp_policy *policy, const int64_t *numbers, size_t count,
-		       uint64_t pc, struct error *err)
+/* ---- Trying a call in a child ---- */
+
+static enum sandbox_verdict judge(const struct injection *injection, const struct system_call *call)
 {
-	for (size_t i = 0; i < count; i++)
-		if (!seccomp_allows(policy, &(struct system_call){.number = numbers[i]}, pc))
-			return fail(err, EPERM,
-				    "the process's seccomp filter forbids system call %d",
-				    (int)numbers[i]);
-	return 0;
+	return sandbox_judge(injection->thread, call, injection->stub);
+}
+
+/* Should we die before we have taken hold of the child, its lack of a stack ends it. */
+static int64_t make_child(struct injection *injection, int64_t number)
+{
+	const struct clone_args arguments = {.stack = NO_STACK, .stack_size = NO_STACK};
+	uint64_t place = injection->stub + CLONE_OFFSET;
+	struct system_call call = {SYS_clone, {0, NO_STACK}, 0};
+	int64_t result = -RESTART_ANYWAY;
+
+	if (number == SYS_clone3) {
+		if (!injection->wrote_stub ||
+		    !space_write(injection->space, place, &arguments, INJECT_CLONE_SIZE))
+			return -EFAULT;
+		call = (struct system_call){SYS_clone3, {place, INJECT_CLONE_SIZE}, 0};
+	}
+	if (judge(injection, &call) == SANDBOX_FORBIDS)
+		return -ENOSYS;
+	for (int i = 0; result == -RESTART_ANYWAY && i < CLONE_ATTEMPTS; i++)
+		result = make_call(injection, call);
+	return result;
+}
+
+/* The first child in a new pid namespace is its init, whose end would make the namespace useless.
+ */
+static bool keeps_its_pid_namespace(pid_t tid)
+{
+	struct stat own, next;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", tid);
+	if (stat(path, &own) < 0)
+		return true;
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid_for_children", tid);
+	return stat(path, &next) == 0 && next.st_ino == own.st_ino;
+}
+
+static struct system_call reaping(const struct injection *injection)
+{
+	return (struct system_call){
+		SYS_wait4, {injection->child_as_known, 0, __WALL | WNOHANG, 0}, 0};
+}
+
+static void end_child(struct injection *injection)
+{
+	struct system_call reap = reaping(injection);
+
+	if (!injection->child)
+		return;
+	trial_end(injection->space->monitor, injection->child);
+	injection->child = 0;
+	if (judge(injection, &reap) == SANDBOX_ALLOWS)
+		make_call(injection, reap);
+}
+
+/* Calls are often tried with arguments that mean nothing, so the kernel's own errors are no news.
+ */
+static bool is_refusal(int64_t result)
+{
+	static const int usual[] = {EFAULT, EINVAL, EBADF,  ESRCH,    ENOMEM,
+				    EAGAIN, EEXIST, ECHILD, ETIMEDOUT};
+
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+		if (result == -usual[i])
+			return false;
+	return result < 0 && result > -4096;
+}
+
+static void try_in_child(struct injection *injection, const struct system_call *call)
+{
+	struct system_call tried = *call;
+	enum trial_outcome outcome =
+		trial_call(injection->space->monitor, injection->child, injection->stub, &tried);
+
+	if (outcome != TRIAL_LOST)
+		sandbox_remember(injection->thread, call,
+				 outcome == TRIAL_RETURNED && !is_refusal(tried.result));
+	if (outcome != TRIAL_RETURNED)
+		end_child(injection);
+}
+
+/* If the filter forbids reaping, one zombie stays, and no other child is made. */
+static void begin_child(struct injection *injection)
+{
+	struct system_call reap = reaping(injection);
+	int64_t number = sandbox_proven_clone(injection->thread);
+
+	if (number < 0 || judge(injection, &reap) == SANDBOX_FORBIDS ||
+	    !keeps_its_pid_namespace(injection->thread->tid))
+		return;
+
+	int64_t result = make_child(injection, number);
+
+	/* As glibc does, for which Docker's filter has clone3 fail in this way. */
+	if (number == SYS_clone3 && result == -ENOSYS)
+		result = make_child(injection, SYS_clone);
+	if (!injection->child)
+		return;
+	injection->child_as_known = (uint64_t)result;
+	if (!trial_begin(injection->space->monitor, injection->child))
+		end_child(injection);
+	else if (judge(injection, &reap) == SANDBOX_UNTRIED)
+		try_in_child(injection, &reap);
+}
+
+/* Whether `thread`, which need not be the borrowed one, may make the call. */
+static int vet(struct injection *injection, const struct thread *thread, const char *name,
+	       const struct system_call *call, struct error *err)
+{
+	enum sandbox_verdict verdict = sandbox_judge(thread, call, injection->stub);
+
+	if (verdict == SANDBOX_UNTRIED && sandbox_shares_trials(injection->thread, thread) &&
+	    judge(injection, call) == SANDBOX_UNTRIED) {
+		if (!injection->child)
+			begin_child(injection);
+		if (injection->child)
+			try_in_child(injection, call);
+		verdict = sandbox_judge(thread, call, injection->stub);
+	}
+	if (injection->failure.code)
+		return prepare(injection, err);
+	if (verdict == SANDBOX_FORBIDS)
+		return fail(err, EPERM, "the process's seccomp filter forbids %s", name);
+	return verdict == SANDBOX_ALLOWS ? 0 : sandbox_explain(injection->space->monitor, err);
+}
+
+/* ---- Calls that the filters allow ---- */
+
+int64_t inject(struct injection *injection, const char *name, struct system_call call,
+	       struct error *err)
+{
+	int64_t result = prepare(injection, err);
+
+	if (result == 0)
+		result = vet(injection, injection->thread, name, &call, err);
+	if (result < 0)
+		return result;
+	result = make_call(injection, call);
+	if (injection->failure.code)
+		return prepare(injection, err);
+	if (result >= 0 || result <= -4096)
+		return result;
+	error_set_system(err, (int)-result, "%s failed in the process", name);
+	/* The process's own limits only cost it a site, and are no shortage of ours. */
+	return err && is_shortage(err->code) ? fail(err, ENOSPC, "%s", err->text) : result;
+}
+
+static int check_calls(struct injection *injection, const struct thread *thread,
+		       const int64_t *numbers, size_t count, struct error *err)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < count; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "system call %d", (int)numbers[i]);
+		result = vet(injection, thread, name, &(struct system_call){.number = numbers[i]},
+			     err);
+	}
+	return result;
 }
 
 int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
@@ -187,41 +356,63 @@ int inject_check(struct injection *injection, const int64_t *numbers, size_t cou
 {
 	int result = prepare(injection, err);
 
-	return result < 0 ? result
-			  : check_calls(&injection->policy, numbers, count, injection->stub, err);
+	return result < 0 ? result : check_calls(injection, injection->thread, numbers, count, err);
 }
 
 int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
 			      struct error *err)
 {
-	const struct space *space = injection->space;
 	int result = inject_check(injection, numbers, count, err);
 
-	vec_each(each, &space->threads) {
+	vec_each(each, &injection->space->threads) {
 		struct thread *thread = *each;
-		struct seccomp_policy policy;
 
 		if (result < 0 || thread == injection->thread || thread->state == THREAD_EXITING)
 			continue;
-		result = seccomp_read(&policy, thread->tid, space->monitor->own_seccomp_filters,
-				      err);
+		result = sandbox_refresh(thread, err);
 		if (result == 0)
-			result = check_calls(&policy, numbers, count, injection->stub, err);
-		seccomp_free(&policy);
+			result = check_calls(injection, thread, numbers, count, err);
 	}
 	return result;
+}
+
+uint64_t inject_text(struct injection *injection, const char *text, struct error *err)
+{
+	if (prepare(injection, err) < 0)
+		return 0;
+
+	uint64_t place = injection->stub + CALL_STUB_SIZE;
+
+	if (space_write(injection->space, place, text, strlen(text) + 1))
+		return place;
+	error_set_system(err, errno, "cannot write to the process");
+	return 0;
+}
+
+bool inject_at_detach(struct injection *injection, const struct system_call *call)
+{
+	if (prepare(injection, NULL) < 0) {
+		injection_end(injection);
+		return false;
+	}
+	call_stub_enter(thread_edit_registers(injection->thread), injection->stub, call);
+	thread_flush_registers(injection->thread);
+	vec_free(&injection->saved_vectors);
+	return true;
 }
 
 int64_t inject_memfd(struct injection *injection, const char *name, struct error *err)
 {
 	static const int64_t later[] = {SYS_close};
 	int result = inject_check(injection, later, ARRAY_SIZE(later), err);
-	uint64_t text = injection->stub + CALL_STUB_SIZE;
 
 	if (result < 0)
 		return result;
-	if (!space_write(injection->space, text, name, strlen(name) + 1))
-		return fail_errno(err, "cannot write to the process");
+
+	uint64_t text = inject_text(injection, name, err);
+
+	if (!text)
+		return -EIO;
 	return INJECT(injection, err, memfd_create, text, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 }
 
@@ -255,22 +446,38 @@ int injection_open_fd(const struct injection *injection, int fd)
 	return take_fd(&opened);
 }
 
-int inject_open_undumpable(struct space *space)
+int inject_while_dumpable(struct space *space, int (*look)(void *context), void *context)
 {
 	struct thread *thread = space_thread(space);
 	struct injection injection = {.space = space};
+	struct system_call back = {SYS_prctl, {PR_SET_DUMPABLE, 0}, 0};
 	int result = -EACCES;
 
 	if (!thread || !thread_registers(thread))
 		return -ESRCH;
 	injection.stub = registers_call_address(&thread->registers);
-	if (INJECT(&injection, NULL, prctl, PR_GET_DUMPABLE) == 0 &&
+
+	/* With fs.suid_dumpable it may be 2, which only root can read, and which prctl cannot set.
+	 */
+	int64_t before = INJECT(&injection, NULL, prctl, PR_GET_DUMPABLE);
+
+	if ((before == 0 || before == 2) && vet(&injection, thread, "prctl", &back, NULL) == 0 &&
 	    INJECT(&injection, NULL, prctl, PR_SET_DUMPABLE, 1) == 0) {
-		result = space_open(space, thread->tid);
-		INJECT(&injection, NULL, prctl, PR_SET_DUMPABLE, 0);
+		result = look(context);
+		make_call(&injection, back);
 	}
 	injection_end(&injection);
 	return result;
+}
+
+static int open_memory(void *space)
+{
+	return space_open(space, space_thread(space)->tid);
+}
+
+int inject_open_undumpable(struct space *space)
+{
+	return inject_while_dumpable(space, open_memory, space);
 }
 
 /*
@@ -282,6 +489,7 @@ void injection_end(struct injection *injection)
 	struct thread *thread = injection->thread;
 	bool in_stub = injection->entered;
 
+	end_child(injection);
 	if (in_stub && (!injection->failure.code || thread_stop_again(thread)) &&
 	    thread_run_to(thread, PTRACE_CONT, true)) {
 		thread_set_mask(thread, injection->saved_mask);
@@ -297,6 +505,5 @@ void injection_end(struct injection *injection)
 	if (injection->entered && !in_stub)
 		repeat_to_sleep_again(thread);
 	vec_free(&injection->saved_vectors);
-	seccomp_free(&injection->policy);
 	*injection = (struct injection){.space = injection->space};
 }

@@ -141,6 +141,7 @@ static void wait_for_work(struct monitor *monitor)
 		{monitor->signal_fd, POLLIN, 0},
 		{monitor->orphaned ? -1 : monitor->channel.fd, socket_events, 0},
 		{monitor->orphaned ? -1 : monitor->host_fd, POLLIN, 0},
+		{monitor->departures.epoll_fd, POLLIN, 0},
 	};
 
 	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
@@ -151,6 +152,8 @@ static void wait_for_work(struct monitor *monitor)
 		channel_fill(&monitor->channel);
 	if (fds[2].revents)
 		requests_abandon(monitor);
+	if (fds[3].revents)
+		departures_collect(monitor);
 }
 
 static void turn(struct monitor *monitor)
@@ -165,6 +168,7 @@ static void turn(struct monitor *monitor)
 	}
 	reader_watch(monitor);
 	hold_settle(monitor);
+	departures_report(monitor);
 	requests_finish(monitor);
 	channel_flush(&monitor->channel);
 }
@@ -222,6 +226,7 @@ int monitor_run(int socket_fd, int host_fd)
 		.channel = {.fd = socket_fd},
 		.catalog = {.channel = &monitor.channel, .settings = &monitor.settings},
 		.definitions.fd = -1,
+		.departures.epoll_fd = -1,
 		.jumps = true,
 	};
 	static struct monitor *running;
@@ -232,7 +237,7 @@ int monitor_run(int socket_fd, int host_fd)
 		return 1;
 	}
 	if (status_read(monitor.pid, &own, NULL) == 0)
-		monitor.own_seccomp_filters = own.seccomp_filters;
+		monitor.is_filtered = own.seccomp_mode;
 	rings_init(&monitor);
 	running = &monitor;
 	on_exit(on_early_exit, &running);
@@ -249,6 +254,8 @@ int monitor_run(int socket_fd, int host_fd)
 	vec_free(&monitor.scratch);
 	map_free(&monitor.threads);
 	map_free(&monitor.processes);
+	departures_free(&monitor);
+	map_free(&monitor.rival_tracers);
 	map_free(&monitor.warned);
 	map_free(&monitor.sent_files);
 	channel_close(&monitor.channel);

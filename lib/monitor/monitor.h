@@ -5,6 +5,7 @@
 
 #include "monitor/catalog.h"
 #include "monitor/definitions.h"
+#include "monitor/departures.h"
 
 /* What waitpid() said. */
 struct report {
@@ -71,10 +72,12 @@ struct monitor {
 	size_t region_count;
 	uint64_t next_region_id;
 	size_t awaited_exits; /* of processes that have been let go, and still count as targets */
+	struct departures departures;
+	struct map rival_tracers; /* by tid: threads in a ptrace() that is after a tracee of ours */
 	struct map warned;
 	struct map sent_files; /* by key: those that the host has for unwinding */
 	struct bytes scratch;
-	uint32_t own_seccomp_filters;
+	bool is_filtered; /* by seccomp, so it cannot read the filters of others */
 };
 
 /* Serves the host until it is done or gone, and all targets are restored. Returns an exit status.

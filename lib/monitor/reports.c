@@ -105,6 +105,20 @@ bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status)
 	return false;
 }
 
+bool reports_take(struct monitor *monitor, pid_t tid, int *status)
+{
+	if (reports_wait_for(monitor, tid, status))
+		return true;
+	vec_each(report, &monitor->backlog) {
+		if (report->tid == tid) {
+			*status = report->status;
+			vec_keep(other, &monitor->backlog, other != report);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* ---- Serving all threads ---- */
 
 static bool holds_a_signal(const struct monitor *monitor, struct report report)

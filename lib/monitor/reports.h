@@ -10,6 +10,9 @@ void reports_handle(struct monitor *monitor);
 /* Waits for one thread's next report, and keeps the others for later. False on a timeout. */
 bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status);
 
+/* The same, but it also takes a report that was kept for later. */
+bool reports_take(struct monitor *monitor, pid_t tid, int *status);
+
 /* Lets the threads that are dying go on, and keeps all other reports for later. */
 void reports_reap_dying(struct monitor *monitor);
 

@@ -1,42 +1,42 @@
 #include "monitor/seccomp.h"
 
 #include <linux/seccomp.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
-
-#include "base/shortage.h"
-#include "process/status.h"
 
 #define GET_DISPATCH_CONFIGURATION 0x4211
 
-static bool read_filter(struct seccomp_policy *policy, pid_t tid, uint32_t index)
+bool seccomp_read_installed(pid_t tid, uint32_t index, struct seccomp_filter *out)
 {
 	long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, as_pointer(index), NULL);
 	AUTO_FREE struct sock_filter *program =
 		length > 0 ? calloc((size_t)length, sizeof(*program)) : NULL;
 
 	if (!program ||
-	    ptrace(PTRACE_SECCOMP_GET_FILTER, tid, as_pointer(index), program) != length ||
-	    !vec_reserve(&policy->filters, 1))
+	    ptrace(PTRACE_SECCOMP_GET_FILTER, tid, as_pointer(index), program) != length)
 		return false;
-	policy->filters.items[policy->filters.count++] =
-		(struct seccomp_filter){take_pointer(program), (size_t)length};
+	*out = (struct seccomp_filter){take_pointer(program), (size_t)length};
 	return true;
 }
 
-static bool is_in_our_container(pid_t tid)
+bool seccomp_read_memory(const struct space *space, uint64_t runtime_address,
+			 struct seccomp_filter *out)
 {
-	struct stat ours, theirs;
-	char path[64];
+	struct sock_fprog header;
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", tid);
-	return stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 &&
-	       ours.st_ino == theirs.st_ino;
+	if (!space_read(space, runtime_address, &header, sizeof(header)) || !header.len ||
+	    header.len > BPF_MAXINSNS)
+		return false;
+
+	AUTO_FREE struct sock_filter *program = calloc(header.len, sizeof(*program));
+
+	if (!program ||
+	    !space_read(space, (uintptr_t)header.filter, program, header.len * sizeof(*program)))
+		return false;
+	*out = (struct seccomp_filter){take_pointer(program), header.len};
+	return true;
 }
 
-/* The kernel shows this from Linux 6.4 on. The thread can switch it at any time by a store. */
-static bool has_dispatch(pid_t tid)
+bool seccomp_has_dispatch(pid_t tid)
 {
 	struct {
 		uint64_t mode;
@@ -46,41 +46,6 @@ static bool has_dispatch(pid_t tid)
 	ptrace((enum __ptrace_request)GET_DISPATCH_CONFIGURATION, tid, sizeof(configuration),
 	       &configuration);
 	return configuration.mode != 0;
-}
-
-/* Returns whether those were all. */
-static bool read_filters(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters)
-{
-	struct status status;
-
-	if (status_read(tid, &status, NULL) < 0 || status.seccomp_mode == SECCOMP_MODE_STRICT)
-		return false;
-	/* As many as ours are taken for the container's, which let the monitor do the same things.
-	 */
-	if (status.seccomp_mode == SECCOMP_MODE_DISABLED ||
-	    (own_filters && status.seccomp_filters == own_filters && is_in_our_container(tid)))
-		return true;
-	while (read_filter(policy, tid, (uint32_t)policy->filters.count))
-		continue;
-	return errno == ENOENT && policy->filters.count;
-}
-
-int seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters, struct error *err)
-{
-	*policy = (struct seccomp_policy){0};
-	if (has_dispatch(tid))
-		return fail(err, EPERM,
-			    "the process turns system calls into signals, as Wine does");
-	shortage_watch();
-	if (read_filters(policy, tid, own_filters))
-		return 0;
-
-	int result = shortage_check("cannot check the process for a seccomp filter", err);
-
-	if (result < 0)
-		return result;
-	return fail(err, EPERM,
-		    "the process has a seccomp filter, which takes CAP_SYS_ADMIN to check");
 }
 
 static uint32_t arithmetic(uint16_t operation, uint32_t a, uint32_t b)
@@ -139,7 +104,7 @@ static uint32_t load(const struct sock_filter *step, const struct seccomp_data *
 	return value;
 }
 
-/* The kernel has checked the program, and its jumps only go forward. */
+/* Jumps only go forward, so this ends even for a program that the kernel would reject. */
 static uint32_t run(const struct seccomp_filter *filter, const struct seccomp_data *data)
 {
 	uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
@@ -174,24 +139,14 @@ static uint32_t run(const struct seccomp_filter *filter, const struct seccomp_da
 	return SECCOMP_RET_KILL_PROCESS;
 }
 
-bool seccomp_allows(const struct seccomp_policy *policy, const struct system_call *call,
+bool seccomp_allows(const struct seccomp_filter *filter, const struct system_call *call,
 		    uint64_t pc)
 {
 	struct seccomp_data data = {(int)call->number, cpu_audit_arch(), pc, {0}};
 
 	memcpy(data.args, call->arguments, sizeof(data.args));
-	vec_each(filter, &policy->filters) {
-		uint32_t action = run(filter, &data) & SECCOMP_RET_ACTION_FULL;
 
-		if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
-			return false;
-	}
-	return true;
-}
+	uint32_t action = run(filter, &data) & SECCOMP_RET_ACTION_FULL;
 
-void seccomp_free(struct seccomp_policy *policy)
-{
-	vec_each(filter, &policy->filters)
-		free(filter->program);
-	vec_free(&policy->filters);
+	return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }

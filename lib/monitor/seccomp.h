@@ -1,26 +1,27 @@
-/* Whether a thread's seccomp filters would let it make a system call of ours. */
+/* Reading seccomp filters, and running them as the kernel would. */
 #pragma once
 
 #include <linux/filter.h>
 
-#include "arch/cpu.h"
-#include "base/error.h"
-#include "base/vec.h"
+#include "monitor/space.h"
 
 struct seccomp_filter {
-	struct sock_filter *program;
+	struct sock_filter *program; /* the caller frees it */
 	size_t length;
 };
 
-struct seccomp_policy {
-	VEC(struct seccomp_filter) filters;
-};
-
 /*
- * The thread is stopped. `own_filters` is how many the monitor has. Fails if any call might kill
- * it: it has filters that we cannot read, or syscall user dispatch. Free the policy either way.
+ * One of a stopped thread's filters. That takes CAP_SYS_ADMIN, and no filter on ourselves. False
+ * and errno on failure; ENOENT past the last.
  */
-int seccomp_read(struct seccomp_policy *policy, pid_t tid, uint32_t own_filters, struct error *err);
-bool seccomp_allows(const struct seccomp_policy *policy, const struct system_call *call,
+bool seccomp_read_installed(pid_t tid, uint32_t index, struct seccomp_filter *out);
+
+/* The filter of a struct sock_fprog in the target's memory. */
+bool seccomp_read_memory(const struct space *space, uint64_t runtime_address,
+			 struct seccomp_filter *out);
+
+bool seccomp_allows(const struct seccomp_filter *filter, const struct system_call *call,
 		    uint64_t pc);
-void seccomp_free(struct seccomp_policy *policy);
+
+/* Whether a stopped thread has syscall user dispatch. The kernel shows this from Linux 6.4 on. */
+bool seccomp_has_dispatch(pid_t tid);

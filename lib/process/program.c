@@ -45,3 +45,20 @@ int program_check(pid_t tid, const char *name, struct error *err)
 		    facts.is_64_bit ? 64 : 32,
 		    facts.dialect ? dialect_name(facts.dialect) : "foreign", cpu_name());
 }
+
+uint64_t program_auxiliary(pid_t tid, uint64_t type)
+{
+	AUTO_VEC struct bytes vector = {0};
+	uint64_t pair[2];
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/auxv", tid);
+	if (bytes_read_file(&vector, path) < 0)
+		return 0;
+	for (size_t at = 0; at + sizeof(pair) <= vector.count; at += sizeof(pair)) {
+		memcpy(pair, vector.items + at, sizeof(pair));
+		if (pair[0] == type)
+			return pair[1];
+	}
+	return 0;
+}

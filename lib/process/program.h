@@ -10,3 +10,6 @@ void program_path(pid_t pid, char *path, size_t size);
 
 /* Fails if the thread runs a program of another architecture. `name` is for the message. */
 int program_check(pid_t tid, const char *name, struct error *err);
+
+/* The value of an AT_ entry of the auxiliary vector, or 0. */
+uint64_t program_auxiliary(pid_t tid, uint64_t type);

@@ -16,10 +16,15 @@ struct status {
 	gid_t gid[3];
 	uint32_t seccomp_mode;
 	uint32_t seccomp_filters;
+	bool no_new_privileges;
 	uint64_t blocked; /* signal sets: bit N - 1 is signal N */
 	uint64_t ignored;
 	uint64_t caught;
+	uint64_t pending;      /* for this thread alone */
 	uint64_t capabilities; /* effective */
+	uint64_t permitted;
+	uint64_t inheritable;
+	uint64_t bounding;
 	uint64_t mapped_bytes;
 	uint64_t locked_bytes;
 };

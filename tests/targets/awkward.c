@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -358,6 +359,70 @@ static void kernel_worker(void)
 	pthread_exit(NULL);
 }
 
+/* ---- Uses of ptrace. The tracer calls work() before and after. ---- */
+
+static void see_stop_and_detach(pid_t tracee)
+{
+	int status;
+
+	CHECK(waitpid(tracee, &status, __WALL) == tracee && WIFSTOPPED(status));
+	CHECK(ptrace(PTRACE_DETACH, tracee, NULL, NULL) == 0);
+	work(2);
+}
+
+static void reap_child(void)
+{
+	int status;
+
+	CHECK(wait(&status) > 0 && status == 0);
+}
+
+static void trace_me(void)
+{
+	work(1);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		CHECK(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
+		_exit(raise(SIGUSR1));
+	}
+	see_stop_and_detach(child);
+	reap_child();
+}
+
+static void attach_to_child(void)
+{
+	char nothing;
+
+	work(1);
+	CHECK(pipe(ends) == 0);
+
+	pid_t child = fork();
+
+	close(ends[child ? 0 : 1]);
+	if (child == 0)
+		_exit((int)read(ends[0], &nothing, 1));
+	CHECK(ptrace(PTRACE_ATTACH, child, NULL, NULL) == 0);
+	see_stop_and_detach(child);
+	close(ends[1]);
+	reap_child();
+}
+
+/* As a crash reporter does. */
+static void attach_to_parent(void)
+{
+	allow_tracers();
+	work(1);
+	if (fork() == 0) {
+		CHECK(ptrace(PTRACE_SEIZE, getppid(), NULL, NULL) == 0);
+		CHECK(ptrace(PTRACE_INTERRUPT, getppid(), NULL, NULL) == 0);
+		see_stop_and_detach(getppid());
+		_exit(0);
+	}
+	reap_child();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -377,6 +442,9 @@ int main(int argc, char **argv)
 		{"dispatched-calls", dispatched_calls},
 		{"undumpable-parent", undumpable_parent},
 		{"kernel-worker", kernel_worker},
+		{"trace-me", trace_me},
+		{"attach-to-child", attach_to_child},
+		{"attach-to-parent", attach_to_parent},
 	};
 
 	return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);
