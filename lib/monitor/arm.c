@@ -4,7 +4,6 @@
  */
 #include "monitor/arm.h"
 
-#include "monitor/hazards.h"
 #include "monitor/modules.h"
 #include "monitor/patches.h"
 #include "monitor/position.h"
@@ -167,8 +166,6 @@ void arm(struct space *space, bool rebuild)
 	place_threads(space, may_have_run && space->arena.chunks.count);
 	write_pokes(space, first_poke);
 	raise_semaphores(space, first_semaphore);
-	if (armed->pokes.count > first_poke)
-		hazards_of_signals(space);
 }
 
 void disarm(struct space *space)

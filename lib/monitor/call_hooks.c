@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/cursor.h"
+#include "monitor/dispositions.h"
 #include "monitor/give_way.h"
 #include "monitor/hold.h"
 #include "monitor/sandbox.h"
@@ -62,6 +63,9 @@ static void on_shadow_stack(struct thread *thread, const struct system_call *cal
 }
 
 static const struct call_rule rules[] = {
+	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGTRAP), AT_LEAST(1, 1)}},
+	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGBUS), AT_LEAST(1, 1)}},
+	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGSEGV), AT_LEAST(1, 1)}},
 	{SYS_clone, give_way_on_system_call, {HAS_BIT(0, __builtin_ctz(CLONE_UNTRACED))}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_TRACEME)}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_ATTACH)}},

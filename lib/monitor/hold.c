@@ -4,11 +4,13 @@
 
 #include "monitor/arm.h"
 #include "monitor/attach.h"
+#include "monitor/dispositions.h"
 #include "monitor/inject.h"
 #include "monitor/loader.h"
 #include "monitor/modules.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
+#include "monitor/signals.h"
 #include "monitor/transfer.h"
 #include "monitor/waits.h"
 #include "process/stat.h"
@@ -119,6 +121,7 @@ static void survey(struct space *space, struct thread *thread)
 		return;
 	loader_find(space, space->at_exec);
 	arena_adopt(space);
+	dispositions_learn(space);
 }
 
 static void do_work(struct space *space)
@@ -126,8 +129,13 @@ static void do_work(struct space *space)
 	struct thread *thread = space_thread(space);
 	struct error err;
 
-	if (thread && !space->foreign) {
+	if (thread && !space->foreign)
 		open_memory(space, thread);
+	if (space->work & WORK_HANDLERS)
+		dispositions_mend(space);
+	if (space->work == WORK_HANDLERS)
+		thread = NULL; /* nothing else has changed */
+	if (thread && !space->foreign) {
 		if (modules_scan(space, space->at_exec, &err) < 0 && err.code != ESRCH)
 			monitor_warn_of(space->monitor, space_pid(space), &err,
 					"new files are not traced");
@@ -156,7 +164,8 @@ static void do_work(struct space *space)
 
 static bool is_ready(struct space *space)
 {
-	if (!space->holding || straggler(space))
+	if (!space->holding || straggler(space) ||
+	    (signals_take_deferred(space) && straggler(space)))
 		return false;
 	if (space->work & (WORK_ATTACH | WORK_DESCENDANTS) && attach_complete(space))
 		return false;
@@ -215,6 +224,7 @@ static void check_patience(struct space *space, uint64_t now)
 		monitor_warn(space->monitor, thread->process->pid, "%s", err.text);
 	space->owed = false;
 	space->stuck_tid = thread->tid;
+	signals_take_deferred(space);
 	release(space);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "monitor/dispositions.h"
 #include "monitor/hit.h"
 #include "monitor/hold.h"
 #include "monitor/position.h"
@@ -41,9 +42,15 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 		if (pc >= patch->end)
 			return false;
 		registers_set_pc(thread_edit_registers(thread), site);
-		deliver(thread, info, hit_record(thread, space_spot(thread->space, site)));
+		if (dispositions_on_trap(thread, SIGTRAP)) {
+			dispositions_resend(thread, SIGTRAP);
+			finish_hit(thread);
+		} else {
+			deliver(thread, info, hit_record(thread, space_spot(thread->space, site)));
+		}
 		return true;
 	}
+	dispositions_on_trap(thread, SIGTRAP);
 
 	/* After a no-op the thread is where it should be already, which saves a system call. */
 	const struct spot *spot = space_spot(thread->space, site);
@@ -275,6 +282,12 @@ void signals_handle(struct thread *thread, int signal)
 	}
 	if (take_breakpoint(thread, &info))
 		return;
+	if (!thread->deferred_signal && dispositions_are_at_risk(thread, signal)) {
+		thread->deferred_signal = signal;
+		thread->state = THREAD_PARKED;
+		hold(thread->space, WORK_HANDLERS);
+		return;
+	}
 
 	uint64_t pc = registers_pc(&thread->registers);
 	enum doorbell_state doorbell = position_doorbell(thread);
@@ -288,15 +301,25 @@ void signals_handle(struct thread *thread, int signal)
 	/* A bad pointer in a field, or no room on the stack. */
 	bool capture_faulted = where == IN_CAPTURE && signal_is_fault(&info);
 
-	if (where == IN_PROGRAM) {
+	/* The end of a body that is too far away to jump back. */
+	bool left_body = where == IN_BODY && signal == SIGTRAP &&
+			 trap_is_breakpoint(info.si_code) && !passed;
+
+	if (capture_faulted || left_body)
+		dispositions_on_trap(thread, signal);
+	if (!capture_faulted && !left_body && !dispositions_admit(thread, &info)) {
+		if (where != IN_PROGRAM)
+			position_place(thread, passed);
+		thread_resume(thread, 0);
+	} else if (where == IN_PROGRAM) {
 		thread_resume(thread, signal);
 	} else if (rang || (capture_faulted && !passed)) {
 		finish_hit(thread);
 	} else if (capture_faulted) {
 		position_place(thread, true);
 		thread_resume(thread, 0);
-	} else if (signal == SIGTRAP && trap_is_breakpoint(info.si_code) && !passed) {
-		thread_resume(thread, 0); /* the end of a body that is too far away to jump back */
+	} else if (left_body) {
+		thread_resume(thread, 0);
 	} else if (signal_is_fault(&info)) {
 		deliver_fault(thread, &info, pc, passed);
 	} else {
@@ -307,4 +330,21 @@ void signals_handle(struct thread *thread, int signal)
 							       registers_pc(&thread->registers)));
 		deliver(thread, &info, passed);
 	}
+}
+
+bool signals_take_deferred(struct space *space)
+{
+	bool any = false;
+
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+
+		if (thread->deferred_signal && thread->state == THREAD_PARKED) {
+			thread->state = THREAD_STOPPED;
+			signals_handle(thread, thread->deferred_signal);
+			any = true;
+		}
+		thread->deferred_signal = 0;
+	}
+	return any;
 }

@@ -87,6 +87,7 @@ enum work {
 	WORK_ARM = 1 << 3,	   /* arm new modules, and give a forked child its rings */
 	WORK_REBUILD = 1 << 4,	   /* take everything out, and arm what is wanted now */
 	WORK_LEAVE = 1 << 5,
+	WORK_HANDLERS = 1 << 6, /* put back the handlers that our traps have reset */
 };
 
 struct space {

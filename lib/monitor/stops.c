@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "monitor/call_hooks.h"
+#include "monitor/dispositions.h"
 #include "monitor/family.h"
 #include "monitor/hold.h"
 #include "monitor/loader.h"
@@ -42,10 +43,12 @@ static void on_clone(struct thread *parent)
 	ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid);
 	family_on_clone(parent);
 
-	struct process *child = map_get(&monitor->processes, tid);
+	struct thread *child = map_get(&monitor->threads, tid);
 
-	if (child)
-		child->parent_tid = parent->tid;
+	if (!child || child->process == parent->process)
+		return;
+	child->process->parent_tid = parent->tid;
+	dispositions_inherit(parent, child);
 }
 
 /* Its SIGCHLD will wake a traced parent even if that ignores the signal. */

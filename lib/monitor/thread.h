@@ -8,6 +8,14 @@
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
+/* The kernel's struct sigaction. */
+struct signal_action {
+	uint64_t handler, flags, restorer, mask;
+};
+
+/* Those that a trap or a fault of ours can reset; see dispositions.h. */
+#define RESET_SIGNALS 3
+
 struct process {
 	pid_t pid;
 	pid_t parent_tid; /* the thread that its SIGCHLD goes to first */
@@ -17,6 +25,11 @@ struct process {
 	bool never_started;   /* a command that is still held there */
 	size_t escorted_from; /* how many files it had at its exec, while escort.h sees it on */
 	bool other_namespace; /* its threads know themselves by other ids */
+
+	struct signal_action actions[RESET_SIGNALS];
+	uint64_t ever_reset; /* a set of signals */
+	bool knows_actions;
+	bool was_born_reset;
 };
 
 enum thread_state {
@@ -86,7 +99,12 @@ struct thread {
 	struct last_call last_call;
 	struct retry retry;
 	struct hooked_call hooked;
-	struct sandbox *sandbox; /* what is known of its seccomp filters, or NULL */
+	struct sandbox *sandbox;	  /* what is known of its seccomp filters, or NULL */
+	struct signal_action next_action; /* that its hooked call installs */
+	uint64_t known_mask;		  /* its signal mask, when that was last certain */
+	int trapped_with;		  /* a signal that was then found reset, or 0 */
+	int owed_signal;
+	int deferred_signal; /* that it is parked with, until the others have stopped */
 	bool is_worker;
 	uint64_t wake_at;
 	pid_t vfork_parent;
