@@ -3,6 +3,7 @@
 
 #include "arch/cpu.h"
 #include "base/error.h"
+#include "base/range.h"
 #include "base/vec.h"
 
 #define INSTRUCTION_MAX 15
@@ -94,6 +95,34 @@ struct reference_visitor {
 
 void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 			  const struct reference_visitor *visitor);
+
+/* What may be an instruction that reads or writes memory at a fixed address. */
+struct code_read {
+	uint64_t from; /* inside the instruction */
+	uint64_t target;
+};
+
+struct code_read_limits {
+	uint8_t lead;  /* how far before `from` the instruction may start */
+	uint8_t reach; /* how far past `target` the bytes that it uses may end */
+};
+
+const struct code_read_limits *code_read_limits(void);
+
+struct read_visitor {
+	struct code_range targets; /* only reads of these are wanted */
+	bool is_at_link_address;   /* so that code can use absolute addresses */
+	void (*visit)(void *context, struct code_read read);
+	void *context;
+};
+
+/* Finds them without decoding. It reports many that are not there. */
+void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
+		     const struct read_visitor *visitor);
+
+/* The bytes that an instruction reads or writes, if no register but the pc has a say in which. */
+bool decode_fixed_access(struct decoder *decoder, const struct instruction *instruction,
+			 struct code_range *out);
 
 /* Whether `code` could be a branch too short for that scan; if so, where it would go. */
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);

@@ -39,6 +39,13 @@ static void undo_poke(const struct space *space, const struct poke *poke)
 		space_write(space, poke->address + skip, poke->original + skip, poke->size - skip);
 }
 
+void arm_restore(const struct space *space, struct code_range range)
+{
+	for (size_t i = space->armed.pokes.count; i-- > 0;)
+		if (code_range_has(&range, space->armed.pokes.items[i].address))
+			undo_poke(space, &space->armed.pokes.items[i]);
+}
+
 static void take_out(struct space *space)
 {
 	struct armed *armed = &space->armed;
@@ -53,8 +60,7 @@ static void take_out(struct space *space)
 			thread_flush_registers(*thread);
 		}
 	}
-	for (size_t i = armed->pokes.count; i-- > 0;)
-		undo_poke(space, &armed->pokes.items[i]);
+	arm_restore(space, (struct code_range){0, UINT64_MAX});
 	vec_each(thread, &space->threads) {
 		if (is_movable(*thread) && space->arena.chunks.count &&
 		    !position_is_pinned(*thread)) {

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/cursor.h"
+#include "monitor/copies.h"
 #include "monitor/dispositions.h"
 #include "monitor/give_way.h"
 #include "monitor/hold.h"
@@ -44,6 +45,8 @@ struct call_rule {
 	{                                                  \
 		argument, 0, sizeof(long), low, UINT64_MAX \
 	}
+#define HAS_EXEC(argument) INT_IN(argument, PROT_EXEC, PROT_EXEC | PROT_WRITE | PROT_READ)
+#define ONLY_EXEC(argument) INT_IN(argument, PROT_EXEC, PROT_EXEC | PROT_READ)
 #define HAS_BIT(argument, bit)                   \
 	{                                        \
 		argument, (bit)-7, 1, 0x80, 0xff \
@@ -66,6 +69,9 @@ static const struct call_rule rules[] = {
 	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGTRAP), AT_LEAST(1, 1)}},
 	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGBUS), AT_LEAST(1, 1)}},
 	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGSEGV), AT_LEAST(1, 1)}},
+	{SYS_mmap, copies_on_system_call, {HAS_EXEC(2), INT_IN(4, 0, INT32_MAX)}},
+	{SYS_mprotect, copies_on_system_call, {ONLY_EXEC(2), AT_LEAST(1, SMALLEST_COPY)}},
+	{SYS_mremap, copies_on_system_call, {INT_IS(3, MREMAP_MAYMOVE | MREMAP_FIXED)}},
 	{SYS_clone, give_way_on_system_call, {HAS_BIT(0, __builtin_ctz(CLONE_UNTRACED))}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_TRACEME)}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_ATTACH)}},

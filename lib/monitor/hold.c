@@ -4,6 +4,7 @@
 
 #include "monitor/arm.h"
 #include "monitor/attach.h"
+#include "monitor/copies.h"
 #include "monitor/dispositions.h"
 #include "monitor/inject.h"
 #include "monitor/loader.h"
@@ -121,6 +122,7 @@ static void survey(struct space *space, struct thread *thread)
 		return;
 	loader_find(space, space->at_exec);
 	arena_adopt(space);
+	copies_find_anonymous(space);
 	dispositions_learn(space);
 }
 

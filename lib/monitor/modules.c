@@ -1,6 +1,7 @@
 #include "monitor/modules.h"
 
 #include "monitor/call_hooks.h"
+#include "monitor/copies.h"
 #include "monitor/hazards.h"
 #include "monitor/hold.h"
 #include "monitor/stacks.h"
@@ -27,9 +28,17 @@ static bool maps_file_at(const struct maps *maps, const struct mapping *file, ui
 static bool is_still_mapped(const struct maps *maps, const struct module *module)
 {
 	const struct mapping *anchor = &module->anchor;
+
+	if (module->is_copy && !anchor->inode) {
+		const struct mapping *now = maps_find(maps, module->extent.start);
+
+		return now && !now->inode && now->readable;
+	}
+
 	size_t count = 0;
-	const struct segment *segments =
-		module->file ? object_segments(module->file->object, &count) : NULL;
+	const struct segment *segments = module->file && !module->is_copy
+						 ? object_segments(module->file->object, &count)
+						 : NULL;
 
 	for (size_t i = 0; i < count && maps_find(maps, anchor->start); i++)
 		if (maps_file_at(maps, anchor, module->load_bias + segments[i].link_address,
@@ -38,12 +47,13 @@ static bool is_still_mapped(const struct maps *maps, const struct module *module
 	return maps_file_at(maps, anchor, anchor->start, anchor->file_offset);
 }
 
-static void forget(struct space *space, const struct module *module)
+void modules_drop(struct space *space, struct module *module)
 {
 	const struct code_range *extent = &module->extent;
 	struct armed *armed = &space->armed;
 	size_t patches = armed->patches.count;
 
+	stacks_withdraw(space, module);
 	vec_keep(poke, &armed->pokes, !code_range_has(extent, poke->address));
 	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
 	vec_keep(spot, &armed->spots, !code_range_has(extent, spot->address));
@@ -56,6 +66,7 @@ static void forget(struct space *space, const struct module *module)
 	}
 	if (module->file)
 		catalog_release_file(&space->monitor->catalog, module->file);
+	vec_remove_unordered(&space->modules, module - space->modules.items);
 }
 
 static struct code_range extent_of(const struct object *object, uint64_t load_bias)
@@ -95,6 +106,7 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 		return fail_memory(err);
 	}
 	if (object) {
+		module.data_bias = module.load_bias;
 		module.extent = extent_of(object, module.load_bias);
 		result = catalog_use_file(&space->monitor->catalog, object, &module.file, err);
 		if (result < 0)
@@ -158,14 +170,14 @@ int modules_scan(struct space *space, bool fresh, struct error *err)
 			hold(space, WORK_ARM); /* which scans again */
 			return 0;
 		}
-		stacks_withdraw(space, module);
-		forget(space, module);
-		vec_remove_unordered(&space->modules, i);
+		modules_drop(space, module);
 	}
 	vec_each(mapping, &space->maps.mappings)
-		if (result == 0 && mapping->executable && mapping->inode && !mapping->shared &&
+		if (result == 0 && mapping_leads_to_code(&space->maps, mapping) &&
 		    !arena_is_named(mapping->path) && !is_known(space, mapping))
 			result = add(space, mapping, fresh, err);
+	if (result == 0)
+		result = copies_find_mapped(space, err);
 	stacks_announce(space);
 	return result;
 }
@@ -202,19 +214,28 @@ bool modules_need_arming(struct space *space)
 	return needed;
 }
 
+static void prepare_site(const struct monitor *monitor, struct shapes *shapes,
+			 uint64_t link_address)
+{
+	const char *reason;
+
+	if (monitor->jump_backend && monitor->jumps)
+		shapes_at(shapes, link_address, &reason);
+	shapes_are_read(shapes, link_address, patch_sizes()->jump);
+}
+
 void modules_prepare(struct space *space)
 {
 	const struct monitor *monitor = space->monitor;
-	const char *reason;
 
 	vec_each(module, &space->modules) {
 		module_resolve(space, module);
 		call_hooks_of(space, module);
-		if (!module->file || !monitor->jump_backend || !monitor->jumps)
+		if (!module->file)
 			continue;
 		vec_each(binding, &module->file->bindings)
 			if (binding_is_wanted(monitor, *binding) && !(*binding)->watch->raise_only)
-				shapes_at(&module->file->shapes, (*binding)->site.link_address,
-					  &reason);
+				prepare_site(monitor, &module->file->shapes,
+					     (*binding)->site.link_address);
 	}
 }

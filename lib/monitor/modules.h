@@ -9,6 +9,9 @@
  */
 int modules_scan(struct space *space, bool fresh, struct error *err);
 
+/* Forgets a module and what was armed in it. Another takes its place in the list. */
+void modules_drop(struct space *space, struct module *module);
+
 struct module *modules_find(const struct space *space, uint64_t runtime_address);
 
 /* Finds the sites of all probes in a module, and warns if it cannot. */

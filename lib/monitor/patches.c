@@ -33,7 +33,7 @@ static void want_semaphore(struct planner *p, const struct binding *binding)
 {
 	uint64_t address = p->module->load_bias + binding->site.semaphore;
 
-	if (binding->site.semaphore && !map_get(&p->semaphores, address))
+	if (binding->site.semaphore && !p->module->is_copy && !map_get(&p->semaphores, address))
 		p->out_of_memory |= !map_put(&p->semaphores, address, p) ||
 				    !vec_push(&p->space->armed.semaphores, address);
 }
@@ -61,7 +61,7 @@ static void report(struct planner *p, const struct spot *spot, enum sdtrace_mech
 static struct spot *spot_at(struct planner *p, uint64_t address)
 {
 	struct spot spot = {.address = address,
-			    .load_bias = p->module->load_bias,
+			    .load_bias = p->module->data_bias,
 			    .first_binding = (uint32_t)p->space->armed.bindings.count};
 	size_t index = p->spots.count;
 
@@ -85,6 +85,7 @@ static bool gather_spots(struct planner *p)
 
 	vec_each(binding, &module->file->bindings) {
 		if (!binding_is_wanted(space->monitor, *binding) ||
+		    !module_has(module, (*binding)->site.link_address) ||
 		    choices_rule_out(&p->choices, *binding))
 			continue;
 		if ((*binding)->watch->raise_only) {
@@ -124,7 +125,8 @@ static bool gather_call_hooks(struct planner *p)
 	    inject_check(p->injection, &(int64_t){SYS_rt_sigaction}, 1, NULL) < 0)
 		return true;
 	vec_each(site, &call_hooks_of(p->space, p->module)->all) {
-		if (hooks_trap(p->space) && !call_hook_may_trap(site, p->module->file->object))
+		if (!module_has(p->module, site->hook) ||
+		    (hooks_trap(p->space) && !call_hook_may_trap(site, p->module->file->object)))
 			continue;
 
 		struct spot *spot = spot_at(p, p->module->load_bias + site->hook);
@@ -196,8 +198,10 @@ static const uint8_t *original_code(const struct planner *p, uint64_t address, s
 	const uint8_t *code =
 		object_bytes(p->module->file->object, address - p->module->load_bias, &left);
 
-	if (code && size <= MIN(left, sizeof(now)) && space_read(p->space, address, now, size) &&
-	    memcmp(code, now, size) == 0)
+	if (code && size <= MIN(left, sizeof(now)) && address >= p->module->extent.start &&
+	    address + size <=
+		    align_up(p->module->extent.end, p->module->is_copy ? 1 : page_size()) &&
+	    space_read(p->space, address, now, size) && memcmp(code, now, size) == 0)
 		return code;
 	error_set(err, EBUSY,
 		  "the code there differs from the file's; another tracer may have patched it");
@@ -232,6 +236,20 @@ static int make_poke(const struct planner *p, struct poke *poke, uint64_t addres
 	*poke = (struct poke){.address = address, .size = size};
 	memcpy(poke->original, code, size);
 	return 0;
+}
+
+/* A hook is spared the search: nothing reads the number of a system call, or an empty function. */
+static int check_unread(const struct planner *p, const struct spot *spot, const struct poke *poke,
+			struct error *err)
+{
+	struct shapes *shapes = &p->module->file->shapes;
+
+	if (!spot->binding_count ||
+	    !shapes_are_read(shapes, poke->address - p->module->load_bias, poke->size))
+		return 0;
+	return shapes->reads.out_of_memory
+		       ? fail_memory(err)
+		       : fail(err, ENOTSUP, "the program reads the code there as data");
 }
 
 static void add_patch(struct planner *p, const struct moved *moved, bool is_jump, uint64_t hop)
@@ -270,6 +288,8 @@ static int plan_breakpoint(struct planner *p, const struct spot *spot, struct er
 
 	if (result == 0)
 		result = make_poke(p, &poke, spot->address, patch_sizes()->breakpoint, err);
+	if (result == 0)
+		result = check_unread(p, spot, &poke, err);
 	if (result == 0 &&
 	    !instruction_can_emulate(&moved.instructions[0], p->space->shadow_stack)) {
 		result = check_movable(p, &moved.instructions[0], err);
@@ -420,6 +440,8 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 	if (result == 0)
 		result = make_poke(p, &jump, window.hop ? load_bias + window.hop : start,
 				   sizes->jump, err);
+	if (result == 0)
+		result = check_unread(p, spots, &jump, err);
 	if (result == 0 && window.hop)
 		result = make_poke(p, &hop, start, sizes->hop, err);
 	if (result == 0)
@@ -487,7 +509,8 @@ void patches_plan(struct space *space, struct module *module, struct injection *
 	struct armed *armed = &space->armed;
 
 	module_resolve(space, module);
-	choices_read(&p.choices, space, module);
+	if (!module->is_copy)
+		choices_read(&p.choices, space, module);
 	p.out_of_memory |= !gather_spots(&p);
 
 	bool has_call_hooks = call_hooks_of(space, module)->all.count;

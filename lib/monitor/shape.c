@@ -190,5 +190,6 @@ void shapes_free(struct shapes *shapes)
 		shape_free(shape);
 	map_free(&shapes->functions);
 	landings_free(&shapes->landings);
+	data_reads_free(&shapes->reads);
 	vec_free(&shapes->calls.all);
 }

@@ -4,6 +4,7 @@
 #include "arch/code.h"
 #include "base/map.h"
 #include "monitor/call_sites.h"
+#include "monitor/data_reads.h"
 #include "monitor/landings.h"
 
 struct step {
@@ -25,6 +26,7 @@ struct shapes {
 	struct object *object;
 	struct decoder *decoder;
 	struct landings landings;
+	struct data_reads reads;
 	struct call_sites calls;
 	struct map functions; /* by start */
 	bool searched;
@@ -39,5 +41,12 @@ const struct shape *shapes_at(struct shapes *shapes, uint64_t link_address, cons
 
 /* The index of the step that holds the address, or the count if none does. */
 size_t shape_step_at(const struct shape *shape, uint64_t link_address);
+
+/* Whether the program uses any of these bytes as data, so that no patch may change them. */
+static inline bool shapes_are_read(struct shapes *shapes, uint64_t link_address, size_t size)
+{
+	return data_reads_touch(&shapes->reads, shapes->object, shapes->decoder,
+				(struct code_range){link_address, link_address + size});
+}
 
 void shapes_free(struct shapes *shapes);

@@ -91,6 +91,7 @@ void space_free(struct space *space)
 			catalog_release_file(&monitor->catalog, module->file);
 	vec_free(&space->modules);
 	vec_free(&space->barriers);
+	map_free(&space->generated_code);
 	vec_free(&space->threads);
 	maps_free(&space->maps);
 	close_fd(&space->memory_fd);

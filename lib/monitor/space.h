@@ -10,16 +10,23 @@
 #include "monitor/rings.h"
 #include "process/maps.h"
 
-/* One load of a file. */
+/* One load of a file, or a copy of some of its code; see copies.h. */
 struct module {
 	struct file *file; /* NULL if it cannot be traced */
 	uint64_t load_bias;
+	uint64_t data_bias;	  /* the same, unless it is a copy: then the original's */
 	struct code_range extent; /* runtime addresses, as all in this header are */
 	struct mapping anchor;	  /* the mapping that it was found by; its path is not kept */
 	bool fresh;		  /* none of its code has run */
+	bool is_copy;
 	bool armed;
 	bool announced; /* the host knows of it, for unwinding */
 };
+
+static inline bool module_has(const struct module *module, uint64_t link_address)
+{
+	return code_range_has(&module->extent, module->load_bias + link_address);
+}
 
 /* Bytes of the target's code that we have replaced. */
 struct poke {
@@ -100,7 +107,8 @@ struct space {
 	struct maps maps; /* as of the last scan */
 
 	VEC(struct module) modules;
-	VEC(uint64_t) barriers; /* instructions that have faulted under a jump */
+	VEC(uint64_t) barriers;	   /* instructions that have faulted under a jump */
+	struct map generated_code; /* the starts of executable ranges that are no copies */
 	struct armed armed;
 	struct arena arena;
 	struct rings rings;

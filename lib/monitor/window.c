@@ -3,8 +3,8 @@
 #include "object/sequences.h"
 
 struct search {
+	struct shapes *shapes;
 	const struct shape *shape;
-	const struct landings *landings;
 	const struct window_rules *rules;
 	size_t site; /* a step's index */
 	size_t size; /* of the patch */
@@ -63,7 +63,7 @@ static uint64_t padding_end(const struct search *s, size_t index)
 
 		if ((kind != INSTRUCTION_NOP && kind != INSTRUCTION_BREAKPOINT) ||
 		    s->shape->steps.items[index].entered_inside ||
-		    landings_have(s->landings, start_of(s, index)) ||
+		    landings_have(&s->shapes->landings, start_of(s, index)) ||
 		    is_site(s->rules, start_of(s, index)))
 			break;
 	}
@@ -116,7 +116,7 @@ static const char *why_it_cannot_follow(const struct search *s, size_t index)
 	if (index == s->shape->steps.count || never_goes_on(before) || before == INSTRUCTION_HALT ||
 	    start_of(s, index) >= s->shape->range.end)
 		return "the code ends before a jump would";
-	if (landings_have(s->landings, start_of(s, index)))
+	if (landings_have(&s->shapes->landings, start_of(s, index)))
 		return "a branch leads into the bytes that a jump needs";
 	if (is_barrier(s->rules, start_of(s, index - 1)) ||
 	    is_barrier(s->rules, start_of(s, index)))
@@ -129,6 +129,8 @@ static const char *try_from(const struct search *s, size_t first, struct window 
 {
 	uint64_t start = start_of(s, first);
 
+	if (shapes_are_read(s->shapes, start, s->size))
+		return "the program reads the bytes that a jump needs as data";
 	for (size_t last = first; last - first < BODY_MAX_INSTRUCTIONS; last++) {
 		const char *reason = last > first ? why_it_cannot_follow(s, last) : NULL;
 
@@ -197,6 +199,7 @@ static bool find_hop_in(const struct search *s, struct window *window)
 		     end--) {
 			window->hop = end - sizes->jump;
 			if (is_free(s, window->hop, end) &&
+			    !shapes_are_read(s->shapes, window->hop, sizes->jump) &&
 			    patch_hop(code, window->start, window->hop) &&
 			    (end <= window->start || window->hop >= window->start + sizes->hop))
 				return true;
@@ -206,7 +209,7 @@ static bool find_hop_in(const struct search *s, struct window *window)
 }
 
 /* In the function's own padding, or else in that of the functions around it. */
-static bool find_hop(struct shapes *shapes, const struct search *s, struct window *window)
+static bool find_hop(const struct search *s, struct window *window)
 {
 	uint64_t reach = patch_sizes()->hop_reach;
 	struct search around = *s;
@@ -215,7 +218,7 @@ static bool find_hop(struct shapes *shapes, const struct search *s, struct windo
 	if (find_hop_in(s, window))
 		return true;
 	for (uint64_t at = window->start - MIN(window->start, reach); at < window->start + reach;) {
-		around.shape = shapes_at(shapes, at, &reason);
+		around.shape = shapes_at(s->shapes, at, &reason);
 		if (around.shape && around.shape != s->shape && find_hop_in(&around, window))
 			return true;
 		at = around.shape ? MAX(around.shape->range.end, at + 1) : at + 1;
@@ -266,8 +269,8 @@ const char *window_find(struct shapes *shapes, const struct window_rules *rules,
 
 	const char *reason;
 	struct search s = {
+		.shapes = shapes,
 		.shape = shapes_at(shapes, site, &reason),
-		.landings = &shapes->landings,
 		.rules = rules,
 	};
 
@@ -288,7 +291,7 @@ const char *window_find(struct shapes *shapes, const struct window_rules *rules,
 			return NULL;
 		}
 		s.size = patch_sizes()->hop;
-		if (s.size && !try_around(&s, out) && find_hop(shapes, &s, out))
+		if (s.size && !try_around(&s, out) && find_hop(&s, out))
 			return NULL;
 	}
 	return reason;

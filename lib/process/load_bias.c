@@ -3,6 +3,8 @@
  * first segment wants it, and then maps the other segments and the .bss over that, in order.
  * Programs change protections afterwards, so the evidence is which file page lies where.
  */
+#include <string.h>
+
 #include "process/maps.h"
 
 struct load {
@@ -35,6 +37,34 @@ static bool shows_segment(const struct load *load, const struct mapping *mapping
 	       mapping->start - mapping->file_offset == load->bias + skew(segment);
 }
 
+bool mapping_is_moved_code(const struct mapping *mapping)
+{
+	static const char huge[] = "/anon_hugepage", named[] = "[anon:";
+
+	return mapping->executable && !mapping->shared && !mapping->writable &&
+	       (!*mapping->path || strncmp(mapping->path, huge, strlen(huge)) == 0 ||
+		strncmp(mapping->path, named, strlen(named)) == 0);
+}
+
+bool mapping_leads_to_code(const struct maps *maps, const struct mapping *mapping)
+{
+	const struct mapping *first = maps->mappings.items, *end = first + maps->mappings.count;
+
+	if (!mapping->inode || mapping->shared || mapping_is_moved_code(mapping))
+		return false;
+	return mapping->executable || (mapping > first && mapping_is_moved_code(mapping - 1)) ||
+	       (mapping + 1 < end && mapping_is_moved_code(mapping + 1));
+}
+
+/* Some libraries take huge pages from a file of their own. */
+static bool can_be_part_of(const struct load *load, const struct mapping *mapping,
+			   const struct segment *segment)
+{
+	return shows_segment(load, mapping, segment) ||
+	       (segment->executable && mapping->executable &&
+		!mapping_same_file(mapping, load->file));
+}
+
 /* Whether private pages cover the link addresses: those of `segment`, or anonymous ones if NULL. */
 static bool is_covered(const struct load *load, uint64_t start, uint64_t end,
 		       const struct segment *segment)
@@ -43,7 +73,7 @@ static bool is_covered(const struct load *load, uint64_t start, uint64_t end,
 		const struct mapping *mapping = maps_find(load->maps, load->bias + start);
 
 		if (!mapping || mapping->shared ||
-		    !(segment ? shows_segment(load, mapping, segment) : mapping->inode == 0))
+		    !(segment ? can_be_part_of(load, mapping, segment) : mapping->inode == 0))
 			return false;
 
 		uint64_t covered = mapping->end - (load->bias + start);
@@ -134,7 +164,8 @@ bool mapping_load_bias(const struct maps *maps, const struct mapping *mapping,
 	for (size_t i = 0; i < count; i++) {
 		const struct segment *segment = &segments[i];
 
-		if (!segment->executable || segment->file_offset >= mapped_end ||
+		if ((mapping->executable && !segment->executable) ||
+		    segment->file_offset >= mapped_end ||
 		    segment->file_offset + segment->file_size <= mapping->file_offset)
 			continue;
 		load.bias = mapping->start - mapping->file_offset - skew(segment);

@@ -48,8 +48,14 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 int mapping_open_original(pid_t pid, const struct mapping *mapping, struct object **out,
 			  struct error *err);
 
+/* Whether it could be a program's code after a move to huge pages. */
+bool mapping_is_moved_code(const struct mapping *mapping);
+
+/* Whether it is a file's code, or a part of a file that lies next to what may be its moved code. */
+bool mapping_leads_to_code(const struct maps *maps, const struct mapping *mapping);
+
 /*
- * Whether the executable `mapping` belongs to a complete, private load of `object`, with every
+ * Whether such a `mapping` belongs to a complete, private load of `object`, with every
  * segment in its place. If so, runtime address = link address + *load_bias.
  *
  * A loader clears the start of .bss, which shares a page with the file's data, just after it has

@@ -264,7 +264,8 @@ static int add_mapped_file(struct sdtrace_file *file, struct target *target,
 		return 0;
 
 	vec_each(other, &target->maps.mappings)
-		if (result == 0 && other->executable && mapping_same_file(other, mapping) &&
+		if (result == 0 && mapping_leads_to_code(&target->maps, other) &&
+		    mapping_same_file(other, mapping) &&
 		    mapping_load_bias(&target->maps, other, object, &load_bias))
 			result = read_semaphores(file, first, target, load_bias);
 	return result;
@@ -272,10 +273,10 @@ static int add_mapped_file(struct sdtrace_file *file, struct target *target,
 
 static bool is_first_code_of_file(const struct maps *maps, const struct mapping *mapping)
 {
-	if (!mapping->executable || mapping->inode == 0)
+	if (!mapping_leads_to_code(maps, mapping))
 		return false;
 	for (const struct mapping *earlier = maps->mappings.items; earlier < mapping; earlier++)
-		if (earlier->executable && mapping_same_file(earlier, mapping))
+		if (mapping_leads_to_code(maps, earlier) && mapping_same_file(earlier, mapping))
 			return false;
 	return true;
 }

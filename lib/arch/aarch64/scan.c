@@ -17,6 +17,35 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 	}
 }
 
+const struct code_read_limits *code_read_limits(void)
+{
+	static const struct code_read_limits limits = {.lead = 0, .reach = 16};
+
+	return &limits;
+}
+
+void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
+		     const struct read_visitor *visitor)
+{
+	for (size_t at = -address % WORD_SIZE; at + WORD_SIZE <= size; at += WORD_SIZE) {
+		uint32_t word = read_word(code + at);
+		struct code_read read = {address + at, relative_address(word, address + at)};
+
+		if (is_literal(word) && code_range_has(&visitor->targets, read.target))
+			visitor->visit(visitor->context, read);
+	}
+}
+
+bool decode_fixed_access(struct decoder *decoder, const struct instruction *instruction,
+			 struct code_range *out)
+{
+	uint32_t word = word_of(instruction);
+
+	(void)decoder;
+	*out = (struct code_range){instruction->near, instruction->near + literal_size(word)};
+	return is_literal(word);
+}
+
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target)
 {
 	(void)code;

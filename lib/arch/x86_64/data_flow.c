@@ -57,6 +57,32 @@ enum register_use decode_result_use(struct decoder *decoder, const struct instru
 	return *writes ? REGISTER_REPLACED : REGISTER_UNTOUCHED;
 }
 
+bool decode_fixed_access(struct decoder *decoder, const struct instruction *instruction,
+			 struct code_range *out)
+{
+	const cs_x86 *x86 = &decoder->scratch->detail->x86;
+	bool has_absolute_operand = memchr(instruction->bytes, 0x25, instruction->length);
+
+	if (instruction->kind == INSTRUCTION_NOP || !(instruction->near || has_absolute_operand))
+		return false;
+	*out = (struct code_range){instruction->near, instruction->near + WIDEST_ACCESS};
+	if (!decoder_look_closer(decoder, instruction))
+		return instruction->near;
+	if (decoder->scratch->id == X86_INS_LEA ||
+	    strncmp(decoder->scratch->mnemonic, "prefetch", strlen("prefetch")) == 0)
+		return false;
+	for (const cs_x86_op *op = x86->operands; op < x86->operands + x86->op_count; op++) {
+		if (op->type != X86_OP_MEM || op->mem.segment != X86_REG_INVALID ||
+		    op->mem.index != X86_REG_INVALID)
+			continue;
+		if (op->mem.base == X86_REG_INVALID)
+			out->start = (uint64_t)op->mem.disp;
+		out->end = out->start + (op->size ? op->size : WIDEST_ACCESS);
+		break;
+	}
+	return out->start;
+}
+
 static struct move_end end_of(struct decoder *decoder, const cs_x86_op *operand)
 {
 	if (operand->type == X86_OP_REG)

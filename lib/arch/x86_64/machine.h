@@ -11,6 +11,8 @@
 #define DWARF_XMM15 32
 #define DWARF_RFLAGS 49
 
+#define WIDEST_ACCESS 64
+
 #define FLAG_CARRY 0x001U
 #define FLAG_PARITY 0x004U
 #define FLAG_ZERO 0x040U

@@ -89,6 +89,51 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 	}
 }
 
+const struct code_read_limits *code_read_limits(void)
+{
+	/* A target is counted from the end of its distance, which four more bytes may follow. */
+	static const struct code_read_limits limits = {.lead = 8, .reach = WIDEST_ACCESS + 4};
+
+	return &limits;
+}
+
+/* `code` is at what may be a ModRM byte, and has a byte before it and six from there. */
+static void visit_read(const uint8_t *code, uint64_t address, const struct read_visitor *visitor)
+{
+	uint64_t target;
+
+	if ((code[0] & 0xc7) == 0x05)
+		target = address + 5 + (uint64_t)read_i32(code + 1);
+	else if ((code[0] & 0xc7) == 0x04 && code[1] == 0x25 && visitor->is_at_link_address)
+		target = (uint64_t)read_i32(code + 2);
+	else
+		return;
+	if (target + code_read_limits()->reach >= visitor->targets.start &&
+	    target < visitor->targets.end && code[-1] != 0x8d)
+		visitor->visit(visitor->context, (struct code_read){address, target});
+}
+
+void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
+		     const struct read_visitor *visitor)
+{
+	size_t at = 1;
+
+	for (; at + sizeof(__m128i) + 6 <= size; at += sizeof(__m128i)) {
+		__m128i bytes = _mm_loadu_si128((const void *)(code + at));
+		__m128i after = _mm_loadu_si128((const void *)(code + at + 1));
+		__m128i absolute = matches(bytes, 0xc7, 0x04) & matches(after, 0xff, 0x25);
+
+		for (int found = _mm_movemask_epi8(matches(bytes, 0xc7, 0x05) | absolute); found;
+		     found &= found - 1) {
+			size_t modrm = at + (size_t)__builtin_ctz((unsigned int)found);
+
+			visit_read(code + modrm, address + modrm, visitor);
+		}
+	}
+	for (; at + 6 <= size; at++)
+		visit_read(code + at, address + at, visitor);
+}
+
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target)
 {
 	if (size < 2 || ((code[0] & 0xf0) != 0x70 && (code[0] & 0xfc) != 0xe0 && code[0] != 0xeb))

@@ -1,0 +1,271 @@
+#include "monitor/copies.h"
+
+#include <sys/syscall.h>
+
+#include "monitor/arm.h"
+#include "monitor/hold.h"
+#include "monitor/modules.h"
+
+/* A copy is found by a few pieces of it, and has to match its original for far longer. */
+#define SAMPLES 3
+#define SAMPLE_SIZE 256
+#define LARGEST_COPY (UINT64_C(256) << 20)
+#define SHORTEST_MATCH (SMALLEST_COPY / 4)
+
+static bool overlap(struct code_range a, struct code_range b)
+{
+	return a.start < b.end && b.start < a.end;
+}
+
+static struct module *module_over(const struct space *space, struct code_range range)
+{
+	vec_each(module, &space->modules)
+		if (module->file && overlap(module->extent, range))
+			return module;
+	return NULL;
+}
+
+/* `distance` is how far the copy lies from the original. */
+static bool add_copy(struct space *space, struct module original, const struct mapping *mapping,
+		     struct code_range extent, uint64_t distance)
+{
+	struct module copy = {.file = original.file,
+			      .load_bias = original.load_bias + distance,
+			      .data_bias = original.load_bias,
+			      .extent = extent,
+			      .anchor = *mapping,
+			      .is_copy = true};
+
+	copy.anchor.path = "";
+	if (!vec_push(&space->modules, copy))
+		return false;
+	copy.file->users++;
+	return true;
+}
+
+/* ---- Second mappings ---- */
+
+static const struct segment *code_mapped_by(const struct module *module,
+					    const struct mapping *mapping)
+{
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (const struct segment *segment = segments; segment < segments + count; segment++)
+		if (segment->executable &&
+		    overlap((struct code_range){segment->file_offset,
+						segment->file_offset + segment->file_size},
+			    (struct code_range){mapping->file_offset, mapping->file_offset +
+									      mapping->end -
+									      mapping->start}))
+			return segment;
+	return NULL;
+}
+
+static bool add_if_second(struct space *space, const struct mapping *mapping)
+{
+	struct code_range extent = {mapping->start, mapping->end};
+
+	vec_each(module, &space->modules) {
+		const struct segment *code =
+			module->file && !module->is_copy &&
+					mapping_same_file(&module->anchor, mapping)
+				? code_mapped_by(module, mapping)
+				: NULL;
+
+		if (code)
+			return add_copy(space, *module, mapping, extent,
+					mapping->start + code->file_offset - mapping->file_offset -
+						code->link_address - module->load_bias);
+	}
+	return true;
+}
+
+/* Half way through the load of a library for a second namespace, that looks like a copy too. */
+static bool may_be_loading(const struct space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->loading)
+			return true;
+	return space->loader.silent;
+}
+
+int copies_find_mapped(struct space *space, struct error *err)
+{
+	if (may_be_loading(space))
+		return 0;
+	vec_each(mapping, &space->maps.mappings)
+		if (mapping->executable && mapping->inode && !mapping->shared &&
+		    !module_over(space, (struct code_range){mapping->start, mapping->end}) &&
+		    !add_if_second(space, mapping))
+			return fail_memory(err);
+	return 0;
+}
+
+/* ---- Copies in anonymous memory ---- */
+
+struct snapshot {
+	uint64_t start;
+	struct bytes bytes;
+};
+
+static bool take_snapshot(const struct space *space, struct code_range range, struct snapshot *out)
+{
+	out->start = range.start;
+	out->bytes.count = 0;
+	if (!vec_reserve(&out->bytes, range.end - range.start))
+		space->monitor->channel.failure = -ENOMEM;
+	else if (space_read(space, range.start, out->bytes.items, range.end - range.start))
+		out->bytes.count = range.end - range.start;
+	return out->bytes.count;
+}
+
+/* The part of `copy` around an offset that equals a part of `original`. */
+static bool match_around(const struct snapshot *original, const struct snapshot *copy,
+			 size_t offset, struct code_range *extent, uint64_t *distance)
+{
+	const uint8_t *a = original->bytes.items, *b = copy->bytes.items;
+	const uint8_t *found = memmem(a, original->bytes.count, b + offset, SAMPLE_SIZE);
+
+	if (!found || memcmp(found, found + 1, SAMPLE_SIZE - 1) == 0)
+		return false;
+
+	size_t at = (size_t)(found - a), before = 0, after = 0;
+
+	while (before < MIN(at, offset) && a[at - before - 1] == b[offset - before - 1])
+		before++;
+	while (after < MIN(original->bytes.count - at, copy->bytes.count - offset) &&
+	       a[at + after] == b[offset + after])
+		after++;
+	*extent = (struct code_range){copy->start + offset - before, copy->start + offset + after};
+	*distance = copy->start + offset - (original->start + at);
+	return before + after >= SHORTEST_MATCH;
+}
+
+static bool is_copy_of(const struct space *space, const struct module *module,
+		       const struct snapshot *copy, struct code_range *extent, uint64_t *distance)
+{
+	struct snapshot original = {0};
+	bool is_found = false;
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (const struct segment *code = segments; !is_found && code < segments + count; code++) {
+		uint64_t start = module->load_bias + code->link_address;
+
+		if (!code->executable || code->file_size < SHORTEST_MATCH ||
+		    !take_snapshot(space, (struct code_range){start, start + code->file_size},
+				   &original))
+			continue;
+		for (size_t i = 0; !is_found && i < SAMPLES; i++)
+			is_found = match_around(&original, copy, copy->bytes.count / SAMPLES * i,
+						extent, distance);
+	}
+	vec_free(&original.bytes);
+	return is_found;
+}
+
+static void undo_copied_pokes(const struct space *space, struct code_range extent,
+			      uint64_t distance)
+{
+	vec_each(poke, &space->armed.pokes) {
+		uint64_t address = poke->address + distance;
+
+		if (address >= extent.start && address + poke->size <= extent.end)
+			space_write(space, address, poke->original, poke->size);
+	}
+}
+
+static bool add_if_copy(struct space *space, const struct mapping *mapping, struct code_range range)
+{
+	struct snapshot copy = {0};
+	struct code_range extent;
+	uint64_t distance;
+	bool is_found = false;
+
+	if (!mapping_is_moved_code(mapping) || module_over(space, range) ||
+	    arena_chunk(&space->arena, range.start) || range.end - range.start < SMALLEST_COPY)
+		return false;
+	range.end = MIN(range.end, range.start + LARGEST_COPY);
+	take_snapshot(space, range, &copy);
+	for (size_t i = 0; !is_found && copy.bytes.count && i < space->modules.count; i++) {
+		const struct module *module = &space->modules.items[i];
+
+		is_found = module->file && !module->is_copy &&
+			   is_copy_of(space, module, &copy, &extent, &distance);
+		if (!is_found)
+			continue;
+		undo_copied_pokes(space, extent, distance);
+		if (!add_copy(space, *module, mapping, extent, distance))
+			space->monitor->channel.failure = -ENOMEM;
+	}
+	vec_free(&copy.bytes);
+	return is_found;
+}
+
+void copies_find_anonymous(struct space *space)
+{
+	vec_each(mapping, &space->maps.mappings)
+		add_if_copy(space, mapping, (struct code_range){mapping->start, mapping->end});
+}
+
+/* ---- System calls ---- */
+
+/* Its jumps are only right where it is. Nothing runs in code that is about to be moved away. */
+static void before_move(struct space *space, struct code_range range)
+{
+	struct module *module = module_over(space, range);
+
+	if (!module || !module->is_copy)
+		return;
+	arm_restore(space, module->extent);
+	modules_drop(space, module);
+}
+
+/* Compilers that keep their code unwritable do this to the same place again and again. */
+static void after_protect(struct space *space, struct code_range range)
+{
+	if (module_over(space, range) || map_get(&space->generated_code, range.start) ||
+	    modules_scan(space, false, NULL) < 0)
+		return;
+
+	const struct mapping *mapping = maps_find(&space->maps, range.start);
+
+	if (mapping && !add_if_copy(space, mapping, range) &&
+	    !map_put(&space->generated_code, range.start, space))
+		space->monitor->channel.failure = -ENOMEM;
+}
+
+/* Pages that take the place of a module's need not have its patches. */
+static void after_map(struct space *space, struct code_range range)
+{
+	if (module_over(space, range))
+		hold(space, WORK_REBUILD);
+	else
+		modules_scan(space, false, NULL);
+}
+
+void copies_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
+{
+	struct space *space = thread->space;
+	const uint64_t *arguments = call->arguments;
+	struct code_range given = {arguments[0], arguments[0] + arguments[1]};
+	uint64_t result = (uint64_t)call->result;
+
+	if (thread->loading || space->loader.silent || space->foreign)
+		return;
+	if (!is_exit && call->number == SYS_mremap)
+		before_move(space, given);
+	if (!is_exit || call->result < 0)
+		return;
+	if (call->number == SYS_mprotect)
+		after_protect(space, given);
+	else
+		after_map(space,
+			  (struct code_range){
+				  result, result + arguments[call->number == SYS_mremap ? 2 : 1]});
+	if (modules_need_arming(space)) {
+		modules_prepare(space);
+		hold(space, WORK_ARM);
+	}
+}
