@@ -42,9 +42,17 @@ static void report(struct planner *p, const struct spot *spot, enum sdtrace_mech
 		   const char *reason)
 {
 	for (uint32_t i = 0; i < spot->binding_count; i++) {
-		catalog_report(p->catalog, bindings_of(p, spot)[i], mechanism, reason);
+		struct binding *binding = bindings_of(p, spot)[i];
+
 		if (mechanism != SDTRACE_SITE_REFUSED)
-			want_semaphore(p, bindings_of(p, spot)[i]);
+			want_semaphore(p, binding);
+		else if (binding->mechanism == SDTRACE_SITE_JUMP ||
+			 binding->mechanism == SDTRACE_SITE_BREAKPOINT)
+			monitor_warn_of_gap(p->space->monitor, space_pid(p->space),
+					    "a site that was armed is now refused, so its hits are "
+					    "not seen: %s",
+					    reason);
+		catalog_report(p->catalog, binding, mechanism, reason);
 	}
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->out_of_memory |= !vec_push(&p->space->armed.spots, *spot);

@@ -88,8 +88,8 @@ class Node(Behaviour):
 
     def node(self, options):
         node = harness.need("node")
-        if "Builtins_ArrayPrototypeSort" not in self.call(
-                [harness.tool("sdt-list"), "--functions", node, "*ArrayPrototypeSort"], None).stdout:
+        listing = self.call([harness.tool("sdt-list"), "--functions", node, "Builtins_Arr*"], None)
+        if "Builtins_ArrayPrototypeSort" not in listing.stdout:
             self.skipTest("this node has no symbols for V8's builtins")
         return [node, *options, harness.readable(harness.TARGETS / "sort.js")]
 
