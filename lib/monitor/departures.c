@@ -11,7 +11,8 @@
 
 /* A privileged zombie hides its status from us. The pidfd has it once the parent has reaped it. */
 #define REAPING_PATIENCE NS_PER_SECOND
-#define REAPING_CHECK (2 * NS_PER_MS)
+#define SHORTEST_PAUSE NS_PER_MS
+#define LONGEST_PAUSE (100 * NS_PER_MS)
 
 static void close_ended(struct monitor *monitor)
 {
@@ -29,7 +30,7 @@ static int watch(struct departures *departures, pid_t pid)
 
 	if (fd < 0 || epoll_ctl(departures->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
 		return negative_errno(errno);
-	if (!vec_push(&departures->all, (struct departure){pid, fd, 0}))
+	if (!vec_push(&departures->all, (struct departure){.pid = pid, .fd = fd}))
 		return -ENOMEM;
 	return take_fd(&fd);
 }
@@ -70,24 +71,35 @@ void departures_collect(struct monitor *monitor)
 				departure->ended_at = monotonic_ns();
 }
 
-/* The host only reaps a command at its exit event. */
+/*
+ * The host only reaps a command at its exit event. A parent that we trace may take its time, since
+ * the trace goes on meanwhile.
+ */
 static bool will_be_reaped(const struct monitor *monitor, const struct departure *departure)
 {
 	struct status status;
 
-	return monotonic_ns() < departure->ended_at + REAPING_PATIENCE &&
-	       status_read(departure->pid, &status, NULL) == 0 && status.state == 'Z' &&
-	       status.parent != monitor->host;
+	if (monitor->stopping || status_read(departure->pid, &status, NULL) < 0 ||
+	    (status.state != 'Z' && status.state != 'X') || status.parent == monitor->host)
+		return false;
+	return map_get(&monitor->processes, (uint64_t)status.parent) ||
+	       monotonic_ns() < departure->ended_at + REAPING_PATIENCE;
 }
 
 static void report(struct monitor *monitor, struct departure *departure)
 {
+	uint64_t now = monotonic_ns();
+
+	if (now < departure->next_look && !monitor->stopping)
+		return;
+
 	bool may_wait = will_be_reaped(monitor, departure);
 	int status = NO_STATUS;
 
 	process_has_ended(departure->pid, departure->fd, &status);
 	if (status == NO_STATUS && may_wait) {
-		monitor_wake_at(monitor, monotonic_ns() + REAPING_CHECK);
+		departure->next_look =
+			now + MIN(SHORTEST_PAUSE + now - departure->ended_at, LONGEST_PAUSE);
 		return;
 	}
 	monitor_notify(monitor, SDTRACE_EVENT_EXIT, departure->pid, departure->pid, status, NULL);
@@ -102,6 +114,8 @@ void departures_report(struct monitor *monitor)
 			report(monitor, departure);
 		if (monitor->stopping)
 			close_fd(&departure->fd);
+		else if (departure->fd >= 0 && departure->next_look)
+			monitor_wake_at(monitor, departure->next_look);
 	}
 	close_ended(monitor);
 }

@@ -11,7 +11,8 @@ struct monitor;
 struct departure {
 	pid_t pid;
 	int fd;
-	uint64_t ended_at; /* 0 while it runs */
+	uint64_t ended_at;  /* 0 while it runs */
+	uint64_t next_look; /* for its status */
 };
 
 struct departures {

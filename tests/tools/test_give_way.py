@@ -1,6 +1,7 @@
 """Programs that cannot do their work under ptrace. Each is compared with an untraced run."""
 
 import os
+import re
 import shutil
 import signal
 import unittest
@@ -13,6 +14,7 @@ from behaviour import MONITORED, Behaviour, each
 STRANGER = 65533
 STATUS = 7
 ANY = "uprobe:libc:__libc_start_main()"
+PIDFD_HAS_STATUS = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 15]
 
 
 def warnings(trace):
@@ -58,7 +60,7 @@ class Privilege(Behaviour):
         self.assertFalse(trace.summary["lost_exact"])
         self.assertEqual([event["pid"] for event in trace.of("exit")].count(
             trace.of("fork")[0]["child"]), 1)
-        if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 15):
+        if PIDFD_HAS_STATUS:
             self.assertEqual([event["status"] for event in trace.of("exit")], [STATUS] * 2)
 
     @each({"followed": [], "not_followed": ["--no-follow"]})
@@ -100,6 +102,13 @@ class Privilege(Behaviour):
 
     def test_it_is_followed_by_root(self):
         self.assert_followed(self.compare(self.in_shell(self.program()), privileged=True))
+
+    def test_its_status_comes_with_a_late_reaping(self):
+        if not PIDFD_HAS_STATUS:
+            self.skipTest("the kernel keeps no status for a pidfd")
+        command = ["perl", "-e", "fork or exec @ARGV; select undef, undef, undef, 1.5; wait"]
+        trace = self.trace([ANY], [harness.need(command[0]), *command[1:], self.program()])
+        self.assertEqual({event["status"] for event in trace.of("exit")}, {0, STATUS})
 
     def test_a_stop_does_not_wait_for_it(self):
         sleeper = shutil.copy(harness.need("sleep"), self.dir / "sleep")
