@@ -17,15 +17,14 @@ static bool is_dynamic(const struct space *space)
 	return false;
 }
 
-/* An exec drops all handlers, so one that is there now, or is being put back, was set since. */
-static bool has_set_a_handler(const struct thread *thread, uint64_t new_action)
+/* An exec drops all handlers, so one that is there, or was until our trap, has been set since. */
+static bool has_set_a_handler(const struct thread *thread)
 {
-	uint64_t handler;
 	struct status status;
 
-	if (new_action && space_read(thread->space, new_action, &handler, sizeof(handler)) &&
-	    handler > (uintptr_t)SIG_IGN)
-		return true;
+	for (size_t i = 0; i < RESET_SIGNALS; i++)
+		if (thread->process->actions[i].handler > (uintptr_t)SIG_IGN)
+			return true;
 	return status_read(thread->tid, &status, NULL) == 0 && status.caught;
 }
 
@@ -44,7 +43,7 @@ bool precedent_for_call(const struct thread *thread, const struct system_call *c
 	case SYS_close:
 		return is_dynamic(thread->space);
 	case SYS_rt_sigaction:
-		return has_set_a_handler(thread, call->arguments[1]);
+		return has_set_a_handler(thread);
 	default:
 		return false;
 	}

@@ -16,15 +16,15 @@ static volatile long sum;
 static volatile sig_atomic_t children_ended;
 
 /* Its first instruction cannot be emulated, so even a breakpoint there needs an arena. */
-__attribute__((noipa)) static void work(long amount)
+__attribute__((noipa)) static long work(long amount)
 {
-	sum += amount;
+	return amount * amount + 1000;
 }
 
 static void call_work(void)
 {
 	for (long i = 0; i < 3; i++)
-		work(i);
+		sum += work(i);
 }
 
 static void on_child(int number UNUSED)

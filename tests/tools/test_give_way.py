@@ -81,7 +81,8 @@ class Privilege(Behaviour):
                      env={"NAMELESS": "1"})
 
     def test_an_unreadable_program_without_privilege_runs_as_ever(self):
-        self.assertIn("memory is closed", warnings(self.compare(self.in_shell(self.program(0o711)))))
+        trace = self.compare(self.in_shell(self.program(0o711)))
+        self.assertIn("memory is closed", warnings(trace))
 
     def assert_followed(self, trace):
         self.assertEqual(len(trace.hits), 2)
@@ -164,8 +165,8 @@ class Debuggers(Behaviour):
     backends = MONITORED
 
     @each({"strace": ["strace", "-f", "-e", "trace=exit_group"],
-           "gdb": ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "break main", "-ex", "run",
-                   "-ex", "continue", "--args"]})
+           "gdb": ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "break main",
+                   "-ex", "run", "-ex", "continue", "--args"]})
     def test_it_works_under(self, debugger):
         command = [harness.need(debugger[0]), *debugger[1:], harness.build("privileged.c")]
         trace = self.trace([ANY], command, STATUS)
