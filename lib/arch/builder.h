@@ -21,8 +21,8 @@ enum mark {
 /* One for each bit of a word. The reader alone applies the filters of later probes. */
 #define FILTERED_PROBES 64
 
-/* Reads below this are refused in line, since bad pointers are mostly NULL and its members. */
-#define LOWEST_ADDRESS 4096
+/* A capture has just written below the stack pointer, and a caller's frame lies above it. */
+#define STACK_TOP_BYTES 64
 
 struct builder {
 	struct emitter e;
@@ -39,7 +39,7 @@ struct builder {
 	uint64_t reserved;	 /* where that comes back to */
 };
 
-extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_make_room[],
+extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_check_load[],
 	resident_copy_string[], resident_copy_bytes[], resident_copy_stack[],
 	resident_doorbell_masked[], resident_doorbell_rung[], resident_doorbell_end[],
 	resident_ring_doorbell[], resident_transfer[], resident_transfer_returned[],
@@ -54,6 +54,9 @@ static inline void set_mark(struct builder *b, enum mark mark)
 {
 	b->map->marks[mark] = (uint32_t)b->e.size;
 }
+
+/* Whether this step of a fetch loads from the top of the stack, and so cannot fault. */
+bool loads_from_stack_top(const struct fetch *fetch, size_t step);
 
 void emit_record(struct builder *b, const struct capture_probe *probe);
 void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned int number);
@@ -81,7 +84,7 @@ void emit_cold_paths(struct builder *b);
 
 bool can_capture_register(uint16_t number);
 
-/* A bad address takes one of `faults`. */
+/* An address that is not readable takes one of `faults`, as the last value. */
 void emit_fetch(struct builder *b, const struct fetch *fetch);
 void emit_hold(struct builder *b);
 void emit_hold_constant(struct builder *b, uint64_t value);

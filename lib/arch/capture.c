@@ -118,7 +118,7 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 		if (is_filtered(request, i))
 			most += request->probes[i].filter->test_count * CODE_PER_FIELD;
 	}
-	if (b.needed > MIN(request->region_size, INT32_MAX))
+	if (b.needed > INT32_MAX)
 		return -ENOTSUP;
 	if (!vec_reserve(code, most))
 		return -ENOMEM;

@@ -41,8 +41,7 @@ struct capture_request {
 	uint64_t resume;
 	uint64_t site;
 	uint64_t load_bias;
-	uint64_t link; /* a word with the region's address, or 0 in a child that has none yet */
-	uint64_t region_size;
+	uint64_t link; /* see ring/layout.h */
 	uint32_t monitor_pid;
 	size_t string_size;
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */

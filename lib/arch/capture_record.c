@@ -1,5 +1,14 @@
 /* The part of a capture that fetches fields and writes a record, as plan/payload.h lays it out. */
 #include "arch/builder.h"
+#include "arch/unwind.h"
+
+bool loads_from_stack_top(const struct fetch *fetch, size_t step)
+{
+	return step == 0 && fetch->base == unwind_machine.stack_pointer &&
+	       fetch->index == FETCH_NO_REGISTER && !fetch->add_load_bias &&
+	       !fetch->add_thread_pointer && fetch->offset >= -STACK_TOP_BYTES &&
+	       fetch->offset < STACK_TOP_BYTES;
+}
 
 static void emit_land_faults(struct builder *b, unsigned int index)
 {

@@ -1,10 +1,9 @@
 #include "backend/feed.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "backend/inbox.h"
-#include "ring/writer.h"
+#include "ring/pool.h"
 
 void feed_add(struct inbox *inbox, const struct region_news *news, int fd)
 {
@@ -31,32 +30,42 @@ void feed_add(struct inbox *inbox, const struct region_news *news, int fd)
 	inbox_warn_of(inbox, pid, &err, effect);
 }
 
-static struct feed *own_feed(struct inbox *inbox, uint64_t size)
+/* A region in private memory, with one ring of the full size. */
+static bool make_own_ring(struct feed *feed)
 {
-	struct geometry geometry = {size, 1};
+	struct geometry geometry = {OWN_FEED_SIZE, OWN_FEED_SIZE, UINT64_MAX};
+	struct region *region = &feed->reader.region;
+	struct batch batch;
+	struct pool pool;
 
+	if (region_map(region, -1, &geometry, NULL) < 0)
+		return false;
+	pool_init(&pool, region, -1);
+	if (pool_reserve_rings(&pool, OWN_FEED_SIZE, 1, &batch)) {
+		pool_add(&pool, &batch, 0);
+		feed->own_ring = pool_view(&pool, pool_open(&pool, OWN_FEED_SIZE, false, 0, 0, 0));
+		region->ledger->room = OWN_FEED_SIZE;
+	}
+	pool_free(&pool);
+	return feed->own_ring.size;
+}
+
+static struct feed *own_feed(struct inbox *inbox)
+{
 	vec_each(feed, &inbox->feeds)
 		if ((*feed)->reader.is_shared)
 			return *feed;
 
 	struct feed *feed = vec_reserve(&inbox->feeds, 1) ? calloc(1, sizeof(*feed)) : NULL;
-	uint8_t *start = feed ? mmap(NULL, page_size() + geometry_size(&geometry),
-				     PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-			      : MAP_FAILED;
 
-	if (start == MAP_FAILED) {
-		free(feed);
+	if (!feed || !make_own_ring(feed)) {
+		if (feed)
+			feed_free(feed);
 		inbox_out_of_memory(inbox);
 		return NULL;
 	}
-
-	struct region_header *header = (struct region_header *)(start + page_size());
-
-	header->ring_count = geometry.ring_count;
-	header->wait_for_room = true;
-	header->reader = INT32_MAX;
 	feed->id = UINT64_MAX;
-	feed->reader = (struct region_reader){.region = {header, geometry}, .is_shared = true};
+	feed->reader.is_shared = true;
 	inbox->feeds.items[inbox->feeds.count++] = feed;
 	return feed;
 }
@@ -70,10 +79,9 @@ void feed_end(struct inbox *inbox, uint64_t id)
 
 bool feed_write(struct inbox *inbox, const void *records, size_t size)
 {
-	struct region_thread writer = {.serial = OWNER_FREE + 1};
-	struct feed *feed = own_feed(inbox, OWN_FEED_SIZE);
+	struct feed *feed = own_feed(inbox);
 
-	return feed && ring_write(&feed->reader.region, &writer, records, size, 1);
+	return feed && ring_append(&feed->own_ring, records, size);
 }
 
 void feed_free(struct feed *feed)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ring/reader.h"
+#include "ring/writer.h"
 
 struct inbox;
 
@@ -10,8 +11,9 @@ struct feed {
 	uint64_t id;
 	pid_t pid;
 	struct region_reader reader;
-	bool ended;    /* nothing more will be written */
-	bool finished; /* and a round that began after that has read it */
+	struct ring_view own_ring; /* only in the feed that the host itself writes */
+	bool ended;		   /* nothing more will be written */
+	bool finished;		   /* and a round that began after that has read it */
 };
 
 /* Several times the largest record, whose every field could be a whole sample of the kernel's. */

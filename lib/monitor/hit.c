@@ -1,11 +1,13 @@
 #include "monitor/hit.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "monitor/hooks.h"
-#include "monitor/rings.h"
+#include "monitor/modules.h"
+#include "monitor/ring_growth.h"
+#include "object/flow.h"
 #include "plan/payload.h"
-#include "ring/writer.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
 
@@ -20,10 +22,8 @@ static uint64_t get_register(void *context, uint16_t number)
  * The first read does not wait for a userfaultfd, whose server may be waiting for us. The second
  * heeds the protection of pages, so that one without access is unreadable here as in a trampoline.
  */
-static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
+static size_t read_allowed(const struct thread *thread, uint64_t address, void *out, size_t size)
 {
-	struct thread *thread = context;
-	uint64_t address = cpu_untagged(runtime_address);
 	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)address);
 
 	if (present <= 0)
@@ -38,12 +38,33 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 	return (size_t)allowed;
 }
 
-/* At the top of the stack, or sooner for a thread that has one of the small rings. */
+/* A trampoline that still took the page for readable would fault on it at every hit. */
+static void forget_page(const struct space *space, uint64_t address)
+{
+	const uint64_t nothing = 0;
+
+	if (space->rings.mapping.header && address >> KNOWN_PAGE_SHIFT)
+		space_write(space, space->rings.link + known_pages_entry(address), &nothing,
+			    sizeof(nothing));
+}
+
+static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
+{
+	const struct thread *thread = context;
+	uint64_t address = cpu_untagged(runtime_address);
+	size_t count = read_allowed(thread, address, out, size);
+
+	if (count < size)
+		forget_page(thread->space, address + count);
+	return count;
+}
+
+/* At the top of the stack, or sooner if the copies of all the site's probes would not fit a ring.
+ */
 static uint64_t stack_end(struct thread *thread, const struct spot *spot)
 {
 	uint64_t sp = registers_sp(&thread->registers);
-	uint64_t room = ring_capacity(&thread->space->rings.region, rings_entry(thread));
-	uint64_t size = room / 4 * 3 / spot->binding_count;
+	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / spot->binding_count;
 
 	size = MIN(size, thread->space->stack_start - sp);
 	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
@@ -61,19 +82,22 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 					spot->load_bias,
 					registers_thread_pointer(&thread->registers),
 					monitor->settings.stacks ? stack_end(thread, spot) : 0};
-
 	uint32_t count = 0;
+	size_t most = 0;
 
 	records->count = 0;
 	for (uint32_t i = 0; i < spot->binding_count; i++) {
 		const struct binding *binding =
 			space->armed.bindings.items[spot->first_binding + i];
 
+		most += binding->record_size;
 		if (binding->filter && filter_drops(binding->filter, &binding->site.plan, &source))
 			continue;
 		count++;
-		if (!vec_reserve(records, binding->record_size))
-			return ring_write(&space->rings.region, NULL, NULL, 0, spot->binding_count);
+		if (!vec_reserve(records, binding->record_size)) {
+			rings_count_lost(&space->rings, spot->binding_count);
+			return true;
+		}
 
 		struct record *record = (struct record *)(records->items + records->count);
 		size_t size = RECORD_SIZE + payload_capture(&binding->site.plan,
@@ -83,16 +107,35 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 		*record = (struct record){binding->id, (uint32_t)size, ticks};
 		records->count += size;
 	}
-	return count == 0 || ring_write(&space->rings.region, rings_entry(thread), records->items,
-					records->count, count);
+	return count == 0 ||
+	       ring_growth_write(
+		       thread, &(struct hit_records){records->items, records->count, most, count});
+}
+
+/*
+ * Go preempts a thread with the doorbell's signal, and sends it no more until that has arrived. One
+ * that came just as the thread rang has merged with ours, so the thread gets another in its place.
+ */
+static void repeat_preemption(const struct thread *thread, const struct spot *spot)
+{
+	const struct patch *patch = space_patch(thread->space, spot->address);
+	const struct module *module =
+		patch && patch->is_jump ? modules_find(thread->space, spot->address) : NULL;
+
+	if (module && module->file && object_is_go(module->file->object))
+		syscall(SYS_tgkill, thread->process->pid, thread->tid, DOORBELL_SIGNAL);
 }
 
 bool hit_record(struct thread *thread, const struct spot *spot)
 {
 	bool wanted = spot->binding_count && !thread->process->muted && thread->space->rings.id;
 
+	/* It may have come here because its thread pointer has changed. */
+	rings_update_thread(thread);
 	if (wanted && !write_records(thread, spot))
 		return false;
+	if (wanted)
+		repeat_preemption(thread, spot);
 	hooks_on_hit(thread, spot);
 	return true;
 }
@@ -100,6 +143,18 @@ bool hit_record(struct thread *thread, const struct spot *spot)
 void hit_postpone(struct thread *thread)
 {
 	thread_flush_registers(thread);
+	if (ring_growth_map(thread)) {
+		const struct spot *spot =
+			space_spot(thread->space, registers_pc(&thread->registers));
+
+		/* In any other state it is dying, and its next report is on its way. */
+		if (thread->state != THREAD_STOPPED && thread->state != THREAD_PARKED)
+			return;
+		if (spot)
+			repeat_preemption(thread, spot);
+		thread_resume(thread, 0);
+		return;
+	}
 	thread->state = THREAD_PARKED;
 	thread->wake_at = monotonic_ns() + ROOM_RETRY;
 	monitor_wake_at(thread->space->monitor, thread->wake_at);

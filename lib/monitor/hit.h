@@ -3,8 +3,11 @@
 
 #include "monitor/thread.h"
 
-/* False if the thread has to wait for room in its ring, and try again. */
+/* False if the thread has to get room in a ring first, and try again. */
 bool hit_record(struct thread *thread, const struct spot *spot);
 
-/* Keeps the thread stopped for a moment, and then lets it come to the site again. */
+/*
+ * After that has failed: has the thread map a ring, or keeps it stopped for a moment, and then lets
+ * it come to the site again. It gets no signal.
+ */
 void hit_postpone(struct thread *thread);

@@ -15,20 +15,21 @@ void reader_set(struct monitor *monitor, pid_t tid)
 }
 
 /* Adds up how far the rings have been read, and returns whether the reader has work in them. */
-static bool survey(const struct region *region, uint64_t *progress)
+static bool survey(const struct rings *rings, uint64_t *progress)
 {
 	bool has_work = false;
 
-	for (uint32_t i = 0; region->header && i < region->geometry.ring_count; i++) {
-		const struct ring *ring = &region->header->rings[i];
+	for (uint32_t number = 1; number <= rings->pool.rings.count; number++) {
+		uint32_t state = load_shared(&rings->region.ledger->entries[number - 1].state);
 
-		if (load_shared(&region->header->owners[i]) == OWNER_NEVER)
-			break;
+		if (state == RING_FREE)
+			continue;
 
+		const struct ring *ring = pool_view(&rings->pool, number).control;
 		uint64_t tail = load_shared(&ring->tail);
 
 		*progress += tail;
-		has_work |= load_shared(&ring->head) != tail || load_shared(&ring->closed);
+		has_work |= load_shared(&ring->head) != tail || state == RING_CLOSED;
 	}
 	return has_work;
 }
@@ -40,7 +41,7 @@ static void look(struct monitor *monitor, uint64_t now)
 	bool has_work = false;
 
 	vec_each(space, &monitor->spaces)
-		has_work |= survey(&(*space)->rings.region, &progress);
+		has_work |= survey(&(*space)->rings, &progress);
 	if (!has_work || progress != reader->progress)
 		reader->active_at = now;
 	reader->progress = progress;

@@ -1,24 +1,26 @@
-/* Giving a space its rings, and keeping the table by which its threads find them. */
+/* Giving a space its rings, and keeping account of the threads that write to them. */
 #pragma once
 
 #include "arch/capture.h"
-#include "base/vec.h"
-#include "ring/region.h"
+#include "monitor/ring_index.h"
+#include "monitor/ring_mapping.h"
 
-struct injection;
 struct monitor;
 struct space;
-struct thread;
 
 struct rings {
 	struct region region;
-	int fd; /* until the host has it */
-	uint64_t id;
-	uint64_t target_address; /* 0 if the target does not map it */
-	uint64_t link;		 /* the target's page that says where; a fork leaves it zeroed */
-	uint32_t next_serial;
-	VEC(struct thread *) entries; /* who has each of the region's, or NULL */
-	bool watched;		      /* it is on the robust list */
+	int fd;
+	uint64_t id; /* 0 until the host has been told of them */
+	struct pool pool;
+	VEC(struct writer *) writers;
+
+	/* These are empty unless the target maps the rings, as jumps need. */
+	uint64_t link; /* see layout.h */
+	struct ring_mapping mapping;
+	struct ring_index index;
+	struct robust_list *watch; /* its node on the monitor's list */
+	bool starts_over;	   /* at the next rebuild, with a new region */
 };
 
 void rings_init(struct monitor *monitor);
@@ -44,6 +46,12 @@ void rings_share(struct space *space, struct injection *injection);
 /* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
 int rings_publish(struct space *space, struct error *err);
 
+/*
+ * The target is about to lock or to limit its address space. If rings have grown there, this holds
+ * the space and trades them for small ones.
+ */
+void rings_give_back(struct space *space);
+
 void rings_unshare(struct space *space, struct injection *injection);
 void rings_close(struct space *space);
 
@@ -51,5 +59,8 @@ void rings_close(struct space *space);
 void rings_update_thread(struct thread *thread);
 void rings_remove_thread(struct thread *thread);
 
-/* NULL if it has none. */
-struct region_thread *rings_entry(const struct thread *thread);
+/* NULL if it has not been entered. */
+struct writer *rings_writer(const struct thread *thread);
+
+/* For hits that have no ring to be counted in. */
+void rings_count_lost(const struct rings *rings, uint32_t count);

@@ -25,8 +25,8 @@ uint64_t stacks_expect_news(struct space *space)
 {
 	uint64_t ticks = monitor_ticks(space->monitor);
 
-	if (space->monitor->settings.stacks && space->rings.region.header)
-		store_shared(&space->rings.region.header->news, ticks);
+	if (space->monitor->settings.stacks && rings_exist(&space->rings))
+		store_shared(&space->rings.region.ledger->news, ticks);
 	return ticks;
 }
 

@@ -10,7 +10,7 @@
 #include "ring/region.h"
 
 struct ring_reader {
-	struct ring *ring;
+	struct ring *ring; /* NULL while it is free */
 	const uint8_t *data;
 	uint64_t size;
 	uint64_t tail;
@@ -22,7 +22,9 @@ struct ring_reader {
 	pid_t pid, tid;
 	bool is_shared; /* by threads; the host writes it, with records that say whose */
 	bool closed;
-	bool damaged; /* something in it made no sense, and was skipped */
+	uint32_t successor; /* the number of the ring that its thread has moved on to, or 0 */
+	bool is_successor;  /* the thread's earlier ring has to be read first */
+	bool damaged;	    /* something in it made no sense, and was skipped */
 };
 
 /* A hit, or a loss. `payload` is shared memory, and stays put until the ring is read again. */
@@ -110,12 +112,19 @@ static inline void ring_span_close(struct ring_span *span, struct ring_reader *r
 
 struct region_reader {
 	struct region region;
-	VEC(struct ring_reader) rings; /* those that were ever used, by number */
+	VEC(struct ring_reader) rings; /* in order of their numbers */
 	uint64_t lost_reported;
 	bool is_shared;
+	bool damaged; /* its ledger, or a ring that has since been freed */
 };
 
-/* Begins a round, and recycles the rings that the last one finished. 0 or -ENOMEM. */
+static inline struct ring_reader *ring_successor(const struct region_reader *reader,
+						 const struct ring_reader *ring)
+{
+	return ring->successor ? &reader->rings.items[ring->successor - 1] : NULL;
+}
+
+/* Begins a round, and frees the closed rings that the last one finished. 0 or -ENOMEM. */
 int region_reader_begin(struct region_reader *reader);
 
 /* Hits lost for want of a ring since the last call. */

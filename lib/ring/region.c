@@ -3,147 +3,120 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #define CHECK_OFFSET(type, member, offset) \
 	static_assert(offsetof(struct type, member) == (offset), #type "." #member)
 
 CHECK_OFFSET(region_header, alive, REGION_ALIVE);
 CHECK_OFFSET(region_header, wait_for_room, REGION_WAIT_FOR_ROOM);
-CHECK_OFFSET(region_header, wait_for_ring, REGION_WAIT_FOR_RING);
 CHECK_OFFSET(region_header, reader, REGION_READER);
-CHECK_OFFSET(region_header, sole_thread, REGION_SOLE_THREAD);
-CHECK_OFFSET(region_header, thread_count, REGION_THREAD_COUNT);
-CHECK_OFFSET(region_header, ring_count, REGION_RING_COUNT);
-CHECK_OFFSET(region_header, lost, REGION_LOST);
-CHECK_OFFSET(region_header, owners, REGION_OWNERS);
-CHECK_OFFSET(region_header, places, REGION_PLACES);
 CHECK_OFFSET(region_header, index, REGION_INDEX);
-CHECK_OFFSET(region_header, threads, REGION_THREADS);
-CHECK_OFFSET(region_header, rings, REGION_RINGS);
-CHECK_OFFSET(region_thread, key, THREAD_KEY);
-CHECK_OFFSET(region_thread, own_tid, THREAD_OWN_TID);
-CHECK_OFFSET(region_thread, serial, THREAD_SERIAL);
-CHECK_OFFSET(region_thread, pid, THREAD_IDS);
-CHECK_OFFSET(region_thread, ring, THREAD_RING);
-CHECK_OFFSET(region_thread, muted, THREAD_MUTED);
-CHECK_OFFSET(ring, key, RING_KEY);
+CHECK_OFFSET(region_header, sole_slot, REGION_SOLE_SLOT);
+CHECK_OFFSET(region_header, first_index, INDEX_SHIFT_MASK + 1);
+CHECK_OFFSET(slot, key, SLOT_KEY);
+CHECK_OFFSET(slot, ring, SLOT_RING);
+CHECK_OFFSET(slot, data, SLOT_DATA);
+CHECK_OFFSET(slot, mask, SLOT_MASK);
 CHECK_OFFSET(ring, head, RING_HEAD);
 CHECK_OFFSET(ring, limit, RING_LIMIT);
-CHECK_OFFSET(ring, bias, RING_BIAS);
 CHECK_OFFSET(ring, lost, RING_LOST);
 CHECK_OFFSET(ring, lost_noted, RING_LOST_NOTED);
-CHECK_OFFSET(ring, pid, RING_IDS);
-CHECK_OFFSET(ring, place, RING_PLACE);
+CHECK_OFFSET(ring, ask_from, RING_ASK_FROM);
+CHECK_OFFSET(ring, stack_seen, RING_STACK_SEEN);
+CHECK_OFFSET(ring, tid, RING_TID);
+CHECK_OFFSET(ring, has_asked, RING_HAS_ASKED);
 CHECK_OFFSET(ring, tail, RING_TAIL);
 CHECK_OFFSET(ring, waiting, RING_WAITING);
-CHECK_OFFSET(ring, stack_seen, RING_STACK_SEEN);
-static_assert(sizeof(struct region_thread) == 1 << THREAD_SHIFT, "a thread's entry");
-static_assert(sizeof(struct ring) == 1 << RING_SHIFT, "a ring's control block");
+static_assert(sizeof(struct slot) == 1 << SLOT_SHIFT, "an entry of the index");
+static_assert(sizeof(struct ring) == LINK_KNOWN_PAGES - LINK_SINK, "a ring's control block");
 static_assert(sizeof(struct record) == RECORD_SIZE, "a record's header");
 
-#define SMALL_RING (UINT64_C(16) << 10)
-#define LARGEST_PAGE (UINT64_C(64) << 10)
-#define FEWEST_RINGS 16
+/* On its way to the full size a thread leaves smaller rings that add up to as much again. */
+#define FULL_RINGS_IN_BUDGET 24
+#define LEAST_BUDGET (UINT64_C(64) << 20)
 
-/* Each tier's rings are an eighth the size of those before, down to SMALL_RING. */
-static const uint32_t tier_counts[] = {8, 32, 256, 2048};
+/* A free ring only serves for its own size, so the file needs more room than the budget. */
+#define BUDGETS_IN_FILE 8
 
 struct geometry geometry_for(uint64_t ring_size)
 {
-	struct geometry geometry = {ring_size, 0};
+	uint64_t budget = MAX(FULL_RINGS_IN_BUDGET * ring_size, LEAST_BUDGET);
+	uint64_t file_size = BUDGETS_IN_FILE * budget + (REGION_MAX_RINGS << SMALLEST_RING_LOG2);
+	struct rlimit limit;
 
-	for (size_t tier = 0; tier < ARRAY_SIZE(tier_counts); tier++)
-		geometry.ring_count += tier_counts[tier];
-	return geometry;
+	/* A larger file would raise SIGXFSZ. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
+		file_size = MIN(file_size, align_down(limit.rlim_cur, LARGEST_PAGE));
+	return (struct geometry){ring_size, budget, file_size};
 }
 
-bool geometry_shrink(struct geometry *geometry)
+uint64_t region_header_end(void)
 {
-	if (geometry->ring_size <= SMALL_RING && geometry->ring_count <= FEWEST_RINGS)
-		return false;
-	if (geometry->ring_size > SMALL_RING)
-		geometry->ring_size /= 2;
-	geometry->ring_count = MAX(geometry->ring_count * 2 / 3, FEWEST_RINGS);
-	return true;
+	return REGION_HEADER_OFFSET + align_up(sizeof(struct region_header), page_size());
 }
 
-void geometry_ring(const struct geometry *geometry, uint32_t number, uint64_t *offset,
-		   uint64_t *size)
+static void set_view(struct region *region, void *start, uint64_t size)
 {
-	*offset = align_up(sizeof(struct region_header), LARGEST_PAGE);
-	for (size_t tier = 0; tier < ARRAY_SIZE(tier_counts); tier++) {
-		*size = MAX(geometry->ring_size >> (3 * tier),
-			    MIN(geometry->ring_size, SMALL_RING));
-		*offset += MIN(number, tier_counts[tier]) * *size;
-		if (number < tier_counts[tier])
-			return;
-		number -= tier_counts[tier];
-	}
-}
-
-uint64_t geometry_size(const struct geometry *geometry)
-{
-	uint64_t offset, size;
-
-	geometry_ring(geometry, geometry->ring_count, &offset, &size);
-	return align_up(offset, LARGEST_PAGE);
+	region->ledger = start;
+	region->header = region_at(region, REGION_HEADER_OFFSET);
+	region->size = size;
 }
 
 int region_map(struct region *region, int fd, const struct geometry *geometry, struct error *err)
 {
-	uint64_t size = geometry_size(geometry);
-	uint8_t *start =
-		mmap(NULL, page_size() + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t size = region_header_end();
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
 	if (start == MAP_FAILED)
-		return fail_errno(err, "cannot map %zu MiB of rings; use a smaller buffer",
-				  (size_t)(size >> 20));
-	*region = (struct region){(struct region_header *)(start + page_size()), *geometry};
-	if (mprotect(start, page_size(), PROT_READ | PROT_WRITE) < 0 ||
-	    mmap(region->header, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
-		    MAP_FAILED) {
-		int code = errno;
-
-		region_unmap(region);
-		return fail_system(err, code, "cannot map the rings");
-	}
-	madvise(region->header, size, MADV_DONTDUMP);
+		return fail_errno(err, "cannot map the rings");
+	madvise(start, size, MADV_DONTDUMP);
+	set_view(region, start, size);
+	region->geometry = *geometry;
 	return 0;
 }
 
 int region_create(struct region *region, int fd, const struct geometry *geometry, struct error *err)
 {
-	if (ftruncate(fd, (off_t)geometry_size(geometry)) < 0 ||
+	if (geometry->file_size < region_header_end())
+		return fail(err, EFBIG,
+			    "the tracer's limit on file sizes leaves no room for rings");
+	if (ftruncate(fd, (off_t)geometry->file_size) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
 		return fail_errno(err, "cannot size the rings");
 
 	int result = region_map(region, fd, geometry, err);
 
-	if (result < 0 || !region->header)
-		return result;
-	region->header->ring_count = geometry->ring_count;
-	for (uint32_t i = 0; i < geometry->ring_count; i++) {
-		uint64_t offset, size;
-
-		geometry_ring(geometry, i, &offset, &size);
-		region->header->places[i] = offset | (uint64_t)__builtin_ctzll(size);
-	}
-	return 0;
+	if (result == 0 && region->ledger)
+		region->ledger->room = geometry->ring_size;
+	return result;
 }
 
-void *region_private_page(const struct region *region)
+bool region_extend(struct region *region, uint64_t size)
 {
-	return (uint8_t *)region->header - page_size();
+	if (size <= region->size)
+		return true;
+	if (size > region->geometry.file_size)
+		return false;
+	size = align_up(size, page_size());
+
+	void *start = mremap(region->ledger, region->size, size, MREMAP_MAYMOVE);
+
+	if (start != MAP_FAILED)
+		set_view(region, start, size);
+	return start != MAP_FAILED;
 }
 
-void region_discard(const struct region *region)
+void region_discard(const struct region *region, uint64_t offset, uint64_t size)
 {
-	madvise(region->header, geometry_size(&region->geometry), MADV_REMOVE);
+	if ((offset | size) % page_size() == 0)
+		madvise(region_at(region, offset), size, MADV_REMOVE);
 }
 
 void region_unmap(struct region *region)
 {
-	if (region->header)
-		munmap(region_private_page(region), page_size() + geometry_size(&region->geometry));
-	region->header = NULL;
+	if (region->ledger)
+		munmap(region->ledger, region->size);
+	*region = (struct region){0};
 }

@@ -1,4 +1,4 @@
-/* Sizing and mapping the shared memory of layout.h. */
+/* Making and mapping the shared memory of layout.h. */
 #pragma once
 
 #include "base/error.h"
@@ -7,22 +7,17 @@
 #define load_shared(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 #define store_shared(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 
-/* The first rings have `ring_size` bytes. Later ones are smaller, which caps the total. */
+#define LARGEST_PAGE (UINT64_C(64) << 10)
+#define REGION_HEADER_OFFSET align_up(sizeof(struct ledger), LARGEST_PAGE)
+#define SMALLEST_RING_LOG2 12
+
 struct geometry {
-	uint64_t ring_size; /* a power of two */
-	uint32_t ring_count;
+	uint64_t ring_size; /* that a ring may grow to; a power of two */
+	uint64_t budget;    /* rings stop growing when those in use add up to this */
+	uint64_t file_size;
 };
 
 struct geometry geometry_for(uint64_t ring_size);
-
-/* Makes it smaller. False if it is the smallest already. */
-bool geometry_shrink(struct geometry *geometry);
-
-uint64_t geometry_size(const struct geometry *geometry);
-
-/* Where a ring's data lies in the region. */
-void geometry_ring(const struct geometry *geometry, uint32_t number, uint64_t *offset,
-		   uint64_t *size);
 
 /* What the monitor tells the host of a region, along with its memfd. */
 struct region_news {
@@ -31,19 +26,33 @@ struct region_news {
 	pid_t pid;
 };
 
+/* A view of the region from its start. It moves when it is extended. */
 struct region {
-	struct region_header *header; /* NULL if not mapped */
+	struct ledger *ledger;	      /* NULL if not mapped */
+	struct region_header *header; /* likewise */
+	uint64_t size;
 	struct geometry geometry;
 };
+
+static inline void *region_at(const struct region *region, uint64_t offset)
+{
+	return (uint8_t *)region->ledger + offset;
+}
+
+/* The offset of the first page after the header. */
+uint64_t region_header_end(void);
 
 /* Sizes and seals an empty memfd, so that nobody can shrink it under a reader, and sets it up. */
 int region_create(struct region *region, int fd, const struct geometry *geometry,
 		  struct error *err);
+
+/* With no `fd`, it is this process's private memory. */
 int region_map(struct region *region, int fd, const struct geometry *geometry, struct error *err);
+
+/* Makes the view at least this large. False if the file is not, or if memory ran out. */
+bool region_extend(struct region *region, uint64_t size);
+
+/* Frees the memory of a part, even if a target still maps it. */
+void region_discard(const struct region *region, uint64_t offset, uint64_t size);
+
 void region_unmap(struct region *region);
-
-/* Frees its memory, even if a target still maps it. */
-void region_discard(const struct region *region);
-
-/* One private page lies just before the header, for data at a fixed distance from it. */
-void *region_private_page(const struct region *region);

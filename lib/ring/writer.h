@@ -4,15 +4,17 @@
 
 #include "ring/region.h"
 
-/*
- * Commits `size` bytes that hold `count` records, or counts them as lost. If the region says to
- * wait for room it does neither, and returns false. `thread` is NULL for one that has no entry.
- */
-bool ring_write(const struct region *region, struct region_thread *thread, const void *records,
-		size_t size, uint32_t count);
+struct ring_view {
+	struct ring *control;
+	uint8_t *data;
+	uint64_t size;
+};
 
-/* The ring that a thread has claimed, or NULL. */
-struct ring *ring_of(const struct region *region, const struct region_thread *thread);
+/* Commits `size` bytes of whole records. False if there is no room for them. */
+bool ring_append(const struct ring_view *ring, const void *records, size_t size);
 
-/* The size of the thread's ring, which this claims if it can; or else that of the smallest. */
-uint64_t ring_capacity(const struct region *region, const struct region_thread *thread);
+static inline void ring_count_lost(const struct ring_view *ring, uint32_t count)
+{
+	ring->control->limit = 0; /* a trampoline has to note the loss before its next record */
+	store_shared(&ring->control->lost, ring->control->lost + count);
+}

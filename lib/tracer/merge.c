@@ -41,12 +41,10 @@ static void note_damage(struct merge *merge, pid_t pid)
 
 static bool is_damaged(const struct feed *feed)
 {
-	const struct region *region = &feed->reader.region;
-
 	vec_each(ring, &feed->reader.rings)
 		if (ring->damaged)
 			return true;
-	return load_shared(&region->header->ring_count) != region->geometry.ring_count;
+	return feed->reader.damaged;
 }
 
 static void end_round(struct merge *merge)
@@ -64,7 +62,7 @@ static void end_round(struct merge *merge)
 			note_damage(merge, feed->pid);
 		if (feed->finished) {
 			if (feed->ended)
-				region_discard(&feed->reader.region);
+				region_discard(&feed->reader.region, 0, feed->reader.region.size);
 			vec_remove_unordered(&inbox->feeds, i);
 			feed_free(feed);
 		}
@@ -72,15 +70,18 @@ static void end_round(struct merge *merge)
 	merge->notices_taken = merge->notices_due = merge->feeds_checked = merge->feeds_due = 0;
 }
 
-/* The size of the smallest ring that is in use or that a new thread would get. */
-static uint64_t smallest_ring(const struct region_reader *reader)
+/* Takes the thread's next item, from this ring or from those that it has moved on to. */
+static bool read_source(struct source *source)
 {
-	const struct geometry *geometry = &reader->region.geometry;
-	uint32_t next = MIN((uint32_t)reader->rings.count, geometry->ring_count - 1);
-	uint64_t offset, size;
+	while (!ring_read(source->ring, &source->item)) {
+		struct ring_reader *next = ring_successor(source->region, source->ring);
 
-	geometry_ring(geometry, next, &offset, &size);
-	return size;
+		if (!next)
+			return false;
+		next->last_time = MAX(next->last_time, source->ring->last_time);
+		source->ring = next;
+	}
+	return true;
 }
 
 static int add_sources(struct merge *merge, struct feed *feed)
@@ -89,16 +90,23 @@ static int add_sources(struct merge *merge, struct feed *feed)
 
 	if (result < 0 || !vec_reserve(&merge->heap, feed->reader.rings.count))
 		return -ENOMEM;
+
+	uint64_t room = load_shared(&feed->reader.region.ledger->room);
+
 	feed->finished = feed->ended || merge->is_last;
-	merge->least_room = MIN(merge->least_room, smallest_ring(&feed->reader));
+	merge->least_room = MIN(merge->least_room, room);
 	vec_each(ring, &feed->reader.rings) {
-		struct source source = {.ring = ring};
 		uint64_t unread = ring->end - ring->tail;
 
-		merge->is_behind |= unread >= ring->size / 8;
-		if (unread >= ring->size / 64)
+		merge->is_behind |= unread && unread >= MAX(ring->size, room) / 8;
+		if (unread && unread >= MAX(ring->size, room) / 64)
 			merge->least_room = 0;
-		if (ring_has_items(ring) && ring_read(ring, &source.item))
+	}
+	vec_each(ring, &feed->reader.rings) {
+		struct source source = {.ring = ring, .region = &feed->reader};
+
+		if (!ring->is_successor && (ring_has_items(ring) || ring->successor) &&
+		    read_source(&source))
 			merge->heap.items[merge->heap.count++] = source;
 	}
 	return 0;
@@ -114,7 +122,7 @@ static void update_atlas(struct merge *merge)
 	atlas_prune(&inbox->atlas, merge->atlas_settled);
 	merge->atlas_settled = inbox->atlas.latest;
 	vec_each(feed, &inbox->feeds)
-		news = MAX(news, load_shared(&(*feed)->reader.region.header->news));
+		news = MAX(news, load_shared(&(*feed)->reader.region.ledger->news));
 	merge->synced = merge->heap.count && news > inbox->atlas.latest;
 	if (merge->synced)
 		merge->session->backend->poll(merge->session, true);
@@ -278,9 +286,7 @@ static uint64_t next_notice_ticks(const struct merge *merge)
 
 static void advance(struct merge *merge)
 {
-	struct source *top = merge->heap.items;
-
-	if (!ring_read(top->ring, &top->item))
+	if (!read_source(merge->heap.items))
 		vec_remove_unordered(&merge->heap, 0);
 	if (merge->heap.count > 1)
 		sift_down(merge, 0);

@@ -10,9 +10,11 @@
 #include "tracer/clock.h"
 #include "tracer/event.h"
 
+/* One thread's rings. */
 struct source {
 	struct ring_item item; /* its next */
 	struct ring_reader *ring;
+	const struct region_reader *region;
 };
 
 /* The earliest source delivers its hits until something else is earlier. */

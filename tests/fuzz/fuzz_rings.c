@@ -8,13 +8,15 @@
 #include "arch/unwind.h"
 #include "base/cursor.h"
 #include "fuzz/fuzz.h"
-#include "fuzz/poison.h"
-#include "ring/writer.h"
+#include "ring/pool.h"
 #include "tracer/merge.h"
 
 #define PID 100
-#define RING_SIZE 4096
-#define RING_COUNT 3
+#define SMALL_RING 4096
+#define LARGE_RING 8192
+#define SMALL_RINGS 3
+#define LARGE_RINGS 2
+#define RING_COUNT (SMALL_RINGS + LARGE_RINGS)
 #define THREAD_COUNT 4 /* so one can find no ring */
 #define STRING_SIZE 40
 #define MOST_WORDS 64
@@ -41,13 +43,19 @@ static const char *const probe_texts[] = {
 	"store:closed",
 };
 
+struct thread {
+	pid_t tid;
+	uint32_t ring;
+};
+
 struct run {
 	struct cursor script;
 	struct session session;
 	struct sdtrace_stats stats;
 	struct merge merge;
 	struct region region; /* the target's view */
-	struct region_thread threads[THREAD_COUNT];
+	struct pool pool;
+	struct thread threads[THREAD_COUNT];
 	uint64_t last_serial[THREAD_COUNT];
 	uint32_t threads_made;
 	uint64_t fired, delivered, lost;
@@ -87,9 +95,7 @@ static void add_probe(struct inbox *inbox, uint32_t id)
 
 static void make_thread(struct run *run, size_t index)
 {
-	run->threads[index] = (struct region_thread){.serial = OWNER_FREE + ++run->threads_made,
-						     .pid = PID,
-						     .tid = (pid_t)(PID + run->threads_made)};
+	run->threads[index] = (struct thread){.tid = (pid_t)(PID + ++run->threads_made)};
 }
 
 static uint64_t take(struct run *run, size_t size)
@@ -110,18 +116,50 @@ static size_t make_hit(uint64_t *words, uint64_t serial, pid_t tid)
 	return size;
 }
 
-static void fire(struct run *run, struct region_thread *thread)
+static bool append(struct run *run, const struct thread *thread, const void *record, size_t size)
+{
+	if (!thread->ring)
+		return false;
+
+	struct ring_view ring = pool_view(&run->pool, thread->ring);
+
+	return ring_append(&ring, record, size);
+}
+
+/* A thread whose ring is full moves on to any that is free. */
+static void write_record(struct run *run, struct thread *thread, const void *record, size_t size)
+{
+	if (append(run, thread, record, size))
+		return;
+	pool_collect(&run->pool);
+
+	uint32_t next = pool_open(&run->pool, thread->ring ? LARGE_RING : SMALL_RING, false, PID,
+				  thread->tid, thread->ring);
+
+	thread->ring = next ? next : thread->ring;
+	if (append(run, thread, record, size))
+		return;
+	if (thread->ring) {
+		struct ring_view ring = pool_view(&run->pool, thread->ring);
+
+		ring_count_lost(&ring, 1);
+	} else {
+		run->region.ledger->lost++;
+	}
+}
+
+static void fire(struct run *run, struct thread *thread)
 {
 	for (uint64_t count = take(run, 1) % 128; count > 0; count--) {
 		uint64_t words[MOST_WORDS] = {0};
 		size_t size = make_hit(words, ++run->fired, thread->tid);
 
-		ring_write(&run->region, thread, words, size, 1);
+		write_record(run, thread, words, size);
 	}
 }
 
 /* Well framed, so that it gets as far as the decoder. */
-static void forge(struct run *run, struct region_thread *thread)
+static void forge(struct run *run, struct thread *thread)
 {
 	uint32_t id =
 		(uint32_t)(take(run, 1) % (RECORD_FIRST_SITE + run->session.inbox.sites.count + 1));
@@ -131,7 +169,7 @@ static void forge(struct run *run, struct region_thread *thread)
 	memcpy(words, &(struct record){id, (uint32_t)count * 8, 0}, RECORD_SIZE);
 	for (size_t i = 1; i < count; i++)
 		words[i] = (uint64_t)cursor_sleb128(&run->script);
-	ring_write(&run->region, thread, words, count * 8, 1);
+	write_record(run, thread, words, count * 8);
 }
 
 static void scribble(struct run *run, void *start, size_t size)
@@ -139,14 +177,6 @@ static void scribble(struct run *run, void *start, size_t size)
 	size_t at = take(run, 2) % (size / 4);
 
 	((uint32_t *)start)[at] = (uint32_t)take(run, 4);
-}
-
-static uint8_t *ring_data(const struct region *region, uint32_t number)
-{
-	uint64_t offset, size;
-
-	geometry_ring(&region->geometry, number, &offset, &size);
-	return (uint8_t *)region->header + offset;
 }
 
 static void check_any_hit(const struct sdtrace_event *event)
@@ -208,9 +238,8 @@ static void act(struct run *run)
 {
 	enum action action = take(run, 1) % ACTION_COUNT;
 	size_t index = take(run, 1) % THREAD_COUNT;
-	struct region_header *header = run->region.header;
-	struct region_thread *thread = &run->threads[index];
-	struct ring *ring = ring_of(&run->region, thread);
+	struct thread *thread = &run->threads[index];
+	struct ring_view ring = pool_view(&run->pool, thread->ring ? thread->ring : 1);
 
 	run->is_honest &= action < ACTION_FORGE;
 	switch (action) {
@@ -218,8 +247,8 @@ static void act(struct run *run)
 		fire(run, thread);
 		break;
 	case ACTION_END_THREAD:
-		if (ring)
-			store_shared(&ring->closed, 1);
+		if (thread->ring)
+			pool_close(&run->pool, thread->ring);
 		make_thread(run, index);
 		break;
 	case ACTION_READ:
@@ -230,20 +259,20 @@ static void act(struct run *run)
 		forge(run, thread);
 		break;
 	case ACTION_SCRIBBLE_DATA:
-		scribble(run, ring_data(&run->region, (uint32_t)(index % RING_COUNT)), RING_SIZE);
+		scribble(run, ring.data, ring.size);
 		break;
 	case ACTION_SCRIBBLE_CONTROL:
-		scribble(run, &header->rings[index], sizeof(struct ring));
+		scribble(run, ring.control, sizeof(struct ring));
 		break;
 	default:
-		scribble(run, header, offsetof(struct region_header, owners[THREAD_COUNT]));
+		scribble(run, run->region.ledger, offsetof(struct ledger, entries[RING_COUNT]));
 	}
 }
 
 /* Nothing writes any more, so the rings hold all that can still come. */
 static void drain(struct run *run)
 {
-	size_t most = 4 * RING_COUNT * RING_SIZE / RECORD_SIZE;
+	size_t most = 4 * RING_COUNT * LARGE_RING / RECORD_SIZE;
 
 	for (size_t count = 0; read_one(run); count++)
 		INVARIANT(count < most);
@@ -252,10 +281,18 @@ static void drain(struct run *run)
 			  !run->session.inbox.incomplete);
 }
 
-static void set_up(struct run *run)
+static void add_rings(struct run *run, uint64_t size, uint32_t count)
 {
-	const struct geometry geometry = {RING_SIZE, RING_COUNT};
-	AUTO_CLOSE int fd = memfd_create("rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct batch batch;
+
+	INVARIANT(pool_reserve_rings(&run->pool, size, count, &batch));
+	pool_add(&run->pool, &batch, 0);
+}
+
+/* A scribbled ledger can make the reader take all of the file, so that is only a little larger. */
+static void set_up(struct run *run, int fd)
+{
+	const struct geometry geometry = {LARGE_RING, 0, region_header_end() + 8 * LARGEST_PAGE};
 	struct inbox *inbox = &run->session.inbox;
 
 	run->session.settings.string_size = STRING_SIZE;
@@ -268,6 +305,9 @@ static void set_up(struct run *run)
 	for (size_t i = 0; i < THREAD_COUNT; i++)
 		make_thread(run, i);
 	INVARIANT(region_create(&run->region, fd, &geometry, NULL) == 0);
+	pool_init(&run->pool, &run->region, fd);
+	add_rings(run, SMALL_RING, SMALL_RINGS);
+	add_rings(run, LARGE_RING, LARGE_RINGS);
 	feed_add(inbox, &(struct region_news){1, geometry, PID}, fd);
 	inbox->has_targets = true;
 	INVARIANT(inbox->feeds.count == 1);
@@ -276,23 +316,15 @@ static void set_up(struct run *run)
 bool fuzz_one(const uint8_t *data, size_t size)
 {
 	struct run run = {.script = cursor_over(data, size, false), .is_honest = true};
+	AUTO_CLOSE int fd = memfd_create("rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	set_up(&run);
-
-	const uint8_t *ends[] = {
-		ring_data(&run.region, RING_COUNT),
-		ring_data(&run.session.inbox.feeds.items[0]->reader.region, RING_COUNT),
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-		poison(ends[i], RING_SIZE);
+	set_up(&run, fd);
 	while (cursor_left(&run.script) && !run.script.failed)
 		act(&run);
 	drain(&run);
-	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-		unpoison(ends[i], RING_SIZE);
 	merge_free(&run.merge);
 	inbox_free(&run.session.inbox);
+	pool_free(&run.pool);
 	region_unmap(&run.region);
 	return run.delivered > 0;
 }

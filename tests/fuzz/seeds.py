@@ -86,7 +86,7 @@ def rings():
     for site in range(16, 32):
         yield burst + bytes([read, 0, 255]) + b"".join(
             bytes([forge, 2, site, words, *bytes(words + 1)]) for words in (*range(9), 18, 34))
-    for action, word in (data, 1), (control, 2), (control, 8), (header, 5), (header, 32):
+    for action, word in (data, 1), (control, 0), (control, 4), (header, 8), (header, 22):
         yield burst + struct.pack("<BBHI", action, 1, word, 0x1234) + burst
 
 

@@ -1,8 +1,8 @@
 /*
  * A program that makes a tracer's life hard, on command. Each command is answered with a line.
  *
- *	fire COUNT		hits with right results, half of them in a new thread if it may have
- *one scribble PART SEED	overwrites a part of the rings with noise, or for seed 0 with zeroes
+ *	fire COUNT		hits with right results, half in a new thread if it may have one
+ *	scribble PART SEED	overwrites a part of the rings with noise, or for seed 0 with zeroes
  *	forbid NUMBER		a seccomp filter that kills for that system call
  *	confine			one that kills for all but reading, writing and ending
  *	strict			seccomp's strict mode, which also takes the cycle counter away
@@ -22,7 +22,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "ring/layout.h"
 #include "target.h"
 
 MARKER(hostile);
@@ -79,33 +78,41 @@ static bool next_mapping(FILE *maps, const char *with, struct span *out)
 	return false;
 }
 
+/* A batch of rings starts with a page of control blocks. */
 static long scribble(char *argument)
 {
-	static const struct {
+	const size_t page = (size_t)getpagesize();
+	const struct {
 		const char *name;
 		size_t start, end;
 	} parts[] = {
-		{"header", 0, REGION_OWNERS},
-		{"owners", REGION_OWNERS, REGION_PLACES},
-		{"places", REGION_PLACES, REGION_INDEX},
-		{"index", REGION_INDEX, REGION_THREADS},
-		{"threads", REGION_THREADS, REGION_THREADS + 4096},
-		{"controls", REGION_RINGS, REGION_RINGS + 4096},
-		{"records", sizeof(struct region_header), sizeof(struct region_header) + (1 << 17)},
-		{"everything", 0, sizeof(struct region_header) + (1 << 17)},
+		{"controls", 0, page},
+		{"records", page, SIZE_MAX},
+		{"everything", 0, SIZE_MAX},
 	};
 	FILE *maps = fopen("/proc/self/maps", "re");
 	unsigned int seed = (unsigned int)number(strchr(argument, ' '));
 	bool with_noise = seed, is_sparse = seed % 2;
+	long written = 0;
+	char line[512], access[8];
 	struct span rings;
 
-	CHECK(maps && next_mapping(maps, "sdtrace-rings", &rings));
+	CHECK(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, "sdtrace-rings") ||
+		    sscanf(line, "%p-%p %7s", &rings.start, &rings.end, access) != 3 ||
+		    access[1] != 'w')
+			continue;
+		for (size_t i = 0; i < COUNT_OF(parts); i++)
+			for (size_t at = parts[i].start;
+			     at < parts[i].end && rings.start + at < rings.end &&
+			     strncmp(argument, parts[i].name, 5) == 0;
+			     at++, written++)
+				if (!is_sparse || rand_r(&seed) % 16 == 0)
+					rings.start[at] = (char)(with_noise ? rand_r(&seed) : 0);
+	}
 	fclose(maps);
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		for (size_t at = parts[i].start;
-		     at < parts[i].end && strncmp(argument, parts[i].name, 5) == 0; at++)
-			if (!is_sparse || rand_r(&seed) % 16 == 0)
-				rings.start[at] = (char)(with_noise ? rand_r(&seed) : 0);
+	CHECK(written);
 	return 0;
 }
 

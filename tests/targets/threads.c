@@ -114,22 +114,32 @@ static void sharing_memory(void)
 	side_by_side(CLONE_VM | SIGCHLD);
 }
 
-/* Fires under a filter that kills the process for any system call but the three that it needs. */
+/*
+ * The first hit asks the kernel about the text's page. The rest come under a filter that kills for
+ * every call with a second argument but the last write. A tracer sees no harm in it, since it
+ * judges a filter by calls with no arguments.
+ */
 static void without_system_calls(void)
 {
 	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 4, 0),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_gettid, 3, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = {COUNT_OF(rules), rules};
+	long tid = thread_id();
 
 	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-	steps(5000);
+	for (; fired < 400; fired++) {
+		long step = fired;
+
+		CHECK(step != 1 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+		FIRE(step, tid, step, "text");
+	}
 }
 
 int main(int argc, char **argv)

@@ -13,7 +13,7 @@ from behaviour import MONITORED, OWN_FAILURE, USUAL, each, only
 
 
 def program():
-    return harness.build("hostile.c", flags=["-pthread", f"-I{harness.SOURCE / 'lib'}"])
+    return harness.build("hostile.c", flags=["-pthread"])
 
 
 def call_numbers(*names):
@@ -55,9 +55,9 @@ class Hostile(stress.Stress):
 class Scribbles(Hostile):
     backends = ("jump",)
 
-    def scribble(self, part, seed, *options):
+    def scribble(self, part, seed, *options, buffer=4096):
         target = self.target()
-        tracer = self.attach(["--buffer", 4096, *options, self.marker(),
+        tracer = self.attach(["--buffer", buffer, *options, self.marker(),
                               "uretprobe:triple(retval, *retval)"], target.pid)
         for _ in range(2):
             self.ask(target, "fire 300")
@@ -69,11 +69,12 @@ class Scribbles(Hostile):
         self.assert_ends_well(target)
         return behaviour.Trace(tracer.stdout, tracer)
 
-    @each(["header", "owners", "places", "index", "threads", "controls", "records", "everything"])
+    @each(["controls", "records", "everything"])
     def test_neither_side_is_hurt_by_writes_over_the(self, part):
         for _ in range(stress.size(1, 20)):
             self.scribble(part, 0)
             self.scribble(part, self.seed(), *self.random.choice([[], ["--stack"]]))
+            self.scribble(part, self.seed(), buffer="1M")  # so that rings grow meanwhile
 
     @each(["controls", "records"])
     def test_a_lossless_target_does_not_wait_for_ever_after_writes_over_the(self, part):

@@ -1,4 +1,5 @@
 /* The path of a hit, and taking a thread off it. frame.h has the conventions. */
+#include <assert.h>
 #include <sys/auxv.h>
 
 #include "arch/aarch64/builder.h"
@@ -6,7 +7,11 @@
 #define HWCAP_SCALABLE (1UL << 22)
 #define HWCAP2_STREAMING (1UL << 23)
 
-#define KEY X1	  /* until the thread has its ring */
+/* Until the thread has room in its ring. */
+#define KEY X1
+#define HEADER X4
+#define SLOT X9
+
 #define FAILED X3 /* of the exclusive store that counts a loss */
 
 bool capture_sees_thread_pointer(void)
@@ -14,15 +19,8 @@ bool capture_sees_thread_pointer(void)
 	return true;
 }
 
+/* Any routine may make a system call, so each is told what that would destroy. */
 void emit_routine(struct builder *b, const uint8_t *routine)
-{
-	size_t back = emit_ahead(&b->e, OP_ADR | BACK);
-
-	emit_jump(&b->e, b->request->resident + offset_of_routine(routine));
-	emit_land(&b->e, back);
-}
-
-void emit_slow_routine(struct builder *b, const uint8_t *routine)
 {
 	uint64_t features = 0;
 
@@ -31,7 +29,11 @@ void emit_slow_routine(struct builder *b, const uint8_t *routine)
 	if (getauxval(AT_HWCAP2) & HWCAP2_STREAMING)
 		features |= 1U << HAS_STREAMING_MODE;
 	emit_constant(&b->e, FEATURES, features);
-	emit_routine(b, routine);
+
+	size_t back = emit_ahead(&b->e, OP_ADR | BACK);
+
+	emit_jump(&b->e, b->request->resident + offset_of_routine(routine));
+	emit_land(&b->e, back);
 }
 
 void emit_time(struct builder *b)
@@ -39,7 +41,7 @@ void emit_time(struct builder *b)
 	if (b->request->use_counter)
 		emit_read_system(&b->e, X0, SYSTEM_COUNTER);
 	else
-		emit_slow_routine(b, resident_read_clock);
+		emit_routine(b, resident_read_clock);
 	emit_store(&b->e, X0, SP, FRAME_TICKS);
 }
 
@@ -56,10 +58,10 @@ void emit_enter(struct builder *b)
 	emit_store(e, X0, SP, FRAME_FLAGS);
 	set_mark(b, MARK_FLAGS);
 
-	emit_constant(e, REGION, b->request->link);
-	emit_load(e, REGION, REGION, 0);
-	b->inert[b->inert_count++] = emit_jump_ahead_if_zero(e, REGION, true);
-	emit_load_sized(e, X0, REGION, REGION_ALIVE, 4, false);
+	emit_constant(e, LINK, b->request->link);
+	emit_load(e, HEADER, LINK, LINK_HEADER);
+	b->inert[b->inert_count++] = emit_jump_ahead_if_zero(e, HEADER, true);
+	emit_load_sized(e, X0, HEADER, REGION_ALIVE, 4, false);
 	emit_constant(e, X2, b->request->monitor_pid);
 	emit_compare(e, X0, X2);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
@@ -70,34 +72,34 @@ void emit_reserve(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
+	if (b->filtered)
+		emit_load(e, HEADER, LINK, LINK_HEADER);
 	emit_read_system(e, KEY, SYSTEM_THREAD_POINTER);
 	emit_not(e, KEY);
 	emit_constant(e, X0, KEY_MULTIPLIER);
 	emit_multiply(e, X0, X0, KEY, ZR);
-	emit_extract(e, X0, X0, 64 - REGION_INDEX_BITS, REGION_INDEX_BITS, false);
-	emit_alu(e, ALU_ADD, X0, REGION, X0, 1);
-	emit_add_constant(e, X0, X0, REGION_INDEX & ~0xfff, X2);
-	emit_load_sized(e, X0, X0, REGION_INDEX & 0xfff, 2, false);
-	emit_extract(e, X0, X0, 0, (unsigned int)__builtin_ctz(REGION_MAX_RINGS), false);
-	emit_alu(e, ALU_ADD, RING, REGION, X0, RING_SHIFT);
-	emit_add_constant(e, RING, RING, REGION_RINGS, X2);
-	emit_load_pair(e, X0, RECORD, RING, RING_KEY);
+	emit_load(e, SLOT, HEADER, REGION_INDEX);
+	emit_shift_right(e, X0, X0, SLOT);
+	emit_constant(e, X2, ~(uint64_t)INDEX_SHIFT_MASK);
+	emit_alu(e, ALU_AND, SLOT, SLOT, X2, 0);
+	emit_alu(e, ALU_ADD, SLOT, SLOT, X0, SLOT_SHIFT);
+	emit_load_pair(e, X0, RING, SLOT, SLOT_KEY);
 	emit_compare(e, X0, KEY);
 	b->no_ring = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 
-	emit_add_constant(e, X0, RECORD, (int64_t)b->needed, X2);
-	emit_load(e, X2, RING, RING_LIMIT);
-	emit_compare(e, X0, X2);
+	emit_load_pair(e, X5, X3, RING, RING_HEAD);
+	emit_add_constant(e, X0, X5, (int64_t)b->needed, X2);
+	emit_compare(e, X0, X3);
 	b->no_room = emit_jump_ahead_if(e, IF_ABOVE);
 
-	/* Whatever the target has done to the ring, the writes stay inside the region. */
+	/* Whatever the target has done to the control block, the writes stay inside the ring. */
 	b->reserved = emit_here(e);
-	emit_load(e, X0, RING, RING_BIAS);
-	emit_alu(e, ALU_ADD, RECORD, RECORD, X0, 0);
-	emit_constant(e, X0, b->request->region_size - b->needed);
-	emit_compare(e, RECORD, X0);
+	emit_load_pair(e, RECORD, X3, SLOT, SLOT_DATA);
+	emit_alu(e, ALU_AND, X5, X5, X3, 0);
+	emit_add_constant(e, X0, X5, (int64_t)b->needed - 8, X2);
+	emit_compare(e, X0, X3);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
-	emit_alu(e, ALU_ADD, RECORD, RECORD, REGION, 0);
+	emit_alu(e, ALU_ADD, RECORD, RECORD, X5, 0);
 	emit_store(e, RECORD, SP, FRAME_FIRST);
 }
 
@@ -110,8 +112,8 @@ void emit_commit(struct builder *b)
 	emit_load(e, X1, RING, RING_HEAD);
 	emit_alu(e, ALU_SUB, X0, RECORD, X0, 0);
 	emit_alu(e, ALU_ADD, X0, X0, X1, 0);
-	emit_add_constant(e, X1, RING, RING_HEAD, ZR);
-	emit_store_release(e, X0, X1);
+	static_assert(RING_HEAD == 0, "this store takes no offset");
+	emit_store_release(e, X0, RING);
 }
 
 void emit_restore(struct builder *b)
@@ -151,15 +153,13 @@ void emit_cold_paths(struct builder *b)
 
 	emit_land(e, b->no_ring);
 	emit_land(e, b->no_room);
-	emit_constant(e, X0, b->request->region_size);
 	emit_constant(e, X2, b->needed);
-	emit_store_pair(e, X0, X2, SP, FRAME_FIRST);
-	emit_store(e, KEY, SP, FRAME_TICKS);
-	emit_slow_routine(b, resident_find_ring);
+	emit_store(e, X2, SP, FRAME_RECORD);
+	emit_routine(b, resident_find_ring);
 
 	size_t drop = emit_jump_ahead_if_zero(e, X0, false);
 
-	emit_load(e, RECORD, RING, RING_HEAD);
+	emit_load(e, X5, RING, RING_HEAD);
 	emit_jump(e, b->reserved);
 	emit_land(e, drop);
 	emit_loss(b);
@@ -173,7 +173,8 @@ uint64_t resident_leave(pid_t tid, struct registers *registers, uint64_t residen
 	uint64_t frame = registers->words[X6];
 
 	if (resident_offset >= offset_of_routine(resident_vectors_framed) &&
-	    resident_offset < offset_of_routine(resident_vectors_end)) {
+	    resident_offset < offset_of_routine(resident_vectors_end) &&
+	    registers->words[FEATURES] & 1U << HAS_SCALABLE_VECTORS) {
 		if (resident_offset >= offset_of_routine(resident_vectors_saved))
 			vectors_load_frame(tid, memory, registers_sp(registers), frame,
 					   resident_offset >=

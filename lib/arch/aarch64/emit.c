@@ -77,6 +77,11 @@ void emit_extract(struct emitter *e, enum reg to, enum reg from, unsigned int fi
 		       from, first);
 }
 
+void emit_shift_right(struct emitter *e, enum reg to, enum reg from, enum reg by)
+{
+	emit_operation(e, 0x9ac02400, to, from, by);
+}
+
 void emit_move_if(struct emitter *e, enum condition condition, enum reg to, enum reg from)
 {
 	emit_operation(e, 0x9a800000 | condition << 12, to, from, to);

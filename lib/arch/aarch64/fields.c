@@ -4,10 +4,6 @@
 #define LAST X0
 #define HELD X1
 
-/* The top byte is a tag, and the bit below it chooses the kernel's half. */
-#define UNTAGGED_BITS 56
-#define ADDRESS_BITS 55
-
 bool can_capture_register(uint16_t number)
 {
 	return number <= DWARF_FLAGS || (number >= DWARF_V0 && number <= DWARF_V31);
@@ -30,13 +26,11 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_from_vector(&b->e, to, (unsigned int)(number - DWARF_V0));
 }
 
-/* Fails the field if the value cannot be a user address. Any other bad one faults to the monitor.
- */
-static void emit_address_check(struct builder *b)
+/* These routines return with the flags at "not equal" if memory is not readable. */
+static void emit_reading_routine(struct builder *b, const uint8_t *routine)
 {
-	emit_extract(&b->e, X2, LAST, 0, UNTAGGED_BITS, false);
-	emit_add_constant(&b->e, X2, X2, -LOWEST_ADDRESS, ZR);
-	b->faults[b->fault_count++] = emit_jump_ahead_if_bit(&b->e, X2, ADDRESS_BITS);
+	emit_routine(b, routine);
+	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_NOT_EQUAL);
 }
 
 static void emit_start_value(struct builder *b, const struct fetch *fetch)
@@ -73,7 +67,10 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			emit_add_constant(&b->e, LAST, LAST, step->amount, X2);
 			break;
 		case FETCH_LOAD:
-			emit_address_check(b);
+			if (!loads_from_stack_top(fetch, i)) {
+				emit_constant(&b->e, X2, step->size - 1U);
+				emit_reading_routine(b, resident_check_load);
+			}
 			emit_load_sized(&b->e, LAST, LAST, 0, step->size, step->is_signed);
 			break;
 		case FETCH_NARROW:
@@ -183,11 +180,7 @@ void emit_word(struct builder *b)
 
 void emit_copy(struct builder *b, const uint8_t *routine)
 {
-	size_t empty = emit_jump_ahead_if_zero(&b->e, HELD, true);
-
-	emit_address_check(b);
-	emit_land(&b->e, empty);
-	emit_routine(b, routine);
+	emit_reading_routine(b, routine);
 }
 
 void emit_set_fault(struct builder *b, unsigned int bit)
@@ -204,7 +197,7 @@ void emit_stack(struct builder *b, const struct stack_plan *plan)
 	}
 	emit_constant(&b->e, X0, b->request->stack_start);
 	emit_constant(&b->e, X1, plan->size);
-	emit_slow_routine(b, resident_copy_stack);
+	emit_routine(b, resident_copy_stack);
 }
 
 void emit_record_end(struct builder *b)

@@ -2,7 +2,7 @@
  * The routines that captures share. They are data here, and run as a copy in the target.
  *
  * The monitor may take a thread out at any instruction and have it start the hit again, so every
- * step can be repeated. ring/writer.c does the same work in C.
+ * step can be repeated. ring/writer.c appends in the same way, in C.
  */
 #include <asm/unistd.h>
 
@@ -14,15 +14,17 @@
 #define CLOCK_MONOTONIC 1
 #define SIG_SETMASK 2
 #define SIGURG 23
+#define EFAULT 14
 #define EINVAL 22
 #define STREAMING_CONTROL s3_3_c4_c2_2
 
 /* The kernel keeps twice this much free for the first thread's stack to grow into. */
 #define FIRST_STACK_REACH (64 << 20)
 
-#define REGION_SIZE [sp, #FRAME_FIRST]
+/* The top byte of a pointer is a tag. */
+#define UNTAGGED 0x00ffffffffffffff
+
 #define NEEDED [sp, #FRAME_RECORD]
-#define KEY [sp, #FRAME_TICKS]
 
 	.arch_extension sve
 
@@ -32,32 +34,47 @@
 resident_\name:
 .endm
 
-.macro in_region to, offset
-	add \to, x13, #(\offset) >> 12, lsl #12
-	add \to, \to, #(\offset) & 0xfff
+/* Steps x9 through a window of slots, and goes to `found` if one has the key in x1. */
+.macro search_window found
+	add x2, x9, #INDEX_WINDOW << SLOT_SHIFT
+.Lnext_slot\@:
+	ldr x0, [x9, #SLOT_KEY]
+	cmp x0, x1
+	b.eq \found
+	add x9, x9, #1 << SLOT_SHIFT
+	cmp x9, x2
+	b.lo .Lnext_slot\@
 .endm
 
-/* Loads a count from the region, which may hold anything. */
-.macro load_count to, from, most
-	ldr \to, [x13, #\from]
-	cmp \to, #\most
-	b.hi .Linert
+/*
+ * For the address in x4: puts the link plus known_pages_entry() in x3, that entry in x6, the
+ * address without its tag in x7, and its page's number within the entry in x8.
+ */
+.macro known_pages_entry
+	and x7, x4, #UNTAGGED
+	eor x3, x7, x7, lsr #KNOWN_PAGES_BITS
+	ubfx x3, x3, #KNOWN_SPAN_SHIFT, #KNOWN_PAGES_BITS
+	add x3, x13, x3, lsl #3
+	ldr x6, [x3, #LINK_KNOWN_PAGES]
+	ubfx x8, x7, #KNOWN_PAGE_SHIFT, #KNOWN_SPAN_SHIFT - KNOWN_PAGE_SHIFT
 .endm
 
-.macro if_monitor_dead target
-	ldr w0, [x13, #REGION_ALIVE]
-	tst w0, #FUTEX_TID_MASK
-	b.eq \target
-.endm
-
-/* `ids` is a pid and a tid. */
-.macro if_nobody_would_read base, ids, target
-	ldr w0, [x13, #REGION_READER]
-	ldr w1, [\base, #\ids + 4]
-	cmp w0, w1
-	b.eq \target
-	cmn w0, #-(READER_STUCK)
-	b.eq \target
+/*
+ * Goes on if the page of the address in x4 is readable, and otherwise to `unreadable`. Changes x3
+ * and x5 to x8.
+ */
+.macro need_page unreadable
+	known_pages_entry
+	lsr x8, x6, x8
+	eor x6, x6, x7
+	lsr x6, x6, #KNOWN_SPAN_SHIFT
+	tbz x8, #0, .Lask\@
+	cbz x6, .Lknown\@
+.Lask\@:
+	adr x5, . + 8
+	b .Lask_about_page
+	b.ne \unreadable
+.Lknown\@:
 .endm
 
 /* Changes x0 and x6 to x8. */
@@ -70,8 +87,7 @@ resident_\name:
 /* Moves the head on by a register's worth, from where x2 says that it is. */
 .macro advance_head by
 	add x2, x2, \by
-	add x0, x10, #RING_HEAD
-	stlr x2, [x0]
+	stlr x2, [x10, #RING_HEAD]
 .endm
 
 .macro each_predicate access
@@ -109,6 +125,17 @@ label transfer_last
 	ret x17					/* which, unlike a branch, needs no landing */
 
 /*
+ * Stops for the monitor without a trap: the thread sends itself a signal that is harmless if the
+ * monitor is gone. The monitor takes it out of here, so the rest only runs in that case. It returns
+ * as find_ring does for a hit that is not wanted.
+ */
+label ring_doorbell
+	mov x8, #-1
+	adr x7, .Linert
+
+/*
+ * Makes the system call in x8, or for -1 those of the doorbell, and goes back to x7.
+ *
  * A system call would cut the scalable vectors short and clear the predicates, so they wait on the
  * stack, with the frame in x6. It would also end streaming mode: that hit is left to the monitor.
  */
@@ -117,11 +144,9 @@ label transfer_last
 	mrs x6, STREAMING_CONTROL
 	tbz x6, #0, 1f
 	brk #0
-1:	tbnz x12, #HAS_SCALABLE_VECTORS, 2f
-	svc #0
-	br x7
-2:	mov x6, sp
+1:	mov x6, sp
 label vectors_framed
+	tbz x12, #HAS_SCALABLE_VECTORS, resident_first_faults_saved
 	addvl sp, sp, #-32
 	addvl sp, sp, #-VECTOR_FRAME_VECTORS
 	each_predicate str
@@ -130,7 +155,38 @@ label vectors_saved
 	rdffr p0.b
 	str p0, [sp, #16, mul vl]
 label first_faults_saved
+	tbnz x8, #63, 1f
 	svc #0
+	b 2f
+
+1:	mov x0, #SIG_SETMASK
+	adr x1, .Lall_but_doorbell
+	add x2, x6, #FRAME_TICKS
+	mov x3, #8
+	mov x8, #__NR_rt_sigprocmask
+	svc #0
+label doorbell_masked
+	mov x8, #__NR_gettid
+	svc #0
+	mov x1, x0
+	mov x8, #__NR_getpid
+	svc #0
+	mov x2, #SIGURG
+	mov x8, #__NR_tgkill
+	svc #0
+label doorbell_rung
+	mov x4, x0
+	mov x0, #SIG_SETMASK
+	add x1, x6, #FRAME_TICKS
+	mov x2, #0
+	mov x8, #__NR_rt_sigprocmask
+	svc #0
+label doorbell_end
+	/* If a seccomp filter has refused the signal, a trap is the only way left. */
+	cbz x4, 2f
+	brk #0
+
+2:	tbz x12, #HAS_SCALABLE_VECTORS, resident_vectors_end
 	ldr p0, [sp, #16, mul vl]
 	wrffr p0.b
 	each_predicate ldr
@@ -150,123 +206,44 @@ label read_clock
 	br x11
 
 /*
- * Finds the thread's ring, unless x10 has it, and makes room for NEEDED bytes. Returns with the
- * ring in x10 and 0 in x0, or with a counter in x0 that the caller adds the dropped records to.
+ * Finds the thread's ring and makes room for NEEDED bytes. It takes the header in x4, the thread's
+ * key in x1, and that key's first slot in x9. It returns with the slot in x9, the ring in x10 and 0
+ * in x0; or with a counter in x0 that the caller adds the dropped records to.
  */
 label find_ring
-	ldr x0, [x10, #RING_KEY]
-	ldr x1, KEY
-	cmp x0, x1
-	b.eq resident_make_room
-.Lfind_thread:
-	in_region x4, REGION_THREADS
-	load_count w2, REGION_SOLE_THREAD, REGION_MAX_THREADS
-	add x9, x4, x2, lsl #THREAD_SHIFT
-	sub x9, x9, #1 << THREAD_SHIFT
-	cbnz w2, .Lhave_thread
+	ldr x0, [x4, #REGION_SOLE_SLOT]
+	cmp x0, #0
+	csel x9, x0, x9, ne
+	b.ne .Lhave_slot
+	search_window .Lhave_slot
 
-	load_count w2, REGION_THREAD_COUNT, REGION_MAX_THREADS
-	add x5, x4, x2, lsl #THREAD_SHIFT
-	ldr x1, KEY
-	mov x9, x4
-1:	cmp x9, x5
-	b.hs .Lby_tid
-	ldr x0, [x9, #THREAD_KEY]
-	cmp x0, x1
-	b.eq .Lhave_thread
-	add x9, x9, #1 << THREAD_SHIFT
-	b 1b
-
-	/* It shares its thread pointer, or has changed it. Either way its old key is no good. */
-.Lby_tid:
+	/* It shares its thread pointer, or has changed it, or has no ring yet. */
 	system_call __NR_gettid
-	mov x9, x4
-1:	cmp x9, x5
-	b.hs .Lno_ring
-	ldr w1, [x9, #THREAD_OWN_TID]
-	cmp w0, w1
-	b.eq 2f
-	add x9, x9, #1 << THREAD_SHIFT
-	b 1b
-2:	str xzr, [x9, #THREAD_KEY]
-	str xzr, KEY
+	mov x1, x0
+	ldr x2, .Lmultiplier
+	mul x0, x1, x2
+	ldr x9, [x4, #REGION_INDEX]
+	lsr x0, x0, x9
+	and x9, x9, #~INDEX_SHIFT_MASK
+	add x9, x9, x0, lsl #SLOT_SHIFT
+	search_window .Lhave_slot
+	b resident_ring_doorbell
 
-.Lhave_thread:
-	ldr w0, [x9, #THREAD_MUTED]
-	cbnz w0, .Linert
-	ldr w2, [x9, #THREAD_RING]
-	subs w2, w2, #1
-	b.hs .Lhave_ring
-
-	/* An earlier try may have claimed a ring and got no further. */
-	load_count w3, REGION_RING_COUNT, REGION_MAX_RINGS
-	ldr w1, [x9, #THREAD_SERIAL]
-	add x4, x13, #REGION_OWNERS
-	mov w2, #0
-1:	cmp w2, w3
-	b.hs 2f
-	ldr w0, [x4, x2, lsl #2]
-	cmp w0, w1
-	b.eq .Lhave_ring
-	add w2, w2, #1
-	cmp w0, #OWNER_NEVER
-	b.ne 1b
-2:	mov w2, #0
-3:	cmp w2, w3
-	b.hs .Lpool_empty
-	add x5, x4, x2, lsl #2
-4:	ldaxr w0, [x5]				/* the reader has cleared a ring before it frees it */
-	cmp w0, #OWNER_FREE
-	b.hi 5f
-	stlxr w0, w1, [x5]
-	cbnz w0, 4b
-	b .Lhave_ring
-5:	add w2, w2, #1
-	b 3b
-
-.Lhave_ring:
-	and w2, w2, #REGION_MAX_RINGS - 1
-	in_region x10, REGION_RINGS
-	add x10, x10, x2, lsl #RING_SHIFT
-	ldr x0, [x9, #THREAD_IDS]
-	str x0, [x10, #RING_IDS]
-	in_region x0, REGION_PLACES
-	ldr x0, [x0, x2, lsl #3]
-	str x0, [x10, #RING_PLACE]
-	add w0, w2, #1
-	str w0, [x9, #THREAD_RING]
-	ldr x0, KEY
-	str x0, [x10, #RING_KEY]
-	cbz x0, resident_make_room
-	ldr x1, .Lmultiplier
-	mul x0, x0, x1
-	lsr x0, x0, #64 - REGION_INDEX_BITS
-	in_region x1, REGION_INDEX
-	strh w2, [x1, x0, lsl #1]
-
-/* The same, for a thread whose ring is in x10. */
-label make_room
+.Lhave_slot:
+	ldr x10, [x9, #SLOT_RING]
+.Lmake_room:
 	str xzr, [x10, #RING_LIMIT]
-	ldr x1, [x10, #RING_PLACE]
-	mov x5, #1
-	lsl x5, x5, x1				/* the ring's size */
-	and x1, x1, #~PLACE_SIZE_MASK		/* its offset */
-	adds x0, x1, x5
-	b.cs .Linert
-	ldr x2, REGION_SIZE
-	cmp x0, x2
-	b.hi .Linert
-	cmp x5, #RECORD_SIZE
-	b.lo .Linert
+	ldp x1, x4, [x9, #SLOT_DATA]
+	cbz x4, .Linert
+	add x5, x4, #8				/* the ring's size */
 	ldr x0, NEEDED
 	add x0, x0, #RECORD_SIZE
 	cmp x0, x5
-	b.hi .Ldrop
+	b.hi .Lask_for_more
 
 	ldr x2, [x10, #RING_HEAD]
-	sub x4, x5, #8
 	and x4, x4, x2				/* the position in the ring */
-	add x1, x1, x4				/* and in the region */
+	add x1, x1, x4				/* and its address */
 	add x3, x10, #RING_TAIL
 	ldar x3, [x3]				/* the reader is done with all below it */
 	add x3, x3, x5
@@ -283,8 +260,6 @@ label make_room
 	cmp x6, x7
 	b.ne .Lnote_loss
 
-	sub x1, x1, x2
-	str x1, [x10, #RING_BIAS]
 	cmp x3, x5
 	csel x3, x5, x3, hi
 	add x3, x3, x2
@@ -293,75 +268,136 @@ label make_room
 	br x11
 
 .Lnote_loss:
-	add x1, x13, x1
 	mov w0, #RECORD_LOSS
 	mov w3, #RECORD_SIZE
 	stp w0, w3, [x1]
 	str x6, [x1, #8]
 	advance_head x3
 	str x6, [x10, #RING_LOST_NOTED]
-	b resident_make_room
+	b .Lmake_room
 
 .Lwrap:
 	cmp x5, x3
 	b.hi .Lfull
-	add x1, x13, x1
 	mov w0, #RECORD_PAD
 	stp w0, w5, [x1]
 	advance_head x5
-	b resident_make_room
+	b .Lmake_room
 
 .Lfull:
-	ldr w0, [x13, #REGION_WAIT_FOR_ROOM]
-	cmp w0, #1
-	b.ne .Ldrop
-	if_monitor_dead .Linert
-	if_nobody_would_read x10, RING_IDS, .Ldrop
+	ldr x0, [x10, #RING_ASK_FROM]
+	cmp x2, x0
+	b.hs .Lask_for_more
+	ldr x4, [x13, #LINK_HEADER]
+	ldp w0, w1, [x4, #REGION_ALIVE]
+	cbz w1, .Ldrop				/* it is not to wait for room */
+	tst w0, #FUTEX_TID_MASK
+	b.eq .Linert
+	ldr w0, [x4, #REGION_READER]
+	ldr w1, [x10, #RING_TID]
+	cmp w0, w1
+	b.eq .Ldrop
+	cmn w0, #-(READER_STUCK)
+	b.eq .Ldrop
 	add x0, x10, #RING_WAITING
 	mov x1, #FUTEX_WAIT
 	mov x2, #1
 	str w2, [x0]
 	adr x3, .Lroom_timeout
 	system_call __NR_futex
-	b resident_make_room
+	b .Lmake_room
 
-.Lpool_empty:
-	ldr w0, [x13, #REGION_WAIT_FOR_RING]
-	cmp w0, #1
-	b.ne .Lno_ring
-	if_monitor_dead .Linert
-	if_nobody_would_read x9, THREAD_IDS, .Lno_ring
-	add x0, x13, #REGION_WAIT_FOR_RING
-	mov x1, #FUTEX_WAIT
-	mov x2, #1
-	adr x3, .Lring_timeout
-	system_call __NR_futex
-	b .Lfind_thread
-
+.Lask_for_more:
+	mov w0, #1
+	str w0, [x10, #RING_HAS_ASKED]
+	b resident_ring_doorbell
 .Ldrop:
 	add x0, x10, #RING_LOST
-	br x11
-.Lno_ring:
-	add x0, x13, #REGION_LOST
 	br x11
 .Linert:
 	add x0, sp, #FRAME_SCRATCH
 	br x11
 
 /*
- * These copy at most x1 bytes from x0 to a data field at x9, and step x9 past it. A string is read
+ * A fault costs the program its handler if the signal is blocked or ignored. So the kernel is asked
+ * whether a page is readable: it reads a signal set before it finds that the request is not valid.
+ * Any other refusal is a seccomp filter's, and then the page is tried.
+ *
+ * This serves need_page, and goes back to x5 with the flags at "equal" if the page is readable.
+ */
+.Lask_about_page:
+	cmp x7, #1 << KNOWN_PAGE_SHIFT		/* most bad pointers are NULL and its members */
+	b.lo 4f
+	stp x0, x1, [sp, #FRAME_SCRATCH]
+	str x2, [sp, #FRAME_SCRATCH + 16]
+	and x1, x4, #-8
+	mov x2, #0
+	mov x3, #8
+1:	mov x0, #-1
+	system_call __NR_rt_sigprocmask
+	cmn x0, #EFAULT
+	b.ne 2f
+	/* The processor ignores a tag, but the kernel only takes one if the program has asked. */
+	tst x1, #~UNTAGGED
+	and x1, x1, #UNTAGGED
+	b.ne 1b
+	cmp x3, #0
+	b 3f
+
+2:	known_pages_entry
+	eor x0, x6, x7
+	and x7, x7, #-(1 << KNOWN_SPAN_SHIFT)	/* an entry with no pages */
+	cmp xzr, x0, lsr #KNOWN_SPAN_SHIFT
+	csel x6, x6, x7, eq
+	mov x0, #1
+	lsl x0, x0, x8
+	orr x6, x6, x0
+	str x6, [x3, #LINK_KNOWN_PAGES]
+	cmp x0, x0
+3:	ldp x0, x1, [sp, #FRAME_SCRATCH]
+	ldr x2, [sp, #FRAME_SCRATCH + 16]
+4:	br x5
+
+/* Sets the flags to "equal" if the bytes from x0 up to x0 + x2 are readable. Keeps x0 and x1. */
+label check_load
+	mov x4, x0
+1:	need_page 2f
+	add x3, x0, x2
+	eor x5, x3, x4
+	mov x4, x3
+	cmp xzr, x5, lsr #KNOWN_PAGE_SHIFT
+	b.ne 1b
+2:	br x11
+
+/*
+ * These copy at most x1 bytes from x0 to a data field at x9, step x9 past it, and set the flags to
+ * "equal". If memory is not readable, they return with its address in x0 instead. A string is read
  * in aligned words, which never reach into another page or another tag's granule.
  */
+
+/* For the x2 bytes that are done: puts the field's data in x3, and in x8 the count to go up to. */
+.macro next_page
+	cmp x2, x1
+	b.hs .Lcopied
+	add x4, x0, x2
+	need_page .Lcut_short
+	orr x8, x4, #4095
+	sub x8, x8, x0
+	cmp x8, x1
+	csinc x8, x1, x8, hs
+	add x3, x9, #8
+.endm
+
 label copy_string
 	mov x2, #0
-	add x3, x9, #8
+4:	next_page
 	mov x6, #0x0101010101010101
-1:	cmp x2, x1
-	b.hs .Lcopied
+1:	cmp x2, x8
+	b.hs 4b
 	add x4, x0, x2
 	add x5, x2, #8
 	tst x4, #7
-	ccmp x5, x1, #2, eq			/* "higher" unless it is aligned */
+	ccmp x5, x8, #2, eq			/* "higher" unless it is aligned */
 	b.hi 2f
 	ldr x4, [x4]
 	str x4, [x3, x2]
@@ -383,35 +419,42 @@ label copy_string
 
 label copy_bytes
 	mov x2, #0
-	add x3, x9, #8
+3:	next_page
 1:	add x5, x2, #8
-	cmp x5, x1
+	cmp x5, x8
 	b.hi 2f
 	ldr x4, [x0, x2]
 	str x4, [x3, x2]
 	mov x2, x5
 	b 1b
-2:	cmp x2, x1
-	b.hs .Lcopied
+2:	cmp x2, x8
+	b.hs 3b
 	ldrb w4, [x0, x2]
 	strb w4, [x3, x2]
 	add x2, x2, #1
 	b 2b
 
+/* The byte past the longest string is only there to show that the string is cut. */
+.Lcut_short:
+	ldr x3, [x13, #LINK_STRING_SIZE]
+	cmp x2, x3
+	mov x0, x4
+	mov x2, x1
+	b.lo 1f
 .Lcopied:
-	str x2, [x9]
+	str x2, [x9], #8
 	add x2, x2, #7
 	and x2, x2, #-8
-	add x9, x3, x2
-	br x11
+	add x9, x9, x2
+	cmp x0, x0
+1:	br x11
 
 /*
  * Copies at most x1 bytes of the stack to x9, and then their count, and steps x9 past both. The
  * first thread's stack ends at x0, and C libraries put the thread pointer above others.
  *
- * Any other stack can end anywhere, and a fault costs the program its handler if the signal is
- * blocked. So the kernel is asked about each page: it reads a signal set before it finds that the
- * request is not valid. The answer is only kept for pages that reach up to the thread pointer.
+ * Any other stack can end anywhere, so the kernel is asked about each page. Such stacks come and
+ * go, and the answer is only kept for pages that reach up to the thread pointer.
  */
 label copy_stack
 	add x2, sp, #FRAME_SIZE
@@ -464,40 +507,6 @@ label copy_stack
 	str x1, [x9], #8
 	br x11
 
-/*
- * Stops for the monitor without a trap: the thread sends itself a signal that is harmless if the
- * monitor is gone. The monitor takes it out of here, so the rest only runs in that case. It rings
- * at the start of a function, where no scalable register holds anything.
- */
-label ring_doorbell
-	mov x0, #SIG_SETMASK
-	adr x1, .Lall_but_doorbell
-	add x2, sp, #FRAME_TICKS
-	mov x3, #8
-	mov x8, #__NR_rt_sigprocmask
-	svc #0
-label doorbell_masked
-	mov x8, #__NR_gettid
-	svc #0
-	mov x1, x0
-	mov x8, #__NR_getpid
-	svc #0
-	mov x2, #SIGURG
-	mov x8, #__NR_tgkill
-	svc #0
-label doorbell_rung
-	mov x4, x0
-	mov x0, #SIG_SETMASK
-	add x1, sp, #FRAME_TICKS
-	mov x2, #0
-	mov x8, #__NR_rt_sigprocmask
-	svc #0
-label doorbell_end
-	/* If a seccomp filter has refused the signal, a trap is the only way left. */
-	cbz x4, 1f
-	brk #0
-1:	br x11
-
 	.balign 8
 .Lmultiplier:
 	.quad KEY_MULTIPLIER
@@ -507,8 +516,6 @@ label doorbell_end
 	.quad ~(1 << (SIGURG - 1))
 .Lroom_timeout:
 	.quad 0, 20000000
-.Lring_timeout:
-	.quad 0, 1000000
 label end
 
 	.section .note.GNU-stack, "", %progbits

@@ -41,6 +41,12 @@ void emit_time(struct builder *b)
 	emit_store(e, in_frame(FRAME_TICKS), RAX);
 }
 
+static void emit_header(struct builder *b)
+{
+	emit_constant(&b->e, RDI, b->request->link);
+	emit_load(&b->e, RDI, at(RDI, LINK_HEADER));
+}
+
 void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
@@ -54,8 +60,7 @@ void emit_enter(struct builder *b)
 	emit_store(e, in_frame(FRAME_FLAGS), RAX);
 	set_mark(b, MARK_FLAGS);
 
-	emit_constant(e, RDI, b->request->link);
-	emit_load(e, RDI, at(RDI, 0));
+	emit_header(b);
 	emit_alu_constant(e, ALU_CMP, in_reg(RDI), 0);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_EQUAL);
 	emit_compare_u32(e, at(RDI, REGION_ALIVE), b->request->monitor_pid);
@@ -67,33 +72,36 @@ void emit_reserve(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
+	if (b->filtered)
+		emit_header(b);
 	if (capture_sees_thread_pointer())
 		emit_read_fs_base(e, R11);
 	else
 		emit_constant(e, R11, 0);
 	emit_not(e, R11);
-	emit_constant(e, RAX, KEY_MULTIPLIER);
-	emit_multiply(e, RAX, R11);
-	emit_shift(e, SHIFT_RIGHT, RAX, 64 - REGION_INDEX_BITS);
-	emit_load_sized(e, RAX, at_index(RDI, RAX, 1, REGION_INDEX), 2, false);
-	emit_alu_constant(e, ALU_AND, in_reg(RAX), REGION_MAX_RINGS - 1);
-	emit_shift(e, SHIFT_LEFT, RAX, RING_SHIFT);
-	emit_lea(e, R10, at_index(RDI, RAX, 0, REGION_RINGS));
-	emit_alu(e, ALU_CMP, R11, at(R10, RING_KEY));
+	emit_constant(e, RSI, KEY_MULTIPLIER);
+	emit_multiply(e, RSI, R11);
+	emit_load(e, RCX, at(RDI, REGION_INDEX));
+	emit_shift_by_cl(e, SHIFT_RIGHT, RSI);
+	emit_alu_constant(e, ALU_AND, in_reg(RCX), ~INDEX_SHIFT_MASK);
+	emit_shift(e, SHIFT_LEFT, RSI, SLOT_SHIFT);
+	emit_alu(e, ALU_ADD, RSI, in_reg(RCX));
+	emit_alu(e, ALU_CMP, R11, at(RSI, SLOT_KEY));
 	b->no_ring = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 
+	emit_load(e, R10, at(RSI, SLOT_RING));
 	emit_load(e, R8, at(R10, RING_HEAD));
 	emit_lea(e, RAX, at(R8, (int32_t)b->needed));
 	emit_alu(e, ALU_CMP, RAX, at(R10, RING_LIMIT));
 	b->no_room = emit_jump_ahead_if(e, IF_ABOVE);
 
-	/* Whatever the target has done to the ring, the writes stay inside the region. */
+	/* Whatever the target has done to the control block, the writes stay inside the ring. */
 	b->reserved = emit_here(e);
-	emit_alu(e, ALU_ADD, R8, at(R10, RING_BIAS));
-	emit_constant(e, RAX, b->request->region_size - b->needed);
-	emit_alu(e, ALU_CMP, R8, in_reg(RAX));
+	emit_alu(e, ALU_AND, R8, at(RSI, SLOT_MASK));
+	emit_lea(e, RAX, at(R8, (int32_t)b->needed - 8));
+	emit_alu(e, ALU_CMP, RAX, at(RSI, SLOT_MASK));
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
-	emit_alu(e, ALU_ADD, R8, in_reg(RDI));
+	emit_alu(e, ALU_ADD, R8, at(RSI, SLOT_DATA));
 	emit_store(e, in_frame(FRAME_FIRST), R8);
 }
 
@@ -120,19 +128,8 @@ void emit_cold_paths(struct builder *b)
 
 	emit_land(e, b->no_ring);
 	emit_land(e, b->no_room);
-	emit_store(e, in_frame(FRAME_REGION), RDI);
-	emit_constant(e, RAX, b->request->region_size);
-	emit_store(e, in_frame(FRAME_FIRST), RAX);
 	emit_store_constant(e, in_frame(FRAME_RECORD), (int32_t)b->needed);
-	emit_store(e, in_frame(FRAME_TICKS), R11);
-	emit_lea_address(e, R9, emit_here(e));
-
-	size_t back = emit_forward(e);
-
-	emit_alu(e, ALU_CMP, R11, at(R10, RING_KEY));
-	emit_jump_if(e, IF_EQUAL, b->request->resident + offset_of_routine(resident_make_room));
-	emit_jump(e, b->request->resident + offset_of_routine(resident_find_ring));
-	emit_land(e, back);
+	emit_routine(b, resident_find_ring);
 	emit_alu_constant(e, ALU_CMP, in_reg(RAX), 0);
 
 	size_t drop = emit_jump_ahead_if(e, IF_NOT_EQUAL);

@@ -156,6 +156,11 @@ void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int 
 	emit_byte(e, count);
 }
 
+void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg)
+{
+	emit_op(e, true, 0xd3, shift, in_reg(reg));
+}
+
 void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit)
 {
 	emit_op(e, true, TWO_BYTE | 0xba, 5, to);

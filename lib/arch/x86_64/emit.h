@@ -107,6 +107,7 @@ void emit_compare_u32(struct emitter *e, struct operand_x86 left, uint32_t right
 void emit_multiply(struct emitter *e, enum reg to, enum reg by);
 void emit_not(struct emitter *e, enum reg reg);
 void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int count);
+void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg);
 void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit);
 void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit); /* into the carry */
 void emit_lock(struct emitter *e);

@@ -2,8 +2,6 @@
  * %rdx. */
 #include "arch/x86_64/builder.h"
 
-#define ADDRESS_BITS 56
-
 bool can_capture_register(uint16_t number)
 {
 	return number <= DWARF_XMM15;
@@ -51,12 +49,12 @@ static void emit_add(struct builder *b, uint64_t amount)
 	}
 }
 
-/* Fails the field if %rax cannot be a user address. Any other bad one faults to the monitor. */
-static void emit_address_check(struct builder *b)
+/* These routines set the carry flag if memory is not readable. */
+static void emit_reading_routine(struct builder *b, const uint8_t *routine)
 {
-	emit_lea(&b->e, RCX, at(RAX, -LOWEST_ADDRESS));
-	emit_shift(&b->e, SHIFT_RIGHT, RCX, ADDRESS_BITS);
-	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_NOT_EQUAL);
+	emit_constant(&b->e, RDI, b->request->link);
+	emit_routine(b, routine);
+	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_BELOW);
 }
 
 static void emit_start_value(struct builder *b, const struct fetch *fetch)
@@ -92,7 +90,10 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			emit_add(b, (uint64_t)step->amount);
 			break;
 		case FETCH_LOAD:
-			emit_address_check(b);
+			if (!loads_from_stack_top(fetch, i)) {
+				emit_constant(&b->e, RCX, step->size - 1U);
+				emit_reading_routine(b, resident_check_load);
+			}
 			emit_load_sized(&b->e, RAX, at(RAX, 0), step->size, step->is_signed);
 			break;
 		case FETCH_NARROW:
@@ -194,14 +195,7 @@ void emit_word(struct builder *b)
 
 void emit_copy(struct builder *b, const uint8_t *routine)
 {
-	emit_alu_constant(&b->e, ALU_CMP, in_reg(RDX), 0);
-
-	size_t empty = emit_jump_ahead_if(&b->e, IF_EQUAL);
-
-	emit_address_check(b);
-	emit_land(&b->e, empty);
-	emit_load(&b->e, RSI, in_reg(RAX));
-	emit_routine(b, routine);
+	emit_reading_routine(b, routine);
 }
 
 void emit_set_fault(struct builder *b, unsigned int bit)

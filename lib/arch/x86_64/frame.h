@@ -12,15 +12,15 @@
 
 #define FRAME_SAVED 0 /* nine registers */
 #define FRAME_FLAGS 72
-#define FRAME_REGION 80
-#define FRAME_FIRST 88	  /* the hit's first record; before that, the size of the region */
+#define FRAME_SPARE 80	  /* for a routine's own use */
+#define FRAME_FIRST 88	  /* the hit's first record */
 #define FRAME_RECORD 96	  /* the current record; before that, the room that the hit needs */
-#define FRAME_TICKS 104	  /* or the thread's key, or its own signal mask */
-#define FRAME_SCRATCH 112 /* two words */
-#define FRAME_DROPPED 128 /* a bit for each probe whose filter has dropped the hit */
-#define FRAME_WANTED 136  /* how many have not */
+#define FRAME_TICKS 104	  /* or the thread's own signal mask */
+#define FRAME_SCRATCH 112 /* four words */
+#define FRAME_DROPPED 144 /* a bit for each probe whose filter has dropped the hit */
+#define FRAME_WANTED 152  /* how many have not */
 #define RED_ZONE 128
-#define FRAME_SIZE (144 + RED_ZONE)
+#define FRAME_SIZE (160 + RED_ZONE)
 
 /* The routine that finishes a transfer has a frame of its own. */
 #define TRANSFER_DONE 0

@@ -2,7 +2,7 @@
  * The routines that captures share. They are data here, and run as a copy in the target.
  *
  * The monitor may take a thread out at any instruction and have it start the hit again, so every
- * step can be repeated. ring/writer.c does the same work in C.
+ * step can be repeated. ring/writer.c appends in the same way, in C.
  */
 #include <asm/unistd.h>
 
@@ -13,15 +13,14 @@
 #define FUTEX_TID_MASK 0x3fffffff
 #define SIG_SETMASK 2
 #define SIGURG 23
+#define EFAULT 14
 #define EINVAL 22
 
 /* The kernel keeps twice this much free for the first thread's stack to grow into. */
 #define FIRST_STACK_REACH (64 << 20)
 
-#define REGION_SIZE FRAME_FIRST(%rsp)
 #define NEEDED FRAME_RECORD(%rsp)
-#define KEY FRAME_TICKS(%rsp)
-#define SEEN_IF_READABLE FRAME_REGION(%rsp)
+#define SEEN_IF_READABLE FRAME_SPARE(%rsp)
 
 .macro label name
 	.globl resident_\name
@@ -29,25 +28,46 @@
 resident_\name:
 .endm
 
-/* Loads a count from the region, which may hold anything. */
-.macro load_count from, to, most
-	mov \from(%rdi), \to
-	cmp $\most, \to
-	ja .Linert
+/* Steps %rsi through a window of slots, and goes to `found` if one has the key in %r11. */
+.macro search_window found
+	lea INDEX_WINDOW << SLOT_SHIFT(%rsi), %rax
+.Lnext_slot\@:
+	cmp %r11, SLOT_KEY(%rsi)
+	je \found
+	add $1 << SLOT_SHIFT, %rsi
+	cmp %rax, %rsi
+	jb .Lnext_slot\@
 .endm
 
-.macro if_monitor_dead target
-	testl $FUTEX_TID_MASK, REGION_ALIVE(%rdi)
-	jz \target
+/* Puts in %rax the offset of the entry for the address in %rsi, as known_pages_entry() does. */
+.macro known_pages_entry
+	mov %rsi, %rax
+	shr $KNOWN_PAGES_BITS, %rax
+	xor %rsi, %rax
+	shr $KNOWN_SPAN_SHIFT - 3, %rax
+	and $((1 << KNOWN_PAGES_BITS) - 1) << 3, %eax
 .endm
 
-/* `ids` is a pid and a tid. */
-.macro if_nobody_would_read ids, base, target
-	mov REGION_READER(%rdi), %eax
-	cmp \ids + 4(\base), %eax
-	je \target
-	cmp $READER_STUCK, %eax
-	je \target
+/*
+ * Goes on if the page of the address in %rsi is readable, and otherwise to `unreadable`. The link
+ * is in %rdi. Changes %rax and %r11.
+ */
+.macro need_page unreadable
+	known_pages_entry
+	mov LINK_KNOWN_PAGES(%rdi, %rax), %r11
+	mov %esi, %eax
+	shr $KNOWN_PAGE_SHIFT, %eax
+	bt %ax, %r11w
+	jnc .Lask\@
+	xor %rsi, %r11
+	shr $KNOWN_SPAN_SHIFT, %r11
+	jz .Lknown\@
+.Lask\@:
+	lea .Lanswered\@(%rip), %rax
+	jmp .Lask_about_page
+.Lanswered\@:
+	jc \unreadable
+.Lknown\@:
 .endm
 
 	.section .rodata
@@ -76,114 +96,51 @@ label transfer_last
 	jmp *%rcx
 
 /*
- * Finds the thread's ring and makes room for NEEDED bytes. Returns with the ring in %r10 and 0 in
- * %rax, or with a counter in %rax that the caller adds the dropped records to.
+ * Finds the thread's ring and makes room for NEEDED bytes. It takes the header in %rdi, the
+ * thread's key in %r11, and that key's first slot in %rsi. It returns with the slot in %rsi, the
+ * ring in %r10 and 0 in %rax; or with a counter in %rax that the caller adds the dropped records
+ * to.
  */
 label find_ring
-	mov FRAME_REGION(%rsp), %rdi
-	load_count REGION_SOLE_THREAD, %ecx, REGION_MAX_THREADS
-	shl $THREAD_SHIFT, %ecx
-	lea REGION_THREADS - (1 << THREAD_SHIFT)(%rdi, %rcx), %r8
-	jnz .Lhave_thread
+	mov REGION_SOLE_SLOT(%rdi), %rax
+	test %rax, %rax
+	cmovnz %rax, %rsi
+	jnz .Lhave_slot
+	search_window .Lhave_slot
 
-	load_count REGION_THREAD_COUNT, %edx, REGION_MAX_THREADS
-	shl $THREAD_SHIFT, %edx
-	lea REGION_THREADS(%rdi), %rsi
-	add %rsi, %rdx
-	mov KEY, %rax
-	mov %rsi, %r8
-1:	cmp %rdx, %r8
-	jae .Lby_tid
-	cmp %rax, THREAD_KEY(%r8)
-	je .Lhave_thread
-	add $1 << THREAD_SHIFT, %r8
-	jmp 1b
-
-	/* It shares its thread pointer, or has changed it. Either way its old key is no good. */
-.Lby_tid:
+	/* It shares its thread pointer, or has changed it, or has no ring yet. */
 	mov $__NR_gettid, %eax
 	syscall
-	mov %rsi, %r8
-1:	cmp %rdx, %r8
-	jae .Lno_ring
-	cmp %eax, THREAD_OWN_TID(%r8)
-	je 2f
-	add $1 << THREAD_SHIFT, %r8
-	jmp 1b
-2:	movq $0, THREAD_KEY(%r8)
-	movq $0, KEY
+	mov %rax, %r11
+	mov .Lmultiplier(%rip), %rsi
+	imul %r11, %rsi
+	mov REGION_INDEX(%rdi), %rcx
+	shr %cl, %rsi
+	and $~INDEX_SHIFT_MASK, %rcx
+	shl $SLOT_SHIFT, %rsi
+	add %rcx, %rsi
+	search_window .Lhave_slot
+	jmp resident_ring_doorbell
 
-.Lhave_thread:
-	cmpl $0, THREAD_MUTED(%r8)
-	jne .Linert
-	mov THREAD_RING(%r8), %ecx
-	sub $1, %ecx
-	jnc .Lhave_ring
-
-	/* An earlier try may have claimed a ring and got no further. */
-	load_count REGION_RING_COUNT, %esi, REGION_MAX_RINGS
-	mov THREAD_SERIAL(%r8), %edx
-	xor %ecx, %ecx
-1:	cmp %esi, %ecx
-	jae 2f
-	mov REGION_OWNERS(%rdi, %rcx, 4), %eax
-	cmp %edx, %eax
-	je .Lhave_ring
-	inc %ecx
-	cmp $OWNER_NEVER, %eax
-	jne 1b
-2:	xor %ecx, %ecx
-3:	cmp %esi, %ecx
-	jae .Lpool_empty
-	mov REGION_OWNERS(%rdi, %rcx, 4), %eax
-	cmp $OWNER_FREE, %eax
-	ja 4f
-	lock cmpxchg %edx, REGION_OWNERS(%rdi, %rcx, 4)
-	je .Lhave_ring
-4:	inc %ecx
-	jmp 3b
-
-.Lhave_ring:
-	and $REGION_MAX_RINGS - 1, %ecx
-	mov %rcx, %r10
-	shl $RING_SHIFT, %r10
-	lea REGION_RINGS(%rdi, %r10), %r10
-	mov THREAD_IDS(%r8), %rax
-	mov %rax, RING_IDS(%r10)
-	mov REGION_PLACES(%rdi, %rcx, 8), %rax
-	mov %rax, RING_PLACE(%r10)
-	lea 1(%rcx), %eax
-	mov %eax, THREAD_RING(%r8)
-	mov KEY, %rax
-	mov %rax, RING_KEY(%r10)
-	test %rax, %rax
-	jz resident_make_room
-	imul .Lmultiplier(%rip), %rax
-	shr $64 - REGION_INDEX_BITS, %rax
-	mov %cx, REGION_INDEX(%rdi, %rax, 2)
-
-/* The same, for a thread whose ring is in %r10. */
-label make_room
-	mov FRAME_REGION(%rsp), %rdi
+.Lhave_slot:
+	mov SLOT_RING(%rsi), %r10
+	mov %rsi, FRAME_SPARE(%rsp)
+.Lmake_room:
+	mov FRAME_SPARE(%rsp), %rsi
 	movq $0, RING_LIMIT(%r10)
-	mov RING_PLACE(%r10), %rcx
-	mov $1, %r11d
-	shl %cl, %r11				/* the ring's size */
-	and $~PLACE_SIZE_MASK, %rcx		/* its offset */
-	mov %rcx, %rax
-	add %r11, %rax
-	jc .Linert
-	cmp REGION_SIZE, %rax
-	ja .Linert
+	mov SLOT_MASK(%rsi), %r8
+	test %r8, %r8
+	jz .Linert
+	lea 8(%r8), %r11			/* the ring's size */
 	mov NEEDED, %rax
 	add $RECORD_SIZE, %rax
 	cmp %r11, %rax
-	ja .Ldrop
+	ja .Lask_for_more
 
 	mov RING_HEAD(%r10), %rdx
-	lea -8(%r11), %r8
 	and %rdx, %r8				/* the position in the ring */
-	add %r8, %rcx				/* and in the region */
+	mov SLOT_DATA(%rsi), %rcx
+	add %r8, %rcx				/* and its address */
 	mov %r11, %rsi
 	add RING_TAIL(%r10), %rsi
 	sub %rdx, %rsi				/* free bytes */
@@ -199,37 +156,44 @@ label make_room
 	cmp RING_LOST_NOTED(%r10), %r8
 	jne .Lnote_loss
 
-	sub %rdx, %rcx
-	mov %rcx, RING_BIAS(%r10)
 	cmp %r11, %rsi
 	cmova %r11, %rsi
 	add %rdx, %rsi
 	mov %rsi, RING_LIMIT(%r10)
+	mov FRAME_SPARE(%rsp), %rsi
 	xor %eax, %eax
 	jmp *%r9
 
 .Lnote_loss:
-	movl $RECORD_LOSS, (%rdi, %rcx)
-	movl $RECORD_SIZE, 4(%rdi, %rcx)
-	mov %r8, 8(%rdi, %rcx)
+	movl $RECORD_LOSS, (%rcx)
+	movl $RECORD_SIZE, 4(%rcx)
+	mov %r8, 8(%rcx)
 	addq $RECORD_SIZE, RING_HEAD(%r10)
 	mov %r8, RING_LOST_NOTED(%r10)
-	jmp resident_make_room
+	jmp .Lmake_room
 
 .Lwrap:
 	cmp %rsi, %r11
 	ja .Lfull
-	movl $RECORD_PAD, (%rdi, %rcx)
-	mov %r11d, 4(%rdi, %rcx)
+	movl $RECORD_PAD, (%rcx)
+	mov %r11d, 4(%rcx)
 	add %r11, RING_HEAD(%r10)
-	jmp resident_make_room
+	jmp .Lmake_room
 
 .Lfull:
+	cmp RING_ASK_FROM(%r10), %rdx
+	jae .Lask_for_more
 	cmpl $1, REGION_WAIT_FOR_ROOM(%rdi)
 	jne .Ldrop
-	if_monitor_dead .Linert
-	if_nobody_would_read RING_IDS, %r10, .Ldrop
+	testl $FUTEX_TID_MASK, REGION_ALIVE(%rdi)
+	jz .Linert
+	mov REGION_READER(%rdi), %eax
+	cmp RING_TID(%r10), %eax
+	je .Ldrop
+	cmp $READER_STUCK, %eax
+	je .Ldrop
 	mov %r10, %r8
+	mov %rdi, FRAME_SCRATCH(%rsp)
 	lea RING_WAITING(%r10), %rdi
 	mov $1, %edx
 	mov %edx, (%rdi)
@@ -238,26 +202,14 @@ label make_room
 	mov $__NR_futex, %eax
 	syscall
 	mov %r8, %r10
-	jmp resident_make_room
+	mov FRAME_SCRATCH(%rsp), %rdi
+	jmp .Lmake_room
 
-.Lpool_empty:
-	cmpl $1, REGION_WAIT_FOR_RING(%rdi)
-	jne .Lno_ring
-	if_monitor_dead .Linert
-	if_nobody_would_read THREAD_IDS, %r8, .Lno_ring
-	add $REGION_WAIT_FOR_RING, %rdi
-	mov $1, %edx
-	mov $FUTEX_WAIT, %esi
-	lea .Lring_timeout(%rip), %r10
-	mov $__NR_futex, %eax
-	syscall
-	jmp resident_find_ring
-
+.Lask_for_more:
+	movl $1, RING_HAS_ASKED(%r10)
+	jmp resident_ring_doorbell
 .Ldrop:
 	lea RING_LOST(%r10), %rax
-	jmp *%r9
-.Lno_ring:
-	lea REGION_LOST(%rdi), %rax
 	jmp *%r9
 .Linert:
 	lea FRAME_SCRATCH(%rsp), %rax
@@ -265,69 +217,153 @@ label make_room
 	jmp *%r9
 
 /*
- * These copy at most %rdx bytes from %rsi to a data field at %r8, and step %r8 past it. A word is
- * only read whole if it ends in the page where it starts.
+ * A fault costs the program its handler if the signal is blocked or ignored. So the kernel is asked
+ * whether a page is readable: it reads a signal set before it finds that the request is not valid.
+ * Any other refusal is a seccomp filter's, and then the page is tried.
+ *
+ * This serves need_page, and goes back to %rax with the carry set if the page is not readable.
  */
-label copy_string
+.Lask_about_page:
+	cmp $1 << KNOWN_PAGE_SHIFT, %rsi	/* most bad pointers are NULL and its members */
+	jb 2f
+	mov %rax, FRAME_SPARE(%rsp)
+	mov %rdi, FRAME_SCRATCH(%rsp)
+	mov %rdx, FRAME_SCRATCH + 8(%rsp)
+	mov %rcx, FRAME_SCRATCH + 16(%rsp)
+	mov %r10, FRAME_SCRATCH + 24(%rsp)
+	mov %esi, %edi
+	and $7, %edi				/* the low bits wait in the request, */
+	sub %rdi, %rsi				/* since a set is a whole word */
+	not %edi
+	xor %edx, %edx
+	mov $8, %r10d
+	mov $__NR_rt_sigprocmask, %eax
+	syscall
+	not %edi
+	add %rdi, %rsi
+	mov FRAME_SCRATCH(%rsp), %rdi
+	cmp $-EFAULT, %rax
+	stc
+	je 1f
+
+	known_pages_entry
+	mov LINK_KNOWN_PAGES(%rdi, %rax), %r11
+	mov %rsi, %rdx
+	xor %dx, %dx				/* an entry with no pages */
+	mov %r11, %rcx
+	xor %rsi, %rcx
+	shr $KNOWN_SPAN_SHIFT, %rcx
+	cmovnz %rdx, %r11
+	mov %esi, %ecx
+	shr $KNOWN_PAGE_SHIFT, %ecx
+	bts %cx, %r11w
+	mov %r11, LINK_KNOWN_PAGES(%rdi, %rax)
+	clc
+1:	mov FRAME_SCRATCH + 8(%rsp), %rdx
+	mov FRAME_SCRATCH + 16(%rsp), %rcx
+	mov FRAME_SCRATCH + 24(%rsp), %r10
+	mov FRAME_SPARE(%rsp), %rax
+2:	jmp *%rax
+
+/*
+ * Sets the carry unless the bytes from %rax up to %rax + %rcx are readable. The link is in %rdi.
+ * Keeps %rax and %rdx.
+ */
+label check_load
+	mov %rax, %rsi
+	need_page .Lunreadable
+	lea (%rsi, %rcx), %rax
+	xor %rsi, %rax
+	shr $KNOWN_PAGE_SHIFT, %rax
+	jnz 1f
+	mov %rsi, %rax
+	clc
+	jmp *%r9
+1:	add %rcx, %rsi
+	need_page 2f
+	sub %rcx, %rsi
+	mov %rsi, %rax
+	clc
+	jmp *%r9
+2:	sub %rcx, %rsi
+.Lunreadable:
+	mov %rsi, %rax
+	stc
+	jmp *%r9
+
+/*
+ * These copy at most %rdx bytes from %rax to a data field at %r8, and step %r8 past it. The link is
+ * in %rdi. If memory is not readable they set the carry instead, with the address in %rax. A word
+ * is only read whole if it ends in the page where it starts.
+ */
+.macro copy_data ends_at_nul
+	mov %rax, %rsi
 	xor %ecx, %ecx
-1:	cmp %rdx, %rcx
-	jae .Lcopied
-	lea (%rsi, %rcx), %eax
+	test %rdx, %rdx
+	jz .Lcopied
+1:	need_page .Lcut_short
+2:	mov %esi, %eax
 	and $4095, %eax
 	cmp $4096 - 8, %eax
-	ja 2f
-	mov (%rsi, %rcx), %rax
+	ja 4f
+	mov (%rsi), %rax
 	mov %rax, 8(%r8, %rcx)
-	mov %rax, %rdi
-	not %rdi
+.if \ends_at_nul
+	mov %rax, %r11
+	not %r11
 	sub .Llow_bits(%rip), %rax
-	and %rdi, %rax
+	and %r11, %rax
 	and .Lhigh_bits(%rip), %rax		/* its lowest bit is in the first NUL */
-	lea 8(%rcx), %rcx
-	jz 1b
-	bsf %rax, %rax
-	shr $3, %eax
-	lea -8(%rcx, %rax), %rcx
-	jmp .Lcopied
-2:	movzbl (%rsi, %rcx), %eax
+	jnz .Lnul_in_word
+.endif
+	add $8, %rsi
+	add $8, %rcx
+3:	cmp %rdx, %rcx
+	jae .Lcopied
+	test $4095, %esi
+	jnz 2b
+	jmp 1b
+4:	movzbl (%rsi), %eax
 	mov %al, 8(%r8, %rcx)
+.if \ends_at_nul
 	test %eax, %eax
 	jz .Lcopied
+.endif
+	inc %rsi
 	inc %rcx
-	jmp 1b
+	jmp 3b
+.endm
 
 label copy_bytes
-	xor %ecx, %ecx
-1:	lea 8(%rcx), %rdi
-	cmp %rdx, %rdi
-	ja 2f
-	mov (%rsi, %rcx), %rax
-	mov %rax, 8(%r8, %rcx)
-	mov %rdi, %rcx
-	jmp 1b
-2:	cmp %rdx, %rcx
-	jae .Lcopied
-	movzbl (%rsi, %rcx), %eax
-	mov %al, 8(%r8, %rcx)
-	inc %rcx
-	jmp 2b
-
+	copy_data 0
+label copy_string
+	copy_data 1
+.Lnul_in_word:
+	bsf %rax, %rax
+	shr $3, %eax
+	add %rax, %rcx
 .Lcopied:
 	cmp %rdx, %rcx
 	cmova %rdx, %rcx
 	mov %rcx, (%r8)
 	add $8 + 7, %rcx
 	and $-8, %rcx
-	add %rcx, %r8
+	add %rcx, %r8				/* which clears the carry */
 	jmp *%r9
+
+/* The byte past the longest string is only there to show that the string is cut. */
+.Lcut_short:
+	cmp LINK_STRING_SIZE(%rdi), %rcx
+	jb .Lunreadable
+	mov %rdx, %rcx
+	jmp .Lcopied
 
 /*
  * Copies at most %rdx bytes of the stack to %r8, and then their count, and steps %r8 past both. The
  * first thread's stack ends at %rdi, and C libraries put the thread pointer, %rax, above others.
  *
- * Any other stack can end anywhere, and a fault costs the program its handler if the signal is
- * blocked. So the kernel is asked about each page: it reads a signal set before it finds that the
- * request is not valid. The answer is only kept for pages that reach up to the thread pointer.
+ * Any other stack can end anywhere, so the kernel is asked about each page. Such stacks come and
+ * go, and the answer is only kept for pages that reach up to the thread pointer.
  */
 label copy_stack
 	lea FRAME_SIZE(%rsp), %rsi
@@ -420,9 +456,9 @@ label doorbell_rung
 label doorbell_end
 	/* If a seccomp filter has refused the signal, a trap is the only way left. */
 	test %r8, %r8
-	jz 1f
+	jz .Linert
 	int3
-1:	jmp *%r9
+	jmp .Linert
 
 	.balign 8
 .Lmultiplier:
@@ -435,8 +471,6 @@ label doorbell_end
 	.quad ~(1 << (SIGURG - 1))
 .Lroom_timeout:
 	.quad 0, 20000000
-.Lring_timeout:
-	.quad 0, 1000000
 label end
 
 	.section .note.GNU-stack, "", @progbits

@@ -99,8 +99,10 @@ static inline struct registers subject_run(struct registers registers)
 	int status;
 
 	REQUIRE(registers_set(subject.pid, &registers) == 0);
-	REQUIRE(ptrace(PTRACE_CONT, subject.pid, NULL, NULL) == 0);
-	REQUIRE(waitpid(subject.pid, &status, 0) == subject.pid);
+	do { /* past a doorbell */
+		REQUIRE(ptrace(PTRACE_CONT, subject.pid, NULL, NULL) == 0);
+		REQUIRE(waitpid(subject.pid, &status, 0) == subject.pid);
+	} while (WIFSTOPPED(status) && WSTOPSIG(status) == SIGURG);
 	REQUIRE(WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP);
 	REQUIRE(registers_get(subject.pid, &registers) == 0);
 	return registers;

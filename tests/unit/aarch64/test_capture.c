@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 
 #include "arch/capture.h"
+#include "ring/pool.h"
 #include "ring/reader.h"
 #include "unit/aarch64/subject.h"
 
@@ -18,21 +19,31 @@
 
 static const char text[] __attribute__((aligned(8))) = "...a string of more than two words";
 static struct region_reader reader;
-static struct region_header *link_word;
+static struct ring_view ring;
+static uint64_t link_words[LINK_SIZE / 8];
 static struct capture_map map;
 static struct bytes vectors;
 
-/* Nothing tells the thread's pointer, so that it has to ask for its id. */
-static void empty_region(bool is_full)
+enum ring_case {
+	WITH_ROOM,
+	FULL,
+	FULL_AND_SMALL, /* so the thread rings the doorbell, and nobody answers */
+};
+
+/* The index lacks the thread's pointer, so that it has to ask for its id. No page is known. */
+static void reset(enum ring_case which)
 {
 	struct region_header *header = reader.region.header;
+	uint64_t key = (uint64_t)subject.pid;
 
-	memset(header->rings, 0, sizeof(header->rings[0]));
-	header->rings[0].head = is_full ? reader.region.geometry.ring_size : 0;
-	header->owners[0] = OWNER_NEVER;
-	header->threads[0] = (struct region_thread){.own_tid = subject.pid, .serial = 9};
-	header->thread_count = 1;
+	*ring.control = (struct ring){.head = which == WITH_ROOM ? 0 : ring.size,
+				      .ask_from = which == FULL ? UINT64_MAX : 0};
+	header->index = (uintptr_t)header->first_index | (64 - FIRST_INDEX_BITS);
+	header->first_index[(key * KEY_MULTIPLIER >> (64 - FIRST_INDEX_BITS)) + 1] =
+		(struct slot){key, (uintptr_t)ring.control, (uintptr_t)ring.data, ring.size - 8};
 	header->alive = (uint32_t)getpid();
+	subject_write((uintptr_t)link_words + known_pages_entry((uintptr_t)text), &(uint64_t){0},
+		      sizeof(uint64_t));
 }
 
 static void build(bool use_counter)
@@ -46,8 +57,7 @@ static void build(bool use_counter)
 		.runtime_address = CAPTURE,
 		.resident = RESIDENT,
 		.resume = RESUME,
-		.link = (uintptr_t)&link_word,
-		.region_size = geometry_size(&reader.region.geometry),
+		.link = (uintptr_t)link_words,
 		.monitor_pid = (uint32_t)getpid(),
 		.string_size = 64,
 		.use_counter = use_counter,
@@ -91,11 +101,19 @@ static bool vectors_are_kept(void)
 
 static void start(bool use_counter)
 {
-	struct geometry geometry = {4096, 1};
+	struct geometry geometry = geometry_for(4096);
 	AUTO_CLOSE int fd = memfd_create("rings", MFD_ALLOW_SEALING);
+	struct batch batch;
+	struct pool pool;
 
 	REQUIRE(region_create(&reader.region, fd, &geometry, NULL) == 0);
-	link_word = reader.region.header;
+	pool_init(&pool, &reader.region, fd);
+	REQUIRE(pool_reserve_rings(&pool, 4096, 1, &batch));
+	pool_add(&pool, &batch, 0);
+	ring = pool_view(&pool, pool_open(&pool, 4096, false, 0, 0, 0));
+	pool_free(&pool);
+	link_words[LINK_HEADER / 8] = (uintptr_t)reader.region.header;
+	link_words[LINK_STRING_SIZE / 8] = 64;
 	subject_start();
 	build(use_counter);
 	if (getauxval(AT_HWCAP) & HWCAP_SVE)
@@ -110,16 +128,15 @@ static void end(void)
 }
 
 /* Returns whether the thread came by that instruction. */
-static bool leave_at(uint64_t stop, bool is_full)
+static bool leave_at(uint64_t stop, enum ring_case which)
 {
-	const struct ring *ring = reader.region.header->rings;
 	struct registers from = subject_registers(CAPTURE);
 	struct capture_exit left = {.passed = true};
 	uint64_t pc = stop;
 
-	empty_region(is_full);
+	reset(which);
 
-	uint64_t head = ring->head;
+	uint64_t head = ring.control->head;
 	struct registers at = subject_run_to(from, stop);
 	bool came = registers_pc(&at) == stop;
 
@@ -129,20 +146,22 @@ static bool leave_at(uint64_t stop, bool is_full)
 		REQUIRE(capture_leave(&map, pc - CAPTURE, &at, &subject_memory, &left));
 	registers_set_pc(&at, CAPTURE);
 	CHECK(same_registers(&at, &from) && vectors_are_kept(), "at %#lx", stop - subject.code);
-	CHECK(left.passed == (ring->head != head || ring->lost), "at %#lx", stop - subject.code);
+	CHECK(which == FULL_AND_SMALL ||
+		      left.passed == (ring.control->head != head || ring.control->lost),
+	      "at %#lx", stop - subject.code);
 	return came;
 }
 
-static size_t leave_everywhere(bool is_full)
+static size_t leave_everywhere(enum ring_case which)
 {
 	size_t size, count = 0;
 
 	resident_code(&size);
 	/* The routines end in constants. */
-	for (uint64_t at = RESIDENT; at < RESIDENT + size - 7 * sizeof(uint64_t); at += WORD_SIZE)
-		count += leave_at(at, is_full);
+	for (uint64_t at = RESIDENT; at < RESIDENT + size - 5 * sizeof(uint64_t); at += WORD_SIZE)
+		count += leave_at(at, which);
 	for (uint64_t at = CAPTURE; at < CAPTURE + map.size; at += WORD_SIZE)
-		count += leave_at(at, is_full);
+		count += leave_at(at, which);
 	return count;
 }
 
@@ -151,7 +170,7 @@ static void a_first_hit(void)
 	struct ring_item item;
 
 	start(false);
-	CU_ASSERT(leave_everywhere(false) > 300);
+	CU_ASSERT(leave_everywhere(WITH_ROOM) > 300);
 
 	/* The last run went all the way. */
 	REQUIRE(region_reader_begin(&reader) == 0 && reader.rings.count == 1);
@@ -166,8 +185,16 @@ static void a_first_hit(void)
 static void a_lost_hit(void)
 {
 	start(true);
-	CU_ASSERT(leave_everywhere(true) > 150);
+	CU_ASSERT(leave_everywhere(FULL) > 150);
 	end();
 }
 
-UNIT_MAIN("capture", TEST(a_first_hit), TEST(a_lost_hit))
+static void a_doorbell(void)
+{
+	start(true);
+	CU_ASSERT(leave_everywhere(FULL_AND_SMALL) > 150);
+	CU_ASSERT(ring.control->has_asked && ring.control->head == ring.size);
+	end();
+}
+
+UNIT_MAIN("capture", TEST(a_first_hit), TEST(a_lost_hit), TEST(a_doorbell))

@@ -1,0 +1,42 @@
+/*
+ * The target's mappings of its region. It maps the header and a few small rings at first, and more
+ * only as they are needed.
+ *
+ * By then its other threads are running, and would notice a descriptor that came and went. So the
+ * target keeps one spare page mapped, the next of the file, and mremap() stretches that page over
+ * what is new. The last page of the result is the next spare one.
+ */
+#pragma once
+
+#include "base/range.h"
+#include "base/vec.h"
+#include "ring/pool.h"
+
+struct injection;
+
+struct ring_mapping {
+	uint64_t header; /* runtime addresses, or 0 */
+	uint64_t spare_page;
+	uint64_t end;		       /* the offset of the spare page in the region */
+	VEC(struct code_range) ranges; /* all but the spare page */
+	uint64_t refused_at;	       /* when the target last could not map more */
+};
+
+/* Private memory that a fork leaves zeroed. Returns its address. */
+int64_t ring_mapping_add_link(struct injection *injection, struct error *err);
+
+/* Maps the region from its header up to the offset `end`, by the target's own descriptor. */
+int ring_mapping_begin(struct ring_mapping *mapping, struct injection *injection, int fd,
+		       uint64_t end, struct error *err);
+
+/* False for a while after a refusal. */
+bool ring_mapping_may_extend(const struct ring_mapping *mapping);
+
+/* Returns where the target has the batch, which is the region's latest; or 0 if it is refused. */
+uint64_t ring_mapping_extend(struct ring_mapping *mapping, struct injection *injection,
+			     const struct batch *batch);
+
+/* Has the target unmap all of it. */
+int ring_mapping_end(struct ring_mapping *mapping, struct injection *injection, struct error *err);
+
+void ring_mapping_free(struct ring_mapping *mapping);
