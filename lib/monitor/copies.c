@@ -17,10 +17,25 @@ static bool overlap(struct code_range a, struct code_range b)
 	return a.start < b.end && b.start < a.end;
 }
 
+/* Not by its extent alone: the kernel puts other mappings between the loader's segments. */
+static bool lies_in(const struct module *module, struct code_range range)
+{
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (size_t i = 0; overlap(module->extent, range) && i < count; i++) {
+		uint64_t start = module->load_bias + segments[i].link_address;
+
+		if (overlap((struct code_range){start, start + segments[i].memory_size}, range))
+			return true;
+	}
+	return false;
+}
+
 static struct module *module_over(const struct space *space, struct code_range range)
 {
 	vec_each(module, &space->modules)
-		if (module->file && overlap(module->extent, range))
+		if (module->file && lies_in(module, range))
 			return module;
 	return NULL;
 }

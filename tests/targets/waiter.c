@@ -13,7 +13,11 @@
 
 #include "target.h"
 
+#ifdef EMULATED
+#define WAIT_MS 10000
+#else
 #define WAIT_MS 2000
+#endif
 
 MARKER(waited);
 
@@ -144,6 +148,8 @@ static void run(const struct kind *kind)
 
 	CHECK(kind->wait());
 	say("took %ld", (long)((now_ns() - start) / 1000000));
+	while (hear(line, sizeof(line)))
+		continue;
 	FIRE(waited);
 	CHECK(keeps_its_timeout(quiet[0]) && keeps_its_timeout(listener));
 }

@@ -13,7 +13,7 @@ import harness
 import procfs
 from behaviour import MONITORED, Behaviour, each, only
 
-WAIT_MS, DISTURBED_MS, LATEST_MS = 2000, 1200, 2900
+WAIT_MS, DISTURBED_MS, LATEST_MS = (10000, 4000, 13000) if harness.EMULATED else (2000, 1200, 2900)
 TICK_MS = 10  # by which the kernel's count of a socket's timeout can be short
 
 LOOPS = harness.TARGETS / "loops"

@@ -20,4 +20,5 @@ func main() {
 	quiet.SetReadDeadline(start.Add(2 * time.Second))
 	quiet.Read(make([]byte, 1))
 	fmt.Println("took", time.Since(start).Milliseconds())
+	fmt.Scanln()
 }

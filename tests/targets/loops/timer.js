@@ -5,6 +5,5 @@ process.stdin.once('data', () => {
   const start = performance.now();
   setTimeout(() => {
     console.log('took', Math.round(performance.now() - start));
-    process.exit(0);
   }, 2000);
 });

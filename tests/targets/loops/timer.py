@@ -10,6 +10,7 @@ async def main():
     start = time.monotonic()
     await asyncio.sleep(2)
     print("took", int((time.monotonic() - start) * 1000), flush=True)
+    input()
 
 
 asyncio.run(main())
