@@ -7,7 +7,7 @@ from typing import Callable, Iterator, Optional, Sequence
 import harness
 from core import Method, Need, Sample, check_count, scaled
 from processes import Process, call, pinned
-from tracing import Subject, Tracer
+from tracing import Subject, Text, Tracer
 
 HERE = Path(__file__).resolve().parent
 
@@ -28,6 +28,8 @@ def waiting(loop: str = "marker", threads: int = 1) -> Iterator[tuple[Process, S
         target.expect("^ready")
         if loop == "calls":
             yield target, Subject(target.pid, program(), function=FUNCTION)
+        elif loop == "text":
+            yield target, Subject(target.pid, program(), "test", ["text"], Text(0, "SELECT"))
         else:
             yield target, Subject(target.pid, program(), "test", ["bench"])
 

@@ -1,13 +1,14 @@
 /*
- * usage: target marker|calls COUNT [THREADS]
+ * usage: target marker|text|calls COUNT [THREADS]
  *
- * Times a loop around a marker, or around a call; see timing.h. Both are written as a program would
- * write them: no room is left for a jump.
+ * Times a loop around a marker of integers or of a string, or around a call; see timing.h. All are
+ * written as a program would write them: no room is left for a jump.
  */
 #include "bench.h"
 #include "timing.h"
 
 MARKER(bench);
+MARKER(text);
 
 static volatile long total;
 
@@ -18,6 +19,20 @@ static NOINLINE long marker_loop(long first, long end)
 	for (long i = first; i < end; i++) {
 		if (ENABLED(bench)) {
 			STAP_PROBE2(test, bench, i, second_argument(i));
+			fired++;
+		}
+	}
+	return fired;
+}
+
+static NOINLINE long text_loop(long first, long end)
+{
+	static char query[] = "SELECT balance FROM accounts WHERE id = 12345";
+	long fired = 0;
+
+	for (long i = first; i < end; i++) {
+		if (ENABLED(text)) {
+			STAP_PROBE1(test, text, query);
 			fired++;
 		}
 	}
@@ -44,6 +59,9 @@ static NOINLINE long call_loop(long first, long end)
 int main(int argc, char **argv)
 {
 	CHECK(argc == 3 || argc == 4);
-	return run_timed(strcmp(argv[1], "calls") == 0 ? call_loop : marker_loop, argv[2],
+
+	long (*loop)(long, long) = strcmp(argv[1], "text") == 0 ? text_loop : marker_loop;
+
+	return run_timed(strcmp(argv[1], "calls") == 0 ? call_loop : loop, argv[2],
 			 argc == 4 ? number(argv[3]) : 1);
 }

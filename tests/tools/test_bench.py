@@ -42,8 +42,8 @@ class Bench(harness.Case):
     def test_the_kernels_methods(self):
         need_backend("tracefs")
         need_backend("perf")
-        _, rows = self.bench("--runs", "1", "hit:tracefs,perf")
-        self.assert_ran(rows, 1, hit="tracefs perf")
+        _, rows = self.bench("--runs", "1", "hit:tracefs,perf", "string:tracefs")
+        self.assert_ran(rows, 1, hit="tracefs perf", string="tracefs")
         result = self.script("attach.py", "--json", "--runs", "1", "tracefs")
         self.assertEqual(list(json.loads(result.stdout)), ["tracefs"])
 

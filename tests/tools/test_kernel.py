@@ -338,6 +338,20 @@ class Kernel(PuppetBehaviour):
         trace = self.detach(tracer, signal.SIGTERM, status=128 + signal.SIGTERM, may_lose=True)
         self.assertGreater(trace.summary["hits"], 50000)
 
+    @only("tracefs")
+    @x86_64_only
+    @each({"known": [], "unknown": ["setarch", "--uname-2.6"]})
+    def test_zeroes_are_told_from_holes_where_the_kernel_is(self, wrapper):
+        """The target says what a string is at each place around the edges of a page of zeroes."""
+        trace = self.trace(["test:edge(str(arg0))"], [harness.build("zero_pages.c")],
+                           wrapper=wrapper)
+        wanted = [None if line == "-" else line for line in trace.stdout.splitlines()]
+        got = [row[0] for row in trace.rows()]
+        if "" not in got:
+            self.assertLess(tuple(map(int, os.uname().release.split(".")[:2])), (6, 5))
+            self.skipTest("this kernel does not show where a fetch stops")
+        self.assert_same(got, wanted)
+
     @only("perf")
     def test_fields_come_from_registers_and_the_stack(self):
         program = harness.build("values.c")

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 
 #include "arch/uprobe.h"
 #include "backend/kernel/uprobes.h"
@@ -18,9 +19,12 @@
 #define SURELY_STACK 256 /* bytes above the stack pointer that need no witness */
 #define NO_PARENT UINT8_MAX
 
-/* The words by which data is witnessed. One of the first two lies wholly in its first page. */
+/*
+ * The words by which data is witnessed: those that end at its first and at its last byte. Each
+ * costs two faults at every hit, so there are no more than it takes. If the first word reaches into
+ * the page before, the data starts so early in its own page that the second word lies there too.
+ */
 enum {
-	WORD_FROM_START,
 	WORD_TO_START,
 	WORD_TO_END,
 	DATA_WITNESSES,
@@ -44,6 +48,7 @@ struct fetch_args {
 	struct slot_counts slots;
 	uint8_t register_count;
 	uint8_t read_count;
+	bool has_control; /* a witness that is sure to stop short, to show what that looks like */
 	uint16_t registers[MOST_REGISTERS];
 	struct read reads[];
 };
@@ -137,10 +142,7 @@ static void put_witness(struct text *text, const struct uprobe *uprobe, const st
 		return;
 	}
 	put(text, "%d(", INT32_MIN);
-	put_memory(text, uprobe, read,
-		   index == WORD_TO_END	    ? size - 8
-		   : index == WORD_TO_START ? -7
-					    : 0);
+	put_memory(text, uprobe, read, index == WORD_TO_END ? size - 8 : -7);
 	put(text, ")");
 }
 
@@ -185,9 +187,9 @@ bool fetch_args_print(const struct uprobe *uprobe, const struct slot_counts *slo
 			put_type(&text, kind, string_size);
 		}
 	}
-	/* A witness that is sure to stop short, and a string that leaves it room to show that. */
-	if (slots->of[SLOT_CHUNK])
-		put(&text, " +0(+0(\\-1)):string $comm");
+	/* A last string that always fits, so that a witness which stops short has room to keep. */
+	if (args && slots->of[SLOT_CHUNK])
+		put(&text, args->has_control ? " +0(+0(\\-1)):string $comm" : " $comm");
 	return !text.failed;
 }
 
@@ -345,6 +347,24 @@ static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 	return (uint8_t)MIN(share, wanted);
 }
 
+/*
+ * These kernels are known to let a string keep its room if its pointer cannot be read. Any other
+ * has to show that at each hit, which costs two more faults.
+ */
+static bool is_known_to_keep_room(void)
+{
+	struct utsname system;
+	char *end;
+
+	if (uname(&system) < 0)
+		return false;
+
+	unsigned long major = strtoul(system.release, &end, 10);
+	unsigned long version = 100 * major + (*end == '.' ? strtoul(end + 1, NULL, 10) : 0);
+
+	return version >= 605 && version <= 703;
+}
+
 bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 {
 	struct plan *plan = &uprobe->known->site.plan;
@@ -359,6 +379,7 @@ bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 	uprobe->args = c.args;
 	if (!c.args)
 		return false;
+	c.args->has_control = !is_known_to_keep_room();
 	for (size_t i = 0; i < plan->field_count; i++)
 		if (!plan->fields[i].unavailable && !add_field(&c, &plan->fields[i]))
 			return false;
@@ -372,7 +393,7 @@ bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 
 struct hit {
 	const uint8_t *slots[SLOT_KINDS];
-	uint32_t stopped_short; /* what the witness that is sure to has left */
+	uint32_t last_start; /* of the last string; 0 if witnesses of data prove nothing */
 };
 
 static uint64_t word_at(const uint8_t *bytes)
@@ -392,20 +413,25 @@ static uint32_t witness_at(const struct hit *hit, size_t index)
 	return place;
 }
 
-static uint32_t end_of(uint32_t place)
+/* A string that the kernel never got to keeps all the room that was left, the last string's too. */
+static bool stopped_short(uint32_t place, uint32_t last_start)
 {
-	return (place >> 16) + (place & UINT16_MAX);
+	return (place >> 16) + (place & UINT16_MAX) > last_start;
 }
 
-/*
- * A string that the kernel never got to keeps all the room that was left. A kernel that does not
- * show that proves nothing, and zeroes then count as unreadable.
- */
+/* Where a kernel does not show that, zeroes count as unreadable. */
+static uint32_t find_last_start(const struct hit *hit, size_t first, bool has_control)
+{
+	uint32_t last = witness_at(hit, first + has_control), start = last & UINT16_MAX;
+
+	return last >> 16 && (!has_control || stopped_short(witness_at(hit, first), start)) ? start
+											    : 0;
+}
+
 static bool vouches(const struct hit *hit, const struct read *read, size_t word)
 {
-	uint32_t place = witness_at(hit, read->witness + word);
-
-	return hit->stopped_short >> 16 && end_of(place) != end_of(hit->stopped_short);
+	return hit->last_start &&
+	       !stopped_short(witness_at(hit, read->witness + word), hit->last_start);
 }
 
 static bool is_zero(const uint8_t *bytes, size_t size)
@@ -423,11 +449,12 @@ static size_t readable_size(const struct hit *hit, const struct read *read,
 			       ? piece->size
 			       : 0;
 
-	size_t first = MIN(piece->size, page_size() - piece->runtime_address % page_size());
+	size_t in_page = piece->runtime_address % page_size();
+	size_t first = MIN(piece->size, page_size() - in_page);
 	size_t rest = piece->size - first;
 
 	if (is_zero(piece->bytes, first) &&
-	    !vouches(hit, read, first < 8 ? WORD_TO_START : WORD_FROM_START))
+	    !vouches(hit, read, in_page < 7 ? WORD_TO_END : WORD_TO_START))
 		return 0;
 	if (rest && is_zero(piece->bytes + first, rest) && !vouches(hit, read, WORD_TO_END))
 		return uprobe_copies_part_of_word() ? first : align_down(first, 8);
@@ -458,10 +485,11 @@ bool fetch_args_read(const struct slot_counts *slots, size_t string_size, const 
 		hit.slots[kind] = data + MIN(used, size);
 		used += slots->of[kind] * slot_size(kind, string_size);
 	}
-	if (!args || used + (slots->of[SLOT_CHUNK] ? sizeof(uint32_t) : 0) > size)
+	if (!args ||
+	    used + (slots->of[SLOT_CHUNK] ? (1U + args->has_control) * sizeof(uint32_t) : 0) > size)
 		return false;
 	if (slots->of[SLOT_CHUNK])
-		hit.stopped_short = witness_at(&hit, slots->of[SLOT_WITNESS]);
+		hit.last_start = find_last_start(&hit, slots->of[SLOT_WITNESS], args->has_control);
 	for (size_t i = 0; i < args->register_count; i++)
 		snapshot->registers[uprobe_register(args->registers[i])->sample_bit] =
 			word_at(data + 8 * i);

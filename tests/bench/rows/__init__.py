@@ -1,8 +1,8 @@
 """The rows of the benchmark, in the order in which they run and are reported."""
 
 from rows import (breakpoints, calls, hit, jumps, jvm, launch, listing, memory, output, pgbench,
-                  python, reader, threads)
+                  python, reader, strings, threads)
 
 ROWS = {module.ROW.name: module.ROW for module in (
-    hit, calls, threads, reader, output, breakpoints, jumps, launch, jvm, listing, memory, pgbench,
-    python)}
+    hit, strings, calls, threads, reader, output, breakpoints, jumps, launch, jvm, listing, memory,
+    pgbench, python)}
