@@ -222,6 +222,10 @@ class Debugged(Auto):
         self.assertRegex(warnings(trace), "guarded hits may be missing")
         self.assertFalse(trace.summary["lost_exact"])
 
+    def test_an_ifunc_is_warned_of(self):
+        trace = self.detach(self.attach(["uprobe:libc:strlen()"], self.debugged_puppet().pid))
+        self.assertRegex(warnings(trace), "strlen.* IFUNC")
+
     def test_moved_code_is_refused(self):
         result = self.call(self.command([GUARDED], self.debugged_puppet(MOVES).pid), OWN_FAILURE,
                            privileged=True)

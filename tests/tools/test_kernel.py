@@ -201,8 +201,8 @@ class Kernel(PuppetBehaviour):
     def test_a_file_that_changes_in_place_is_armed_afresh(self):
         library = harness.readable(puppets.plugin())
         puppet = self.puppet()
-        tracer = self.attach([f"usdt:{library}:test:plugin()"], puppet.pid)
-        with open(library, "ab") as file:
+        with open(library, "ab") as file:  # a file that has a writer gets no lease
+            tracer = self.attach([f"usdt:{library}:test:plugin()"], puppet.pid)
             file.write(b"\0")
         puppet.load(library)
         self.assertIn("rewritten in place", self.next_record(tracer, "warning")["message"])
@@ -277,6 +277,23 @@ class Kernel(PuppetBehaviour):
             trace = self.detach(tracer)
             self.assertEqual((trace.values(), trace.summary["lost_exact"]), (fired, False))
             self.assertRegex(warnings(trace), f"^process {moved.pid} has moved code [^\\n]*$")
+
+    def test_a_call_is_refused_under_a_shadow_stack(self):
+        """Few processors have one, so the tracer is shown a status file that says so."""
+        if harness.MACHINE != "x86_64":
+            self.skipTest("only x86-64 shows it in /proc")
+        program = harness.readable(puppets.program())
+        puppet = self.puppet(program)
+        real, status = Path(f"/proc/{puppet.pid}/status"), self.dir / "status"
+        status.write_text(re.sub("x86_Thread_features:.*\n", "", real.read_text())
+                          + "x86_Thread_features:\tshstk\n")
+        result = self.call(["unshare", "-m", "sh", "-ec", 'mount --bind "$0" "$1"; shift; exec "$@"',
+                            status, real, *self.sdt_trace("-v", "-d", "0.01", "-p", puppet.pid,
+                                                          f"uprobe:{program}:block_signals+*")])
+        listing = self.call(["objdump", "--disassemble=block_signals", program]).stdout
+        calls = re.findall(r"^ *(\w+):.*\tcall ", listing, re.M)
+        self.assertTrue(calls)
+        self.assertEqual(re.findall(r" at 0x(\w+) .*refused: .*shadow stack", result.stderr), calls)
 
     def test_a_file_that_is_gone_with_its_process_is_warned_of(self):
         library = harness.readable(puppets.plugin())
@@ -421,6 +438,19 @@ class All(PuppetBehaviour):
         tracer = self.attach(["--all", f"usdt:{program}:{GUARDED}"])
         puppet = self.puppet(program)
         self.assertRegex(warnings(self.detach(tracer)), "test:guarded .* semaphore.* lld")
+        self.assert_clean(puppet)
+
+    def test_a_program_that_is_overwritten_never_runs_with_the_old_uprobes(self):
+        program, successor = harness.readable(puppets.program()), puppets.program("-O0")
+        tracer = self.attach(["--all", f"usdt:{program}:{GUARDED}"])
+        self.call(["cp", successor, program])
+        self.assertIn("being rewritten", self.next_record(tracer, "warning")["message"])
+        puppet = self.puppet(program)
+        harness.wait_until(lambda: puppet.fire(1) and '"hit"' in tracer.stdout,
+                           "the new program to be armed")
+        fired = puppet.fire(3)
+        trace = self.detach(tracer)
+        self.assertEqual((trace.values()[-3:], trace.summary["lost_exact"]), (fired, False))
         self.assert_clean(puppet)
 
     def test_a_probe_has_to_name_a_path(self):

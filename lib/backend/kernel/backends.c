@@ -9,6 +9,7 @@
 #include "backend/kernel/deliver.h"
 #include "backend/kernel/family.h"
 #include "backend/kernel/placements.h"
+#include "backend/kernel/rewrites.h"
 #include "backend/kernel/taps.h"
 #include "process/program.h"
 
@@ -137,6 +138,7 @@ static int update(struct kernel *kernel, struct error *err)
 {
 	int result = arming_update(kernel, err);
 
+	rewrites_allow(kernel);
 	if (result < 0) {
 		taps_undo(kernel);
 		return result;
@@ -318,6 +320,24 @@ int tracefs_start_beside_monitor(struct session *session, struct error *err)
 	return 0;
 }
 
+/* It takes ptrace to read the choice from the process, which `jump` would have done. */
+static void warn_of_ifuncs(struct kernel *kernel, pid_t pid)
+{
+	vec_each(probe, &kernel->probes) {
+		bool names_ifunc = false;
+
+		vec_each(known, &probe->public->sites)
+			names_ifunc |= (*known)->site.flow.resolver != 0;
+		if (!names_ifunc || probe->public->state == PROBE_REMOVED)
+			continue;
+		kernel->session->inbox.incomplete = true;
+		inbox_warn(&kernel->session->inbox, pid,
+			   "%s names an IFUNC, and without ptrace its choice in process %d is not "
+			   "known, so the hits of every implementation count",
+			   probe->public->text, pid);
+	}
+}
+
 int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
 			struct pids *children, struct error *err)
 {
@@ -330,6 +350,7 @@ int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
 	if (result < 0)
 		return result;
 	inbox_set_target(&session->inbox, pid, SDTRACE_BACKEND_TRACEFS, reason);
+	warn_of_ifuncs(kernel, pid);
 	return assist_update(kernel, err);
 }
 
@@ -402,6 +423,8 @@ static int stop(struct session *session, struct error *err)
 		return 0;
 	kernel->is_stopped = true;
 	arming_stop(kernel);
+	vec_each(file, &kernel->files)
+		rewrites_unguard(*file);
 	catalog_forget_files(kernel);
 	return assist_stop(kernel, err);
 }
@@ -427,7 +450,10 @@ static void poll_kernel(struct session *session, bool thoroughly)
 
 	size_t uprobes = kernel->uprobes.count;
 	bool drained = deliver(kernel);
+	struct error err;
 
+	if (rewrites_poll(kernel) && catalog_renew(kernel, &err) < 0)
+		inbox_warn(&session->inbox, 0, "a rewritten file is not traced: %s", err.text);
 	if (kernel->uprobes.count > uprobes || kernel->has_stale_uprobes)
 		arm_late_files(kernel);
 	session->inbox.has_targets = kernel->has_targets =

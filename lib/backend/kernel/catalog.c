@@ -7,7 +7,9 @@
 #include "arch/cpu.h"
 #include "backend/kernel/family.h"
 #include "backend/kernel/moved.h"
+#include "backend/kernel/rewrites.h"
 #include "backend/kernel/rivals.h"
+#include "backend/kernel/shadow_stacks.h"
 #include "backend/kernel/uprobes.h"
 #include "base/shortage.h"
 #include "base/text.h"
@@ -75,8 +77,10 @@ static int resolve(struct kernel *kernel, struct probed_file *file, struct error
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
 			result = uprobes_add(kernel, probe, file, &sites.items[i], err);
 		uprobes_refuse_unsure_entries(kernel, probe, first);
-		if (!had_uprobes && file->counters.count)
+		if (!had_uprobes && file->counters.count) {
+			rewrites_guard(file);
 			moved_foresee(kernel, file);
+		}
 		sites_free(&sites);
 	}
 	return result;
@@ -135,16 +139,17 @@ static int take_if_there(struct kernel *kernel, int directory_fd, const char *pa
 	return object ? take_object(kernel, object, 0, false, err) : shortage_check(path, err);
 }
 
+static int start_of_path(const struct kernel_probe *probe)
+{
+	return probe->public->directory_fd >= 0 ? probe->public->directory_fd : AT_FDCWD;
+}
+
 /* The file may be mapped only later, and in a container the path means the target's own. */
 static int take_path(struct kernel *kernel, const struct kernel_probe *probe, struct error *err)
 {
-	int directory_fd =
-		probe->public->directory_fd >= 0 ? probe->public->directory_fd : AT_FDCWD;
 	const char *path = probe_path(probe->parsed);
-	int result = probe_bind_path(probe->parsed, directory_fd, err);
+	int result = take_if_there(kernel, start_of_path(probe), path, NULL, err);
 
-	if (result == 0)
-		result = take_if_there(kernel, directory_fd, path, NULL, err);
 	vec_each(target, &kernel->session->targets) {
 		AUTO_FREE char *there = format_new("/proc/%d/root%s", target->pid, path);
 
@@ -153,6 +158,24 @@ static int take_path(struct kernel *kernel, const struct kernel_probe *probe, st
 				       : fail_memory(err);
 	}
 	return result;
+}
+
+static int bind_path(struct kernel *kernel, const struct kernel_probe *probe, struct error *err)
+{
+	int result = probe_bind_path(probe->parsed, start_of_path(probe), err);
+
+	return result < 0 ? result : take_path(kernel, probe, err);
+}
+
+int catalog_renew(struct kernel *kernel, struct error *err)
+{
+	int result = 0;
+
+	vec_each(probe, &kernel->probes)
+		if (result == 0 && probe->public->state != PROBE_REMOVED &&
+		    probe_path(probe->parsed))
+			result = take_path(kernel, probe, err);
+	return result < 0 ? result : catalog_scan(kernel, err);
 }
 
 int catalog_add_probes(struct kernel *kernel, struct error *err)
@@ -172,7 +195,7 @@ int catalog_add_probes(struct kernel *kernel, struct error *err)
 		if (probe.public->state == PROBE_REMOVED)
 			continue;
 		if (probe_path(probe.parsed))
-			result = take_path(kernel, &probe, err);
+			result = bind_path(kernel, &probe, err);
 		else if (kernel->session->all_processes)
 			result = fail(
 				err, EINVAL,
@@ -194,26 +217,6 @@ struct object *catalog_open_after_exit(const struct mapping *mapping)
 	if (object && (fstat(object_fd(object), &status) < 0 || status.st_ino != mapping->inode))
 		object_close(take_pointer(object));
 	return object;
-}
-
-/* The kernel keeps uprobes with the inode, and would put them in the middle of its new code. */
-static void retire_if_rewritten(struct kernel *kernel, struct probed_file *file)
-{
-	struct stat now;
-
-	if (fstat(object_fd(file->object), &now) < 0 ||
-	    (now.st_size == file->identity.st_size &&
-	     memcmp(&now.st_mtim, &file->identity.st_mtim, sizeof(now.st_mtim)) == 0))
-		return;
-	inbox_warn(&kernel->session->inbox, 0,
-		   "%s was rewritten in place while it had uprobes, which can break a process that "
-		   "maps it before they are gone; replace such a file by renaming",
-		   object_path(file->object));
-	kernel->session->inbox.incomplete = kernel->has_stale_uprobes = true;
-	file->is_stale = true;
-	file->identity.st_ino = 0;
-	file->probes_resolved = SIZE_MAX;
-	map_free(&kernel->seen_files);
 }
 
 /* Returns 0, FILE_IS_GONE or a negative errno. */
@@ -312,6 +315,8 @@ int catalog_scan(struct kernel *kernel, struct error *err)
 		if (code == 0 && result == 0)
 			result = rivals_check(kernel, process, tid, &maps, err);
 		if (code == 0 && result == 0)
+			result = shadow_stacks_check(kernel, process, tid, err);
+		if (code == 0 && result == 0)
 			moved_check(kernel, process->pid, &maps);
 	}
 	maps_free(&maps);
@@ -344,7 +349,7 @@ void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *m
 
 	vec_each(file, &kernel->files)
 		if (mapping->inode == (*file)->identity.st_ino)
-			retire_if_rewritten(kernel, *file);
+			rewrites_check(kernel, *file);
 
 	int result = take_mapping(kernel, pid, mapping, generation, &err);
 

@@ -10,7 +10,10 @@ int catalog_add_probes(struct kernel *kernel, struct error *err);
 /* Tries the probes on all that the followed processes map. */
 int catalog_scan(struct kernel *kernel, struct error *err);
 
-/* The same for one mapping that was made while the process ran, with a warning if it has sites. */
+/* Looks at the paths and the processes again, after a file has been rewritten. */
+int catalog_renew(struct kernel *kernel, struct error *err);
+
+/* Tries the probes on one mapping that a running process has made, and warns if it has sites. */
 void catalog_take_late(struct kernel *kernel, pid_t pid, const struct mapping *mapping,
 		       uint64_t generation);
 

@@ -5,6 +5,7 @@
  *	catalog   probes and files -> uprobes
  *	rivals    uprobes that would land in another tracer's patch
  *	moved     uprobes in code that a process has moved to anonymous memory
+ *	rewrites  probed files that are overwritten in place
  *	arming    uprobes -> events, open while their probe is wanted
  *	taps      an event -> a descriptor for each thread and CPU
  *	births    children that are being made just as an event is opened
@@ -22,7 +23,14 @@
 #include "monitor/definitions.h"
 #include "monitor/shape.h"
 
+struct followed;
 struct kernel;
+
+enum lease {
+	LEASE_NONE,
+	LEASE_HELD,
+	LEASE_YIELDED, /* to a writer, who may not have finished */
+};
 
 /* A file with sites. It stays open, since the kernel is given it by descriptor. */
 struct probed_file {
@@ -31,8 +39,9 @@ struct probed_file {
 	struct shapes shapes;
 	size_t probes_resolved;
 	struct map counters; /* for each offset that has a uprobe, the first such uprobe */
-	bool is_stale;	     /* it has been rewritten since */
-	bool is_mapped;	     /* and not only named by a path */
+	enum lease lease;
+	bool is_stale;	/* it has been rewritten since */
+	bool is_mapped; /* and not only named by a path */
 };
 
 /* One site, as the kernel is given it. */
@@ -162,6 +171,7 @@ struct kernel {
 	VEC(struct uprobe *) uprobes; /* by site id */
 	struct map seen_files;	      /* to the number of probes that were tried on each */
 	bool has_stale_uprobes;
+	uint64_t next_lease_poll;
 	bool warned_of_gone_file;
 	struct map warned_of_moved_code; /* by process and file */
 	struct decoder *decoder;
