@@ -98,8 +98,11 @@ class Root(Auto):
         self.assert_exact(trace, "jump")
         self.assertEqual(trace.values(), [0, 1, 2])
 
+    def test_a_process_that_has_moved_its_code(self):
+        self.assert_exact(self.trace_three(self.puppet(MOVES)), "jump")
+
     def test_a_sandboxed_command_has_breakpoints(self):
-        """Its filter is in place at the exec, and only the monitor can follow its loader."""
+        # Its filter is in place at the exec, and only the monitor can follow its loader.
         trace = self.launch([GUARDED], harness.build("no_memfd.c"), puppets.program(), "fire 3")
         self.assert_exact(trace, "ptrace")
         self.assertEqual(trace.values(), [0, 1, 2])
@@ -281,8 +284,8 @@ class Sandboxed(Auto):
                 self.assert_exact(trace, "ptrace")
 
     def test_breakpoints_for_code_that_may_move(self):
-        self.assert_exact(self.trace_three(self.puppet(MOVES, SANDBOX, env={"STAY": "1"})),
-                          "ptrace")
+        for env in ({"STAY": "1"}, {}):
+            self.assert_exact(self.trace_three(self.puppet(MOVES, SANDBOX, env=env)), "ptrace")
 
     def test_a_backend_that_was_named_stays(self):
         trace = self.trace_three(self.puppet(SANDBOX), "-b", "jump")

@@ -441,7 +441,7 @@ class All(PuppetBehaviour):
         self.assert_clean(puppet)
 
     def test_a_program_that_is_overwritten_never_runs_with_the_old_uprobes(self):
-        program, successor = harness.readable(puppets.program()), puppets.program("-O0")
+        program, successor = harness.readable(puppets.program()), puppets.program("-O1")
         tracer = self.attach(["--all", f"usdt:{program}:{GUARDED}"])
         self.call(["cp", successor, program])
         self.assertIn("being rewritten", self.next_record(tracer, "warning")["message"])
