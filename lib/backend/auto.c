@@ -266,8 +266,9 @@ static void poll_both(struct session *session, bool thoroughly)
 	    session->client.has_targets)
 		jump_backend.poll(session, true);
 	inbox_sort_notices(inbox);
-	inbox->has_targets = kernel_has_targets(session) ||
-			     (session->client.has_targets && !session->is_stopped);
+	inbox->has_targets =
+		kernel_has_targets(session) ||
+		((session->client.has_targets || inbox->handovers.count) && !session->is_stopped);
 }
 
 static void release(struct session *session)

@@ -38,8 +38,9 @@ class Faults(Behaviour):
         self.try_faults(self.backend, how)
 
     @only("tracefs")
-    def test_auto(self):
-        self.try_faults("auto", "spawn")
+    @each(["attach", "spawn"])
+    def test_auto(self, how):
+        self.try_faults("auto", how)
 
     def try_faults(self, backend, how):
         sound, trouble = run_trial(backend, how, NO_FAULT)

@@ -17,7 +17,7 @@ def floor(rounds: int) -> dict[str, int]:
 
 @contextlib.contextmanager
 def _attach(subject: Subject) -> Iterator[Tally]:
-    [note] = elf.notes(subject.file)
+    [note] = [note for note in elf.notes(subject.file) if note.name in subject.markers]
     base = next(mapping.start for mapping in procfs.mappings(subject.pid)
                 if mapping.path == str(subject.file))
     bias = base if "DYN" in elf.binutils("readelf", "-h", subject.file) else 0
