@@ -268,8 +268,8 @@ static int commit(struct kernel *kernel, struct error *err)
 	int result = assist_begin(kernel, err);
 
 	inbox_drop_monitors_notices(inbox);
-	placements_begin(kernel);
 	kernel->session->settings.use_counter = false;
+	placements_begin(kernel);
 	inbox->has_targets = true;
 	if (result == 0 && kernel_probes_a_loader(kernel))
 		result = update(kernel, err);
