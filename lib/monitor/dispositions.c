@@ -268,11 +268,11 @@ static void mend_through(struct thread *thread)
 
 void dispositions_mend(struct space *space)
 {
-	const struct process *mended = NULL;
+	pid_t mended = 0;
 
 	vec_each(thread, &space->threads) {
-		if ((*thread)->process != mended && can_be_borrowed(*thread)) {
-			mended = (*thread)->process;
+		if ((*thread)->process->pid != mended && can_be_borrowed(*thread)) {
+			mended = (*thread)->process->pid;
 			mend_through(*thread);
 		}
 	}
