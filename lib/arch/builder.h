@@ -42,8 +42,8 @@ struct builder {
 extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_check_load[],
 	resident_copy_string[], resident_copy_bytes[], resident_copy_stack[],
 	resident_doorbell_masked[], resident_doorbell_rung[], resident_doorbell_end[],
-	resident_ring_doorbell[], resident_transfer[], resident_transfer_returned[],
-	resident_transfer_summed[], resident_transfer_last[];
+	resident_ring_doorbell[], resident_transfer[], resident_transfer_first_returned[],
+	resident_transfer_second_returned[], resident_transfer_unframed[], resident_transfer_end[];
 
 static inline uint64_t offset_of_routine(const uint8_t *routine)
 {

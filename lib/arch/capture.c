@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include "arch/builder.h"
-#include "arch/transfer.h"
 
 /* No field needs more code than this, nor does the rest of a capture. */
 #define CODE_PER_FIELD ((size_t)4096)
@@ -22,12 +21,6 @@ const int64_t *resident_system_calls(size_t *count)
 
 	*count = ARRAY_SIZE(calls);
 	return calls;
-}
-
-bool transfer_is_at(uint64_t resident_offset)
-{
-	return resident_offset >= offset_of_routine(resident_transfer) &&
-	       resident_offset <= offset_of_routine(resident_transfer_last);
 }
 
 enum doorbell_state resident_doorbell(const struct registers *registers, uint64_t resident_offset)

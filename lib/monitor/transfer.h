@@ -1,6 +1,6 @@
 /*
- * A blocking write returns what it has done so far whenever its thread is woken, as does a receive
- * with MSG_WAITALL. If only tracing woke it, the thread goes on to do the rest.
+ * A blocking write of any kind returns what it has done so far whenever its thread is woken, as
+ * does a receive with MSG_WAITALL. If only tracing woke it, the thread goes on to do the rest.
  */
 #pragma once
 

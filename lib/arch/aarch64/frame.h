@@ -32,11 +32,3 @@
 /* Scalable registers are kept below the frame during a system call. In lengths of a vector: */
 #define VECTOR_FRAME_VECTORS 3 /* after the predicates */
 #define VECTOR_FRAME_SIZE (VECTOR_FRAME_VECTORS + 32)
-
-/* The routine that finishes a transfer has a frame of its own. */
-#define TRANSFER_DONE 0
-#define TRANSFER_BUFFER 8
-#define TRANSFER_LENGTH 16
-#define TRANSFER_RETURN 24
-#define TRANSFER_FD 32
-#define TRANSFER_SIZE (48 + RED_ZONE)

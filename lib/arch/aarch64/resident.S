@@ -7,6 +7,7 @@
 #include <asm/unistd.h>
 
 #include "arch/aarch64/frame.h"
+#include "arch/transfer.h"
 #include "ring/layout.h"
 
 #define FUTEX_WAIT 0
@@ -108,21 +109,37 @@ resident_\name:
 label start
 
 /*
- * Makes a system call for the rest of a transfer. It comes first and must not change, as a thread
- * can still be in it when a later attach writes these routines anew.
+ * Makes the calls for the rest of a transfer. It comes first and must not change, as a thread
+ * can still be in it when a later attach writes these routines anew. It keeps the flags.
  */
 label transfer
 	svc #0
-label transfer_returned
-	bic x2, x0, x0, asr #63			/* an error adds nothing */
-	ldr x1, [sp, #TRANSFER_DONE]
-	add x0, x1, x2
-label transfer_summed
-	ldp x1, x2, [sp, #TRANSFER_BUFFER]
-	ldr x17, [sp, #TRANSFER_RETURN]
+label transfer_first_returned
+	str x0, [sp, #TRANSFER_FIRST]
+	ldr x1, [sp, #TRANSFER_WHOLE_FIRST]
+	eor x1, x1, x0
+	cbnz x1, 1f
+	ldr x0, [sp, #TRANSFER_ARGUMENTS]
+	ldp x1, x2, [sp, #TRANSFER_SECOND_ARGUMENTS]
+	svc #0
+label transfer_second_returned
+	str x0, [sp, #TRANSFER_SECOND]
+1:	ldr x0, [sp, #TRANSFER_DONE]
+	.irp result, TRANSFER_FIRST, TRANSFER_SECOND
+	ldr x1, [sp, #\result]
+	bic x1, x1, x1, asr #63			/* an error adds nothing */
+	add x0, x0, x1
+	.endr
+	ldp x1, x2, [sp, #TRANSFER_ARGUMENTS + 8]
+	ldr x3, [sp, #TRANSFER_ARGUMENTS + 24]
+	ldr x17, [sp, #TRANSFER_WAY_BACK]
 	add sp, sp, #TRANSFER_SIZE
-label transfer_last
+label transfer_unframed
+	tbnz x17, #0, 2f			/* TRANSFER_BY_RETURN */
+	br x17
+2:	and x17, x17, #-2
 	ret x17					/* which, unlike a branch, needs no landing */
+label transfer_end
 
 /*
  * Stops for the monitor without a trap: the thread sends itself a signal that is harmless if the

@@ -2,54 +2,46 @@
 
 #include "arch/aarch64/builder.h"
 
-bool transfer_enter(struct registers *registers, uint64_t resident, const struct memory *memory,
-		    struct transfer_frame *out)
+bool transfer_can_return(const struct registers *registers, const struct memory *memory)
 {
-	uint64_t *words = registers->words, done = words[X0];
+	return scratch_is_dead(memory, registers_pc(registers), X17);
+}
 
-	if (!scratch_is_dead(memory, words[DWARF_PC], X17))
-		return false;
-	out->words[TRANSFER_DONE / 8] = done;
-	out->words[TRANSFER_BUFFER / 8] = words[X1];
-	out->words[TRANSFER_LENGTH / 8] = words[X2];
-	out->words[TRANSFER_RETURN / 8] = words[DWARF_PC];
-	out->words[TRANSFER_FD / 8] = words[X0] = words[WORD_FIRST_ARGUMENT];
-	out->address = words[DWARF_SP] -= TRANSFER_SIZE;
-	words[X1] += done;
-	words[X2] -= done;
-	words[WORD_CALL] = UINT64_MAX;
-	registers_set_pc(registers, resident + offset_of_routine(resident_transfer));
+bool transfer_needs_landing(void)
+{
 	return true;
+}
+
+void transfer_enter(struct registers *registers, uint64_t resident,
+		    const uint64_t arguments[TRANSFER_ARGUMENT_COUNT])
+{
+	memcpy(registers->words, arguments, TRANSFER_ARGUMENT_COUNT * sizeof(*arguments));
+	registers->words[DWARF_SP] -= TRANSFER_SIZE;
+	registers->words[WORD_CALL] = UINT64_MAX;
+	registers_set_pc(registers, resident + offset_of_routine(resident_transfer));
 }
 
 bool transfer_leave(struct registers *registers, uint64_t resident_offset,
 		    const struct memory *memory)
 {
-	uint64_t *words = registers->words;
+	uint64_t *words = registers->words, done;
 	struct transfer_frame frame;
 
-	if (resident_offset == offset_of_routine(resident_transfer_last)) {
-		registers_set_pc(registers, words[X17]);
+	if (resident_offset >= offset_of_routine(resident_transfer_unframed)) {
+		registers_set_pc(registers, words[X17] & ~(uint64_t)TRANSFER_BY_RETURN);
 		return true;
 	}
-	if (!memory->read(memory->context, words[DWARF_SP], frame.words, sizeof(frame.words)))
+	if (!memory->read(memory->context, words[DWARF_SP], &frame, sizeof(frame)))
 		return false;
 
-	int64_t result = (int64_t)words[X0];
-	bool is_before = resident_offset < offset_of_routine(resident_transfer_returned);
-	/* After an error or the end of the stream, nothing must look like a call to go on with. */
 	bool may_go_on =
-		is_before || (resident_offset == offset_of_routine(resident_transfer_returned) &&
-			      (result > 0 || result == -EINTR));
+		transfer_progress(frame, resident_offset, (int64_t)words[X0], false, &done);
 
-	if (resident_offset < offset_of_routine(resident_transfer_summed))
-		words[X0] =
-			frame.words[TRANSFER_DONE / 8] + (is_before || result < 0 ? 0 : words[X0]);
-	words[X1] = frame.words[TRANSFER_BUFFER / 8];
-	words[X2] = frame.words[TRANSFER_LENGTH / 8];
-	words[WORD_FIRST_ARGUMENT] = frame.words[TRANSFER_FD / 8];
+	memcpy(words, frame.arguments, sizeof(frame.arguments));
+	words[WORD_FIRST_ARGUMENT] = words[X0];
+	words[X0] = done;
 	words[WORD_CALL] = may_go_on ? words[X8] : UINT64_MAX;
 	words[DWARF_SP] += TRANSFER_SIZE;
-	registers_set_pc(registers, frame.words[TRANSFER_RETURN / 8]);
+	registers_set_pc(registers, frame.return_pc);
 	return true;
 }

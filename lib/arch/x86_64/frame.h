@@ -21,11 +21,3 @@
 #define FRAME_WANTED 152  /* how many have not */
 #define RED_ZONE 128
 #define FRAME_SIZE (160 + RED_ZONE)
-
-/* The routine that finishes a transfer has a frame of its own. */
-#define TRANSFER_DONE 0
-#define TRANSFER_BUFFER 8
-#define TRANSFER_LENGTH 16
-#define TRANSFER_RETURN 24
-#define TRANSFER_NUMBER 32
-#define TRANSFER_SIZE (48 + RED_ZONE)

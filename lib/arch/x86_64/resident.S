@@ -6,6 +6,7 @@
  */
 #include <asm/unistd.h>
 
+#include "arch/transfer.h"
 #include "arch/x86_64/frame.h"
 #include "ring/layout.h"
 
@@ -75,25 +76,36 @@ resident_\name:
 label start
 
 /*
- * Makes a system call for the rest of a transfer. It comes first and must not change, as a thread
+ * Makes the calls for the rest of a transfer. It comes first and must not change, as a thread
  * can still be in it when a later attach writes these routines anew.
  */
 label transfer
 	syscall
-label transfer_returned
-	mov %rax, %r11
-	sar $63, %r11
-	not %r11
-	and %rax, %r11				/* an error adds nothing */
-	add TRANSFER_DONE(%rsp), %r11
-label transfer_summed
-	mov %r11, %rax
-	mov TRANSFER_BUFFER(%rsp), %rsi
-	mov TRANSFER_LENGTH(%rsp), %rdx
-	mov TRANSFER_RETURN(%rsp), %rcx
+label transfer_first_returned
+	mov %rax, TRANSFER_FIRST(%rsp)
+	cmp TRANSFER_WHOLE_FIRST(%rsp), %rax
+	jne 1f
+	mov TRANSFER_SECOND_ARGUMENTS(%rsp), %rsi
+	mov TRANSFER_SECOND_ARGUMENTS + 8(%rsp), %rdx
+	mov TRANSFER_NUMBER(%rsp), %rax
+	syscall
+label transfer_second_returned
+	mov %rax, TRANSFER_SECOND(%rsp)
+1:	mov TRANSFER_DONE(%rsp), %rax
+.irp result, TRANSFER_FIRST, TRANSFER_SECOND
+	xor %ecx, %ecx
+	cmp \result(%rsp), %rcx
+	cmovl \result(%rsp), %rcx		/* an error adds nothing */
+	add %rcx, %rax
+.endr
+	mov TRANSFER_ARGUMENTS + 8(%rsp), %rsi
+	mov TRANSFER_ARGUMENTS + 16(%rsp), %rdx
+	mov TRANSFER_ARGUMENTS + 24(%rsp), %r10
+	mov TRANSFER_WAY_BACK(%rsp), %rcx
 	lea TRANSFER_SIZE(%rsp), %rsp
-label transfer_last
+label transfer_unframed
 	jmp *%rcx
+label transfer_end
 
 /*
  * Finds the thread's ring and makes room for NEEDED bytes. It takes the header in %rdi, the
