@@ -70,7 +70,7 @@ struct sdtrace_options {
 	size_t size; /* sizeof(struct sdtrace_options) */
 	enum sdtrace_backend backend;
 	uint32_t flags;		  /* enum sdtrace_flag */
-	size_t buffer_size;	  /* bytes in a thread's ring, rounded up to a power of two */
+	size_t buffer_size;	  /* most bytes in a thread's ring, rounded up to a power of two */
 	size_t string_size;	  /* longest str() or buf(); a longer one is cut and marked */
 	const char *monitor_path; /* sdtrace-monitor; default: found relative to the library */
 	size_t stack_size;	  /* most bytes of the stack that a hit copies for unwinding */

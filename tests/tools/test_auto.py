@@ -106,6 +106,7 @@ class Root(Auto):
         trace = self.launch([GUARDED], harness.build("no_memfd.c"), puppets.program(), "fire 3")
         self.assert_exact(trace, "ptrace")
         self.assertEqual(trace.values(), [0, 1, 2])
+        self.assertRegex(backends(trace)[trace.hits[0]["pid"]][1], "seccomp")
 
 
 class User(Root):

@@ -222,16 +222,24 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 	probes->refusals_told = probes->refusals;
 }
 
-void probes_tell_targets(const struct probes *probes)
+void probes_tell_targets(struct probes *probes)
 {
 	enum sdtrace_backend usual = sdtrace_get_stats(probes->tracer)->backend;
+	struct buffer *told = &probes->backends_told;
 	const struct sdtrace_target *target;
 
-	for (size_t i = 0; probes->verbose && (target = sdtrace_get_target(probes->tracer, i)); i++)
-		if (target->reason || target->backend != usual)
-			report("process %d has the %s backend%s%s", target->pid,
-			       sdtrace_backend_name(target->backend), target->reason ? ": " : "",
-			       target->reason ? target->reason : "");
+	for (size_t i = 0; probes->verbose && (target = sdtrace_get_target(probes->tracer, i));
+	     i++) {
+		if (i == told->size)
+			buffer_add(told, "", 1);
+		if ((!target->reason && target->backend == usual) ||
+		    told->data[i] == (char)target->backend)
+			continue;
+		told->data[i] = (char)target->backend;
+		report("process %d has the %s backend%s%s", target->pid,
+		       sdtrace_backend_name(target->backend), target->reason ? ": " : "",
+		       target->reason ? target->reason : "");
+	}
 }
 
 /* Counts the sites with this mechanism that `seen` does not hold yet. */
@@ -324,4 +332,5 @@ size_t probes_name_width(const struct probes *probes)
 void probes_free(struct probes *probes)
 {
 	free(probes->items);
+	buffer_free(&probes->backends_told);
 }

@@ -1,6 +1,7 @@
 /* The probes of the command line, and telling the user about their sites. */
 #pragma once
 
+#include "buffer.h"
 #include "options.h"
 
 struct probe {
@@ -23,7 +24,8 @@ struct probes {
 	bool verbose;
 	bool needs_returns;
 	size_t refusals;
-	size_t refusals_told; /* one by one, or in a sum */
+	size_t refusals_told;	     /* one by one, or in a sum */
+	struct buffer backends_told; /* a byte for each target; 0 if nothing was said of it */
 };
 
 /* Distinct instructions, however many probes share them. Auxiliary ones are left out. */
@@ -44,8 +46,9 @@ bool probes_all_match(const struct probes *probes);
 /* Reports the sites found since the last call: all if verbose, otherwise the first refusals. */
 void probes_tell_sites(struct probes *probes, bool last_time);
 
-/* If verbose, reports the targets that `auto` has not given jumps, or not the usual backend. */
-void probes_tell_targets(const struct probes *probes);
+/* If verbose, reports once each target that `auto` has not given jumps, or not the usual backend.
+ */
+void probes_tell_targets(struct probes *probes);
 
 /* The line that scripts wait for. */
 void probes_announce(const struct probes *probes);

@@ -145,6 +145,7 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 /* What no event announces. Returns how long the next event may be waited for. */
 static int look_around(struct run *run)
 {
+	probes_tell_targets(run->probes);
 	probes_tell_sites(run->probes, false);
 
 	uint64_t due = reports_update(&run->reports, run->hits, run->lost), now = now_ns();
@@ -246,6 +247,7 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 	signals_stop_after(options->duration);
 	read_events(&run);
 	stop(&run);
+	probes_tell_targets(probes);
 	probes_tell_sites(probes, true);
 	nest_finish(&run.printer.nest);
 	reports_finish(&run.reports);
