@@ -284,6 +284,33 @@ static void end_jumps(struct space *space, const char *reason)
 		hold(space, WORK_REBUILD);
 }
 
+static bool allows_trampolines(const struct space *space, const struct seccomp_filter *filter)
+{
+	uint64_t pc = space->arena.chunks.count ? chunk_resident(space->arena.chunks.items) : 0;
+	size_t count;
+	const int64_t *numbers = resident_system_calls(&count);
+
+	for (size_t i = 0; i < count; i++)
+		if (!seccomp_allows(filter, &(struct system_call){.number = numbers[i]}, pc))
+			return false;
+	return true;
+}
+
+/* With TSYNC a filter binds the other threads before this one returns, so we act at the entry. */
+static void before_filter(struct thread *thread, uint64_t program_address)
+{
+	struct seccomp_filter filter;
+
+	/* libseccomp asks what the kernel can do by passing no program. */
+	if (!seccomp_read_memory(thread->space, program_address, &filter))
+		return;
+	catch_up(thread, false, NULL);
+	if (!allows_trampolines(thread->space, &filter))
+		end_jumps(thread->space, "the process has added a seccomp filter that forbids a "
+					 "system call of the trampolines");
+	free(filter.program);
+}
+
 static void after_filter(struct thread *thread, uint64_t program_address, bool for_all_threads)
 {
 	struct sandbox layer = {.kind = LAYER_READ, .count = count_of(thread->sandbox) + 1};
@@ -335,7 +362,7 @@ void sandbox_on_system_call(struct thread *thread, const struct system_call *cal
 	if (sets_strict && succeeded)
 		end_jumps(thread->space, is_strict);
 	else if (sets_filter && !is_exit)
-		catch_up(thread, false, NULL);
+		before_filter(thread, arguments[2]);
 	else if (sets_filter && succeeded)
 		after_filter(thread, arguments[2], flags & SECCOMP_FILTER_FLAG_TSYNC);
 }

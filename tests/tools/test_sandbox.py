@@ -153,6 +153,10 @@ class TheProgramsOwn(Sandboxed):
     def test_a_child_that_may_have_no_memfd_gets_breakpoints(self):
         self.assertEqual(self.trace([WORK], confined("harsh-child", BY_PRCTL)).values(), ROUND * 2)
 
+    def test_one_that_forbids_a_trampoline_s_call_in_all_threads(self):
+        trace = self.trace([WORK], confined("late-for-all-threads", BY_SECCOMP))
+        self.assertEqual(trace.values(), ROUND * 2)
+
     def test_one_of_libseccomp_s(self):
         trace = self.trace([WORK], [*self.under("systemd"), *confined("once")])
         self.assertEqual(trace.values(), ROUND)
