@@ -1,89 +1,119 @@
 /*
- * confine FILTER COMMAND...: runs the command under one seccomp filter, made by libseccomp.
+ * confine FILTER COMMAND...: runs the command under one seccomp filter.
  *
- *	docker		in the shape of Docker's: it fails what it does not list, and clone3. As
- *			there, root installs it without no_new_privs, and then drops CAP_SYS_ADMIN
+ *	docker		in the shape of Docker's: it fails privileged calls, clone3, and a clone
+ *			that makes a namespace. As there, root installs it without no_new_privs, and
+ *			drops CAP_SYS_ADMIN
  *	systemd		in the shape of SystemCallFilter=@system-service with
- *			MemoryDenyWriteExecute=yes: it kills for what it does not list
+ *			MemoryDenyWriteExecute=yes: it kills for what is outside that set
  *	kill:CALL	kills for that call alone; trap:CALL and fail:CALL are alike
  */
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
-#include <seccomp.h>
+#include <stddef.h>
 #include <sys/mman.h>
 
 #include "target.h"
 
-#define MOST_CALLS 470
-#define NAMESPACES                                                                     \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
-	 CLONE_NEWPID | CLONE_NEWNET)
+#define NAMESPACES (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID)
+#define FAIL(code) (SECCOMP_RET_ERRNO | (code))
+#define KILL SECCOMP_RET_KILL_PROCESS
+#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 
-#define PRIVILEGED                                                                                 \
-	" acct add_key bpf chroot clock_adjtime clock_settime delete_module finit_module fsconfig" \
-	" fsmount fsopen init_module ioperm iopl kexec_load mount move_mount open_by_handle_at"    \
-	" open_tree perf_event_open pivot_root quotactl reboot setdomainname sethostname"          \
-	" settimeofday swapoff swapon syslog umount2 vhangup "
+static struct sock_filter program[256];
+static unsigned short length;
 
-static void allow_all_but(scmp_filter_ctx filter, const char *unlisted)
+/* The action is taken if the call's argument has all of these bits. */
+static void rule_for_bits(uint32_t call, uint32_t argument, uint32_t bits, uint32_t action)
 {
-	for (int call = 0; call < MOST_CALLS; call++) {
-		char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call), word[64];
+	const struct sock_filter steps[] = {
+		LOAD(nr),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 (uint32_t)offsetof(struct seccomp_data, args) + 8 * argument),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, action),
+	};
 
-		snprintf(word, sizeof(word), " %s ", name ? name : "");
-		if (name && !strstr(unlisted, word))
-			CHECK(seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0) == 0);
-		free(name);
-	}
+	CHECK(length + COUNT_OF(steps) < COUNT_OF(program));
+	memcpy(program + length, steps, sizeof(steps));
+	length += COUNT_OF(steps);
 }
 
-static scmp_filter_ctx like_docker(void)
+static void rule(uint32_t call, uint32_t action)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	rule_for_bits(call, 0, 0, action);
+}
 
-	allow_all_but(filter,
-		      PRIVILEGED "clone clone3 io_uring_setup kcmp keyctl pidfd_getfd setns "
-				 "unshare userfaultfd ");
-	CHECK(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
-			       SCMP_A0(SCMP_CMP_MASKED_EQ, NAMESPACES, 0)) == 0);
-	CHECK(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0);
-	CHECK(seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, 0) == 0);
+static void forbid_privileged(uint32_t action)
+{
+	static const uint32_t calls[] = {
+		SYS_bpf, SYS_chroot, SYS_mount, SYS_perf_event_open, SYS_pidfd_getfd, SYS_reboot};
+
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		rule(calls[i], action);
+}
+
+static void like_docker(void)
+{
+	static const uint32_t calls[] = {SYS_io_uring_setup, SYS_kcmp, SYS_setns, SYS_unshare,
+					 SYS_userfaultfd};
+
+	forbid_privileged(FAIL(EPERM));
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		rule(calls[i], FAIL(EPERM));
+	for (uint32_t bit = 1; bit; bit <<= 1)
+		if (bit & NAMESPACES)
+			rule_for_bits(SYS_clone, 0, bit, FAIL(EPERM));
+	rule(SYS_clone3, FAIL(ENOSYS));
 	CHECK(prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) == 0);
-	return filter;
 }
 
-static scmp_filter_ctx like_systemd(void)
+static void like_systemd(void)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
-
-	allow_all_but(filter, PRIVILEGED "mincore mmap mprotect pidfd_getfd ptrace ");
-	CHECK(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1,
-			       SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_WRITE, 0)) == 0);
-	CHECK(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1,
-			       SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) == 0);
-	CHECK(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mprotect), 1,
-			       SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) == 0);
-	return filter;
+	forbid_privileged(KILL);
+	rule(SYS_mincore, KILL);
+	rule(SYS_ptrace, KILL);
+	rule_for_bits(SYS_mmap, 2, PROT_WRITE | PROT_EXEC, FAIL(EPERM));
+	rule_for_bits(SYS_mprotect, 2, PROT_EXEC, FAIL(EPERM));
 }
 
-static scmp_filter_ctx against_one(const char *text)
+static void against_one(const char *text)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	uint32_t action = text[0] == 'k'   ? SCMP_ACT_KILL_PROCESS
-			  : text[0] == 't' ? SCMP_ACT_TRAP
-					   : SCMP_ACT_ERRNO(EPERM);
+	static const struct {
+		const char *name;
+		uint32_t number;
+	} calls[] = {
+		{"clone", SYS_clone},	{"gettid", SYS_gettid}, {"memfd_create", SYS_memfd_create},
+		{"reboot", SYS_reboot}, {"tgkill", SYS_tgkill},
+	};
 
-	CHECK(seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(strchr(text, ':') + 1),
-			       0) == 0);
-	return filter;
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		if (strcmp(text + strlen("kill:"), calls[i].name) == 0)
+			rule(calls[i].number, text[0] == 'k'   ? KILL
+					      : text[0] == 't' ? SECCOMP_RET_TRAP
+							       : FAIL(EPERM));
+	CHECK(length);
 }
 
 int main(int argc, char **argv)
 {
 	CHECK(argc > 2);
-	CHECK(seccomp_load(strcmp(argv[1], "docker") == 0    ? like_docker()
-			   : strcmp(argv[1], "systemd") == 0 ? like_systemd()
-							     : against_one(argv[1])) == 0);
+	if (strcmp(argv[1], "docker") == 0) {
+		like_docker();
+	} else {
+		CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+		if (strcmp(argv[1], "systemd") == 0)
+			like_systemd();
+		else
+			against_one(argv[1]);
+	}
+	program[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+		      &(struct sock_fprog){length, program}) == 0);
 	execvp(argv[2], argv + 2);
 	return CHECK_FAILED;
 }

@@ -2,7 +2,6 @@
 
 import os
 import resource
-from pathlib import Path
 
 import harness
 import procfs
@@ -26,9 +25,7 @@ class Sandboxed(Behaviour):
     backends = MONITORED
 
     def under(self, name):
-        if not Path("/usr/include/seccomp.h").exists():
-            self.skipTest("libseccomp-dev is not installed")
-        return [harness.build("confine.c", flags=["-lseccomp"]), name]
+        return [harness.build("confine.c"), name]
 
     def in_container(self, *capabilities):
         """Needs `privileged`, and ends as the unprivileged user."""
@@ -157,7 +154,7 @@ class TheProgramsOwn(Sandboxed):
         trace = self.trace([WORK], confined("late-for-all-threads", BY_SECCOMP))
         self.assertEqual(trace.values(), ROUND * 2)
 
-    def test_one_of_libseccomp_s(self):
+    def test_a_launcher_s_is_inherited_by_its_command(self):
         trace = self.trace([WORK], [*self.under("systemd"), *confined("once")])
         self.assertEqual(trace.values(), ROUND)
         self.assert_native(trace)
