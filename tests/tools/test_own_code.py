@@ -13,8 +13,6 @@ WAYS = {"moved": ("move", []), "moved_and_large": ("move", ["-DLARGE"]),
 
 
 class Reads(Behaviour):
-    backends = MONITORED
-
     @each({"anywhere": ["-fPIE", "-pie"], "at_a_fixed_address": ["-fno-PIE", "-no-pie"]})
     def test_no_patch_changes_what_is_read_in_a_program_that_runs(self, flags):
         program = harness.build("reads_code.c", flags=flags)

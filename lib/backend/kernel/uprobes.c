@@ -77,16 +77,23 @@ static bool takes_long_nop(void *context)
 	return kernel->takes_long_nop == VERDICT_YES;
 }
 
+static bool need_shapes(struct kernel *kernel, struct probed_file *file)
+{
+	if (!kernel->decoder && decoder_new(&kernel->decoder, NULL) < 0)
+		return false;
+	file->shapes.object = file->object;
+	file->shapes.decoder = kernel->decoder;
+	return true;
+}
+
 /* A long nop may be padding after a label, where every branch would count as a hit. */
 static bool is_reached_only_from_before(struct kernel *kernel, struct probed_file *file,
 					uint64_t link_address)
 {
 	const char *reason;
 
-	if (!kernel->decoder && decoder_new(&kernel->decoder, NULL) < 0)
+	if (!need_shapes(kernel, file))
 		return false;
-	file->shapes.object = file->object;
-	file->shapes.decoder = kernel->decoder;
 
 	const struct shape *shape = shapes_at(&file->shapes, link_address, &reason);
 
@@ -108,6 +115,13 @@ static bool place(struct kernel *kernel, struct probed_file *file, struct uprobe
 		refusal = uprobe_refusal(code, size, site->link_address, &test);
 	if (refusal) {
 		uprobe_give_up(kernel, uprobe, refusal);
+		return false;
+	}
+	if (site->kind != SDTRACE_KIND_MARKER && need_shapes(kernel, file) &&
+	    shapes_are_read(&file->shapes, site->link_address, patch_sizes()->breakpoint)) {
+		if (file->shapes.reads.out_of_memory)
+			inbox_out_of_memory(&kernel->session->inbox);
+		refuse(kernel, uprobe, "the program reads the code there as data");
 		return false;
 	}
 	/* Only a marker moves: sites of other kinds may be neighbours, and keep their order. */
