@@ -2,7 +2,6 @@
 
 #include "monitor/call_hooks.h"
 #include "monitor/copies.h"
-#include "monitor/hazards.h"
 #include "monitor/hold.h"
 #include "monitor/stacks.h"
 #include "monitor/thread.h"
@@ -111,7 +110,6 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 		result = catalog_use_file(&space->monitor->catalog, object, &module.file, err);
 		if (result < 0)
 			return result;
-		hazards_of_file(space, module.file->object);
 	}
 	space->modules.items[space->modules.count++] = module;
 	return 0;

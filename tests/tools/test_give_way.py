@@ -150,6 +150,7 @@ class Sanitizers(Behaviour):
         self.assertEqual(trace.stdout, wanted)
         self.assertEqual(trace.values(), list(range(100)))
         self.assertEqual([event["status"] for event in trace.of("exit")], [3])
+        self.assertEqual(len(trace.of("warning")), 1)
         self.assertIn("later hits are not seen", warnings(trace))
         self.assertFalse(trace.summary["lost_exact"])
 
