@@ -2,7 +2,7 @@
 #include "arch/call_hook.h"
 #include "arch/aarch64/builder.h"
 
-#define LOOK_BACK 10
+#define LOOK_BACK 24
 #define WRAPPER_LOOK_BACK 2
 
 #define OP_SET_W8 0x52800008U /* movz, of either width */
