@@ -58,6 +58,8 @@ int catalog_check_watch(const struct catalog *catalog, const struct watch *watch
 		vec_each(binding, &(*file)->bindings)
 			if ((*binding)->watch == watch)
 				return 0; /* it has only ever been disabled */
+	if (catalog->has_unseen_command)
+		return 0;
 	probe_explain_no_match(watch->probe, &catalog->names, err);
 	if (catalog->unread.code)
 		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,

@@ -47,7 +47,8 @@ struct catalog {
 	VEC(struct file *) files;
 	struct known_names names;
 	uint32_t site_count;
-	struct error unread; /* about the last mapped file that could not be read */
+	struct error unread;	 /* about the last mapped file that could not be read */
+	bool has_unseen_command; /* it ran untraced, so any probe might have matched there */
 };
 
 int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,

@@ -237,8 +237,10 @@ static void begin_program(struct thread *thread, bool launched)
 		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
 	}
 	sandbox_on_exec(thread, launched);
-	if ((is_native || !launched) && give_way_at_exec(thread))
+	if ((is_native || !launched) && give_way_at_exec(thread)) {
+		monitor->catalog.has_unseen_command |= launched;
 		return;
+	}
 	if (!is_native && !launched)
 		monitor_warn(monitor, pid, "%s", err.text);
 

@@ -47,10 +47,7 @@ bool give_way_at_exec(struct thread *thread)
 		return false;
 	program_path(pid, path, sizeof(path));
 
-	/* The kernel would hide a privileged command's exit status from us. */
-	struct status status;
-	bool is_command = status_read(pid, &status, NULL) == 0 && status.parent == monitor->host;
-	const char *regained = is_command ? NULL : privilege_repeat_exec(thread);
+	const char *regained = privilege_repeat_exec(thread);
 	const char *lost = regained ? NULL : privilege_lost(pid);
 
 	if (lost)

@@ -36,9 +36,20 @@ static void restart_timer(struct sdtrace *tracer, uint64_t now)
 	tracer_set_timer(tracer, tracer->session.inbox.feeds.count ? interval : POLL_WITHOUT_RINGS);
 }
 
+/* The kernel shows the status of a set-uid command only to us, its parent. */
+static void on_exit_event(struct sdtrace *tracer, struct sdtrace_event *event)
+{
+	int status = tracer_reap(tracer, event->pid);
+
+	if (event->status >= 0 || status == NOTICE_NO_STATUS)
+		return;
+	event->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	event->status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
+}
+
 static int lend(struct sdtrace *tracer, const struct sdtrace_event **out)
 {
-	const struct sdtrace_event *event = &tracer->merge.event.public;
+	struct sdtrace_event *event = &tracer->merge.event.public;
 
 	tracer->merge.had_events = true;
 	if (likely(event->type == SDTRACE_EVENT_HIT))
@@ -46,7 +57,7 @@ static int lend(struct sdtrace *tracer, const struct sdtrace_event **out)
 	else if (event->type == SDTRACE_EVENT_LOST)
 		tracer->stats.lost += event->lost;
 	else if (event->type == SDTRACE_EVENT_EXIT)
-		tracer_reap(tracer, event->pid);
+		on_exit_event(tracer, event);
 	*out = event;
 	return 1;
 }

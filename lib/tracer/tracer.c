@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 
 #include "arch/counter.h"
+#include "process/exit_status.h"
 #include "process/pidfd.h"
 #include "process/status.h"
 #include "tracer/downloads.h"
@@ -220,18 +221,22 @@ pid_t sdtrace_spawned_pid(const struct sdtrace *tracer)
 	return tracer ? tracer->last_child : 0;
 }
 
-void tracer_reap(struct sdtrace *tracer, pid_t pid)
+int tracer_reap(struct sdtrace *tracer, pid_t pid)
 {
+	int status = NOTICE_NO_STATUS;
+
 	for (size_t i = 0; i < tracer->children.count; i++) {
 		struct child *child = &tracer->children.items[i];
 
 		if (child->pid == pid) {
+			process_has_ended(pid, child->fd, &status);
 			pidfd_reap(child->fd);
 			close_fd(&child->fd);
 			vec_remove_unordered(&tracer->children, i);
-			return;
+			break;
 		}
 	}
+	return status;
 }
 
 int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attach_options *given)

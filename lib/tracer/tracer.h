@@ -35,6 +35,7 @@ int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call);
 int options_copy(void *to, size_t size, const void *from, struct error *err);
 
 /* Reaps a command whose exit has been reported. */
-void tracer_reap(struct sdtrace *tracer, pid_t pid);
+/* Returns the wait status if the process is a command of ours, or else NOTICE_NO_STATUS. */
+int tracer_reap(struct sdtrace *tracer, pid_t pid);
 
 void tracer_set_timer(struct sdtrace *tracer, uint64_t interval);

@@ -63,6 +63,13 @@ class Privilege(Behaviour):
         if PIDFD_HAS_STATUS:
             self.assertEqual([event["status"] for event in trace.of("exit")], [STATUS] * 2)
 
+    @each({"at_once": [], "later": ["env"]})
+    def test_a_command_that_has_it(self, prefix):
+        for mode in (0o4755, 0o4711):
+            trace = self.compare([*prefix, self.program(mode), "word"])
+            self.assertEqual([event["status"] for event in trace.of("exit")], [STATUS])
+            self.assertFalse(trace.summary["lost_exact"])
+
     @each({"followed": [], "not_followed": ["--no-follow"]})
     def test_a_vfork_child_that_is(self, words):
         self.compare([self.plain, "spawn", self.program(), "word"], *words)
