@@ -1,13 +1,17 @@
 #include "monitor/restart.h"
 
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "monitor/position.h"
+#include "monitor/sandbox.h"
 #include "monitor/waits.h"
 #include "process/status.h"
 
 #define HANDLER_PATIENCE 1024
+#define SKIP_NEXT_CALL 31    /* PTRACE_SYSEMU */
+#define RESUME_BY_KERNEL 516 /* its ERESTART_RESTARTBLOCK */
 
 static void note_call(struct thread *thread, struct last_call call)
 {
@@ -65,6 +69,46 @@ void restart_on_system_call(struct thread *thread, const struct system_call *cal
 		last->state = CALL_UNKNOWN;
 }
 
+static bool has_no_effect(const struct thread *thread, int signal)
+{
+	uint64_t by_default = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) |
+			      signal_bit(SIGWINCH);
+	struct status status;
+
+	return !signal || (status_read(thread->tid, &status, NULL) == 0 &&
+			   (status.ignored | (by_default & ~status.caught)) & signal_bit(signal));
+}
+
+/*
+ * A kernel that has stepped the thread back turns its call into restart_syscall as it resumes. So
+ * let it, skip that call before a filter sees it, and leave the thread as if its own had failed.
+ */
+static bool take_over_restart(struct thread *thread, int signal)
+{
+	struct registers past = thread->registers;
+	struct system_call call;
+	uint64_t mask;
+
+	if (thread_next_call(thread) < 0)
+		return false;
+	registers_cancel_restart(&past);
+	registers_system_call(&past, &call);
+	if (!wait_is_resumed_by_kernel(&call))
+		return false;
+	if (is_last_call(thread) && thread->last_call.state == CALL_STEPPED_BACK)
+		return true;
+	if (sandbox_may_restart(thread) || !has_no_effect(thread, signal) ||
+	    !thread_get_mask(thread, &mask))
+		return false;
+	thread_set_mask(thread, UINT64_MAX);
+	if (!thread_run_to(thread, SKIP_NEXT_CALL, false) ||
+	    !thread_run_to(thread, PTRACE_CONT, true))
+		return false;
+	thread_set_mask(thread, mask);
+	*thread_edit_registers(thread) = past;
+	return true;
+}
+
 /* The first interruption sets a deadline, and later ones keep to it. */
 void restart_after_interruption(struct thread *thread, int signal)
 {
@@ -73,7 +117,8 @@ void restart_after_interruption(struct thread *thread, int signal)
 	if (!thread_registers(thread))
 		return;
 
-	bool was_forgotten = recall(thread);
+	bool is_taken_over = take_over_restart(thread, signal);
+	bool was_forgotten = recall(thread) || is_taken_over;
 
 	position_leave_transfer(thread);
 	if (was_forgotten && is_caught(thread, signal)) {
@@ -82,7 +127,9 @@ void restart_after_interruption(struct thread *thread, int signal)
 		return;
 	}
 	registers_system_call(&thread->registers, &call);
-	if (call.result != -EINTR || !wait_can_restart(call.number))
+	is_taken_over |= call.result == -RESUME_BY_KERNEL && wait_is_resumed_by_kernel(&call) &&
+			 !sandbox_may_restart(thread);
+	if (!is_taken_over && (call.result != -EINTR || !wait_can_restart(call.number)))
 		return;
 	if (!thread->wait.deadline)
 		thread->wait =
@@ -111,7 +158,8 @@ void restart_on_timed_wait(struct thread *thread, const struct system_call *call
 	if (call->number == SYS_connect && thread->wait.number == SYS_connect &&
 	    call->result == -EALREADY)
 		registers_set_result(thread_edit_registers(thread), -EINPROGRESS);
-	if (call->number != thread->wait.number || call->result != -EINTR)
+	if (call->number != thread->wait.number ||
+	    (call->result != -EINTR && call->result != -RESUME_BY_KERNEL))
 		thread->wait.deadline = thread->wake_at = 0;
 	else
 		thread_interrupt(

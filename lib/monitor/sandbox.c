@@ -263,6 +263,19 @@ int64_t sandbox_proven_clone(const struct thread *thread)
 	return unread->was_forked_under ? SYS_clone : precedent_for_clone(thread, unread->count);
 }
 
+bool sandbox_may_restart(struct thread *thread)
+{
+	const struct system_call restart = {.number = SYS_restart_syscall};
+
+	if (catch_up(thread, false, NULL) < 0 || !thread_registers(thread))
+		return true;
+
+	enum sandbox_verdict verdict =
+		sandbox_judge(thread, &restart, registers_pc(&thread->registers));
+
+	return verdict == SANDBOX_ALLOWS || verdict == SANDBOX_UNTRIED;
+}
+
 int sandbox_explain(const struct monitor *monitor, struct error *err)
 {
 	return fail(err, EPERM,

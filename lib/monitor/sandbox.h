@@ -36,6 +36,12 @@ bool sandbox_shares_trials(const struct thread *thread, const struct thread *oth
 /* SYS_clone or SYS_clone3, whichever is known to have made a task under its filters; or -1. */
 int64_t sandbox_proven_clone(const struct thread *thread);
 
+/*
+ * Whether the kernel may go on with a stopped thread's sleep by restart_syscall. Hand-written
+ * filters tend to forget that call, and those of containers and service managers always allow it.
+ */
+bool sandbox_may_restart(struct thread *thread);
+
 /* Fails with the reason why nothing is known, and the way out. */
 int sandbox_explain(const struct monitor *monitor, struct error *err);
 

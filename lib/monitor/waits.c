@@ -1,5 +1,6 @@
 #include "monitor/waits.h"
 
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 #include "arch/counter.h"
 #include "monitor/call_hooks.h"
 #include "process/stat.h"
+#include "process/status.h"
 
 #define EPOLL_PWAIT2 441 /* on every architecture; older headers lack it */
 #define URING_EXTENDED_ARGUMENT (1U << 3)
@@ -70,17 +72,45 @@ static const struct restartable {
 	{SYS_splice, TIMEOUT_NONE, 0, 0},
 };
 
+static const struct restartable resumed_by_kernel[] = {
+#ifdef SYS_poll
+	{SYS_poll, TIMEOUT_MILLISECONDS, 2, 0},
+#endif
+	{SYS_nanosleep, TIMEOUT_TIMESPEC, 0, 0},
+	{SYS_clock_nanosleep, TIMEOUT_TIMESPEC, 2, 0},
+	{SYS_futex, TIMEOUT_TIMESPEC, 3, -ETIMEDOUT},
+};
+
+static const struct restartable *find(const struct restartable *kinds, size_t count, int64_t number)
+{
+	for (size_t i = 0; i < count; i++)
+		if (kinds[i].number == number)
+			return &kinds[i];
+	return NULL;
+}
+
 static const struct restartable *kind_of(int64_t number)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(restartable); i++)
-		if (restartable[i].number == number)
-			return &restartable[i];
-	return NULL;
+	const struct restartable *kind = find(restartable, ARRAY_SIZE(restartable), number);
+
+	return kind ? kind : find(resumed_by_kernel, ARRAY_SIZE(resumed_by_kernel), number);
 }
 
 bool wait_can_restart(int64_t number)
 {
-	return kind_of(number);
+	return find(restartable, ARRAY_SIZE(restartable), number);
+}
+
+bool wait_is_resumed_by_kernel(const struct system_call *call)
+{
+	int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
+
+	if (call->number == SYS_futex)
+		return call->arguments[3] &&
+		       (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+	if (call->number == SYS_clock_nanosleep)
+		return !(call->arguments[1] & TIMER_ABSTIME);
+	return find(resumed_by_kernel, ARRAY_SIZE(resumed_by_kernel), call->number);
 }
 
 /* Not those that send, which seldom wait: a hook would only slow them. */
@@ -169,6 +199,15 @@ int64_t wait_timed_out_result(const struct thread *thread, const struct system_c
 	return kind_of(call->number)->timed_out;
 }
 
+static bool has_filter(const struct thread *thread)
+{
+	struct status status;
+
+	return thread->sandbox ||
+	       (thread->space->work & WORK_ATTACH && status_read(thread->tid, &status, NULL) == 0 &&
+		status.seccomp_mode);
+}
+
 void wait_sample(struct thread *thread)
 {
 	if (thread->state != THREAD_RUNNING || thread->wait.deadline ||
@@ -177,7 +216,7 @@ void wait_sample(struct thread *thread)
 
 	int64_t number = sleep_system_call(thread->tid);
 
-	if (number == 0 || kind_of(number))
+	if (number == 0 || wait_can_restart(number) || (kind_of(number) && has_filter(thread)))
 		sleep_sample(thread->tid, &thread->asleep);
 }
 
@@ -193,12 +232,33 @@ static uint64_t time_of(const struct space *space, uint64_t ticks)
 	return now - (uint64_t)((double)(now_ticks - MIN(ticks, now_ticks)) * rate);
 }
 
+/* Its timeout is a point in time, or processor time, so a repeated call can be left to end itself.
+ */
+static bool keeps_own_time(const struct system_call *call)
+{
+	int clock = (int)call->arguments[0];
+
+	if (call->number == SYS_futex)
+		return ((int)call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
+	return call->number == SYS_clock_nanosleep &&
+	       (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID);
+}
+
+/* As in sleep(), where the kernel has written what is left over what was asked for. */
+static bool counts_down(const struct system_call *call)
+{
+	return (call->number == SYS_nanosleep && call->arguments[0] == call->arguments[1]) ||
+	       (call->number == SYS_clock_nanosleep && call->arguments[2] == call->arguments[3]);
+}
+
 uint64_t wait_deadline(struct thread *thread, const struct system_call *call)
 {
 	uint64_t timeout = timeout_of(thread, kind_of(call->number), call), began;
 
-	if (timeout == NO_TIMEOUT)
+	if (timeout == NO_TIMEOUT || keeps_own_time(call))
 		return 0;
+	if (counts_down(call))
+		return monotonic_ns() + timeout;
 	if (call_hooks_wait_began(thread, &began))
 		return time_of(thread->space, began) + timeout;
 	return (sleep_began(thread->tid, &thread->asleep, &began) ? began : monotonic_ns()) +

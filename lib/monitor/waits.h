@@ -13,6 +13,12 @@
 /* Whether the call has done nothing when it fails with EINTR, and so can be repeated. */
 bool wait_can_restart(int64_t number);
 
+/*
+ * Whether the kernel would go on with the call by restart_syscall, which keeps to its first
+ * deadline. We repeat such a call only where a seccomp filter rules that out.
+ */
+bool wait_is_resumed_by_kernel(const struct system_call *call);
+
 /* Steps through the calls whose start is worth noting, from *position, which starts at 0. */
 bool wait_next_noted(size_t *position, int64_t *number);
 

@@ -5,12 +5,16 @@
  */
 #include <dlfcn.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "target.h"
+
+MARKER(woken);
 
 static volatile long sum;
 static volatile sig_atomic_t children_ended;
@@ -137,6 +141,46 @@ static void harsh_child(void)
 	child_that_kills_for(SYS_memfd_create);
 }
 
+static int sleep_in(const char *call)
+{
+	struct timespec time = {1, 0};
+	static uint32_t word;
+
+	if (strcmp(call, "sleep") == 0)
+		return (int)sleep(1);
+	if (strcmp(call, "nanosleep") == 0)
+		return nanosleep(&time, NULL);
+	if (strcmp(call, "poll") == 0)
+		return poll(NULL, 0, 1000);
+
+	bool is_absolute = strcmp(call, "futex-until") == 0;
+
+	if (is_absolute)
+		clock_gettime(CLOCK_MONOTONIC, &time);
+	time.tv_sec += is_absolute;
+	return syscall(SYS_futex, &word, is_absolute ? FUTEX_WAIT_BITSET : FUTEX_WAIT, 0, &time,
+		       NULL, FUTEX_BITSET_MATCH_ANY) != -1 ||
+	       errno != ETIMEDOUT;
+}
+
+/* Sleeps for a second in the call that each line names, and says how many milliseconds it took. */
+static void no_restarts(void)
+{
+	char call[16];
+
+	allow_tracers();
+	kill_for(SYS_restart_syscall, false);
+	say("ready %d", getpid());
+	while (hear(call, sizeof(call))) {
+		int64_t start = now_ns();
+
+		say("sleeping");
+		CHECK(sleep_in(call) == 0);
+		say("slept %ld", (long)((now_ns() - start) / 1000000));
+		FIRE(woken, 0);
+	}
+}
+
 static pthread_barrier_t confined;
 
 /* On jumps, the hook in the dynamic loader calls tgkill. */
@@ -171,6 +215,7 @@ int main(int argc, char **argv)
 		{"forked", forked},
 #ifdef SELF_CONFINING
 		{"no-more-tasks", no_more_tasks},
+		{"no-restarts", no_restarts},
 		{"mild-child", mild_child},
 		{"harsh-child", harsh_child},
 		{"late-for-all-threads", late_for_all_threads},

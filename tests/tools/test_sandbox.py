@@ -2,6 +2,8 @@
 
 import os
 import resource
+import signal
+import time
 
 import harness
 import procfs
@@ -158,3 +160,41 @@ class TheProgramsOwn(Sandboxed):
         trace = self.trace([WORK], [*self.under("systemd"), *confined("once")])
         self.assertEqual(trace.values(), ROUND)
         self.assert_native(trace)
+
+
+class Sleeps(Sandboxed):
+    """The kernel goes on with an interrupted sleep by restart_syscall, for which this one kills."""
+
+    backends = ("jump",)
+    CALLS = ["sleep", "nanosleep", "poll", "futex", "futex-until"]
+
+    def fall_asleep(self, service, call):
+        service.send(call)
+        service.out.expect("sleeping\n")
+        procfs.wait_for_sleep(service.worker)
+        time.sleep(0.5)  # what a sleep that began anew would add
+
+    def assert_wakes_in_time(self, service, may_begin_anew=False):
+        slept = int(service.out.expect(r"slept (\d+)\n")[1])
+        self.assertGreaterEqual(slept, 990)
+        if not harness.EMULATED and not may_begin_anew:
+            self.assertLess(slept, 1450)
+
+    @each(CALLS)
+    def test_an_attach_and_a_detach_during(self, call):
+        service = self.serve(confined("no-restarts", BY_PRCTL))
+        self.fall_asleep(service, call)
+        tracer = self.attach(["test:woken"], service.pid)
+        self.assert_wakes_in_time(service)
+        self.fall_asleep(service, call)
+        self.detach(tracer)
+        self.assert_wakes_in_time(service)
+
+    @each(CALLS)
+    def test_an_ignored_signal_during(self, call):
+        tracer = self.launch(["test:woken"], confined("no-restarts", BY_PRCTL))
+        tracer.worker = int(tracer.out.expect(r"ready (\d+)\n")[1])
+        self.fall_asleep(tracer, call)
+        os.kill(tracer.worker, signal.SIGWINCH)
+        self.assert_wakes_in_time(tracer, may_begin_anew=call in ("nanosleep", "poll", "futex"))
+        self.assertEqual(len(self.finish(tracer).hits), 1)
