@@ -139,7 +139,7 @@ static void sendfile_to_socket(void)
 
 static bool is_in_arena(pid_t pid, uintptr_t address)
 {
-	uintptr_t start, stop;
+	void *start, *stop;
 	bool found = false;
 	char line[512];
 
@@ -149,8 +149,8 @@ static bool is_in_arena(pid_t pid, uintptr_t address)
 
 	while (fgets(line, sizeof(line), maps))
 		found |= strstr(line, "sdtrace-arena") &&
-			 sscanf(line, "%lx-%lx", &start, &stop) == 2 && address >= start &&
-			 address < stop;
+			 sscanf(line, "%p-%p", &start, &stop) == 2 && address >= (uintptr_t)start &&
+			 address < (uintptr_t)stop;
 	fclose(maps);
 	return found;
 }
