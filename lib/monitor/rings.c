@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "monitor/hold.h"
 #include "monitor/inject.h"
 #include "monitor/ring_growth.h"
 
@@ -247,11 +246,6 @@ void rings_share(struct space *space, struct injection *injection)
 {
 	struct error err;
 
-	/* Once there are no captures, no thread is in the midst of a hit. */
-	if (space->rings.starts_over && !space->armed.captures.count) {
-		unmap_in_target(space, injection);
-		rings_close(space);
-	}
 	if (rings_exist(&space->rings) || space->no_jumps[0])
 		return;
 	if (share(space, injection, &err) < 0)
@@ -288,14 +282,6 @@ int rings_publish(struct space *space, struct error *err)
 
 	channel_send(&monitor->channel, message, NULL, 0, copy);
 	return 0;
-}
-
-void rings_give_back(struct space *space)
-{
-	if (space->rings.mapping.ranges.count <= 1)
-		return;
-	space->rings.starts_over = true;
-	hold(space, WORK_REBUILD);
 }
 
 void rings_unshare(struct space *space, struct injection *injection)

@@ -20,7 +20,6 @@ struct rings {
 	struct ring_mapping mapping;
 	struct ring_index index;
 	struct robust_list *watch; /* its node on the monitor's list */
-	bool starts_over;	   /* at the next rebuild, with a new region */
 };
 
 void rings_init(struct monitor *monitor);
@@ -45,12 +44,6 @@ void rings_share(struct space *space, struct injection *injection);
 
 /* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
 int rings_publish(struct space *space, struct error *err);
-
-/*
- * The target is about to lock or to limit its address space. If rings have grown there, this holds
- * the space and trades them for small ones.
- */
-void rings_give_back(struct space *space);
 
 void rings_unshare(struct space *space, struct injection *injection);
 void rings_close(struct space *space);
