@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import struct
+import time
 from pathlib import Path
 
 import harness
@@ -178,6 +179,24 @@ class Growth(Frugal):
         self.assertLess(max(switches), 50)
         self.ask(target, "end")
         self.assert_counted(tracer, target, fired)
+
+    def test_a_target_survives_the_monitor_s_death_while_rings_grow(self):
+        """The monitor is killed once the target has grown by so much, and is busy mapping more."""
+        for growth in range(3, 3 + harness.scaled(20)):
+            target = self.target()
+            tracer = self.attach(COUNT + COUNT[1:] * 31, target.pid)
+            monitor, before = procfs.tracer(target.pid), size_of(target.pid, "VmSize")
+            with stopped(tracer.pid):
+                target.send("crowd 16 5000")
+                deadline = time.monotonic() + harness.DEADLINE
+                while size_of(target.pid, "VmSize") < before + growth * MIB:
+                    self.assertLess(time.monotonic(), deadline)
+                os.kill(monitor, signal.SIGKILL)
+            self.assertEqual(int(target.out.line()), 80_000)
+            self.ask(target, "end")
+            target.close_input()
+            self.assertEqual(target.wait(), 0, target.stderr)
+            tracer.wait()
 
 
 class Charges(Frugal):
