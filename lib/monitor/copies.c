@@ -77,6 +77,17 @@ static const struct segment *code_mapped_by(const struct module *module,
 	return NULL;
 }
 
+/* A loader first maps the file over its whole extent, and then each segment over a part of that. */
+static bool is_half_loaded(const struct maps *maps, const struct mapping *mapping,
+			   const struct module *original)
+{
+	const struct mapping *after = maps_find(maps, mapping->end);
+
+	return (after && mapping_same_file(after, mapping) &&
+		after->start != original->extent.start) ||
+	       mapping->end - mapping->start >= original->extent.end - original->extent.start;
+}
+
 static bool add_if_second(struct space *space, const struct mapping *mapping)
 {
 	struct code_range extent = {mapping->start, mapping->end};
@@ -88,7 +99,7 @@ static bool add_if_second(struct space *space, const struct mapping *mapping)
 				? code_mapped_by(module, mapping)
 				: NULL;
 
-		if (code)
+		if (code && !is_half_loaded(&space->maps, mapping, module))
 			return add_copy(space, *module, mapping, extent,
 					mapping->start + code->file_offset - mapping->file_offset -
 						code->link_address - module->load_bias);
@@ -96,19 +107,8 @@ static bool add_if_second(struct space *space, const struct mapping *mapping)
 	return true;
 }
 
-/* Half way through the load of a library for a second namespace, that looks like a copy too. */
-static bool may_be_loading(const struct space *space)
-{
-	vec_each(thread, &space->threads)
-		if ((*thread)->loading)
-			return true;
-	return space->loader.silent;
-}
-
 int copies_find_mapped(struct space *space, struct error *err)
 {
-	if (may_be_loading(space))
-		return 0;
 	vec_each(mapping, &space->maps.mappings)
 		if (mapping->executable && mapping->inode && !mapping->shared &&
 		    !module_over(space, (struct code_range){mapping->start, mapping->end}) &&
@@ -260,6 +260,17 @@ static void after_map(struct space *space, struct code_range range)
 		modules_scan(space, false, NULL);
 }
 
+/* What that maps is found by the loader's own hook, once it is whole. */
+static bool is_in_loader(const struct thread *thread)
+{
+	const struct space *space = thread->space;
+	const struct module *loader = modules_find(space, space->loader.hook);
+
+	return thread->loading || space->loader.silent ||
+	       (loader && !object_is_program(loader->file->object) &&
+		code_range_has(&loader->extent, registers_pc(&thread->registers)));
+}
+
 void copies_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
 {
 	struct space *space = thread->space;
@@ -267,7 +278,7 @@ void copies_on_system_call(struct thread *thread, const struct system_call *call
 	struct code_range given = {arguments[0], arguments[0] + arguments[1]};
 	uint64_t result = (uint64_t)call->result;
 
-	if (thread->loading || space->loader.silent || space->foreign)
+	if (space->foreign || is_in_loader(thread))
 		return;
 	if (!is_exit && call->number == SYS_mremap)
 		before_move(space, given);
