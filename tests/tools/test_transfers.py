@@ -26,10 +26,6 @@ class Transfers(Behaviour):
         for tid in procfs.threads(pid):
             procfs.wait_for_sleep(tid)
 
-    def need_vectors(self):
-        if harness.MACHINE == "aarch64":
-            self.skipTest("the monitor does not recall these calls on aarch64")
-
     def blocked(self, process):
         pid = int(process.out.expect(r"pid (\d+)")[1])
         self.settle(pid)
@@ -41,7 +37,6 @@ class Transfers(Behaviour):
 
     @each(CASES)
     def test_attaches_and_detaches_do_not_cut_short(self, scenario):
-        self.need_vectors()
         target = self.start(program(scenario))
         pid = self.blocked(target)
         for _ in range(2):
@@ -52,7 +47,6 @@ class Transfers(Behaviour):
 
     @each(CASES)
     def test_ignored_signals_do_not_cut_short(self, scenario):
-        self.need_vectors()
         tracer = self.launch(["uprobe:work"], program(scenario))
         pid = self.blocked(tracer)
         for _ in range(2):

@@ -85,15 +85,33 @@ static bool read_first_argument(pid_t tid, struct registers *registers)
 	return true;
 }
 
+/* Only its vector could tell how much a call was asked to write. */
+static bool may_have_fallen_short(const uint64_t *words)
+{
+	if ((int64_t)words[X0] <= 0)
+		return false;
+	switch ((int32_t)words[X8]) {
+	case SYS_write:
+	case SYS_sendto:
+	case SYS_recvfrom:
+		return words[X0] < words[X2];
+	case SYS_sendfile:
+		return words[X0] < words[X3];
+	case SYS_writev:
+	case SYS_sendmsg:
+		return true;
+	default:
+		return false;
+	}
+}
+
 bool registers_recall(pid_t tid, struct registers *registers, const struct memory *memory)
 {
 	uint64_t *words = registers->words;
 	int32_t number = (int32_t)words[X8];
-	bool fell_short = (number == SYS_write || number == SYS_sendto || number == SYS_recvfrom) &&
-			  words[X0] && words[X0] < words[X2];
 
 	if (words[WORD_CALL] != NO_CALL || number < 0 ||
-	    ((int64_t)words[X0] != -EINTR && !fell_short) ||
+	    ((int64_t)words[X0] != -EINTR && !may_have_fallen_short(words)) ||
 	    !is_call_at(memory, registers_call_address(registers)) ||
 	    !read_first_argument(tid, registers))
 		return false;
