@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/cursor.h"
@@ -12,6 +13,7 @@
 #include "monitor/dispositions.h"
 #include "monitor/give_way.h"
 #include "monitor/hold.h"
+#include "monitor/rings.h"
 #include "monitor/sandbox.h"
 #include "monitor/waits.h"
 
@@ -76,6 +78,9 @@ static const struct call_rule rules[] = {
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_TRACEME)}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_ATTACH)}},
 	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_SEIZE)}},
+	{SYS_mlockall, rings_on_system_call, {INT_IN(0, MCL_CURRENT, INT32_MAX)}},
+	{SYS_setrlimit, rings_on_system_call, {INT_IS(0, RLIMIT_AS)}},
+	{SYS_prlimit64, rings_on_system_call, {INT_IS(1, RLIMIT_AS), AT_LEAST(2, 1)}},
 	{SYS_seccomp, sandbox_on_system_call, {INT_IN(0, 0, 1)}},
 	{SYS_prctl, sandbox_on_system_call, {INT_IS(0, PR_SET_SECCOMP)}},
 	{SYS_prctl, sandbox_on_system_call, {INT_IS(0, SET_USER_DISPATCH)}},

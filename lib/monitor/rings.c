@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "monitor/hold.h"
 #include "monitor/inject.h"
 #include "monitor/ring_growth.h"
 
 #define RINGS_NAME "sdtrace-rings"
+#define REPEAT_INTERVAL NS_PER_SECOND
 
 /* ---- Telling targets that the monitor has died ---- */
 
@@ -246,6 +248,11 @@ void rings_share(struct space *space, struct injection *injection)
 {
 	struct error err;
 
+	/* Once there are no captures, no thread is in the midst of a hit. */
+	if (space->rings.starts_over && !space->armed.captures.count) {
+		unmap_in_target(space, injection);
+		rings_close(space);
+	}
 	if (rings_exist(&space->rings) || space->no_jumps[0])
 		return;
 	if (share(space, injection, &err) < 0)
@@ -284,6 +291,24 @@ int rings_publish(struct space *space, struct error *err)
 	return 0;
 }
 
+/* The hold keeps this thread from going on until the rings are small again. */
+void rings_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
+{
+	struct rings *rings = &thread->space->rings;
+
+	if (!is_exit || rings->mapping.ranges.count <= 1 || !thread_registers(thread))
+		return;
+	rings->starts_over = true;
+	hold(thread->space, WORK_REBUILD);
+	/* Only once, since it may fail by itself while other threads make their rings grow anew. */
+	if (call->number != SYS_mlockall || call->result != -ENOMEM ||
+	    (rings->repeated_at && monotonic_ns() - rings->repeated_at < REPEAT_INTERVAL))
+		return;
+	rings->repeated_at = monotonic_ns();
+	call_stub_enter(thread_edit_registers(thread), registers_call_address(&thread->registers),
+			call);
+}
+
 void rings_unshare(struct space *space, struct injection *injection)
 {
 	unmap_in_target(space, injection);
@@ -312,5 +337,5 @@ void rings_close(struct space *space)
 	pool_free(&rings->pool);
 	region_unmap(&rings->region);
 	close_fd(&rings->fd);
-	*rings = (struct rings){.fd = -1, .link = rings->link};
+	*rings = (struct rings){.fd = -1, .link = rings->link, .repeated_at = rings->repeated_at};
 }

@@ -20,6 +20,8 @@ struct rings {
 	struct ring_mapping mapping;
 	struct ring_index index;
 	struct robust_list *watch; /* its node on the monitor's list */
+	bool starts_over;	   /* at the next rebuild, with a new region */
+	uint64_t repeated_at;	   /* when a call that they had made fail was last made again */
 };
 
 void rings_init(struct monitor *monitor);
@@ -44,6 +46,12 @@ void rings_share(struct space *space, struct injection *injection);
 
 /* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
 int rings_publish(struct space *space, struct error *err);
+
+/*
+ * At a call that locks or limits the address space, all of which counts then. Rings that have grown
+ * there are traded for small ones.
+ */
+void rings_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);
 
 void rings_unshare(struct space *space, struct injection *injection);
 void rings_close(struct space *space);

@@ -97,6 +97,22 @@ class AddressSpace(Frugal):
         self.assertLessEqual(size_of(target.pid, "VmLck"), locked)
         self.assert_counted(tracer, target, 600_000)
 
+    @each(["lock", "limit"])
+    def test_rings_that_have_grown_give_way_to_a(self, command):
+        """Their hits are still unread then, and are all delivered."""
+        room, hits, probes = 20 * MIB, 20_000, 32
+        target = self.target("prlimit", f"--memlock={8 * MIB}")
+        limit = size_of(target.pid, "VmSize") + room
+        tracer = self.attach(COUNT + COUNT[1:] * (probes - 1), target.pid)
+        with stopped(tracer.pid):
+            self.ask(target, f"fire {hits}")
+            self.assertGreater(in_rings(target.pid), 8 * MIB)
+            self.assertEqual(self.ask(target, f"{command} {limit}"), 0)
+            if command == "limit":
+                self.assertEqual(self.ask(target, f"take {room * 7 // 8}"), 0)
+            self.ask(target, "fire 100")
+        self.assert_counted(tracer, target, (hits + 100) * probes)
+
 
 class Growth(Frugal):
     @only(*MONITORED)
