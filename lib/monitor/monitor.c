@@ -111,7 +111,9 @@ static void read_signals(struct monitor *monitor)
 	ssize_t size = read(monitor->signal_fd, signals, sizeof(signals));
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++)
-		if (signals[i].ssi_signo != SIGCHLD)
+		if (signals[i].ssi_signo == SIGCHLD)
+			reports_expect(monitor, (pid_t)signals[i].ssi_pid);
+		else
 			take_order_to_end(monitor, signals[i].ssi_signo);
 	monitor->may_have_reports = true;
 }

@@ -35,6 +35,14 @@ struct reader {
 	uint64_t next_look;
 };
 
+/* How reports.c finds the reports of very many threads. */
+struct crowd {
+	pid_t recent[8]; /* the threads that have lately sent us SIGCHLD */
+	size_t next;	 /* in `recent` */
+	uint64_t next_search;
+	bool owes_search;
+};
+
 struct monitor {
 	pid_t pid;
 	pid_t host;
@@ -65,6 +73,7 @@ struct monitor {
 	uint64_t next_wake;   /* the earliest timer of any thread or space, or 0 */
 
 	bool may_have_reports;
+	struct crowd crowd;
 	VEC(struct report) backlog; /* taken, and not handled yet */
 	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
 

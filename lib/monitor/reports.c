@@ -20,6 +20,14 @@
 #define REPORTS_PER_TURN 64
 #define ANY_THREAD (-1)
 
+/* Among more threads than this, a search through all of them costs more than a stop does. */
+#define CROWD 512
+#define SEARCHES_AT_ONCE 2
+
+/* Searches take about a fifth of the time at most, and the longest wait for one is this. */
+#define REST_PER_SEARCH 4
+#define LONGEST_REST (10 * NS_PER_MS)
+
 static bool take(pid_t tid, struct report *report)
 {
 	report->tid = waitpid(tid, &report->status, __WALL | WNOHANG);
@@ -81,9 +89,19 @@ void reports_reap_dying(struct monitor *monitor)
 	clear_the_way(monitor, ANY_THREAD);
 }
 
+/* In a crowd a thread can wait long for a processor, and taking every report then is slow. */
+static uint64_t patience_for(const struct monitor *monitor, pid_t tid)
+{
+	const struct thread *thread = map_get(&monitor->threads, (uint64_t)tid);
+
+	return monitor->threads.count > CROWD && thread && thread->process->pid != tid
+		       ? STEP_TIMEOUT / 2
+		       : LEADER_PATIENCE;
+}
+
 bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status)
 {
-	uint64_t start = monotonic_ns();
+	uint64_t start = monotonic_ns(), patience = patience_for(monitor, tid);
 	pid_t wanted = tid;
 	struct report report;
 
@@ -95,8 +113,8 @@ bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status)
 		if (report.tid > 0) {
 			reports_defer(monitor, report.tid, report.status);
 		} else if (report.tid < 0 ||
-			   !monitor_await_signal(monitor, start + (wanted == tid ? LEADER_PATIENCE
-										 : STEP_TIMEOUT))) {
+			   !monitor_await_signal(
+				   monitor, start + (wanted == tid ? patience : STEP_TIMEOUT))) {
 			if (wanted == ANY_THREAD)
 				return false;
 			wanted = ANY_THREAD;
@@ -192,9 +210,56 @@ static void collect_all(struct monitor *monitor)
 		collect_from_each(monitor);
 }
 
+void reports_expect(struct monitor *monitor, pid_t tid)
+{
+	struct crowd *crowd = &monitor->crowd;
+
+	for (size_t i = 0; i < ARRAY_SIZE(crowd->recent); i++)
+		if (crowd->recent[i] == tid)
+			return;
+	crowd->recent[crowd->next++ % ARRAY_SIZE(crowd->recent)] = tid;
+}
+
+/*
+ * A wait for any thread makes the kernel look at each of them, and one for a named thread does not.
+ * So those that are likely to have stopped are asked at once, and all the others now and then.
+ */
+static void collect_in_crowd(struct monitor *monitor)
+{
+	struct crowd *crowd = &monitor->crowd;
+	size_t handled = 0, searches = 0;
+
+	if (monitor->may_have_reports) {
+		monitor->may_have_reports = false;
+		crowd->owes_search = true;
+		for (size_t i = 0; i < ARRAY_SIZE(crowd->recent); i++)
+			if (crowd->recent[i] > 0)
+				collect(monitor, crowd->recent[i], &handled);
+	}
+
+	uint64_t start = monotonic_ns();
+
+	if (crowd->owes_search && start >= crowd->next_search) {
+		while (searches < SEARCHES_AT_ONCE && collect(monitor, ANY_THREAD, &handled))
+			searches++;
+		crowd->owes_search = searches == SEARCHES_AT_ONCE;
+		if (crowd->owes_search)
+			collect_from_each(monitor);
+
+		uint64_t end = monotonic_ns();
+
+		crowd->next_search = end + MIN(REST_PER_SEARCH * (end - start), LONGEST_REST);
+	}
+	if (crowd->owes_search)
+		monitor_wake_at(monitor, crowd->next_search);
+}
+
 void reports_handle(struct monitor *monitor)
 {
-	collect_all(monitor);
+	if (monitor->threads.count > CROWD || monitor->crowd.owes_search)
+		collect_in_crowd(monitor);
+	else
+		collect_all(monitor);
 	for (size_t left = MAX(monitor->backlog.count, REPORTS_PER_TURN);
 	     left > 0 && monitor->backlog.count; left--) {
 		struct report report = monitor->backlog.items[0];

@@ -7,6 +7,9 @@
  */
 void reports_handle(struct monitor *monitor);
 
+/* This thread has sent SIGCHLD. Others may have too, while that signal was pending. */
+void reports_expect(struct monitor *monitor, pid_t tid);
+
 /* Waits for one thread's next report, and keeps the others for later. False on a timeout. */
 bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status);
 
