@@ -98,7 +98,7 @@ static void write_pokes(struct space *space, size_t first)
 		const struct poke *poke = &space->armed.pokes.items[i];
 
 		if (!space_write(space, poke->address, poke->code, poke->size) && errno)
-			monitor_warn(
+			monitor_warn_of_gap(
 				space->monitor, space_pid(space),
 				"the process's code cannot be written (%s), so hits are missed",
 				strerror(errno));

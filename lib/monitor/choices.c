@@ -48,7 +48,7 @@ static bool read_choice(struct space *space, const struct module *module, const 
 		const struct mapping *place = maps_find(&space->maps, value);
 
 		if (place && place->executable && !place->inode)
-			monitor_warn(
+			monitor_warn_of_gap(
 				space->monitor, space_pid(space),
 				"%s is not traced: it is an IFUNC that chose code outside any file",
 				choice->site.name);

@@ -191,6 +191,13 @@ static void undo_copied_pokes(const struct space *space, struct code_range exten
 	}
 }
 
+/* A search costs a read of the module's code, so only those that have sites are worth one. */
+static bool may_be_original(const struct module *module)
+{
+	return module->file && !module->is_copy &&
+	       (module->file->bindings.count || module->file->shapes.calls.all.count);
+}
+
 static bool add_if_copy(struct space *space, const struct mapping *mapping, struct code_range range)
 {
 	struct snapshot copy = {0};
@@ -206,7 +213,7 @@ static bool add_if_copy(struct space *space, const struct mapping *mapping, stru
 	for (size_t i = 0; !is_found && copy.bytes.count && i < space->modules.count; i++) {
 		const struct module *module = &space->modules.items[i];
 
-		is_found = module->file && !module->is_copy &&
+		is_found = may_be_original(module) &&
 			   is_copy_of(space, module, &copy, &extent, &distance);
 		if (!is_found)
 			continue;
@@ -237,17 +244,49 @@ static void before_move(struct space *space, struct code_range range)
 	modules_drop(space, module);
 }
 
+static bool has_lost_a_patch(const struct space *space, const struct module *copy)
+{
+	uint8_t now[PATCH_MAX];
+
+	vec_each(poke, &space->armed.pokes)
+		if (code_range_has(&copy->extent, poke->address))
+			return !space_read(space, poke->address, now, poke->size) ||
+			       memcmp(now, poke->code, poke->size) != 0;
+	return true;
+}
+
+/* Never 0. It changes if a copy is made there, and seldom as a compiler adds to its code. */
+static uint64_t fingerprint(const struct space *space, struct code_range range)
+{
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < SAMPLES; i++) {
+		uint8_t sample[SAMPLE_SIZE] = {0};
+
+		space_read(space, range.start + (range.end - range.start) / SAMPLES * i, sample,
+			   sizeof(sample));
+		hash = hash_bytes(hash, sample, sizeof(sample));
+	}
+	return hash | 1;
+}
+
 /* Compilers that keep their code unwritable do this to the same place again and again. */
 static void after_protect(struct space *space, struct code_range range)
 {
-	if (module_over(space, range) || map_get(&space->generated_code, range.start) ||
-	    modules_scan(space, false, NULL) < 0)
+	struct module *known = module_over(space, range);
+	void *contents = as_pointer(fingerprint(space, range));
+
+	if (known && known->is_copy && !known->anchor.inode && has_lost_a_patch(space, known))
+		modules_drop(space, known);
+	else if (known || map_get(&space->generated_code, range.start) == contents)
+		return;
+	if (modules_scan(space, false, NULL) < 0)
 		return;
 
 	const struct mapping *mapping = maps_find(&space->maps, range.start);
 
 	if (mapping && !add_if_copy(space, mapping, range) &&
-	    !map_put(&space->generated_code, range.start, space))
+	    !map_put(&space->generated_code, range.start, contents))
 		space->monitor->channel.failure = -ENOMEM;
 }
 
@@ -282,9 +321,10 @@ void copies_on_system_call(struct thread *thread, const struct system_call *call
 		return;
 	if (!is_exit && call->number == SYS_mremap)
 		before_move(space, given);
-	if (!is_exit || call->result < 0)
+	if (!is_exit || (call->result < 0 && call->number != SYS_mremap))
 		return;
-	if (call->number == SYS_mprotect)
+	/* After a move that has failed, the copy is still where it was. */
+	if (call->number == SYS_mprotect || call->result < 0)
 		after_protect(space, given);
 	else
 		after_map(space,

@@ -16,7 +16,7 @@
 /* Adds the second mappings of files that are loaded, by the maps of the last scan. */
 int copies_find_mapped(struct space *space, struct error *err);
 
-/* At an attach: adds the copies in anonymous memory. */
+/* At an attach, and when the probes change: adds the copies in anonymous memory. */
 void copies_find_anonymous(struct space *space);
 
 /* For an mmap() or mprotect() that makes code, and an mremap() to a fixed address. */

@@ -97,10 +97,11 @@ void dispositions_inherit(const struct thread *parent, struct thread *child)
 {
 	memcpy(child->process->actions, parent->process->actions, sizeof(child->process->actions));
 	/* Another thread's trap may have come just before the fork. */
-	if (child->space != parent->space && parent->space->armed.has_breakpoints &&
-	    is_reset(child, SIGTRAP)) {
-		child->process->was_born_reset = true;
-		hold(child->space, WORK_HANDLERS);
+	for (size_t i = 0; child->space != parent->space && i < RESET_SIGNALS; i++) {
+		if (is_reset(child, signals[i])) {
+			child->process->was_born_reset = true;
+			hold(child->space, WORK_HANDLERS);
+		}
 	}
 }
 
@@ -252,8 +253,8 @@ static void mend_through(struct thread *thread)
 
 	for (size_t i = 0; i < RESET_SIGNALS; i++) {
 		int signal = signals[i];
-		bool is_ours = count_trapped(thread->space, process, signal) ||
-			       (signal == SIGTRAP && process->was_born_reset);
+		bool is_ours =
+			count_trapped(thread->space, process, signal) || process->was_born_reset;
 
 		block_again(thread->space, process, signal);
 		if (!is_reset(thread, signal))

@@ -242,7 +242,7 @@ static void begin_program(struct thread *thread, bool launched)
 		return;
 	}
 	if (!is_native && !launched)
-		monitor_warn(monitor, pid, "%s", err.text);
+		monitor_warn_of_gap(monitor, pid, "%s", err.text);
 
 	int opened = is_native ? space_open(space, pid) : 0;
 
@@ -251,10 +251,11 @@ static void begin_program(struct thread *thread, bool launched)
 		monitor_warn_of(monitor, pid, &err, "it is not traced");
 	}
 	if (opened == -EACCES)
-		monitor_warn(monitor, pid,
-			     "%s is not traced, because its memory is closed to this user; that "
-			     "takes CAP_SYS_PTRACE",
-			     path);
+		monitor_warn_of_gap(
+			monitor, pid,
+			"%s is not traced, because its memory is closed to this user; that "
+			"takes CAP_SYS_PTRACE",
+			path);
 	space->foreign = space->memory_fd < 0;
 }
 

@@ -1,12 +1,9 @@
 #include "monitor/hit.h"
 
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "monitor/hooks.h"
-#include "monitor/modules.h"
 #include "monitor/ring_growth.h"
-#include "object/flow.h"
 #include "plan/payload.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
@@ -112,20 +109,6 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 		       thread, &(struct hit_records){records->items, records->count, most, count});
 }
 
-/*
- * Go preempts a thread with the doorbell's signal, and sends it no more until that has arrived. One
- * that came just as the thread rang has merged with ours, so the thread gets another in its place.
- */
-static void repeat_preemption(const struct thread *thread, const struct spot *spot)
-{
-	const struct patch *patch = space_patch(thread->space, spot->address);
-	const struct module *module =
-		patch && patch->is_jump ? modules_find(thread->space, spot->address) : NULL;
-
-	if (module && module->file && object_is_go(module->file->object))
-		syscall(SYS_tgkill, thread->process->pid, thread->tid, DOORBELL_SIGNAL);
-}
-
 bool hit_record(struct thread *thread, const struct spot *spot)
 {
 	bool wanted = spot->binding_count && !thread->process->muted && thread->space->rings.id;
@@ -134,8 +117,6 @@ bool hit_record(struct thread *thread, const struct spot *spot)
 	rings_update_thread(thread);
 	if (wanted && !write_records(thread, spot))
 		return false;
-	if (wanted)
-		repeat_preemption(thread, spot);
 	hooks_on_hit(thread, spot);
 	return true;
 }
@@ -144,15 +125,9 @@ void hit_postpone(struct thread *thread)
 {
 	thread_flush_registers(thread);
 	if (ring_growth_map(thread)) {
-		const struct spot *spot =
-			space_spot(thread->space, registers_pc(&thread->registers));
-
 		/* In any other state it is dying, and its next report is on its way. */
-		if (thread->state != THREAD_STOPPED && thread->state != THREAD_PARKED)
-			return;
-		if (spot)
-			repeat_preemption(thread, spot);
-		thread_resume(thread, 0);
+		if (thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED)
+			thread_resume(thread, 0);
 		return;
 	}
 	thread->state = THREAD_PARKED;

@@ -122,7 +122,6 @@ static void survey(struct space *space, struct thread *thread)
 		return;
 	loader_find(space, space->at_exec);
 	arena_adopt(space);
-	copies_find_anonymous(space);
 	dispositions_learn(space);
 }
 
@@ -156,6 +155,8 @@ static void do_work(struct space *space)
 		 * exit. */
 		vec_each(module, &space->modules)
 			module_resolve(space, module);
+		if (space->work & (WORK_SURVEY | WORK_REBUILD))
+			copies_find_anonymous(space);
 		arm(space, space->work & WORK_REBUILD);
 	}
 	space->work = 0;

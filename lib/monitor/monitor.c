@@ -93,8 +93,9 @@ void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cau
 {
 	int shortage = is_shortage(cause->code) ? cause->code : 0;
 
-	warn_with(monitor, (struct message){.notice = {.pid = pid, .value = shortage}}, "%s; %s",
-		  cause->text, effect);
+	warn_with(monitor,
+		  (struct message){.notice = {.pid = pid, .value = shortage, .is_gap = true}},
+		  "%s; %s", cause->text, effect);
 }
 
 static void take_order_to_end(struct monitor *monitor, uint32_t signal)

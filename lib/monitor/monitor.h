@@ -73,6 +73,7 @@ struct monitor {
 	uint64_t next_wake;   /* the earliest timer of any thread or space, or 0 */
 
 	bool may_have_reports;
+	uint64_t last_exit; /* when a thread last began to end */
 	struct crowd crowd;
 	VEC(struct report) backlog; /* taken, and not handled yet */
 	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
@@ -108,7 +109,7 @@ void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...) P
 void monitor_warn_of_gap(struct monitor *monitor, pid_t pid, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* The same for a failure and what follows from it. A shortage also fails a start. */
+/* The same for a failure and the hits that it costs. A shortage also fails a start. */
 void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cause,
 		     const char *effect);
 

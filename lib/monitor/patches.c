@@ -57,11 +57,12 @@ static void report(struct planner *p, const struct spot *spot, enum sdtrace_mech
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->out_of_memory |= !vec_push(&p->space->armed.spots, *spot);
 	else if (spot->is_hook)
-		monitor_warn(p->space->monitor, space_pid(p->space),
-			     "the dynamic loader cannot be watched, so files that it loads later "
-			     "are not "
-			     "traced: %s",
-			     reason);
+		monitor_warn_of_gap(
+			p->space->monitor, space_pid(p->space),
+			"the dynamic loader cannot be watched, so files that it loads later "
+			"are not "
+			"traced: %s",
+			reason);
 }
 
 /* ---- Spots ---- */
@@ -391,7 +392,7 @@ static size_t capture_room(const struct planner *p, const struct spot *spots, si
 }
 
 static int plan_captures(struct planner *p, const struct spot *spots, size_t count,
-			 const struct moved *moved, uint64_t *entry, struct error *err)
+			 const struct moved *moved, struct error *err)
 {
 	struct armed *armed = &p->space->armed;
 	struct chunk *chunk = arena_chunk(&p->space->arena, moved->address);
@@ -413,7 +414,6 @@ static int plan_captures(struct planner *p, const struct spot *spots, size_t cou
 	for (size_t i = 0; i < count; i++)
 		arena_set_gate(&p->space->arena, captures[i].gate, captures[i].address);
 	armed->captures.count += count;
-	*entry = captures[0].gate == moved->address ? captures[0].address : moved->address;
 	return 0;
 }
 
@@ -423,7 +423,7 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 	const struct patch_sizes *sizes = patch_sizes();
 	const struct spot *spots = &p->spots.items[first];
 	struct armed *armed = &p->space->armed;
-	uint64_t load_bias = p->module->load_bias, entry = 0;
+	uint64_t load_bias = p->module->load_bias;
 	const char *reason = why_no_jump(p, spots);
 	struct poke jump, hop;
 	struct window window;
@@ -456,11 +456,12 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 		result = arena_add_body(p->space, p->injection, &p->module->extent,
 					capture_room(p, spots, count), &moved, err);
 	if (result == 0)
-		result = plan_captures(p, spots, count, &moved, &entry, err);
+		result = plan_captures(p, spots, count, &moved, err);
 	if (result < 0)
 		return result;
 
-	patch_jump(jump.code, jump.address, entry);
+	/* To the body, which stays: a program that is moving its code may bring the jump back. */
+	patch_jump(jump.code, jump.address, moved.address);
 	armed->pokes.items[armed->pokes.count++] = jump;
 	if (window.hop) {
 		patch_hop(hop.code, start, jump.address);

@@ -9,6 +9,7 @@
 
 #include "monitor/stops.h"
 #include "monitor/thread.h"
+#include "monitor/waits.h"
 
 /* A thread that we have just resumed reports at once, unless it is frozen or the machine is stuck.
  */
@@ -16,6 +17,8 @@
 
 /* Or unless it is a dead leader, which only reports once the other threads are reaped. */
 #define LEADER_PATIENCE (100 * NS_PER_MS)
+
+#define LONGEST_EXIT NS_PER_SECOND
 
 #define REPORTS_PER_TURN 64
 #define ANY_THREAD (-1)
@@ -167,15 +170,24 @@ static bool collect(struct monitor *monitor, pid_t tid, size_t *handled)
 {
 	struct report report = {.tid = tid};
 
-	if (monitor->jump_backend && !peek(tid, &report))
+	/* Under breakpoints alone a look before each report would slow every hit. */
+	bool looks = monitor->jump_backend || monotonic_ns() - monitor->last_exit < LONGEST_EXIT;
+
+	if (looks && !peek(tid, &report))
 		return false;
-	if (holds_a_signal(monitor, report)) {
+
+	const struct process *ended =
+		looks && !report.status ? map_get(&monitor->processes, (uint64_t)report.tid) : NULL;
+
+	if (ended)
+		wait_before_reaping(monitor, ended);
+	if (monitor->jump_backend && holds_a_signal(monitor, report)) {
 		handle_untaken(monitor, report);
 		++*handled;
 	} else if (take(report.tid, &report)) {
 		reports_defer(monitor, report.tid, report.status);
 	}
-	return report.tid > 0 || monitor->jump_backend;
+	return report.tid > 0 || looks;
 }
 
 static void collect_from_each(struct monitor *monitor)

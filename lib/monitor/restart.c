@@ -110,7 +110,7 @@ static bool take_over_restart(struct thread *thread, int signal)
 }
 
 /* The first interruption sets a deadline, and later ones keep to it. */
-void restart_after_interruption(struct thread *thread, int signal)
+static void restart(struct thread *thread, int signal)
 {
 	struct system_call call;
 
@@ -144,6 +144,14 @@ void restart_after_interruption(struct thread *thread, int signal)
 	registers_request_restart(thread_edit_registers(thread));
 	if (was_forgotten)
 		note_call(thread, (struct last_call){.state = CALL_STEPPED_BACK, .patience = 1});
+}
+
+/* A handler ends the wait, and may never return to it. */
+void restart_after_interruption(struct thread *thread, int signal)
+{
+	restart(thread, signal);
+	if (thread->wait.deadline && is_caught(thread, signal))
+		thread->wait.deadline = thread->wake_at = 0;
 }
 
 void restart_on_timed_wait(struct thread *thread, const struct system_call *call, bool is_exit)

@@ -9,10 +9,12 @@
 #include "monitor/hold.h"
 #include "monitor/position.h"
 #include "monitor/restart.h"
+#include "object/flow.h"
 #include "process/status.h"
 
 #define RETRY_PATIENCE 64
 #define CANCEL_SIGNAL 32 /* glibc's */
+#define MUSL_CANCEL_SIGNAL 33
 
 /* The thread is surfaced, and at the site. */
 static void finish_hit(struct thread *thread)
@@ -258,7 +260,8 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 	const struct spot *spot = space_spot(thread->space, registers_pc(&thread->registers));
 
 	/* A hook can fire twice, and libc's cancellation tests the pc just before a system call. */
-	if (spot && spot->call_site && !spot->binding_count)
+	if (spot && spot->call_site && !spot->binding_count &&
+	    (info->si_signo == CANCEL_SIGNAL || info->si_signo == MUSL_CANCEL_SIGNAL))
 		passed = false;
 	if (registers_will_restart(&thread->registers))
 		passed = passed && !has_handler(&d); /* after a handler, it is a new call */
@@ -269,6 +272,49 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 		return;
 	position_place(thread, passed);
 	thread_resume(thread, info->si_signo);
+}
+
+/* ---- The doorbell ---- */
+
+static bool has_go(const struct space *space)
+{
+	vec_each(module, &space->modules)
+		if (module->file && object_is_go(module->file->object))
+			return true;
+	return false;
+}
+
+/* The kernel queues a blocked signal again, with all that it carries. False if the thread died. */
+static bool put_back(struct thread *thread, int signal)
+{
+	uint64_t mask;
+	int status;
+
+	if (!thread_get_mask(thread, &mask))
+		return false;
+	thread_set_mask(thread, mask | signal_bit(signal));
+	thread_interrupt(thread);
+	if (!thread_run(thread, PTRACE_CONT, signal, &status))
+		return false;
+	thread_set_mask(thread, mask);
+	return true;
+}
+
+/*
+ * The doorbell's mask lets in a signal of the program's own, which serves as well as ours, and is
+ * put back. One that comes just as the thread rings merges with ours. Go preempts a thread with
+ * that signal, and sends no other until it has arrived, so there the thread gets a spare one.
+ */
+static void answer_doorbell(struct thread *thread, enum doorbell_state doorbell)
+{
+	if (doorbell != DOORBELL_RUNG && !put_back(thread, DOORBELL_SIGNAL))
+		return;
+	if (doorbell == DOORBELL_RUNG && has_go(thread->space))
+		syscall(SYS_tgkill, thread->process->pid, thread->tid, DOORBELL_SIGNAL);
+	if (thread_registers(thread))
+		finish_hit(thread);
+	else
+		thread_resume(thread, 0);
 }
 
 void signals_handle(struct thread *thread, int signal)
@@ -296,8 +342,6 @@ void signals_handle(struct thread *thread, int signal)
 		restart_after_interruption(thread, signal);
 
 	enum whereabouts where = position_surface(thread, &passed);
-	bool rang =
-		doorbell == DOORBELL_RUNG && signal == DOORBELL_SIGNAL && info.si_code == SI_TKILL;
 	/* A bad pointer in a field, or no room on the stack. */
 	bool capture_faulted = where == IN_CAPTURE && signal_is_fault(&info);
 
@@ -313,7 +357,9 @@ void signals_handle(struct thread *thread, int signal)
 		thread_resume(thread, 0);
 	} else if (where == IN_PROGRAM) {
 		thread_resume(thread, signal);
-	} else if (rang || (capture_faulted && !passed)) {
+	} else if (doorbell != DOORBELL_NONE && signal == DOORBELL_SIGNAL) {
+		answer_doorbell(thread, doorbell);
+	} else if (capture_faulted && !passed) {
 		finish_hit(thread);
 	} else if (capture_faulted) {
 		position_place(thread, true);
@@ -323,11 +369,6 @@ void signals_handle(struct thread *thread, int signal)
 	} else if (signal_is_fault(&info)) {
 		deliver_fault(thread, &info, pc, passed);
 	} else {
-		/* The doorbell's mask lets in the program's own signal, which serves as well as
-		 * ours. */
-		if (doorbell != DOORBELL_NONE)
-			passed = hit_record(thread, space_spot(thread->space,
-							       registers_pc(&thread->registers)));
 		deliver(thread, &info, passed);
 	}
 }

@@ -108,7 +108,7 @@ struct space {
 
 	VEC(struct module) modules;
 	VEC(uint64_t) barriers;	   /* instructions that have faulted under a jump */
-	struct map generated_code; /* the starts of executable ranges that are no copies */
+	struct map generated_code; /* by start: a hash of code that was found to be no copy */
 	struct armed armed;
 	struct arena arena;
 	struct rings rings;

@@ -60,11 +60,11 @@ static void place_code(struct space *space, const struct module *module, uint64_
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t start = module->load_bias + segments[i].link_address;
+		struct code_range code = {MAX(start, module->extent.start),
+					  MIN(start + segments[i].memory_size, module->extent.end)};
 
-		if (segments[i].executable)
-			send_placement(space,
-				       (struct code_range){start, start + segments[i].memory_size},
-				       key, module->load_bias);
+		if (segments[i].executable && code.start < code.end)
+			send_placement(space, code, key, module->load_bias);
 	}
 }
 

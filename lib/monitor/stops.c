@@ -11,7 +11,6 @@
 #include "monitor/restart.h"
 #include "monitor/rings.h"
 #include "monitor/signals.h"
-#include "monitor/waits.h"
 
 static void on_system_call(struct thread *thread)
 {
@@ -49,17 +48,6 @@ static void on_clone(struct thread *parent)
 		return;
 	child->process->parent_tid = parent->tid;
 	dispositions_inherit(parent, child);
-}
-
-/* Its SIGCHLD will wake a traced parent even if that ignores the signal. */
-static void on_exit_event(struct thread *thread)
-{
-	struct thread *parent =
-		map_get(&thread->space->monitor->threads, (uint64_t)thread->process->parent_tid);
-
-	if (parent && (thread->tid == thread->process->pid || thread->process->thread_count == 1))
-		wait_sample(parent);
-	family_on_exit(thread);
 }
 
 /* A child can stop before its parent has reported it. It stays stopped until then. */
@@ -107,7 +95,8 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 	    event == PTRACE_EVENT_VFORK) {
 		on_clone(thread);
 	} else if (event == PTRACE_EVENT_EXIT) {
-		on_exit_event(thread);
+		monitor->last_exit = monotonic_ns();
+		family_on_exit(thread);
 	} else if (event) {
 		restart_after_interruption(thread, 0);
 		thread_resume(thread, 0);

@@ -1,13 +1,18 @@
 #include "monitor/waits.h"
 
 #include <linux/futex.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include "arch/counter.h"
 #include "monitor/call_hooks.h"
+#include "monitor/hold.h"
+#include "monitor/modules.h"
+#include "object/flow.h"
 #include "process/stat.h"
 #include "process/status.h"
 
@@ -18,6 +23,12 @@
 
 /* A wait that began this lately may as well begin again. */
 #define JUST_RESUMED (5 * NS_PER_MS)
+
+/* A thread that sleeps this long after its last stop is not about to make another. */
+#define SETTLED (20 * NS_PER_MS)
+
+/* A wait may end this much late, for less than that is not worth a risk. */
+#define SHORTEST_WAIT (15 * NS_PER_MS)
 
 #define BELOW_RED_ZONE 256
 #define MOST_INSTRUCTIONS 96
@@ -220,6 +231,26 @@ void wait_sample(struct thread *thread)
 		sleep_sample(thread->tid, &thread->asleep);
 }
 
+/*
+ * If the thread that made the child cannot take the signal at once, the kernel wakes another.
+ * Should the first then get to the signal before it, the other's wait would fail with no stop for
+ * us to see. So they are all made to stop.
+ */
+void wait_before_reaping(struct monitor *monitor, const struct process *child)
+{
+	struct thread *parent = map_get(&monitor->threads, (uint64_t)child->parent_tid);
+	struct status status;
+
+	if (!parent || status_read(parent->tid, &status, NULL) < 0 ||
+	    (status.caught | status.blocked | status.ignored) & signal_bit(SIGCHLD))
+		return;
+	if (parent->process->thread_count > 1 &&
+	    (status.state != 'S' || monotonic_ns() - parent->resumed_at < SETTLED))
+		hold(parent->space, WORK_HANDLERS);
+	else
+		wait_sample(parent);
+}
+
 /* The counter's rate is measured over the life of the space, in which the note was left. */
 static uint64_t time_of(const struct space *space, uint64_t ticks)
 {
@@ -283,12 +314,41 @@ static bool add_path(struct paths *paths, uint64_t address)
 	return true;
 }
 
+/* Their wrappers are compiled apart from whatever they call, and from whatever calls them. */
+static bool is_runtime(struct object *object)
+{
+	const char *soname = object_facts(object)->soname;
+
+	return object_is_go(object) || (soname && strncmp(soname, "libc.", strlen("libc.")) == 0);
+}
+
+/* If the function sets the register itself, no caller can count on it. */
+static bool is_set_before(struct space *space, const struct module *module, uint64_t call_address,
+			  uint16_t number)
+{
+	struct instruction instruction;
+	struct code_range function;
+	bool writes = false;
+
+	if (!object_code_range(module->file->object, call_address - module->load_bias, &function))
+		return false;
+	for (uint64_t at = module->load_bias + function.start;
+	     !writes && at < call_address && space_decode(space, at, &instruction);
+	     at += instruction.length)
+		decode_result_use(space->monitor->catalog.decoder, &instruction, number, &writes);
+	return writes;
+}
+
 /*
- * The kernel keeps a call's arguments in their registers, and inline code can rely on that.
- * Compiled code keeps nothing there across a call of a function, or for its own caller.
+ * The kernel keeps a call's arguments in their registers, and inline code can rely on that. So can
+ * a compiler that sees which registers a function leaves alone, even across its call and return.
  */
 static bool is_unused_after(struct space *space, const struct instruction *call, uint16_t number)
 {
+	const struct module *module = modules_find(space, call->address);
+	bool ends_at_call = module && module->file && is_runtime(module->file->object);
+	bool ends_at_return = ends_at_call || (module && module->file &&
+					       is_set_before(space, module, call->address, number));
 	struct paths paths = {{call->address + call->length}, 1};
 	struct instruction next;
 	bool writes;
@@ -300,11 +360,15 @@ static bool is_unused_after(struct space *space, const struct instruction *call,
 		enum register_use use =
 			decode_result_use(space->monitor->catalog.decoder, &next, number, &writes);
 
+		bool is_call =
+			next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT;
+
 		if (use == REGISTER_READ || use == REGISTER_USE_UNKNOWN ||
-		    next.kind == INSTRUCTION_SYSTEM_CALL || next.kind == INSTRUCTION_JUMP_INDIRECT)
+		    next.kind == INSTRUCTION_SYSTEM_CALL ||
+		    next.kind == INSTRUCTION_JUMP_INDIRECT || (is_call && !ends_at_call) ||
+		    (next.kind == INSTRUCTION_RETURN && !ends_at_return))
 			return false;
-		if (use == REGISTER_REPLACED || next.kind == INSTRUCTION_RETURN ||
-		    next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT ||
+		if (use == REGISTER_REPLACED || is_call || next.kind == INSTRUCTION_RETURN ||
 		    next.kind == INSTRUCTION_HALT)
 			continue;
 		if ((next.target && !add_path(&paths, next.target)) ||
@@ -346,23 +410,34 @@ static void detach(struct thread *thread)
 	ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 }
 
-/* A call reads the socket's timeout once, at its start. So it is only short until then. */
+static bool get_timeout(int fd, int option, struct timeval *out)
+{
+	return getsockopt(fd, SOL_SOCKET, option, out, &(socklen_t){sizeof(*out)}) == 0;
+}
+
+/*
+ * A call reads the socket's timeout once, at its start, so it is only short until then. The thread
+ * must not come to its next call meanwhile: it is given a moment to sleep at the least, and a
+ * socket that is ready is left alone.
+ */
 static void detach_with_socket(struct thread *thread, int fd, int option, uint64_t left)
 {
 	AUTO_CLOSE int copy = thread_copy_fd(thread, fd);
-	struct timeval own, rest = {(time_t)(left / NS_PER_SECOND),
-				    (suseconds_t)MAX(left % NS_PER_SECOND / 1000, 1)};
-	bool is_short =
-		getsockopt(copy, SOL_SOCKET, option, &own, &(socklen_t){sizeof(own)}) == 0 &&
-		setsockopt(copy, SOL_SOCKET, option, &rest, sizeof(rest)) == 0;
+	struct pollfd ready = {copy, option == SO_RCVTIMEO ? POLLIN : POLLOUT, 0};
+	uint64_t span = MAX(left, SHORTEST_WAIT);
+	struct timeval own, now,
+		rest = {(time_t)(span / NS_PER_SECOND), (suseconds_t)(span % NS_PER_SECOND / 1000)};
+	bool is_short = poll(&ready, 1, 0) == 0 && get_timeout(copy, option, &own) &&
+			setsockopt(copy, SOL_SOCKET, option, &rest, sizeof(rest)) == 0;
 	uint64_t patience_ends = monotonic_ns() + SLEEP_PATIENCE;
 
+	if (is_short)
+		get_timeout(copy, option, &rest); /* as the kernel has rounded it */
 	detach(thread);
-	if (!is_short)
-		return;
-	while (stat_state(thread->tid) == 'R' && monotonic_ns() < patience_ends)
+	while (is_short && stat_state(thread->tid) == 'R' && monotonic_ns() < patience_ends)
 		sched_yield();
-	setsockopt(copy, SOL_SOCKET, option, &own, sizeof(own));
+	if (is_short && get_timeout(copy, option, &now) && timercmp(&now, &rest, ==))
+		setsockopt(copy, SOL_SOCKET, option, &own, sizeof(own));
 }
 
 static bool is_about_to_wait(struct thread *thread)
@@ -386,11 +461,11 @@ void wait_detach(struct thread *thread)
 		return;
 	}
 	registers_system_call(&thread->registers, &call);
-	if (kind->form == TIMEOUT_RECEIVE || kind->form == TIMEOUT_SEND) {
-		int fd = (int)registers_value(thread->tid, &thread->registers,
-					      call_argument_register(0));
-
-		detach_with_socket(thread, fd, socket_option(kind), left);
+	/* So a busy thread, which could come to its next call at once, is left as it is. */
+	if (timeout_of(thread, kind, &call) < left + SHORTEST_WAIT) {
+		detach(thread);
+	} else if (kind->form == TIMEOUT_RECEIVE || kind->form == TIMEOUT_SEND) {
+		detach_with_socket(thread, (int)call.arguments[0], socket_option(kind), left);
 	} else {
 		shorten_argument(thread, kind, call.arguments[kind->argument], left);
 		detach(thread);

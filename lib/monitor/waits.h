@@ -25,6 +25,9 @@ bool wait_next_noted(size_t *position, int64_t *number);
 /* Something that only tracing causes is about to wake the thread. */
 void wait_sample(struct thread *thread);
 
+/* Its SIGCHLD, which comes when we reap it, wakes a traced parent that would have ignored it. */
+void wait_before_reaping(struct monitor *monitor, const struct process *child);
+
 /* For such a call that has just been interrupted. 0 if it has no timeout. */
 uint64_t wait_deadline(struct thread *thread, const struct system_call *call);
 int64_t wait_timed_out_result(const struct thread *thread, const struct system_call *call);

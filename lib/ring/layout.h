@@ -40,6 +40,9 @@
 #define RING_TAIL 64
 #define RING_WAITING 72
 
+/* Another thread discards a doorbell's signal if it sets that to be ignored just then. */
+#define DOORBELL_TRIES 64
+
 /* In place of the reader's tid: no thread may wait for it. */
 #define READER_STUCK (-1)
 

@@ -199,6 +199,37 @@ static void in_a_child(void)
 	CHECK(wait(&status) > 0 && status == 0);
 }
 
+static void *work_and_stay(void *unused)
+{
+	work(unused);
+	pause();
+	return unused;
+}
+
+/* As in PostgreSQL. A trampoline calls the monitor with this signal, at a hook and for a ring. */
+static void urgent_pending(void)
+{
+	const int threads = 8;
+	sigset_t urgent;
+	siginfo_t info;
+	pthread_t thread;
+
+	await_go();
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	sigprocmask(SIG_BLOCK, &urgent, NULL);
+	CHECK(sigqueue(getpid(), SIGURG, (union sigval){.sival_int = threads}) == 0);
+	set_handlers(on_fault);
+	for (int i = 0; i < threads; i++) {
+		CHECK(pthread_create(&thread, NULL, work_and_stay, NULL) == 0);
+		while (__atomic_load_n(&workers_done, __ATOMIC_ACQUIRE) <= i)
+			sched_yield();
+	}
+	CHECK(sigtimedwait(&urgent, &info, &(struct timespec){0}) == SIGURG);
+	CHECK(info.si_value.sival_int == threads);
+	say("rounds %d", threads);
+}
+
 static void own_blocked_fault(void)
 {
 	set_handlers(on_fault);
@@ -217,6 +248,7 @@ int main(int argc, char **argv)
 		{"removed", removed},
 		{"one-at-a-time", one_at_a_time},
 		{"in-a-child", in_a_child},
+		{"urgent-pending", urgent_pending},
 		{"own-blocked-fault", own_blocked_fault},
 	};
 

@@ -69,6 +69,28 @@ static void move(void)
 	      text);
 }
 
+static void move_slowly(void)
+{
+	char *copy = memcpy(map_anonymous(NULL, PROT_READ | PROT_WRITE), text, text_size), line[16];
+
+	say("copied");
+	CHECK(hear(line, sizeof(line)));
+	__builtin___clear_cache(copy, copy + text_size);
+	CHECK(mprotect(copy, text_size, PROT_READ | PROT_EXEC) == 0);
+	CHECK(mremap(copy, text_size, text_size, MREMAP_MAYMOVE | MREMAP_FIXED, text) == text);
+}
+
+static void copy_twice(void)
+{
+	char *copy = copy_of_text();
+
+	CHECK(mprotect(copy, text_size, PROT_READ | PROT_WRITE) == 0);
+	memcpy(copy, text, text_size);
+	__builtin___clear_cache(copy, copy + text_size);
+	CHECK(mprotect(copy, text_size, PROT_READ | PROT_EXEC) == 0);
+	call_in(copy);
+}
+
 static void map_over(void)
 {
 	map_text(text);
@@ -87,7 +109,9 @@ static void copy(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"move", move}, {"map-over", map_over}, {"map-again", map_again}, {"copy", copy}};
+		{"move", move},		{"move-slowly", move_slowly}, {"copy-twice", copy_twice},
+		{"map-over", map_over}, {"map-again", map_again},     {"copy", copy},
+	};
 	uintptr_t page = (uintptr_t)getpagesize();
 	char line[16];
 	long sum = 0;

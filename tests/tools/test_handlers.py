@@ -7,7 +7,8 @@ import puppet
 from behaviour import MONITORED, Behaviour, each
 
 PROBE = "test:read(text=str(arg0))"
-SCENARIOS = ["caught", "replaced", "ignored", "removed", "one-at-a-time", "in-a-child"]
+SCENARIOS = ["caught", "replaced", "ignored", "removed", "one-at-a-time", "in-a-child",
+             "urgent-pending"]
 
 
 def program():

@@ -9,7 +9,7 @@ SUM = f"sum {sum(3 * n + 1 for n in CALLS)}\n"
 
 WAYS = {"moved": ("move", []), "moved_and_large": ("move", ["-DLARGE"]),
         "mapped_over": ("map-over", []), "mapped_again": ("map-again", []),
-        "copied": ("copy", ["-DLARGE"])}
+        "copied": ("copy", ["-DLARGE"]), "copied_twice": ("copy-twice", ["-DLARGE"])}
 
 
 class Reads(Behaviour):
@@ -69,6 +69,25 @@ class Moves(Behaviour):
     @each(WAYS)
     def test_a_process_whose_code_is_already(self, way):
         self.attach_and_detach(way, False)
+
+    @only("jump")
+    def test_a_detach_between_the_copy_and_the_move(self):
+        target = self.start(self.mover(("move-slowly", [])))
+        target.out.expect("ready\n")
+        tracer = self.attach(["test:work"], target.pid)
+        target.send("copy")
+        target.out.expect("copied\n")
+        self.assert_native(self.detach(tracer))
+        target.send("move\ncall")
+        target.out.expect(SUM)
+
+    @only("jump")
+    def test_a_stack_leads_out_of_a_copy(self):
+        tracer = self.launch(["--stack", "test:work"], self.mover(WAYS["mapped_again"]))
+        tracer.send("move\ncall")
+        stacks = [[frame["symbol"] for frame in hit["stack"][:2]]
+                  for hit in self.finish(tracer).hits]
+        self.assertEqual(stacks, [["work", "main"]] * len(CALLS))
 
     @only("jump")
     def test_the_markers_of_moved_code_are_listed(self):

@@ -82,6 +82,30 @@ class Calls(Disturbed):
         self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH), without=["read"])
 
 
+class Habits(Behaviour):
+    backends = MONITORED
+
+    def begin(self, scenario):
+        target = self.start([harness.build("wait_habits.c", flags=["-pthread"]), scenario])
+        target.out.expect("ready\n")
+        tracer = self.attach(["test:done"], target.pid)
+        target.send("go")
+        return target, tracer
+
+    @each({"a_wait_that_a_handler_has_left": "longjmp", "children_that_exit": "forks"})
+    def test_no_wait_ends_early_for(self, scenario):
+        target, tracer = self.begin(scenario)
+        self.assertEqual(target.wait(), 0, target.stderr)
+        self.assertEqual(len(self.finish(tracer).hits), 1)
+
+    def test_a_detach_leaves_a_timeout_that_is_used_again(self):
+        target, tracer = self.begin("inline")
+        target.out.expect("waiting\n")
+        procfs.wait_for_state(target.pid, "SZ")
+        self.detach(tracer)
+        self.assertEqual(target.wait(), 0, target.stderr)
+
+
 @unittest.skipIf(harness.EMULATED, "the guest has none of these programs")
 class EventLoops(Disturbed):
     backends = ("jump",)

@@ -188,11 +188,17 @@ label doorbell_masked
 	mov x1, x0
 	mov x8, #__NR_getpid
 	svc #0
+	mov x4, x0
 	mov x2, #SIGURG
+	mov x5, #DOORBELL_TRIES
 	mov x8, #__NR_tgkill
+3:	mov x0, x4
 	svc #0
 label doorbell_rung
-	mov x4, x0
+	cbnz x0, 4f
+	subs x5, x5, #1
+	b.ne 3b
+4:	mov x4, x0
 	mov x0, #SIG_SETMASK
 	add x1, x6, #FRAME_TICKS
 	mov x2, #0

@@ -456,10 +456,15 @@ label doorbell_masked
 	syscall
 	mov %eax, %edi
 	mov $SIGURG, %edx
-	mov $__NR_tgkill, %eax
+	mov $DOORBELL_TRIES, %r8d
+1:	mov $__NR_tgkill, %eax
 	syscall
 label doorbell_rung
-	mov %rax, %r8
+	test %rax, %rax
+	jnz 2f
+	dec %r8d
+	jnz 1b
+2:	mov %rax, %r8
 	mov $SIG_SETMASK, %edi
 	lea FRAME_TICKS(%rsp), %rsi
 	xor %edx, %edx
