@@ -13,13 +13,14 @@ TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 # Other people's programs, which tracing must not harm. Any Node on the PATH will do.
 TEST_PACKAGES+=(redis-server nginx-light)
+TEST_PACKAGES+=(strace libcap2-bin libclang-rt-dev)
 command -v node >/dev/null || TEST_PACKAGES+=(nodejs)
 # For the man pages and the completion.
 TEST_PACKAGES+=(lowdown man-db bash-completion)
 # For the packages and the binary interface.
 TEST_PACKAGES+=(git make dpkg-dev file abigail-tools)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
-LINT_PACKAGES+=(libbpf-dev liblttng-ust-dev)
+LINT_PACKAGES+=(flake8 libbpf-dev liblttng-ust-dev)
 BENCH_PACKAGES=(libcunit1-dev python3 systemtap-sdt-dev util-linux python3.11 ruby3.1 postgresql-15
 	openjdk-17-jdk-headless)
 # The tracers that the benchmark compares with.

@@ -2,7 +2,8 @@
 
 #include <sys/uio.h>
 
-#include "monitor/hooks.h"
+#include "monitor/call_hooks.h"
+#include "monitor/loader.h"
 #include "monitor/ring_growth.h"
 #include "plan/payload.h"
 
@@ -117,7 +118,10 @@ bool hit_record(struct thread *thread, const struct spot *spot)
 	rings_update_thread(thread);
 	if (wanted && !write_records(thread, spot))
 		return false;
-	hooks_on_hit(thread, spot);
+	if (spot->is_hook)
+		loader_on_hook(thread);
+	if (spot->call_site)
+		call_hooks_on_hit(thread, spot);
 	return true;
 }
 
