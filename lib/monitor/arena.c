@@ -1,9 +1,6 @@
 #include "monitor/arena.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
-#include "monitor/inject.h"
+#include "monitor/chunk_mapping.h"
 #include "monitor/thread.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -14,12 +11,6 @@
 
 #define RESIDENT_OFFSET 64
 #define BODIES_OFFSET 8192
-
-/* Stay above this, so that a null pointer with a large offset still faults. */
-#define LOWEST_CHUNK MIB
-
-/* Room for the first thread's stack to grow. */
-#define STACK_ROOM MIN(128 * MIB, patch_sizes()->jump_reach / 2)
 
 /* Change it with the layout, or with the code that body_build() makes. */
 #define CHUNK_MAGIC UINT64_C(0x0265636172746473)
@@ -181,88 +172,6 @@ static int append_body(struct arena *arena, struct chunk *chunk, struct body_hea
 
 /* ---- Chunks ---- */
 
-static bool reaches(uint64_t chunk_start, uint64_t size, const struct code_range *code)
-{
-	return MAX(chunk_start + size, code->end) - MIN(chunk_start, code->start) <=
-	       patch_sizes()->jump_reach;
-}
-
-/*
- * At the top of a gap, so that a heap below can grow, and never just under the stack. The nearest
- * place below the code is best; failing that, the farthest above it.
- */
-static uint64_t choose_place(const struct maps *maps, uint64_t size, const struct code_range *code)
-{
-	uint64_t gap_start = LOWEST_CHUNK, below = 0, above = 0;
-	uint64_t highest_end = align_down(code->start + patch_sizes()->jump_reach, page_size());
-
-	vec_each(mapping, &maps->mappings) {
-		uint64_t room = strcmp(mapping->path, "[stack]") == 0 ? STACK_ROOM : 0;
-		uint64_t end = align_down(
-			MIN(mapping->start - MIN(mapping->start, room), highest_end), page_size());
-
-		if (end >= gap_start + size && reaches(end - size, size, code))
-			*(end <= code->start ? &below : &above) = end - size;
-		gap_start = MAX(gap_start, mapping->end);
-	}
-	return below ? below : above;
-}
-
-/* Below the last of the mappings that has room there. */
-static uint64_t any_place(const struct maps *maps, uint64_t size)
-{
-	uint64_t place = 0;
-
-	for (size_t i = maps->mappings.count; !place && i-- > 0;) {
-		uint64_t start = maps->mappings.items[i].start;
-
-		if (maps->mappings.items[i].path[0] != '[')
-			place = choose_place(maps, size, &(struct code_range){start, start + 1});
-	}
-	return place;
-}
-
-/* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
-static int map_named(struct injection *injection, const struct chunk *chunk, struct error *err)
-{
-	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
-
-	if (fd < 0)
-		return (int)fd;
-
-	AUTO_CLOSE int own_fd = injection_open_fd(injection, (int)fd);
-	int64_t mapped = own_fd >= 0 && ftruncate(own_fd, (off_t)chunk->size) == 0
-				 ? INJECT(injection, err, mmap, chunk->start, chunk->size,
-					  PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
-					  (uint64_t)fd, 0)
-				 : fail_errno(err, "cannot size a memfd of the process");
-
-	INJECT(injection, NULL, close, (uint64_t)fd);
-	return mapped < 0 ? (int)mapped : 0;
-}
-
-/* With the flags that a dynamic loader uses, so the address is only a hint. */
-static int map_anonymous(struct injection *injection, const struct chunk *chunk, struct error *err)
-{
-	int64_t mapped = INJECT(injection, err, mmap, chunk->start, chunk->size,
-				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
-
-	if (mapped < 0 || (uint64_t)mapped == chunk->start)
-		return (int)MIN(mapped, 0);
-	INJECT(injection, NULL, munmap, (uint64_t)mapped, chunk->size);
-	return fail(err, ENOSPC, "the process has no free addresses near that code");
-}
-
-/* Where a sandbox rules out a memfd, the chunk does without its name. */
-static int map_chunk(struct injection *injection, const struct chunk *chunk, struct error *err)
-{
-	int result = map_named(injection, chunk, err);
-
-	return result == -EPERM || result == -EACCES || result == -ENOSYS
-		       ? map_anonymous(injection, chunk, err)
-		       : result;
-}
-
 static int start_front(struct chunk *chunk, struct error *err)
 {
 	size_t size;
@@ -294,7 +203,7 @@ static uint64_t next_size(const struct arena *arena, const struct code_range *co
 	uint64_t size = SMALLEST_CHUNK, nearby = 0;
 
 	vec_each(chunk, &arena->chunks)
-		if (!code || reaches(chunk->start, chunk->size, code))
+		if (!code || chunk_reaches(chunk->start, chunk->size, code))
 			nearby += chunk->size;
 	while (size < LARGEST_CHUNK && (size < nearby || !holds_captures(size, capture_room)))
 		size *= 2;
@@ -311,8 +220,7 @@ static int place_chunk(const struct space *space, const struct code_range *code,
 	for (chunk->size = next_size(&space->arena, code, capture_room);
 	     chunk->size >= SMALLEST_CHUNK && holds_captures(chunk->size, capture_room);
 	     chunk->size /= 2) {
-		chunk->start = code ? choose_place(&space->maps, chunk->size, code)
-				    : any_place(&space->maps, chunk->size);
+		chunk->start = chunk_find_place(&space->maps, chunk->size, code);
 		if (chunk->start)
 			return 0;
 	}
@@ -332,7 +240,7 @@ static int add_chunk(struct space *space, struct injection *injection,
 	if (result == 0 && !vec_reserve(&space->arena.chunks, 1))
 		result = fail_memory(err);
 	if (result == 0)
-		result = map_chunk(injection, &chunk, err);
+		result = chunk_map(injection, &chunk, err);
 	if (result == 0)
 		space->arena.chunks.items[space->arena.chunks.count++] = chunk;
 	else
@@ -363,7 +271,7 @@ static struct chunk *chunk_for(struct arena *arena, const struct code_range *cod
 			       size_t capture_room)
 {
 	vec_each(chunk, &arena->chunks)
-		if ((!code || reaches(chunk->start, chunk->size, code)) &&
+		if ((!code || chunk_reaches(chunk->start, chunk->size, code)) &&
 		    chunk_has_room(chunk, capture_room) &&
 		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= front_room(chunk->size))
 			return chunk;
@@ -399,7 +307,7 @@ int arena_add_body(struct space *space, struct injection *injection,
 	if (!holds_captures(LARGEST_CHUNK, capture_room))
 		return fail(err, E2BIG, "too many probes and fields share the site");
 	vec_each(chunk, &arena->chunks)
-		if ((!capture_room || reaches(chunk->start, chunk->size, &code)) &&
+		if ((!capture_room || chunk_reaches(chunk->start, chunk->size, &code)) &&
 		    chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
 			return 0;
 

@@ -1,7 +1,6 @@
 #include "monitor/loader.h"
 
 #include <link.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -10,6 +9,7 @@
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
+#include "process/program.h"
 
 #define MOST_NAMESPACES 64
 
@@ -22,21 +22,9 @@ struct debug_record {
 /* The interpreter; or the program, if that is static or is the loader itself. */
 static uint64_t loader_address(pid_t tid)
 {
-	AUTO_VEC struct bytes vector = {0};
-	uint64_t entry = 0, pair[2];
-	char path[64];
+	uint64_t base = program_auxiliary(tid, AT_BASE);
 
-	snprintf(path, sizeof(path), "/proc/%d/auxv", tid);
-	if (bytes_read_file(&vector, path) < 0)
-		return 0;
-	for (size_t at = 0; at + sizeof(pair) <= vector.count; at += sizeof(pair)) {
-		memcpy(pair, vector.items + at, sizeof(pair));
-		if (pair[0] == AT_BASE && pair[1])
-			return pair[1];
-		if (pair[0] == AT_ENTRY)
-			entry = pair[1];
-	}
-	return entry;
+	return base ? base : program_auxiliary(tid, AT_ENTRY);
 }
 
 static bool is_adding(const struct space *space)
