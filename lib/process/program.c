@@ -26,6 +26,23 @@ void program_path(pid_t pid, char *path, size_t size)
 		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
 }
 
+/* Valgrind's launcher names itself to the tool, a static program that hides this from its client.
+ */
+static bool was_launched_by_valgrind(pid_t tid)
+{
+	static const char name[] = "VALGRIND_LAUNCHER=";
+	AUTO_VEC struct bytes variables = {0};
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/environ", tid);
+	if (bytes_read_file(&variables, path) < 0)
+		return false;
+	for (size_t at = 0; at < variables.count; at += strlen((char *)variables.items + at) + 1)
+		if (strncmp((char *)variables.items + at, name, strlen(name)) == 0)
+			return true;
+	return false;
+}
+
 int program_check(pid_t tid, const char *name, struct error *err)
 {
 	struct object *object;
@@ -38,6 +55,12 @@ int program_check(pid_t tid, const char *name, struct error *err)
 	struct object_facts facts = *object_facts(object);
 
 	object_close(object);
+	if (!facts.interpreter && was_launched_by_valgrind(tid))
+		return fail(
+			err, ENOTSUP,
+			"%s is Valgrind, which would take a probe for part of the program that it "
+			"runs; trace the program without it",
+			name);
 	if (cpu_runs(facts.machine, facts.is_64_bit))
 		return 0;
 	return fail(err, ENOTSUP,

@@ -8,7 +8,7 @@
 /* Its path, or else the name that it was run by, or "". */
 void program_path(pid_t pid, char *path, size_t size);
 
-/* Fails if the thread runs a program of another architecture. `name` is for the message. */
+/* Fails if the thread runs Valgrind, or a program of another architecture. The error has `name`. */
 int program_check(pid_t tid, const char *name, struct error *err);
 
 /* The value of an AT_ entry of the auxiliary vector, or 0. */

@@ -81,7 +81,8 @@ int region_create(struct region *region, int fd, const struct geometry *geometry
 {
 	if (geometry->file_size < region_header_end())
 		return fail(err, EFBIG,
-			    "the tracer's limit on file sizes leaves no room for rings");
+			    "the tracer's limit on file sizes leaves no room for rings (raise "
+			    "ulimit -f)");
 	if (ftruncate(fd, (off_t)geometry->file_size) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
 		return fail_errno(err, "cannot size the rings");

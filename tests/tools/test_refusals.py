@@ -70,3 +70,17 @@ class Refusals(PuppetBehaviour):
                                        puppets.program()])
         self.assertEqual(trace.values(), [0, 1])
         self.assertRegex(trace.stderr + str(trace.of("warning")), WRONG_KIND)
+
+    def test_a_process_under_valgrind(self):
+        puppet = self.puppet(harness.need("valgrind"), "-q", "--tool=none", puppets.program())
+        self.assertIn("Valgrind", self.refusal(GUARDED, "-p", puppet.pid))
+        self.assert_clean(puppet)
+
+    @only(*MONITORED)
+    def test_a_child_under_valgrind_runs_on_with_a_warning(self):
+        script = '"$0" -q --tool=none "$1" "fire 3"; "$1" "fire 2"'
+        trace = self.trace([GUARDED],
+                           ["sh", "-ec", script, harness.need("valgrind"), puppets.program()])
+        self.assertEqual(trace.values(), [0, 1])
+        self.assertIn("Valgrind", str(trace.of("warning")))
+        self.assertFalse(trace.summary["lost_exact"])
