@@ -8,12 +8,13 @@
 #include "arch/cpu.h"
 
 #define ANY_CALL (-1)
+#define HIDDEN_CALL (-2) /* a wrapper loads the number last of all, so no hook can test it */
 
 /* Offsets in a piece of code. */
 struct call_sighting {
 	size_t from; /* the instruction that sets the number, or one that marks a general wrapper */
 	size_t call;
-	int64_t number; /* or ANY_CALL */
+	int64_t number; /* or ANY_CALL, or HIDDEN_CALL */
 };
 
 /*

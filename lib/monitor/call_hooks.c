@@ -209,6 +209,8 @@ void call_hook_describe(struct space *space, const struct spot *spot, struct cal
 	out->seal = seal_of(space, return_pc_of(spot));
 	find_stops(spot->call_site, &out->stops);
 	out->waits.count = 0;
+	if (spot->call_site->number == HIDDEN_CALL)
+		add_case(&out->waits, spot->call_site, HIDDEN_CALL);
 	for (size_t i = 0; wait_next_noted(&i, &wait);)
 		add_case(&out->waits, spot->call_site, wait);
 }

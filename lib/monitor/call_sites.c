@@ -4,6 +4,9 @@
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
 
+/* Decoding that starts inside an instruction falls into step within a few more. */
+#define RUN_UP 256
+
 struct search {
 	struct object *object;
 	struct decoder *decoder;
@@ -27,12 +30,17 @@ static bool may_write(const struct search *s, const struct instruction *instruct
 	       writes;
 }
 
-/* Go's assembly and the loader's first instructions have no unwind entries to give their bounds. */
+/*
+ * musl has no unwind entries, and nor has the start of glibc's loader. Elsewhere, what has neither
+ * those nor a symbol may be a table, or a template for code that will run at another address.
+ */
 static bool has_code_without_bounds(struct object *object)
 {
-	const char *soname = object_facts(object)->soname;
+	const struct object_facts *facts = object_facts(object);
+	struct code_range start;
 
-	return object_is_go(object) || (soname && strncmp(soname, "ld-", strlen("ld-")) == 0);
+	return !facts->needs_libraries && facts->entry &&
+	       (!object_code_range(object, facts->entry, &start) || start.start == start.end);
 }
 
 /* The bytes that were sighted may be data, or lie inside other instructions. */
@@ -40,19 +48,52 @@ static bool starts_an_instruction(const struct search *s, uint64_t from, uint64_
 {
 	struct instruction instruction;
 	struct code_range function;
+	bool has_bounds = object_code_range(s->object, from, &function);
 
-	if (!object_code_range(s->object, from, &function))
-		return has_code_without_bounds(s->object) && decode_at(s, from, &instruction) &&
-		       from + instruction.length == call;
+	/* Go's assembly has none either, but sets the number last. */
+	if (!has_bounds && object_is_go(s->object))
+		return decode_at(s, from, &instruction) && from + instruction.length == call;
+	if (!has_bounds && !has_code_without_bounds(s->object))
+		return false;
 
-	uint64_t at = function.start;
+	uint64_t at = has_bounds ? function.start : from - MIN(from, RUN_UP);
 
-	while (at < from && decode_at(s, at, &instruction))
-		at += instruction.length;
+	while (at < from) {
+		bool is_code = decode_at(s, at, &instruction);
+
+		if (!is_code && has_bounds)
+			return false;
+		at += is_code ? instruction.length : 1;
+	}
 	return at == from;
 }
 
-/* Takes the last instruction before the call that a jump fits on. */
+/* A long nop after one of the function's own returns, which is there only to align what follows. */
+static bool find_padding(const struct search *s, struct call_site *site)
+{
+	struct instruction instruction;
+	struct code_range function;
+	bool has_returned = false;
+
+	if (!object_code_range(s->object, site->hook, &function))
+		return false;
+
+	uint64_t end = MIN(function.end, site->hook + patch_sizes()->hop_reach);
+
+	for (uint64_t at = site->call_end;
+	     decode_at(s, at, &instruction) && at + instruction.length < end;
+	     at += instruction.length) {
+		if (has_returned && instruction.kind == INSTRUCTION_NOP &&
+		    instruction.length >= patch_sizes()->jump) {
+			site->padding = (struct code_range){at, at + instruction.length};
+			return true;
+		}
+		has_returned = instruction.kind == INSTRUCTION_RETURN;
+	}
+	return false;
+}
+
+/* Takes the last instruction before the call that a jump fits on, or else the only one. */
 static bool choose_hook(const struct search *s, uint64_t from, uint64_t call, struct call_site *out)
 {
 	struct instruction instruction;
@@ -63,7 +104,8 @@ static bool choose_hook(const struct search *s, uint64_t from, uint64_t call, st
 		    ((at != from || out->number == ANY_CALL) &&
 		     may_write(s, &instruction, call_number_register())))
 			return false;
-		if (instruction.length >= patch_sizes()->jump) {
+		if (instruction.length >= patch_sizes()->jump ||
+		    instruction.length == call - from) {
 			out->hook = at;
 			out->hook_end = at + instruction.length;
 			out->settled = ALL_ARGUMENTS;
@@ -75,7 +117,7 @@ static bool choose_hook(const struct search *s, uint64_t from, uint64_t call, st
 	if (at != call || !out->hook || !decode_at(s, call, &instruction))
 		return false;
 	out->call_end = call + instruction.length;
-	return true;
+	return out->hook_end - out->hook >= patch_sizes()->jump || find_padding(s, out);
 }
 
 bool call_sites_find(struct call_sites *sites, struct object *object, struct decoder *decoder,
@@ -95,7 +137,7 @@ bool call_sites_find(struct call_sites *sites, struct object *object, struct dec
 			uint64_t from = code->link_address + seen.from;
 			uint64_t call = code->link_address + seen.call;
 
-			if ((seen.number == ANY_CALL || is_wanted(seen.number)) &&
+			if ((seen.number < 0 || is_wanted(seen.number)) &&
 			    choose_hook(&s, from, call, &site) &&
 			    starts_an_instruction(&s, from, call) && !vec_push(&sites->all, site))
 				return false;

@@ -8,10 +8,11 @@
 
 /* In link addresses. The code runs straight from the hook to the call. */
 struct call_site {
-	uint64_t hook; /* an instruction that is as long as a jump */
+	uint64_t hook; /* an instruction that is as long as a jump, or as a hop */
 	uint64_t hook_end;
+	struct code_range padding; /* for the hop's jump; empty if it needs none */
 	uint64_t call_end;
-	int64_t number;	 /* or ANY_CALL, if a register has it at the hook */
+	int64_t number;	 /* or ANY_CALL, if a register has it at the hook, or HIDDEN_CALL */
 	uint8_t settled; /* a bit for each argument that is in its register by then */
 };
 

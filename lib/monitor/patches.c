@@ -430,10 +430,8 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 	struct moved moved;
 	size_t count = 0;
 
-	/* A hook's instruction is as long as a jump, which spares the file a search for branches.
-	 */
-	if (is_only_call_hook(spots))
-		window = (struct window){spots->call_site->hook, spots->call_site->hook_end, 0};
+	if (!reason && is_only_call_hook(spots))
+		reason = window_for_hook(&p->rules, spots->call_site, &window);
 	else if (!reason)
 		reason = window_find(&p->module->file->shapes, &p->rules, p->sites.items[first],
 				     &window);

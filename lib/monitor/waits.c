@@ -1,5 +1,6 @@
 #include "monitor/waits.h"
 
+#include <assert.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
@@ -83,6 +84,8 @@ static const struct restartable {
 	{SYS_splice, TIMEOUT_NONE, 0, 0},
 };
 
+static_assert(ARRAY_SIZE(restartable) <= CALL_HOOK_CASES, "a wrapper's hook has a case for each");
+
 static const struct restartable resumed_by_kernel[] = {
 #ifdef SYS_poll
 	{SYS_poll, TIMEOUT_MILLISECONDS, 2, 0},
@@ -124,15 +127,13 @@ bool wait_is_resumed_by_kernel(const struct system_call *call)
 	return find(resumed_by_kernel, ARRAY_SIZE(resumed_by_kernel), call->number);
 }
 
-/* Not those that send, which seldom wait: a hook would only slow them. */
 bool wait_next_noted(size_t *position, int64_t *number)
 {
 	while (*position < ARRAY_SIZE(restartable)) {
 		const struct restartable *kind = &restartable[(*position)++];
 
 		*number = kind->number;
-		if (kind->form != TIMEOUT_NONE &&
-		    (kind->form != TIMEOUT_SEND || kind->number == SYS_connect))
+		if (kind->form != TIMEOUT_NONE)
 			return true;
 	}
 	return false;

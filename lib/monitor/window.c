@@ -70,10 +70,10 @@ static uint64_t padding_end(const struct search *s, size_t index)
 	return end_of(s, index - 1);
 }
 
-static bool is_free(const struct search *s, uint64_t start, uint64_t end)
+static bool is_free(const struct window_rules *rules, uint64_t start, uint64_t end)
 {
-	for (size_t i = s->rules->taken.count; i-- > 0;) {
-		const struct code_range *taken = &s->rules->taken.items[i];
+	for (size_t i = rules->taken.count; i-- > 0;) {
+		const struct code_range *taken = &rules->taken.items[i];
 
 		if (taken->end + 4 * (uint64_t)patch_sizes()->hop_reach < start)
 			break; /* they are in order, but for the reach of a hop */
@@ -139,7 +139,7 @@ static const char *try_from(const struct search *s, size_t first, struct window 
 		if (end_of(s, last) - start > BODY_MAX_ORIGINAL)
 			break;
 		if (last >= s->site && padding_end(s, last) - start >= s->size &&
-		    is_free(s, start, start + s->size)) {
+		    is_free(s->rules, start, start + s->size)) {
 			*out = (struct window){start, end_of(s, last), 0};
 			return NULL;
 		}
@@ -198,7 +198,7 @@ static bool find_hop_in(const struct search *s, struct window *window)
 		for (uint64_t end = padding_end(s, index); end - end_of(s, index) >= sizes->jump;
 		     end--) {
 			window->hop = end - sizes->jump;
-			if (is_free(s, window->hop, end) &&
+			if (is_free(s->rules, window->hop, end) &&
 			    !shapes_are_read(s->shapes, window->hop, sizes->jump) &&
 			    patch_hop(code, window->start, window->hop) &&
 			    (end <= window->start || window->hop >= window->start + sizes->hop))
@@ -295,6 +295,19 @@ const char *window_find(struct shapes *shapes, const struct window_rules *rules,
 			return NULL;
 	}
 	return reason;
+}
+
+const char *window_for_hook(const struct window_rules *rules, const struct call_site *site,
+			    struct window *out)
+{
+	const struct code_range *padding = &site->padding;
+
+	*out = (struct window){site->hook, site->hook_end,
+			       padding->end ? padding->end - patch_sizes()->jump : 0};
+	return out->hop && (is_site(rules, padding->start) ||
+			    !is_free(rules, out->hop, padding->end))
+		       ? "the padding for its hop is in use"
+		       : NULL;
 }
 
 bool window_take(struct window_rules *rules, const struct window *window)

@@ -29,5 +29,9 @@ struct window_rules {
 const char *window_find(struct shapes *shapes, const struct window_rules *rules, uint64_t site,
 			struct window *out);
 
+/* The window of a hook on a system call, which spares the file a search for branches. */
+const char *window_for_hook(const struct window_rules *rules, const struct call_site *site,
+			    struct window *out);
+
 /* Keeps later windows off this one. */
 MUST_CHECK bool window_take(struct window_rules *rules, const struct window *window);

@@ -86,12 +86,14 @@ void dynamic_read(struct object *object)
 
 	if (object->debug_only)
 		return;
+	facts->entry = object->header.e_entry;
 	if (interpreter)
 		facts->interpreter = table_string(
 			object_cursor(object, interpreter->p_offset, interpreter->p_filesz), 0);
 	if (dynamic)
 		object->dynamic =
 			object_table(object, dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
+	facts->needs_libraries = dynamic_value(object, DT_NEEDED, &value);
 	if (dynamic_value(object, DT_SONAME, &value))
 		facts->soname = table_string(dynamic_strings(object), value);
 	facts->text_relocations = dynamic_value(object, DT_TEXTREL, &value) ||

@@ -31,8 +31,10 @@ struct object_facts {
 	uint16_t machine; /* e_machine */
 	bool is_64_bit;
 	bool big_endian;
-	bool position_independent;     /* ET_DYN */
-	bool text_relocations;	       /* the loader rewrites its code */
+	bool position_independent; /* ET_DYN */
+	bool text_relocations;	   /* the loader rewrites its code */
+	bool needs_libraries;
+	uint64_t entry;		       /* a link address, or 0 */
 	const char *interpreter;       /* or NULL */
 	const char *soname;	       /* or NULL */
 	const struct dialect *dialect; /* or NULL */

@@ -1,5 +1,6 @@
 /* Ways with waits that a tracer could upset. Each scenario starts at a line of input. */
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -16,7 +17,7 @@ MARKER(done);
 
 static struct epoll_event event;
 static jmp_buf escape;
-static volatile int interruptions, ticks;
+static volatile int interruptions, ticks, cleanups;
 
 static void on_alarm(UNUSED int number)
 {
@@ -93,12 +94,49 @@ static void fork_beside_a_wait(void)
 	CHECK(interruptions == 0);
 }
 
+static void clean_up(UNUSED void *unused)
+{
+	cleanups++;
+}
+
+static void *pass_bytes(void *ends)
+{
+	const int *fds = ends;
+	char byte = 0;
+
+	pthread_cleanup_push(clean_up, NULL);
+	while (write(fds[1], &byte, 1) == 1 && read(fds[0], &byte, 1) == 1)
+		ticks++;
+	pthread_cleanup_pop(0);
+	return NULL;
+}
+
+/* Some of the signals arrive in a hook, just before the call that libc cancels. */
+static void cancel_busy_threads(void)
+{
+	for (int i = 1; i <= CHILDREN; i++) {
+		pthread_t thread;
+		void *result;
+		int fds[2];
+
+		ticks = 0;
+		CHECK(pipe(fds) == 0 && pthread_create(&thread, NULL, pass_bytes, fds) == 0);
+		while (!ticks)
+			sched_yield();
+		CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+		CHECK(result == PTHREAD_CANCELED && cleanups == i);
+		close(fds[0]);
+		close(fds[1]);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{"longjmp", leave_by_longjmp},
 		{"inline", wait_inline},
 		{"forks", fork_beside_a_wait},
+		{"cancel", cancel_busy_threads},
 	};
 	char line[16];
 

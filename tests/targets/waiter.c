@@ -1,7 +1,8 @@
 /*
  * Makes one timed wait, of the kind that its argument names, and says how many milliseconds that
  * took. Without an argument it lists the kinds. Meanwhile, input makes a child exit, and SIGUSR1
- * has a second thread load the library that the next argument names.
+ * has a second thread load the library that the next argument names. The kinds that wait alone
+ * have no such thread, and so take another path through libc.
  */
 #include <dlfcn.h>
 #include <poll.h>
@@ -43,6 +44,27 @@ static bool in_syscall(void)
 	return syscall(SYS_epoll_pwait, epoll, &event, 1, WAIT_MS, NULL, 0) == 0;
 }
 
+#ifdef __x86_64__
+/* The shapes of the wrapper in glibc 2.41, with and without a frame pointer. */
+long late_number(long, long, long, long, long, long, long number);
+long late_number_in_frame(long, long, long, long, long, long, long number);
+__asm__(".text\n"
+	"late_number: .cfi_startproc; mov %rcx, %r10; mov 8(%rsp), %rax; syscall; ret\n"
+	".cfi_endproc\n"
+	"late_number_in_frame: .cfi_startproc; push %rbp; mov %rsp, %rbp; mov %rcx, %r10\n"
+	"mov 16(%rbp), %rax; syscall; leave; ret; nopl 256(%rax); ud2; .cfi_endproc");
+
+static bool in_wrapper(void)
+{
+	return late_number(epoll, (long)&event, 1, WAIT_MS, 0, 0, SYS_epoll_wait) == 0;
+}
+
+static bool in_framed_wrapper(void)
+{
+	return late_number_in_frame(epoll, (long)&event, 1, WAIT_MS, 0, 0, SYS_epoll_wait) == 0;
+}
+#endif
+
 static bool in_sigtimedwait(void)
 {
 	return has_timed_out(sigtimedwait(&never_sent, NULL, &span));
@@ -56,6 +78,16 @@ static bool in_recv(void)
 static bool in_read(void)
 {
 	return has_timed_out(read(quiet[0], &byte, 1));
+}
+
+static bool in_write(void)
+{
+	return has_timed_out(write(quiet[0], &byte, 1));
+}
+
+static bool in_send(void)
+{
+	return has_timed_out(send(quiet[0], &byte, 1, 0));
 }
 
 static bool in_accept(void)
@@ -84,9 +116,17 @@ static const struct kind {
 } kinds[] = {
 	{"epoll_wait", in_epoll_wait},
 	{"syscall", in_syscall},
+#ifdef __x86_64__
+	{"wrapper", in_wrapper},
+	{"framed_wrapper", in_framed_wrapper},
+#endif
 	{"sigtimedwait", in_sigtimedwait},
 	{"recv", in_recv},
 	{"read", in_read},
+	{"read_alone", in_read},
+	{"write", in_write},
+	{"write_alone", in_write},
+	{"send", in_send},
 	{"accept", in_accept},
 	{"poll", in_poll},
 	{"pselect", in_pselect},
@@ -129,7 +169,11 @@ static void prepare(char *library)
 	      0);
 	CHECK(setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &socket_span, sizeof(socket_span)) ==
 	      0);
-	CHECK(pthread_create(&loader, NULL, load, library) == 0);
+	CHECK(setsockopt(quiet[0], SOL_SOCKET, SO_SNDTIMEO, &socket_span, sizeof(socket_span)) ==
+	      0);
+	while (send(quiet[0], &byte, 1, MSG_DONTWAIT) == 1)
+		continue;
+	CHECK(!library || pthread_create(&loader, NULL, load, library) == 0);
 }
 
 static void run(const struct kind *kind)
@@ -160,7 +204,7 @@ int main(int argc, char **argv)
 		if (argc == 1) {
 			say("%s", kinds[i].name);
 		} else if (argc == 3 && strcmp(argv[1], kinds[i].name) == 0) {
-			prepare(argv[2]);
+			prepare(strstr(argv[1], "_alone") ? NULL : argv[2]);
 			run(&kinds[i]);
 		}
 	}

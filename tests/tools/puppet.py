@@ -14,6 +14,9 @@ SOURCES = sorted((harness.TARGETS / "puppet").glob("*.c"))
 # Fires only while its semaphore is up. Its one argument is the number of the hit.
 GUARDED = "test:guarded"
 
+# musl has no unwind entries, so without symbols nothing gives the bounds of its inner functions.
+MUSL_BUILDS = {"shared": [], "static": ["-static"], "stripped": ["-static", "-s"]}
+
 
 @functools.cache
 def sdt_headers():
@@ -25,6 +28,13 @@ def sdt_headers():
     for header in re.findall(r"\S+/sdt[\w-]*\.h", rule):
         shutil.copy(header, folder / "sys")
     return folder
+
+
+def with_musl(source, *flags):
+    """musl has no headers of the kernel's, so it finds those among glibc's."""
+    folders = ["/usr/include", f"/usr/include/{harness.MACHINE}-linux-gnu"]
+    return harness.build(source, flags=[*(f"-idirafter{folder}" for folder in folders), *flags],
+                         cc="musl-gcc")
 
 
 def _build(sources, flags, cc, name):

@@ -38,10 +38,9 @@ class Handlers(Behaviour):
         self.assertEqual(target.wait(), 0, target.stderr)
         self.check(self.finish(tracer), target.stdout)
 
-    def test_with_musl(self):
-        static = harness.build("handlers.c", flags=["-static", f"-I{puppet.sdt_headers()}"],
-                               cc="musl-gcc")
-        tracer = self.launch([PROBE], [static, "replaced"])
+    @each(puppet.MUSL_BUILDS)
+    def test_with_musl(self, flags):
+        tracer = self.launch([PROBE], [puppet.with_musl("handlers.c", *flags), "replaced"])
         tracer.send("go")
         self.check(self.finish(tracer), tracer.stdout)
 

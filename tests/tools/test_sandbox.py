@@ -7,6 +7,7 @@ import time
 
 import harness
 import procfs
+import puppet
 from behaviour import MONITORED, OWN_FAILURE, Behaviour, each, only
 
 WORK = "uprobe:work(arg0)"
@@ -155,6 +156,10 @@ class TheProgramsOwn(Sandboxed):
     def test_one_that_forbids_a_trampoline_s_call_in_all_threads(self):
         trace = self.trace([WORK], confined("late-for-all-threads", BY_SECCOMP))
         self.assertEqual(trace.values(), ROUND * 2)
+
+    def test_one_that_comes_through_musl_s_syscall(self):
+        program = puppet.with_musl("confined.c", f"-DSELF_CONFINING={BY_SECCOMP}")
+        self.assertEqual(self.trace([WORK], [program, "late-for-all-threads"]).values(), ROUND * 2)
 
     def test_a_launcher_s_is_inherited_by_its_command(self):
         trace = self.trace([WORK], [*self.under("systemd"), *confined("once")])

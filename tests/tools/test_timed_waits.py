@@ -11,6 +11,7 @@ import unittest
 
 import harness
 import procfs
+import puppet
 from behaviour import MONITORED, Behaviour, each, only
 
 WAIT_MS, DISTURBED_MS, LATEST_MS = (10000, 4000, 13000) if harness.EMULATED else (2000, 1200, 2900)
@@ -47,10 +48,10 @@ class Disturbed(Behaviour):
 
 
 class Calls(Disturbed):
-    def run_waiters(self, how, act=None, without=()):
-        program = harness.build("waiter.c", flags=["-pthread"])
+    def run_waiters(self, how, act=None, program=None):
+        program = program or harness.build("waiter.c", flags=["-pthread"])
         library = harness.build("plugin.c", flags=["-shared", "-fPIC"], name="libplugin.so")
-        kinds = [kind for kind in self.call([program]).stdout.split() if kind not in without]
+        kinds = self.call([program]).stdout.split()
         waiters = {kind: self.start([program, kind, library]) for kind in kinds}
         for waiter in waiters.values():
             waiter.out.expect("ready\n")
@@ -78,15 +79,22 @@ class Calls(Disturbed):
 
     @only("jump")
     def test_across_an_ignored_signal_from_outside(self):
-        """Only a hook can know when such a wait began, and read() has none."""
-        self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH), without=["read"])
+        """Only a hook can know when such a wait began."""
+        self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH))
+
+    @only("jump")
+    @each({name: puppet.MUSL_BUILDS[name] for name in ("shared", "stripped")})
+    def test_across_an_ignored_signal_with_musl(self, flags):
+        self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH),
+                         puppet.with_musl("waiter.c", *flags))
 
 
 class Habits(Behaviour):
     backends = MONITORED
 
-    def begin(self, scenario):
-        target = self.start([harness.build("wait_habits.c", flags=["-pthread"]), scenario])
+    def begin(self, scenario, program=None):
+        program = program or harness.build("wait_habits.c", flags=["-pthread", "-fexceptions"])
+        target = self.start([program, scenario])
         target.out.expect("ready\n")
         tracer = self.attach(["test:done"], target.pid)
         target.send("go")
@@ -95,6 +103,13 @@ class Habits(Behaviour):
     @each({"a_wait_that_a_handler_has_left": "longjmp", "children_that_exit": "forks"})
     def test_no_wait_ends_early_for(self, scenario):
         target, tracer = self.begin(scenario)
+        self.assertEqual(target.wait(), 0, target.stderr)
+        self.assertEqual(len(self.finish(tracer).hits), 1)
+
+    @each(["glibc", "musl"])
+    def test_a_thread_is_cancelled_around_a_wait_with(self, libc):
+        program = puppet.with_musl("wait_habits.c") if libc == "musl" else None
+        target, tracer = self.begin("cancel", program)
         self.assertEqual(target.wait(), 0, target.stderr)
         self.assertEqual(len(self.finish(tracer).hits), 1)
 

@@ -7,7 +7,7 @@
 
 #define CALL_LIMIT 1024 /* above the number of any */
 #define LOOK_BACK 40
-#define WRAPPER_LOOK_BACK 12
+#define WRAPPER_LOOK_BACK 72
 
 uint16_t call_number_register(void)
 {
@@ -44,21 +44,51 @@ static bool loads_last_argument(const uint8_t *code, size_t room)
 {
 	static const uint8_t stack_to_r9[] = {0x4c, 0x8b, 0x4c, 0x24};
 
-	return room > sizeof(stack_to_r9) && room <= WRAPPER_LOOK_BACK &&
-	       memcmp(code, stack_to_r9, sizeof(stack_to_r9)) == 0;
+	return room > sizeof(stack_to_r9) && memcmp(code, stack_to_r9, sizeof(stack_to_r9)) == 0;
+}
+
+/* `xor %eax, %eax`, unless the byte before could be a prefix that names another register. */
+static bool clears_number(const uint8_t *code, size_t call)
+{
+	return call > 2 && code[call - 2] == 0x31 && code[call - 1] == 0xc0 &&
+	       (code[call - 3] & 0xf0) != 0x40;
+}
+
+/* From glibc 2.41 on, the waits of a lone thread share a wrapper that has the number on its stack.
+ */
+static size_t size_of_number_load(const uint8_t *code, size_t call)
+{
+	static const uint8_t by_rsp[] = {0x48, 0x8b, 0x44, 0x24}, by_rbp[] = {0x48, 0x8b, 0x45};
+
+	if (call <= sizeof(by_rsp))
+		return 0;
+	if (memcmp(code + call - 1 - sizeof(by_rsp), by_rsp, sizeof(by_rsp)) == 0)
+		return sizeof(by_rsp) + 1;
+	if (memcmp(code + call - 1 - sizeof(by_rbp), by_rbp, sizeof(by_rbp)) == 0)
+		return sizeof(by_rbp) + 1;
+	return 0;
 }
 
 static bool look_back(const uint8_t *code, size_t call, struct call_sighting *out)
 {
 	bool is_wrapper = false;
+	size_t load = size_of_number_load(code, call);
 	int64_t number;
 
-	for (size_t room = 1; room <= MIN(call, LOOK_BACK); room++) {
+	if (load) {
+		*out = (struct call_sighting){call - load, call, HIDDEN_CALL};
+		return true;
+	}
+	if (clears_number(code, call)) {
+		*out = (struct call_sighting){call - 2, call, 0};
+		return true;
+	}
+	for (size_t room = 1; room <= MIN(call, WRAPPER_LOOK_BACK); room++) {
 		const uint8_t *before = code + call - room;
 
 		if (*before == 0xc3 && is_wrapper) /* the end of the function before */
 			break;
-		if (sets_number(before, room, &number)) {
+		if (room <= LOOK_BACK && sets_number(before, room, &number)) {
 			*out = (struct call_sighting){call - room, call, number};
 			return true;
 		}
