@@ -306,7 +306,7 @@ static bool is_in_loader(const struct thread *thread)
 	const struct module *loader = modules_find(space, space->loader.hook);
 
 	return thread->loading || space->loader.silent ||
-	       (loader && !object_is_program(loader->file->object) &&
+	       (loader && !space->loader.is_libc && !object_is_program(loader->file->object) &&
 		code_range_has(&loader->extent, registers_pc(&thread->registers)));
 }
 

@@ -67,6 +67,7 @@ static void find(struct space *space, bool at_exec)
 	loader->debug_is_pointer = object_find_symbol(object, "_r_debug", &debug) < 0;
 	if (!loader->debug_is_pointer || object_find_symbol(object, "_dl_debug_addr", &debug) == 0)
 		loader->debug = module->load_bias + debug.link_address;
+	loader->is_libc = object_find_symbol(object, "dlopen", &debug) == 0;
 	loader->starting = at_exec && hook.exported;
 
 	bool loading = loader->starting || is_adding(space);

@@ -147,6 +147,9 @@ static void wait_for_work(struct monitor *monitor)
 		{monitor->departures.epoll_fd, POLLIN, 0},
 	};
 
+	/* Here and no earlier, since the turn's timers may have cleared the time to wake at. */
+	if (monitor->crowd.owes_search)
+		monitor_wake_at(monitor, monitor->crowd.next_search);
 	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
 		return;
 	if (fds[0].revents)

@@ -262,8 +262,6 @@ static void collect_in_crowd(struct monitor *monitor)
 
 		crowd->next_search = end + MIN(REST_PER_SEARCH * (end - start), LONGEST_REST);
 	}
-	if (crowd->owes_search)
-		monitor_wake_at(monitor, crowd->next_search);
 }
 
 void reports_handle(struct monitor *monitor)

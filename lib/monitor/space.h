@@ -82,6 +82,7 @@ struct loader {
 	uint64_t hook;
 	uint64_t debug; /* its struct r_debug, or 0 */
 	bool debug_is_pointer;
+	bool is_libc;  /* as in musl, so it also makes the program's own system calls */
 	bool silent;   /* it has no hook */
 	bool starting; /* it has not yet mapped the libraries that the program links */
 };

@@ -315,12 +315,20 @@ static bool add_path(struct paths *paths, uint64_t address)
 	return true;
 }
 
-/* Their wrappers are compiled apart from whatever they call, and from whatever calls them. */
-static bool is_runtime(struct object *object)
+/* A runtime's wrappers are compiled apart from whatever they call, and from whatever calls them. */
+static bool is_in_runtime(struct space *space, const struct module *module,
+			  const struct instruction *call)
 {
-	const char *soname = object_facts(object)->soname;
+	const char *soname = object_facts(module->file->object)->soname;
 
-	return object_is_go(object) || (soname && strncmp(soname, "libc.", strlen("libc.")) == 0);
+	/* Only a runtime has one for any call, which gives it away in a static program. */
+	vec_each(site, &call_hooks_of(space, module)->all)
+		if (site->number == ANY_CALL &&
+		    module->load_bias + site->call_end == call->address + call->length)
+			return true;
+	return object_is_go(module->file->object) ||
+	       (space->loader.is_libc && module == modules_find(space, space->loader.hook)) ||
+	       (soname && strncmp(soname, "libc.", strlen("libc.")) == 0);
 }
 
 /* If the function sets the register itself, no caller can count on it. */
@@ -347,7 +355,7 @@ static bool is_set_before(struct space *space, const struct module *module, uint
 static bool is_unused_after(struct space *space, const struct instruction *call, uint16_t number)
 {
 	const struct module *module = modules_find(space, call->address);
-	bool ends_at_call = module && module->file && is_runtime(module->file->object);
+	bool ends_at_call = module && module->file && is_in_runtime(space, module, call);
 	bool ends_at_return = ends_at_call || (module && module->file &&
 					       is_set_before(space, module, call->address, number));
 	struct paths paths = {{call->address + call->length}, 1};

@@ -106,7 +106,9 @@ static void sendmsg_with_descriptor(void)
 				 .msg_iovlen = PIECES,
 				 .msg_control = control,
 				 .msg_controllen = sizeof(control)};
-	struct cmsghdr header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+	struct cmsghdr header = {.cmsg_len = CMSG_LEN(sizeof(int)),
+				 .cmsg_level = SOL_SOCKET,
+				 .cmsg_type = SCM_RIGHTS};
 
 	memcpy(control, &header, sizeof(header)); /* descriptor 0 follows */
 	begin(false);

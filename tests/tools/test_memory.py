@@ -10,6 +10,7 @@ from pathlib import Path
 
 import harness
 import procfs
+import puppet
 from behaviour import MONITORED, Behaviour, each, only
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -183,6 +184,14 @@ class Growth(Frugal):
         for hit in self.detach(tracer).hits:
             numbers[hit["tid"]].append(hit["args"]["arg0"])
         self.assert_same(list(numbers.values()), [[0, 1, 2]] * count)
+
+    def test_a_crowd_that_leaves_one_by_one_is_not_left_waiting(self):
+        """musl's threads exit in turn, so no later stop makes up for one that was overlooked."""
+        count = harness.scaled(3000)
+        tracer = self.launch(COUNT, [puppet.with_musl("frugal.c")])
+        tracer.send(f"crowd {count} 1\nend")
+        tracer.close_input()
+        self.assertEqual(self.finish(tracer).summary["hits"], count)
 
     def test_a_crowd_needs_no_monitor_after_its_first_hits(self):
         """A thread that the index had no room for would stop at each of its hits."""

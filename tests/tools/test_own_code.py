@@ -2,6 +2,7 @@
 
 import harness
 import procfs
+import puppet
 from behaviour import MONITORED, Behaviour, each, only
 
 CALLS = list(range(50))
@@ -47,6 +48,13 @@ class Moves(Behaviour):
         tracer.send("move\ncall")
         self.check(self.finish(tracer))
         self.assertIn(SUM, tracer.stdout)
+
+    @each({name: WAYS[name] for name in ("mapped_again", "copied")})
+    def test_a_command_whose_libc_is_also_its_loader_and_whose_code_is(self, way):
+        scenario, flags = way
+        tracer = self.launch(self.PROBES, [puppet.with_musl("mover.c", *flags), scenario])
+        tracer.send("move\ncall")
+        self.check(self.finish(tracer))
 
     def attach_and_detach(self, way, is_early):
         target = self.start(self.mover(way))

@@ -84,9 +84,10 @@ class Calls(Disturbed):
 
     @only("jump")
     @each({name: puppet.MUSL_BUILDS[name] for name in ("shared", "stripped")})
-    def test_across_an_ignored_signal_with_musl(self, flags):
-        self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH),
-                         puppet.with_musl("waiter.c", *flags))
+    def test_across_an_ignored_signal_and_a_detach_with_musl(self, flags):
+        program = puppet.with_musl("waiter.c", *flags)
+        self.run_waiters("signal", lambda waiter: waiter.kill(signal.SIGWINCH), program)
+        self.run_waiters("detach", program=program)
 
 
 class Habits(Behaviour):
