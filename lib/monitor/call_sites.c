@@ -1,5 +1,7 @@
 #include "monitor/call_sites.h"
 
+#include <sys/syscall.h>
+
 #include "object/flow.h"
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
@@ -120,6 +122,13 @@ static bool choose_hook(const struct search *s, uint64_t from, uint64_t call, st
 	return out->hook_end - out->hook >= patch_sizes()->jump || find_padding(s, out);
 }
 
+/* Go makes these calls where a goroutine's stack may have no room left for a hook's frame. */
+static bool is_unsafe_in(struct object *object, int64_t number)
+{
+	return (number == HIDDEN_CALL || number == SYS_read || number == SYS_write) &&
+	       object_is_go(object);
+}
+
 bool call_sites_find(struct call_sites *sites, struct object *object, struct decoder *decoder,
 		     bool (*is_wanted)(int64_t number))
 {
@@ -138,6 +147,7 @@ bool call_sites_find(struct call_sites *sites, struct object *object, struct dec
 			uint64_t call = code->link_address + seen.call;
 
 			if ((seen.number < 0 || is_wanted(seen.number)) &&
+			    !is_unsafe_in(object, seen.number) &&
 			    choose_hook(&s, from, call, &site) &&
 			    starts_an_instruction(&s, from, call) && !vec_push(&sites->all, site))
 				return false;

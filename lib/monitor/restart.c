@@ -131,10 +131,12 @@ static void restart(struct thread *thread, int signal)
 			 !sandbox_may_restart(thread);
 	if (!is_taken_over && (call.result != -EINTR || !wait_can_restart(call.number)))
 		return;
-	if (!thread->wait.deadline)
-		thread->wait =
-			(struct timed_wait){call.number, registers_call_address(&thread->registers),
-					    wait_deadline(thread, &call)};
+	if (!thread->wait.deadline) {
+		thread->wait = (struct timed_wait){call.number,
+						   registers_call_address(&thread->registers), 0};
+		if (!wait_find_deadline(thread, &call, &thread->wait.deadline))
+			return;
+	}
 	if (thread->wait.deadline && monotonic_ns() >= thread->wait.deadline) {
 		registers_set_result(thread_edit_registers(thread),
 				     wait_timed_out_result(thread, &call));

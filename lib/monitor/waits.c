@@ -283,18 +283,32 @@ static bool counts_down(const struct system_call *call)
 	       (call->number == SYS_clock_nanosleep && call->arguments[2] == call->arguments[3]);
 }
 
-uint64_t wait_deadline(struct thread *thread, const struct system_call *call)
+/* Go interrupts its own threads all the time. No hook fits the wrapper of its later releases. */
+static bool is_poll_of_go(const struct thread *thread, const struct system_call *call)
+{
+	const struct module *module =
+		modules_find(thread->space, registers_call_address(&thread->registers));
+
+	return call->number == SYS_epoll_pwait && module && module->file &&
+	       object_is_go(module->file->object);
+}
+
+bool wait_find_deadline(struct thread *thread, const struct system_call *call, uint64_t *out)
 {
 	uint64_t timeout = timeout_of(thread, kind_of(call->number), call), began;
 
+	*out = 0;
 	if (timeout == NO_TIMEOUT || keeps_own_time(call))
-		return 0;
-	if (counts_down(call))
-		return monotonic_ns() + timeout;
-	if (call_hooks_wait_began(thread, &began))
-		return time_of(thread->space, began) + timeout;
-	return (sleep_began(thread->tid, &thread->asleep, &began) ? began : monotonic_ns()) +
-	       timeout;
+		return true;
+	if (!counts_down(call) && call_hooks_wait_began(thread, &began)) {
+		began = time_of(thread->space, began);
+	} else if (counts_down(call) || !sleep_began(thread->tid, &thread->asleep, &began)) {
+		if (is_poll_of_go(thread, call))
+			return false;
+		began = monotonic_ns();
+	}
+	*out = began + timeout;
+	return true;
 }
 
 /* ---- Leaving a thread in its wait ---- */

@@ -28,8 +28,11 @@ void wait_sample(struct thread *thread);
 /* Its SIGCHLD, which comes when we reap it, wakes a traced parent that would have ignored it. */
 void wait_before_reaping(struct monitor *monitor, const struct process *child);
 
-/* For such a call that has just been interrupted. 0 if it has no timeout. */
-uint64_t wait_deadline(struct thread *thread, const struct system_call *call);
+/*
+ * For such a call that has just been interrupted; the deadline is 0 if it has no timeout. False if
+ * only the program knows it, and is sure to wait for the rest by itself when it gets EINTR.
+ */
+bool wait_find_deadline(struct thread *thread, const struct system_call *call, uint64_t *out);
 int64_t wait_timed_out_result(const struct thread *thread, const struct system_call *call);
 
 /* Detaches a parked thread that has a deadline. The others of its space are still stopped. */

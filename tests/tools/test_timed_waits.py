@@ -123,10 +123,7 @@ class Habits(Behaviour):
 
 
 @unittest.skipIf(harness.EMULATED, "the guest has none of these programs")
-class EventLoops(Disturbed):
-    backends = ("jump",)
-    WAYS = ["attach", "attach_and_detach", "signal"]
-
+class Loop(Disturbed):
     def signal_if_asked(self, how, process, number=signal.SIGWINCH):
         if how == "signal":
             process.kill(number)
@@ -137,6 +134,20 @@ class EventLoops(Disturbed):
         self.disturb(how, probe, [target.pid], lambda: self.begin([target]))
         self.signal_if_asked(how, target, signal.SIGURG if "node" in probe else signal.SIGWINCH)
         self.assert_on_time({"timer": int(target.out.expect(r"took (\d+)")[1])})
+
+
+class LoopWithoutHooks(Loop):
+    """Later releases of Go have no hook on `jump` either."""
+
+    backends = ("ptrace",)
+
+    def test_go_across_signal(self):
+        self.check_timer("signal", [harness.build_go("loops/timer.go")], "uprobe:main.main()")
+
+
+class EventLoops(Loop):
+    backends = ("jump",)
+    WAYS = ["attach", "attach_and_detach", "signal"]
 
     @each(WAYS)
     def test_asyncio_across(self, how):
