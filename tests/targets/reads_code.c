@@ -21,7 +21,7 @@ FUNCTION(read_from_afar, "movzbl in_padding + 4, %eax; ret");
 FUNCTION(shared_immediate, "mov x1, #1; 1: mov x2, #2; ldr w0, 1b; ret");
 FUNCTION(whole_instruction, "1: mov x1, #7; ldr w0, 1b; ret");
 FUNCTION(in_padding, "ldr x0, 1f; ret; 1: nop; nop");
-FUNCTION(read_from_afar, "ldr w0, in_padding + 4; ret");
+FUNCTION(read_from_afar, "nop; ldr w0, in_padding + 4; ret");
 #endif
 
 int main(void)

@@ -32,7 +32,8 @@ def sdt_headers():
 
 def with_musl(source, *flags):
     """musl has no headers of the kernel's, so it finds those among glibc's."""
-    folders = ["/usr/include", f"/usr/include/{harness.MACHINE}-linux-gnu"]
+    system = f"{harness.MACHINE}-linux-gnu"
+    folders = [sdt_headers(), f"/usr/{system}/include", f"/usr/include/{system}", "/usr/include"]
     return harness.build(source, flags=[*(f"-idirafter{folder}" for folder in folders), *flags],
                          cc="musl-gcc")
 

@@ -7,6 +7,7 @@
 
 #define OP_SET_W8 0x52800008U /* movz, of either width */
 #define SET_W8_MASK 0x7fe0001fU
+#define OP_X0_TO_X8 0xaa0003e8U
 #define OP_X6_OR_X7_TO_X5 0xaa0603e5U
 #define X6_OR_X7_MASK 0xfffeffffU
 
@@ -38,6 +39,10 @@ static bool look_back(const uint8_t *code, size_t call, struct call_sighting *ou
 			break;
 		if ((word & SET_W8_MASK) == OP_SET_W8) {
 			*out = (struct call_sighting){at, call, bits_of(word, 5, 16)};
+			return true;
+		}
+		if (word == OP_X0_TO_X8 && back > 1 && !is_wrapper) {
+			*out = (struct call_sighting){call - WORD_SIZE, call, ANY_CALL};
 			return true;
 		}
 		if (back <= WRAPPER_LOOK_BACK && (word & X6_OR_X7_MASK) == OP_X6_OR_X7_TO_X5) {
