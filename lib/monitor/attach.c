@@ -345,8 +345,3 @@ bool attach_is_in_old_vfork(const struct thread *thread)
 			return true;
 	return false;
 }
-
-bool attach_declines(struct space *space)
-{
-	return handover_decide(space);
-}

@@ -21,7 +21,4 @@ bool attach_complete(struct space *space);
 /* Whether the thread waits for the child of a vfork from before the attach, and so cannot stop. */
 bool attach_is_in_old_vfork(const struct thread *thread);
 
-/* With all threads stopped: whether the space is better left to a kernel backend. */
-bool attach_declines(struct space *space);
-
 bool share_memory(pid_t tid, pid_t other);

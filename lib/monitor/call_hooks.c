@@ -20,7 +20,6 @@
 /* Older headers lack these. */
 #define ARCH_ENABLE_SHADOW_STACK 0x5001
 #define SET_SHADOW_STACK_STATUS 75
-#define SET_USER_DISPATCH 59
 
 /* The kernel's own results, which ask it to repeat the call. */
 #define FIRST_RESTART 512
@@ -147,10 +146,8 @@ const struct call_sites *call_hooks_of(struct space *space, const struct module 
 
 bool call_hook_may_trap(const struct call_site *site, const struct object *object)
 {
-	const char *soname = object_facts(object)->soname;
-
 	/* That would be every fork. The sanitizers, which make untraced clones, bypass libc. */
-	if (site->number == SYS_clone && soname && strncmp(soname, "libc.", strlen("libc.")) == 0)
+	if (site->number == SYS_clone && object_is_named(object, "libc."))
 		return false;
 	return has_rule(site->number);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "monitor/file_code.h"
 #include "object/flow.h"
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
@@ -16,10 +17,7 @@ struct search {
 
 static bool decode_at(const struct search *s, uint64_t link_address, struct instruction *out)
 {
-	size_t size;
-	const uint8_t *code = object_bytes(s->object, link_address, &size);
-
-	return code && decode(s->decoder, code, size, link_address, out);
+	return decode_in_file(s->decoder, s->object, link_address, out);
 }
 
 static bool may_write(const struct search *s, const struct instruction *instruction,

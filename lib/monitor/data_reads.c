@@ -1,5 +1,7 @@
 #include "monitor/data_reads.h"
 
+#include "monitor/file_code.h"
+
 struct search {
 	struct data_reads *reads;
 	struct object *object;
@@ -54,10 +56,8 @@ static size_t note_instruction(const struct search *s, uint64_t link_address, ui
 {
 	struct instruction instruction;
 	struct code_range used;
-	size_t size;
-	const uint8_t *code = object_bytes(s->object, link_address, &size);
 
-	if (!code || !decode(s->decoder, code, size, link_address, &instruction))
+	if (!decode_in_file(s->decoder, s->object, link_address, &instruction))
 		return 0;
 	if (link_address + instruction.length > must_pass &&
 	    decode_fixed_access(s->decoder, &instruction, &used))

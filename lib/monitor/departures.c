@@ -17,7 +17,6 @@
 static void close_ended(struct monitor *monitor)
 {
 	vec_keep(departure, &monitor->departures.all, departure->fd >= 0);
-	monitor->awaited_exits = monitor->departures.all.count;
 }
 
 static int watch(struct departures *departures, pid_t pid)
@@ -46,7 +45,6 @@ void departures_add(struct monitor *monitor, pid_t pid)
 
 	int result = watch(&monitor->departures, pid);
 
-	monitor->awaited_exits = monitor->departures.all.count;
 	if (result >= 0)
 		return;
 	error_set_system(&err, -result, "cannot watch process %d", pid);

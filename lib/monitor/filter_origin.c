@@ -99,13 +99,6 @@ static bool has_bytes(const struct segment *segment, const void *bytes, size_t s
 	return memmem(segment->bytes, segment->file_size, bytes, size);
 }
 
-static bool is_named(const struct object *object, const char *prefix)
-{
-	const char *soname = object_facts(object)->soname;
-
-	return soname && strncmp(soname, prefix, strlen(prefix)) == 0;
-}
-
 /* The C library only passes on what others ask of it. Through libffi a script can ask anything. */
 static bool may_install(const struct space *space, const struct module *module)
 {
@@ -113,9 +106,9 @@ static bool may_install(const struct space *space, const struct module *module)
 	const struct object *object = module->file ? module->file->object : NULL;
 	size_t count;
 
-	if (!object || is_named(object, "libseccomp.") || is_named(object, "libffi."))
+	if (!object || object_is_named(object, "libseccomp.") || object_is_named(object, "libffi."))
 		return true;
-	if (is_named(object, "libc.") || is_named(object, "ld-"))
+	if (object_is_named(object, "libc.") || object_is_named(object, "ld-"))
 		return false;
 
 	const struct segment *segments = object_segments(object, &count);

@@ -73,14 +73,9 @@ bool give_way_at_exec(struct thread *thread)
 
 static bool share_pid_namespace(pid_t tid, pid_t other)
 {
-	struct stat ours, theirs;
-	char path[64];
+	uint64_t ours = process_namespace(tid, "pid");
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid", tid);
-	if (stat(path, &ours) < 0)
-		return false;
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid", other);
-	return stat(path, &theirs) == 0 && ours.st_ino == theirs.st_ino;
+	return ours && ours == process_namespace(other, "pid");
 }
 
 /* The thread of ours that the caller knows by this id, or NULL. */

@@ -6,6 +6,7 @@
 #include "monitor/attach.h"
 #include "monitor/copies.h"
 #include "monitor/dispositions.h"
+#include "monitor/handover.h"
 #include "monitor/inject.h"
 #include "monitor/loader.h"
 #include "monitor/modules.h"
@@ -147,7 +148,7 @@ static void do_work(struct space *space)
 	}
 	if (thread && !space->foreign && space->memory_fd >= 0) {
 		survey(space, thread);
-		if (attach_declines(space)) {
+		if (handover_decide(space)) {
 			leave(space);
 			return;
 		}

@@ -15,6 +15,7 @@
 #include "monitor/restart.h"
 #include "monitor/sandbox.h"
 #include "monitor/trial.h"
+#include "process/status.h"
 
 #define CLONE_OFFSET (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
 #define CAVE_SIZE (CLONE_OFFSET + INJECT_CLONE_SIZE)
@@ -216,14 +217,9 @@ static int64_t make_child(struct injection *injection, int64_t number)
  */
 static bool keeps_its_pid_namespace(pid_t tid)
 {
-	struct stat own, next;
-	char path[64];
+	uint64_t own = process_namespace(tid, "pid");
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid", tid);
-	if (stat(path, &own) < 0)
-		return true;
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid_for_children", tid);
-	return stat(path, &next) == 0 && next.st_ino == own.st_ino;
+	return !own || own == process_namespace(tid, "pid_for_children");
 }
 
 static struct system_call reaping(const struct injection *injection)

@@ -81,7 +81,6 @@ struct monitor {
 	struct robust_list_head regions; /* whose `alive` words the kernel clears if we die */
 	size_t region_count;
 	uint64_t next_region_id;
-	size_t awaited_exits; /* of processes that have been let go, and still count as targets */
 	struct departures departures;
 	struct map rival_tracers; /* by tid: threads in a ptrace() that is after a tracee of ours */
 	struct map warned;

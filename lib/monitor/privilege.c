@@ -14,8 +14,6 @@
 #include "process/program.h"
 #include "process/status.h"
 
-#define SKIP_NEXT_CALL 31 /* PTRACE_SYSEMU */
-
 /* Interpreters nest five deep at most, and each puts up to two words before the script's name. */
 #define MOST_INTERPRETER_WORDS 10
 

@@ -245,7 +245,7 @@ static void purge(struct monitor *monitor)
 void requests_finish(struct monitor *monitor)
 {
 	struct open_request *open = &monitor->request;
-	bool has_targets = monitor->awaited_exits;
+	bool has_targets = monitor->departures.all.count;
 
 	for (size_t i = 0; !has_targets && i < monitor->spaces.count; i++)
 		has_targets = !monitor->spaces.items[i]->left;

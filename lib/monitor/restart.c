@@ -10,7 +10,6 @@
 #include "process/status.h"
 
 #define HANDLER_PATIENCE 1024
-#define SKIP_NEXT_CALL 31    /* PTRACE_SYSEMU */
 #define RESUME_BY_KERNEL 516 /* its ERESTART_RESTARTBLOCK */
 
 static void note_call(struct thread *thread, struct last_call call)

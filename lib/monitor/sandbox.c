@@ -12,8 +12,6 @@
 #include "monitor/seccomp.h"
 #include "process/status.h"
 
-#define SET_DISPATCH 59 /* PR_SET_SYSCALL_USER_DISPATCH */
-
 static const char dispatches[] = "the process turns system calls into signals, as Wine does";
 static const char is_strict[] = "the process is in seccomp's strict mode";
 
@@ -357,7 +355,7 @@ void sandbox_on_system_call(struct thread *thread, const struct system_call *cal
 	bool is_prctl = call->number == SYS_prctl;
 	int operation = (int)arguments[0];
 
-	if (is_prctl && operation == SET_DISPATCH && is_exit && call->result == 0)
+	if (is_prctl && operation == SET_USER_DISPATCH && is_exit && call->result == 0)
 		on_dispatch(thread, arguments[1] != 0);
 	if (is_prctl && operation != PR_SET_SECCOMP)
 		return;

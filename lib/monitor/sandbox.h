@@ -13,6 +13,8 @@
 
 #include "monitor/thread.h"
 
+#define SET_USER_DISPATCH 59 /* PR_SET_SYSCALL_USER_DISPATCH, which older headers lack */
+
 enum sandbox_verdict {
 	SANDBOX_ALLOWS,
 	SANDBOX_FORBIDS,

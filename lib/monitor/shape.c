@@ -1,5 +1,7 @@
 #include "monitor/shape.h"
 
+#include "monitor/file_code.h"
+
 #define MOST_PADDING 64
 
 struct reading {
@@ -14,10 +16,7 @@ struct reading {
 
 static bool decode_at(const struct shapes *shapes, uint64_t link_address, struct instruction *out)
 {
-	size_t size;
-	const uint8_t *code = object_bytes(shapes->object, link_address, &size);
-
-	return code && decode(shapes->decoder, code, size, link_address, out);
+	return decode_in_file(shapes->decoder, shapes->object, link_address, out);
 }
 
 static bool add_step(struct shape *shape, const struct instruction *instruction)

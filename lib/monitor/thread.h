@@ -169,5 +169,8 @@ bool thread_run(struct thread *thread, int request, int signal, int *status);
  */
 bool thread_run_to(struct thread *thread, int request, bool want_event_stop);
 
+/* A request for that: PTRACE_SYSEMU. */
+#define SKIP_NEXT_CALL 31
+
 /* After that has failed: stops a thread that is only frozen. */
 bool thread_stop_again(struct thread *thread);

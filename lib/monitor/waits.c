@@ -333,8 +333,6 @@ static bool add_path(struct paths *paths, uint64_t address)
 static bool is_in_runtime(struct space *space, const struct module *module,
 			  const struct instruction *call)
 {
-	const char *soname = object_facts(module->file->object)->soname;
-
 	/* Only a runtime has one for any call, which gives it away in a static program. */
 	vec_each(site, &call_hooks_of(space, module)->all)
 		if (site->number == ANY_CALL &&
@@ -342,7 +340,7 @@ static bool is_in_runtime(struct space *space, const struct module *module,
 			return true;
 	return object_is_go(module->file->object) ||
 	       (space->loader.is_libc && module == modules_find(space, space->loader.hook)) ||
-	       (soname && strncmp(soname, "libc.", strlen("libc.")) == 0);
+	       object_is_named(module->file->object, "libc.");
 }
 
 /* If the function sets the register itself, no caller can count on it. */

@@ -100,6 +100,13 @@ void dynamic_read(struct object *object)
 				  (dynamic_value(object, DT_FLAGS, &value) && (value & DF_TEXTREL));
 }
 
+bool object_is_named(const struct object *object, const char *prefix)
+{
+	const char *soname = object->facts.soname;
+
+	return soname && strncmp(soname, prefix, strlen(prefix)) == 0;
+}
+
 bool object_is_program(const struct object *object)
 {
 	uint64_t flags = 0;

@@ -42,6 +42,9 @@ struct object_facts {
 
 const struct object_facts *object_facts(const struct object *object);
 
+/* Whether it has a soname that starts so. */
+bool object_is_named(const struct object *object, const char *prefix);
+
 /* Rather than a library, even one that can be run. */
 bool object_is_program(const struct object *object);
 

@@ -2,6 +2,7 @@
 #include "process/status.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/vec.h"
 
@@ -85,4 +86,13 @@ int status_read(pid_t tid, struct status *out, struct error *err)
 	read_ids(text, "Uid", out->uid);
 	read_ids(text, "Gid", out->gid);
 	return 0;
+}
+
+uint64_t process_namespace(pid_t tid, const char *kind)
+{
+	struct stat link;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/%s", tid, kind);
+	return stat(path, &link) < 0 ? 0 : link.st_ino;
 }

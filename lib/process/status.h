@@ -48,6 +48,9 @@ int process_children(pid_t pid, struct pids *out, struct error *err);
  */
 pid_t process_live_thread(pid_t pid);
 
+/* What tells a thread's namespace of this kind, such as "pid", from others. 0 if it is hidden. */
+uint64_t process_namespace(pid_t tid, const char *kind);
+
 /* Opens the process's memory for pread(). Returns the descriptor or a negative errno. */
 int process_open_memory(pid_t pid);
 

@@ -34,8 +34,7 @@ int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call);
 /* Copies an options struct of any version. -EINVAL if it sets something that this one lacks. */
 int options_copy(void *to, size_t size, const void *from, struct error *err);
 
-/* Reaps a command whose exit has been reported. */
-/* Returns the wait status if the process is a command of ours, or else NOTICE_NO_STATUS. */
+/* Reaps a command whose exit has been reported. Returns its wait status, or NOTICE_NO_STATUS. */
 int tracer_reap(struct sdtrace *tracer, pid_t pid);
 
 void tracer_set_timer(struct sdtrace *tracer, uint64_t interval);

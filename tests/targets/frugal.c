@@ -20,7 +20,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "target.h"
+#include "commands.h"
 
 MARKER(work);
 MARKER(pointer);
@@ -200,26 +200,12 @@ static long retry(char *argument UNUSED)
 
 int main(void)
 {
-	static const struct {
-		const char *name;
-		long (*run)(char *argument);
-	} commands[] = {
+	static const struct command commands[] = {
 		{"fire", fire},	  {"crowd", crowd},	   {"idle", idle},     {"lock", lock},
 		{"limit", limit}, {"take", take},	   {"forbid", forbid}, {"hide", hide},
 		{"point", point}, {"revoke", revoke_page}, {"retry", retry},
 	};
-	char line[512];
 
-	allow_tracers();
-	say("ready");
-	while (hear(line, sizeof(line))) {
-		char *argument = strchrnul(line, ' ');
-
-		if (*argument)
-			*argument++ = '\0';
-		for (size_t i = 0; i < COUNT_OF(commands); i++)
-			if (strcmp(commands[i].name, line) == 0)
-				say("%ld", commands[i].run(argument));
-	}
+	obey(commands, COUNT_OF(commands));
 	return 0;
 }

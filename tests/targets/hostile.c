@@ -22,7 +22,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "target.h"
+#include "commands.h"
 
 MARKER(hostile);
 
@@ -227,27 +227,13 @@ static long quit(char *argument UNUSED)
 
 int main(void)
 {
-	static const struct {
-		const char *name;
-		long (*run)(char *argument);
-	} commands[] = {
+	static const struct command commands[] = {
 		{"fire", fire},		{"scribble", scribble}, {"forbid", forbid},
 		{"confine", confine},	{"strict", strict},	{"limit", limit},
 		{"take", take},		{"swap", swap},		{"seek", seek},
 		{"remember", remember}, {"fork", fork_child},	{"quit", quit},
 	};
-	char line[512];
 
-	allow_tracers();
-	say("ready");
-	while (hear(line, sizeof(line))) {
-		char *argument = strchrnul(line, ' ');
-
-		if (*argument)
-			*argument++ = '\0';
-		for (size_t i = 0; i < COUNT_OF(commands); i++)
-			if (strcmp(commands[i].name, line) == 0)
-				say("%ld", commands[i].run(argument));
-	}
+	obey(commands, COUNT_OF(commands));
 	return (int)quit(NULL);
 }

@@ -6,23 +6,19 @@
 
 long starts_with_a_call(void), ends_with_a_call(void);
 
-#define FUNCTION(name, body)                                                             \
-	__asm__(".text\n.balign 16\n.globl " #name "\n.type " #name ",%function\n" #name \
-		":\n" body "\n.size " #name ",.-" #name "\n")
-
 #ifdef __x86_64__
-FUNCTION(leaf, "mov $7, %eax; ret");
-FUNCTION(starts_with_a_call, "call leaf; ret");
-FUNCTION(ends_with_a_call, "push %rax; call leaf; pop %rcx; ret");
+ASM_FUNCTION(leaf, "mov $7, %eax; ret");
+ASM_FUNCTION(starts_with_a_call, "call leaf; ret");
+ASM_FUNCTION(ends_with_a_call, "push %rax; call leaf; pop %rcx; ret");
 #define CALL_IN_FIRST 0
 #define CALL_IN_SECOND 1
 #define ASK_FOR_SHADOW_STACK()                                                            \
 	__asm__ volatile("mov $0x5001, %%edi; mov $1, %%esi; mov $158, %%eax; syscall" :: \
 				 : "rax", "rdi", "rsi", "rcx", "r11", "memory")
 #else
-FUNCTION(leaf, "mov x0, #7; ret");
-FUNCTION(starts_with_a_call, "mov x9, x30; bl leaf; mov x30, x9; ret");
-FUNCTION(ends_with_a_call, "mov x9, x30; bl leaf; mov x30, x9; ret");
+ASM_FUNCTION(leaf, "mov x0, #7; ret");
+ASM_FUNCTION(starts_with_a_call, "mov x9, x30; bl leaf; mov x30, x9; ret");
+ASM_FUNCTION(ends_with_a_call, "mov x9, x30; bl leaf; mov x30, x9; ret");
 #define CALL_IN_FIRST 4
 #define CALL_IN_SECOND 4
 #define ASK_FOR_SHADOW_STACK()                                                          \

@@ -124,6 +124,11 @@ static inline void allow_tracers(void)
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 }
 
+/* A function whose instructions are exactly these. */
+#define ASM_FUNCTION(name, body)                                                         \
+	__asm__(".text\n.balign 16\n.globl " #name "\n.type " #name ",%function\n" #name \
+		":\n" body "\n.size " #name ",.-" #name "\n")
+
 /* A target that can do several things takes the name of one as its first argument. */
 struct scenario {
 	const char *name;

@@ -3,17 +3,15 @@
 #include "arch/code.h"
 #include "backend/kernel/family.h"
 #include "backend/kernel/uprobes.h"
+#include "monitor/file_code.h"
 
 static bool is_call(struct decoder *decoder, const struct uprobe *uprobe)
 {
-	uint64_t link_address = uprobe->known->site.link_address;
-	size_t size = 0;
-	const uint8_t *code = uprobe->file->is_stale
-				      ? NULL
-				      : object_bytes(uprobe->file->object, link_address, &size);
 	struct instruction instruction;
 
-	return code && decode(decoder, code, size, link_address, &instruction) &&
+	return !uprobe->file->is_stale &&
+	       decode_in_file(decoder, uprobe->file->object, uprobe->known->site.link_address,
+			      &instruction) &&
 	       (instruction.kind == INSTRUCTION_CALL ||
 		instruction.kind == INSTRUCTION_CALL_INDIRECT);
 }
