@@ -243,6 +243,7 @@ struct sdtrace_site {
 	enum sdtrace_kind kind;
 	/* It only serves pairing: an entry, a tail call, a loop to the entry, a callee's return. */
 	bool auxiliary;
+	const char *note; /* what figures for this name leave out or include; else NULL */
 };
 
 /* The sites found so far; NULL past the last. The list only grows. Sites live as long as the

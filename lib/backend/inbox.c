@@ -55,7 +55,8 @@ static struct known_site *new_site(struct inbox *inbox, uint32_t probe_id, const
 			   .field_count = site->plan.field_count - site->plan.filter_count -
 					  site->flow.own_fields,
 			   .kind = site->kind,
-			   .auxiliary = flow_is_auxiliary(&site->flow)},
+			   .auxiliary = flow_is_auxiliary(&site->flow),
+			   .note = site->note},
 		.probe = probe,
 		.site = *site,
 	};

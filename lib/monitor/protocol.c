@@ -12,7 +12,7 @@ bool site_encode(struct bytes *out, const char *file, const struct site *site)
 {
 	bool ok = put_string(out, file) && bytes_append(out, site, sizeof(*site)) &&
 		  put_string(out, site->name) && put_string(out, site->function) &&
-		  put_string(out, site->refusal);
+		  put_string(out, site->refusal) && put_string(out, site->note);
 
 	for (size_t i = 0; ok && i < site->plan.field_count; i++) {
 		const struct field *field = &site->plan.fields[i];
@@ -56,6 +56,7 @@ int site_decode(const void *data, size_t size, char **file, struct site *out)
 	out->name = get_string(&r, true);
 	out->function = get_string(&r, out->function);
 	out->refusal = get_string(&r, out->refusal);
+	out->note = get_string(&r, out->note);
 
 	size_t count = MIN(out->plan.field_count, PLAN_MAX_FIELDS);
 

@@ -105,6 +105,7 @@ void site_free(struct site *site)
 	free(site->name);
 	free(site->function);
 	free(site->refusal);
+	free(site->note);
 	plan_free(&site->plan);
 	*site = (struct site){0};
 }

@@ -108,6 +108,7 @@ struct site {
 	char *name;	/* "python:gc__start" */
 	char *function; /* or NULL */
 	char *refusal;	/* why it can never be armed, or NULL */
+	char *note;	/* what figures from it leave out or include, or NULL */
 	uint64_t link_address;
 	uint64_t file_offset;
 	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */

@@ -134,6 +134,16 @@ static void before_rows(struct printer *printer, const struct sheet *sheet)
 	buffer_add_text(printer->out, "}\n");
 }
 
+static void add_notes(struct printer *printer, const struct row *row)
+{
+	const struct note *note;
+	size_t at = 0;
+
+	while ((note = notes_next_of(&printer->probes->notes, row->record, &at)))
+		add_string_after(printer->out, at == 1 ? ",\"notes\":[" : ",", note->text);
+	buffer_add_text(printer->out, at > 1 ? "]" : "");
+}
+
 static void print_row(struct printer *printer, const struct row *row)
 {
 	struct buffer *out = printer->out;
@@ -145,6 +155,7 @@ static void print_row(struct printer *printer, const struct row *row)
 	add_number_after(out, ",\"count\":", row->count);
 	if (row->histogram)
 		add_histogram(out, row->histogram);
+	add_notes(printer, row);
 	buffer_add_text(out, row->overflow ? ",\"overflow\":true}\n" : "}\n");
 }
 

@@ -204,6 +204,11 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 		     probe->sites_told++) {
 			if (site->mechanism == SDTRACE_SITE_PENDING && !last_time)
 				break;
+			if (site->note && site->mechanism != SDTRACE_SITE_REFUSED)
+				notes_add(&probes->notes, site,
+					  probe->start ? probe->start->index : probe->index,
+					  probe->start && !probe->implied &&
+						  !probe->start->is_call);
 			if (probes->verbose) {
 				tell_site(site);
 			} else if (site->mechanism == SDTRACE_SITE_REFUSED &&
@@ -220,6 +225,7 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 		report("%zu more site%s refused; -v names each with its reason", untold,
 		       untold == 1 ? " was" : "s were");
 	probes->refusals_told = probes->refusals;
+	notes_tell(&probes->notes, probes->verbose);
 }
 
 void probes_tell_targets(struct probes *probes)
@@ -332,5 +338,6 @@ size_t probes_name_width(const struct probes *probes)
 void probes_free(struct probes *probes)
 {
 	free(probes->items);
+	notes_free(&probes->notes);
 	buffer_free(&probes->backends_told);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "buffer.h"
+#include "notes.h"
 #include "options.h"
 
 struct probe {
@@ -24,7 +25,8 @@ struct probes {
 	bool verbose;
 	bool needs_returns;
 	size_t refusals;
-	size_t refusals_told;	     /* one by one, or in a sum */
+	size_t refusals_told; /* one by one, or in a sum */
+	struct notes notes;
 	struct buffer backends_told; /* a byte for each target; 0 if nothing was said of it */
 };
 
@@ -43,7 +45,8 @@ bool probes_check(const struct probes *probes);
 /* probes_check(), without a word. */
 bool probes_all_match(const struct probes *probes);
 
-/* Reports the sites found since the last call: all if verbose, otherwise the first refusals. */
+/* Reports the sites found since the last call: all if verbose, otherwise the first refusals and
+ * notes. */
 void probes_tell_sites(struct probes *probes, bool last_time);
 
 /* If verbose, reports once each target that `auto` has not given jumps, or not the usual backend.

@@ -1,4 +1,6 @@
 /* Counts and statistics as a table, and histograms as bars. */
+#include <stdlib.h>
+
 #include "text.h"
 #include "units.h"
 
@@ -108,6 +110,37 @@ static void add_name(struct printer *printer, const struct row *row, bool in_col
 		text_add_spaces(printer->out, GAP);
 }
 
+static void add_note_marks(struct printer *printer, const struct row *row)
+{
+	const struct notes *notes = &printer->probes->notes;
+	const struct note *note;
+
+	for (size_t at = 0; (note = notes_next_of(notes, row->record, &at));) {
+		text_paint(printer, YELLOW);
+		buffer_print(printer->out, " [%td]", note - notes->items + 1);
+		text_paint(printer, PLAIN);
+	}
+}
+
+static void add_footnotes(struct printer *printer, const struct sheet *sheet)
+{
+	const struct notes *notes = &printer->probes->notes;
+	bool *is_marked = allocate(notes->count + 1, sizeof(*is_marked));
+	const struct note *note;
+
+	for (size_t i = 0; i < sheet->count; i++)
+		for (size_t at = 0; (note = notes_next_of(notes, sheet->rows[i]->record, &at));)
+			is_marked[note - notes->items] = true;
+	for (size_t i = 0; i < notes->count; i++) {
+		if (!is_marked[i])
+			continue;
+		buffer_print(printer->out, "[%zu] ", i + 1);
+		text_add_escaped(printer->out, notes->items[i].text, strlen(notes->items[i].text));
+		buffer_add_text(printer->out, "\n");
+	}
+	free(is_marked);
+}
+
 static void add_key(struct printer *printer, const struct row *row, bool in_columns)
 {
 	const struct record *record = row->record;
@@ -115,7 +148,9 @@ static void add_key(struct printer *printer, const struct row *row, bool in_colu
 	if (!printer->hides_names)
 		add_name(printer, row, in_columns);
 	text_add_values(printer->out, record, " ");
-	buffer_add_text(printer->out, row->overflow ? "(all other values)\n" : "\n");
+	buffer_add_text(printer->out, row->overflow ? "(all other values)" : "");
+	add_note_marks(printer, row);
+	buffer_add_text(printer->out, "\n");
 	text_add_stack(printer, record, printer->count_width + GAP + GAP);
 }
 
@@ -212,6 +247,8 @@ void text_after_rows(struct printer *printer, const struct sheet *sheet)
 	if (sheet->hidden)
 		buffer_print(printer->out, "(%zu more row%s)\n", sheet->hidden,
 			     plural(sheet->hidden));
+	if (!printer->compact)
+		add_footnotes(printer, sheet);
 	for (size_t i = 0; i < sheet->count && i < charts && sheet->rows[i]->histogram; i++) {
 		buffer_add_text(printer->out, "\n");
 		if (sheet->count + sheet->hidden > 1)

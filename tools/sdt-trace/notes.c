@@ -1,0 +1,98 @@
+#include "notes.h"
+
+#include <stdlib.h>
+
+#define NOTES_SHOWN 5
+#define MARKS_MAX 8 /* for one name */
+
+struct marks {
+	size_t count;
+	size_t positions[MARKS_MAX];
+};
+
+/* A function's entries and its returns differ only before the colon. */
+static void make_key(struct buffer *key, size_t index, const char *name)
+{
+	buffer_add(key, &index, sizeof(index));
+	buffer_add_text(key, name + strcspn(name, ":"));
+}
+
+static size_t position_of(struct notes *notes, const struct sdtrace_site *site)
+{
+	size_t *number =
+		table_obtain(&notes->positions, site->note, strlen(site->note), sizeof(*number));
+
+	if (!*number) {
+		notes->items = resize(notes->items, notes->count + 1, sizeof(*notes->items));
+		notes->items[notes->count] = (struct note){site->note, site->name, 0};
+		*number = ++notes->count;
+	}
+	return *number - 1;
+}
+
+void notes_add(struct notes *notes, const struct sdtrace_site *site, size_t index, bool on_all_rows)
+{
+	size_t position = position_of(notes, site), i = 0;
+	struct buffer key = {0};
+
+	make_key(&key, index, on_all_rows ? "" : site->name);
+
+	struct marks *marks = table_obtain(&notes->marks, key.data, key.size, sizeof(*marks));
+
+	while (i < marks->count && marks->positions[i] != position)
+		i++;
+	if (i == marks->count && i < MARKS_MAX) {
+		marks->positions[marks->count++] = position;
+		notes->items[position].subjects++;
+	}
+	buffer_free(&key);
+}
+
+void notes_tell(struct notes *notes, bool verbose)
+{
+	size_t untold = 0;
+
+	for (; notes->told < notes->count; notes->told++) {
+		const struct note *note = &notes->items[notes->told];
+
+		if (!verbose && notes->told >= NOTES_SHOWN)
+			untold++;
+		else if (note->subjects > 1)
+			report("note: %s and %zu more: %s", note->site_name, note->subjects - 1,
+			       note->text);
+		else
+			report("note: %s: %s", note->site_name, note->text);
+	}
+	if (untold)
+		report("%zu more note%s; -v shows each", untold, plural(untold));
+}
+
+const struct note *notes_next_of(const struct notes *notes, const struct record *row,
+				 size_t *position)
+{
+	const char *names[] = {row->probe, ""};
+	const struct note *note = NULL;
+	size_t skip = (*position)++;
+	struct buffer key = {0};
+
+	for (size_t i = 0; notes->count && !note && i < ARRAY_SIZE(names); i++) {
+		key.size = 0;
+		make_key(&key, row->index, names[i]);
+
+		const struct marks *marks = table_get(&notes->marks, key.data, key.size);
+
+		if (marks && skip < marks->count)
+			note = &notes->items[marks->positions[skip]];
+		else if (marks)
+			skip -= marks->count;
+	}
+	buffer_free(&key);
+	return note;
+}
+
+void notes_free(struct notes *notes)
+{
+	free(notes->items);
+	table_free(&notes->positions);
+	table_free(&notes->marks);
+}
