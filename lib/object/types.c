@@ -129,6 +129,45 @@ static void declare_type(Dwarf_Die *type, struct variable *out)
 	}
 }
 
+static bool is_pointer(int tag)
+{
+	return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+	       tag == DW_TAG_rvalue_reference_type;
+}
+
+/* The elements of an array of several dimensions are arrays themselves. */
+static bool is_flat_array(Dwarf_Die *type)
+{
+	size_t rank = 0;
+
+	if (dwarf_tag(type) != DW_TAG_array_type)
+		return false;
+	die_each_child(range, type)
+		rank++;
+	return rank == 1;
+}
+
+static void declare_pointees(Dwarf_Die type, struct variable *out)
+{
+	for (size_t i = 0; i < POINTEES_MAX; i++) {
+		if (!(is_pointer(dwarf_tag(&type)) || is_flat_array(&type)) ||
+		    !die_type(&type, &type) || !type_peel(&type))
+			return;
+
+		struct variable scalar = {.value.type = SDTRACE_TYPE_UNSIGNED};
+		int tag = dwarf_tag(&type);
+
+		if (is_pointer(tag))
+			declare_pointer(&type, SDTRACE_TYPE_POINTER, &scalar);
+		else if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type)
+			declare_type(&type, &scalar);
+		else
+			return;
+		out->pointees[i] =
+			(struct pointee){(uint8_t)scalar.value.type, (uint8_t)scalar.value.size};
+	}
+}
+
 bool variable_declare(Dwarf_Die *die, struct variable *out)
 {
 	Dwarf_Die type;
@@ -138,10 +177,12 @@ bool variable_declare(Dwarf_Die *die, struct variable *out)
 		.name = dwarf_diename(die),
 		.value = {.type = SDTRACE_TYPE_UNSIGNED, .fetch = fetch_constant(0)},
 	};
-	if (has_type)
-		declare_type(&type, out);
-	else
+	if (!has_type) {
 		variable_refuse(out, "its type is not known");
+		return false;
+	}
+	declare_type(&type, out);
+	declare_pointees(type, out);
 	return variable_is_readable(out);
 }
 

@@ -5,12 +5,21 @@
 #include "base/vec.h"
 #include "object/object.h"
 
+#define POINTEES_MAX 12
+
+/* The scalar that a pointer points to. Its type is 0 for anything else, such as a struct. */
+struct pointee {
+	uint8_t type; /* enum sdtrace_type; a string is a POINTER here */
+	uint8_t size; /* 0 if no field can hold it */
+};
+
 struct variable {
 	const char *name;     /* lives as long as the object; NULL if it has none */
 	struct operand value; /* its type may also be POINTER, or STRING for a string's address */
 	bool is_array;	      /* `value` is its address, which only an expression can use */
 	bool has_length;      /* a Go string */
 	struct fetch length;
+	struct pointee pointees[POINTEES_MAX]; /* of *v, of **v, and so on */
 };
 
 struct variables {

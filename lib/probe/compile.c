@@ -130,18 +130,63 @@ static bool look_up(const struct scope *scope, const struct expression *expressi
 	}
 }
 
-static struct value evaluate(const struct scope *scope, const struct expression *expression)
+_Static_assert(POINTEES_MAX >= EXPRESSION_MAX_OPERATIONS, "each * needs its type");
+
+/* Whether what the operation at `index` gives is read through in its turn. */
+static bool is_read_through(const struct expression *expression, size_t index, bool is_address)
+{
+	while (++index < expression->operation_count) {
+		enum operation_kind kind = expression->operations[index].kind;
+
+		if (kind != OPERATION_ADD)
+			return kind == OPERATION_READ || kind == OPERATION_READ_TYPE;
+	}
+	return is_address;
+}
+
+/*
+ * Applies the leading stars that DWARF has types for, and returns how many those are. An address is
+ * always a whole word, so that `str(*cursor)` finds a pointer in a buffer of bytes.
+ */
+static size_t read_pointees(const struct expression *expression, const struct pointee *pointees,
+			    bool is_address, struct value *value)
+{
+	size_t done = 0;
+
+	for (; done < expression->operation_count &&
+	       expression->operations[done].kind == OPERATION_READ;
+	     done++) {
+		struct pointee pointee = pointees[done];
+
+		if (!pointee.type || (pointee.type != SDTRACE_TYPE_POINTER &&
+				      is_read_through(expression, done, is_address)))
+			break;
+		if (pointee.size)
+			become(value, FETCH_LOAD, pointee.type, pointee.size);
+		else
+			give_up(value, "no field can hold the type that it points to; read a part "
+				       "with a cast, as in u64(*p)");
+	}
+	return done;
+}
+
+/* `is_address` is for the first operand of str() and buf(). */
+static struct value evaluate(const struct scope *scope, const struct expression *expression,
+			     bool is_address)
 {
 	struct value value = constant(0);
 	struct variable variable;
+	size_t done = 0;
 
-	if (look_up(scope, expression, &variable))
+	if (look_up(scope, expression, &variable)) {
 		start_at_variable(&variable, &value);
-	else if (expression->source == SOURCE_REGISTER)
+		done = read_pointees(expression, variable.pointees, is_address, &value);
+	} else if (expression->source == SOURCE_REGISTER) {
 		start_at_register(scope, expression->name, &value);
-	else
+	} else {
 		value = constant(expression->number);
-	for (size_t i = 0; i < expression->operation_count; i++)
+	}
+	for (size_t i = done; i < expression->operation_count; i++)
 		apply(scope, &expression->operations[i], &value);
 	return value;
 }
@@ -202,8 +247,8 @@ static bool compile_field(const struct scope *scope, const struct field_request 
 	    look_up(scope, &request->value, &variable))
 		return compile_variable(strdup(request->name), &variable, request->data_type, out);
 
-	struct value value = evaluate(scope, &request->value);
-	struct value length = evaluate(scope, &request->length);
+	struct value value = evaluate(scope, &request->value, request->data_type);
+	struct value length = evaluate(scope, &request->length, false);
 
 	if (request->data_type) {
 		need_integer(&value, "an address");

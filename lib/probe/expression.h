@@ -20,7 +20,7 @@ enum source {
 
 enum operation_kind {
 	OPERATION_ADD,
-	OPERATION_READ,	     /* *EXPR: a pointer's width */
+	OPERATION_READ,	     /* *EXPR: a scalar pointee, or else a pointer's width */
 	OPERATION_READ_TYPE, /* a cast around *EXPR */
 	OPERATION_CAST,
 	OPERATION_HEX,
