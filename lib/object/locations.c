@@ -1,5 +1,5 @@
 /* Where a variable is at one point of a function, and whether DWARF can be believed there. */
-#include "object/debug_info.h"
+#include "object/arrivals.h"
 
 struct ops {
 	Dwarf_Op *items;
@@ -114,6 +114,7 @@ static bool uses_registers(const struct fetch *fetch)
 static bool holds_as_passed(const struct location_query *query, const struct convention *convention,
 			    const struct location *location)
 {
+	struct subprogram *subprogram = query->subprogram;
 	const struct fetch *fetch = &location->fetch;
 
 	if (location->kind == LOCATION_VALUE)
@@ -122,9 +123,17 @@ static bool holds_as_passed(const struct location_query *query, const struct con
 		return convention && fetch->base == convention->stack_pointer &&
 		       fetch->index == FETCH_NO_REGISTER && fetch->step_count == 0 &&
 		       fetch->offset >= convention->argument_offset;
-	return location->from_list || (convention && subprogram_is_optimised(query->subprogram) &&
-				       (register_list_has(&convention->integers, fetch->base) ||
-					register_list_has(&convention->floats, fetch->base)));
+	if (location->from_list)
+		return true;
+	if (!convention || !subprogram_is_optimised(subprogram))
+		return false;
+	if (register_list_has(&convention->integers, fetch->base) ||
+	    register_list_has(&convention->floats, fetch->base))
+		return true;
+	/* Other conventions have other registers. gcc does not say which function has one. */
+	return subprogram->unit->compiler == COMPILER_GCC
+		       ? subprogram_tracks_variables(subprogram)
+		       : subprogram_has_own_convention(subprogram);
 }
 
 /* One location for a whole function takes no account of its prologue and its epilogue. */

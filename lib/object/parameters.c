@@ -2,7 +2,7 @@
  * What a function is called with and what it returns. At its start, most of DWARF's locations are
  * slots that the prologue has yet to fill, so the calling convention decides wherever it holds.
  */
-#include "object/debug_info.h"
+#include "object/arrivals.h"
 #include "object/flow.h"
 
 #define MAX_PARAMETERS 256
@@ -34,11 +34,6 @@ const struct convention *object_convention(struct object *object, uint64_t funct
 			return NULL;
 	}
 	return convention_for(object->facts.machine, object->facts.is_64_bit, is_go);
-}
-
-static bool has_own_convention(struct subprogram *subprogram)
-{
-	return die_number(&subprogram->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 }
 
 /* gcc renames a function whose parameters it changes; clang changes any that is private. */
@@ -197,7 +192,9 @@ static bool contradicts(const struct call *call, struct parameter *parameter)
 	    location.kind == LOCATION_VALUE)
 		return false;
 	if (location.kind == LOCATION_REGISTER)
-		return place->in_memory ? location.from_list : location.fetch.base != place->number;
+		return (location.from_list ||
+			subprogram_tracks_variables(call->query.subprogram)) &&
+		       (place->in_memory || location.fetch.base != place->number);
 	return !place->in_memory ||
 	       location.fetch.offset != stack_address(call->convention, place->offset).offset;
 }
@@ -218,8 +215,8 @@ static void apply_convention(struct call *call)
 {
 	struct subprogram *subprogram = call->query.subprogram;
 
-	place_parameters(call);
-	call->by_convention = !has_own_convention(subprogram) &&
+	call->by_convention = die_number(&subprogram->die, DW_AT_calling_convention,
+					 DW_CC_normal) == DW_CC_normal &&
 			      !subprogram_may_be_changed(call->query.object, subprogram);
 	vec_each(parameter, &call->parameters) {
 		call->is_misplaced |= arrived_elsewhere(parameter);
@@ -227,6 +224,11 @@ static void apply_convention(struct call *call)
 		    (subprogram->unit->compiler == COMPILER_GCC && contradicts(call, parameter)))
 			call->by_convention = false;
 	}
+	/* Such code reuses registers so freely that only its disagreement can be relied on. */
+	if (call->is_misplaced && subprogram_is_optimised(subprogram) &&
+	    !subprogram_tracks_variables(subprogram))
+		vec_each(parameter, &call->parameters)
+			parameter->has_arrival = false;
 }
 
 /* False if memory ran out. The caller frees the parameters. */
@@ -244,8 +246,9 @@ static bool call_read(struct object *object, struct subprogram *subprogram, stru
 	 */
 	if (!call->convention || !call->convention->place_argument)
 		return true;
-	if (!subprogram_is_optimised(subprogram))
-		arrivals_find(object, subprogram, call->convention, &call->parameters);
+	if (is_c_or_cxx(subprogram))
+		place_parameters(call);
+	arrivals_find(object, subprogram, call->convention, &call->parameters);
 	if (is_c_or_cxx(subprogram))
 		apply_convention(call);
 	return true;
@@ -274,7 +277,8 @@ static void locate_parameter(const struct call *call, struct parameter *paramete
 	struct subprogram *subprogram = call->query.subprogram;
 
 	if (subprogram->unit->compiler == COMPILER_GO || location_is_list(&parameter->located) ||
-	    subprogram_is_optimised(subprogram))
+	    subprogram_tracks_variables(subprogram) ||
+	    (subprogram_is_optimised(subprogram) && !call->is_misplaced))
 		variable_locate(&call->query, &parameter->located, out);
 	else if (variable_declare(&parameter->declared, out))
 		variable_refuse(out, "DWARF does not tell how it is passed; probe the function's "
@@ -358,6 +362,15 @@ static struct parameter *parameter_with_word(const struct call *call, size_t ind
 	return NULL;
 }
 
+/* gcc lists every parameter, so there a surprise means another convention. */
+static bool lacks_parameters(const struct call *call)
+{
+	struct subprogram *subprogram = call->query.subprogram;
+
+	return call->is_misplaced && subprogram->unit->compiler != COMPILER_GCC &&
+	       !subprogram_has_own_convention(subprogram);
+}
+
 /* `out` starts as the word that it would be without DWARF. */
 static void refine_argument(const struct call *call, size_t index, struct variable *out)
 {
@@ -366,7 +379,7 @@ static void refine_argument(const struct call *call, size_t index, struct variab
 	size_t in_registers = convention->integers.count;
 	struct variable declared;
 
-	if (call->is_misplaced || !is_c_or_cxx(call->query.subprogram) ||
+	if (lacks_parameters(call) || !is_c_or_cxx(call->query.subprogram) ||
 	    !convention->place_argument) {
 		type_by_location(call, out);
 	} else if (parameter && variable_declare(&parameter->declared, &declared)) {
