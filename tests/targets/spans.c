@@ -7,9 +7,15 @@
 
 #define OPAQUE __attribute__((noipa))
 #define WORK_NS 200000 /* far more than clocks disagree by, so that a wrong pair shows */
+#define FLOOD_BASE 1000000
+#define FLOOD_STRIDE 7919 /* a prime, so that its multiples visit every job */
 
 MARKER(job__start);
 MARKER(job__done);
+MARKER(call__entry);
+MARKER(call__return);
+MARKER(step__begin);
+MARKER(step__end);
 
 static jmp_buf landing;
 static volatile long sink;
@@ -69,6 +75,39 @@ static void *end_job(void *id)
 	return NULL;
 }
 
+OPAQUE static void start_in_call(long id)
+{
+	FIRE(job__start, id);
+}
+
+OPAQUE static void end_in_call(long id)
+{
+	end_job((void *)id);
+}
+
+static void flood(long count)
+{
+	for (long i = 0; i < count; i++)
+		FIRE(job__start, FLOOD_BASE + i);
+}
+
+/* Ends the jobs of a flood in a scattered order, with a stray end after each. */
+static void drain(long count)
+{
+	for (long i = 0; i < count; i++) {
+		FIRE(job__done, FLOOD_BASE + i * FLOOD_STRIDE % count);
+		FIRE(job__done, -1L);
+	}
+}
+
+static const char *name_of(long id)
+{
+	static char name[32];
+
+	snprintf(name, sizeof(name), "f%ld", id);
+	return name;
+}
+
 static void serve(void);
 
 static void *serve_in_thread(void *unused)
@@ -107,6 +146,22 @@ static void obey(const char *verb, long value)
 		in_thread(end_job, value);
 	else if (!strcmp(verb, "done-in-child"))
 		end_in_child(value);
+	else if (!strcmp(verb, "start-in-call"))
+		start_in_call(value);
+	else if (!strcmp(verb, "done-in-call"))
+		end_in_call(value);
+	else if (!strcmp(verb, "flood"))
+		flood(value);
+	else if (!strcmp(verb, "drain"))
+		drain(value);
+	else if (!strcmp(verb, "entry"))
+		FIRE(call__entry, name_of(value));
+	else if (!strcmp(verb, "return"))
+		FIRE(call__return, name_of(value));
+	else if (!strcmp(verb, "begin"))
+		FIRE(step__begin, name_of(value));
+	else if (!strcmp(verb, "end"))
+		FIRE(step__end, name_of(value));
 	else if (!strcmp(verb, "descend"))
 		return_from(value);
 	else if (!strcmp(verb, "escape"))

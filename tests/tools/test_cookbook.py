@@ -39,7 +39,7 @@ def recipe(title):
 def latencies(text):
     """The table of --latency, by FIELDS, in seconds."""
     rows = {}
-    for count, times, fields in re.findall(r"^ *(\d+)((?: +[\d.]+ [num]?s){6})  \S+ *(.*)", text, re.M):
+    for count, times, fields in re.findall(r"^ *(\d+)((?: +[\d.]+ [num]?s){6})  \S+(?: → \S+)? *(.*)", text, re.M):
         total, least, *_, most = [float(n) * UNITS[u] for n, u in re.findall(r"(\S+) (\S+)", times)]
         rows[fields] = Row(int(count), total, least, most)
     return rows

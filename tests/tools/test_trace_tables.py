@@ -126,8 +126,8 @@ class Latency(Behaviour):
 
     def test_a_shared_field_skips_nested_starts_that_never_end(self):
         session = self.session(START, DONE + "(id=arg0)").do(
-            "start 1", "start 2", "start 3", "done 7", "done 1", "done 2")
-        self.check_jobs(session, [1], unmatched=4)
+            "start 1", "start 2", "start 3", "done 7", "done 1")
+        self.check_jobs(session, [1], unmatched=3)
         self.assertIn("same value of 'id'", session.tracer.stderr)
 
     @only("jump", "ptrace")

@@ -1,22 +1,6 @@
 #include "count.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-static void add_to_key(struct buffer *key, const struct value *value)
-{
-	uint8_t tag = value_tag(value);
-
-	buffer_add(key, &tag, sizeof(tag));
-	if (value_has_data(value)) {
-		buffer_add(key, &value->size, sizeof(value->size));
-		buffer_add(key, value->data, value->size);
-	} else if (tag != TAG_UNAVAILABLE && !(tag == SDTRACE_TYPE_FLOAT && isnan(value->f64))) {
-		buffer_add(key, &value->u64, sizeof(value->u64));
-	} else {
-		buffer_add(key, &(double){NAN}, sizeof(double));
-	}
-}
 
 static struct row *find(struct counts *counts, const struct record *record)
 {
@@ -25,8 +9,10 @@ static struct row *find(struct counts *counts, const struct record *record)
 	key->size = 0;
 	buffer_add(key, &record->index, sizeof(record->index));
 	buffer_add(key, record->probe, strlen(record->probe) + 1);
+	if (record->end_probe)
+		buffer_add(key, record->end_probe, strlen(record->end_probe) + 1);
 	for (size_t i = 0; i < record->value_count; i++)
-		add_to_key(key, &record->values[i]);
+		value_add_to_key(key, &record->values[i]);
 	if (record->frame_count) {
 		buffer_add(key, record->frames, record->frame_count * sizeof(frame_ref));
 		buffer_add(key, &record->stack_cut, sizeof(record->stack_cut));
@@ -50,7 +36,8 @@ static struct row *add_row(struct counts *counts, const struct record *record)
 static struct row *overflow_row(struct counts *counts, const struct record *record)
 {
 	/* No hit has this key, so the row holds nothing but overflow. */
-	struct record bare = {.probe = record->probe, .index = ~record->index};
+	struct record bare = {
+		.probe = record->probe, .end_probe = record->end_probe, .index = ~record->index};
 	struct row *row = find(counts, &bare);
 
 	if (!row)
@@ -105,6 +92,8 @@ static int compare_rows(const void *left, const void *right)
 		order = COMPARE(a->index, b->index);
 	if (!order)
 		order = strcmp(a->probe, b->probe);
+	if (!order && a->end_probe)
+		order = strcmp(a->end_probe, b->end_probe);
 	if (!order)
 		order = COMPARE(b->value_count, a->value_count);
 	for (size_t i = 0; !order && i < a->value_count; i++)

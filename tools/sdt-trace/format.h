@@ -37,6 +37,7 @@ struct summary {
 	bool lost_exact;
 	uint64_t filter_errors;
 	uint64_t unmatched; /* --latency */
+	uint64_t dropped;   /* those of them that were given up for lack of room */
 	uint64_t skipped;   /* --hist */
 	struct site_counts sites;
 };
@@ -46,6 +47,7 @@ struct sheet {
 	struct row **rows; /* the largest first */
 	size_t count;
 	size_t hidden;	     /* rows that --top, or the terminal's height, leaves out */
+	uint64_t dropped;    /* open spans that were given up for lack of room, since the start */
 	uint64_t start, end; /* of an interval; otherwise 0 */
 };
 

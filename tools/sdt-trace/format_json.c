@@ -150,6 +150,8 @@ static void print_row(struct printer *printer, const struct row *row)
 
 	buffer_add_text(out, row->histogram ? "{\"type\":\"hist\"" : "{\"type\":\"count\"");
 	add_string_after(out, ",\"probe\":", row->record->probe);
+	if (row->record->end_probe)
+		add_string_after(out, ",\"end_probe\":", row->record->end_probe);
 	add_number_after(out, ",\"index\":", row->record->index);
 	json_add_record(out, row->record);
 	add_number_after(out, ",\"count\":", row->count);

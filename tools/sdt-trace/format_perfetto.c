@@ -160,6 +160,35 @@ static void close_span(struct printer *printer, const struct lane *lane,
 	end_event(printer, span->start, flag);
 }
 
+/* A thread's slices must nest, so this is an asynchronous one, which viewers put on its own track.
+ */
+static void close_detached(struct printer *printer, const struct lane *lane,
+			   const struct open_span *open, const struct sdtrace_event *event,
+			   const struct record *record)
+{
+	const struct lane thread = {.pid = open->pid, .tid = open->tid};
+	const struct span *span = &open->span;
+
+	(void)lane;
+	(void)record;
+	if (!event) {
+		start_event(printer, "i", &thread, span->time);
+		add_marker(printer->out, span);
+		end_event(printer, span->start, "unfinished");
+		return;
+	}
+	for (int is_end = 0; is_end <= 1; is_end++) {
+		start_event(printer, is_end ? "e" : "b", &thread,
+			    is_end ? event->time : span->time);
+		buffer_add_text(printer->out, ",\"id2\":{\"local\":\"");
+		buffer_commit(printer->out,
+			      put_hex(buffer_reserve(printer->out, PUT_NUMBER_MAX), open->serial));
+		buffer_add_text(printer->out, "\"}");
+		add_marker(printer->out, span);
+		end_event(printer, is_end ? &(struct record){0} : span->start, NULL);
+	}
+}
+
 static void print_point(struct printer *printer, const struct lane *lane,
 			const struct sdtrace_event *event, const struct record *record)
 {
@@ -171,7 +200,8 @@ static void print_point(struct printer *printer, const struct lane *lane,
 static void print_hit(struct printer *printer, const struct sdtrace_event *event,
 		      const struct record *record)
 {
-	static const struct picture picture = {open_span, close_span, print_point};
+	static const struct picture picture = {open_span, close_span, NULL, close_detached,
+					       print_point};
 
 	name_thread(printer, event->pid, event->pid, event->time, false);
 	if (event->tid != event->pid)

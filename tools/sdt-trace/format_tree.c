@@ -33,12 +33,17 @@ static void add_name(struct printer *printer, const struct span *span, enum colo
 	text_paint(printer, PLAIN);
 }
 
-static void add_call(struct printer *printer, const struct span *span)
+static void add_fields(struct printer *printer, const struct span *span)
 {
-	add_name(printer, span, CYAN);
 	buffer_add_text(printer->out, "(");
 	text_add_values(printer->out, span->start, ", ");
 	buffer_add_text(printer->out, ")");
+}
+
+static void add_call(struct printer *printer, const struct span *span)
+{
+	add_name(printer, span, CYAN);
+	add_fields(printer, span);
 }
 
 static void end_line(struct printer *printer, const struct record *record)
@@ -106,12 +111,35 @@ static void close_span(struct printer *printer, const struct lane *lane,
 	} else {
 		buffer_add_text(printer->out, "} ");
 		add_name(printer, span, FAINT);
+		if (span->has_overtaken)
+			add_fields(printer, span);
 	}
 	if (ended)
 		add_result(printer, span, record);
 	else
 		text_add_painted(printer, YELLOW, event ? " (tail call)" : " (no end seen)");
 	end_line(printer, is_leaf ? span->start : &(struct record){0});
+}
+
+/* Its indentation cannot show which start this closes, so the line repeats the fields. */
+static void close_detached(struct printer *printer, const struct lane *lane,
+			   const struct open_span *open, const struct sdtrace_event *event,
+			   const struct record *record)
+{
+	const struct span *span = &open->span;
+
+	catch_up(printer);
+	start_line(printer, event ? event->time : span->time,
+		   &(struct lane){.pid = open->pid, .tid = open->tid}, lane ? lane->depth : 0,
+		   event ? duration_text(event->time - span->time).text : "");
+	buffer_add_text(printer->out, "} ");
+	add_name(printer, span, FAINT);
+	add_fields(printer, span);
+	if (event)
+		add_result(printer, span, record);
+	else
+		text_add_painted(printer, YELLOW, " (no end seen)");
+	buffer_add_text(printer->out, "\n");
 }
 
 static void print_point(struct printer *printer, const struct lane *lane,
@@ -129,7 +157,8 @@ static void print_point(struct printer *printer, const struct lane *lane,
 static void print_hit(struct printer *printer, const struct sdtrace_event *event,
 		      const struct record *record)
 {
-	static const struct picture picture = {open_span, close_span, print_point};
+	static const struct picture picture = {open_span, close_span, catch_up, close_detached,
+					       print_point};
 
 	nest_hit(printer, &picture, event, record);
 }

@@ -159,8 +159,10 @@ void json_add_summary(struct printer *printer, const struct summary *summary)
 	buffer_add_text(out,
 			summary->lost_exact ? ",\"lost_exact\":true" : ",\"lost_exact\":false");
 	add_number_after(out, ",\"filter_errors\":", summary->filter_errors);
-	if (printer->options->mode == MODE_LATENCY)
+	if (printer->options->mode == MODE_LATENCY) {
 		add_number_after(out, ",\"unmatched\":", summary->unmatched);
+		add_number_after(out, ",\"dropped\":", summary->dropped);
+	}
 	if (printer->options->mode == MODE_HIST)
 		add_number_after(out, ",\"skipped\":", summary->skipped);
 	add_number_after(out, ",\"sites\":{\"jump\":", summary->sites.jump);

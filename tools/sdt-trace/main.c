@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "latency.h"
 #include "run.h"
 #include "signals.h"
 
@@ -119,6 +120,8 @@ static bool start(struct session *session)
 	session->running_command = sdtrace_spawned_pid(session->tracer);
 	probes_tell_targets(&session->probes);
 	probes_tell_sites(&session->probes, false);
+	if (options->mode == MODE_LATENCY && !latency_check_pairs(&session->probes))
+		return false;
 	if (!options->command) {
 		if (!options->wait && !probes_all_match(&session->probes)) {
 			explain_no_match(session);

@@ -18,35 +18,10 @@ enum role {
 	ROLE_END,
 };
 
-size_t marker_stem(const char *name)
-{
-	size_t length = strlen(name);
-
-	while (length && !strchr(":_-", name[length - 1]))
-		length--;
-	while (length && strchr(":_-", name[length - 1]))
-		length--;
-	return length;
-}
-
-static const char *suffix_of(const char *name)
-{
-	name += marker_stem(name);
-	return name + strspn(name, ":_-");
-}
-
-static bool are_partners(const char *start, const char *end)
-{
-	size_t stem = marker_stem(start);
-
-	if (strncmp(start, end, stem) != 0 || marker_stem(end) != stem)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
-		if (!strcmp(suffix_of(start), suffixes[i].start) &&
-		    !strcmp(suffix_of(end), suffixes[i].end))
-			return true;
-	return false;
-}
+struct marker {
+	enum role role;
+	struct pair *pair; /* which it shares with its partners */
+};
 
 /* The highest address of an auxiliary site in this site's function. */
 static uint64_t *last_auxiliary(struct printer *printer, const struct sdtrace_site *site)
@@ -98,7 +73,7 @@ static bool has_partner(struct printer *printer, const char *name, const char *o
 {
 	struct buffer *key = &printer->scratch;
 
-	if (strcmp(suffix_of(name), own) != 0)
+	if (strcmp(marker_suffix(name), own) != 0)
 		return false;
 	key->size = 0;
 	buffer_add(key, name, strlen(name) - strlen(own));
@@ -118,19 +93,29 @@ static enum role find_role(struct printer *printer, const char *name)
 	return ROLE_POINT;
 }
 
-static enum role role_of(struct printer *printer, const struct sdtrace_site *site)
+/* An `end` may follow a `start` or a `begin`, so only `entry` and `return` are a pair apart. */
+static struct pair *find_pair(struct printer *printer, const char *name)
 {
-	if (site->kind == SDTRACE_KIND_ENTRY)
-		return ROLE_START;
-	if (site->kind != SDTRACE_KIND_MARKER)
-		return site->kind == SDTRACE_KIND_RETURN ? ROLE_END : ROLE_POINT;
+	const char *suffix = marker_suffix(name);
+	bool is_call = !strcmp(suffix, "entry") || !strcmp(suffix, "return");
+	struct buffer *key = &printer->scratch;
 
+	key->size = 0;
+	buffer_add(key, &is_call, sizeof(is_call));
+	buffer_add(key, name, marker_stem(name));
+	return table_obtain(&printer->nest.pairs, key->data, key->size, sizeof(struct pair));
+}
+
+static const struct marker *marker_of(struct printer *printer, const struct sdtrace_site *site)
+{
 	uintptr_t key = (uintptr_t)site;
-	enum role *role = table_obtain(&printer->nest.roles, &key, sizeof(key), sizeof(*role));
+	struct marker *marker =
+		table_obtain(&printer->nest.roles, &key, sizeof(key), sizeof(*marker));
 
-	if (*role == ROLE_UNKNOWN)
-		*role = find_role(printer, site->name);
-	return *role;
+	if (marker->role == ROLE_UNKNOWN)
+		*marker = (struct marker){find_role(printer, site->name),
+					  find_pair(printer, site->name)};
+	return marker;
 }
 
 static void close_unseen(void *context, struct lane *lane)
@@ -138,6 +123,79 @@ static void close_unseen(void *context, struct lane *lane)
 	struct printer *printer = context;
 
 	printer->nest.picture->close(printer, lane, NULL, NULL);
+	if (lane_top(lane)->open)
+		pairing_remove(&printer->nest.pairing, lane_top(lane)->open);
+}
+
+/* Takes the markers' spans from `depth` on out of the lane. They stay open, and calls stay in it.
+ */
+static void detach_markers(struct printer *printer, struct lane *lane, size_t depth)
+{
+	size_t kept = depth;
+
+	if (depth < lane->depth && printer->nest.picture->before_detach)
+		printer->nest.picture->before_detach(printer);
+	for (size_t i = depth; i < lane->depth; i++) {
+		if (lane->spans[i].open) {
+			lane->spans[i].open->is_nested = false;
+			free(lane->spans[i].start);
+		} else {
+			lane->spans[kept++] = lane->spans[i];
+		}
+	}
+	lane->depth = kept;
+}
+
+/* The calls from `depth` on are over, but a marker's span may outlast the call that began it. */
+static void unwind_calls(struct printer *printer, struct lane *lane, size_t depth)
+{
+	while (lane->depth > depth) {
+		if (lane_top(lane)->open)
+			detach_markers(printer, lane, lane->depth - 1);
+		else
+			spans_unwind(&printer->nest.spans, lane, lane->depth - 1);
+	}
+}
+
+/* `event` and `record` are NULL if the end was not seen. */
+static void close_marker(struct printer *printer, const struct open_span *open,
+			 const struct sdtrace_event *event, const struct record *record)
+{
+	struct nest *nest = &printer->nest;
+	struct lane *lane = spans_find_lane(&nest->spans, open->pid, &open->tid, sizeof(open->tid));
+
+	if (open->is_nested) {
+		size_t depth = lane->depth;
+
+		while (lane->spans[depth - 1].open != open)
+			depth--;
+
+		bool overtakes = depth < lane->depth;
+
+		detach_markers(printer, lane, depth);
+		if (lane->depth == depth) {
+			lane_top(lane)->has_overtaken = overtakes;
+			nest->picture->close(printer, lane, event, record);
+			lane_pop(lane);
+			return;
+		}
+		/* It ends within a call that began after it. */
+		detach_markers(printer, lane, depth - 1);
+	}
+	nest->picture->close_detached(printer, lane, open, event, record);
+}
+
+static void close_marker_unseen(void *context, const struct open_span *open)
+{
+	close_marker(context, open, NULL, NULL);
+}
+
+void nest_init(struct printer *printer)
+{
+	struct nest *nest = &printer->nest;
+
+	*nest = (struct nest){.spans = {.abandon = close_unseen, .context = printer}};
+	pairing_init(&nest->pairing, close_marker_unseen, printer);
 }
 
 /*
@@ -164,22 +222,12 @@ static size_t surviving_depth(struct printer *printer, const struct lane *lane,
 	return surviving;
 }
 
-static bool is_ended_by(const struct span *span, const struct sdtrace_event *event,
-			const struct record *record)
-{
-	if (event->site->kind == SDTRACE_KIND_RETURN)
-		return span_is_call_of(span, event);
-	return span->site->kind == SDTRACE_KIND_MARKER &&
-	       are_partners(span->site->name, event->site->name) &&
-	       !span_disagreement(span, event->user, record);
-}
-
-static bool close_span(struct printer *printer, struct lane *lane,
+static bool close_call(struct printer *printer, struct lane *lane,
 		       const struct sdtrace_event *event, const struct record *record)
 {
 	size_t depth = lane->depth;
 
-	while (depth && !is_ended_by(&lane->spans[depth - 1], event, record))
+	while (depth && !span_is_call_of(&lane->spans[depth - 1], event))
 		depth--;
 	if (!depth)
 		return event->call_key && event->call_key == lane->ended_key;
@@ -192,11 +240,47 @@ static bool close_span(struct printer *printer, struct lane *lane,
 		chain++;
 	if (chain > depth)
 		lane->ended_key = event->call_key;
-	spans_unwind(&printer->nest.spans, lane, chain);
+	unwind_calls(printer, lane, chain);
 	while (lane->depth >= depth) {
 		printer->nest.picture->close(printer, lane, event, record);
 		lane_pop(lane);
 	}
+	return true;
+}
+
+static void push(struct printer *printer, struct lane *lane, const struct sdtrace_event *event,
+		 const struct record *record, struct open_span *open)
+{
+	if (lane->depth == SPANS_MAX_DEPTH)
+		unwind_calls(printer, lane, 0);
+	lane->ended_key = 0;
+	spans_push(&printer->nest.spans, lane, event, record);
+	lane_top(lane)->open = open;
+	if (open)
+		open->is_nested = true;
+	printer->nest.picture->open(printer, lane);
+}
+
+/* Returns whether the hit opens or closes a span. */
+static bool take_marker(struct printer *printer, struct lane *lane,
+			const struct sdtrace_event *event, const struct record *record)
+{
+	const struct marker *marker = marker_of(printer, event->site);
+	struct scope scope = {.pair = marker->pair, .tid = event->tid};
+	struct pairing *pairing = &printer->nest.pairing;
+
+	if (marker->role == ROLE_START) {
+		push(printer, lane, event, record, pairing_open(pairing, &scope, event, record));
+		return true;
+	}
+
+	struct open_span *open =
+		marker->role == ROLE_END ? pairing_end(pairing, &scope, event, record) : NULL;
+
+	if (!open)
+		return false;
+	close_marker(printer, open, event, record);
+	pairing_remove(pairing, open);
 	return true;
 }
 
@@ -206,26 +290,37 @@ void nest_hit(struct printer *printer, const struct picture *picture,
 	const struct probe *probe = event->user;
 	struct nest *nest = &printer->nest;
 	struct lane *lane = spans_lane(&nest->spans, event, &event->tid, sizeof(event->tid));
-	enum role role = role_of(printer, event->site);
+	bool is_drawn = false;
 
 	nest->picture = picture;
-	nest->spans.abandon = close_unseen;
-	nest->spans.context = printer;
-	if (role == ROLE_START) {
-		if (event->site->kind == SDTRACE_KIND_ENTRY)
-			spans_unwind(&nest->spans, lane, surviving_depth(printer, lane, event));
-		lane->ended_key = 0;
-		spans_push(&nest->spans, lane, event, record);
-		picture->open(printer, lane);
-	} else if (role == ROLE_POINT || !close_span(printer, lane, event, record)) {
-		if (!probe->implied)
-			picture->point(printer, lane, event, record);
+	if (event->site->kind == SDTRACE_KIND_ENTRY) {
+		unwind_calls(printer, lane, surviving_depth(printer, lane, event));
+		push(printer, lane, event, record, NULL);
+		is_drawn = true;
+	} else if (event->site->kind == SDTRACE_KIND_RETURN) {
+		is_drawn = close_call(printer, lane, event, record);
+	} else if (event->site->kind == SDTRACE_KIND_MARKER) {
+		is_drawn = take_marker(printer, lane, event, record);
 	}
+	if (!is_drawn && !probe->implied)
+		picture->point(printer, lane, event, record);
+}
+
+void nest_take_event(struct nest *nest, const struct sdtrace_event *event)
+{
+	spans_take_event(&nest->spans, event);
+	pairing_take_event(&nest->pairing, event);
 }
 
 void nest_finish(struct nest *nest)
 {
+	struct pair *pair;
+
 	spans_clear(&nest->spans);
+	pairing_clear(&nest->pairing);
+	for (size_t at = 0; (pair = table_next(&nest->pairs, &at));)
+		free(pair->id);
+	table_free(&nest->pairs);
 	table_free(&nest->roles);
 	table_free(&nest->markers);
 	table_free(&nest->jumps);

@@ -289,6 +289,11 @@ static const char *what_is_missing(const struct options *options)
 	    (options->probes.count > 1 || !probe_text_names_entries(options->probes.items[0].text)))
 		return "--latency takes a probe for the start and one for the end, or several such "
 		       "pairs, or one uprobe:FUNCTION";
+	for (size_t i = 1; options->mode == MODE_LATENCY && i < options->probes.count; i += 2)
+		if (probe_text_same_hits(options->probes.items[i - 1].text,
+					 options->probes.items[i].text))
+			return "--latency has the same probe as a start and as its end; name two "
+			       "places, or give one uprobe:FUNCTION alone to time its calls";
 	return NULL;
 }
 

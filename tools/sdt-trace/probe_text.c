@@ -95,3 +95,17 @@ bool probe_text_is_return_of(const char *text, const char *entry)
 
 	return entry_name && length == entry_length && !memcmp(name, entry_name, length);
 }
+
+bool probe_text_same_hits(const char *text, const char *other)
+{
+	size_t length, other_length;
+	const char *name = name_after("", text, &length);
+	const char *other_name = name_after("", other, &other_length);
+
+	if (!name || !other_name || length != other_length || memcmp(name, other_name, length) != 0)
+		return false;
+	/* A filter can name a field, which each probe may define in its own way. */
+	if (probe_text_has_filter(text) || probe_text_has_filter(other))
+		return !strcmp(name, other_name);
+	return true;
+}

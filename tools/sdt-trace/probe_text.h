@@ -18,3 +18,6 @@ char *probe_text_of_returns(const char *text, const char *fields);
 
 /* Whether `text` is a probe on the returns of just the functions that `entry` names. */
 bool probe_text_is_return_of(const char *text, const char *entry);
+
+/* Whether the texts alone show that two probes fire together, whatever fields they list. */
+bool probe_text_same_hits(const char *text, const char *other);

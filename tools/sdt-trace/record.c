@@ -58,6 +58,21 @@ int value_compare(const struct value *a, const struct value *b)
 	return COMPARE(a->f64, b->f64);
 }
 
+void value_add_to_key(struct buffer *key, const struct value *value)
+{
+	uint8_t tag = value_tag(value);
+
+	buffer_add(key, &tag, sizeof(tag));
+	if (value_has_data(value)) {
+		buffer_add(key, &value->size, sizeof(value->size));
+		buffer_add(key, value->data, value->size);
+	} else if (tag != TAG_UNAVAILABLE && !(tag == SDTRACE_TYPE_FLOAT && isnan(value->f64))) {
+		buffer_add(key, &value->u64, sizeof(value->u64));
+	} else {
+		buffer_add(key, &(double){NAN}, sizeof(double));
+	}
+}
+
 size_t record_size(const struct record *record)
 {
 	size_t size = sizeof(*record) + record->value_count * sizeof(struct value) +

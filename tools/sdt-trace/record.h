@@ -1,7 +1,7 @@
 /* What a hit says, in a form that can be kept: the library's own structs must not be copied. */
 #pragma once
 
-#include "tool.h"
+#include "buffer.h"
 
 struct value {
 	const char *name;
@@ -38,11 +38,15 @@ static inline uint8_t value_tag(const struct value *value)
 
 int value_compare(const struct value *a, const struct value *b);
 
+/* Adds bytes that are equal for values that print alike. */
+void value_add_to_key(struct buffer *key, const struct value *value);
+
 typedef const struct sdtrace_frame *frame_ref;
 
 struct record {
-	const char *probe; /* what was hit; lives as long as the tracer */
-	size_t index;	   /* of the PROBE argument */
+	const char *probe;     /* what was hit; lives as long as the tracer */
+	const char *end_probe; /* what ended the span, in a row of --latency A B; else NULL */
+	size_t index;	       /* of the PROBE argument */
 	struct value *values;
 	size_t value_count;
 	size_t capacity;

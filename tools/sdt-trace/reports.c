@@ -32,8 +32,13 @@ static void print_sheet(struct reports *reports, const struct counts *counts, ui
 	struct printer *printer = reports->printer;
 	const struct format *format = printer->options->format;
 	size_t top = printer->options->top;
-	struct sheet sheet = {counts_sorted(counts), counts->rows.count, 0,
-			      end ? reports->interval_start : 0, end};
+	struct sheet sheet = {
+		.rows = counts_sorted(counts),
+		.count = counts->rows.count,
+		.dropped = reports->tally.latency.pairing.dropped,
+		.start = end ? reports->interval_start : 0,
+		.end = end,
+	};
 
 	if (top && top < limit)
 		limit = top;
@@ -120,7 +125,7 @@ void reports_finish(struct reports *reports)
 	struct tally *tally = &reports->tally;
 
 	live_erase();
-	spans_clear(&tally->latency.spans);
+	pairing_clear(&tally->latency.pairing);
 	if (tally->keeps_whole)
 		print_sheet(reports, &tally->whole, 0, SIZE_MAX);
 	else if (options->mode != MODE_HITS && (tally->recent.rows.count || !options->interval))

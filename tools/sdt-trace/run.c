@@ -136,8 +136,8 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 	else if (has_enough(run))
 		return; /* -n ends the trace at its last hit, whatever the rings still hold */
 	run->lost += event->lost;
-	spans_take_event(&run->reports.tally.latency.spans, event);
-	spans_take_event(&run->printer.nest.spans, event);
+	pairing_take_event(&run->reports.tally.latency.pairing, event);
+	nest_take_event(&run->printer.nest, event);
 	if (run->options->format->other_event)
 		run->options->format->other_event(&run->printer, event);
 }
@@ -202,6 +202,7 @@ static void print_totals(struct run *run)
 		.lost_exact = stats->lost_exact,
 		.filter_errors = stats->filter_errors,
 		.unmatched = run->reports.tally.latency.unmatched,
+		.dropped = run->reports.tally.latency.pairing.dropped,
 		.skipped = run->reports.tally.skipped,
 		.sites = probes_count_sites(run->probes),
 	};
@@ -242,6 +243,7 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 
 	if (options->tracer.flags & SDTRACE_STACKS)
 		run.record.frames = allocate(SDTRACE_FRAMES_MAX, sizeof(frame_ref));
+	nest_init(&run.printer);
 	text_choose_style(&run.printer, output->fd);
 	reports_init(&run.reports, output->fd);
 	signals_stop_after(options->duration);
@@ -252,7 +254,8 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 	nest_finish(&run.printer.nest);
 	reports_finish(&run.reports);
 	print_totals(&run);
-	if (!probes_check(probes))
+	if (!probes_check(probes) ||
+	    (options->mode == MODE_LATENCY && !latency_check_pairs(probes)))
 		run.outcome.failed = true;
 	tally_free(&run.reports.tally);
 	printer_free(&run.printer);

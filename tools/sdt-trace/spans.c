@@ -19,6 +19,13 @@ struct lane *spans_lane(struct spans *spans, const struct sdtrace_event *event, 
 	return lane;
 }
 
+struct lane *spans_find_lane(const struct spans *spans, pid_t pid, const void *key, size_t key_size)
+{
+	const struct table *lanes = table_get(&spans->processes, &pid, sizeof(pid));
+
+	return lanes ? table_get(lanes, key, key_size) : NULL;
+}
+
 void spans_push(struct spans *spans, struct lane *lane, const struct sdtrace_event *event,
 		const struct record *record)
 {
@@ -28,8 +35,7 @@ void spans_push(struct spans *spans, struct lane *lane, const struct sdtrace_eve
 		lane->capacity = 2 * lane->capacity + 1;
 		lane->spans = resize(lane->spans, lane->capacity, sizeof(*lane->spans));
 	}
-	lane->spans[lane->depth++] = (struct span){record_copy(record), event->user, event->site,
-						   event->time, event->call_key};
+	lane->spans[lane->depth++] = span_begun_by(event, record_copy(record));
 }
 
 void lane_pop(struct lane *lane)
@@ -84,23 +90,26 @@ void spans_take_event(struct spans *spans, const struct sdtrace_event *event)
 	}
 }
 
-const struct value *span_disagreement(const struct span *span, const struct probe *end_probe,
-				      const struct record *end)
-{
-	if (!span->probe->lists_fields || !end_probe->lists_fields)
-		return NULL;
-	for (size_t i = 0; i < end->value_count; i++) {
-		const struct value *theirs = record_find(span->start, end->values[i].name);
-
-		if (theirs && value_compare(theirs, &end->values[i]))
-			return &end->values[i];
-	}
-	return NULL;
-}
-
 const char *function_of(const struct sdtrace_site *site)
 {
 	return strchr(site->name, ':') + 1;
+}
+
+size_t marker_stem(const char *name)
+{
+	size_t length = strlen(name);
+
+	while (length && !strchr(":_-", name[length - 1]))
+		length--;
+	while (length && strchr(":_-", name[length - 1]))
+		length--;
+	return length;
+}
+
+const char *marker_suffix(const char *name)
+{
+	name += marker_stem(name);
+	return name + strspn(name, ":_-");
 }
 
 bool span_is_call_of(const struct span *span, const struct sdtrace_event *event)

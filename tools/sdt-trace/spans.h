@@ -13,7 +13,18 @@ struct span {
 	const struct sdtrace_site *site;
 	uint64_t time;
 	uint64_t call_key;
+	bool has_overtaken;	/* as it closes: spans that began after it are still open */
+	struct open_span *open; /* in a lane, a marker's span as its pairing knows it; else NULL */
 };
+
+static inline struct span span_begun_by(const struct sdtrace_event *event, struct record *start)
+{
+	return (struct span){.start = start,
+			     .probe = event->user,
+			     .site = event->site,
+			     .time = event->time,
+			     .call_key = event->call_key};
+}
 
 /* Spans that nest, outermost first. */
 struct lane {
@@ -37,6 +48,10 @@ struct spans {
 struct lane *spans_lane(struct spans *spans, const struct sdtrace_event *event, const void *key,
 			size_t key_size);
 
+/* The same without a hit, or NULL if there is none. */
+struct lane *spans_find_lane(const struct spans *spans, pid_t pid, const void *key,
+			     size_t key_size);
+
 /* A lane that is full is given up: most of it must be starts that never end. */
 void spans_push(struct spans *spans, struct lane *lane, const struct sdtrace_event *event,
 		const struct record *record);
@@ -57,15 +72,14 @@ void spans_take_event(struct spans *spans, const struct sdtrace_event *event);
 /* Abandons all, and leaves it empty. */
 void spans_clear(struct spans *spans);
 
-/*
- * If the two hits each list a field of one name, the end belongs to the start only where the values
- * are equal. Returns the first field of `end` that differs, or NULL.
- */
-const struct value *span_disagreement(const struct span *span, const struct probe *end_probe,
-				      const struct record *end);
-
 /* Whether an entry is that of the call which this return ends. */
 bool span_is_call_of(const struct span *span, const struct sdtrace_event *event);
 
 /* "malloc" for a site named "uprobe:malloc" or "uretprobe:malloc". */
 const char *function_of(const struct sdtrace_site *site);
+
+/* The length of what a span's two markers have in common: "python:gc" of "python:gc__start". */
+size_t marker_stem(const char *name);
+
+/* The last word of a marker's name: "start" of "python:gc__start". */
+const char *marker_suffix(const char *name);

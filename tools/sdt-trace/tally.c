@@ -14,7 +14,7 @@ void tally_init(struct tally *tally, const struct options *options, bool keeps_w
 		.stacks.by_name = options->format == &folded_format,
 	};
 	tally->recent.is_time = tally->whole.is_time = options->mode == MODE_LATENCY;
-	latency_init(&tally->latency);
+	latency_init(&tally->latency, options->probes.count);
 }
 
 static void measure(struct tally *tally, const struct record *key, amount value, bool is_float)
@@ -81,12 +81,15 @@ static void measure_field(struct tally *tally, const struct probe *probe, struct
 static void measure_time(struct tally *tally, const struct sdtrace_event *event,
 			 const struct record *record)
 {
+	const struct probe *probe = event->user;
 	uint64_t duration;
-	struct record *start = latency_take_hit(&tally->latency, event, record, &duration);
+	struct open_span *open = latency_take_hit(&tally->latency, event, record, &duration);
 
-	if (start)
-		measure(tally, start, duration, false);
-	free(start);
+	if (!open)
+		return;
+	open->span.start->end_probe = probe->implied ? NULL : record->probe;
+	measure(tally, open->span.start, duration, false);
+	pairing_remove(&tally->latency.pairing, open);
 }
 
 void tally_hit(struct tally *tally, const struct sdtrace_event *event, struct record *record)
@@ -127,6 +130,10 @@ bool tally_report_gaps(const struct tally *tally)
 		       " hit%s counted by probe alone; list fewer fields, or add a filter",
 		       COUNT_MAX_KEYS, COUNT_MAX_BYTES >> 20, overflow,
 		       overflow == 1 ? " was" : "s were");
+	if (latency->pairing.dropped)
+		report("at most %d spans or %zu MiB stay open, so the oldest %" PRIu64
+		       " were dropped and count as unmatched; if starts never end, filter them out",
+		       PAIRING_MAX_SPANS, PAIRING_MAX_BYTES >> 20, latency->pairing.dropped);
 	if (latency->disagreement)
 		report("an end found no start with the same value of '%s'; if the two need not "
 		       "agree, name them differently",

@@ -1,4 +1,5 @@
 /* Counts and statistics as a table, and histograms as bars. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "text.h"
@@ -43,6 +44,26 @@ static void widen(size_t *width, size_t needed)
 		*width = needed;
 }
 
+/* The probe of a row, or both ends of its spans. It lasts until the next call. */
+static const char *name_of(struct printer *printer, const struct row *row)
+{
+	const struct record *record = row->record;
+	struct buffer *name = &printer->scratch;
+
+	if (!record->end_probe)
+		return record->probe;
+	name->size = 0;
+	buffer_add_text(name, record->probe);
+	buffer_add_text(name, printer->unicode ? " → " : " -> ");
+	buffer_add(name, record->end_probe, strlen(record->end_probe) + 1);
+	return name->data;
+}
+
+static bool have_same_name(const struct record *a, const struct record *b)
+{
+	return !strcmp(a->probe, b->probe) && !strcmp(a->end_probe ?: "", b->end_probe ?: "");
+}
+
 static void measure_columns(struct printer *printer, const struct sheet *sheet)
 {
 	const struct row *first = sheet->rows[0];
@@ -57,9 +78,9 @@ static void measure_columns(struct printer *printer, const struct sheet *sheet)
 	}
 	for (size_t i = 0; i < sheet->count; i++) {
 		const struct row *row = sheet->rows[i];
-		const char *name = row->record->probe;
+		const char *name = name_of(printer, row);
 
-		if (!row->record->value_count || strcmp(name, first->record->probe) != 0)
+		if (!row->record->value_count || !have_same_name(row->record, first->record))
 			printer->hides_names = false;
 		widen(&printer->count_width, digits_of(row->count));
 		widen(&printer->name_width, terminal_width(name, strlen(name)));
@@ -90,7 +111,7 @@ void text_before_rows(struct printer *printer, const struct sheet *sheet)
 			text_add_right(out, columns[column].heading, GAP + printer->widths[column]);
 	text_add_spaces(out, GAP);
 	if (printer->hides_names) {
-		text_add_painted(printer, BOLD, sheet->rows[0]->record->probe);
+		text_add_painted(printer, BOLD, name_of(printer, sheet->rows[0]));
 		buffer_add_text(out, "\n");
 	} else {
 		text_end_header(printer);
@@ -99,7 +120,7 @@ void text_before_rows(struct printer *printer, const struct sheet *sheet)
 
 static void add_name(struct printer *printer, const struct row *row, bool in_columns)
 {
-	const char *name = row->record->probe;
+	const char *name = name_of(printer, row);
 
 	text_add_painted(printer, CYAN, name);
 	if (!row->record->value_count && !row->overflow)
@@ -247,6 +268,10 @@ void text_after_rows(struct printer *printer, const struct sheet *sheet)
 	if (sheet->hidden)
 		buffer_print(printer->out, "(%zu more row%s)\n", sheet->hidden,
 			     plural(sheet->hidden));
+	if (sheet->dropped)
+		buffer_print(printer->out,
+			     "(%" PRIu64 " span%s dropped so far: too many were open at once)\n",
+			     sheet->dropped, plural(sheet->dropped));
 	if (!printer->compact)
 		add_footnotes(printer, sheet);
 	for (size_t i = 0; i < sheet->count && i < charts && sheet->rows[i]->histogram; i++) {
