@@ -35,6 +35,14 @@ struct cursor cursor_take_part(struct cursor *cursor, size_t size);
 uint64_t cursor_unsigned(struct cursor *cursor, size_t size);
 int64_t cursor_signed(struct cursor *cursor, size_t size);
 
+/* An item of a table of such integers; 0 if it has none at that index. */
+static inline uint64_t cursor_item(struct cursor table, uint64_t index, size_t size)
+{
+	return index < cursor_left(&table) / size && cursor_take(&table, (size_t)index * size)
+		       ? cursor_unsigned(&table, size)
+		       : 0;
+}
+
 uint64_t cursor_uleb128(struct cursor *cursor);
 int64_t cursor_sleb128(struct cursor *cursor);
 

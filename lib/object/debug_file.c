@@ -8,10 +8,31 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
+void object_set_debug_dirs(struct object *object, const char *dirs)
+{
+	object->debug_dirs = dirs;
+}
+
+/* The user's folders, and then the system's. Starts for NULL, and ends with it. */
+static const char *next_root(const struct object *object, const char *previous)
+{
+	static const char system_root[] = DEBUG_ROOT;
+
+	if (previous == system_root)
+		return NULL;
+
+	const char *next = previous ? previous + strlen(previous) + 1 : object->debug_dirs;
+
+	return next && *next ? next : system_root;
+}
+
+#define each_root(root, object) for (const char *root = NULL; ((root) = next_root(object, root));)
+
 /* How to recognise the file: by its build ID or, where there is none, by its checksum. */
 struct wanted {
 	struct cursor build_id;
 	uint32_t checksum;
+	struct object *found;
 };
 
 static uint32_t crc32_of(const uint8_t *bytes, size_t size)
@@ -42,11 +63,15 @@ static bool is_wanted(const struct object *candidate, const struct wanted *wante
 		object_section(candidate, ".debug_str"));
 }
 
+struct path_search {
+	path_visitor *visit;
+	void *context;
+};
+
 PRINTF_LIKE(2, 3)
-static struct object *try_path(const struct wanted *wanted, const char *format, ...)
+static bool offer(const struct path_search *search, const char *format, ...)
 {
 	KEEP_SHORTAGE;
-	struct object *candidate;
 	char path[PATH_MAX];
 	va_list args;
 
@@ -54,63 +79,93 @@ static struct object *try_path(const struct wanted *wanted, const char *format, 
 	int length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
 
-	if (length < 0 || length >= PATH_MAX || object_open_debug_part(path, &candidate) < 0)
-		return NULL;
-	if (is_wanted(candidate, wanted))
-		return candidate;
-	object_close(candidate);
-	return NULL;
+	return length >= 0 && length < PATH_MAX && search->visit(search->context, path);
 }
 
-static struct object *try_build_id(const struct wanted *wanted)
+static bool try_path(void *context, const char *path)
 {
-	size_t size = cursor_left(&wanted->build_id);
-	char hex[2 * BUILD_ID_MAX + 1];
+	struct wanted *wanted = context;
+	struct object *candidate;
+
+	if (object_open_debug_part(path, &candidate) < 0)
+		return false;
+	if (is_wanted(candidate, wanted))
+		wanted->found = candidate;
+	else
+		object_close(candidate);
+	return wanted->found;
+}
+
+static bool spell_build_id(struct cursor build_id, char hex[2 * BUILD_ID_MAX + 1])
+{
+	size_t size = cursor_left(&build_id);
 
 	if (size < 2 || size > BUILD_ID_MAX)
-		return NULL;
+		return false;
 	for (size_t i = 0; i < size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", wanted->build_id.at[i]);
-
-	struct object *found =
-		try_path(wanted, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
-	AUTO_FREE char *cache = found ? NULL : debuginfod_cache_folder();
-
-	return cache ? try_path(wanted, "%s/%s/debuginfo", cache, hex) : found;
+		snprintf(hex + 2 * i, 3, "%02x", build_id.at[i]);
+	return true;
 }
 
-/* With links resolved, and without a final slash. The caller frees it. */
-static char *directory_of(const struct object *object)
+static bool try_build_id(const struct object *object, struct wanted *wanted)
+{
+	const struct path_search search = {try_path, wanted};
+	char hex[2 * BUILD_ID_MAX + 1];
+
+	if (!spell_build_id(wanted->build_id, hex))
+		return false;
+	each_root(root, object) if (offer(&search, "%s/.build-id/%.2s/%s.debug", root, hex,
+					  hex + 2)) return true;
+
+	AUTO_FREE char *cache = debuginfod_cache_folder();
+
+	return cache && offer(&search, "%s/%s/debuginfo", cache, hex);
+}
+
+/* With links resolved. The caller frees it. */
+static char *resolve(const struct object *object)
 {
 	KEEP_SHORTAGE;
-	char *path = realpath(object->path, NULL);
+
+	return realpath(object->path, NULL);
+}
+
+/* Likewise, and without a final slash. */
+static char *directory_of(const struct object *object)
+{
+	char *path = resolve(object);
 
 	if (path)
 		*strrchr(path, '/') = '\0';
 	return path;
 }
 
-static struct object *try_debug_link(const struct object *object, struct wanted *wanted)
+/* A root may mirror the whole tree of folders, or hold its files side by side. */
+static bool offer_under_roots(const struct path_search *search, const struct object *object,
+			      const char *directory, const char *name, const char *suffix)
 {
-	const GElf_Shdr *section = object_section(object, ".gnu_debuglink");
+	each_root(root, object) if ((directory &&
+				     offer(search, "%s/%s/%s%s", root, directory, name, suffix)) ||
+				    offer(search, "%s/%s%s", root, name, suffix)) return true;
+	return false;
+}
 
-	if (!section)
-		return NULL;
-
-	struct cursor link = object_cursor(object, section->sh_offset, section->sh_size);
+static bool try_debug_link(const struct object *object, struct wanted *wanted)
+{
+	const struct path_search search = {try_path, wanted};
+	struct cursor link = object_contents(object, object_section(object, ".gnu_debuglink"));
 	const char *name = cursor_string(&link);
+
+	if (!name || strchr(name, '/'))
+		return false;
+
 	AUTO_FREE char *directory = directory_of(object);
 
-	if (!name || !directory || strchr(name, '/'))
-		return NULL;
 	cursor_take(&link, -(strlen(name) + 1) % 4);
 	wanted->checksum = (uint32_t)cursor_unsigned(&link, 4);
-
-	struct object *found = try_path(wanted, "%s/%s", directory, name);
-
-	if (!found)
-		found = try_path(wanted, "%s/.debug/%s", directory, name);
-	return found ? found : try_path(wanted, DEBUG_ROOT "%s/%s", directory, name);
+	return (directory && (offer(&search, "%s/%s", directory, name) ||
+			      offer(&search, "%s/.debug/%s", directory, name))) ||
+	       offer_under_roots(&search, object, directory, name, "");
 }
 
 struct object *object_debug_file(struct object *object)
@@ -121,9 +176,8 @@ struct object *object_debug_file(struct object *object)
 	struct wanted wanted = {.build_id = object_build_id(object)};
 
 	object->debug_file_sought = true;
-	object->debug_file = try_build_id(&wanted);
-	if (!object->debug_file)
-		object->debug_file = try_debug_link(object, &wanted);
+	if (try_build_id(object, &wanted) || try_debug_link(object, &wanted))
+		object->debug_file = wanted.found;
 	return object->debug_file;
 }
 
@@ -138,18 +192,63 @@ bool object_has_debug_info(struct object *object)
 	return holds_dwarf(object) || holds_dwarf(object_debug_file(object));
 }
 
-struct object *debug_supplement_open(const struct object *object, const char *name,
-				     struct cursor build_id)
+struct object *debug_supplement_open(const struct object *object, const struct object *source,
+				     const char *name, struct cursor build_id)
 {
-	const struct wanted wanted = {.build_id = build_id};
-	struct object *found = try_build_id(&wanted);
+	struct wanted wanted = {.build_id = build_id};
+	const struct path_search search = {try_path, &wanted};
+	AUTO_FREE char *directory = name[0] == '/' ? strdup("") : directory_of(source);
 
-	if (found)
-		return found;
-	if (name[0] == '/')
-		return try_path(&wanted, "%s", name);
+	if (try_build_id(object, &wanted) ||
+	    (directory && offer(&search, "%s/%s", directory, name)))
+		return wanted.found;
+	/* A debug package that was unpacked elsewhere still names the system's folder. */
+	offer_under_roots(&search, object, NULL,
+			  starts_with(name, DEBUG_ROOT "/") ? name + strlen(DEBUG_ROOT)
+							    : base_name(name),
+			  "");
+	return wanted.found;
+}
 
+/* ---- Split DWARF ---- */
+
+bool debug_each_package_path(struct object *object, path_visitor *visit, void *context)
+{
+	const struct path_search search = {visit, context};
+	const struct object *debug_file = object_debug_file(object);
+	AUTO_FREE char *real_path = resolve(object);
 	AUTO_FREE char *directory = directory_of(object);
+	const char *path = real_path ? real_path : object->path;
+	char hex[2 * BUILD_ID_MAX + 1];
 
-	return directory ? try_path(&wanted, "%s/%s", directory, name) : NULL;
+	if (offer(&search, "%s.dwp", path) ||
+	    (strcmp(path, object->path) != 0 && offer(&search, "%s.dwp", object->path)) ||
+	    (debug_file && offer(&search, "%s.dwp", debug_file->path)))
+		return true;
+	if (spell_build_id(object_build_id(object), hex))
+		each_root(root, object) if (offer(&search, "%s/.build-id/%.2s/%s.dwp", root, hex,
+						  hex + 2)) return true;
+	return offer_under_roots(&search, object, directory, base_name(path), ".dwp");
+}
+
+bool debug_each_dwo_path(const struct object *object, const char *compiled_in, const char *name,
+			 path_visitor *visit, void *context)
+{
+	const struct path_search search = {visit, context};
+	AUTO_FREE char *directory = directory_of(object);
+	const char *start = name[0] == '/' ? "" : compiled_in ? compiled_in : ".";
+
+	/* A reproducible build records no more than "." for its folder. */
+	if (name[0] == '/'    ? offer(&search, "%s", name)
+	    : start[0] == '/' ? offer(&search, "%s/%s", start, name)
+			      : directory && offer(&search, "%s/%s/%s", directory, start, name))
+		return true;
+	/* A tree that has moved keeps some end of the path. */
+	for (const char *tail = name + strspn(name, "/"); *tail; tail += strspn(tail, "/")) {
+		if ((directory && offer(&search, "%s/%s", directory, tail)) ||
+		    offer_under_roots(&search, object, start[0] ? start : NULL, tail, ""))
+			return true;
+		tail = strchrnul(tail, '/');
+	}
+	return false;
 }

@@ -7,8 +7,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "arch/code.h"
-
-#define LENGTH_IS_64_BIT 0xffffffff
+#include "object/functions.h"
 
 struct cursor debug_section(Dwarf *dwarf, const char *name)
 {
@@ -42,12 +41,13 @@ struct cursor debug_take_entry(struct cursor *section, size_t *offset_size)
 {
 	uint64_t length = cursor_unsigned(section, 4);
 
-	*offset_size = length == LENGTH_IS_64_BIT ? 8 : 4;
+	*offset_size = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
 	return cursor_take_part(section, *offset_size == 8 ? cursor_unsigned(section, 8) : length);
 }
 
 /* Left to itself, libdw would open whatever path the file names, a FIFO included. */
-static bool attach_supplement(struct debug_info *info, const struct object *source)
+static bool attach_supplement(const struct object *object, struct debug_info *info,
+			      const struct object *source)
 {
 	const char *name;
 	const void *build_id;
@@ -55,8 +55,8 @@ static bool attach_supplement(struct debug_info *info, const struct object *sour
 
 	if (size <= 0)
 		return size == 0;
-	info->supplement =
-		debug_supplement_open(source, name, cursor_over(build_id, (size_t)size, false));
+	info->supplement = debug_supplement_open(object, source, name,
+						 cursor_over(build_id, (size_t)size, false));
 	if (info->supplement)
 		info->supplement_dwarf = dwarf_begin_elf(info->supplement->elf, DWARF_C_READ, NULL);
 	if (info->supplement_dwarf)
@@ -73,15 +73,22 @@ static enum compiler compiler_of(const char *producer)
 	return strstr(producer, "clang") ? COMPILER_CLANG : COMPILER_OTHER;
 }
 
-static bool add_unit(struct debug_info *info, Dwarf_Die *die)
+static void read_producer(struct unit *unit)
 {
 	Dwarf_Attribute attribute;
+	const char *producer = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &attribute));
+
+	unit->producer = producer ? producer : "";
+	unit->compiler = compiler_of(unit->producer);
+}
+
+static bool add_unit(struct debug_info *info, Dwarf_Die *die)
+{
 	Dwarf_Addr base, start, end;
-	const char *producer = dwarf_formstring(dwarf_attr(die, DW_AT_producer, &attribute));
-	struct unit unit = {.die = *die, .producer = producer ? producer : ""};
+	struct unit unit = {.die = *die, .line_die = *die, .is_skeleton = skeleton_dwo_name(die)};
 	size_t index = info->units.count, earlier_ranges = info->ranges.count;
 
-	unit.compiler = compiler_of(unit.producer);
+	read_producer(&unit);
 	if (!vec_push(&info->units, unit))
 		return false;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
@@ -115,7 +122,7 @@ static void load(struct object *object, struct debug_info *info)
 
 	if (source)
 		info->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
-	if (info->dwarf && attach_supplement(info, source))
+	if (info->dwarf && attach_supplement(object, info, source))
 		index_units(info);
 }
 
@@ -135,6 +142,24 @@ struct decoder *debug_decoder(struct object *object)
 	return info->decoder;
 }
 
+static struct unit *joined(struct object *object, struct unit *unit)
+{
+	if (unit->is_skeleton) {
+		unit->is_skeleton = false;
+		split_unit_join(object, unit);
+		read_producer(unit);
+	}
+	return unit;
+}
+
+struct unit *unit_next(struct object *object, struct unit *previous)
+{
+	struct debug_info *info = object_debug_info(object);
+	size_t index = previous ? (size_t)(previous - info->units.items) + 1 : 0;
+
+	return info && index < info->units.count ? joined(object, &info->units.items[index]) : NULL;
+}
+
 struct unit *unit_at(struct object *object, uint64_t link_address)
 {
 	struct debug_info *info = object_debug_info(object);
@@ -142,7 +167,20 @@ struct unit *unit_at(struct object *object, uint64_t link_address)
 
 	if (before == 0 || link_address >= info->ranges.items[before - 1].range.end)
 		return NULL;
-	return &info->units.items[info->ranges.items[before - 1].index];
+	return joined(object, &info->units.items[info->ranges.items[before - 1].index]);
+}
+
+const char *object_missing_dwarf_at(struct object *object, uint64_t link_address)
+{
+	struct unit *unit = unit_at(object, link_address);
+
+	return unit ? unit->missing : NULL;
+}
+
+const char *object_missing_dwarf(struct object *object)
+{
+	debug_each_unit(unit, object) if (unit->missing) return unit->missing;
+	return NULL;
 }
 
 /* Compilers list the piece with the entry first, wherever a cold piece lies. */
@@ -259,12 +297,17 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	vec_each(unit, &info->units) {
+		stand_in_free(unit->stand_in);
+		free(unit->missing);
 		vec_free(&unit->rows);
 		vec_free(&unit->subprograms);
 		vec_free(&unit->ranges);
 	}
 	vec_each(global, &info->globals)
 		free(global->qualified_name);
+	vec_each(package, &info->packages)
+		object_close(*package);
+	vec_free(&info->packages);
 	vec_free(&info->units);
 	vec_free(&info->ranges);
 	vec_free(&info->globals);

@@ -51,8 +51,16 @@ struct line_rows {
 	size_t capacity;
 };
 
+/*
+ * Reach one through unit_at() or debug_each_unit(), which read its split DWARF if it has any. Each
+ * split unit counts offsets from 0, so only `addr` tells apart the entries of different units.
+ */
 struct unit {
 	Dwarf_Die die;
+	Dwarf_Die line_die; /* owns the line table: the same, or the skeleton of a split unit */
+	bool is_skeleton;   /* and its other half has not been looked for yet */
+	struct stand_in *stand_in;
+	char *missing; /* why its split DWARF could not be had; or NULL */
 	const char *producer;
 	enum compiler compiler;
 	bool has_code;
@@ -79,6 +87,8 @@ struct debug_info {
 	Dwarf *dwarf;
 	struct object *supplement; /* what dwz moved out of the file */
 	Dwarf *supplement_dwarf;
+	bool packages_sought;
+	VEC(struct object *) packages; /* .dwp files */
 	VEC(struct unit) units;
 	VEC(struct unit_range) ranges; /* by address */
 	struct map full_paths;	       /* by the address of libdw's name */
@@ -105,11 +115,23 @@ struct decoder *debug_decoder(struct object *object); /* none for a foreign arch
 struct unit *unit_at(struct object *object, uint64_t link_address);
 struct subprogram *subprogram_at(struct object *object, uint64_t link_address);
 
+/* The unit after `previous`, or the first for NULL. */
+struct unit *unit_next(struct object *object, struct unit *previous);
+
+#define debug_each_unit(unit_, object) \
+	for (struct unit *unit_ = NULL; ((unit_) = unit_next(object, unit_));)
+
 /* Only one that starts there, and whose DWARF tells its parameters and its result. */
 struct subprogram *subprogram_described(struct object *object, uint64_t link_address);
 
 /* Whether the compiler followed its variables from place to place. False if in doubt. */
 bool subprogram_is_optimised(struct subprogram *subprogram);
+
+/* split_units.c: the name is NULL unless the entry is the root of a skeleton. */
+const char *skeleton_dwo_name(Dwarf_Die *die);
+/* Makes the unit's `die` that of its split half, or else sets `missing`. */
+void split_unit_join(struct object *object, struct unit *unit);
+void stand_in_free(struct stand_in *stand_in);
 
 /* dies.c */
 #define die_each_child(child, parent)                                                          \

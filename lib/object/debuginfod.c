@@ -71,8 +71,9 @@ static void download(struct cursor build_id)
 }
 
 /* What dwz moved out of a debug file is a second download. */
-static void fetch_supplement(const struct object *debug_file)
+static void fetch_supplement(const struct object *object)
 {
+	const struct object *debug_file = object->debug_file;
 	const GElf_Shdr *section = object_section(debug_file, ".gnu_debugaltlink");
 
 	if (!section)
@@ -80,7 +81,8 @@ static void fetch_supplement(const struct object *debug_file)
 
 	struct cursor link = object_cursor(debug_file, section->sh_offset, section->sh_size);
 	const char *name = cursor_string(&link);
-	struct object *present = name ? debug_supplement_open(debug_file, name, link) : NULL;
+	struct object *present =
+		name ? debug_supplement_open(object, debug_file, name, link) : NULL;
 
 	if (name && !present)
 		download(link);
@@ -96,5 +98,5 @@ void object_fetch_debug_file(struct object *object)
 		object->debug_file_sought = false;
 	}
 	if (object_has_debug_info(object) && object->debug_file)
-		fetch_supplement(object->debug_file);
+		fetch_supplement(object);
 }

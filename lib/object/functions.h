@@ -30,6 +30,13 @@ bool object_is_stripped(struct object *object);
 /* Whether it has DWARF, here or in a debug file. */
 bool object_has_debug_info(struct object *object);
 
+/*
+ * Why split DWARF could not be had, as "the split DWARF in a.dwo is missing": for the code at an
+ * address, or for any unit. NULL if nothing is missing.
+ */
+const char *object_missing_dwarf_at(struct object *object, uint64_t link_address);
+const char *object_missing_dwarf(struct object *object);
+
 /* Whether the user has set DEBUGINFOD_URLS. */
 bool debuginfod_is_wanted(void);
 

@@ -45,8 +45,7 @@ static void index_slot(void *context, const struct relocation *relocation)
 static void index_globals(struct object *object, struct debug_info *info)
 {
 	info->globals_indexed = true;
-	vec_each(unit, &info->units)
-		die_walk(&unit->die, index_global, info);
+	debug_each_unit(unit, object) die_walk(&unit->die, index_global, info);
 	info->slots_known = true;
 	if (relocations_each(object, index_slot, object, NULL) < 0)
 		info->slots_known = false;

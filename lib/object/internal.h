@@ -122,6 +122,7 @@ struct object {
 	struct pointers pointers;
 	struct go_facts go;
 	struct debug_info *debug_info; /* or NULL until it is needed */
+	const char *debug_dirs;	       /* as for object_set_debug_dirs() */
 	bool debug_file_sought;
 	struct object *debug_file;
 };
@@ -164,6 +165,8 @@ Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64
 		       Elf_Type type);
 /* The same for a section that is compressed in the file; NULL if it cannot be unpacked. */
 Elf_Data *object_unpack(const struct object *object, size_t section_index);
+/* The bytes of one of its sections, unpacked. The cursor has failed if `header` is NULL. */
+struct cursor object_contents(const struct object *object, const GElf_Shdr *header);
 
 /* dynamic.c */
 void dynamic_read(struct object *object);
@@ -266,8 +269,15 @@ char *debuginfod_cache_folder(void);
 
 /* debug_file.c: both give NULL where there is none. The caller closes a supplement. */
 struct object *object_debug_file(struct object *object);
-struct object *debug_supplement_open(const struct object *object, const char *name,
-				     struct cursor build_id);
+struct object *debug_supplement_open(const struct object *object, const struct object *source,
+				     const char *name, struct cursor build_id);
+
+/* These offer the paths where split DWARF may be, until `visit` returns true; and return that. */
+typedef bool path_visitor(void *context, const char *path);
+bool debug_each_package_path(struct object *object, path_visitor *visit, void *context);
+/* `compiled_in` is the folder where the compiler ran, or NULL. */
+bool debug_each_dwo_path(const struct object *object, const char *compiled_in, const char *name,
+			 path_visitor *visit, void *context);
 
 /* operands.c: NULL, or why the value of a thread-local symbol gives no distance to the pointer. */
 const char *object_thread_offset(const struct object *object, uint64_t value, uint64_t *out);

@@ -224,3 +224,18 @@ Elf_Data *object_unpack(const struct object *object, size_t section_index)
 		return NULL;
 	return elf_getdata(section, NULL);
 }
+
+struct cursor object_contents(const struct object *object, const GElf_Shdr *header)
+{
+	if (!header || header->sh_type == SHT_NOBITS)
+		return (struct cursor){.failed = true};
+	if (!(header->sh_flags & SHF_COMPRESSED))
+		return object_cursor(object, header->sh_offset, header->sh_size);
+
+	const struct section *section = container_of(header, const struct section, header);
+	Elf_Data *data = object_unpack(object, (size_t)(section - object->sections.items));
+
+	return data && data->d_buf
+		       ? cursor_over(data->d_buf, data->d_size, object->facts.big_endian)
+		       : (struct cursor){.failed = true};
+}

@@ -380,13 +380,9 @@ static int compare_places(const void *left, const void *right)
 int object_line_places(struct object *object, const struct source_line *wanted,
 		       struct line_places *out, struct error *err)
 {
-	struct debug_info *info = object_debug_info(object);
 	struct finder finder = {.object = object, .wanted = wanted};
 
-	if (!info)
-		return 0;
-	vec_each(unit, &info->units)
-		search_unit(&finder, unit);
+	debug_each_unit(unit, object) search_unit(&finder, unit);
 	vec_sort(&finder.rows, compare_rows);
 	for (size_t first = 0, count; first < finder.rows.count; first += count) {
 		const struct row *rows = &finder.rows.items[first];

@@ -181,10 +181,11 @@ static bool step(struct machine *m)
 static void read_rows(struct unit *unit)
 {
 	struct machine m = {.rows = &unit->rows};
-	struct cursor section = debug_section(dwarf_cu_getdwarf(unit->die.cu), "debug_line");
+	struct cursor section = debug_section(dwarf_cu_getdwarf(unit->line_die.cu), "debug_line");
 
-	cursor_take(&section, die_number(&unit->die, DW_AT_stmt_list, UINT64_MAX));
-	if (dwarf_getsrcfiles(&unit->die, &m.files, NULL) != 0 || !read_header(section, &m.program))
+	cursor_take(&section, die_number(&unit->line_die, DW_AT_stmt_list, UINT64_MAX));
+	if (dwarf_getsrcfiles(&unit->line_die, &m.files, NULL) != 0 ||
+	    !read_header(section, &m.program))
 		return;
 	start_sequence(&m);
 	while (cursor_left(&m.program.code) > 0 && step(&m))

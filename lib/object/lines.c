@@ -8,7 +8,7 @@ const char *source_path(struct debug_info *info, struct unit *unit, const char *
 {
 	Dwarf_Attribute attribute;
 	const char *directory =
-		dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+		dwarf_formstring(dwarf_attr(&unit->line_die, DW_AT_comp_dir, &attribute));
 	char *path = map_get(&info->full_paths, (uintptr_t)name);
 
 	if (path)
@@ -43,9 +43,8 @@ void object_each_statement(struct object *object,
 {
 	struct debug_info *info = object_debug_info(object);
 
-	if (!info)
-		return;
-	vec_each(unit, &info->units) {
+	debug_each_unit(unit, object)
+	{
 		const struct line_rows *rows = unit_rows(unit);
 
 		vec_each(row, rows)

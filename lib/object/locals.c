@@ -1,5 +1,6 @@
 /* The variables that are in scope at a point of a function. */
 #include "object/debug_info.h"
+#include "object/functions.h"
 
 /* From the function inwards: its blocks, and the functions that are inlined into them. */
 struct scopes {
@@ -181,8 +182,17 @@ void object_variable(struct object *object, const struct code_place *place, cons
 		return;
 	}
 	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+
+	/* A global may belong to any unit. */
+	const char *missing = scopes.count > 0
+				      ? object_missing_dwarf(object)
+				      : object_missing_dwarf_at(object, place->link_address);
+
 	if (search.failed)
 		variable_refuse(out, "memory ran out while '%.60s' was looked up", name);
+	else if (missing)
+		variable_refuse(out, "'%.30s' is not known: %s; --debug-dir says where to look",
+				name, missing);
 	else if (scopes.count > 0)
 		variable_refuse(out, "there is no variable '%.60s' here", name);
 	else

@@ -10,6 +10,7 @@ struct machine {
 	struct fetch stack[STACK_MAX];
 	size_t depth;
 	const char *reason; /* for a failure, if there is more to say than usual */
+	bool used_table;    /* .debug_addr */
 };
 
 static bool push(struct machine *machine, struct fetch fetch)
@@ -56,6 +57,7 @@ static bool push_indexed(struct machine *machine, const Dwarf_Op *op, bool is_ad
 
 	if (dwarf_getlocation_attr(machine->attribute, op, &entry) != 0)
 		return false;
+	machine->used_table = true;
 	if (is_address)
 		return dwarf_formaddr(&entry, &value) == 0 && push_address(machine, value);
 	return dwarf_formudata(&entry, &value) == 0 &&
@@ -184,13 +186,27 @@ static bool run_binary(struct machine *machine, uint8_t atom)
 	}
 }
 
+/* In the table of a split unit, gcc and GNU ld leave an address where the offset belongs. */
+static bool mend_thread_offset(const struct object *object, struct fetch *fetch)
+{
+	const GElf_Phdr *block = object_program_header(object, PT_TLS);
+	uint64_t value = (uint64_t)fetch->offset;
+
+	if (!block || value - block->p_vaddr >= block->p_memsz)
+		return true;
+	fetch->offset = (int64_t)(value - block->p_vaddr);
+	/* If it could be either, there is no telling. */
+	return value >= block->p_memsz;
+}
+
 static bool make_thread_local(struct machine *machine)
 {
 	struct object *object = machine->query->object;
 	struct fetch *fetch = top(machine);
 	uint64_t offset;
 
-	if (!fetch || !is_constant(fetch))
+	if (!fetch || !is_constant(fetch) ||
+	    (machine->used_table && !mend_thread_offset(object, fetch)))
 		return false;
 	if (object_thread_offset(object, (uint64_t)fetch->offset, &offset)) {
 		machine->reason = "it is thread-local, and only the loader knows where it is";
@@ -215,8 +231,11 @@ static bool run(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_addr:
 		return push_address(machine, op->number);
 	case DW_OP_addrx:
+	case DW_OP_GNU_addr_index:
+		return push_indexed(machine, op, true);
 	case DW_OP_constx:
-		return push_indexed(machine, op, op->atom == DW_OP_addrx);
+	case DW_OP_GNU_const_index:
+		return push_indexed(machine, op, false);
 	case DW_OP_call_frame_cfa:
 		return push_frame_address(machine);
 	case DW_OP_fbreg:

@@ -47,19 +47,6 @@ static int add_table(struct object *object, Elf_Data *table, struct cursor strin
 	return 0;
 }
 
-static struct cursor string_section(const struct object *object, size_t index)
-{
-	const GElf_Shdr *header = &object->sections.items[index].header;
-
-	if (!(header->sh_flags & SHF_COMPRESSED))
-		return object_cursor(object, header->sh_offset, header->sh_size);
-
-	Elf_Data *data = object_unpack(object, index);
-
-	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size, false)
-				   : (struct cursor){.failed = true};
-}
-
 static int add_symtab(struct object *object, size_t index, struct error *err)
 {
 	const GElf_Shdr *header = &object->sections.items[index].header;
@@ -71,7 +58,9 @@ static int add_symtab(struct object *object, size_t index, struct error *err)
 	if (!table || header->sh_link >= object->sections.count)
 		return fail_corrupt(err, object, "its symbol table cannot be read");
 	object->symbols.has_symtab = true;
-	return add_table(object, table, string_section(object, header->sh_link), false, err);
+	return add_table(object, table,
+			 object_contents(object, &object->sections.items[header->sh_link].header),
+			 false, err);
 }
 
 int symbols_load(struct object *object, struct error *err)
