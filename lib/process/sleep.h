@@ -10,8 +10,9 @@
 
 /* All zeroes says nothing. */
 struct sleep_sample {
-	uint64_t last_ran; /* by the scheduler's clock on that CPU */
-	uint64_t sleeps;   /* how often it had given up the processor */
+	uint64_t last_ran;    /* by the scheduler's clock on that CPU; 0 if it has moved since */
+	uint64_t last_queued; /* when it last left a run queue, by the clock of its load average */
+	uint64_t sleeps;      /* how often it had given up the processor */
 	int cpu;
 };
 
