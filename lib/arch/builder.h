@@ -6,6 +6,7 @@
 
 #include "arch/capture.h"
 #include "arch/emitter.h"
+#include "plan/return_table.h"
 #include "ring/layout.h"
 
 /* Where each state begins. The cold paths lie after the final jump, and come before the commit. */
@@ -36,7 +37,8 @@ struct builder {
 	size_t inert[8]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
-	uint64_t reserved;	 /* where that comes back to */
+	uint64_t ask;	   /* where to ring the doorbell for a return address that is not known */
+	uint64_t reserved; /* where that comes back to */
 };
 
 extern const uint8_t resident_start[], resident_end[], resident_find_ring[], resident_check_load[],
@@ -86,6 +88,9 @@ bool can_capture_register(uint16_t number);
 
 /* An address that is not readable takes one of `faults`, as the last value. */
 void emit_fetch(struct builder *b, const struct fetch *fetch);
+
+/* Replaces the last value by its state in the return table. Goes to `ask` if it has none yet. */
+void emit_look_up(struct builder *b);
 void emit_hold(struct builder *b);
 void emit_hold_constant(struct builder *b, uint64_t value);
 void emit_hold_lesser(struct builder *b);

@@ -74,6 +74,17 @@ static void emit_filters(struct builder *b)
 	b->inert[b->inert_count++] = emit_skip_if_all_dropped(b);
 }
 
+/* The doorbell only comes back if the monitor has gone. */
+static void emit_asking(struct builder *b)
+{
+	size_t past = emit_jump_ahead(&b->e);
+
+	b->ask = emit_here(&b->e);
+	emit_routine(b, resident_ring_doorbell);
+	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
+	emit_land(&b->e, past);
+}
+
 static void emit_records(struct builder *b)
 {
 	for (unsigned int i = 0; i < b->request->probe_count; i++) {
@@ -101,17 +112,19 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 {
 	struct builder b = {.request = request, .map = map};
 	size_t most = request->call_hook ? 2 * CODE_PER_FIELD : CODE_PER_FIELD;
+	bool looks_up = false;
 
 	for (size_t i = 0; i < request->probe_count; i++) {
 		const struct plan *plan = request->probes[i].plan;
 
 		b.needed += RECORD_SIZE + payload_max_size(plan, request->string_size);
 		b.filtered |= is_filtered(request, i);
+		looks_up |= plan_has_return_key(plan);
 		most += (plan->field_count + 1) * CODE_PER_FIELD;
 		if (is_filtered(request, i))
 			most += request->probes[i].filter->test_count * CODE_PER_FIELD;
 	}
-	if (b.needed > INT32_MAX)
+	if (b.needed > INT32_MAX || (looks_up && !request->return_table))
 		return -ENOTSUP;
 	if (!vec_reserve(code, most))
 		return -ENOMEM;
@@ -125,6 +138,8 @@ int capture_build(const struct capture_request *request, struct bytes *code,
 	} else if (!request->probe_count) {
 		emit_leave(&b);
 	} else {
+		if (looks_up)
+			emit_asking(&b);
 		emit_filters(&b);
 		emit_reserve(&b);
 		emit_time(&b);

@@ -41,7 +41,8 @@ struct capture_request {
 	uint64_t resume;
 	uint64_t site;
 	uint64_t load_bias;
-	uint64_t link; /* see ring/layout.h */
+	uint64_t link;	       /* see ring/layout.h */
+	uint64_t return_table; /* its address, if a plan has a return key */
 	uint32_t monitor_pid;
 	size_t string_size;
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */

@@ -20,6 +20,8 @@ static void emit_land_faults(struct builder *b, unsigned int index)
 static void emit_number(struct builder *b, const struct field *field, unsigned int index)
 {
 	emit_fetch(b, &field->value);
+	if (field->is_return_key)
+		emit_look_up(b);
 	if (b->fault_count) {
 		size_t fetched = emit_jump_ahead(&b->e);
 

@@ -11,6 +11,16 @@
 struct fetch flow_frame_at_entry(void);
 struct fetch flow_frame_from(uint16_t cfa_register, int64_t cfa_offset);
 
+/* The frame of a callee, before it is called and after it has returned. */
+struct fetch flow_frame_in_caller(void);
+
+/* Where a function will return to, at its entry or a tail call; and just after it has done so. */
+struct fetch flow_return_address(void);
+struct fetch flow_return_address_used(void);
+
+/* A processor may keep a signature in the other bits of a return address. */
+#define FLOW_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
 /* Go moves stacks, so there a frame is its goroutine and its distance from the top of that stack.
  */
 struct fetch flow_goroutine(void);

@@ -60,11 +60,11 @@ static struct known_site *new_site(struct inbox *inbox, uint32_t probe_id, const
 		.probe = probe,
 		.site = *site,
 	};
-	/* File names are interned, so the pointer stands for the file. */
-	known->scope = hash_mix(hash_mix(hash_mix(0, probe->id), site->flow.group),
-				(uintptr_t)known->public.file);
+	known->scope = hash_mix(site->flow.scope, probe->id);
+	known->is_unlisted = flow_is_in_caller(&site->flow);
 	known_site_settle(known);
-	probe->sites.items[probe->sites.count++] = known;
+	if (!known->is_unlisted)
+		probe->sites.items[probe->sites.count++] = known;
 	return known;
 }
 
@@ -82,7 +82,13 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 void inbox_add_kernel_site(struct inbox *inbox, uint32_t probe_id, const char *file,
 			   struct site *site)
 {
-	if (!vec_reserve(&inbox->kernel_sites, 1))
+	if (site->flow.role == ROLE_DEPARTURE && !site->note)
+		site->note =
+			strdup("kernel uprobes cannot follow a tail call through the PLT or a "
+			       "pointer, so a call that leaves by one has no result or duration; "
+			       "the jump and ptrace backends can");
+	if (!vec_reserve(&inbox->kernel_sites, 1) ||
+	    (site->flow.role == ROLE_DEPARTURE && !site->note))
 		inbox_out_of_memory(inbox);
 
 	struct known_site *known = new_site(inbox, probe_id, file, site);

@@ -9,6 +9,7 @@
 #define SMALLEST_CHUNK (MIB / 16)
 #define LARGEST_CHUNK MIB
 
+#define CACHE_LINE 64
 #define RESIDENT_OFFSET 64
 #define BODIES_OFFSET 8192
 
@@ -317,6 +318,22 @@ int arena_add_body(struct space *space, struct injection *injection,
 	if (!chunk && !capture_room && err->code == ENOSPC)
 		chunk = need_chunk(space, injection, NULL, 0, err);
 	return chunk ? append_body(arena, chunk, &header, moved, err) : -err->code;
+}
+
+uint64_t arena_add_data(struct space *space, struct injection *injection,
+			const struct code_range *near, size_t size)
+{
+	struct chunk *chunk = need_chunk(space, injection, near, size + CACHE_LINE, NULL);
+
+	if (!chunk || !vec_reserve(&chunk->captures, size + CACHE_LINE))
+		return 0;
+
+	uint64_t start = align_up(chunk_next_capture(chunk), CACHE_LINE);
+	size_t added = start - chunk_next_capture(chunk) + size;
+
+	memset(chunk->captures.items + chunk->captures.count, 0, added);
+	chunk->captures.count += added;
+	return start;
 }
 
 void arena_need_routines(struct space *space, struct injection *injection)

@@ -52,6 +52,13 @@ int arena_add_body(struct space *space, struct injection *injection,
 		   const struct code_range *module, size_t capture_room, struct moved *moved,
 		   struct error *err);
 
+/*
+ * Zeroed memory among the captures, which goes when they do; in a chunk near that code, if any is
+ * given. It is aligned to a cache line. 0 if there is no room.
+ */
+uint64_t arena_add_data(struct space *space, struct injection *injection,
+			const struct code_range *near, size_t size);
+
 /* Makes sure that there is a chunk, for its resident routines, if one can be had. */
 void arena_need_routines(struct space *space, struct injection *injection);
 

@@ -9,6 +9,9 @@
 #include "monitor/position.h"
 #include "monitor/rings.h"
 
+/* Patches this near to a new site are planned again with it, so that they can share a jump. */
+#define NEIGHBOURHOOD 16
+
 static bool is_movable(const struct thread *thread)
 {
 	return thread->state == THREAD_PARKED || thread->state == THREAD_VFORKING;
@@ -46,33 +49,113 @@ void arm_restore(const struct space *space, struct code_range range)
 			undo_poke(space, &space->armed.pokes.items[i]);
 }
 
-static void take_out(struct space *space)
+/* A thread in a hop goes back first, since its jump is about to be padding again. */
+static void leave_hops(struct space *space)
 {
-	struct armed *armed = &space->armed;
-
-	vec_each(semaphore, &armed->semaphores)
-		step_semaphore(space, *semaphore, false);
-	/* A thread in a hop goes back first, since its jump is about to be padding again. */
 	vec_each(thread, &space->threads) {
-		if (is_movable(*thread) && armed->hop_index.count) {
+		if (is_movable(*thread) && space->armed.hop_index.count) {
 			position_surface(*thread, &(*thread)->passed);
 			position_place(*thread, (*thread)->passed);
 			thread_flush_registers(*thread);
 		}
 	}
-	arm_restore(space, (struct code_range){0, UINT64_MAX});
-	vec_each(thread, &space->threads) {
-		if (is_movable(*thread) && space->arena.chunks.count &&
-		    !position_is_pinned(*thread)) {
-			position_surface_for_change(*thread);
-			thread_flush_registers(*thread);
-		}
+}
+
+/* Takes the threads out of our code for these ranges, whose own code is restored. */
+static void surface_threads(struct space *space, const struct code_ranges *ranges)
+{
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+
+		if (!is_movable(thread) || !space->arena.chunks.count || position_is_pinned(thread))
+			continue;
+		position_surface_for_change(thread);
+		if (!code_ranges_find(ranges, registers_pc(&thread->registers)))
+			position_place_after_change(thread);
+		thread_flush_registers(thread);
 	}
+}
+
+static void take_out(struct space *space)
+{
+	struct armed *armed = &space->armed;
+	struct code_range all = {0, UINT64_MAX};
+
+	vec_each(semaphore, &armed->semaphores)
+		step_semaphore(space, *semaphore, false);
+	leave_hops(space);
+	arm_restore(space, all);
+	surface_threads(space, &(struct code_ranges){&all, 1, 1});
 	arena_clear(space);
 	armed_free(armed);
 	vec_each(module, &space->modules)
 		module->armed = false;
 	space->has_stale_code = false;
+}
+
+/* Around each new site, and over every patch that reaches in there. Sorted, and apart. */
+static bool find_ranges_to_redo(const struct space *space, struct code_ranges *out)
+{
+	size_t kept = 0;
+
+	vec_each(site, &space->armed.tail_calls.new_sites) {
+		const struct module *module = modules_find(space, *site);
+		const struct patch *first = space_patch(space, *site - NEIGHBOURHOOD);
+		const struct patch *last = space_patch(space, *site + NEIGHBOURHOOD - 1);
+
+		if (module && module->armed &&
+		    !vec_push(out, (struct code_range){first ? first->start : *site - NEIGHBOURHOOD,
+						       last ? last->end : *site + NEIGHBOURHOOD}))
+			return false;
+	}
+	vec_sort(out, compare_u64);
+	vec_each(range, out) {
+		if (kept && range->start <= out->items[kept - 1].end)
+			out->items[kept - 1].end = MAX(out->items[kept - 1].end, range->end);
+		else
+			out->items[kept++] = *range;
+	}
+	out->count = kept;
+	return true;
+}
+
+static bool is_poke_in(const struct space *space, const struct poke *poke,
+		       const struct code_ranges *ranges)
+{
+	size_t index;
+
+	return code_ranges_find(ranges,
+				map_get_index(&space->armed.hop_index, poke->address, &index)
+					? space->armed.patches.items[index].start
+					: poke->address);
+}
+
+/* As take_out(), for some ranges. Their captures stay in the arena, with nothing that leads there.
+ */
+static void take_out_of(struct space *space, const struct code_ranges *ranges)
+{
+	struct armed *armed = &space->armed;
+
+	leave_hops(space);
+	for (size_t i = armed->pokes.count; i-- > 0;)
+		if (is_poke_in(space, &armed->pokes.items[i], ranges))
+			undo_poke(space, &armed->pokes.items[i]);
+	surface_threads(space, ranges);
+	vec_each(capture, &armed->captures)
+		if (code_ranges_find(ranges, capture->site))
+			arena_set_gate(&space->arena, capture->gate, 0);
+	vec_keep(poke, &armed->pokes, !is_poke_in(space, poke, ranges));
+	vec_keep(capture, &armed->captures, !code_ranges_find(ranges, capture->site));
+	vec_keep(patch, &armed->patches, !code_ranges_find(ranges, patch->start));
+	vec_keep(spot, &armed->spots, !code_ranges_find(ranges, spot->address));
+}
+
+static bool has_any(const struct module *module, const struct code_ranges *ranges)
+{
+	vec_each(range, ranges)
+		if (range->start < module->extent.end && module->extent.start < range->end)
+			return true;
+	return false;
 }
 
 static int compare_captures(const void *a, const void *b)
@@ -142,17 +225,29 @@ void arm(struct space *space, bool rebuild)
 		take_out(space);
 	}
 
+	AUTO_VEC struct code_ranges to_redo = {0};
+
+	if (!find_ranges_to_redo(space, &to_redo))
+		space->monitor->channel.failure = -ENOMEM;
+	if (to_redo.count) {
+		injection_end(&injection);
+		take_out_of(space, &to_redo);
+	}
+
 	size_t first_poke = armed->pokes.count, first_semaphore = armed->semaphores.count;
 
 	vec_each(module, &space->modules) {
 		size_t patches = armed->patches.count;
 
 		if (!module->armed && module->file)
-			patches_plan(space, module, &injection);
+			patches_plan(space, module, NULL, &injection);
+		else if (module->file && has_any(module, &to_redo))
+			patches_plan(space, module, &to_redo, &injection);
 		may_have_run |= !module->fresh && armed->patches.count > patches;
 		module->armed = true;
 		module->fresh = false;
 	}
+	tail_calls_reserve(space, &injection, NULL, false);
 	arena_need_routines(space, &injection);
 	injection_end(&injection);
 	vec_sort(&armed->captures, compare_captures);
@@ -170,6 +265,7 @@ void arm(struct space *space, bool rebuild)
 		return;
 	}
 	place_threads(space, may_have_run && space->arena.chunks.count);
+	tail_calls_publish(space);
 	write_pokes(space, first_poke);
 	raise_semaphores(space, first_semaphore);
 }

@@ -6,6 +6,7 @@
 #include "base/shortage.h"
 #include "monitor/semaphores.h"
 #include "monitor/stack_plan.h"
+#include "monitor/tail_calls.h"
 #include "plan/payload.h"
 #include "ring/layout.h"
 
@@ -219,7 +220,8 @@ static bool refuse_if_unusable(const struct catalog *catalog, struct binding *bi
 static bool bind(struct catalog *catalog, struct file *file, struct watch *watch, struct site *site)
 {
 	AUTO_VEC struct bytes encoded = {0};
-	struct binding *binding = malloc(sizeof(*binding));
+	struct binding *binding =
+		tail_calls_add_key(site, watch->id) ? malloc(sizeof(*binding)) : NULL;
 
 	if (!binding)
 		return false;
@@ -287,6 +289,63 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
 	if (file->bindings.count != before)
 		vec_sort(&file->bindings, compare_bindings);
 	return first_failure;
+}
+
+static struct binding *find_binding(const struct file *file, const struct watch *watch,
+				    const struct site *site)
+{
+	size_t low = 0, high = file->bindings.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (file->bindings.items[middle]->site.link_address < site->link_address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < file->bindings.count; low++) {
+		struct binding *binding = file->bindings.items[low];
+
+		if (binding->site.link_address != site->link_address)
+			break;
+		if (binding->watch == watch && binding->site.flow.role == site->flow.role &&
+		    binding->site.flow.scope == site->flow.scope)
+			return binding;
+	}
+	return NULL;
+}
+
+/* Moves the last binding to its place in the order, and returns it. */
+static struct binding *sort_in_last(struct binding_list *bindings)
+{
+	size_t at = bindings->count - 1;
+	struct binding *last = bindings->items[at];
+
+	for (; at > 0 && compare_bindings(&bindings->items[at - 1], &last) > 0; at--)
+		bindings->items[at] = bindings->items[at - 1];
+	return bindings->items[at] = last;
+}
+
+int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
+			   const struct binding *departure, struct file *caller,
+			   uint64_t return_address, struct binding_list *out, struct error *err)
+{
+	struct watch *watch = departure->watch;
+	struct sites sites = {0};
+	int result = probe_resolve_caller(watch->probe, origin->object, &departure->site,
+					  caller->object, return_address, &sites, err);
+
+	for (size_t i = 0; result == 0 && i < sites.count; i++) {
+		struct binding *binding = find_binding(caller, watch, &sites.items[i]);
+
+		if (!binding && bind(catalog, caller, watch, &sites.items[i]))
+			binding = sort_in_last(&caller->bindings);
+		if (!binding || !vec_push(out, binding))
+			result = fail_memory(err);
+	}
+	sites_free(&sites);
+	return result;
 }
 
 void catalog_free(struct catalog *catalog)

@@ -29,12 +29,18 @@ struct binding {
 	uint64_t reason_hash;
 };
 
+struct binding_list {
+	struct binding **items;
+	size_t count;
+	size_t capacity;
+};
+
 struct file {
 	struct object *object; /* NULL once it is deleted and nobody maps it */
 	struct stat identity;
 	size_t users;
-	uint32_t watches_resolved;	/* all with a lower id */
-	VEC(struct binding *) bindings; /* by address, and then by role and id */
+	uint32_t watches_resolved;    /* all with a lower id */
+	struct binding_list bindings; /* by address, and then by role and id */
 	struct shapes shapes;
 };
 
@@ -67,6 +73,14 @@ void catalog_release_file(struct catalog *catalog, struct file *file);
 
 /* Finds the sites of the probes that are new to the file, and tells the host. */
 int catalog_resolve(struct catalog *catalog, struct file *file, struct error *err);
+
+/*
+ * Appends the bindings in `caller` that follow a tail call from `departure` to a return address. It
+ * makes those that the file lacks, and tells the host.
+ */
+int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
+			   const struct binding *departure, struct file *caller,
+			   uint64_t return_address, struct binding_list *out, struct error *err);
 
 /* Tells the host how a site is armed, if that is news. */
 void catalog_report(struct catalog *catalog, struct binding *binding,

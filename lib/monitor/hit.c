@@ -68,18 +68,33 @@ static uint64_t stack_end(struct thread *thread, const struct spot *spot)
 	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
 }
 
-static bool write_records(struct thread *thread, const struct spot *spot)
+static enum return_state look_up(void *context, uint64_t key)
+{
+	const struct thread *thread = context;
+
+	return tail_calls_state(thread->space, key);
+}
+
+/* Whether the binding is at a tail call that has to wait for a site at its return address. */
+static bool must_wait(const struct binding *binding, const struct capture_source *source,
+		      uint64_t *key)
+{
+	const struct plan *plan = &binding->site.plan;
+
+	return plan_has_return_key(plan) &&
+	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
+	       look_up(source->context, *key) == RETURN_UNKNOWN;
+}
+
+/* With `only_waiting`, these are the records that tell the reader when such a wait began. */
+static bool write_records(struct thread *thread, const struct spot *spot,
+			  const struct capture_source *source, bool only_waiting)
 {
 	struct space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	struct bytes *records = &monitor->scratch;
 	uint64_t ticks = monitor_ticks(monitor);
-	struct capture_source source = {get_register,
-					read_memory,
-					thread,
-					spot->load_bias,
-					registers_thread_pointer(&thread->registers),
-					monitor->settings.stacks ? stack_end(thread, spot) : 0};
+	uint64_t key;
 	uint32_t count = 0;
 	size_t most = 0;
 
@@ -89,7 +104,8 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 			space->armed.bindings.items[spot->first_binding + i];
 
 		most += binding->record_size;
-		if (binding->filter && filter_drops(binding->filter, &binding->site.plan, &source))
+		if ((only_waiting && !must_wait(binding, source, &key)) ||
+		    (binding->filter && filter_drops(binding->filter, &binding->site.plan, source)))
 			continue;
 		count++;
 		if (!vec_reserve(records, binding->record_size)) {
@@ -99,7 +115,7 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 
 		struct record *record = (struct record *)(records->items + records->count);
 		size_t size = RECORD_SIZE + payload_capture(&binding->site.plan,
-							    monitor->settings.string_size, &source,
+							    monitor->settings.string_size, source,
 							    record->payload);
 
 		*record = (struct record){binding->id, (uint32_t)size, ticks};
@@ -110,13 +126,39 @@ static bool write_records(struct thread *thread, const struct spot *spot)
 		       thread, &(struct hit_records){records->items, records->count, most, count});
 }
 
+static bool record_or_wait(struct thread *thread, const struct spot *spot)
+{
+	struct space *space = thread->space;
+	struct capture_source source = {get_register,
+					read_memory,
+					thread,
+					spot->load_bias,
+					registers_thread_pointer(&thread->registers),
+					space->monitor->settings.stacks ? stack_end(thread, spot)
+									: 0,
+					look_up};
+	uint64_t key;
+
+	for (uint32_t i = 0; i < spot->binding_count; i++) {
+		const struct binding *binding =
+			space->armed.bindings.items[spot->first_binding + i];
+
+		if (must_wait(binding, &source, &key)) {
+			if (write_records(thread, spot, &source, true))
+				tail_calls_learn(space, spot->address, binding, key);
+			return false;
+		}
+	}
+	return write_records(thread, spot, &source, false);
+}
+
 bool hit_record(struct thread *thread, const struct spot *spot)
 {
 	bool wanted = spot->binding_count && !thread->process->muted && thread->space->rings.id;
 
 	/* It may have come here because its thread pointer has changed. */
 	rings_update_thread(thread);
-	if (wanted && !write_records(thread, spot))
+	if (wanted && !record_or_wait(thread, spot))
 		return false;
 	if (spot->is_hook)
 		loader_on_hook(thread);

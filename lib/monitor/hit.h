@@ -3,7 +3,8 @@
 
 #include "monitor/thread.h"
 
-/* False if the thread has to get room in a ring first, and try again. */
+/* False if the thread has to get room in a ring first, or a site at its return address, and try
+ * again. */
 bool hit_record(struct thread *thread, const struct spot *spot);
 
 /*

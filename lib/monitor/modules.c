@@ -53,6 +53,7 @@ void modules_drop(struct space *space, struct module *module)
 	size_t patches = armed->patches.count;
 
 	stacks_withdraw(space, module);
+	tail_calls_forget(space, extent);
 	vec_keep(poke, &armed->pokes, !code_range_has(extent, poke->address));
 	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
 	vec_keep(spot, &armed->spots, !code_range_has(extent, spot->address));
@@ -212,9 +213,9 @@ bool modules_need_arming(struct space *space)
 	return needed;
 }
 
-static void prepare_site(const struct monitor *monitor, struct shapes *shapes,
-			 uint64_t link_address)
+void modules_prepare_site(const struct monitor *monitor, struct file *file, uint64_t link_address)
 {
+	struct shapes *shapes = &file->shapes;
 	const char *reason;
 
 	if (monitor->jump_backend && monitor->jumps)
@@ -233,7 +234,7 @@ void modules_prepare(struct space *space)
 			continue;
 		vec_each(binding, &module->file->bindings)
 			if (binding_is_wanted(monitor, *binding) && !(*binding)->watch->raise_only)
-				prepare_site(monitor, &module->file->shapes,
-					     (*binding)->site.link_address);
+				modules_prepare_site(monitor, module->file,
+						     (*binding)->site.link_address);
 	}
 }

@@ -22,5 +22,6 @@ bool binding_is_wanted(const struct monitor *monitor, const struct binding *bind
 /* Whether a module that is not armed yet has a site that should be. */
 bool modules_need_arming(struct space *space);
 
-/* Does the slow part of arming, which needs no thread stopped. */
+/* These do the slow part of arming, which needs no thread stopped. */
+void modules_prepare_site(const struct monitor *monitor, struct file *file, uint64_t link_address);
 void modules_prepare(struct space *space);

@@ -13,6 +13,7 @@
 struct planner {
 	struct space *space;
 	struct module *module;
+	const struct code_ranges *only; /* or NULL */
 	struct injection *injection;
 	struct catalog *catalog;
 	VEC(struct spot) spots; /* in order of address */
@@ -21,12 +22,19 @@ struct planner {
 	struct window_rules rules;
 	struct map semaphores;
 	struct choices choices;
+	bool has_return_keys;
 	bool out_of_memory;
 };
 
 static struct binding **bindings_of(const struct planner *p, const struct spot *spot)
 {
 	return p->space->armed.bindings.items + spot->first_binding;
+}
+
+static bool is_to_plan(const struct planner *p, uint64_t link_address)
+{
+	return module_has(p->module, link_address) &&
+	       (!p->only || code_ranges_find(p->only, p->module->load_bias + link_address));
 }
 
 static void want_semaphore(struct planner *p, const struct binding *binding)
@@ -93,8 +101,8 @@ static bool gather_spots(struct planner *p)
 	struct spot *spot;
 
 	vec_each(binding, &module->file->bindings) {
-		if (!binding_is_wanted(space->monitor, *binding) ||
-		    !module_has(module, (*binding)->site.link_address) ||
+		if (!is_to_plan(p, (*binding)->site.link_address) ||
+		    !binding_is_wanted(space->monitor, *binding) ||
 		    choices_rule_out(&p->choices, *binding))
 			continue;
 		if ((*binding)->watch->raise_only) {
@@ -106,8 +114,10 @@ static bool gather_spots(struct planner *p)
 		if (!spot || !vec_push(&space->armed.bindings, *binding))
 			return false;
 		spot->binding_count++;
+		p->has_return_keys |= plan_has_return_key(&(*binding)->site.plan);
 	}
-	if (space->loader.hook && modules_find(space, space->loader.hook) == module) {
+	if (space->loader.hook && modules_find(space, space->loader.hook) == module &&
+	    is_to_plan(p, space->loader.hook - module->load_bias)) {
 		spot = spot_at(p, space->loader.hook);
 		if (!spot)
 			return false;
@@ -134,7 +144,7 @@ static bool gather_call_hooks(struct planner *p)
 	    inject_check(p->injection, &(int64_t){SYS_rt_sigaction}, 1, NULL) < 0)
 		return true;
 	vec_each(site, &call_hooks_of(p->space, p->module)->all) {
-		if (!module_has(p->module, site->hook) ||
+		if (!is_to_plan(p, site->hook) ||
 		    (hooks_trap(p->space) && !call_hook_may_trap(site, p->module->file->object)))
 			continue;
 
@@ -193,6 +203,37 @@ static bool make_rules(struct planner *p)
 					 .calls_may_move = !p->space->shadow_stack &&
 							   (!is_go || patch_sizes()->jump_fits_all),
 					 .entered_anywhere = is_go && !p->module->fresh};
+	return true;
+}
+
+static bool is_near_ranges(const struct planner *p, uint64_t address)
+{
+	uint64_t reach = 2 * (uint64_t)patch_sizes()->hop_reach + BODY_MAX_ORIGINAL;
+
+	vec_each(range, p->only)
+		if (address + reach >= range->start && address < range->end + reach)
+			return true;
+	return false;
+}
+
+/* Among patches that stay, new ones must keep off their instructions and their padding. */
+static bool respect_others(struct planner *p)
+{
+	const struct armed *armed = &p->space->armed;
+	uint64_t load_bias = p->module->load_bias;
+
+	vec_each(patch, &armed->patches)
+		if (is_near_ranges(p, patch->start) &&
+		    !vec_push(&p->rules.taken, (struct code_range){patch->start - load_bias,
+								   patch->end - load_bias}))
+			return false;
+	vec_each(poke, &armed->pokes)
+		if (is_near_ranges(p, poke->address) &&
+		    !vec_push(&p->rules.taken,
+			      (struct code_range){poke->address - load_bias,
+						  poke->address - load_bias + poke->size}))
+			return false;
+	vec_sort(&p->rules.taken, compare_u64);
 	return true;
 }
 
@@ -356,6 +397,7 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 		.resume = out->gate + patch_sizes()->jump,
 		.site = spot->address,
 		.load_bias = spot->load_bias,
+		.return_table = space->armed.tail_calls.table,
 		.monitor_pid = (uint32_t)space->monitor->pid,
 		.string_size = space->monitor->settings.string_size,
 		.stack_start = space->stack_start,
@@ -477,6 +519,15 @@ static void give_up(struct planner *p, const struct spot *spot, const struct err
 	report(p, spot, SDTRACE_SITE_REFUSED, shortage->text);
 }
 
+/* Such sites only guard against a longjmp, which is not worth a trap or a warning. */
+static bool is_optional(const struct planner *p, const struct spot *spot)
+{
+	for (uint32_t i = 0; i < spot->binding_count; i++)
+		if (bindings_of(p, spot)[i]->site.flow.role != ROLE_CALLER)
+			return false;
+	return spot->binding_count && !spot->is_hook && !spot->call_site;
+}
+
 /* Returns how many spots it has dealt with. */
 static size_t plan_next(struct planner *p, size_t index)
 {
@@ -489,6 +540,10 @@ static size_t plan_next(struct planner *p, size_t index)
 		       "it lies inside the instruction of another site");
 		return 1;
 	}
+	if (p->only)
+		p->rules.floor =
+			MAX(p->rules.floor,
+			    code_ranges_find(p->only, spot->address)->start - p->module->load_bias);
 
 	int served = try_jump ? plan_jump(p, index, &no_jump) : -ENOTSUP;
 
@@ -496,20 +551,22 @@ static size_t plan_next(struct planner *p, size_t index)
 		report(p, &spot[i], SDTRACE_SITE_JUMP, NULL);
 	if (served > 0)
 		return (size_t)served;
-	if (is_only_call_hook(spot) && !hooks_trap(p->space))
+	if ((is_only_call_hook(spot) || is_optional(p, spot)) && !hooks_trap(p->space))
 		return 1;
 	if (plan_breakpoint(p, spot, &no_breakpoint) == 0)
 		report(p, spot, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
 	else if (is_shortage(no_breakpoint.code))
 		give_up(p, spot, &no_breakpoint);
-	else
+	else if (!is_optional(p, spot))
 		report(p, spot, SDTRACE_SITE_REFUSED, no_breakpoint.text);
 	return 1;
 }
 
-void patches_plan(struct space *space, struct module *module, struct injection *injection)
+void patches_plan(struct space *space, struct module *module, const struct code_ranges *only,
+		  struct injection *injection)
 {
 	struct planner p = {.space = space,
+			    .only = only,
 			    .module = module,
 			    .injection = injection,
 			    .catalog = &space->monitor->catalog};
@@ -518,14 +575,19 @@ void patches_plan(struct space *space, struct module *module, struct injection *
 	module_resolve(space, module);
 	if (!module->is_copy)
 		choices_read(&p.choices, space, module);
+	for (size_t i = 0; only && i < armed->semaphores.count; i++)
+		p.out_of_memory |= !map_put(&p.semaphores, armed->semaphores.items[i], &p);
 	p.out_of_memory |= !gather_spots(&p);
 
 	bool has_call_hooks = call_hooks_of(space, module)->all.count;
 
 	if ((p.spots.count || has_call_hooks) && space->monitor->jump_backend)
 		rings_share(space, injection);
+	if (p.has_return_keys && !hooks_trap(space))
+		tail_calls_reserve(space, injection, &module->extent, true);
 	p.out_of_memory |= has_call_hooks && !gather_call_hooks(&p);
-	p.out_of_memory |= !make_rules(&p) || !vec_reserve(&armed->patches, p.spots.count) ||
+	p.out_of_memory |= !make_rules(&p) || (only && !respect_others(&p)) ||
+			   !vec_reserve(&armed->patches, p.spots.count) ||
 			   !vec_reserve(&armed->spots, p.spots.count) ||
 			   !vec_reserve(&armed->pokes, 2 * p.spots.count);
 	for (size_t i = 0; !p.out_of_memory && i < p.spots.count;)

@@ -6,5 +6,8 @@
 /*
  * Adds the module's spots, patches, pokes and semaphores to the space's lists, and their code to
  * its arena, and tells the host how each site fares. Nothing is written to the module yet.
+ *
+ * With `only`, the module is armed already, except in those sorted ranges of runtime addresses.
  */
-void patches_plan(struct space *space, struct module *module, struct injection *injection);
+void patches_plan(struct space *space, struct module *module, const struct code_ranges *only,
+		  struct injection *injection);

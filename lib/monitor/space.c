@@ -56,6 +56,7 @@ struct space *space_fork(const struct space *parent)
 	    vec_copy(&to->spots, &from->spots) && vec_copy(&to->bindings, &from->bindings) &&
 	    vec_copy(&to->captures, &from->captures) &&
 	    vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
+	    tail_calls_copy(&to->tail_calls, &from->tail_calls) &&
 	    arena_copy(&space->arena, &parent->arena))
 		return space;
 	space_free(space);
@@ -73,6 +74,7 @@ void armed_free(struct armed *armed)
 	map_free(&armed->spot_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
+	tail_calls_free(&armed->tail_calls);
 	armed->has_breakpoints = false;
 	armed->seal = 0;
 }

@@ -8,6 +8,7 @@
 #include "monitor/arena.h"
 #include "monitor/monitor.h"
 #include "monitor/rings.h"
+#include "monitor/tail_calls.h"
 #include "process/maps.h"
 
 /* One load of a file, or a copy of some of its code; see copies.h. */
@@ -74,6 +75,7 @@ struct armed {
 	struct map spot_index;	/* by address */
 	struct map patch_index; /* by start */
 	struct map hop_index;
+	struct tail_calls tail_calls;
 	bool has_breakpoints;
 	uint64_t seal; /* of the notes that its hooks leave; 0 until it has any */
 };

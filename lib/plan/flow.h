@@ -3,7 +3,9 @@
  * reader uses it, and the site's own fields, to turn records into entries and returns.
  *
  * The own fields come last in the plan: the frame; with a moving stack, its goroutine and that
- * one's stack top; with a guard, the value to test; and for GUARD_OUTSIDE, the pc.
+ * one's stack top; with a guard, the value to test; for GUARD_OUTSIDE, the pc; and at a
+ * ROLE_DEPARTURE that the backend follows, an enum return_state. A ROLE_RETURNED has the frame, the
+ * address that was last returned to, and the pc.
  */
 #pragma once
 
@@ -13,15 +15,17 @@
 
 /* Sites at one address fire in this order. */
 enum flow_role {
-	ROLE_ENTRY = -3,
+	ROLE_RETURNED = -4, /* a return address, at which a tail call that was followed ends */
+	ROLE_ENTRY,
 	ROLE_ENTRY_OR_LOOP, /* an entry, unless a ROLE_LOOP has just come back to it */
 	ROLE_CALL,	    /* an entry that a probe on returns watches for its own ends */
 	ROLE_HIT,	    /* 0: just an event */
 	ROLE_LOOP,
 	ROLE_TAIL,	  /* to the entry of `target` */
 	ROLE_TAIL_INSIDE, /* to somewhere in `target` */
-	ROLE_DEPARTURE,	  /* a tail call that cannot be followed */
+	ROLE_DEPARTURE,	  /* a tail call to code that is only known as it happens */
 	ROLE_RETURN,
+	ROLE_CALLER, /* on the way to a ROLE_RETURNED; so no call runs below this frame */
 	ROLE_CHOICE, /* an IFUNC's resolver returns; the own fields are its result and the pc */
 };
 
@@ -39,15 +43,22 @@ struct flow {
 	enum flow_guard guard;
 	uint32_t test;
 	uint32_t group; /* a probe's sites only pair up within one */
+	uint64_t scope; /* stands for the group and its file */
 	uint8_t own_fields;
 	bool moving_stack;
+	bool can_be_followed; /* of a ROLE_DEPARTURE: its return address is where a callee's is */
 	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
 	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
 	uint64_t function;
-	uint64_t target;
+	uint64_t target;   /* at a ROLE_DEPARTURE, a function whose fields the group has */
 	uint64_t resolver; /* the IFUNC by which the probe names the function, or 0 */
 	struct code_range parts[FLOW_MAX_PARTS];
 };
+
+static inline bool flow_is_in_caller(const struct flow *flow)
+{
+	return flow->role == ROLE_RETURNED || flow->role == ROLE_CALLER;
+}
 
 /* Whether its records are never events by themselves. */
 static inline bool flow_is_auxiliary(const struct flow *flow)

@@ -179,6 +179,8 @@ size_t payload_capture(const struct plan *plan, size_t string_size,
 					 ? capture_data(field, string_size, source, word)
 					 : !fetch_evaluate(&field->value, source, word);
 
+		if (field->is_return_key && !fault)
+			*word = source->look_up(source->context, *word);
 		faults |= fault << i;
 		word += field_is_data(field) && !fault ? 1 + align_up(*word, 8) / 8 : 1;
 	}

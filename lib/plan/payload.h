@@ -14,6 +14,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/return_table.h"
 
 #define PAYLOAD_NEGATIVE_LENGTH_SHIFT 32
 
@@ -34,6 +35,8 @@ struct capture_source {
 	uint64_t load_bias;
 	uint64_t thread_pointer;
 	uint64_t stack_end; /* where to stop copying the stack, or 0 */
+	/* For a plan with a return key. */
+	enum return_state (*look_up)(void *context, uint64_t key);
 };
 
 /* On failure *out is the address that could not be read. */

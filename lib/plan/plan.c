@@ -100,6 +100,24 @@ void plan_free(struct plan *plan)
 	*plan = (struct plan){0};
 }
 
+bool site_add_own_field(struct site *site, struct fetch fetch)
+{
+	struct plan *plan = &site->plan;
+	struct field *fields = reallocarray(plan->fields, plan->field_count + 1, sizeof(*fields));
+
+	if (!fields)
+		return false;
+	plan->fields = fields;
+	fields[plan->field_count] = (struct field){.name = strdup(""),
+						   .type = SDTRACE_TYPE_UNSIGNED,
+						   .size = sizeof(uint64_t),
+						   .is_own = true,
+						   .value = fetch,
+						   .length = fetch_constant(0)};
+	site->flow.own_fields++;
+	return fields[plan->field_count++].name;
+}
+
 void site_free(struct site *site)
 {
 	free(site->name);

@@ -68,9 +68,10 @@ struct field {
 	uint8_t size; /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
 	bool is_own; /* for pairing, and not for the host; of the flags it needs only the conditions
 		      */
-	bool has_length;     /* always for BYTES */
-	bool length_signed;  /* a negative length makes the field unavailable */
-	struct fetch value;  /* the number, or the address of a STRING or of BYTES */
+	bool is_return_key; /* the value is looked up, and its state captured; see return_table.h */
+	bool has_length;    /* always for BYTES */
+	bool length_signed; /* a negative length makes the field unavailable */
+	struct fetch value; /* the number, or the address of a STRING or of BYTES */
 	struct fetch length; /* a STRING also ends at its NUL */
 };
 
@@ -100,6 +101,11 @@ bool plan_equal(const struct plan *a, const struct plan *b);
 /* With `unavailable`, that is every field's reason. The caller frees `to`, even if memory ran out.
  */
 MUST_CHECK bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable);
+
+static inline bool plan_has_return_key(const struct plan *plan)
+{
+	return plan->field_count && plan->fields[plan->field_count - 1].is_return_key;
+}
 
 void plan_free(struct plan *plan);
 
@@ -145,6 +151,9 @@ static inline const struct filter *site_own_filter(const struct site *site,
 
 	return role == ROLE_HIT || role == ROLE_ENTRY || role == ROLE_RETURN ? filter : NULL;
 }
+
+/* Appends a field that pairing needs. False if memory ran out. */
+bool site_add_own_field(struct site *site, struct fetch fetch);
 
 void site_free(struct site *site);
 void sites_free(struct sites *sites);

@@ -41,24 +41,6 @@ char *site_name_for(const struct code_search *search, const char *function)
 			  function);
 }
 
-bool site_add_own_field(struct site *site, struct fetch fetch)
-{
-	struct plan *plan = &site->plan;
-	struct field *fields = reallocarray(plan->fields, plan->field_count + 1, sizeof(*fields));
-
-	if (!fields)
-		return false;
-	plan->fields = fields;
-	fields[plan->field_count] = (struct field){.name = strdup(""),
-						   .type = SDTRACE_TYPE_UNSIGNED,
-						   .size = sizeof(uint64_t),
-						   .is_own = true,
-						   .value = fetch,
-						   .length = fetch_constant(0)};
-	site->flow.own_fields++;
-	return fields[plan->field_count++].name;
-}
-
 bool site_add_frame(struct site *site, const struct routine *routine, struct fetch frame)
 {
 	site->flow.function = routine->start;

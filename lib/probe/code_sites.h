@@ -31,6 +31,10 @@ int resolve_entries(struct code_search *search);
 int resolve_returns(struct code_search *search);
 int resolve_instructions(struct code_search *search);
 
+/* As probe_resolve_caller(), in the search's file. */
+int resolve_caller(struct code_search *search, struct object *origin, const struct site *departure,
+		   uint64_t return_address);
+
 /* Adds an IFUNC's implementations to the subjects, and sites that show which one it chooses. */
 int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver, uint64_t size);
 
@@ -47,6 +51,5 @@ int site_add_refusal(struct code_search *search, char *name, uint64_t link_addre
 char *site_name_for(const struct code_search *search, const char *function);
 
 /* These append the fields that pairing needs, in this order. False if memory ran out. */
-bool site_add_own_field(struct site *site, struct fetch fetch);
 bool site_add_frame(struct site *site, const struct routine *routine, struct fetch frame);
 bool site_add_way(struct site *site, const struct routine *routine, const struct way *way);

@@ -53,6 +53,14 @@ bool probe_wants_debug_file(const struct probe *probe, struct object *object);
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err);
 
+/*
+ * The sites that follow a tail call from `departure`, a site in `origin`, to its return address in
+ * `object`. None if that address does not come after a call.
+ */
+int probe_resolve_caller(const struct probe *probe, struct object *origin,
+			 const struct site *departure, struct object *object,
+			 uint64_t return_address, struct sites *out, struct error *err);
+
 /* The names of the files and markers met so far, kept for suggestions. All zeroes is empty. */
 struct known_names {
 	struct map markers;

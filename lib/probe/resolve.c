@@ -136,6 +136,16 @@ static int refuse_all(const struct object *object, struct sites *sites, struct e
 	return fail_memory(err);
 }
 
+static int finish(struct object *object, int result, struct sites *sites, struct error *err)
+{
+	if (result == 0 && sites->count)
+		result = refuse_in_sequences(object, sites->items, sites->count, err);
+	result = object_vouch(object, result, err);
+	if (result < 0)
+		sites_free(sites);
+	return result;
+}
+
 int probe_resolve(const struct probe *probe, struct object *object, struct sites *out,
 		  struct error *err)
 {
@@ -149,10 +159,30 @@ int probe_resolve(const struct probe *probe, struct object *object, struct sites
 
 	if (sites_are_too_many(out))
 		result = refuse_all(object, out, err);
-	if (result == 0 && out->count)
-		result = refuse_in_sequences(object, out->items, out->count, err);
-	result = object_vouch(object, result, err);
-	if (result < 0)
-		sites_free(out);
-	return result;
+
+	uint64_t file = hash_bytes(0, object_path(object), strlen(object_path(object)));
+
+	vec_each(site, out)
+		site->flow.scope = hash_mix(file, site->flow.group);
+	return finish(object, result, out, err);
+}
+
+int probe_resolve_caller(const struct probe *probe, struct object *origin,
+			 const struct site *departure, struct object *object,
+			 uint64_t return_address, struct sites *out, struct error *err)
+{
+	struct code_search search = {.probe = probe,
+				     .object = object,
+				     .routines.object = object,
+				     .out = out,
+				     .err = err};
+
+	shortage_watch();
+
+	int result = routines_open(&search.routines, err);
+
+	if (result == 0)
+		result = resolve_caller(&search, origin, departure, return_address);
+	routines_close(&search.routines);
+	return finish(object, result, out, err);
 }

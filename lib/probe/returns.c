@@ -1,12 +1,14 @@
 /*
  * The sites of function returns. No return address is touched: there is a site at each way out of
  * the function, and of every function that it can reach by tail calls, and one at each of their
- * entries. The reader puts these together by frame.
+ * entries. The reader puts these together by frame. A tail call through the PLT or a pointer ends
+ * in its caller, whose sites caller_sites.c finds when the call happens.
  *
  * Functions whose values are fetched alike form a group and share those sites, so a function that a
  * thousand others jump to has a few records a hit and not a thousand.
  */
 #include "base/text.h"
+#include "object/flow.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
 #include "probe/scopes.h"
@@ -138,6 +140,16 @@ static enum flow_role role_of(const struct group *group, const struct way *way)
 	return way->skips_entry ? ROLE_TAIL_INSIDE : ROLE_TAIL;
 }
 
+/* Go's own functions, whose names have a package, may come back on a stack that has moved. */
+static bool can_be_followed(const struct code_search *search, const struct site *site,
+			    const struct way *way)
+{
+	struct fetch at_entry = flow_frame_at_entry();
+
+	return fetch_equal(&way->frame, &at_entry) &&
+	       !(object_is_go(search->object) && (!site->function || strchr(site->function, '.')));
+}
+
 static bool add_sites(struct code_search *search, const struct group *group, uint32_t number,
 		      const struct member *member)
 {
@@ -152,6 +164,10 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 		if (!site || !site_add_way(site, routine, way))
 			return false;
 		site->flow.target = way->target;
+		if (site->flow.role == ROLE_DEPARTURE) {
+			site->flow.target = group->members.items[0].routine->start;
+			site->flow.can_be_followed = can_be_followed(search, site, way);
+		}
 	}
 	return true;
 }

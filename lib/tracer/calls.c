@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "arch/flow.h"
+#include "plan/return_table.h"
 
 /* Frames are kept for reuse when their calls end, until a process has this many more than it uses.
  */
 #define MOST_IDLE_FRAMES 65536
+#define MOST_CALLS_IN_FRAME (1 << 20) /* an interpreter may make tail calls for ever */
 #define MOST_GAPS 4096
 #define RECENT_FRAMES 64
 
@@ -19,7 +21,9 @@ struct frame {
 	uint64_t function;  /* the one that is running */
 	uint64_t expecting; /* the entry that a jump is on its way to, or 0 */
 	uint64_t touched;
+	uint64_t waiting_since; /* for the monitor to follow a tail call, or 0 */
 	bool looping;
+	bool departed; /* code that has no sites is running, and will return to a site */
 	struct call_list calls;
 };
 
@@ -122,7 +126,7 @@ static uint64_t forget_frames(struct process_calls *process)
 
 	map_each(frame, &process->frames)
 		vec_each(call, &frame->calls)
-			unseen += frame->expecting ||
+			unseen += frame->expecting || frame->departed ||
 				  call->site->site.flow.function != frame->function;
 	free_frames(process);
 	return unseen;
@@ -161,9 +165,12 @@ void calls_fork(struct calls *calls, pid_t parent, pid_t child)
 	map_each(frame, &from->frames) {
 		struct frame *copy = is_idle(frame) ? NULL : frame_for(to, frame->key);
 
-		if (copy && is_idle(copy) && vec_copy(&copy->calls, &frame->calls))
-			*copy = (struct frame){frame->key,     frame->function, frame->expecting,
-					       frame->touched, frame->looping,	copy->calls};
+		if (copy && is_idle(copy) && vec_copy(&copy->calls, &frame->calls)) {
+			struct call_list own = copy->calls;
+
+			*copy = *frame;
+			copy->calls = own;
+		}
 	}
 }
 
@@ -279,8 +286,8 @@ static bool passes_guard(const struct passage *p)
 static void reset(struct frame *frame, uint64_t function)
 {
 	frame->function = function;
-	frame->expecting = 0;
-	frame->looping = false;
+	frame->expecting = frame->waiting_since = 0;
+	frame->looping = frame->departed = false;
 	frame->calls.count = 0;
 }
 
@@ -289,11 +296,11 @@ static int enter(const struct passage *p, struct frame *frame)
 {
 	bool expected = frame->expecting == p->flow->function, looping = expected && frame->looping;
 
-	if (!expected)
+	if (!expected && !frame->departed)
 		reset(frame, 0);
 	frame->function = p->flow->function;
 	frame->expecting = 0;
-	frame->looping = false;
+	frame->looping = frame->departed = false;
 	if (looping || !p->is_subject)
 		return 0;
 	if (p->flow->role == ROLE_CALL &&
@@ -306,9 +313,12 @@ static int enter(const struct passage *p, struct frame *frame)
 /* If the frame does not follow from what was seen, the call began unseen. */
 static bool join(const struct passage *p, struct frame *frame)
 {
-	if (frame->function == p->flow->function && !frame->expecting)
+	if (frame->function == p->flow->function && !frame->expecting && !frame->departed)
 		return true;
-	reset(frame, p->flow->function);
+	if (!frame->departed)
+		reset(frame, 0);
+	frame->function = p->flow->function;
+	frame->departed = false;
 	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN ||
 	       vec_push(&frame->calls, (struct call){p->site, 0});
 }
@@ -352,6 +362,39 @@ static int finish(struct calls *calls, const struct passage *p, struct frame *fr
 	return 1;
 }
 
+/* What the backend has done about a tail call that the file does not show the end of. */
+static enum return_state state_of_return(const struct passage *p, const struct lent_event *event)
+{
+	const struct plan *plan = &p->site->site.plan;
+	const struct sdtrace_field *last = &event->fields[plan->field_count - 1];
+
+	return plan_has_return_key(plan) && !last->error && last->value.u64 < RETURN_UNFOLLOWED
+		       ? (enum return_state)last->value.u64
+		       : RETURN_UNFOLLOWED;
+}
+
+/* The thread has stood still while the monitor armed its caller, which is no time of the calls'. */
+static void depart(const struct passage *p, struct frame *frame)
+{
+	for (size_t i = 0; frame->waiting_since && i < frame->calls.count; i++)
+		if (frame->calls.items[i].time &&
+		    frame->calls.items[i].time <= frame->waiting_since)
+			frame->calls.items[i].time += p->event->time - frame->waiting_since;
+	frame->waiting_since = 0;
+	frame->departed = frame->calls.count;
+}
+
+/* A catch block that jumps to the return address has made other calls since. */
+static int follow_caller(struct calls *calls, const struct passage *p, struct frame *frame,
+			 struct lent_event *event)
+{
+	if (p->flow->role == ROLE_RETURNED && frame->departed &&
+	    !((p->own[0].value.u64 ^ p->own[1].value.u64) & FLOW_ADDRESS_MASK))
+		return finish(calls, p, frame, event);
+	reset(frame, 0);
+	return 0;
+}
+
 static int follow(struct calls *calls, struct passage *p, struct lent_event *event)
 {
 	const struct flow *flow = p->flow;
@@ -367,6 +410,17 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	    has_gap(calls, p->event, frame->touched))
 		reset(frame, 0);
 	frame->touched = p->event->time;
+	if (unlikely(flow_is_in_caller(flow)))
+		return follow_caller(calls, p, frame, event);
+
+	enum return_state state =
+		flow->role == ROLE_DEPARTURE ? state_of_return(p, event) : RETURN_UNFOLLOWED;
+
+	if (unlikely(state == RETURN_UNKNOWN)) {
+		if (!frame->waiting_since)
+			frame->waiting_since = p->event->time;
+		return 0;
+	}
 	if (flow->role < ROLE_HIT) {
 		int result = enter(p, frame);
 
@@ -374,6 +428,10 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	}
 	if (!join(p, frame))
 		return -ENOMEM;
+	if (state == RETURN_FOLLOWED && frame->calls.count < MOST_CALLS_IN_FRAME) {
+		depart(p, frame);
+		return 0;
+	}
 	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
 		return finish(calls, p, frame, event);
 	frame->looping = flow->role == ROLE_LOOP;

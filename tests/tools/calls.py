@@ -52,14 +52,16 @@ def entry_spans(trace):
 class CallBehaviour(Behaviour):
     """perf takes a tenth of a second to remove each site, so only a few tests ask for it."""
 
-    def assert_duration(self, hit, span):
+    def assert_duration(self, hit, span, stopped):
         self.assertIn("duration", hit)
-        self.assertTrue(span[0] <= hit["time"] - hit["duration"] <= span[1], f"{hit} {span}")
+        latest = hit["time"] if stopped else span[1]
+        self.assertTrue(span[0] <= hit["time"] - hit["duration"] <= latest, f"{hit} {span}")
 
-    def assert_calls(self, trace, steps, unsure=lambda step: False):
+    def assert_calls(self, trace, steps, unsure=lambda step: False, stopped=False):
         """Each thread's hits are its steps, and each duration goes back to the call's own entry.
 
         A return whose entry is not among the steps has no duration; an `unsure` one may have none.
+        With `stopped`, a duration may leave out the time in which a tail call's caller was armed.
         """
         self.assertTrue(steps)
         self.assertEqual({hit["tid"] for hit in trace.hits}, {step.tid for step in steps})
@@ -75,4 +77,4 @@ class CallBehaviour(Behaviour):
                 if step.value is None or not span:
                     self.assertNotIn("duration", hit)
                 elif "duration" in hit or not unsure(step):
-                    self.assert_duration(hit, span)
+                    self.assert_duration(hit, span, stopped)

@@ -60,7 +60,7 @@ class Shapes(CallBehaviour):
             steps += [Step(tid, "uprobe", *call, None) for call in probed]
             steps += [Step(tid, "uretprobe", *call, value if followed else None)
                       for call in reversed(probed)]
-        self.assert_calls(trace, steps)
+        self.assert_calls(trace, steps, stopped=pattern == "away_*")
         self.assertEqual(trace.sites["refused"], 0, trace.stderr)
         return trace
 
@@ -80,9 +80,9 @@ class Shapes(CallBehaviour):
     @each({"register": [("away_by_register", 1)], "memory": [("away_by_memory", 2)],
            "plt": [("away_by_plt", 3)],
            "second_tail_call": [("away_by_tail_call", 4), ("away_by_register", 4)]})
-    def test_a_tail_call_is_not_followed_through_a(self, chain):
-        trace = self.check("away_*", [chain, [("tail_leaf", 9)]], followed=False)
-        for hit in trace.select(index=1):
+    def test_a_tail_call_through_a(self, chain):
+        trace = self.check("away_*", [chain, [("tail_leaf", 9)]], followed=not self.in_kernel)
+        for hit in trace.select(index=1) if self.in_kernel else ():
             self.assertIs(hit["tail_call"], True)
             self.assertIn("tail call", hit["errors"]["n"])
 

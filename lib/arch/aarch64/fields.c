@@ -83,6 +83,41 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 	}
 }
 
+void emit_look_up(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	emit_constant(e, X2, b->request->return_table);
+	emit_load_pair(e, X2, X5, X2, 0);
+	emit_constant(e, X3, KEY_MULTIPLIER);
+	emit_multiply(e, X3, X3, LAST, ZR);
+	emit_shift_right(e, X3, X3, X2);
+	emit_extract(e, X4, X2, 0, (unsigned int)__builtin_popcount(RETURN_TABLE_SHIFT_MASK),
+		     false);
+	emit_alu(e, ALU_SUB, X2, X2, X4, 0);
+	emit_alu(e, ALU_ADD, X2, X2, X3, RETURN_SLOT_SHIFT);
+
+	uint64_t next = emit_here(e);
+
+	emit_load_pair(e, X3, X4, X2, 0);
+	emit_add_constant(e, X2, X2, sizeof(struct return_slot), ZR);
+	emit_compare(e, X3, LAST);
+
+	size_t found = emit_jump_ahead_if(e, IF_EQUAL);
+	size_t missing = emit_jump_ahead_if_zero(e, X3, true);
+
+	emit_jump(e, next);
+	emit_land(e, missing);
+	emit_move(e, X4, X5);
+	emit_land(e, found);
+	emit_move(e, LAST, X4);
+
+	size_t known = emit_jump_ahead_if_zero(e, LAST, false);
+
+	emit_jump(e, b->ask);
+	emit_land(e, known);
+}
+
 void emit_hold(struct builder *b)
 {
 	emit_move(&b->e, HELD, LAST);

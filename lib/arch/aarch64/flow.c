@@ -30,6 +30,21 @@ struct fetch flow_frame_from(uint16_t cfa_register, int64_t cfa_offset)
 	return fetch;
 }
 
+struct fetch flow_frame_in_caller(void)
+{
+	return flow_frame_at_entry();
+}
+
+struct fetch flow_return_address(void)
+{
+	return fetch_register(X30);
+}
+
+struct fetch flow_return_address_used(void)
+{
+	return flow_return_address();
+}
+
 struct fetch flow_goroutine(void)
 {
 	return fetch_register(X28);

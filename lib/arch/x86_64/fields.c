@@ -106,6 +106,37 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 	}
 }
 
+void emit_look_up(struct builder *b)
+{
+	struct emitter *e = &b->e;
+	const int32_t size = sizeof(struct return_slot);
+
+	emit_constant(e, RDI, b->request->return_table);
+	emit_load(e, RCX, at(RDI, offsetof(struct return_table, slots)));
+	emit_constant(e, RSI, KEY_MULTIPLIER);
+	emit_multiply(e, RSI, RAX);
+	emit_shift_by_cl(e, SHIFT_RIGHT, RSI);
+	emit_shift(e, SHIFT_LEFT, RSI, RETURN_SLOT_SHIFT);
+	emit_alu_constant(e, ALU_AND, in_reg(RCX), ~RETURN_TABLE_SHIFT_MASK);
+	emit_alu(e, ALU_ADD, RSI, in_reg(RCX));
+
+	uint64_t next = emit_here(e);
+
+	emit_load(e, RCX, at(RSI, offsetof(struct return_slot, key)));
+	emit_alu_constant(e, ALU_ADD, in_reg(RSI), size);
+	emit_alu(e, ALU_CMP, RCX, in_reg(RAX));
+
+	size_t found = emit_jump_ahead_if(e, IF_EQUAL);
+
+	emit_alu_constant(e, ALU_CMP, in_reg(RCX), 0);
+	emit_jump_if(e, IF_NOT_EQUAL, next);
+	emit_lea(e, RSI, at(RDI, size));
+	emit_land(e, found);
+	emit_load(e, RAX, at(RSI, (int32_t)offsetof(struct return_slot, state) - size));
+	emit_alu_constant(e, ALU_CMP, in_reg(RAX), RETURN_UNKNOWN);
+	emit_jump_if(e, IF_EQUAL, b->ask);
+}
+
 void emit_hold(struct builder *b)
 {
 	emit_load(&b->e, RDX, in_reg(RAX));

@@ -43,6 +43,21 @@ struct fetch flow_frame_from(uint16_t cfa_register, int64_t cfa_offset)
 	return fetch;
 }
 
+struct fetch flow_frame_in_caller(void)
+{
+	return flow_frame_from(dwarf_of_reg(RSP), 0);
+}
+
+struct fetch flow_return_address(void)
+{
+	return then(flow_frame_at_entry(), FETCH_LOAD, 8);
+}
+
+struct fetch flow_return_address_used(void)
+{
+	return then(flow_frame_in_caller(), FETCH_LOAD, 8);
+}
+
 struct fetch flow_goroutine(void)
 {
 	return of_reg(R14);
