@@ -103,6 +103,11 @@ class Unfollowed(CallBehaviour):
                          r".*\n.*tracing")
 
     @only("jump")
+    def test_the_text_marks_such_a_return(self):
+        command = [harness.tool("sdt-trace"), "uretprobe:traced_quiet()", "--", tails(), "generated"]
+        self.assertEqual(self.call(command).stdout.count("  (tail call)\n"), 3)
+
+    @only("jump")
     def test_a_row_says_what_it_lacks(self):
         (row,), _ = self.row("traced_quiet", "generated")
         self.assertEqual(row["count"], 1)

@@ -460,11 +460,6 @@ class Sites(Case):
         self.assertRegex(Session(self, "uretprobe:outer").armed().do("outer 5").finish(),
                          r"uretprobe:outer  retval=17 \([\d.]+ [num]?s\)\n")
 
-    def test_a_tail_call_that_cannot_be_followed_has_no_duration(self):
-        for words, ending in [(["--json"], '},"tail_call":true}\n'), ([], "  (tail call)\n")]:
-            session = Session(self, *words, "uretprobe:dispatch()").armed().do("dispatch 1")
-            self.assertIn(ending, session.finish())
-
     def test_filter_errors_are_told(self):
         command = ["test:tick if *arg0 == 1", "--", talker(), "ticks", 3, 1]
         self.assertEqual(self.records(*command)[-1]["filter_errors"], 3)
