@@ -140,16 +140,15 @@ static bool add_pid(struct options *options, const char *text)
 	return true;
 }
 
-void options_add_probe(struct options *options, const char *text, bool raise_only, char *origin)
+struct request *requests_add(struct requests *list, const char *text, char *origin)
 {
-	struct requests *list = raise_only ? &options->raises : &options->probes;
-
 	if (list->count == list->capacity) {
 		list->capacity = 2 * list->capacity + 1;
 		list->items = resize(list->items, list->capacity, sizeof(*list->items));
 	}
-	list->items[list->count].text = print_text("%s", text);
-	list->items[list->count++].origin = origin;
+	list->items[list->count] = (struct request){.text = print_text("%s", text)};
+	list->items[list->count].origin = origin;
+	return &list->items[list->count++];
 }
 
 static bool set_mode(struct options *options, enum mode mode)
@@ -245,7 +244,8 @@ static bool apply(struct options *options, int option, const char *text)
 		tracer->flags |= SDTRACE_NO_FOLLOW;
 		break;
 	default:
-		options_add_probe(options, text, option == OPTION_RAISE, NULL);
+		requests_add(option == OPTION_RAISE ? &options->raises : &options->probes, text,
+			     NULL);
 		break;
 	}
 	return true;
@@ -350,6 +350,7 @@ static void free_requests(struct requests *list)
 	for (size_t i = 0; i < list->count; i++) {
 		free(list->items[i].text);
 		free(list->items[i].origin);
+		free(list->items[i].shipped_file);
 	}
 	free(list->items);
 }
@@ -358,5 +359,6 @@ void options_free(struct options *options)
 {
 	free_requests(&options->probes);
 	free_requests(&options->raises);
+	free_requests(&options->variants);
 	free(options->pids);
 }

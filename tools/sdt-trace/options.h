@@ -14,7 +14,9 @@ enum mode {
 
 struct request {
 	char *text;
-	char *origin; /* "FILE:LINE: ", or NULL on the command line */
+	char *origin;	    /* "FILE:LINE: ", or NULL on the command line */
+	char *shipped_file; /* "python.probes", or NULL if it is the user's */
+	size_t variant_of;  /* of a variant: the position of its probe */
 };
 
 struct requests {
@@ -27,6 +29,7 @@ struct options {
 	struct sdtrace_options tracer;
 	struct requests probes;
 	struct requests raises;
+	struct requests variants; /* further lines for a marker in a shipped file */
 	pid_t *pids;
 	size_t pid_count;
 	char **command; /* or NULL */
@@ -54,5 +57,5 @@ enum options_result {
 enum options_result options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 
-/* Copies the text, and takes over the origin. */
-void options_add_probe(struct options *options, const char *text, bool raise_only, char *origin);
+/* Copies the text, and takes over the origin. The result moves at the next call. */
+struct request *requests_add(struct requests *list, const char *text, char *origin);

@@ -49,6 +49,18 @@ static char *find_file(const char *name)
 	return print_text("%s", name);
 }
 
+/* By whichever name it was asked for. */
+static bool is_shipped(const char *path)
+{
+	char *folder = shipped_folder(), *real = realpath(path, NULL);
+	bool is_inside = folder && real && starts_with(real, folder) &&
+			 basename(real) == real + strlen(folder) + 1;
+
+	free(folder);
+	free(real);
+	return is_inside;
+}
+
 static void report_unreadable(const char *path, int code)
 {
 	char *folder = code == ENOENT && !strchr(path, '/') ? shipped_folder() : NULL;
@@ -126,7 +138,41 @@ static void cut_comment_and_spaces(char *line)
 	*end = '\0';
 }
 
-static bool take_line(struct options *options, char *line, const char *path, size_t number)
+struct reading {
+	struct options *options;
+	const char *path;
+	bool is_shipped;
+	size_t first_probe;
+};
+
+/* A shipped file spells a choice as several lines for one marker, with filters that exclude each
+ * other. */
+static bool is_variant(const struct reading *reading, const char *text)
+{
+	const struct requests *probes = &reading->options->probes;
+
+	return reading->is_shipped && probes->count > reading->first_probe &&
+	       !strncmp(probes->items[probes->count - 1].text, text, strcspn(text, "(") + 1) &&
+	       probe_text_has_filter(text);
+}
+
+static void add_request(const struct reading *reading, const char *text, bool raise_only,
+			size_t number)
+{
+	struct options *options = reading->options;
+	struct requests *list = raise_only ? &options->raises : &options->probes;
+	char *origin = print_text("%s:%zu: ", reading->path, number);
+
+	if (!raise_only && is_variant(reading, text))
+		requests_add(&options->variants, text, origin)->variant_of = list->count - 1;
+	else if (reading->is_shipped)
+		requests_add(list, text, origin)->shipped_file =
+			print_text("%s", basename(reading->path));
+	else
+		requests_add(list, text, origin);
+}
+
+static bool take_line(const struct reading *reading, char *line, size_t number)
 {
 	line += starts_with(line, BOM) ? strlen(BOM) : 0; /* on any line, as files get joined */
 	make_spaces_plain(line);
@@ -139,21 +185,21 @@ static bool take_line(struct options *options, char *line, const char *path, siz
 	if (*word == '-' && !raise_only) {
 		report("%s:%zu: %.*s belongs on the command line; a line here is a probe, or "
 		       "--raise MARKER",
-		       path, number, (int)length, word);
+		       reading->path, number, (int)length, word);
 		return false;
 	}
 	if (raise_only)
 		word += length + strspn(word + length, SPACES "=");
 	/* A probe keeps its indentation, so that a mistake's column is the one in the file. */
 	if (*word || raise_only)
-		options_add_probe(options, raise_only ? word : line, raise_only,
-				  print_text("%s:%zu: ", path, number));
+		add_request(reading, raise_only ? word : line, raise_only, number);
 	return true;
 }
 
 bool probe_file_read(struct options *options, const char *name)
 {
 	char *path = find_file(name);
+	struct reading reading = {options, path, is_shipped(path), options->probes.count};
 	struct buffer text = {0};
 	size_t before = options->probes.count + options->raises.count;
 	bool good = read_text(path, &text);
@@ -164,7 +210,7 @@ bool probe_file_read(struct options *options, const char *name)
 		char *next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
 
 		*end = '\0';
-		good = take_line(options, line, path, number);
+		good = take_line(&reading, line, number);
 		line = next;
 	}
 	if (good && options->probes.count + options->raises.count == before) {

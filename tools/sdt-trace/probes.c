@@ -5,6 +5,7 @@
 
 #include "format.h"
 #include "probe_text.h"
+#include "shipped.h"
 
 #define CARET_CONTEXT 60 /* characters shown on each side of a mistake */
 #define REFUSALS_SHOWN 5
@@ -68,6 +69,25 @@ static bool add_all(struct probes *probes, const struct requests *list, bool rai
 			return false;
 		}
 		probe->origin = origin;
+		probe->shipped_file = request->shipped_file;
+	}
+	return true;
+}
+
+/* Their hits are taken for those of their probes. */
+static bool add_variants(struct probes *probes, const struct requests *list)
+{
+	size_t first = probes->count;
+
+	if (!add_all(probes, list, false))
+		return false;
+	for (size_t i = 0; i < list->count; i++) {
+		struct probe *variant = &probes->items[first + i];
+		struct probe *probe = &probes->items[list->items[i].variant_of];
+
+		variant->start = probe;
+		variant->implied = true;
+		sdtrace_probe_set_user(variant->handle, probe);
 	}
 	return true;
 }
@@ -125,7 +145,8 @@ bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct opti
 {
 	*probes = (struct probes){
 		.tracer = tracer,
-		.items = allocate(2 * options->probes.count + options->raises.count,
+		.items = allocate(2 * options->probes.count + options->variants.count +
+					  options->raises.count,
 				  sizeof(struct probe)),
 		.verbose = options->verbose,
 	};
@@ -134,7 +155,7 @@ bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct opti
 		return false;
 	if (options->format == &tree_format || options->format == &perfetto_format)
 		pair_for_picture(probes, &options->probes);
-	return add_all(probes, &options->raises, true);
+	return add_variants(probes, &options->variants) && add_all(probes, &options->raises, true);
 }
 
 static bool has_failed(const struct probes *probes, const struct probe *probe)
@@ -143,7 +164,8 @@ static bool has_failed(const struct probes *probes, const struct probe *probe)
 	if (probe->implied && (!probes->needs_returns ||
 			       sdtrace_probe_check(probes->tracer, probe->start->handle) < 0))
 		return false;
-	return sdtrace_probe_check(probes->tracer, probe->handle) < 0;
+	return !shipped_is_lacking(probes, probe) &&
+	       sdtrace_probe_check(probes->tracer, probe->handle) < 0;
 }
 
 bool probes_all_match(const struct probes *probes)
@@ -225,6 +247,7 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 		report("%zu more site%s refused; -v names each with its reason", untold,
 		       untold == 1 ? " was" : "s were");
 	probes->refusals_told = probes->refusals;
+	shipped_tell_lacking(probes);
 	notes_tell(&probes->notes, probes->verbose);
 }
 
@@ -310,6 +333,7 @@ void probes_announce(const struct probes *probes)
 	buffer_add_text(&tally, tally.size ? ")" : "");
 	for (size_t i = 0; i < probes->count; i++)
 		unmatched += !probes->items[i].implied &&
+			     !shipped_is_lacking(probes, &probes->items[i]) &&
 			     !sdtrace_probe_site(probes->items[i].handle, 0);
 	if (unmatched)
 		snprintf(note, sizeof(note), "; %zu probe%s no match yet", unmatched,

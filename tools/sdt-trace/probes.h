@@ -11,7 +11,9 @@ struct probe {
 	const char *origin;	      /* "FILE:LINE: ", or "" */
 	const struct probe *start; /* --latency: the first of its pair; if implied, its entries */
 	bool is_call; /* --latency: of a start, whether its end is the same functions' return */
-	bool implied; /* the returns of a probe on entries, which the user did not write */
+	bool implied; /* not the user's: the returns of a probe on entries, or a variant */
+	const char *shipped_file; /* or NULL */
+	bool told_lacking;
 	bool has_filter;
 	bool raise_only;
 	bool lists_fields;

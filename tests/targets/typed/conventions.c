@@ -56,13 +56,13 @@ OTHER long t_escapes(long a, long b)
 
 int main(int argc, char **argv)
 {
-	long n = argc - 1;
+	int n = argc - 1;
 
 	sink = t_stays(n + 21, n + 22, n + 23);
-	sink = t_moves(n + 31, argv[argc] ? "" : "text", n - 33);
-	printf("['uprobe:t_leaf', {'a': %ld}]\n", n + 41);
+	sink = t_moves(n + 31, argv[argc] ? "" : "text", (short)(n - 33));
+	printf("['uprobe:t_leaf', {'a': %d}]\n", n + 41);
 	t_leaf(n + 41);
-	sink = t_mixed(n + 1.5, n + 52, n + 2.5, n + 54);
+	sink = (long)t_mixed(n + 1.5, n + 52, (float)n + 2.5F, n + 54);
 	t_many(n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, n + 8, n + 9);
 	sink = t_registers(n + 61, n + 62);
 	sink = t_escapes(n + 71, n + 72);
