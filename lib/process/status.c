@@ -88,6 +88,28 @@ int status_read(pid_t tid, struct status *out, struct error *err)
 	return 0;
 }
 
+/* An outer namespace's /proc lists an id for each level, and any other has no entry for us. */
+int process_check_proc(struct error *err)
+{
+	AUTO_VEC struct bytes file = {0};
+	int result = bytes_read_file(&file, "/proc/self/status");
+
+	if (result < 0 && result != -ENOENT)
+		return fail_system(err, -result, "cannot read /proc/self/status");
+	if (result == 0) {
+		const char *ids = value_of((const char *)file.items, "NSpid");
+
+		if (ids[strspn(ids, "0123456789")] != '\t')
+			return 0;
+	} else if (access("/proc/stat", F_OK) < 0) {
+		return fail(err, ENOTSUP, "/proc is not mounted; run mount -t proc proc /proc");
+	}
+	return fail(err, ENOTSUP,
+		    "/proc belongs to another pid namespace, so its process ids are not this "
+		    "program's; mount one for this namespace, as unshare --mount-proc does, or "
+		    "enter the pid and mount namespaces together");
+}
+
 uint64_t process_namespace(pid_t tid, const char *kind)
 {
 	struct stat link;

@@ -32,6 +32,9 @@ struct status {
 /* Of one thread. -ESRCH if it is gone. */
 int status_read(pid_t tid, struct status *out, struct error *err);
 
+/* Fails unless /proc gives processes the ids that this one knows them by. */
+int process_check_proc(struct error *err);
+
 struct pids {
 	pid_t *items;
 	size_t count;

@@ -306,6 +306,8 @@ int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *
 	if (result == 0 && pid <= 0)
 		result = fail(&fresh.error, EINVAL, "%d is not a process id", pid);
 	if (result == 0)
+		result = process_check_proc(&fresh.error);
+	if (result == 0)
 		result = add_process(&fresh, pid, probe);
 	probe_free(probe);
 	return replace(file, &fresh, result);

@@ -178,6 +178,8 @@ int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend kind)
 
 	if (result == 0 && !backend)
 		return fail(&tracer->error, EINVAL, "%s: name one of the four backends", __func__);
+	if (result == 0)
+		result = process_check_proc(&tracer->error);
 	return result < 0 ? result : backend->check(&tracer->session, &tracer->error);
 }
 
@@ -204,7 +206,9 @@ int sdtrace_spawn(struct sdtrace *tracer, char *const argv[],
 		return fail(&tracer->error, EINVAL, "%s", all_or_some);
 	if (!vec_reserve(&tracer->children, 1) || !vec_reserve(&tracer->session.commands, 1))
 		return fail_memory(&tracer->error);
-	result = session_need_monitor(&tracer->session, &tracer->error);
+	result = process_check_proc(&tracer->error);
+	if (result == 0)
+		result = session_need_monitor(&tracer->session, &tracer->error);
 	if (result == 0)
 		result = launch(&tracer->session.client, argv, &options, &child, &tracer->error);
 	if (result < 0)
@@ -255,6 +259,9 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 		return fail(&tracer->error, EINVAL, "%s", all_or_some);
 	if (pid <= 0)
 		return fail(&tracer->error, EINVAL, "%d is not a process id", pid);
+	result = process_check_proc(&tracer->error);
+	if (result < 0)
+		return result;
 	result = status_read(pid, &status, NULL);
 	if (result < 0)
 		return process_explain_refusal(pid, -result, &tracer->error);
@@ -283,8 +290,9 @@ int sdtrace_attach_all(struct sdtrace *tracer)
 		return result;
 	if (tracer->children.count || tracer->session.targets.count)
 		return fail(&tracer->error, EINVAL, "%s", all_or_some);
-	tracer->session.all_processes = true;
-	return 0;
+	result = process_check_proc(&tracer->error);
+	tracer->session.all_processes = result == 0;
+	return result;
 }
 
 /* ---- Starting and stopping ---- */
