@@ -170,6 +170,25 @@ static void file_site(struct client *client, const struct received *received)
 		inbox_add_site(client->inbox, received->message.site.probe, file, &site);
 }
 
+/* A site has one state for all processes, so a refusal that it overwrites has to be told here. */
+static void file_site_state(struct client *client, const struct received *received)
+{
+	const struct known_site *known = inbox_site(client->inbox, received->message.site.id);
+	enum sdtrace_mechanism mechanism = received->message.site.mechanism;
+
+	if (known && known->public.mechanism == SDTRACE_SITE_REFUSED &&
+	    mechanism != SDTRACE_SITE_REFUSED && known->public.reason &&
+	    known->public.reason != client->told_refusal) {
+		client->told_refusal = known->public.reason;
+		client->inbox->incomplete = true;
+		inbox_warn(client->inbox, 0,
+			   "%s is armed now, but was refused earlier or in another process, where "
+			   "its hits are not seen: %s",
+			   known->public.name, known->public.reason);
+	}
+	inbox_set_site(client->inbox, received->message.site.id, mechanism, received->data);
+}
+
 static void file_object(struct inbox *inbox, struct received *received)
 {
 	struct object *object;
@@ -223,7 +242,7 @@ static void file_message(struct client *client, struct received *received)
 		file_site(client, received);
 		break;
 	case MESSAGE_SITE_STATE:
-		inbox_set_site(inbox, m->site.id, m->site.mechanism, received->data);
+		file_site_state(client, received);
 		break;
 	case MESSAGE_REGION:
 		feed_add(inbox, &m->region, received->fd);
@@ -310,7 +329,7 @@ static void note_loss_of_monitor(struct client *client)
 	shutdown(client->channel.fd, SHUT_RDWR);
 }
 
-void client_receive(struct client *client)
+static void receive(struct client *client, bool only_to_reply)
 {
 	struct received received;
 	bool any = client->channel.fd >= 0;
@@ -320,10 +339,17 @@ void client_receive(struct client *client)
 		for (any = false; channel_take(&client->channel, &received); any = true) {
 			file_message(client, &received);
 			close_fd(&received.fd);
+			if (only_to_reply && client->replied)
+				return;
 		}
 	}
 	if (client->channel.failure && !any)
 		note_loss_of_monitor(client);
+}
+
+void client_receive(struct client *client)
+{
+	receive(client, false);
 }
 
 int client_request(struct client *client, struct message request, const char *text, int fd,
@@ -343,7 +369,9 @@ int client_request(struct client *client, struct message request, const char *te
 		/* A host that was itself suspended meanwhile finds the reply waiting. */
 		if (poll(&socket, 1, 1000) == 0 && monotonic_ns() > deadline)
 			channel->failure = -ETIMEDOUT;
-		client_receive(client);
+		/* How much has come behind the reply is chance, which must not show after a start.
+		 */
+		receive(client, request.type == REQUEST_START);
 	}
 	if (client->replied)
 		return client->reply.code ? fail(err, client->reply.code, "%s", client->reply.text)

@@ -90,11 +90,14 @@ void loader_find(struct space *space, bool at_exec)
 static void scan(struct thread *thread)
 {
 	struct space *space = thread->space;
+	size_t known = space->modules.count;
 	struct error err;
 
 	if (modules_scan(space, space->loader.starting, &err) < 0 && err.code != ESRCH)
 		monitor_warn_of(space->monitor, space_pid(space), &err, "new files are not traced");
 	thread->mapped_code = false;
+	space->monitor->request.has_progressed |=
+		space->loader.starting && space->modules.count > known;
 	if (modules_need_arming(space)) {
 		modules_prepare(space);
 		hold(space, WORK_ARM);
@@ -104,12 +107,17 @@ static void scan(struct thread *thread)
 void loader_on_hook(struct thread *thread)
 {
 	struct space *space = thread->space;
+	const struct open_request *request = &space->monitor->request;
 	bool adding = is_adding(space);
 
 	scan(thread);
 	vec_each(other, &space->threads)
 		(*other)->loading = false;
 	thread->loading = adding;
+	/* A start is then answered before the command can exec, and so names the same sites each
+	 * time. */
+	if (space->loader.starting && !adding && request->open && request->type == REQUEST_START)
+		hold(space, WORK_ARM);
 	space->loader.starting &= adding;
 	if (!adding)
 		escort_on_loaded(thread);

@@ -18,6 +18,8 @@ struct open_request {
 	bool open;
 	enum message_type type;
 	uint64_t patience_ends; /* a start stops waiting for slow loaders then */
+	bool has_progressed; /* a loader has mapped a file in this turn, which renews the patience
+			      */
 	struct error error;
 };
 

@@ -11,7 +11,9 @@
 #include "monitor/reader.h"
 #include "monitor/stack_plan.h"
 
-/* A start waits this long for the loader to map a command's libraries, so that it can name sites.
+/*
+ * A start waits for the loader to map a command's libraries, so that it can name their sites. It
+ * waits this long for each next one; the time that it takes to arm them does not count.
  */
 #define LOADER_PATIENCE NS_PER_SECOND
 
@@ -201,10 +203,7 @@ void requests_serve(struct monitor *monitor)
 	if (serve(monitor, &request, &open->error) == 0)
 		open->error.code = 0;
 	close_fd(&request.fd);
-	open->patience_ends =
-		monotonic_ns() + (open->type == REQUEST_ESCORT ? ESCORT_PATIENCE : LOADER_PATIENCE);
-	if (open->type == REQUEST_START)
-		monitor_wake_at(monitor, open->patience_ends);
+	open->has_progressed = true;
 }
 
 static bool is_done(struct monitor *monitor)
@@ -217,6 +216,11 @@ static bool is_done(struct monitor *monitor)
 	}
 	if (open->type == REQUEST_SYNC)
 		return true;
+	if (open->has_progressed)
+		open->patience_ends =
+			monotonic_ns() +
+			(open->type == REQUEST_ESCORT ? ESCORT_PATIENCE : LOADER_PATIENCE);
+	open->has_progressed = false;
 	if (open->type == REQUEST_ESCORT) {
 		monitor_wake_at(monitor, open->patience_ends);
 		return !escort_is_busy(monitor) || monotonic_ns() >= open->patience_ends;
