@@ -33,7 +33,7 @@ static void send_notice(struct monitor *monitor, struct message message, const c
 	message.type = MESSAGE_NOTICE;
 	message.notice.ticks = monitor_ticks(monitor);
 	channel_send_text(&monitor->channel, message, text, -1);
-	channel_flush(&monitor->channel); /* before the hits that follow it */
+	ordering_send_now(monitor);
 }
 
 void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
@@ -177,6 +177,7 @@ static void turn(struct monitor *monitor)
 	departures_report(monitor);
 	requests_finish(monitor);
 	channel_flush(&monitor->channel);
+	ordering_note_flush(monitor);
 }
 
 static int open_signals(void)

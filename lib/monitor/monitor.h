@@ -6,6 +6,7 @@
 #include "monitor/catalog.h"
 #include "monitor/definitions.h"
 #include "monitor/departures.h"
+#include "monitor/ordering.h"
 
 /* What waitpid() said. */
 struct report {
@@ -57,6 +58,7 @@ struct monitor {
 	struct launch launch;
 	struct definitions definitions; /* the host's, to remove if it could not */
 	struct reader reader;
+	struct ordering ordering;
 
 	bool started;
 	bool assisting; /* a kernel backend; each command is held until it has been armed */

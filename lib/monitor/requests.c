@@ -177,6 +177,7 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		assist(monitor, request);
 		return 0;
 	case REQUEST_TIDY:
+		ordering_note_kernel(monitor);
 		keep_definitions(monitor, request);
 		return 0;
 	case REQUEST_LEAVE:

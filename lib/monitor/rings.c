@@ -80,6 +80,7 @@ static struct writer *add_writer(struct thread *thread)
 	}
 	*writer = (struct writer){.thread = thread};
 	thread->entry = rings->writers.count;
+	ordering_add_writer(thread->space->monitor);
 	return writer;
 }
 
@@ -130,6 +131,7 @@ void rings_remove_thread(struct thread *thread)
 	vec_remove_unordered(&rings->writers, thread->entry - 1);
 	thread->entry = 0;
 	free(writer);
+	ordering_remove_writer(thread->space->monitor);
 }
 
 void rings_count_lost(const struct rings *rings, uint32_t count)
@@ -154,6 +156,7 @@ static int create(struct space *space, int fd, struct error *err)
 	pool_init(&rings->pool, &rings->region, fd);
 	rings->region.header->wait_for_room = space->monitor->settings.lossless;
 	rings->region.header->reader = space->monitor->reader.tid;
+	ordering_describe(space->monitor, rings);
 	return 0;
 }
 
@@ -288,6 +291,7 @@ int rings_publish(struct space *space, struct error *err)
 				  .region = {rings->id, rings->region.geometry, space_pid(space)}};
 
 	channel_send(&monitor->channel, message, NULL, 0, copy);
+	ordering_send_now(monitor);
 	return 0;
 }
 
@@ -330,6 +334,7 @@ void rings_close(struct space *space)
 	vec_each(writer, &rings->writers) {
 		(*writer)->thread->entry = 0;
 		free(*writer);
+		ordering_remove_writer(space->monitor);
 	}
 	vec_free(&rings->writers);
 	ring_index_free(&rings->index);

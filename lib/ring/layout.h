@@ -20,6 +20,7 @@
 #define REGION_ALIVE 0
 #define REGION_WAIT_FOR_ROOM 4
 #define REGION_READER 8
+#define REGION_ORDERS_CLOCK 12
 #define REGION_INDEX 16
 #define REGION_SOLE_SLOT 24
 
@@ -124,8 +125,9 @@ struct slot {
 struct region_header {
 	uint32_t alive; /* a robust futex: the monitor's pid, until the kernel sees it die */
 	uint32_t wait_for_room;
-	int32_t reader; /* its tid, since that thread must not wait; or READER_STUCK */
-	uint32_t padding;
+	int32_t reader;	       /* its tid, since that thread must not wait; or READER_STUCK */
+	uint32_t orders_clock; /* a hit may be caused by another thread's, so its time needs a fence
+				*/
 	uint64_t index;
 	uint64_t sole_slot; /* while only one thread can run, it needs no key */
 	uint64_t unused[4];
@@ -155,7 +157,8 @@ struct ledger {
 	uint64_t lost; /* by threads that could not be given a ring */
 	uint64_t news; /* the ticks of the last message that the reader needs for unwinding */
 	uint32_t ring_count;
-	uint32_t unused[7];
+	uint32_t unused[5];
+	uint64_t unsent_since; /* ticks from which on the monitor's news is still queued, or 0 */
 	struct ledger_entry entries[REGION_MAX_RINGS]; /* rings are numbered from 1 */
 };
 

@@ -11,6 +11,7 @@
 CHECK_OFFSET(region_header, alive, REGION_ALIVE);
 CHECK_OFFSET(region_header, wait_for_room, REGION_WAIT_FOR_ROOM);
 CHECK_OFFSET(region_header, reader, REGION_READER);
+CHECK_OFFSET(region_header, orders_clock, REGION_ORDERS_CLOCK);
 CHECK_OFFSET(region_header, index, REGION_INDEX);
 CHECK_OFFSET(region_header, sole_slot, REGION_SOLE_SLOT);
 CHECK_OFFSET(region_header, first_index, INDEX_SHIFT_MASK + 1);

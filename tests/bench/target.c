@@ -1,8 +1,9 @@
 /*
- * usage: target marker|text|calls COUNT [THREADS]
+ * usage: target marker|ordered|text|calls COUNT [THREADS]
  *
  * Times a loop around a marker of integers or of a string, or around a call; see timing.h. All are
- * written as a program would write them: no room is left for a jump.
+ * written as a program would write them: no room is left for a jump. "ordered" is "marker" with an
+ * idle thread beside it, which makes a hit order its reading of the clock.
  */
 #include "bench.h"
 #include "timing.h"
@@ -56,9 +57,19 @@ static NOINLINE long call_loop(long first, long end)
 	return end - first;
 }
 
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
+	pthread_t idler;
+
 	CHECK(argc == 3 || argc == 4);
+	if (strcmp(argv[1], "ordered") == 0)
+		CHECK(pthread_create(&idler, NULL, idle, NULL) == 0);
 
 	long (*loop)(long, long) = strcmp(argv[1], "text") == 0 ? text_loop : marker_loop;
 

@@ -67,6 +67,48 @@ void emit_enter(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
+static size_t emit_skip_if_alone(struct builder *b)
+{
+	emit_load(&b->e, X0, LINK, LINK_HEADER);
+	emit_load_sized(&b->e, X0, X0, REGION_ORDERS_CLOCK, 4, false);
+	return emit_jump_ahead_if_zero(&b->e, X0, true);
+}
+
+/*
+ * The processor may read the counter before an earlier load has its value, and so before another
+ * thread has stored that.
+ */
+static void emit_clock_fence(struct builder *b)
+{
+	if (!b->request->use_counter)
+		return;
+
+	size_t alone = emit_skip_if_alone(b);
+
+	emit_wait_for_loads(&b->e);
+	emit_land(&b->e, alone);
+}
+
+/* A tick can outlast a handover to another thread, and the reader cannot order equal times. */
+static void emit_wait_for_next_tick(struct builder *b)
+{
+	struct emitter *e = &b->e;
+
+	if (!b->request->use_counter)
+		return;
+
+	size_t alone = emit_skip_if_alone(b);
+
+	emit_load(e, X1, SP, FRAME_TICKS);
+
+	uint64_t again = emit_here(e);
+
+	emit_read_system(e, X0, SYSTEM_COUNTER);
+	emit_alu(e, ALU_SUB, X0, X0, X1, 0);
+	emit_relative(e, OP_CBZ | X0, again);
+	emit_land(e, alone);
+}
+
 /* The limit was set after an acquiring load of the tail, so the reader is done with this room. */
 void emit_reserve(struct builder *b)
 {
@@ -101,6 +143,7 @@ void emit_reserve(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
 	emit_alu(e, ALU_ADD, RECORD, RECORD, X5, 0);
 	emit_store(e, RECORD, SP, FRAME_FIRST);
+	emit_clock_fence(b);
 }
 
 /* A reader that sees the new head sees the records below it. */
@@ -108,6 +151,7 @@ void emit_commit(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
+	emit_wait_for_next_tick(b);
 	emit_load(e, X0, SP, FRAME_FIRST);
 	emit_load(e, X1, RING, RING_HEAD);
 	emit_alu(e, ALU_SUB, X0, RECORD, X0, 0);

@@ -102,6 +102,12 @@ void emit_write_system(struct emitter *e, enum system_register to, enum reg from
 	emit_u32(e, 0xd5100000 | to << 5 | from);
 }
 
+void emit_wait_for_loads(struct emitter *e)
+{
+	emit_u32(e, 0xd503399f); /* dsb ishld */
+	emit_u32(e, 0xd5033fdf); /* isb */
+}
+
 /* ---- Memory ---- */
 
 static void emit_access(struct emitter *e, uint32_t operation, enum reg reg, enum reg base,

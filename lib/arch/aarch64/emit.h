@@ -80,6 +80,9 @@ void emit_from_vector(struct emitter *e, enum reg to, unsigned int vector);
 void emit_read_system(struct emitter *e, enum reg to, enum system_register from);
 void emit_write_system(struct emitter *e, enum system_register to, enum reg from);
 
+/* No later instruction begins until all earlier loads have their values. */
+void emit_wait_for_loads(struct emitter *e);
+
 /* ---- Memory: an offset is a multiple of the size ---- */
 
 void emit_load_sized(struct emitter *e, enum reg to, enum reg base, size_t offset, size_t size,

@@ -67,6 +67,22 @@ void emit_enter(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
+/*
+ * The processor may read the counter before an earlier load has its value, and so before another
+ * thread has stored that. The header is in %rdi.
+ */
+static void emit_clock_fence(struct builder *b)
+{
+	if (!b->request->use_counter)
+		return;
+	emit_compare_u32(&b->e, at(RDI, REGION_ORDERS_CLOCK), 0);
+
+	size_t alone = emit_jump_ahead_if(&b->e, IF_EQUAL);
+
+	emit_lfence(&b->e);
+	emit_land(&b->e, alone);
+}
+
 /* Leaves the ring in %r10 and the place for the records in %r8. */
 void emit_reserve(struct builder *b)
 {
@@ -103,6 +119,7 @@ void emit_reserve(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
 	emit_alu(e, ALU_ADD, R8, at(RSI, SLOT_DATA));
 	emit_store(e, in_frame(FRAME_FIRST), R8);
+	emit_clock_fence(b);
 }
 
 void emit_commit(struct builder *b)

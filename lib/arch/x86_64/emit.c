@@ -184,6 +184,11 @@ void emit_read_fs_base(struct emitter *e, enum reg to)
 	emit_op(e, true, TWO_BYTE | 0xae, 0, in_reg(to));
 }
 
+void emit_lfence(struct emitter *e)
+{
+	emit_bytes(e, "\x0f\xae\xe8", 3);
+}
+
 void emit_rdtsc(struct emitter *e)
 {
 	emit_bytes(e, "\x0f\x31", 2);

@@ -113,6 +113,7 @@ void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit); 
 void emit_lock(struct emitter *e);
 
 void emit_read_fs_base(struct emitter *e, enum reg to);
+void emit_lfence(struct emitter *e);
 void emit_rdtsc(struct emitter *e);
 void emit_syscall(struct emitter *e);
 

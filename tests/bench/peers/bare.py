@@ -11,8 +11,13 @@ from processes import Process, call
 from tracing import Subject, Tally, Tracer
 
 
-def floor(rounds: int) -> dict[str, int]:
-    return call([harness.build(HERE / "floor.c", flags=["-pthread"]), rounds]).figures("fired")
+def floor(rounds: int, *words: str) -> dict[str, int]:
+    program = harness.build(HERE / "floor.c", flags=["-pthread"])
+    return call([program, rounds, *words]).figures("fired")
+
+
+def ordered_floor(rounds: int) -> dict[str, int]:
+    return floor(rounds, "ordered")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,5 @@
 /*
- * usage: floor COUNT
+ * usage: floor COUNT [ordered]
  *
  * The least that any tracer must do for a hit: a plain function puts the time and both integers in
  * a ring, from which another thread reads and checks them.
@@ -21,16 +21,30 @@ static struct {
 	} records[RING_RECORDS];
 } ring;
 
-/* Read as a capture reads it. rdtscp, which waits for earlier instructions, costs twice as much. */
-static inline uint64_t cycle_counter(void)
+static bool is_ordered;
+
+/* These two use the counter as a capture does, which orders it only if there are other threads. */
+static inline uint64_t cycle_counter(bool waits_for_loads)
 {
 #ifdef __x86_64__
+	if (waits_for_loads)
+		__builtin_ia32_lfence();
 	return __builtin_ia32_rdtsc();
 #else
 	uint64_t count;
 
-	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count));
+	if (waits_for_loads)
+		__asm__ volatile("dsb ishld; isb" : : : "memory");
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
 	return count;
+#endif
+}
+
+static inline void wait_for_next_tick(UNUSED uint64_t time)
+{
+#ifdef __aarch64__
+	while (is_ordered && cycle_counter(false) == time)
+		continue;
 #endif
 }
 
@@ -40,7 +54,11 @@ static NOINLINE void write_record(long first, long second)
 
 	while (head - ring.tail_as_last_seen == RING_RECORDS)
 		ring.tail_as_last_seen = atomic_load_explicit(&ring.tail, memory_order_acquire);
-	ring.records[head % RING_RECORDS] = (struct record){cycle_counter(), first, second};
+
+	uint64_t time = cycle_counter(is_ordered);
+
+	ring.records[head % RING_RECORDS] = (struct record){time, first, second};
+	wait_for_next_tick(time);
 	atomic_store_explicit(&ring.head, head + 1, memory_order_release);
 }
 
@@ -74,7 +92,8 @@ int main(int argc, char **argv)
 {
 	pthread_t reader;
 
-	CHECK(argc == 2);
+	CHECK(argc == 2 || argc == 3);
+	is_ordered = argc == 3;
 
 	long count = number(argv[1]);
 

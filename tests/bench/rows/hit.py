@@ -11,6 +11,9 @@ ROW = Row("hit", "A marker hit", {"ns": "ns a hit"}, [
     launched("idle", "no tracer", untraced("marker"), 300_000_000, fired=0),
     launched("floor", "the floor: a C function writes to a ring", bare.floor, 15_000_000),
     attached("jump", "`jump`, lossless", ours.api("jump", lossless=True), 15_000_000),
+    launched("floor_ordered", "the floor, with an ordered clock", bare.ordered_floor, 15_000_000),
+    attached("jump_ordered", "`jump`, with other threads", ours.api("jump", lossless=True),
+             15_000_000, loop="ordered"),
     launched("lttng", "LTTng-UST tracepoint", lttng.tracepoint, 2_000_000, lttng.NEEDS),
     attached("bpftrace", "bpftrace `count()`", bpftrace.COUNT, 400_000),
     attached("libbpf", "libbpf, ring buffer", libbpf.RING_BUFFER, 400_000),
@@ -24,5 +27,7 @@ ROW = Row("hit", "A marker hit", {"ns": "ns a hit"}, [
     better(30, "cheaper", "`jump` hit against bpftrace `count()`", "jump", "bpftrace", "ns", "ns"),
     better(3, "cheaper", "`jump` hit against LTTng-UST", "jump", "lttng", "ns", "ns"),
     within(1.3, "`jump` hit against the floor", "jump", "floor", "ns", "ns"),
+    within(1.3, "`jump` hit with other threads against the floor with an ordered clock",
+           "jump_ordered", "floor_ordered", "ns", "ns"),
     within(1, "`tracefs` hit against `perf record`", "tracefs", "record", "ns", "ns"),
 ])

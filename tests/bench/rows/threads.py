@@ -2,7 +2,8 @@
 
 The reader needs a processor too, so with only two the time on the wall includes waiting for one,
 and the threads' own processor time is the measure of contention. A lost hit costs less than a
-delivered one, so each verdict gives the loss.
+delivered one, so each verdict gives the loss. A thread that is alone reads the clock more cheaply,
+so the one that two are compared with has an idle thread beside it.
 """
 
 import dataclasses
@@ -29,7 +30,8 @@ def _goal(work: str, key: str) -> Goal:
 
 ROW = Row("threads", "Two threads on one site, not lossless",
           {"ns": "ns a hit", "cpu_ns": "Own CPU, ns", "lost_percent": "Lost, %"}, [
-    attached("one", "one thread", ours.api("jump"), HITS, may_lose=True),
+    attached("one", "one thread, and an idle one", ours.api("jump"), HITS, loop="ordered",
+             may_lose=True),
     attached("two", "two threads", ours.api("jump"), HITS, threads=2, may_lose=True,
              needs=[needs.two_processors]),
 ], [
