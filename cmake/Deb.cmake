@@ -22,6 +22,8 @@ if(SDTRACE_CAPSTONE_ARCHIVE)
   install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libcapstone-dev/copyright OPTIONAL
     DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.capstone)
 endif()
+install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libiberty-dev/copyright OPTIONAL
+  DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.libiberty)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 include(CPack)

@@ -1,4 +1,4 @@
-# sdtrace_dependencies stands for the three libraries that libsdtrace is built on.
+# sdtrace_dependencies stands for the three shared libraries that libsdtrace is built on.
 find_package(PkgConfig REQUIRED)
 
 # Two lookups: one would search both folders, and could pair a private capstone's headers with the
@@ -8,6 +8,14 @@ pkg_check_modules(SDTRACE_CAPSTONE IMPORTED_TARGET capstone>=4)
 if(NOT SDTRACE_ELFUTILS_FOUND OR NOT SDTRACE_CAPSTONE_FOUND)
   message(FATAL_ERROR "libsdtrace needs libelf, libdw and capstone 4 or 5. On Debian: "
                       "apt-get install libelf-dev libdw-dev libcapstone-dev")
+endif()
+
+# libiberty comes only as an archive, so it is linked in, and no user of libsdtrace needs it.
+find_path(SDTRACE_LIBIBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty)
+find_library(SDTRACE_LIBIBERTY iberty)
+mark_as_advanced(SDTRACE_LIBIBERTY_INCLUDE SDTRACE_LIBIBERTY)
+if(NOT SDTRACE_LIBIBERTY_INCLUDE OR NOT SDTRACE_LIBIBERTY)
+  message(FATAL_ERROR "libsdtrace needs libiberty. On Debian: apt-get install libiberty-dev")
 endif()
 
 # Releases of capstone disagree on whether their flags name include/ or include/capstone/.

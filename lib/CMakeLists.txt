@@ -7,6 +7,8 @@ target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE PRIVATE
   SDTRACE_MONITOR_FROM_BINDIR="${SDTRACE_MONITOR_FROM_BINDIR}"
   SDTRACE_MONITOR_PATH="${SDTRACE_MONITOR_PATH}")
 target_link_libraries(sdtrace_core PUBLIC sdtrace_dependencies PRIVATE sdtrace_warnings)
+target_include_directories(sdtrace_core SYSTEM PRIVATE ${SDTRACE_LIBIBERTY_INCLUDE})
+target_link_libraries(sdtrace_core PRIVATE ${SDTRACE_LIBIBERTY})
 
 add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
@@ -35,14 +37,17 @@ set_target_properties(sdtrace PROPERTIES
   LINK_DEPENDS ${version_script})
 
 # Visibility means nothing in an archive, so inner names such as map_get would clash with the host's.
-# One partially linked object lets them be local, and leaves out what only the monitor needs.
+# One partially linked object lets them be local, with libiberty's, and
+# leaves out what only the monitor needs.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(machine_code -flinker-output=nolto-rel) # objcopy cannot edit what -flto leaves otherwise
 endif()
 add_custom_command(OUTPUT libsdtrace.o
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${machine_code}
           -o linked.o $<TARGET_OBJECTS:sdtrace_api> $<TARGET_FILE:sdtrace_core>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden linked.o libsdtrace.o
+          ${SDTRACE_LIBIBERTY}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --keep-global-symbol=sdtrace_*
+          linked.o libsdtrace.o
   DEPENDS sdtrace_api $<TARGET_OBJECTS:sdtrace_api> sdtrace_core
   BYPRODUCTS linked.o
   COMMAND_EXPAND_LISTS VERBATIM)

@@ -2,7 +2,7 @@
 # What the scripts share: the Debian packages that they need, and configuring a build. Source it.
 
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libelf-dev libdw-dev
-	libcapstone-dev)
+	libcapstone-dev libiberty-dev)
 DEMO_PACKAGES=(python3.11)
 TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-tools python3.11
 	ruby3.1 postgresql-15 openjdk-17-jdk-headless util-linux)

@@ -1,10 +1,6 @@
 #include "object/demangle.h"
 
-#include <dlfcn.h>
-
-#define RUST_HASH "::h0123456789abcdef"
-
-static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1"};
+#include "object/demangler.h"
 
 /* What a demangler writes of its own accord, for an abbreviation in the mangled name. */
 static const char vocabulary[] =
@@ -16,35 +12,9 @@ static const char vocabulary[] =
 	"restrict decltype nullptr_t auto true false noexcept throw sizeof alignof this parm "
 	"default arg literal virtual thunk to covariant return TLS init wrapper function for "
 	"transaction_safe clone hidden alias _Complex _Imaginary __vector static_cast const_cast "
-	"dynamic_cast reinterpret_cast ull";
-
-static void load(struct demangler *demangler)
-{
-	for (size_t i = 0; !demangler->library && i < ARRAY_SIZE(libraries); i++)
-		demangler->library = dlopen(libraries[i], RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-	if (!demangler->library)
-		return;
-	*(void **)&demangler->demangle = dlsym(demangler->library, "__cxa_demangle");
-	/* In a static program, the library brings a C library with a heap of its own. */
-	*(void **)&demangler->release = dlsym(RTLD_DEFAULT, "free");
-	if (!demangler->release)
-		*(void **)&demangler->release = dlsym(demangler->library, "free");
-}
-
-bool demangler_available(struct demangler *demangler)
-{
-	if (!demangler->sought)
-		load(demangler);
-	demangler->sought = true;
-	return demangler->demangle && demangler->release;
-}
-
-void demangler_free(struct demangler *demangler)
-{
-	if (demangler->library)
-		dlclose(demangler->library);
-	*demangler = (struct demangler){0};
-}
+	"dynamic_cast reinterpret_cast ull "
+	"as impl dyn mut fn unsafe extern closure shim str usize isize u8 u16 u32 u64 u128 i8 i16 "
+	"i32 i64 i128 f32 f64";
 
 /* Whether the keyword starts at `at`. The brackets and spaces after it mean something else. */
 static bool at_operator(const char *start, const char *at)
@@ -95,42 +65,32 @@ static const char *skip_return_type(const char *text, const char *end)
 	return name;
 }
 
-/* Rust's older scheme is C++'s, with a hash for a last part and no parameters. */
-static size_t without_rust_hash(const char *text)
-{
-	size_t length = strlen(text), size = strlen(RUST_HASH);
-	const char *hash = length > size ? text + length - size : "";
-
-	return starts_with(hash, "::h") && strspn(hash + 3, "0123456789abcdef") == size - 3
-		       ? length - size
-		       : length;
-}
-
-int demangle(struct demangler *demangler, struct span mangled, struct demangled *out)
+int demangle(struct span mangled, struct demangled *out)
 {
 	*out = (struct demangled){0};
-	if (!name_is_mangled(mangled.text) || !demangler_available(demangler))
+	if (!name_is_mangled(mangled.text))
 		return -EINVAL;
 
 	AUTO_FREE char *copy = strndup(mangled.text, mangled.length);
-	int status = -1; /* out of memory */
-	char *theirs = copy ? demangler->demangle(copy, NULL, NULL, &status) : NULL;
+	char *text;
+	/* Rust's older scheme is valid C++ too, so it goes first. */
+	int result = copy ? demangle_rust(copy, &text) : -ENOMEM;
 
-	if (!theirs)
-		return status == -1 ? -ENOMEM : -EINVAL;
-
-	char *text = strndup(theirs, without_rust_hash(theirs));
-
-	demangler->release(theirs);
-	if (!text)
-		return -ENOMEM;
+	if (result == 0) {
+		*out = (struct demangled){text, span_of(text), "", true};
+		return 0;
+	}
+	if (result == -EINVAL)
+		result = demangle_cxx(copy, &text);
+	if (result < 0)
+		return result;
 
 	const char *end = find_parameters(text);
 	/* Only templates show a return type. What precedes a thunk's name is part of it. */
-	bool has_type = *end && end[-1] == '>' && !strchr("TG", copy[2]);
+	bool has_type = *end && end > text && end[-1] == '>' && !strchr("TG", copy[2]);
 	const char *name = has_type ? skip_return_type(text, end) : text;
 
-	*out = (struct demangled){text, {name, (size_t)(end - name)}, end};
+	*out = (struct demangled){text, {name, (size_t)(end - name)}, end, false};
 	return 0;
 }
 
@@ -143,7 +103,7 @@ static size_t operator_length(const char *at, const char *end)
 	return MIN(length, (size_t)(end - at));
 }
 
-size_t demangled_abridge(char *to, struct span name, bool keep_templates)
+static size_t abridge_cxx(char *to, struct span name, bool keep_templates)
 {
 	static const char anonymous[] = "(anonymous namespace)::";
 	const char *end = name.text + name.length;
@@ -165,6 +125,74 @@ size_t demangled_abridge(char *to, struct span name, bool keep_templates)
 	while (length > 0 && to[length - 1] == ' ')
 		length--;
 	return length;
+}
+
+/* The first `word` that is in no angle brackets, or else `end`. The ">" of "->" closes none. */
+static const char *find_outermost(const char *at, const char *end, const char *word)
+{
+	for (int depth = 0; at < end; at++) {
+		if (depth == 0 && starts_with(at, word))
+			return at;
+		if (starts_with(at, "->") && at + 1 < end)
+			at++;
+		else
+			depth += (*at == '<') - (*at == '>');
+	}
+	return end;
+}
+
+static char *copy_without_generics(char *to, const char *at, const char *end)
+{
+	for (const char *start = to; at < end;) {
+		bool is_turbofish = starts_with(at, "::<");
+
+		if (is_turbofish || (*at == '<' && to > start && is_word_char(to[-1])))
+			at = find_outermost(at + (is_turbofish ? 3 : 1), end, ">") + 1;
+		else
+			*to++ = *at++;
+	}
+	return to;
+}
+
+/*
+ * A method is "<Type as Trait>::f" or "<Type>::f". In the older scheme it may also be "Type::f",
+ * "module::<impl Trait for Type>::f" or "module::<impl Type>::f".
+ */
+static size_t abridge_rust(char *start, struct span name, bool keep_trait)
+{
+	const char *end = name.text + name.length;
+	const char *impl = find_outermost(name.text, end, "::<impl ");
+	const char *type = impl < end ? impl + strlen("::<impl ") : name.text + 1;
+
+	if (impl == end && name.text[0] != '<')
+		return (size_t)(copy_without_generics(start, name.text, end) - start);
+
+	const char *close = find_outermost(type, end, ">");
+	const char *word = impl < end ? " for " : " as ";
+	const char *middle = find_outermost(type, close, word);
+	const char *type_end = middle, *trait = middle + strlen(word), *trait_end = close;
+	char *to = start;
+
+	if (middle < close && impl < end) {
+		trait_end = middle;
+		type_end = close;
+		trait = type;
+		type = middle + strlen(word);
+	}
+	keep_trait &= middle < close && close < end;
+	if (keep_trait)
+		*to++ = '<';
+	to = copy_without_generics(to, type, type_end);
+	if (keep_trait) {
+		to = copy_without_generics(mempcpy(to, " as ", strlen(" as ")), trait, trait_end);
+		*to++ = '>';
+	}
+	return (size_t)(copy_without_generics(to, close + 1, end) - start);
+}
+
+size_t demangled_abridge(char *to, const struct demangled *source, bool keep_brackets)
+{
+	return (source->is_rust ? abridge_rust : abridge_cxx)(to, source->name, keep_brackets);
 }
 
 struct span demangled_clue(struct span text)

@@ -15,6 +15,14 @@ bool location_is_list(Dwarf_Die *die)
 	       form == DW_FORM_data8;
 }
 
+static bool is_split(Dwarf_Die *die)
+{
+	uint8_t kind;
+
+	return dwarf_cu_info(die->cu, NULL, &kind, NULL, NULL, NULL, NULL, NULL) == 0 &&
+	       kind == DW_UT_split_compile;
+}
+
 /*
  * Several statements may start at one address, and change a variable without any code. gcc then
  * gives each entry of a list a pair of views: the statements that it starts and ends at.
@@ -25,13 +33,17 @@ static struct cursor views_of(const struct location_query *query, Dwarf_Die *die
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
 	Dwarf_Half version;
+	uint8_t offset_size;
 
 	if (query->view == VIEW_LAST || !dwarf_attr(die, DW_AT_GNU_locviews, &attribute) ||
 	    dwarf_formudata(&attribute, &offset) != 0 ||
-	    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL) != 0)
+	    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, &offset_size) != 0)
 		return views;
 	views = debug_section(dwarf_cu_getdwarf(die->cu),
 			      version < 5 ? "debug_loc" : "debug_loclists");
+	/* In a split unit, gcc counts from the end of the section's header. */
+	if (version >= 5 && is_split(die))
+		cursor_take(&views, offset_size == 8 ? 20 : 12);
 	cursor_take(&views, offset);
 	return views;
 }
@@ -43,12 +55,16 @@ static bool find_in_list(const struct location_query *query, Dwarf_Die *die,
 	uint64_t here = query->link_address;
 	Dwarf_Addr base, start, end;
 	ptrdiff_t at = 0;
+	bool has_lengths = is_split(die);
 
-	while ((query->as_passed || !views.failed) &&
+	while ((query->as_passed || !views.failed || has_lengths) &&
 	       (at = dwarf_getlocations(attribute, at, &base, &start, &end, &out->items,
 					&out->count)) > 0) {
 		uint64_t first_view = cursor_uleb128(&views), end_view = cursor_uleb128(&views);
 
+		/* gcc writes -1 for the length of an entry that covers only a call's last byte. */
+		if (has_lengths && (uint32_t)(end - start) == UINT32_MAX)
+			end = start + 1;
 		if (query->as_passed && start == here)
 			return true;
 		if ((start < here || (start == here && first_view <= query->view)) &&
@@ -56,7 +72,7 @@ static bool find_in_list(const struct location_query *query, Dwarf_Die *die,
 			return true;
 	}
 	/* libdw gives up on a list at an operation that it does not know, even in another entry. */
-	return !query->as_passed && (views.failed || at < 0) &&
+	return !query->as_passed && !has_lengths && (views.failed || at < 0) &&
 	       dwarf_getlocation_addr(attribute, here, &out->items, &out->count, 1) == 1;
 }
 

@@ -26,8 +26,7 @@ struct search {
 	bool is_exact;
 	bool wants_mangled;
 	bool wants_parts;
-	struct span clue; /* saves demangling names that cannot match */
-	struct demangler demangler;
+	struct span clue;      /* saves demangling names that cannot match */
 	struct bytes spelling; /* the last that was tried */
 	VEC(struct candidate) found;
 };
@@ -78,9 +77,8 @@ static int try_demangled(struct search *search, const struct demangled *source, 
 	int result = shorter ? try_with_parameters(search, source->name, source->parameters, suffix)
 			     : -ENOMEM;
 
-	for (int keep_templates = 1; result == 0 && keep_templates >= 0; keep_templates--) {
-		struct span name = {shorter,
-				    demangled_abridge(shorter, source->name, keep_templates)};
+	for (int keep_brackets = 1; result == 0 && keep_brackets >= 0; keep_brackets--) {
+		struct span name = {shorter, demangled_abridge(shorter, source, keep_brackets)};
 
 		result = try_with_parameters(search, name, source->parameters, suffix);
 	}
@@ -100,7 +98,7 @@ static int try_function(struct search *search, const struct name_parts *name)
 	if (name_is_mangled(stem.text) && !search->wants_mangled) {
 		if (!memmem(stem.text, name->whole.length, search->clue.text, search->clue.length))
 			return 0;
-		if (demangle(&search->demangler, stem, &source) == -ENOMEM)
+		if (demangle(stem, &source) == -ENOMEM)
 			return -ENOMEM;
 	}
 	if (name->role != FUNCTION_PART)
@@ -148,7 +146,7 @@ static const char *name_for_events(struct search *search, const struct name_part
 static const char *name_for_listing(struct search *search, const struct name_parts *name)
 {
 	struct demangled source;
-	int result = demangle(&search->demangler, name->stem, &source);
+	int result = demangle(name->stem, &source);
 
 	if (result < 0)
 		return result == -ENOMEM ? NULL
@@ -241,7 +239,6 @@ static int search_run(struct search *search, const struct glob *wanted)
 	int result = object_each_function(search->object, is_in_index(search) ? text : NULL,
 					  consider, search, search->err);
 
-	demangler_free(&search->demangler);
 	vec_free(&search->spelling);
 	return result;
 }

@@ -25,7 +25,6 @@ struct findings {
 	const struct probe *probe;
 	char wanted[NAME_SHOWN]; /* the name without a version, or a source's folders */
 	struct span clue;
-	struct demangler demangler;
 	struct ranking nearest;
 	bool is_cold;
 	bool has_part;
@@ -76,11 +75,11 @@ static void offer_mangled(struct findings *findings, const struct name_parts *na
 	if ((!is_qualified && !name_unqualified(name->stem.text).length &&
 	     !memmem(name->stem.text, name->stem.length, findings->clue.text,
 		     findings->clue.length)) ||
-	    demangle(&findings->demangler, name->stem, &source) < 0)
+	    demangle(name->stem, &source) < 0)
 		return;
 	if (source.name.length < NAME_SHOWN) {
 		bool with_parameters = strchr(findings->wanted, '(');
-		size_t length = demangled_abridge(text, source.name, strchr(findings->wanted, '<'));
+		size_t length = demangled_abridge(text, &source, strchr(findings->wanted, '<'));
 
 		snprintf(text + length, NAME_SHOWN - length, "%s",
 			 with_parameters ? source.parameters : "");
@@ -243,11 +242,7 @@ static void conclude_function(struct findings *findings, struct error *err)
 		append_lacking(findings, "is stripped of all but its exported names",
 			       "are stripped of all but their exported names",
 			       "build without stripping", err);
-		if (strstr(name, "::") && !demangler_available(&findings->demangler))
-			append(err,
-			       "; C++ names need libstdc++: install it, or give the mangled name");
-		else if (!findings->nearest.count && !findings->lacking_count &&
-			 !findings->is_partial)
+		if (!findings->nearest.count && !findings->lacking_count && !findings->is_partial)
 			append(err, "; a function that is always inlined has no symbol, but "
 				    "line:SOURCE:LINE finds its copies");
 	}
@@ -300,7 +295,6 @@ static int conclude(struct findings *findings, struct error *err)
 		conclude_line(findings, err);
 	else if (err)
 		conclude_function(findings, err);
-	demangler_free(&findings->demangler);
 	return -ENOENT;
 }
 

@@ -1,5 +1,6 @@
 #include "tracer/frames.h"
 
+#include "object/demangle.h"
 #include "object/inlines.h"
 
 /* ---- One of each ---- */
@@ -78,7 +79,6 @@ void frame_table_free(struct frame_table *table)
 	map_free_values(&table->places);
 	map_free_values(&table->frames);
 	map_free_values(&table->strings);
-	demangler_free(&table->demangler);
 }
 
 /* ---- Symbols ---- */
@@ -97,7 +97,7 @@ static const char *keep_name(struct frame_table *table, const char *name)
 	struct span whole = name_split(name).whole;
 	struct demangled demangled = {0};
 
-	if (demangle(&table->demangler, whole, &demangled) < 0)
+	if (demangle(whole, &demangled) < 0)
 		demangled.text = strndup(whole.text, whole.length);
 
 	AUTO_FREE char *text = demangled.text;

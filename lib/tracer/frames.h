@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backend/atlas.h"
-#include "object/demangle.h"
 #include "object/unwind.h"
 #include "sdtrace.h"
 
@@ -27,7 +26,6 @@ struct frame_table {
 	struct map frames;
 	struct map places;
 	struct map strings;
-	struct demangler demangler;
 };
 
 /* `placement` may be NULL. NULL if memory ran out. */

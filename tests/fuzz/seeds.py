@@ -77,6 +77,15 @@ def relocation():
         yield struct.pack("<iBi", (-1) ** (at // 4) << 16, most, at // 8 % 3) + code[at:at + 24]
 
 
+def names():
+    """Real names of each scheme."""
+    yield b"_ZNSt6vectorIiSaIiEE12emplace_backIJiEEERiDpOT_"
+    yield b"_ZZN12_GLOBAL__N_14shop3runB5cxx11EvENKUlT_E_clIiEEDaS0_"
+    yield b"_ZN4core3fmt3num3imp52_$LT$impl$u20$core..fmt..Display$u20$for$u20$u32$GT$3fmt17h0123456789abcdefE"
+    yield b"_RNvXs_CsgdFGx2k9Lm1_5greetINtB4_5GuestmENtNtCs1a_4core3fmt7Display3fmt"
+    yield b"_RINvCs1a_5greetu7caf_dmaFG_RL0_hEuDG_NtB2_1TEL_Kj3_EB2_"
+
+
 def rings():
     """Scripts of the actions in fuzz_rings.c."""
     fire, end_thread, read, forge, data, control, header = range(7)

@@ -5,8 +5,9 @@ GUEST_CACHE=${SDTRACE_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/libsdtrace/gu
 
 SYSROOT_PACKAGES=(base-files base-passwd bash dash coreutils diffutils findutils grep sed mawk
 	util-linux mount procps libc-bin busybox-static strace binutils dwz pkgconf
-	libc6-dev libc6-dbg libstdc++6 libelf-dev libdw-dev libcapstone-dev libcunit1-dev
-	libdebuginfod1 systemtap-sdt-dev musl-dev python3 python3.11 lua5.4 liblua5.4-dev)
+	libc6-dev libc6-dbg libstdc++6 libelf-dev libdw-dev libcapstone-dev libiberty-dev
+	libcunit1-dev libdebuginfod1 systemtap-sdt-dev musl-dev python3 python3.11 lua5.4
+	liblua5.4-dev)
 
 # What mounts the guest's disk and shared folders, and the file systems that tests mount.
 KERNEL_MODULES=(virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p overlay)

@@ -1,6 +1,5 @@
 """completions/sdtrace.bash, by typing into an interactive bash."""
 
-import ctypes.util
 import os
 import re
 import shutil
@@ -143,8 +142,6 @@ class Names(Shell):
         self.assert_tab("sdt-trace 'uprobe:./server:store", ".(*Server).Serve' ")
 
     def test_cxx_functions(self):
-        if not ctypes.util.find_library("stdc++"):
-            self.skipTest("demangling needs libstdc++")
         for typed in ("sho", "shop:", "shop::", "shop::Cart:"):
             self.assert_tab(f"sdt-trace uprobe:{typed}^ -- ./server",
                             "shop::Cart::add".removeprefix(typed))

@@ -1,0 +1,109 @@
+"""Split DWARF gives what the same build gives when it is whole, wherever its files are."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import harness
+from behaviour import Behaviour, each
+from rust import build_rust
+from test_variables import TYPED, line_of, once, seen, telling_lines, told
+
+# The compiler and its flags, and the tool that can package what it writes.
+BUILDS = {
+    "gcc_dwarf4": (("gcc", "-O2", "-gdwarf-4"), "dwp"),
+    "gcc_dwarf5": (("gcc", "-O2", "-gdwarf-5"), "llvm-dwp"),
+    "clang_dwarf4": (("clang", "-O2", "-gdwarf-4", "-fsplit-dwarf-inlining"), "llvm-dwp"),
+    "clang_dwarf5": (("clang", "-O2", "-gdwarf-5", "-ffunction-sections"), "llvm-dwp"),
+}
+TYPE_UNITS = {
+    "gcc_dwarf4": (("g++", "-O0", "-gdwarf-4", "-fdebug-types-section"), "dwp"),
+    "clang_dwarf5": (("clang++", "-O0", "-gdwarf-5", "-fdebug-types-section"), "llvm-dwp"),
+}
+PLAIN = ("gcc", "-O2", "-gdwarf-4")
+
+
+def run(*argv, cwd=None):
+    subprocess.run([harness.need(argv[0]), *argv[1:]], cwd=cwd, check=True,
+                   timeout=harness.DEADLINE)
+
+
+def compile_in(folder, source, how, split=True):
+    """Links a unit before the real one, so that no table of the real one starts at 0."""
+    cc, *flags = how
+    first = folder / f"first{os.path.splitext(source)[1]}"
+    first.write_text(f'#define main first_main\n#include "{TYPED / source}"\n')
+    flags += ["-g", "-w", "-D_GNU_SOURCE", *["-gsplit-dwarf"] * split]
+    flags += ["-std=c++17"] * source.endswith(".cc")
+    run(cc, *flags, "-c", "-o", folder / "first.o", first)
+    run(cc, *flags, "-c", "-o", folder / "real.o", TYPED / source)
+    run("objcopy", "--prefix-symbols=first_", folder / "first.o")
+    run(cc, "-o", folder / "program", folder / "first.o", folder / "real.o", "-no-pie",
+        "-Wl,--unresolved-symbols=ignore-all")
+    return folder / "program"
+
+
+@functools.cache
+def build(source, how, split=True):
+    return compile_in(harness.scratch(), source, how, split)
+
+
+def package(program, tool):
+    parts = sorted(program.parent.glob("*.dwo"))
+    run(tool, "-o", f"{program}.dwp", *parts)
+    os.chmod(f"{program}.dwp", 0o644)
+    for part in parts:
+        part.unlink()
+
+
+class Split(Behaviour):
+    def observe(self, program, probes, *options):
+        """Each hit's probe, fields and the program's own frames; and the signatures."""
+        trace = self.trace([*options, "--stack", *(probe.replace(":", f":{program}:", 1)
+                                                   for probe in probes)], [program])
+        listing = self.call([harness.tool("sdt-list"), *options, "--functions", "--json", program])
+        stacks = [[(frame["symbol"], frame.get("source"), frame.get("line"))
+                   for frame in hit["stack"] if frame.get("file") == str(program)]
+                  for hit in trace.hits]
+        signatures = {row["name"]: row["signature"] for row in harness.json_lines(listing.stdout)}
+        hits = [(name, {key: "a pointer" if str(value).startswith("0x") else value
+                        for key, value in fields.items()}) for name, fields in seen(trace)]
+        return trace, (hits, stacks, signatures)
+
+
+class Formats(Split):
+    def check(self, source, how, packager, probes):
+        """Returns the trace of the package."""
+        _, whole = self.observe(build(source, how, split=False), probes)
+        self.assertTrue(any(fields for _, fields in whole[0]) and any(whole[2].values()))
+        program = compile_in(self.dir, source, how)
+        self.assertEqual(self.observe(program, probes)[1], whole, "from .dwo files")
+        package(program, packager)
+        trace, packaged = self.observe(program, probes)
+        self.assertEqual(packaged, whole, "from a .dwp file")
+        return trace
+
+    @once
+    @each(BUILDS)
+    def test_lines_variables_and_inlined_frames(self, case):
+        trace = self.check("lines.c", *case, [*telling_lines(), line_of("between"),
+                                              line_of("memory") + "(label, own, counter)"])
+        self.assertIn(105, [hit["args"].get("counter") for hit in trace.hits])
+        self.assertTrue(any(hit["stack"][0].get("inlined") for hit in trace.hits))
+
+    @once
+    @each(TYPE_UNITS)
+    def test_parameters_with_type_units(self, case):
+        trace = self.check("classes.cc", *case, ["uprobe:t_*", "uretprobe:t_*"])
+        self.assert_same(seen(trace), told(trace))
+
+    @once
+    @each(["packed", "unpacked"])
+    def test_rust(self, kind):
+        program = build_rust("greet.rs", "-g", f"-Csplit-debuginfo={kind}")
+        self.assertTrue(list(program.parent.glob("*.dwp" if kind == "packed" else "*.dwo")))
+        line = line_of("sum", "../greet.rs").replace("line:../", "")
+        trace = self.trace([f"line:{program}:{line}(room, times)"], [program])
+        self.assertEqual(trace.rows(), [tuple(map(int, line.split()))
+                                        for line in trace.stdout.splitlines()])
