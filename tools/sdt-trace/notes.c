@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "probes.h"
+
 #define NOTES_SHOWN 5
 #define MARKS_MAX 8 /* for one name */
 
@@ -17,25 +19,27 @@ static void make_key(struct buffer *key, size_t index, const char *name)
 	buffer_add_text(key, name + strcspn(name, ":"));
 }
 
-static size_t position_of(struct notes *notes, const struct sdtrace_site *site)
+static size_t position_of(struct notes *notes, const char *site_name, const char *text)
 {
 	size_t *number =
-		table_obtain(&notes->positions, site->note, strlen(site->note), sizeof(*number));
+		table_obtain(&notes->positions, text, strlen(text), sizeof(*number));
 
 	if (!*number) {
 		notes->items = resize(notes->items, notes->count + 1, sizeof(*notes->items));
-		notes->items[notes->count] = (struct note){site->note, site->name, 0};
+		notes->items[notes->count] = (struct note){text, site_name, 0};
 		*number = ++notes->count;
 	}
 	return *number - 1;
 }
 
-void notes_add(struct notes *notes, const struct sdtrace_site *site, size_t index, bool on_all_rows)
+void notes_add(struct notes *notes, const struct probe *probe, const char *site_name, const char *text)
 {
-	size_t position = position_of(notes, site), i = 0;
+	const struct probe *start = probe->start ? probe->start : probe;
+	bool on_all_rows = start != probe && !probe->implied && !start->is_call;
+	size_t position = position_of(notes, site_name, text), i = 0;
 	struct buffer key = {0};
 
-	make_key(&key, index, on_all_rows ? "" : site->name);
+	make_key(&key, start->index, on_all_rows ? "" : site_name);
 
 	struct marks *marks = table_obtain(&notes->marks, key.data, key.size, sizeof(*marks));
 

@@ -5,6 +5,8 @@
 #include "record.h"
 #include "table.h"
 
+struct probe;
+
 struct note {
 	const char *text;      /* lives as long as the tracer, like the next */
 	const char *site_name; /* of the first site that has it */
@@ -20,9 +22,9 @@ struct notes {
 	struct table marks;	/* by PROBE argument and name */
 };
 
-/* The site's note bears on that PROBE argument's rows of the same name, or else on all of them. */
-void notes_add(struct notes *notes, const struct sdtrace_site *site, size_t index,
-	       bool on_all_rows);
+/* It bears on the probe's rows for that name; on all of them, if the probe ends another's spans. */
+void notes_add(struct notes *notes, const struct probe *probe, const char *site_name,
+	       const char *text);
 
 /* Reports the notes that are new: all if verbose, and otherwise the first few. */
 void notes_tell(struct notes *notes, bool verbose);

@@ -227,10 +227,7 @@ void probes_tell_sites(struct probes *probes, bool last_time)
 			if (site->mechanism == SDTRACE_SITE_PENDING && !last_time)
 				break;
 			if (site->note && site->mechanism != SDTRACE_SITE_REFUSED)
-				notes_add(&probes->notes, site,
-					  probe->start ? probe->start->index : probe->index,
-					  probe->start && !probe->implied &&
-						  !probe->start->is_call);
+				notes_add(&probes->notes, probe, site->name, site->note);
 			if (probes->verbose) {
 				tell_site(site);
 			} else if (site->mechanism == SDTRACE_SITE_REFUSED &&

@@ -91,6 +91,12 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 	record->index = probe->index;
 	if (record->frames)
 		record_read_stack(record, event);
+	/* A kernel uprobe has said so when it was armed. */
+	if (event->tail_call && run->options->mode != MODE_HITS &&
+	    event->site->mechanism != SDTRACE_SITE_UPROBE)
+		notes_add(&run->probes->notes, probe, event->site->name,
+			  "some calls left by a tail call that could not be followed, as in Go or "
+			  "under generated code, and have no result or duration");
 	if (run->options->mode != MODE_HITS) {
 		tally_hit(&run->reports.tally, event, record);
 		return;
