@@ -55,6 +55,7 @@ enum sdtrace_flag {
 	SDTRACE_STACKS = 1 << 3,       /* each hit carries its thread's call stack */
 	SDTRACE_TRUST_SECCOMP =
 		1 << 4, /* a filter that cannot be read kills for none of our calls */
+	SDTRACE_NESTING = 1 << 5, /* tell how calls nest: see call_id */
 };
 
 #define SDTRACE_BUFFER_MIN ((size_t)4 << 10)
@@ -260,6 +261,11 @@ enum sdtrace_event_type {
 	SDTRACE_EVENT_EXEC,
 	SDTRACE_EVENT_EXIT,
 	SDTRACE_EVENT_WARNING,
+
+	/* With SDTRACE_NESTING, about the call that call_id names. */
+	SDTRACE_EVENT_ABANDON, /* it is over with no return, as after an exception */
+	SDTRACE_EVENT_SUSPEND, /* its thread has gone on outside it, as when a coroutine yields */
+	SDTRACE_EVENT_RESUME,  /* it goes on in this thread */
 };
 
 /* Members that do not apply to the type are zero. Ignore types that you do not know. */
@@ -288,6 +294,14 @@ struct sdtrace_event {
 	uint64_t duration; /* of a return: nanoseconds since the entry, if has_duration */
 	bool has_duration;
 	bool tail_call; /* no real return: the function jumped to code that cannot be followed */
+
+	/*
+	 * With SDTRACE_NESTING. An entry runs inside the last call of its thread or goroutine that
+	 * has begun or resumed, and has not returned, been abandoned or been suspended. The
+	 * returns of calls that end together, as after a tail call, come in any order.
+	 */
+	uint64_t call_id;   /* of an entry and its return, never reused; 0 if the entry was not seen */
+	uint64_t goroutine; /* its number, for a function of Go's; otherwise 0 */
 };
 
 enum sdtrace_type {

@@ -49,6 +49,18 @@ bool map_put(struct map *map, uint64_t key, void *value)
 	return true;
 }
 
+void *map_obtain(struct map *map, uint64_t key, size_t size)
+{
+	void *value = map_get(map, key);
+
+	if (value)
+		return value;
+	value = calloc(1, size);
+	if (value && !map_put(map, key, value))
+		free(take_pointer(value));
+	return value;
+}
+
 bool map_put_index(struct map *map, uint64_t key, size_t index)
 {
 	return map_put(map, key, as_pointer(index + 1));

@@ -19,6 +19,9 @@ void *map_get(const struct map *map, uint64_t key);
 /* Adds or replaces. False if memory ran out. */
 MUST_CHECK bool map_put(struct map *map, uint64_t key, void *value);
 
+/* The key's value, which is `size` new zeroes if it had none. NULL if memory ran out. */
+void *map_obtain(struct map *map, uint64_t key, size_t size);
+
 /* For a table whose values are positions in an array. */
 MUST_CHECK bool map_put_index(struct map *map, uint64_t key, size_t index);
 bool map_get_index(const struct map *map, uint64_t key, size_t *index);
