@@ -9,6 +9,7 @@ struct unwind_machine {
 	uint8_t pc;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
+	uint8_t return_register; /* the link register, or `pc` where a call pushes */
 
 	/* From where a frame pointer points, in code that keeps one. */
 	uint8_t saved_frame_pointer;

@@ -1,6 +1,7 @@
 /* Where the frame is at an instruction, as libdw works it out from the unwind tables. */
 #include <dwarf.h>
 
+#include "arch/convention.h"
 #include "object/flow.h"
 #include "object/internal.h"
 
@@ -72,6 +73,23 @@ Dwarf_Frame *frame_rules_at(struct object *object, uint64_t link_address)
 	return frame ? frame : frame_in(debug_table(object, link_address), link_address);
 }
 
+static bool go_frame_address(struct object *object, uint64_t link_address, uint16_t *dwarf_register,
+			     int64_t *offset)
+{
+	const struct convention *convention =
+		convention_for(object->facts.machine, object->facts.is_64_bit, true);
+	struct go_function function;
+	int32_t size = go_function_at(object, link_address, &function)
+			       ? go_value_at(&function, GO_FRAME_SIZE, link_address)
+			       : -1;
+
+	if (size < 0 || !convention)
+		return false;
+	*dwarf_register = convention->stack_pointer;
+	*offset = (int64_t)size + convention->frame_offset;
+	return true;
+}
+
 bool object_frame_address(struct object *object, uint64_t link_address, uint16_t *dwarf_register,
 			  int64_t *offset)
 {
@@ -79,8 +97,10 @@ bool object_frame_address(struct object *object, uint64_t link_address, uint16_t
 	Dwarf_Op *rule;
 	size_t count;
 
-	if (!frame || dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 ||
-	    rule->atom != DW_OP_bregx || !dialect_has_register(object->facts.dialect, rule->number))
+	if (!frame)
+		return go_frame_address(object, link_address, dwarf_register, offset);
+	if (dwarf_frame_cfa(frame, &rule, &count) < 0 || count != 1 || rule->atom != DW_OP_bregx ||
+	    !dialect_has_register(object->facts.dialect, rule->number))
 		return false;
 	*dwarf_register = (uint16_t)rule->number;
 	*offset = (int64_t)rule->number2;

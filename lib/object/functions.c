@@ -134,5 +134,5 @@ const char *object_keep_name(struct object *object, struct span name)
 bool object_is_stripped(struct object *object)
 {
 	return symbols_load(object, NULL) == 0 && !object->symbols.has_symtab &&
-	       !symbols_annex(object);
+	       !symbols_annex(object) && !go_table(object);
 }

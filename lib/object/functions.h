@@ -27,6 +27,9 @@ const char *object_keep_name(struct object *object, struct span name);
 /* Whether only its exported functions have names, here or in a debug file. */
 bool object_is_stripped(struct object *object);
 
+/* Why a Go program's own table gives no names, as "its .gopclntab is damaged"; or NULL. */
+const char *object_go_names_problem(struct object *object);
+
 /* Whether it has DWARF, here or in a debug file. */
 bool object_has_debug_info(struct object *object);
 

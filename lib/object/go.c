@@ -1,8 +1,18 @@
 /* Telling Go's functions from the assembly and the C that are linked with them. */
 #include "object/flow.h"
+#include "object/functions.h"
 #include "object/internal.h"
 
-#define STACK_CONVENTION ".abi0"
+bool object_has_go_sections(const struct object *object)
+{
+	return object_section(object, ".go.buildinfo") ||
+	       object_section(object, ".note.go.buildid") || object_section(object, ".gopclntab");
+}
+
+const char *object_go_names_problem(struct object *object)
+{
+	return go_table(object) ? NULL : object->go.table.problem;
+}
 
 static bool find_address(struct object *object, const char *name, uint64_t *out)
 {
@@ -22,12 +32,10 @@ static const struct go_facts *go_facts(struct object *object)
 	if (go->loaded)
 		return go;
 	go->loaded = true;
-	go->is_go = object_section(object, ".go.buildinfo") ||
-		    object_section(object, ".note.go.buildid") ||
-		    object_section(object, ".gopclntab");
+	go->is_go = object_has_go_sections(object) || go_table(object);
 	/* The linker marks the older convention only where there are two. */
 	go->uses_registers = go->is_go &&
-			     find_address(object, "runtime.goexit" STACK_CONVENTION, &ignored) &&
+			     find_address(object, "runtime.goexit" GO_STACK_SUFFIX, &ignored) &&
 			     find_address(object, "runtime.text", &go->code.start) &&
 			     find_address(object, "runtime.etext", &go->code.end);
 	return go;
@@ -55,5 +63,5 @@ bool object_has_go_convention(struct object *object, uint64_t link_address)
 		return starts_with(function.name, "_cgoexp_");
 	if (parts.role != FUNCTION_WHOLE && last[1] >= '0' && last[1] <= '9')
 		return memchr(parts.stem.text, '.', parts.stem.length);
-	return strcmp(last, STACK_CONVENTION) != 0;
+	return strcmp(last, GO_STACK_SUFFIX) != 0;
 }

@@ -1,6 +1,7 @@
 #include "object/inlines.h"
 
 #include "object/debug_info.h"
+#include "object/go_lines.h"
 
 static const char *name_of(Dwarf_Die *die)
 {
@@ -52,7 +53,7 @@ bool object_inlined_calls(struct object *object, uint64_t link_address, struct i
 	size_t count = 0;
 
 	if (!subprogram)
-		return true;
+		return go_inlined_calls(object, link_address, out);
 
 	Dwarf_Die scope = subprogram->die;
 

@@ -9,6 +9,7 @@
 #include "base/shortage.h"
 #include "base/vec.h"
 #include "object/flow.h"
+#include "object/go_table.h"
 #include "object/names.h"
 #include "object/object.h"
 #include "object/ranges.h"
@@ -82,6 +83,7 @@ struct go_facts {
 	bool is_go;
 	bool uses_registers;
 	struct code_range code;
+	struct go_table table;
 };
 
 /* An FDE of .eh_frame. */
@@ -232,6 +234,13 @@ struct object *symbols_richest(struct object *object);
 
 /* The smallest sized function around an address, among the object's own symbols; or NULL. */
 const struct symbol *symbols_function_at(struct object *object, uint64_t link_address);
+
+/* go.c */
+#define GO_STACK_SUFFIX ".abi0"
+bool object_has_go_sections(const struct object *object);
+
+/* go_symbols.c: for a file without .symtab. It adds none if another file has them. */
+int go_symbols_add(struct object *object, struct error *err);
 
 /* versions.c: the version of an entry of .dynsym, or NULL. */
 const char *versions_find(struct object *object, uint32_t index, bool *is_default);

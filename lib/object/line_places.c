@@ -5,6 +5,7 @@
  */
 #include "arch/code.h"
 #include "object/debug_info.h"
+#include "object/go_lines.h"
 #include "object/lines.h"
 
 #define MAX_TRAIL 4096 /* instructions that are followed from one statement */
@@ -365,7 +366,7 @@ static struct line_place place_of(const struct row *row, uint32_t line)
 			place.link_address = subprogram_body(row->subprogram);
 		place.at_start = place.link_address == row->function;
 	}
-	return (struct line_place){place, row->source};
+	return (struct line_place){place, row->source, false};
 }
 
 static int compare_places(const void *left, const void *right)
@@ -394,6 +395,7 @@ int object_line_places(struct object *object, const struct source_line *wanted,
 			finder.failed |= !vec_push(out, place_of(&rows[i], wanted->line));
 	}
 	vec_free(&finder.rows);
+	finder.failed |= !go_line_places(object, wanted, out);
 	vec_sort(out, compare_places);
 	return finder.failed ? fail_memory(err) : 0;
 }

@@ -2,6 +2,8 @@
 #include "object/lines.h"
 
 #include "object/debug_info.h"
+#include "object/functions.h"
+#include "object/go_lines.h"
 
 /* A relative name starts where the compiler ran, if that is recorded in full. */
 const char *source_path(struct debug_info *info, struct unit *unit, const char *name)
@@ -26,8 +28,12 @@ bool object_line_at(struct object *object, uint64_t link_address, const char **s
 		    uint32_t *line)
 {
 	struct unit *unit = unit_at(object, link_address);
-	const struct line_rows *rows = unit ? unit_rows(unit) : NULL;
-	size_t before = rows ? ranges_up_to(rows, link_address) : 0;
+
+	if (!unit)
+		return go_line_at(object, link_address, source, line);
+
+	const struct line_rows *rows = unit_rows(unit);
+	size_t before = ranges_up_to(rows, link_address);
 	const struct line_row *row = before ? &rows->items[before - 1] : NULL;
 
 	if (!row || !code_range_has(&row->range, link_address) || !row_has_line(row))
@@ -37,12 +43,18 @@ bool object_line_at(struct object *object, uint64_t link_address, const char **s
 	return true;
 }
 
+bool object_has_lines(struct object *object)
+{
+	return object_has_debug_info(object) || go_table(object);
+}
+
 void object_each_statement(struct object *object,
 			   void (*visit)(void *context, const char *path, uint32_t line),
 			   void *context)
 {
 	struct debug_info *info = object_debug_info(object);
 
+	go_each_statement(object, visit, context);
 	debug_each_unit(unit, object)
 	{
 		const struct line_rows *rows = unit_rows(unit);

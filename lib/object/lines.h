@@ -6,6 +6,8 @@
 struct line_place {
 	struct code_place place;
 	const char *source; /* its path; lives as long as the object */
+	bool is_scattered; /* the line has code elsewhere too, and nothing says which part starts it
+			    */
 };
 
 struct line_places {
@@ -23,6 +25,9 @@ struct source_line {
 /* Finds where execution enters the line, in each function and each inlined copy; by address. */
 int object_line_places(struct object *object, const struct source_line *wanted,
 		       struct line_places *out, struct error *err);
+
+/* From DWARF, or from Go's own table. */
+bool object_has_lines(struct object *object);
 
 /* Visits each row of the line tables that starts a statement. A path lives as long as the object.
  */

@@ -123,6 +123,29 @@ static bool follow_signal_frame(struct object *object, uint64_t link_address,
 	return true;
 }
 
+/* Go saves a link register at the bottom of any frame. No other register outlives its calls. */
+static bool follow_go_frame(struct object *object, uint64_t link_address, struct unwind_rule *rule)
+{
+	const struct unwind_machine *m = &unwind_machine;
+	struct go_function function;
+	uint16_t base;
+	int64_t size;
+
+	if (!go_function_at(object, link_address, &function) ||
+	    !object_frame_address(object, link_address, &base, &size))
+		return false;
+	*rule = (struct unwind_rule){
+		.is_outermost = function.is_outermost,
+		.return_register = m->return_register,
+		.frame_address = {.base = m->stack_pointer, .offset = size},
+		.count = size > 0,
+		.saved = {saved_at(m->return_register, BASE_FRAME_ADDRESS,
+				   m->return_register == m->pc ? -(int64_t)sizeof(uint64_t)
+							       : -size)},
+	};
+	return true;
+}
+
 static bool find_rule(struct object *object, uint64_t link_address, bool is_return,
 		      struct unwind_rule *rule)
 {
@@ -131,7 +154,8 @@ static bool find_rule(struct object *object, uint64_t link_address, bool is_retu
 
 	AUTO_FREE Dwarf_Frame *frame = frame_rules_at(object, link_address - is_return);
 
-	return frame && read_table(frame, rule);
+	return frame ? read_table(frame, rule)
+		     : follow_go_frame(object, link_address - is_return, rule);
 }
 
 struct unwind_rule *unwind_rule_new(struct object *object, uint64_t link_address, bool is_return)

@@ -8,6 +8,10 @@
 #include "probe/parsed.h"
 #include "probe/scopes.h"
 
+#define SCATTERED                                                                                 \
+	"without DWARF, Go does not mark where a statement starts; this counts the line's first " \
+	"instruction, which may run more or less often"
+
 /* Leaves out the "." and the "DIRECTORY/.." that compilers keep in paths. */
 static void tidy_path(char *path)
 {
@@ -72,6 +76,8 @@ static int make_line_site(const struct probe *probe, struct object *object,
 		.link_address = found->place.link_address,
 	};
 	if (!site->name || (has_function && !site->function))
+		return fail_memory(err);
+	if (found->is_scattered && !(site->note = strdup(SCATTERED)))
 		return fail_memory(err);
 	if (!object_file_offset(object, site->link_address, &site->file_offset)) {
 		site->refusal = strdup("the file holds no code at its address");

@@ -33,7 +33,8 @@ struct findings {
 	char importer[NAME_SHOWN];
 	char lacking[NAME_SHOWN]; /* has no symbols, or for a line no DWARF */
 	size_t lacking_count;
-	bool is_partial; /* a file could not be read again */
+	const char *go_problem; /* of that file */
+	bool is_partial;	/* a file could not be read again */
 
 	const char *last_source; /* of the statement before, which the next flag is about */
 	bool is_wanted_source;
@@ -47,10 +48,12 @@ static void note_file(char to[NAME_SHOWN], const struct object *object)
 }
 
 /* The program is the likeliest to be meant. */
-static void note_lacking(struct findings *findings, const struct object *object)
+static void note_lacking(struct findings *findings, struct object *object)
 {
-	if (findings->lacking_count++ == 0 || object_is_program(object))
-		note_file(findings->lacking, object);
+	if (findings->lacking_count++ > 0 && !object_is_program(object))
+		return;
+	note_file(findings->lacking, object);
+	findings->go_problem = object_go_names_problem(object);
 }
 
 /* Among thousands of names some are always nearest, so only near ones count. */
@@ -182,7 +185,7 @@ static void offer_statement(void *context, const char *path, uint32_t line)
 static void search_lines(struct findings *findings, struct object *object)
 {
 	findings->last_source = NULL;
-	if (object_has_debug_info(object))
+	if (object_has_lines(object))
 		object_each_statement(object, offer_statement, findings);
 	else
 		note_lacking(findings, object);
@@ -205,7 +208,9 @@ static void append_lacking(const struct findings *findings, const char *is, cons
 
 	if (findings->lacking_count == 0)
 		return;
-	if (others)
+	if (findings->go_problem)
+		append(err, "; %s %s, and %s", findings->lacking, is, findings->go_problem);
+	else if (others)
 		append(err, "; %s and %zu other file%s %s", findings->lacking, others,
 		       others == 1 ? "" : "s", are);
 	else

@@ -154,10 +154,14 @@ static int add_object(struct sdtrace_file *file, struct object *object, bool nam
 	else
 		result = (of_functions ? add_functions : add_markers)(file, object, pattern, err);
 	if (result == 0 && named && of_functions && object_is_stripped(object)) {
+		const char *go_problem = object_go_names_problem(object);
+
 		error_set(&problem, ENOENT,
-			  "%s is stripped of all but its exported names; install its debug package "
+			  "%s is stripped of all but its exported names%s%s; install its debug "
+			  "package "
 			  "(-dbgsym, -dbg or -debuginfo)%s",
-			  object_path(object),
+			  object_path(object), go_problem ? ", and " : "",
+			  go_problem ? go_problem : "",
 			  debuginfod_is_wanted() ? "" : ", or set DEBUGINFOD_URLS");
 		result = warn(file, &problem);
 	}

@@ -5,6 +5,8 @@
 
 #include "arch/aarch64/machine.h"
 
+#define DWARF_LR 30
+
 #define MOV_X8(value) (0xd2800008U | (value) << 5)
 
 /* The signal's information comes first, and the stack pointer and the pc follow x30. */
@@ -20,6 +22,7 @@ const struct unwind_machine unwind_machine = {
 	.pc = DWARF_PC,
 	.stack_pointer = DWARF_SP,
 	.frame_pointer = FP,
+	.return_register = DWARF_LR,
 	.saved_frame_pointer = 0,
 	.return_address = 8,
 	.frame_address = 16,

@@ -15,6 +15,7 @@ const struct unwind_machine unwind_machine = {
 	.pc = DWARF_RIP,
 	.stack_pointer = DWARF_RSP,
 	.frame_pointer = DWARF_RBP,
+	.return_register = DWARF_RIP,
 	.saved_frame_pointer = 0,
 	.return_address = 8,
 	.frame_address = 16,
