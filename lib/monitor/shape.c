@@ -1,6 +1,7 @@
 #include "monitor/shape.h"
 
 #include "monitor/file_code.h"
+#include "object/thunks.h"
 
 #define MOST_PADDING 64
 
@@ -27,6 +28,20 @@ static bool add_step(struct shape *shape, const struct instruction *instruction)
 	return vec_push(&shape->steps, step);
 }
 
+/* The register that an indirect jump goes to, also if it takes a thunk to do so; or -1. */
+static int jump_register(const struct shapes *shapes, const struct instruction *instruction)
+{
+	if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_CALL)
+		return instruction->jumps_via;
+
+	struct thunk thunk =
+		instruction->kind == INSTRUCTION_JUMP
+			? object_thunk_called(shapes->object, shapes->decoder, instruction->target)
+			: object_thunk_at(shapes->object, shapes->decoder, instruction->address);
+
+	return thunk.kind == THUNK_INDIRECT_JUMP ? thunk.jump.jumps_via : -1;
+}
+
 static bool note_flow(struct reading *r, const struct instruction *instruction)
 {
 	struct landings *landings = &r->shapes->landings;
@@ -42,7 +57,10 @@ static bool note_flow(struct reading *r, const struct instruction *instruction)
 		r->computed_registers &= ~(1U << instruction->writes);
 		r->computed_registers |= (uint32_t)instruction->computes << instruction->writes;
 	}
-	if (instruction->jumps_via >= 0 && r->computed_registers >> instruction->jumps_via & 1)
+
+	int via = jump_register(r->shapes, instruction);
+
+	if (via >= 0 && r->computed_registers >> via & 1)
 		r->jumps_by_arithmetic = true;
 	if (!instruction->target)
 		return true;
@@ -71,10 +89,17 @@ static bool read_function(struct reading *r)
 {
 	struct shape *shape = r->shape;
 	struct instruction instruction;
+	uint64_t body = object_after_header(r->shapes->object, shape->range.start);
 
 	for (uint64_t at = shape->range.start; at < shape->range.end; at += instruction.length) {
-		if (!decode_at(r->shapes, at, &instruction) ||
-		    instruction.length > shape->range.end - at) {
+		if (at > shape->range.start && at < body) {
+			instruction = (struct instruction){.address = at,
+							   .length = (uint8_t)(body - at),
+							   .kind = INSTRUCTION_FIXED,
+							   .jumps_via = -1,
+							   .writes = -1};
+		} else if (!decode_at(r->shapes, at, &instruction) ||
+			   instruction.length > shape->range.end - at) {
 			shape->unsure = "its function has bytes that cannot be decoded";
 			return true;
 		}

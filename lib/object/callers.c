@@ -4,6 +4,8 @@
  */
 #include "arch/code.h"
 #include "object/debug_info.h"
+#include "object/names.h"
+#include "object/thunks.h"
 
 #define WINDOW 32	 /* bytes of code that one entry of the index stands for */
 #define MAX_STEPS 64	 /* instructions that are followed after one call */
@@ -109,6 +111,42 @@ static bool hands_on(struct inquiry *inquiry, uint64_t link_address)
 	return delivered;
 }
 
+static bool returns_from(struct inquiry *inquiry, const struct instruction *instruction)
+{
+	uint64_t at =
+		instruction->kind == INSTRUCTION_JUMP ? instruction->target : instruction->address;
+
+	return instruction->kind == INSTRUCTION_RETURN ||
+	       object_thunk_called(inquiry->object, inquiry->callers->decoder, at).kind ==
+		       THUNK_RETURN;
+}
+
+/* An outliner's functions are runs of their callers' own instructions. */
+static bool enters_outlined(struct inquiry *inquiry, const struct instruction *instruction)
+{
+	struct symbol callee;
+
+	return instruction->target &&
+	       object_function_at(inquiry->object, instruction->target, &callee) &&
+	       starts_with(callee.name, OUTLINED_PREFIX);
+}
+
+static enum register_use use_in_outlined(struct inquiry *inquiry, uint64_t link_address)
+{
+	enum register_use use = REGISTER_UNTOUCHED;
+	struct instruction next;
+	bool writes;
+
+	for (; use == REGISTER_UNTOUCHED; link_address += next.length) {
+		if (!decode_at(inquiry, link_address, &next))
+			return REGISTER_USE_UNKNOWN;
+		if (next.kind != INSTRUCTION_PLAIN)
+			return next.kind == INSTRUCTION_RETURN ? use : REGISTER_USE_UNKNOWN;
+		use = decode_result_use(inquiry->callers->decoder, &next, inquiry->number, &writes);
+	}
+	return use;
+}
+
 static bool is_read_from(struct inquiry *inquiry, uint64_t link_address)
 {
 	uint64_t pending[MAX_STEPS + 2] = {link_address};
@@ -123,16 +161,24 @@ static bool is_read_from(struct inquiry *inquiry, uint64_t link_address)
 
 		enum register_use use = decode_result_use(inquiry->callers->decoder, &next,
 							  inquiry->number, &writes);
+		bool is_outlined = enters_outlined(inquiry, &next);
 
-		if (use == REGISTER_READ ||
-		    (next.kind == INSTRUCTION_RETURN && hands_on(inquiry, next.address)))
+		if (is_outlined)
+			use = use_in_outlined(inquiry, next.target);
+		if (use == REGISTER_READ)
 			return true;
+		if (returns_from(inquiry, &next) ||
+		    (is_outlined && use == REGISTER_UNTOUCHED && next.kind == INSTRUCTION_JUMP)) {
+			if (hands_on(inquiry, next.address))
+				return true;
+			continue;
+		}
 		if (use != REGISTER_UNTOUCHED)
 			continue;
 		if (next.kind == INSTRUCTION_BRANCH || next.kind == INSTRUCTION_JUMP)
 			pending[count++] = next.target;
 		if (next.kind == INSTRUCTION_BRANCH || next.kind == INSTRUCTION_PLAIN ||
-		    next.kind == INSTRUCTION_NOP)
+		    next.kind == INSTRUCTION_NOP || is_outlined)
 			pending[count++] = next.address + next.length;
 	}
 	return false;

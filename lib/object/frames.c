@@ -5,6 +5,7 @@
 #include "object/internal.h"
 
 #define FORMAT_MASK 0x0f
+#define TABLE_ALIGNMENT 4
 
 /* A cursor that knows the link address of its bytes, for pointers relative to themselves. */
 struct reader {
@@ -257,23 +258,39 @@ bool object_code_range(struct object *object, uint64_t link_address, struct code
 	return true;
 }
 
+/*
+ * clang gives each piece of a function a table of its own, whose size takes in the later ones too.
+ * They are aligned, and count their landing pads from the same place.
+ */
+static bool is_at_next_table(struct reader calls, uint8_t base_encoding, uint64_t base)
+{
+	uint64_t link_address = calls.origin_address + (uint64_t)(calls.bytes.at - calls.origin);
+
+	for (size_t padding = -link_address % TABLE_ALIGNMENT; padding > 0; padding--)
+		if (read_byte(&calls))
+			return false;
+	return base_encoding != DW_EH_PE_omit && read_byte(&calls) == base_encoding &&
+	       read_pointer(&calls, base_encoding) == base && !calls.bytes.failed;
+}
+
 int frames_each_landing_pad(const struct object *object, const struct frame *frame,
 			    void (*visit)(void *context, uint64_t link_address), void *context,
 			    struct error *err)
 {
 	struct reader table = reader_at(object, frame->lsda);
-	uint8_t encoding = read_byte(&table);
-	uint64_t base =
-		encoding == DW_EH_PE_omit ? frame->range.start : read_pointer(&table, encoding);
+	uint8_t base_encoding = read_byte(&table);
+	uint64_t base = base_encoding == DW_EH_PE_omit ? frame->range.start
+						       : read_pointer(&table, base_encoding);
 
 	if (read_byte(&table) != DW_EH_PE_omit)
 		cursor_uleb128(&table.bytes); /* where the types are */
-	encoding = read_byte(&table);
 
+	uint8_t encoding = read_byte(&table);
 	struct reader calls = take_part(&table, cursor_uleb128(&table.bytes));
 
 	calls.bytes.failed |= (encoding & ~FORMAT_MASK) != 0;
-	while (cursor_left(&calls.bytes) > 0 && !calls.bytes.failed) {
+	while (cursor_left(&calls.bytes) > 0 && !calls.bytes.failed &&
+	       !is_at_next_table(calls, base_encoding, base)) {
 		read_number(&calls, encoding); /* where the calls start */
 		read_number(&calls, encoding); /* and their length */
 

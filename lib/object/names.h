@@ -19,12 +19,16 @@ static inline bool span_equals(struct span a, struct span b)
 	return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
 }
 
+#define OUTLINED_PREFIX "OUTLINED_FUNCTION_"
+
 /* Of several suffixes, the one that is latest here decides. */
 enum function_role {
 	FUNCTION_WHOLE,
-	FUNCTION_CLONE, /* a copy that some callers use instead: f.isra.0 */
+	FUNCTION_CLONE,	   /* a copy that some callers use instead: f.isra.0 */
+	FUNCTION_OUTLINED, /* another function, made of some of its source: _Z1fv.resume */
+	FUNCTION_THUNK, /* code that no source has, which calls pass through: __x86_return_thunk */
 	FUNCTION_PART,	/* the rest of a function whose first tests were split off: f.part.0 */
-	FUNCTION_COLD,	/* its unlikely branches, which are jumped to: f.cold */
+	FUNCTION_COLD,	/* a piece of its body that lies elsewhere: f.cold */
 };
 
 struct name_parts {
@@ -37,10 +41,15 @@ struct name_parts {
 
 struct name_parts name_split(const char *name);
 
+/* By C++, or by Rust, whose newer scheme goes on with the kind of a path. */
 static inline bool name_is_mangled(const char *name)
 {
-	return name[0] == '_' && name[1] == 'Z';
+	return name[0] == '_' &&
+	       (name[1] == 'Z' || (name[1] == 'R' && name[2] && strchr("CIMNXY", name[2])));
 }
+
+/* Whether two stems are equal, or are forms of one constructor or destructor, such as C1 and C2. */
+bool stems_are_one_function(struct span a, struct span b);
 
 /* The identifier of a mangled name that needs no "::" in the source; otherwise an empty span. */
 struct span name_unqualified(const char *name);

@@ -4,6 +4,7 @@
  */
 #include "object/arrivals.h"
 #include "object/flow.h"
+#include "object/thunks.h"
 
 #define MAX_PARAMETERS 256
 
@@ -237,7 +238,8 @@ static bool call_read(struct object *object, struct subprogram *subprogram, stru
 	uint64_t function = subprogram->first.start;
 
 	*call = (struct call){
-		.query = {object, subprogram, function, VIEW_LAST, true},
+		.query = {object, subprogram, object_after_header(object, function), VIEW_LAST,
+			  true},
 		.convention = object_convention(object, function),
 	};
 	if (!parameters_collect(subprogram, &call->parameters))

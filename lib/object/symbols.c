@@ -209,6 +209,12 @@ int object_find_symbol(struct object *object, const char *name, struct symbol *o
 
 /* ---- By address ---- */
 
+/* clang gives the pieces of a function a size, but no type. */
+static bool is_untyped_piece(const struct elf_symbol *entry)
+{
+	return entry->type == STT_NOTYPE && name_split(entry->symbol.name).role == FUNCTION_COLD;
+}
+
 static bool sort_functions(struct symbols *symbols)
 {
 	symbols->functions.count = 0;
@@ -216,7 +222,8 @@ static bool sort_functions(struct symbols *symbols)
 		uint64_t start = entry->symbol.link_address;
 		struct function function = {{start, start + entry->symbol.size}, entry};
 
-		if (!symbol_is_function(entry) || function.range.end <= start)
+		if (function.range.end <= start ||
+		    !(symbol_is_function(entry) || is_untyped_piece(entry)))
 			continue;
 		if (!vec_push(&symbols->functions, function))
 			return false;

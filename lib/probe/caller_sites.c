@@ -48,8 +48,8 @@ static bool find_ways_in(struct code_search *search, uint64_t return_address, st
 	const struct routine *routine =
 		routines_get(&search->routines, caller.start, caller.end - caller.start);
 
-	for (size_t i = 0; routine && i < routine->part_count; i++)
-		if (!read_part(&search->routines, routine->parts[i], return_address, ways))
+	for (size_t i = 0; routine && i < routine->pieces.count; i++)
+		if (!read_part(&search->routines, routine->pieces.items[i], return_address, ways))
 			return false;
 	return routine;
 }

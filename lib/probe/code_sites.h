@@ -35,6 +35,12 @@ int resolve_instructions(struct code_search *search);
 int resolve_caller(struct code_search *search, struct object *origin, const struct site *departure,
 		   uint64_t return_address);
 
+/* Leaves out each subject that only passes its calls on to another of the same name. */
+int subjects_drop_wrappers(struct code_search *search);
+
+/* Gives a note to the sites of each subject whose code is another function's too. */
+int sites_note_folding(struct code_search *search);
+
 /* Adds an IFUNC's implementations to the subjects, and sites that show which one it chooses. */
 int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver, uint64_t size);
 

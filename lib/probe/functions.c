@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "object/demangle.h"
+#include "object/flow.h"
 #include "probe/parsed.h"
 
 struct candidate {
@@ -87,7 +88,24 @@ static int try_demangled(struct search *search, const struct demangled *source, 
 	return result;
 }
 
-/* A clone goes by its parent's name, or else by its own. A part has only its own. */
+/* A generic of Go's stands for its instances, bare or as the runtime spells it: f or f[...]. */
+static int try_generic(struct search *search, struct span name)
+{
+	const char *open = memchr(name.text, '[', name.length);
+	const char *close = open ? memrchr(name.text, ']', name.length) : NULL;
+
+	if (!close || close < open)
+		return 0;
+
+	struct span before = {name.text, (size_t)(open - name.text)};
+	struct span after = {close + 1, (size_t)(name.text + name.length - close - 1)};
+	AUTO_FREE char *dotted = format_new("[...]%.*s", (int)after.length, after.text);
+	int result = dotted ? try_spelling(search, before, after) : -ENOMEM;
+
+	return result ? result : try_spelling(search, before, span_of(dotted));
+}
+
+/* A clone goes by its parent's name, or else by its own. Anything else has only its own. */
 static int try_function(struct search *search, const struct name_parts *name)
 {
 	struct span stem = name->stem, none = {stem.text, 0};
@@ -101,10 +119,12 @@ static int try_function(struct search *search, const struct name_parts *name)
 		if (demangle(stem, &source) == -ENOMEM)
 			return -ENOMEM;
 	}
-	if (name->role != FUNCTION_PART)
+	if (name->role <= FUNCTION_CLONE)
 		result = source.text ? try_demangled(search, &source, none)
 				     : try_spelling(search, stem, none);
-	if (result == 0 && suffix.length)
+	if (result == 0 && !source.text && name->role <= FUNCTION_CLONE)
+		result = try_generic(search, stem);
+	if (result == 0 && (suffix.length || name->role > FUNCTION_CLONE))
 		result = source.text ? try_demangled(search, &source, suffix)
 				     : try_spelling(search, stem, suffix);
 	free(source.text);
@@ -166,6 +186,7 @@ static int consider(void *context, const struct function_symbol *function)
 	const struct name_parts *name = &function->name;
 
 	if (name->role == FUNCTION_COLD || (name->role == FUNCTION_PART && !search->wants_parts) ||
+	    (name->role == FUNCTION_THUNK && !search->is_exact && search->purpose != FOR_LISTING) ||
 	    !version_matches(search, name))
 		return 0;
 
@@ -209,12 +230,14 @@ static int compare_candidates(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-/* C++ gives a name without "::" or the like only to functions that the index has under it. */
+/* C++ gives a name without "::" or the like only to functions that the index has under it. Go's
+ * generics are not there under their bare names. */
 static bool is_in_index(const struct search *search)
 {
 	const char *name = search->name.text;
 
-	return search->is_exact && !strpbrk(name, ":<( ") && !starts_with(name, "operator");
+	return search->is_exact && !strpbrk(name, ":<( ") && !starts_with(name, "operator") &&
+	       !object_is_go(search->object);
 }
 
 /* Leaves what matches in `found`. */

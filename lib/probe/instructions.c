@@ -94,14 +94,15 @@ static int add_offset(struct code_search *search, const struct subject *subject,
 		      const struct routine *routine)
 {
 	struct naming naming = {subject->name, subject->start};
-	uint64_t offset = search->probe->number, size = routine->parts[0].end - routine->start;
+	uint64_t offset = search->probe->number;
+	uint64_t size = routine->pieces.count ? routine->pieces.items[0].end - routine->start : 0;
 
-	if (offset == 0 || (routine->part_count && offset < size))
+	if (offset == 0 || offset < size)
 		return add_checked(search, &naming, subject,
-				   (struct code_range){subject->start, routine->parts[0].end},
+				   (struct code_range){subject->start, subject->start + size},
 				   subject->start + offset);
 	return refuse(search, &naming, subject->start + offset,
-		      routine->part_count
+		      routine->pieces.count
 			      ? format_new("the function has only %" PRIu64 " bytes", size)
 			      : strdup(routine->problem));
 }
@@ -130,16 +131,16 @@ static int add_every(struct code_search *search, const struct subject *subject,
 	struct naming naming = {subject->name, subject->start};
 	int result = 0;
 
-	if (!routine->part_count)
+	if (!routine->pieces.count)
 		return refuse(search, &naming, subject->start, strdup(routine->problem));
-	for (size_t i = 0; result == 0 && i < routine->part_count; i++) {
+	for (size_t i = 0; result == 0 && i < routine->pieces.count; i++) {
 		struct symbol cold = {0};
 
 		if (i > 0) {
-			object_function_at(search->object, routine->parts[i].start, &cold);
+			object_function_at(search->object, routine->pieces.items[i].start, &cold);
 			naming = (struct naming){cold.name, cold.link_address};
 		}
-		result = add_part(search, &naming, subject, &routine->parts[i]);
+		result = add_part(search, &naming, subject, &routine->pieces.items[i]);
 	}
 	return result;
 }

@@ -1,18 +1,10 @@
-#include "probe/routine.h"
-
-#include "base/cursor.h"
+/* Following a function's code to every way out. */
 #include "object/flow.h"
+#include "object/thunks.h"
+#include "probe/reading.h"
 
-#define GO_CHECK_LENGTH 8   /* instructions in Go's check for room on the stack, at most */
-#define GO_GROWTH_LENGTH 96 /* and in the code that grows it and starts the function again */
-
-struct reading {
-	struct routines *routines;
-	struct routine *routine;
-	VEC(uint64_t) addresses; /* that the code has taken since its last indirect jump: tables,
-				    perhaps */
-	bool out_of_memory;
-};
+#define MOST_VENEERS 3
+#define MOST_EPILOGUE_LENGTH 64
 
 int routines_open(struct routines *routines, struct error *err)
 {
@@ -22,136 +14,6 @@ int routines_open(struct routines *routines, struct error *err)
 		return fail(err, ENOTSUP, "%s is not for %s, so its functions cannot be probed",
 			    object_path(routines->object), cpu_name());
 	return decoder_new(&routines->decoder, err);
-}
-
-bool routines_decode(const struct routines *routines, uint64_t link_address,
-		     struct instruction *out)
-{
-	size_t size;
-	const uint8_t *code = object_bytes(routines->object, link_address, &size);
-
-	return code && decode(routines->decoder, code, size, link_address, out);
-}
-
-bool code_walk_start(struct code_walk *walk, const struct routines *routines,
-		     struct code_range range)
-{
-	size_t size;
-	const uint8_t *code = object_bytes(routines->object, range.start, &size);
-
-	*walk = (struct code_walk){.routines = routines, .range = range};
-	return code_data_find(code, MIN(size, range.end - range.start), &walk->data);
-}
-
-void code_walk_end(struct code_walk *walk)
-{
-	free(walk->data.words);
-}
-
-static void skip_data(struct code_walk *walk)
-{
-	for (size_t size = 1; size && walk->offset < walk->data.size; walk->offset += size)
-		size = code_data_at(&walk->data, walk->offset);
-}
-
-bool code_walk_next(struct code_walk *walk, struct instruction *out)
-{
-	if (walk->may_meet_data)
-		skip_data(walk);
-	if (walk->offset >= walk->range.end - walk->range.start)
-		return false;
-	walk->failed = !routines_decode(walk->routines, walk->range.start + walk->offset, out);
-	if (walk->failed)
-		return false;
-	walk->offset += out->length;
-	if (out->kind != INSTRUCTION_NOP)
-		walk->may_meet_data =
-			out->kind != INSTRUCTION_PLAIN && out->kind != INSTRUCTION_BRANCH;
-	return true;
-}
-
-static uint64_t after(const struct instruction *instruction)
-{
-	return instruction->address + instruction->length;
-}
-
-static bool is_own(const struct routine *routine, uint64_t link_address)
-{
-	for (size_t i = 0; i < routine->part_count; i++)
-		if (code_range_has(&routine->parts[i], link_address))
-			return true;
-	return false;
-}
-
-/* ---- The entry ---- */
-
-static bool starts_again(const struct reading *r, uint64_t at)
-{
-	struct instruction instruction;
-
-	for (size_t i = 0; i < GO_GROWTH_LENGTH && routines_decode(r->routines, at, &instruction);
-	     i++) {
-		if (instruction.kind == INSTRUCTION_JUMP)
-			return instruction.target == r->routine->start;
-		if (instruction.kind == INSTRUCTION_BRANCH ||
-		    instruction.kind == INSTRUCTION_RETURN)
-			break;
-		at = after(&instruction);
-	}
-	return false;
-}
-
-static uint64_t find_entry(const struct reading *r)
-{
-	uint64_t entry = r->routine->start, at = entry;
-	struct instruction instruction;
-
-	if (routines_decode(r->routines, at, &instruction) &&
-	    instruction.kind == INSTRUCTION_LANDING && is_own(r->routine, after(&instruction)))
-		return after(&instruction);
-	for (size_t i = 0; object_is_go(r->routines->object) && i < GO_CHECK_LENGTH &&
-			   routines_decode(r->routines, at, &instruction);
-	     i++, at = after(&instruction)) {
-		if (instruction.kind == INSTRUCTION_BRANCH && starts_again(r, instruction.target))
-			entry = after(&instruction);
-		else if (instruction.kind != INSTRUCTION_PLAIN &&
-			 instruction.kind != INSTRUCTION_NOP)
-			break;
-	}
-	return entry;
-}
-
-/* ---- The ways out ---- */
-
-/* Without an unwind entry, code that leaves a function is taken to have left its frame. */
-static struct fetch frame_at(const struct reading *r, uint64_t link_address)
-{
-	uint16_t base;
-	int64_t offset;
-
-	return object_frame_address(r->routines->object, link_address, &base, &offset)
-		       ? flow_frame_from(base, offset)
-		       : flow_frame_at_entry();
-}
-
-static bool has_live_frame(const struct reading *r, uint64_t link_address)
-{
-	struct fetch frame = frame_at(r, link_address), at_entry = flow_frame_at_entry();
-
-	return !fetch_equal(&frame, &at_entry);
-}
-
-static bool range_around(struct object *object, uint64_t link_address, struct code_range *out,
-			 const char **name)
-{
-	struct symbol symbol;
-
-	*name = "";
-	if (!object_function_at(object, link_address, &symbol))
-		return object_code_range(object, link_address, out);
-	*name = symbol.name;
-	*out = (struct code_range){symbol.link_address, symbol.link_address + symbol.size};
-	return true;
 }
 
 static bool is_stub(const struct reading *r, uint64_t at)
@@ -172,14 +34,12 @@ static bool is_detour(const struct reading *r, const struct instruction *jump)
 	       moved.kind == INSTRUCTION_PLAIN &&
 	       routines_decode(r->routines, after(&moved), &back) &&
 	       back.kind == INSTRUCTION_JUMP && back.target == after(jump) &&
-	       is_own(r->routine, back.target);
+	       routine_has(r->routine, back.target);
 }
 
 static void add_way(struct reading *r, const struct instruction *instruction, struct way way)
 {
 	way.link_address = instruction->address;
-	way.frame =
-		way.kind == WAY_RETURN ? flow_frame_at_entry() : frame_at(r, instruction->address);
 	if ((way.guard == GUARD_TAKEN || way.guard == GUARD_NOT_TAKEN) &&
 	    !flow_branch_test(instruction, &way.guard_value, &way.test))
 		r->routine->problem = "it leaves by a branch whose condition cannot be read";
@@ -187,142 +47,227 @@ static void add_way(struct reading *r, const struct instruction *instruction, st
 	r->out_of_memory |= !vec_push(&r->routine->ways, way);
 }
 
-/* Code that starts with a frame in place cannot be called, so it is the part of whoever jumps
- * there. */
+/* The stack is then as the call found it, whatever the unwind tables say: not all cover epilogues.
+ */
+static struct way way_without_frame(enum way_kind kind, enum flow_guard guard)
+{
+	return (struct way){.kind = kind, .frame = flow_frame_at_entry(), .guard = guard};
+}
+
+/* ---- Indirect jumps ---- */
+
+/* With its frame in place it is a switch. Otherwise only the address that it goes to can tell. */
+static void follow_indirect(struct reading *r, const struct instruction *site,
+			    const struct instruction *jump, enum flow_guard guard)
+{
+	struct way way = way_without_frame(WAY_BEYOND, guard);
+
+	/* No compiler makes a switch conditional. */
+	if (guard == GUARD_NONE && flow_jump_target(jump, &way.guard_value)) {
+		way.guard = GUARD_OUTSIDE;
+		pieces_note_switch(r, site->address, &way.guard_value);
+	}
+	if (r->stack_change > 0 || !has_live_frame(r, site->address))
+		add_way(r, site, way);
+}
+
+/* Whether there was a way to add, for a thunk that `site` begins or jumps to. */
+static bool follow_thunk(struct reading *r, const struct instruction *site,
+			 const struct thunk *thunk, enum flow_guard guard)
+{
+	if (thunk->kind == THUNK_RETURN)
+		add_way(r, site, way_without_frame(WAY_RETURN, guard));
+	else if (thunk->kind == THUNK_INDIRECT_JUMP)
+		follow_indirect(r, site, &thunk->jump, guard);
+	return thunk->kind == THUNK_RETURN || thunk->kind == THUNK_INDIRECT_JUMP;
+}
+
+/* ---- Direct jumps ---- */
+
+/* A veneer may be a plain jump too. One with a name of the program's is a function, though. */
+static uint64_t past_veneers(const struct reading *r, uint64_t target)
+{
+	for (size_t i = 0; i < MOST_VENEERS && !routine_has(r->routine, target); i++) {
+		struct thunk thunk = routines_thunk_at(r->routines, target);
+		struct instruction jump;
+		struct code_range range;
+		const char *name;
+
+		if (range_around(r->routines->object, target, &range, &name) &&
+		    name_split(name).role != FUNCTION_THUNK)
+			break;
+		if (thunk.kind == THUNK_VENEER)
+			target = thunk.target;
+		else if (routines_decode(r->routines, target, &jump) &&
+			 jump.kind == INSTRUCTION_JUMP)
+			target = jump.target;
+	}
+	return target;
+}
+
+/* An outliner moves epilogues that are alike to one place. Returns the size of what it pops. */
+static int64_t shared_epilogue_size(const struct reading *r, uint64_t at)
+{
+	struct instruction next;
+	int64_t size = 0;
+
+	for (size_t i = 0; i < MOST_EPILOGUE_LENGTH && routines_decode(r->routines, at, &next);
+	     i++, at = after(&next)) {
+		if (next.kind == INSTRUCTION_RETURN || next.kind == INSTRUCTION_JUMP ||
+		    next.kind == INSTRUCTION_JUMP_INDIRECT ||
+		    routines_thunk_at(r->routines, at).kind)
+			return MAX(size, 0);
+		if (next.kind != INSTRUCTION_PLAIN && next.kind != INSTRUCTION_CALL)
+			break;
+		size += instruction_stack_change(&next);
+	}
+	return 0;
+}
+
+static struct way tail_call(const struct reading *r, const struct instruction *jump,
+			    uint64_t target, struct code_range range, enum flow_guard guard)
+{
+	struct way way = way_without_frame(WAY_TAIL, guard);
+	int64_t popped = shared_epilogue_size(r, target);
+
+	way.target = range.start;
+	way.skips_entry = target != range.start || popped || has_live_frame(r, target);
+	if (target != range.start || has_live_frame(r, target))
+		way.frame = frame_at(r, jump->address);
+	else
+		way.frame.offset += popped;
+	return way;
+}
+
 static void follow(struct reading *r, const struct instruction *instruction, uint64_t target,
 		   enum flow_guard guard)
 {
 	struct object *object = r->routines->object;
 	struct routine *routine = r->routine;
-	struct way way = {.kind = WAY_BEYOND, .guard = guard};
 	struct code_range range;
 	const char *name;
 
-	if (is_own(routine, target)) {
+	target = past_veneers(r, target);
+	if (routine_has(routine, target)) {
 		/* Go's jump to the start comes before the entry, not after it. */
 		if (target == routine->entry || (target == routine->start && !object_is_go(object)))
-			add_way(r, instruction, (struct way){.kind = WAY_LOOP, .guard = guard});
+			add_way(r, instruction, way_without_frame(WAY_LOOP, guard));
 		return;
 	}
-	if (!range_around(object, target, &range, &name) && is_detour(r, instruction))
+
+	bool is_known = range_around(object, target, &range, &name);
+	bool is_here = is_known && !is_stub(r, target);
+	struct thunk thunk = object_thunk_called(object, r->routines->decoder, target);
+
+	if ((!is_known && is_detour(r, instruction)) || (is_here && pieces_adopt(r, range)) ||
+	    follow_thunk(r, instruction, &thunk, guard))
 		return;
-	if (is_stub(r, target) || !range_around(object, target, &range, &name) ||
-	    strstr(name, "_indirect_thunk") ||
-	    object_has_go_convention(object, target) != routine->is_go) {
-		add_way(r, instruction, way);
-	} else if (!strstr(name, ".cold") && !has_live_frame(r, range.start)) {
-		way.kind = WAY_TAIL;
-		way.target = range.start;
-		way.skips_entry = target != range.start;
-		add_way(r, instruction, way);
-	} else if (routine->part_count < FLOW_MAX_PARTS) {
-		routine->parts[routine->part_count++] = range;
-	} else {
-		routine->problem = "it has too many parts";
-	}
+	/* A callee with a split stack may go on in another segment, and so in another frame. */
+	if (!is_here || r->more_stack.end ||
+	    object_has_go_convention(object, target) != routine->is_go)
+		add_way(r, instruction, way_without_frame(WAY_BEYOND, guard));
+	else
+		add_way(r, instruction, tail_call(r, instruction, target, range, guard));
 }
 
-/* In a stripped file, a cold case is known by starting with the frame that the switch has. */
-static bool is_cold_case(const struct reading *r, uint64_t jump, uint64_t target,
-			 struct code_range *range)
+/*
+ * Hand-written code can run on into the next function, and a linker may drop the jump between two
+ * pieces. Otherwise a last call is to one that never returns.
+ */
+static void follow_end(struct reading *r, const struct instruction *last, struct code_range piece)
 {
-	struct fetch frame = frame_at(r, jump), there = frame_at(r, target);
-	struct code_range own;
-	const char *name, *own_name;
-
-	if (!range_around(r->routines->object, target, range, &name) ||
-	    !range_around(r->routines->object, r->routine->start, &own, &own_name))
-		return false;
-	if (*name)
-		return strncmp(name, own_name, strlen(own_name)) == 0 &&
-		       strncmp(name + strlen(own_name), ".cold", strlen(".cold")) == 0;
-	return has_live_frame(r, range->start) && fetch_equal(&frame, &there);
-}
-
-/* A cold part may have no other way in than a jump table, which holds addresses or distances. */
-static void follow_table(struct reading *r, uint64_t jump, uint64_t table, size_t entry_size)
-{
-	struct routine *routine = r->routine;
-	size_t size = 0;
-	const uint8_t *bytes = object_bytes(r->routines->object, table, &size);
-	struct cursor entries = cursor_over(bytes, bytes ? size : 0, HOST_BIG_ENDIAN);
+	struct instruction next;
 	struct code_range range;
+	uint64_t end = piece.end;
 
-	for (;;) {
-		uint64_t target = (uint64_t)cursor_signed(&entries, entry_size) +
-				  (entry_size == sizeof(uint64_t) ? 0 : table);
-
-		if (entries.failed)
+	if (last->kind == INSTRUCTION_JUMP || last->kind == INSTRUCTION_JUMP_INDIRECT ||
+	    last->kind == INSTRUCTION_RETURN || last->kind == INSTRUCTION_HALT)
+		return;
+	for (; !object_code_range(r->routines->object, end, &range); end = after(&next))
+		if (!routines_decode(r->routines, end, &next) || next.kind != INSTRUCTION_NOP)
 			return;
-		if (is_own(routine, target) ||
-		    target == routine->parts[0].end) /* an unreachable case */
-			continue;
-		if (routine->part_count == FLOW_MAX_PARTS || !is_cold_case(r, jump, target, &range))
-			return;
-		routine->parts[routine->part_count++] = range;
-	}
+	if (pieces_adopt_named(r, end) || piece.start != r->routine->start ||
+	    has_live_frame(r, last->address))
+		return;
+	if (last->kind == INSTRUCTION_PLAIN || last->kind == INSTRUCTION_BRANCH)
+		follow(r, last, end,
+		       last->kind == INSTRUCTION_BRANCH ? GUARD_NOT_TAKEN : GUARD_NONE);
 }
 
-/* With its frame in place it is a switch. Otherwise only the address that it goes to can tell. */
-static void follow_indirect(struct reading *r, const struct instruction *instruction)
-{
-	struct way way = {.kind = WAY_BEYOND};
+/* ---- The walk ---- */
 
-	if (flow_jump_target(instruction, &way.guard_value))
-		way.guard = GUARD_OUTSIDE;
-	if (way.guard && way.guard_value.base == FETCH_NO_REGISTER)
-		follow_table(r, instruction->address, (uint64_t)way.guard_value.offset,
-			     sizeof(uint64_t));
-	else if (way.guard)
-		vec_each(table, &r->addresses)
-			follow_table(r, instruction->address, *table, sizeof(int32_t));
-	r->addresses.count = 0;
-	if (!has_live_frame(r, instruction->address))
-		add_way(r, instruction, way);
-}
-
-/* Hand-written code can run on into the next function. A last call is to one that never returns. */
-static void follow_end(struct reading *r, const struct instruction *last, uint64_t end)
+/* For an indirect call, gcc puts the thunk just before a call of it. */
+static bool is_called_from_end(const struct reading *r, uint64_t start, uint64_t end)
 {
 	struct instruction next;
 
-	if (last->kind != INSTRUCTION_PLAIN && last->kind != INSTRUCTION_BRANCH)
-		return;
-	for (struct code_range range; !object_code_range(r->routines->object, end, &range);
-	     end = after(&next))
-		if (!routines_decode(r->routines, end, &next) || next.kind != INSTRUCTION_NOP)
-			return;
-	follow(r, last, end, last->kind == INSTRUCTION_BRANCH ? GUARD_NOT_TAKEN : GUARD_NONE);
+	while (routines_decode(r->routines, end, &next) && next.kind == INSTRUCTION_BREAKPOINT)
+		end = after(&next);
+	return next.kind == INSTRUCTION_CALL && next.target == start;
 }
 
-static void read_part(struct reading *r, struct code_range part)
+/* Returns the end of what it has dealt with: the instruction, or the thunk that it begins. */
+static uint64_t read_instruction(struct reading *r, const struct instruction *instruction)
+{
+	struct thunk thunk = routines_thunk_at(r->routines, instruction->address);
+
+	if (thunk.kind == THUNK_VENEER)
+		follow(r, instruction, thunk.target, GUARD_NONE);
+	else if (thunk.kind && !is_called_from_end(r, instruction->address, thunk.end))
+		follow_thunk(r, instruction, &thunk, GUARD_NONE);
+	else if (instruction->kind == INSTRUCTION_RETURN)
+		add_way(r, instruction, way_without_frame(WAY_RETURN, GUARD_NONE));
+	else if (instruction->kind == INSTRUCTION_JUMP)
+		follow(r, instruction, instruction->target, GUARD_NONE);
+	else if (instruction->kind == INSTRUCTION_BRANCH)
+		follow(r, instruction, instruction->target, GUARD_TAKEN);
+	else if (instruction->kind == INSTRUCTION_JUMP_INDIRECT)
+		follow_indirect(r, instruction, instruction, GUARD_NONE);
+	return thunk.kind ? thunk.end : after(instruction);
+}
+
+static bool precedes_entry(const struct reading *r, uint64_t link_address)
+{
+	return (link_address >= r->routine->start && link_address < r->routine->entry) ||
+	       code_range_has(&r->more_stack, link_address);
+}
+
+static void read_piece(struct reading *r, struct code_range piece)
 {
 	AUTO_WALK struct code_walk walk;
-	struct instruction instruction, last = {.kind = INSTRUCTION_HALT};
+	struct instruction instruction = {0}, last = {.kind = INSTRUCTION_NOP};
+	struct address_halves halves = {0};
+	uint64_t next = piece.start;
 
-	if (!code_walk_start(&walk, r->routines, part)) {
+	if (!code_walk_start(&walk, r->routines, piece)) {
 		r->out_of_memory = true;
 		return;
 	}
-	while (code_walk_next(&walk, &instruction) && after(&instruction) <= part.end) {
+	r->stack_change = 0;
+	while (code_walk_next(&walk, &instruction) && after(&instruction) <= piece.end) {
+		decode_in_sequence(&halves, &instruction);
+		if (instruction.reference)
+			r->out_of_memory |= !vec_push(&r->tables, instruction.reference);
 		if (instruction.reference && instruction.near)
-			r->out_of_memory |= !vec_push(&r->addresses, instruction.reference);
-		if (instruction.kind == INSTRUCTION_RETURN)
-			add_way(r, &instruction, (struct way){.kind = WAY_RETURN});
-		else if (instruction.kind == INSTRUCTION_JUMP)
-			follow(r, &instruction, instruction.target, GUARD_NONE);
-		else if (instruction.kind == INSTRUCTION_BRANCH)
-			follow(r, &instruction, instruction.target, GUARD_TAKEN);
-		else if (instruction.kind == INSTRUCTION_JUMP_INDIRECT)
-			follow_indirect(r, &instruction);
+			r->last_table = instruction.reference;
+		if (instruction.address >= next && !precedes_entry(r, instruction.address))
+			next = read_instruction(r, &instruction);
+		if (instruction.kind == INSTRUCTION_PLAIN)
+			r->stack_change += instruction_stack_change(&instruction);
+		else if (instruction.kind != INSTRUCTION_NOP)
+			r->stack_change = 0;
+		if (instruction.kind != INSTRUCTION_PLAIN && instruction.kind != INSTRUCTION_BRANCH)
+			r->last_table = 0;
 		if (instruction.kind != INSTRUCTION_NOP &&
 		    instruction.kind != INSTRUCTION_BREAKPOINT)
 			last = instruction;
 	}
-	if (walk.failed || walk.offset > part.end - part.start)
+	/* Where a linker has dropped a last jump, the size may end inside the padding. */
+	if (walk.failed ||
+	    (walk.offset > piece.end - piece.start && instruction.kind != INSTRUCTION_NOP))
 		r->routine->problem = "it has bytes that cannot be decoded";
-	else if (part.start == r->routine->start && !has_live_frame(r, last.address))
-		follow_end(r, &last, part.end);
+	else
+		follow_end(r, &last, piece);
 }
 
 static void read_routine(struct reading *r, uint64_t size)
@@ -336,16 +281,23 @@ static void read_routine(struct reading *r, uint64_t size)
 		routine->problem = "no symbol or unwind entry gives its size";
 		return;
 	}
-	routine->parts[routine->part_count++] = (struct code_range){routine->start, range.end};
+	r->out_of_memory =
+		!vec_push(&routine->pieces, (struct code_range){routine->start, range.end});
 	routine->is_go = object_has_go_convention(object, routine->start);
-	routine->entry = find_entry(r);
-	for (size_t i = 0; i < routine->part_count; i++)
-		read_part(r, routine->parts[i]);
+	entry_find(r);
+	for (size_t i = 0; i < routine->pieces.count; i++) {
+		read_piece(r, routine->pieces.items[i]);
+		pieces_follow_exceptions(r, routine->pieces.items[i]);
+		if (i + 1 == routine->pieces.count)
+			pieces_follow_tables(r);
+	}
+	pieces_summarise(r);
 }
 
 static void routine_free(struct routine *routine)
 {
 	vec_free(&routine->ways);
+	vec_free(&routine->pieces);
 	free(routine);
 }
 
@@ -360,7 +312,8 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 		return NULL;
 	*r.routine = (struct routine){.start = start, .entry = start};
 	read_routine(&r, size);
-	vec_free(&r.addresses);
+	vec_free(&r.tables);
+	vec_free(&r.switches);
 	if (!r.out_of_memory && map_put(&routines->all, start, r.routine))
 		return r.routine;
 	routine_free(r.routine);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/flow.h"
+#include "arch/thunk.h"
 #include "base/map.h"
 #include "object/object.h"
 
@@ -25,9 +26,9 @@ struct way {
 
 struct routine {
 	uint64_t start;
-	uint64_t entry; /* after a landing mark, and after Go's check for room on the stack */
-	struct code_range parts[FLOW_MAX_PARTS]; /* its own range, and then cold ones */
-	size_t part_count;
+	uint64_t entry; /* after a landing mark, and after a check for room on the stack */
+	VEC(struct code_range) pieces; /* the one that it starts with, and then the others */
+	struct code_range parts[FLOW_MAX_PARTS]; /* as many of those as fit, neighbours joined */
 	VEC(struct way) ways;
 	const char *problem; /* why the ways may not be all, or NULL */
 	bool is_go;
@@ -49,6 +50,8 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 
 bool routines_decode(const struct routines *routines, uint64_t link_address,
 		     struct instruction *out);
+
+struct thunk routines_thunk_at(const struct routines *routines, uint64_t link_address);
 
 /* Goes through the instructions of a range, and around its data. */
 struct code_walk {

@@ -313,8 +313,12 @@ static int enter(const struct passage *p, struct frame *frame)
 /* If the frame does not follow from what was seen, the call began unseen. */
 static bool join(const struct passage *p, struct frame *frame)
 {
-	if (frame->function == p->flow->function && !frame->expecting && !frame->departed)
+	/* A jump that led back to the function, and not to its entry, was one between its pieces.
+	 */
+	if (frame->function == p->flow->function && !frame->expecting) {
+		frame->departed = false;
 		return true;
+	}
 	if (!frame->departed)
 		reset(frame, 0);
 	frame->function = p->flow->function;
