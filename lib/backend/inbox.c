@@ -145,7 +145,7 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 		inbox_out_of_memory(inbox);
 	known->is_unlisted = false;
 	inbox->incomplete |=
-		mechanism != SDTRACE_SITE_REFUSED && is_judged_by_reader(known, mechanism);
+		mechanism == SDTRACE_SITE_REFUSED ? !known->probe->raise_only : is_judged_by_reader(known, mechanism);
 	known->public.mechanism = mechanism;
 	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
 }

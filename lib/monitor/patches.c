@@ -46,6 +46,12 @@ static void want_semaphore(struct planner *p, const struct binding *binding)
 				    !vec_push(&p->space->armed.semaphores, address);
 }
 
+/* A kernel backend may have a uprobe of its own on the loader's hook, and sees new files itself. */
+static bool only_escorts(const struct monitor *monitor)
+{
+	return monitor->assisting && monitor->catalog.watches.count == 0;
+}
+
 static void report(struct planner *p, const struct spot *spot, enum sdtrace_mechanism mechanism,
 		   const char *reason)
 {
@@ -64,7 +70,7 @@ static void report(struct planner *p, const struct spot *spot, enum sdtrace_mech
 	}
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->out_of_memory |= !vec_push(&p->space->armed.spots, *spot);
-	else if (spot->is_hook)
+	else if (spot->is_hook && !only_escorts(p->space->monitor))
 		monitor_warn_of_gap(
 			p->space->monitor, space_pid(p->space),
 			"the dynamic loader cannot be watched, so files that it loads later "

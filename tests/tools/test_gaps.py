@@ -1,8 +1,11 @@
 """Nothing is missed in silence, and nothing is warned of that was not missed."""
 
+import os
 import re
+import signal
 
 import harness
+import procfs
 from behaviour import MONITORED, Behaviour, each, only
 from test_sandbox import BY_PRCTL, ROUND, WORK, confined
 
@@ -56,6 +59,29 @@ class ShortCommands(Behaviour):
         for _ in range(3):
             trace = self.trace(probes, ["env", small_program()])
             self.assertEqual(tracing_line(trace), tracing_line(alone))
+
+
+class EveryFunction(Behaviour):
+    @only("jump")
+    def test_a_reader_that_lags_knows_an_ifunc_s_implementations(self):
+        """The resolvers run while most of the news of libc's sites is still on its way."""
+        launcher = harness.build("exec_on_cue.c", flags=["-static", "-s"])
+        with harness.on_one_cpu():
+            tracer = self.launch(["--count", "uprobe:*()"], [launcher, small_program()])
+        tracer.err.expect("^sdt-trace: tracing")
+        tracer.kill(signal.SIGSTOP)
+        tracer.wait_for_stop()
+        tracer.send("go")
+        tracer.out.expect("ready\n")
+        [command] = harness.children(tracer.pid)
+        monitor = procfs.tracer(command)
+        os.sched_setscheduler(monitor, os.SCHED_IDLE, os.sched_param(0))
+        tracer.kill(signal.SIGCONT)
+        self.assertEqual(warnings(self.finish(tracer, may_lose=True)), [])
+
+    def test_a_probe_on_the_loader_s_hook_is_not_taken_for_a_rival_s(self):
+        trace = self.trace(["uprobe:_dl_debug_state()"], ["true"])
+        self.assertEqual((len(trace.hits), warnings(trace)), (2, []))
 
 
 class OtherProc(harness.Case):

@@ -11,7 +11,7 @@ ROWS = [(2,), (17,), ("json",), ("json", 1)]
 
 
 def later_python():
-    return harness.build("later_python.c", flags=[f"-I{harness.SOURCE}/sdt"])
+    return harness.build("later_python.c", flags=[f"-I{harness.SOURCE}"])
 
 
 class Exceptions(Behaviour):
