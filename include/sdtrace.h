@@ -198,7 +198,8 @@ SDTRACE_API int sdtrace_remove(struct sdtrace *tracer, struct sdtrace_probe *pro
 
 /*
  * Returns 0 if the probe has had a usable site. Otherwise -ENOENT, and the error offers the nearest
- * names, or -ENOTSUP if every site was refused, and the error says why.
+ * names, or -ENOTSUP if every site was refused, and the error says why. A variable that none of its
+ * sites has is -ENOENT too; adding the probe or starting fails likewise if that is known by then.
  */
 SDTRACE_API int sdtrace_probe_check(struct sdtrace *tracer, const struct sdtrace_probe *probe);
 

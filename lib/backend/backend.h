@@ -27,6 +27,7 @@ struct session {
 	VEC(struct target) targets; /* to attach at the start */
 	struct pids commands;	    /* that the monitor holds */
 	bool all_processes;
+	bool names_await_libraries; /* the start has to call name_check_finish() */
 	struct inbox inbox;
 	struct client client; /* a launch starts the monitor, whichever backend follows */
 	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
+#include "backend/name_check.h"
+
 static int ask(struct session *session, struct message request, struct error *err)
 {
 	return client_request(&session->client, request, NULL, -1, err);
@@ -41,8 +43,14 @@ static bool is_auto(const struct session *session)
 
 static int release_commands(struct session *session, struct error *err)
 {
+	int result = session->names_await_libraries
+			     ? ask(session, (struct message){.type = REQUEST_ESCORT}, err)
+			     : 0;
+
+	if (result == 0)
+		result = name_check_finish(session, err);
 	session->commands.count = 0;
-	return ask(session, (struct message){.type = REQUEST_START}, err);
+	return result < 0 ? result : ask(session, (struct message){.type = REQUEST_START}, err);
 }
 
 static int add_probe(struct session *session, struct sdtrace_probe *probe, struct error *err)

@@ -251,10 +251,6 @@ bool parameters_collect(struct subprogram *subprogram, struct parameters *out);
 /* Go's results are parameters too. */
 bool parameter_is_result(Dwarf_Die *die);
 
-/* arrivals.c: for unoptimised code. */
-void arrivals_find(struct object *object, struct subprogram *subprogram,
-		   const struct convention *convention, struct parameters *parameters);
-
 /* callers.c: whether its callers show that a function still leaves its result in a register. */
 bool result_is_delivered(struct object *object, struct subprogram *subprogram, uint16_t number);
 void callers_free(struct callers *callers);

@@ -203,3 +203,16 @@ bool global_find(struct object *object, struct subprogram *from, const char *nam
 
 	return full && find_by_name(object, from, full, out);
 }
+
+void object_each_global(struct object *object, void (*visit)(void *context, const char *name),
+			void *context)
+{
+	struct debug_info *info = object_debug_info(object);
+
+	if (!info)
+		return;
+	if (!info->globals_indexed)
+		index_globals(object, info);
+	vec_each(global, &info->globals)
+		visit(context, dwarf_diename(&global->die));
+}

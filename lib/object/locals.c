@@ -188,6 +188,8 @@ void object_variable(struct object *object, const struct code_place *place, cons
 				      ? object_missing_dwarf(object)
 				      : object_missing_dwarf_at(object, place->link_address);
 
+	if (!search.failed)
+		out->lookup = missing || scopes.count == 0 ? NAME_NOT_DESCRIBED : NAME_NOT_FOUND;
 	if (search.failed)
 		variable_refuse(out, "memory ran out while '%.60s' was looked up", name);
 	else if (missing)

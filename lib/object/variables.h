@@ -19,6 +19,7 @@ struct variable {
 	bool is_array;	      /* `value` is its address, which only an expression can use */
 	bool has_length;      /* a Go string */
 	struct fetch length;
+	enum name_lookup lookup; /* from object_variable() */
 	struct pointee pointees[POINTEES_MAX]; /* of *v, of **v, and so on */
 };
 
@@ -63,3 +64,7 @@ MUST_CHECK bool object_locals(struct object *object, const struct code_place *pl
 /* A local, a global, or a local of a function that this one is inlined into; in that order. */
 void object_variable(struct object *object, const struct code_place *place, const char *name,
 		     struct variable *out);
+
+/* Gives the name of each variable outside functions, without its namespace. */
+void object_each_global(struct object *object, void (*visit)(void *context, const char *name),
+			void *context);

@@ -61,10 +61,18 @@ MUST_CHECK bool fetch_append(struct fetch *fetch, struct fetch_step step);
 bool fetch_reads_memory(const struct fetch *fetch);
 bool fetch_equal(const struct fetch *a, const struct fetch *b);
 
+/* What became of the variables that a field names, from the best to the most telling failure. */
+enum name_lookup {
+	NAME_FOUND, /* though it may have no value here; or the field names none */
+	NAME_NOT_DESCRIBED,
+	NAME_NOT_FOUND,
+};
+
 struct field {
 	char *name;
 	char *unavailable; /* why it can never be captured here, or NULL */
 	enum sdtrace_type type;
+	uint8_t lookup; /* enum name_lookup */
 	uint8_t size; /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
 	bool is_own; /* for pairing, and not for the host; of the flags it needs only the conditions
 		      */

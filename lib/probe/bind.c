@@ -6,6 +6,7 @@
 #include "object/functions.h"
 #include "probe/functions.h"
 #include "probe/suggest.h"
+#include "probe/unknown_names.h"
 
 static int explain_no_marker(const struct probe *probe, struct object *object, struct error *err)
 {
@@ -67,13 +68,18 @@ static int check_markers(const struct probe *probe, struct object *object, struc
 	return 0;
 }
 
-static int check_line(const struct probe *probe, struct object *object, struct error *err)
+static int check_sites(const struct probe *probe, struct object *object, struct error *err)
 {
+	struct name_tally tally = {0};
 	struct sites sites = {0};
 	int result = probe_resolve(probe, object, &sites, err);
 
 	if (result == 0 && sites.count == 0)
 		result = explain_no_code_in(probe, object, err);
+	vec_each(site, &sites)
+		name_tally_add(&tally, probe, site);
+	if (result == 0)
+		result = name_tally_check(&tally, probe, err);
 	sites_free(&sites);
 	return result;
 }
@@ -84,12 +90,14 @@ static int check_contents(const struct probe *probe, struct object *object, stru
 		return check_markers(probe, object, err);
 	object_fetch_debug_file(object);
 	if (probe->kind == PROBE_LINE)
-		return check_line(probe, object, err);
+		return check_sites(probe, object, err);
 
 	const struct segment *segment = object_segment_at(object, probe->number);
 	int found = probe->kind == PROBE_ADDRESS ? segment && segment->executable
 						 : functions_exist(probe, object, err);
 
+	if (found > 0 && probe_has_open_names(probe))
+		return check_sites(probe, object, err);
 	return found ? MIN(found, 0) : explain_no_code_in(probe, object, err);
 }
 

@@ -9,6 +9,7 @@ struct value {
 	struct fetch fetch;
 	enum sdtrace_type type;
 	uint8_t size;
+	enum name_lookup lookup;
 	char unavailable[200]; /* the first reason, or empty */
 };
 
@@ -29,6 +30,7 @@ static void start_at_variable(const struct variable *variable, struct value *val
 	const struct operand *operand = &variable->value;
 
 	value->type = operand->type == SDTRACE_TYPE_STRING ? SDTRACE_TYPE_POINTER : operand->type;
+	value->lookup = variable->lookup;
 	if (operand->unreadable[0]) {
 		give_up(value, "%s", operand->unreadable);
 		return;
@@ -203,6 +205,7 @@ static bool make_field(char *name, enum sdtrace_type data_type, const struct val
 		.name = name,
 		.unavailable = reason[0] ? strdup(reason) : NULL,
 		.type = data_type ? data_type : value->type,
+		.lookup = (uint8_t)(length ? MAX(value->lookup, length->lookup) : value->lookup),
 		.size = data_type ? 0 : value->size,
 		.has_length = length,
 		.length_signed = length && length->type == SDTRACE_TYPE_SIGNED,

@@ -26,6 +26,7 @@ struct probe {
 	struct glob name;      /* of the marker, the function or the source file */
 	bool name_or_provider; /* a listing's pattern of one part, which `name` holds */
 	bool lists_fields;
+	bool names_are_found; /* some site is known to have each variable that it names */
 	struct field_requests fields;
 	struct filter *filter;		     /* or NULL */
 	struct field_requests filter_fields; /* what it compares, besides `fields` */

@@ -5,6 +5,7 @@
 #include "probe/code_sites.h"
 #include "probe/condition.h"
 #include "probe/functions.h"
+#include "probe/unknown_names.h"
 
 /* At one address, a function that was named for itself comes before an IFUNC's candidate. */
 static int compare_subjects(const void *a, const void *b)
@@ -37,10 +38,26 @@ static int gather_subjects(struct code_search *search, const struct function_mat
 	return 0;
 }
 
+/*
+ * A reader may meet a site's record before it has heard of the sites that come later in the list.
+ * It judges an IFUNC's choice by the implementations, so those have to come first.
+ */
+static int append_choices(struct sites *out, struct sites *choices, struct error *err)
+{
+	out->overflowed |= choices->overflowed;
+	vec_each(site, choices) {
+		if (!sites_push(out, *site))
+			return fail_memory(err);
+		*site = (struct site){0};
+	}
+	return 0;
+}
+
 static int resolve_code(const struct probe *probe, struct object *object, struct sites *out,
 			struct error *err)
 {
-	struct code_search search = {probe, object, {.object = object}, {0}, out, err};
+	struct sites choices = {0};
+	struct code_search search = {probe, object, {.object = object}, {0}, &choices, err};
 	AUTO_VEC struct function_matches matches = {0};
 	int result =
 		probe->kind == PROBE_ADDRESS ? 0 : functions_match(probe, object, &matches, err);
@@ -50,12 +67,16 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 	result = routines_open(&search.routines, err);
 	if (result == 0)
 		result = gather_subjects(&search, &matches);
+	search.out = out;
 	if (result == 0 && probe->kind == PROBE_ENTRY)
 		result = resolve_entries(&search);
 	else if (result == 0 && probe->kind == PROBE_RETURN)
 		result = resolve_returns(&search);
 	else if (result == 0)
 		result = resolve_instructions(&search);
+	if (result == 0)
+		result = append_choices(out, &choices, err);
+	sites_free(&choices);
 	vec_free(&search.subjects);
 	routines_close(&search.routines);
 	return result;
@@ -159,6 +180,8 @@ int probe_resolve(const struct probe *probe, struct object *object, struct sites
 
 	if (sites_are_too_many(out))
 		result = refuse_all(object, out, err);
+	if (result == 0 && probe_has_open_names(probe))
+		result = unknown_names_explain(probe, object, out, err);
 
 	uint64_t file = hash_bytes(0, object_path(object), strlen(object_path(object)));
 

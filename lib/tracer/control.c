@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "backend/name_check.h"
+#include "probe/unknown_names.h"
 #include "tracer/downloads.h"
 #include "tracer/tracer.h"
 
@@ -41,8 +43,10 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	if (probe->raise_only && !probe_is_marker(parsed))
 		result = fail(&tracer->error, EINVAL,
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
-	if (result == 0 && path && !is_a_targets_own(tracer, path))
+	if (result == 0 && path && !is_a_targets_own(tracer, path)) {
 		result = probe_check_path(parsed, AT_FDCWD, &tracer->error);
+		probe_close_names(parsed);
+	}
 	if (result == 0 && start &&
 	    (probe->directory_fd = open(start, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		result = fail_errno(&tracer->error, "cannot open the folder where %s starts", path);
@@ -80,7 +84,11 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 	session->inbox.probes.items[session->inbox.probes.count++] = kept;
 	if (tracer->phase == PHASE_RUNNING) {
 		downloads_fetch(tracer, 0, kept);
-		result = session->backend->add_probe(session, kept, &tracer->error);
+		result = name_check_probe(session, kept->parsed, &tracer->error);
+		if (result < 0)
+			kept->state = PROBE_REMOVED;
+		else
+			result = session->backend->add_probe(session, kept, &tracer->error);
 	}
 	/* After a timeout the probe stands: it is armed once the target can be stopped. */
 	if (out && (result == 0 || result == -ETIMEDOUT))
@@ -156,11 +164,23 @@ int sdtrace_remove(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	return set_state(tracer, probe, PROBE_REMOVED, __func__);
 }
 
+/* The sites may be in files that were mapped too late for the check before arming. */
+static int check_names(struct sdtrace *tracer, const struct sdtrace_probe *probe)
+{
+	struct name_tally tally = {0};
+
+	if (!probe_has_open_names(probe->parsed))
+		return 0;
+	vec_each(site, &probe->sites)
+		name_tally_add(&tally, probe->parsed, &(*site)->site);
+	return name_tally_check(&tally, probe->parsed, &tracer->error);
+}
+
 int sdtrace_probe_check(struct sdtrace *tracer, const struct sdtrace_probe *probe)
 {
 	int result = check_probe(tracer, probe, PHASE_RUNNING | PHASE_STOPPED, __func__);
 
-	if (result < 0)
+	if (result < 0 || (result = check_names(tracer, probe)) < 0)
 		return result;
 	vec_each(site, &probe->sites)
 		if ((*site)->public.mechanism != SDTRACE_SITE_REFUSED)

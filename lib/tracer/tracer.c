@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 
 #include "arch/counter.h"
+#include "backend/name_check.h"
 #include "process/exit_status.h"
 #include "process/pidfd.h"
 #include "process/status.h"
@@ -333,7 +334,9 @@ int sdtrace_start(struct sdtrace *tracer)
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
 	downloads_fetch(tracer, 0, NULL);
 	session->inbox.roster.most_used = &tracer->stats.backend;
-	result = backend_start(session, &tracer->error);
+	result = name_check_begin(session, &tracer->error);
+	if (result == 0)
+		result = backend_start(session, &tracer->error);
 	if (result == 0)
 		result = inbox_check(&session->inbox, &tracer->error);
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)

@@ -3,9 +3,10 @@
 import ast
 
 import harness
-from behaviour import Behaviour, each, x86_64_only
+import procfs
+from behaviour import MONITORED, OWN_FAILURE, Behaviour, each, only, x86_64_only
 from machine import pick
-from test_variables import BUILDS, build, once
+from test_variables import BUILDS, build, line_of, once
 
 WORD_OF_13_AND_1 = 13 + (1 << 32)
 
@@ -70,3 +71,68 @@ class UnmarkedConvention(Behaviour):
         trace = self.trace([f"uprobe:{program}:sum", f"uprobe:{program}:sum(arg0, arg1)"],
                            [program])
         self.assertEqual(trace.rows(), 2 * [(21, 22)])
+
+
+class UnknownNames(Behaviour):
+    def refused(self, probe, *command):
+        """The error, which must come before any code of the command has run."""
+        done = self.call(self.sdt_trace(probe, "--", *command), OWN_FAILURE)
+        self.assertEqual(done.stdout, "")
+        self.assertNotIn("tracing", done.stderr)
+        return done.stderr
+
+    def library(self):
+        return harness.build("typed/weights.c", name="libweights.so",
+                             flags=["-g", "-fPIC", "-shared", "-DLIBRARY"])
+
+    def program(self, *flags):
+        return harness.build("typed/weights.c", flags=[*flags, self.library()])
+
+    def test_in_the_program(self):
+        program = self.program("-g")
+        for where in (f"{program}:", "weights:", ""):
+            self.assertRegex(self.refused(f"uprobe:{where}main(argx)", program),
+                             "no variable 'argx' here; the nearest are argc and argv")
+
+    def test_in_a_library(self):
+        self.assertRegex(self.refused("uprobe:weigh(gram)", self.program("-g")),
+                         "uprobe:weigh: there is no variable 'gram' here; the nearest is grams")
+        trace = self.trace(["uprobe:weigh(grams)"], [self.program("-g")])
+        self.assertEqual(trace.rows(), [(250,)])
+
+    @once
+    def test_wherever_a_probe_can_name_one(self):
+        program = self.program("-g")
+        for probe, error in [
+            ("uprobe:weigh() if gram > 1", "'gram'.*grams"),
+            ("uprobe:weigh(buf(label, gram))", "'gram'.*grams"),
+            ("uprobe:weigh(buf(lable, grams))", "'lable'.*label"),
+            ("uprobe:weigh+0(gram)", "'gram'.*grams"),
+            ("uprobe:weigh(totl_grams)", "'totl_grams'.*total_grams"),
+            (line_of("sum", "weights.c") + "(gram)", "'gram'.*grams"),
+        ]:
+            self.assertRegex(self.refused(probe, program), error)
+
+    @once
+    def test_without_dwarf(self):
+        self.assertIn("with -g", self.refused("uprobe:main(argc)", self.program()))
+
+    def test_one_site_with_the_name_is_enough(self):
+        """The program has one that lacks it, and the library one that has it."""
+        trace = self.trace(["uprobe:weigh*(grams)"], [self.program("-g")])
+        self.assertEqual(trace.rows(), [(None,), (250,)])
+
+    def test_a_running_process_is_left_untouched(self):
+        target = self.start([self.program("-g")])
+        target.out.expect("started\n")
+        done = self.call(self.sdt_trace("uprobe:weigh(gram)", "-p", target.pid), OWN_FAILURE)
+        self.assertIn("the nearest is grams", done.stderr)
+        self.assertEqual([m for m in procfs.mappings(target.pid) if "-arena" in m.path], [])
+
+    @only(*MONITORED)
+    def test_behind_a_wrapper_the_answer_comes_at_the_end(self):
+        """bash has a main() too, of which nothing is known."""
+        command = [harness.need("bash"), "-c", f"{self.program('-g')}; true"]
+        self.assertIn(1, self.trace(["uprobe:main(argc)"], command).values("argc"))
+        trace = self.trace(["uprobe:main(argx)"], command, OWN_FAILURE)
+        self.assertIn("the nearest are argc and argv", trace.stderr)

@@ -192,15 +192,14 @@ class Calls(Typed):
     @once
     def test_arguments_take_their_types(self):
         trace = self.run_on(build("calls.c", BUILDS["gcc_O0"]),
-                            "uprobe:t_many(arg6, arg7, u8(*h), arg9, missing)",
+                            "uprobe:t_many(arg6, arg7, u8(*h), arg9)",
                             "uprobe:t_spilled(arg5, arg6, arg7, arg8)",
                             "uretprobe:t_structs(retval)")
         self.assertEqual(trace.rows()[:3],
-                         [(-7, "eight", ord("e"), None, None), (None,),
+                         [(-7, "eight", ord("e"), None), (None,),
                           pick(x86_64=(6, 41, 51, 7), aarch64=(41, 51, 6, 7))])
         self.assertEqual([hit.get("errors") for hit in trace.hits[:2]], [
-            {"arg9": "there is no arg9: the function has 9 integer-class arguments",
-             "missing": "there is no variable 'missing' here"},
+            {"arg9": "there is no arg9: the function has 9 integer-class arguments"},
             {"retval": "the function returns nothing"}])
 
     @once

@@ -11,6 +11,7 @@
 #include "backend/kernel/placements.h"
 #include "backend/kernel/rewrites.h"
 #include "backend/kernel/taps.h"
+#include "backend/name_check.h"
 #include "process/program.h"
 
 /* ---- Making and freeing ---- */
@@ -275,6 +276,8 @@ static int commit(struct kernel *kernel, struct error *err)
 		result = update(kernel, err);
 	if (result == 0)
 		result = load_commands(kernel, err);
+	if (result == 0)
+		result = name_check_finish(kernel->session, err);
 	if (result == 0)
 		result = update(kernel, err);
 	family_begin(kernel);
