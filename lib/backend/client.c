@@ -343,6 +343,7 @@ static void receive(struct client *client, bool only_to_reply)
 				return;
 		}
 	}
+	client->has_unread = any;
 	if (client->channel.failure && !any)
 		note_loss_of_monitor(client);
 }

@@ -69,8 +69,9 @@ struct inbox {
 	struct roster roster;
 	VEC(struct feed *) feeds;
 	VEC(struct notice) notices;
-	struct map strings; /* the one copy of each file name and reason */
-	struct atlas atlas; /* empty unless stacks are wanted */
+	struct map strings;	 /* the one copy of each file name and reason */
+	struct atlas atlas;	 /* empty unless stacks are wanted */
+	uint64_t complete_until; /* lowered by a poll that has left later hits behind; in ticks */
 	bool has_targets;
 	bool incomplete;       /* what is counted as lost may not be what is missing */
 	struct error failure;  /* why tracing has broken down, if its code is set */

@@ -39,6 +39,12 @@ struct ring_item {
 /* Takes the round's next item. False when there is none left. */
 bool ring_read(struct ring_reader *reader, struct ring_item *item);
 
+/* Leaves the hit that ring_read() has just given for a later round. */
+static inline void ring_put_back(struct ring_reader *reader, const struct ring_item *item)
+{
+	reader->tail -= RECORD_SIZE + (uint64_t)item->payload_size;
+}
+
 static inline bool ring_has_items(const struct ring_reader *reader)
 {
 	return reader->tail != reader->end || reader->lost_at_end > reader->lost_reported;

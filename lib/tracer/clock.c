@@ -45,3 +45,8 @@ void clock_update(struct clock *clock)
 			(uint64_t)(((unsigned __int128)(clock->now.ns - clock->base.ns) << 32) /
 				   (clock->now.ticks - clock->base.ticks));
 }
+
+uint64_t clock_ticks(const struct clock *clock)
+{
+	return clock->use_counter ? counter_read() : monotonic_ns();
+}

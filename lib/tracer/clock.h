@@ -21,6 +21,9 @@ struct clock {
 void clock_init(struct clock *clock, bool use_counter);
 void clock_update(struct clock *clock);
 
+/* The time now, in the unit of records. */
+uint64_t clock_ticks(const struct clock *clock);
+
 /* Never later than the last update. */
 static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
 {

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "tracer/horizon.h"
 #include "tracer/verdict.h"
 
 /* A loss has no time of its own. It goes first, right after its thread's last hit. */
@@ -47,6 +48,14 @@ static bool is_damaged(const struct feed *feed)
 	return feed->reader.damaged;
 }
 
+static bool has_items(const struct feed *feed)
+{
+	vec_each(ring, &feed->reader.rings)
+		if (ring_has_items(ring))
+			return true;
+	return false;
+}
+
 static void end_round(struct merge *merge)
 {
 	struct inbox *inbox = &merge->session->inbox;
@@ -60,7 +69,7 @@ static void end_round(struct merge *merge)
 
 		if (!merge->warned_of_damage && is_damaged(feed))
 			note_damage(merge, feed->pid);
-		if (feed->finished) {
+		if (feed->finished && (merge->is_last || !has_items(feed))) {
 			if (feed->ended)
 				region_discard(&feed->reader.region, 0, feed->reader.region.size);
 			vec_remove_unordered(&inbox->feeds, i);
@@ -71,7 +80,7 @@ static void end_round(struct merge *merge)
 }
 
 /* Takes the thread's next item, from this ring or from those that it has moved on to. */
-static bool read_source(struct source *source)
+static bool read_source(const struct merge *merge, struct source *source)
 {
 	while (!ring_read(source->ring, &source->item)) {
 		struct ring_reader *next = ring_successor(source->region, source->ring);
@@ -81,14 +90,16 @@ static bool read_source(struct source *source)
 		next->last_time = MAX(next->last_time, source->ring->last_time);
 		source->ring = next;
 	}
-	return true;
+	if (source->item.lost ||
+	    !is_beyond_horizon(merge->horizon, &merge->clock, source->item.ticks))
+		return true;
+	ring_put_back(source->ring, &source->item);
+	return false;
 }
 
-static int add_sources(struct merge *merge, struct feed *feed)
+static int look_at_feed(struct merge *merge, struct feed *feed)
 {
-	int result = region_reader_begin(&feed->reader);
-
-	if (result < 0 || !vec_reserve(&merge->heap, feed->reader.rings.count))
+	if (region_reader_begin(&feed->reader) < 0)
 		return -ENOMEM;
 
 	uint64_t room = load_shared(&feed->reader.region.ledger->room);
@@ -102,11 +113,18 @@ static int add_sources(struct merge *merge, struct feed *feed)
 		if (unread && unread >= MAX(ring->size, room) / 64)
 			merge->least_room = 0;
 	}
+	return 0;
+}
+
+static int add_sources(struct merge *merge, struct feed *feed)
+{
+	if (!vec_reserve(&merge->heap, feed->reader.rings.count))
+		return -ENOMEM;
 	vec_each(ring, &feed->reader.rings) {
 		struct source source = {.ring = ring, .region = &feed->reader};
 
 		if (!ring->is_successor && (ring_has_items(ring) || ring->successor) &&
-		    read_source(&source))
+		    read_source(merge, &source))
 			merge->heap.items[merge->heap.count++] = source;
 	}
 	return 0;
@@ -118,14 +136,25 @@ static void update_atlas(struct merge *merge)
 	struct inbox *inbox = &merge->session->inbox;
 	uint64_t news = 0;
 
-	/* All hits from before the last round's news were in that round. */
+	/* All hits from before the last round's news and its horizon were in that round. */
 	atlas_prune(&inbox->atlas, merge->atlas_settled);
-	merge->atlas_settled = inbox->atlas.latest;
+	merge->atlas_settled = MIN(inbox->atlas.latest, merge->horizon);
 	vec_each(feed, &inbox->feeds)
 		news = MAX(news, load_shared(&(*feed)->reader.region.ledger->news));
 	merge->synced = merge->heap.count && news > inbox->atlas.latest;
 	if (merge->synced)
 		merge->session->backend->poll(merge->session, true);
+}
+
+static size_t count_due_notices(const struct merge *merge)
+{
+	const struct inbox *inbox = &merge->session->inbox;
+	size_t count = 0;
+
+	while (count < inbox->notices.count &&
+	       !is_beyond_horizon(merge->horizon, &merge->clock, inbox->notices.items[count].ticks))
+		count++;
+	return count;
 }
 
 int merge_begin(struct merge *merge)
@@ -135,18 +164,21 @@ int merge_begin(struct merge *merge)
 	int result = 0;
 
 	end_round(merge);
-	session->backend->poll(session, false);
+	merge->horizon = horizon_poll(session, &merge->clock, merge->horizon);
 	merge->is_last = !inbox->has_targets;
 	merge->had_events = merge->is_behind = merge->synced = false;
 	merge->least_room = UINT64_MAX;
-	merge->notices_due = inbox->notices.count;
 	merge->feeds_due = inbox->feeds.count;
+	vec_each(feed, &inbox->feeds)
+		if (result == 0)
+			result = look_at_feed(merge, *feed);
+	clock_update(&merge->clock);
+	merge->notices_due = result == 0 ? count_due_notices(merge) : 0;
 	vec_each(feed, &inbox->feeds)
 		if (result == 0)
 			result = add_sources(merge, *feed);
 	for (size_t i = merge->heap.count / 2; i-- > 0;)
 		sift_down(merge, i);
-	clock_update(&merge->clock);
 	if (session->settings.stacks)
 		update_atlas(merge);
 	return result;
@@ -157,14 +189,16 @@ static void take_notice(struct merge *merge)
 	struct notice *notice = &merge->session->inbox.notices.items[merge->notices_taken++];
 	struct sdtrace_event *event = &merge->event.public;
 
+	if (notice->ticks)
+		merge->latest_time =
+			MAX(merge->latest_time, clock_convert(&merge->clock, notice->ticks));
 	free(merge->event.text);
 	merge->event.text = take_pointer(notice->text);
 	*event = (struct sdtrace_event){
 		.type = notice->type,
 		.pid = notice->pid,
 		.tid = notice->tid,
-		.time = notice->ticks ? clock_convert(&merge->clock, notice->ticks)
-				      : merge->clock.now.ns,
+		.time = notice->ticks ? merge->latest_time : merge->clock.now.ns,
 	};
 	if (notice->type == SDTRACE_EVENT_FORK)
 		calls_fork(&merge->calls, notice->pid, notice->value);
@@ -228,7 +262,7 @@ static bool passes_filter(struct merge *merge, const struct known_site *site)
 	return false;
 }
 
-/* Returns 1 if it makes an event. That has the thread, and the time of its last hit. */
+/* Returns 1 if it makes an event. That has the thread, and the time of the last hit. */
 static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *item)
 {
 	struct sdtrace_event *event = &merge->event.public;
@@ -286,7 +320,7 @@ static uint64_t next_notice_ticks(const struct merge *merge)
 
 static void advance(struct merge *merge)
 {
-	if (!read_source(merge->heap.items))
+	if (!read_source(merge, merge->heap.items))
 		vec_remove_unordered(&merge->heap, 0);
 	if (merge->heap.count > 1)
 		sift_down(merge, 0);
@@ -303,7 +337,7 @@ static int begin_turn(struct merge *merge)
 		*event = (struct sdtrace_event){.type = SDTRACE_EVENT_HIT};
 	event->pid = top->ring->pid;
 	event->tid = top->ring->tid;
-	event->time = top->ring->last_time;
+	event->time = merge->latest_time;
 
 	int result = take_hit(merge, &top->item);
 
@@ -311,7 +345,7 @@ static int begin_turn(struct merge *merge)
 		return result;
 	turn->ring = top->ring;
 	turn->span = ring_span_open(top->ring);
-	turn->last_ticks = next_notice_ticks(merge);
+	turn->last_ticks = MIN(next_notice_ticks(merge), merge->horizon);
 	for (size_t child = 1; child <= 2 && child < merge->heap.count; child++)
 		turn->last_ticks = MIN(turn->last_ticks, order_of(top + child));
 	return result;
@@ -322,7 +356,7 @@ static void end_turn(struct merge *merge)
 	struct turn *turn = &merge->turn;
 
 	ring_span_close(&turn->span, turn->ring);
-	turn->ring->last_time = merge->event.public.time;
+	merge->latest_time = turn->ring->last_time = merge->event.public.time;
 	turn->ring = NULL;
 	turn->repeats_id = 0;
 	advance(merge);

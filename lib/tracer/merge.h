@@ -1,7 +1,7 @@
 /*
  * One stream of events out of all rings and notices. It goes in rounds: take the notices that have
- * come, then see how far each ring is written, and deliver that much in order of time. A process's
- * hits are thus always in hand before the notice of its exit.
+ * come, then see how far each ring is written, and deliver what lies before the horizon in order of
+ * time. A process's hits are thus always in hand before the notice of its exit.
  */
 #pragma once
 
@@ -32,6 +32,12 @@ struct merge {
 	struct session *session;
 	struct sdtrace_stats *stats;
 	struct clock clock;
+	uint64_t horizon; /* see horizon.h */
+	/*
+	 * No later hit gets an earlier time. A thread can stamp a hit and stand still until others
+	 * have been delivered, but it was then still at the site at this time.
+	 */
+	uint64_t latest_time;
 	struct lent_event event;
 	struct calls calls;
 	struct frame_table frames;

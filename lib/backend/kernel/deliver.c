@@ -15,6 +15,7 @@ struct round {
 	struct kernel *kernel;
 	uint64_t thread; /* that the reader takes the next record to be from */
 	size_t written;
+	uint64_t time; /* of the latest record that was taken */
 };
 
 static uint64_t get_register(void *context, uint16_t number)
@@ -187,6 +188,7 @@ static bool drain(struct round *round)
 
 	perf_rings_begin(rings);
 	while (has_room && perf_rings_peek(rings, &record) && (has_room = take(round, &record))) {
+		round->time = MAX(round->time, record.time);
 		perf_rings_skip(rings);
 		if (record.ring->tail == record.ring->head)
 			has_room = tally(round, record.ring);
@@ -212,6 +214,8 @@ bool deliver(struct kernel *kernel)
 	if (drained) {
 		family_report_exits(kernel, kernel->rings.until);
 		taps_expire(kernel, kernel->rings.until);
+	} else if (round.time) {
+		kernel->session->inbox.complete_until = ticks_at(kernel, round.time);
 	}
 	kernel->session->inbox.incomplete |= kernel->has_lost && kernel->loss_is_a_bound;
 	return drained;
