@@ -272,6 +272,21 @@ static bool is_promoted(struct subprogram *subprogram, const struct variable *va
 	       language_is_c(die_language(&subprogram->die, subprogram->unit));
 }
 
+/* clang's locations begin after the nops that it leaves for patching, which change nothing. */
+static void locate_at_start(const struct call *call, struct parameter *parameter,
+			    struct variable *out)
+{
+	struct location_query later = call->query;
+
+	variable_locate(&call->query, &parameter->located, out);
+	if (variable_is_readable(out))
+		return;
+	later.link_address =
+		object_after_nops(later.object, debug_decoder(later.object), later.link_address);
+	if (later.link_address != call->query.link_address)
+		variable_locate(&later, &parameter->located, out);
+}
+
 /* Unoptimised code has only the slot that its prologue will fill, even in the caller's frame. */
 static void locate_parameter(const struct call *call, struct parameter *parameter,
 			     struct variable *out)
@@ -281,7 +296,7 @@ static void locate_parameter(const struct call *call, struct parameter *paramete
 	if (subprogram->unit->compiler == COMPILER_GO || location_is_list(&parameter->located) ||
 	    subprogram_tracks_variables(subprogram) ||
 	    (subprogram_is_optimised(subprogram) && !call->is_misplaced))
-		variable_locate(&call->query, &parameter->located, out);
+		locate_at_start(call, parameter, out);
 	else if (variable_declare(&parameter->declared, out))
 		variable_refuse(out, "DWARF does not tell how it is passed; probe the function's "
 				     "first line");
