@@ -11,6 +11,7 @@
 
 /* Patches this near to a new site are planned again with it, so that they can share a jump. */
 #define NEIGHBOURHOOD 16
+#define FEW_CAPTURES 64
 
 static bool is_movable(const struct thread *thread)
 {
@@ -42,11 +43,17 @@ static void undo_poke(const struct space *space, const struct poke *poke)
 		space_write(space, poke->address + skip, poke->original + skip, poke->size - skip);
 }
 
+static void undo_patch(const struct space *space, const struct patch *patch)
+{
+	for (size_t i = patch_poke_count(patch); i-- > 0;)
+		undo_poke(space, &patch->pokes[i]);
+}
+
 void arm_restore(const struct space *space, struct code_range range)
 {
-	for (size_t i = space->armed.pokes.count; i-- > 0;)
-		if (code_range_has(&range, space->armed.pokes.items[i].address))
-			undo_poke(space, &space->armed.pokes.items[i]);
+	vec_each(patch, &space->armed.patches)
+		if (code_range_has(&range, patch->start))
+			undo_patch(space, patch);
 }
 
 /* A thread in a hop goes back first, since its jump is about to be padding again. */
@@ -119,35 +126,26 @@ static bool find_ranges_to_redo(const struct space *space, struct code_ranges *o
 	return true;
 }
 
-static bool is_poke_in(const struct space *space, const struct poke *poke,
-		       const struct code_ranges *ranges)
-{
-	size_t index;
-
-	return code_ranges_find(ranges,
-				map_get_index(&space->armed.hop_index, poke->address, &index)
-					? space->armed.patches.items[index].start
-					: poke->address);
-}
-
-/* As take_out(), for some ranges. Their captures stay in the arena, with nothing that leads there.
+/*
+ * As take_out(), for some ranges, and at a cost that does not grow with the number of patches.
+ * Their captures stay, since a signal frame in an old body may still lead to them.
  */
-static void take_out_of(struct space *space, const struct code_ranges *ranges)
+static bool take_out_of(struct space *space, const struct code_ranges *ranges)
 {
 	struct armed *armed = &space->armed;
+	size_t position;
 
 	leave_hops(space);
-	for (size_t i = armed->pokes.count; i-- > 0;)
-		if (is_poke_in(space, &armed->pokes.items[i], ranges))
-			undo_poke(space, &armed->pokes.items[i]);
+	vec_each(range, ranges)
+		for (uint64_t at = range->start; at < range->end; at++)
+			if (map_get_index(&armed->patch_index, at, &position))
+				undo_patch(space, &armed->patches.items[position]);
 	surface_threads(space, ranges);
-	vec_each(capture, &armed->captures)
-		if (code_ranges_find(ranges, capture->site))
-			arena_set_gate(&space->arena, capture->gate, 0);
-	vec_keep(poke, &armed->pokes, !is_poke_in(space, poke, ranges));
-	vec_keep(capture, &armed->captures, !code_ranges_find(ranges, capture->site));
-	vec_keep(patch, &armed->patches, !code_ranges_find(ranges, patch->start));
-	vec_keep(spot, &armed->spots, !code_ranges_find(ranges, spot->address));
+	vec_each(range, ranges)
+		for (uint64_t at = range->start; at < range->end; at++)
+			if (!armed_remove_at(armed, at))
+				return false;
+	return true;
 }
 
 static bool has_any(const struct module *module, const struct code_ranges *ranges)
@@ -158,9 +156,25 @@ static bool has_any(const struct module *module, const struct code_ranges *range
 	return false;
 }
 
-static int compare_captures(const void *a, const void *b)
+/* The new captures are nearly always the last of all, since chunks fill one after the other. */
+static void sort_captures(struct armed *armed, size_t first)
 {
-	return COMPARE(((const struct capture *)a)->address, ((const struct capture *)b)->address);
+	static_assert(offsetof(struct capture, address) == 0, "it is the key");
+	struct capture *captures = armed->captures.items;
+
+	if (armed->captures.count - first > FEW_CAPTURES) {
+		vec_sort(&armed->captures, compare_u64);
+		return;
+	}
+	for (size_t i = first; i < armed->captures.count; i++) {
+		struct capture moving = captures[i];
+		size_t at = i;
+
+		while (at > 0 && captures[at - 1].address > moving.address)
+			at--;
+		memmove(&captures[at + 1], &captures[at], (i - at) * sizeof(moving));
+		captures[at] = moving;
+	}
 }
 
 static void place_threads(struct space *space, bool frames)
@@ -175,10 +189,10 @@ static void place_threads(struct space *space, bool frames)
 	}
 }
 
-static void write_pokes(struct space *space, size_t first)
+static void write_patch(struct space *space, const struct patch *patch)
 {
-	for (size_t i = first; i < space->armed.pokes.count; i++) {
-		const struct poke *poke = &space->armed.pokes.items[i];
+	for (size_t i = 0; i < patch_poke_count(patch); i++) {
+		const struct poke *poke = &patch->pokes[i];
 
 		if (!space_write(space, poke->address, poke->code, poke->size) && errno)
 			monitor_warn_of_gap(
@@ -227,14 +241,16 @@ void arm(struct space *space, bool rebuild)
 
 	AUTO_VEC struct code_ranges to_redo = {0};
 
-	if (!find_ranges_to_redo(space, &to_redo))
-		space->monitor->channel.failure = -ENOMEM;
-	if (to_redo.count) {
+	if (armed->tail_calls.new_sites.count) {
 		injection_end(&injection);
-		take_out_of(space, &to_redo);
+		if (!find_ranges_to_redo(space, &to_redo) || !take_out_of(space, &to_redo)) {
+			space->monitor->channel.failure = -ENOMEM;
+			return;
+		}
 	}
 
-	size_t first_poke = armed->pokes.count, first_semaphore = armed->semaphores.count;
+	size_t first_patch = armed->patches.count, first_spot = armed->spots.count;
+	size_t first_capture = armed->captures.count, first_semaphore = armed->semaphores.count;
 
 	vec_each(module, &space->modules) {
 		size_t patches = armed->patches.count;
@@ -250,23 +266,23 @@ void arm(struct space *space, bool rebuild)
 	tail_calls_reserve(space, &injection, NULL, false);
 	arena_need_routines(space, &injection);
 	injection_end(&injection);
-	vec_sort(&armed->captures, compare_captures);
+	sort_captures(armed, first_capture);
 	if (armed->bindings.count && rings_publish(space, &err) < 0)
 		monitor_warn_of(space->monitor, space_pid(space), &err, "its hits are missed");
 
-	bool indexed = armed_index(armed);
+	bool indexed = armed_index_from(armed, first_patch, first_spot);
 
 	if (!indexed)
 		space->monitor->channel.failure = -ENOMEM;
 	if (!indexed || !arena_write(space)) {
-		armed->pokes.count = first_poke;
 		armed->semaphores.count = first_semaphore;
 		take_out(space);
 		return;
 	}
 	place_threads(space, may_have_run && space->arena.chunks.count);
 	tail_calls_publish(space);
-	write_pokes(space, first_poke);
+	for (size_t i = first_patch; i < armed->patches.count; i++)
+		write_patch(space, &armed->patches.items[i]);
 	raise_semaphores(space, first_semaphore);
 }
 

@@ -291,21 +291,27 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
 	return first_failure;
 }
 
-static struct binding *find_binding(const struct file *file, const struct watch *watch,
-				    const struct site *site)
+size_t bindings_from(const struct binding_list *bindings, uint64_t link_address)
 {
-	size_t low = 0, high = file->bindings.count;
+	size_t low = 0, high = bindings->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (file->bindings.items[middle]->site.link_address < site->link_address)
+		if (bindings->items[middle]->site.link_address < link_address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	for (; low < file->bindings.count; low++) {
-		struct binding *binding = file->bindings.items[low];
+	return low;
+}
+
+static struct binding *find_binding(const struct file *file, const struct watch *watch,
+				    const struct site *site)
+{
+	for (size_t i = bindings_from(&file->bindings, site->link_address);
+	     i < file->bindings.count; i++) {
+		struct binding *binding = file->bindings.items[i];
 
 		if (binding->site.link_address != site->link_address)
 			break;
@@ -319,11 +325,13 @@ static struct binding *find_binding(const struct file *file, const struct watch 
 /* Moves the last binding to its place in the order, and returns it. */
 static struct binding *sort_in_last(struct binding_list *bindings)
 {
-	size_t at = bindings->count - 1;
-	struct binding *last = bindings->items[at];
+	struct binding *last = bindings->items[--bindings->count];
+	size_t at = bindings_from(bindings, last->site.link_address);
 
-	for (; at > 0 && compare_bindings(&bindings->items[at - 1], &last) > 0; at--)
-		bindings->items[at] = bindings->items[at - 1];
+	while (at < bindings->count && compare_bindings(&bindings->items[at], &last) < 0)
+		at++;
+	memmove(&bindings->items[at + 1], &bindings->items[at],
+		(bindings->count++ - at) * sizeof(struct binding *));
 	return bindings->items[at] = last;
 }
 

@@ -35,6 +35,9 @@ struct binding_list {
 	size_t capacity;
 };
 
+/* The position of the first at or after a link address, in a list that is in order. */
+size_t bindings_from(const struct binding_list *bindings, uint64_t link_address);
+
 struct file {
 	struct object *object; /* NULL once it is deleted and nobody maps it */
 	struct stat identity;

@@ -183,11 +183,14 @@ static bool is_copy_of(const struct space *space, const struct module *module,
 static void undo_copied_pokes(const struct space *space, struct code_range extent,
 			      uint64_t distance)
 {
-	vec_each(poke, &space->armed.pokes) {
-		uint64_t address = poke->address + distance;
+	vec_each(patch, &space->armed.patches) {
+		for (size_t i = 0; i < patch_poke_count(patch); i++) {
+			const struct poke *poke = &patch->pokes[i];
+			uint64_t address = poke->address + distance;
 
-		if (address >= extent.start && address + poke->size <= extent.end)
-			space_write(space, address, poke->original, poke->size);
+			if (address >= extent.start && address + poke->size <= extent.end)
+				space_write(space, address, poke->original, poke->size);
+		}
 	}
 }
 
@@ -248,10 +251,13 @@ static bool has_lost_a_patch(const struct space *space, const struct module *cop
 {
 	uint8_t now[PATCH_MAX];
 
-	vec_each(poke, &space->armed.pokes)
+	vec_each(patch, &space->armed.patches) {
+		const struct poke *poke = patch->pokes;
+
 		if (code_range_has(&copy->extent, poke->address))
 			return !space_read(space, poke->address, now, poke->size) ||
 			       memcmp(now, poke->code, poke->size) != 0;
+	}
 	return true;
 }
 

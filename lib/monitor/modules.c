@@ -54,7 +54,6 @@ void modules_drop(struct space *space, struct module *module)
 
 	stacks_withdraw(space, module);
 	tail_calls_forget(space, extent);
-	vec_keep(poke, &armed->pokes, !code_range_has(extent, poke->address));
 	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
 	vec_keep(spot, &armed->spots, !code_range_has(extent, spot->address));
 	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));

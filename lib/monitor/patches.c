@@ -22,6 +22,7 @@ struct planner {
 	struct window_rules rules;
 	struct map semaphores;
 	struct choices choices;
+	bool has_read_choices;
 	bool has_return_keys;
 	bool out_of_memory;
 };
@@ -100,27 +101,60 @@ static struct spot *spot_at(struct planner *p, uint64_t address)
 	return &p->spots.items[index];
 }
 
+static bool gather_binding(struct planner *p, struct binding *binding)
+{
+	struct module *module = p->module;
+
+	if (!module_has(module, binding->site.link_address) ||
+	    !binding_is_wanted(p->space->monitor, binding))
+		return true;
+	if (binding->site.flow.resolver && !module->is_copy && !p->has_read_choices) {
+		choices_read(&p->choices, p->space, module);
+		p->has_read_choices = true;
+	}
+	if (choices_rule_out(&p->choices, binding))
+		return true;
+	if (binding->watch->raise_only) {
+		want_semaphore(p, binding);
+		catalog_report(p->catalog, binding, SDTRACE_SITE_RAISED, NULL);
+		return true;
+	}
+
+	struct spot *spot = spot_at(p, module->load_bias + binding->site.link_address);
+
+	if (!spot || !vec_push(&p->space->armed.bindings, binding))
+		return false;
+	spot->binding_count++;
+	p->has_return_keys |= plan_has_return_key(&binding->site.plan);
+	return true;
+}
+
+/* In link addresses. */
+static bool gather_bindings(struct planner *p, uint64_t start, uint64_t end)
+{
+	const struct binding_list *all = &p->module->file->bindings;
+
+	for (size_t i = bindings_from(all, start);
+	     i < all->count && all->items[i]->site.link_address < end; i++)
+		if (!gather_binding(p, all->items[i]))
+			return false;
+	return true;
+}
+
 static bool gather_spots(struct planner *p)
 {
 	struct space *space = p->space;
 	struct module *module = p->module;
 	struct spot *spot;
 
-	vec_each(binding, &module->file->bindings) {
-		if (!is_to_plan(p, (*binding)->site.link_address) ||
-		    !binding_is_wanted(space->monitor, *binding) ||
-		    choices_rule_out(&p->choices, *binding))
-			continue;
-		if ((*binding)->watch->raise_only) {
-			want_semaphore(p, *binding);
-			catalog_report(p->catalog, *binding, SDTRACE_SITE_RAISED, NULL);
-			continue;
-		}
-		spot = spot_at(p, module->load_bias + (*binding)->site.link_address);
-		if (!spot || !vec_push(&space->armed.bindings, *binding))
+	if (!p->only && !gather_bindings(p, 0, UINT64_MAX))
+		return false;
+	for (size_t i = 0; p->only && i < p->only->count; i++) {
+		const struct code_range *range = &p->only->items[i];
+
+		if (!gather_bindings(p, range->start - module->load_bias,
+				     range->end - module->load_bias))
 			return false;
-		spot->binding_count++;
-		p->has_return_keys |= plan_has_return_key(&(*binding)->site.plan);
 	}
 	if (space->loader.hook && modules_find(space, space->loader.hook) == module &&
 	    is_to_plan(p, space->loader.hook - module->load_bias)) {
@@ -212,34 +246,38 @@ static bool make_rules(struct planner *p)
 	return true;
 }
 
-static bool is_near_ranges(const struct planner *p, uint64_t address)
+static bool keep_off(struct planner *p, uint64_t start, uint64_t size)
 {
-	uint64_t reach = 2 * (uint64_t)patch_sizes()->hop_reach + BODY_MAX_ORIGINAL;
+	uint64_t link_address = start - p->module->load_bias;
 
-	vec_each(range, p->only)
-		if (address + reach >= range->start && address < range->end + reach)
-			return true;
-	return false;
+	return vec_push(&p->rules.taken, (struct code_range){link_address, link_address + size});
 }
 
 /* Among patches that stay, new ones must keep off their instructions and their padding. */
 static bool respect_others(struct planner *p)
 {
 	const struct armed *armed = &p->space->armed;
-	uint64_t load_bias = p->module->load_bias;
+	uint64_t jump = patch_sizes()->jump,
+		 reach = 2 * (uint64_t)patch_sizes()->hop_reach + BODY_MAX_ORIGINAL;
+	uint64_t at = 0;
+	size_t position;
 
-	vec_each(patch, &armed->patches)
-		if (is_near_ranges(p, patch->start) &&
-		    !vec_push(&p->rules.taken, (struct code_range){patch->start - load_bias,
-								   patch->end - load_bias}))
-			return false;
-	vec_each(poke, &armed->pokes)
-		if (is_near_ranges(p, poke->address) &&
-		    !vec_push(&p->rules.taken,
-			      (struct code_range){poke->address - load_bias,
-						  poke->address - load_bias + poke->size}))
-			return false;
-	vec_sort(&p->rules.taken, compare_u64);
+	vec_each(range, p->only) {
+		for (at = MAX(at, range->start - reach); at < range->end + reach; at++) {
+			const struct patch *patch =
+				map_get_index(&armed->patch_index, at, &position)
+					? &armed->patches.items[position]
+					: NULL;
+
+			if (patch && !keep_off(p, at,
+					       MAX(patch->end - at,
+						   patch->pokes[patch_poke_count(patch) - 1].size)))
+				return false;
+			if (map_get_index(&armed->hop_index, at, &position) &&
+			    !keep_off(p, at, jump))
+				return false;
+		}
+	}
 	return true;
 }
 
@@ -308,15 +346,17 @@ static int check_unread(const struct planner *p, const struct spot *spot, const 
 		       : fail(err, ENOTSUP, "the program reads the code there as data");
 }
 
-static void add_patch(struct planner *p, const struct moved *moved, bool is_jump, uint64_t hop)
+static void add_patch(struct planner *p, const struct moved *moved, bool is_jump,
+		      const struct poke *poke, const struct poke *hop)
 {
 	const struct instruction *last = &moved->instructions[moved->count - 1];
 	struct patch patch = {.start = moved->instructions[0].address,
 			      .end = last->address + last->length,
 			      .body = moved->address,
-			      .hop = hop,
+			      .hop = hop ? poke->address : 0,
 			      .is_jump = is_jump,
-			      .first = moved->instructions[0]};
+			      .first = moved->instructions[0],
+			      .pokes = {*poke, hop ? *hop : (struct poke){0}}};
 
 	p->space->armed.patches.items[p->space->armed.patches.count++] = patch;
 }
@@ -356,8 +396,7 @@ static int plan_breakpoint(struct planner *p, const struct spot *spot, struct er
 	if (result < 0)
 		return result;
 	patch_breakpoint(poke.code);
-	p->space->armed.pokes.items[p->space->armed.pokes.count++] = poke;
-	add_patch(p, &moved, false, 0);
+	add_patch(p, &moved, false, &poke, NULL);
 	p->rules.floor = spot->address + moved.instructions[0].length - p->module->load_bias;
 	return 0;
 }
@@ -470,7 +509,6 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 {
 	const struct patch_sizes *sizes = patch_sizes();
 	const struct spot *spots = &p->spots.items[first];
-	struct armed *armed = &p->space->armed;
 	uint64_t load_bias = p->module->load_bias;
 	const char *reason = why_no_jump(p, spots);
 	struct poke jump, hop;
@@ -508,12 +546,9 @@ static int plan_jump(struct planner *p, size_t first, struct error *err)
 
 	/* To the body, which stays: a program that is moving its code may bring the jump back. */
 	patch_jump(jump.code, jump.address, moved.address);
-	armed->pokes.items[armed->pokes.count++] = jump;
-	if (window.hop) {
+	if (window.hop)
 		patch_hop(hop.code, start, jump.address);
-		armed->pokes.items[armed->pokes.count++] = hop;
-	}
-	add_patch(p, &moved, true, window.hop ? jump.address : 0);
+	add_patch(p, &moved, true, &jump, window.hop ? &hop : NULL);
 	p->out_of_memory |= !window_take(&p->rules, &window);
 	return (int)count;
 }
@@ -579,8 +614,6 @@ void patches_plan(struct space *space, struct module *module, const struct code_
 	struct armed *armed = &space->armed;
 
 	module_resolve(space, module);
-	if (!module->is_copy)
-		choices_read(&p.choices, space, module);
 	for (size_t i = 0; only && i < armed->semaphores.count; i++)
 		p.out_of_memory |= !map_put(&p.semaphores, armed->semaphores.items[i], &p);
 	p.out_of_memory |= !gather_spots(&p);
@@ -594,8 +627,7 @@ void patches_plan(struct space *space, struct module *module, const struct code_
 	p.out_of_memory |= has_call_hooks && !gather_call_hooks(&p);
 	p.out_of_memory |= !make_rules(&p) || (only && !respect_others(&p)) ||
 			   !vec_reserve(&armed->patches, p.spots.count) ||
-			   !vec_reserve(&armed->spots, p.spots.count) ||
-			   !vec_reserve(&armed->pokes, 2 * p.spots.count);
+			   !vec_reserve(&armed->spots, p.spots.count);
 	for (size_t i = 0; !p.out_of_memory && i < p.spots.count;)
 		i += plan_next(&p, i);
 	if (p.out_of_memory)

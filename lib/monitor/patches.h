@@ -4,7 +4,7 @@
 #include "monitor/inject.h"
 
 /*
- * Adds the module's spots, patches, pokes and semaphores to the space's lists, and their code to
+ * Adds the module's spots, patches and semaphores to the space's lists, and their code to
  * its arena, and tells the host how each site fares. Nothing is written to the module yet.
  *
  * With `only`, the module is armed already, except in those sorted ranges of runtime addresses.

@@ -52,9 +52,8 @@ struct space *space_fork(const struct space *parent)
 		if (module->file)
 			module->file->users++;
 	if (copied && vec_copy(&space->barriers, &parent->barriers) &&
-	    vec_copy(&to->pokes, &from->pokes) && vec_copy(&to->patches, &from->patches) &&
-	    vec_copy(&to->spots, &from->spots) && vec_copy(&to->bindings, &from->bindings) &&
-	    vec_copy(&to->captures, &from->captures) &&
+	    vec_copy(&to->patches, &from->patches) && vec_copy(&to->spots, &from->spots) &&
+	    vec_copy(&to->bindings, &from->bindings) && vec_copy(&to->captures, &from->captures) &&
 	    vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
 	    tail_calls_copy(&to->tail_calls, &from->tail_calls) &&
 	    arena_copy(&space->arena, &parent->arena))
@@ -65,7 +64,6 @@ struct space *space_fork(const struct space *parent)
 
 void armed_free(struct armed *armed)
 {
-	vec_free(&armed->pokes);
 	vec_free(&armed->patches);
 	vec_free(&armed->spots);
 	vec_free(&armed->bindings);
@@ -218,21 +216,53 @@ const struct patch *space_patch(const struct space *space, uint64_t runtime_addr
 	return NULL;
 }
 
-bool armed_index(struct armed *armed)
+static bool index_patch(struct armed *armed, size_t position)
+{
+	const struct patch *patch = &armed->patches.items[position];
+
+	armed->has_breakpoints |= !patch->is_jump;
+	return map_put_index(&armed->patch_index, patch->start, position) &&
+	       (!patch->hop || map_put_index(&armed->hop_index, patch->hop, position));
+}
+
+static bool index_spot(struct armed *armed, size_t position)
+{
+	return map_put_index(&armed->spot_index, armed->spots.items[position].address, position);
+}
+
+bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_spot)
 {
 	bool ok = true;
 
+	for (size_t i = first_spot; ok && i < armed->spots.count; i++)
+		ok = index_spot(armed, i);
+	for (size_t i = first_patch; ok && i < armed->patches.count; i++)
+		ok = index_patch(armed, i);
+	return ok;
+}
+
+bool armed_index(struct armed *armed)
+{
 	map_free(&armed->spot_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
-	for (size_t i = 0; ok && i < armed->spots.count; i++)
-		ok = map_put_index(&armed->spot_index, armed->spots.items[i].address, i);
-	for (size_t i = 0; ok && i < armed->patches.count; i++) {
-		const struct patch *patch = &armed->patches.items[i];
+	return armed_index_from(armed, 0, 0);
+}
 
-		armed->has_breakpoints |= !patch->is_jump;
-		ok = map_put_index(&armed->patch_index, patch->start, i) &&
-		     (!patch->hop || map_put_index(&armed->hop_index, patch->hop, i));
+bool armed_remove_at(struct armed *armed, uint64_t runtime_address)
+{
+	size_t position;
+
+	if (map_get_index(&armed->patch_index, runtime_address, &position)) {
+		map_remove(&armed->patch_index, runtime_address);
+		map_remove(&armed->hop_index, armed->patches.items[position].hop);
+		vec_remove_unordered(&armed->patches, position);
+		if (position < armed->patches.count && !index_patch(armed, position))
+			return false;
 	}
-	return ok;
+	if (!map_get_index(&armed->spot_index, runtime_address, &position))
+		return true;
+	map_remove(&armed->spot_index, runtime_address);
+	vec_remove_unordered(&armed->spots, position);
+	return position == armed->spots.count || index_spot(armed, position);
 }

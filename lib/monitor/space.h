@@ -45,7 +45,13 @@ struct patch {
 	uint64_t hop;  /* where its jump is, if not at the start */
 	bool is_jump;
 	struct instruction first;
+	struct poke pokes[2]; /* in the order of writing: the jump or the breakpoint, and the hop */
 };
+
+static inline size_t patch_poke_count(const struct patch *patch)
+{
+	return patch->hop ? 2 : 1;
+}
 
 /* An instruction that is probed, by however many probes. */
 struct spot {
@@ -66,11 +72,10 @@ struct capture {
 
 /* Everything that is armed. */
 struct armed {
-	VEC(struct poke) pokes;
 	VEC(struct patch) patches;
 	VEC(struct spot) spots;
 	VEC(struct binding *) bindings;
-	VEC(struct capture) captures;
+	VEC(struct capture) captures; /* by address; those of a patch that was redone stay */
 	VEC(uint64_t) semaphores;
 	struct map spot_index;	/* by address */
 	struct map patch_index; /* by start */
@@ -169,6 +174,10 @@ const struct spot *space_spot(const struct space *space, uint64_t runtime_addres
 /* The patch that has moved the instruction at this address. */
 const struct patch *space_patch(const struct space *space, uint64_t runtime_address);
 
-/* Rebuilds the indexes. */
+/* Rebuilds the indexes, or adds to them the patches and spots from these positions on. */
 MUST_CHECK bool armed_index(struct armed *armed);
+MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_spot);
+
+/* Forgets the patch that starts at an address, and the spot there. Others take their positions. */
+MUST_CHECK bool armed_remove_at(struct armed *armed, uint64_t runtime_address);
 void armed_free(struct armed *armed);
