@@ -46,7 +46,8 @@ struct flow {
 	uint64_t scope; /* stands for the group and its file */
 	uint8_t own_fields;
 	bool moving_stack;
-	bool can_be_followed; /* of a ROLE_DEPARTURE: its return address is where a callee's is */
+	bool has_goroutine_id; /* as its last field */
+	bool can_be_followed;  /* of a ROLE_DEPARTURE: its return address is where a callee's is */
 	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
 	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
 	uint64_t function;

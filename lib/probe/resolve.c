@@ -1,6 +1,7 @@
 /* From a probe of any kind to its sites. */
 #include "base/shortage.h"
 #include "base/text.h"
+#include "object/goroutine.h"
 #include "object/sequences.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
@@ -53,6 +54,23 @@ static int append_choices(struct sites *out, struct sites *choices, struct error
 	return 0;
 }
 
+/* A goroutine's descriptor is used again when it has ended, but its number is not. */
+static bool add_goroutine_ids(const struct object *object, struct sites *sites)
+{
+	struct fetch id = flow_goroutine_stack_top();
+
+	id.offset = object_goroutine_id_offset(object);
+	vec_each(site, sites) {
+		struct flow *flow = &site->flow;
+
+		flow->has_goroutine_id = id.offset && flow->moving_stack && flow->role < ROLE_HIT &&
+					 flow->own_fields < PLAN_OWN_FIELDS;
+		if (flow->has_goroutine_id && !site_add_own_field(site, id))
+			return false;
+	}
+	return true;
+}
+
 static int resolve_code(const struct probe *probe, struct object *object, struct sites *out,
 			struct error *err)
 {
@@ -76,6 +94,8 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 		result = resolve_instructions(&search);
 	if (result == 0)
 		result = append_choices(out, &choices, err);
+	if (result == 0 && !add_goroutine_ids(object, out))
+		result = fail_memory(err);
 	sites_free(&choices);
 	vec_free(&search.subjects);
 	routines_close(&search.routines);

@@ -74,14 +74,7 @@ static void process_free(struct process_calls *process)
 
 static struct process_calls *process_for(struct calls *calls, pid_t pid)
 {
-	struct process_calls *process = map_get(&calls->processes, (uint64_t)pid);
-
-	if (process)
-		return process;
-	process = calloc(1, sizeof(*process));
-	if (process && !map_put(&calls->processes, (uint64_t)pid, process))
-		free(take_pointer(process));
-	return process;
+	return map_obtain(&calls->processes, (uint64_t)pid, sizeof(struct process_calls));
 }
 
 static bool is_idle(const struct frame *frame)
@@ -204,6 +197,7 @@ void calls_free(struct calls *calls)
 	map_free(&calls->processes);
 	vec_free(&calls->gaps);
 	vec_free(&calls->returning);
+	nesting_free(&calls->nesting);
 }
 
 /* ---- IFUNCs ---- */
@@ -252,6 +246,27 @@ static bool is_chosen(const struct passage *p)
 }
 
 /* ---- Records ---- */
+
+/* File names are interned, so the pointer stands for the file. */
+static uint64_t function_key(const struct known_site *site, uint64_t link_address)
+{
+	return hash_mix((uintptr_t)site->public.file, link_address);
+}
+
+static struct call_place place_of(const struct passage *p)
+{
+	const struct flow *flow = p->flow;
+	const struct sdtrace_field *last = &p->own[flow->own_fields - 1];
+	struct call_place place = {.frame = p->own[0].value.u64,
+				   .function = function_key(p->site, flow->function)};
+
+	if (!flow->moving_stack)
+		return place;
+	place.goroutine = p->own[1].value.u64;
+	place.goroutine_id = flow->has_goroutine_id ? last->value.u64 : 0;
+	place.frame += INT64_MAX - p->own[2].value.u64;
+	return place;
+}
 
 static uint64_t take_frame(struct passage *p)
 {
@@ -327,8 +342,12 @@ static bool join(const struct passage *p, struct frame *frame)
 	       vec_push(&frame->calls, (struct call){p->site, 0});
 }
 
-static void make_return(struct sdtrace_event *event, const struct call *call)
+static void make_return(struct calls *calls, struct sdtrace_event *event, const struct call *call)
 {
+	if (unlikely(calls->nests)) {
+		calls->place.function = function_key(call->site, call->site->site.flow.function);
+		nesting_return(&calls->nesting, &calls->place, event);
+	}
 	event->site = &call->site->public;
 	event->has_duration = call->time && !event->tail_call;
 	event->duration =
@@ -337,7 +356,7 @@ static void make_return(struct sdtrace_event *event, const struct call *call)
 
 void calls_next_return(struct calls *calls, struct lent_event *event)
 {
-	make_return(&event->public, &calls->returning.items[--calls->returning.count]);
+	make_return(calls, &event->public, &calls->returning.items[--calls->returning.count]);
 }
 
 static int finish(struct calls *calls, const struct passage *p, struct frame *frame,
@@ -362,7 +381,7 @@ static int finish(struct calls *calls, const struct passage *p, struct frame *fr
 		calls->returning.count = count - 1;
 	}
 	event->public.tail_call = p->flow->role == ROLE_DEPARTURE;
-	make_return(&event->public, &last);
+	make_return(calls, &event->public, &last);
 	return 1;
 }
 
@@ -395,6 +414,8 @@ static int follow_caller(struct calls *calls, const struct passage *p, struct fr
 	if (p->flow->role == ROLE_RETURNED && frame->departed &&
 	    !((p->own[0].value.u64 ^ p->own[1].value.u64) & FLOW_ADDRESS_MASK))
 		return finish(calls, p, frame, event);
+	if (calls->nests && frame->departed)
+		nesting_leave(&calls->nesting, &calls->place, p->event);
 	reset(frame, 0);
 	return 0;
 }
@@ -428,17 +449,24 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	if (flow->role < ROLE_HIT) {
 		int result = enter(p, frame);
 
+		if (unlikely(calls->nests) && result > 0)
+			nesting_enter(&calls->nesting, &calls->place, p->event);
 		return flow->role == ROLE_CALL ? MIN(result, 0) : result;
 	}
 	if (!join(p, frame))
 		return -ENOMEM;
 	if (state == RETURN_FOLLOWED && frame->calls.count < MOST_CALLS_IN_FRAME) {
 		depart(p, frame);
+		if (calls->nests && frame->calls.count)
+			nesting_jump(&calls->nesting, &calls->place, p->event, 0);
 		return 0;
 	}
 	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
 		return finish(calls, p, frame, event);
 	frame->looping = flow->role == ROLE_LOOP;
+	if (unlikely(calls->nests) && flow->role == ROLE_TAIL && frame->calls.count)
+		nesting_jump(&calls->nesting, &calls->place, p->event,
+			     function_key(p->site, flow->target));
 	if (flow->role == ROLE_TAIL_INSIDE && frame->calls.count == 0)
 		reset(frame, 0);
 	else if (flow->role == ROLE_TAIL_INSIDE)
@@ -460,9 +488,12 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 			    false,
 			    false};
 
-	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE)
+	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {
+		if (unlikely(calls->nests))
+			calls->place = place_of(&p);
 		event->public.call_key = take_frame(&p);
-	if (!flow_is_paired(flow))
+	}
+	if (!flow_is_paired(flow) && likely(!calls->nests))
 		return 1;
 	if (!passes_guard(&p))
 		return 0;
@@ -475,7 +506,9 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 		return -ENOMEM;
 	if (flow->role == ROLE_CHOICE)
 		return note_choice(&p, inbox);
-	p.is_subject = flow->is_subject && is_chosen(&p);
+	p.is_subject = !flow_is_paired(flow) || (flow->is_subject && is_chosen(&p));
+	if (unlikely(calls->nests) && flow->role == ROLE_ENTRY && p.is_subject)
+		nesting_enter(&calls->nesting, &calls->place, p.event);
 	if (flow->role == ROLE_HIT || flow->role == ROLE_ENTRY)
 		return p.is_subject;
 	return follow(calls, &p, event);

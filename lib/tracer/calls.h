@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tracer/event.h"
+#include "tracer/nesting.h"
 
 /* A call that has not returned. */
 struct call {
@@ -30,6 +31,10 @@ struct calls {
 
 	/* Calls that end in one return, of which the later ones are still to be delivered. */
 	struct call_list returning;
+
+	bool nests; /* the rest is only in use then */
+	struct nesting nesting;
+	struct call_place place; /* of the last record */
 };
 
 /* Makes the decoded hit into the event that it stands for. Returns 1, 0 if there is none, or

@@ -259,6 +259,8 @@ static bool passes_filter(struct merge *merge, const struct known_site *site)
 	if (verdict == VERDICT_UNKNOWN)
 		merge->stats->filter_errors += 1 + merge->calls.returning.count;
 	merge->calls.returning.count = 0;
+	if (merge->calls.nests && site->site.kind == SDTRACE_KIND_RETURN)
+		nesting_hide_return(&merge->calls.nesting, &merge->event.public);
 	return false;
 }
 

@@ -47,9 +47,46 @@ static void on_exit_event(struct sdtrace *tracer, struct sdtrace_event *event)
 	event->status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
 }
 
+/* As merge_next(), but first come the calls that have left their place on the way to that event. */
+static int next_with_nesting(struct sdtrace *tracer)
+{
+	struct merge *merge = &tracer->merge;
+	struct nesting *nesting = &merge->calls.nesting;
+	struct sdtrace_event *event = &merge->event.public;
+
+	if (!nesting->changes.count) {
+		int result = merge_next(merge);
+
+		if (result < 0 || nesting->out_of_memory)
+			return -ENOMEM;
+		tracer->has_event_waiting = result;
+		if (result && event->type == SDTRACE_EVENT_HIT &&
+		    event->site->kind != SDTRACE_KIND_ENTRY &&
+		    event->site->kind != SDTRACE_KIND_RETURN)
+			event->call_id = event->goroutine = 0;
+		else if (result && event->type == SDTRACE_EVENT_LOST)
+			nesting_forget(nesting, event->pid, event->tid);
+		else if (result &&
+			 (event->type == SDTRACE_EVENT_EXEC || event->type == SDTRACE_EVENT_EXIT))
+			nesting_forget(nesting, event->pid, 0);
+	}
+	if (!nesting_next(nesting))
+		return tracer->has_event_waiting;
+	merge->turn.repeats_id = 0;
+	return 1;
+}
+
+static int next_in_round(struct sdtrace *tracer)
+{
+	return unlikely(tracer->merge.calls.nests) ? next_with_nesting(tracer)
+						   : merge_next(&tracer->merge);
+}
+
 static int lend(struct sdtrace *tracer, const struct sdtrace_event **out)
 {
-	struct sdtrace_event *event = &tracer->merge.event.public;
+	struct nesting *nesting = &tracer->merge.calls.nesting;
+	struct sdtrace_event *event =
+		unlikely(nesting->changes.count) ? &nesting->event : &tracer->merge.event.public;
 
 	tracer->merge.had_events = true;
 	if (likely(event->type == SDTRACE_EVENT_HIT))
@@ -102,7 +139,7 @@ static int begin_round(struct sdtrace *tracer)
 	int result = merge_begin(&tracer->merge);
 
 	tracer->stats.lost_exact = !tracer->session.inbox.incomplete;
-	return result < 0 ? result : merge_next(&tracer->merge);
+	return result < 0 ? result : next_in_round(tracer);
 }
 
 static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
@@ -169,7 +206,7 @@ static NEVER_INLINE int next(struct sdtrace *tracer, int timeout_ms,
 	if (unlikely(tracer->session.client.host_may_wait))
 		announce_reader(tracer);
 
-	int result = merge_next(&tracer->merge);
+	int result = next_in_round(tracer);
 
 	if (likely(result > 0))
 		return lend(tracer, event);

@@ -15,7 +15,7 @@
 
 #define ALL_FLAGS                                                                                  \
 	((uint32_t)(SDTRACE_LOSSLESS | SDTRACE_NO_FOLLOW | SDTRACE_SYSTEM_CLOCK | SDTRACE_STACKS | \
-		    SDTRACE_TRUST_SECCOMP))
+		    SDTRACE_TRUST_SECCOMP | SDTRACE_NESTING))
 #define LARGEST_OPTIONS 4096
 
 const char *sdtrace_backend_name(enum sdtrace_backend backend)
@@ -121,7 +121,9 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 	if (!tracer)
 		return -ENOMEM;
 	*tracer = (struct sdtrace){
-		.merge = {.session = &tracer->session, .stats = &tracer->stats},
+		.merge = {.session = &tracer->session,
+			  .stats = &tracer->stats,
+			  .calls.nests = options.flags & SDTRACE_NESTING},
 		.stats = {.backend = options.backend, .lost_exact = true},
 		.phase = PHASE_NEW,
 		.owner = getpid(),

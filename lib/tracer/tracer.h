@@ -12,6 +12,7 @@ enum phase {
 
 struct sdtrace {
 	struct merge merge;
+	bool has_event_waiting; /* there, behind the changes of nesting */
 	struct sdtrace_stats stats;
 	int woken; /* set by sdtrace_wake(), from any thread */
 	enum phase phase;

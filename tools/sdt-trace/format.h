@@ -28,6 +28,7 @@ struct printer {
 
 	bool several_probes; /* folded */
 	struct table names;  /* perfetto: by thread */
+	uint64_t named_goroutines[256];
 };
 
 struct summary {

@@ -1,5 +1,6 @@
 /* A timeline, as Chrome's trace events in JSON. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "json_parts.h"
@@ -7,6 +8,7 @@
 
 #define NAME_CHECK_NS (NS_PER_SECOND / 10) /* a thread often names itself after it has begun */
 #define COMM_MAX 64
+#define FIRST_GOROUTINE_TID (UINT64_C(1) << 30) /* beyond the ids of threads */
 
 struct thread_name {
 	uint64_t next_check;
@@ -37,7 +39,9 @@ static void start_event(struct printer *printer, const char *phase, const struct
 	add_string_after(out, "{\"ph\":", phase);
 	add_microseconds(out, ",\"ts\":", time);
 	add_number_after(out, ",\"pid\":", (uint64_t)lane->pid);
-	add_number_after(out, ",\"tid\":", (uint64_t)(lane->tid ? lane->tid : lane->pid));
+	add_number_after(out, ",\"tid\":",
+			 lane->goroutine ? FIRST_GOROUTINE_TID + lane->goroutine % FIRST_GOROUTINE_TID
+					 : (uint64_t)(lane->tid ? lane->tid : lane->pid));
 	buffer_add_text(out, *phase == 'i' ? ",\"s\":\"t\"" : "");
 }
 
@@ -81,6 +85,20 @@ static void name_thread(struct printer *printer, pid_t pid, pid_t tid, uint64_t 
 	print_name(printer, &lane, "thread_name", text);
 	if (tid == pid)
 		print_name(printer, &lane, "process_name", text);
+}
+
+/* Only the latest are remembered, since a name may be given twice. */
+static void name_goroutine(struct printer *printer, const struct lane *lane)
+{
+	uint64_t key = (uint64_t)lane->pid << 32 ^ lane->goroutine;
+	uint64_t *named = &printer->named_goroutines[key % ARRAY_SIZE(printer->named_goroutines)];
+	char text[sizeof("goroutine ") + PUT_NUMBER_MAX];
+
+	if (*named == key)
+		return;
+	*named = key;
+	snprintf(text, sizeof(text), "goroutine %" PRIu64, lane->goroutine);
+	print_name(printer, lane, "thread_name", text);
 }
 
 /* The flaws and the stack go inside "args", as viewers show nothing else. */
@@ -136,26 +154,30 @@ static void open_span(struct printer *printer, const struct lane *lane)
 
 	if (span->site->kind != SDTRACE_KIND_ENTRY)
 		return;
-	start_event(printer, "B", lane, span->time);
+	if (lane->goroutine && lane->depth == 1)
+		name_goroutine(printer, lane);
+	start_event(printer, "B", lane, span_shown_at(span));
 	add_function(printer->out, span);
-	end_event(printer, span->start, NULL);
+	end_event(printer, span->start, span->resumed_at ? "resumed" : NULL);
 }
 
-static void close_span(struct printer *printer, const struct lane *lane,
-		       const struct sdtrace_event *event, const struct record *record)
+static void close_span(struct printer *printer, const struct lane *lane, const struct ending *end)
 {
+	static const char *const flags[] = {[ENDING_UNSEEN] = "unfinished",
+					    [ENDING_TAIL_CALL] = "tail_call",
+					    [ENDING_SUSPENDED] = "suspended"};
 	const struct span *span = lane_top(lane);
-	const char *flag = !event ? "unfinished" : event->tail_call ? "tail_call" : NULL;
+	const char *flag = flags[end->kind];
 
 	if (span->site->kind == SDTRACE_KIND_ENTRY) {
-		start_event(printer, "E", lane, lane->last_time);
+		start_event(printer, "E", lane, end->kind == ENDING_UNSEEN ? lane->last_time : end->time);
 		add_function(printer->out, span);
-		end_event(printer, flag ? &(struct record){0} : record, flag);
+		end_event(printer, flag ? &(struct record){0} : end->record, flag);
 		return;
 	}
-	start_event(printer, event ? "X" : "i", lane, span->time);
-	if (event)
-		add_microseconds(printer->out, ",\"dur\":", event->time - span->time);
+	start_event(printer, flag ? "i" : "X", lane, span->time);
+	if (!flag)
+		add_microseconds(printer->out, ",\"dur\":", end->duration);
 	add_marker(printer->out, span);
 	end_event(printer, span->start, flag);
 }

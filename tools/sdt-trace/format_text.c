@@ -14,7 +14,7 @@ static void start_line(struct printer *printer, const struct sdtrace_event *even
 		buffer_add_text(printer->out, TEXT_ORIGIN_HEADER);
 		text_end_header(printer);
 	}
-	text_add_origin(printer, event->time, event->pid, event->tid);
+	text_add_origin(printer, event->time, event->pid, event->tid, 0);
 }
 
 static void write_label(struct buffer *out, const struct sdtrace_site *site, size_t index)

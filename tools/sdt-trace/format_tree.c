@@ -16,7 +16,7 @@ static void start_line(struct printer *printer, uint64_t time, const struct lane
 		buffer_add_text(out, "\n");
 		printer->started = true;
 	}
-	text_add_origin(printer, time, lane->pid, lane->tid);
+	text_add_origin(printer, time, lane->pid, lane->tid, lane->goroutine);
 	text_add_right(out, duration, DURATION_WIDTH);
 	text_add_spaces(out, GAP + INDENT * (depth < LEVELS_MAX ? depth : LEVELS_MAX));
 	if (depth > LEVELS_MAX)
@@ -44,6 +44,8 @@ static void add_call(struct printer *printer, const struct span *span)
 {
 	add_name(printer, span, CYAN);
 	add_fields(printer, span);
+	if (span->resumed_at)
+		text_add_painted(printer, YELLOW, " (resumed)");
 }
 
 static void end_line(struct printer *printer, const struct record *record)
@@ -56,7 +58,7 @@ static void print_opening(struct printer *printer, const struct lane *lane, size
 {
 	const struct span *span = &lane->spans[depth];
 
-	start_line(printer, span->time, lane, depth, "");
+	start_line(printer, span_shown_at(span), lane, depth, "");
 	add_call(printer, span);
 	buffer_add_text(printer->out, " {");
 	end_line(printer, span->start);
@@ -94,18 +96,20 @@ static void add_result(struct printer *printer, const struct span *span, const s
 	}
 }
 
-static void close_span(struct printer *printer, const struct lane *lane,
-		       const struct sdtrace_event *event, const struct record *record)
+static void close_span(struct printer *printer, const struct lane *lane, const struct ending *end)
 {
+	static const char *const remarks[] = {[ENDING_UNSEEN] = " (no end seen)",
+					      [ENDING_TAIL_CALL] = " (tail call)",
+					      [ENDING_SUSPENDED] = " (suspended)"};
 	const struct span *span = lane_top(lane);
 	bool is_leaf = printer->unprinted == lane;
-	bool ended = event && !event->tail_call;
+	bool ended = end->kind == ENDING_SEEN;
 
 	if (is_leaf)
 		printer->unprinted = NULL;
 	catch_up(printer);
-	start_line(printer, is_leaf ? span->time : lane->last_time, lane, lane->depth - 1,
-		   ended ? duration_text(event->time - span->time).text : "");
+	start_line(printer, is_leaf ? span_shown_at(span) : end->time, lane, lane->depth - 1,
+		   ended ? duration_text(end->duration).text : "");
 	if (is_leaf) {
 		add_call(printer, span);
 	} else {
@@ -115,9 +119,9 @@ static void close_span(struct printer *printer, const struct lane *lane,
 			add_fields(printer, span);
 	}
 	if (ended)
-		add_result(printer, span, record);
+		add_result(printer, span, end->record);
 	else
-		text_add_painted(printer, YELLOW, event ? " (tail call)" : " (no end seen)");
+		text_add_painted(printer, YELLOW, remarks[end->kind]);
 	end_line(printer, is_leaf ? span->start : &(struct record){0});
 }
 

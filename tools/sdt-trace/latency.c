@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* The kernel may time the two probes on one entry apart; the other mechanisms time them once. */
+#define UPROBE_SKEW_NS 50000
+
 static void count_unmatched(void *context, const struct open_span *open)
 {
 	struct latency *latency = context;
@@ -15,6 +18,15 @@ void latency_init(struct latency *latency, size_t probe_count)
 	*latency = (struct latency){.pairs = allocate(probe_count, sizeof(*latency->pairs)),
 				    .pair_count = probe_count};
 	pairing_init(&latency->pairing, count_unmatched, latency);
+}
+
+static bool span_is_call_of(const struct span *span, const struct sdtrace_event *event)
+{
+	uint64_t skew = span->site->mechanism == SDTRACE_SITE_UPROBE ? UPROBE_SKEW_NS : 0;
+
+	/* After an exception, the next call in that frame may be one that the filter hid. */
+	return !span->probe->has_filter || 
+	       event->time - event->duration <= span->time + skew;
 }
 
 /* A call is known by its frame and not its thread, which a coroutine may change on the way. */

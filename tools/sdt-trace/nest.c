@@ -4,9 +4,6 @@
 
 #include "format.h"
 
-/* Where stacks do not move, a call's key is its place on one. No stack is taken to be larger. */
-#define STACK_REACH ((uint64_t)8 << 20)
-
 static const struct {
 	const char *start, *end;
 } suffixes[] = {{"entry", "return"}, {"start", "done"}, {"begin", "end"}, {"start", "end"}};
@@ -23,29 +20,6 @@ struct marker {
 	struct pair *pair; /* which it shares with its partners */
 };
 
-/* The highest address of an auxiliary site in this site's function. */
-static uint64_t *last_auxiliary(struct printer *printer, const struct sdtrace_site *site)
-{
-	struct buffer *key = &printer->scratch;
-
-	key->size = 0;
-	buffer_add(key, site->file, strlen(site->file) + 1);
-	buffer_add_text(key, site->function);
-	return table_obtain(&printer->nest.jumps, key->data, key->size, sizeof(uint64_t));
-}
-
-static void learn_site(struct printer *printer, const struct sdtrace_site *site)
-{
-	if (site->kind == SDTRACE_KIND_MARKER) {
-		table_obtain(&printer->nest.markers, site->name, strlen(site->name), 1);
-	} else if (site->auxiliary && site->function) {
-		uint64_t *last = last_auxiliary(printer, site);
-
-		if (site->link_address > *last)
-			*last = site->link_address;
-	}
-}
-
 static void learn_new_sites(struct printer *printer)
 {
 	const struct probes *probes = printer->probes;
@@ -57,14 +31,8 @@ static void learn_new_sites(struct printer *printer)
 	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++)
 		for (; (site = sdtrace_probe_site(probes->items[i].handle, nest->sites_seen[i]));
 		     nest->sites_seen[i]++)
-			learn_site(printer, site);
-}
-
-/* A probe on returns has an auxiliary site at the entry, and one at each tail call. */
-static bool may_tail_call(struct printer *printer, const struct sdtrace_site *entry)
-{
-	learn_new_sites(printer);
-	return !entry->function || *last_auxiliary(printer, entry) > entry->link_address;
+			if (site->kind == SDTRACE_KIND_MARKER)
+				table_obtain(&nest->markers, site->name, strlen(site->name), 1);
 }
 
 /* Whether `name` ends in `own`, and the same with `other` in its place is traced too. */
@@ -118,11 +86,22 @@ static const struct marker *marker_of(struct printer *printer, const struct sdtr
 	return marker;
 }
 
+static struct ending ending_at(const struct span *span, const struct sdtrace_event *event,
+			       const struct record *record)
+{
+	return (struct ending){event->tail_call ? ENDING_TAIL_CALL : ENDING_SEEN, event->time,
+			       event->has_duration ? event->duration : event->time - span->time,
+			       record};
+}
+
 static void close_unseen(void *context, struct lane *lane)
 {
 	struct printer *printer = context;
+	const struct span *span = lane_top(lane);
 
-	printer->nest.picture->close(printer, lane, NULL, NULL);
+	printer->nest.picture->close(printer, lane,
+				     span->end_copy ? &span->end
+						    : &(struct ending){.time = lane->last_time});
 	if (lane_top(lane)->open)
 		pairing_remove(&printer->nest.pairing, lane_top(lane)->open);
 }
@@ -133,10 +112,10 @@ static void detach_markers(struct printer *printer, struct lane *lane, size_t de
 {
 	size_t kept = depth;
 
-	if (depth < lane->depth && printer->nest.picture->before_detach)
-		printer->nest.picture->before_detach(printer);
 	for (size_t i = depth; i < lane->depth; i++) {
 		if (lane->spans[i].open) {
+			if (kept == i && printer->nest.picture->before_detach)
+				printer->nest.picture->before_detach(printer);
 			lane->spans[i].open->is_nested = false;
 			free(lane->spans[i].start);
 		} else {
@@ -162,7 +141,7 @@ static void close_marker(struct printer *printer, const struct open_span *open,
 			 const struct sdtrace_event *event, const struct record *record)
 {
 	struct nest *nest = &printer->nest;
-	struct lane *lane = spans_find_lane(&nest->spans, open->pid, &open->tid, sizeof(open->tid));
+	struct lane *lane = spans_find_lane(&nest->spans, open->pid, open->tid);
 
 	if (open->is_nested) {
 		size_t depth = lane->depth;
@@ -175,7 +154,11 @@ static void close_marker(struct printer *printer, const struct open_span *open,
 		detach_markers(printer, lane, depth);
 		if (lane->depth == depth) {
 			lane_top(lane)->has_overtaken = overtakes;
-			nest->picture->close(printer, lane, event, record);
+
+			struct ending end = event ? ending_at(lane_top(lane), event, record)
+						  : (struct ending){.time = lane->last_time};
+
+			nest->picture->close(printer, lane, &end);
 			lane_pop(lane);
 			return;
 		}
@@ -198,64 +181,60 @@ void nest_init(struct printer *printer)
 	pairing_init(&nest->pairing, close_marker_unseen, printer);
 }
 
-/*
- * How many spans can still be running when a function is entered. An exception or a longjmp has
- * ended the calls further down the stack, and one in the same frame unless it made a tail call.
- */
-static size_t surviving_depth(struct printer *printer, const struct lane *lane,
-			      const struct sdtrace_event *event)
+/* How many spans of the lane are around the call, and it too; 0 if it is not there. */
+static size_t depth_of_call(const struct lane *lane, uint64_t call_id)
 {
-	size_t surviving = lane->depth;
+	size_t depth = call_id ? lane->depth : 0;
 
-	for (size_t depth = lane->depth; depth; depth--) {
-		const struct span *span = &lane->spans[depth - 1];
+	while (depth && lane->spans[depth - 1].call_id != call_id)
+		depth--;
+	return depth;
+}
 
-		if (span->site->kind != SDTRACE_KIND_ENTRY)
-			continue;
-		if (event->call_key - span->call_key >= STACK_REACH)
-			break;
-		if (span->call_key != event->call_key || surviving < lane->depth ||
-		    (span->site == event->site && span->probe == event->user) ||
-		    !may_tail_call(printer, span->site))
-			surviving = depth - 1;
-	}
-	return surviving;
+/* Closes the innermost calls whose returns have come. */
+static void close_returned(struct printer *printer, struct lane *lane)
+{
+	size_t depth = lane->depth;
+
+	for (size_t i = depth; i > 0 && (lane->spans[i - 1].open || lane->spans[i - 1].end_copy);
+	     i--)
+		if (lane->spans[i - 1].end_copy)
+			depth = i - 1;
+	unwind_calls(printer, lane, depth);
 }
 
 static bool close_call(struct printer *printer, struct lane *lane,
 		       const struct sdtrace_event *event, const struct record *record)
 {
-	size_t depth = lane->depth;
+	size_t depth = depth_of_call(lane, event->call_id);
 
-	while (depth && !span_is_call_of(&lane->spans[depth - 1], event))
-		depth--;
 	if (!depth)
-		return event->call_key && event->call_key == lane->ended_key;
+		return false;
+	detach_markers(printer, lane, depth);
 
-	/* Tail calls end in one return, which their probes report in any order. */
-	size_t chain = depth;
+	struct span *span = &lane->spans[depth - 1];
 
-	while (event->call_key && chain < lane->depth &&
-	       lane->spans[chain].call_key == event->call_key)
-		chain++;
-	if (chain > depth)
-		lane->ended_key = event->call_key;
-	unwind_calls(printer, lane, chain);
-	while (lane->depth >= depth) {
-		printer->nest.picture->close(printer, lane, event, record);
-		lane_pop(lane);
+	span->end = ending_at(span, event, record);
+	if (depth < lane->depth) {
+		span->end.record = span->end_copy = record_copy(record);
+		return true;
 	}
+	printer->nest.picture->close(printer, lane, &span->end);
+	lane_pop(lane);
+	close_returned(printer, lane);
 	return true;
 }
 
+/* A lane that is full is given up: most of it must be starts that never end. */
 static void push(struct printer *printer, struct lane *lane, const struct sdtrace_event *event,
 		 const struct record *record, struct open_span *open)
 {
-	if (lane->depth == SPANS_MAX_DEPTH)
+	struct span span = span_begun_by(event, record_copy(record));
+
+	if (lane->depth >= SPANS_MAX_DEPTH)
 		unwind_calls(printer, lane, 0);
-	lane->ended_key = 0;
-	spans_push(&printer->nest.spans, lane, event, record);
-	lane_top(lane)->open = open;
+	span.open = open;
+	lane_push(lane, &span);
 	if (open)
 		open->is_nested = true;
 	printer->nest.picture->open(printer, lane);
@@ -289,12 +268,11 @@ void nest_hit(struct printer *printer, const struct picture *picture,
 {
 	const struct probe *probe = event->user;
 	struct nest *nest = &printer->nest;
-	struct lane *lane = spans_lane(&nest->spans, event, &event->tid, sizeof(event->tid));
+	struct lane *lane = spans_lane(&nest->spans, event);
 	bool is_drawn = false;
 
 	nest->picture = picture;
 	if (event->site->kind == SDTRACE_KIND_ENTRY) {
-		unwind_calls(printer, lane, surviving_depth(printer, lane, event));
 		push(printer, lane, event, record, NULL);
 		is_drawn = true;
 	} else if (event->site->kind == SDTRACE_KIND_RETURN) {
@@ -304,10 +282,44 @@ void nest_hit(struct printer *printer, const struct picture *picture,
 	}
 	if (!is_drawn && !probe->implied)
 		picture->point(printer, lane, event, record);
+	if (lane->goroutine && !lane->depth)
+		spans_drop_lane(&nest->spans, lane);
 }
 
-void nest_take_event(struct nest *nest, const struct sdtrace_event *event)
+static void take_change(struct printer *printer, const struct sdtrace_event *event)
 {
+	struct nest *nest = &printer->nest;
+	struct lane *lane = spans_lane(&nest->spans, event);
+
+	if (spans_resume(&nest->spans, lane, event->call_id)) {
+		lane_top(lane)->resumed_at = event->time;
+		if (event->type == SDTRACE_EVENT_RESUME)
+			nest->picture->open(printer, lane);
+		else
+			lane_pop(lane);
+		return;
+	}
+
+	size_t depth = depth_of_call(lane, event->call_id);
+
+	if (depth && event->type == SDTRACE_EVENT_SUSPEND) {
+		unwind_calls(printer, lane, depth);
+		nest->picture->close(
+			printer, lane,
+			&(struct ending){.kind = ENDING_SUSPENDED, .time = event->time});
+		spans_suspend(&nest->spans, lane);
+	} else if (depth) {
+		unwind_calls(printer, lane, depth - 1);
+	}
+	close_returned(printer, lane);
+}
+
+void nest_take_event(struct printer *printer, const struct sdtrace_event *event)
+{
+	struct nest *nest = &printer->nest;
+
+	if (event->call_id)
+		take_change(printer, event);
 	spans_take_event(&nest->spans, event);
 	pairing_take_event(&nest->pairing, event);
 }
@@ -323,6 +335,5 @@ void nest_finish(struct nest *nest)
 	table_free(&nest->pairs);
 	table_free(&nest->roles);
 	table_free(&nest->markers);
-	table_free(&nest->jumps);
 	free(nest->sites_seen);
 }

@@ -1,4 +1,7 @@
-/* Each thread's hits as nested calls, for --tree and timelines. Whatever opens is also closed. */
+/* 
+ * Each thread's and goroutine's hits as nested spans, for --tree and timelines. The library says how
+ * calls nest, and markers are paired here. Whatever opens is also closed.
+ */
 #pragma once
 
 #include "pairing.h"
@@ -11,9 +14,7 @@ struct printer;
  */
 struct picture {
 	void (*open)(struct printer *printer, const struct lane *lane);
-	/* `event` and `record` are NULL if the end was not seen. */
-	void (*close)(struct printer *printer, const struct lane *lane,
-		      const struct sdtrace_event *event, const struct record *record);
+	void (*close)(struct printer *printer, const struct lane *lane, const struct ending *end);
 	void (*before_detach)(struct printer *printer); /* may be NULL */
 	/* `lane` is its thread's, and may be NULL if `event` is. */
 	void (*close_detached)(struct printer *printer, const struct lane *lane,
@@ -31,8 +32,7 @@ struct nest {
 	const struct picture *picture;
 	struct table roles;   /* by site */
 	struct table markers; /* a set: the names that are traced */
-	struct table jumps;   /* by file and function: see may_tail_call() */
-	size_t *sites_seen;   /* for each probe, in filling those two */
+	size_t *sites_seen;   /* for each probe, in filling that */
 };
 
 void nest_init(struct printer *printer);
@@ -40,8 +40,8 @@ void nest_init(struct printer *printer);
 void nest_hit(struct printer *printer, const struct picture *picture,
 	      const struct sdtrace_event *event, const struct record *record);
 
-/* Closes what a loss, an exec or an exit leaves without a certain end. */
-void nest_take_event(struct nest *nest, const struct sdtrace_event *event);
+/* Follows a call that leaves its lane or comes back, and closes what a loss, an exec or an exit ends. */
+void nest_take_event(struct printer *printer, const struct sdtrace_event *event);
 
 /* Closes what is still open. */
 void nest_finish(struct nest *nest);

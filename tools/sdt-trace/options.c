@@ -303,6 +303,8 @@ static void fill_in_what_is_implied(struct options *options)
 
 	if (options->mode == MODE_HITS && (is_folded || options->interval || options->top))
 		options->mode = MODE_COUNT;
+	if (options->format == &tree_format || options->format == &perfetto_format)
+		options->tracer.flags |= SDTRACE_NESTING;
 	if (is_folded)
 		options->tracer.flags |= SDTRACE_STACKS;
 }

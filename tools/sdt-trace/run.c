@@ -143,7 +143,7 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 		return; /* -n ends the trace at its last hit, whatever the rings still hold */
 	run->lost += event->lost;
 	pairing_take_event(&run->reports.tally.latency.pairing, event);
-	nest_take_event(&run->printer.nest, event);
+	nest_take_event(&run->printer, event);
 	if (run->options->format->other_event)
 		run->options->format->other_event(&run->printer, event);
 }

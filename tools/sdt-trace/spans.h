@@ -7,12 +7,29 @@
 
 #define SPANS_MAX_DEPTH 16384
 
+enum ending_kind {
+	ENDING_UNSEEN,
+	ENDING_SEEN,
+	ENDING_TAIL_CALL, /* that cannot be followed */
+	ENDING_SUSPENDED, /* it may go on later */
+};
+
+struct ending {
+	enum ending_kind kind;
+	uint64_t time;
+	uint64_t duration;	     /* these two if it was seen */
+	const struct record *record;
+};
+
 struct span {
 	struct record *start; /* owned */
 	const struct probe *probe;
 	const struct sdtrace_site *site;
 	uint64_t time;
-	uint64_t call_key;
+	uint64_t call_id;
+	uint64_t resumed_at;	 /* or 0 */
+	struct ending end;	 /* of a call whose return has come before its callee's */
+	struct record *end_copy; /* owned */
 	bool has_overtaken;	/* as it closes: spans that began after it are still open */
 	struct open_span *open; /* in a lane, a marker's span as its pairing knows it; else NULL */
 };
@@ -23,17 +40,22 @@ static inline struct span span_begun_by(const struct sdtrace_event *event, struc
 			     .probe = event->user,
 			     .site = event->site,
 			     .time = event->time,
-			     .call_key = event->call_key};
+			     .call_id = event->call_id};
+}
+
+static inline uint64_t span_shown_at(const struct span *span)
+{
+	return span->resumed_at ? span->resumed_at : span->time;
 }
 
 /* Spans that nest, outermost first. */
 struct lane {
 	pid_t pid, tid;
+	uint64_t goroutine; /* or 0 for the lane of a thread */
 	struct span *spans;
 	size_t depth;
 	size_t capacity;
 	uint64_t last_time; /* of its latest hit */
-	uint64_t ended_key; /* of calls that were closed before their own return came, or 0 */
 };
 
 struct spans {
@@ -44,17 +66,17 @@ struct spans {
 	void *context;
 };
 
-/* The lane that `key` names in the event's process. It lives until the process is cleared. */
-struct lane *spans_lane(struct spans *spans, const struct sdtrace_event *event, const void *key,
-			size_t key_size);
+/* The lane of the event's goroutine, or else its thread. It lives until the process is cleared. */
+struct lane *spans_lane(struct spans *spans, const struct sdtrace_event *event);
 
-/* The same without a hit, or NULL if there is none. */
-struct lane *spans_find_lane(const struct spans *spans, pid_t pid, const void *key,
-			     size_t key_size);
+/* A thread's lane, or NULL if there is none. */
+struct lane *spans_find_lane(const struct spans *spans, pid_t pid, pid_t tid);
 
-/* A lane that is full is given up: most of it must be starts that never end. */
-void spans_push(struct spans *spans, struct lane *lane, const struct sdtrace_event *event,
-		const struct record *record);
+/* Frees the lane of a goroutine, which is empty. A server has new goroutines for ever. */
+void spans_drop_lane(struct spans *spans, struct lane *lane);
+
+/* Takes over what the span owns. */
+void lane_push(struct lane *lane, const struct span *span);
 
 static inline struct span *lane_top(const struct lane *lane)
 {
@@ -62,6 +84,10 @@ static inline struct span *lane_top(const struct lane *lane)
 }
 
 void lane_pop(struct lane *lane);
+
+/* Moves the lane's top span aside, and back on a lane. False if no call of that id is there. */
+void spans_suspend(struct spans *spans, struct lane *lane);
+bool spans_resume(struct spans *spans, struct lane *lane, uint64_t call_id);
 
 /* Abandons spans until `depth` are left. */
 void spans_unwind(struct spans *spans, struct lane *lane, size_t depth);
@@ -71,9 +97,6 @@ void spans_take_event(struct spans *spans, const struct sdtrace_event *event);
 
 /* Abandons all, and leaves it empty. */
 void spans_clear(struct spans *spans);
-
-/* Whether an entry is that of the call which this return ends. */
-bool span_is_call_of(const struct span *span, const struct sdtrace_event *event);
 
 /* "malloc" for a site named "uprobe:malloc" or "uretprobe:malloc". */
 const char *function_of(const struct sdtrace_site *site);

@@ -150,7 +150,7 @@ void text_end_header(struct printer *printer)
 	buffer_add_text(printer->out, "\n");
 }
 
-void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid)
+void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid, uint64_t goroutine)
 {
 	struct buffer *out = printer->out;
 
@@ -159,7 +159,15 @@ void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t ti
 	buffer_add_text(out, ".");
 	buffer_commit(out, put_padded(buffer_reserve(out, 6), time % NS_PER_SECOND / 1000, 6));
 	text_add_aligned(out, (uint64_t)pid, GAP + ID_WIDTH);
-	text_add_aligned(out, (uint64_t)(tid ? tid : pid), GAP + ID_WIDTH);
+	if (goroutine) {
+		size_t width = digits_of(goroutine) + 1;
+
+		text_add_spaces(out, GAP + (width < ID_WIDTH ? ID_WIDTH - width : 0));
+		buffer_add_text(out, "g");
+		buffer_add_unsigned(out, goroutine);
+	} else {
+		text_add_aligned(out, (uint64_t)(tid ? tid : pid), GAP + ID_WIDTH);
+	}
 	text_add_spaces(out, GAP);
 }
 

@@ -1,0 +1,73 @@
+/*
+ * Which call runs inside which. calls.h says which entry a return belongs to; this keeps each
+ * thread's or goroutine's open calls in order, and tells when one leaves that order without a
+ * return.
+ *
+ * Nothing announces an exception, a longjmp or a switch between coroutines, so they are seen by
+ * their frames. Calls whose frames lie close together form a *run*, which is on one stack. A new
+ * call ends those of its run whose frames it reuses. If it is in an outer run, the inner ones may
+ * be coroutines, so they are only suspended, until a call or a return shows that they go on.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "sdtrace.h"
+
+/* Where a record was made. */
+struct call_place {
+	uint64_t frame;	       /* lower for a callee; in Go, from the top of the stack */
+	uint64_t function;     /* stands for it and its file */
+	uint64_t goroutine;    /* the address of its descriptor, or 0 */
+	uint64_t goroutine_id; /* at an entry, if the runtime's number for it is known; or 0 */
+	bool is_inlined;       /* it shares the frame of the function around it */
+};
+
+struct nesting_change {
+	enum sdtrace_event_type type;
+	pid_t pid, tid;
+	uint64_t time;
+	uint64_t call_id;
+	uint64_t goroutine;
+};
+
+/* All zeroes is ready for use. */
+struct nesting {
+	struct map processes; /* by pid */
+	uint64_t last_call_id;
+	uint64_t last_goroutine_id; /* of our own making */
+	bool out_of_memory;
+
+	/* Events that are due before the next hit. */
+	VEC(struct nesting_change) changes;
+	size_t changes_told;
+	struct sdtrace_event event;
+};
+
+/*
+ * These take a hit, and set its call_id and goroutine. A call begins with its entry, or with the
+ * record by which a probe on returns sees it begin, whichever comes first.
+ */
+void nesting_enter(struct nesting *nesting, const struct call_place *place,
+		   struct sdtrace_event *hit);
+void nesting_return(struct nesting *nesting, const struct call_place *place,
+		    struct sdtrace_event *hit);
+
+/* The frame's calls go on in a tail call: of that function, or of any if it is 0. */
+void nesting_jump(struct nesting *nesting, const struct call_place *place,
+		  const struct sdtrace_event *hit, uint64_t function);
+
+/* The frame's caller is running, so no call is left in it. */
+void nesting_leave(struct nesting *nesting, const struct call_place *place,
+		   const struct sdtrace_event *hit);
+
+/* A filter has rejected this return, so its call has no end. */
+void nesting_hide_return(struct nesting *nesting, const struct sdtrace_event *hit);
+
+/* After a loss, an exec or an exit, without any event. 0 stands for all. */
+void nesting_forget(struct nesting *nesting, pid_t pid, pid_t tid);
+
+/* Puts the next change in nesting->event. False, and none is left, after the last. */
+bool nesting_next(struct nesting *nesting);
+
+void nesting_free(struct nesting *nesting);
