@@ -83,7 +83,7 @@ static bool go_frame_address(struct object *object, uint64_t link_address, uint1
 			       ? go_value_at(&function, GO_FRAME_SIZE, link_address)
 			       : -1;
 
-	if (size < 0 || !convention)
+	if (size == -1 || !convention)
 		return false;
 	*dwarf_register = convention->stack_pointer;
 	*offset = (int64_t)size + convention->frame_offset;

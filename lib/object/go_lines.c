@@ -1,5 +1,6 @@
 #include "object/go_lines.h"
 
+#include "arch/code.h"
 #include "object/debug_info.h"
 
 static bool find_line(const struct go_function *function, uint64_t link_address,
@@ -108,47 +109,128 @@ static uint64_t after_stack_check(const struct go_function *function, struct cod
 	return opening.start;
 }
 
-/* The first stretch of the line in the function itself, and in each inlined call. */
-static bool add_places(const struct go_function *function, const struct source_line *wanted,
-		       struct line_places *out)
+/* ---- The places of one line ---- */
+
+struct finder {
+	struct object *object;
+	const struct source_line *wanted;
+	struct line_places *out;
+	struct decoder *decoder; /* NULL for a foreign architecture */
+};
+
+static bool is_register_or_stack(const struct move_end *end, const struct convention *convention)
 {
-	AUTO_MAP struct map found = {0};
+	return end->is_memory ? end->number == convention->stack_pointer
+			      : end->number != FETCH_NO_REGISTER;
+}
 
-	for (struct stretch at = stretches_of(function); stretch_next(&at);) {
-		if ((uint32_t)at.line.value != wanted->line)
-			continue;
+/* The register allocator's copies and reloads lie anywhere, with the line that uses the value. */
+static bool only_shuffles(const struct finder *finder, struct code_range range)
+{
+	const struct object_facts *facts = &finder->object->facts;
+	const struct convention *convention =
+		convention_for(facts->machine, facts->is_64_bit, true);
+	struct instruction next;
+	struct move move;
+	size_t size;
 
-		const char *path = go_file(function, at.file.value);
-		uint64_t key = (uint64_t)(uint32_t)at.call.value << 32 | (uint32_t)at.file.value;
-		struct code_place place = {at.range.start, .line = wanted->line};
-		size_t earlier;
+	for (uint64_t at = range.start; at < range.end; at += next.length) {
+		const uint8_t *code = object_bytes(finder->object, at, &size);
 
-		if (!path || !wanted->matches(wanted->context, path))
+		if (!finder->decoder || !code || !decode(finder->decoder, code, size, at, &next))
+			return false;
+		if (next.kind == INSTRUCTION_NOP || next.kind == INSTRUCTION_JUMP)
 			continue;
-		if (map_get_index(&found, key, &earlier)) {
-			out->items[earlier].is_scattered |=
-				out->items[earlier].place.frame != function->range.start;
-			continue;
-		}
-		if (place.link_address == function->range.start) {
-			place.frame = function->range.start;
-			place.link_address = after_stack_check(function, at.range);
-			place.at_start = place.link_address == function->range.start;
-		}
-		if (!map_put_index(&found, key, out->count) ||
-		    !vec_push(out, (struct line_place){place, path, false}))
+		decode_move(finder->decoder, &next, &move);
+		if (!is_register_or_stack(&move.from, convention) ||
+		    !is_register_or_stack(&move.to, convention))
 			return false;
 	}
 	return true;
 }
 
+/* Where a line has its place in the function itself, or in one inlined call. */
+struct choice {
+	size_t index; /* among the places, plus one */
+	bool is_settled;
+	bool is_opening;
+};
+
+static bool offer(struct finder *finder, const struct go_function *function,
+		  const struct stretch *at, const char *path, struct choice *choice)
+{
+	struct line_places *out = finder->out;
+
+	if (choice->is_opening)
+		return true;
+	if (choice->index) {
+		out->items[choice->index - 1].is_scattered = true;
+	} else {
+		if (!vec_push(out,
+			      (struct line_place){{at->range.start, .line = finder->wanted->line},
+						  path,
+						  false}))
+			return false;
+		choice->index = out->count;
+	}
+
+	struct code_place *place = &out->items[choice->index - 1].place;
+
+	if (at->range.start == function->range.start) {
+		choice->is_opening = true;
+		place->link_address = after_stack_check(function, at->range);
+		place->at_start = place->link_address == function->range.start;
+	} else if (!choice->is_settled && !only_shuffles(finder, at->range)) {
+		choice->is_settled = true;
+		place->link_address = at->range.start;
+	}
+	return true;
+}
+
+static bool has_line(const struct go_function *function, uint32_t line)
+{
+	for (struct go_run run = go_runs(function, GO_LINE); go_run_next(&run);)
+		if ((uint32_t)run.value == line)
+			return true;
+	return false;
+}
+
+/* The table marks no statements, so one is taken to start with its first real work. */
+static bool add_places(struct finder *finder, const struct go_function *function)
+{
+	const struct source_line *wanted = finder->wanted;
+	struct map choices = {0};
+	bool is_sound = true;
+
+	for (struct stretch at = stretches_of(function); is_sound && stretch_next(&at);) {
+		const char *path = (uint32_t)at.line.value == wanted->line
+					   ? go_file(function, at.file.value)
+					   : NULL;
+
+		if (!path || !wanted->matches(wanted->context, path))
+			continue;
+
+		uint64_t key = (uint64_t)(uint32_t)at.call.value << 32 | (uint32_t)at.file.value;
+		struct choice *choice = map_obtain(&choices, key, sizeof(*choice));
+
+		is_sound = choice && offer(finder, function, &at, path, choice);
+	}
+	map_free_values(&choices);
+	return is_sound;
+}
+
 bool go_line_places(struct object *object, const struct source_line *wanted,
 		    struct line_places *out)
 {
+	struct finder finder = {object, wanted, out, NULL};
 	struct go_function function;
 
-	for (size_t index = 0; next_function(object, &index, &function);)
-		if (!add_places(&function, wanted, out))
+	for (size_t index = 0; next_function(object, &index, &function);) {
+		if (!has_line(&function, wanted->line))
+			continue;
+		finder.decoder = object->debug_info ? debug_decoder(object) : NULL;
+		if (!add_places(&finder, &function))
 			return false;
+	}
 	return true;
 }

@@ -82,6 +82,8 @@ int symbols_load(struct object *object, struct error *err)
 			break;
 		}
 	}
+	if (result == 0 && !object->symbols.has_symtab && !object->is_debug_part)
+		result = go_symbols_add(object, err);
 	object->symbols.loaded = result == 0;
 	return result;
 }
