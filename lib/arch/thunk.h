@@ -28,8 +28,8 @@ struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size,
 size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t size);
 
 /*
- * How many bytes at a function's start are no work of its own: a fence, or a jump over room for
- * XRay to patch or over the function's type for a sanitizer. Only the first is an instruction.
+ * How many bytes at a function's start are only a jump and what it passes over: room for XRay to
+ * patch, or the function's type for a sanitizer. No instruction of the function is among them.
  */
 size_t function_header_size(const uint8_t *code, size_t size);
 

@@ -272,19 +272,49 @@ static bool is_promoted(struct subprogram *subprogram, const struct variable *va
 	       language_is_c(die_language(&subprogram->die, subprogram->unit));
 }
 
-/* clang's locations begin after the nops that it leaves for patching, which change nothing. */
+static bool keeps_register(struct object *object, struct code_range code, uint16_t number)
+{
+	struct decoder *decoder = debug_decoder(object);
+	struct instruction next;
+	bool writes = false;
+
+	for (uint64_t at = code.start; !writes && at < code.end; at += next.length) {
+		size_t size;
+		const uint8_t *bytes = object_bytes(object, at, &size);
+
+		if (!decoder || !bytes || !decode(decoder, bytes, size, at, &next) ||
+		    decode_result_use(decoder, &next, number, &writes) == REGISTER_USE_UNKNOWN)
+			return false;
+	}
+	return !writes;
+}
+
+/*
+ * clang's locations begin after the nops, fences and checks that it adds to a prologue. A register
+ * that those leave alone had the value from the start.
+ */
 static void locate_at_start(const struct call *call, struct parameter *parameter,
 			    struct variable *out)
 {
 	struct location_query later = call->query;
+	struct variable found;
 
 	variable_locate(&call->query, &parameter->located, out);
-	if (variable_is_readable(out))
+	if (variable_is_readable(out) || later.subprogram->unit->compiler != COMPILER_CLANG ||
+	    !call->convention || !location_is_list(&parameter->located))
 		return;
-	later.link_address =
-		object_after_nops(later.object, debug_decoder(later.object), later.link_address);
-	if (later.link_address != call->query.link_address)
-		variable_locate(&later, &parameter->located, out);
+	later.link_address = subprogram_body(later.subprogram);
+	variable_locate(&later, &parameter->located, &found);
+
+	const struct fetch *fetch = &found.value.fetch;
+
+	if (variable_is_readable(&found) && !fetch_reads_memory(fetch) &&
+	    fetch->index == FETCH_NO_REGISTER &&
+	    register_list_has(&call->convention->integers, fetch->base) &&
+	    keeps_register(later.object,
+			   (struct code_range){call->query.link_address, later.link_address},
+			   fetch->base))
+		*out = found;
 }
 
 /* Unoptimised code has only the slot that its prologue will fill, even in the caller's frame. */

@@ -2,8 +2,6 @@
 
 #include "object/names.h"
 
-#define MOST_NOP_BYTES 256
-
 struct thunk object_thunk_at(const struct object *object, struct decoder *decoder,
 			     uint64_t link_address)
 {
@@ -29,20 +27,6 @@ struct thunk object_thunk_called(struct object *object, struct decoder *decoder,
 		return thunk;
 	thunk.kind = thunk.jump.kind == INSTRUCTION_RETURN ? THUNK_RETURN : THUNK_INDIRECT_JUMP;
 	return thunk;
-}
-
-uint64_t object_after_nops(const struct object *object, struct decoder *decoder,
-			   uint64_t link_address)
-{
-	size_t size, at = 0;
-	const uint8_t *code = object_bytes(object, link_address, &size);
-	struct instruction next;
-
-	while (code && decoder && at < MOST_NOP_BYTES &&
-	       decode(decoder, code + at, size - at, link_address + at, &next) &&
-	       (next.kind == INSTRUCTION_NOP || next.kind == INSTRUCTION_LANDING))
-		at += next.length;
-	return link_address + at;
 }
 
 uint64_t object_after_header(const struct object *object, uint64_t link_address)

@@ -11,10 +11,6 @@ struct thunk object_thunk_at(const struct object *object, struct decoder *decode
 struct thunk object_thunk_called(struct object *object, struct decoder *decoder,
 				 uint64_t link_address);
 
-/* The end of the nops and landing marks that a function starts with. `decoder` may be NULL. */
-uint64_t object_after_nops(const struct object *object, struct decoder *decoder,
-			   uint64_t link_address);
-
-/* Where the instructions of the function at an address begin: after any header.
+/* Where the instructions of the function at an address begin: after any header that it jumps over.
  */
 uint64_t object_after_header(const struct object *object, uint64_t link_address);

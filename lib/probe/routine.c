@@ -178,16 +178,17 @@ static void follow_end(struct reading *r, const struct instruction *last, struct
 {
 	struct instruction next;
 	struct code_range range;
+	const char *name;
 	uint64_t end = piece.end;
 
 	if (last->kind == INSTRUCTION_JUMP || last->kind == INSTRUCTION_JUMP_INDIRECT ||
 	    last->kind == INSTRUCTION_RETURN || last->kind == INSTRUCTION_HALT)
 		return;
-	for (; !object_code_range(r->routines->object, end, &range); end = after(&next))
-		if (!routines_decode(r->routines, end, &next) || next.kind != INSTRUCTION_NOP)
-			return;
-	if (pieces_adopt_named(r, end) || piece.start != r->routine->start ||
-	    has_live_frame(r, last->address))
+	while (!(range_around(r->routines->object, end, &range, &name) && range.start == end) &&
+	       routines_decode(r->routines, end, &next) && next.kind == INSTRUCTION_NOP)
+		end = after(&next);
+	if (!object_code_range(r->routines->object, end, &range) || pieces_adopt_named(r, end) ||
+	    piece.start != r->routine->start || has_live_frame(r, last->address))
 		return;
 	if (last->kind == INSTRUCTION_PLAIN || last->kind == INSTRUCTION_BRANCH)
 		follow(r, last, end,
@@ -246,7 +247,9 @@ static void read_piece(struct reading *r, struct code_range piece)
 	r->stack_change = 0;
 	while (code_walk_next(&walk, &instruction) && after(&instruction) <= piece.end) {
 		decode_in_sequence(&halves, &instruction);
-		if (instruction.reference)
+		/* Only in a program at a fixed address can a constant be an address. */
+		if (instruction.reference &&
+		    (instruction.near || !object_facts(r->routines->object)->position_independent))
 			r->out_of_memory |= !vec_push(&r->tables, instruction.reference);
 		if (instruction.reference && instruction.near)
 			r->last_table = instruction.reference;

@@ -137,6 +137,8 @@ static bool has_frame_of_a_switch(const struct reading *r, uint64_t link_address
 {
 	struct fetch there = frame_at(r, link_address);
 
+	if (!has_live_frame(r, link_address))
+		return false;
 	vec_each(dispatch, &r->switches) {
 		struct fetch frame = frame_at(r, dispatch->jump);
 

@@ -130,10 +130,6 @@ size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t
 size_t function_header_size(const uint8_t *code, size_t size)
 {
 	struct cursor rest = cursor_over(code, size, false);
-
-	if (take(&rest, lfence_code, sizeof(lfence_code)))
-		return sizeof(lfence_code);
-
 	bool has_header = TAKE(&rest, OP_SHORT_JUMP, 6, 'v', '2') ||
 			  TAKE(&rest, OP_SHORT_JUMP, 6, 'F', 'T') ||
 			  TAKE(&rest, OP_SHORT_JUMP, 9, 0x66, 0x0f, 0x1f, 0x84); /* a long nop */
