@@ -36,7 +36,7 @@ static int gather_subjects(struct code_search *search, const struct function_mat
 	}
 	vec_sort(subjects, compare_subjects);
 	vec_keep(subject, subjects, subject->start != last && (last = subject->start, true));
-	return 0;
+	return subjects_drop_wrappers(search);
 }
 
 /*
@@ -92,6 +92,8 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 		result = resolve_returns(&search);
 	else if (result == 0)
 		result = resolve_instructions(&search);
+	if (result == 0)
+		result = sites_note_folding(&search);
 	if (result == 0)
 		result = append_choices(out, &choices, err);
 	if (result == 0 && !add_goroutine_ids(object, out))

@@ -325,20 +325,28 @@ static int enter(const struct passage *p, struct frame *frame)
 	return 1;
 }
 
-/* If the frame does not follow from what was seen, the call began unseen. */
+static bool has_call_of(const struct frame *frame, uint64_t function)
+{
+	for (size_t i = frame->calls.count; i-- > 0;)
+		if (frame->calls.items[i].site->site.flow.function == function)
+			return true;
+	return false;
+}
+
+/*
+ * If the frame does not follow from what was seen, the call began unseen. A jump that has led back
+ * into one of the frame's functions, past its entry, was only one between its pieces.
+ */
 static bool join(const struct passage *p, struct frame *frame)
 {
-	/* A jump that led back to the function, and not to its entry, was one between its pieces.
-	 */
-	if (frame->function == p->flow->function && !frame->expecting) {
-		frame->departed = false;
+	if (frame->function == p->flow->function && !frame->expecting && !frame->departed)
 		return true;
-	}
 	if (!frame->departed)
 		reset(frame, 0);
 	frame->function = p->flow->function;
 	frame->departed = false;
 	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN ||
+	       has_call_of(frame, p->flow->function) ||
 	       vec_push(&frame->calls, (struct call){p->site, 0});
 }
 
