@@ -54,7 +54,7 @@ enum sdtrace_flag {
 	SDTRACE_SYSTEM_CLOCK = 1 << 2, /* time hits with clock_gettime(), not the cycle counter */
 	SDTRACE_STACKS = 1 << 3,       /* each hit carries its thread's call stack */
 	SDTRACE_TRUST_SECCOMP =
-		1 << 4, /* a filter that cannot be read kills for none of our calls */
+		1 << 4,		  /* a filter that cannot be read kills for none of our calls */
 	SDTRACE_NESTING = 1 << 5, /* tell how calls nest: see call_id */
 };
 
@@ -301,7 +301,8 @@ struct sdtrace_event {
 	 * has begun or resumed, and has not returned, been abandoned or been suspended. The
 	 * returns of calls that end together, as after a tail call, come in any order.
 	 */
-	uint64_t call_id;   /* of an entry and its return, never reused; 0 if the entry was not seen */
+	uint64_t
+		call_id; /* of an entry and its return, never reused; 0 if the entry was not seen */
 	uint64_t goroutine; /* its number, for a function of Go's; otherwise 0 */
 };
 

@@ -144,8 +144,9 @@ void inbox_set_site(struct inbox *inbox, uint32_t id, enum sdtrace_mechanism mec
 	if (known->is_unlisted && !vec_push(&known->probe->sites, known))
 		inbox_out_of_memory(inbox);
 	known->is_unlisted = false;
-	inbox->incomplete |=
-		mechanism == SDTRACE_SITE_REFUSED ? !known->probe->raise_only : is_judged_by_reader(known, mechanism);
+	inbox->incomplete |= mechanism == SDTRACE_SITE_REFUSED
+				     ? !known->probe->raise_only
+				     : is_judged_by_reader(known, mechanism);
 	known->public.mechanism = mechanism;
 	known->public.reason = reason && *reason ? intern(inbox, reason) : NULL;
 }

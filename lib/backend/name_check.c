@@ -16,7 +16,8 @@ struct survey {
 
 static bool has_every_name(const struct survey *survey)
 {
-	return survey->tally.has_sites && name_tally_check(&survey->tally, survey->probe, NULL) == 0;
+	return survey->tally.has_sites &&
+	       name_tally_check(&survey->tally, survey->probe, NULL) == 0;
 }
 
 /* A shell may have a function of the same name as the program that it is about to run. */
@@ -58,7 +59,8 @@ static void search_process(struct survey *survey, pid_t pid)
 
 	survey->is_partial |= result < 0 && result != -ESRCH;
 	vec_each(mapping, &maps.mappings)
-		if (mapping->inode && mapping_leads_to_code(&maps, mapping) && !has_every_name(survey))
+		if (mapping->inode && mapping_leads_to_code(&maps, mapping) &&
+		    !has_every_name(survey))
 			search_file(survey, tid, mapping);
 	maps_free(&maps);
 }

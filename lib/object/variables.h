@@ -19,7 +19,7 @@ struct variable {
 	bool is_array;	      /* `value` is its address, which only an expression can use */
 	bool has_length;      /* a Go string */
 	struct fetch length;
-	enum name_lookup lookup; /* from object_variable() */
+	enum name_lookup lookup;	       /* from object_variable() */
 	struct pointee pointees[POINTEES_MAX]; /* of *v, of **v, and so on */
 };
 

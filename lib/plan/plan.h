@@ -73,7 +73,7 @@ struct field {
 	char *unavailable; /* why it can never be captured here, or NULL */
 	enum sdtrace_type type;
 	uint8_t lookup; /* enum name_lookup */
-	uint8_t size; /* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
+	uint8_t size;	/* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
 	bool is_own; /* for pairing, and not for the host; of the flags it needs only the conditions
 		      */
 	bool is_return_key; /* the value is looked up, and its state captured; see return_table.h */

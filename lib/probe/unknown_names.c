@@ -13,15 +13,17 @@ static size_t request_count(const struct probe *probe)
 
 static const struct field_request *request_at(const struct probe *probe, size_t index)
 {
-	return index < probe->fields.count ? &probe->fields.items[index]
-					   : &probe->filter_fields.items[index - probe->fields.count];
+	return index < probe->fields.count
+		       ? &probe->fields.items[index]
+		       : &probe->filter_fields.items[index - probe->fields.count];
 }
 
 static struct field *field_at(const struct probe *probe, const struct site *site, size_t index)
 {
 	size_t listed = probe->fields.count;
 
-	return &site->plan.fields[index < listed ? index : site->plan.filter_start + index - listed];
+	return &site->plan
+			.fields[index < listed ? index : site->plan.filter_start + index - listed];
 }
 
 void probe_close_names(struct probe *probe)
@@ -100,7 +102,8 @@ static struct code_place place_of(const struct probe *probe, const struct site *
 static void offer_global(void *context, const char *name)
 {
 	struct search *search = context;
-	size_t length = strlen(search->wanted.text), distance = glob_distance(&search->wanted, name);
+	size_t length = strlen(search->wanted.text),
+	       distance = glob_distance(&search->wanted, name);
 
 	if (distance <= (length + 1) / 3 && strlen(name) <= 2 * length)
 		ranking_offer(&search->nearest, distance, NULL, name);

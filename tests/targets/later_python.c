@@ -1,6 +1,6 @@
 /* The markers of CPython 3.12 to 3.14, which have none for calls. It waits for a line first. */
-#include <stdio.h>
 #include <sdt/sdt.h>
+#include <stdio.h>
 
 int main(void)
 {

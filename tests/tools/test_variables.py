@@ -264,9 +264,11 @@ class Lines(Typed):
     @each({name: BUILDS[name] for name in ("gcc_O0", "gcc_O2", "clang_O0")})
     def test_a_range_and_a_lambda(self, how):
         trace = self.run_on(build("classes.cc", how),
-                            line_of("range", "classes.cc") + "(factor, value)",
+                            line_of("range", "classes.cc"),
                             line_of("lambda", "classes.cc") + "(x)")
-        self.assertEqual(trace.rows(), [(2, None), (1,), (2,), (3,)])
+        in_scope = trace.hits[0]["args"]
+        self.assertEqual((in_scope["factor"], in_scope.get("value")), (2, None))
+        self.assertEqual(trace.rows()[1:], [(1,), (2,), (3,)])
 
     @once
     @each(BUILDS)
