@@ -213,6 +213,7 @@ _sdtrace_value() {
 	-p | --pid) _sdtrace_pids "$2" ;;
 	--raise) _sdtrace_probe "$2" ;;
 	-o | --output) compopt -o default ;;
+	--debug-dir) compopt -o dirnames ;;
 	-f | --file)
 		_sdtrace_offer "$2" cxx jvm postgresql python ruby
 		((${#COMPREPLY[@]} == 0)) || _sdtrace_paths "$2" ''
@@ -294,13 +295,14 @@ _sdtrace() {
 
 	if [[ $tool == sdt-list ]]; then
 		flags=(--functions --help --json --verbose --version)
-		with_value=(-m --match -p --pid)
+		with_value=(--debug-dir -m --match -p --pid)
 	else
 		flags=(--all --check --count --help --json --latency --lossless --no-follow --stack
 			--trust-seccomp
 			--tree --verbose --version --wait)
-		with_value=(-b --backend --buffer -d --duration -f --file --format --hist --interval
-			-n --max-events -o --output -p --pid --raise --stack-size --strsize --top)
+		with_value=(-b --backend --buffer --debug-dir -d --duration -f --file --format
+			--hist --interval -n --max-events -o --output -p --pid --raise --stack-size
+			--strsize --top)
 	fi
 	[[ $1 != */* ]] || ! _sdtrace_find "${1%/*}/sdt-list" || lister=$file
 

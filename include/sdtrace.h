@@ -92,6 +92,12 @@ SDTRACE_API const char *sdtrace_error(const struct sdtrace *tracer);
 /* Before the start: tries whether a backend works here. If not, the error says what would help. */
 SDTRACE_API int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend backend);
 
+/*
+ * Adds a folder in which separate debug files, .dwo and .dwp files are looked for, before the
+ * system's. Call it before any probe is added or command is spawned. Fails unless it is a folder.
+ */
+SDTRACE_API int sdtrace_add_debug_dir(struct sdtrace *tracer, const char *path);
+
 /* ---- Targets ---- */
 
 enum sdtrace_spawn_flag {
@@ -445,6 +451,9 @@ enum sdtrace_listing {
 
 /* What later opens list; at first, markers. */
 SDTRACE_API int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_listing listing);
+
+/* Like sdtrace_add_debug_dir(), for later opens. */
+SDTRACE_API int sdtrace_file_add_debug_dir(struct sdtrace_file *file, const char *path);
 
 /*
  * Lists an ELF file of any architecture, or every file that a process maps, in place of what the

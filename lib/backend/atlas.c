@@ -36,6 +36,7 @@ void atlas_add_file(struct atlas *atlas, uint64_t key, struct object *object)
 		return;
 	}
 	image->object = object;
+	object_set_debug_dirs(object, atlas->debug_dirs);
 	fstat(object_fd(object), &image->identity);
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
 	    atlas->files.count > limit.rlim_cur / DESCRIPTOR_SHARE)

@@ -43,6 +43,7 @@ struct atlas {
 	struct map files;	     /* images, by the keys of their placements */
 	VEC(struct image *) retired; /* generated code that frames outlive */
 	VEC(struct tmp_directory) directories;
+	const struct debug_dirs *debug_dirs; /* for the files */
 	uint64_t latest;    /* the time of the last change that it was told of */
 	uint64_t first_end; /* the earliest `until` that is not pruned yet, or 0 */
 	bool out_of_memory;

@@ -87,6 +87,22 @@ int backend_release_command(struct session *session, struct error *err)
 	return session->backend->release_commands(session, err);
 }
 
+static int send_debug_dir(struct session *session, const char *path, struct error *err)
+{
+	return client_request(&session->client, (struct message){.type = REQUEST_ADD_DEBUG_DIR}, path,
+			      -1, err);
+}
+
+int session_add_debug_dir(struct session *session, const char *path, struct error *err)
+{
+	struct debug_dirs *dirs = &session->debug_dirs;
+	int result = debug_dirs_add(dirs, path, err);
+
+	if (result < 0 || !session->client.monitor_pid)
+		return result;
+	return send_debug_dir(session, dirs->paths.items[dirs->paths.count - 1], err);
+}
+
 int session_need_monitor(struct session *session, struct error *err)
 {
 	struct client *client = &session->client;
@@ -99,5 +115,8 @@ int session_need_monitor(struct session *session, struct error *err)
 	if (result == 0 && epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, client->channel.fd,
 				     &(struct epoll_event){.events = EPOLLIN}) < 0)
 		return fail_errno(err, "cannot watch the monitor's socket");
+	vec_each(path, &session->debug_dirs.paths)
+		if (result == 0)
+			result = send_debug_dir(session, *path, err);
 	return result;
 }

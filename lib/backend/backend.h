@@ -21,6 +21,7 @@ struct session {
 	struct settings settings;
 	enum sdtrace_backend choice;
 	char *monitor_path;
+	struct debug_dirs debug_dirs;
 	bool paused;
 	bool jumps;
 	bool is_stopped;
@@ -81,3 +82,6 @@ int backend_release_command(struct session *session, struct error *err);
 
 /* Starts the monitor, unless it runs already. */
 int session_need_monitor(struct session *session, struct error *err);
+
+/* For the host, and for a monitor that runs now or later. */
+int session_add_debug_dir(struct session *session, const char *path, struct error *err);

@@ -365,5 +365,6 @@ void catalog_free(struct catalog *catalog)
 	vec_free(&catalog->files);
 	vec_free(&catalog->watches);
 	known_names_free(&catalog->names);
+	debug_dirs_free(&catalog->debug_dirs);
 	decoder_free(catalog->decoder);
 }

@@ -55,6 +55,7 @@ struct catalog {
 	VEC(struct watch *) watches; /* by id */
 	VEC(struct file *) files;
 	struct known_names names;
+	struct debug_dirs debug_dirs;
 	uint32_t site_count;
 	struct error unread;	 /* about the last mapped file that could not be read */
 	bool has_unseen_command; /* it ran untraced, so any probe might have matched there */

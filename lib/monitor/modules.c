@@ -89,6 +89,8 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 	int result = mapping_open(thread ? thread->tid : space->first_tid, mapping, &object, &why);
 
 	module.anchor.path = "";
+	if (result == 0)
+		object_set_debug_dirs(object, &space->monitor->catalog.debug_dirs);
 	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
 		space->monitor->catalog.unread = why;
 		monitor_warn_of(space->monitor, space_pid(space), &why, "it is not traced");

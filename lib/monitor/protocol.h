@@ -57,6 +57,7 @@ enum probe_state {
 
 enum message_type {
 	REQUEST_HELLO,	     /* hello */
+	REQUEST_ADD_DEBUG_DIR, /* its path */
 	REQUEST_ADD_PROBE,   /* probe; its text; the directory that a relative path starts at */
 	REQUEST_SET_PROBE,   /* probe */
 	REQUEST_CHECK_PROBE, /* probe */

@@ -139,6 +139,8 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 	switch (message->type) {
 	case REQUEST_HELLO:
 		return greet(monitor, message, err);
+	case REQUEST_ADD_DEBUG_DIR:
+		return debug_dirs_add(&monitor->catalog.debug_dirs, request->data, err);
 	case REQUEST_ADD_PROBE:
 	case REQUEST_SET_PROBE:
 	case REQUEST_CHECK_PROBE:

@@ -8,25 +8,25 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-void object_set_debug_dirs(struct object *object, const char *dirs)
+void object_set_debug_dirs(struct object *object, const struct debug_dirs *dirs)
 {
 	object->debug_dirs = dirs;
 }
 
-/* The user's folders, and then the system's. Starts for NULL, and ends with it. */
-static const char *next_root(const struct object *object, const char *previous)
+const struct debug_dirs *object_debug_dirs(const struct object *object)
 {
-	static const char system_root[] = DEBUG_ROOT;
-
-	if (previous == system_root)
-		return NULL;
-
-	const char *next = previous ? previous + strlen(previous) + 1 : object->debug_dirs;
-
-	return next && *next ? next : system_root;
+	return object->debug_dirs;
 }
 
-#define each_root(root, object) for (const char *root = NULL; ((root) = next_root(object, root));)
+/* The user's folders, then the system's, and then NULL. */
+static const char *root_at(const struct object *object, size_t index)
+{
+	size_t count = object->debug_dirs ? object->debug_dirs->paths.count : 0;
+
+	if (index < count)
+		return object->debug_dirs->paths.items[index];
+	return index == count ? DEBUG_ROOT : NULL;
+}
 
 /* How to recognise the file: by its build ID or, where there is none, by its checksum. */
 struct wanted {
@@ -111,10 +111,11 @@ static bool try_build_id(const struct object *object, struct wanted *wanted)
 {
 	const struct path_search search = {try_path, wanted};
 	char hex[2 * BUILD_ID_MAX + 1];
+	const char *root;
 
 	if (!spell_build_id(wanted->build_id, hex))
 		return false;
-	each_root(root, object) if (offer(&search, "%s/.build-id/%.2s/%s.debug", root, hex,
+	for (size_t i = 0; (root = root_at(object, i)); i++) if (offer(&search, "%s/.build-id/%.2s/%s.debug", root, hex,
 					  hex + 2)) return true;
 
 	AUTO_FREE char *cache = debuginfod_cache_folder();
@@ -144,7 +145,9 @@ static char *directory_of(const struct object *object)
 static bool offer_under_roots(const struct path_search *search, const struct object *object,
 			      const char *directory, const char *name, const char *suffix)
 {
-	each_root(root, object) if ((directory &&
+	const char *root;
+
+	for (size_t i = 0; (root = root_at(object, i)); i++) if ((directory &&
 				     offer(search, "%s/%s/%s%s", root, directory, name, suffix)) ||
 				    offer(search, "%s/%s%s", root, name, suffix)) return true;
 	return false;
@@ -220,13 +223,14 @@ bool debug_each_package_path(struct object *object, path_visitor *visit, void *c
 	AUTO_FREE char *directory = directory_of(object);
 	const char *path = real_path ? real_path : object->path;
 	char hex[2 * BUILD_ID_MAX + 1];
+	const char *root;
 
 	if (offer(&search, "%s.dwp", path) ||
 	    (strcmp(path, object->path) != 0 && offer(&search, "%s.dwp", object->path)) ||
 	    (debug_file && offer(&search, "%s.dwp", debug_file->path)))
 		return true;
 	if (spell_build_id(object_build_id(object), hex))
-		each_root(root, object) if (offer(&search, "%s/.build-id/%.2s/%s.dwp", root, hex,
+		for (size_t i = 0; (root = root_at(object, i)); i++) if (offer(&search, "%s/.build-id/%.2s/%s.dwp", root, hex,
 						  hex + 2)) return true;
 	return offer_under_roots(&search, object, directory, base_name(path), ".dwp");
 }

@@ -124,7 +124,7 @@ struct object {
 	struct pointers pointers;
 	struct go_facts go;
 	struct debug_info *debug_info; /* or NULL until it is needed */
-	const char *debug_dirs;	       /* as for object_set_debug_dirs() */
+	const struct debug_dirs *debug_dirs; /* or NULL */
 	bool debug_file_sought;
 	struct object *debug_file;
 };

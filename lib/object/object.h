@@ -4,6 +4,7 @@
 #include "arch/operand.h"
 #include "base/error.h"
 #include "base/range.h"
+#include "object/debug_dirs.h"
 
 struct object;
 
@@ -18,11 +19,9 @@ void object_close(struct object *object);
 const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
 
-/*
- * Further folders to search for its debug files: absolute paths, each with its NUL, and then an
- * empty one; or NULL. They are borrowed, and have to be set before the first query.
- */
-void object_set_debug_dirs(struct object *object, const char *dirs);
+/* They are borrowed, and have to be set before the first query. NULL is none. */
+void object_set_debug_dirs(struct object *object, const struct debug_dirs *dirs);
+const struct debug_dirs *object_debug_dirs(const struct object *object);
 
 /* Closes the descriptor, which is -1 from then on. The object works as before. */
 void object_drop_fd(struct object *object);

@@ -112,6 +112,8 @@ const char *probe_path_start(const struct probe *probe)
 {
 	const char *path = probe_path(probe);
 
+	if (file_rule_is_relative_glob(&probe->file))
+		return ".";
 	if (!path || path[0] != '/')
 		return path ? "." : NULL;
 	return is_in_own_folder(path) ? OWN_FOLDER : NULL;
@@ -136,7 +138,7 @@ static int open_object(int directory_fd, const char *path, struct object **out, 
 		      : object_open_fd(fd, path, out, err);
 }
 
-static int bind_path(struct probe *probe, int directory_fd, bool check, struct error *err)
+static int bind_path(struct probe *probe, int directory_fd, bool check, const struct debug_dirs *debug_dirs, struct error *err)
 {
 	const char *path = probe_path(probe);
 	struct object *object = NULL;
@@ -150,6 +152,7 @@ static int bind_path(struct probe *probe, int directory_fd, bool check, struct e
 		return result;
 	result = file_rule_bind(&probe->file, object, err);
 	shortage_watch();
+	object_set_debug_dirs(object, debug_dirs);
 	if (result == 0 && check)
 		result = object_vouch(object, check_contents(probe, object, err), err);
 	object_close(object);
@@ -158,14 +161,16 @@ static int bind_path(struct probe *probe, int directory_fd, bool check, struct e
 
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 {
-	int result = bind_path(probe, directory_fd, false, err);
+	int result = file_rule_is_relative_glob(&probe->file)
+			     ? file_rule_anchor(&probe->file, directory_fd, err)
+			     : bind_path(probe, directory_fd, false, NULL, err);
 
 	return is_shortage(result) ? result : 0;
 }
 
-int probe_check_path(struct probe *probe, int directory_fd, struct error *err)
+int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs, struct error *err)
 {
-	return bind_path(probe, directory_fd, true, err);
+	return bind_path(probe, directory_fd, true, debug_dirs, err);
 }
 
 /* Without FILE, to take every library's would mean gigabytes. */

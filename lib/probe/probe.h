@@ -28,7 +28,7 @@ const struct filter *probe_filter(const struct probe *probe);
 /* FILE, if it is given as a path; otherwise NULL. */
 const char *probe_path(const struct probe *probe);
 
-/* The folder where that path starts, if it is another one for each process; otherwise NULL. */
+/* The folder where FILE starts, if it is another one for each process; otherwise NULL. */
 const char *probe_path_start(const struct probe *probe);
 
 /*
@@ -40,7 +40,7 @@ const char *probe_path_start(const struct probe *probe);
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);
 
 /* The same, but fails unless the probe names something there. For the host: it may download. */
-int probe_check_path(struct probe *probe, int directory_fd, struct error *err);
+int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs, struct error *err);
 
 /* Whether the file's debug file is worth downloading for this probe on code. */
 bool probe_wants_debug_file(const struct probe *probe, struct object *object);

@@ -74,6 +74,7 @@ int known_names_add(struct known_names *names, struct object *object, struct err
 		return fail_memory(err);
 	file->lent_fd = object_fd(object);
 	file->own_fd = -1;
+	file->debug_dirs = object_debug_dirs(object);
 
 	int result = object_notes(object, &notes, &count, err);
 

@@ -8,6 +8,7 @@
 
 struct known_file {
 	struct file_names names;
+	const struct debug_dirs *debug_dirs;
 	int lent_fd; /* its object's, which may since have been closed or reused */
 	int own_fd;  /* or -1 */
 	char strings[];

@@ -33,6 +33,7 @@ struct findings {
 	char importer[NAME_SHOWN];
 	char lacking[NAME_SHOWN]; /* has no symbols, or for a line no DWARF */
 	size_t lacking_count;
+	char missing_dwarf[NAME_SHOWN];
 	const char *go_problem; /* of that file */
 	bool is_partial;	/* a file could not be read again */
 
@@ -151,6 +152,8 @@ static void search_functions(struct findings *findings, struct object *object, b
 		return;
 	}
 	object_each_function(object, NULL, offer_function, findings, NULL);
+	if (!findings->missing_dwarf[0] && object_missing_dwarf(object))
+		snprintf(findings->missing_dwarf, NAME_SHOWN, "%s", object_missing_dwarf(object));
 	if (object_is_stripped(object))
 		note_lacking(findings, object);
 	if (imports(object, findings->wanted))
@@ -247,6 +250,8 @@ static void conclude_function(struct findings *findings, struct error *err)
 		append_lacking(findings, "is stripped of all but its exported names",
 			       "are stripped of all but their exported names",
 			       "build without stripping", err);
+		if (findings->missing_dwarf[0])
+			append(err, "; it may be inlined, and %s", findings->missing_dwarf);
 		if (!findings->nearest.count && !findings->lacking_count && !findings->is_partial)
 			append(err, "; a function that is always inlined has no symbol, but "
 				    "line:SOURCE:LINE finds its copies");
@@ -336,8 +341,8 @@ static struct object *open_again(struct known_file *file)
 		file->own_fd = fcntl(file->lent_fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0 && file->own_fd >= 0)
 		fd = fcntl(file->own_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd >= 0)
-		object_open_fd(fd, file->names.path, &object, NULL);
+	if (fd >= 0 && object_open_fd(fd, file->names.path, &object, NULL) == 0)
+		object_set_debug_dirs(object, file->debug_dirs);
 	return object;
 }
 

@@ -8,6 +8,7 @@ struct wishes {
 	struct probe **items;
 	size_t count;
 	size_t capacity;
+	const struct debug_dirs *debug_dirs;
 };
 
 static void add_wish(struct wishes *wishes, const struct sdtrace_probe *probe)
@@ -21,6 +22,7 @@ static void add_wish(struct wishes *wishes, const struct sdtrace_probe *probe)
 
 static void fetch_for_file(const struct wishes *wishes, struct object *object)
 {
+	object_set_debug_dirs(object, wishes->debug_dirs);
 	vec_each(probe, wishes) {
 		if (probe_wants_debug_file(*probe, object)) {
 			object_fetch_debug_file(object);
@@ -50,7 +52,7 @@ static void fetch_for_process(const struct wishes *wishes, pid_t pid)
 
 void downloads_fetch(const struct sdtrace *tracer, pid_t pid, const struct sdtrace_probe *probe)
 {
-	struct wishes wishes = {0};
+	struct wishes wishes = {.debug_dirs = &tracer->session.debug_dirs};
 
 	if (!debuginfod_is_wanted())
 		return;

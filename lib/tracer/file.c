@@ -22,6 +22,7 @@ struct listed_marker {
 struct sdtrace_file {
 	struct error error;
 	enum sdtrace_listing listing;
+	struct debug_dirs *debug_dirs; /* NULL until there is one; it outlasts each listing */
 	VEC(struct object *) objects; /* only those with something listed stay open */
 	VEC(struct listed_marker) markers;
 	struct listed_functions functions;
@@ -65,8 +66,12 @@ int sdtrace_file_new(struct sdtrace_file **file)
 
 void sdtrace_file_free(struct sdtrace_file *file)
 {
-	if (file)
-		clear(file);
+	if (!file)
+		return;
+	clear(file);
+	if (file->debug_dirs)
+		debug_dirs_free(file->debug_dirs);
+	free(file->debug_dirs);
 	free(file);
 }
 
@@ -83,6 +88,15 @@ int sdtrace_file_select(struct sdtrace_file *file, enum sdtrace_listing listing)
 		return fail(&file->error, EINVAL, "listing %d is not known", (int)listing);
 	file->listing = listing;
 	return 0;
+}
+
+int sdtrace_file_add_debug_dir(struct sdtrace_file *file, const char *path)
+{
+	if (!file)
+		return -EINVAL;
+	if (!file->debug_dirs && !(file->debug_dirs = calloc(1, sizeof(*file->debug_dirs))))
+		return fail_memory(&file->error);
+	return debug_dirs_add(file->debug_dirs, path, &file->error);
 }
 
 static int warn(struct sdtrace_file *file, const struct error *problem)
@@ -149,6 +163,7 @@ static int add_object(struct sdtrace_file *file, struct object *object, bool nam
 	struct error problem;
 	int result;
 
+	object_set_debug_dirs(object, file->debug_dirs);
 	if (!vec_reserve(&file->objects, 1))
 		result = fail_memory(err);
 	else
@@ -203,7 +218,7 @@ int sdtrace_file_open(struct sdtrace_file *file, const char *path, const char *p
 	if (!file)
 		return -EINVAL;
 
-	struct sdtrace_file fresh = {.listing = file->listing};
+	struct sdtrace_file fresh = {.listing = file->listing, .debug_dirs = file->debug_dirs};
 	struct probe *probe = NULL;
 	struct object *object;
 	int result = read_pattern(&fresh, pattern, &probe);
@@ -303,7 +318,7 @@ int sdtrace_file_open_process(struct sdtrace_file *file, pid_t pid, const char *
 	if (!file)
 		return -EINVAL;
 
-	struct sdtrace_file fresh = {.listing = file->listing};
+	struct sdtrace_file fresh = {.listing = file->listing, .debug_dirs = file->debug_dirs};
 	struct probe *probe = NULL;
 	int result = read_pattern(&fresh, pattern, &probe);
 

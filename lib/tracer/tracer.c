@@ -154,6 +154,22 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 	return result;
 }
 
+int sdtrace_add_debug_dir(struct sdtrace *tracer, const char *path)
+{
+	int result = tracer_check(tracer, PHASE_NEW, __func__);
+
+	if (result < 0)
+		return result;
+
+	struct session *session = &tracer->session;
+
+	if (session->inbox.probes.count || tracer->children.count)
+		return fail(&tracer->error, EINVAL,
+			    "%s: call it before any probe is added or command is spawned", __func__);
+	session->inbox.atlas.debug_dirs = &session->debug_dirs;
+	return session_add_debug_dir(session, path, &tracer->error);
+}
+
 const char *sdtrace_error(const struct sdtrace *tracer)
 {
 	return tracer ? tracer->error.text
@@ -391,6 +407,7 @@ void sdtrace_free(struct sdtrace *tracer)
 	vec_free(&tracer->session.targets);
 	vec_free(&tracer->session.commands);
 	free(tracer->session.monitor_path);
+	debug_dirs_free(&tracer->session.debug_dirs);
 	close_fd(&tracer->session.epoll_fd);
 	close_fd(&tracer->wake_fd);
 	close_fd(&tracer->timer_fd);

@@ -77,6 +77,25 @@ def relocation():
         yield struct.pack("<iBi", (-1) ** (at // 4) << 16, most, at // 8 % 3) + code[at:at + 24]
 
 
+def go_table():
+    """A small table in each format."""
+    return (library(HERE / "go_table.S", "gcc", "-s", "-Wl,-z,noseparate-code", f"-DGO={version}")
+            for version in (16, 18, 20))
+
+
+def split_dwarf():
+    """A unit with its types in units of their own, alone and packaged."""
+    for compiler, version, packager in ("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp"):
+        if not shutil.which(compiler) or not shutil.which(packager):
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "a.cc").write_text("struct A { int n; }; struct B { A a; } b;\n")
+            for argv in ([compiler, f"-gdwarf-{version}", "-gsplit-dwarf", "-fdebug-types-section",
+                          "-c", "a.cc"], [packager, "-o", "a.dwp", "a.dwo"]):
+                subprocess.run(argv, cwd=folder, check=True, timeout=300)
+            yield from (Path(folder, name).read_bytes() for name in ("a.dwo", "a.dwp"))
+
+
 def names():
     """Real names of each scheme."""
     yield b"_ZNSt6vectorIiSaIiEE12emplace_backIJiEEERiDpOT_"

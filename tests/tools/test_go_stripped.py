@@ -53,10 +53,10 @@ class Stripped(Behaviour):
         self.assertEqual(trace.values("retval", probe="uretprobe:main.weigh"),
                          [2 * grams for grams in self.GRAMS])
         self.assertTrue(any("duration" in hit for hit in trace.hits))
-        self.assert_native(trace)
+        return trace
 
     def test_calls(self):
-        self.check_calls(build())
+        self.assert_native(self.check_calls(build()))
 
     @once
     @each(BUILDS)

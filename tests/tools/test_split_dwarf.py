@@ -107,3 +107,80 @@ class Formats(Split):
         trace = self.trace([f"line:{program}:{line}(room, times)"], [program])
         self.assertEqual(trace.rows(), [tuple(map(int, line.split()))
                                         for line in trace.stdout.splitlines()])
+
+
+class Places(Split):
+    """`build` is where the program was compiled, and `store` is a folder of debug files."""
+
+    def setUp(self):
+        super().setUp()
+        self.store = harness.scratch()
+        self.program = compile_in(self.dir, "lines.c", PLAIN)
+        self.probe = line_of("opening").replace(":", f":{self.program}:", 1) + "(count, name)"
+
+    def assert_found(self, *options):
+        trace = self.trace([*options, self.probe], [self.program])
+        self.assertEqual(trace.rows(), [(4, "first"), (1, "second")])
+
+    def assert_named(self, cause, *options):
+        done = self.call(self.sdt_trace(*options, self.probe, "--", self.program), status=None)
+        self.assertIn(cause, done.stdout + done.stderr)
+        self.assertNotIn("-g", done.stdout + done.stderr)
+
+    def test_a_dwo_file_in_a_debug_dir(self):
+        shutil.move(self.dir / "real.dwo", self.store)
+        self.assert_named("the split DWARF in real.dwo is missing")
+        self.assert_found("--debug-dir", harness.scratch(), "--debug-dir", self.store)
+
+    @once
+    def test_a_package_in_a_relative_debug_dir(self):
+        package(self.program, "dwp")
+        shutil.move(f"{self.program}.dwp", self.store)
+        self.assert_found("--debug-dir", os.path.relpath(self.store, self.dir))
+
+    @once
+    def test_a_tree_that_has_moved(self):
+        for path in (self.program, self.dir / "real.dwo"):
+            shutil.move(path, self.store)
+        self.probe = self.probe.replace(str(self.dir), str(self.store))
+        self.program = self.store / "program"
+        self.assert_found()
+
+    @once
+    def test_a_wrong_file_is_named_and_passed_over(self):
+        dwo = self.dir / "real.dwo"
+        shutil.move(dwo, self.store)
+        shutil.copy(build("lines.c", BUILDS["clang_dwarf4"][0]).parent / "real.dwo", dwo)
+        self.assert_named("the split DWARF in real.dwo is from another build")
+        self.assert_found("--debug-dir", self.store)
+        dwo.unlink()
+        os.mkfifo(dwo)
+        self.assert_named("the split DWARF in real.dwo cannot be read")
+
+    @each(["build_id", "debug_link", "mirror"])
+    def test_a_debug_file(self, kind):
+        """Its names, lines and skeletons, for probes, stacks and listings."""
+        _, wanted = self.observe(self.program, ["uprobe:main(arg0)", line_of("opening")])
+        notes = subprocess.check_output(["readelf", "-n", self.program], text=True)
+        build_id = notes.partition("Build ID: ")[2].split()[0]
+        debug_file = self.store / {
+            "build_id": f".build-id/{build_id[:2]}/{build_id[2:]}.debug",
+            "debug_link": "program.debug",
+            "mirror": f"{str(self.dir)[1:]}/program.debug"}[kind]
+        debug_file.parent.mkdir(parents=True, exist_ok=True)
+        run("objcopy", "--only-keep-debug", self.program, debug_file)
+        run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * (kind != "build_id"),
+            self.program)
+        self.call(self.sdt_trace(self.probe, "--", self.program), status=125)
+        _, found = self.observe(self.program, ["uprobe:main(arg0)", line_of("opening")],
+                                "--debug-dir", self.store)
+        self.assertEqual(found, wanted)
+
+    @once
+    def test_a_debug_dir_has_to_be_a_folder(self):
+        for path, cause in (self.program, "is not a folder"), (self.dir / "none", "No such file"):
+            failure = self.call(self.sdt_trace("--debug-dir", path, self.probe, "--", self.program),
+                                status=125)
+            self.assertIn(cause, failure.stderr)
+            failure = self.call([harness.tool("sdt-list"), "--debug-dir", path, self.program], 2)
+            self.assertIn(cause, failure.stderr)

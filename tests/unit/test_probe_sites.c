@@ -276,7 +276,7 @@ static void check_bind(const char *text, int code, const char *words)
 	struct probe *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
-	CU_ASSERT_EQUAL(probe_check_path(probe, directory, &err), -code);
+	CU_ASSERT_EQUAL(probe_check_path(probe, directory, NULL, &err), -code);
 	check_sentence(&err, words);
 	probe_free(probe);
 }

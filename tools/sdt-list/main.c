@@ -18,7 +18,8 @@ enum exit_status {
 enum {
 	OPERAND = 1,
 	OPTION_JSON = 256,
-	OPTION_FUNCTIONS
+	OPTION_FUNCTIONS,
+	OPTION_DEBUG_DIR
 };
 
 /* A name, or else a process. */
@@ -40,6 +41,7 @@ static const char help[] =
 	"  -m, --match PATTERN  only markers that match PROVIDER:NAME, or either part alone;\n"
 	"                       * and ? are wildcards, and - matches __\n"
 	"      --functions      functions instead of markers; PATTERN is then [FILE:]FUNCTION\n"
+	"      --debug-dir DIR  look for debug files, .dwo and .dwp there too; may be repeated\n"
 	"  -v, --verbose        each site, with its function, source line and arguments\n"
 	"      --json           one JSON object for each site, one to a line\n"
 	"  -h, --help           show this help\n"
@@ -62,6 +64,7 @@ static const struct option options[] = {
 	{"verbose", no_argument, NULL, 'v'},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"functions", no_argument, NULL, OPTION_FUNCTIONS},
+	{"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'V'},
 	{0},
@@ -105,6 +108,11 @@ static int take_option(struct listing *listing, struct targets *targets, int opt
 		listing->functions = true;
 		sdtrace_file_select(listing->file, SDTRACE_LIST_FUNCTIONS);
 		return KEEP_GOING;
+	case OPTION_DEBUG_DIR:
+		if (sdtrace_file_add_debug_dir(listing->file, optarg) == 0)
+			return KEEP_GOING;
+		report(listing, "%s", sdtrace_file_error(listing->file));
+		return EXIT_TROUBLE;
 	case 'h':
 		fputs(help, stdout);
 		return EXIT_FOUND;

@@ -48,6 +48,7 @@ const char help_text[] =
 	"  -b, --backend NAME      auto (the default), tracefs, perf, ptrace or jump\n"
 	"      --check             say which backends work here, and what the others need\n"
 	"      --raise MARKER      raise its semaphore without probing it; may be repeated\n"
+	"      --debug-dir DIR     look for debug files, .dwo and .dwp there too; may be repeated\n"
 	"      --buffer SIZE       largest ring for a thread, 4K to 1G (default 16M)\n"
 	"      --stack-size SIZE   --stack, copying at most this much at a hit; 256 to 8M\n"
 	"      --strsize N         longest string or buffer, up to 1M (default 256)\n"

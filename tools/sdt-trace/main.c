@@ -145,6 +145,12 @@ static bool trace(struct session *session, int *status)
 		       sdtrace_backend_name(options->tracer.backend), strerror(-result));
 		return false;
 	}
+	for (size_t i = 0; i < options->debug_dir_count; i++) {
+		if (sdtrace_add_debug_dir(session->tracer, options->debug_dirs[i]) < 0) {
+			report("%s", sdtrace_error(session->tracer));
+			return false;
+		}
+	}
 	/* Processes first: a probe's path may exist only in their mount namespace. */
 	if (!add_processes(session->tracer, options) ||
 	    !probes_add(&session->probes, session->tracer, options))

@@ -17,6 +17,7 @@ enum {
 	OPTION_ALL = UCHAR_MAX + 1,
 	OPTION_BUFFER,
 	OPTION_CHECK,
+	OPTION_DEBUG_DIR,
 	OPTION_FORMAT,
 	OPTION_HIST,
 	OPTION_INTERVAL,
@@ -43,6 +44,7 @@ static const struct option long_options[] = {
 	{"buffer", required_argument, NULL, OPTION_BUFFER},
 	{"check", no_argument, NULL, OPTION_CHECK},
 	{"count", no_argument, NULL, 'c'},
+	{"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
 	{"duration", required_argument, NULL, 'd'},
 	{"file", required_argument, NULL, 'f'},
 	{"format", required_argument, NULL, OPTION_FORMAT},
@@ -188,6 +190,9 @@ static bool apply(struct options *options, int option, const char *text)
 		options->format = format_named(text);
 		return options->format ||
 		       wrong_value("--format", "text, json, tree, folded or perfetto", text);
+	case OPTION_DEBUG_DIR:
+		options->debug_dirs[options->debug_dir_count++] = text;
+		break;
 	case OPTION_JSON:
 		options->format = &json_format;
 		break;
@@ -314,6 +319,7 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 	*options = (struct options){
 		.tracer = {.size = sizeof(options->tracer)},
 		.pids = allocate((size_t)argc, sizeof(*options->pids)),
+		.debug_dirs = allocate((size_t)argc, sizeof(*options->debug_dirs)),
 		.format = &text_format,
 	};
 	while (optind < argc) {
@@ -363,4 +369,5 @@ void options_free(struct options *options)
 	free_requests(&options->raises);
 	free_requests(&options->variants);
 	free(options->pids);
+	free(options->debug_dirs);
 }

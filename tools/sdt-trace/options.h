@@ -32,6 +32,8 @@ struct options {
 	struct requests variants; /* further lines for a marker in a shipped file */
 	pid_t *pids;
 	size_t pid_count;
+	const char **debug_dirs;
+	size_t debug_dir_count;
 	char **command; /* or NULL */
 	const struct format *format;
 	const char *output;  /* NULL for standard output */

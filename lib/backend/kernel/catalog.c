@@ -95,6 +95,8 @@ static int take_object(struct kernel *kernel, struct object *object, size_t reso
 		return 0;
 	}
 
+	object_set_debug_dirs(object, &kernel->session->debug_dirs);
+
 	size_t files = kernel->files.count, uprobes = kernel->uprobes.count;
 	struct probed_file *file = file_for(kernel, object, resolved);
 
@@ -164,7 +166,7 @@ static int bind_path(struct kernel *kernel, const struct kernel_probe *probe, st
 {
 	int result = probe_bind_path(probe->parsed, start_of_path(probe), err);
 
-	return result < 0 ? result : take_path(kernel, probe, err);
+	return result < 0 || !probe_path(probe->parsed) ? result : take_path(kernel, probe, err);
 }
 
 int catalog_renew(struct kernel *kernel, struct error *err)
@@ -194,9 +196,9 @@ int catalog_add_probes(struct kernel *kernel, struct error *err)
 		kernel->probes.items[kernel->probes.count++] = probe;
 		if (probe.public->state == PROBE_REMOVED)
 			continue;
-		if (probe_path(probe.parsed))
+		if (probe_path(probe.parsed) || !kernel->session->all_processes)
 			result = bind_path(kernel, &probe, err);
-		else if (kernel->session->all_processes)
+		else
 			result = fail(
 				err, EINVAL,
 				"to trace every process, %s has to name its file by a path, as "
