@@ -37,7 +37,7 @@ struct fetch flow_frame_in_caller(void)
 
 struct fetch flow_return_address(void)
 {
-	return fetch_register(X30);
+	return fetch_register(LR);
 }
 
 struct fetch flow_return_address_used(void)
