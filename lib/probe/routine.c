@@ -155,7 +155,8 @@ static void follow(struct reading *r, const struct instruction *instruction, uin
 		return;
 	}
 
-	bool is_known = range_around(object, target, &range, &name);
+	bool is_known = range_around(object, target, &range, &name) ||
+			routines_find_extent(r->routines, target, &range);
 	bool is_here = is_known && !is_stub(r, target);
 	struct thunk thunk = object_thunk_called(object, r->routines->decoder, target);
 
@@ -280,8 +281,10 @@ static void read_routine(struct reading *r, uint64_t size)
 	struct code_range range = {routine->start, routine->start + size};
 	const char *name;
 
-	if (!size && !range_around(object, routine->start, &range, &name)) {
-		routine->problem = "no symbol or unwind entry gives its size";
+	if (!size && !range_around(object, routine->start, &range, &name) &&
+	    !routines_find_extent(r->routines, routine->start, &range)) {
+		routine->problem =
+			"no symbol or unwind entry gives its size, and its code does not show it";
 		return;
 	}
 	r->out_of_memory =
@@ -330,5 +333,6 @@ void routines_close(struct routines *routines)
 	map_each(routine, &routines->all)
 		routine_free(routine);
 	map_free(&routines->all);
+	vec_free(&routines->starts);
 	decoder_free(routines->decoder);
 }

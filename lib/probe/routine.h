@@ -39,7 +39,8 @@ struct routine {
 struct routines {
 	struct object *object;
 	struct decoder *decoder;
-	struct map all; /* by start */
+	struct map all;	      /* by start */
+	VEC(uint64_t) starts; /* of all functions, sorted; empty until that is needed */
 };
 
 int routines_open(struct routines *routines, struct error *err);
@@ -50,6 +51,10 @@ const struct routine *routines_get(struct routines *routines, uint64_t start, ui
 
 bool routines_decode(const struct routines *routines, uint64_t link_address,
 		     struct instruction *out);
+
+/* For a function that neither its symbol nor an unwind entry gives a size. False if it is unsure.
+ */
+bool routines_find_extent(struct routines *routines, uint64_t start, struct code_range *out);
 
 struct thunk routines_thunk_at(const struct routines *routines, uint64_t link_address);
 

@@ -63,6 +63,12 @@ class Nesting(Behaviour):
                          ["_start"])
         self.assertNotIn("refused", done.stderr)
 
+    def test_a_function_without_a_size_ends_where_its_code_does(self):
+        program = harness.build("calls/only_jumps.c", flags=["-O2", "-g"])
+        trace = self.trace(["uretprobe:unsized"], [program])
+        self.assertEqual(trace.values("retval"), [8, 9])
+        self.assertEqual(sum(trace.sites.values()), 2)
+
     @each({"on_the_heap": [], "in_a_frame": ["1"]})
     def test_coroutines_with_stacks(self, words):
         program = harness.build("calls/coroutines.c", flags=["-O2", "-g"])

@@ -1,5 +1,6 @@
 """Spans that overlap, as those of an event loop do, in --latency, trees and timelines."""
 
+import collections
 import contextlib
 import json
 import signal
@@ -196,11 +197,15 @@ class Nginx(Behaviour):
                 with client.makefile("rb") as answer:
                     self.assertIn(b" 204 ", answer.read())
 
-    def test_latency_counts_what_the_access_log_does(self):
+    def start_backend(self):
         backend = self.unix_socket()
         backend.bind(str(self.dir / "back"))
         backend.listen()
         harness.give(self.dir / "back")
+        return backend
+
+    def test_latency_counts_what_the_access_log_does(self):
+        backend = self.start_backend()
         server = self.start_proxy()
         tracer = self.attach(["--latency", "uprobe:nginx:ngx_http_process_request(r=arg0)",
                               "uprobe:nginx:ngx_http_free_request(r=arg0)"], server.pid)
@@ -215,3 +220,21 @@ class Nginx(Behaviour):
         self.assertEqual((sum(row["count"] for row in rows), summary["unmatched"]),
                          (len(logged), 0))
         self.assertGreaterEqual(len(rows), self.CLIENTS)
+
+    @only("jump")
+    def test_every_call_of_the_filter_chains_has_its_return(self):
+        backend = self.start_backend()
+        server = self.start_proxy()
+        tracer = self.attach(["--lossless", "uprobe:nginx:ngx_http_*()",
+                              "uretprobe:nginx:ngx_http_*(r=i32(retval))"], server.pid)
+        self.run_wave(backend)
+        server.kill(signal.SIGQUIT)
+        self.assertEqual(server.wait(), 0)
+        trace = self.finish(tracer)
+        entries, returns = (collections.Counter(hit["probe"].partition(":")[2]
+                                                for hit in trace.select(index=index))
+                            for index in (0, 1))
+        self.assertEqual(returns, entries)
+        self.assertEqual(trace.values("r", probe="uretprobe:ngx_http_send_header"),
+                         [0] * len((self.dir / "log").read_text().split()))
+        self.assertTrue(all("duration" in hit for hit in trace.select(index=1)))

@@ -46,7 +46,8 @@ class Followed(CallBehaviour):
     def test_threads_in_hundreds_of_probed_callers(self):
         program = tails()
         trace = self.trace(["--lossless", f"uretprobe:{program}:traced_quiet",
-                            f"uretprobe:{program}:caller_*"], [program, "crowd"])
+                            f"uretprobe:{program}:caller_*",
+                            f"uretprobe:{program}:traced_in_handler"], [program, "crowd"])
         tallies = [list(map(int, line.split())) for line in trace.stdout.splitlines()]
         self.assertEqual(len(tallies), 4)
         for tid, count, total in tallies:

@@ -2,7 +2,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "journal.h"
@@ -113,6 +115,11 @@ PROBED long traced_quiet(long n)
 	return next(n);
 }
 
+PROBED long traced_in_handler(long n)
+{
+	return next(n);
+}
+
 #define CALLER(id)                               \
 	PROBED long caller_##id(long n)          \
 	{                                        \
@@ -124,8 +131,9 @@ PROBED long traced_quiet(long n)
 #define HUNDRED(X, id)                                                                      \
 	TEN(X, id##0)                                                                       \
 	TEN(X, id##1)                                                                       \
-	TEN(X, id##2) TEN(X, id##3) TEN(X, id##4) TEN(X, id##5) TEN(X, id##6) TEN(X, id##7) \
-		TEN(X, id##8) TEN(X, id##9)
+	TEN(X, id##2)                                                                       \
+	TEN(X, id##3) TEN(X, id##4) TEN(X, id##5) TEN(X, id##6) TEN(X, id##7) TEN(X, id##8) \
+		TEN(X, id##9)
 
 HUNDRED(CALLER, 1)
 HUNDRED(CALLER, 2)
@@ -142,11 +150,19 @@ static void *call_all(void *first)
 	return NULL;
 }
 
+/* While it waits for the monitor, the code that the signal has interrupted may be patched anew. */
+static void call_from_handler(int signal)
+{
+	CHECK(traced_in_handler(signal) == 3L * signal);
+}
+
 static void crowd(void)
 {
 	pthread_t threads[4];
 
 	next = triple;
+	signal(SIGPROF, call_from_handler);
+	setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
 		CHECK(pthread_create(&threads[i], NULL, call_all, (void *)(i * i)) == 0);
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
