@@ -57,7 +57,13 @@ class Limits(Behaviour):
     def refusal(self, *words, command=("true",)):
         return self.call(self.sdt_trace(*words, "--", *command), status=OWN_FAILURE).stderr
 
-    @each(TEXTS)
+    def test_the_longest_variable(self):
+        name = "v" * TEXTS["variable"][0]
+        (self.dir / "long.c").write_text(f"int {name} = 7; int main(void) {{ return 0; }}")
+        program = harness.build(self.dir / "long.c", flags=["-g"])
+        self.assertEqual(self.trace([f"uprobe:main({name})"], [program]).rows(), [(7,)])
+
+    @each({name: case for name, case in TEXTS.items() if name != "variable"})
     def test_the_most_text(self, case):
         limit, text, _ = case
         self.assertEqual(len(self.trace([text(limit)], [puppets.program(), "fire 3"]).hits), 3)
