@@ -323,8 +323,18 @@ void copies_on_system_call(struct thread *thread, const struct system_call *call
 	struct code_range given = {arguments[0], arguments[0] + arguments[1]};
 	uint64_t result = (uint64_t)call->result;
 
-	if (space->foreign || is_in_loader(thread))
+	if (space->foreign)
 		return;
+	if (is_in_loader(thread)) {
+		/*
+		 * The range that a loader reserves can already show a last segment of code, such as
+		 * BOLT adds. The file then passed for whole, and its patches have just been wiped.
+		 */
+		if (is_exit && call->number == SYS_mmap && call->result >= 0 &&
+		    module_over(space, (struct code_range){result, result + arguments[1]}))
+			hold(space, WORK_REBUILD);
+		return;
+	}
 	if (!is_exit && call->number == SYS_mremap)
 		before_move(space, given);
 	if (!is_exit || (call->result < 0 && call->number != SYS_mremap))
