@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/shortage.h"
 #include "object/sequences.h"
+#include "object/xray.h"
 
 #define MOST_CODE (UINT64_C(4) << 30)
 
@@ -92,6 +93,7 @@ int landings_find(struct landings *landings, struct object *object, struct error
 	struct search search = {.landings = landings, .object = object};
 	struct reference_visitor visitor = {on_landing, on_address, &search};
 	struct code_range sequence;
+	uint64_t sled;
 	size_t count;
 	const struct segment *segments = object_segments(object, &count);
 
@@ -117,6 +119,9 @@ int landings_find(struct landings *landings, struct object *object, struct error
 	/* A sequence's last instruction must not move along with the one after it. */
 	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
 		landings_add(landings, sequence.end);
+	/* XRay writes over its sleds, which must not leave half of a jump. */
+	for (size_t at = 0; object_next_sled(object, &at, &sled);)
+		landings_add(landings, sled);
 	vec_free(&search.addresses);
 	if (search.out_of_memory)
 		return fail_memory(err);
