@@ -44,8 +44,8 @@ struct atlas {
 	VEC(struct image *) retired; /* generated code that frames outlive */
 	VEC(struct tmp_directory) directories;
 	const struct debug_dirs *debug_dirs; /* for the files */
-	uint64_t latest;    /* the time of the last change that it was told of */
-	uint64_t first_end; /* the earliest `until` that is not pruned yet, or 0 */
+	uint64_t latest;		     /* the time of the last change that it was told of */
+	uint64_t first_end;		     /* the earliest `until` that is not pruned yet, or 0 */
 	bool out_of_memory;
 };
 

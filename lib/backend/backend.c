@@ -89,8 +89,8 @@ int backend_release_command(struct session *session, struct error *err)
 
 static int send_debug_dir(struct session *session, const char *path, struct error *err)
 {
-	return client_request(&session->client, (struct message){.type = REQUEST_ADD_DEBUG_DIR}, path,
-			      -1, err);
+	return client_request(&session->client, (struct message){.type = REQUEST_ADD_DEBUG_DIR},
+			      path, -1, err);
 }
 
 int session_add_debug_dir(struct session *session, const char *path, struct error *err)

@@ -56,13 +56,13 @@ enum probe_state {
 };
 
 enum message_type {
-	REQUEST_HELLO,	     /* hello */
+	REQUEST_HELLO,	       /* hello */
 	REQUEST_ADD_DEBUG_DIR, /* its path */
-	REQUEST_ADD_PROBE,   /* probe; its text; the directory that a relative path starts at */
-	REQUEST_SET_PROBE,   /* probe */
-	REQUEST_CHECK_PROBE, /* probe */
-	REQUEST_SET_MODE,    /* mode */
-	REQUEST_LAUNCH,	     /* target: seize this child, which is about to exec */
+	REQUEST_ADD_PROBE,     /* probe; its text; the directory that a relative path starts at */
+	REQUEST_SET_PROBE,     /* probe */
+	REQUEST_CHECK_PROBE,   /* probe */
+	REQUEST_SET_MODE,      /* mode */
+	REQUEST_LAUNCH,	       /* target: seize this child, which is about to exec */
 	REQUEST_AWAIT_EXEC,
 	REQUEST_ATTACH, /* target */
 	REQUEST_START,

@@ -115,8 +115,9 @@ static bool try_build_id(const struct object *object, struct wanted *wanted)
 
 	if (!spell_build_id(wanted->build_id, hex))
 		return false;
-	for (size_t i = 0; (root = root_at(object, i)); i++) if (offer(&search, "%s/.build-id/%.2s/%s.debug", root, hex,
-					  hex + 2)) return true;
+	for (size_t i = 0; (root = root_at(object, i)); i++)
+		if (offer(&search, "%s/.build-id/%.2s/%s.debug", root, hex, hex + 2))
+			return true;
 
 	AUTO_FREE char *cache = debuginfod_cache_folder();
 
@@ -147,9 +148,10 @@ static bool offer_under_roots(const struct path_search *search, const struct obj
 {
 	const char *root;
 
-	for (size_t i = 0; (root = root_at(object, i)); i++) if ((directory &&
-				     offer(search, "%s/%s/%s%s", root, directory, name, suffix)) ||
-				    offer(search, "%s/%s%s", root, name, suffix)) return true;
+	for (size_t i = 0; (root = root_at(object, i)); i++)
+		if ((directory && offer(search, "%s/%s/%s%s", root, directory, name, suffix)) ||
+		    offer(search, "%s/%s%s", root, name, suffix))
+			return true;
 	return false;
 }
 
@@ -230,8 +232,9 @@ bool debug_each_package_path(struct object *object, path_visitor *visit, void *c
 	    (debug_file && offer(&search, "%s.dwp", debug_file->path)))
 		return true;
 	if (spell_build_id(object_build_id(object), hex))
-		for (size_t i = 0; (root = root_at(object, i)); i++) if (offer(&search, "%s/.build-id/%.2s/%s.dwp", root, hex,
-						  hex + 2)) return true;
+		for (size_t i = 0; (root = root_at(object, i)); i++)
+			if (offer(&search, "%s/.build-id/%.2s/%s.dwp", root, hex, hex + 2))
+				return true;
 	return offer_under_roots(&search, object, directory, base_name(path), ".dwp");
 }
 

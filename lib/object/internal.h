@@ -123,7 +123,7 @@ struct object {
 	struct frame_rules frame_rules;
 	struct pointers pointers;
 	struct go_facts go;
-	struct debug_info *debug_info; /* or NULL until it is needed */
+	struct debug_info *debug_info;	     /* or NULL until it is needed */
 	const struct debug_dirs *debug_dirs; /* or NULL */
 	bool debug_file_sought;
 	struct object *debug_file;

@@ -138,7 +138,8 @@ static int open_object(int directory_fd, const char *path, struct object **out, 
 		      : object_open_fd(fd, path, out, err);
 }
 
-static int bind_path(struct probe *probe, int directory_fd, bool check, const struct debug_dirs *debug_dirs, struct error *err)
+static int bind_path(struct probe *probe, int directory_fd, bool check,
+		     const struct debug_dirs *debug_dirs, struct error *err)
 {
 	const char *path = probe_path(probe);
 	struct object *object = NULL;
@@ -168,7 +169,8 @@ int probe_bind_path(struct probe *probe, int directory_fd, struct error *err)
 	return is_shortage(result) ? result : 0;
 }
 
-int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs, struct error *err)
+int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs,
+		     struct error *err)
 {
 	return bind_path(probe, directory_fd, true, debug_dirs, err);
 }

@@ -40,7 +40,8 @@ const char *probe_path_start(const struct probe *probe);
 int probe_bind_path(struct probe *probe, int directory_fd, struct error *err);
 
 /* The same, but fails unless the probe names something there. For the host: it may download. */
-int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs, struct error *err);
+int probe_check_path(struct probe *probe, int directory_fd, const struct debug_dirs *debug_dirs,
+		     struct error *err);
 
 /* Whether the file's debug file is worth downloading for this probe on code. */
 bool probe_wants_debug_file(const struct probe *probe, struct object *object);

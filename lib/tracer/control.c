@@ -44,12 +44,14 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 		result = fail(&tracer->error, EINVAL,
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
 	if (result == 0 && path && !is_a_targets_own(tracer, path)) {
-		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.debug_dirs, &tracer->error);
+		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.debug_dirs,
+					  &tracer->error);
 		probe_close_names(parsed);
 	}
 	if (result == 0 && start &&
 	    (probe->directory_fd = open(start, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
-		result = fail_errno(&tracer->error, "cannot open the folder where %s starts", path ? path : probe->text);
+		result = fail_errno(&tracer->error, "cannot open the folder where %s starts",
+				    path ? path : probe->text);
 	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
 		result = fail(&tracer->error, EINVAL,
 			      "a marker that is only raised has no fields and no filter");

@@ -165,7 +165,8 @@ int sdtrace_add_debug_dir(struct sdtrace *tracer, const char *path)
 
 	if (session->inbox.probes.count || tracer->children.count)
 		return fail(&tracer->error, EINVAL,
-			    "%s: call it before any probe is added or command is spawned", __func__);
+			    "%s: call it before any probe is added or command is spawned",
+			    __func__);
 	session->inbox.atlas.debug_dirs = &session->debug_dirs;
 	return session_add_debug_dir(session, path, &tracer->error);
 }

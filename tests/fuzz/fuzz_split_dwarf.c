@@ -36,7 +36,8 @@ bool fuzz_one(const uint8_t *data, size_t size)
 
 	cursor_take(&ids, INDEX_HEADER_SIZE);
 	for (size_t i = 0; i < IDS_TRIED; i++)
-		accepted |= check_image(dwp_extract(file, cursor_unsigned(&ids, 8), &image), &image);
+		accepted |=
+			check_image(dwp_extract(file, cursor_unsigned(&ids, 8), &image), &image);
 	object_close(file);
 	return accepted;
 }

@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import subprocess
+import unittest
 
 import harness
 from behaviour import Behaviour, each
@@ -26,7 +27,7 @@ def build(mode="exe", linking=STRIP, without_sections=False):
     if "lld" in linking:
         harness.need("ld.lld")
         if harness.EMULATED:
-            harness.need("a C compiler that Go can call")
+            raise unittest.SkipTest("Go has no external linker in a guest")
     program = harness.scratch() / "stripped"
     subprocess.run([harness.need("go"), "build", f"-buildmode={mode}", f"-ldflags={linking}", "-o",
                     program, harness.TARGETS / SOURCE], check=True, timeout=5 * harness.DEADLINE,
@@ -116,5 +117,5 @@ class Listing(harness.Case):
             program.write_bytes(image[:start + offset] + damage + image[start + offset + 1:])
             program.chmod(0o755)
             self.assertIn(cause, self.list(program, status=1).stderr)
-            self.assertIn(cause, self.call([harness.tool("sdt-trace"), f"uprobe:{program}:main.main",
-                                            "--", program], status=125).stderr)
+            argv = [harness.tool("sdt-trace"), f"uprobe:{program}:main.main", "--", program]
+            self.assertIn(cause, self.call(argv, status=125).stderr)

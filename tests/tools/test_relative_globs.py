@@ -12,11 +12,11 @@ LOADER = """
 
 int main(int argc, char **argv)
 {
-	if (chdir("/") < 0)
-		return 1;
-	for (int i = 1; i < argc; i++)
-		((void (*)(int))dlsym(dlopen(argv[i], RTLD_NOW), "f"))(i);
-	return 0;
+    if (chdir("/") < 0)
+        return 1;
+    for (int i = 1; i < argc; i++)
+        ((void (*)(int))dlsym(dlopen(argv[i], RTLD_NOW), "f"))(i);
+    return 0;
 }
 """
 
@@ -46,7 +46,8 @@ class RelativeGlobs(Behaviour):
 
     def test_files_and_links_there_match(self):
         # The kernel backends would learn of a dlopen too late.
-        self.loader = harness.build(self.dir / "loader.c", flags=["-Wl,--no-as-needed", *self.files])
+        self.loader = harness.build(self.dir / "loader.c",
+                                    flags=["-Wl,--no-as-needed", *self.files])
         self.assertEqual(self.matched("./build/*.so"), [1, 4])
 
     @once
