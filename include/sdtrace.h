@@ -430,7 +430,8 @@ struct sdtrace_function {
 	uint64_t size;	       /* 0 if the symbol does not say */
 	bool is_default_version;
 	bool exported;
-	bool is_ifunc; /* the implementation is chosen at run time */
+	bool is_ifunc;	 /* the implementation is chosen at run time */
+	bool is_inlined; /* it has only inlined copies, and so no address; never for a wildcard */
 };
 
 struct sdtrace_location {

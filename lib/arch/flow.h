@@ -40,3 +40,6 @@ bool flow_jump_target(const struct instruction *jump, struct fetch *out);
 
 /* Whether `code` is a PLT entry, or anything else that only passes a call on through a pointer. */
 bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size);
+
+/* Whether it is arithmetic on the several values of a vector, as in a vectorised loop. */
+bool flow_is_packed(const struct instruction *instruction);

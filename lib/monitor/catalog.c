@@ -258,9 +258,10 @@ static int compare_bindings(const void *a, const void *b)
 
 	if (left->site.link_address != right->site.link_address)
 		return COMPARE(left->site.link_address, right->site.link_address);
-	if (left->site.flow.role != right->site.flow.role)
-		return COMPARE(left->site.flow.role, right->site.flow.role);
-	return COMPARE(left->id, right->id);
+
+	int order = flow_compare(&left->site.flow, &right->site.flow);
+
+	return order ? order : COMPARE(left->id, right->id);
 }
 
 int catalog_resolve(struct catalog *catalog, struct file *file, struct error *err)

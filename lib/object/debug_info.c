@@ -114,11 +114,17 @@ static void index_units(struct debug_info *info)
 	ranges_sort(&info->ranges);
 }
 
-static void load(struct object *object, struct debug_info *info)
+struct object *debug_source(struct object *object)
 {
 	bool has_own =
 		object_section(object, ".debug_line") || object_section(object, ".zdebug_line");
-	const struct object *source = has_own ? object : object_debug_file(object);
+
+	return has_own ? object : object_debug_file(object);
+}
+
+static void load(struct object *object, struct debug_info *info)
+{
+	const struct object *source = debug_source(object);
 
 	if (source)
 		info->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
@@ -314,6 +320,7 @@ void debug_info_free(struct debug_info *info)
 	map_free(&info->globals_by_name);
 	map_free(&info->data_slots);
 	callers_free(info->callers);
+	inline_index_free(info->inlines);
 	decoder_free(info->decoder);
 	map_free_values(&info->full_paths);
 	dwarf_end(info->dwarf);

@@ -10,6 +10,8 @@
 
 /* Of any nesting or chain of references, which damage can make endless. */
 #define DIE_MAX_DEPTH 64
+/* Of a walk through all inlined copies, which Rust nests deeper than anything else. */
+#define DIE_MAX_NESTING 256
 
 enum compiler {
 	COMPILER_OTHER,
@@ -101,6 +103,7 @@ struct debug_info {
 
 	struct decoder *decoder; /* both are NULL until they are needed */
 	struct callers *callers;
+	struct inline_index *inlines; /* likewise */
 };
 
 /* Code that the linker discarded is described at address 0 or 1, or wraps around from the last. */
@@ -110,6 +113,7 @@ static inline bool code_is_kept(uint64_t start, uint64_t end)
 }
 
 /* debug_info.c: all give NULL where there is none. What they return lives as long as the object. */
+struct object *debug_source(struct object *object); /* itself, or its debug file */
 struct debug_info *object_debug_info(struct object *object);
 struct decoder *debug_decoder(struct object *object); /* none for a foreign architecture */
 struct unit *unit_at(struct object *object, uint64_t link_address);
@@ -147,7 +151,15 @@ bool die_child_towards(Dwarf_Die *parent, Dwarf_Off offset, Dwarf_Die *out);
 /* Visits the descendants in order, but not those of a DIE for which `visit` returns false. */
 void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), void *context);
 
+/* The same, deeper and with the depth, which is 0 for a child. */
+void die_walk_nested(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die, size_t depth),
+		     void *context);
+
+/* "outer::inner::name", allocated, for an entry that has a name. NULL if memory ran out. */
+char *die_qualified_name(Dwarf_Die *die);
+
 /* These look through abstract origins and specifications. */
+const char *die_linkage_name(Dwarf_Die *die); /* or NULL */
 bool die_expression(Dwarf_Die *die, unsigned int attribute, Dwarf_Attribute *out);
 bool die_flag(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
@@ -254,6 +266,12 @@ bool parameter_is_result(Dwarf_Die *die);
 /* callers.c: whether its callers show that a function still leaves its result in a register. */
 bool result_is_delivered(struct object *object, struct subprogram *subprogram, uint16_t number);
 void callers_free(struct callers *callers);
+
+/* inline_index.c */
+void inline_index_free(struct inline_index *index);
+
+/* signature.c: allocated; NULL if memory ran out. */
+char *subprogram_signature(struct subprogram *subprogram);
 
 /* prologue.c */
 uint64_t subprogram_body(struct subprogram *subprogram);

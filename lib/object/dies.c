@@ -1,4 +1,5 @@
 /* Getting about among DWARF's entries, which may be damaged. */
+#include "base/text.h"
 #include "object/debug_info.h"
 
 Dwarf_Die *die_first_child(Dwarf_Die *parent, Dwarf_Die *out)
@@ -27,9 +28,30 @@ bool die_child_towards(Dwarf_Die *parent, Dwarf_Off offset, Dwarf_Die *out)
 	return found;
 }
 
-void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+/*
+ * libdw finds a sibling by reading all that lies between, so a deep walk would read an entry once
+ * for each level above it. At the end of a list it tells where that is, and what follows is the
+ * parent's sibling, or the end of its list too.
+ */
+static size_t walk_on(Dwarf_Die *path, size_t depth)
 {
-	Dwarf_Die path[DIE_MAX_DEPTH];
+	Dwarf_Die next = {0};
+	int result = dwarf_siblingof(&path[depth - 1], &next);
+
+	for (char *end = next.addr; result == 1 && end && --depth > 0; end++) {
+		next = (Dwarf_Die){.addr = end + 1, .cu = path[0].cu};
+		result = dwarf_tag(&next) == DW_TAG_invalid;
+	}
+	if (result != 0 || depth == 0)
+		return 0;
+	path[depth - 1] = next;
+	return depth;
+}
+
+void die_walk_nested(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die, size_t depth),
+		     void *context)
+{
+	Dwarf_Die path[DIE_MAX_NESTING];
 	const char *last = parent->addr;
 	size_t depth = die_first_child(parent, &path[0]) ? 1 : 0;
 
@@ -38,14 +60,62 @@ void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), v
 		Dwarf_Die *die = &path[depth - 1];
 
 		last = die->addr;
-		if (visit(context, die) && depth < ARRAY_SIZE(path) &&
-		    die_first_child(die, &path[depth])) {
+		if (visit(context, die, depth - 1) && depth < ARRAY_SIZE(path) &&
+		    die_first_child(die, &path[depth]))
 			depth++;
-			continue;
-		}
-		while (depth > 0 && !die_next_sibling(&path[depth - 1]))
-			depth--;
+		else
+			depth = walk_on(path, depth);
 	}
+}
+
+struct shallow_walk {
+	bool (*visit)(void *context, Dwarf_Die *die);
+	void *context;
+};
+
+static bool visit_shallow(void *context, Dwarf_Die *die, size_t depth)
+{
+	const struct shallow_walk *walk = context;
+
+	return walk->visit(walk->context, die) && depth + 1 < DIE_MAX_DEPTH;
+}
+
+void die_walk(Dwarf_Die *parent, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+{
+	die_walk_nested(parent, visit_shallow, &(struct shallow_walk){visit, context});
+}
+
+char *die_qualified_name(Dwarf_Die *die)
+{
+	Dwarf_Die declaration = die_declaration(die), scope;
+	char *name = strdup(dwarf_diename(die));
+	Dwarf_Die path[DIE_MAX_DEPTH];
+	size_t depth = 0;
+
+	if (dwarf_diecu(&declaration, &scope, NULL, NULL))
+		while (depth < ARRAY_SIZE(path) &&
+		       die_child_towards(&scope, dwarf_dieoffset(&declaration), &path[depth]) &&
+		       path[depth].addr != declaration.addr)
+			scope = path[depth++];
+	while (name && depth-- > 0) {
+		const char *outer = dwarf_diename(&path[depth]);
+
+		if (outer) {
+			AUTO_FREE char *inner = name;
+
+			name = format_new("%s::%s", outer, inner);
+		}
+	}
+	return name;
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute found;
+	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &found));
+
+	return name ? name
+		    : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &found));
 }
 
 bool die_expression(Dwarf_Die *die, unsigned int attribute, Dwarf_Attribute *out)

@@ -54,29 +54,9 @@ static void index_globals(struct object *object, struct debug_info *info)
 /* "outer::inner::name"; NULL if memory ran out. */
 static const char *qualified_name(struct global *global)
 {
-	if (global->qualified_name)
-		return global->qualified_name;
-
-	Dwarf_Die declaration = die_declaration(&global->die), scope;
-	char *name = strdup(dwarf_diename(&global->die));
-	Dwarf_Die path[DIE_MAX_DEPTH];
-	size_t depth = 0;
-
-	if (dwarf_diecu(&declaration, &scope, NULL, NULL))
-		while (depth < ARRAY_SIZE(path) &&
-		       die_child_towards(&scope, dwarf_dieoffset(&declaration), &path[depth]) &&
-		       path[depth].addr != declaration.addr)
-			scope = path[depth++];
-	while (name && depth-- > 0) {
-		const char *outer = dwarf_diename(&path[depth]);
-
-		if (outer) {
-			AUTO_FREE char *inner = name;
-
-			name = format_new("%s::%s", outer, inner);
-		}
-	}
-	return global->qualified_name = name;
+	if (!global->qualified_name)
+		global->qualified_name = die_qualified_name(&global->die);
+	return global->qualified_name;
 }
 
 static const char *last_part(const char *name)

@@ -5,14 +5,9 @@
 
 static const char *name_of(Dwarf_Die *die)
 {
-	static const unsigned int kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
-					     DW_AT_name};
-	Dwarf_Attribute attribute;
-	const char *name = NULL;
+	const char *name = die_linkage_name(die);
 
-	for (size_t i = 0; !name && i < ARRAY_SIZE(kinds); i++)
-		name = dwarf_formstring(dwarf_attr_integrate(die, kinds[i], &attribute));
-	return name;
+	return name ? name : dwarf_diename(die);
 }
 
 static struct inlined_call describe(struct object *object, struct unit *unit, Dwarf_Die *die)

@@ -217,6 +217,24 @@ static bool make_thread_local(struct machine *machine)
 	return true;
 }
 
+/* Between integers. A conversion to the generic type names none, and changes nothing. */
+static bool convert(struct machine *machine, const Dwarf_Op *op)
+{
+	Dwarf_Die type;
+
+	if (op->number == 0)
+		return top(machine);
+	if (!top(machine) || dwarf_getlocation_die(machine->attribute, op, &type) != 0)
+		return false;
+
+	uint64_t encoding = die_number(&type, DW_AT_encoding, 0);
+	uint64_t size = die_number(&type, DW_AT_byte_size, 0);
+	struct fetch_step step = {FETCH_NARROW, (uint8_t)size, encoding == DW_ATE_signed, 0};
+
+	return (encoding == DW_ATE_signed || encoding == DW_ATE_unsigned) &&
+	       (size == 1 || size == 2 || size == 4 || size == 8) && fetch_append(top(machine), step);
+}
+
 static bool run(struct machine *machine, const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
@@ -254,6 +272,9 @@ static bool run(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_shr:
 	case DW_OP_and:
 		return run_binary(machine, op->atom);
+	case DW_OP_convert:
+	case DW_OP_GNU_convert:
+		return convert(machine, op);
 	case DW_OP_form_tls_address:
 	case DW_OP_GNU_push_tls_address:
 		return make_thread_local(machine);

@@ -196,12 +196,15 @@ static char *go_signature(Dwarf_Die *function)
 	return join(enclose(go_list(function, false)), results && results[0] ? " " : "", results);
 }
 
+char *subprogram_signature(struct subprogram *subprogram)
+{
+	return subprogram->unit->compiler == COMPILER_GO ? go_signature(&subprogram->die)
+							 : c_signature(subprogram);
+}
+
 char *object_function_signature(struct object *object, uint64_t link_address)
 {
 	struct subprogram *subprogram = subprogram_described(object, link_address);
 
-	if (!subprogram)
-		return NULL;
-	return subprogram->unit->compiler == COMPILER_GO ? go_signature(&subprogram->die)
-							 : c_signature(subprogram);
+	return subprogram ? subprogram_signature(subprogram) : NULL;
 }

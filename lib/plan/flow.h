@@ -44,6 +44,8 @@ struct flow {
 	uint32_t test;
 	uint32_t group; /* a probe's sites only pair up within one */
 	uint64_t scope; /* stands for the group and its file */
+	uint32_t copy;	/* which of its function's inlined copies the site is of, from 1; or 0 */
+	int32_t order;	/* of a copy's site among those at its address; see flow_compare() */
 	uint8_t own_fields;
 	bool moving_stack;
 	bool has_goroutine_id; /* as its last field */
@@ -59,6 +61,27 @@ struct flow {
 static inline bool flow_is_in_caller(const struct flow *flow)
 {
 	return flow->role == ROLE_RETURNED || flow->role == ROLE_CALLER;
+}
+
+/*
+ * The order in which sites at one address fire. Inlined calls that ended with the instruction before
+ * have a negative `order`. Those that begin here follow the entry of the function that holds them.
+ */
+static inline int flow_compare(const struct flow *a, const struct flow *b)
+{
+	const struct flow *flows[] = {a, b};
+	int places[2];
+
+	for (size_t i = 0; i < 2; i++) {
+		const struct flow *flow = flows[i];
+
+		places[i] = flow->order < 0   ? 2 * ROLE_RETURNED + 1
+			    : flow->order > 0 ? 2 * ROLE_CALL + 1
+					      : 2 * flow->role;
+	}
+	if (places[0] != places[1])
+		return COMPARE(places[0], places[1]);
+	return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a->role, b->role);
 }
 
 /* Whether its records are never events by themselves. */

@@ -157,7 +157,7 @@ static inline const struct filter *site_own_filter(const struct site *site,
 {
 	enum flow_role role = site->flow.role;
 
-	return role == ROLE_HIT || role == ROLE_ENTRY || role == ROLE_RETURN ? filter : NULL;
+	return role == ROLE_HIT || role == ROLE_ENTRY || (role == ROLE_RETURN && !site->flow.copy) ? filter : NULL;
 }
 
 /* Appends a field that pairing needs. False if memory ran out. */

@@ -31,6 +31,20 @@ int resolve_entries(struct code_search *search);
 int resolve_returns(struct code_search *search);
 int resolve_instructions(struct code_search *search);
 
+/* The entry of f.part.0, as that of a call of f unless a ROLE_LOOP in its group says otherwise. */
+int resolve_part_entry(struct code_search *search, const struct subject *part, uint32_t group);
+
+/* Code that pairs its calls by itself: a part, or the tail calls that an inlined copy makes. */
+struct lone_group {
+	const char *name;
+	const struct routine *routine;
+	const struct subject *subject; /* NULL if its entries have their sites already */
+	uint64_t result_of;	       /* for plan_at_return() */
+	uint32_t number;
+};
+
+int resolve_lone_group(struct code_search *search, const struct lone_group *lone);
+
 /* As probe_resolve_caller(), in the search's file. */
 int resolve_caller(struct code_search *search, struct object *origin, const struct site *departure,
 		   uint64_t return_address);
@@ -52,6 +66,9 @@ struct site *site_add(struct code_search *search, char *name, uint64_t link_addr
 
 /* A site that says why there is none. Takes over both strings. */
 int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal);
+
+/* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
+MUST_CHECK bool site_add_note(struct site *site, char *note);
 
 /* "uprobe:NAME" or "uretprobe:NAME", allocated. */
 char *site_name_for(const struct code_search *search, const char *function);

@@ -4,30 +4,32 @@
 #include "probe/scopes.h"
 
 static struct site *add_site(struct code_search *search, const struct subject *subject,
-			     uint64_t link_address, enum flow_role role)
+			     uint32_t group, uint64_t link_address, enum flow_role role)
 {
 	struct site *site = site_add(search, site_name_for(search, subject->name), link_address);
 
 	if (site)
 		site->flow = (struct flow){.role = role,
-					   .is_subject = true,
+					   .group = group,
+.is_subject = true,
 					   .resolver = subject->resolver,
 					   .candidate_only = subject->resolver};
 	return site;
 }
 
-static int add_entry(struct code_search *search, const struct subject *subject)
+/* Only a part has a group. Its function jumps to it much as a loop does. */
+static int add_entry(struct code_search *search, const struct subject *subject, uint32_t group)
 {
 	const struct routine *routine =
 		routines_get(&search->routines, subject->start, subject->size);
-	struct site *site = routine ? add_site(search, subject, routine->entry,
-					       routine->loops ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
+	struct site *site = routine ? add_site(search, subject, group, routine->entry,
+					       routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
 				    : NULL;
 
 	if (!site)
 		return fail_memory(search->err);
 
-	int result = plan_with_condition(plan_at_entry, search->probe, search->object,
+	int result = plan_with_condition(group ? plan_at_part : plan_at_entry, search->probe, search->object,
 					 subject->start, &site->plan, search->err);
 
 	if (result < 0)
@@ -37,7 +39,7 @@ static int add_entry(struct code_search *search, const struct subject *subject)
 	vec_each(way, &routine->ways) {
 		if (way->kind != WAY_LOOP)
 			continue;
-		site = add_site(search, subject, way->link_address, ROLE_LOOP);
+		site = add_site(search, subject, group, way->link_address, ROLE_LOOP);
 		if (!site || !site_add_way(site, routine, way))
 			return fail_memory(search->err);
 	}
@@ -49,6 +51,11 @@ int resolve_entries(struct code_search *search)
 	int result = 0;
 
 	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
-		result = add_entry(search, &search->subjects.items[i]);
+		result = add_entry(search, &search->subjects.items[i], 0);
 	return result;
+}
+
+int resolve_part_entry(struct code_search *search, const struct subject *part, uint32_t group)
+{
+	return add_entry(search, part, group);
 }

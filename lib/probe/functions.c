@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "object/demangle.h"
 #include "object/flow.h"
+#include "probe/inlined_names.h"
 #include "probe/parsed.h"
 
 struct candidate {
@@ -13,6 +14,7 @@ struct candidate {
 
 enum purpose {
 	FOR_SITES,
+	FOR_PARTS,
 	FOR_EXISTENCE,
 	FOR_LISTING,
 };
@@ -183,8 +185,12 @@ static const char *name_for_listing(struct search *search, const struct name_par
 static int consider(void *context, const struct function_symbol *function)
 {
 	struct search *search = context;
-	const struct name_parts *name = &function->name;
+	struct name_parts own = function->name, *name = &own;
 
+	if (search->purpose == FOR_PARTS && name->role != FUNCTION_PART)
+		return 0;
+	if (search->purpose == FOR_PARTS)
+		name->role = FUNCTION_CLONE;
 	if (name->role == FUNCTION_COLD || (name->role == FUNCTION_PART && !search->wants_parts) ||
 	    (name->role == FUNCTION_THUNK && !search->is_exact && search->purpose != FOR_LISTING) ||
 	    !version_matches(search, name))
@@ -266,12 +272,9 @@ static int search_run(struct search *search, const struct glob *wanted)
 	return result;
 }
 
-int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
-		    struct error *err)
+static int gather(struct search search, const struct probe *probe, struct function_matches *out)
 {
-	struct search search = {.object = object,
-				.err = err,
-				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION};
+	struct error *err = search.err;
 	struct function_match *last = NULL;
 	int result = search_run(&search, &probe->name);
 
@@ -293,11 +296,43 @@ int functions_match(const struct probe *probe, struct object *object, struct fun
 	return result;
 }
 
+int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
+		    struct error *err)
+{
+	struct search search = {.object = object,
+				.err = err,
+				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION};
+
+	return gather(search, probe, out);
+}
+
+int functions_match_parts(const struct probe *probe, struct object *object,
+			  struct function_matches *out, struct error *err)
+{
+	return gather((struct search){.purpose = FOR_PARTS, .object = object, .err = err}, probe, out);
+}
+
+int function_name_matches(const struct probe *probe, const char *name, bool is_symbol)
+{
+	struct search search = {.name = probe->name,
+				.is_exact = true,
+				.wants_mangled = name_is_mangled(probe->name.text),
+				.clue = demangled_clue(span_of(probe->name.text))};
+	struct name_parts parts = {.whole = span_of(name), .stem = span_of(name)};
+	struct demangled source = {.text = (char *)name, .name = parts.whole, .parameters = ""};
+	int result = is_symbol ? try_function(&search, &parts)
+			       : try_demangled(&search, &source, (struct span){name, 0});
+
+	vec_free(&search.spelling);
+	return result;
+}
+
 int functions_exist(const struct probe *probe, struct object *object, struct error *err)
 {
 	struct search search = {.purpose = FOR_EXISTENCE, .object = object, .err = err};
+	int result = search_run(&search, &probe->name);
 
-	return search_run(&search, &probe->name);
+	return result ? result : inlined_exist(probe, object, err);
 }
 
 static int compare_places(const struct candidate *a, const struct candidate *b)
@@ -352,7 +387,7 @@ static bool list_one(struct object *object, const struct candidate *candidate,
 	};
 
 	object_file_offset(object, shown.link_address, &shown.file_offset);
-	return shown.symbol && vec_push(out, (struct listed_function){shown, object});
+	return shown.symbol && vec_push(out, (struct listed_function){shown, object, 0});
 }
 
 int functions_list(const struct probe *pattern, struct object *object, struct listed_functions *out,
@@ -369,6 +404,8 @@ int functions_list(const struct probe *pattern, struct object *object, struct li
 		    (candidate == search.found.items || !repeats(candidate - 1, candidate)) &&
 		    !list_one(object, candidate, out))
 			result = fail_memory(err);
+	if (result == 0 && pattern)
+		result = inlined_list(pattern, object, out, old_count, err);
 	if (result < 0)
 		out->count = old_count;
 	vec_free(&search.found);

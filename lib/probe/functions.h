@@ -22,12 +22,20 @@ struct function_matches {
 int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
 		    struct error *err);
 
-/* 1 if there would be a match, otherwise 0 or a negative errno. */
+/* The same for the parts of those functions, such as f.part.0, which go by the name of the whole. */
+int functions_match_parts(const struct probe *probe, struct object *object,
+			  struct function_matches *out, struct error *err);
+
+/* For a name from DWARF, spelled as a symbol or else as the source has it. 1, 0 or -ENOMEM. */
+int function_name_matches(const struct probe *probe, const char *name, bool is_symbol);
+
+/* 1 if there would be a match, inlined or not, otherwise 0 or a negative errno. */
 int functions_exist(const struct probe *probe, struct object *object, struct error *err);
 
 struct listed_function {
 	struct sdtrace_function shown;
 	struct object *object;
+	size_t inlined_number; /* of one that exists only inlined */
 };
 
 struct listed_functions {

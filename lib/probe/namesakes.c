@@ -104,16 +104,6 @@ int subjects_drop_wrappers(struct code_search *search)
 
 /* ---- Folded code ---- */
 
-/* Takes over `note`. */
-static bool site_add_note(struct site *site, char *note)
-{
-	AUTO_FREE char *old = take_pointer(site->note);
-
-	site->note = old && note ? format_new("%s; %s", old, note) : take_pointer(note);
-	free(note);
-	return site->note;
-}
-
 int sites_note_folding(struct code_search *search)
 {
 	struct folding folding = {.object = search->object, .decoder = search->routines.decoder};

@@ -5,7 +5,7 @@
 #include "object/sequences.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
-#include "probe/functions.h"
+#include "probe/inlined.h"
 #include "probe/unknown_names.h"
 
 /* At one address, a function that was named for itself comes before an IFUNC's candidate. */
@@ -77,10 +77,14 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 	struct sites choices = {0};
 	struct code_search search = {probe, object, {.object = object}, {0}, &choices, err};
 	AUTO_VEC struct function_matches matches = {0};
+	AUTO_INLINED struct inlined_matches inlined = {0};
+	uint32_t group = FIRST_INLINED_GROUP;
 	int result =
 		probe->kind == PROBE_ADDRESS ? 0 : functions_match(probe, object, &matches, err);
 
-	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0))
+	if (result == 0)
+		result = inlined_match(probe, object, &matches, &inlined, err);
+	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 && !inlined_matches_exist(&inlined)))
 		return result;
 	result = routines_open(&search.routines, err);
 	if (result == 0)
@@ -92,6 +96,10 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 		result = resolve_returns(&search);
 	else if (result == 0)
 		result = resolve_instructions(&search);
+	if (result == 0 && inlined.name)
+		result = resolve_unseen_copies(&search, &inlined, &group);
+	if (result == 0 && inlined.name)
+		result = resolve_copies(&search, &inlined, &group);
 	if (result == 0)
 		result = sites_note_folding(&search);
 	if (result == 0)

@@ -20,12 +20,14 @@ struct member {
 	const struct subject *subject; /* NULL for one that is only reached */
 	const char *name;	       /* the subject's, or that of the first to reach it */
 	bool reached;
+	bool is_copy; /* its routine has only the ways out that an inlined copy takes */
 };
 
 struct group {
 	struct plan plan;
 	VEC(struct member) members;
-	struct map index; /* by start */
+	struct map index;   /* by start */
+	uint64_t result_of; /* what `plan` was made for */
 };
 
 struct groups {
@@ -36,12 +38,12 @@ struct groups {
 
 static bool add_member(struct group *group, struct member member)
 {
-	return map_put_index(&group->index, member.routine->start, group->members.count) &&
+	return (member.is_copy || map_put_index(&group->index, member.routine->start, group->members.count)) &&
 	       vec_push(&group->members, member);
 }
 
 /* Takes over the plan. */
-static struct group *group_for(struct groups *groups, struct plan *plan)
+static struct group *group_for(struct groups *groups, struct plan *plan, uint64_t result_of)
 {
 	vec_each(group, groups) {
 		if (plan_equal(&group->plan, plan)) {
@@ -49,10 +51,16 @@ static struct group *group_for(struct groups *groups, struct plan *plan)
 			return group;
 		}
 	}
-	if (vec_push(groups, (struct group){.plan = *plan}))
+	if (vec_push(groups, (struct group){.plan = *plan, .result_of = result_of}))
 		return &groups->items[groups->count - 1];
 	plan_free(plan);
 	return NULL;
+}
+
+static int refuse(struct code_search *search, const char *name, const struct routine *routine)
+{
+	return site_add_refusal(search, site_name_for(search, name), routine->start,
+				format_new("the function's returns cannot all be found: %s", routine->problem));
 }
 
 static int add_subject(struct code_search *search, struct groups *groups,
@@ -65,10 +73,7 @@ static int add_subject(struct code_search *search, struct groups *groups,
 	if (!routine)
 		return fail_memory(search->err);
 	if (routine->problem)
-		return site_add_refusal(search, site_name_for(search, subject->name),
-					subject->start,
-					format_new("the function's returns cannot all be found: %s",
-						   routine->problem));
+		return refuse(search, subject->name, routine);
 
 	int result = plan_with_condition(plan_at_return, search->probe, search->object,
 					 subject->start, &plan, search->err);
@@ -78,9 +83,9 @@ static int add_subject(struct code_search *search, struct groups *groups,
 		return result;
 	}
 
-	struct group *group = group_for(groups, &plan);
+	struct group *group = group_for(groups, &plan, subject->start);
 
-	if (!group || !add_member(group, (struct member){routine, subject, subject->name, false}))
+	if (!group || !add_member(group, (struct member){routine, subject, subject->name, .reached = false}))
 		return fail_memory(search->err);
 	return 0;
 }
@@ -101,7 +106,7 @@ static bool add_reached(struct code_search *search, struct group *group)
 			const struct routine *to = routines_get(&search->routines, way->target, 0);
 
 			if (!to || (!to->problem &&
-				    !add_member(group, (struct member){to, NULL, from.name, true})))
+				    !add_member(group, (struct member){to, NULL, from.name, .reached = true})))
 				return false;
 		}
 	}
@@ -154,9 +159,9 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 		      const struct member *member)
 {
 	const struct routine *routine = member->routine;
-	struct site *site = add_site(search, group, number, member, routine->entry, ROLE_CALL);
+	struct site *site = member->is_copy ? NULL : add_site(search, group, number, member, routine->entry, ROLE_CALL);
 
-	if (!site || !site_add_frame(site, routine, flow_frame_at_entry()))
+	if (!member->is_copy && (!site || !site_add_frame(site, routine, flow_frame_at_entry())))
 		return false;
 	vec_each(way, &routine->ways) {
 		site = add_site(search, group, number, member, way->link_address,
@@ -165,11 +170,41 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 			return false;
 		site->flow.target = way->target;
 		if (site->flow.role == ROLE_DEPARTURE) {
-			site->flow.target = group->members.items[0].routine->start;
+			site->flow.target = group->result_of;
 			site->flow.can_be_followed = can_be_followed(search, site, way);
 		}
 	}
 	return true;
+}
+
+/* Adds its sites, unless `result` is a failure already, and frees it. */
+static int finish_group(struct code_search *search, struct group *group, uint32_t number, int result)
+{
+	if (result == 0 && !add_reached(search, group))
+		result = fail_memory(search->err);
+	for (size_t i = 0; result == 0 && i < group->members.count; i++)
+		if (!add_sites(search, group, number, &group->members.items[i]))
+			result = fail_memory(search->err);
+	plan_free(&group->plan);
+	vec_free(&group->members);
+	map_free(&group->index);
+	return result;
+}
+
+int resolve_lone_group(struct code_search *search, const struct lone_group *lone)
+{
+	struct group group = {.result_of = lone->result_of};
+	struct member first = {lone->routine, lone->subject, lone->name, .is_copy = !lone->subject};
+
+	if (lone->routine->problem)
+		return refuse(search, lone->name, lone->routine);
+
+	int result = plan_with_condition(plan_at_return, search->probe, search->object,
+					 lone->result_of, &group.plan, search->err);
+
+	if (result == 0 && !add_member(&group, first))
+		result = fail_memory(search->err);
+	return finish_group(search, &group, lone->number, result);
 }
 
 int resolve_returns(struct code_search *search)
@@ -179,18 +214,8 @@ int resolve_returns(struct code_search *search)
 
 	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
 		result = add_subject(search, &groups, &search->subjects.items[i]);
-	for (uint32_t number = 0; number < groups.count; number++) {
-		struct group *group = &groups.items[number];
-
-		if (result == 0 && !add_reached(search, group))
-			result = fail_memory(search->err);
-		for (size_t i = 0; result == 0 && i < group->members.count; i++)
-			if (!add_sites(search, group, number, &group->members.items[i]))
-				result = fail_memory(search->err);
-		plan_free(&group->plan);
-		vec_free(&group->members);
-		map_free(&group->index);
-	}
+	for (uint32_t number = 0; number < groups.count; number++)
+		result = finish_group(search, &groups.items[number], number, result);
 	vec_free(&groups);
 	return result;
 }

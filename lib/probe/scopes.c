@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "object/flow.h"
+#include "object/inline_host.h"
 #include "object/names.h"
 #include "probe/compile.h"
-#include "probe/parsed.h"
+#include "probe/condition.h"
 
 struct code_scope {
 	struct scope scope;
@@ -28,11 +29,38 @@ static void code_argument(const struct scope *scope, size_t index, struct variab
 		 index);
 }
 
+static void copy_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	object_inlined_argument(own->object, &own->place, index, out);
+}
+
+static void part_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	(void)scope;
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
+		 "the start of this call was inlined, and without DWARF its arg%zu is not known", index);
+}
+
+/* False if it returns nothing. */
+static bool find_result(struct object *object, uint64_t function, struct variable *out)
+{
+	if (function > INLINED_WITHOUT_RESULT)
+		return object_result(object, function, out);
+	*out = (struct variable){.value.type = SDTRACE_TYPE_SIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable), "%s",
+		 function == INLINED_WITH_RESULT ? "the call was inlined, and its result has no known place"
+						 : "the function returns nothing");
+	return function == INLINED_WITH_RESULT;
+}
+
 static void code_result(const struct scope *scope, struct variable *out)
 {
 	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
 
-	object_result(own->object, own->place.link_address, out);
+	find_result(own->object, own->place.link_address, out);
 }
 
 static void code_variable(const struct scope *scope, const char *name, struct variable *out)
@@ -42,11 +70,13 @@ static void code_variable(const struct scope *scope, const char *name, struct va
 	object_variable(own->object, &own->place, name, out);
 }
 
+typedef void argument_finder(const struct scope *scope, size_t index, struct variable *out);
+
 static int plan_listed(const struct probe *probe, struct object *object, struct code_place place,
-		       struct plan *out, struct error *err)
+		       argument_finder *argument, struct plan *out, struct error *err)
 {
 	struct code_scope own = {
-		.scope = {object_facts(object), code_argument, code_result, code_variable},
+		.scope = {object_facts(object), argument, code_result, code_variable},
 		.object = object,
 		.place = place,
 	};
@@ -76,8 +106,32 @@ int plan_at_entry(const struct probe *probe, struct object *object, uint64_t fun
 	struct variables parameters = {0};
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, place, out, err);
+		return plan_listed(probe, object, place, code_argument, out, err);
 	return plan_found(&parameters, object_parameters(object, function, &parameters), out, err);
+}
+
+int plan_at_part(const struct probe *probe, struct object *object, uint64_t part, struct plan *out,
+		 struct error *err)
+{
+	return plan_listed(probe, object, (struct code_place){.link_address = part}, part_argument, out, err);
+}
+
+int plan_at_copy(const struct probe *probe, struct object *object, const struct code_place *place,
+		 struct plan *out, struct error *err)
+{
+	struct probe shadow = condition_as_probe(probe);
+	struct variables parameters = {0};
+	struct plan operands = {0};
+	int result = probe->lists_fields
+			     ? plan_listed(probe, object, *place, copy_argument, out, err)
+			     : plan_found(&parameters, object_inlined_parameters(object, place, &parameters), out, err);
+
+	if (result == 0 && shadow.fields.count)
+		result = plan_listed(&shadow, object, *place, copy_argument, &operands, err);
+	if (result == 0 && shadow.fields.count)
+		return condition_append(probe, out, &operands, err);
+	plan_free(&operands);
+	return result;
 }
 
 int plan_at_return(const struct probe *probe, struct object *object, uint64_t function,
@@ -86,10 +140,9 @@ int plan_at_return(const struct probe *probe, struct object *object, uint64_t fu
 	struct variable result;
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, (struct code_place){.link_address = function},
-				   out, err);
+		return plan_listed(probe, object, (struct code_place){.link_address = function}, code_argument, out, err);
 
-	size_t count = object_result(object, function, &result) ? 1 : 0;
+	size_t count = find_result(object, function, &result) ? 1 : 0;
 
 	result.name = "retval";
 	return compile_variables(&result, count, out, err);
@@ -123,7 +176,7 @@ int plan_at_instruction(const struct probe *probe, struct object *object, uint64
 		.at_start = probe->fields.count > 0 && starts_function(object, link_address),
 	};
 
-	return plan_listed(probe, object, place, out, err);
+	return plan_listed(probe, object, place, code_argument, out, err);
 }
 
 int plan_at_line(const struct probe *probe, struct object *object, const struct code_place *place,
@@ -132,6 +185,6 @@ int plan_at_line(const struct probe *probe, struct object *object, const struct 
 	struct variables locals = {0};
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, *place, out, err);
+		return plan_listed(probe, object, *place, code_argument, out, err);
 	return plan_found(&locals, object_locals(object, place, &locals), out, err);
 }

@@ -16,6 +16,18 @@ int plan_at_entry(const struct probe *probe, struct object *object, uint64_t fun
 		  struct plan *out, struct error *err);
 
 /* Holds at any instruction that returns for the function, in whichever function that lies. */
+/* The entry of f.part.0 in code without DWARF. */
+int plan_at_part(const struct probe *probe, struct object *object, uint64_t part, struct plan *out,
+		 struct error *err);
+
+/* The start of an inlined call, with what the filter needs. */
+int plan_at_copy(const struct probe *probe, struct object *object, const struct code_place *place,
+		 struct plan *out, struct error *err);
+
+/* In place of a function's start, at which no code ever is: a call that began inlined. */
+#define INLINED_WITH_RESULT 0
+#define INLINED_WITHOUT_RESULT 1
+
 int plan_at_return(const struct probe *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err);
 

@@ -10,6 +10,7 @@
 #include "object/demangle.h"
 #include "object/flow.h"
 #include "object/functions.h"
+#include "object/inline_index.h"
 #include "object/lines.h"
 #include "object/regular.h"
 #include "probe/functions.h"
@@ -28,6 +29,8 @@ struct findings {
 	struct ranking nearest;
 	bool is_cold;
 	bool has_part;
+	bool is_inlined;
+	bool lacks_dwarf; /* the program, or a file that the probe names */
 	bool has_other_version;
 	char elsewhere[NAME_SHOWN]; /* has it, but FILE rules it out */
 	char importer[NAME_SHOWN];
@@ -131,6 +134,29 @@ static int offer_function(void *context, const struct function_symbol *function)
 	return 0;
 }
 
+static int offer_inlined(void *context, const struct inlined_function *function)
+{
+	struct findings *findings = context;
+	struct function_symbol symbol = {
+		.name = {span_of(function->name), span_of(function->name), .role = FUNCTION_WHOLE}};
+
+	findings->is_inlined |=
+		function_name_matches(findings->probe, function->name, function->is_symbol) > 0;
+	return offer_function(findings, &symbol);
+}
+
+/* To read the DWARF of every library would take too long for a suggestion. */
+static void search_inlined(struct findings *findings, struct object *object)
+{
+	struct inlined_search all = {span_of(""), span_of(""), offer_inlined, findings};
+
+	if (!findings->probe->file.glob.text && !object_is_program(object))
+		return;
+	findings->lacks_dwarf |= !object_has_debug_info(object);
+	if (!glob_has_wildcards(&findings->probe->name))
+		object_each_inlined(object, &all);
+}
+
 static bool imports(struct object *object, const char *name)
 {
 	const struct function_slot *slots;
@@ -152,6 +178,7 @@ static void search_functions(struct findings *findings, struct object *object, b
 		return;
 	}
 	object_each_function(object, NULL, offer_function, findings, NULL);
+	search_inlined(findings, object);
 	if (!findings->missing_dwarf[0] && object_missing_dwarf(object))
 		snprintf(findings->missing_dwarf, NAME_SHOWN, "%s", object_missing_dwarf(object));
 	if (object_is_stripped(object))
@@ -237,6 +264,9 @@ static void conclude_function(struct findings *findings, struct error *err)
 	} else if (findings->has_other_version) {
 		append(err, ": it has no such version");
 		ranking_append(&findings->nearest, err);
+	} else if (findings->is_inlined) {
+		append(err, ": it has only inlined copies, which have no offsets; probe its entry, "
+			    "its return or a line");
 	} else if (findings->has_part) {
 		append(err,
 		       ": the compiler inlined its start, and left a part that only some calls "
@@ -252,9 +282,14 @@ static void conclude_function(struct findings *findings, struct error *err)
 			       "build without stripping", err);
 		if (findings->missing_dwarf[0])
 			append(err, "; it may be inlined, and %s", findings->missing_dwarf);
-		if (!findings->nearest.count && !findings->lacking_count && !findings->is_partial)
-			append(err, "; a function that is always inlined has no symbol, but "
-				    "line:SOURCE:LINE finds its copies");
+		if (findings->nearest.count || findings->lacking_count || findings->is_partial)
+			return;
+		if (findings->lacks_dwarf)
+			append(err, "; a function that is always inlined is found only by DWARF: "
+				    "compile with -g");
+		else if (glob_has_wildcards(&findings->probe->name))
+			append(err, "; a function that is always inlined is found only by its "
+				    "whole name");
 	}
 }
 

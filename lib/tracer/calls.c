@@ -43,6 +43,7 @@ struct passage {
 	struct sdtrace_event *event;
 	bool is_subject;
 	bool frame_is_unsure; /* the stack can move, and the backend cannot see its top */
+	uint64_t frame;
 };
 
 /* ---- Processes and frames ---- */
@@ -253,12 +254,20 @@ static uint64_t function_key(const struct known_site *site, uint64_t link_addres
 	return hash_mix((uintptr_t)site->public.file, link_address);
 }
 
+/* Each inlined copy counts as a function of its own. */
+static uint64_t own_function_key(const struct known_site *site)
+{
+	const struct flow *flow = &site->site.flow;
+
+	return function_key(site, flow->function) + flow->copy;
+}
+
 static struct call_place place_of(const struct passage *p)
 {
 	const struct flow *flow = p->flow;
 	const struct sdtrace_field *last = &p->own[flow->own_fields - 1];
 	struct call_place place = {.frame = p->own[0].value.u64,
-				   .function = function_key(p->site, flow->function)};
+				   .function = own_function_key(p->site), .is_inlined = flow->copy};
 
 	if (!flow->moving_stack)
 		return place;
@@ -345,18 +354,28 @@ static bool join(const struct passage *p, struct frame *frame)
 		reset(frame, 0);
 	frame->function = p->flow->function;
 	frame->departed = false;
-	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN ||
+	/* The end of an inlined copy is also passed by what has not called it. */
+	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN || p->flow->copy ||
 	       has_call_of(frame, p->flow->function) ||
 	       vec_push(&frame->calls, (struct call){p->site, 0});
+}
+
+/* An inlined call shares its host's frame, so its copy takes the bits that no address has. */
+static uint64_t key_of_call(uint64_t frame, const struct flow *flow)
+{
+	uint64_t copy = flow->copy % UINT16_MAX + 1;
+
+	return flow->copy ? (frame & FLOW_ADDRESS_MASK) | copy * (FLOW_ADDRESS_MASK + 1) : frame;
 }
 
 static void make_return(struct calls *calls, struct sdtrace_event *event, const struct call *call)
 {
 	if (unlikely(calls->nests)) {
-		calls->place.function = function_key(call->site, call->site->site.flow.function);
+		calls->place.function = own_function_key(call->site);
 		nesting_return(&calls->nesting, &calls->place, event);
 	}
 	event->site = &call->site->public;
+	event->call_key = key_of_call(event->call_key, &call->site->site.flow);
 	event->has_duration = call->time && !event->tail_call;
 	event->duration =
 		event->has_duration && event->time > call->time ? event->time - call->time : 0;
@@ -431,8 +450,8 @@ static int follow_caller(struct calls *calls, const struct passage *p, struct fr
 static int follow(struct calls *calls, struct passage *p, struct lent_event *event)
 {
 	const struct flow *flow = p->flow;
-	uint64_t key = hash_mix(p->site->scope, p->event->call_key);
-	struct frame **recent = &p->process->recent[p->event->call_key / 16 % RECENT_FRAMES];
+	uint64_t key = hash_mix(p->site->scope, p->frame);
+	struct frame **recent = &p->process->recent[p->frame / 16 % RECENT_FRAMES];
 	struct frame *frame = *recent;
 
 	if (unlikely(!frame || frame->key != key))
@@ -461,6 +480,9 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 			nesting_enter(&calls->nesting, &calls->place, p->event);
 		return flow->role == ROLE_CALL ? MIN(result, 0) : result;
 	}
+	/* A jump within an inlined call has come to the place where the last one would end. */
+	if (flow->order < 0 && frame->looping)
+		return 0;
 	if (!join(p, frame))
 		return -ENOMEM;
 	if (state == RETURN_FOLLOWED && frame->calls.count < MOST_CALLS_IN_FRAME) {
@@ -488,18 +510,12 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 	       struct lent_event *event)
 {
 	const struct flow *flow = &site->site.flow;
-	struct passage p = {site,
-			    flow,
-			    event->fields + site->site.plan.field_count - flow->own_fields,
-			    NULL,
-			    &event->public,
-			    false,
-			    false};
+	struct passage p = {site, flow, event->fields + site->site.plan.field_count - flow->own_fields, .event = &event->public};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {
 		if (unlikely(calls->nests))
 			calls->place = place_of(&p);
-		event->public.call_key = take_frame(&p);
+		event->public.call_key = key_of_call(p.frame = take_frame(&p), flow);
 	}
 	if (!flow_is_paired(flow) && likely(!calls->nests))
 		return 1;

@@ -1,5 +1,6 @@
 /* The sdtrace_file_* calls: the markers or functions of a file or a process, with no tracing. */
 #include "base/map.h"
+#include "object/inline_index.h"
 #include "object/variables.h"
 #include "probe/functions.h"
 #include "process/maps.h"
@@ -23,7 +24,7 @@ struct sdtrace_file {
 	struct error error;
 	enum sdtrace_listing listing;
 	struct debug_dirs *debug_dirs; /* NULL until there is one; it outlasts each listing */
-	VEC(struct object *) objects; /* only those with something listed stay open */
+	VEC(struct object *) objects;  /* only those with something listed stay open */
 	VEC(struct listed_marker) markers;
 	struct listed_functions functions;
 	VEC(char *) warnings;
@@ -422,8 +423,10 @@ const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_in
 
 	const struct listed_function *function = &file->functions.items[function_index];
 
-	/* At an IFUNC's address, DWARF describes the resolver. */
-	if (!function->shown.is_ifunc)
+	if (function->shown.is_inlined)
+		file->signature =
+			object_inlined_signature(function->object, function->inlined_number);
+	else if (!function->shown.is_ifunc) /* there DWARF describes the resolver */
 		file->signature =
 			object_function_signature(function->object, function->shown.link_address);
 	return file->signature;

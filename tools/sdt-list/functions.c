@@ -45,6 +45,8 @@ static const char *kind_of(const struct sdtrace_function *function)
 {
 	if (function->is_ifunc)
 		return "ifunc";
+	if (function->is_inlined)
+		return "inlined";
 	return function->exported ? "exported" : "internal";
 }
 
@@ -85,8 +87,11 @@ static void print_rows(struct listing *listing, struct run run)
 		const char *signature = sdtrace_file_signature(listing->file, i);
 		size_t width = name_width(function);
 
-		printf("%#*" PRIx64 "  %6" PRIu64 "  %-8s  ", address_width, function->link_address,
-		       function->size, kind_of(function));
+		if (function->is_inlined)
+			printf("%*s  %6s", address_width, "-", "-");
+		else
+			printf("%#*" PRIx64 "  %6" PRIu64, address_width, function->link_address, function->size);
+		printf("  %-8s  ", kind_of(function));
 		print_name(function);
 		if (signature) {
 			printf("%*s  ", width < widest ? (int)(widest - width) : 0, "");
@@ -112,7 +117,10 @@ static void print_details(struct listing *listing, size_t index)
 
 	putchar('\n');
 	print_name(function);
-	printf("\n  code       %#" PRIx64 ", %" PRIu64 " bytes, %s\n", function->link_address,
+	if (function->is_inlined)
+		fputs("\n  code       only inlined copies\n", stdout);
+	else
+		printf("\n  code       %#" PRIx64 ", %" PRIu64 " bytes, %s\n", function->link_address,
 	       function->size, kind_of(function));
 	if (strcmp(function->symbol, function->name) != 0)
 		print_detail("symbol", function->symbol);

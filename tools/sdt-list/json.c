@@ -97,6 +97,8 @@ static void print_function(struct listing *listing, size_t index,
 	       function->link_address, function->file_offset, function->size);
 	print_flag("exported", function->exported);
 	print_flag("ifunc", function->is_ifunc);
+	if (function->is_inlined)
+		print_flag("inlined", true);
 	print_member("signature", sdtrace_file_signature(listing->file, index));
 	if (listing->verbose)
 		print_source(sdtrace_file_locate(listing->file, index, true));

@@ -52,7 +52,10 @@ static int compare_backwards(const void *a, const void *b)
 		return COMPARE(left->fd, right->fd);
 	if (left->file_offset != right->file_offset)
 		return COMPARE(left->file_offset, right->file_offset);
-	return COMPARE(right->id, left->id);
+
+	int order = flow_compare(&right->known->site.flow, &left->known->site.flow);
+
+	return order ? order : COMPARE(right->id, left->id);
 }
 
 /* Each event takes the kernel tens of milliseconds to close, so they are as few as can be. */
