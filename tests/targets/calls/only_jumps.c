@@ -24,11 +24,13 @@ PROBED void by_pointer(long n)
 long unsized(long n);
 extern const unsigned char after_unsized[];
 #ifdef __x86_64__
-__asm__(".text\n.type unsized, %function\nunsized: test %rdi, %rdi; jz 1f; mov $8, %eax; ret\n"
+__asm__(".text\n.globl unsized, after_unsized\n.type unsized, %function\nunsized: test %rdi, %rdi; "
+	"jz 1f; mov $8, %eax; ret\n"
 	"nop\n1: mov $9, %eax; ret\nafter_unsized: ret");
 #define RETURN_BYTE 0xc3
 #else
-__asm__(".text\n.type unsized, %function\nunsized: cbz x0, 1f; mov x0, 8; ret\n"
+__asm__(".text\n.globl unsized, after_unsized\n.type unsized, %function\nunsized: cbz x0, 1f; mov "
+	"x0, 8; ret\n"
 	"nop\n1: mov x0, 9; ret\nafter_unsized: ret");
 #define RETURN_BYTE 0xc0
 #endif
