@@ -250,11 +250,13 @@ static bool is_described(struct subprogram *subprogram)
 	struct unit *unit = subprogram->unit;
 
 	if (unit->compiler == COMPILER_GO) {
-		/* Go's assembly shares units with its compiled code. */
+		/* Go's assembly shares units with its compiled code, and has no parameters. */
+		const char *source = dwarf_decl_file(&subprogram->die);
+
 		die_each_child(child, &subprogram->die)
 			if (dwarf_tag(&child) == DW_TAG_formal_parameter)
 				return true;
-		return false;
+		return source && ends_with(source, source + strlen(source), ".go");
 	}
 	if (dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler)
 		return false;

@@ -71,3 +71,8 @@ class Go(CallBehaviour):
         run_round()
         target.close_input()
         self.assertEqual(target.wait(), 0, target.stderr)
+
+    @only("jump")
+    def test_a_function_without_parameters_or_results_has_no_retval(self):
+        trace = self.trace(["uretprobe:main.main"], [harness.build_go("calls/goroutines.go")])
+        self.assertEqual(trace.rows(), [()])
