@@ -24,7 +24,8 @@ static bool same_position(const struct line_row *a, const struct line_row *b)
 	       !strcmp(a->source, b->source);
 }
 
-/* The first statement follows the mark at once; or where statements have no rows, the first code. */
+/* The first statement follows the mark at once; or where statements have no rows, the first code.
+ */
 static bool is_distinct(const struct line_rows *rows, const struct line_row *row)
 {
 	const struct line_row *next = row + 1, *end = rows->items + rows->count;
@@ -71,6 +72,26 @@ static void add_pieces(struct reader *r, Dwarf_Die *die, uint32_t copy)
 			r->failed |= !vec_push(&r->host->pieces, piece);
 }
 
+/* One form of a constructor calls another, and an instance of a Go generic the shared code. */
+static bool is_wrapped_by(const struct reader *r, Dwarf_Die *copy, uint32_t parent)
+{
+	Dwarf_Die around = r->host->subprogram->die;
+
+	if (parent && !dwarf_offdie(dwarf_cu_getdwarf(around.cu),
+				    r->host->copies.items[parent].frame, &around))
+		return false;
+
+	const char *own = die_linkage_name(copy), *other = die_linkage_name(&around);
+
+	if (r->host->subprogram->unit->compiler == COMPILER_GO) {
+		own = dwarf_diename(copy);
+		other = dwarf_diename(&around);
+		return own && other && strstr(own, "go.shape.") && !strstr(other, "go.shape.");
+	}
+	return own && other && strcmp(own, other) != 0 &&
+	       stems_are_one_function(span_of(own), span_of(other));
+}
+
 static struct inlined_copy describe(const struct reader *r, Dwarf_Die *die, uint32_t parent)
 {
 	const struct inlined_copy *copies = r->host->copies.items;
@@ -89,9 +110,12 @@ static struct inlined_copy describe(const struct reader *r, Dwarf_Die *die, uint
 	copy.is_part = r->host->expects_marks && copy.origin == copies[parent].origin &&
 		       copy.call_line == copy.line &&
 		       copy.call_column == die_number(die, DW_AT_decl_column, 0);
-	copy.is_wanted = !copy.is_part && map_get(&r->wanted->origins, copy.origin);
+	copy.is_wanted = !copy.is_part && map_get(&r->wanted->origins, copy.origin) &&
+			 !(map_get(&r->wanted->origins, copies[parent].origin) &&
+			   is_wrapped_by(r, die, parent));
 	/* Go's DWARF does not always list the results of a function that was inlined. */
-	copy.returns_nothing = copy.is_wanted && r->host->subprogram->unit->compiler != COMPILER_GO &&
+	copy.returns_nothing = copy.is_wanted &&
+			       r->host->subprogram->unit->compiler != COMPILER_GO &&
 			       !dwarf_hasattr_integrate(die, DW_AT_type);
 	for (uint32_t at = parent; at; at = copies[at].parent)
 		copy.recursion += copies[at].origin == copy.origin && !copies[at].is_part;
@@ -171,7 +195,8 @@ static const struct original *original_of(const struct reader *r, const struct l
 		uint64_t cost = distance_to_code(r->host, original->copy, row->range.start) +
 				(follows_call(r, row, original->copy) ? 0 : UINT32_MAX);
 
-		/* Of copies that are inlined in each other, the code there is the innermost one's. */
+		/* Of copies that are inlined in each other, the code there is the innermost one's.
+		 */
 		if (cost <= least) {
 			least = cost;
 			best = original;

@@ -31,7 +31,7 @@ struct inline_index {
 struct indexer {
 	struct inline_index *index;
 	struct unit *unit;
-	struct map known;		   /* origins, by the address of their entries */
+	struct map known;		     /* origins, by the address of their entries */
 	uint64_t hosts[DIE_MAX_NESTING + 1]; /* the function around each depth, or 0 */
 };
 
@@ -145,7 +145,8 @@ static bool may_name(struct object *object, struct span word)
 {
 	struct object *source = debug_source(object);
 
-	if (!source || !(object_section(source, ".debug_info") || object_section(source, ".zdebug_info")))
+	if (!source ||
+	    !(object_section(source, ".debug_info") || object_section(source, ".zdebug_info")))
 		return false;
 	/* Go has its names in its entries, and the others may have them in another file. */
 	if (word.length < SHORTEST_POOLED_NAME || object_is_go(object) ||
@@ -157,6 +158,17 @@ static bool may_name(struct object *object, struct span word)
 	struct span pool = {(const char *)strings.at, cursor_left(&strings)};
 
 	return strings.failed || holds(pool, word) || holds(pool, span_of(".dwo"));
+}
+
+/* gcc gives the function that resumes a coroutine the coroutine's own name, and no other. */
+static bool resumes_coroutine(Dwarf_Die *function)
+{
+	if (!die_flag(function, DW_AT_artificial))
+		return false;
+	die_each_child(child, function)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+			return dwarf_diename(&child) && !strcmp(dwarf_diename(&child), "frame_ptr");
+	return false;
 }
 
 static int offer(struct object *object, const struct inlined_search *search, struct origin *origin,
@@ -173,7 +185,10 @@ static int offer(struct object *object, const struct inlined_search *search, str
 			return result;
 	}
 	if (!origin->name || (origin->symbol && name_is_mangled(origin->symbol)) ||
-	    (search->wanted.length && !holds(search->wanted, (struct span){origin->name, strcspn(origin->name, "<[")})))
+	    (search->wanted.length &&
+	     !holds(search->wanted, (struct span){origin->name, strcspn(origin->name, "<[")})))
+		return 0;
+	if (resumes_coroutine(&origin->die))
 		return 0;
 
 	AUTO_FREE char *qualified = die_qualified_name(&origin->die);
@@ -227,7 +242,7 @@ bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t
 		    !inlined_set_add(set, object, i))
 			return false;
 	}
-	return !index->failed;
+	return !index->failed && map_put(&set->origins, (uintptr_t)own.addr, subprogram);
 }
 
 void inlined_set_free(struct inlined_set *set)

@@ -309,7 +309,8 @@ int functions_match(const struct probe *probe, struct object *object, struct fun
 int functions_match_parts(const struct probe *probe, struct object *object,
 			  struct function_matches *out, struct error *err)
 {
-	return gather((struct search){.purpose = FOR_PARTS, .object = object, .err = err}, probe, out);
+	return gather((struct search){.purpose = FOR_PARTS, .object = object, .err = err}, probe,
+		      out);
 }
 
 int function_name_matches(const struct probe *probe, const char *name, bool is_symbol)
@@ -318,7 +319,9 @@ int function_name_matches(const struct probe *probe, const char *name, bool is_s
 				.is_exact = true,
 				.wants_mangled = name_is_mangled(probe->name.text),
 				.clue = demangled_clue(span_of(probe->name.text))};
-	struct name_parts parts = {.whole = span_of(name), .stem = span_of(name)};
+	struct name_parts plain = {.whole = span_of(name), .stem = span_of(name)};
+	/* Go's names have dots of their own. */
+	struct name_parts parts = name_is_mangled(name) ? name_split(name) : plain;
 	struct demangled source = {.text = (char *)name, .name = parts.whole, .parameters = ""};
 	int result = is_symbol ? try_function(&search, &parts)
 			       : try_demangled(&search, &source, (struct span){name, 0});

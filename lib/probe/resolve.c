@@ -84,7 +84,8 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 
 	if (result == 0)
 		result = inlined_match(probe, object, &matches, &inlined, err);
-	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 && !inlined_matches_exist(&inlined)))
+	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 &&
+			   !inlined_matches_exist(&inlined)))
 		return result;
 	result = routines_open(&search.routines, err);
 	if (result == 0)
@@ -96,12 +97,12 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 		result = resolve_returns(&search);
 	else if (result == 0)
 		result = resolve_instructions(&search);
+	if (result == 0)
+		result = sites_note_folding(&search);
 	if (result == 0 && inlined.name)
 		result = resolve_unseen_copies(&search, &inlined, &group);
 	if (result == 0 && inlined.name)
 		result = resolve_copies(&search, &inlined, &group);
-	if (result == 0)
-		result = sites_note_folding(&search);
 	if (result == 0)
 		result = append_choices(out, &choices, err);
 	if (result == 0 && !add_goroutine_ids(object, out))

@@ -10,7 +10,7 @@ import harness
 @functools.cache
 def build_rust(source, *flags):
     """Builds a file of tests/targets with -O, or skips if rustc does not take the flags."""
-    output = harness.scratch() / source.removesuffix(".rs")
+    output = harness.scratch() / (harness.TARGETS / source).stem
     done = subprocess.run([harness.need("rustc"), "-O", *flags, "-o", output,
                            harness.TARGETS / source], capture_output=True, text=True,
                           timeout=harness.DEADLINE)

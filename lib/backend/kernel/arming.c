@@ -126,14 +126,47 @@ static int open_event(struct kernel *kernel, struct kernel_probe *probe, struct 
 	return 0;
 }
 
-static int open_probe(struct kernel *kernel, struct kernel_probe *probe, struct error *err)
+/*
+ * A pass opens the probes backwards. Inlined calls begin and end in an order of their own, whatever
+ * their probes, so a uprobe that has to fire before one of an earlier probe waits for a later pass.
+ */
+static bool plan_passes(struct kernel *kernel, uint32_t *count)
 {
-	vec_sort(&probe->fresh, compare_backwards);
+	AUTO_VEC VEC(struct uprobe *) all = {0};
+	bool has_copy = false;
 
-	int result =
-		group(kernel, probe, probe->fresh.items, probe->fresh.count) ? 0 : fail_memory(err);
+	vec_each(probe, &kernel->probes)
+		if (probe_is_wanted(kernel, probe) && !vec_copy(&all, &probe->fresh))
+			return false;
+	vec_sort(&all, compare_backwards);
+	*count = 1;
+	for (size_t i = 0; i < all.count; i++) {
+		struct uprobe *uprobe = all.items[i], *last = all.items[i ? i - 1 : 0];
+		bool is_beside =
+			i && last->fd == uprobe->fd && last->file_offset == uprobe->file_offset;
 
-	probe->fresh.count = 0;
+		has_copy = (is_beside && has_copy) || uprobe->known->site.flow.copy;
+		uprobe->pass = is_beside ? last->pass : 0;
+		if (is_beside && has_copy && uprobe->known->probe->id > last->known->probe->id)
+			uprobe->pass++;
+		*count = MAX(*count, uprobe->pass + 1);
+	}
+	return true;
+}
+
+static int open_probe(struct kernel *kernel, struct kernel_probe *probe, uint32_t pass,
+		      struct error *err)
+{
+	AUTO_VEC VEC(struct uprobe *) due = {0};
+
+	if (!vec_copy(&due, &probe->fresh))
+		return fail_memory(err);
+	vec_keep(uprobe, &due, (*uprobe)->pass == pass);
+	vec_keep(uprobe, &probe->fresh, (*uprobe)->pass != pass);
+	vec_sort(&due, compare_backwards);
+
+	int result = group(kernel, probe, due.items, due.count) ? 0 : fail_memory(err);
+
 	/* By index, since a split adds events. */
 	for (size_t i = 0; result == 0 && i < probe->events.count; i++) {
 		struct event *event = probe->events.items[i];
@@ -186,6 +219,7 @@ static bool drop_stale(struct kernel *kernel, struct kernel_probe *probe)
 
 int arming_update(struct kernel *kernel, struct error *err)
 {
+	uint32_t passes = 0;
 	int result = 0;
 
 	vec_each(probe, &kernel->probes)
@@ -193,9 +227,12 @@ int arming_update(struct kernel *kernel, struct error *err)
 			result = fail_memory(err);
 	kernel->has_stale_uprobes = false;
 	close_unwanted(kernel);
-	for (size_t i = kernel->probes.count; result == 0 && i-- > 0;)
-		if (probe_is_wanted(kernel, &kernel->probes.items[i]))
-			result = open_probe(kernel, &kernel->probes.items[i], err);
+	if (result == 0 && !plan_passes(kernel, &passes))
+		result = fail_memory(err);
+	for (uint32_t pass = 0; pass < passes; pass++)
+		for (size_t i = kernel->probes.count; result == 0 && i-- > 0;)
+			if (probe_is_wanted(kernel, &kernel->probes.items[i]))
+				result = open_probe(kernel, &kernel->probes.items[i], pass, err);
 	return result;
 }
 

@@ -52,6 +52,7 @@ struct uprobe {
 	int fd;
 	uint64_t file_offset;
 	uint8_t shift;		 /* of that past the site's own */
+	uint32_t pass;		 /* of those in which fresh uprobes are opened */
 	uint64_t counter_offset; /* ref_ctr_offset, or 0 */
 	bool is_refused;
 	bool needs_monitor;		       /* to raise its semaphore */
