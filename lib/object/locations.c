@@ -179,6 +179,15 @@ static const char *check(const struct location_query *query, const struct locati
 	return NULL;
 }
 
+/* clang gives a slot by the stack pointer of the body, which at the start may name an argument. */
+static bool awaits_frame(const struct location_query *query, struct ops ops,
+			 const struct location *location)
+{
+	return query->as_passed && !location->from_list && location->kind == LOCATION_MEMORY &&
+	       ops.count && ops.items->atom >= DW_OP_breg0 && ops.items->atom <= DW_OP_breg31 &&
+	       !frame_base_holds(query, location->fetch.base);
+}
+
 const char *location_find(const struct location_query *query, Dwarf_Die *die, size_t offset,
 			  size_t size, struct location *out)
 {
@@ -199,6 +208,8 @@ const char *location_find(const struct location_query *query, Dwarf_Die *die, si
 
 	if (reason)
 		return reason;
+	if (awaits_frame(query, ops, out))
+		return OPTIMISED_OUT;
 	if (offset && (out->kind != LOCATION_MEMORY || !fetch_append(&out->fetch, step)))
 		return OPTIMISED_OUT;
 	return check(query, out);

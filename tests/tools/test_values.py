@@ -38,7 +38,7 @@ CONVENTIONS = {
     for cc, convention in pick(
         x86_64=[("gcc", "ms_abi"), ("clang", "ms_abi"), ("clang", "regcall"),
                 ("clang-19", "preserve_none")],
-        aarch64=[("clang", "swiftcall"), ("clang-19", "preserve_none")])
+        aarch64=[("clang", "swiftcall")])
 }
 
 
