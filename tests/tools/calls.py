@@ -52,7 +52,7 @@ def entry_spans(trace):
 class CallBehaviour(Behaviour):
     """perf takes a tenth of a second to remove each site, so only a few tests ask for it."""
 
-    def assert_duration(self, hit, span, stopped):
+    def assert_duration(self, hit, span, stopped=False):
         self.assertIn("duration", hit)
         latest = hit["time"] if stopped else span[1]
         self.assertTrue(span[0] <= hit["time"] - hit["duration"] <= latest, f"{hit} {span}")
