@@ -261,7 +261,7 @@ static int search_run(struct search *search, const struct glob *wanted)
 	search->version = (struct glob){(char *)parts.version, wanted->literal};
 	search->default_only = parts.is_default;
 	search->is_exact = !glob_has_wildcards(&search->name);
-	search->wants_mangled = name_is_mangled(text);
+	search->wants_mangled = name_is_mangled(text) || starts_with(text, "_R*");
 	search->wants_parts |= search->purpose == FOR_LISTING || strstr(text, ".part");
 	search->clue = demangled_clue(parts.whole);
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "object/goroutine.h"
 #include "object/sequences.h"
+#include "object/xray.h"
 #include "probe/code_sites.h"
 #include "probe/condition.h"
 #include "probe/inlined.h"
@@ -71,6 +72,26 @@ static bool add_goroutine_ids(const struct object *object, struct sites *sites)
 	return true;
 }
 
+/* An entry's site is past its sled, but a return is the first instruction of one. */
+static bool note_sleds(const struct object *object, struct sites *sites)
+{
+	AUTO_VEC VEC(uint64_t) sleds = {0};
+	uint64_t sled;
+
+	for (size_t at = 0; object_next_sled(object, &at, &sled);)
+		if (!vec_push(&sleds, sled))
+			return false;
+	vec_sort(&sleds, compare_u64);
+	vec_each(site, sites)
+		if (sleds.count &&
+		    bsearch(&site->link_address, sleds.items, sleds.count, sizeof(sled),
+			    compare_u64) &&
+		    !site_add_note(site, strdup("XRay overwrites this site if it is switched on, "
+						"and later hits are missed")))
+			return false;
+	return true;
+}
+
 static int resolve_code(const struct probe *probe, struct object *object, struct sites *out,
 			struct error *err)
 {
@@ -105,7 +126,7 @@ static int resolve_code(const struct probe *probe, struct object *object, struct
 		result = resolve_copies(&search, &inlined, &group);
 	if (result == 0)
 		result = append_choices(out, &choices, err);
-	if (result == 0 && !add_goroutine_ids(object, out))
+	if (result == 0 && !(add_goroutine_ids(object, out) && note_sleds(object, out)))
 		result = fail_memory(err);
 	sites_free(&choices);
 	vec_free(&search.subjects);

@@ -85,12 +85,12 @@ X86_64 = {
     "bolt_in_place": Recipe("clang", "-fno-pie -no-pie", r"\.cold\.0", bolt=BOLT_LAYOUT),
 }
 
-FAR = "-freorder-blocks-and-partition -Wl,--section-start=.far=0x20000000 -DFAR"
+FAR = f"-DFAR -T {harness.TARGETS}/matrix/far.ld"
 
 AARCH64 = {
     "gcc_bti": Recipe("gcc", " ".join(map(str, machine.BTI_GUARDED)), "bti"),
-    "gcc_veneers": Recipe("gcc", FAR, "_veneer"),
-    "clang_veneers": Recipe("clang", f"{LLD} {FAR.partition(' ')[2]}", "Thunk_"),
+    "gcc_veneers": Recipe("gcc", f"{FAR} -freorder-blocks-and-partition", "_veneer"),
+    "clang_veneers": Recipe("clang", f"{LLD} {FAR}", "Thunk_"),
 }
 
 RECIPES = ANY_MACHINE | machine.pick(x86_64=X86_64, aarch64=AARCH64)
@@ -162,7 +162,8 @@ def compile_into(path, recipe, *more):
     language = CXX.split()[:2] if CXX in recipe.flags else []
     libraries = ["-x", "none", *CXX.split()[2:]] if language else []
     exports = [] if re.search("-flto|-static", recipe.flags) else ["-rdynamic"]
-    run(program_for(recipe.cc), "-O2", "-g", *exports, "-o", path, *language,
+    run(program_for(recipe.cc), "-O2", "-g", *exports, f"-I{harness.TARGETS}", "-o", path,
+        *language,
         *(harness.TARGETS / source for source in SOURCES), *libraries, *flags, *more,
         cwd=path.parent)
 

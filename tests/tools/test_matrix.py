@@ -131,6 +131,15 @@ class Matrix(Journalled):
         self.assert_calls(trace, [step for step in steps if step.function == "cases"])
 
     @x86_64_only
+    def test_xray_takes_the_returns_with_a_note(self):
+        program = matrix.build(matrix.RECIPES["clang_xray"])[0]
+        trace = self.trace(both(f"{program}:cases"), [program],
+                           env={"XRAY_OPTIONS": "patch_premain=true"})
+        self.assert_counts(trace, [step for step in journal(trace.stdout)
+                                   if step[1:3] == ("uprobe", "cases")])
+        self.assertRegex(trace.stderr, "note: uretprobe:cases: .*XRay overwrites")
+
+    @x86_64_only
     def test_no_jump_covers_a_label_that_a_thunk_computes(self):
         """Nothing but the sum shows that the instruction after the probed one is a target."""
         program = harness.build("x86_64/computed_thunk.S")
@@ -183,6 +192,7 @@ class Rust(Journalled):
         matrix.run("objcopy", "--strip-debug", program, bare)
         for copy in program, bare:
             self.check(copy, ["merged::far::private", "merged::generic", "merged::cases"])
+            self.assertTrue(self.check_folded(copy, ["twin_one", "twin_two"]))
 
 
 class Go(Journalled):
@@ -190,11 +200,12 @@ class Go(Journalled):
         program = harness.build_go("matrix/wrapped.go", *flags)
         return self.run_traced(program, [probe.format(program) for probe in probes])
 
-    @each({"dwarf": [], "symbols": ["-ldflags=-w"]})
+    @each({"dwarf": [], "symbols": ["-ldflags=-w"], "stripped": ["-ldflags=-s -w"]})
     def test_a_call_through_a_wrapper_counts_once(self, flags):
         names = ["main.double", "main.(*box).weigh", "main.scale.weigh", "main.cold", "main.warm"]
         trace, steps = self.trace_go([probe for name in names for probe in (
             f"uprobe:{{}}:{name}()", f"uretprobe:{{}}:{name}(n=i64(retval))")], *flags)
+        steps = [step for step in steps if step.function in names]
         self.assertEqual([(hit["probe"], hit["args"].get("n")) for hit in trace.hits],
                          [(f"{step.kind}:{step.function}", step.value) for step in steps])
         self.assertTrue(all("duration" in hit for hit in trace.hits if hit["args"]))
@@ -202,6 +213,12 @@ class Go(Journalled):
     def test_a_generic_as_the_runtime_spells_it(self):
         trace, steps = self.trace_go(["uprobe:{}:main.double[...]()"])
         self.assertEqual(len(trace.hits), sum(step[1:3] == ("uprobe", "main.double")
+                                              for step in steps))
+
+    @each({"dwarf": [], "stripped": ["-ldflags=-s -w"]})
+    def test_a_generic_that_is_inlined_into_its_wrapper(self, flags):
+        trace, steps = self.trace_go(["uprobe:{}:main.triple()"], *flags)
+        self.assertEqual(len(trace.hits), sum(step[1:3] == ("uprobe", "main.triple")
                                               for step in steps))
 
     def test_assembly_and_what_it_calls(self):

@@ -24,6 +24,14 @@ func double[T ~int | ~int32](n T) int {
 	return int(2 * n)
 }
 
+// This one is small enough to be inlined into its wrappers.
+func triple[T ~int](n T) int {
+	sink++
+	return int(3 * n)
+}
+
+var triplers = []func(int) int{triple[int]}
+
 type box[T any] struct {
 	content T
 	weight  int
@@ -74,6 +82,7 @@ func main() {
 		for i, one := range scales {
 			call("main.scale.weigh", n+1+i, one.weigh)
 		}
+		call("main.triple", n, triplers[0])
 		call("main.cold", n, cold)
 		call("main.warm", n, warm)
 		// Each sum is one call of a function in assembly.
