@@ -27,6 +27,11 @@ const char *object_keep_name(struct object *object, struct span name);
 /* Whether only its exported functions have names, here or in a debug file. */
 bool object_is_stripped(struct object *object);
 
+/* Whether Go's own table covers the code there. It shows which functions have been inlined. */
+bool object_go_table_covers(struct object *object, uint64_t link_address);
+/* Whether it shows a copy of this one, in code that no DWARF describes. */
+bool object_go_table_inlines(struct object *object, const char *name);
+
 /* Why a Go program's own table gives no names, as "its .gopclntab is damaged"; or NULL. */
 const char *object_go_names_problem(struct object *object);
 

@@ -2,6 +2,7 @@
 
 #include "arch/code.h"
 #include "object/debug_info.h"
+#include "object/functions.h"
 
 static bool find_line(const struct go_function *function, uint64_t link_address,
 		      const char **source, uint32_t *line)
@@ -79,6 +80,23 @@ static bool next_function(struct object *object, size_t *index, struct go_functi
 
 	while (table && *index < table->function_count)
 		if (go_function(table, (*index)++, out) && !unit_at(object, out->range.start))
+			return true;
+	return false;
+}
+
+bool object_go_table_covers(struct object *object, uint64_t link_address)
+{
+	struct go_function function;
+
+	return go_function_at(object, link_address, &function) && function.columns[GO_LINE];
+}
+
+bool object_go_table_inlines(struct object *object, const char *name)
+{
+	struct go_function function;
+
+	for (size_t index = 0; next_function(object, &index, &function);)
+		if (go_function_inlines(&function, name))
 			return true;
 	return false;
 }

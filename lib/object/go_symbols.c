@@ -69,19 +69,6 @@ static bool was_written_for_stack(const struct survey *survey, const struct go_f
 	return function->data_count > DATA_ARGUMENTS && strchr(name, '.');
 }
 
-static bool inlines_namesake(const struct go_function *function)
-{
-	struct go_run run = go_runs(function, GO_INLINED_CALL);
-	const char *name;
-	uint64_t ignored;
-
-	while (go_run_next(&run))
-		if (go_inlined_call(function, run.value, &name, &ignored) &&
-		    strcmp(name, function->name) == 0)
-			return true;
-	return false;
-}
-
 static uint64_t key_of(const char *name)
 {
 	return hash_bytes(0, name, strlen(name));
@@ -96,7 +83,7 @@ static bool uses_stack(const struct survey *survey, const struct go_function *fu
 		return was_written_for_stack(survey, function);
 	/* In some releases, the instances of a generic function share the name "f[...]". */
 	return !strchr(function->name, '[') && !namesakes->has_stack_body &&
-	       (namesakes->count > 1 || inlines_namesake(function));
+	       (namesakes->count > 1 || go_function_inlines(function, function->name));
 }
 
 static bool take_survey(const struct go_table *table, struct survey *survey)

@@ -329,3 +329,21 @@ bool go_inlined_call(const struct go_function *function, int32_t number, const c
 	*call_address = function->range.start + cursor_unsigned(&call, 4);
 	return !call.failed && *name && code_range_has(&function->range, *call_address);
 }
+
+/* A call may have no code but that of calls inlined into it, which have higher numbers. */
+bool go_function_inlines(const struct go_function *function, const char *name)
+{
+	int32_t last = -1;
+	const char *callee;
+	uint64_t ignored;
+
+	for (struct go_run run = go_runs(function, GO_INLINED_CALL); go_run_next(&run);)
+		last = MAX(last, run.value);
+	for (int32_t number = 0; number <= MIN(last, UINT16_MAX); number++) {
+		if (!go_inlined_call(function, number, &callee, &ignored))
+			break;
+		if (strcmp(callee, name) == 0)
+			return true;
+	}
+	return false;
+}

@@ -78,3 +78,4 @@ const char *go_file(const struct go_function *function, int32_t number);
 /* For a value of GO_INLINED_CALL: the callee, and an instruction that has the line of the call. */
 bool go_inlined_call(const struct go_function *function, int32_t number, const char **name,
 		     uint64_t *call_address);
+bool go_function_inlines(const struct go_function *function, const char *name);

@@ -28,6 +28,7 @@ struct findings {
 	struct span clue;
 	struct ranking nearest;
 	bool is_cold;
+	bool is_inlined_by_go; /* in a program without DWARF */
 	bool has_part;
 	bool is_inlined;
 	bool lacks_dwarf; /* the program, or a file that the probe names */
@@ -179,6 +180,7 @@ static void search_functions(struct findings *findings, struct object *object, b
 	}
 	object_each_function(object, NULL, offer_function, findings, NULL);
 	search_inlined(findings, object);
+	findings->is_inlined_by_go |= object_go_table_inlines(object, findings->wanted);
 	if (!findings->missing_dwarf[0] && object_missing_dwarf(object))
 		snprintf(findings->missing_dwarf, NAME_SHOWN, "%s", object_missing_dwarf(object));
 	if (object_is_stripped(object))
@@ -267,6 +269,9 @@ static void conclude_function(struct findings *findings, struct error *err)
 	} else if (findings->is_inlined) {
 		append(err, ": it has only inlined copies, which have no offsets; probe its entry, "
 			    "its return or a line");
+	} else if (findings->is_inlined_by_go) {
+		append(err, ": it has only inlined copies, which take DWARF to probe; link without "
+			    "-s and -w, or probe one of its lines");
 	} else if (findings->has_part) {
 		append(err,
 		       ": the compiler inlined its start, and left a part that only some calls "

@@ -1,8 +1,9 @@
 /*
- * What can be done about inlining without DWARF. gcc may split a function, and inline only its first
- * tests. A call of the rest, f.part.0, is then a call of f, unless f itself has made it.
+ * What can be done about inlining without DWARF. gcc may split a function, and inline only its
+ * first tests. A call of the rest, f.part.0, is then a call of f, unless f itself has made it.
  */
 #include "object/flow.h"
+#include "object/functions.h"
 #include "probe/inlined.h"
 #include "probe/scopes.h"
 
@@ -12,8 +13,8 @@
 #define NO_DWARF "without DWARF, calls that the compiler has inlined are not seen"
 
 /* Tells the part's entry of each call and jump that leads to it from `caller`. */
-static bool exempt_calls(struct code_search *search, const char *name,
-			 const struct routine *caller, const struct routine *part, uint32_t group)
+static bool exempt_calls(struct code_search *search, const char *name, const struct routine *caller,
+			 const struct routine *part, uint32_t group)
 {
 	vec_each(piece, &caller->pieces) {
 		AUTO_WALK struct code_walk walk;
@@ -24,8 +25,9 @@ static bool exempt_calls(struct code_search *search, const char *name,
 		while (code_walk_next(&walk, &one)) {
 			struct way way = {.link_address = one.address,
 					  .guard = GUARD_TAKEN,
-					  .frame = one.kind == INSTRUCTION_CALL ? flow_frame_in_caller()
-										: flow_frame_at_entry()};
+					  .frame = one.kind == INSTRUCTION_CALL
+							   ? flow_frame_in_caller()
+							   : flow_frame_at_entry()};
 
 			if (one.target == part->start &&
 			    !site_add_no_call(search, name, part, way, group))
@@ -70,16 +72,34 @@ static bool is_interposable(struct object *object, uint64_t start)
 
 static bool may_be_inlined(const struct code_search *search, const struct subject *subject)
 {
+	struct object *object = search->object;
+
+	if (object_go_table_covers(object, subject->start))
+		return object_go_table_inlines(object, subject->name);
+	if (object_missing_dwarf_at(object, subject->start))
+		return true;
 	return !subject->resolver && subject->size > 0 && subject->size <= LONGEST_INLINED &&
-	       !object_describes(search->object, subject->start) &&
-	       !is_interposable(search->object, subject->start);
+	       (!object_describes(object, subject->start) || object_missing_dwarf(object)) &&
+	       !is_interposable(object, subject->start);
+}
+
+static char *describe_gap(struct object *object, uint64_t function)
+{
+	const char *own = object_missing_dwarf_at(object, function);
+	const char *other =
+		object_describes(object, function) ? object_missing_dwarf(object) : NULL;
+
+	if (own)
+		return format_new("%s, so parameters and inlined calls are not seen", own);
+	return other ? format_new("%s, so calls that are inlined there are not seen", other)
+		     : strdup(NO_DWARF);
 }
 
 static bool add_note(struct code_search *search, uint64_t function)
 {
 	vec_each(site, search->out)
 		if (site->flow.function == function && site->flow.is_subject && !site->flow.copy &&
-		    !site_add_note(site, strdup(NO_DWARF)))
+		    !site_add_note(site, describe_gap(search->object, function)))
 			return false;
 	return true;
 }
@@ -88,7 +108,8 @@ int resolve_unseen_copies(struct code_search *search, const struct inlined_match
 			  uint32_t *group)
 {
 	vec_each(match, &matches->parts) {
-		struct subject part = {.name = match->name, .start = match->link_address, .size = match->size};
+		struct subject part = {
+			.name = match->name, .start = match->link_address, .size = match->size};
 		int result = add_part(search, &part, (*group)++);
 
 		if (result < 0)

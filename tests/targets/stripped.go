@@ -7,10 +7,16 @@ import (
 	"os"
 	"runtime"
 	"sync/atomic"
-	"syscall"
 )
 
 var total int64
+
+// It keeps a body for the sake of this variable, and is inlined as well.
+var doubler = double
+
+func double(n int) int {
+	return n * int(total&1+2)
+}
 
 func tell(grams int) {
 	addresses := make([]uintptr, 64)
@@ -52,7 +58,7 @@ func main() {
 		go pack(grams, done)
 		<-done
 	}
-	if syscall.Getpid() == 0 {
+	if doubler(os.Getpid()) != double(os.Getpid()) {
 		os.Exit(1)
 	}
 }

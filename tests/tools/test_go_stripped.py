@@ -84,6 +84,15 @@ class Stripped(Behaviour):
         self.assertIn(f"the nearest is {SOURCE}:", failure.stderr)
 
     @once
+    def test_inlined_copies_are_owned_up_to(self):
+        program = build()
+        self.assertNotIn("inlined", self.trace([f"uprobe:{program}:main.weigh"], [program]).stderr)
+        self.assertIn("inlined are not seen",
+                      self.trace([f"uprobe:{program}:main.double"], [program]).stderr)
+        argv = self.sdt_trace(f"uprobe:{program}:main.wrap", "--", program)
+        self.assertIn("only inlined copies", self.call(argv, status=125).stderr)
+
+    @once
     def test_assembly_does_not_pass_for_go(self):
         trace = self.trace([f"uprobe:{build()}:runtime.exit.abi0(arg0)"], [build()])
         self.assertEqual(trace.rows(), [(None,)])

@@ -88,6 +88,7 @@ class Formats(Split):
     @each(BUILDS)
     def test_lines_variables_and_inlined_frames(self, case):
         trace = self.check("lines.c", *case, [*telling_lines(), line_of("between"),
+                                              "uprobe:twice",
                                               line_of("memory") + "(label, own, counter)"])
         self.assertIn(105, [hit["args"].get("counter") for hit in trace.hits])
         self.assertTrue(any(hit["stack"][0].get("inlined") for hit in trace.hits))
@@ -125,12 +126,18 @@ class Places(Split):
     def assert_named(self, cause, *options):
         done = self.call(self.sdt_trace(*options, self.probe, "--", self.program), status=None)
         self.assertIn(cause, done.stdout + done.stderr)
-        self.assertNotIn("-g", done.stdout + done.stderr)
+        self.assertNotIn("with -g", done.stdout + done.stderr)
 
     def test_a_dwo_file_in_a_debug_dir(self):
         shutil.move(self.dir / "real.dwo", self.store)
         self.assert_named("the split DWARF in real.dwo is missing")
         self.assert_found("--debug-dir", harness.scratch(), "--debug-dir", self.store)
+
+    @once
+    def test_a_function_says_what_it_lacks(self):
+        (self.dir / "real.dwo").unlink()
+        trace = self.trace([f"uprobe:{self.program}:main"], [self.program])
+        self.assertIn("real.dwo is missing, so parameters and inlined calls", trace.stderr)
 
     @once
     def test_a_package_in_a_relative_debug_dir(self):
