@@ -31,6 +31,7 @@ struct capture_probe {
 	uint32_t id;
 	const struct plan *plan;
 	const struct filter *filter; /* or NULL */
+	const struct site *site;     /* only needed if the plan has a return key */
 };
 
 struct call_hook;

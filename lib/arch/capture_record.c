@@ -17,11 +17,53 @@ static void emit_land_faults(struct builder *b, unsigned int index)
 	emit_set_fault(b, index);
 }
 
-static void emit_number(struct builder *b, const struct field *field, unsigned int index)
+static size_t emit_skip_if_held(struct builder *b, unsigned int orders, uint64_t value)
 {
-	emit_fetch(b, &field->value);
+	struct fetch constant = fetch_constant((int64_t)value);
+
+	emit_fetch(b, &constant);
+	return emit_skip_if_order(b, orders, false);
+}
+
+/*
+ * A jump that stays inside its function is a switch, whose caller needs no sites. The reader drops
+ * its record, so the field may hold anything. This is flow_stays_inside() in machine code.
+ */
+static void emit_return_state(struct builder *b, const struct site *site, const struct fetch *key)
+{
+	const struct fetch *jump = site_jump_target(site);
+	uint64_t bias = b->request->site - site->link_address;
+	size_t inside[FLOW_MAX_PARTS], count = 0;
+
+	if (jump) {
+		emit_fetch(b, jump);
+		emit_hold(b);
+
+		size_t calls_itself = emit_skip_if_held(b, ORDER_EQUAL, bias + site->flow.function);
+
+		for (; count < FLOW_MAX_PARTS && site->flow.parts[count].end; count++) {
+			const struct code_range *part = &site->flow.parts[count];
+			size_t below = emit_skip_if_held(b, ORDER_LESS, bias + part->start);
+
+			inside[count] = emit_skip_if_held(b, ORDER_LESS, bias + part->end);
+			emit_land(&b->e, below);
+		}
+		emit_land(&b->e, calls_itself);
+	}
+	emit_fetch(b, key);
+	emit_look_up(b);
+	while (count)
+		emit_land(&b->e, inside[--count]);
+}
+
+static void emit_number(struct builder *b, const struct capture_probe *probe, unsigned int index)
+{
+	const struct field *field = &probe->plan->fields[index];
+
 	if (field->is_return_key)
-		emit_look_up(b);
+		emit_return_state(b, probe->site, &field->value);
+	else
+		emit_fetch(b, &field->value);
 	if (b->fault_count) {
 		size_t fetched = emit_jump_ahead(&b->e);
 
@@ -74,7 +116,7 @@ void emit_record(struct builder *b, const struct capture_probe *probe)
 		if (field_is_data(&plan->fields[i]))
 			emit_data(b, &plan->fields[i], i);
 		else
-			emit_number(b, &plan->fields[i], i);
+			emit_number(b, probe, i);
 	}
 	if (plan->stack.size)
 		emit_stack(b, &plan->stack);

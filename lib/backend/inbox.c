@@ -82,13 +82,12 @@ void inbox_add_site(struct inbox *inbox, uint32_t probe_id, const char *file, st
 void inbox_add_kernel_site(struct inbox *inbox, uint32_t probe_id, const char *file,
 			   struct site *site)
 {
-	if (site->flow.role == ROLE_DEPARTURE && !site->note)
-		site->note =
-			strdup("kernel uprobes cannot follow a tail call through the PLT or a "
-			       "pointer, so a call that leaves by one has no result or duration; "
-			       "the jump and ptrace backends can");
+	const char *note = "kernel uprobes cannot follow a tail call through the PLT or a "
+			   "pointer, so a call that leaves by one has no result or duration; "
+			   "the jump and ptrace backends can";
+
 	if (!vec_reserve(&inbox->kernel_sites, 1) ||
-	    (site->flow.role == ROLE_DEPARTURE && !site->note))
+	    (site->flow.role == ROLE_DEPARTURE && !site_add_note(site, strdup(note))))
 		inbox_out_of_memory(inbox);
 
 	struct known_site *known = new_site(inbox, probe_id, file, site);

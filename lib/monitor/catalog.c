@@ -216,12 +216,20 @@ static bool refuse_if_unusable(const struct catalog *catalog, struct binding *bi
 	return *refusal;
 }
 
+/* Nesting has to see a return that the filter rejects, or its call would hold the later ones. */
+static const struct filter *filter_at(const struct catalog *catalog, const struct watch *watch,
+				      const struct site *site)
+{
+	if (catalog->settings->nesting && site->kind == SDTRACE_KIND_RETURN)
+		return NULL;
+	return site_own_filter(site, probe_filter(watch->probe));
+}
+
 /* Takes over the site. */
 static bool bind(struct catalog *catalog, struct file *file, struct watch *watch, struct site *site)
 {
 	AUTO_VEC struct bytes encoded = {0};
-	struct binding *binding =
-		tail_calls_add_key(site, watch->id) ? malloc(sizeof(*binding)) : NULL;
+	struct binding *binding = malloc(sizeof(*binding));
 
 	if (!binding)
 		return false;
@@ -231,7 +239,7 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 		.id = RECORD_FIRST_SITE + catalog->site_count,
 		.watch = watch,
 		.site = *site,
-		.filter = site_own_filter(site, probe_filter(watch->probe)),
+		.filter = filter_at(catalog, watch, site),
 		.record_size =
 			RECORD_SIZE + payload_max_size(&site->plan, catalog->settings->string_size),
 	};
@@ -278,6 +286,9 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
 
 		int result = probe_resolve((*watch)->probe, file->object, &sites, err);
 
+		if (result == 0 &&
+		    !tail_calls_add_fields(&sites, (*watch)->id, catalog->settings->nesting))
+			result = fail_memory(err);
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
 			if (!((*watch)->only_awkward &&
 			      kernel_can_raise(file->object, &sites.items[i])) &&

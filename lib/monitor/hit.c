@@ -75,13 +75,24 @@ static enum return_state look_up(void *context, uint64_t key)
 	return tail_calls_state(thread->space, key);
 }
 
+static bool is_switch(const struct site *site, const struct spot *spot,
+		      const struct capture_source *source)
+{
+	const struct fetch *jump = site_jump_target(site);
+	uint64_t target;
+
+	return jump &&
+	       (!fetch_evaluate(jump, source, &target) ||
+		flow_stays_inside(&site->flow, target - spot->address + site->link_address));
+}
+
 /* Whether the binding is at a tail call that has to wait for a site at its return address. */
-static bool must_wait(const struct binding *binding, const struct capture_source *source,
-		      uint64_t *key)
+static bool must_wait(const struct binding *binding, const struct spot *spot,
+		      const struct capture_source *source, uint64_t *key)
 {
 	const struct plan *plan = &binding->site.plan;
 
-	return plan_has_return_key(plan) &&
+	return plan_has_return_key(plan) && !is_switch(&binding->site, spot, source) &&
 	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
 	       look_up(source->context, *key) == RETURN_UNKNOWN;
 }
@@ -104,7 +115,7 @@ static bool write_records(struct thread *thread, const struct spot *spot,
 			space->armed.bindings.items[spot->first_binding + i];
 
 		most += binding->record_size;
-		if ((only_waiting && !must_wait(binding, source, &key)) ||
+		if ((only_waiting && !must_wait(binding, spot, source, &key)) ||
 		    (binding->filter && filter_drops(binding->filter, &binding->site.plan, source)))
 			continue;
 		count++;
@@ -143,7 +154,7 @@ static bool record_or_wait(struct thread *thread, const struct spot *spot)
 		const struct binding *binding =
 			space->armed.bindings.items[spot->first_binding + i];
 
-		if (must_wait(binding, &source, &key)) {
+		if (must_wait(binding, spot, &source, &key)) {
 			if (write_records(thread, spot, &source, true))
 				tail_calls_learn(space, spot->address, binding, key);
 			return false;

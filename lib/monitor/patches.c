@@ -427,9 +427,9 @@ static int build_capture(struct planner *p, const struct spot *spot, const struc
 	if (!out->gate)
 		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
 	for (uint32_t i = 0; i < spot->binding_count; i++)
-		probes[i] = (struct capture_probe){bindings_of(p, spot)[i]->id,
-						   &bindings_of(p, spot)[i]->site.plan,
-						   bindings_of(p, spot)[i]->filter};
+		probes[i] = (struct capture_probe){
+			bindings_of(p, spot)[i]->id, &bindings_of(p, spot)[i]->site.plan,
+			bindings_of(p, spot)[i]->filter, &bindings_of(p, spot)[i]->site};
 
 	struct call_hook hook;
 

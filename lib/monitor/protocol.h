@@ -42,6 +42,7 @@ struct settings {
 	uint64_t string_size;
 	uint64_t stack_size; /* 0 leaves it to the backend */
 	bool stacks;
+	bool nesting;
 	bool lossless;
 	bool follow;
 	bool trust_seccomp;

@@ -21,18 +21,41 @@ static uint64_t key_offset(const struct site *site, uint32_t probe_id)
 	return hash_mix(site->flow.scope, probe_id);
 }
 
-bool tail_calls_add_key(struct site *site, uint32_t probe_id)
+static bool add_key(struct site *site, uint32_t probe_id)
 {
 	struct fetch key = flow_return_address();
 
-	if (!site->flow.can_be_followed)
-		return true;
 	if (!fetch_append(&key,
 			  (struct fetch_step){.op = FETCH_ADD,
 					      .amount = (int64_t)key_offset(site, probe_id)}) ||
 	    !site_add_own_field(site, key))
 		return false;
 	site->plan.fields[site->plan.field_count - 1].is_return_key = true;
+	return true;
+}
+
+static bool is_at_entry(const struct flow *flow)
+{
+	return flow->role >= ROLE_ENTRY && flow->role <= ROLE_CALL && flow->own_fields &&
+	       !flow->copy && !flow->moving_stack;
+}
+
+bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bool nesting)
+{
+	bool any_departs = false;
+
+	vec_each(site, sites) {
+		any_departs |= site->flow.can_be_followed;
+		if (site->flow.can_be_followed && !add_key(site, probe_id))
+			return false;
+	}
+	vec_each(site, sites) {
+		site->flow.has_return_address =
+			(any_departs || nesting) && is_at_entry(&site->flow);
+		if (site->flow.has_return_address &&
+		    !site_add_own_field(site, flow_return_address()))
+			return false;
+	}
 	return true;
 }
 

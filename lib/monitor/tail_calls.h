@@ -15,7 +15,7 @@
 
 struct binding;
 struct injection;
-struct site;
+struct sites;
 struct space;
 
 struct known_return {
@@ -37,8 +37,12 @@ struct tail_calls {
 	unsigned int bits;
 };
 
-/* Gives a site that leaves by such a call the field that is looked up. False if memory ran out. */
-MUST_CHECK bool tail_calls_add_key(struct site *site, uint32_t probe_id);
+/*
+ * Gives each of a probe's sites that leaves by such a call the field that is looked up. Entries
+ * that could be taken for its callee's get their return address; with `nesting`, those of any probe
+ * could. False if memory ran out.
+ */
+MUST_CHECK bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bool nesting);
 
 enum return_state tail_calls_state(const struct space *space, uint64_t key);
 

@@ -5,7 +5,8 @@
  * The own fields come last in the plan: the frame; with a moving stack, its goroutine and that
  * one's stack top; with a guard, the value to test; for GUARD_OUTSIDE, the pc; and at a
  * ROLE_DEPARTURE that the backend follows, an enum return_state. A ROLE_RETURNED has the frame, the
- * address that was last returned to, and the pc.
+ * address that was last returned to, and the pc. An entry may end with its return address, which
+ * tells a tail call's callee from a later call in the same frame.
  */
 #pragma once
 
@@ -48,8 +49,9 @@ struct flow {
 	int32_t order;	/* of a copy's site among those at its address; see flow_compare() */
 	uint8_t own_fields;
 	bool moving_stack;
-	bool has_goroutine_id; /* as its last field */
-	bool can_be_followed;  /* of a ROLE_DEPARTURE: its return address is where a callee's is */
+	bool has_goroutine_id;	 /* as its last field */
+	bool has_return_address; /* likewise */
+	bool can_be_followed; /* of a ROLE_DEPARTURE: its return address is where a callee's is */
 	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
 	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
 	uint64_t function;
@@ -58,14 +60,24 @@ struct flow {
 	struct code_range parts[FLOW_MAX_PARTS];
 };
 
+/* For GUARD_OUTSIDE. A jump to the function's own start is a call of itself, through a pointer. */
+static inline bool flow_stays_inside(const struct flow *flow, uint64_t target_link_address)
+{
+	for (size_t i = 0; i < FLOW_MAX_PARTS; i++)
+		if (code_range_has(&flow->parts[i], target_link_address))
+			return target_link_address != flow->function;
+	return false;
+}
+
 static inline bool flow_is_in_caller(const struct flow *flow)
 {
 	return flow->role == ROLE_RETURNED || flow->role == ROLE_CALLER;
 }
 
 /*
- * The order in which sites at one address fire. Inlined calls that ended with the instruction before
- * have a negative `order`. Those that begin here follow the entry of the function that holds them.
+ * The order in which sites at one address fire. Inlined calls that ended with the instruction
+ * before have a negative `order`. Those that begin here follow the entry of the function that holds
+ * them.
  */
 static inline int flow_compare(const struct flow *a, const struct flow *b)
 {

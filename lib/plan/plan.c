@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "base/text.h"
 #include "base/vec.h"
 
 static int64_t wrapping_add(int64_t a, int64_t b)
@@ -116,6 +117,15 @@ bool site_add_own_field(struct site *site, struct fetch fetch)
 						   .length = fetch_constant(0)};
 	site->flow.own_fields++;
 	return fields[plan->field_count++].name;
+}
+
+bool site_add_note(struct site *site, char *note)
+{
+	AUTO_FREE char *old = take_pointer(site->note);
+
+	site->note = old && note ? format_new("%s; %s", old, note) : take_pointer(note);
+	free(note);
+	return site->note;
 }
 
 void site_free(struct site *site)

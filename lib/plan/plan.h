@@ -157,11 +157,26 @@ static inline const struct filter *site_own_filter(const struct site *site,
 {
 	enum flow_role role = site->flow.role;
 
-	return role == ROLE_HIT || role == ROLE_ENTRY || (role == ROLE_RETURN && !site->flow.copy) ? filter : NULL;
+	return role == ROLE_HIT || role == ROLE_ENTRY || (role == ROLE_RETURN && !site->flow.copy)
+		       ? filter
+		       : NULL;
+}
+
+/* At a site with a return key, where its jump goes if that may be inside the function; or NULL. */
+static inline const struct fetch *site_jump_target(const struct site *site)
+{
+	const size_t from_end = 3; /* the pc and the key follow it */
+
+	return site->flow.guard == GUARD_OUTSIDE
+		       ? &site->plan.fields[site->plan.field_count - from_end].value
+		       : NULL;
 }
 
 /* Appends a field that pairing needs. False if memory ran out. */
 bool site_add_own_field(struct site *site, struct fetch fetch);
+
+/* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
+MUST_CHECK bool site_add_note(struct site *site, char *note);
 
 void site_free(struct site *site);
 void sites_free(struct sites *sites);

@@ -35,15 +35,6 @@ int site_add_refusal(struct code_search *search, char *name, uint64_t link_addre
 	return site && site->refusal ? 0 : fail_memory(search->err);
 }
 
-bool site_add_note(struct site *site, char *note)
-{
-	AUTO_FREE char *old = take_pointer(site->note);
-
-	site->note = old && note ? format_new("%s; %s", old, note) : take_pointer(note);
-	free(note);
-	return site->note;
-}
-
 char *site_name_for(const struct code_search *search, const char *function)
 {
 	return format_new("%s:%s", search->probe->kind == PROBE_RETURN ? "uretprobe" : "uprobe",

@@ -67,9 +67,6 @@ struct site *site_add(struct code_search *search, char *name, uint64_t link_addr
 /* A site that says why there is none. Takes over both strings. */
 int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal);
 
-/* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
-MUST_CHECK bool site_add_note(struct site *site, char *note);
-
 /* "uprobe:NAME" or "uretprobe:NAME", allocated. */
 char *site_name_for(const struct code_search *search, const char *function);
 

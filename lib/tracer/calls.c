@@ -21,7 +21,8 @@ struct frame {
 	uint64_t function;  /* the one that is running */
 	uint64_t expecting; /* the entry that a jump is on its way to, or 0 */
 	uint64_t touched;
-	uint64_t waiting_since; /* for the monitor to follow a tail call, or 0 */
+	uint64_t return_address; /* of its calls, or 0 if that is not known */
+	uint64_t waiting_since;	 /* for the monitor to follow a tail call, or 0 */
 	bool looping;
 	bool departed; /* code that has no sites is running, and will return to a site */
 	struct call_list calls;
@@ -44,6 +45,7 @@ struct passage {
 	bool is_subject;
 	bool frame_is_unsure; /* the stack can move, and the backend cannot see its top */
 	uint64_t frame;
+	uint64_t return_address; /* at an entry that has it, or 0 */
 };
 
 /* ---- Processes and frames ---- */
@@ -262,12 +264,22 @@ static uint64_t own_function_key(const struct known_site *site)
 	return function_key(site, flow->function) + flow->copy;
 }
 
+static uint64_t return_address_of(const struct passage *p)
+{
+	const struct sdtrace_field *last = &p->own[p->flow->own_fields - 1];
+
+	return p->flow->has_return_address && !last->error ? last->value.u64 & FLOW_ADDRESS_MASK
+							   : 0;
+}
+
 static struct call_place place_of(const struct passage *p)
 {
 	const struct flow *flow = p->flow;
 	const struct sdtrace_field *last = &p->own[flow->own_fields - 1];
 	struct call_place place = {.frame = p->own[0].value.u64,
-				   .function = own_function_key(p->site), .is_inlined = flow->copy};
+				   .return_address = p->return_address,
+				   .function = own_function_key(p->site),
+				   .is_inlined = flow->copy};
 
 	if (!flow->moving_stack)
 		return place;
@@ -300,17 +312,14 @@ static bool passes_guard(const struct passage *p)
 
 	uint64_t target = p->own[0].value.u64 - (p->own[1].value.u64 - p->site->site.link_address);
 
-	/* A jump to its own start is a call of itself, through a pointer. */
-	for (size_t i = 0; i < FLOW_MAX_PARTS; i++)
-		if (code_range_has(&flow->parts[i], target) && target != flow->function)
-			return false;
-	return !p->own[0].error; /* then the jump faults */
+	/* If its target cannot be read, the jump faults. */
+	return !p->own[0].error && !flow_stays_inside(flow, target);
 }
 
 static void reset(struct frame *frame, uint64_t function)
 {
 	frame->function = function;
-	frame->expecting = frame->waiting_since = 0;
+	frame->expecting = frame->waiting_since = frame->return_address = 0;
 	frame->looping = frame->departed = false;
 	frame->calls.count = 0;
 }
@@ -320,8 +329,11 @@ static int enter(const struct passage *p, struct frame *frame)
 {
 	bool expected = frame->expecting == p->flow->function, looping = expected && frame->looping;
 
-	if (!expected && !frame->departed)
+	/* An exception or a longjmp can have ended the calls that departed. */
+	if (!expected &&
+	    !(frame->departed && may_be_same_return(frame->return_address, p->return_address)))
 		reset(frame, 0);
+	frame->return_address = p->return_address;
 	frame->function = p->flow->function;
 	frame->expecting = 0;
 	frame->looping = frame->departed = false;
@@ -386,6 +398,17 @@ void calls_next_return(struct calls *calls, struct lent_event *event)
 	make_return(calls, &event->public, &calls->returning.items[--calls->returning.count]);
 }
 
+void calls_hide_returns(struct calls *calls, struct lent_event *event)
+{
+	while (calls->nests) {
+		nesting_hide_return(&calls->nesting, &event->public);
+		if (!calls->returning.count)
+			break;
+		calls_next_return(calls, event);
+	}
+	calls->returning.count = 0;
+}
+
 static int finish(struct calls *calls, const struct passage *p, struct frame *frame,
 		  struct lent_event *event)
 {
@@ -439,7 +462,8 @@ static int follow_caller(struct calls *calls, const struct passage *p, struct fr
 			 struct lent_event *event)
 {
 	if (p->flow->role == ROLE_RETURNED && frame->departed &&
-	    !((p->own[0].value.u64 ^ p->own[1].value.u64) & FLOW_ADDRESS_MASK))
+	    !((p->own[0].value.u64 ^ p->own[1].value.u64) & FLOW_ADDRESS_MASK) &&
+	    may_be_same_return(frame->return_address, p->own[1].value.u64 & FLOW_ADDRESS_MASK))
 		return finish(calls, p, frame, event);
 	if (calls->nests && frame->departed)
 		nesting_leave(&calls->nesting, &calls->place, p->event);
@@ -510,9 +534,12 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 	       struct lent_event *event)
 {
 	const struct flow *flow = &site->site.flow;
-	struct passage p = {site, flow, event->fields + site->site.plan.field_count - flow->own_fields, .event = &event->public};
+	struct passage p = {site, flow,
+			    event->fields + site->site.plan.field_count - flow->own_fields,
+			    .event = &event->public};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {
+		p.return_address = return_address_of(&p);
 		if (unlikely(calls->nests))
 			calls->place = place_of(&p);
 		event->public.call_key = key_of_call(p.frame = take_frame(&p), flow);

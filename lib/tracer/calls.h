@@ -45,6 +45,9 @@ int calls_take(struct calls *calls, struct inbox *inbox, const struct known_site
 /* Makes the last event into the return of the next call that ended with it. */
 void calls_next_return(struct calls *calls, struct lent_event *event);
 
+/* A filter has rejected the last event, and so the returns of all the calls that ended with it. */
+void calls_hide_returns(struct calls *calls, struct lent_event *event);
+
 /* After a loss nothing is certain in that process, or in any if `pid` is 0. Returns how many
  * returns can now not be seen. */
 uint64_t calls_forget_frames(struct calls *calls, pid_t pid);

@@ -258,9 +258,8 @@ static bool passes_filter(struct merge *merge, const struct known_site *site)
 		return true;
 	if (verdict == VERDICT_UNKNOWN)
 		merge->stats->filter_errors += 1 + merge->calls.returning.count;
-	merge->calls.returning.count = 0;
-	if (merge->calls.nests && site->site.kind == SDTRACE_KIND_RETURN)
-		nesting_hide_return(&merge->calls.nesting, &merge->event.public);
+	if (site->site.kind == SDTRACE_KIND_RETURN)
+		calls_hide_returns(&merge->calls, &merge->event);
 	return false;
 }
 

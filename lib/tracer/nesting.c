@@ -16,9 +16,10 @@ struct open_call {
 	uint64_t id; /* 0 if its entry is not probed */
 	uint64_t frame;
 	uint64_t function;
-	uint64_t jumps_to; /* by a tail call, or 0 */
-	uint64_t probes;   /* a bit for each that has seen it begin */
-	bool is_watched;   /* by a probe on returns */
+	uint64_t return_address; /* or 0 */
+	uint64_t jumps_to;	 /* by a tail call, or 0 */
+	uint64_t probes;	 /* a bit for each that has seen it begin */
+	bool is_watched;	 /* by a probe on returns */
 	bool is_inlined;
 };
 
@@ -331,7 +332,8 @@ static void make_way(const struct visit *v, struct run *run)
 
 		if (place->is_inlined && !call->is_inlined)
 			break;
-		if (call->jumps_to == place->function || call->jumps_to == ANY_FUNCTION) {
+		if ((call->jumps_to == place->function || call->jumps_to == ANY_FUNCTION) &&
+		    may_be_same_return(call->return_address, place->return_address)) {
 			call->jumps_to = 0;
 			break;
 		}
@@ -346,6 +348,7 @@ static struct open_call *begin_call(const struct visit *v)
 {
 	struct open_call call = {.frame = v->place->frame,
 				 .function = v->place->function,
+				 .return_address = v->place->return_address,
 				 .is_inlined = v->place->is_inlined};
 	struct run *run = come_to_frame(v, false);
 

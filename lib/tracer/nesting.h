@@ -16,12 +16,19 @@
 
 /* Where a record was made. */
 struct call_place {
-	uint64_t frame;	       /* lower for a callee; in Go, from the top of the stack */
-	uint64_t function;     /* stands for it and its file */
-	uint64_t goroutine;    /* the address of its descriptor, or 0 */
-	uint64_t goroutine_id; /* at an entry, if the runtime's number for it is known; or 0 */
-	bool is_inlined;       /* it shares the frame of the function around it */
+	uint64_t frame;		 /* lower for a callee; in Go, from the top of the stack */
+	uint64_t function;	 /* stands for it and its file */
+	uint64_t return_address; /* at an entry, if it is known; or 0 */
+	uint64_t goroutine;	 /* the address of its descriptor, or 0 */
+	uint64_t goroutine_id;	 /* at an entry, if the runtime's number for it is known; or 0 */
+	bool is_inlined;	 /* it shares the frame of the function around it */
 };
+
+/* A tail call keeps the return address. 0 stands for one that is not known. */
+static inline bool may_be_same_return(uint64_t a, uint64_t b)
+{
+	return a == b || !a || !b;
+}
 
 struct nesting_change {
 	enum sdtrace_event_type type;

@@ -22,6 +22,8 @@ class Api(Behaviour):
         program = harness.readable(harness.BUILD / "tests" / "api" / name)
         process = self.start([program], env={
             "BACKEND": self.backend, "PUPPET": puppet.program(), "PLUGIN": puppet.plugin(),
+            "COROUTINES": harness.build("calls/coroutines.c", flags=["-O2", "-g"]),
+            "TAILS": harness.build("calls/tails.c", flags=["-O2", "-pthread", "-rdynamic"]),
             "LD_LIBRARY_PATH": harness.prefix() / "lib"}, privileged=self.in_kernel)
         try:
             process.wait(drain=False)

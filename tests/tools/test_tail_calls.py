@@ -32,6 +32,20 @@ class Followed(CallBehaviour):
     def test_no_return_is_made_up_after_a_longjmp_with(self, build):
         self.check(tails(*build), "jumps")
 
+    @each(BUILDS)
+    def test_a_later_call_in_the_frame_that_a_longjmp_left_with(self, build):
+        self.check(tails(*build), "retries")
+
+    @each({"alone": [], "and_a_tail_call": ["go on"]})
+    def test_no_caller_gets_sites_for_a_switch(self, lines):
+        program = tails()
+        tracer = self.launch(["-v", f"uretprobe:{program}:traced_switch"], [program, "switches"])
+        for line in lines:
+            tracer.send(line)
+        trace = self.finish(tracer)
+        self.assertEqual(trace.values("retval"), [10, 21, 6][:2 + len(lines)])
+        self.assertEqual(trace.stderr.count("(switches)"), 2 * len(lines), trace.stderr)
+
     def test_a_fork_in_the_callee(self):
         self.check(tails(), "forks", unsure=lambda step: step.value == 0)
 
@@ -100,7 +114,7 @@ class Unfollowed(CallBehaviour):
     @only("tracefs")
     def test_the_kernel_says_so_at_arming(self):
         self.assertRegex(self.row("traced_nap", "timed")[1],
-                         r"note: uretprobe:traced_nap: kernel uprobes cannot follow a tail call"
+                         r"note: uretprobe:traced_nap: .*kernel uprobes cannot follow a tail call"
                          r".*\n.*tracing")
 
     @only("jump")
@@ -112,4 +126,4 @@ class Unfollowed(CallBehaviour):
     def test_a_row_says_what_it_lacks(self):
         (row,), _ = self.row("traced_quiet", "generated")
         self.assertEqual(row["count"], 1)
-        self.assertRegex(row["notes"][0], "tail call")
+        self.assertRegex(" ".join(row["notes"]), "tail call")

@@ -89,6 +89,51 @@ static void jumps(void)
 			note_return("traced_pass_on", n, n + 50);
 }
 
+PROBED long traced_either(long n)
+{
+	ENTER();
+	if (n % 2)
+		return next(n);
+	RETURN(n + 1);
+}
+
+/* The call after the longjmp has the frame of the one that it ended, and comes from elsewhere. */
+static void retries(void)
+{
+	next = leave_if_odd;
+	for (volatile long n = 1; n < 6; n += 2) {
+		if (_setjmp(escape) == 0)
+			CHECK(traced_either(n) < 0);
+		else
+			CHECK(traced_either(n + 1) == n + 2);
+	}
+}
+
+/* It has no frame, so only the address that a jump goes to tells a case from a tail call. */
+PROBED long traced_switch(long n)
+{
+	static const void *const volatile cases[] = {&&zero, &&one, &&onward};
+
+	goto *cases[n];
+zero:
+	return 10;
+one:
+	return 21;
+onward:
+	return next(n);
+}
+
+static void switches(void)
+{
+	char line[16];
+
+	next = triple;
+	CHECK(traced_switch(0) == 10);
+	CHECK(traced_switch(1) == 21);
+	if (hear(line, sizeof(line)))
+		CHECK(traced_switch(2) == 6);
+}
+
 static NOINLINE long split(long n)
 {
 	pid_t child = fork();
@@ -128,12 +173,12 @@ PROBED long traced_in_handler(long n)
 #define NAME(id) caller_##id,
 #define TEN(X, id) \
 	X(id##0) X(id##1) X(id##2) X(id##3) X(id##4) X(id##5) X(id##6) X(id##7) X(id##8) X(id##9)
-#define HUNDRED(X, id)                                                                      \
-	TEN(X, id##0)                                                                       \
-	TEN(X, id##1)                                                                       \
-	TEN(X, id##2)                                                                       \
-	TEN(X, id##3) TEN(X, id##4) TEN(X, id##5) TEN(X, id##6) TEN(X, id##7) TEN(X, id##8) \
-		TEN(X, id##9)
+#define HUNDRED(X, id) \
+	TEN(X, id##0)  \
+	TEN(X, id##1)  \
+	TEN(X, id##2)  \
+	TEN(X, id##3)  \
+	TEN(X, id##4) TEN(X, id##5) TEN(X, id##6) TEN(X, id##7) TEN(X, id##8) TEN(X, id##9)
 
 HUNDRED(CALLER, 1)
 HUNDRED(CALLER, 2)
@@ -208,9 +253,9 @@ static void libraries(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"chain", chain},	  {"timed", timed}, {"jumps", jumps},
-		{"forks", forks},	  {"crowd", crowd}, {"generated", generated},
-		{"libraries", libraries},
+		{"chain", chain},	  {"timed", timed},	{"jumps", jumps},
+		{"forks", forks},	  {"crowd", crowd},	{"generated", generated},
+		{"libraries", libraries}, {"retries", retries}, {"switches", switches},
 	};
 
 	return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);
