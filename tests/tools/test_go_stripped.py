@@ -109,8 +109,8 @@ class Listing(harness.Case):
         listings = [self.list(program) for program in (whole, stripped)]
         wanted, found = ({(row["name"], row["address"], row["size"])
                           for row in harness.json_lines(listing.stdout)
-                          # The table abridges the first, and the second is private assembly.
-                          if not re.search(r"\[|NonGoWrapper|·|\.\.", row["name"])}
+                          # The table spells generic and generated names in its own way.
+                          if not re.search(r"\[|·|\.\.|^(go|type):|NonGoWrapper", row["name"])}
                          for listing in listings)
         self.assertGreater(len(wanted), 1000)
         self.assertEqual(found, wanted)
