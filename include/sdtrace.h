@@ -297,7 +297,7 @@ struct sdtrace_event {
 	bool stack_cut;	    /* there may be callers beyond the last frame */
 
 	/* HIT of an entry or a return. The two have the same key, which later calls reuse. */
-	uint64_t call_key; /* the stack pointer at the entry; in Go, a stand-in that stays put */
+	uint64_t call_key; /* the stack pointer at the entry; in Go or inlined, a stand-in for it */
 	uint64_t duration; /* of a return: nanoseconds since the entry, if has_duration */
 	bool has_duration;
 	bool tail_call; /* no real return: the function jumped to code that cannot be followed */
