@@ -53,8 +53,8 @@ void inline_host_position(const struct inline_host *host, uint64_t link_address,
 			  uint32_t *column);
 
 /*
- * Whether a jump to a mark's address goes on with a call. It does if the statement that jumps is one
- * of those that the mark's call passes there, since the label then comes after the mark.
+ * Whether a jump to a mark's address goes on with a call. It does if the statement that jumps is
+ * one of those that the mark's call passes there, since the label then comes after the mark.
  */
 bool inline_host_jump_resumes(const struct inline_host *host, uint64_t jump,
 			      const struct inline_mark *mark);

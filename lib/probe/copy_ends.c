@@ -56,7 +56,8 @@ static void note_marks(struct copy_flow *flow)
 		else if (node != NO_NODE && root && !(flow->nodes[node] & NODE_START))
 			graph_each_in(edge, flow->graph, node)
 				if (graph_in_degree(flow->graph, node) == 1)
-					flow->nodes[flow->graph->edges.items[edge].from] |= NODE_NEEDED;
+					flow->nodes[flow->graph->edges.items[edge].from] |=
+						NODE_NEEDED;
 	}
 }
 
@@ -94,7 +95,8 @@ void copy_flow_find_ends(struct copy_flow *flow)
 	vec_each(number, &flow->own) {
 		const struct node *node = copy_flow_node(flow, *number);
 
-		flow->end_is_unsure |= node->is_guessed || (node_calls(node) && node->is_reachable &&
-							    !(flow->nodes[*number] & NODE_IN_CALL));
+		flow->end_is_unsure |=
+			node->is_guessed || (node_calls(node) && node->is_reachable &&
+					     !(flow->nodes[*number] & NODE_IN_CALL));
 	}
 }

@@ -128,7 +128,8 @@ static void settle_label(struct copy_flow *flow, struct call_start *start)
 		uint32_t from = graph->edges.items[edge].from;
 
 		is_fallen_into |= from + 1 == start->node;
-		if (from + 1 != start->node && is_in_same_function(flow, from) && is_in_same_function(flow, start->node) &&
+		if (from + 1 != start->node && is_in_same_function(flow, from) &&
+		    is_in_same_function(flow, start->node) &&
 		    inline_host_jump_resumes(&graph->host, copy_flow_node(flow, from)->link_address,
 					     start->mark)) {
 			copy_flow_exempt(flow, start, edge);
@@ -173,7 +174,8 @@ static bool take_marks(struct copy_flow *flow)
 		if (node == NO_NODE)
 			continue;
 		flow->nodes[node] |= NODE_START;
-		if (!vec_push(&flow->starts, (struct call_start){.node = node, .copy = mark->copy, .mark = mark}))
+		if (!vec_push(&flow->starts,
+			      (struct call_start){.node = node, .copy = mark->copy, .mark = mark}))
 			return false;
 	}
 	vec_each(start, &flow->starts)
@@ -212,11 +214,13 @@ static bool find_own(struct copy_flow *flow)
 	const struct inlined_copy *copies = graph->host.copies.items;
 
 	for (uint32_t i = flow->copy; i < graph->host.copies.count; i++)
-		flow->roots[i] = i == flow->copy || copy_is_grouped_with(&copies[i], &copies[flow->copy])
-					 ? i
-					 : flow->roots[copies[i].parent];
+		flow->roots[i] =
+			i == flow->copy || copy_is_grouped_with(&copies[i], &copies[flow->copy])
+				? i
+				: flow->roots[copies[i].parent];
 	/* Without a mark, a jump or code without a line may be all that shows a call. */
-	return take_nodes(flow, false) && (flow->own.count || copies[flow->copy].is_marked || take_nodes(flow, true));
+	return take_nodes(flow, false) &&
+	       (flow->own.count || copies[flow->copy].is_marked || take_nodes(flow, true));
 }
 
 /* A vectorised loop makes several calls in one turn. It makes none that are out of line. */

@@ -11,21 +11,21 @@
 #include "probe/host_graph.h"
 
 enum node_flag {
-	NODE_OWN = 1 << 0,	  /* it is the copy's, and is no glue */
-	NODE_START = 1 << 1,	  /* a call begins before it */
-	NODE_END = 1 << 2,	  /* a call that is open ends before it */
-	NODE_IN_CALL = 1 << 3,	  /* it runs between the two */
-	NODE_NEW_TURN = 1 << 4,	  /* the header of a loop of the caller's */
+	NODE_OWN = 1 << 0,	/* it is the copy's, and is no glue */
+	NODE_START = 1 << 1,	/* a call begins before it */
+	NODE_END = 1 << 2,	/* a call that is open ends before it */
+	NODE_IN_CALL = 1 << 3,	/* it runs between the two */
+	NODE_NEW_TURN = 1 << 4, /* the header of a loop of the caller's */
 	NODE_IN_OWN_LOOP = 1 << 5,
-	NODE_LEADS = 1 << 6,	  /* it is firm or of the first line, or such a node follows */
-	NODE_OPENS = 1 << 7,	  /* a call that has not begun yet begins here */
-	NODE_CLOSED = 1 << 8,	  /* it can be reached before the call has begun */
-	NODE_OPENED = 1 << 9,	  /* a call can have begun once it has run */
-	NODE_PAST_FIRM = 1 << 10, /* it is a firm node of the copy's, or can follow one */
-	NODE_NEEDED = 1 << 11,	  /* more of the call can follow */
+	NODE_LEADS = 1 << 6,	      /* it is firm or of the first line, or such a node follows */
+	NODE_OPENS = 1 << 7,	      /* a call that has not begun yet begins here */
+	NODE_CLOSED = 1 << 8,	      /* it can be reached before the call has begun */
+	NODE_OPENED = 1 << 9,	      /* a call can have begun once it has run */
+	NODE_PAST_FIRM = 1 << 10,     /* it is a firm node of the copy's, or can follow one */
+	NODE_NEEDED = 1 << 11,	      /* more of the call can follow */
 	NODE_FOREIGN_START = 1 << 12, /* gcc's mark of a later call, which ends this one */
 	NODE_STRAY = 1 << 13,	      /* it was moved out of the loop in which the calls are */
-	NODE_FOLLOWS = 1 << 14, /* it can follow a node that leads */
+	NODE_FOLLOWS = 1 << 14,	      /* it can follow a node that leads */
 };
 
 enum edge_flag {
@@ -45,11 +45,11 @@ struct call_start {
 /* One copy; or with marks, all copies of a function at one depth of recursion. */
 struct copy_flow {
 	const struct host_graph *graph;
-	uint32_t copy;	  /* the first of them */
-	uint32_t *roots;  /* for each copy of the host, the one of these that it is in, or 0 */
-	uint16_t *nodes;  /* of enum node_flag */
-	uint8_t *edges;	  /* of enum edge_flag */
-	uint32_t *queue;  /* has room for every node */
+	uint32_t copy;	   /* the first of them */
+	uint32_t *roots;   /* for each copy of the host, the one of these that it is in, or 0 */
+	uint16_t *nodes;   /* of enum node_flag */
+	uint8_t *edges;	   /* of enum edge_flag */
+	uint32_t *queue;   /* has room for every node */
 	VEC(uint32_t) own; /* the nodes with NODE_OWN, in order */
 	VEC(struct call_start) starts; /* a node's are together, in the order of their calls */
 	bool count_is_unsure;

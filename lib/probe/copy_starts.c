@@ -15,7 +15,8 @@ struct inference {
 	struct copy_flow *flow;
 	const struct host_graph *graph;
 	uint32_t first_line;
-	uint8_t *depths; /* for each node, how many of the caller's loops around the copy it is in */
+	uint8_t *
+		depths; /* for each node, how many of the caller's loops around the copy it is in */
 	uint8_t deepest; /* of the copy's nodes */
 	bool failed;
 };
@@ -106,8 +107,8 @@ static void sort_loops(struct inference *in)
 		bool leaves = in->depths[edge.to] < in->depths[edge.from] &&
 			      !(flow->nodes[edge.from] & NODE_OWN);
 
-		if (leaves || ((flow->nodes[edge.to] & NODE_NEW_TURN) &&
-			       !(flow->edges[i] & EDGE_OWN_BACK)))
+		if (leaves ||
+		    ((flow->nodes[edge.to] & NODE_NEW_TURN) && !(flow->edges[i] & EDGE_OWN_BACK)))
 			flow->edges[i] |= EDGE_FRESH;
 	}
 }
@@ -137,7 +138,8 @@ static void find_strays(struct inference *in)
 			has_firm |= copy_flow_is_firm(flow, done);
 			done++;
 		} while (copy_flow_next(flow, done - 1) == done);
-		for (uint32_t at = *first; !has_firm && here.count < inside.count && at < done; at++)
+		for (uint32_t at = *first; !has_firm && here.count < inside.count && at < done;
+		     at++)
 			flow->nodes[at] |= NODE_STRAY;
 	}
 }
@@ -214,7 +216,8 @@ static uint32_t back_to_join(const struct copy_flow *flow, uint32_t node)
 		uint32_t edge = flow->graph->incoming[copy_flow_node(flow, node)->first_in];
 		uint32_t from = flow->graph->edges.items[edge].from;
 
-		if (!may_be_either(flow, edge) || copy_flow_next(flow, from) != node)
+		if (!may_be_either(flow, edge) || copy_flow_next(flow, from) != node ||
+		    from == flow->graph->count - 1)
 			break;
 		node = from;
 	}
@@ -286,8 +289,8 @@ static void consider_opener(struct inference *in, uint32_t opener)
 
 	graph_each_in(edge, in->graph, start.node)
 		is_undecided |= may_be_either(flow, edge);
-	flow->count_is_unsure |= is_undecided || is_ahead_of_call(flow, opener) ||
-				 in->depths[opener] != in->deepest;
+	flow->count_is_unsure |=
+		is_undecided || is_ahead_of_call(flow, opener) || in->depths[opener] != in->deepest;
 	if (is_undecided && !is_of_first_line(in, opener))
 		return;
 	graph_each_in(edge, in->graph, start.node)
@@ -326,7 +329,8 @@ static bool has_repeated_firm(struct inference *in)
 	return false;
 }
 
-/* The first statement comes again, with other parameters. Without those it may just be scheduled. */
+/* The first statement comes again, with other parameters. Without those it may just be scheduled.
+ */
 static void find_restarts(struct inference *in)
 {
 	struct copy_flow *flow = in->flow;
@@ -343,12 +347,14 @@ static void find_restarts(struct inference *in)
 	for (size_t i = 1; i < flow->own.count; i++) {
 		uint32_t node = flow->own.items[i], before = flow->own.items[i - 1];
 
-		if (key_of(flow, node) != first || !is_same_call(flow, in->graph->incoming[copy_flow_node(flow, node)->first_in]) ||
+		if (key_of(flow, node) != first ||
+		    !is_same_call(flow,
+				  in->graph->incoming[copy_flow_node(flow, node)->first_in]) ||
 		    (flow->nodes[node] & (NODE_START | NODE_CLOSED | NODE_IN_OWN_LOOP)))
 			continue;
 		comes_again |= flow->nodes[before] & NODE_PAST_FIRM;
-		if (key_of(flow, before) > first &&
-		    graph_in_degree(in->graph, node) == 1 && has_new_parameter(in, node)) {
+		if (key_of(flow, before) > first && graph_in_degree(in->graph, node) == 1 &&
+		    has_new_parameter(in, node)) {
 			add_start(in, (struct call_start){.node = node, .copy = flow->copy});
 			flow->count_is_unsure = true;
 		}
@@ -372,8 +378,8 @@ bool copy_flow_infer_starts(struct copy_flow *flow)
 		flow->count_is_unsure |= copy_flow_node(flow, *node)->is_guessed;
 	}
 	/* Plain code can be merged with other code, or run before it is known to be needed. */
-	flow->count_is_unsure |= flow->graph->host.is_optimised &&
-				 (!has_firm || flow->graph->host.marks.count);
+	flow->count_is_unsure |=
+		flow->graph->host.is_optimised && (!has_firm || flow->graph->host.marks.count);
 	sort_loops(&in);
 	find_strays(&in);
 	find_openers(&in);

@@ -11,7 +11,7 @@ static struct site *add_site(struct code_search *search, const struct subject *s
 	if (site)
 		site->flow = (struct flow){.role = role,
 					   .group = group,
-.is_subject = true,
+					   .is_subject = true,
 					   .resolver = subject->resolver,
 					   .candidate_only = subject->resolver};
 	return site;
@@ -22,15 +22,16 @@ static int add_entry(struct code_search *search, const struct subject *subject, 
 {
 	const struct routine *routine =
 		routines_get(&search->routines, subject->start, subject->size);
-	struct site *site = routine ? add_site(search, subject, group, routine->entry,
-					       routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
-				    : NULL;
+	struct site *site =
+		routine ? add_site(search, subject, group, routine->entry,
+				   routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
+			: NULL;
 
 	if (!site)
 		return fail_memory(search->err);
 
-	int result = plan_with_condition(group ? plan_at_part : plan_at_entry, search->probe, search->object,
-					 subject->start, &site->plan, search->err);
+	int result = plan_with_condition(group ? plan_at_part : plan_at_entry, search->probe,
+					 search->object, subject->start, &site->plan, search->err);
 
 	if (result < 0)
 		return result;

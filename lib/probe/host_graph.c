@@ -23,27 +23,17 @@ struct builder {
 
 /* What the C and C++ libraries declare as never returning. */
 static const char *const final_functions[] = {
-	"abort",
-	"exit",
-	"_exit",
-	"__assert_fail",
-	"__stack_chk_fail",
-	"__chk_fail",
-	"longjmp",
-	"siglongjmp",
-	"__longjmp_chk",
-	"pthread_exit",
-	"_Unwind_Resume",
-	"__cxa_throw",
-	"__cxa_rethrow",
-	"_ZSt9terminatev",
+	"abort",	  "exit",	 "_exit",	  "__assert_fail",   "__stack_chk_fail",
+	"__chk_fail",	  "longjmp",	 "siglongjmp",	  "__longjmp_chk",   "pthread_exit",
+	"_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "_ZSt9terminatev",
 };
 
 uint32_t host_graph_node_at(const struct host_graph *graph, uint64_t link_address)
 {
-	const struct node *found = graph->count ? bsearch(&link_address, graph->nodes.items,
-							  graph->count - 1, sizeof(*found), compare_u64)
-						: NULL;
+	const struct node *found = graph->count
+					   ? bsearch(&link_address, graph->nodes.items,
+						     graph->count - 1, sizeof(*found), compare_u64)
+					   : NULL;
 
 	return found ? (uint32_t)(found - graph->nodes.items) : NO_NODE;
 }
@@ -58,7 +48,7 @@ static void add_node(struct builder *b, const struct instruction *instruction)
 			    .target = instruction->target,
 			    .kind = instruction->kind,
 			    .length = instruction->length,
-.is_packed = flow_is_packed(instruction)};
+			    .is_packed = flow_is_packed(instruction)};
 	uint64_t table = instruction->near ? instruction->reference : 0;
 	struct fetch to;
 
@@ -98,7 +88,8 @@ static bool add_nodes(struct builder *b)
 	}
 	graph->count = (uint32_t)graph->nodes.count + 1;
 	for (size_t i = 0; i < 2; i++)
-		b->failed |= !vec_push(&graph->nodes, (struct node){.kind = INSTRUCTION_JUMP_INDIRECT});
+		b->failed |=
+			!vec_push(&graph->nodes, (struct node){.kind = INSTRUCTION_JUMP_INDIRECT});
 	return !b->failed;
 }
 
@@ -201,7 +192,8 @@ static size_t add_cases(struct builder *b, uint32_t from, const struct table *ta
 {
 	const struct node *taker = &b->graph->nodes.items[table->node];
 	size_t size = 0, count = 0;
-	size_t width = taker->kind == INSTRUCTION_JUMP_INDIRECT ? sizeof(uint64_t) : sizeof(int32_t);
+	size_t width =
+		taker->kind == INSTRUCTION_JUMP_INDIRECT ? sizeof(uint64_t) : sizeof(int32_t);
 	const uint8_t *bytes = object_bytes(b->routines->object, table->link_address, &size);
 
 	vec_each(other, &b->tables)

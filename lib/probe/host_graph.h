@@ -1,4 +1,5 @@
-/* The control flow graph of a function that has inlined copies, with a node for each instruction. */
+/* The control flow graph of a function that has inlined copies, with a node for each instruction.
+ */
 #pragma once
 
 #include "object/inline_host.h"
@@ -18,7 +19,7 @@ struct node {
 	uint32_t first_in;
 	uint8_t length;
 	bool is_reachable; /* without an exception */
-	bool is_packed; /* it computes several values at once, perhaps for several calls */
+	bool is_packed;	   /* it computes several values at once, perhaps for several calls */
 	bool is_guessed;   /* an indirect jump whose table was not found */
 };
 
@@ -40,8 +41,8 @@ struct loop {
 struct host_graph {
 	struct inline_host host;
 	const struct routine *routine;
-	uint32_t count;		/* of the instructions, and then a node that guessed jumps go through */
-	uint32_t start;		/* NO_NODE if the function cannot be decoded */
+	uint32_t count; /* of the instructions, and then a node that guessed jumps go through */
+	uint32_t start; /* NO_NODE if the function cannot be decoded */
 	VEC(struct node) nodes; /* by address; one more at the end closes the lists of edges */
 	VEC(struct edge) edges;
 	uint32_t *incoming;
@@ -50,10 +51,10 @@ struct host_graph {
 };
 
 /* These set `edge` to the position of each edge in turn. */
-#define graph_each_out(edge, graph, node)                         \
+#define graph_each_out(edge, graph, node)                          \
 	for (uint32_t edge = (graph)->nodes.items[node].first_out; \
 	     (edge) < (graph)->nodes.items[(node) + 1].first_out; (edge)++)
-#define graph_each_in(edge, graph, node)                                      \
+#define graph_each_in(edge, graph, node)                                     \
 	for (uint32_t at_##edge = (graph)->nodes.items[node].first_in, edge; \
 	     at_##edge < (graph)->nodes.items[(node) + 1].first_in &&        \
 	     ((edge) = (graph)->incoming[at_##edge], true);                  \

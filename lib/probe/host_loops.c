@@ -98,7 +98,8 @@ bool host_graph_find_loops(struct host_graph *graph)
 		graph_each_in(edge, graph, node) {
 			if (!descends_from(&s, graph->edges.items[edge].from, node))
 				continue;
-			graph->lacks_loops = (uint64_t)graph->loops.count * graph->count > MOST_LOOP_BITS;
+			graph->lacks_loops =
+				(uint64_t)graph->loops.count * graph->count > MOST_LOOP_BITS;
 			if (!graph->lacks_loops && !add_loop(&s, edge))
 				return false;
 		}

@@ -10,7 +10,7 @@
 #include "probe/copy_flow.h"
 #include "probe/scopes.h"
 
-#define UNSURE_COUNT                                                                            \
+#define UNSURE_COUNT                                                                              \
 	"the compiler has moved or merged the code of some inlined calls, so their count may be " \
 	"off"
 #define UNSURE_END "the end of some inlined calls cannot be told, so their durations may be off"
@@ -78,7 +78,8 @@ static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role rol
 		     struct plan *plan)
 {
 	struct code_search *search = sites->search;
-	struct site *site = site_add(search, site_name_for(search, sites->name), address_of(sites, node));
+	struct site *site =
+		site_add(search, site_name_for(search, sites->name), address_of(sites, node));
 	struct fetch frame;
 
 	if (!site) {
@@ -109,7 +110,8 @@ static bool add_paired_site(struct copy_sites *sites, uint32_t node, enum flow_r
 /* gcc's marks are in the order of the calls. Otherwise the outer call begins first. */
 static int32_t order_of_entry(const struct copy_sites *sites, const struct inline_mark *mark)
 {
-	return ORDER_STEP * (int32_t)(1 + (mark ? MIN(mark->view, UINT16_MAX) : sites->copy->depth));
+	return ORDER_STEP *
+	       (int32_t)(1 + (mark ? MIN(mark->view, UINT16_MAX) : sites->copy->depth));
 }
 
 /* A call with no code left ends before the next one at its address that is not inlined in it. */
@@ -139,9 +141,9 @@ static int add_start(struct copy_sites *sites, const struct call_start *start)
 			       ? 0
 			       : fail_memory(search->err);
 
-	struct code_place place =
-		inline_host_place(&sites->flow.graph->host, start->copy,
-				  copy_flow_node(&sites->flow, start->node)->link_address, start->mark);
+	struct code_place place = inline_host_place(
+		&sites->flow.graph->host, start->copy,
+		copy_flow_node(&sites->flow, start->node)->link_address, start->mark);
 	struct plan plan = {0};
 	int result = plan_at_copy(search->probe, search->object, &place, &plan, search->err);
 
@@ -162,12 +164,15 @@ static bool add_exemptions(struct copy_sites *sites)
 	for (uint32_t i = 0; i < graph->edges.count; i++) {
 		struct edge edge = graph->edges.items[i];
 		struct way way = {.link_address = graph->nodes.items[edge.from].link_address,
-				  .guard = edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
+				  .guard =
+					  edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
 
 		if (!(sites->flow.edges[i] & EDGE_NO_CALL))
 			continue;
-		sites->flow.count_is_unsure |= !frame_within(sites->search, way.link_address, &way.frame);
-		if (!site_add_no_call(sites->search, sites->name, graph->routine, way, sites->group))
+		sites->flow.count_is_unsure |=
+			!frame_within(sites->search, way.link_address, &way.frame);
+		if (!site_add_no_call(sites->search, sites->name, graph->routine, way,
+				      sites->group))
 			return false;
 	}
 	return true;

@@ -1,4 +1,5 @@
-/* The calls of a function that do not pass its entry: inlined ones, and those of a split-off part. */
+/* The calls of a function that do not pass its entry: inlined ones, and those of a split-off part.
+ */
 #pragma once
 
 #include "probe/code_sites.h"
@@ -18,8 +19,8 @@ int resolve_unseen_copies(struct code_search *search, const struct inlined_match
 bool frame_within(const struct code_search *search, uint64_t link_address, struct fetch *out);
 
 /*
- * A site that tells `function`'s next entry in this frame that no call begins there. `guard` applies
- * if the instruction is a branch. False if memory ran out.
+ * A site that tells `function`'s next entry in this frame that no call begins there. `guard`
+ * applies if the instruction is a branch. False if memory ran out.
  */
 MUST_CHECK bool site_add_no_call(struct code_search *search, const char *name,
 				 const struct routine *function, struct way way, uint32_t group);

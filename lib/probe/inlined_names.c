@@ -25,8 +25,8 @@ static bool list_one(struct search *search, const struct inlined_function *funct
 	struct listed_functions *list = search->list;
 	struct demangled source;
 	int result = demangle(span_of(function->name), &source);
-	const char *name =
-		result == 0 ? object_keep_name(search->object, span_of(source.text)) : function->name;
+	const char *name = result == 0 ? object_keep_name(search->object, span_of(source.text))
+				       : function->name;
 
 	free(source.text);
 	if (result == -ENOMEM || !name)

@@ -1,6 +1,6 @@
 /*
- * Functions whose first test gcc inlines, leaving the rest in a part. It prints "NAME CALLS SUM", and
- * for NAME_rest the calls that pass the test.
+ * Functions whose first test gcc inlines, leaving the rest in a part. It prints "NAME CALLS SUM",
+ * and for NAME_rest the calls that pass the test.
  */
 #include <stdio.h>
 

@@ -6,8 +6,9 @@ struct Tally {
 	long calls, sum;
 };
 
-Tally tallies[] = {{"shop::Cart::add(int)"}, {"shop::Cart::add(long,long)"}, {"shop::twice<int>"},
-		   {"shop::twice<long>"},    {"shop::hidden"},		     {"other::hidden"},
+Tally tallies[] = {{"shop::Cart::add(int)"}, {"shop::Cart::add(long,long)"},
+		   {"shop::twice<int>"},     {"shop::twice<long>"},
+		   {"shop::hidden"},	     {"other::hidden"},
 		   {"shop::Guard::Guard"}};
 
 #define TALLY(index) (tallies[index].calls++, tallies[index].sum += x)
@@ -53,7 +54,7 @@ INLINE void hidden(long x)
 	TALLY(4);
 	opaque(x);
 }
-}
+} // namespace
 
 struct Guard {
 	INLINE explicit Guard(long x)
@@ -62,7 +63,7 @@ struct Guard {
 		opaque(x);
 	}
 };
-}
+} // namespace shop
 
 namespace other
 {
@@ -71,7 +72,7 @@ static INLINE void hidden(long x)
 	TALLY(5);
 	opaque(x + 1);
 }
-}
+} // namespace other
 
 __attribute__((noinline)) long host(shop::Cart &cart, long x)
 {
