@@ -103,8 +103,9 @@ class Misses(harness.Case):
             "hiden_helper": "matches hiden_helper; the nearest is hidden_helper\n",
             "scaler": "the nearest is scaled\n",
             "with_cold.cold": "cold part",
-            "vanished": "inlined its start.*vanished.part.0",
-            "nothing_like_it": "matches nothing_like_it; a function that is always inlined",
+            "vanished+0": "it has only inlined copies, which have no offsets",
+            "nothing_like_it": "matches nothing_like_it\n",
+            "nothing_like_*": "always inlined is found only by its whole name",
         })
 
     def test_an_address(self):

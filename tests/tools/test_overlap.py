@@ -72,7 +72,7 @@ class Rows(Case):
         for locale, arrow in [("C.UTF-8", "→"), ("C", "->")]:
             session = Session(self, "--latency", "uprobe:outer", "uprobe:hand_over",
                               env={"LC_ALL": locale}).armed()
-            self.assertIn(f"s  uprobe:outer {arrow} uprobe:hand_over\n",
+            self.assertIn(f"s  uprobe:outer {arrow} uprobe:hand_over [1]\n[1] without DWARF",
                           session.do("outer 1").finish())
 
     def test_each_end_has_its_own_row_and_a_lone_function_has_none(self):

@@ -12,6 +12,18 @@ struct marks {
 	size_t positions[MARKS_MAX];
 };
 
+/* Returns whether it is new. */
+static bool add_mark(struct marks *marks, size_t position)
+{
+	for (size_t i = 0; i < marks->count; i++)
+		if (marks->positions[i] == position)
+			return false;
+	if (marks->count == MARKS_MAX)
+		return false;
+	marks->positions[marks->count++] = position;
+	return true;
+}
+
 /* A function's entries and its returns differ only before the colon. */
 static void make_key(struct buffer *key, size_t index, const char *name)
 {
@@ -21,8 +33,7 @@ static void make_key(struct buffer *key, size_t index, const char *name)
 
 static size_t position_of(struct notes *notes, const char *site_name, const char *text)
 {
-	size_t *number =
-		table_obtain(&notes->positions, text, strlen(text), sizeof(*number));
+	size_t *number = table_obtain(&notes->positions, text, strlen(text), sizeof(*number));
 
 	if (!*number) {
 		notes->items = resize(notes->items, notes->count + 1, sizeof(*notes->items));
@@ -32,23 +43,19 @@ static size_t position_of(struct notes *notes, const char *site_name, const char
 	return *number - 1;
 }
 
-void notes_add(struct notes *notes, const struct probe *probe, const char *site_name, const char *text)
+void notes_add(struct notes *notes, const struct probe *probe, const char *site_name,
+	       const char *text)
 {
 	const struct probe *start = probe->start ? probe->start : probe;
 	bool on_all_rows = start != probe && !probe->implied && !start->is_call;
-	size_t position = position_of(notes, site_name, text), i = 0;
+	size_t position = position_of(notes, site_name, text);
 	struct buffer key = {0};
 
 	make_key(&key, start->index, on_all_rows ? "" : site_name);
 
 	struct marks *marks = table_obtain(&notes->marks, key.data, key.size, sizeof(*marks));
 
-	while (i < marks->count && marks->positions[i] != position)
-		i++;
-	if (i == marks->count && i < MARKS_MAX) {
-		marks->positions[marks->count++] = position;
-		notes->items[position].subjects++;
-	}
+	notes->items[position].subjects += add_mark(marks, position);
 	buffer_free(&key);
 }
 
@@ -71,27 +78,30 @@ void notes_tell(struct notes *notes, bool verbose)
 		report("%zu more note%s; -v shows each", untold, plural(untold));
 }
 
+static void take_marks(const struct notes *notes, size_t index, const char *name, struct marks *all)
+{
+	struct buffer key = {0};
+
+	make_key(&key, index, name);
+
+	const struct marks *marks = table_get(&notes->marks, key.data, key.size);
+
+	for (size_t i = 0; marks && i < marks->count; i++)
+		add_mark(all, marks->positions[i]);
+	buffer_free(&key);
+}
+
 const struct note *notes_next_of(const struct notes *notes, const struct record *row,
 				 size_t *position)
 {
-	const char *names[] = {row->probe, ""};
-	const struct note *note = NULL;
-	size_t skip = (*position)++;
-	struct buffer key = {0};
+	size_t at = (*position)++;
+	struct marks marks = {0};
 
-	for (size_t i = 0; notes->count && !note && i < ARRAY_SIZE(names); i++) {
-		key.size = 0;
-		make_key(&key, row->index, names[i]);
-
-		const struct marks *marks = table_get(&notes->marks, key.data, key.size);
-
-		if (marks && skip < marks->count)
-			note = &notes->items[marks->positions[skip]];
-		else if (marks)
-			skip -= marks->count;
+	if (notes->count) {
+		take_marks(notes, row->index, row->probe, &marks);
+		take_marks(notes, row->index, "", &marks);
 	}
-	buffer_free(&key);
-	return note;
+	return at < marks.count ? &notes->items[marks.positions[at]] : NULL;
 }
 
 void notes_free(struct notes *notes)
