@@ -130,7 +130,7 @@ void tail_calls_learn(struct space *space, uint64_t site_address, const struct b
 	struct error err;
 
 	hold(space, WORK_ARM);
-	if (find(tail_calls, key))
+	if (map_get(&tail_calls->index, key))
 		return;
 	/* A file with no sites can have been loaded without a scan. */
 	if (!modules_find(space, known.runtime_address))

@@ -119,7 +119,8 @@ class Unfollowed(CallBehaviour):
 
     @only("jump")
     def test_the_text_marks_such_a_return(self):
-        command = [harness.tool("sdt-trace"), "uretprobe:traced_quiet()", "--", tails(), "generated"]
+        command = [harness.tool("sdt-trace"), "uretprobe:traced_quiet()", "--", tails(),
+                   "generated"]
         self.assertEqual(self.call(command).stdout.count("  (tail call)\n"), 3)
 
     @only("jump")

@@ -165,10 +165,10 @@ PROBED long traced_in_handler(long n)
 	return next(n);
 }
 
-#define CALLER(id)                               \
-	PROBED long caller_##id(long n)          \
-	{                                        \
-		return traced_quiet(n + id) + 1; \
+#define CALLER(id)                                 \
+	PROBED long caller_##id(long n)            \
+	{                                          \
+		return traced_quiet(n + (id)) + 1; \
 	}
 #define NAME(id) caller_##id,
 #define TEN(X, id) \
@@ -198,7 +198,8 @@ static void *call_all(void *first)
 /* While it waits for the monitor, the code that the signal has interrupted may be patched anew. */
 static void call_from_handler(int signal)
 {
-	CHECK(traced_in_handler(signal) == 3L * signal);
+	if (traced_in_handler(signal) != 3L * signal)
+		abort();
 }
 
 static void crowd(void)
