@@ -38,6 +38,9 @@ bool flow_is_taken(uint32_t test, uint64_t value);
  * had. */
 bool flow_jump_target(const struct instruction *jump, struct fetch *out);
 
+/* Whether Go may run the instruction again after a preemption, along with the one that follows. */
+bool flow_is_repeated_by_go(const struct instruction *instruction);
+
 /* Whether `code` is a PLT entry, or anything else that only passes a call on through a pointer. */
 bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size);
 

@@ -232,7 +232,8 @@ static bool convert(struct machine *machine, const Dwarf_Op *op)
 	struct fetch_step step = {FETCH_NARROW, (uint8_t)size, encoding == DW_ATE_signed, 0};
 
 	return (encoding == DW_ATE_signed || encoding == DW_ATE_unsigned) &&
-	       (size == 1 || size == 2 || size == 4 || size == 8) && fetch_append(top(machine), step);
+	       (size == 1 || size == 2 || size == 4 || size == 8) &&
+	       fetch_append(top(machine), step);
 }
 
 static bool run(struct machine *machine, const Dwarf_Op *op)

@@ -16,6 +16,16 @@ struct thunk routines_thunk_at(const struct routines *routines, uint64_t link_ad
 	return object_thunk_at(routines->object, routines->decoder, link_address);
 }
 
+uint64_t routines_past_go_repeats(const struct routines *routines, uint64_t link_address)
+{
+	struct instruction instruction;
+
+	while (routines_decode(routines, link_address, &instruction) &&
+	       flow_is_repeated_by_go(&instruction))
+		link_address += instruction.length;
+	return link_address;
+}
+
 bool code_walk_start(struct code_walk *walk, const struct routines *routines,
 		     struct code_range range)
 {

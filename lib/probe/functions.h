@@ -22,7 +22,8 @@ struct function_matches {
 int functions_match(const struct probe *probe, struct object *object, struct function_matches *out,
 		    struct error *err);
 
-/* The same for the parts of those functions, such as f.part.0, which go by the name of the whole. */
+/* The same for the parts of those functions, such as f.part.0, which go by the name of the whole.
+ */
 int functions_match_parts(const struct probe *probe, struct object *object,
 			  struct function_matches *out, struct error *err);
 

@@ -70,6 +70,8 @@ static uint64_t address_of(const struct copy_sites *sites, uint32_t number)
 {
 	const struct node *node = copy_flow_node(&sites->flow, number);
 
+	if (sites->flow.graph->routine->is_go)
+		return routines_past_go_repeats(&sites->search->routines, node->link_address);
 	return node->link_address + (node->kind == INSTRUCTION_LANDING ? node->length : 0);
 }
 
@@ -208,9 +210,10 @@ static bool add_notes(const struct copy_sites *sites, size_t first)
 {
 	const struct sites *out = sites->search->out;
 	bool end_is_unsure = wants_ends(sites) && sites->flow.end_is_unsure;
-	const char *note = sites->flow.count_is_unsure ? UNSURE_COUNT
-			   : end_is_unsure	       ? UNSURE_END
-						       : NULL;
+	const char *note = end_is_unsure ? UNSURE_END : NULL;
+
+	if (sites->flow.count_is_unsure)
+		note = end_is_unsure ? UNSURE_COUNT ", and their durations too" : UNSURE_COUNT;
 
 	for (struct site *site = out->items + first; note && site < out->items + out->count; site++)
 		if (site->flow.copy && !site_add_note(site, strdup(note)))

@@ -38,7 +38,8 @@ struct groups {
 
 static bool add_member(struct group *group, struct member member)
 {
-	return (member.is_copy || map_put_index(&group->index, member.routine->start, group->members.count)) &&
+	return (member.is_copy ||
+		map_put_index(&group->index, member.routine->start, group->members.count)) &&
 	       vec_push(&group->members, member);
 }
 
@@ -59,8 +60,9 @@ static struct group *group_for(struct groups *groups, struct plan *plan, uint64_
 
 static int refuse(struct code_search *search, const char *name, const struct routine *routine)
 {
-	return site_add_refusal(search, site_name_for(search, name), routine->start,
-				format_new("the function's returns cannot all be found: %s", routine->problem));
+	return site_add_refusal(
+		search, site_name_for(search, name), routine->start,
+		format_new("the function's returns cannot all be found: %s", routine->problem));
 }
 
 static int add_subject(struct code_search *search, struct groups *groups,
@@ -85,7 +87,8 @@ static int add_subject(struct code_search *search, struct groups *groups,
 
 	struct group *group = group_for(groups, &plan, subject->start);
 
-	if (!group || !add_member(group, (struct member){routine, subject, subject->name, .reached = false}))
+	if (!group ||
+	    !add_member(group, (struct member){routine, subject, subject->name, .reached = false}))
 		return fail_memory(search->err);
 	return 0;
 }
@@ -105,8 +108,9 @@ static bool add_reached(struct code_search *search, struct group *group)
 
 			const struct routine *to = routines_get(&search->routines, way->target, 0);
 
-			if (!to || (!to->problem &&
-				    !add_member(group, (struct member){to, NULL, from.name, .reached = true})))
+			if (!to ||
+			    (!to->problem && !add_member(group, (struct member){to, NULL, from.name,
+										.reached = true})))
 				return false;
 		}
 	}
@@ -159,7 +163,9 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 		      const struct member *member)
 {
 	const struct routine *routine = member->routine;
-	struct site *site = member->is_copy ? NULL : add_site(search, group, number, member, routine->entry, ROLE_CALL);
+	struct site *site = member->is_copy ? NULL
+					    : add_site(search, group, number, member,
+						       routine->entry, ROLE_CALL);
 
 	if (!member->is_copy && (!site || !site_add_frame(site, routine, flow_frame_at_entry())))
 		return false;
@@ -178,7 +184,8 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 }
 
 /* Adds its sites, unless `result` is a failure already, and frees it. */
-static int finish_group(struct code_search *search, struct group *group, uint32_t number, int result)
+static int finish_group(struct code_search *search, struct group *group, uint32_t number,
+			int result)
 {
 	if (result == 0 && !add_reached(search, group))
 		result = fail_memory(search->err);

@@ -298,6 +298,8 @@ static void read_routine(struct reading *r, uint64_t size)
 			pieces_follow_tables(r);
 	}
 	pieces_summarise(r);
+	if (routine->is_go && !routine->loops)
+		routine->entry = routines_past_go_repeats(r->routines, routine->entry);
 }
 
 static void routine_free(struct routine *routine)

@@ -56,6 +56,9 @@ bool routines_decode(const struct routines *routines, uint64_t link_address,
  */
 bool routines_find_extent(struct routines *routines, uint64_t start, struct code_range *out);
 
+/* The first instruction from here on that a preempted goroutine does not run twice. */
+uint64_t routines_past_go_repeats(const struct routines *routines, uint64_t link_address);
+
 struct thunk routines_thunk_at(const struct routines *routines, uint64_t link_address);
 
 /* Goes through the instructions of a range, and around its data. */

@@ -41,7 +41,8 @@ static void part_argument(const struct scope *scope, size_t index, struct variab
 	(void)scope;
 	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
 	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
-		 "the start of this call was inlined, and without DWARF its arg%zu is not known", index);
+		 "the start of this call was inlined, and without DWARF its arg%zu is not known",
+		 index);
 }
 
 /* False if it returns nothing. */
@@ -51,8 +52,9 @@ static bool find_result(struct object *object, uint64_t function, struct variabl
 		return object_result(object, function, out);
 	*out = (struct variable){.value.type = SDTRACE_TYPE_SIGNED};
 	snprintf(out->value.unreadable, sizeof(out->value.unreadable), "%s",
-		 function == INLINED_WITH_RESULT ? "the call was inlined, and its result has no known place"
-						 : "the function returns nothing");
+		 function == INLINED_WITH_RESULT
+			 ? "the call was inlined, and its result has no known place"
+			 : "the function returns nothing");
 	return function == INLINED_WITH_RESULT;
 }
 
@@ -113,7 +115,8 @@ int plan_at_entry(const struct probe *probe, struct object *object, uint64_t fun
 int plan_at_part(const struct probe *probe, struct object *object, uint64_t part, struct plan *out,
 		 struct error *err)
 {
-	return plan_listed(probe, object, (struct code_place){.link_address = part}, part_argument, out, err);
+	return plan_listed(probe, object, (struct code_place){.link_address = part}, part_argument,
+			   out, err);
 }
 
 int plan_at_copy(const struct probe *probe, struct object *object, const struct code_place *place,
@@ -124,7 +127,9 @@ int plan_at_copy(const struct probe *probe, struct object *object, const struct 
 	struct plan operands = {0};
 	int result = probe->lists_fields
 			     ? plan_listed(probe, object, *place, copy_argument, out, err)
-			     : plan_found(&parameters, object_inlined_parameters(object, place, &parameters), out, err);
+			     : plan_found(&parameters,
+					  object_inlined_parameters(object, place, &parameters),
+					  out, err);
 
 	if (result == 0 && shadow.fields.count)
 		result = plan_listed(&shadow, object, *place, copy_argument, &operands, err);
@@ -140,7 +145,8 @@ int plan_at_return(const struct probe *probe, struct object *object, uint64_t fu
 	struct variable result;
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, (struct code_place){.link_address = function}, code_argument, out, err);
+		return plan_listed(probe, object, (struct code_place){.link_address = function},
+				   code_argument, out, err);
 
 	size_t count = find_result(object, function, &result) ? 1 : 0;
 

@@ -5,6 +5,7 @@ import json
 import re
 
 import harness
+import machine
 from behaviour import OWN_FAILURE, Behaviour, each, only
 from calls import lossless
 from listing import output
@@ -19,14 +20,19 @@ BUILDS = {
 }
 
 # These have a loop at their start, or are unrolled or vectorised, so they may have a note.
-DOUBTFUL = {"spinning", "in_loop", "unrolled", "searching", "recursive", "both"}
+DOUBTFUL = {"spinning", "in_loop", "unrolled", "searching", "recursive", "both",
+            *machine.pick(x86_64=[], aarch64=["choosing"])}
+
+# For aarch64 compilers move code far across the starts of calls, and lose parameters on the way.
+MOVES_CODE = harness.MACHINE == "aarch64"
 
 # Each of these calls opaque(), and the order of those calls is fixed by the language.
 NESTED = ["only", "threaded", "outer", "inner", "choosing", "last", "twice", "split"]
 
 
 def tally_program(cc="gcc", *flags):
-    return harness.build("inlined/tally.c", cc=cc, flags=["-g", *flags])
+    in_order = ["-fno-schedule-insns"] if MOVES_CODE and cc == "gcc" else []
+    return harness.build("inlined/tally.c", cc=cc, flags=["-g", *in_order, *flags])
 
 
 def tallies(text):
@@ -58,7 +64,7 @@ class Inlined(Behaviour):
             values = trace.values("x", probe=f"uprobe:{name}")
             returns = trace.select(probe=f"uretprobe:{name}")
             self.assertEqual((len(values), len(returns)), (tally.calls, tally.calls), name)
-            if None not in values or not (values_may_be_lost or name in DOUBTFUL):
+            if None not in values or not (values_may_be_lost or MOVES_CODE or name in DOUBTFUL):
                 self.assertEqual(sum(values), tally.sum, name)
             if (name, self.backend) != ("leaving", "tracefs"):
                 self.assertTrue(all("duration" in hit for hit in returns), name)

@@ -90,7 +90,8 @@ static void print_rows(struct listing *listing, struct run run)
 		if (function->is_inlined)
 			printf("%*s  %6s", address_width, "-", "-");
 		else
-			printf("%#*" PRIx64 "  %6" PRIu64, address_width, function->link_address, function->size);
+			printf("%#*" PRIx64 "  %6" PRIu64, address_width, function->link_address,
+			       function->size);
 		printf("  %-8s  ", kind_of(function));
 		print_name(function);
 		if (signature) {
@@ -120,8 +121,8 @@ static void print_details(struct listing *listing, size_t index)
 	if (function->is_inlined)
 		fputs("\n  code       only inlined copies\n", stdout);
 	else
-		printf("\n  code       %#" PRIx64 ", %" PRIu64 " bytes, %s\n", function->link_address,
-	       function->size, kind_of(function));
+		printf("\n  code       %#" PRIx64 ", %" PRIu64 " bytes, %s\n",
+		       function->link_address, function->size, kind_of(function));
 	if (strcmp(function->symbol, function->name) != 0)
 		print_detail("symbol", function->symbol);
 	if (where->source) {

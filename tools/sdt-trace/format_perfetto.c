@@ -40,8 +40,9 @@ static void start_event(struct printer *printer, const char *phase, const struct
 	add_microseconds(out, ",\"ts\":", time);
 	add_number_after(out, ",\"pid\":", (uint64_t)lane->pid);
 	add_number_after(out, ",\"tid\":",
-			 lane->goroutine ? FIRST_GOROUTINE_TID + lane->goroutine % FIRST_GOROUTINE_TID
-					 : (uint64_t)(lane->tid ? lane->tid : lane->pid));
+			 lane->goroutine
+				 ? FIRST_GOROUTINE_TID + lane->goroutine % FIRST_GOROUTINE_TID
+				 : (uint64_t)(lane->tid ? lane->tid : lane->pid));
 	buffer_add_text(out, *phase == 'i' ? ",\"s\":\"t\"" : "");
 }
 
@@ -170,7 +171,8 @@ static void close_span(struct printer *printer, const struct lane *lane, const s
 	const char *flag = flags[end->kind];
 
 	if (span->site->kind == SDTRACE_KIND_ENTRY) {
-		start_event(printer, "E", lane, end->kind == ENDING_UNSEEN ? lane->last_time : end->time);
+		start_event(printer, "E", lane,
+			    end->kind == ENDING_UNSEEN ? lane->last_time : end->time);
 		add_function(printer->out, span);
 		end_event(printer, flag ? &(struct record){0} : end->record, flag);
 		return;

@@ -1,6 +1,6 @@
-/* 
- * Each thread's and goroutine's hits as nested spans, for --tree and timelines. The library says how
- * calls nest, and markers are paired here. Whatever opens is also closed.
+/*
+ * Each thread's and goroutine's hits as nested spans, for --tree and timelines. The library says
+ * how calls nest, and markers are paired here. Whatever opens is also closed.
  */
 #pragma once
 
@@ -40,7 +40,8 @@ void nest_init(struct printer *printer);
 void nest_hit(struct printer *printer, const struct picture *picture,
 	      const struct sdtrace_event *event, const struct record *record);
 
-/* Follows a call that leaves its lane or comes back, and closes what a loss, an exec or an exit ends. */
+/* Follows a call that leaves its lane or comes back, and closes what a loss, an exec or an exit
+ * ends. */
 void nest_take_event(struct printer *printer, const struct sdtrace_event *event);
 
 /* Closes what is still open. */

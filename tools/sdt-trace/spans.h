@@ -17,7 +17,7 @@ enum ending_kind {
 struct ending {
 	enum ending_kind kind;
 	uint64_t time;
-	uint64_t duration;	     /* these two if it was seen */
+	uint64_t duration; /* these two if it was seen */
 	const struct record *record;
 };
 
@@ -30,8 +30,8 @@ struct span {
 	uint64_t resumed_at;	 /* or 0 */
 	struct ending end;	 /* of a call whose return has come before its callee's */
 	struct record *end_copy; /* owned */
-	bool has_overtaken;	/* as it closes: spans that began after it are still open */
-	struct open_span *open; /* in a lane, a marker's span as its pairing knows it; else NULL */
+	bool has_overtaken;	 /* as it closes: spans that began after it are still open */
+	struct open_span *open;	 /* in a lane, a marker's span as its pairing knows it; else NULL */
 };
 
 static inline struct span span_begun_by(const struct sdtrace_event *event, struct record *start)

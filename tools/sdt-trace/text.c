@@ -150,7 +150,8 @@ void text_end_header(struct printer *printer)
 	buffer_add_text(printer->out, "\n");
 }
 
-void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid, uint64_t goroutine)
+void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid,
+		     uint64_t goroutine)
 {
 	struct buffer *out = printer->out;
 

@@ -39,7 +39,8 @@ void text_end_name(struct printer *printer, size_t width);
 
 /* The TIME, PID and TID columns. */
 #define TEXT_ORIGIN_HEADER "       TIME      PID      TID  "
-void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid, uint64_t goroutine);
+void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t tid,
+		     uint64_t goroutine);
 
 /* Gives a name such as "(fork)" and its one value, or NULL for an event that has no line. */
 const char *text_remark(const struct sdtrace_event *event, struct value *value);

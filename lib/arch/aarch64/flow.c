@@ -3,7 +3,8 @@
 #include "arch/aarch64/machine.h"
 
 #define GO_STACK_TOP 8 /* the offset of stack.hi in a goroutine */
-#define STUB_LENGTH 6  /* bti, adrp, ldr, add, autia1716, br */
+#define GO_SCRATCH 27
+#define STUB_LENGTH 6 /* bti, adrp, ldr, add, autia1716, br */
 
 /* A test is a condition on the flags, or is made of these and the number of a bit. */
 #define TEST_BIT_MASK 0x3f
@@ -102,6 +103,12 @@ bool flow_jump_target(const struct instruction *jump, struct fetch *out)
 {
 	*out = of_reg_or_zero(rn_of(word_of(jump)));
 	return is_unauthenticated(word_of(jump));
+}
+
+/* A preemption loses the assembler's scratch register, so a sequence that fills it starts anew. */
+bool flow_is_repeated_by_go(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_PLAIN && rt_of(word_of(instruction)) == GO_SCRATCH;
 }
 
 /* A linker's stubs and veneers write no register but the two that are set aside for them. */

@@ -121,6 +121,12 @@ bool flow_jump_target(const struct instruction *jump, struct fetch *out)
 	return true;
 }
 
+bool flow_is_repeated_by_go(const struct instruction *instruction)
+{
+	(void)instruction;
+	return false;
+}
+
 bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size)
 {
 	struct instruction first;
