@@ -78,3 +78,10 @@ class CallBehaviour(Behaviour):
                     self.assertNotIn("duration", hit)
                 elif "duration" in hit or not unsure(step):
                     self.assert_duration(hit, span, stopped)
+
+
+def tree_lines(text):
+    """The CALL column of --tree. A leaf that a pause has split into two lines is joined again."""
+    header, *lines = text.splitlines()
+    calls = "".join(line[header.index("CALL"):] + "\n" for line in lines if "(exit)" not in line)
+    return re.sub(r"^( *)(.*) \{\n\1\} \S+", r"\1\2", calls, flags=re.MULTILINE).splitlines()

@@ -7,7 +7,7 @@ import re
 import harness
 import machine
 from behaviour import OWN_FAILURE, Behaviour, each, only
-from calls import lossless
+from calls import lossless, tree_lines
 from listing import output
 from rust import build_rust
 
@@ -21,7 +21,7 @@ BUILDS = {
 
 # These have a loop at their start, or are unrolled or vectorised, so they may have a note.
 DOUBTFUL = {"spinning", "in_loop", "unrolled", "searching", "recursive", "both",
-            *machine.pick(x86_64=[], aarch64=["choosing"])}
+            *machine.pick(x86_64=[], aarch64=["choosing", "twice"])}
 
 # For aarch64 compilers move code far across the starts of calls, and lose parameters on the way.
 MOVES_CODE = harness.MACHINE == "aarch64"
@@ -154,10 +154,9 @@ class Ends(Inlined):
     def test_a_tree_is_that_of_the_same_calls_out_of_line(self):
         def shape(path):
             probes = [f"uprobe:tally:{name}()" for name in [*NESTED, "opaque", "host_of_threads"]]
-            run = self.call([harness.tool("sdt-trace"), "-b", self.backend, "--tree",
-                             *lossless(self.backend), *probes, "--", path])
-            rows = re.findall(r"^ *[\d.]+ +\d+ +\d+ .{10} (.*)", run.stdout, re.MULTILINE)
-            return [row.partition(" ->")[0] for row in rows]
+            self.call([harness.tool("sdt-trace"), "-b", self.backend, "--tree", "-o", "out",
+                       *lossless(self.backend), *probes, "--", path])
+            return [row.partition(" ->")[0] for row in tree_lines((self.dir / "out").read_text())]
 
         wanted = shape(tally_program("gcc", "-O0", "-DOUT_OF_LINE"))
         self.assertGreater(len(wanted), 1000)

@@ -6,6 +6,7 @@ import re
 
 import harness
 from behaviour import MONITORED, Behaviour, each, only
+from calls import tree_lines
 
 CLOCK_ERROR = 10  # microseconds
 
@@ -17,10 +18,8 @@ class Nesting(Behaviour):
         return (self.dir / "out").read_text(), done
 
     def tree(self, probes, command):
-        """The CALL column."""
         text, done = self.draw("tree", probes, command)
-        header, *lines = text.splitlines()
-        return [line[header.index("CALL"):] for line in lines if "(exit)" not in line], done
+        return tree_lines(text), done
 
     def slices(self, probes, command):
         """Each B event with its `end`, the `path` of names down to it, and its track's name."""
