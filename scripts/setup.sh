@@ -10,7 +10,7 @@ TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1 libpython3.11-testsuite)
 # What `pkg-config --static libdw` links besides.
 TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
-TEST_PACKAGES+=(dwz gdb bpftrace lua5.4 liblua5.4-dev)
+TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 # Other people's programs, which tracing must not harm. Any Node on the PATH will do.
 TEST_PACKAGES+=(redis-server nginx-light)
 TEST_PACKAGES+=(strace valgrind libcap2-bin libclang-rt-dev)
