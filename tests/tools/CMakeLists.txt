@@ -11,3 +11,7 @@ foreach(script ${scripts})
   set_tests_properties(${test} PROPERTIES
     TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT SDTRACE_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# The longest start first, or one of them would run on alone at the end.
+set_tests_properties(tools/timed_waits tools/unharmed tools/instructions tools/kernel
+  PROPERTIES COST 100)

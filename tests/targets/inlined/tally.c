@@ -13,14 +13,12 @@
 #endif
 #define HOST __attribute__((noinline))
 
-#define FUNCTIONS(X)                                                                        \
-	X(both)                                                                             \
-	X(only)                                                                             \
-	X(branching)                                                                        \
-	X(spinning)                                                                         \
-	X(in_loop)                                                                          \
-	X(unrolled) X(threaded) X(outer) X(inner) X(choosing) X(calling) X(last) X(leaving) \
-		X(split) X(recursive) X(rare) X(twice) X(searching)
+/* clang-format off */
+#define FUNCTIONS(X) \
+	X(both) X(only) X(branching) X(spinning) X(in_loop) X(unrolled) X(threaded) X(outer) \
+	X(inner) X(choosing) X(calling) X(last) X(leaving) X(split) X(recursive) X(rare) X(twice) \
+	X(searching)
+/* clang-format on */
 
 #define DECLARE(name) long name##_calls, name##_sum;
 #define PRINT(name) printf(#name " %ld %ld\n", name##_calls, name##_sum);
