@@ -310,6 +310,10 @@ struct sdtrace_event {
 	uint64_t
 		call_id; /* of an entry and its return, never reused; 0 if the entry was not seen */
 	uint64_t goroutine; /* its number, for a function of Go's; otherwise 0 */
+
+	/* Of a return: nanoseconds left out of its duration, in which a tail call's caller was
+	 * armed. */
+	uint64_t stopped;
 };
 
 enum sdtrace_type {

@@ -4,6 +4,7 @@
 
 #include "arch/flow.h"
 #include "plan/return_table.h"
+#include "tracer/stops.h"
 
 /* Frames are kept for reuse when their calls end, until a process has this many more than it uses.
  */
@@ -22,7 +23,6 @@ struct frame {
 	uint64_t expecting; /* the entry that a jump is on its way to, or 0 */
 	uint64_t touched;
 	uint64_t return_address; /* of its calls, or 0 if that is not known */
-	uint64_t waiting_since;	 /* for the monitor to follow a tail call, or 0 */
 	bool looping;
 	bool departed; /* code that has no sites is running, and will return to a site */
 	struct call_list calls;
@@ -31,6 +31,7 @@ struct frame {
 struct process_calls {
 	struct map frames;
 	struct map choices; /* a set: the resolvers that were seen to return, and what they chose */
+	struct stops stops;
 	size_t sweep_at;
 	struct frame *recent[RECENT_FRAMES]; /* a cache of `frames`, by place on the stack */
 };
@@ -72,6 +73,7 @@ static void process_free(struct process_calls *process)
 		return;
 	free_frames(process);
 	map_free(&process->choices);
+	vec_free(&process->stops.all);
 	free(process);
 }
 
@@ -125,6 +127,9 @@ static uint64_t forget_frames(struct process_calls *process)
 			unseen += frame->expecting || frame->departed ||
 				  call->site->site.flow.function != frame->function;
 	free_frames(process);
+	/* The record that ended a stop may be among those that were lost. */
+	vec_keep(stop, &process->stops.all, stop->end);
+	process->stops.unfinished = 0;
 	return unseen;
 }
 
@@ -319,7 +324,7 @@ static bool passes_guard(const struct passage *p)
 static void reset(struct frame *frame, uint64_t function)
 {
 	frame->function = function;
-	frame->expecting = frame->waiting_since = frame->return_address = 0;
+	frame->expecting = frame->return_address = 0;
 	frame->looping = frame->departed = false;
 	frame->calls.count = 0;
 }
@@ -391,6 +396,12 @@ static void make_return(struct calls *calls, struct sdtrace_event *event, const 
 	event->has_duration = call->time && !event->tail_call;
 	event->duration =
 		event->has_duration && event->time > call->time ? event->time - call->time : 0;
+	event->stopped = 0;
+	if (unlikely(calls->recent->stops.all.count) && event->duration) {
+		event->stopped = MIN(stops_since(&calls->recent->stops, event->tid, call->time),
+				     event->duration);
+		event->duration -= event->stopped;
+	}
 }
 
 void calls_next_return(struct calls *calls, struct lent_event *event)
@@ -446,17 +457,6 @@ static enum return_state state_of_return(const struct passage *p, const struct l
 		       : RETURN_UNFOLLOWED;
 }
 
-/* The thread has stood still while the monitor armed its caller, which is no time of the calls'. */
-static void depart(const struct passage *p, struct frame *frame)
-{
-	for (size_t i = 0; frame->waiting_since && i < frame->calls.count; i++)
-		if (frame->calls.items[i].time &&
-		    frame->calls.items[i].time <= frame->waiting_since)
-			frame->calls.items[i].time += p->event->time - frame->waiting_since;
-	frame->waiting_since = 0;
-	frame->departed = frame->calls.count;
-}
-
 /* A catch block that jumps to the return address has made other calls since. */
 static int follow_caller(struct calls *calls, const struct passage *p, struct frame *frame,
 			 struct lent_event *event)
@@ -486,17 +486,16 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	    has_gap(calls, p->event, frame->touched))
 		reset(frame, 0);
 	frame->touched = p->event->time;
+	if (unlikely(p->process->stops.unfinished))
+		stops_end(&p->process->stops, p->event->tid, p->event->time);
 	if (unlikely(flow_is_in_caller(flow)))
 		return follow_caller(calls, p, frame, event);
 
 	enum return_state state =
 		flow->role == ROLE_DEPARTURE ? state_of_return(p, event) : RETURN_UNFOLLOWED;
 
-	if (unlikely(state == RETURN_UNKNOWN)) {
-		if (!frame->waiting_since)
-			frame->waiting_since = p->event->time;
-		return 0;
-	}
+	if (unlikely(state == RETURN_UNKNOWN))
+		return stops_begin(&p->process->stops, p->event->tid, p->event->time) ? 0 : -ENOMEM;
 	if (flow->role < ROLE_HIT) {
 		int result = enter(p, frame);
 
@@ -510,7 +509,7 @@ static int follow(struct calls *calls, struct passage *p, struct lent_event *eve
 	if (!join(p, frame))
 		return -ENOMEM;
 	if (state == RETURN_FOLLOWED && frame->calls.count < MOST_CALLS_IN_FRAME) {
-		depart(p, frame);
+		frame->departed = frame->calls.count;
 		if (calls->nests && frame->calls.count)
 			nesting_jump(&calls->nesting, &calls->place, p->event, 0);
 		return 0;

@@ -280,7 +280,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	event->user = site->probe->user;
 	event->site = &site->public;
 	event->field_count = site->public.field_count;
-	event->frame_count = event->call_key = event->duration = 0;
+	event->frame_count = event->call_key = event->duration = event->stopped = 0;
 	event->stack_cut = event->has_duration = event->tail_call = false;
 	if (merge->event.plain_site && site->site.flow.role == ROLE_HIT &&
 	    !flow_is_paired(&site->site.flow) && !site->probe->filter) {

@@ -57,6 +57,25 @@ class Followed(CallBehaviour):
         for hit, outside in zip(trace.hits, map(int, trace.stdout.split())):
             self.assertTrue(NAP - CLOCK_ERROR <= hit["duration"] <= outside + CLOCK_ERROR, hit)
 
+    def test_the_stop_for_a_new_caller_is_in_no_duration(self):
+        program = tails()
+        trace = self.trace(both(f"{program}:traced_*"), [program, "around"])
+        outer, _, inner_end, outer_end = trace.hits
+        left_out = outer_end["time"] - outer["time"] - outer_end["duration"]
+        self.assertTrue(0 < left_out <= inner_end["time"] - outer["time"], trace.hits)
+        self.assertGreaterEqual(outer_end["duration"], inner_end["duration"])
+
+    def test_latency_with_a_filter_keeps_a_call_that_was_stopped(self):
+        program = tails()
+        tracer = self.launch(["--latency", f"uprobe:{program}:traced_around() if arg0 == 1",
+                              f"uretprobe:{program}:traced_around()",
+                              f"uprobe:{program}:traced_nap() if arg0 == 1",
+                              f"uretprobe:{program}:traced_nap()"], [program, "around"])
+        self.assertEqual(tracer.wait(), 0, tracer.stderr)
+        *records, summary = harness.json_lines(tracer.read_trace())
+        self.assertEqual([row["count"] for row in records if row["type"] == "hist"], [1, 1])
+        self.assertEqual(summary["unmatched"], 0)
+
     def test_threads_in_hundreds_of_probed_callers(self):
         program = tails()
         trace = self.trace(["--lossless", f"uretprobe:{program}:traced_quiet",

@@ -25,7 +25,8 @@ static bool span_is_call_of(const struct span *span, const struct sdtrace_event 
 	uint64_t skew = span->site->mechanism == SDTRACE_SITE_UPROBE ? UPROBE_SKEW_NS : 0;
 
 	/* After an exception, the next call in that frame may be one that the filter hid. */
-	return !span->probe->has_filter || event->time - event->duration <= span->time + skew;
+	return !span->probe->has_filter ||
+	       event->time - event->duration - event->stopped <= span->time + skew;
 }
 
 /* A call is known by its frame and not its thread, which a coroutine may change on the way. */

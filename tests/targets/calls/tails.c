@@ -61,6 +61,16 @@ static void timed(void)
 	}
 }
 
+PROBED int traced_around(long n)
+{
+	return traced_nap(n) + 1;
+}
+
+static void around(void)
+{
+	CHECK(traced_around(1) == 1);
+}
+
 static NOINLINE long leave_if_odd(long n)
 {
 	if (n % 2)
@@ -254,9 +264,10 @@ static void libraries(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"chain", chain},	  {"timed", timed},	{"jumps", jumps},
-		{"forks", forks},	  {"crowd", crowd},	{"generated", generated},
-		{"libraries", libraries}, {"retries", retries}, {"switches", switches},
+		{"around", around},	  {"chain", chain},	    {"timed", timed},
+		{"jumps", jumps},	  {"forks", forks},	    {"crowd", crowd},
+		{"generated", generated}, {"libraries", libraries}, {"retries", retries},
+		{"switches", switches},
 	};
 
 	return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);
