@@ -1,5 +1,5 @@
 # Each folder adds its sources to sdtrace_core, which the library, the monitor and the unit tests
-# link. Only tracer/, the public API, goes to sdtrace_api.
+# link. Only api/, the public handles, goes to sdtrace_api.
 add_library(sdtrace_core STATIC)
 target_include_directories(sdtrace_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE PRIVATE
@@ -14,13 +14,16 @@ add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
 target_compile_definitions(sdtrace_api PRIVATE SDTRACE_VERSION="${PROJECT_VERSION}")
 
-foreach(folder base plan ring object process probe monitor backend backend/kernel)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+foreach(folder base ir shm elf dwarf proc analysis lang resolve ipc monitor backend consume)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   target_sources(sdtrace_core PRIVATE ${sources})
 endforeach()
 add_subdirectory(arch)
+file(GLOB sources CONFIGURE_DEPENDS jit/*.c jit/${CMAKE_SYSTEM_PROCESSOR}/*.c
+  runtime/${CMAKE_SYSTEM_PROCESSOR}/*.S)
+target_sources(sdtrace_core PRIVATE ${sources})
 
-file(GLOB sources CONFIGURE_DEPENDS tracer/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c)
 target_sources(sdtrace_api PRIVATE ${sources})
 
 add_library(sdtrace SHARED $<TARGET_OBJECTS:sdtrace_api>)

@@ -190,14 +190,15 @@ bool trap_is_breakpoint(int si_code);
 
 /*
  * A body is a run of instructions moved out of line, and a jump back. Before each is a gate: a
- * no-op as long as a jump, which becomes a jump to a capture while a probe is on that instruction.
+ * no-op as long as a jump, which becomes a jump to a trampoline while a probe is on that
+ * instruction.
  */
-#define BODY_MAX_INSTRUCTIONS 6
-#define BODY_MAX_ORIGINAL 32
-#define BODY_MAX_SIZE 256
+#define RELOCATED_MAX_INSTRUCTIONS 6
+#define RELOCATED_MAX_ORIGINAL 32
+#define RELOCATED_MAX_SIZE 256
 
 /* What it means for a thread to be at `offset` in a body. */
-struct body_point {
+struct relocated_point {
 	uint64_t address; /* of the original instruction that it will run next */
 	uint16_t offset;
 	uint8_t pushed;		/* bytes to take off its stack first */
@@ -206,9 +207,9 @@ struct body_point {
 };
 
 struct body {
-	uint8_t code[BODY_MAX_SIZE];
+	uint8_t code[RELOCATED_MAX_SIZE];
 	size_t size;
-	struct body_point points[4 * BODY_MAX_INSTRUCTIONS + 1];
+	struct relocated_point points[4 * RELOCATED_MAX_INSTRUCTIONS + 1];
 	size_t point_count;
 };
 
@@ -216,12 +217,12 @@ struct body {
  * The same input gives the same body. False if an instruction cannot run at that address. If only
  * the jump back is out of reach, a breakpoint may take its place.
  */
-bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		struct body *out);
+bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
+		     struct body *out);
 
 /* Takes a thread from that point to the original code. */
-void body_leave(const struct body_point *point, struct registers *registers,
-		const struct memory *memory);
+void relocated_leave(const struct relocated_point *point, struct registers *registers,
+		     const struct memory *memory);
 
 /* A gate with no probe. */
 void patch_open_gate(uint8_t out[PATCH_MAX]);

@@ -1,7 +1,7 @@
 /* Calling conventions: where arguments are at a function's start, and results at its return. */
 #pragma once
 
-#include "plan/plan.h"
+#include "ir/plan.h"
 
 #define CONVENTION_WORD 8 /* only 64-bit conventions are known */
 
@@ -23,7 +23,7 @@ struct value_part {
 	uint8_t offset;
 };
 
-#define SHAPE_MAX_SIZE 64 /* nothing larger travels in registers */
+#define DECODED_MAX_SIZE 64 /* nothing larger travels in registers */
 
 /* All that a convention asks about a type. */
 struct value_shape {
@@ -33,8 +33,8 @@ struct value_shape {
 	bool is_complex;
 	bool is_misaligned; /* it is packed, and that moved a member */
 	bool by_reference;  /* a C++ class that may not be copied bit by bit */
-	size_t part_count;  /* its scalars, unless it is larger than SHAPE_MAX_SIZE */
-	struct value_part parts[SHAPE_MAX_SIZE];
+	size_t part_count;  /* its scalars, unless it is larger than DECODED_MAX_SIZE */
+	struct value_part parts[DECODED_MAX_SIZE];
 };
 
 /* What the arguments so far have used up. All zeroes is the start of a call. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/code.h"
-#include "plan/plan.h"
+#include "ir/plan.h"
 
 /*
  * A call's frame is known by the stack pointer that it began with, which is also the one that it

@@ -1,7 +1,7 @@
 /* The operands of stapsdt notes, for every architecture, whichever one this was built for. */
 #pragma once
 
-#include "plan/plan.h"
+#include "ir/plan.h"
 
 struct dialect; /* one architecture's spelling of operands and registers */
 

@@ -2,9 +2,9 @@
 
 #include <sys/epoll.h>
 
-#include "backend/auto.h"
-#include "backend/kernel/backends.h"
-#include "backend/monitored.h"
+#include "backend/auto_select.h"
+#include "backend/monitor_client/monitored.h"
+#include "backend/uprobe/backends.h"
 
 const struct backend *backend_of(enum sdtrace_backend kind)
 {
@@ -38,8 +38,9 @@ static void list_commands(struct session *session)
 	enum sdtrace_backend kind = session->backend->kind;
 
 	vec_each(command, &session->commands)
-		inbox_set_target(&session->inbox, *command,
-				 kind == SDTRACE_BACKEND_AUTO ? SDTRACE_BACKEND_JUMP : kind, NULL);
+		session_set_target(&session->state, *command,
+				   kind == SDTRACE_BACKEND_AUTO ? SDTRACE_BACKEND_JUMP : kind,
+				   NULL);
 }
 
 int backend_start_one(struct session *session, const struct backend *backend, const char *reason,
@@ -48,7 +49,7 @@ int backend_start_one(struct session *session, const struct backend *backend, co
 	session->backend = backend;
 	list_commands(session);
 	vec_each(target, &session->targets)
-		inbox_set_target(&session->inbox, target->pid, backend->kind, reason);
+		session_set_target(&session->state, target->pid, backend->kind, reason);
 	return backend->start(session, err);
 }
 
@@ -77,7 +78,7 @@ int backend_attach(struct session *session, const struct target *target, struct 
 	int result = session->backend->attach(session, target, err);
 
 	if (result == 0 && session->backend != &auto_backend)
-		inbox_set_target(&session->inbox, target->pid, session->backend->kind, NULL);
+		session_set_target(&session->state, target->pid, session->backend->kind, NULL);
 	return result;
 }
 

@@ -1,8 +1,8 @@
 /* The one table of operations behind which every backend stands. */
 #pragma once
 
-#include "backend/client.h"
-#include "process/status.h"
+#include "backend/monitor_client/client.h"
+#include "proc/status.h"
 
 struct target {
 	pid_t pid;
@@ -16,7 +16,7 @@ struct tick_scale {
 	uint64_t ticks_per_ns;
 };
 
-/* What the tracer and its backend share. The backend delivers to the inbox. */
+/* What the tracer and its backend share. The backend delivers to the session state. */
 struct session {
 	struct settings settings;
 	enum sdtrace_backend choice;
@@ -29,7 +29,7 @@ struct session {
 	struct pids commands;	    /* that the monitor holds */
 	bool all_processes;
 	bool names_await_libraries; /* the start has to call name_check_finish() */
-	struct inbox inbox;
+	struct session_state state;
 	struct client client; /* a launch starts the monitor, whichever backend follows */
 	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */
 	const struct backend *backend;
@@ -45,7 +45,8 @@ struct backend {
 	/* Tries whether it works here, with no target. The error says what would make it. */
 	int (*check)(struct session *session, struct error *err);
 
-	/* Arms the inbox's probes in the targets, and releases the commands that are held. */
+	/* Arms the session state's probes in the targets, and releases the commands that are held.
+	 */
 	int (*start)(struct session *session, struct error *err);
 
 	/* After the start. */

@@ -2,32 +2,32 @@
 
 #include <stdio.h>
 
-#include "backend/inbox.h"
-#include "ring/pool.h"
+#include "backend/session_state.h"
+#include "shm/ring_pool.h"
 
-void feed_add(struct inbox *inbox, const struct region_news *news, int fd)
+void feed_add(struct session_state *state, const struct region_info *news, int fd)
 {
 	pid_t pid = news->pid;
 	struct feed *feed = calloc(1, sizeof(*feed));
 	struct error err;
 	char effect[64];
 
-	if (!feed || !vec_reserve(&inbox->feeds, 1)) {
+	if (!feed || !vec_reserve(&state->feeds, 1)) {
 		free(feed);
-		inbox_out_of_memory(inbox);
+		session_out_of_memory(state);
 		return;
 	}
 	*feed = (struct feed){.id = news->id, .pid = pid};
 	if (fd < 0)
 		error_set(&err, EMFILE, "the tracing program is out of descriptors");
 	if (fd >= 0 && region_map(&feed->reader.region, fd, &news->geometry, &err) == 0) {
-		inbox->feeds.items[inbox->feeds.count++] = feed;
+		state->feeds.items[state->feeds.count++] = feed;
 		return;
 	}
 	free(feed);
-	inbox->incomplete = true;
+	state->incomplete = true;
 	snprintf(effect, sizeof(effect), "the hits of process %d are missed", pid);
-	inbox_warn_of(inbox, pid, &err, effect);
+	session_warn_of(state, pid, &err, effect);
 }
 
 /* A region in private memory, with one ring of the full size. */
@@ -50,36 +50,36 @@ static bool make_own_ring(struct feed *feed)
 	return feed->own_ring.size;
 }
 
-static struct feed *own_feed(struct inbox *inbox)
+static struct feed *own_feed(struct session_state *state)
 {
-	vec_each(feed, &inbox->feeds)
+	vec_each(feed, &state->feeds)
 		if ((*feed)->reader.is_shared)
 			return *feed;
 
-	struct feed *feed = vec_reserve(&inbox->feeds, 1) ? calloc(1, sizeof(*feed)) : NULL;
+	struct feed *feed = vec_reserve(&state->feeds, 1) ? calloc(1, sizeof(*feed)) : NULL;
 
 	if (!feed || !make_own_ring(feed)) {
 		if (feed)
 			feed_free(feed);
-		inbox_out_of_memory(inbox);
+		session_out_of_memory(state);
 		return NULL;
 	}
 	feed->id = UINT64_MAX;
 	feed->reader.is_shared = true;
-	inbox->feeds.items[inbox->feeds.count++] = feed;
+	state->feeds.items[state->feeds.count++] = feed;
 	return feed;
 }
 
-void feed_end(struct inbox *inbox, uint64_t id)
+void feed_end(struct session_state *state, uint64_t id)
 {
-	vec_each(feed, &inbox->feeds)
+	vec_each(feed, &state->feeds)
 		if ((*feed)->id == id)
 			(*feed)->ended = true;
 }
 
-bool feed_write(struct inbox *inbox, const void *records, size_t size)
+bool feed_write(struct session_state *state, const void *records, size_t size)
 {
-	struct feed *feed = own_feed(inbox);
+	struct feed *feed = own_feed(state);
 
 	return feed && ring_append(&feed->own_ring, records, size);
 }

@@ -1,10 +1,10 @@
 /* The host's side of the rings that backends deliver hits in. */
 #pragma once
 
-#include "ring/reader.h"
-#include "ring/writer.h"
+#include "shm/ring_reader.h"
+#include "shm/ring_writer.h"
 
-struct inbox;
+struct session_state;
 
 /* The rings of one address space. */
 struct feed {
@@ -19,11 +19,11 @@ struct feed {
 /* Several times the largest record, whose every field could be a whole sample of the kernel's. */
 #define OWN_FEED_SIZE (UINT64_C(4) << 20)
 
-/* Takes the monitor's word of a region. A lack of memory becomes the inbox's failure. */
-void feed_add(struct inbox *inbox, const struct region_news *news, int fd);
-void feed_end(struct inbox *inbox, uint64_t id);
+/* Takes the monitor's word of a region. A lack of memory becomes the session state's failure. */
+void feed_add(struct session_state *state, const struct region_info *news, int fd);
+void feed_end(struct session_state *state, uint64_t id);
 
 /* Appends to the one feed that the host itself writes. It never drops: false if it is full. */
-bool feed_write(struct inbox *inbox, const void *records, size_t size);
+bool feed_write(struct session_state *state, const void *records, size_t size);
 
 void feed_free(struct feed *feed);

@@ -1,13 +1,13 @@
 #include "backend/name_check.h"
 
-#include "object/functions.h"
-#include "object/lines.h"
-#include "probe/unknown_names.h"
-#include "process/maps.h"
-#include "process/status.h"
+#include "dwarf/lines.h"
+#include "elf/functions.h"
+#include "proc/maps.h"
+#include "proc/status.h"
+#include "resolve/unknown_names.h"
 
 struct survey {
-	const struct probe *probe;
+	const struct probe_spec *probe;
 	struct name_tally tally;
 	VEC(struct sites) found; /* in each file; the tally points into them */
 	struct map files;	 /* those that have been searched */
@@ -21,7 +21,7 @@ static bool has_every_name(const struct survey *survey)
 }
 
 /* A shell may have a function of the same name as the program that it is about to run. */
-static bool may_be_bystander(const struct probe *probe, struct object *object)
+static bool may_be_bystander(const struct probe_spec *probe, struct object *object)
 {
 	return probe_names_any_code(probe) && object_is_stripped(object) &&
 	       !object_has_debug_info(object);
@@ -80,7 +80,7 @@ static void search_family(struct survey *survey, pid_t root, bool with_descendan
 }
 
 /* Returns 1 if every name is found, and 0 if there is no telling yet. */
-static int check(const struct session *session, const struct probe *probe, struct error *err)
+static int check(const struct session *session, const struct probe_spec *probe, struct error *err)
 {
 	struct survey survey = {.probe = probe};
 
@@ -90,7 +90,7 @@ static int check(const struct session *session, const struct probe *probe, struc
 		search_family(&survey, target->pid, target->descendants);
 	vec_each(command, &session->commands)
 		search_family(&survey, *command, false);
-	vec_each(target, &session->inbox.roster.targets)
+	vec_each(target, &session->state.roster.targets)
 		search_family(&survey, (*target)->pid, session->settings.follow);
 
 	int result = has_every_name(&survey) ? 1
@@ -104,7 +104,7 @@ static int check(const struct session *session, const struct probe *probe, struc
 	return result;
 }
 
-int name_check_probe(struct session *session, const struct probe *probe, struct error *err)
+int name_check_probe(struct session *session, const struct probe_spec *probe, struct error *err)
 {
 	int result = check(session, probe, err);
 
@@ -114,7 +114,7 @@ int name_check_probe(struct session *session, const struct probe *probe, struct 
 static int check_all(struct session *session, bool may_wait, struct error *err)
 {
 	session->names_await_libraries = false;
-	vec_each(probe, &session->inbox.probes) {
+	vec_each(probe, &session->state.probes) {
 		struct error why;
 
 		if ((*probe)->state == PROBE_REMOVED)

@@ -7,7 +7,7 @@
 #include "backend/backend.h"
 
 /* For a probe that is added to a running tracer. */
-int name_check_probe(struct session *session, const struct probe *probe, struct error *err);
+int name_check_probe(struct session *session, const struct probe_spec *probe, struct error *err);
 
 /*
  * For a start. If a command's own file does not settle the matter, this sets the session's

@@ -10,10 +10,10 @@
 #define LARGEST_CHUNK MIB
 
 #define CACHE_LINE 64
-#define RESIDENT_OFFSET 64
+#define RUNTIME_OFFSET 64
 #define BODIES_OFFSET 8192
 
-/* Change it with the layout, or with the code that body_build() makes. */
+/* Change it with the layout, or with the code that relocated_build() makes. */
 #define CHUNK_MAGIC UINT64_C(0x0265636172746473)
 
 struct chunk_header {
@@ -24,15 +24,15 @@ struct chunk_header {
 	uint32_t unused;
 };
 
-struct body_header {
+struct relocated_header {
 	uint64_t start;
 	uint16_t size; /* with this header and the padding */
 	uint8_t length;
 	uint8_t unused[5];
-	uint8_t original[BODY_MAX_ORIGINAL];
+	uint8_t original[RELOCATED_MAX_ORIGINAL];
 };
 
-/* The captures follow the front. */
+/* The trampolines follow the front. */
 static uint64_t front_room(uint64_t chunk_size)
 {
 	return BODIES_OFFSET + chunk_size / 4;
@@ -46,40 +46,40 @@ struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address)
 	return NULL;
 }
 
-uint64_t chunk_resident(const struct chunk *chunk)
+uint64_t chunk_runtime(const struct chunk *chunk)
 {
-	return chunk->start + RESIDENT_OFFSET;
+	return chunk->start + RUNTIME_OFFSET;
 }
 
-uint64_t chunk_next_capture(const struct chunk *chunk)
+uint64_t chunk_next_trampoline(const struct chunk *chunk)
 {
-	return chunk->start + front_room(chunk->size) + chunk->captures_written +
-	       chunk->captures.count;
+	return chunk->start + front_room(chunk->size) + chunk->trampolines_written +
+	       chunk->trampolines.count;
 }
 
-bool chunk_has_room(const struct chunk *chunk, size_t capture_room)
+bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room)
 {
-	return chunk_next_capture(chunk) + capture_room <= chunk->start + chunk->size;
+	return chunk_next_trampoline(chunk) + trampoline_room <= chunk->start + chunk->size;
 }
 
 static void chunk_free(struct chunk *chunk)
 {
 	vec_free(&chunk->front);
 	vec_free(&chunk->bodies);
-	vec_free(&chunk->captures);
+	vec_free(&chunk->trampolines);
 }
 
 /* ---- Bodies ---- */
 
-static struct body_header header_at(const struct chunk *chunk, size_t offset)
+static struct relocated_header header_at(const struct chunk *chunk, size_t offset)
 {
-	struct body_header header;
+	struct relocated_header header;
 
 	memcpy(&header, chunk->front.items + offset, sizeof(header));
 	return header;
 }
 
-static uint64_t key_of(const struct chunk *chunk, const struct body_header *header)
+static uint64_t key_of(const struct chunk *chunk, const struct relocated_header *header)
 {
 	return hash_bytes(hash_bytes(chunk->start, &header->start, sizeof(header->start)),
 			  header->original, header->length);
@@ -87,29 +87,29 @@ static uint64_t key_of(const struct chunk *chunk, const struct body_header *head
 
 static bool index_body(struct arena *arena, struct chunk *chunk, size_t offset)
 {
-	struct body_header header = header_at(chunk, offset);
+	struct relocated_header header = header_at(chunk, offset);
 
 	return map_put_index(&arena->bodies, key_of(chunk, &header), offset) &&
 	       vec_push(&chunk->bodies, (uint32_t)offset);
 }
 
-static bool rebuild_body(const struct space *space, const struct chunk *chunk, size_t offset,
-			 struct moved *out)
+static bool rebuild_body(const struct address_space *space, const struct chunk *chunk,
+			 size_t offset, struct moved *out)
 {
-	struct body_header header = header_at(chunk, offset);
+	struct relocated_header header = header_at(chunk, offset);
 
 	out->address = chunk->start + offset + sizeof(header);
 	out->count = 0;
 	for (size_t at = 0; at < header.length; at += out->instructions[out->count++].length)
-		if (out->count == BODY_MAX_INSTRUCTIONS ||
+		if (out->count == RELOCATED_MAX_INSTRUCTIONS ||
 		    !decode(space->monitor->catalog.decoder, header.original + at,
 			    header.length - at, header.start + at, &out->instructions[out->count]))
 			return false;
-	return body_build(out->instructions, out->count, out->address, &out->body) &&
+	return relocated_build(out->instructions, out->count, out->address, &out->body) &&
 	       sizeof(header) + out->body.size <= header.size;
 }
 
-bool arena_body_at(const struct space *space, uint64_t runtime_address, struct moved *out)
+bool arena_body_at(const struct address_space *space, uint64_t runtime_address, struct moved *out)
 {
 	const struct chunk *chunk = arena_chunk(&space->arena, runtime_address);
 
@@ -129,8 +129,8 @@ bool arena_body_at(const struct space *space, uint64_t runtime_address, struct m
 	return low > 0 && rebuild_body(space, chunk, chunk->bodies.items[low - 1], out);
 }
 
-static bool find_body(struct space *space, const struct chunk *chunk,
-		      const struct body_header *wanted, struct moved *moved)
+static bool find_body(struct address_space *space, const struct chunk *chunk,
+		      const struct relocated_header *wanted, struct moved *moved)
 {
 	size_t offset;
 
@@ -138,25 +138,25 @@ static bool find_body(struct space *space, const struct chunk *chunk,
 	    offset + sizeof(*wanted) > chunk->front.count)
 		return false;
 
-	struct body_header header = header_at(chunk, offset);
+	struct relocated_header header = header_at(chunk, offset);
 
 	moved->address = chunk->start + offset + sizeof(header);
 	return header.start == wanted->start && header.length == wanted->length &&
 	       memcmp(header.original, wanted->original, header.length) == 0 &&
-	       body_build(moved->instructions, moved->count, moved->address, &moved->body) &&
+	       relocated_build(moved->instructions, moved->count, moved->address, &moved->body) &&
 	       sizeof(header) + moved->body.size <= header.size &&
 	       memcmp(chunk->front.items + offset + sizeof(header), moved->body.code,
 		      moved->body.size) == 0;
 }
 
-static int append_body(struct arena *arena, struct chunk *chunk, struct body_header *header,
+static int append_body(struct arena *arena, struct chunk *chunk, struct relocated_header *header,
 		       struct moved *moved, struct error *err)
 {
 	static const uint8_t padding[16];
 	size_t offset = chunk->front.count;
 
 	moved->address = chunk->start + offset + sizeof(*header);
-	if (!body_build(moved->instructions, moved->count, moved->address, &moved->body))
+	if (!relocated_build(moved->instructions, moved->count, moved->address, &moved->body))
 		return fail(err, ENOTSUP, "an instruction there cannot run at another address");
 
 	size_t used = sizeof(*header) + moved->body.size;
@@ -176,50 +176,50 @@ static int append_body(struct arena *arena, struct chunk *chunk, struct body_hea
 static int start_front(struct chunk *chunk, struct error *err)
 {
 	size_t size;
-	const uint8_t *code = resident_code(&size);
+	const uint8_t *code = runtime_code(&size);
 
-	if (size > BODIES_OFFSET - RESIDENT_OFFSET)
+	if (size > BODIES_OFFSET - RUNTIME_OFFSET)
 		return fail(err, E2BIG,
 			    "this build's resident routines take %zu bytes, and an arena has %d "
 			    "for them",
-			    size, BODIES_OFFSET - RESIDENT_OFFSET);
+			    size, BODIES_OFFSET - RUNTIME_OFFSET);
 	if (chunk->front.count < BODIES_OFFSET) {
 		if (!vec_reserve(&chunk->front, BODIES_OFFSET))
 			return fail_memory(err);
 		memset(chunk->front.items, 0, BODIES_OFFSET);
 		chunk->front.count = BODIES_OFFSET;
 	}
-	memcpy(chunk->front.items + RESIDENT_OFFSET, code, size);
+	memcpy(chunk->front.items + RUNTIME_OFFSET, code, size);
 	return 0;
 }
 
-static bool holds_captures(uint64_t chunk_size, size_t capture_room)
+static bool holds_trampolines(uint64_t chunk_size, size_t trampoline_room)
 {
-	return front_room(chunk_size) + capture_room <= chunk_size;
+	return front_room(chunk_size) + trampoline_room <= chunk_size;
 }
 
 static uint64_t next_size(const struct arena *arena, const struct code_range *code,
-			  size_t capture_room)
+			  size_t trampoline_room)
 {
 	uint64_t size = SMALLEST_CHUNK, nearby = 0;
 
 	vec_each(chunk, &arena->chunks)
 		if (!code || chunk_reaches(chunk->start, chunk->size, code))
 			nearby += chunk->size;
-	while (size < LARGEST_CHUNK && (size < nearby || !holds_captures(size, capture_room)))
+	while (size < LARGEST_CHUNK && (size < nearby || !holds_trampolines(size, trampoline_room)))
 		size *= 2;
 	return size;
 }
 
 /* Where the addresses are crowded, a smaller chunk than was due may still find a place. */
-static int place_chunk(const struct space *space, const struct code_range *code,
-		       size_t capture_room, struct chunk *chunk, struct error *err)
+static int place_chunk(const struct address_space *space, const struct code_range *code,
+		       size_t trampoline_room, struct chunk *chunk, struct error *err)
 {
 	/* A process that could not spare the largest chunk needs all that it has left. */
 	if (space_allowance(space) < LARGEST_CHUNK)
 		return fail(err, ENOSPC, "the process is near the limit of its address space");
-	for (chunk->size = next_size(&space->arena, code, capture_room);
-	     chunk->size >= SMALLEST_CHUNK && holds_captures(chunk->size, capture_room);
+	for (chunk->size = next_size(&space->arena, code, trampoline_room);
+	     chunk->size >= SMALLEST_CHUNK && holds_trampolines(chunk->size, trampoline_room);
 	     chunk->size /= 2) {
 		chunk->start = chunk_find_place(&space->maps, chunk->size, code);
 		if (chunk->start)
@@ -228,14 +228,14 @@ static int place_chunk(const struct space *space, const struct code_range *code,
 	return fail(err, ENOSPC, "the process has no free addresses near that code");
 }
 
-static int add_chunk(struct space *space, struct injection *injection,
-		     const struct code_range *code, size_t capture_room, struct error *err)
+static int add_chunk(struct address_space *space, struct injection *injection,
+		     const struct code_range *code, size_t trampoline_room, struct error *err)
 {
 	int result = maps_read_fd(&space->maps, space->maps_fd, err);
 	struct chunk chunk = {0};
 
 	if (result == 0)
-		result = place_chunk(space, code, capture_room, &chunk, err);
+		result = place_chunk(space, code, trampoline_room, &chunk, err);
 	if (result == 0)
 		result = start_front(&chunk, err);
 	if (result == 0 && !vec_reserve(&space->arena.chunks, 1))
@@ -253,7 +253,7 @@ static int add_chunk(struct space *space, struct injection *injection,
 static struct code_range range_to_reach(const struct code_range *module, const struct moved *moved)
 {
 	uint64_t start = moved->instructions[0].address;
-	struct code_range range = {start, start + BODY_MAX_ORIGINAL};
+	struct code_range range = {start, start + RELOCATED_MAX_ORIGINAL};
 
 	if (module->end - module->start <= patch_sizes()->jump_reach / 4)
 		return *module;
@@ -269,35 +269,35 @@ static struct code_range range_to_reach(const struct code_range *module, const s
 }
 
 static struct chunk *chunk_for(struct arena *arena, const struct code_range *code,
-			       size_t capture_room)
+			       size_t trampoline_room)
 {
 	vec_each(chunk, &arena->chunks)
 		if ((!code || chunk_reaches(chunk->start, chunk->size, code)) &&
-		    chunk_has_room(chunk, capture_room) &&
-		    chunk->front.count + 2 * (size_t)BODY_MAX_SIZE <= front_room(chunk->size))
+		    chunk_has_room(chunk, trampoline_room) &&
+		    chunk->front.count + 2 * (size_t)RELOCATED_MAX_SIZE <= front_room(chunk->size))
 			return chunk;
 	return NULL;
 }
 
 /* Makes a chunk if there is none yet. With no `code`, any will do. */
-static struct chunk *need_chunk(struct space *space, struct injection *injection,
-				const struct code_range *code, size_t capture_room,
+static struct chunk *need_chunk(struct address_space *space, struct injection *injection,
+				const struct code_range *code, size_t trampoline_room,
 				struct error *err)
 {
-	struct chunk *chunk = chunk_for(&space->arena, code, capture_room);
+	struct chunk *chunk = chunk_for(&space->arena, code, trampoline_room);
 
-	if (chunk || add_chunk(space, injection, code, capture_room, err) < 0)
+	if (chunk || add_chunk(space, injection, code, trampoline_room, err) < 0)
 		return chunk;
 	return &space->arena.chunks.items[space->arena.chunks.count - 1];
 }
 
-int arena_add_body(struct space *space, struct injection *injection,
-		   const struct code_range *module, size_t capture_room, struct moved *moved,
+int arena_add_body(struct address_space *space, struct injection *injection,
+		   const struct code_range *module, size_t trampoline_room, struct moved *moved,
 		   struct error *err)
 {
 	struct arena *arena = &space->arena;
 	struct code_range code = range_to_reach(module, moved);
-	struct body_header header = {.start = moved->instructions[0].address};
+	struct relocated_header header = {.start = moved->instructions[0].address};
 
 	for (size_t i = 0; i < moved->count; i++) {
 		const struct instruction *instruction = &moved->instructions[i];
@@ -305,38 +305,39 @@ int arena_add_body(struct space *space, struct injection *injection,
 		memcpy(header.original + header.length, instruction->bytes, instruction->length);
 		header.length += instruction->length;
 	}
-	if (!holds_captures(LARGEST_CHUNK, capture_room))
+	if (!holds_trampolines(LARGEST_CHUNK, trampoline_room))
 		return fail(err, E2BIG, "too many probes and fields share the site");
 	vec_each(chunk, &arena->chunks)
-		if ((!capture_room || chunk_reaches(chunk->start, chunk->size, &code)) &&
-		    chunk_has_room(chunk, capture_room) && find_body(space, chunk, &header, moved))
+		if ((!trampoline_room || chunk_reaches(chunk->start, chunk->size, &code)) &&
+		    chunk_has_room(chunk, trampoline_room) &&
+		    find_body(space, chunk, &header, moved))
 			return 0;
 
-	struct chunk *chunk = need_chunk(space, injection, &code, capture_room, err);
+	struct chunk *chunk = need_chunk(space, injection, &code, trampoline_room, err);
 
 	/* A breakpoint's body can do without a jump back. */
-	if (!chunk && !capture_room && err->code == ENOSPC)
+	if (!chunk && !trampoline_room && err->code == ENOSPC)
 		chunk = need_chunk(space, injection, NULL, 0, err);
 	return chunk ? append_body(arena, chunk, &header, moved, err) : -err->code;
 }
 
-uint64_t arena_add_data(struct space *space, struct injection *injection,
+uint64_t arena_add_data(struct address_space *space, struct injection *injection,
 			const struct code_range *near, size_t size)
 {
 	struct chunk *chunk = need_chunk(space, injection, near, size + CACHE_LINE, NULL);
 
-	if (!chunk || !vec_reserve(&chunk->captures, size + CACHE_LINE))
+	if (!chunk || !vec_reserve(&chunk->trampolines, size + CACHE_LINE))
 		return 0;
 
-	uint64_t start = align_up(chunk_next_capture(chunk), CACHE_LINE);
-	size_t added = start - chunk_next_capture(chunk) + size;
+	uint64_t start = align_up(chunk_next_trampoline(chunk), CACHE_LINE);
+	size_t added = start - chunk_next_trampoline(chunk) + size;
 
-	memset(chunk->captures.items + chunk->captures.count, 0, added);
-	chunk->captures.count += added;
+	memset(chunk->trampolines.items + chunk->trampolines.count, 0, added);
+	chunk->trampolines.count += added;
 	return start;
 }
 
-void arena_need_routines(struct space *space, struct injection *injection)
+void arena_need_routines(struct address_space *space, struct injection *injection)
 {
 	const struct patch *first = space->armed.patches.items;
 
@@ -345,20 +346,20 @@ void arena_need_routines(struct space *space, struct injection *injection)
 			  NULL);
 }
 
-void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t capture)
+void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline)
 {
 	struct chunk *chunk = arena_chunk(arena, gate);
 	uint8_t code[PATCH_MAX];
 
-	if (capture)
-		patch_jump(code, gate, capture);
+	if (trampoline)
+		patch_jump(code, gate, trampoline);
 	else
 		patch_open_gate(code);
 	memcpy(chunk->front.items + (gate - chunk->start), code, patch_sizes()->jump);
 	chunk->front_written = MIN(chunk->front_written, gate - chunk->start);
 }
 
-static bool write_header(const struct space *space, const struct chunk *chunk, bool in_use)
+static bool write_header(const struct address_space *space, const struct chunk *chunk, bool in_use)
 {
 	struct chunk_header header = {CHUNK_MAGIC, (uint32_t)chunk->size,
 				      (uint32_t)chunk->front.count, in_use, 0};
@@ -366,38 +367,39 @@ static bool write_header(const struct space *space, const struct chunk *chunk, b
 	return space_write(space, chunk->start, &header, sizeof(header));
 }
 
-/* Captures first, then the gates that lead to them: the target is sound at each step. */
-bool arena_write(struct space *space)
+/* Trampolines first, then the gates that lead to them: the target is sound at each step. */
+bool arena_write(struct address_space *space)
 {
 	vec_each(chunk, &space->arena.chunks) {
-		size_t from = MAX(chunk->front_written, RESIDENT_OFFSET);
+		size_t from = MAX(chunk->front_written, RUNTIME_OFFSET);
 
-		if (!chunk->captures.count && from == chunk->front.count)
+		if (!chunk->trampolines.count && from == chunk->front.count)
 			continue;
 		if (!space_write(space,
-				 chunk->start + front_room(chunk->size) + chunk->captures_written,
-				 chunk->captures.items, chunk->captures.count) ||
+				 chunk->start + front_room(chunk->size) +
+					 chunk->trampolines_written,
+				 chunk->trampolines.items, chunk->trampolines.count) ||
 		    !space_write(space, chunk->start + from, chunk->front.items + from,
 				 chunk->front.count - from) ||
 		    !write_header(space, chunk, true))
 			return false;
-		chunk->captures_written += chunk->captures.count;
+		chunk->trampolines_written += chunk->trampolines.count;
 		chunk->front_written = chunk->front.count;
-		vec_free(&chunk->captures);
+		vec_free(&chunk->trampolines);
 	}
 	return true;
 }
 
-bool arena_clear(struct space *space)
+bool arena_clear(struct address_space *space)
 {
-	vec_each(capture, &space->armed.captures)
-		arena_set_gate(&space->arena, capture->gate, 0);
+	vec_each(trampoline, &space->armed.trampolines)
+		arena_set_gate(&space->arena, trampoline->gate, 0);
 	vec_each(chunk, &space->arena.chunks)
-		chunk->captures.count = chunk->captures_written = 0;
+		chunk->trampolines.count = chunk->trampolines_written = 0;
 	return arena_write(space);
 }
 
-void arena_release(struct space *space)
+void arena_release(struct address_space *space)
 {
 	vec_each(chunk, &space->arena.chunks)
 		write_header(space, chunk, false);
@@ -405,7 +407,8 @@ void arena_release(struct space *space)
 
 /* ---- Chunks of earlier attaches ---- */
 
-static bool read_chunk(struct space *space, struct arena *arena, struct chunk *chunk, size_t size)
+static bool read_chunk(struct address_space *space, struct arena *arena, struct chunk *chunk,
+		       size_t size)
 {
 	if (size < BODIES_OFFSET || size > front_room(chunk->size) ||
 	    !vec_reserve(&chunk->front, size) ||
@@ -413,21 +416,21 @@ static bool read_chunk(struct space *space, struct arena *arena, struct chunk *c
 		return false;
 	chunk->front.count = size;
 	for (size_t offset = BODIES_OFFSET; offset < size;) {
-		if (size - offset < sizeof(struct body_header))
+		if (size - offset < sizeof(struct relocated_header))
 			return false;
 
-		struct body_header header = header_at(chunk, offset);
+		struct relocated_header header = header_at(chunk, offset);
 
 		if (header.size <= sizeof(header) || header.size > size - offset ||
-		    header.length > BODY_MAX_ORIGINAL || !index_body(arena, chunk, offset))
+		    header.length > RELOCATED_MAX_ORIGINAL || !index_body(arena, chunk, offset))
 			return false;
 		offset += header.size;
 	}
 	return start_front(chunk, NULL) == 0;
 }
 
-static bool jumps_into(const struct space *space, const struct chunk *chunk, uint64_t address,
-		       uint64_t *target)
+static bool jumps_into(const struct address_space *space, const struct chunk *chunk,
+		       uint64_t address, uint64_t *target)
 {
 	uint8_t code[PATCH_MAX] = {0};
 
@@ -437,7 +440,7 @@ static bool jumps_into(const struct space *space, const struct chunk *chunk, uin
 	return *target - chunk->start < chunk->size;
 }
 
-static void restore_from_file(const struct space *space, uint64_t address, size_t size)
+static void restore_from_file(const struct address_space *space, uint64_t address, size_t size)
 {
 	vec_each(module, &space->modules) {
 		size_t left = 0;
@@ -453,7 +456,7 @@ static void restore_from_file(const struct space *space, uint64_t address, size_
 }
 
 /* A hop's jump stays in its padding, where a thread may be about to run it. */
-static void undo_jumps(const struct space *space, const struct chunk *chunk)
+static void undo_jumps(const struct address_space *space, const struct chunk *chunk)
 {
 	vec_each(offset, &chunk->bodies) {
 		uint64_t start = header_at(chunk, *offset).start, target;
@@ -466,7 +469,7 @@ static void undo_jumps(const struct space *space, const struct chunk *chunk)
 }
 
 /* Returns the size of the chunk at `start`, or 0 if there is none. */
-static uint64_t adopt_chunk(struct space *space, uint64_t start, uint64_t end)
+static uint64_t adopt_chunk(struct address_space *space, uint64_t start, uint64_t end)
 {
 	struct arena abandoned = {0};
 	struct chunk_header header;
@@ -490,7 +493,7 @@ static uint64_t adopt_chunk(struct space *space, uint64_t start, uint64_t end)
 }
 
 /* The kernel joins anonymous chunks that lie side by side into one mapping. */
-void arena_adopt(struct space *space)
+void arena_adopt(struct address_space *space)
 {
 	vec_each(mapping, &space->maps.mappings) {
 		uint64_t at = mapping->start, size = 1;
@@ -509,7 +512,7 @@ bool arena_copy(struct arena *to, const struct arena *from)
 		struct chunk empty = {.start = chunk->start,
 				      .size = chunk->size,
 				      .front_written = chunk->front_written,
-				      .captures_written = chunk->captures_written};
+				      .trampolines_written = chunk->trampolines_written};
 
 		if (!vec_push(&to->chunks, empty))
 			return false;

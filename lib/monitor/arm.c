@@ -11,7 +11,7 @@
 
 /* Patches this near to a new site are planned again with it, so that they can share a jump. */
 #define NEIGHBOURHOOD 16
-#define FEW_CAPTURES 64
+#define FEW_TRAMPOLINES 64
 
 static bool is_movable(const struct thread *thread)
 {
@@ -19,7 +19,7 @@ static bool is_movable(const struct thread *thread)
 }
 
 /* Others count in it too, so it is only ever stepped, and never past its ends. */
-static bool step_semaphore(const struct space *space, uint64_t address, bool up)
+static bool step_semaphore(const struct address_space *space, uint64_t address, bool up)
 {
 	uint16_t count;
 
@@ -30,7 +30,7 @@ static bool step_semaphore(const struct space *space, uint64_t address, bool up)
 }
 
 /* If another tracer has since put its breakpoint on ours, that byte is its to restore. */
-static void undo_poke(const struct space *space, const struct poke *poke)
+static void undo_poke(const struct address_space *space, const struct poke *poke)
 {
 	size_t skip = patch_sizes()->breakpoint;
 	uint8_t now[PATCH_MAX];
@@ -43,13 +43,13 @@ static void undo_poke(const struct space *space, const struct poke *poke)
 		space_write(space, poke->address + skip, poke->original + skip, poke->size - skip);
 }
 
-static void undo_patch(const struct space *space, const struct patch *patch)
+static void undo_patch(const struct address_space *space, const struct patch *patch)
 {
 	for (size_t i = patch_poke_count(patch); i-- > 0;)
 		undo_poke(space, &patch->pokes[i]);
 }
 
-void arm_restore(const struct space *space, struct code_range range)
+void arm_restore(const struct address_space *space, struct code_range range)
 {
 	vec_each(patch, &space->armed.patches)
 		if (code_range_has(&range, patch->start))
@@ -57,7 +57,7 @@ void arm_restore(const struct space *space, struct code_range range)
 }
 
 /* A thread in a hop goes back first, since its jump is about to be padding again. */
-static void leave_hops(struct space *space)
+static void leave_hops(struct address_space *space)
 {
 	vec_each(thread, &space->threads) {
 		if (is_movable(*thread) && space->armed.hop_index.count) {
@@ -69,7 +69,7 @@ static void leave_hops(struct space *space)
 }
 
 /* Takes the threads out of our code for these ranges, whose own code is restored. */
-static void surface_threads(struct space *space, const struct code_ranges *ranges)
+static void surface_threads(struct address_space *space, const struct code_ranges *ranges)
 {
 	vec_each(each, &space->threads) {
 		struct thread *thread = *each;
@@ -83,7 +83,7 @@ static void surface_threads(struct space *space, const struct code_ranges *range
 	}
 }
 
-static void take_out(struct space *space)
+static void take_out(struct address_space *space)
 {
 	struct armed *armed = &space->armed;
 	struct code_range all = {0, UINT64_MAX};
@@ -101,7 +101,7 @@ static void take_out(struct space *space)
 }
 
 /* Around each new site, and over every patch that reaches in there. Sorted, and apart. */
-static bool find_ranges_to_redo(const struct space *space, struct code_ranges *out)
+static bool find_ranges_to_redo(const struct address_space *space, struct code_ranges *out)
 {
 	size_t kept = 0;
 
@@ -130,7 +130,7 @@ static bool find_ranges_to_redo(const struct space *space, struct code_ranges *o
  * As take_out(), for some ranges, and at a cost that does not grow with the number of patches.
  * Their captures stay, since a signal frame in an old body may still lead to them.
  */
-static bool take_out_of(struct space *space, const struct code_ranges *ranges)
+static bool take_out_of(struct address_space *space, const struct code_ranges *ranges)
 {
 	struct armed *armed = &space->armed;
 	size_t position;
@@ -157,27 +157,27 @@ static bool has_any(const struct module *module, const struct code_ranges *range
 }
 
 /* The new captures are nearly always the last of all, since chunks fill one after the other. */
-static void sort_captures(struct armed *armed, size_t first)
+static void sort_trampolines(struct armed *armed, size_t first)
 {
-	static_assert(offsetof(struct capture, address) == 0, "it is the key");
-	struct capture *captures = armed->captures.items;
+	static_assert(offsetof(struct trampoline, address) == 0, "it is the key");
+	struct trampoline *trampolines = armed->trampolines.items;
 
-	if (armed->captures.count - first > FEW_CAPTURES) {
-		vec_sort(&armed->captures, compare_u64);
+	if (armed->trampolines.count - first > FEW_TRAMPOLINES) {
+		vec_sort(&armed->trampolines, compare_u64);
 		return;
 	}
-	for (size_t i = first; i < armed->captures.count; i++) {
-		struct capture moving = captures[i];
+	for (size_t i = first; i < armed->trampolines.count; i++) {
+		struct trampoline moving = trampolines[i];
 		size_t at = i;
 
-		while (at > 0 && captures[at - 1].address > moving.address)
+		while (at > 0 && trampolines[at - 1].address > moving.address)
 			at--;
-		memmove(&captures[at + 1], &captures[at], (i - at) * sizeof(moving));
-		captures[at] = moving;
+		memmove(&trampolines[at + 1], &trampolines[at], (i - at) * sizeof(moving));
+		trampolines[at] = moving;
 	}
 }
 
-static void place_threads(struct space *space, bool frames)
+static void place_threads(struct address_space *space, bool frames)
 {
 	vec_each(thread, &space->threads) {
 		if (!is_movable(*thread))
@@ -189,7 +189,7 @@ static void place_threads(struct space *space, bool frames)
 	}
 }
 
-static void write_patch(struct space *space, const struct patch *patch)
+static void write_patch(struct address_space *space, const struct patch *patch)
 {
 	for (size_t i = 0; i < patch_poke_count(patch); i++) {
 		const struct poke *poke = &patch->pokes[i];
@@ -202,7 +202,7 @@ static void write_patch(struct space *space, const struct patch *patch)
 	}
 }
 
-static void raise_semaphores(struct space *space, size_t first)
+static void raise_semaphores(struct address_space *space, size_t first)
 {
 	struct armed *armed = &space->armed;
 	size_t kept = first;
@@ -213,7 +213,7 @@ static void raise_semaphores(struct space *space, size_t first)
 	armed->semaphores.count = kept;
 }
 
-static bool has_new_module(const struct space *space)
+static bool has_new_module(const struct address_space *space)
 {
 	vec_each(module, &space->modules)
 		if (!module->armed)
@@ -221,7 +221,7 @@ static bool has_new_module(const struct space *space)
 	return false;
 }
 
-void arm(struct space *space, bool rebuild)
+void arm(struct address_space *space, bool rebuild)
 {
 	struct armed *armed = &space->armed;
 	struct injection injection = {.space = space};
@@ -230,7 +230,7 @@ void arm(struct space *space, bool rebuild)
 
 	/* A child that cannot have rings of its own has to trade its inherited jumps for
 	 * breakpoints. */
-	if (armed->captures.count && !rings_exist(&space->rings)) {
+	if (armed->trampolines.count && !rings_exist(&space->rings)) {
 		rings_share(space, &injection);
 		rebuild |= space->no_jumps[0] != 0;
 	}
@@ -249,8 +249,9 @@ void arm(struct space *space, bool rebuild)
 		}
 	}
 
-	size_t first_patch = armed->patches.count, first_spot = armed->spots.count;
-	size_t first_capture = armed->captures.count, first_semaphore = armed->semaphores.count;
+	size_t first_patch = armed->patches.count, first_point = armed->points.count;
+	size_t first_trampoline = armed->trampolines.count,
+	       first_semaphore = armed->semaphores.count;
 
 	vec_each(module, &space->modules) {
 		size_t patches = armed->patches.count;
@@ -266,11 +267,11 @@ void arm(struct space *space, bool rebuild)
 	tail_calls_reserve(space, &injection, NULL, false);
 	arena_need_routines(space, &injection);
 	injection_end(&injection);
-	sort_captures(armed, first_capture);
+	sort_trampolines(armed, first_trampoline);
 	if (armed->bindings.count && rings_publish(space, &err) < 0)
 		monitor_warn_of(space->monitor, space_pid(space), &err, "its hits are missed");
 
-	bool indexed = armed_index_from(armed, first_patch, first_spot);
+	bool indexed = armed_index_from(armed, first_patch, first_point);
 
 	if (!indexed)
 		space->monitor->channel.failure = -ENOMEM;
@@ -286,7 +287,7 @@ void arm(struct space *space, bool rebuild)
 	raise_semaphores(space, first_semaphore);
 }
 
-void disarm(struct space *space)
+void disarm(struct address_space *space)
 {
 	struct injection injection = {.space = space};
 

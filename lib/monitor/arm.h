@@ -4,10 +4,10 @@
 #include "monitor/space.h"
 
 /* Arms the modules that are new; with `rebuild`, takes everything out first and arms them all. */
-void arm(struct space *space, bool rebuild);
+void arm(struct address_space *space, bool rebuild);
 
 /* Puts back the code in a range that no thread is in. Those need not be stopped. */
-void arm_restore(const struct space *space, struct code_range range);
+void arm_restore(const struct address_space *space, struct code_range range);
 
 /* Leaves only the arena, inert. */
-void disarm(struct space *space);
+void disarm(struct address_space *space);

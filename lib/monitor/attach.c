@@ -15,8 +15,8 @@
 #include "monitor/requests.h"
 #include "monitor/rings.h"
 #include "monitor/seize.h"
-#include "process/program.h"
-#include "process/status.h"
+#include "proc/program.h"
+#include "proc/status.h"
 
 static bool is_gone(const struct status *status)
 {
@@ -26,7 +26,7 @@ static bool is_gone(const struct status *status)
 /* An exec gives its thread the leader's id, and the leader's own end is never reported. */
 static struct thread *follow_exec(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct process *process = thread->process;
 
 	if (is_tracee(thread->tid) || reports_have(space->monitor, thread->tid) ||
@@ -38,7 +38,7 @@ static struct thread *follow_exec(struct thread *thread)
 }
 
 /* Returns 1 if the thread is newly ours. */
-static int seize(struct space *space, struct process *process, pid_t tid, struct error *err)
+static int seize(struct address_space *space, struct process *process, pid_t tid, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
 	struct thread *known = map_get(&monitor->threads, (uint64_t)tid);
@@ -75,7 +75,7 @@ static int seize(struct space *space, struct process *process, pid_t tid, struct
 }
 
 /* Returns how many were new. */
-static int seize_all(struct space *space, struct process *process, struct error *err)
+static int seize_all(struct address_space *space, struct process *process, struct error *err)
 {
 	AUTO_VEC struct pids tids = {0};
 	int total = 0;
@@ -117,7 +117,7 @@ bool share_memory(pid_t tid, pid_t other)
 	return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0;
 }
 
-static struct space *space_shared_with(const struct monitor *monitor, pid_t tid)
+static struct address_space *space_shared_with(const struct monitor *monitor, pid_t tid)
 {
 	vec_each(space, &monitor->spaces) {
 		struct thread *thread = space_thread(*space);
@@ -130,7 +130,7 @@ static struct space *space_shared_with(const struct monitor *monitor, pid_t tid)
 
 /* The slow part comes first: once it is seized, the process waits for us at each signal and clone.
  */
-static int open_space(struct space *space, pid_t pid, pid_t tid, struct error *err)
+static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct error *err)
 {
 	int result = space_open(space, tid);
 
@@ -159,8 +159,8 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 	if (result < 0 || (result = program_check(tid, name, err)) < 0)
 		return result;
 
-	struct space *shared = space_shared_with(monitor, tid);
-	struct space *space = shared ? shared : space_new(monitor);
+	struct address_space *shared = space_shared_with(monitor, tid);
+	struct address_space *space = shared ? shared : space_new(monitor);
 	struct process *process = space ? process_new(monitor, pid) : NULL;
 
 	if (!process)
@@ -225,7 +225,7 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 		return 0;
 	}
 
-	struct space *space = space_new(monitor);
+	struct address_space *space = space_new(monitor);
 
 	process = space ? process_new(monitor, pid) : NULL;
 
@@ -279,14 +279,14 @@ static void attach_children(struct thread *parent, bool wanted)
 			attach_child(parent, *child, wanted);
 }
 
-static bool starts_a_process(const struct space *space, size_t index)
+static bool starts_a_process(const struct address_space *space, size_t index)
 {
 	return index == 0 ||
 	       space->threads.items[index]->process != space->threads.items[index - 1]->process;
 }
 
 /* All are stopped, so no child is missed, and none has inherited a patch. */
-bool attach_complete(struct space *space)
+bool attach_complete(struct address_space *space)
 {
 	size_t known = space->threads.count;
 	bool has_new = false;

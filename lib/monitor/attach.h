@@ -16,7 +16,7 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err);
  * With all known threads stopped: seizes any that were being born meanwhile, and then the children,
  * if they are wanted. Returns whether the space has new threads to wait for.
  */
-bool attach_complete(struct space *space);
+bool attach_complete(struct address_space *space);
 
 /* Whether the thread waits for the child of a vfork from before the attach, and so cannot stop. */
 bool attach_is_in_old_vfork(const struct thread *thread);

@@ -130,21 +130,22 @@ static bool is_wanted(int64_t number)
 	return has_rule(number);
 }
 
-const struct call_sites *call_hooks_of(struct space *space, const struct module *module)
+const struct syscall_sites *syscall_hooks_of(struct address_space *space,
+					     const struct module *module)
 {
-	static const struct call_sites none;
+	static const struct syscall_sites none;
 	struct file *file = module->file;
 
 	/* Beside a kernel backend, a hook could lie where that wants a uprobe. */
 	if (!file || space->monitor->assisting)
 		return &none;
-	if (!file->shapes.calls.searched &&
-	    !call_sites_find(&file->shapes.calls, file->object, file->shapes.decoder, is_wanted))
+	if (!file->decoded.calls.searched && !syscall_sites_find(&file->decoded.calls, file->object,
+								 file->decoded.decoder, is_wanted))
 		space->monitor->channel.failure = -ENOMEM;
-	return &file->shapes.calls;
+	return &file->decoded.calls;
 }
 
-bool call_hook_may_trap(const struct call_site *site, const struct object *object)
+bool syscall_hook_may_trap(const struct syscall_site *site, const struct object *object)
 {
 	/* That would be every fork. The sanitizers, which make untraced clones, bypass libc. */
 	if (site->number == SYS_clone && object_is_named(object, "libc."))
@@ -153,7 +154,7 @@ bool call_hook_may_trap(const struct call_site *site, const struct object *objec
 }
 
 /* NULL if the site never makes that call. */
-static struct call_case *add_case(struct call_cases *cases, const struct call_site *site,
+static struct call_case *add_case(struct call_cases *cases, const struct syscall_site *site,
 				  int64_t number)
 {
 	if ((site->number != ANY_CALL && site->number != number) || cases->count == CALL_HOOK_CASES)
@@ -169,7 +170,7 @@ static struct call_case *add_case(struct call_cases *cases, const struct call_si
 }
 
 /* An argument that is not in its register yet cannot rule the call out. */
-static void find_stops(const struct call_site *site, struct call_cases *out)
+static void find_stops(const struct syscall_site *site, struct call_cases *out)
 {
 	out->count = 0;
 	for (const struct call_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
@@ -187,29 +188,30 @@ static void find_stops(const struct call_site *site, struct call_cases *out)
 }
 
 /* A note counts only for the call that it was left for, and until the hooks are next taken out. */
-static uint64_t seal_of(const struct space *space, uint64_t return_pc)
+static uint64_t seal_of(const struct address_space *space, uint64_t return_pc)
 {
 	return hash_mix(space->armed.seal, return_pc);
 }
 
-static uint64_t return_pc_of(const struct spot *spot)
+static uint64_t return_pc_of(const struct patch_point *point)
 {
-	return spot->address + (spot->call_site->call_end - spot->call_site->hook);
+	return point->address + (point->call_site->call_end - point->call_site->hook);
 }
 
-void call_hook_describe(struct space *space, const struct spot *spot, struct call_hook *out)
+void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
+			   struct syscall_hook *out)
 {
 	int64_t wait;
 
 	if (!space->armed.seal)
 		space->armed.seal = monotonic_ns();
-	out->seal = seal_of(space, return_pc_of(spot));
-	find_stops(spot->call_site, &out->stops);
+	out->seal = seal_of(space, return_pc_of(point));
+	find_stops(point->call_site, &out->stops);
 	out->waits.count = 0;
-	if (spot->call_site->number == HIDDEN_CALL)
-		add_case(&out->waits, spot->call_site, HIDDEN_CALL);
+	if (point->call_site->number == HIDDEN_CALL)
+		add_case(&out->waits, point->call_site, HIDDEN_CALL);
 	for (size_t i = 0; wait_next_noted(&i, &wait);)
-		add_case(&out->waits, spot->call_site, wait);
+		add_case(&out->waits, point->call_site, wait);
 }
 
 /* ---- Following a call ---- */
@@ -223,14 +225,14 @@ static bool case_holds(const struct thread *thread, const struct call_case *one)
 	return true;
 }
 
-void call_hooks_on_hit(struct thread *thread, const struct spot *spot)
+void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point)
 {
 	struct call_cases stops;
 
-	find_stops(spot->call_site, &stops);
+	find_stops(point->call_site, &stops);
 	for (size_t i = 0; i < stops.count; i++)
 		if (case_holds(thread, &stops.items[i]))
-			thread->hooked = (struct hooked_call){.return_pc = return_pc_of(spot),
+			thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
 							      .patience = PATIENCE};
 }
 
@@ -248,7 +250,8 @@ static void finish(struct thread *thread, int64_t result)
 		*hooked = (struct hooked_call){.return_pc = pc, .patience = PATIENCE};
 }
 
-void call_hooks_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
+void syscall_hooks_on_system_call(struct thread *thread, const struct system_call *call,
+				  bool is_exit)
 {
 	struct hooked_call *hooked = &thread->hooked;
 
@@ -267,7 +270,7 @@ void call_hooks_on_system_call(struct thread *thread, const struct system_call *
 		hooked->rule->handle(thread, call, false);
 }
 
-bool call_hooks_wait_began(struct thread *thread, uint64_t *ticks)
+bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks)
 {
 	struct memory memory = space_memory(thread->space);
 	uint64_t seal = seal_of(thread->space, registers_pc(&thread->registers));

@@ -12,16 +12,19 @@
 #include "monitor/thread.h"
 
 /* The module's hooks. The first call for a file searches it. */
-const struct call_sites *call_hooks_of(struct space *space, const struct module *module);
+const struct syscall_sites *syscall_hooks_of(struct address_space *space,
+					     const struct module *module);
 
 /* Whether it is worth a breakpoint, which stops whatever the call and its arguments are. */
-bool call_hook_may_trap(const struct call_site *site, const struct object *object);
+bool syscall_hook_may_trap(const struct syscall_site *site, const struct object *object);
 
-/* What the spot's trampoline is to do. */
-void call_hook_describe(struct space *space, const struct spot *spot, struct call_hook *out);
+/* What the patch point's trampoline is to do. */
+void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
+			   struct syscall_hook *out);
 
-void call_hooks_on_hit(struct thread *thread, const struct spot *spot);
-void call_hooks_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);
+void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
+void syscall_hooks_on_system_call(struct thread *thread, const struct system_call *call,
+				  bool is_exit);
 
 /* When the thread began the wait that it is leaving, in ticks. False if no hook has seen that. */
-bool call_hooks_wait_began(struct thread *thread, uint64_t *ticks);
+bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks);

@@ -4,13 +4,13 @@
 #include <stdio.h>
 
 #include "base/shortage.h"
-#include "monitor/semaphores.h"
-#include "monitor/stack_plan.h"
+#include "ipc/stack_plan.h"
+#include "ir/payload.h"
 #include "monitor/tail_calls.h"
-#include "plan/payload.h"
-#include "ring/layout.h"
+#include "resolve/semaphores.h"
+#include "shm/layout.h"
 
-static void watch_free(struct watch *watch)
+static void watch_free(struct probe *watch)
 {
 	probe_free(watch->probe);
 	free(watch->refusal);
@@ -20,11 +20,11 @@ static void watch_free(struct watch *watch)
 int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,
 		      int directory_fd, struct error *err)
 {
-	struct watch *watch = calloc(1, sizeof(*watch));
+	struct probe *watch = calloc(1, sizeof(*watch));
 
 	if (!watch)
 		return fail_memory(err);
-	*watch = (struct watch){.id = request->probe.id,
+	*watch = (struct probe){.id = request->probe.id,
 				.state = request->probe.state,
 				.raise_only = request->probe.raise_only,
 				.only_awkward = request->probe.only_awkward};
@@ -41,7 +41,7 @@ int catalog_add_watch(struct catalog *catalog, const struct message *request, co
 	return result;
 }
 
-struct watch *catalog_watch(const struct catalog *catalog, uint32_t id)
+struct probe *catalog_watch(const struct catalog *catalog, uint32_t id)
 {
 	vec_each(watch, &catalog->watches)
 		if ((*watch)->id == id)
@@ -49,7 +49,7 @@ struct watch *catalog_watch(const struct catalog *catalog, uint32_t id)
 	return NULL;
 }
 
-int catalog_check_watch(const struct catalog *catalog, const struct watch *watch, struct error *err)
+int catalog_check_watch(const struct catalog *catalog, const struct probe *watch, struct error *err)
 {
 	if (watch->was_armed)
 		return 0;
@@ -68,7 +68,7 @@ int catalog_check_watch(const struct catalog *catalog, const struct watch *watch
 	return -ENOENT;
 }
 
-static void binding_free(struct binding *binding)
+static void binding_free(struct site *binding)
 {
 	site_free(&binding->site);
 	free(binding);
@@ -79,7 +79,7 @@ static void file_free(struct file *file)
 	vec_each(binding, &file->bindings)
 		binding_free(*binding);
 	vec_free(&file->bindings);
-	shapes_free(&file->shapes);
+	decoded_file_free(&file->decoded);
 	object_close(file->object);
 	free(file);
 }
@@ -109,7 +109,7 @@ void catalog_purge(struct catalog *catalog)
 		}
 	}
 	for (size_t i = catalog->watches.count; i-- > 0;) {
-		struct watch *watch = catalog->watches.items[i];
+		struct probe *watch = catalog->watches.items[i];
 
 		if (watch->state == PROBE_REMOVED) {
 			vec_remove_value(&catalog->watches, watch);
@@ -155,7 +155,7 @@ int catalog_use_file(struct catalog *catalog, struct object *object, struct file
 	*file = (struct file){.object = object,
 			      .identity = identity,
 			      .users = 1,
-			      .shapes = {.object = object, .decoder = catalog->decoder}};
+			      .decoded = {.object = object, .decoder = catalog->decoder}};
 	known_names_add(&catalog->names, object, NULL); /* only suggestions depend on it */
 	*out = file;
 	return 0;
@@ -171,16 +171,16 @@ void catalog_release_file(struct catalog *catalog, struct file *file)
 		file_free(file);
 	} else if (!file->users && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink) {
 		/* It has no name to come back by, and a provider makes a new one at each load. */
-		shapes_free(&file->shapes);
-		file->shapes = (struct shapes){0};
+		decoded_file_free(&file->decoded);
+		file->decoded = (struct decoded_file){0};
 		object_close(take_pointer(file->object));
 	}
 }
 
-void catalog_report(struct catalog *catalog, struct binding *binding,
-		    enum sdtrace_mechanism mechanism, const char *reason)
+void catalog_report(struct catalog *catalog, struct site *binding, enum sdtrace_mechanism mechanism,
+		    const char *reason)
 {
-	struct watch *watch = binding->watch;
+	struct probe *watch = binding->watch;
 	uint64_t hash = reason ? hash_bytes(0, reason, strlen(reason)) : 0;
 	struct message message = {.type = MESSAGE_SITE_STATE,
 				  .site = {binding->id, watch->id, mechanism}};
@@ -196,7 +196,7 @@ void catalog_report(struct catalog *catalog, struct binding *binding,
 	binding->reason_hash = hash;
 }
 
-static bool refuse_if_unusable(const struct catalog *catalog, struct binding *binding)
+static bool refuse_if_unusable(const struct catalog *catalog, struct site *binding)
 {
 	char **refusal = &binding->site.refusal;
 	size_t needed = binding->record_size + RECORD_SIZE;
@@ -217,8 +217,8 @@ static bool refuse_if_unusable(const struct catalog *catalog, struct binding *bi
 }
 
 /* Nesting has to see a return that the filter rejects, or its call would hold the later ones. */
-static const struct filter *filter_at(const struct catalog *catalog, const struct watch *watch,
-				      const struct site *site)
+static const struct filter *filter_at(const struct catalog *catalog, const struct probe *watch,
+				      const struct site_spec *site)
 {
 	if (catalog->settings->nesting && site->kind == SDTRACE_KIND_RETURN)
 		return NULL;
@@ -226,16 +226,17 @@ static const struct filter *filter_at(const struct catalog *catalog, const struc
 }
 
 /* Takes over the site. */
-static bool bind(struct catalog *catalog, struct file *file, struct watch *watch, struct site *site)
+static bool bind(struct catalog *catalog, struct file *file, struct probe *watch,
+		 struct site_spec *site)
 {
 	AUTO_VEC struct bytes encoded = {0};
-	struct binding *binding = malloc(sizeof(*binding));
+	struct site *binding = malloc(sizeof(*binding));
 
 	if (!binding)
 		return false;
 	if (!watch->raise_only)
 		stack_plan_add(catalog->settings, catalog->usual_stack_size, site);
-	*binding = (struct binding){
+	*binding = (struct site){
 		.id = RECORD_FIRST_SITE + catalog->site_count,
 		.watch = watch,
 		.site = *site,
@@ -243,7 +244,7 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 		.record_size =
 			RECORD_SIZE + payload_max_size(&site->plan, catalog->settings->string_size),
 	};
-	*site = (struct site){0};
+	*site = (struct site_spec){0};
 	if (!refuse_if_unusable(catalog, binding) ||
 	    !site_encode(&encoded, object_path(file->object), &binding->site) ||
 	    !vec_push(&file->bindings, binding)) {
@@ -261,8 +262,8 @@ static bool bind(struct catalog *catalog, struct file *file, struct watch *watch
 
 static int compare_bindings(const void *a, const void *b)
 {
-	const struct binding *left = *(struct binding *const *)a;
-	const struct binding *right = *(struct binding *const *)b;
+	const struct site *left = *(struct site *const *)a;
+	const struct site *right = *(struct site *const *)b;
 
 	if (left->site.link_address != right->site.link_address)
 		return COMPARE(left->site.link_address, right->site.link_address);
@@ -303,7 +304,7 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
 	return first_failure;
 }
 
-size_t bindings_from(const struct binding_list *bindings, uint64_t link_address)
+size_t bindings_from(const struct site_list *bindings, uint64_t link_address)
 {
 	size_t low = 0, high = bindings->count;
 
@@ -318,12 +319,12 @@ size_t bindings_from(const struct binding_list *bindings, uint64_t link_address)
 	return low;
 }
 
-static struct binding *find_binding(const struct file *file, const struct watch *watch,
-				    const struct site *site)
+static struct site *find_binding(const struct file *file, const struct probe *watch,
+				 const struct site_spec *site)
 {
 	for (size_t i = bindings_from(&file->bindings, site->link_address);
 	     i < file->bindings.count; i++) {
-		struct binding *binding = file->bindings.items[i];
+		struct site *binding = file->bindings.items[i];
 
 		if (binding->site.link_address != site->link_address)
 			break;
@@ -335,29 +336,29 @@ static struct binding *find_binding(const struct file *file, const struct watch 
 }
 
 /* Moves the last binding to its place in the order, and returns it. */
-static struct binding *sort_in_last(struct binding_list *bindings)
+static struct site *sort_in_last(struct site_list *bindings)
 {
-	struct binding *last = bindings->items[--bindings->count];
+	struct site *last = bindings->items[--bindings->count];
 	size_t at = bindings_from(bindings, last->site.link_address);
 
 	while (at < bindings->count && compare_bindings(&bindings->items[at], &last) < 0)
 		at++;
 	memmove(&bindings->items[at + 1], &bindings->items[at],
-		(bindings->count++ - at) * sizeof(struct binding *));
+		(bindings->count++ - at) * sizeof(struct site *));
 	return bindings->items[at] = last;
 }
 
 int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
-			   const struct binding *departure, struct file *caller,
-			   uint64_t return_address, struct binding_list *out, struct error *err)
+			   const struct site *departure, struct file *caller,
+			   uint64_t return_address, struct site_list *out, struct error *err)
 {
-	struct watch *watch = departure->watch;
+	struct probe *watch = departure->watch;
 	struct sites sites = {0};
 	int result = probe_resolve_caller(watch->probe, origin->object, &departure->site,
 					  caller->object, return_address, &sites, err);
 
 	for (size_t i = 0; result == 0 && i < sites.count; i++) {
-		struct binding *binding = find_binding(caller, watch, &sites.items[i]);
+		struct site *binding = find_binding(caller, watch, &sites.items[i]);
 
 		if (!binding && bind(catalog, caller, watch, &sites.items[i]))
 			binding = sort_in_last(&caller->bindings);

@@ -3,14 +3,14 @@
 
 #include <sys/stat.h>
 
-#include "monitor/channel.h"
-#include "monitor/shape.h"
-#include "probe/probe.h"
+#include "analysis/decoded_function.h"
+#include "ipc/channel.h"
+#include "lang/probe.h"
 
 /* A probe of the host's. */
-struct watch {
+struct probe {
 	uint32_t id;
-	struct probe *probe;
+	struct probe_spec *probe;
 	enum probe_state state;
 	bool raise_only;
 	bool only_awkward;
@@ -19,32 +19,32 @@ struct watch {
 };
 
 /* One site of one probe. Records carry its id. */
-struct binding {
+struct site {
 	uint32_t id;
-	struct watch *watch;
-	struct site site;
+	struct probe *watch;
+	struct site_spec site;
 	const struct filter *filter;	  /* to apply at the site, or NULL */
 	size_t record_size;		  /* at most */
 	enum sdtrace_mechanism mechanism; /* as the host knows it */
 	uint64_t reason_hash;
 };
 
-struct binding_list {
-	struct binding **items;
+struct site_list {
+	struct site **items;
 	size_t count;
 	size_t capacity;
 };
 
 /* The position of the first at or after a link address, in a list that is in order. */
-size_t bindings_from(const struct binding_list *bindings, uint64_t link_address);
+size_t bindings_from(const struct site_list *bindings, uint64_t link_address);
 
 struct file {
 	struct object *object; /* NULL once it is deleted and nobody maps it */
 	struct stat identity;
 	size_t users;
-	uint32_t watches_resolved;    /* all with a lower id */
-	struct binding_list bindings; /* by address, and then by role and id */
-	struct shapes shapes;
+	uint32_t watches_resolved; /* all with a lower id */
+	struct site_list bindings; /* by address, and then by role and id */
+	struct decoded_file decoded;
 };
 
 struct catalog {
@@ -52,7 +52,7 @@ struct catalog {
 	const struct settings *settings;
 	size_t usual_stack_size;
 	struct decoder *decoder;
-	VEC(struct watch *) watches; /* by id */
+	VEC(struct probe *) watches; /* by id */
 	VEC(struct file *) files;
 	struct known_names names;
 	struct debug_dirs debug_dirs;
@@ -63,8 +63,8 @@ struct catalog {
 
 int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,
 		      int directory_fd, struct error *err);
-struct watch *catalog_watch(const struct catalog *catalog, uint32_t id);
-int catalog_check_watch(const struct catalog *catalog, const struct watch *watch,
+struct probe *catalog_watch(const struct catalog *catalog, uint32_t id);
+int catalog_check_watch(const struct catalog *catalog, const struct probe *watch,
 			struct error *err);
 
 /* Frees removed probes and their sites. None may be armed anywhere. */
@@ -83,11 +83,11 @@ int catalog_resolve(struct catalog *catalog, struct file *file, struct error *er
  * makes those that the file lacks, and tells the host.
  */
 int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
-			   const struct binding *departure, struct file *caller,
-			   uint64_t return_address, struct binding_list *out, struct error *err);
+			   const struct site *departure, struct file *caller,
+			   uint64_t return_address, struct site_list *out, struct error *err);
 
 /* Tells the host how a site is armed, if that is news. */
-void catalog_report(struct catalog *catalog, struct binding *binding,
-		    enum sdtrace_mechanism mechanism, const char *reason);
+void catalog_report(struct catalog *catalog, struct site *binding, enum sdtrace_mechanism mechanism,
+		    const char *reason);
 
 void catalog_free(struct catalog *catalog);

@@ -1,14 +1,14 @@
 #include "monitor/choices.h"
 
+#include "elf/flow.h"
 #include "monitor/modules.h"
-#include "object/flow.h"
 
-static uint64_t key_of(const struct binding *binding, uint64_t link_address)
+static uint64_t key_of(const struct site *binding, uint64_t link_address)
 {
 	return hash_bytes(binding->watch->id, &link_address, sizeof(link_address));
 }
 
-static bool is_candidate(const struct module *module, const struct binding *choice,
+static bool is_candidate(const struct module *module, const struct site *choice,
 			 uint64_t link_address)
 {
 	vec_each(binding, &module->file->bindings)
@@ -19,7 +19,7 @@ static bool is_candidate(const struct module *module, const struct binding *choi
 }
 
 static bool is_for(const struct module *module, const struct module *user,
-		   const struct function_slot *slot, const struct binding *choice)
+		   const struct function_slot *slot, const struct site *choice)
 {
 	if (!slot->symbol)
 		return user == module && slot->resolver == choice->site.flow.resolver;
@@ -27,8 +27,8 @@ static bool is_for(const struct module *module, const struct module *user,
 }
 
 /* A word that is still unbound points into its own module. */
-static bool read_choice(struct space *space, const struct module *module, const struct module *user,
-			const struct binding *choice, uint64_t *out)
+static bool read_choice(struct address_space *space, const struct module *module,
+			const struct module *user, const struct site *choice, uint64_t *out)
 {
 	const struct function_slot *slots;
 	uint64_t value;
@@ -56,7 +56,7 @@ static bool read_choice(struct space *space, const struct module *module, const 
 	return false;
 }
 
-void choices_read(struct choices *choices, struct space *space, const struct module *module)
+void choices_read(struct choices *choices, struct address_space *space, const struct module *module)
 {
 	uint64_t chosen;
 
@@ -75,7 +75,7 @@ void choices_read(struct choices *choices, struct space *space, const struct mod
 	}
 }
 
-bool choices_rule_out(const struct choices *choices, const struct binding *binding)
+bool choices_rule_out(const struct choices *choices, const struct site *binding)
 {
 	const struct flow *flow = &binding->site.flow;
 

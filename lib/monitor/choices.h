@@ -12,6 +12,7 @@ struct choices {
 	struct map known; /* a set of probe and link address: resolvers, and what they chose */
 };
 
-void choices_read(struct choices *choices, struct space *space, const struct module *module);
-bool choices_rule_out(const struct choices *choices, const struct binding *binding);
+void choices_read(struct choices *choices, struct address_space *space,
+		  const struct module *module);
+bool choices_rule_out(const struct choices *choices, const struct site *binding);
 void choices_free(struct choices *choices);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "monitor/arena.h"
-#include "process/maps.h"
+#include "proc/maps.h"
 
 /* Whether a jump from anywhere in `code` gets to all of such a chunk. */
 bool chunk_reaches(uint64_t chunk_start, uint64_t size, const struct code_range *code);

@@ -32,7 +32,7 @@ static bool lies_in(const struct module *module, struct code_range range)
 	return false;
 }
 
-static struct module *module_over(const struct space *space, struct code_range range)
+static struct module *module_over(const struct address_space *space, struct code_range range)
 {
 	vec_each(module, &space->modules)
 		if (module->file && lies_in(module, range))
@@ -41,8 +41,8 @@ static struct module *module_over(const struct space *space, struct code_range r
 }
 
 /* `distance` is how far the copy lies from the original. */
-static bool add_copy(struct space *space, struct module original, const struct mapping *mapping,
-		     struct code_range extent, uint64_t distance)
+static bool add_copy(struct address_space *space, struct module original,
+		     const struct mapping *mapping, struct code_range extent, uint64_t distance)
 {
 	struct module copy = {.file = original.file,
 			      .load_bias = original.load_bias + distance,
@@ -88,7 +88,7 @@ static bool is_half_loaded(const struct maps *maps, const struct mapping *mappin
 	       mapping->end - mapping->start >= original->extent.end - original->extent.start;
 }
 
-static bool add_if_second(struct space *space, const struct mapping *mapping)
+static bool add_if_second(struct address_space *space, const struct mapping *mapping)
 {
 	struct code_range extent = {mapping->start, mapping->end};
 
@@ -107,7 +107,7 @@ static bool add_if_second(struct space *space, const struct mapping *mapping)
 	return true;
 }
 
-int copies_find_mapped(struct space *space, struct error *err)
+int copies_find_mapped(struct address_space *space, struct error *err)
 {
 	vec_each(mapping, &space->maps.mappings)
 		if (mapping->executable && mapping->inode && !mapping->shared &&
@@ -124,7 +124,8 @@ struct snapshot {
 	struct bytes bytes;
 };
 
-static bool take_snapshot(const struct space *space, struct code_range range, struct snapshot *out)
+static bool take_snapshot(const struct address_space *space, struct code_range range,
+			  struct snapshot *out)
 {
 	out->start = range.start;
 	out->bytes.count = 0;
@@ -157,7 +158,7 @@ static bool match_around(const struct snapshot *original, const struct snapshot 
 	return before + after >= SHORTEST_MATCH;
 }
 
-static bool is_copy_of(const struct space *space, const struct module *module,
+static bool is_copy_of(const struct address_space *space, const struct module *module,
 		       const struct snapshot *copy, struct code_range *extent, uint64_t *distance)
 {
 	struct snapshot original = {0};
@@ -180,7 +181,7 @@ static bool is_copy_of(const struct space *space, const struct module *module,
 	return is_found;
 }
 
-static void undo_copied_pokes(const struct space *space, struct code_range extent,
+static void undo_copied_pokes(const struct address_space *space, struct code_range extent,
 			      uint64_t distance)
 {
 	vec_each(patch, &space->armed.patches) {
@@ -198,10 +199,11 @@ static void undo_copied_pokes(const struct space *space, struct code_range exten
 static bool may_be_original(const struct module *module)
 {
 	return module->file && !module->is_copy &&
-	       (module->file->bindings.count || module->file->shapes.calls.all.count);
+	       (module->file->bindings.count || module->file->decoded.calls.all.count);
 }
 
-static bool add_if_copy(struct space *space, const struct mapping *mapping, struct code_range range)
+static bool add_if_copy(struct address_space *space, const struct mapping *mapping,
+			struct code_range range)
 {
 	struct snapshot copy = {0};
 	struct code_range extent;
@@ -228,7 +230,7 @@ static bool add_if_copy(struct space *space, const struct mapping *mapping, stru
 	return is_found;
 }
 
-void copies_find_anonymous(struct space *space)
+void copies_find_anonymous(struct address_space *space)
 {
 	vec_each(mapping, &space->maps.mappings)
 		add_if_copy(space, mapping, (struct code_range){mapping->start, mapping->end});
@@ -237,7 +239,7 @@ void copies_find_anonymous(struct space *space)
 /* ---- System calls ---- */
 
 /* Its jumps are only right where it is. Nothing runs in code that is about to be moved away. */
-static void before_move(struct space *space, struct code_range range)
+static void before_move(struct address_space *space, struct code_range range)
 {
 	struct module *module = module_over(space, range);
 
@@ -247,7 +249,7 @@ static void before_move(struct space *space, struct code_range range)
 	modules_drop(space, module);
 }
 
-static bool has_lost_a_patch(const struct space *space, const struct module *copy)
+static bool has_lost_a_patch(const struct address_space *space, const struct module *copy)
 {
 	uint8_t now[PATCH_MAX];
 
@@ -262,7 +264,7 @@ static bool has_lost_a_patch(const struct space *space, const struct module *cop
 }
 
 /* Never 0. It changes if a copy is made there, and seldom as a compiler adds to its code. */
-static uint64_t fingerprint(const struct space *space, struct code_range range)
+static uint64_t fingerprint(const struct address_space *space, struct code_range range)
 {
 	uint64_t hash = 0;
 
@@ -277,7 +279,7 @@ static uint64_t fingerprint(const struct space *space, struct code_range range)
 }
 
 /* Compilers that keep their code unwritable do this to the same place again and again. */
-static void after_protect(struct space *space, struct code_range range)
+static void after_protect(struct address_space *space, struct code_range range)
 {
 	struct module *known = module_over(space, range);
 	void *contents = as_pointer(fingerprint(space, range));
@@ -297,7 +299,7 @@ static void after_protect(struct space *space, struct code_range range)
 }
 
 /* Pages that take the place of a module's need not have its patches. */
-static void after_map(struct space *space, struct code_range range)
+static void after_map(struct address_space *space, struct code_range range)
 {
 	if (module_over(space, range))
 		hold(space, WORK_REBUILD);
@@ -308,7 +310,7 @@ static void after_map(struct space *space, struct code_range range)
 /* What that maps is found by the loader's own hook, once it is whole. */
 static bool is_in_loader(const struct thread *thread)
 {
-	const struct space *space = thread->space;
+	const struct address_space *space = thread->space;
 	const struct module *loader = modules_find(space, space->loader.hook);
 
 	return thread->loading || space->loader.silent ||
@@ -318,7 +320,7 @@ static bool is_in_loader(const struct thread *thread)
 
 void copies_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	const uint64_t *arguments = call->arguments;
 	struct code_range given = {arguments[0], arguments[0] + arguments[1]};
 	uint64_t result = (uint64_t)call->result;

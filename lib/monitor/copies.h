@@ -14,10 +14,10 @@
 #define SMALLEST_COPY (UINT64_C(512) << 10)
 
 /* Adds the second mappings of files that are loaded, by the maps of the last scan. */
-int copies_find_mapped(struct space *space, struct error *err);
+int copies_find_mapped(struct address_space *space, struct error *err);
 
 /* At an attach, and when the probes change: adds the copies in anonymous memory. */
-void copies_find_anonymous(struct space *space);
+void copies_find_anonymous(struct address_space *space);
 
 /* For an mmap() or mprotect() that makes code, and an mremap() to a fixed address. */
 void copies_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);

@@ -3,9 +3,9 @@
 #include <sys/epoll.h>
 
 #include "monitor/monitor.h"
-#include "process/exit_status.h"
-#include "process/pidfd.h"
-#include "process/status.h"
+#include "proc/exit_status.h"
+#include "proc/pidfd.h"
+#include "proc/status.h"
 
 #define NO_STATUS (-1)
 

@@ -5,7 +5,7 @@
 
 #include "monitor/hold.h"
 #include "monitor/inject.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 #define DEFAULT 0
 #define IGNORED 1
@@ -42,7 +42,7 @@ static bool can_be_borrowed(struct thread *thread)
 
 static bool ask(struct injection *injection, int signal, struct signal_action *out)
 {
-	struct space *space = injection->space;
+	struct address_space *space = injection->space;
 	uint64_t sp = registers_sp(&injection->thread->registers);
 	uint64_t place = align_down(sp - FAR_BELOW_RED_ZONE, sizeof(uint64_t));
 	struct signal_action covered;
@@ -77,7 +77,7 @@ static void learn_through(struct thread *thread)
 	injection_end(&injection);
 }
 
-void dispositions_learn(struct space *space)
+void dispositions_learn(struct address_space *space)
 {
 	/* There it has no hooks, by which to keep up. */
 	if (space->monitor->assisting)
@@ -180,7 +180,7 @@ bool dispositions_admit(struct thread *thread, const siginfo_t *info)
 	const struct armed *armed = &thread->space->armed;
 	struct signal_action *action = action_of(thread->process, signal);
 
-	if ((signal == SIGTRAP ? armed->has_breakpoints : armed->captures.count > 0) &&
+	if ((signal == SIGTRAP ? armed->has_breakpoints : armed->trampolines.count > 0) &&
 	    is_reset(thread, signal)) {
 		/* A fault comes again by itself. A trap is behind the thread already. */
 		dispositions_resend(thread,
@@ -218,7 +218,8 @@ static void install(struct thread *thread, int signal, struct signal_action *act
 		signal, err.text);
 }
 
-static size_t count_trapped(const struct space *space, const struct process *process, int signal)
+static size_t count_trapped(const struct address_space *space, const struct process *process,
+			    int signal)
 {
 	size_t count = 0;
 
@@ -228,7 +229,7 @@ static size_t count_trapped(const struct space *space, const struct process *pro
 }
 
 /* A handler is only reset if the signal is blocked. So if one thread has trapped, it was there. */
-static void block_again(struct space *space, struct process *process, int signal)
+static void block_again(struct address_space *space, struct process *process, int signal)
 {
 	bool is_certain = action_of(process, signal)->handler != IGNORED &&
 			  count_trapped(space, process, signal) == 1;
@@ -267,7 +268,7 @@ static void mend_through(struct thread *thread)
 	process->was_born_reset = false;
 }
 
-void dispositions_mend(struct space *space)
+void dispositions_mend(struct address_space *space)
 {
 	pid_t mended = 0;
 

@@ -13,7 +13,7 @@
 #include "monitor/thread.h"
 
 /* All threads are stopped, and nothing is armed yet. */
-void dispositions_learn(struct space *space);
+void dispositions_learn(struct address_space *space);
 
 /* For the first thread of a new process. */
 void dispositions_inherit(const struct thread *parent, struct thread *child);
@@ -36,4 +36,4 @@ bool dispositions_admit(struct thread *thread, const siginfo_t *info);
 void dispositions_resend(struct thread *thread, int signal);
 
 /* The work of WORK_HANDLERS. */
-void dispositions_mend(struct space *space);
+void dispositions_mend(struct address_space *space);

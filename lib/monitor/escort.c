@@ -6,7 +6,7 @@
 #include "monitor/loader.h"
 #include "monitor/modules.h"
 
-static struct process *process_of(const struct space *space)
+static struct process *process_of(const struct address_space *space)
 {
 	return space->threads.items[0]->process;
 }
@@ -14,7 +14,7 @@ static struct process *process_of(const struct space *space)
 void escort_begin(struct monitor *monitor)
 {
 	vec_each(each, &monitor->spaces) {
-		struct space *space = *each;
+		struct address_space *space = *each;
 		struct process *process = process_of(space);
 		struct error err;
 

@@ -16,8 +16,8 @@
 #include "monitor/sandbox.h"
 #include "monitor/seize.h"
 #include "monitor/stacks.h"
-#include "process/program.h"
-#include "process/status.h"
+#include "proc/program.h"
+#include "proc/status.h"
 
 /* Of the call that the thread is in. False if it is not making a child. */
 static bool clone_flags(struct thread *thread, uint64_t *flags)
@@ -73,7 +73,7 @@ static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flag
 	struct monitor *monitor = parent->space->monitor;
 	struct process *process =
 		flags & CLONE_THREAD ? parent->process : process_new(monitor, tid);
-	struct space *space = flags & CLONE_VM ? parent->space : space_fork(parent->space);
+	struct address_space *space = flags & CLONE_VM ? parent->space : space_fork(parent->space);
 	struct thread *child = process && space ? thread_new(space, process, tid) : NULL;
 
 	if (child)
@@ -202,7 +202,8 @@ void family_on_death(struct thread *thread, int status)
 }
 
 /* The other threads are dead, though some may still report it, and this one has the leader's id. */
-static void end_threads(struct monitor *monitor, struct process *process, struct space *space)
+static void end_threads(struct monitor *monitor, struct process *process,
+			struct address_space *space)
 {
 	for (size_t i = space->threads.count; i-- > 0;) {
 		struct thread *thread = space->threads.items[i];
@@ -217,7 +218,7 @@ static void end_threads(struct monitor *monitor, struct process *process, struct
 
 static void begin_program(struct thread *thread, bool launched)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	pid_t pid = thread->process->pid;
 	char path[PATH_MAX];
@@ -273,7 +274,7 @@ static struct sandbox *sandbox_before_exec(const struct monitor *monitor, pid_t 
 void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 {
 	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
-	struct space *old = NULL;
+	struct address_space *old = NULL;
 
 	vec_each(space, &monitor->spaces)
 		vec_each(thread, &(*space)->threads)
@@ -294,7 +295,8 @@ void family_on_exec(struct monitor *monitor, pid_t pid, int status)
 
 	/* A vfork child could not be let go before this, which may have cost it its privilege. */
 	bool is_wanted = launched || !process->muted;
-	struct space *space = is_wanted || privilege_may_be_lost(pid) ? space_new(monitor) : NULL;
+	struct address_space *space =
+		is_wanted || privilege_may_be_lost(pid) ? space_new(monitor) : NULL;
 	struct thread *thread = space ? thread_new(space, process, pid) : NULL;
 
 	if (!thread) {

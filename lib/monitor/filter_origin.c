@@ -16,7 +16,7 @@
 #define ARGUMENT_SPREAD 32
 
 /* Where a branch leads. A stub's is in the pointer that it has read last, at `slot`. */
-static uint64_t destination(const struct space *space, const struct instruction *branch,
+static uint64_t destination(const struct address_space *space, const struct instruction *branch,
 			    uint64_t slot)
 {
 	uint64_t target = branch->target;
@@ -27,7 +27,7 @@ static uint64_t destination(const struct space *space, const struct instruction 
 }
 
 /* Whether the code from there on soon enters the kernel, with `number` loaded on the way. */
-static bool makes_call(const struct space *space, uint64_t runtime_address, uint16_t number,
+static bool makes_call(const struct address_space *space, uint64_t runtime_address, uint16_t number,
 		       bool has_number)
 {
 	struct address_halves halves = {0};
@@ -70,7 +70,7 @@ static bool makes_call(const struct space *space, uint64_t runtime_address, uint
 	return false;
 }
 
-static bool passes_to_kernel(const struct space *space, const struct module *module,
+static bool passes_to_kernel(const struct address_space *space, const struct module *module,
 			     const struct segment *segment, uint16_t constant, uint16_t number)
 {
 	const uint8_t *code = segment->bytes;
@@ -100,7 +100,7 @@ static bool has_bytes(const struct segment *segment, const void *bytes, size_t s
 }
 
 /* The C library only passes on what others ask of it. Through libffi a script can ask anything. */
-static bool may_install(const struct space *space, const struct module *module)
+static bool may_install(const struct address_space *space, const struct module *module)
 {
 	static const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	const struct object *object = module->file ? module->file->object : NULL;
@@ -127,7 +127,7 @@ static bool may_install(const struct space *space, const struct module *module)
 	return false;
 }
 
-bool filter_may_be_own(const struct space *space, const struct status *status)
+bool filter_may_be_own(const struct address_space *space, const struct status *status)
 {
 	/* Installing one takes no_new_privs or CAP_SYS_ADMIN, and a container has neither. */
 	if (!status->no_new_privileges &&

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "monitor/space.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 /* `status` is that of one of the space's threads. In doubt, the answer is yes. */
-bool filter_may_be_own(const struct space *space, const struct status *status);
+bool filter_may_be_own(const struct address_space *space, const struct status *status);

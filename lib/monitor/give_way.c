@@ -8,11 +8,11 @@
 
 #include "monitor/hold.h"
 #include "monitor/privilege.h"
-#include "process/program.h"
-#include "process/status.h"
+#include "proc/program.h"
+#include "proc/status.h"
 
 /* Processes that share the memory have to go too, since they would run into the patches. */
-static void let_go(struct space *space, const char *reason)
+static void let_go(struct address_space *space, const char *reason)
 {
 	const struct process *last = NULL;
 	char path[PATH_MAX];
@@ -38,7 +38,7 @@ static void let_go(struct space *space, const char *reason)
 
 bool give_way_at_exec(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	pid_t pid = thread->process->pid;
 	char path[PATH_MAX];

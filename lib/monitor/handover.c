@@ -4,9 +4,9 @@
 #include "monitor/inject.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
-#include "monitor/semaphores.h"
-#include "process/moved_code.h"
-#include "process/status.h"
+#include "proc/moved_code.h"
+#include "proc/status.h"
+#include "resolve/semaphores.h"
 
 void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool descendants,
 		     const char *reason)
@@ -29,10 +29,10 @@ static bool assume_no_long_nop(void *context)
 	return false;
 }
 
-static bool kernel_can_arm(const struct space *space, const struct module *module,
-			   const struct binding *binding)
+static bool kernel_can_arm(const struct address_space *space, const struct module *module,
+			   const struct site *binding)
 {
-	const struct site *site = &binding->site;
+	const struct site_spec *site = &binding->site;
 	const struct object *object = module->file->object;
 	const struct mapping *mapping =
 		maps_find(&space->maps, module->load_bias + site->link_address);
@@ -59,7 +59,7 @@ static bool kernel_can_arm(const struct space *space, const struct module *modul
 }
 
 /* A probe without a site waits for a file to come, which the kernel backends would arm late. */
-static bool kernel_would_serve(struct space *space)
+static bool kernel_would_serve(struct address_space *space)
 {
 	AUTO_MAP struct map matched = {0};
 
@@ -70,7 +70,7 @@ static bool kernel_would_serve(struct space *space)
 		if (moved_code_is_likely(module->file->object))
 			return false;
 		vec_each(each, &module->file->bindings) {
-			struct binding *binding = *each;
+			struct site *binding = *each;
 
 			if (!map_put(&matched, binding->watch->id, binding) ||
 			    (!binding->site.refusal && !kernel_can_arm(space, module, binding)))
@@ -83,7 +83,7 @@ static bool kernel_would_serve(struct space *space)
 	return matched.count > 0;
 }
 
-static bool is_one_process(const struct space *space)
+static bool is_one_process(const struct address_space *space)
 {
 	vec_each(thread, &space->threads)
 		if ((*thread)->process != space->threads.items[0]->process ||
@@ -92,7 +92,7 @@ static bool is_one_process(const struct space *space)
 	return true;
 }
 
-static bool has_sandbox(const struct space *space)
+static bool has_sandbox(const struct address_space *space)
 {
 	struct status status;
 
@@ -102,7 +102,7 @@ static bool has_sandbox(const struct space *space)
 	return false;
 }
 
-bool handover_decide(struct space *space)
+bool handover_decide(struct address_space *space)
 {
 	struct monitor *monitor = space->monitor;
 	struct injection injection = {.space = space};

@@ -11,4 +11,4 @@ void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool de
  * With all threads stopped, before a program is first armed: reports whether it can have jumps.
  * Returns true if it cannot, and kernel uprobes would see all that breakpoints do.
  */
-bool handover_decide(struct space *space);
+bool handover_decide(struct address_space *space);

@@ -2,10 +2,10 @@
 
 #include <sys/uio.h>
 
+#include "ir/payload.h"
 #include "monitor/call_hooks.h"
 #include "monitor/loader.h"
 #include "monitor/ring_growth.h"
-#include "plan/payload.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
 
@@ -37,7 +37,7 @@ static size_t read_allowed(const struct thread *thread, uint64_t address, void *
 }
 
 /* A trampoline that still took the page for readable would fault on it at every hit. */
-static void forget_page(const struct space *space, uint64_t address)
+static void forget_page(const struct address_space *space, uint64_t address)
 {
 	const uint64_t nothing = 0;
 
@@ -59,10 +59,10 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 
 /* At the top of the stack, or sooner if the copies of all the site's probes would not fit a ring.
  */
-static uint64_t stack_end(struct thread *thread, const struct spot *spot)
+static uint64_t stack_end(struct thread *thread, const struct patch_point *point)
 {
 	uint64_t sp = registers_sp(&thread->registers);
-	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / spot->binding_count;
+	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / point->binding_count;
 
 	size = MIN(size, thread->space->stack_start - sp);
 	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
@@ -75,7 +75,7 @@ static enum return_state look_up(void *context, uint64_t key)
 	return tail_calls_state(thread->space, key);
 }
 
-static bool is_switch(const struct site *site, const struct spot *spot,
+static bool is_switch(const struct site_spec *site, const struct patch_point *point,
 		      const struct capture_source *source)
 {
 	const struct fetch *jump = site_jump_target(site);
@@ -83,25 +83,25 @@ static bool is_switch(const struct site *site, const struct spot *spot,
 
 	return jump &&
 	       (!fetch_evaluate(jump, source, &target) ||
-		flow_stays_inside(&site->flow, target - spot->address + site->link_address));
+		flow_stays_inside(&site->flow, target - point->address + site->link_address));
 }
 
 /* Whether the binding is at a tail call that has to wait for a site at its return address. */
-static bool must_wait(const struct binding *binding, const struct spot *spot,
+static bool must_wait(const struct site *binding, const struct patch_point *point,
 		      const struct capture_source *source, uint64_t *key)
 {
 	const struct plan *plan = &binding->site.plan;
 
-	return plan_has_return_key(plan) && !is_switch(&binding->site, spot, source) &&
+	return plan_has_return_key(plan) && !is_switch(&binding->site, point, source) &&
 	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
 	       look_up(source->context, *key) == RETURN_UNKNOWN;
 }
 
 /* With `only_waiting`, these are the records that tell the reader when such a wait began. */
-static bool write_records(struct thread *thread, const struct spot *spot,
+static bool write_records(struct thread *thread, const struct patch_point *point,
 			  const struct capture_source *source, bool only_waiting)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	struct bytes *records = &monitor->scratch;
 	uint64_t ticks = monitor_ticks(monitor);
@@ -110,17 +110,16 @@ static bool write_records(struct thread *thread, const struct spot *spot,
 	size_t most = 0;
 
 	records->count = 0;
-	for (uint32_t i = 0; i < spot->binding_count; i++) {
-		const struct binding *binding =
-			space->armed.bindings.items[spot->first_binding + i];
+	for (uint32_t i = 0; i < point->binding_count; i++) {
+		const struct site *binding = space->armed.bindings.items[point->first_binding + i];
 
 		most += binding->record_size;
-		if ((only_waiting && !must_wait(binding, spot, source, &key)) ||
+		if ((only_waiting && !must_wait(binding, point, source, &key)) ||
 		    (binding->filter && filter_drops(binding->filter, &binding->site.plan, source)))
 			continue;
 		count++;
 		if (!vec_reserve(records, binding->record_size)) {
-			rings_count_lost(&space->rings, spot->binding_count);
+			rings_count_lost(&space->rings, point->binding_count);
 			return true;
 		}
 
@@ -137,44 +136,43 @@ static bool write_records(struct thread *thread, const struct spot *spot,
 		       thread, &(struct hit_records){records->items, records->count, most, count});
 }
 
-static bool record_or_wait(struct thread *thread, const struct spot *spot)
+static bool record_or_wait(struct thread *thread, const struct patch_point *point)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct capture_source source = {get_register,
 					read_memory,
 					thread,
-					spot->load_bias,
+					point->load_bias,
 					registers_thread_pointer(&thread->registers),
-					space->monitor->settings.stacks ? stack_end(thread, spot)
+					space->monitor->settings.stacks ? stack_end(thread, point)
 									: 0,
 					look_up};
 	uint64_t key;
 
-	for (uint32_t i = 0; i < spot->binding_count; i++) {
-		const struct binding *binding =
-			space->armed.bindings.items[spot->first_binding + i];
+	for (uint32_t i = 0; i < point->binding_count; i++) {
+		const struct site *binding = space->armed.bindings.items[point->first_binding + i];
 
-		if (must_wait(binding, spot, &source, &key)) {
-			if (write_records(thread, spot, &source, true))
-				tail_calls_learn(space, spot->address, binding, key);
+		if (must_wait(binding, point, &source, &key)) {
+			if (write_records(thread, point, &source, true))
+				tail_calls_learn(space, point->address, binding, key);
 			return false;
 		}
 	}
-	return write_records(thread, spot, &source, false);
+	return write_records(thread, point, &source, false);
 }
 
-bool hit_record(struct thread *thread, const struct spot *spot)
+bool hit_record(struct thread *thread, const struct patch_point *point)
 {
-	bool wanted = spot->binding_count && !thread->process->muted && thread->space->rings.id;
+	bool wanted = point->binding_count && !thread->process->muted && thread->space->rings.id;
 
 	/* It may have come here because its thread pointer has changed. */
 	rings_update_thread(thread);
-	if (wanted && !record_or_wait(thread, spot))
+	if (wanted && !record_or_wait(thread, point))
 		return false;
-	if (spot->is_hook)
+	if (point->is_hook)
 		loader_on_hook(thread);
-	if (spot->call_site)
-		call_hooks_on_hit(thread, spot);
+	if (point->call_site)
+		syscall_hooks_on_hit(thread, point);
 	return true;
 }
 

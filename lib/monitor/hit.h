@@ -5,7 +5,7 @@
 
 /* False if the thread has to get room in a ring first, or a site at its return address, and try
  * again. */
-bool hit_record(struct thread *thread, const struct spot *spot);
+bool hit_record(struct thread *thread, const struct patch_point *point);
 
 /*
  * After that has failed: has the thread map a ring, or keeps it stopped for a moment, and then lets

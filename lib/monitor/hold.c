@@ -15,13 +15,13 @@
 #include "monitor/signals.h"
 #include "monitor/transfer.h"
 #include "monitor/waits.h"
-#include "process/stat.h"
+#include "proc/stat.h"
 
 /* How long the others are kept waiting for a thread that is stuck in the kernel. */
 #define HOLD_PATIENCE (5 * NS_PER_SECOND)
 #define NEWCOMER_CHECK (5 * NS_PER_MS)
 
-void hold(struct space *space, unsigned int work)
+void hold(struct address_space *space, unsigned int work)
 {
 	space->work |= work;
 	if (space->holding)
@@ -38,7 +38,7 @@ void hold(struct space *space, unsigned int work)
 			thread_interrupt(*thread);
 }
 
-static void release(struct space *space)
+static void release(struct address_space *space)
 {
 	space->holding = false;
 	space->monitor->holding_count--;
@@ -48,7 +48,7 @@ static void release(struct space *space)
 			thread_resume(*thread, 0);
 }
 
-static struct thread *straggler(const struct space *space)
+static struct thread *straggler(const struct address_space *space)
 {
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_RUNNING || (*thread)->state == THREAD_NEW)
@@ -56,7 +56,7 @@ static struct thread *straggler(const struct space *space)
 	return NULL;
 }
 
-static bool is_held_launch(const struct space *space)
+static bool is_held_launch(const struct address_space *space)
 {
 	return space->threads.items[0]->process->never_started;
 }
@@ -65,7 +65,7 @@ static bool is_held_launch(const struct space *space)
  * A thread that cannot be detached is dying, or is a zombie leader, and its last report is ignored.
  * One that is away keeps the space, empty and held, until it stops.
  */
-static void leave(struct space *space)
+static void leave(struct address_space *space)
 {
 	if (!space->foreign && space_thread(space))
 		disarm(space);
@@ -80,7 +80,7 @@ static void leave(struct space *space)
 		if (thread->state == THREAD_AWAY)
 			continue;
 		if (thread->state == THREAD_PARKED && !thread->wait.deadline)
-			transfer_continue(thread, 0);
+			partial_io_continue(thread, 0);
 		thread_flush_registers(thread);
 		ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 		thread_free(thread);
@@ -91,7 +91,7 @@ static void leave(struct space *space)
  * An exec before the attach took hold has left us with the memory of the old program. And under
  * proc_mem.force_override=ptrace, code can only be written through a thread that still has it.
  */
-static bool needs_opening(const struct space *space)
+static bool needs_opening(const struct address_space *space)
 {
 	const struct thread *way = map_get(&space->monitor->threads, (uint64_t)space->opened_by);
 
@@ -99,7 +99,7 @@ static bool needs_opening(const struct space *space)
 	       way->state == THREAD_EXITING;
 }
 
-static void open_memory(struct space *space, struct thread *thread)
+static void open_memory(struct address_space *space, struct thread *thread)
 {
 	if (!needs_opening(space))
 		return;
@@ -116,7 +116,7 @@ static void open_memory(struct space *space, struct thread *thread)
 			"its probes cannot be changed or removed");
 }
 
-static void survey(struct space *space, struct thread *thread)
+static void survey(struct address_space *space, struct thread *thread)
 {
 	space->shadow_stack |= cpu_has_shadow_stack(thread->tid);
 	if (!(space->work & WORK_SURVEY))
@@ -126,7 +126,7 @@ static void survey(struct space *space, struct thread *thread)
 	dispositions_learn(space);
 }
 
-static void do_work(struct space *space)
+static void do_work(struct address_space *space)
 {
 	struct thread *thread = space_thread(space);
 	struct error err;
@@ -166,7 +166,7 @@ static void do_work(struct space *space)
 	release(space);
 }
 
-static bool is_ready(struct space *space)
+static bool is_ready(struct address_space *space)
 {
 	if (!space->holding || straggler(space) ||
 	    (signals_take_deferred(space) && straggler(space)))
@@ -191,7 +191,7 @@ void hold_settle(struct monitor *monitor)
  * Finds the threads that an attach would wait for in vain. A leader that was seized after its exit
  * event reports nothing until the other threads have ended.
  */
-static void check_newcomers(struct space *space, uint64_t now)
+static void check_newcomers(struct address_space *space, uint64_t now)
 {
 	if (!space->holding || !(space->work & WORK_ATTACH))
 		return;
@@ -208,7 +208,7 @@ static void check_newcomers(struct space *space, uint64_t now)
 	monitor_wake_at(space->monitor, now + NEWCOMER_CHECK);
 }
 
-static void check_patience(struct space *space, uint64_t now)
+static void check_patience(struct address_space *space, uint64_t now)
 {
 	struct thread *thread = space->holding ? straggler(space) : NULL;
 	struct error err;

@@ -8,7 +8,7 @@
 #include "monitor/thread.h"
 
 /* `work` is a set of enum work. */
-void hold(struct space *space, unsigned int work);
+void hold(struct address_space *space, unsigned int work);
 
 /* Does the work of each space that has come to rest, and lets it go on. */
 void hold_settle(struct monitor *monitor);

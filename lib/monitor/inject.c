@@ -15,7 +15,7 @@
 #include "monitor/restart.h"
 #include "monitor/sandbox.h"
 #include "monitor/trial.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 #define CLONE_OFFSET (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
 #define CAVE_SIZE (CLONE_OFFSET + INJECT_CLONE_SIZE)
@@ -27,7 +27,7 @@
 
 /* ---- A place for the stub: executable bytes that are never run ---- */
 
-static uint64_t vdso_cave(const struct space *space, const struct mapping *vdso)
+static uint64_t vdso_cave(const struct address_space *space, const struct mapping *vdso)
 {
 	Elf64_Ehdr header;
 	Elf64_Phdr load;
@@ -39,7 +39,7 @@ static uint64_t vdso_cave(const struct space *space, const struct mapping *vdso)
 	return vdso->end - CAVE_SIZE;
 }
 
-static uint64_t module_cave(const struct space *space, const struct module *module)
+static uint64_t module_cave(const struct address_space *space, const struct module *module)
 {
 	size_t count;
 	const struct segment *segments = object_segments(module->file->object, &count);
@@ -72,7 +72,7 @@ static bool try_cave(struct injection *injection, uint64_t cave, bool only_exact
 
 static bool place_stub(struct injection *injection, bool only_exact)
 {
-	const struct space *space = injection->space;
+	const struct address_space *space = injection->space;
 
 	vec_each(mapping, &space->maps.mappings)
 		if (strcmp(mapping->path, "[vdso]") == 0 &&
@@ -109,7 +109,7 @@ static void abort_sequence(struct thread *thread)
 
 static int borrow(struct injection *injection, struct error *err)
 {
-	struct space *space = injection->space;
+	struct address_space *space = injection->space;
 
 	vec_each(thread, &space->threads)
 		if (!injection->thread && (*thread)->state == THREAD_PARKED &&
@@ -442,7 +442,7 @@ int injection_open_fd(const struct injection *injection, int fd)
 	return take_fd(&opened);
 }
 
-int inject_while_dumpable(struct space *space, int (*look)(void *context), void *context)
+int inject_while_dumpable(struct address_space *space, int (*look)(void *context), void *context)
 {
 	struct thread *thread = space_thread(space);
 	struct injection injection = {.space = space};
@@ -471,7 +471,7 @@ static int open_memory(void *space)
 	return space_open(space, space_thread(space)->tid);
 }
 
-int inject_open_undumpable(struct space *space)
+int inject_open_undumpable(struct address_space *space)
 {
 	return inject_while_dumpable(space, open_memory, space);
 }

@@ -8,7 +8,7 @@
 
 /* Start with {.space = ...}. A thread is borrowed at the first call, and returned at the end. */
 struct injection {
-	struct space *space;
+	struct address_space *space;
 	struct thread *thread;
 	pid_t child;		 /* in which calls are tried, or 0 */
 	uint64_t child_as_known; /* its pid in the target's namespace */
@@ -61,9 +61,9 @@ int injection_open_fd(const struct injection *injection, int fd);
  * Has an undumpable process lift that for as long as `look` takes, and returns its result. Its one
  * thread must be just past an instruction that makes a system call.
  */
-int inject_while_dumpable(struct space *space, int (*look)(void *context), void *context);
+int inject_while_dumpable(struct address_space *space, int (*look)(void *context), void *context);
 
 /* Opens the memory of an undumpable child, which has our patches and has not run since its fork. */
-int inject_open_undumpable(struct space *space);
+int inject_open_undumpable(struct address_space *space);
 
 void injection_end(struct injection *injection);

@@ -9,7 +9,7 @@
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/rings.h"
-#include "process/program.h"
+#include "proc/program.h"
 
 #define MOST_NAMESPACES 64
 
@@ -27,7 +27,7 @@ static uint64_t loader_address(pid_t tid)
 	return base ? base : program_auxiliary(tid, AT_ENTRY);
 }
 
-static bool is_adding(const struct space *space)
+static bool is_adding(const struct address_space *space)
 {
 	uint64_t at = space->loader.debug;
 
@@ -46,7 +46,7 @@ static bool is_adding(const struct space *space)
 	return false;
 }
 
-static void find(struct space *space, bool at_exec)
+static void find(struct address_space *space, bool at_exec)
 {
 	struct thread *first = space_thread(space);
 	struct module *module = first ? modules_find(space, loader_address(first->tid)) : NULL;
@@ -76,7 +76,7 @@ static void find(struct space *space, bool at_exec)
 		(*thread)->loading = loading;
 }
 
-void loader_find(struct space *space, bool at_exec)
+void loader_find(struct address_space *space, bool at_exec)
 {
 	struct error err;
 
@@ -89,7 +89,7 @@ void loader_find(struct space *space, bool at_exec)
 /* A file that came by some other way than the loader's may have run already. */
 static void scan(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	size_t known = space->modules.count;
 	struct error err;
 
@@ -106,7 +106,7 @@ static void scan(struct thread *thread)
 
 void loader_on_hook(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	const struct open_request *request = &space->monitor->request;
 	bool adding = is_adding(space);
 

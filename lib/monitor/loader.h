@@ -8,7 +8,7 @@
 #include "monitor/thread.h"
 
 /* Finds the hook. All threads are stopped; `at_exec` says that the program has not begun. */
-void loader_find(struct space *space, bool at_exec);
+void loader_find(struct address_space *space, bool at_exec);
 
 void loader_on_hook(struct thread *thread);
 void loader_on_system_call(struct thread *thread, const struct system_call *call);

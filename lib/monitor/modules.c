@@ -6,7 +6,7 @@
 #include "monitor/stacks.h"
 #include "monitor/thread.h"
 
-struct module *modules_find(const struct space *space, uint64_t runtime_address)
+struct module *modules_find(const struct address_space *space, uint64_t runtime_address)
 {
 	vec_each(module, &space->modules)
 		if (code_range_has(&module->extent, runtime_address))
@@ -46,7 +46,7 @@ static bool is_still_mapped(const struct maps *maps, const struct module *module
 	return maps_file_at(maps, anchor, anchor->start, anchor->file_offset);
 }
 
-void modules_drop(struct space *space, struct module *module)
+void modules_drop(struct address_space *space, struct module *module)
 {
 	const struct code_range *extent = &module->extent;
 	struct armed *armed = &space->armed;
@@ -55,7 +55,7 @@ void modules_drop(struct space *space, struct module *module)
 	stacks_withdraw(space, module);
 	tail_calls_forget(space, extent);
 	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
-	vec_keep(spot, &armed->spots, !code_range_has(extent, spot->address));
+	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
 	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
 	vec_keep(barrier, &space->barriers, !code_range_has(extent, *barrier));
 	if (armed->patches.count != patches) {
@@ -79,7 +79,8 @@ static struct code_range extent_of(const struct object *object, uint64_t load_bi
 }
 
 /* One that cannot be traced is kept too, without a file, so that it is not tried again. */
-static int add(struct space *space, const struct mapping *mapping, bool fresh, struct error *err)
+static int add(struct address_space *space, const struct mapping *mapping, bool fresh,
+	       struct error *err)
 {
 	struct module module = {
 		.anchor = *mapping, .extent = {mapping->start, mapping->end}, .fresh = fresh};
@@ -117,7 +118,7 @@ static int add(struct space *space, const struct mapping *mapping, bool fresh, s
 	return 0;
 }
 
-static bool is_known(const struct space *space, const struct mapping *mapping)
+static bool is_known(const struct address_space *space, const struct mapping *mapping)
 {
 	vec_each(module, &space->modules)
 		if (code_range_has(&module->extent, mapping->start) &&
@@ -127,7 +128,7 @@ static bool is_known(const struct space *space, const struct mapping *mapping)
 }
 
 /* The open file stops working when the thread that it was opened through exits. */
-static int read_maps(struct space *space, struct error *err)
+static int read_maps(struct address_space *space, struct error *err)
 {
 	struct thread *thread = space_thread(space);
 
@@ -145,7 +146,7 @@ static int read_maps(struct space *space, struct error *err)
  * A thread that runs may have forked without our having heard yet. Its child would then have the
  * module, and needs to inherit what we know of its patches.
  */
-static bool may_live_on_in_a_child(const struct space *space, const struct module *module)
+static bool may_live_on_in_a_child(const struct address_space *space, const struct module *module)
 {
 	if (!module->armed || !module->file || !module->file->bindings.count)
 		return false;
@@ -155,7 +156,7 @@ static bool may_live_on_in_a_child(const struct space *space, const struct modul
 	return false;
 }
 
-int modules_scan(struct space *space, bool fresh, struct error *err)
+int modules_scan(struct address_space *space, bool fresh, struct error *err)
 {
 	int result = read_maps(space, err);
 
@@ -182,7 +183,7 @@ int modules_scan(struct space *space, bool fresh, struct error *err)
 	return result;
 }
 
-void module_resolve(struct space *space, struct module *module)
+void module_resolve(struct address_space *space, struct module *module)
 {
 	struct error err;
 
@@ -191,12 +192,12 @@ void module_resolve(struct space *space, struct module *module)
 				"some sites may be missing");
 }
 
-bool binding_is_wanted(const struct monitor *monitor, const struct binding *binding)
+bool binding_is_wanted(const struct monitor *monitor, const struct site *binding)
 {
 	return binding->watch->state == PROBE_ENABLED && !monitor->paused && !binding->site.refusal;
 }
 
-bool modules_need_arming(struct space *space)
+bool modules_need_arming(struct address_space *space)
 {
 	bool needed = false;
 
@@ -204,7 +205,7 @@ bool modules_need_arming(struct space *space)
 		if (module->armed)
 			continue;
 		module_resolve(space, module);
-		module->armed = !call_hooks_of(space, module)->all.count;
+		module->armed = !syscall_hooks_of(space, module)->all.count;
 		for (size_t i = 0; module->file && i < module->file->bindings.count; i++)
 			if (binding_is_wanted(space->monitor, module->file->bindings.items[i]))
 				module->armed = false;
@@ -216,21 +217,21 @@ bool modules_need_arming(struct space *space)
 
 void modules_prepare_site(const struct monitor *monitor, struct file *file, uint64_t link_address)
 {
-	struct shapes *shapes = &file->shapes;
+	struct decoded_file *decoded = &file->decoded;
 	const char *reason;
 
 	if (monitor->jump_backend && monitor->jumps)
-		shapes_at(shapes, link_address, &reason);
-	shapes_are_read(shapes, link_address, patch_sizes()->jump);
+		decoded_function_at(decoded, link_address, &reason);
+	decoded_file_is_read(decoded, link_address, patch_sizes()->jump);
 }
 
-void modules_prepare(struct space *space)
+void modules_prepare(struct address_space *space)
 {
 	const struct monitor *monitor = space->monitor;
 
 	vec_each(module, &space->modules) {
 		module_resolve(space, module);
-		call_hooks_of(space, module);
+		syscall_hooks_of(space, module);
 		if (!module->file)
 			continue;
 		vec_each(binding, &module->file->bindings)

@@ -15,7 +15,7 @@
 #include "monitor/reports.h"
 #include "monitor/requests.h"
 #include "monitor/rings.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 uint64_t monitor_ticks(const struct monitor *monitor)
 {
@@ -28,10 +28,10 @@ void monitor_wake_at(struct monitor *monitor, uint64_t monotonic_time)
 		monitor->next_wake = monotonic_time;
 }
 
-static void send_notice(struct monitor *monitor, struct message message, const char *text)
+static void send_sideband(struct monitor *monitor, struct message message, const char *text)
 {
-	message.type = MESSAGE_NOTICE;
-	message.notice.ticks = monitor_ticks(monitor);
+	message.type = MESSAGE_SIDEBAND;
+	message.sideband.ticks = monitor_ticks(monitor);
 	channel_send_text(&monitor->channel, message, text, -1);
 	ordering_send_now(monitor);
 }
@@ -39,7 +39,7 @@ static void send_notice(struct monitor *monitor, struct message message, const c
 void monitor_notify(struct monitor *monitor, enum sdtrace_event_type type, pid_t pid, pid_t tid,
 		    int value, const char *text)
 {
-	send_notice(monitor, (struct message){.notice = {type, pid, tid, value}}, text);
+	send_sideband(monitor, (struct message){.sideband = {type, pid, tid, value}}, text);
 }
 
 PRINTF_LIKE(3, 0)
@@ -56,8 +56,8 @@ static void warn_once(struct monitor *monitor, struct message message, const cha
 		return;
 	if (!map_put(&monitor->warned, key, monitor))
 		monitor->channel.failure = -ENOMEM;
-	message.notice.type = SDTRACE_EVENT_WARNING;
-	send_notice(monitor, message, text);
+	message.sideband.type = SDTRACE_EVENT_WARNING;
+	send_sideband(monitor, message, text);
 }
 
 void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
@@ -65,7 +65,7 @@ void monitor_warn(struct monitor *monitor, pid_t pid, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	warn_once(monitor, (struct message){.notice.pid = pid}, format, args);
+	warn_once(monitor, (struct message){.sideband.pid = pid}, format, args);
 	va_end(args);
 }
 
@@ -74,7 +74,8 @@ void monitor_warn_of_gap(struct monitor *monitor, pid_t pid, const char *format,
 	va_list args;
 
 	va_start(args, format);
-	warn_once(monitor, (struct message){.notice = {.pid = pid, .is_gap = true}}, format, args);
+	warn_once(monitor, (struct message){.sideband = {.pid = pid, .is_gap = true}}, format,
+		  args);
 	va_end(args);
 }
 
@@ -94,7 +95,7 @@ void monitor_warn_of(struct monitor *monitor, pid_t pid, const struct error *cau
 	int shortage = is_shortage(cause->code) ? cause->code : 0;
 
 	warn_with(monitor,
-		  (struct message){.notice = {.pid = pid, .value = shortage, .is_gap = true}},
+		  (struct message){.sideband = {.pid = pid, .value = shortage, .is_gap = true}},
 		  "%s; %s", cause->text, effect);
 }
 

@@ -70,7 +70,7 @@ struct monitor {
 	bool had_targets; /* as the host knows it */
 	bool has_removed; /* probes that are not freed yet */
 
-	VEC(struct space *) spaces;
+	VEC(struct address_space *) spaces;
 	struct map threads;   /* by tid */
 	struct map processes; /* by pid */
 	size_t holding_count; /* spaces that are being stopped */

@@ -1,7 +1,7 @@
 /*
- * The monitor's part in keeping every effect after its cause: it tells captures when their clock
- * needs a fence, and the reader when news is stuck in the monitor's queue. tracer/horizon.h has the
- * reader's part.
+ * The monitor's part in keeping every effect after its cause: it tells trampolines when their clock
+ * needs a fence, and the reader when news is stuck in the monitor's queue. consume/horizon.h has
+ * the reader's part.
  */
 #pragma once
 
@@ -25,7 +25,8 @@ void ordering_remove_writer(struct monitor *monitor);
 
 void ordering_note_kernel(struct monitor *monitor);
 
-/* After queueing a region or a notice, which the reader needs before the hits that follow it. */
+/* After queueing a region or a sideband event, which the reader needs before the hits that follow
+ * it. */
 void ordering_send_now(struct monitor *monitor);
 
 /* After any other flush of the channel. */

@@ -4,10 +4,10 @@
 #include "monitor/inject.h"
 
 /*
- * Adds the module's spots, patches and semaphores to the space's lists, and their code to
+ * Adds the module's patch points, patches and semaphores to the space's lists, and their code to
  * its arena, and tells the host how each site fares. Nothing is written to the module yet.
  *
  * With `only`, the module is armed already, except in those sorted ranges of runtime addresses.
  */
-void patches_plan(struct space *space, struct module *module, const struct code_ranges *only,
-		  struct injection *injection);
+void patches_plan(struct address_space *space, struct module *module,
+		  const struct code_ranges *only, struct injection *injection);

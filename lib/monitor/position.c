@@ -1,36 +1,36 @@
 #include "monitor/position.h"
 
-#include "arch/transfer.h"
+#include "jit/partial_io.h"
 
 /* A handler that is deeper than this below its signal frame is not seen. */
 #define MOST_STACK ((size_t)1 << 20)
 #define MOST_STACKS 4
 
-static const struct capture *capture_at(const struct space *space, uint64_t pc)
+static const struct trampoline *trampoline_at(const struct address_space *space, uint64_t pc)
 {
-	size_t low = 0, high = space->armed.captures.count;
+	size_t low = 0, high = space->armed.trampolines.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		const struct capture *capture = &space->armed.captures.items[middle];
+		const struct trampoline *trampoline = &space->armed.trampolines.items[middle];
 
-		if (pc < capture->address)
+		if (pc < trampoline->address)
 			high = middle;
-		else if (pc - capture->address >= capture->map.size)
+		else if (pc - trampoline->address >= trampoline->map.size)
 			low = middle + 1;
 		else
-			return capture;
+			return trampoline;
 	}
 	return NULL;
 }
 
-static bool in_resident(const struct space *space, uint64_t pc, uint64_t *offset)
+static bool in_runtime(const struct address_space *space, uint64_t pc, uint64_t *offset)
 {
 	const struct chunk *chunk = arena_chunk(&space->arena, pc);
 	size_t size;
 
-	resident_code(&size);
-	*offset = chunk ? pc - chunk_resident(chunk) : size;
+	runtime_code(&size);
+	*offset = chunk ? pc - chunk_runtime(chunk) : size;
 	return *offset < size;
 }
 
@@ -39,46 +39,47 @@ enum doorbell_state position_doorbell(struct thread *thread)
 	uint64_t offset;
 
 	if (!thread_registers(thread) ||
-	    !in_resident(thread->space, registers_pc(&thread->registers), &offset))
+	    !in_runtime(thread->space, registers_pc(&thread->registers), &offset))
 		return DOORBELL_NONE;
-	return resident_doorbell(&thread->registers, offset);
+	return runtime_doorbell(&thread->registers, offset);
 }
 
-void position_leave_transfer(struct thread *thread)
+void position_leave_partial_io(struct thread *thread)
 {
 	struct memory memory = space_memory(thread->space);
 	uint64_t offset;
 
 	if (thread_registers(thread) &&
-	    in_resident(thread->space, registers_pc(&thread->registers), &offset) &&
-	    transfer_is_at(offset))
-		transfer_leave(thread_edit_registers(thread), offset, &memory);
+	    in_runtime(thread->space, registers_pc(&thread->registers), &offset) &&
+	    partial_io_is_at(offset))
+		partial_io_leave(thread_edit_registers(thread), offset, &memory);
 }
 
-static bool leave_capture(struct thread *thread, bool *passed)
+static bool leave_trampoline(struct thread *thread, bool *passed)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	uint64_t pc = registers_pc(&thread->registers), offset;
 	bool masked = position_doorbell(thread) != DOORBELL_NONE;
 	struct memory memory = space_memory(space);
-	struct capture_exit left;
+	struct trampoline_exit left;
 
-	if (in_resident(space, pc, &offset))
-		pc = resident_leave(thread->tid, thread_edit_registers(thread), offset, &memory);
+	if (in_runtime(space, pc, &offset))
+		pc = runtime_leave(thread->tid, thread_edit_registers(thread), offset, &memory);
 
-	const struct capture *capture = capture_at(space, pc);
+	const struct trampoline *trampoline = trampoline_at(space, pc);
 
-	if (!capture || !capture_leave(&capture->map, pc - capture->address,
-				       thread_edit_registers(thread), &memory, &left))
+	if (!trampoline || !trampoline_leave(&trampoline->map, pc - trampoline->address,
+					     thread_edit_registers(thread), &memory, &left))
 		return false;
-	registers_set_pc(&thread->registers, capture->site);
+	registers_set_pc(&thread->registers, trampoline->site);
 	if (masked)
 		thread_set_mask(thread, left.signal_mask);
 	*passed = left.passed;
 	return true;
 }
 
-static bool body_point_at(const struct space *space, uint64_t pc, struct body_point *out)
+static bool relocated_point_at(const struct address_space *space, uint64_t pc,
+			       struct relocated_point *out)
 {
 	struct moved moved;
 
@@ -94,28 +95,29 @@ static bool body_point_at(const struct space *space, uint64_t pc, struct body_po
 
 enum whereabouts position_surface(struct thread *thread, bool *passed)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct memory memory = space_memory(space);
-	struct body_point point;
+	struct relocated_point point;
 	size_t index;
 
 	*passed = false;
 	if (!thread_registers(thread))
 		return IN_PROGRAM;
-	position_leave_transfer(thread);
+	position_leave_partial_io(thread);
 
 	uint64_t pc = registers_pc(&thread->registers);
 
 	if (map_get_index(&space->armed.hop_index, pc, &index))
-		point = (struct body_point){.address = space->armed.patches.items[index].start};
-	else if (leave_capture(thread, passed))
-		return IN_CAPTURE;
-	else if (!body_point_at(space, pc, &point))
+		point = (struct relocated_point){.address =
+							 space->armed.patches.items[index].start};
+	else if (leave_trampoline(thread, passed))
+		return IN_TRAMPOLINE;
+	else if (!relocated_point_at(space, pc, &point))
 		return IN_PROGRAM;
 
 	struct registers *registers = thread_edit_registers(thread);
 
-	body_leave(&point, registers, &memory);
+	relocated_leave(&point, registers, &memory);
 	/* For a system call that will be restarted, it is the call's own probe that has fired. */
 	*passed = point.passed || registers_will_restart(registers);
 	return IN_BODY;
@@ -123,13 +125,13 @@ enum whereabouts position_surface(struct thread *thread, bool *passed)
 
 bool position_is_pinned(struct thread *thread)
 {
-	struct body_point point;
+	struct relocated_point point;
 
 	return thread_next_call(thread) >= 0 &&
-	       body_point_at(thread->space, registers_pc(&thread->registers), &point);
+	       relocated_point_at(thread->space, registers_pc(&thread->registers), &point);
 }
 
-static uint64_t point_in_body(const struct space *space, const struct patch *patch,
+static uint64_t point_in_body(const struct address_space *space, const struct patch *patch,
 			      uint64_t address, bool passed)
 {
 	struct moved moved;
@@ -139,7 +141,7 @@ static uint64_t point_in_body(const struct space *space, const struct patch *pat
 	if (!patch->body || !arena_body_at(space, patch->body, &moved))
 		return address;
 	for (size_t i = 0; i < moved.body.point_count; i++) {
-		const struct body_point *point = &moved.body.points[i];
+		const struct relocated_point *point = &moved.body.points[i];
 
 		if (point->address == address && point->passed == passed)
 			return moved.address + point->offset;
@@ -147,13 +149,13 @@ static uint64_t point_in_body(const struct space *space, const struct patch *pat
 	return address;
 }
 
-static const struct patch *patch_in_the_way(const struct space *space, uint64_t address,
+static const struct patch *patch_in_the_way(const struct address_space *space, uint64_t address,
 					    bool passed)
 {
 	const struct patch *patch = space_patch(space, address);
 
 	if (!patch || address == patch->start)
-		return patch && passed && space_spot(space, address) ? patch : NULL;
+		return patch && passed && space_point(space, address) ? patch : NULL;
 	return patch->is_jump ? patch : NULL;
 }
 
@@ -164,7 +166,7 @@ bool position_needs_body(struct thread *thread, bool passed)
 
 void position_place(struct thread *thread, bool passed)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct memory memory = space_memory(space);
 
 	if (!thread_registers(thread))
@@ -207,7 +209,7 @@ void position_surface_for_change(struct thread *thread)
 
 static bool emulate_in_place(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct memory memory = space_memory(space);
 	struct instruction instruction;
 
@@ -231,12 +233,12 @@ void position_place_after_change(struct thread *thread)
 	position_place(thread, passed);
 }
 
-static void place_frame(struct space *space, uint64_t place, uint64_t pc)
+static void place_frame(struct address_space *space, uint64_t place, uint64_t pc)
 {
-	struct body_point point = {.address = pc};
+	struct relocated_point point = {.address = pc};
 
 	/* An old body still works, but its way back may now lead into the middle of a jump. */
-	if (body_point_at(space, pc, &point) && point.pushed)
+	if (relocated_point_at(space, pc, &point) && point.pushed)
 		return;
 
 	const struct patch *patch = patch_in_the_way(space, point.address, point.passed);
@@ -248,7 +250,7 @@ static void place_frame(struct space *space, uint64_t place, uint64_t pc)
 }
 
 /* Returns the stack pointer of an interrupted context on another stack, or 0. */
-static uint64_t place_frames_above(struct space *space, uint64_t sp)
+static uint64_t place_frames_above(struct address_space *space, uint64_t sp)
 {
 	struct bytes *copy = &space->monitor->scratch;
 	const struct mapping *stack = maps_find(&space->maps, sp);

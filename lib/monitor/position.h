@@ -8,7 +8,7 @@
 
 enum whereabouts {
 	IN_PROGRAM,
-	IN_CAPTURE,
+	IN_TRAMPOLINE,
 	IN_BODY,
 };
 
@@ -21,7 +21,7 @@ enum doorbell_state position_doorbell(struct thread *thread);
 enum whereabouts position_surface(struct thread *thread, bool *passed);
 
 /* The part of that for a thread that is finishing a read or a write. It can run afterwards. */
-void position_leave_transfer(struct thread *thread);
+void position_leave_partial_io(struct thread *thread);
 
 /* Whether it waits in a body for a system call that the kernel only repeats rightly there. */
 bool position_is_pinned(struct thread *thread);

@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "process/stat.h"
-#include "process/status.h"
+#include "proc/stat.h"
+#include "proc/status.h"
 
 #define FLAG_FORKED_WITHOUT_EXEC 0x40
 
-static bool is_dynamic(const struct space *space)
+static bool is_dynamic(const struct address_space *space)
 {
 	vec_each(module, &space->modules)
 		if (module->file && object_facts(module->file->object)->interpreter)
@@ -90,7 +90,7 @@ static bool has_made_threads(const struct thread *thread)
 }
 
 /* glibc tries clone3 first: from 2.34 on x86-64, and by 2.39 everywhere. */
-static bool threads_come_from_clone3(const struct space *space)
+static bool threads_come_from_clone3(const struct address_space *space)
 {
 	const char *of_that_version = cpu_runs(EM_X86_64, true) ? "_Fork" : "pidfd_spawn";
 	struct symbol symbol;

@@ -11,8 +11,8 @@
 #include <sys/xattr.h>
 
 #include "monitor/inject.h"
-#include "process/program.h"
-#include "process/status.h"
+#include "proc/program.h"
+#include "proc/status.h"
 
 /* Interpreters nest five deep at most, and each puts up to two words before the script's name. */
 #define MOST_INTERPRETER_WORDS 10
@@ -84,7 +84,8 @@ bool privilege_may_be_lost(pid_t pid)
 
 /* ---- The exec's arguments ---- */
 
-static bool read_text(const struct space *space, uint64_t runtime_address, char text[PATH_MAX])
+static bool read_text(const struct address_space *space, uint64_t runtime_address,
+		      char text[PATH_MAX])
 {
 	ssize_t size = pread(space->memory_fd, text, PATH_MAX, (off_t)runtime_address);
 
@@ -107,7 +108,7 @@ static bool names_the_program(pid_t pid, const char *name)
 /* A script is run by its own name again, and the kernel then puts these words back. */
 static void drop_interpreter(struct exec *exec, const char *script, uint64_t argc)
 {
-	const struct space *space = exec->thread->space;
+	const struct address_space *space = exec->thread->space;
 	char word[PATH_MAX];
 	uint64_t pointer;
 
@@ -125,7 +126,7 @@ static void drop_interpreter(struct exec *exec, const char *script, uint64_t arg
 static int examine(void *context)
 {
 	struct exec *exec = context;
-	struct space *space = exec->thread->space;
+	struct address_space *space = exec->thread->space;
 	pid_t pid = exec->thread->tid;
 	char name[PATH_MAX];
 	uint64_t argc;

@@ -4,12 +4,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "ipc/stack_plan.h"
 #include "monitor/attach.h"
 #include "monitor/escort.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
 #include "monitor/reader.h"
-#include "monitor/stack_plan.h"
 
 /*
  * A start waits for the loader to map a command's libraries, so that it can name their sites. It
@@ -120,7 +120,7 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 		return result;
 	}
 
-	struct watch *watch = catalog_watch(&monitor->catalog, message->probe.id);
+	struct probe *watch = catalog_watch(&monitor->catalog, message->probe.id);
 
 	if (!watch)
 		return fail(err, EINVAL, "the probe has been removed");

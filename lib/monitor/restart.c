@@ -7,7 +7,7 @@
 #include "monitor/position.h"
 #include "monitor/sandbox.h"
 #include "monitor/waits.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 #define HANDLER_PATIENCE 1024
 #define RESUME_BY_KERNEL 516 /* its ERESTART_RESTARTBLOCK */
@@ -119,7 +119,7 @@ static void restart(struct thread *thread, int signal)
 	bool is_taken_over = take_over_restart(thread, signal);
 	bool was_forgotten = recall(thread) || is_taken_over;
 
-	position_leave_transfer(thread);
+	position_leave_partial_io(thread);
 	if (was_forgotten && is_caught(thread, signal)) {
 		note_call(thread,
 			  (struct last_call){.state = CALL_ANSWERED, .patience = HANDLER_PATIENCE});

@@ -5,7 +5,7 @@
 
 #include "monitor/inject.h"
 #include "monitor/thread.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 #define GROWTH_BITS 2
 

@@ -10,7 +10,7 @@
 
 #include "base/range.h"
 #include "base/vec.h"
-#include "ring/pool.h"
+#include "shm/ring_pool.h"
 
 struct injection;
 

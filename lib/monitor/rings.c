@@ -25,7 +25,7 @@ void rings_init(struct monitor *monitor)
 }
 
 /* The header is mapped once more for this, since the region's view moves as it grows. */
-static int watch(struct space *space, struct error *err)
+static int watch(struct address_space *space, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
 	struct rings *rings = &space->rings;
@@ -49,7 +49,7 @@ static int watch(struct space *space, struct error *err)
 	return 0;
 }
 
-static void unwatch(struct space *space)
+static void unwatch(struct address_space *space)
 {
 	struct robust_list *node = take_pointer(space->rings.watch);
 	struct robust_list *before = &space->monitor->regions.list;
@@ -93,7 +93,7 @@ static void update_thread(struct thread *thread)
 	if (!rings_exist(rings) || thread->state == THREAD_EXITING)
 		return;
 	if (stopped && thread_registers(thread))
-		thread->thread_pointer = capture_sees_thread_pointer()
+		thread->thread_pointer = trampoline_sees_thread_pointer()
 						 ? registers_thread_pointer(&thread->registers)
 						 : 0;
 	thread->is_worker |= stopped && thread_is_kernel_worker(thread);
@@ -142,7 +142,7 @@ void rings_count_lost(const struct rings *rings, uint32_t count)
 /* ---- Regions ---- */
 
 /* Takes over the descriptor. */
-static int create(struct space *space, int fd, struct error *err)
+static int create(struct address_space *space, int fd, struct error *err)
 {
 	struct geometry geometry = geometry_for(space->monitor->settings.ring_size);
 	struct rings *rings = &space->rings;
@@ -160,13 +160,13 @@ static int create(struct space *space, int fd, struct error *err)
 	return 0;
 }
 
-static void enter_threads(struct space *space)
+static void enter_threads(struct address_space *space)
 {
 	vec_each(thread, &space->threads)
 		rings_update_thread(*thread);
 }
 
-static int map_in_target(struct space *space, struct injection *injection, int fd,
+static int map_in_target(struct address_space *space, struct injection *injection, int fd,
 			 struct error *err)
 {
 	struct rings *rings = &space->rings;
@@ -200,11 +200,11 @@ static int map_in_target(struct space *space, struct injection *injection, int f
 	return watch(space, err);
 }
 
-static int share(struct space *space, struct injection *injection, struct error *err)
+static int share(struct address_space *space, struct injection *injection, struct error *err)
 {
 	static const int64_t later[] = {SYS_munmap};
 	size_t count;
-	const int64_t *calls = resident_system_calls(&count);
+	const int64_t *calls = runtime_system_calls(&count);
 	int result = inject_check_every_thread(injection, calls, count, err);
 
 	if (result == 0)
@@ -228,7 +228,7 @@ static int share(struct space *space, struct injection *injection, struct error 
 	return result;
 }
 
-static void unmap_in_target(struct space *space, struct injection *injection)
+static void unmap_in_target(struct address_space *space, struct injection *injection)
 {
 	struct error err;
 
@@ -242,17 +242,17 @@ void rings_fork(struct rings *child, const struct rings *parent)
 	child->link = parent->link;
 }
 
-void rings_describe(const struct rings *rings, struct capture_request *request)
+void rings_describe(const struct rings *rings, struct trampoline_request *request)
 {
 	request->link = rings->link;
 }
 
-void rings_share(struct space *space, struct injection *injection)
+void rings_share(struct address_space *space, struct injection *injection)
 {
 	struct error err;
 
-	/* Once there are no captures, no thread is in the midst of a hit. */
-	if (space->rings.starts_over && !space->armed.captures.count) {
+	/* Once there are no trampolines, no thread is in the midst of a hit. */
+	if (space->rings.starts_over && !space->armed.trampolines.count) {
 		unmap_in_target(space, injection);
 		rings_close(space);
 	}
@@ -264,7 +264,7 @@ void rings_share(struct space *space, struct injection *injection)
 	enter_threads(space);
 }
 
-int rings_publish(struct space *space, struct error *err)
+int rings_publish(struct address_space *space, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
 	struct rings *rings = &space->rings;
@@ -313,7 +313,7 @@ void rings_on_system_call(struct thread *thread, const struct system_call *call,
 			call);
 }
 
-void rings_unshare(struct space *space, struct injection *injection)
+void rings_unshare(struct address_space *space, struct injection *injection)
 {
 	unmap_in_target(space, injection);
 	if (space->rings.link)
@@ -321,7 +321,7 @@ void rings_unshare(struct space *space, struct injection *injection)
 	space->rings.link = 0;
 }
 
-void rings_close(struct space *space)
+void rings_close(struct address_space *space)
 {
 	struct rings *rings = &space->rings;
 

@@ -1,12 +1,12 @@
 /* Giving a space its rings, and keeping account of the threads that write to them. */
 #pragma once
 
-#include "arch/capture.h"
+#include "jit/trampoline.h"
 #include "monitor/ring_index.h"
 #include "monitor/ring_mapping.h"
 
 struct monitor;
-struct space;
+struct address_space;
 
 struct rings {
 	struct region region;
@@ -35,17 +35,17 @@ static inline bool rings_exist(const struct rings *rings)
 	return rings->region.header;
 }
 
-/* Fills in how a capture finds them. */
-void rings_describe(const struct rings *rings, struct capture_request *request);
+/* Fills in how a trampoline finds them. */
+void rings_describe(const struct rings *rings, struct trampoline_request *request);
 
 /*
  * Maps rings into the target, as captures need. If that cannot be done, the space's `no_jumps` says
  * why.
  */
-void rings_share(struct space *space, struct injection *injection);
+void rings_share(struct address_space *space, struct injection *injection);
 
 /* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
-int rings_publish(struct space *space, struct error *err);
+int rings_publish(struct address_space *space, struct error *err);
 
 /*
  * At a call that locks or limits the address space, all of which counts then. Rings that have grown
@@ -53,8 +53,8 @@ int rings_publish(struct space *space, struct error *err);
  */
 void rings_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);
 
-void rings_unshare(struct space *space, struct injection *injection);
-void rings_close(struct space *space);
+void rings_unshare(struct address_space *space, struct injection *injection);
+void rings_close(struct address_space *space);
 
 /* Enters a thread. If it is stopped, this also notes its thread pointer as it now is. */
 void rings_update_thread(struct thread *thread);

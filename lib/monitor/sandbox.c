@@ -10,7 +10,7 @@
 #include "monitor/hold.h"
 #include "monitor/precedents.h"
 #include "monitor/seccomp.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 static const char dispatches[] = "the process turns system calls into signals, as Wine does";
 static const char is_strict[] = "the process is in seccomp's strict mode";
@@ -137,7 +137,7 @@ static struct sandbox *outer_of_sibling(const struct thread *thread, uint32_t co
 
 static bool add_unread(struct thread *thread, const struct status *status, bool at_exec)
 {
-	const struct space *space = thread->space;
+	const struct address_space *space = thread->space;
 	struct sandbox *shared = outer_of_sibling(thread, status->seccomp_filters);
 
 	if (shared) {
@@ -286,20 +286,21 @@ int sandbox_explain(const struct monitor *monitor, struct error *err)
 /* ---- Filters that are installed while we trace ---- */
 
 /* The hold stops the other threads at once, and this one before it leaves the kernel. */
-static void end_jumps(struct space *space, const char *reason)
+static void end_jumps(struct address_space *space, const char *reason)
 {
 	if (space->no_jumps[0] || space->foreign)
 		return;
 	snprintf(space->no_jumps, sizeof(space->no_jumps), "%s", reason);
-	if (space->armed.captures.count)
+	if (space->armed.trampolines.count)
 		hold(space, WORK_REBUILD);
 }
 
-static bool allows_trampolines(const struct space *space, const struct seccomp_filter *filter)
+static bool allows_trampolines(const struct address_space *space,
+			       const struct seccomp_filter *filter)
 {
-	uint64_t pc = space->arena.chunks.count ? chunk_resident(space->arena.chunks.items) : 0;
+	uint64_t pc = space->arena.chunks.count ? chunk_runtime(space->arena.chunks.items) : 0;
 	size_t count;
-	const int64_t *numbers = resident_system_calls(&count);
+	const int64_t *numbers = runtime_system_calls(&count);
 
 	for (size_t i = 0; i < count; i++)
 		if (!seccomp_allows(filter, &(struct system_call){.number = numbers[i]}, pc))

@@ -18,7 +18,7 @@ bool seccomp_read_installed(pid_t tid, uint32_t index, struct seccomp_filter *ou
 	return true;
 }
 
-bool seccomp_read_memory(const struct space *space, uint64_t runtime_address,
+bool seccomp_read_memory(const struct address_space *space, uint64_t runtime_address,
 			 struct seccomp_filter *out)
 {
 	struct sock_fprog header;

@@ -17,7 +17,7 @@ struct seccomp_filter {
 bool seccomp_read_installed(pid_t tid, uint32_t index, struct seccomp_filter *out);
 
 /* The filter of a struct sock_fprog in the target's memory. */
-bool seccomp_read_memory(const struct space *space, uint64_t runtime_address,
+bool seccomp_read_memory(const struct address_space *space, uint64_t runtime_address,
 			 struct seccomp_filter *out);
 
 bool seccomp_allows(const struct seccomp_filter *filter, const struct system_call *call,

@@ -4,13 +4,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "elf/flow.h"
 #include "monitor/dispositions.h"
 #include "monitor/hit.h"
 #include "monitor/hold.h"
 #include "monitor/position.h"
 #include "monitor/restart.h"
-#include "object/flow.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 #define RETRY_PATIENCE 64
 #define CANCEL_SIGNAL 32 /* glibc's */
@@ -19,8 +19,9 @@
 /* The thread is surfaced, and at the site. */
 static void finish_hit(struct thread *thread)
 {
-	const struct spot *spot = space_spot(thread->space, registers_pc(&thread->registers));
-	bool recorded = !spot || hit_record(thread, spot);
+	const struct patch_point *point =
+		space_point(thread->space, registers_pc(&thread->registers));
+	bool recorded = !point || hit_record(thread, point);
 
 	position_place(thread, recorded);
 	if (recorded)
@@ -48,17 +49,17 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 			dispositions_resend(thread, SIGTRAP);
 			finish_hit(thread);
 		} else {
-			deliver(thread, info, hit_record(thread, space_spot(thread->space, site)));
+			deliver(thread, info, hit_record(thread, space_point(thread->space, site)));
 		}
 		return true;
 	}
 	dispositions_on_trap(thread, SIGTRAP);
 
 	/* After a no-op the thread is where it should be already, which saves a system call. */
-	const struct spot *spot = space_spot(thread->space, site);
+	const struct patch_point *point = space_point(thread->space, site);
 
 	registers_set_pc(thread_edit_registers(thread), site);
-	if (!hit_record(thread, spot)) {
+	if (!hit_record(thread, point)) {
 		hit_postpone(thread);
 		return true;
 	}
@@ -69,10 +70,10 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 	return true;
 }
 
-static bool is_entry(const struct space *space, const struct spot *spot)
+static bool is_entry(const struct address_space *space, const struct patch_point *point)
 {
-	return spot && spot->binding_count &&
-	       space->armed.bindings.items[spot->first_binding]->site.flow.role < ROLE_HIT;
+	return point && point->binding_count &&
+	       space->armed.bindings.items[point->first_binding]->site.flow.role < ROLE_HIT;
 }
 
 /* A call is one entry, however often its first instruction is tried. */
@@ -95,7 +96,7 @@ void signals_on_system_call(struct thread *thread)
  */
 static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved_pc, bool passed)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	uint64_t pc = registers_pc(&thread->registers);
 	const struct patch *patch = space_patch(space, pc);
 
@@ -108,7 +109,7 @@ static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved
 		thread_resume(thread, 0);
 		return;
 	}
-	if (passed && is_entry(space, space_spot(space, pc)))
+	if (passed && is_entry(space, space_point(space, pc)))
 		thread->retry =
 			(struct retry){pc, registers_sp(&thread->registers), RETRY_PATIENCE};
 	if (info->si_addr == as_pointer(moved_pc)) {
@@ -197,7 +198,7 @@ static enum step_result step_over(struct delivery *d, const struct instruction *
 	return result;
 }
 
-static bool moved_instruction(const struct space *space, const struct patch *patch,
+static bool moved_instruction(const struct address_space *space, const struct patch *patch,
 			      uint64_t address, struct instruction *out)
 {
 	struct moved moved;
@@ -214,15 +215,15 @@ static bool moved_instruction(const struct space *space, const struct patch *pat
 static bool advance(struct delivery *d, bool *passed)
 {
 	struct thread *thread = d->thread;
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct memory memory = space_memory(space);
 	struct instruction instruction;
 
 	while (position_needs_body(thread, *passed)) {
 		uint64_t pc = registers_pc(&thread->registers);
-		const struct spot *spot = space_spot(space, pc);
+		const struct patch_point *point = space_point(space, pc);
 
-		if (spot && !*passed && !hit_record(thread, spot))
+		if (point && !*passed && !hit_record(thread, point))
 			break;
 		*passed = true;
 
@@ -257,10 +258,11 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 {
 	struct delivery d = {.thread = thread, .info = info};
 
-	const struct spot *spot = space_spot(thread->space, registers_pc(&thread->registers));
+	const struct patch_point *point =
+		space_point(thread->space, registers_pc(&thread->registers));
 
 	/* A hook can fire twice, and libc's cancellation tests the pc just before a system call. */
-	if (spot && spot->call_site && !spot->binding_count &&
+	if (point && point->call_site && !point->binding_count &&
 	    (info->si_signo == CANCEL_SIGNAL || info->si_signo == MUSL_CANCEL_SIGNAL))
 		passed = false;
 	if (registers_will_restart(&thread->registers))
@@ -276,7 +278,7 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 
 /* ---- The doorbell ---- */
 
-static bool has_go(const struct space *space)
+static bool has_go(const struct address_space *space)
 {
 	vec_each(module, &space->modules)
 		if (module->file && object_is_go(module->file->object))
@@ -343,15 +345,15 @@ void signals_handle(struct thread *thread, int signal)
 
 	enum whereabouts where = position_surface(thread, &passed);
 	/* A bad pointer in a field, or no room on the stack. */
-	bool capture_faulted = where == IN_CAPTURE && signal_is_fault(&info);
+	bool trampoline_faulted = where == IN_TRAMPOLINE && signal_is_fault(&info);
 
 	/* The end of a body that is too far away to jump back. */
 	bool left_body = where == IN_BODY && signal == SIGTRAP &&
 			 trap_is_breakpoint(info.si_code) && !passed;
 
-	if (capture_faulted || left_body)
+	if (trampoline_faulted || left_body)
 		dispositions_on_trap(thread, signal);
-	if (!capture_faulted && !left_body && !dispositions_admit(thread, &info)) {
+	if (!trampoline_faulted && !left_body && !dispositions_admit(thread, &info)) {
 		if (where != IN_PROGRAM)
 			position_place(thread, passed);
 		thread_resume(thread, 0);
@@ -359,9 +361,9 @@ void signals_handle(struct thread *thread, int signal)
 		thread_resume(thread, signal);
 	} else if (doorbell != DOORBELL_NONE && signal == DOORBELL_SIGNAL) {
 		answer_doorbell(thread, doorbell);
-	} else if (capture_faulted && !passed) {
+	} else if (trampoline_faulted && !passed) {
 		finish_hit(thread);
-	} else if (capture_faulted) {
+	} else if (trampoline_faulted) {
 		position_place(thread, true);
 		thread_resume(thread, 0);
 	} else if (left_body) {
@@ -373,7 +375,7 @@ void signals_handle(struct thread *thread, int signal)
 	}
 }
 
-bool signals_take_deferred(struct space *space)
+bool signals_take_deferred(struct address_space *space)
 {
 	bool any = false;
 

@@ -9,7 +9,7 @@ void signals_handle(struct thread *thread, int signal);
 
 /* Handles the signals that were kept until the other threads had stopped. False if there are none.
  */
-bool signals_take_deferred(struct space *space);
+bool signals_take_deferred(struct address_space *space);
 
 /* At a system-call stop, while the thread's `retry` has patience. */
 void signals_on_system_call(struct thread *thread);

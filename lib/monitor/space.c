@@ -7,25 +7,26 @@
 #include "base/shortage.h"
 #include "monitor/rings.h"
 #include "monitor/thread.h"
-#include "process/status.h"
+#include "proc/status.h"
 
-struct space *space_new(struct monitor *monitor)
+struct address_space *space_new(struct monitor *monitor)
 {
-	struct space *space = malloc(sizeof(*space));
+	struct address_space *space = malloc(sizeof(*space));
 
 	if (!space || !vec_push(&monitor->spaces, space)) {
 		free(space);
 		return NULL;
 	}
-	*space = (struct space){.monitor = monitor, .memory_fd = -1, .maps_fd = -1, .rings.fd = -1};
+	*space = (struct address_space){
+		.monitor = monitor, .memory_fd = -1, .maps_fd = -1, .rings.fd = -1};
 	space->epoch.ticks = monitor_ticks(monitor);
 	space->epoch.time = monotonic_ns();
 	return space;
 }
 
-struct space *space_fork(const struct space *parent)
+struct address_space *space_fork(const struct address_space *parent)
 {
-	struct space *space = space_new(parent->monitor);
+	struct address_space *space = space_new(parent->monitor);
 	const struct armed *from = &parent->armed;
 
 	if (!space)
@@ -52,8 +53,9 @@ struct space *space_fork(const struct space *parent)
 		if (module->file)
 			module->file->users++;
 	if (copied && vec_copy(&space->barriers, &parent->barriers) &&
-	    vec_copy(&to->patches, &from->patches) && vec_copy(&to->spots, &from->spots) &&
-	    vec_copy(&to->bindings, &from->bindings) && vec_copy(&to->captures, &from->captures) &&
+	    vec_copy(&to->patches, &from->patches) && vec_copy(&to->points, &from->points) &&
+	    vec_copy(&to->bindings, &from->bindings) &&
+	    vec_copy(&to->trampolines, &from->trampolines) &&
 	    vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
 	    tail_calls_copy(&to->tail_calls, &from->tail_calls) &&
 	    arena_copy(&space->arena, &parent->arena))
@@ -65,11 +67,11 @@ struct space *space_fork(const struct space *parent)
 void armed_free(struct armed *armed)
 {
 	vec_free(&armed->patches);
-	vec_free(&armed->spots);
+	vec_free(&armed->points);
 	vec_free(&armed->bindings);
-	vec_free(&armed->captures);
+	vec_free(&armed->trampolines);
 	vec_free(&armed->semaphores);
-	map_free(&armed->spot_index);
+	map_free(&armed->point_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
 	tail_calls_free(&armed->tail_calls);
@@ -77,7 +79,7 @@ void armed_free(struct armed *armed)
 	armed->seal = 0;
 }
 
-void space_free(struct space *space)
+void space_free(struct address_space *space)
 {
 	struct monitor *monitor = space->monitor;
 
@@ -100,7 +102,7 @@ void space_free(struct space *space)
 }
 
 /* Both stay usable if the process later makes itself undumpable. */
-int space_open(struct space *space, pid_t tid)
+int space_open(struct address_space *space, pid_t tid)
 {
 	char path[64];
 
@@ -122,7 +124,7 @@ int space_open(struct space *space, pid_t tid)
 	return 0;
 }
 
-struct thread *space_thread(const struct space *space)
+struct thread *space_thread(const struct address_space *space)
 {
 	vec_each(thread, &space->threads)
 		if ((*thread)->state != THREAD_EXITING)
@@ -130,12 +132,12 @@ struct thread *space_thread(const struct space *space)
 	return NULL;
 }
 
-pid_t space_pid(const struct space *space)
+pid_t space_pid(const struct address_space *space)
 {
 	return space->threads.count ? space->threads.items[0]->process->pid : space->first_tid;
 }
 
-uint64_t space_allowance(const struct space *space)
+uint64_t space_allowance(const struct address_space *space)
 {
 	const uint64_t share = 16;
 	struct thread *thread = space_thread(space);
@@ -149,7 +151,7 @@ uint64_t space_allowance(const struct space *space)
 }
 
 /* Callers take a failure for a bad address, so any other cause is reported here. Keeps errno. */
-static bool is_whole(const struct space *space, ssize_t done, size_t size)
+static bool is_whole(const struct address_space *space, ssize_t done, size_t size)
 {
 	int code = errno;
 	struct error err;
@@ -162,14 +164,15 @@ static bool is_whole(const struct space *space, ssize_t done, size_t size)
 	return done == (ssize_t)size;
 }
 
-bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size)
+bool space_read(const struct address_space *space, uint64_t runtime_address, void *out, size_t size)
 {
 	ssize_t done = pread(space->memory_fd, out, size, (off_t)cpu_untagged(runtime_address));
 
 	return is_whole(space, done, size);
 }
 
-bool space_write(const struct space *space, uint64_t runtime_address, const void *data, size_t size)
+bool space_write(const struct address_space *space, uint64_t runtime_address, const void *data,
+		 size_t size)
 {
 	return is_whole(space, pwrite(space->memory_fd, data, size, (off_t)runtime_address), size);
 }
@@ -179,12 +182,13 @@ static bool read_memory(void *space, uint64_t runtime_address, void *out, size_t
 	return space_read(space, runtime_address, out, size);
 }
 
-struct memory space_memory(struct space *space)
+struct memory space_memory(struct address_space *space)
 {
 	return (struct memory){read_memory, space};
 }
 
-bool space_decode(const struct space *space, uint64_t runtime_address, struct instruction *out)
+bool space_decode(const struct address_space *space, uint64_t runtime_address,
+		  struct instruction *out)
 {
 	uint8_t code[INSTRUCTION_MAX];
 	ssize_t size = pread(space->memory_fd, code, sizeof(code), (off_t)runtime_address);
@@ -193,20 +197,20 @@ bool space_decode(const struct space *space, uint64_t runtime_address, struct in
 	       decode(space->monitor->catalog.decoder, code, (size_t)size, runtime_address, out);
 }
 
-const struct spot *space_spot(const struct space *space, uint64_t runtime_address)
+const struct patch_point *space_point(const struct address_space *space, uint64_t runtime_address)
 {
 	size_t position;
 
-	if (!map_get_index(&space->armed.spot_index, runtime_address, &position))
+	if (!map_get_index(&space->armed.point_index, runtime_address, &position))
 		return NULL;
-	return &space->armed.spots.items[position];
+	return &space->armed.points.items[position];
 }
 
-const struct patch *space_patch(const struct space *space, uint64_t runtime_address)
+const struct patch *space_patch(const struct address_space *space, uint64_t runtime_address)
 {
 	size_t position;
 
-	for (uint64_t back = 0; back < BODY_MAX_ORIGINAL; back++) {
+	for (uint64_t back = 0; back < RELOCATED_MAX_ORIGINAL; back++) {
 		if (map_get_index(&space->armed.patch_index, runtime_address - back, &position)) {
 			const struct patch *patch = &space->armed.patches.items[position];
 
@@ -225,17 +229,17 @@ static bool index_patch(struct armed *armed, size_t position)
 	       (!patch->hop || map_put_index(&armed->hop_index, patch->hop, position));
 }
 
-static bool index_spot(struct armed *armed, size_t position)
+static bool index_point(struct armed *armed, size_t position)
 {
-	return map_put_index(&armed->spot_index, armed->spots.items[position].address, position);
+	return map_put_index(&armed->point_index, armed->points.items[position].address, position);
 }
 
-bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_spot)
+bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_point)
 {
 	bool ok = true;
 
-	for (size_t i = first_spot; ok && i < armed->spots.count; i++)
-		ok = index_spot(armed, i);
+	for (size_t i = first_point; ok && i < armed->points.count; i++)
+		ok = index_point(armed, i);
 	for (size_t i = first_patch; ok && i < armed->patches.count; i++)
 		ok = index_patch(armed, i);
 	return ok;
@@ -243,7 +247,7 @@ bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_spot
 
 bool armed_index(struct armed *armed)
 {
-	map_free(&armed->spot_index);
+	map_free(&armed->point_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
 	return armed_index_from(armed, 0, 0);
@@ -260,9 +264,9 @@ bool armed_remove_at(struct armed *armed, uint64_t runtime_address)
 		if (position < armed->patches.count && !index_patch(armed, position))
 			return false;
 	}
-	if (!map_get_index(&armed->spot_index, runtime_address, &position))
+	if (!map_get_index(&armed->point_index, runtime_address, &position))
 		return true;
-	map_remove(&armed->spot_index, runtime_address);
-	vec_remove_unordered(&armed->spots, position);
-	return position == armed->spots.count || index_spot(armed, position);
+	map_remove(&armed->point_index, runtime_address);
+	vec_remove_unordered(&armed->points, position);
+	return position == armed->points.count || index_point(armed, position);
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "arch/capture.h"
+#include "jit/trampoline.h"
 #include "monitor/arena.h"
 #include "monitor/monitor.h"
 #include "monitor/rings.h"
 #include "monitor/tail_calls.h"
-#include "process/maps.h"
+#include "proc/maps.h"
 
 /* One load of a file, or a copy of some of its code; see copies.h. */
 struct module {
@@ -54,30 +54,30 @@ static inline size_t patch_poke_count(const struct patch *patch)
 }
 
 /* An instruction that is probed, by however many probes. */
-struct spot {
+struct patch_point {
 	uint64_t address;
 	uint64_t load_bias;
 	uint32_t first_binding; /* in the space's `bindings` */
 	uint32_t binding_count;
-	bool is_hook;			   /* where the dynamic loader reports */
-	const struct call_site *call_site; /* if it is a hook on a system call */
+	bool is_hook;			      /* where the dynamic loader reports */
+	const struct syscall_site *call_site; /* if it is a hook on a system call */
 };
 
-struct capture {
+struct trampoline {
 	uint64_t address;
 	uint64_t site;
 	uint64_t gate;
-	struct capture_map map;
+	struct trampoline_map map;
 };
 
 /* Everything that is armed. */
 struct armed {
 	VEC(struct patch) patches;
-	VEC(struct spot) spots;
-	VEC(struct binding *) bindings;
-	VEC(struct capture) captures; /* by address; those of a patch that was redone stay */
+	VEC(struct patch_point) points;
+	VEC(struct site *) bindings;
+	VEC(struct trampoline) trampolines; /* by address; those of a patch that was redone stay */
 	VEC(uint64_t) semaphores;
-	struct map spot_index;	/* by address */
+	struct map point_index; /* by address */
 	struct map patch_index; /* by start */
 	struct map hop_index;
 	struct tail_calls tail_calls;
@@ -105,7 +105,7 @@ enum work {
 	WORK_HANDLERS = 1 << 6, /* put back the handlers that our traps have reset */
 };
 
-struct space {
+struct address_space {
 	struct monitor *monitor;
 	VEC(struct thread *) threads;
 	int memory_fd;
@@ -143,41 +143,44 @@ struct space {
 };
 
 /* Empty and without threads. NULL if memory ran out. */
-struct space *space_new(struct monitor *monitor);
+struct address_space *space_new(struct monitor *monitor);
 
 /* What a fork makes of `parent`. */
-struct space *space_fork(const struct space *parent);
+struct address_space *space_fork(const struct address_space *parent);
 
-void space_free(struct space *space);
+void space_free(struct address_space *space);
 
 /* Opens the memory and the maps through one of its threads. */
-int space_open(struct space *space, pid_t tid);
+int space_open(struct address_space *space, pid_t tid);
 
 /* A thread that has not begun to exit, or NULL; and the pid to name in messages. */
-struct thread *space_thread(const struct space *space);
-pid_t space_pid(const struct space *space);
+struct thread *space_thread(const struct address_space *space);
+pid_t space_pid(const struct address_space *space);
 
 /* How much we may map in it. Under a limit on its address space, it keeps most of what is left. */
-uint64_t space_allowance(const struct space *space);
+uint64_t space_allowance(const struct address_space *space);
 
 /* These ignore the protection of pages, as a debugger does. */
-bool space_read(const struct space *space, uint64_t runtime_address, void *out, size_t size);
-bool space_write(const struct space *space, uint64_t runtime_address, const void *data,
+bool space_read(const struct address_space *space, uint64_t runtime_address, void *out,
+		size_t size);
+bool space_write(const struct address_space *space, uint64_t runtime_address, const void *data,
 		 size_t size);
-struct memory space_memory(struct space *space);
+struct memory space_memory(struct address_space *space);
 
 /* The instruction that the process has there now. */
-bool space_decode(const struct space *space, uint64_t runtime_address, struct instruction *out);
+bool space_decode(const struct address_space *space, uint64_t runtime_address,
+		  struct instruction *out);
 
-const struct spot *space_spot(const struct space *space, uint64_t runtime_address);
+const struct patch_point *space_point(const struct address_space *space, uint64_t runtime_address);
 
 /* The patch that has moved the instruction at this address. */
-const struct patch *space_patch(const struct space *space, uint64_t runtime_address);
+const struct patch *space_patch(const struct address_space *space, uint64_t runtime_address);
 
-/* Rebuilds the indexes, or adds to them the patches and spots from these positions on. */
+/* Rebuilds the indexes, or adds to them the patches and patch points from these positions on. */
 MUST_CHECK bool armed_index(struct armed *armed);
-MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_spot);
+MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_point);
 
-/* Forgets the patch that starts at an address, and the spot there. Others take their positions. */
+/* Forgets the patch that starts at an address, and the patch point there. Others take their
+ * positions. */
 MUST_CHECK bool armed_remove_at(struct armed *armed, uint64_t runtime_address);
 void armed_free(struct armed *armed);

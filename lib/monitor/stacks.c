@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "monitor/thread.h"
-#include "process/stat.h"
-#include "process/vdso.h"
+#include "proc/stat.h"
+#include "proc/vdso.h"
 
 /* What the host knows a file by. Two opens of an unchanged file under one name give the same. */
 static uint64_t file_key(const struct object *object)
@@ -21,7 +21,7 @@ static uint64_t file_key(const struct object *object)
 	return MAX(key, FILE_KEY_VDSO + 1);
 }
 
-uint64_t stacks_expect_news(struct space *space)
+uint64_t stacks_expect_news(struct address_space *space)
 {
 	uint64_t ticks = monitor_ticks(space->monitor);
 
@@ -31,7 +31,7 @@ uint64_t stacks_expect_news(struct space *space)
 }
 
 /* Once for each process: the child of a vfork is another that lives here. */
-static void send_placement(struct space *space, struct code_range range, uint64_t key,
+static void send_placement(struct address_space *space, struct code_range range, uint64_t key,
 			   uint64_t load_bias)
 {
 	AUTO_MAP struct map told = {0};
@@ -53,7 +53,7 @@ static void send_placement(struct space *space, struct code_range range, uint64_
 }
 
 /* Not its whole extent: the kernel may put the vDSO in a gap between the loader's segments. */
-static void place_code(struct space *space, const struct module *module, uint64_t key)
+static void place_code(struct address_space *space, const struct module *module, uint64_t key)
 {
 	size_t count;
 	const struct segment *segments = object_segments(module->file->object, &count);
@@ -69,7 +69,7 @@ static void place_code(struct space *space, const struct module *module, uint64_
 }
 
 /* The host keeps a file for good, so each goes once however many programs map it. */
-static uint64_t send_file(struct space *space, const struct object *object)
+static uint64_t send_file(struct address_space *space, const struct object *object)
 {
 	struct monitor *monitor = space->monitor;
 	uint64_t key = file_key(object);
@@ -84,7 +84,7 @@ static uint64_t send_file(struct space *space, const struct object *object)
 	return key;
 }
 
-static void announce_program(struct space *space, const struct thread *thread)
+static void announce_program(struct address_space *space, const struct thread *thread)
 {
 	stat_read(thread->tid, STAT_STACK_START, &space->stack_start);
 	space->announced = true;
@@ -94,7 +94,7 @@ static void announce_program(struct space *space, const struct thread *thread)
 				       FILE_KEY_VDSO, mapping->start);
 }
 
-void stacks_announce(struct space *space)
+void stacks_announce(struct address_space *space)
 {
 	const struct thread *thread = space->monitor->settings.stacks ? space_thread(space) : NULL;
 
@@ -109,7 +109,7 @@ void stacks_announce(struct space *space)
 	}
 }
 
-void stacks_withdraw(struct space *space, const struct module *module)
+void stacks_withdraw(struct address_space *space, const struct module *module)
 {
 	if (module->file && module->announced)
 		place_code(space, module, FILE_KEY_NONE);

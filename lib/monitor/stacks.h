@@ -3,14 +3,14 @@
 
 #include <stdint.h>
 
-struct space;
+struct address_space;
 struct module;
 
 /* Each of these does nothing unless stacks are wanted. */
 
 /* Tells the host of the modules that are new to it. */
-void stacks_announce(struct space *space);
-void stacks_withdraw(struct space *space, const struct module *module);
+void stacks_announce(struct address_space *space);
+void stacks_withdraw(struct address_space *space, const struct module *module);
 
 /* Has the host wait for the next message before it unwinds the space's hits. Returns the time. */
-uint64_t stacks_expect_news(struct space *space);
+uint64_t stacks_expect_news(struct address_space *space);

@@ -29,7 +29,7 @@ static void on_system_call(struct thread *thread)
 			signals_on_system_call(thread);
 		if (thread->loading || thread->space->loader.silent)
 			loader_on_system_call(thread, &call);
-		call_hooks_on_system_call(thread, &call, is_exit);
+		syscall_hooks_on_system_call(thread, &call, is_exit);
 	}
 	thread_resume(thread, 0);
 }

@@ -3,7 +3,7 @@
 #include "arch/flow.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
-#include "ring/layout.h"
+#include "shm/layout.h"
 
 #define FIRST_BITS 7
 #define MOST_BITS 15
@@ -16,12 +16,12 @@ static bool is_full(const struct tail_calls *tail_calls)
 	return tail_calls->returns.count >= (size_t)1 << (MOST_BITS - 1);
 }
 
-static uint64_t key_offset(const struct site *site, uint32_t probe_id)
+static uint64_t key_offset(const struct site_spec *site, uint32_t probe_id)
 {
 	return hash_mix(site->flow.scope, probe_id);
 }
 
-static bool add_key(struct site *site, uint32_t probe_id)
+static bool add_key(struct site_spec *site, uint32_t probe_id)
 {
 	struct fetch key = flow_return_address();
 
@@ -68,7 +68,7 @@ static struct known_return *find(const struct tail_calls *tail_calls, uint64_t k
 }
 
 /* While a thread is stuck in the kernel, a hold would stall all the others. */
-enum return_state tail_calls_state(const struct space *space, uint64_t key)
+enum return_state tail_calls_state(const struct address_space *space, uint64_t key)
 {
 	const struct tail_calls *tail_calls = &space->armed.tail_calls;
 	const struct known_return *known = find(tail_calls, key);
@@ -81,23 +81,22 @@ enum return_state tail_calls_state(const struct space *space, uint64_t key)
 		       : RETURN_UNKNOWN;
 }
 
-static bool is_armed(const struct space *space, uint64_t runtime_address, uint32_t site_id)
+static bool is_armed(const struct address_space *space, uint64_t runtime_address, uint32_t site_id)
 {
-	const struct spot *spot = space_spot(space, runtime_address);
+	const struct patch_point *point = space_point(space, runtime_address);
 
-	for (uint32_t i = 0; spot && i < spot->binding_count; i++)
-		if (space->armed.bindings.items[spot->first_binding + i]->id == site_id)
+	for (uint32_t i = 0; point && i < point->binding_count; i++)
+		if (space->armed.bindings.items[point->first_binding + i]->id == site_id)
 			return true;
 	return false;
 }
 
 /* Generated code has no sites, so a call that returns there is not followed. */
-static int find_sites(struct space *space, const struct module *origin,
-		      const struct binding *departure, struct known_return *known,
-		      struct error *err)
+static int find_sites(struct address_space *space, const struct module *origin,
+		      const struct site *departure, struct known_return *known, struct error *err)
 {
 	const struct module *caller = modules_find(space, known->runtime_address);
-	AUTO_VEC struct binding_list found = {0};
+	AUTO_VEC struct site_list found = {0};
 
 	if (!caller || !caller->file || !origin || !origin->file)
 		return 0;
@@ -120,8 +119,8 @@ static int find_sites(struct space *space, const struct module *origin,
 	return result;
 }
 
-void tail_calls_learn(struct space *space, uint64_t site_address, const struct binding *departure,
-		      uint64_t key)
+void tail_calls_learn(struct address_space *space, uint64_t site_address,
+		      const struct site *departure, uint64_t key)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
 	struct known_return known = {
@@ -150,7 +149,7 @@ static size_t slot_count(unsigned int bits)
 	return ((size_t)1 << bits) + SPARE_SLOTS;
 }
 
-void tail_calls_reserve(struct space *space, struct injection *injection,
+void tail_calls_reserve(struct address_space *space, struct injection *injection,
 			const struct code_range *near, bool needed)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
@@ -174,7 +173,7 @@ void tail_calls_reserve(struct space *space, struct injection *injection,
 }
 
 /* A key that finds no slot is still answered, at the price of a doorbell. */
-static void write_slot(const struct space *space, const struct known_return *known)
+static void write_slot(const struct address_space *space, const struct known_return *known)
 {
 	const struct tail_calls *tail_calls = &space->armed.tail_calls;
 	struct return_slot slot;
@@ -193,7 +192,7 @@ static void write_slot(const struct space *space, const struct known_return *kno
 	}
 }
 
-void tail_calls_publish(struct space *space)
+void tail_calls_publish(struct address_space *space)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
 	struct return_table table = {tail_calls->slots | (64 - tail_calls->bits),
@@ -224,7 +223,7 @@ static bool index_returns(struct tail_calls *tail_calls)
 }
 
 /* A slot keeps its key, so that the keys after it are still found. */
-void tail_calls_forget(struct space *space, const struct code_range *extent)
+void tail_calls_forget(struct address_space *space, const struct code_range *extent)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
 	size_t settled = tail_calls->settled, written = tail_calls->written;

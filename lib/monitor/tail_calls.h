@@ -11,12 +11,12 @@
 #include "base/map.h"
 #include "base/range.h"
 #include "base/vec.h"
-#include "plan/return_table.h"
+#include "ir/return_table.h"
 
-struct binding;
+struct site;
 struct injection;
 struct sites;
-struct space;
+struct address_space;
 
 struct known_return {
 	uint64_t key;
@@ -25,14 +25,14 @@ struct known_return {
 	uint32_t site_id; /* of the site that is to be there, or 0 */
 };
 
-/* What a space knows of return addresses. It is forgotten with the captures, as the table is. */
+/* What a space knows of return addresses. It is forgotten with the trampolines, as the table is. */
 struct tail_calls {
 	VEC(struct known_return) returns;
 	struct map index;	 /* by key */
 	VEC(uint64_t) new_sites; /* runtime addresses that wait for a hold */
 	size_t settled;		 /* so do the returns after these */
 	size_t written;		 /* the table has these */
-	uint64_t table;		 /* runtime addresses; 0 until a capture needs them */
+	uint64_t table;		 /* runtime addresses; 0 until a trampoline needs them */
 	uint64_t slots;
 	unsigned int bits;
 };
@@ -44,22 +44,22 @@ struct tail_calls {
  */
 MUST_CHECK bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bool nesting);
 
-enum return_state tail_calls_state(const struct space *space, uint64_t key);
+enum return_state tail_calls_state(const struct address_space *space, uint64_t key);
 
 /* For an unknown key at a site of this binding: finds the caller's sites, and holds the space. */
-void tail_calls_learn(struct space *space, uint64_t site_address, const struct binding *departure,
-		      uint64_t key);
+void tail_calls_learn(struct address_space *space, uint64_t site_address,
+		      const struct site *departure, uint64_t key);
 
 /* Makes room in the arena for the table, or a larger one. Without `needed`, only if there is one.
  */
-void tail_calls_reserve(struct space *space, struct injection *injection,
+void tail_calls_reserve(struct address_space *space, struct injection *injection,
 			const struct code_range *near, bool needed);
 
 /* After the arena is written, and before the jumps: lets the waiting calls be followed. */
-void tail_calls_publish(struct space *space);
+void tail_calls_publish(struct address_space *space);
 
 /* Code there has gone, and other code may take its place. */
-void tail_calls_forget(struct space *space, const struct code_range *extent);
+void tail_calls_forget(struct address_space *space, const struct code_range *extent);
 
 MUST_CHECK bool tail_calls_copy(struct tail_calls *to, const struct tail_calls *from);
 void tail_calls_free(struct tail_calls *tail_calls);

@@ -9,7 +9,7 @@
 #include "monitor/rings.h"
 #include "monitor/sandbox.h"
 #include "monitor/transfer.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 /* A stop and a death, of the thread and of a child that it has not reported yet. */
 #define REPORTS_PER_THREAD 4
@@ -35,7 +35,7 @@ void process_free_if_empty(struct monitor *monitor, struct process *process)
 		free(map_remove(&monitor->processes, (uint64_t)process->pid));
 }
 
-struct thread *thread_new(struct space *space, struct process *process, pid_t tid)
+struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid)
 {
 	struct thread *thread = malloc(sizeof(*thread));
 
@@ -55,7 +55,7 @@ struct thread *thread_new(struct space *space, struct process *process, pid_t ti
 
 void thread_forget(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 
 	thread->state = THREAD_EXITING;
 	rings_remove_thread(thread);
@@ -68,7 +68,7 @@ void thread_forget(struct thread *thread)
 
 void thread_free(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct process *process = thread->process;
 
 	thread_forget(thread);
@@ -191,7 +191,7 @@ void thread_resume(struct thread *thread, int signal)
 	bool holding = thread->space->holding;
 
 	if (thread->in_signal_code && (!holding || signal))
-		transfer_continue(thread, signal);
+		partial_io_continue(thread, signal);
 	thread_flush_registers(thread);
 	if (holding && !signal && thread->in_signal_code) {
 		if (!has_signal_of_ours(thread)) {

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "monitor/space.h"
-#include "process/sleep.h"
+#include "proc/sleep.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
@@ -66,7 +66,7 @@ struct last_call {
 	unsigned int patience; /* system-call stops left in which to see the next call */
 };
 
-/* A system call that a hook has announced; see call_hooks.h. */
+/* A system call that a hook has announced; see syscall_hooks.h. */
 struct hooked_call {
 	uint64_t return_pc;
 	unsigned int patience;	      /* system-call stops left in which to see it begin */
@@ -77,7 +77,7 @@ struct hooked_call {
 struct thread {
 	pid_t tid;
 	struct process *process;
-	struct space *space;
+	struct address_space *space;
 	enum thread_state state;
 
 	/* Of the current stop. */
@@ -116,7 +116,7 @@ struct thread {
 /* NULL if memory ran out. A process and a space go with their last thread. */
 struct process *process_new(struct monitor *monitor, pid_t pid);
 void process_free_if_empty(struct monitor *monitor, struct process *process);
-struct thread *thread_new(struct space *space, struct process *process, pid_t tid);
+struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid);
 void thread_free(struct thread *thread);
 
 /* Frees the thread alone. */

@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <sys/syscall.h>
 
-#include "arch/transfer.h"
+#include "jit/partial_io.h"
 #include "monitor/inject.h"
 #include "monitor/position.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 /* With these a short count is to be expected, or two calls are not the same as one. */
 #define FLAGS_OF_ONE_CALL (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_FASTOPEN | MSG_ZEROCOPY)
@@ -15,13 +15,13 @@
 /* ---- What is left to do ---- */
 
 struct rest {
-	struct transfer_frame frame;
+	struct partial_io_frame frame;
 	uint64_t frame_address;
-	uint64_t arguments[TRANSFER_ARGUMENT_COUNT]; /* of the first call */
+	uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]; /* of the first call */
 };
 
 #define ADDRESS_IN_FRAME(rest, member) \
-	((rest)->frame_address + offsetof(struct transfer_frame, member))
+	((rest)->frame_address + offsetof(struct partial_io_frame, member))
 
 static bool rest_of_buffer(struct rest *rest)
 {
@@ -40,8 +40,8 @@ static bool rest_of_file(struct rest *rest)
 }
 
 /* Finds the piece that was cut, and leaves *array and *count at those after it. */
-static bool cut_vector(const struct space *space, struct transfer_frame *frame, uint64_t *array,
-		       uint64_t *count)
+static bool cut_vector(const struct address_space *space, struct partial_io_frame *frame,
+		       uint64_t *array, uint64_t *count)
 {
 	uint64_t done = (uint64_t)frame->done;
 	struct iovec pieces[IOV_MAX];
@@ -63,7 +63,7 @@ static bool cut_vector(const struct space *space, struct transfer_frame *frame, 
 	return false;
 }
 
-static bool rest_of_vector(const struct space *space, struct rest *rest)
+static bool rest_of_vector(const struct address_space *space, struct rest *rest)
 {
 	uint64_t *second = rest->frame.second_arguments;
 
@@ -75,9 +75,9 @@ static bool rest_of_vector(const struct space *space, struct rest *rest)
 }
 
 /* Its control messages have gone with the first byte, and a stream needs no address. */
-static bool rest_of_message(const struct space *space, struct rest *rest)
+static bool rest_of_message(const struct address_space *space, struct rest *rest)
 {
-	struct transfer_frame *frame = &rest->frame;
+	struct partial_io_frame *frame = &rest->frame;
 	struct msghdr message;
 
 	if (!space_read(space, rest->arguments[1], &message, sizeof(message)))
@@ -101,10 +101,10 @@ static bool find_rest(const struct thread *thread, const struct system_call *cal
 		      struct rest *rest)
 {
 	*rest = (struct rest){.frame = {.done = call->result,
-					.whole_first = TRANSFER_ONE_CALL,
+					.whole_first = PARTIAL_IO_ONE_CALL,
 					.number = call->number,
 					.return_pc = registers_pc(&thread->registers)},
-			      .frame_address = registers_sp(&thread->registers) - TRANSFER_SIZE};
+			      .frame_address = registers_sp(&thread->registers) - PARTIAL_IO_SIZE};
 	memcpy(rest->frame.arguments, call->arguments, sizeof(rest->frame.arguments));
 	memcpy(rest->arguments, call->arguments, sizeof(rest->arguments));
 	switch (call->number) {
@@ -149,7 +149,7 @@ static bool is_blocking_stream(const struct thread *thread, const struct system_
 /* A body of the call's own instruction ends in one. Returns 0 if no chunk is near enough. */
 static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	/* The thread may have a signal to take, so it cannot be borrowed to map a chunk. */
 	struct injection none = {.space = space, .prepared = true, .failure.code = EBUSY};
 	struct code_range call = {registers_call_address(&thread->registers), return_pc};
@@ -180,30 +180,30 @@ static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 /* 0 if there is none. A shadow stack would fault on a return that has had no call. */
 static uint64_t find_way_back(struct thread *thread)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct memory memory = space_memory(space);
 	uint64_t return_pc = registers_pc(&thread->registers);
 
-	if (!transfer_can_return(&thread->registers, &memory))
+	if (!partial_io_can_return(&thread->registers, &memory))
 		return 0;
-	if (!transfer_needs_landing() || arena_chunk(&space->arena, return_pc))
+	if (!partial_io_needs_landing() || arena_chunk(&space->arena, return_pc))
 		return return_pc;
 
 	uint64_t jump = direct_jump_to(thread, return_pc);
 
-	return jump || space->shadow_stack ? jump : return_pc | TRANSFER_BY_RETURN;
+	return jump || space->shadow_stack ? jump : return_pc | PARTIAL_IO_BY_RETURN;
 }
 
-void transfer_continue(struct thread *thread, int signal)
+void partial_io_continue(struct thread *thread, int signal)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct system_call call;
 	struct status status;
 	struct rest rest;
 
 	if (signal == SIGPIPE || !space->arena.chunks.count || !thread_registers(thread))
 		return;
-	position_leave_transfer(thread);
+	position_leave_partial_io(thread);
 	registers_system_call(&thread->registers, &call);
 	if (call.result <= 0 || !find_rest(thread, &call, &rest) ||
 	    !is_blocking_stream(thread, &call))
@@ -214,6 +214,6 @@ void transfer_continue(struct thread *thread, int signal)
 	rest.frame.way_back = find_way_back(thread);
 	if (rest.frame.way_back &&
 	    space_write(space, rest.frame_address, &rest.frame, sizeof(rest.frame)))
-		transfer_enter(thread_edit_registers(thread),
-			       chunk_resident(space->arena.chunks.items), rest.arguments);
+		partial_io_enter(thread_edit_registers(thread),
+				 chunk_runtime(space->arena.chunks.items), rest.arguments);
 }

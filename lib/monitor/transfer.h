@@ -8,4 +8,4 @@
 
 /* The thread is in the kernel's signal code, and about to be resumed with this signal, or detached.
  */
-void transfer_continue(struct thread *thread, int signal);
+void partial_io_continue(struct thread *thread, int signal);

@@ -7,7 +7,7 @@
 #include "monitor/reports.h"
 #include "monitor/seize.h"
 #include "monitor/thread.h"
-#include "process/status.h"
+#include "proc/status.h"
 
 bool trial_begin(struct monitor *monitor, pid_t child)
 {

@@ -10,12 +10,12 @@
 #include <sys/time.h>
 
 #include "arch/counter.h"
+#include "elf/flow.h"
 #include "monitor/call_hooks.h"
 #include "monitor/hold.h"
 #include "monitor/modules.h"
-#include "object/flow.h"
-#include "process/stat.h"
-#include "process/status.h"
+#include "proc/stat.h"
+#include "proc/status.h"
 
 #define EPOLL_PWAIT2 441 /* on every architecture; older headers lack it */
 #define URING_EXTENDED_ARGUMENT (1U << 3)
@@ -148,7 +148,7 @@ static uint64_t nanoseconds(int64_t seconds, int64_t rest)
 		       : (uint64_t)seconds * NS_PER_SECOND + (uint64_t)rest;
 }
 
-static uint64_t read_timespec(const struct space *space, uint64_t address)
+static uint64_t read_timespec(const struct address_space *space, uint64_t address)
 {
 	struct timespec time;
 
@@ -253,7 +253,7 @@ void wait_before_reaping(struct monitor *monitor, const struct process *child)
 }
 
 /* The counter's rate is measured over the life of the space, in which the note was left. */
-static uint64_t time_of(const struct space *space, uint64_t ticks)
+static uint64_t time_of(const struct address_space *space, uint64_t ticks)
 {
 	if (!space->monitor->settings.use_counter)
 		return ticks;
@@ -300,7 +300,7 @@ bool wait_find_deadline(struct thread *thread, const struct system_call *call, u
 	*out = 0;
 	if (timeout == NO_TIMEOUT || keeps_own_time(call))
 		return true;
-	if (!counts_down(call) && call_hooks_wait_began(thread, &began)) {
+	if (!counts_down(call) && syscall_hooks_wait_began(thread, &began)) {
 		began = time_of(thread->space, began);
 	} else if (counts_down(call) || !sleep_began(thread->tid, &thread->asleep, &began)) {
 		if (is_poll_of_go(thread, call))
@@ -330,11 +330,11 @@ static bool add_path(struct paths *paths, uint64_t address)
 }
 
 /* A runtime's wrappers are compiled apart from whatever they call, and from whatever calls them. */
-static bool is_in_runtime(struct space *space, const struct module *module,
+static bool is_in_runtime(struct address_space *space, const struct module *module,
 			  const struct instruction *call)
 {
 	/* Only a runtime has one for any call, which gives it away in a static program. */
-	vec_each(site, &call_hooks_of(space, module)->all)
+	vec_each(site, &syscall_hooks_of(space, module)->all)
 		if (site->number == ANY_CALL &&
 		    module->load_bias + site->call_end == call->address + call->length)
 			return true;
@@ -344,8 +344,8 @@ static bool is_in_runtime(struct space *space, const struct module *module,
 }
 
 /* If the function sets the register itself, no caller can count on it. */
-static bool is_set_before(struct space *space, const struct module *module, uint64_t call_address,
-			  uint16_t number)
+static bool is_set_before(struct address_space *space, const struct module *module,
+			  uint64_t call_address, uint16_t number)
 {
 	struct instruction instruction;
 	struct code_range function;
@@ -364,7 +364,8 @@ static bool is_set_before(struct space *space, const struct module *module, uint
  * The kernel keeps a call's arguments in their registers, and inline code can rely on that. So can
  * a compiler that sees which registers a function leaves alone, even across its call and return.
  */
-static bool is_unused_after(struct space *space, const struct instruction *call, uint16_t number)
+static bool is_unused_after(struct address_space *space, const struct instruction *call,
+			    uint16_t number)
 {
 	const struct module *module = modules_find(space, call->address);
 	bool ends_at_call = module && module->file && is_in_runtime(space, module, call);
@@ -404,7 +405,7 @@ static bool is_unused_after(struct space *space, const struct instruction *call,
 static void shorten_argument(struct thread *thread, const struct restartable *kind,
 			     uint64_t argument, uint64_t left)
 {
-	struct space *space = thread->space;
+	struct address_space *space = thread->space;
 	struct {
 		struct timespec timeout;
 		struct uring_wait uring;

@@ -18,7 +18,7 @@
 
 #include "calls.h"
 #include "cues.h"
-#include "process/maps.h"
+#include "proc/maps.h"
 
 #define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC)
 #define SYSCALL_STOP (SIGTRAP | 0x80)

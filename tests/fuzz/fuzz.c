@@ -62,7 +62,7 @@ static void check_field(const struct field *field, const struct dialect *dialect
 		check_fetch(&field->length, dialect);
 }
 
-void check_site(const struct site *site, const struct object *object)
+void check_site(const struct site_spec *site, const struct object *object)
 {
 	const struct plan *plan = &site->plan;
 	uint64_t file_offset;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "object/object.h"
+#include "elf/object.h"
 
 /*
  * Runs one input, and aborts if an invariant breaks. True if the input got past the first refusal,
@@ -30,4 +30,4 @@ void check_error(int result, const struct error *err);
 
 /* All that a backend takes for granted. */
 void check_fetch(const struct fetch *fetch, const struct dialect *dialect);
-void check_site(const struct site *site, const struct object *object);
+void check_site(const struct site_spec *site, const struct object *object);

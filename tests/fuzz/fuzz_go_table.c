@@ -1,11 +1,11 @@
 /* An input is an ELF file, of which Go's table is read. */
 #include "base/memory_file.h"
+#include "dwarf/go_lines.h"
+#include "dwarf/unwind.h"
+#include "elf/flow.h"
+#include "elf/functions.h"
+#include "elf/go_table.h"
 #include "fuzz/fuzz.h"
-#include "object/flow.h"
-#include "object/functions.h"
-#include "object/go_lines.h"
-#include "object/go_table.h"
-#include "object/unwind.h"
 
 static void check_address(struct object *object, uint64_t link_address)
 {

@@ -1,7 +1,7 @@
 /* An input is a symbol's name. */
+#include "elf/demangle.h"
+#include "elf/demangler.h"
 #include "fuzz/fuzz.h"
-#include "object/demangle.h"
-#include "object/demangler.h"
 
 bool fuzz_one(const uint8_t *data, size_t size)
 {

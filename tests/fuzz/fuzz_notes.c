@@ -6,7 +6,7 @@
 #include "base/vec.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/poison.h"
-#include "probe/probe.h"
+#include "lang/probe.h"
 
 #define NT_STAPSDT 3
 
@@ -99,7 +99,7 @@ static size_t count_sites(struct object *object, const char *text)
 {
 	struct sites sites = {0};
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	INVARIANT(probe_parse(text, &probe, NULL) == 0);
 

@@ -1,21 +1,21 @@
 /* An input is probe text. It is parsed, resolved in the sample, captured and decoded. */
 #include <fnmatch.h>
 
+#include "consume/event.h"
+#include "consume/verdict.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/model_source.h"
-#include "probe/parsed.h"
-#include "tracer/event.h"
-#include "tracer/verdict.h"
+#include "lang/parsed.h"
 
 #define STRING_SIZE 20
 
-typedef int parser(const char *text, struct probe **out, struct error *err);
+typedef int parser(const char *text, struct probe_spec **out, struct error *err);
 
 /* NULL for text that is refused, which takes a column within it. */
-static struct probe *parse(parser *parse_text, const char *text)
+static struct probe_spec *parse(parser *parse_text, const char *text)
 {
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 	int result = parse_text(text, &probe, &err);
 
 	if (result == 0)
@@ -38,7 +38,7 @@ static void check_glob(const struct glob *glob, const char *name)
 		  (fnmatch(glob->text, name, FNM_NOESCAPE) == 0));
 }
 
-static void check_operand(const struct probe *probe, const struct filter_operand *operand)
+static void check_operand(const struct probe_spec *probe, const struct filter_operand *operand)
 {
 	if (operand->kind == FILTER_LISTED)
 		INVARIANT(operand->index < probe->fields.count);
@@ -47,7 +47,7 @@ static void check_operand(const struct probe *probe, const struct filter_operand
 }
 
 /* Trampolines run it, so it has to end. */
-static void check_filter(const struct probe *probe, const struct filter *filter)
+static void check_filter(const struct probe_spec *probe, const struct filter *filter)
 {
 	INVARIANT(filter->test_count > 0 && filter->test_count <= FILTER_MAX_TESTS);
 	for (size_t i = 0; i < filter->test_count; i++) {
@@ -92,17 +92,17 @@ static void check_verdict(const struct filter *filter, const struct plan *plan,
 	INVARIANT(dropped == rejected || (rejected && !filter_is_all_integers(filter, plan)));
 }
 
-static void check_hit(const struct probe *probe, const struct site *site)
+static void check_hit(const struct probe_spec *probe, const struct site_spec *site)
 {
 	const struct plan *plan = &site->plan;
-	struct known_site known = {.site = *site};
+	struct session_site known = {.site = *site};
 	size_t most = payload_max_size(plan, STRING_SIZE);
 	AUTO_FREE uint64_t *payload = malloc(MAX(most, 1));
 	size_t size = payload_capture(plan, STRING_SIZE, &model_source, payload);
 	struct ring_item item = {.payload_size = (uint32_t)size, .payload = payload};
 	struct lent_event event = {0};
 
-	known_site_settle(&known);
+	session_site_settle(&known);
 	INVARIANT(size <= most && event_decode(&event, &known, &item, STRING_SIZE) == 0);
 	for (size_t i = 0; i < plan->field_count; i++)
 		check_value(&plan->fields[i], &event.fields[i]);
@@ -111,7 +111,7 @@ static void check_hit(const struct probe *probe, const struct site *site)
 	event_free(&event);
 }
 
-static void check_no_match(const struct probe *probe)
+static void check_no_match(const struct probe_spec *probe)
 {
 	static struct known_names names;
 	struct error err = {0};
@@ -121,7 +121,7 @@ static void check_no_match(const struct probe *probe)
 	check_error(probe_explain_no_match(probe, &names, &err), &err);
 }
 
-static void check_sites(const struct probe *probe)
+static void check_sites(const struct probe_spec *probe)
 {
 	struct sites sites = {0};
 	struct error err = {0};
@@ -142,7 +142,7 @@ static void check_sites(const struct probe *probe)
 bool fuzz_one(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *text = fuzz_copy(data, size, true);
-	struct probe *probe = parse(probe_parse, text);
+	struct probe_spec *probe = parse(probe_parse, text);
 
 	probe_free(parse(probe_parse_pattern, text));
 	probe_free(parse(probe_parse_function_pattern, text));

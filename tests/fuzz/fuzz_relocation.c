@@ -17,7 +17,7 @@ struct run {
 };
 
 struct moving {
-	struct instruction instructions[BODY_MAX_INSTRUCTIONS];
+	struct instruction instructions[RELOCATED_MAX_INSTRUCTIONS];
 	size_t count;
 	uint64_t address;
 	struct body body;
@@ -134,9 +134,9 @@ static void step(struct moving *moving, struct run *run, const struct instructio
 }
 
 /* A signal can stop a thread at any instruction of a body, and it must have a way out there. */
-static const struct body_point *point_at(const struct moving *moving, uint64_t pc)
+static const struct relocated_point *point_at(const struct moving *moving, uint64_t pc)
 {
-	const struct body_point *point = NULL;
+	const struct relocated_point *point = NULL;
 
 	/* A no-op leaves no bytes, so of two points at one place the later counts. */
 	for (size_t i = 0; i < moving->body.point_count; i++)
@@ -146,7 +146,7 @@ static const struct body_point *point_at(const struct moving *moving, uint64_t p
 	return point;
 }
 
-static bool is_gate(const struct moving *moving, const struct body_point *point)
+static bool is_gate(const struct moving *moving, const struct relocated_point *point)
 {
 	uint8_t gate[PATCH_MAX];
 
@@ -212,7 +212,7 @@ static void run_both(struct moving *moving, uint64_t value)
 	registers_set_pc(&away.registers, moving->address);
 	for (uint64_t pc;
 	     !away.last.length && is_in_body(moving, pc = registers_pc(&away.registers));) {
-		const struct body_point *point = point_at(moving, pc);
+		const struct relocated_point *point = point_at(moving, pc);
 		struct instruction in;
 
 		INVARIANT(steps++ < moving->body.point_count);
@@ -223,7 +223,8 @@ static void run_both(struct moving *moving, uint64_t value)
 		if (original)
 			check_copy(moving, take_pointer(original), &in);
 		if (in.kind == INSTRUCTION_BREAKPOINT) {
-			body_leave(point, &away.registers, &(struct memory){read_memory, moving});
+			relocated_leave(point, &away.registers,
+					&(struct memory){read_memory, moving});
 			break;
 		}
 		if (is_gate(moving, point)) {
@@ -253,7 +254,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size, false);
 	struct moving moving = {.address = HOME + 16 * (uint64_t)cursor_signed(&input, 4)};
-	size_t most = 1 + cursor_unsigned(&input, 1) % BODY_MAX_INSTRUCTIONS;
+	size_t most = 1 + cursor_unsigned(&input, 1) % RELOCATED_MAX_INSTRUCTIONS;
 	uint64_t value = (uint64_t)cursor_signed(&input, 4), address = HOME;
 	struct body again;
 
@@ -266,13 +267,13 @@ bool fuzz_one(const uint8_t *data, size_t size)
 		address += in->length;
 		moving.count++;
 	}
-	if (!body_build(moving.instructions, moving.count, moving.address, &moving.body))
+	if (!relocated_build(moving.instructions, moving.count, moving.address, &moving.body))
 		return false;
-	INVARIANT(moving.body.size <= BODY_MAX_SIZE &&
+	INVARIANT(moving.body.size <= RELOCATED_MAX_SIZE &&
 		  moving.body.point_count <= ARRAY_SIZE(moving.body.points));
 
 	/* A later attach finds a body by building it again. */
-	INVARIANT(body_build(moving.instructions, moving.count, moving.address, &again));
+	INVARIANT(relocated_build(moving.instructions, moving.count, moving.address, &again));
 	INVARIANT(again.size == moving.body.size &&
 		  !memcmp(again.code, moving.body.code, again.size));
 	if (!refers_into_body(&moving))

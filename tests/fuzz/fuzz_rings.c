@@ -7,9 +7,9 @@
 
 #include "arch/unwind.h"
 #include "base/cursor.h"
+#include "consume/merge.h"
 #include "fuzz/fuzz.h"
-#include "ring/pool.h"
-#include "tracer/merge.h"
+#include "shm/ring_pool.h"
 
 #define PID 100
 #define SMALL_RING 4096
@@ -69,12 +69,12 @@ static void poll_nothing(struct session *session, bool thoroughly)
 
 static const struct backend no_backend = {.poll = poll_nothing};
 
-static void add_probe(struct inbox *inbox, uint32_t id)
+static void add_probe(struct session_state *state, uint32_t id)
 {
 	static struct sites resolved[ARRAY_SIZE(probe_texts)];
 	struct sdtrace_probe *probe = calloc(1, sizeof(*probe));
 
-	INVARIANT(probe && vec_push(&inbox->probes, probe));
+	INVARIANT(probe && vec_push(&state->probes, probe));
 	INVARIANT(probe_parse(probe_texts[id], &probe->parsed, NULL) == 0);
 	probe->id = id;
 	probe->directory_fd = -1;
@@ -82,14 +82,14 @@ static void add_probe(struct inbox *inbox, uint32_t id)
 	if (!resolved[id].count)
 		INVARIANT(probe_resolve(probe->parsed, fuzz_sample(), &resolved[id], NULL) == 0);
 	vec_each(found, &resolved[id]) {
-		struct site site = {
+		struct site_spec site = {
 			.name = strdup(found->name), .kind = found->kind, .flow = found->flow};
 
 		INVARIANT(plan_copy(&site.plan, &found->plan, NULL));
 		if (id == ARRAY_SIZE(probe_texts) - 1)
 			site.plan.stack = (struct stack_plan){256, unwind_machine.register_count,
 							      unwind_machine.stack_pointer};
-		inbox_add_site(inbox, id, "sample", &site);
+		session_add_site(state, id, "sample", &site);
 	}
 }
 
@@ -162,7 +162,7 @@ static void fire(struct run *run, struct thread *thread)
 static void forge(struct run *run, struct thread *thread)
 {
 	uint32_t id =
-		(uint32_t)(take(run, 1) % (RECORD_FIRST_SITE + run->session.inbox.sites.count + 1));
+		(uint32_t)(take(run, 1) % (RECORD_FIRST_SITE + run->session.state.sites.count + 1));
 	size_t count = 2 + take(run, 1) % (MOST_WORDS - 1);
 	uint64_t words[MOST_WORDS];
 
@@ -278,7 +278,7 @@ static void drain(struct run *run)
 		INVARIANT(count < most);
 	if (run->is_honest)
 		INVARIANT(run->delivered + run->lost == run->fired &&
-			  !run->session.inbox.incomplete);
+			  !run->session.state.incomplete);
 }
 
 static void add_rings(struct run *run, uint64_t size, uint32_t count)
@@ -293,7 +293,7 @@ static void add_rings(struct run *run, uint64_t size, uint32_t count)
 static void set_up(struct run *run, int fd)
 {
 	const struct geometry geometry = {LARGE_RING, 0, region_header_end() + 8 * LARGEST_PAGE};
-	struct inbox *inbox = &run->session.inbox;
+	struct session_state *state = &run->session.state;
 
 	run->session.settings.string_size = STRING_SIZE;
 	run->session.backend = &no_backend;
@@ -301,16 +301,16 @@ static void set_up(struct run *run, int fd)
 	run->merge.stats = &run->stats;
 	clock_init(&run->merge.clock, false);
 	for (uint32_t id = 0; id < ARRAY_SIZE(probe_texts); id++)
-		add_probe(inbox, id);
+		add_probe(state, id);
 	for (size_t i = 0; i < THREAD_COUNT; i++)
 		make_thread(run, i);
 	INVARIANT(region_create(&run->region, fd, &geometry, NULL) == 0);
 	pool_init(&run->pool, &run->region, fd);
 	add_rings(run, SMALL_RING, SMALL_RINGS);
 	add_rings(run, LARGE_RING, LARGE_RINGS);
-	feed_add(inbox, &(struct region_news){1, geometry, PID}, fd);
-	inbox->has_targets = true;
-	INVARIANT(inbox->feeds.count == 1);
+	feed_add(state, &(struct region_info){1, geometry, PID}, fd);
+	state->has_targets = true;
+	INVARIANT(state->feeds.count == 1);
 }
 
 bool fuzz_one(const uint8_t *data, size_t size)
@@ -323,7 +323,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 		act(&run);
 	drain(&run);
 	merge_free(&run.merge);
-	inbox_free(&run.session.inbox);
+	session_free(&run.session.state);
 	pool_free(&run.pool);
 	region_unmap(&run.region);
 	return run.delivered > 0;

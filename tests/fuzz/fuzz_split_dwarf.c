@@ -1,7 +1,7 @@
 /* An input is a .dwo or a .dwp file, of which each unit is cut out. */
 #include "base/memory_file.h"
+#include "dwarf/split_files.h"
 #include "fuzz/fuzz.h"
-#include "object/split_files.h"
 
 #define INDEX_HEADER_SIZE 16
 #define IDS_TRIED 8

@@ -1,7 +1,7 @@
 /* The model machine as a thread to capture from. One page in eight is not readable. */
 #pragma once
 
-#include "plan/payload.h"
+#include "ir/payload.h"
 #include "unit/model_machine.h"
 
 static inline uint64_t model_get_register(void *context, uint16_t number)

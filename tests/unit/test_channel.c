@@ -1,7 +1,7 @@
 /* A channel's last message gets through, whatever state the queue is in. */
 #include <sys/socket.h>
 
-#include "monitor/channel.h"
+#include "ipc/channel.h"
 #include "unit.h"
 
 #define LARGE ((size_t)64 << 10)

@@ -1,5 +1,5 @@
 /* The cycle counter's conversion, against the same sum in wide arithmetic. */
-#include "tracer/clock.h"
+#include "consume/clock.h"
 #include "unit.h"
 
 #define NOW_TICKS (UINT64_C(1) << 62)

@@ -1,8 +1,8 @@
 /* How a process ended, as one who is not its tracer can tell. */
 #include <signal.h>
 
-#include "process/exit_status.h"
-#include "process/pidfd.h"
+#include "proc/exit_status.h"
+#include "proc/pidfd.h"
 #include "unit/workshop.h"
 
 #define UNKNOWN (-1)

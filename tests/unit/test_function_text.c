@@ -1,6 +1,6 @@
 /* The text of probes on functions, instructions and lines, and the suffixes of symbols. */
-#include "object/names.h"
-#include "probe/parsed.h"
+#include "elf/names.h"
+#include "lang/parsed.h"
 #include "unit/workshop.h"
 
 static void each_form_gives_its_parts(void)
@@ -39,7 +39,7 @@ static void each_form_gives_its_parts(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct error err = {0};
-		struct probe *probe;
+		struct probe_spec *probe;
 
 		CHECK(probe_parse(cases[i].text, &probe, &err) == 0 &&
 			      probe->kind == cases[i].kind &&
@@ -82,7 +82,7 @@ static void mistakes_are_given_their_column(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct error err = {0};
-		struct probe *probe;
+		struct probe_spec *probe;
 
 		CHECK(probe_parse(cases[i].text, &probe, &err) == -EINVAL &&
 			      starts_with(err.text, cases[i].column) &&

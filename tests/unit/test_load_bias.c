@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 
 #include "base/map.h"
-#include "process/maps.h"
+#include "proc/maps.h"
 #include "unit/workshop.h"
 
 #define DEADLINE_SECONDS 60

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/vec.h"
-#include "object/flow.h"
-#include "probe/functions.h"
+#include "elf/flow.h"
+#include "resolve/functions.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 

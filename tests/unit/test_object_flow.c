@@ -1,8 +1,8 @@
 /* Frames, pointers and Go's functions, against readelf. */
 #include <inttypes.h>
 
-#include "object/flow.h"
-#include "probe/functions.h"
+#include "elf/flow.h"
+#include "resolve/functions.h"
 #include "unit/workshop.h"
 
 #define TOOLS "gcc readelf awk"
@@ -133,7 +133,7 @@ static void pointers_agree_with_readelf(void)
 static size_t count_matches(struct object *object, const char *text)
 {
 	AUTO_VEC struct function_matches matches = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	REQUIRE(probe_parse(text, &probe, NULL) == 0);
 	CU_ASSERT(functions_match(probe, object, &matches, NULL) == 0);

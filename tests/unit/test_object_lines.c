@@ -1,6 +1,6 @@
 /* Line tables, against libdw's own reading of them and against files that have no dropped code. */
-#include "object/debug_info.h"
-#include "object/lines.h"
+#include "dwarf/debug_info.h"
+#include "dwarf/lines.h"
 #include "unit/workshop.h"
 
 #define TOOLS "gcc clang ld.gold ld.lld ld.mold"

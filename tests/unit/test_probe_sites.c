@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
-#include "probe/probe.h"
+#include "lang/probe.h"
 #include "unit.h"
 
 /* Three registers, as operands, as fields and by their numbers in DWARF. */
@@ -110,7 +110,7 @@ static struct sites resolve(const char *text)
 {
 	struct object *object = open_self("/opt/shop-2.so");
 	struct sites sites = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
 	CU_ASSERT(probe_bind_path(probe, AT_FDCWD, NULL) == 0);
@@ -273,7 +273,7 @@ static void check_bind(const char *text, int code, const char *words)
 {
 	AUTO_CLOSE int directory = open("/proc/self", O_PATH | O_CLOEXEC);
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
 	CU_ASSERT_EQUAL(probe_check_path(probe, directory, NULL, &err), -code);
@@ -293,7 +293,7 @@ static void a_path_is_checked_at_once(void)
 static void check_explanation(const struct known_names *names, const char *text, const char *words)
 {
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
 	CU_ASSERT_EQUAL(probe_explain_no_match(probe, names, &err), -ENOENT);

@@ -1,7 +1,7 @@
 /* Probe text: what is accepted, what it is taken to mean, and what is said about the rest. */
 #include <stdio.h>
 
-#include "probe/parsed.h"
+#include "lang/parsed.h"
 #include "unit.h"
 
 static bool same_text(const char *a, const char *b)
@@ -39,7 +39,7 @@ static void names_split_into_their_parts(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct error err = {0};
-		struct probe *probe;
+		struct probe_spec *probe;
 
 		check(probe_parse(cases[i].text, &probe, &err) == 0 &&
 			      same_text(probe->file.glob.text, cases[i].file) &&
@@ -54,7 +54,7 @@ static void names_split_into_their_parts(void)
 static void check_refused(const char *text, int code, size_t column, const char *words)
 {
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 	char start[32];
 
 	snprintf(start, sizeof(start), "column %zu ", column);
@@ -149,7 +149,7 @@ static char *repeat(char *to, const char *piece, size_t times)
 static void check_accepted(const char *text)
 {
 	struct error err = {0};
-	struct probe *probe;
+	struct probe_spec *probe;
 
 	check(probe_parse(text, &probe, &err) == 0, text, err.text);
 	probe_free(probe);
@@ -200,7 +200,7 @@ static void any_text_is_accepted_or_explained(void)
 
 	for (int round = 0; round < 100000; round++) {
 		struct error err = {0};
-		struct probe *probe;
+		struct probe_spec *probe;
 		char text[128];
 		char *end = stpcpy(text, round % 2 ? "a:b(" : "");
 
@@ -251,7 +251,7 @@ static void globs_match_marker_names(void)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct probe *probe;
+		struct probe_spec *probe;
 
 		check(probe_parse_pattern(cases[i].text, &probe, NULL) == 0 &&
 			      probe_matches_marker(probe, cases[i].provider, cases[i].name) ==

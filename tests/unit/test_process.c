@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
 
-#include "process/maps.h"
-#include "process/status.h"
-#include "process/vdso.h"
+#include "proc/maps.h"
+#include "proc/status.h"
+#include "proc/vdso.h"
 #include "unit/workshop.h"
 
 #define DEADLINE_SECONDS 60

@@ -4,8 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "process/sleep.h"
-#include "process/stat.h"
+#include "proc/sleep.h"
+#include "proc/stat.h"
 #include "unit/workshop.h"
 
 #define DEADLINE_SECONDS 60

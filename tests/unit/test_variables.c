@@ -1,11 +1,11 @@
 /* What DWARF and the calling conventions say, without a process: also for arm64, and if damaged. */
 #include <sys/mman.h>
 
-#include "object/functions.h"
-#include "object/internal.h"
-#include "object/variables.h"
-#include "probe/parsed.h"
-#include "probe/scopes.h"
+#include "dwarf/variables.h"
+#include "elf/functions.h"
+#include "elf/internal.h"
+#include "lang/parsed.h"
+#include "lang/scopes.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 
@@ -55,7 +55,7 @@ static void sources_go_by_the_kind(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct error err = {0};
-		struct probe *probe = NULL;
+		struct probe_spec *probe = NULL;
 		int result = probe_parse(cases[i].text, &probe, &err);
 
 		CHECK(cases[i].complaint ? result == -EINVAL && strstr(err.text, cases[i].complaint)
@@ -261,7 +261,7 @@ static void another_convention_is_not_misread(void)
 
 struct sweep {
 	struct object *object;
-	struct probe *probes[3];
+	struct probe_spec *probes[3];
 	size_t readable;
 };
 

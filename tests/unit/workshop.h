@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "object/object.h"
+#include "elf/object.h"
 #include "unit/unit.h"
 
 #define WORKSHOP_SKIP 77

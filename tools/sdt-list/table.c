@@ -9,18 +9,18 @@
 #define MARKER_HEADING "MARKER"
 #define WIDEST_COLUMN 72 /* one longer name should not push every row off the screen */
 
-struct site {
+struct site_spec {
 	const struct sdtrace_marker *marker;
 	size_t index; /* in the listing */
 };
 
 /* A run of sorted sites: those of a file, or of one marker. */
 struct sites {
-	const struct site *items;
+	const struct site_spec *items;
 	size_t count;
 };
 
-static int compare_names(const struct site *a, const struct site *b)
+static int compare_names(const struct site_spec *a, const struct site_spec *b)
 {
 	int order = strcmp(a->marker->provider, b->marker->provider);
 
@@ -29,7 +29,7 @@ static int compare_names(const struct site *a, const struct site *b)
 
 static int compare_sites(const void *left, const void *right)
 {
-	const struct site *a = left, *b = right;
+	const struct site_spec *a = left, *b = right;
 	uint64_t first = a->marker->link_address, second = b->marker->link_address;
 	int order = compare_names(a, b);
 
@@ -79,7 +79,8 @@ static size_t print_type(const struct sdtrace_argument *argument)
 
 /* ---- One row for each marker ---- */
 
-static bool same_types(struct listing *listing, const struct site *a, const struct site *b)
+static bool same_types(struct listing *listing, const struct site_spec *a,
+		       const struct site_spec *b)
 {
 	if (a->marker->argument_count != b->marker->argument_count)
 		return false;
@@ -96,7 +97,7 @@ static bool same_types(struct listing *listing, const struct site *a, const stru
 static bool is_always_readable(struct listing *listing, struct sites sites, size_t index)
 {
 	for (size_t i = 0; i < sites.count; i++) {
-		const struct site *site = &sites.items[i];
+		const struct site_spec *site = &sites.items[i];
 
 		if (site->marker->dead || index >= site->marker->argument_count)
 			continue;
@@ -111,7 +112,7 @@ static bool is_always_readable(struct listing *listing, struct sites sites, size
 
 static void print_signature(struct listing *listing, struct sites sites)
 {
-	const struct site *model = &sites.items[0];
+	const struct site_spec *model = &sites.items[0];
 	bool varies = false;
 
 	if (model->marker->argument_count == 0)
@@ -191,7 +192,7 @@ static void print_rows(struct listing *listing, struct sites all)
 
 /* ---- Each site ---- */
 
-static void print_arguments(struct listing *listing, const struct site *site)
+static void print_arguments(struct listing *listing, const struct site_spec *site)
 {
 	for (size_t i = 0; i < site->marker->argument_count; i++) {
 		const struct sdtrace_argument *argument = get_argument(listing, site->index, i);
@@ -210,7 +211,7 @@ static void print_arguments(struct listing *listing, const struct site *site)
 	}
 }
 
-static void print_site(struct listing *listing, const struct site *site)
+static void print_site(struct listing *listing, const struct site_spec *site)
 {
 	const struct sdtrace_location *where =
 		sdtrace_file_locate(listing->file, site->index, true);
@@ -293,15 +294,15 @@ void print_table(struct listing *listing)
 {
 	for (size_t first = 0, count; (count = count_sites_of_file(listing, first));
 	     first += count) {
-		struct site *sites = calloc(count, sizeof(*sites));
+		struct site_spec *sites = calloc(count, sizeof(*sites));
 
 		if (!sites) {
 			report(listing, "out of memory");
 			return;
 		}
 		for (size_t i = 0; i < count; i++)
-			sites[i] = (struct site){sdtrace_file_marker(listing->file, first + i),
-						 first + i};
+			sites[i] = (struct site_spec){sdtrace_file_marker(listing->file, first + i),
+						      first + i};
 		qsort(sites, count, sizeof(*sites), compare_sites);
 		print_file(listing, (struct sites){sites, count});
 		free(sites);

@@ -33,7 +33,7 @@ static bool span_is_call_of(const struct span *span, const struct sdtrace_event 
 static struct open_span *pair_by_frame(struct latency *latency, const struct sdtrace_event *event,
 				       const struct record *record, uint64_t *duration)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	struct scope scope = {.pair = &latency->pairs[probe->start->index],
 			      .call_key = event->call_key,
 			      .function = function_of(event->site)};
@@ -59,7 +59,7 @@ static struct open_span *pair_by_frame(struct latency *latency, const struct sdt
 static struct open_span *pair_by_id(struct latency *latency, const struct sdtrace_event *event,
 				    const struct record *record, uint64_t *duration)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	struct scope scope = {.pair = &latency->pairs[probe->start->index], .tid = event->tid};
 
 	if (probe == probe->start) {
@@ -86,7 +86,7 @@ static struct open_span *pair_by_id(struct latency *latency, const struct sdtrac
 struct open_span *latency_take_hit(struct latency *latency, const struct sdtrace_event *event,
 				   const struct record *record, uint64_t *duration)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 
 	return probe->start->is_call ? pair_by_frame(latency, event, record, duration)
 				     : pair_by_id(latency, event, record, duration);
@@ -101,7 +101,8 @@ static void make_site_key(struct buffer *key, const struct sdtrace_site *site)
 	buffer_add_text(key, site->name);
 }
 
-static const struct sdtrace_site *common_site(const struct probe *start, const struct probe *end)
+static const struct sdtrace_site *common_site(const struct probe_spec *start,
+					      const struct probe_spec *end)
 {
 	const struct sdtrace_site *site;
 	struct table starts = {0};
@@ -125,7 +126,7 @@ static const struct sdtrace_site *common_site(const struct probe *start, const s
 bool latency_check_pairs(const struct probes *probes)
 {
 	for (size_t i = 0; i < probes->count; i++) {
-		const struct probe *end = &probes->items[i], *start = end->start;
+		const struct probe_spec *end = &probes->items[i], *start = end->start;
 
 		/* Filters can tell a start from an end at one site, as with a change of state. */
 		if (!start || start == end || end->implied || start->has_filter || end->has_filter)

@@ -266,7 +266,7 @@ static bool take_marker(struct printer *printer, struct lane *lane,
 void nest_hit(struct printer *printer, const struct picture *picture,
 	      const struct sdtrace_event *event, const struct record *record)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	struct nest *nest = &printer->nest;
 	struct lane *lane = spans_lane(&nest->spans, event);
 	bool is_drawn = false;

@@ -43,10 +43,10 @@ static size_t position_of(struct notes *notes, const char *site_name, const char
 	return *number - 1;
 }
 
-void notes_add(struct notes *notes, const struct probe *probe, const char *site_name,
+void notes_add(struct notes *notes, const struct probe_spec *probe, const char *site_name,
 	       const char *text)
 {
-	const struct probe *start = probe->start ? probe->start : probe;
+	const struct probe_spec *start = probe->start ? probe->start : probe;
 	bool on_all_rows = start != probe && !probe->implied && !start->is_call;
 	size_t position = position_of(notes, site_name, text);
 	struct buffer key = {0};

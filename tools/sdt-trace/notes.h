@@ -5,7 +5,7 @@
 #include "record.h"
 #include "table.h"
 
-struct probe;
+struct probe_spec;
 
 struct note {
 	const char *text;      /* lives as long as the tracer, like the next */
@@ -23,7 +23,7 @@ struct notes {
 };
 
 /* It bears on the probe's rows for that name; on all of them, if the probe ends another's spans. */
-void notes_add(struct notes *notes, const struct probe *probe, const char *site_name,
+void notes_add(struct notes *notes, const struct probe_spec *probe, const char *site_name,
 	       const char *text);
 
 /* Reports the notes that are new: all if verbose, and otherwise the first few. */

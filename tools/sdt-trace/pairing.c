@@ -39,7 +39,7 @@ static struct value as_id(const struct value *value)
 	return id;
 }
 
-const struct value *span_disagreement(const struct span *span, const struct probe *end_probe,
+const struct value *span_disagreement(const struct span *span, const struct probe_spec *end_probe,
 				      const struct record *end)
 {
 	if (!span->probe->lists_fields || !end_probe->lists_fields)

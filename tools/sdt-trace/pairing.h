@@ -84,5 +84,5 @@ void pairing_take_event(struct pairing *pairing, const struct sdtrace_event *eve
 void pairing_clear(struct pairing *pairing);
 
 /* The first field of the id in which this end differs from the span's start, or NULL. */
-const struct value *span_disagreement(const struct span *span, const struct probe *end_probe,
+const struct value *span_disagreement(const struct span *span, const struct probe_spec *end_probe,
 				      const struct record *end);

@@ -43,9 +43,9 @@ static void report_wrong_probe(const char *origin, const char *text, const char 
 }
 
 /* NULL if the library refuses the text. */
-static struct probe *add(struct probes *probes, const char *text, bool raise_only)
+static struct probe_spec *add(struct probes *probes, const char *text, bool raise_only)
 {
-	struct probe *probe = &probes->items[probes->count];
+	struct probe_spec *probe = &probes->items[probes->count];
 
 	if ((raise_only ? sdtrace_raise : sdtrace_add)(probes->tracer, text, &probe->handle) < 0)
 		return NULL;
@@ -62,7 +62,7 @@ static bool add_all(struct probes *probes, const struct requests *list, bool rai
 	for (size_t i = 0; i < list->count; i++) {
 		const struct request *request = &list->items[i];
 		const char *origin = request->origin ? request->origin : "";
-		struct probe *probe = add(probes, request->text, raise_only);
+		struct probe_spec *probe = add(probes, request->text, raise_only);
 
 		if (!probe) {
 			report_wrong_probe(origin, request->text, sdtrace_error(probes->tracer));
@@ -82,8 +82,8 @@ static bool add_variants(struct probes *probes, const struct requests *list)
 	if (!add_all(probes, list, false))
 		return false;
 	for (size_t i = 0; i < list->count; i++) {
-		struct probe *variant = &probes->items[first + i];
-		struct probe *probe = &probes->items[list->items[i].variant_of];
+		struct probe_spec *variant = &probes->items[first + i];
+		struct probe_spec *probe = &probes->items[list->items[i].variant_of];
 
 		variant->start = probe;
 		variant->implied = true;
@@ -92,10 +92,10 @@ static bool add_variants(struct probes *probes, const struct requests *list)
 	return true;
 }
 
-static bool add_returns(struct probes *probes, struct probe *entry, const char *fields)
+static bool add_returns(struct probes *probes, struct probe_spec *entry, const char *fields)
 {
 	char *text = probe_text_of_returns(sdtrace_probe_text(entry->handle), fields);
-	struct probe *probe = add(probes, text, false);
+	struct probe_spec *probe = add(probes, text, false);
 
 	free(text);
 	if (probe) {
@@ -109,7 +109,7 @@ static bool add_returns(struct probes *probes, struct probe *entry, const char *
 
 static bool pair_for_latency(struct probes *probes, const struct requests *list)
 {
-	struct probe *items = probes->items;
+	struct probe_spec *items = probes->items;
 
 	probes->needs_returns = true;
 	for (size_t i = 0; i < list->count; i++) {
@@ -147,7 +147,7 @@ bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct opti
 		.tracer = tracer,
 		.items = allocate(2 * options->probes.count + options->variants.count +
 					  options->raises.count,
-				  sizeof(struct probe)),
+				  sizeof(struct probe_spec)),
 		.verbose = options->verbose,
 	};
 	if (!add_all(probes, &options->probes, false) ||
@@ -158,7 +158,7 @@ bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct opti
 	return add_variants(probes, &options->variants) && add_all(probes, &options->raises, true);
 }
 
-static bool has_failed(const struct probes *probes, const struct probe *probe)
+static bool has_failed(const struct probes *probes, const struct probe_spec *probe)
 {
 	/* If the entries match nothing, it is no news that the returns do not. */
 	if (probe->implied && (!probes->needs_returns ||
@@ -219,7 +219,7 @@ static void tell_site(const struct sdtrace_site *site)
 void probes_tell_sites(struct probes *probes, bool last_time)
 {
 	for (size_t i = 0; i < probes->count; i++) {
-		struct probe *probe = &probes->items[i];
+		struct probe_spec *probe = &probes->items[i];
 		const struct sdtrace_site *site;
 
 		for (; (site = sdtrace_probe_site(probe->handle, probe->sites_told));

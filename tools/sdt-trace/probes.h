@@ -5,13 +5,14 @@
 #include "notes.h"
 #include "options.h"
 
-struct probe {
+struct probe_spec {
 	struct sdtrace_probe *handle; /* whose user pointer is this struct */
 	size_t index;		      /* of the PROBE argument */
 	const char *origin;	      /* "FILE:LINE: ", or "" */
-	const struct probe *start; /* --latency: the first of its pair; if implied, its entries */
-	bool is_call; /* --latency: of a start, whether its end is the same functions' return */
-	bool implied; /* not the user's: the returns of a probe on entries, or a variant */
+	const struct probe_spec
+		*start; /* --latency: the first of its pair; if implied, its entries */
+	bool is_call;	/* --latency: of a start, whether its end is the same functions' return */
+	bool implied;	/* not the user's: the returns of a probe on entries, or a variant */
 	const char *shipped_file; /* or NULL */
 	bool told_lacking;
 	bool has_filter;
@@ -22,7 +23,7 @@ struct probe {
 
 struct probes {
 	struct sdtrace *tracer;
-	struct probe *items;
+	struct probe_spec *items;
 	size_t count;
 	bool verbose;
 	bool needs_returns;

@@ -83,7 +83,7 @@ static void flush_if_full(void *context)
 
 static void take_hit(struct run *run, const struct sdtrace_event *event)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	struct record *record = &run->record;
 
 	run->hits++;

@@ -4,14 +4,14 @@
 
 #include "probe_text.h"
 
-static bool share_a_file(const struct probe *probe, const struct probe *other)
+static bool share_a_file(const struct probe_spec *probe, const struct probe_spec *other)
 {
 	return probe->shipped_file && other->shipped_file &&
 	       strcmp(probe->shipped_file, other->shipped_file) == 0;
 }
 
 /* The sites of a file arrive one by one, but all of them before any is armed. */
-static bool has_armed_site(const struct probe *probe)
+static bool has_armed_site(const struct probe_spec *probe)
 {
 	const struct sdtrace_site *site;
 
@@ -22,12 +22,12 @@ static bool has_armed_site(const struct probe *probe)
 	return false;
 }
 
-bool shipped_is_lacking(const struct probes *probes, const struct probe *probe)
+bool shipped_is_lacking(const struct probes *probes, const struct probe_spec *probe)
 {
 	if (!probe->shipped_file || sdtrace_probe_site(probe->handle, 0))
 		return false;
 	for (size_t i = 0; i < probes->count; i++) {
-		const struct probe *other = &probes->items[i];
+		const struct probe_spec *other = &probes->items[i];
 
 		if (share_a_file(probe, other) && !other->raise_only && has_armed_site(other))
 			return true;
@@ -36,17 +36,17 @@ bool shipped_is_lacking(const struct probes *probes, const struct probe *probe)
 }
 
 /* A marker that is only raised gives no hits, so nobody misses it. */
-static bool is_news(const struct probes *probes, const struct probe *probe)
+static bool is_news(const struct probes *probes, const struct probe_spec *probe)
 {
 	return !probe->told_lacking && !probe->raise_only && shipped_is_lacking(probes, probe);
 }
 
-static void tell_of_file(struct probes *probes, const struct probe *first)
+static void tell_of_file(struct probes *probes, const struct probe_spec *first)
 {
 	struct buffer names = {0};
 
 	for (size_t i = 0; i < probes->count; i++) {
-		struct probe *probe = &probes->items[i];
+		struct probe_spec *probe = &probes->items[i];
 		const char *text = sdtrace_probe_text(probe->handle);
 
 		if (!share_a_file(first, probe) || !is_news(probes, probe))

@@ -23,7 +23,7 @@ struct ending {
 
 struct span {
 	struct record *start; /* owned */
-	const struct probe *probe;
+	const struct probe_spec *probe;
 	const struct sdtrace_site *site;
 	uint64_t time;
 	uint64_t call_id;

@@ -56,7 +56,8 @@ static void report_first_skip(const char *field, const struct record *record,
 	buffer_free(&names);
 }
 
-static void measure_field(struct tally *tally, const struct probe *probe, struct record *record)
+static void measure_field(struct tally *tally, const struct probe_spec *probe,
+			  struct record *record)
 {
 	const struct value *found = record_find(record, tally->options->hist_field);
 
@@ -81,7 +82,7 @@ static void measure_field(struct tally *tally, const struct probe *probe, struct
 static void measure_time(struct tally *tally, const struct sdtrace_event *event,
 			 const struct record *record)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	uint64_t duration;
 	struct open_span *open = latency_take_hit(&tally->latency, event, record, &duration);
 
@@ -94,7 +95,7 @@ static void measure_time(struct tally *tally, const struct sdtrace_event *event,
 
 void tally_hit(struct tally *tally, const struct sdtrace_event *event, struct record *record)
 {
-	const struct probe *probe = event->user;
+	const struct probe_spec *probe = event->user;
 	enum mode mode = tally->options->mode;
 
 	record->value_count = 0;

@@ -1,6 +1,6 @@
 /* Moving an instruction out of line. A jump replaces only one, so a body holds only one. */
-#include "arch/aarch64/frame.h"
 #include "arch/aarch64/machine.h"
+#include "runtime/aarch64/frame.h"
 
 /* A load into a vector register borrows this one for the address. */
 #define BORROWED X16
@@ -16,7 +16,7 @@ struct mover {
 static void mark(struct mover *b, uint64_t address, bool passed, uint8_t pushed)
 {
 	b->body->points[b->body->point_count++] =
-		(struct body_point){address, (uint16_t)b->e.size, pushed, passed, false};
+		(struct relocated_point){address, (uint16_t)b->e.size, pushed, passed, false};
 }
 
 /* In one instruction, so that the register is never half set. */
@@ -128,8 +128,8 @@ static void go_back(struct mover *b, const struct instruction *instruction)
 		emit_u32(&b->e, OP_BRK);
 }
 
-bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		struct body *out)
+bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
+		     struct body *out)
 {
 	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out, 0, 0};
 
@@ -151,8 +151,8 @@ bool body_build(const struct instruction *instructions, size_t count, uint64_t r
 	return !b.e.failed;
 }
 
-void body_leave(const struct body_point *point, struct registers *registers,
-		const struct memory *memory)
+void relocated_leave(const struct relocated_point *point, struct registers *registers,
+		     const struct memory *memory)
 {
 	if (point->pushed)
 		memory->read(memory->context, registers_sp(registers), &registers->words[BORROWED],

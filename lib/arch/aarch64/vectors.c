@@ -4,8 +4,8 @@
 #include <elf.h>
 #include <signal.h>
 
-#include "arch/aarch64/frame.h"
 #include "arch/aarch64/machine.h"
+#include "runtime/aarch64/frame.h"
 
 #define NOTE_STREAMING 0x40b /* NT_ARM_SSVE */
 #define LONGEST_VECTOR 256

@@ -9,7 +9,7 @@ struct mover {
 static void mark(struct mover *b, uint64_t address, bool passed, uint8_t pushed)
 {
 	b->body->points[b->body->point_count++] =
-		(struct body_point){address, (uint16_t)b->e.size, pushed, passed, false};
+		(struct relocated_point){address, (uint16_t)b->e.size, pushed, passed, false};
 }
 
 /* Copies the instruction from byte `from` on, with its rip-relative operand still on target. */
@@ -121,15 +121,15 @@ static bool move(struct mover *b, const struct instruction *instruction)
 	}
 }
 
-bool body_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		struct body *out)
+bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
+		     struct body *out)
 {
 	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out};
 	uint8_t gate[PATCH_MAX];
 	bool goes_on = true;
 
 	out->point_count = 0;
-	if (count == 0 || count > BODY_MAX_INSTRUCTIONS)
+	if (count == 0 || count > RELOCATED_MAX_INSTRUCTIONS)
 		return false;
 	patch_open_gate(gate);
 	for (size_t i = 0; i < count; i++) {
@@ -150,8 +150,8 @@ bool body_build(const struct instruction *instructions, size_t count, uint64_t r
 	return !b.e.failed;
 }
 
-void body_leave(const struct body_point *point, struct registers *registers,
-		const struct memory *memory)
+void relocated_leave(const struct relocated_point *point, struct registers *registers,
+		     const struct memory *memory)
 {
 	(void)memory;
 	registers_set_pc(registers, point->address);

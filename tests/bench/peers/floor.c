@@ -23,7 +23,8 @@ static struct {
 
 static bool is_ordered;
 
-/* These two use the counter as a capture does, which orders it only if there are other threads. */
+/* These two use the counter as a trampoline does, which orders it only if there are other threads.
+ */
 static inline uint64_t cycle_counter(bool waits_for_loads)
 {
 #ifdef __x86_64__

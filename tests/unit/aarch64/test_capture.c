@@ -1,5 +1,5 @@
 /*
- * The monitor may take a thread out of a capture at any instruction. Signals only try a few of
+ * The monitor may take a thread out of a trampoline at any instruction. Signals only try a few of
  * them, and fewer under emulation, so this tries each: the thread must have all its registers back,
  * and the hit must count exactly if it is said to have passed.
  */
@@ -7,13 +7,13 @@
 #include <elf.h>
 #include <sys/auxv.h>
 
-#include "arch/capture.h"
-#include "ring/pool.h"
-#include "ring/reader.h"
+#include "jit/trampoline.h"
+#include "shm/ring_pool.h"
+#include "shm/ring_reader.h"
 #include "unit/aarch64/subject.h"
 
-#define RESIDENT (subject.code + 0x1000)
-#define CAPTURE (subject.code + 0x3000)
+#define RUNTIME (subject.code + 0x1000)
+#define TRAMPOLINE (subject.code + 0x3000)
 #define RESUME (subject.code + 0x8000)
 #define ID 77
 
@@ -21,7 +21,7 @@ static const char text[] __attribute__((aligned(8))) = "...a string of more than
 static struct region_reader reader;
 static struct ring_view ring;
 static uint64_t link_words[LINK_SIZE / 8];
-static struct capture_map map;
+static struct trampoline_map map;
 static struct bytes vectors;
 
 enum ring_case {
@@ -53,9 +53,9 @@ static void build(bool use_counter)
 		{.type = SDTRACE_TYPE_STRING, .value = fetch_constant((intptr_t)text + 3)},
 	};
 	struct plan plan = {fields, ARRAY_SIZE(fields), .stack = {256, DWARF_PC + 1, DWARF_SP}};
-	struct capture_request request = {
-		.runtime_address = CAPTURE,
-		.resident = RESIDENT,
+	struct trampoline_request request = {
+		.runtime_address = TRAMPOLINE,
+		.runtime = RUNTIME,
 		.resume = RESUME,
 		.link = (uintptr_t)link_words,
 		.monitor_pid = (uint32_t)getpid(),
@@ -66,11 +66,11 @@ static void build(bool use_counter)
 	};
 	AUTO_VEC struct bytes code = {0};
 	size_t size;
-	const uint8_t *resident = resident_code(&size);
+	const uint8_t *runtime = runtime_code(&size);
 
-	REQUIRE(size <= CAPTURE - RESIDENT && capture_build(&request, &code, &map) == 0);
-	subject_write(RESIDENT, resident, size);
-	subject_write(CAPTURE, code.items, code.count);
+	REQUIRE(size <= TRAMPOLINE - RUNTIME && trampoline_build(&request, &code, &map) == 0);
+	subject_write(RUNTIME, runtime, size);
+	subject_write(TRAMPOLINE, code.items, code.count);
 }
 
 /* The register of first faults only takes a run of ones. */
@@ -130,8 +130,8 @@ static void end(void)
 /* Returns whether the thread came by that instruction. */
 static bool leave_at(uint64_t stop, enum ring_case which)
 {
-	struct registers from = subject_registers(CAPTURE);
-	struct capture_exit left = {.passed = true};
+	struct registers from = subject_registers(TRAMPOLINE);
+	struct trampoline_exit left = {.passed = true};
 	uint64_t pc = stop;
 
 	reset(which);
@@ -140,11 +140,11 @@ static bool leave_at(uint64_t stop, enum ring_case which)
 	struct registers at = subject_run_to(from, stop);
 	bool came = registers_pc(&at) == stop;
 
-	if (came && stop < CAPTURE)
-		pc = resident_leave(subject.pid, &at, stop - RESIDENT, &subject_memory);
+	if (came && stop < TRAMPOLINE)
+		pc = runtime_leave(subject.pid, &at, stop - RUNTIME, &subject_memory);
 	if (came)
-		REQUIRE(capture_leave(&map, pc - CAPTURE, &at, &subject_memory, &left));
-	registers_set_pc(&at, CAPTURE);
+		REQUIRE(trampoline_leave(&map, pc - TRAMPOLINE, &at, &subject_memory, &left));
+	registers_set_pc(&at, TRAMPOLINE);
 	CHECK(same_registers(&at, &from) && vectors_are_kept(), "at %#lx", stop - subject.code);
 	CHECK(which == FULL_AND_SMALL ||
 		      left.passed == (ring.control->head != head || ring.control->lost),
@@ -156,11 +156,11 @@ static size_t leave_everywhere(enum ring_case which)
 {
 	size_t size, count = 0;
 
-	resident_code(&size);
+	runtime_code(&size);
 	/* The routines end in constants. */
-	for (uint64_t at = RESIDENT; at < RESIDENT + size - 5 * sizeof(uint64_t); at += WORD_SIZE)
+	for (uint64_t at = RUNTIME; at < RUNTIME + size - 5 * sizeof(uint64_t); at += WORD_SIZE)
 		count += leave_at(at, which);
-	for (uint64_t at = CAPTURE; at < CAPTURE + map.size; at += WORD_SIZE)
+	for (uint64_t at = TRAMPOLINE; at < TRAMPOLINE + map.size; at += WORD_SIZE)
 		count += leave_at(at, which);
 	return count;
 }

@@ -58,7 +58,7 @@ static void check_body(const struct example *one, struct registers from,
 	struct instruction instruction = decoded(one->word, HOME);
 	struct body body;
 
-	REQUIRE(body_build(&instruction, 1, AWAY, &body));
+	REQUIRE(relocated_build(&instruction, 1, AWAY, &body));
 	subject_write(AWAY, body.code, body.size);
 	registers_set_pc(&from, AWAY);
 	clear_vector();
@@ -69,7 +69,7 @@ static void check_body(const struct example *one, struct registers from,
 		struct registers at = subject_run_to(from, AWAY + body.points[i].offset);
 
 		if (registers_pc(&at) == AWAY + body.points[i].offset)
-			body_leave(&body.points[i], &at, &subject_memory);
+			relocated_leave(&body.points[i], &at, &subject_memory);
 		CHECK(ends_as(at, truth), "%s, left at %d", one->text, body.points[i].offset);
 	}
 }
@@ -172,7 +172,7 @@ static bool builds(uint32_t word, uint64_t distance, struct body *body)
 	const uint64_t home = UINT64_C(1) << 32;
 	struct instruction instruction = decoded(word, home);
 
-	return body_build(&instruction, 1, home + distance, body);
+	return relocated_build(&instruction, 1, home + distance, body);
 }
 
 static void what_cannot_be_built(void)

@@ -112,7 +112,7 @@ static void moved_bytes(void)
 	patch_open_gate(gate);
 	for (const struct example *one = examples; one < examples + ARRAY_SIZE(examples); one++) {
 		struct instruction instruction = decoded(one->home, HOME);
-		bool built = body_build(&instruction, 1, AWAY, &body);
+		bool built = relocated_build(&instruction, 1, AWAY, &body);
 
 		CHECK(instruction.kind == one->kind, "%s", one->text);
 		CHECK(built == (one->away.size > 0), "%s", one->text);
@@ -126,21 +126,21 @@ static void moved_bytes(void)
 static void what_cannot_be_built(void)
 {
 	struct instruction load = example("lea 16(%rip), %rax", HOME);
-	struct instruction run[BODY_MAX_INSTRUCTIONS + 1];
+	struct instruction run[RELOCATED_MAX_INSTRUCTIONS + 1];
 	struct body body;
 
-	CU_ASSERT(body_build(&load, 1, HOME + INT32_MAX - BODY_MAX_SIZE, &body));
-	CU_ASSERT(!body_build(&load, 1, HOME + (1UL << 32), &body));
+	CU_ASSERT(relocated_build(&load, 1, HOME + INT32_MAX - RELOCATED_MAX_SIZE, &body));
+	CU_ASSERT(!relocated_build(&load, 1, HOME + (1UL << 32), &body));
 	for (size_t i = 0; i < ARRAY_SIZE(run); i++)
 		run[i] = example("loop .+18", HOME + 2 * i);
-	CU_ASSERT(body_build(run, BODY_MAX_INSTRUCTIONS, AWAY, &body));
+	CU_ASSERT(relocated_build(run, RELOCATED_MAX_INSTRUCTIONS, AWAY, &body));
 	CU_ASSERT(body.point_count <= ARRAY_SIZE(body.points));
-	CU_ASSERT(!body_build(run, ARRAY_SIZE(run), AWAY, &body));
-	CU_ASSERT(!body_build(run, 0, AWAY, &body));
+	CU_ASSERT(!relocated_build(run, ARRAY_SIZE(run), AWAY, &body));
+	CU_ASSERT(!relocated_build(run, 0, AWAY, &body));
 
 	/* Its callee would return into the patch. */
 	run[0] = example("call *%rax", HOME);
-	CU_ASSERT(!body_build(run, 2, AWAY, &body));
+	CU_ASSERT(!relocated_build(run, 2, AWAY, &body));
 }
 
 /* A thread can stop at any instruction of a body, and each must stand for a place at home. */
@@ -149,7 +149,7 @@ static void points_of_a_run(void)
 	const struct instruction run[] = {
 		example("push %rbp", HOME), example("loop .+18", HOME + 1),
 		example("syscall", HOME + 3), example("call .+21", HOME + 5)};
-	static const struct body_point wanted[] = {
+	static const struct relocated_point wanted[] = {
 		{HOME, 0, 0, false},	  {HOME, 5, 0, true},	    {HOME + 1, 6, 0, false},
 		{HOME + 1, 11, 0, true},  {HOME + 3, 13, 0, false}, {HOME + 19, 15, 0, false},
 		{HOME + 3, 20, 0, false}, {HOME + 3, 25, 0, true},  {HOME + 5, 27, 0, false},
@@ -157,10 +157,10 @@ static void points_of_a_run(void)
 	};
 	struct body body;
 
-	REQUIRE(body_build(run, ARRAY_SIZE(run), AWAY, &body));
+	REQUIRE(relocated_build(run, ARRAY_SIZE(run), AWAY, &body));
 	CU_ASSERT_EQUAL_FATAL(body.point_count, ARRAY_SIZE(wanted));
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-		const struct body_point *got = &body.points[i];
+		const struct relocated_point *got = &body.points[i];
 
 		CHECK(got->address == wanted[i].address && got->offset == wanted[i].offset &&
 			      got->pushed == wanted[i].pushed && got->passed == wanted[i].passed,

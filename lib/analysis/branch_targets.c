@@ -1,0 +1,142 @@
+#include "analysis/branch_targets.h"
+
+#include "arch/code.h"
+#include "base/cursor.h"
+#include "base/shortage.h"
+#include "elf/sequences.h"
+#include "elf/xray.h"
+
+#define MOST_CODE (UINT64_C(4) << 30)
+
+struct search {
+	struct branch_targets *branch_targets;
+	const struct object *object;
+	VEC(uint64_t) addresses;
+	bool out_of_memory;
+};
+
+static bool covers(const struct branch_targets *branch_targets, uint64_t link_address)
+{
+	return link_address >= branch_targets->start && link_address < branch_targets->end;
+}
+
+void branch_targets_add(struct branch_targets *branch_targets, uint64_t link_address)
+{
+	/* The spare bit at the end takes what is not code: a branch here could not be predicted. */
+	uint64_t bit = MIN(link_address - branch_targets->start,
+			   branch_targets->end - branch_targets->start);
+
+	branch_targets->bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+bool branch_targets_have(const struct branch_targets *branch_targets, uint64_t link_address)
+{
+	uint64_t bit = link_address - branch_targets->start;
+
+	return !covers(branch_targets, link_address) ||
+	       branch_targets->bits[bit / 8] >> bit % 8 & 1;
+}
+
+static struct cursor table_at(const struct object *object, uint64_t link_address, uint64_t most)
+{
+	size_t size = 0;
+	const uint8_t *bytes = object_bytes(object, link_address, &size);
+
+	return cursor_over(bytes, bytes ? MIN(size, most) : 0, HOST_BIG_ENDIAN);
+}
+
+static bool next_case(const struct branch_targets *branch_targets, struct cursor *table,
+		      uint64_t base, uint64_t *target)
+{
+	*target = base + (uint64_t)cursor_signed(table, 4);
+	return !table->failed && covers(branch_targets, *target);
+}
+
+bool branch_targets_table_at(const struct branch_targets *branch_targets,
+			     const struct object *object, uint64_t link_address)
+{
+	struct cursor table = table_at(object, link_address, 4);
+	uint64_t target;
+
+	return next_case(branch_targets, &table, link_address, &target);
+}
+
+static void on_landing(void *context, uint64_t link_address)
+{
+	branch_targets_add(((struct search *)context)->branch_targets, link_address);
+}
+
+static void on_address(void *context, uint64_t link_address)
+{
+	struct search *search = context;
+
+	branch_targets_add(search->branch_targets, link_address);
+	if (branch_targets_table_at(search->branch_targets, search->object, link_address))
+		search->out_of_memory |= !vec_push(&search->addresses, link_address);
+}
+
+/* A jump table ends where an entry leads outside the code, or where the next table starts. */
+static void add_jump_tables(struct search *search)
+{
+	vec_sort(&search->addresses, compare_u64);
+	for (size_t i = 0; i < search->addresses.count; i++) {
+		uint64_t base = search->addresses.items[i], target;
+		uint64_t next = i + 1 < search->addresses.count ? search->addresses.items[i + 1]
+								: UINT64_MAX;
+		struct cursor table = table_at(search->object, base, next - base);
+
+		while (next_case(search->branch_targets, &table, base, &target))
+			branch_targets_add(search->branch_targets, target);
+	}
+}
+
+int branch_targets_find(struct branch_targets *branch_targets, struct object *object,
+			struct error *err)
+{
+	struct search search = {.branch_targets = branch_targets, .object = object};
+	struct reference_visitor visitor = {on_landing, on_address, &search};
+	struct code_range sequence;
+	uint64_t sled;
+	size_t count;
+	const struct segment *segments = object_segments(object, &count);
+
+	*branch_targets = (struct branch_targets){.start = UINT64_MAX};
+	for (size_t i = 0; i < count; i++) {
+		if (!segments[i].executable)
+			continue;
+		branch_targets->start = MIN(branch_targets->start, segments[i].link_address);
+		branch_targets->end =
+			MAX(branch_targets->end, segments[i].link_address + segments[i].file_size);
+	}
+	if (branch_targets->end <= branch_targets->start ||
+	    branch_targets->end - branch_targets->start > MOST_CODE)
+		return fail(err, ENOTSUP, "its code is empty or spread too far");
+	branch_targets->bits = calloc((branch_targets->end - branch_targets->start) / 8 + 1, 1);
+	if (!branch_targets->bits)
+		return fail_memory(err);
+
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].executable)
+			code_scan_references(segments[i].bytes, segments[i].file_size,
+					     segments[i].link_address, &visitor);
+	add_jump_tables(&search);
+	/* A sequence's last instruction must not move along with the one after it. */
+	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
+		branch_targets_add(branch_targets, sequence.end);
+	/* XRay writes over its sleds, which must not leave half of a jump. */
+	for (size_t at = 0; object_next_sled(object, &at, &sled);)
+		branch_targets_add(branch_targets, sled);
+	vec_free(&search.addresses);
+	if (search.out_of_memory)
+		return fail_memory(err);
+	shortage_watch();
+
+	int result = object_each_entry_point(object, on_landing, &search, err);
+
+	return result < 0 ? result : shortage_check("cannot read its tables", err);
+}
+
+void branch_targets_free(struct branch_targets *branch_targets)
+{
+	free(take_pointer(branch_targets->bits));
+}

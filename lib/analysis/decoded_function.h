@@ -1,0 +1,54 @@
+/* A file's functions as lists of instructions, decoded on demand and kept. */
+#pragma once
+
+#include "analysis/branch_targets.h"
+#include "analysis/data_reads.h"
+#include "analysis/syscall_sites.h"
+#include "arch/code.h"
+#include "base/map.h"
+
+struct step {
+	uint32_t offset; /* from the function's start */
+	uint8_t length;
+	uint8_t kind;	     /* enum instruction_kind */
+	bool entered_inside; /* a branch leads to one of its later bytes */
+};
+
+struct decoded_function {
+	struct code_range range;
+	VEC(struct step) steps; /* the padding after the function too */
+	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
+	bool neighbours_read;
+};
+
+/* All zeroes, but for the first two, is a new one. */
+struct decoded_file {
+	struct object *object;
+	struct decoder *decoder;
+	struct branch_targets branch_targets;
+	struct data_reads reads;
+	struct syscall_sites calls;
+	struct map functions; /* by start */
+	bool searched;
+	bool search_failed;
+};
+
+/*
+ * The function around an address, with every branch into it noted in the branch targets. NULL if
+ * there is none, and then *reason says why.
+ */
+const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
+						   uint64_t link_address, const char **reason);
+
+/* The index of the step that holds the address, or the count if none does. */
+size_t decoded_step_at(const struct decoded_function *function, uint64_t link_address);
+
+/* Whether the program uses any of these bytes as data, so that no patch may change them. */
+static inline bool decoded_file_is_read(struct decoded_file *decoded, uint64_t link_address,
+					size_t size)
+{
+	return data_reads_touch(&decoded->reads, decoded->object, decoded->decoder,
+				(struct code_range){link_address, link_address + size});
+}
+
+void decoded_file_free(struct decoded_file *decoded);

@@ -1,0 +1,326 @@
+#include "analysis/patch_region.h"
+
+#include "elf/sequences.h"
+
+struct search {
+	struct decoded_file *decoded;
+	const struct decoded_function *function;
+	const struct patch_region_rules *rules;
+	size_t site; /* a step's index */
+	size_t size; /* of the patch */
+	bool with_calls;
+};
+
+static uint64_t start_of(const struct search *s, size_t index)
+{
+	return s->function->range.start + s->function->steps.items[index].offset;
+}
+
+static uint64_t end_of(const struct search *s, size_t index)
+{
+	return start_of(s, index) + s->function->steps.items[index].length;
+}
+
+static enum instruction_kind kind_of(const struct search *s, size_t index)
+{
+	return s->function->steps.items[index].kind;
+}
+
+static bool is_call(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_CALL || kind == INSTRUCTION_CALL_INDIRECT;
+}
+
+static bool never_goes_on(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_JUMP_INDIRECT ||
+	       kind == INSTRUCTION_RETURN;
+}
+
+static bool is_among(const uint64_t *sorted, size_t count, uint64_t address)
+{
+	return count && bsearch(&address, sorted, count, sizeof(address), compare_u64);
+}
+
+static bool is_site(const struct patch_region_rules *rules, uint64_t address)
+{
+	return is_among(rules->sites, rules->site_count, address);
+}
+
+static bool is_barrier(const struct patch_region_rules *rules, uint64_t address)
+{
+	return is_among(rules->barriers, rules->barrier_count, address);
+}
+
+/* The end of the padding after a step, which nothing ever runs; the step's own end if it has none.
+ */
+static uint64_t padding_end(const struct search *s, size_t index)
+{
+	if (!never_goes_on(kind_of(s, index)) || s->function->unsure)
+		return end_of(s, index);
+	while (++index < s->function->steps.count) {
+		enum instruction_kind kind = kind_of(s, index);
+
+		if ((kind != INSTRUCTION_NOP && kind != INSTRUCTION_BREAKPOINT) ||
+		    s->function->steps.items[index].entered_inside ||
+		    branch_targets_have(&s->decoded->branch_targets, start_of(s, index)) ||
+		    is_site(s->rules, start_of(s, index)))
+			break;
+	}
+	return end_of(s, index - 1);
+}
+
+static bool is_free(const struct patch_region_rules *rules, uint64_t start, uint64_t end)
+{
+	for (size_t i = rules->taken.count; i-- > 0;) {
+		const struct code_range *taken = &rules->taken.items[i];
+
+		if (taken->end + 4 * (uint64_t)patch_sizes()->hop_reach < start)
+			break; /* they are in order, but for the reach of a hop */
+		if (taken->start < end && start < taken->end)
+			return false;
+	}
+	return true;
+}
+
+static const char *why_its_kind_stays(enum instruction_kind kind, bool with_calls)
+{
+	if (kind == INSTRUCTION_LANDING)
+		return "a jump would replace the mark of an indirect branch's target";
+	if (kind == INSTRUCTION_BREAKPOINT || kind == INSTRUCTION_FIXED)
+		return "a jump would replace an instruction that cannot be moved";
+	if (is_call(kind) && !with_calls)
+		return "a jump would replace a call, which the shadow stack forbids";
+	return NULL;
+}
+
+static const char *why_it_stays(const struct search *s, size_t index)
+{
+	if (s->function->steps.items[index].entered_inside)
+		return "a branch leads into the middle of an instruction that a jump would replace";
+	if (kind_of(s, index) == INSTRUCTION_SYSTEM_CALL)
+		return "a jump would replace a system call, which the kernel may restart";
+	return why_its_kind_stays(kind_of(s, index), s->with_calls);
+}
+
+static const char *why_it_cannot_follow(const struct search *s, size_t index)
+{
+	enum instruction_kind before = kind_of(s, index - 1);
+
+	if (s->function->unsure)
+		return s->function->unsure;
+	if (s->rules->entered_anywhere)
+		return "a preempted goroutine may resume in the bytes that a jump needs";
+	if (is_call(before))
+		return "a call would return into the bytes that a jump needs";
+	if (index == s->function->steps.count || never_goes_on(before) ||
+	    before == INSTRUCTION_HALT || start_of(s, index) >= s->function->range.end)
+		return "the code ends before a jump would";
+	if (branch_targets_have(&s->decoded->branch_targets, start_of(s, index)))
+		return "a branch leads into the bytes that a jump needs";
+	if (is_barrier(s->rules, start_of(s, index - 1)) ||
+	    is_barrier(s->rules, start_of(s, index)))
+		return "a jump would replace an instruction that has faulted, or a breakpoint";
+	return NULL;
+}
+
+/* Grows a patch region from step `first` until it holds the site and has room for the patch. */
+static const char *try_from(const struct search *s, size_t first, struct patch_region *out)
+{
+	uint64_t start = start_of(s, first);
+
+	if (decoded_file_is_read(s->decoded, start, s->size))
+		return "the program reads the bytes that a jump needs as data";
+	for (size_t last = first; last - first < RELOCATED_MAX_INSTRUCTIONS; last++) {
+		const char *reason = last > first ? why_it_cannot_follow(s, last) : NULL;
+
+		if (reason || (reason = why_it_stays(s, last)))
+			return reason;
+		if (end_of(s, last) - start > RELOCATED_MAX_ORIGINAL)
+			break;
+		if (last >= s->site && padding_end(s, last) - start >= s->size &&
+		    is_free(s->rules, start, start + s->size)) {
+			*out = (struct patch_region){start, end_of(s, last), 0};
+			return NULL;
+		}
+	}
+	return "the instructions around it are too many to move";
+}
+
+/* Returns the reason why the patch region that starts at the site will not do, if no other will. */
+static const char *try_around(const struct search *s, struct patch_region *out)
+{
+	const char *reason = try_from(s, s->site, out);
+
+	for (size_t first = s->site; reason && first-- > 0;) {
+		if (s->site - first >= RELOCATED_MAX_INSTRUCTIONS ||
+		    start_of(s, first) < s->rules->floor)
+			break;
+		if (!try_from(s, first, out))
+			return NULL;
+	}
+	return reason;
+}
+
+/* Takes in the sites just after the patch region that would be left with no room of their own. */
+static void grow_for_neighbours(const struct search *s, struct patch_region *region)
+{
+	size_t first = decoded_step_at(s->function, region->start);
+	struct patch_region_rules rules = *s->rules;
+	struct search next = *s;
+	struct patch_region other;
+
+	next.rules = &rules;
+	next.size = patch_sizes()->jump;
+	while (++next.site < MIN(s->function->steps.count, first + RELOCATED_MAX_INSTRUCTIONS)) {
+		if (start_of(s, next.site) < region->end ||
+		    !is_site(s->rules, start_of(s, next.site)))
+			continue;
+		rules.floor = region->end;
+		if (!try_around(&next, &other) || try_from(&next, first, &other))
+			return;
+		*region = other;
+	}
+}
+
+static bool find_hop_in(const struct search *s, struct patch_region *region)
+{
+	const struct patch_sizes *sizes = patch_sizes();
+	uint8_t code[PATCH_MAX];
+	size_t index = decoded_step_at(
+		s->function,
+		MAX(s->function->range.start + 2 * (uint64_t)sizes->hop_reach, region->start) -
+			2 * (uint64_t)sizes->hop_reach);
+	for (; index < s->function->steps.count &&
+	       start_of(s, index) < region->start + sizes->hop_reach;
+	     index++) {
+		/* From the end, which leaves the start to a patch region that needs it. */
+		for (uint64_t end = padding_end(s, index); end - end_of(s, index) >= sizes->jump;
+		     end--) {
+			region->hop = end - sizes->jump;
+			if (is_free(s->rules, region->hop, end) &&
+			    !decoded_file_is_read(s->decoded, region->hop, sizes->jump) &&
+			    patch_hop(code, region->start, region->hop) &&
+			    (end <= region->start || region->hop >= region->start + sizes->hop))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* In the function's own padding, or else in that of the functions around it. */
+static bool find_hop(const struct search *s, struct patch_region *region)
+{
+	uint64_t reach = patch_sizes()->hop_reach;
+	struct search around = *s;
+	const char *reason;
+
+	if (find_hop_in(s, region))
+		return true;
+	for (uint64_t at = region->start - MIN(region->start, reach); at < region->start + reach;) {
+		around.function = decoded_function_at(s->decoded, at, &reason);
+		if (around.function && around.function != s->function &&
+		    find_hop_in(&around, region))
+			return true;
+		at = around.function ? MAX(around.function->range.end, at + 1) : at + 1;
+	}
+	return false;
+}
+
+/* A marker that brings its own room needs no look at its function. */
+static bool find_own_room(const struct object *object, const struct patch_region_rules *rules,
+			  uint64_t site, struct patch_region *out)
+{
+	size_t size;
+	const uint8_t *code = object_bytes(object, site, &size);
+	size_t room = code ? patch_room_at_marker(code, size) : 0;
+
+	for (size_t i = 0; i < room; i++)
+		if (is_barrier(rules, site + i))
+			return false;
+	*out = (struct patch_region){site, site + room, 0};
+	return room && site >= rules->floor;
+}
+
+/* Nor does an instruction that is as long as a jump: nothing can land inside it. */
+static const char *find_alone(const struct decoded_file *decoded,
+			      const struct patch_region_rules *rules, uint64_t site,
+			      struct patch_region *out)
+{
+	struct instruction instruction;
+	struct code_context place;
+
+	if (!object_code_context(decoded->object, site, &place) ||
+	    !decode(decoded->decoder, place.code + place.offset, place.size - place.offset, site,
+		    &instruction))
+		return "the instruction there cannot be decoded";
+
+	const char *reason = why_its_kind_stays(instruction.kind, rules->calls_may_move);
+
+	*out = (struct patch_region){site, site + instruction.length, 0};
+	return reason ? reason : code_why_no_jump(place);
+}
+
+const char *patch_region_find(struct decoded_file *decoded, const struct patch_region_rules *rules,
+			      uint64_t site, struct patch_region *out)
+{
+	if (patch_sizes()->jump_fits_all)
+		return find_alone(decoded, rules, site, out);
+	if (find_own_room(decoded->object, rules, site, out))
+		return NULL;
+
+	const char *reason;
+	struct search s = {
+		.decoded = decoded,
+		.function = decoded_function_at(decoded, site, &reason),
+		.rules = rules,
+	};
+
+	if (!s.function)
+		return reason;
+	s.site = decoded_step_at(s.function, site);
+	if (s.site == s.function->steps.count || start_of(&s, s.site) != site)
+		return s.function->unsure ? s.function->unsure
+					  : "its function cannot be decoded up to it";
+
+	/* A moved call upsets the processor's return prediction, so it is the last resort. */
+	for (int with_calls = 0; with_calls <= rules->calls_may_move; with_calls++) {
+		s.with_calls = with_calls;
+		s.size = patch_sizes()->jump;
+		reason = try_around(&s, out);
+		if (!reason) {
+			grow_for_neighbours(&s, out);
+			return NULL;
+		}
+		s.size = patch_sizes()->hop;
+		if (s.size && !try_around(&s, out) && find_hop(&s, out))
+			return NULL;
+	}
+	return reason;
+}
+
+const char *patch_region_for_hook(const struct patch_region_rules *rules,
+				  const struct syscall_site *site, struct patch_region *out)
+{
+	const struct code_range *padding = &site->padding;
+
+	*out = (struct patch_region){site->hook, site->hook_end,
+				     padding->end ? padding->end - patch_sizes()->jump : 0};
+	return out->hop && (is_site(rules, padding->start) ||
+			    !is_free(rules, out->hop, padding->end))
+		       ? "the padding for its hop is in use"
+		       : NULL;
+}
+
+bool patch_region_take(struct patch_region_rules *rules, const struct patch_region *region)
+{
+	const struct patch_sizes *sizes = patch_sizes();
+	uint64_t end = region->start + (region->hop ? sizes->hop : sizes->jump);
+
+	rules->floor = MAX(region->end, end);
+	return (end <= region->end ||
+		vec_push(&rules->taken, (struct code_range){region->end, end})) &&
+	       (!region->hop ||
+		vec_push(&rules->taken,
+			 (struct code_range){region->hop, region->hop + sizes->jump}));
+}

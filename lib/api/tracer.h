@@ -1,0 +1,41 @@
+/* The handle behind the tracing API. */
+#pragma once
+
+#include "backend/monitor_client/launch.h"
+#include "consume/merge.h"
+
+enum phase {
+	PHASE_NEW = 1 << 0,
+	PHASE_RUNNING = 1 << 1,
+	PHASE_STOPPED = 1 << 2,
+};
+
+struct sdtrace {
+	struct merge merge;
+	bool has_event_waiting; /* there, behind the changes of nesting */
+	struct sdtrace_stats stats;
+	int woken; /* set by sdtrace_wake(), from any thread */
+	enum phase phase;
+	pid_t owner; /* not so in a forked child */
+	struct session session;
+	VEC(struct child) children;
+	pid_t last_child;
+
+	int wake_fd;
+	int timer_fd; /* trampolines wake nobody, so the rings are polled */
+	uint64_t last_activity;
+	uint64_t eager_until;
+
+	struct error error;
+};
+
+/* Fails unless the call is made in the owning process, in one of these phases. */
+int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call);
+
+/* Copies an options struct of any version. -EINVAL if it sets something that this one lacks. */
+int options_copy(void *to, size_t size, const void *from, struct error *err);
+
+/* Reaps a command whose exit has been reported. Returns its wait status, or SIDEBAND_NO_STATUS. */
+int tracer_reap(struct sdtrace *tracer, pid_t pid);
+
+void tracer_set_timer(struct sdtrace *tracer, uint64_t interval);

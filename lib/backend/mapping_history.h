@@ -1,0 +1,85 @@
+/*
+ * What code each process had where, and when. A hit is read long after it happened, so each
+ * placement carries the ticks between which it held, and files stay open until the end.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "proc/perf_map.h"
+
+/* Code that frames can lie in: a file, or all that one program has generated. */
+struct image {
+	struct object *object; /* NULL for generated code */
+	struct stat identity;
+	struct perf_map perf_map;
+	bool has_frames;
+};
+
+struct placement {
+	struct code_range range; /* runtime addresses */
+	uint64_t load_bias;
+	uint64_t since, until; /* in ticks */
+	struct image *image;
+};
+
+/* All that have had one pid. */
+struct history {
+	pid_t pid;
+	VEC(struct placement) files;
+	VEC(struct placement) programs; /* one for each exec, with its generated code */
+};
+
+struct tmp_directory {
+	int fd;
+	dev_t device;
+	ino_t inode;
+};
+
+/* All zeroes is an empty one. */
+struct mapping_history {
+	struct map histories;	     /* by pid */
+	struct map files;	     /* images, by the keys of their placements */
+	VEC(struct image *) retired; /* generated code that frames outlive */
+	VEC(struct tmp_directory) directories;
+	const struct debug_dirs *debug_dirs; /* for the files */
+	uint64_t latest;		     /* the time of the last change that it was told of */
+	uint64_t first_end;		     /* the earliest `until` that is not pruned yet, or 0 */
+	bool out_of_memory;
+};
+
+/* Takes over `object`. */
+void mapping_history_add_file(struct mapping_history *mappings, uint64_t key,
+			      struct object *object);
+
+static inline bool mapping_history_has_file(const struct mapping_history *mappings, uint64_t key)
+{
+	return map_get(&mappings->files, key);
+}
+
+/* Ends what the process had in the range, and puts the file there, if one with that key is known.
+ */
+void mapping_history_place(struct mapping_history *mappings, pid_t pid, uint64_t ticks,
+			   struct code_range range, uint64_t key, uint64_t load_bias);
+
+/* Whether the process has had a placement since its last exec, and has not ended. */
+bool mapping_history_knows(const struct mapping_history *mappings, pid_t pid);
+
+void mapping_history_fork(struct mapping_history *mappings, pid_t parent, pid_t child,
+			  uint64_t ticks);
+
+/* At an exec or an exit. */
+void mapping_history_clear(struct mapping_history *mappings, pid_t pid, uint64_t ticks);
+
+/* Forgets what had ended by a time before which no hit is still to come: UINT64_MAX for all. */
+void mapping_history_prune(struct mapping_history *mappings, uint64_t ticks);
+
+void mapping_history_free(struct mapping_history *mappings);
+
+/* NULL if nothing is known of the process at that time. Lent until the next call. */
+const struct placement *history_find(struct history *history, uint64_t ticks,
+				     uint64_t runtime_address);
+
+/* NULL if the file has been overwritten since: reading it could then fault, or mislead. */
+struct object *image_object(const struct image *image);

@@ -1,0 +1,40 @@
+/* The host's end of the monitor: starting it, asking it things, and filing what it sends. */
+#pragma once
+
+#include "backend/session_state.h"
+#include "ipc/channel.h"
+
+struct client {
+	struct session_state *state;
+	struct channel channel;
+	pid_t monitor_pid; /* 0 until it is started */
+	int monitor_fd;	   /* a pidfd */
+	pid_t sender; /* the thread that the monitor last heard from, and takes for the reader */
+	bool host_may_wait; /* it traces itself, without loss */
+	bool is_assistant; /* to a kernel backend, which knows the sites and the processes itself */
+	bool has_targets;
+	bool has_unread; /* the last client_receive() stopped before the socket was empty */
+	int farewell;	 /* the errno that the monitor gave up for, or 0 */
+	const char
+		*told_refusal; /* the last reason, interned; sites that share it get one warning */
+	bool replied;
+	struct error reply;
+};
+
+void client_init(struct client *client, struct session_state *state);
+
+/* `given_path` may be NULL. */
+int client_start(struct client *client, const char *given_path, const struct settings *settings,
+		 struct error *err);
+
+/* Waits for the reply, and returns it. Takes over `fd`, which may be -1. `text` may be NULL. */
+int client_request(struct client *client, struct message request, const char *text, int fd,
+		   struct error *err);
+
+/* Files what has arrived, without waiting. */
+void client_receive(struct client *client);
+
+/* Has the monitor restore its targets and exit, and waits for that. */
+void client_dismiss(struct client *client);
+
+void client_free(struct client *client);

@@ -1,0 +1,198 @@
+/* The `perf` backend: one event of the uprobe PMU for each site, with registers and some stack. */
+#include <stdio.h>
+
+#include "arch/uprobe.h"
+#include "backend/uprobe/samples.h"
+#include "backend/uprobe/uprobes.h"
+#include "base/cursor.h"
+#include "base/shortage.h"
+
+#define PMU "/sys/bus/event_source/devices/uprobe"
+
+/* For an address that is only known at the hit. */
+#define STACK_SAMPLE 2048
+#define LARGEST_STACK_SAMPLE 16384
+
+/* The file reads like "config:32-63". */
+static void read_counter_format(struct kernel *kernel)
+{
+	static const char member[] = "config:";
+	AUTO_VEC struct bytes text = {0};
+	char *at;
+
+	if (bytes_read_file(&text, PMU "/format/ref_ctr_offset") < 0 ||
+	    strncmp((char *)text.items, member, strlen(member)) != 0)
+		return;
+
+	unsigned long first = strtoul((char *)text.items + strlen(member), &at, 10);
+	unsigned long last = *at == '-' ? strtoul(at + 1, NULL, 10) : first;
+
+	if (first <= last && last < 64) {
+		kernel->counter_shift = (uint8_t)first;
+		kernel->counter_bits = (uint8_t)(last - first + 1);
+	}
+}
+
+static int open_pmu(struct kernel *kernel, struct error *err)
+{
+	AUTO_VEC struct bytes text = {0};
+	int result = bytes_read_file(&text, PMU "/type");
+
+	if (result == -ENOENT)
+		return fail(err, ENOTSUP,
+			    "there is no " PMU "; it takes sysfs, and CONFIG_UPROBE_EVENTS");
+	if (result < 0)
+		return fail_system(err, -result, "cannot read " PMU "/type");
+	kernel->pmu_type = (uint32_t)strtoul((char *)text.items, NULL, 10);
+	shortage_watch();
+	read_counter_format(kernel);
+	if ((result = shortage_check("cannot read the uprobe PMU's format", err)) < 0)
+		return result;
+	if (!kernel->counter_bits)
+		return fail(err, ENOTSUP,
+			    "the uprobe PMU has no ref_ctr_offset, which takes Linux 4.20");
+
+	/* The privilege is checked before the missing path. */
+	struct perf_event_attr empty = perf_attributes(kernel->pmu_type, 0);
+	AUTO_CLOSE int fd = perf_open(&empty, 0, -1);
+
+	if (fd == -EACCES || fd == -EPERM)
+		return fail(err, EACCES, "the uprobe PMU takes CAP_SYS_ADMIN; run as root");
+	return 0;
+}
+
+static size_t count_loads(const struct fetch *fetch)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < fetch->step_count; i++)
+		count += fetch->steps[i].op == FETCH_LOAD;
+	return count;
+}
+
+static bool starts_at_sp(const struct fetch *fetch)
+{
+	return fetch->base == uprobe_sp()->dwarf && fetch->index == FETCH_NO_REGISTER;
+}
+
+static bool is_left_out(uint16_t number)
+{
+	return uprobe_register(number) && uprobe_register(number)->only_tracefs;
+}
+
+static const char *cannot_sample(const struct fetch *fetch, bool is_address)
+{
+	const char *reason = uprobe_cannot_start(fetch);
+
+	if (is_left_out(fetch->base) || is_left_out(fetch->index))
+		return "the perf backend's samples do not have the flags";
+	if (reason || (!is_address && !fetch_reads_memory(fetch)))
+		return reason;
+	if (fetch->add_load_bias)
+		return "the perf backend samples only the stack, and this lies in the file's data";
+	if (starts_at_sp(fetch) && (fetch->offset < 0 || fetch->offset >= LARGEST_STACK_SAMPLE))
+		return "the perf backend samples the stack only just above the stack pointer";
+	return NULL;
+}
+
+static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
+{
+	struct plan *plan = &uprobe->known->site.plan;
+
+	uprobe->known->fault_text = "is not in the sample";
+	for (size_t i = 0; i < plan->field_count; i++) {
+		struct field *field = &plan->fields[i];
+		const char *reason = cannot_sample(&field->value, field_is_data(field));
+
+		if (!reason && field->has_length)
+			reason = cannot_sample(&field->length, false);
+		if (field->is_own && is_left_out(field->value.base))
+			uprobe_give_up(kernel, uprobe,
+				       "the flags decide where this branch goes, and the perf "
+				       "backend's samples do not have them");
+		if (!field->unavailable && reason && !uprobe_give_up_field(field, reason))
+			return false;
+	}
+	return true;
+}
+
+static bool admit(struct event *event, const struct uprobe *uprobe)
+{
+	(void)uprobe;
+	return event->uprobes.count == 0;
+}
+
+static void sample_for(struct perf_event_attr *attributes, const struct fetch *fetch,
+		       bool is_address)
+{
+	size_t reads = count_loads(fetch) + is_address;
+	uint64_t size = starts_at_sp(fetch) ? align_up((uint64_t)fetch->offset + 8, 8) : 0;
+
+	sample_register(attributes, fetch->base);
+	sample_register(attributes, fetch->index);
+	if (!starts_at_sp(fetch) || reads > 1 || is_address)
+		size += STACK_SAMPLE;
+	if (reads)
+		attributes->sample_stack_user = MAX(attributes->sample_stack_user, (uint32_t)size);
+}
+
+static int define(struct kernel *kernel, struct event *event, struct error *err)
+{
+	const struct uprobe *uprobe = event->uprobes.items[0];
+	struct perf_event_attr *attributes = &event->attributes;
+
+	(void)err;
+	snprintf(event->path, sizeof(event->path), "/proc/thread-self/fd/%d", uprobe->fd);
+	*attributes =
+		perf_attributes(kernel->pmu_type, uprobe->counter_offset << kernel->counter_shift);
+	attributes->uprobe_path = (uintptr_t)event->path;
+	attributes->probe_offset = uprobe->file_offset;
+	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+	sample_register(attributes, uprobe_pc()->dwarf);
+	sample_register(attributes, uprobe_sp()->dwarf);
+	for (size_t i = 0; uprobe->known && i < uprobe->known->site.plan.field_count; i++) {
+		const struct field *field = &uprobe->known->site.plan.fields[i];
+
+		if (!field->unavailable)
+			sample_for(attributes, &field->value, field_is_data(field));
+		if (!field->unavailable && field->has_length)
+			sample_for(attributes, &field->length, false);
+	}
+	if (uprobe->known)
+		sample_stack(attributes, &uprobe->known->site.plan.stack);
+	if (attributes->sample_stack_user)
+		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
+	return 0;
+}
+
+static void undefine(struct kernel *kernel, const struct event *event)
+{
+	(void)kernel;
+	(void)event;
+}
+
+static bool read_sample(const struct kernel *kernel, const struct event *event,
+			const struct perf_record *sample, struct snapshot *out)
+{
+	struct cursor cursor = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
+
+	(void)kernel;
+	out->piece_count = 0;
+	if (event->uprobes.count == 0 || !sample_read(event, &cursor, out))
+		return false;
+	out->uprobe = event->uprobes.items[0];
+	out->pc = out->registers[uprobe_pc()->sample_bit];
+	return true;
+}
+
+/* An inherited event of this PMU makes the target's fork fail, so it is opened for everybody. */
+const struct interface pmu_interface = {
+	.kind = SDTRACE_BACKEND_PERF,
+	.has_uprobe_per_cpu = true,
+	.open = open_pmu,
+	.prepare = prepare,
+	.admit = admit,
+	.define = define,
+	.undefine = undefine,
+	.read = read_sample,
+};

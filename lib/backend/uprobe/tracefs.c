@@ -1,0 +1,168 @@
+/* The `tracefs` backend: events in uprobe_events, each with many sites that an id tells apart. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "backend/uprobe/fetch_args.h"
+#include "backend/uprobe/samples.h"
+#include "backend/uprobe/uprobes.h"
+#include "base/cursor.h"
+
+/* The kernel compares a new site with each of its event's, and takes 50 ms to close an event. */
+#define SITES_PER_EVENT 1024
+
+#define RELEASE_PATIENCE NS_PER_SECOND
+
+static int open_tracefs(struct kernel *kernel, struct error *err)
+{
+	int fd = tracefs_open(err);
+
+	if (fd < 0)
+		return fd;
+	kernel->tracefs_fd = fd;
+	kernel->counter_bits = 64;
+	return definitions_open(&kernel->definitions, fd, err);
+}
+
+static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
+{
+	return fetch_args_compile(uprobe, kernel->session->settings.string_size);
+}
+
+static struct stack_plan stack_of(const struct uprobe *uprobe)
+{
+	return uprobe->known ? uprobe->known->site.plan.stack : (struct stack_plan){0};
+}
+
+/* The sites of an event need the same arguments. Padding is cheap, except for that of strings. */
+static bool admit(struct event *event, const struct uprobe *uprobe)
+{
+	struct slot_counts slots = fetch_args_slots(uprobe->args);
+	size_t total = 0;
+
+	if (event->uprobes.count >= SITES_PER_EVENT)
+		return false;
+	if (event->uprobes.count && slots.of[SLOT_CHUNK] != event->slots.of[SLOT_CHUNK])
+		return false;
+	if (event->uprobes.count && stack_of(uprobe).size != stack_of(event->uprobes.items[0]).size)
+		return false;
+	for (size_t kind = 0; kind < SLOT_KINDS; kind++) {
+		slots.of[kind] = MAX(slots.of[kind], event->slots.of[kind]);
+		total += slots.of[kind];
+	}
+	if (total <= FETCH_ARGS_MAX)
+		event->slots = slots;
+	return total <= FETCH_ARGS_MAX;
+}
+
+/* The file goes by its descriptor, so nothing that a target has named reaches the kernel's parser.
+ */
+static int add_line(struct kernel *kernel, const struct event *event, const struct uprobe *uprobe)
+{
+	char line[DEFINITION_MAX], counter[32] = "";
+
+	if (uprobe->counter_offset)
+		snprintf(counter, sizeof(counter), "(0x%" PRIx64 ")", uprobe->counter_offset);
+	snprintf(line, sizeof(line), "/proc/thread-self/fd/%d:0x%" PRIx64 "%s \\%" PRIu32 ":u32",
+		 uprobe->fd, uprobe->file_offset, counter, uprobe->id);
+	if (!fetch_args_print(uprobe, &event->slots, kernel->session->settings.string_size, line,
+			      sizeof(line)))
+		return -E2BIG;
+	return definitions_add(&kernel->definitions, event->serial, line);
+}
+
+static bool number_after(const char *text, const char *label, uint64_t *out)
+{
+	const char *at = text ? strstr(text, label) : NULL;
+
+	if (at)
+		*out = strtoull(at + strlen(label), NULL, 10);
+	return at;
+}
+
+static int read_format(struct kernel *kernel, struct event *event, struct error *err)
+{
+	AUTO_VEC struct bytes text = {0};
+	struct stack_plan stack = stack_of(event->uprobes.items[0]);
+	uint64_t id, pc_offset;
+	char path[96];
+
+	snprintf(path, sizeof(path), "events/%s/e%" PRIu32 "/format",
+		 definitions_group_name(kernel->definitions.group).text, event->serial);
+
+	AUTO_CLOSE int fd = openat(kernel->tracefs_fd, path, O_RDONLY | O_CLOEXEC);
+	int result = fd < 0 ? negative_errno(errno) : bytes_read_fd(&text, fd);
+
+	if (result < 0)
+		return perf_explain(-result, "an event's format in tracefs", err);
+	if (!number_after((char *)text.items, "\nID: ", &id) ||
+	    !number_after(strstr((char *)text.items, "__probe_ip;"), "offset:", &pc_offset))
+		return fail(err, EPROTO, "tracefs's %s is not as expected; use the jump backend",
+			    path);
+	event->attributes = perf_attributes(PERF_TYPE_TRACEPOINT, id);
+	event->attributes.sample_type |= PERF_SAMPLE_RAW;
+	sample_stack(&event->attributes, &stack);
+	event->pc_offset = (uint32_t)pc_offset;
+	return 0;
+}
+
+static int define(struct kernel *kernel, struct event *event, struct error *err)
+{
+	vec_each(uprobe, &event->uprobes) {
+		int result = add_line(kernel, event, *uprobe);
+
+		if (result < 0 && !uprobe_is_to_blame(-result))
+			return fail_system(err, -result, "cannot define an event in tracefs");
+		if (result < 0)
+			uprobe_refuse(kernel, *uprobe, -result);
+	}
+	vec_keep(uprobe, &event->uprobes, !(*uprobe)->is_refused);
+	return event->uprobes.count ? read_format(kernel, event, err) : 0;
+}
+
+/*
+ * A thread that is exiting holds its copy of the event, and the uprobes with it, a moment longer. A
+ * forked child of the host may hold it for good; then the monitor or a later start sweeps it.
+ */
+static void undefine(struct kernel *kernel, const struct event *event)
+{
+	uint64_t deadline = monotonic_ns() + RELEASE_PATIENCE;
+
+	while (definitions_remove(&kernel->definitions, event->serial) == -EBUSY &&
+	       !kernel->has_held_definitions) {
+		kernel->has_held_definitions = monotonic_ns() > deadline;
+		nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
+	}
+}
+
+static bool read_sample(const struct kernel *kernel, const struct event *event,
+			const struct perf_record *sample, struct snapshot *out)
+{
+	struct cursor rest = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
+	size_t raw_size = cursor_unsigned(&rest, sizeof(uint32_t));
+	const uint8_t *raw = cursor_take(&rest, raw_size);
+	struct cursor cursor = cursor_over(raw, raw ? raw_size : 0, HOST_BIG_ENDIAN);
+
+	cursor_take(&cursor, event->pc_offset); /* common fields */
+	out->pc = cursor_unsigned(&cursor, sizeof(uint64_t));
+	out->uprobe = kernel_uprobe(kernel, (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
+
+	size_t size = cursor_left(&cursor);
+
+	return !cursor.failed && out->uprobe &&
+	       fetch_args_read(&event->slots, kernel->session->settings.string_size,
+			       cursor_take(&cursor, size), size, out) &&
+	       sample_read(event, &rest, out);
+}
+
+const struct interface tracefs_interface = {
+	.kind = SDTRACE_BACKEND_TRACEFS,
+	.is_inherited = true,
+	.shares_events = true,
+	.open = open_tracefs,
+	.prepare = prepare,
+	.admit = admit,
+	.define = define,
+	.undefine = undefine,
+	.read = read_sample,
+};

@@ -1,0 +1,65 @@
+/* Turning the records of probes on functions into entries and returns. ir/call_role.h has the
+ * roles.
+ */
+#pragma once
+
+#include "consume/event.h"
+#include "consume/nesting.h"
+
+/* A call that has not returned. */
+struct call {
+	const struct session_site *site; /* one of its function's, which has its name */
+	uint64_t time;			 /* of its entry, or 0 if that was not seen */
+};
+
+struct call_list {
+	struct call *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* A moment when a probe, or every probe if NULL, was off. */
+struct gap {
+	const struct sdtrace_probe *probe;
+	uint64_t time;
+};
+
+struct calls {
+	struct map processes;	      /* by pid */
+	struct process_calls *recent; /* that of `recent_pid`, or NULL */
+	pid_t recent_pid;
+	VEC(struct gap) gaps; /* in order of time */
+
+	/* Calls that end in one return, of which the later ones are still to be delivered. */
+	struct call_list returning;
+
+	bool nests; /* the rest is only in use then */
+	struct nesting nesting;
+	struct call_place place; /* of the last record */
+};
+
+/* Makes the decoded hit into the event that it stands for. Returns 1, 0 if there is none, or
+ * -ENOMEM. */
+int calls_take(struct calls *calls, struct session_state *state, const struct session_site *site,
+	       struct lent_event *event);
+
+/* Makes the last event into the return of the next call that ended with it. */
+void calls_next_return(struct calls *calls, struct lent_event *event);
+
+/* A filter has rejected the last event, and so the returns of all the calls that ended with it. */
+void calls_hide_returns(struct calls *calls, struct lent_event *event);
+
+/* After a loss nothing is certain in that process, or in any if `pid` is 0. Returns how many
+ * returns can now not be seen. */
+uint64_t calls_forget_frames(struct calls *calls, pid_t pid);
+
+void calls_forget_process(struct calls *calls, pid_t pid);
+
+/* A child returns from the calls that its parent was in. Without memory, it does so unpaired. */
+void calls_fork(struct calls *calls, pid_t parent, pid_t child);
+
+/* No call is paired across this moment. */
+MUST_CHECK bool calls_add_gap(struct calls *calls, const struct sdtrace_probe *probe,
+			      uint64_t time);
+
+void calls_free(struct calls *calls);

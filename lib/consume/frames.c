@@ -1,0 +1,178 @@
+#include "consume/frames.h"
+
+#include "dwarf/inlines.h"
+#include "elf/demangle.h"
+
+/* ---- One of each ---- */
+
+/* Keys that collide take the next free one. */
+static uint64_t key_of(const struct image *image, uint64_t address, bool is_return)
+{
+	return (address << 1 | is_return) ^ (uint64_t)(uintptr_t)image << 17;
+}
+
+static struct place *get_place(struct frame_table *table, struct image *image, uint64_t address,
+			       bool is_return)
+{
+	uint64_t key = key_of(image, address, is_return);
+	struct place *place;
+
+	for (; (place = map_get(&table->places, key)); key++)
+		if (place->image == image && place->address == address &&
+		    place->is_return == is_return)
+			return place;
+
+	AUTO_FREE struct unwind_rule *rule =
+		unwind_rule_new(image ? image_object(image) : NULL, address, is_return);
+
+	place = rule ? malloc(sizeof(*place)) : NULL;
+	if (!place || !map_put(&table->places, key, place)) {
+		free(place);
+		return NULL;
+	}
+	*place = (struct place){table, image, address, is_return, unwind_rule_is_signal(rule),
+				NULL,  {0}};
+	place->rule = take_pointer(rule);
+	if (image)
+		image->has_frames = true;
+	if (image && !image->object)
+		perf_map_open(&image->perf_map);
+	return place;
+}
+
+const struct stack_frame *frame_table_get(struct frame_table *table,
+					  const struct placement *placement,
+					  uint64_t runtime_address, bool is_return)
+{
+	struct image *image = placement ? placement->image : NULL;
+	uint64_t address = runtime_address - (placement ? placement->load_bias : 0);
+	uint64_t key = key_of(image, runtime_address, is_return);
+	struct stack_frame *frame;
+
+	for (; (frame = map_get(&table->frames, key)); key++)
+		if (frame->public.address == runtime_address && frame->place->image == image &&
+		    frame->place->address == address && frame->place->is_return == is_return)
+			return frame;
+
+	struct place *place = get_place(table, image, address, is_return);
+	const struct object *object = image ? image->object : NULL;
+
+	frame = place ? malloc(sizeof(*frame)) : NULL;
+	if (!frame || !map_put(&table->frames, key, frame)) {
+		free(frame);
+		return NULL;
+	}
+	*frame = (struct stack_frame){
+		{runtime_address, object ? object_path(object) : NULL, object ? address : 0},
+		place};
+	return frame;
+}
+
+void frame_table_free(struct frame_table *table)
+{
+	struct place *place;
+
+	map_each(place, &table->places) {
+		free(place->rule);
+		vec_free(&place->symbols);
+	}
+	map_free_values(&table->places);
+	map_free_values(&table->frames);
+	map_free_values(&table->strings);
+}
+
+/* ---- Symbols ---- */
+
+/* Copied, since the file may be overwritten while the host still holds the string. */
+static const char *keep(struct frame_table *table, const char *text)
+{
+	return text ? map_intern(&table->strings, text) : NULL;
+}
+
+static const char *keep_name(struct frame_table *table, const char *name)
+{
+	if (!name)
+		return NULL;
+
+	struct span whole = name_split(name).whole;
+	struct demangled demangled = {0};
+
+	if (demangle(whole, &demangled) < 0)
+		demangled.text = strndup(whole.text, whole.length);
+
+	AUTO_FREE char *text = demangled.text;
+
+	return keep(table, text);
+}
+
+/* The kernel, and no call, made a signal frame's return address. */
+static uint64_t address_meant(const struct place *place)
+{
+	return place->address - (place->is_return && !place->is_signal);
+}
+
+static void look_up_in_file(struct place *place, struct object *object)
+{
+	struct frame_table *table = place->table;
+	uint64_t link_address = address_meant(place);
+	AUTO_VEC struct inlined_calls calls = {0};
+	struct sdtrace_symbol symbol = {0};
+	struct symbol function;
+
+	if (object_line_at(object, link_address, &symbol.source, &symbol.line))
+		symbol.source = keep(table, symbol.source);
+	if (!object_inlined_calls(object, link_address, &calls) ||
+	    !vec_reserve(&place->symbols, calls.count + 1))
+		return;
+	vec_each(call, &calls) {
+		symbol.name = keep_name(table, call->name);
+		symbol.inlined = true;
+		place->symbols.items[place->symbols.count++] = symbol;
+		symbol = (struct sdtrace_symbol){.source = keep(table, call->source),
+						 .line = call->line};
+	}
+	if (place->is_signal) {
+		symbol.name = "[signal]";
+	} else if (object_function_at(object, link_address, &function)) {
+		symbol.name = keep_name(table, function.name);
+		symbol.offset = place->address - function.link_address;
+	}
+	place->symbols.items[place->symbols.count++] = symbol;
+}
+
+/* A miss is not remembered, since the program may name its code later. */
+static void look_up_generated(struct place *place)
+{
+	uint64_t start;
+	const char *name = perf_map_find(&place->image->perf_map, address_meant(place), &start);
+
+	if (name && vec_reserve(&place->symbols, 1))
+		place->symbols.items[place->symbols.count++] = (struct sdtrace_symbol){
+			.name = keep(place->table, name), .offset = place->address - start};
+}
+
+static void look_up(struct place *place)
+{
+	struct object *object = image_object(place->image);
+
+	if (object)
+		look_up_in_file(place, object);
+	else if (!place->image->object)
+		look_up_generated(place);
+}
+
+const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtrace_frame *frame, size_t index)
+{
+	static const struct sdtrace_symbol unknown;
+
+	if (!frame)
+		return NULL;
+
+	struct place *place = ((const struct stack_frame *)frame)->place;
+
+	if (!place->symbols.count && place->image && (index == 0 || place->image->object))
+		look_up(place);
+	if (index < place->symbols.count)
+		return &place->symbols.items[index];
+	return index == 0 ? &unknown : NULL;
+}

@@ -1,0 +1,427 @@
+#include "consume/merge.h"
+
+#include <sys/wait.h>
+
+#include "consume/horizon.h"
+#include "consume/verdict.h"
+
+/* A loss has no time of its own. It goes first, right after its thread's last hit. */
+static uint64_t order_of(const struct source *source)
+{
+	return source->item.lost ? 0 : source->item.ticks;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+	struct source *heap = merge->heap.items;
+
+	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
+		if (child + 1 < merge->heap.count &&
+		    order_of(&heap[child + 1]) < order_of(&heap[child]))
+			child++;
+		if (order_of(&heap[at]) <= order_of(&heap[child]))
+			return;
+
+		struct source moved = heap[at];
+
+		heap[at] = heap[child];
+		heap[child] = moved;
+	}
+}
+
+static void note_damage(struct merge *merge, pid_t pid)
+{
+	merge->session->state.incomplete = true;
+	if (!merge->warned_of_damage)
+		session_warn(
+			&merge->session->state, pid,
+			"process %d has overwritten its rings, so some hits are missing and not "
+			"counted",
+			pid);
+	merge->warned_of_damage = true;
+}
+
+static bool is_damaged(const struct feed *feed)
+{
+	vec_each(ring, &feed->reader.rings)
+		if (ring->damaged)
+			return true;
+	return feed->reader.damaged;
+}
+
+static bool has_items(const struct feed *feed)
+{
+	vec_each(ring, &feed->reader.rings)
+		if (ring_has_items(ring))
+			return true;
+	return false;
+}
+
+static void end_round(struct merge *merge)
+{
+	struct session_state *state = &merge->session->state;
+
+	state->sideband_events.count -= merge->sideband_events_taken;
+	if (merge->sideband_events_taken)
+		memmove(state->sideband_events.items,
+			state->sideband_events.items + merge->sideband_events_taken,
+			state->sideband_events.count * sizeof(struct sideband_event));
+	for (size_t i = state->feeds.count; i-- > 0;) {
+		struct feed *feed = state->feeds.items[i];
+
+		if (!merge->warned_of_damage && is_damaged(feed))
+			note_damage(merge, feed->pid);
+		if (feed->finished && (merge->is_last || !has_items(feed))) {
+			if (feed->ended)
+				region_discard(&feed->reader.region, 0, feed->reader.region.size);
+			vec_remove_unordered(&state->feeds, i);
+			feed_free(feed);
+		}
+	}
+	merge->sideband_events_taken = merge->sideband_events_due = merge->feeds_checked =
+		merge->feeds_due = 0;
+}
+
+/* Takes the thread's next item, from this ring or from those that it has moved on to. */
+static bool read_source(const struct merge *merge, struct source *source)
+{
+	while (!ring_read(source->ring, &source->item)) {
+		struct ring_reader *next = ring_successor(source->region, source->ring);
+
+		if (!next)
+			return false;
+		next->last_time = MAX(next->last_time, source->ring->last_time);
+		source->ring = next;
+	}
+	if (source->item.lost ||
+	    !is_beyond_horizon(merge->horizon, &merge->clock, source->item.ticks))
+		return true;
+	ring_put_back(source->ring, &source->item);
+	return false;
+}
+
+static int look_at_feed(struct merge *merge, struct feed *feed)
+{
+	if (region_reader_begin(&feed->reader) < 0)
+		return -ENOMEM;
+
+	uint64_t room = load_shared(&feed->reader.region.ledger->room);
+
+	feed->finished = feed->ended || merge->is_last;
+	merge->least_room = MIN(merge->least_room, room);
+	vec_each(ring, &feed->reader.rings) {
+		uint64_t unread = ring->end - ring->tail;
+
+		merge->is_behind |= unread && unread >= MAX(ring->size, room) / 8;
+		if (unread && unread >= MAX(ring->size, room) / 64)
+			merge->least_room = 0;
+	}
+	return 0;
+}
+
+static int add_sources(struct merge *merge, struct feed *feed)
+{
+	if (!vec_reserve(&merge->heap, feed->reader.rings.count))
+		return -ENOMEM;
+	vec_each(ring, &feed->reader.rings) {
+		struct source source = {.ring = ring, .region = &feed->reader};
+
+		if (!ring->is_successor && (ring_has_items(ring) || ring->successor) &&
+		    read_source(merge, &source))
+			merge->heap.items[merge->heap.count++] = source;
+	}
+	return 0;
+}
+
+/* A hit can overtake the message about the library that it was in. */
+static void update_history(struct merge *merge)
+{
+	struct session_state *state = &merge->session->state;
+	uint64_t news = 0;
+
+	/* All hits from before the last round's news and its horizon were in that round. */
+	mapping_history_prune(&state->mappings, merge->mapping_history_settled);
+	merge->mapping_history_settled = MIN(state->mappings.latest, merge->horizon);
+	vec_each(feed, &state->feeds)
+		news = MAX(news, load_shared(&(*feed)->reader.region.ledger->news));
+	merge->synced = merge->heap.count && news > state->mappings.latest;
+	if (merge->synced)
+		merge->session->backend->poll(merge->session, true);
+}
+
+static size_t count_due_sideband_events(const struct merge *merge)
+{
+	const struct session_state *state = &merge->session->state;
+	size_t count = 0;
+
+	while (count < state->sideband_events.count &&
+	       !is_beyond_horizon(merge->horizon, &merge->clock,
+				  state->sideband_events.items[count].ticks))
+		count++;
+	return count;
+}
+
+int merge_begin(struct merge *merge)
+{
+	struct session *session = merge->session;
+	struct session_state *state = &session->state;
+	int result = 0;
+
+	end_round(merge);
+	merge->horizon = horizon_poll(session, &merge->clock, merge->horizon);
+	merge->is_last = !state->has_targets;
+	merge->had_events = merge->is_behind = merge->synced = false;
+	merge->least_room = UINT64_MAX;
+	merge->feeds_due = state->feeds.count;
+	vec_each(feed, &state->feeds)
+		if (result == 0)
+			result = look_at_feed(merge, *feed);
+	clock_update(&merge->clock);
+	merge->sideband_events_due = result == 0 ? count_due_sideband_events(merge) : 0;
+	vec_each(feed, &state->feeds)
+		if (result == 0)
+			result = add_sources(merge, *feed);
+	for (size_t i = merge->heap.count / 2; i-- > 0;)
+		sift_down(merge, i);
+	if (session->settings.stacks)
+		update_history(merge);
+	return result;
+}
+
+static void take_sideband(struct merge *merge)
+{
+	struct sideband_event *sideband =
+		&merge->session->state.sideband_events.items[merge->sideband_events_taken++];
+	struct sdtrace_event *event = &merge->event.public;
+
+	if (sideband->ticks)
+		merge->latest_time =
+			MAX(merge->latest_time, clock_convert(&merge->clock, sideband->ticks));
+	free(merge->event.text);
+	merge->event.text = take_pointer(sideband->text);
+	*event = (struct sdtrace_event){
+		.type = sideband->type,
+		.pid = sideband->pid,
+		.tid = sideband->tid,
+		.time = sideband->ticks ? merge->latest_time : merge->clock.now.ns,
+	};
+	if (sideband->type == SDTRACE_EVENT_FORK)
+		calls_fork(&merge->calls, sideband->pid, sideband->value);
+	else if (sideband->type != SDTRACE_EVENT_WARNING)
+		calls_forget_process(&merge->calls, sideband->pid);
+	if (sideband->type == SDTRACE_EVENT_FORK)
+		event->child = sideband->value;
+	else if (sideband->type == SDTRACE_EVENT_EXEC)
+		event->file = merge->event.text;
+	else if (sideband->type == SDTRACE_EVENT_WARNING)
+		event->message = merge->event.text;
+	else if (sideband->value == SIDEBAND_NO_STATUS)
+		event->status = -1;
+	else if (WIFSIGNALED(sideband->value))
+		event->signal = WTERMSIG(sideband->value);
+	else
+		event->status = WEXITSTATUS(sideband->value);
+}
+
+static bool take_ringless_loss(struct merge *merge)
+{
+	while (merge->feeds_checked < merge->feeds_due) {
+		struct feed *feed = merge->session->state.feeds.items[merge->feeds_checked++];
+		uint64_t lost = region_reader_take_lost(&feed->reader);
+
+		merge->event.public = (struct sdtrace_event){.type = SDTRACE_EVENT_LOST,
+							     .pid = feed->pid,
+							     .time = merge->clock.now.ns,
+							     .lost = lost};
+		if (lost) {
+			merge->event.public.lost += calls_forget_frames(&merge->calls, feed->pid);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A site is announced before it is armed, but the message can be stuck behind others. */
+static const struct session_site *find_site(struct merge *merge, uint32_t id)
+{
+	struct session *session = merge->session;
+
+	if (unlikely(!session_site(&session->state, id)) && !merge->synced) {
+		merge->synced = true;
+		session->backend->poll(session, true);
+	}
+	return session_site(&session->state, id);
+}
+
+/* Calls that end in one return have the same values, so they share its fate. */
+static bool passes_filter(struct merge *merge, const struct session_site *site)
+{
+	enum verdict verdict =
+		filter_verdict(site->probe->filter, &site->site.plan, merge->event.fields);
+
+	if (verdict == VERDICT_ACCEPT)
+		return true;
+	if (verdict == VERDICT_UNKNOWN)
+		merge->stats->filter_errors += 1 + merge->calls.returning.count;
+	if (site->site.kind == SDTRACE_KIND_RETURN)
+		calls_hide_returns(&merge->calls, &merge->event);
+	return false;
+}
+
+/* Returns 1 if it makes an event. That has the thread, and the time of the last hit. */
+static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *item)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	const struct session_site *site = find_site(merge, item->id);
+	int result =
+		site ? event_decode(&merge->event, site, item, merge->session->settings.string_size)
+		     : -EPROTO;
+
+	merge->turn.repeats_id = 0;
+	if (unlikely(result < 0))
+		return result;
+	event->time = MAX(event->time, clock_convert(&merge->clock, item->ticks));
+	event->probe = site->probe;
+	event->user = site->probe->user;
+	event->site = &site->public;
+	event->field_count = site->public.field_count;
+	event->frame_count = event->call_key = event->duration = event->stopped = 0;
+	event->stack_cut = event->has_duration = event->tail_call = false;
+	if (merge->event.plain_site && site->site.flow.role == ROLE_HIT &&
+	    !flow_is_paired(&site->site.flow) && !site->probe->filter) {
+		merge->turn.repeats = site;
+		merge->turn.repeats_id = item->id;
+		return 1;
+	}
+	result = site->site.kind == SDTRACE_KIND_MARKER
+			 ? 1
+			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
+	if (result > 0 && site->probe->filter)
+		result = passes_filter(merge, site);
+	if (unlikely(site->site.plan.stack.size) && result > 0)
+		stack_unwind(&merge->event, &merge->frames, &merge->session->state.mappings,
+			     item->ticks);
+	return result;
+}
+
+static void take_loss(struct merge *merge, const struct source *source)
+{
+	const struct ring_reader *ring = source->ring;
+
+	merge->event.public = (struct sdtrace_event){
+		.type = SDTRACE_EVENT_LOST,
+		.pid = ring->pid,
+		.tid = ring->tid,
+		.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
+		.lost = source->item.lost + calls_forget_frames(&merge->calls, ring->pid),
+	};
+}
+
+static uint64_t next_sideband_ticks(const struct merge *merge)
+{
+	return merge->sideband_events_taken < merge->sideband_events_due
+		       ? merge->session->state.sideband_events.items[merge->sideband_events_taken]
+				 .ticks
+		       : UINT64_MAX;
+}
+
+static void advance(struct merge *merge)
+{
+	if (!read_source(merge, merge->heap.items))
+		vec_remove_unordered(&merge->heap, 0);
+	if (merge->heap.count > 1)
+		sift_down(merge, 0);
+}
+
+/* Takes the earliest source's hit, and lets those after it follow. */
+static int begin_turn(struct merge *merge)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	const struct source *top = merge->heap.items;
+	struct turn *turn = &merge->turn;
+
+	if (unlikely(event->type != SDTRACE_EVENT_HIT))
+		*event = (struct sdtrace_event){.type = SDTRACE_EVENT_HIT};
+	event->pid = top->ring->pid;
+	event->tid = top->ring->tid;
+	event->time = merge->latest_time;
+
+	int result = take_hit(merge, &top->item);
+
+	if (unlikely(result == -ENOMEM))
+		return result;
+	turn->ring = top->ring;
+	turn->span = ring_span_open(top->ring);
+	turn->last_ticks = MIN(next_sideband_ticks(merge), merge->horizon);
+	for (size_t child = 1; child <= 2 && child < merge->heap.count; child++)
+		turn->last_ticks = MIN(turn->last_ticks, order_of(top + child));
+	return result;
+}
+
+static void end_turn(struct merge *merge)
+{
+	struct turn *turn = &merge->turn;
+
+	ring_span_close(&turn->span, turn->ring);
+	merge->latest_time = turn->ring->last_time = merge->event.public.time;
+	turn->ring = NULL;
+	turn->repeats_id = 0;
+	advance(merge);
+}
+
+/* Returns 1 with an event, and 0 with none; `is_over` is set at the round's end. */
+static NEVER_INLINE int change_turn(struct merge *merge, bool *is_over)
+{
+	if (merge->turn.ring)
+		end_turn(merge);
+	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
+		return 1;
+	if (merge->sideband_events_taken < merge->sideband_events_due &&
+	    (!merge->heap.count || next_sideband_ticks(merge) < order_of(merge->heap.items))) {
+		take_sideband(merge);
+		return 1;
+	}
+	*is_over = merge->heap.count == 0;
+	if (*is_over)
+		return 0;
+	if (likely(!merge->heap.items->item.lost))
+		return begin_turn(merge);
+	take_loss(merge, merge->heap.items);
+	advance(merge);
+	return 1;
+}
+
+int merge_next(struct merge *merge)
+{
+	struct turn *turn = &merge->turn;
+
+	if (unlikely(merge->calls.returning.count)) {
+		calls_next_return(&merge->calls, &merge->event);
+		return 1;
+	}
+	for (bool is_over = false; !is_over;) {
+		struct ring_item item;
+		int result;
+
+		if (ring_span_peek(&turn->span, &item) && item.ticks <= turn->last_ticks) {
+			result = take_hit(merge, &item);
+			if (likely(result != -ENOMEM))
+				ring_span_skip(&turn->span, &item);
+		} else {
+			result = change_turn(merge, &is_over);
+		}
+		if (likely(result > 0) || result == -ENOMEM)
+			return result;
+		if (unlikely(result < 0))
+			turn->ring->damaged = true;
+	}
+	return 0;
+}
+
+void merge_free(struct merge *merge)
+{
+	vec_free(&merge->heap);
+	event_free(&merge->event);
+	calls_free(&merge->calls);
+	frame_table_free(&merge->frames);
+}

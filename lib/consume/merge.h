@@ -1,0 +1,83 @@
+/*
+ * One stream of events out of all rings and sideband events. It goes in rounds: take the sideband
+ * events that have come, then see how far each ring is written, and deliver what lies before the
+ * horizon in order of time. A process's hits are thus always in hand before the sideband event of
+ * its exit.
+ */
+#pragma once
+
+#include "backend/backend.h"
+#include "consume/calls.h"
+#include "consume/clock.h"
+#include "consume/event.h"
+
+/* One thread's rings. */
+struct source {
+	struct ring_item item; /* its next */
+	struct ring_reader *ring;
+	const struct region_reader *region;
+};
+
+/* The earliest source delivers its hits until something else is earlier. */
+struct turn {
+	struct ring_reader *ring; /* NULL between turns */
+	struct ring_span span;
+	uint64_t last_ticks; /* a later hit has to wait */
+	const struct session_site
+		*repeats;    /* the last hit's site, if only time and values can differ */
+	uint32_t repeats_id; /* 0 if there is none */
+};
+
+struct merge {
+	struct turn turn;
+	struct session *session;
+	struct sdtrace_stats *stats;
+	struct clock clock;
+	uint64_t horizon; /* see horizon.h */
+	/*
+	 * No later hit gets an earlier time. A thread can stamp a hit and stand still until others
+	 * have been delivered, but it was then still at the site at this time.
+	 */
+	uint64_t latest_time;
+	struct lent_event event;
+	struct calls calls;
+	struct frame_table frames;
+	uint64_t mapping_history_settled;
+	VEC(struct source) heap;
+	size_t sideband_events_taken;
+	size_t sideband_events_due;
+	size_t feeds_checked; /* for hits that found no ring */
+	size_t feeds_due;
+	uint64_t least_room; /* for hits before the next round; 0 if a ring is filling fast */
+	bool is_last;	     /* the targets were gone before this round began */
+	bool had_events;     /* in this round */
+	bool is_behind;	     /* a ring was well filled, so the next round should not wait */
+	bool synced;
+	bool warned_of_damage;
+};
+
+/* 0 or -ENOMEM. */
+int merge_begin(struct merge *merge);
+
+/* Puts the round's next event in merge->event. Returns 1, 0 at its end, or -ENOMEM. */
+int merge_next(struct merge *merge);
+
+/* A short cut for merge_next(), if the next event is a plain hit of the last one's site. */
+static inline bool merge_repeat(struct merge *merge)
+{
+	struct sdtrace_event *event = &merge->event.public;
+	struct turn *turn = &merge->turn;
+	struct ring_item item;
+
+	if (unlikely(!turn->repeats_id) ||
+	    !ring_span_expect(&turn->span, turn->repeats_id, turn->repeats->plain_size, &item) ||
+	    unlikely(item.ticks > turn->last_ticks) ||
+	    unlikely(!event_take_plain(&merge->event, turn->repeats, &item)))
+		return false;
+	ring_span_skip(&turn->span, &item);
+	event->time = MAX(event->time, clock_convert(&merge->clock, item.ticks));
+	event->user = event->probe->user;
+	return true;
+}
+
+void merge_free(struct merge *merge);

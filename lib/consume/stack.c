@@ -1,0 +1,39 @@
+#include "consume/stack.h"
+
+#include "arch/unwind.h"
+#include "consume/event.h"
+
+void stack_unwind(struct lent_event *event, struct frame_table *table,
+		  struct mapping_history *mappings, uint64_t ticks)
+{
+	struct history *history = map_get(&mappings->histories, (uint64_t)event->public.pid);
+	struct stack *stack = &event->stack;
+	struct unwind_state state = {.stack = stack->copy.bytes, .stack_size = stack->copy.size};
+	enum unwind_result result = UNWIND_STEPPED;
+	bool is_return = false;
+
+	memcpy(state.registers, stack->copy.registers,
+	       unwind_machine.register_count * sizeof(uint64_t));
+	state.stack_start = state.registers[unwind_machine.stack_pointer];
+	stack->frames.count = 0;
+	while (result == UNWIND_STEPPED && stack->frames.count < SDTRACE_FRAMES_MAX) {
+		uint64_t pc = state.registers[unwind_machine.pc];
+		const struct placement *placement =
+			history ? history_find(history, ticks, pc - is_return) : NULL;
+		const struct stack_frame *frame = frame_table_get(table, placement, pc, is_return);
+
+		if (!frame || mappings->out_of_memory || !vec_push(&stack->frames, frame))
+			break;
+		result = unwind_step(frame->place->rule, &state);
+		is_return = !frame->place->is_signal;
+	}
+	event->public.frame_count = stack->frames.count;
+	event->public.stack_cut = result != UNWIND_OUTERMOST;
+}
+
+const struct sdtrace_frame *sdtrace_event_frame(const struct sdtrace_event *event, size_t index)
+{
+	if (!event || index >= event->frame_count)
+		return NULL;
+	return &((const struct lent_event *)event)->stack.frames.items[index]->public;
+}

@@ -1,0 +1,15 @@
+/* Running a filter on a decoded hit. */
+#pragma once
+
+#include "ir/filter.h"
+
+enum verdict {
+	VERDICT_ACCEPT,
+	VERDICT_REJECT,
+	VERDICT_UNKNOWN, /* it met a value that is unavailable, cut too short or of the wrong kind
+			  */
+};
+
+/* `fields` has one for each of the plan's. */
+enum verdict filter_verdict(const struct filter *filter, const struct plan *plan,
+			    const struct sdtrace_field *fields);

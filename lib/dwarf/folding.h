@@ -1,0 +1,28 @@
+/* Functions that a compiler or a linker has found to be identical, and has given one body. */
+#pragma once
+
+#include "arch/code.h"
+#include "elf/object.h"
+
+/* Where a function that begins with a jump goes, or 0. */
+uint64_t object_only_jump(const struct object *object, struct decoder *decoder, uint64_t start);
+
+struct forwarder {
+	struct code_range target; /* only its start */
+	struct symbol symbol;
+};
+
+/* All zeroes, but for the first two, is a new one. */
+struct folding {
+	struct object *object;
+	struct decoder *decoder;
+	VEC(struct forwarder) forwarders; /* by target */
+	bool searched;
+};
+
+/*
+ * A sentence that names the functions whose calls cannot be told from those of the one at `start`,
+ * allocated; or NULL if it has its code to itself. Returns 0 or -ENOMEM.
+ */
+int folding_describe(struct folding *folding, uint64_t start, char **out);
+void folding_free(struct folding *folding);

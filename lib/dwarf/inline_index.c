@@ -1,0 +1,268 @@
+/*
+ * DWARF has no table of inlined copies, so the entries of every function are read, once for each
+ * file. A probe without FILE looks at every library, and most are ruled out by their strings alone.
+ */
+#include "dwarf/inline_index.h"
+
+#include "dwarf/debug_info.h"
+#include "elf/flow.h"
+#include "elf/functions.h"
+
+#define SHORTEST_POOLED_NAME 4 /* gcc writes shorter ones into the entry itself */
+
+struct origin {
+	Dwarf_Die die;
+	const char *name;
+	const char *symbol; /* or NULL */
+	size_t last_use;    /* plus one */
+};
+
+struct use {
+	uint64_t host;
+	size_t earlier; /* of the same origin, plus one */
+};
+
+struct inline_index {
+	VEC(struct origin) origins;
+	VEC(struct use) uses;
+	bool failed;
+};
+
+struct indexer {
+	struct inline_index *index;
+	struct unit *unit;
+	struct map known;		     /* origins, by the address of their entries */
+	uint64_t hosts[DIE_MAX_NESTING + 1]; /* the function around each depth, or 0 */
+};
+
+void inline_index_free(struct inline_index *index)
+{
+	if (!index)
+		return;
+	vec_free(&index->origins);
+	vec_free(&index->uses);
+	free(index);
+}
+
+static struct origin *origin_of(struct indexer *indexer, Dwarf_Die *copy)
+{
+	struct inline_index *index = indexer->index;
+	struct origin origin = {.die = die_origin(copy)};
+	size_t number = index->origins.count;
+
+	if (map_get_index(&indexer->known, (uintptr_t)origin.die.addr, &number))
+		return &index->origins.items[number];
+	origin.name = dwarf_diename(&origin.die);
+	origin.symbol = die_linkage_name(&origin.die);
+	if (!map_put_index(&indexer->known, (uintptr_t)origin.die.addr, number) ||
+	    !vec_push(&index->origins, origin))
+		return NULL;
+	return &index->origins.items[number];
+}
+
+static bool add_use(struct indexer *indexer, Dwarf_Die *copy, uint64_t host)
+{
+	struct inline_index *index = indexer->index;
+	struct origin *origin = origin_of(indexer, copy);
+
+	if (!origin)
+		return false;
+	if (origin->last_use && index->uses.items[origin->last_use - 1].host == host)
+		return true;
+	if (!vec_push(&index->uses, (struct use){host, origin->last_use}))
+		return false;
+	origin->last_use = index->uses.count;
+	return true;
+}
+
+static uint64_t start_of(Dwarf_Die *function)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
+		if (code_is_kept(start, end))
+			return start;
+	return 0;
+}
+
+static bool index_entry(void *context, Dwarf_Die *die, size_t depth)
+{
+	struct indexer *indexer = context;
+	uint64_t host = indexer->hosts[depth + 1] = indexer->hosts[depth];
+
+	switch (dwarf_tag(die)) {
+	case DW_TAG_subprogram:
+		if (!dwarf_haschildren(die) || dwarf_hasattr(die, DW_AT_declaration))
+			return false;
+		indexer->hosts[depth + 1] = start_of(die);
+		return true;
+	case DW_TAG_inlined_subroutine:
+		if (host && !indexer->index->failed)
+			indexer->index->failed = !add_use(indexer, die, host);
+		return host;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		/* gcc describes code inside a class only if that is local to a function. */
+		return depth > 0 || indexer->unit->compiler != COMPILER_GCC;
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* NULL without DWARF, or if memory ran out, which the caller's watch for shortages sees. */
+static struct inline_index *index_of(struct object *object)
+{
+	struct debug_info *info = object_debug_info(object);
+
+	if (!info || info->inlines)
+		return info ? info->inlines : NULL;
+
+	struct indexer indexer = {.index = info->inlines = calloc(1, sizeof(*info->inlines))};
+
+	for (struct unit *unit = NULL; indexer.index && (unit = unit_next(object, unit));) {
+		indexer.unit = unit;
+		if (unit->has_code)
+			die_walk_nested(&unit->die, index_entry, &indexer);
+	}
+	map_free(&indexer.known);
+	return indexer.index;
+}
+
+static bool holds(struct span text, struct span piece)
+{
+	return memmem(text.text, text.length, piece.text, piece.length);
+}
+
+/* Opening DWARF unpacks all of it, and its strings are a small part. */
+static bool may_name(struct object *object, struct span word)
+{
+	struct object *source = debug_source(object);
+
+	if (!source ||
+	    !(object_section(source, ".debug_info") || object_section(source, ".zdebug_info")))
+		return false;
+	/* Go has its names in its entries, and the others may have them in another file. */
+	if (word.length < SHORTEST_POOLED_NAME || object_is_go(object) ||
+	    object_section(source, ".gnu_debugaltlink"))
+		return true;
+
+	struct cursor strings = object_contents(source, object_section(source, ".debug_str"));
+
+	struct span pool = {(const char *)strings.at, cursor_left(&strings)};
+
+	return strings.failed || holds(pool, word) || holds(pool, span_of(".dwo"));
+}
+
+/* gcc gives the function that resumes a coroutine the coroutine's own name, and no other. */
+static bool resumes_coroutine(Dwarf_Die *function)
+{
+	if (!die_flag(function, DW_AT_artificial))
+		return false;
+	die_each_child(child, function)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+			return dwarf_diename(&child) && !strcmp(dwarf_diename(&child), "frame_ptr");
+	return false;
+}
+
+static int offer(struct object *object, const struct inlined_search *search, struct origin *origin,
+		 struct inlined_function function)
+{
+	if (origin->symbol && holds(span_of(origin->symbol), search->clue)) {
+		function.name = origin->symbol;
+		function.is_symbol = true;
+
+		int result = search->visit(search->context, &function);
+
+		/* C has a linkage name only where an assembler label has renamed the function. */
+		if (result || name_is_mangled(origin->symbol))
+			return result;
+	}
+	if (!origin->name || (origin->symbol && name_is_mangled(origin->symbol)) ||
+	    (search->wanted.length &&
+	     !holds(search->wanted, (struct span){origin->name, strcspn(origin->name, "<[")})))
+		return 0;
+	if (resumes_coroutine(&origin->die))
+		return 0;
+
+	AUTO_FREE char *qualified = die_qualified_name(&origin->die);
+
+	function.name = qualified ? object_keep_name(object, span_of(qualified)) : NULL;
+	if (!function.name)
+		return -ENOMEM;
+	function.is_symbol = !strpbrk(qualified, ":<");
+	return search->visit(search->context, &function);
+}
+
+int object_each_inlined(struct object *object, const struct inlined_search *search)
+{
+	struct inline_index *index = may_name(object, search->clue) ? index_of(object) : NULL;
+	int result = index && index->failed ? -ENOMEM : 0;
+
+	for (size_t i = 0; index && result == 0 && i < index->origins.count; i++)
+		result = offer(object, search, &index->origins.items[i],
+			       (struct inlined_function){.number = i});
+	return result;
+}
+
+bool inlined_set_add(struct inlined_set *set, struct object *object, size_t number)
+{
+	struct inline_index *index = index_of(object);
+	struct origin *origin = &index->origins.items[number];
+
+	for (size_t at = origin->last_use; at; at = index->uses.items[at - 1].earlier)
+		if (!vec_push(&set->hosts, index->uses.items[at - 1].host))
+			return false;
+	return map_put(&set->origins, (uintptr_t)origin->die.addr, origin);
+}
+
+bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t start)
+{
+	struct subprogram *subprogram = subprogram_at(object, start);
+	struct inline_index *index =
+		subprogram && subprogram->first.start == start ? index_of(object) : NULL;
+
+	if (!index)
+		return true;
+
+	Dwarf_Die own = die_origin(&subprogram->die);
+	const char *symbol = die_linkage_name(&own);
+
+	for (size_t i = 0; !index->failed && i < index->origins.count; i++) {
+		const struct origin *origin = &index->origins.items[i];
+
+		if ((origin->die.addr == own.addr ||
+		     (symbol && origin->symbol && !strcmp(symbol, origin->symbol))) &&
+		    !inlined_set_add(set, object, i))
+			return false;
+	}
+	return !index->failed && map_put(&set->origins, (uintptr_t)own.addr, subprogram);
+}
+
+void inlined_set_free(struct inlined_set *set)
+{
+	map_free(&set->origins);
+	vec_free(&set->hosts);
+}
+
+char *object_inlined_signature(struct object *object, size_t number)
+{
+	struct inline_index *index = index_of(object);
+	struct origin *origin = &index->origins.items[number];
+	struct subprogram function = {
+		.die = origin->die,
+		.unit = unit_at(object, index->uses.items[origin->last_use - 1].host)};
+
+	return function.unit ? subprogram_signature(&function) : NULL;
+}
+
+bool object_describes(struct object *object, uint64_t link_address)
+{
+	return subprogram_at(object, link_address);
+}

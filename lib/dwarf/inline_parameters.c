@@ -1,0 +1,110 @@
+/* What an inlined copy is called with. No convention applies, so only DWARF can tell. */
+#include "dwarf/debug_info.h"
+#include "dwarf/inline_host.h"
+
+/* The copy as a function of its own. False if the place is not in one. */
+static bool find_copy(struct object *object, const struct code_place *place,
+		      struct location_query *query, struct subprogram *copy)
+{
+	struct subprogram *host = subprogram_at(object, place->link_address);
+
+	*query = (struct location_query){object, host, place->link_address, place->view, false};
+	*copy = (struct subprogram){.unit = host ? host->unit : NULL};
+	return host && dwarf_offdie(dwarf_cu_getdwarf(host->die.cu), place->frame, &copy->die);
+}
+
+bool object_inlined_parameters(struct object *object, const struct code_place *place,
+			       struct variables *out)
+{
+	AUTO_VEC struct parameters parameters = {0};
+	struct location_query query;
+	struct subprogram copy;
+
+	if (!find_copy(object, place, &query, &copy))
+		return true;
+	if (!parameters_collect(&copy, &parameters) || !vec_reserve(out, parameters.count))
+		return false;
+	vec_each(parameter, &parameters)
+		variable_locate(&query, &parameter->located, &out->items[out->count++]);
+	return true;
+}
+
+/* A result that is no scalar may take the first register for its address. */
+static bool has_plain_result(struct subprogram *copy)
+{
+	struct variable result;
+	Dwarf_Die type;
+
+	return !die_type(&copy->die, &type) || !type_peel(&type) ||
+	       variable_declare(&copy->die, &result);
+}
+
+/* Counts as the out-of-line function would, for as long as the parameters are scalars. */
+static bool find_argument(const struct location_query *query, struct subprogram *copy,
+			  const struct parameters *parameters, size_t index, struct variable *out)
+{
+	if (!has_plain_result(copy))
+		return false;
+	vec_each(parameter, parameters) {
+		struct variable declared;
+
+		if (!variable_declare(&parameter->declared, &declared))
+			return false;
+		if (declared.value.type == SDTRACE_TYPE_FLOAT)
+			continue;
+		if (index == 0) {
+			variable_locate(query, &parameter->located, out);
+			return true;
+		}
+		if (declared.has_length && index == 1)
+			return false;
+		index -= declared.has_length ? 2 : 1;
+	}
+	return false;
+}
+
+void object_inlined_argument(struct object *object, const struct code_place *place, size_t index,
+			     struct variable *out)
+{
+	AUTO_VEC struct parameters parameters = {0};
+	struct location_query query;
+	struct subprogram copy;
+
+	if (find_copy(object, place, &query, &copy) && parameters_collect(&copy, &parameters) &&
+	    find_argument(&query, &copy, &parameters, index, out))
+		return;
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	variable_refuse(out, "an inlined call has no arg%zu; name the parameter", index);
+}
+
+/* A value that merely moves to another register, or that is lost, is not computed. */
+static bool is_computed_at(Dwarf_Die *parameter, uint64_t link_address)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr base, start, end;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!location_is_list(parameter) || !dwarf_attr(parameter, DW_AT_location, &attribute))
+		return false;
+	for (ptrdiff_t at = 0;
+	     (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;)
+		if (start == link_address && count > 0)
+			return ops[count - 1].atom == DW_OP_stack_value &&
+			       ops->atom != DW_OP_entry_value && ops->atom != DW_OP_GNU_entry_value;
+	return false;
+}
+
+bool object_inlined_parameter_changes(struct object *object, const struct code_place *place)
+{
+	struct location_query query;
+	struct subprogram copy;
+
+	if (!find_copy(object, place, &query, &copy))
+		return false;
+	die_each_child(child, &copy.die)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    is_computed_at(&child, place->link_address))
+			return true;
+	return false;
+}

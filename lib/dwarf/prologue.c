@@ -1,0 +1,95 @@
+/* Where a function's stack frame is in place. Most of what DWARF says holds only there. */
+#include "dwarf/debug_info.h"
+#include "elf/flow.h"
+
+#define FRAME_SAMPLES 128
+
+/* Where no row is marked as the prologue's end, it is the second that starts a statement. */
+static uint64_t find_body(struct subprogram *subprogram)
+{
+	const struct line_rows *rows = unit_rows(subprogram->unit);
+	struct code_range code = subprogram->first;
+	uint64_t second = code.start;
+	size_t statements = 0;
+
+	for (size_t i = rows_before(rows, code.start);
+	     i < rows->count && rows->items[i].range.start < code.end; i++) {
+		const struct line_row *row = &rows->items[i];
+
+		if (row->ends_prologue)
+			return row->range.start;
+		if (row->is_statement && ++statements == 2)
+			second = row->range.start;
+	}
+	return second;
+}
+
+uint64_t subprogram_body(struct subprogram *subprogram)
+{
+	if (!subprogram->body)
+		subprogram->body = find_body(subprogram);
+	return subprogram->body;
+}
+
+/* -1 unless the frame address is given by the stack pointer there. */
+static int64_t frame_size_at(struct object *object, const struct convention *convention,
+			     uint64_t link_address)
+{
+	uint16_t number;
+	int64_t offset;
+
+	if (!object_frame_address(object, link_address, &number, &offset) ||
+	    number != convention->stack_pointer)
+		return -1;
+	return offset;
+}
+
+/* A frame may be built only on the paths that need it; then its size is the commonest. */
+static int64_t find_frame_size(struct object *object, const struct convention *convention,
+			       struct subprogram *subprogram)
+{
+	struct code_range code = subprogram->first;
+	int64_t size = frame_size_at(object, convention, subprogram_body(subprogram));
+	uint64_t samples[FRAME_SAMPLES], stride = (code.end - code.start) / FRAME_SAMPLES + 1;
+	size_t count = 0, longest = 0;
+
+	if (size != convention->frame_offset)
+		return size;
+	for (size_t i = 0; i < FRAME_SAMPLES && i * stride < code.end - code.start; i++) {
+		int64_t sample = frame_size_at(object, convention, code.start + i * stride);
+
+		if (sample > convention->frame_offset)
+			samples[count++] = (uint64_t)sample;
+	}
+	qsort(samples, count, sizeof(*samples), compare_u64);
+	for (size_t i = 0, run = 0; i < count; i++) {
+		run = i > 0 && samples[i] == samples[i - 1] ? run + 1 : 1;
+		if (run > longest) {
+			longest = run;
+			size = (int64_t)samples[i];
+		}
+	}
+	return size;
+}
+
+bool frame_base_holds(const struct location_query *query, uint16_t number)
+{
+	struct subprogram *subprogram = query->subprogram;
+	const struct convention *convention =
+		object_convention(query->object, subprogram->first.start);
+	uint16_t frame_register;
+	int64_t offset;
+
+	/* Without unwind tables, only the prologue is known to lack the frame. */
+	if (!convention ||
+	    !object_frame_address(query->object, query->link_address, &frame_register, &offset))
+		return query->link_address >= subprogram_body(subprogram) &&
+		       query->link_address > subprogram->first.start;
+	if (frame_register != convention->stack_pointer)
+		return true;
+	if (number != convention->stack_pointer)
+		return false;
+	if (!subprogram->frame_size)
+		subprogram->frame_size = find_frame_size(query->object, convention, subprogram);
+	return offset == subprogram->frame_size;
+}

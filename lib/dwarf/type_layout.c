@@ -1,0 +1,310 @@
+/* Taking a type apart into the scalars by which a calling convention classifies it. */
+#include "dwarf/debug_info.h"
+
+#define MAX_VISITS 20000 /* nested unions can make the walk exponential */
+
+struct shaper {
+	const struct unit *unit;
+	struct value_shape *shape;
+	size_t visits;
+	size_t depth;
+};
+
+/* Each gives the alignment of what it added, or 0 if DWARF does not tell enough. */
+static uint64_t add_type(struct shaper *shaper, Dwarf_Die *holder, uint64_t offset);
+
+static bool is_class(int tag)
+{
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+static uint64_t size_of_element(Dwarf_Die *type)
+{
+	Dwarf_Word size;
+	Dwarf_Die target;
+
+	switch (dwarf_tag(type)) {
+	case DW_TAG_ptr_to_member_type:
+		return die_type(type, &target) && type_peel(&target) &&
+				       dwarf_tag(&target) == DW_TAG_subroutine_type
+			       ? 2 * CONVENTION_WORD
+			       : CONVENTION_WORD;
+	case DW_TAG_unspecified_type:
+		return CONVENTION_WORD;
+	default:
+		return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+	}
+}
+
+static uint64_t count_elements(Dwarf_Die *array)
+{
+	uint64_t count = 1;
+
+	die_each_child(range, array)
+		count *= subrange_length(&range);
+	return count;
+}
+
+/* libdw has no size for an array in a unit that dwz made, nor for one of a type unit's class. */
+static uint64_t size_of(Dwarf_Die *type)
+{
+	Dwarf_Die element = *type;
+	uint64_t count = 1;
+
+	for (size_t depth = 0;
+	     dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
+	     depth++) {
+		count *= count_elements(&element);
+		if (depth == DIE_MAX_DEPTH || !die_type(&element, &element) || !type_peel(&element))
+			return 0;
+	}
+	return count * size_of_element(&element);
+}
+
+static bool is_power_of_two(uint64_t value)
+{
+	return value && !(value & (value - 1));
+}
+
+static uint64_t add_part(struct shaper *shaper, enum part_kind kind, uint64_t size, uint64_t offset)
+{
+	struct value_shape *shape = shaper->shape;
+
+	if (!is_power_of_two(size) || size > DECODED_MAX_SIZE)
+		return 0;
+	if (offset & (size - 1))
+		shape->is_misaligned = true;
+	if (shape->size > DECODED_MAX_SIZE)
+		return size;
+
+	for (size_t i = 0; i < shape->part_count; i++)
+		if (shape->parts[i].offset == offset && shape->parts[i].size == size &&
+		    shape->parts[i].kind == kind)
+			return size;
+	if (shape->part_count == ARRAY_SIZE(shape->parts) || offset >= shape->size)
+		return 0;
+	shape->parts[shape->part_count++] =
+		(struct value_part){kind, (uint8_t)size, (uint8_t)offset};
+	return size;
+}
+
+static uint64_t add_base(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+{
+	uint64_t encoding = die_number(type, DW_AT_encoding, 0);
+	uint64_t size = size_of(type) / (encoding == DW_ATE_complex_float ? 2 : 1);
+	const char *name = dwarf_diename(type);
+	/* Only the name tells a long double from a float of 128 bits. */
+	enum part_kind kind = size > CONVENTION_WORD && !(name && strstr(name, "128"))
+				      ? PART_LONG_DOUBLE
+				      : PART_FLOAT;
+
+	switch (encoding) {
+	case DW_ATE_complex_float:
+		shaper->shape->is_complex |= shaper->depth == 1;
+		return add_part(shaper, kind, size, offset)
+			       ? add_part(shaper, kind, size, offset + size)
+			       : 0;
+	case DW_ATE_float:
+		return add_part(shaper, kind, size, offset);
+	case DW_ATE_decimal_float:
+		return add_part(shaper, PART_FLOAT, size, offset);
+	default:
+		return encoding < DW_ATE_lo_user ? add_part(shaper, PART_INTEGER, size, offset) : 0;
+	}
+}
+
+static uint64_t add_array(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+{
+	Dwarf_Die element;
+	uint64_t size = size_of(type), alignment = 1;
+
+	if (dwarf_hasattr(type, DW_AT_GNU_vector))
+		return add_part(shaper, PART_VECTOR, size, offset);
+	if (!die_type(type, &element) || !type_peel(&element))
+		return 0;
+
+	uint64_t stride = size_of(&element);
+
+	/* A class that is only declared has no size, but may decide how all of it is passed. */
+	if (stride == 0 && count_elements(type) > 0)
+		return add_type(shaper, type, offset);
+	/* In what is too large for registers, one element tells all that matters. */
+	if (shaper->shape->size > DECODED_MAX_SIZE)
+		size = MIN(size, stride);
+	for (uint64_t at = 0; alignment && stride && at < size; at += stride)
+		alignment = add_type(shaper, type, offset + at);
+	return alignment;
+}
+
+/* Whether a member function is a copy or move constructor. */
+static bool is_copier(Dwarf_Die *function, const char *name, const char *class_name)
+{
+	size_t length = strcspn(class_name, "<"), count = 0;
+	bool takes_own_class = false;
+
+	if (strlen(name) != length || strncmp(name, class_name, length) != 0)
+		return false;
+	die_each_child(parameter, function) {
+		Dwarf_Die type;
+
+		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
+		    die_flag(&parameter, DW_AT_artificial) || count++ > 0 ||
+		    !die_type(&parameter, &type) || !type_peel(&type))
+			continue;
+
+		int tag = dwarf_tag(&type);
+
+		if ((tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type) &&
+		    die_type(&type, &type) && type_peel(&type) && dwarf_diename(&type))
+			takes_own_class = !strcmp(dwarf_diename(&type), class_name);
+	}
+	return takes_own_class && count == 1;
+}
+
+/* gcc does not say how a class is passed, so it is read off the members that it declares. */
+static bool forbids_plain_copy(Dwarf_Die *type)
+{
+	const char *class_name = dwarf_diename(type);
+	size_t copiers = 0, deleted = 0;
+
+	die_each_child(member, type) {
+		if (die_number(&member, DW_AT_virtuality, DW_VIRTUALITY_none) != DW_VIRTUALITY_none)
+			return true;
+
+		const char *name = dwarf_diename(&member);
+
+		if (dwarf_tag(&member) != DW_TAG_subprogram || !name ||
+		    die_flag(&member, DW_AT_artificial))
+			continue;
+
+		bool copies = class_name && is_copier(&member, name, class_name);
+		bool is_deleted = die_flag(&member, DW_AT_deleted);
+
+		if ((copies || name[0] == '~') && !is_deleted &&
+		    die_number(&member, DW_AT_defaulted, DW_DEFAULTED_no) != DW_DEFAULTED_in_class)
+			return true;
+		copiers += copies;
+		deleted += copies && is_deleted;
+	}
+	return copiers > 0 && deleted == copiers;
+}
+
+/* gcc leaves a class undefined if its vtable is elsewhere; clang does for other reasons too. */
+static bool undefined_class_is_by_reference(const struct unit *unit, Dwarf_Die *type)
+{
+	const char *name = dwarf_diename(type);
+
+	if (unit->compiler == COMPILER_GCC && !strstr(unit->producer, "struct-debug"))
+		return true;
+	return name && starts_with(name, "basic_string<");
+}
+
+/* DWARF 2 gives it as an expression. */
+static uint64_t offset_of_member(Dwarf_Die *member)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset = 0;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_attr(member, DW_AT_data_member_location, &attribute) &&
+	    dwarf_formudata(&attribute, &offset) != 0 &&
+	    dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1)
+		return ops->number;
+	return offset;
+}
+
+static uint64_t add_member(struct shaper *shaper, Dwarf_Die *member, uint64_t offset)
+{
+	Dwarf_Die type;
+
+	offset += offset_of_member(member);
+	if (!dwarf_hasattr(member, DW_AT_bit_size))
+		return add_type(shaper, member, offset);
+	offset += die_number(member, DW_AT_data_bit_offset, 0) / 8;
+	if (!add_part(shaper, PART_INTEGER, 1, offset) || !die_type(member, &type) ||
+	    !type_peel(&type))
+		return 0;
+	return size_of(&type);
+}
+
+static uint64_t add_class(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+{
+	uint64_t passing = die_number(type, DW_AT_calling_convention, 0), alignment = 1;
+	bool is_undefined = dwarf_hasattr(type, DW_AT_declaration);
+
+	if (is_undefined && !undefined_class_is_by_reference(shaper->unit, type))
+		return 0;
+	if (is_undefined || passing == DW_CC_pass_by_reference ||
+	    (passing != DW_CC_pass_by_value && forbids_plain_copy(type))) {
+		shaper->shape->by_reference = true;
+		return CONVENTION_WORD;
+	}
+	die_each_child(member, type) {
+		int tag = dwarf_tag(&member);
+
+		/* Before DWARF 5, a static member is a member that is only declared. */
+		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+		    dwarf_hasattr(&member, DW_AT_declaration))
+			continue;
+
+		uint64_t own = add_member(shaper, &member, offset);
+
+		if (own == 0 || shaper->shape->by_reference)
+			return own;
+		own = MAX(own, die_number(&member, DW_AT_alignment, 1));
+		alignment = MAX(alignment, own);
+	}
+	if (shaper->shape->is_misaligned || size_of(type) % alignment)
+		alignment = 1;
+	if (shaper->depth == 1)
+		shaper->shape->natural_alignment = alignment;
+	return MAX(alignment, die_number(type, DW_AT_alignment, 1));
+}
+
+static uint64_t add_peeled(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+{
+	int tag = dwarf_tag(type);
+
+	if (is_class(tag))
+		return add_class(shaper, type, offset);
+	if (tag == DW_TAG_array_type)
+		return add_array(shaper, type, offset);
+	if (tag == DW_TAG_base_type)
+		return add_base(shaper, type, offset);
+	if (tag == DW_TAG_ptr_to_member_type && size_of(type) > CONVENTION_WORD)
+		return add_part(shaper, PART_INTEGER, CONVENTION_WORD, offset)
+			       ? add_part(shaper, PART_INTEGER, CONVENTION_WORD,
+					  offset + CONVENTION_WORD)
+			       : 0;
+	return add_part(shaper, PART_INTEGER, size_of(type), offset);
+}
+
+static uint64_t add_type(struct shaper *shaper, Dwarf_Die *holder, uint64_t offset)
+{
+	Dwarf_Die type;
+
+	if (++shaper->visits > MAX_VISITS || shaper->depth == DIE_MAX_DEPTH ||
+	    !die_type(holder, &type) || !type_peel(&type))
+		return 0;
+	shaper->depth++;
+
+	uint64_t alignment = add_peeled(shaper, &type, offset);
+
+	shaper->depth--;
+	return is_power_of_two(alignment) ? alignment : 0;
+}
+
+bool type_shape(Dwarf_Die *die, const struct unit *unit, struct value_shape *out)
+{
+	struct shaper shaper = {.unit = unit, .shape = out};
+	Dwarf_Die type;
+
+	if (!die_type(die, &type) || !type_peel(&type))
+		return false;
+	*out = (struct value_shape){.size = size_of(&type)};
+	out->alignment = add_type(&shaper, die, 0);
+	if (!out->natural_alignment)
+		out->natural_alignment = out->alignment;
+	return out->alignment != 0;
+}

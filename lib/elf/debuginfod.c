@@ -1,0 +1,102 @@
+/* Debug files from the servers that the user has named. Only object_fetch_debug_file() asks. */
+#include <dlfcn.h>
+
+#include "base/text.h"
+#include "elf/functions.h"
+#include "elf/internal.h"
+
+/* From elfutils' debuginfod.h, so that the library is needed neither to build nor to run. */
+struct client_calls {
+	void *(*begin)(void);
+	int (*find_debuginfo)(void *client, const unsigned char *build_id, int size, char **path);
+	void (*end)(void *client);
+};
+
+static const char *setting(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && value[0] ? value : NULL;
+}
+
+bool debuginfod_is_wanted(void)
+{
+	return setting("DEBUGINFOD_URLS");
+}
+
+char *debuginfod_cache_folder(void)
+{
+	const char *chosen = setting("DEBUGINFOD_CACHE_PATH"), *caches = setting("XDG_CACHE_HOME");
+	const char *home = setting("HOME") ? setting("HOME") : "";
+
+	if (!debuginfod_is_wanted())
+		return NULL;
+	if (chosen)
+		return strdup(chosen);
+
+	AUTO_FREE char *legacy = format_new("%s/.debuginfod_client_cache", home);
+
+	if (legacy && access(legacy, F_OK) == 0)
+		return take_pointer(legacy);
+	return caches ? format_new("%s/debuginfod_client", caches)
+		      : format_new("%s/.cache/debuginfod_client", home);
+}
+
+/* The file lands in the cache, where it is found and verified like any other. */
+static void download(struct cursor build_id)
+{
+	size_t size = cursor_left(&build_id);
+	struct client_calls calls;
+
+	if (size == 0 || size > BUILD_ID_MAX)
+		return;
+
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+
+	if (!library)
+		return;
+	*(void **)&calls.begin = dlsym(library, "debuginfod_begin");
+	*(void **)&calls.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo");
+	*(void **)&calls.end = dlsym(library, "debuginfod_end");
+
+	void *client = calls.begin && calls.find_debuginfo && calls.end ? calls.begin() : NULL;
+
+	if (client) {
+		int fd = calls.find_debuginfo(client, build_id.at, (int)size, NULL);
+
+		close_fd(&fd);
+		calls.end(client);
+	}
+	dlclose(library);
+}
+
+/* What dwz moved out of a debug file is a second download. */
+static void fetch_supplement(const struct object *object)
+{
+	const struct object *debug_file = object->debug_file;
+	const GElf_Shdr *section = object_section(debug_file, ".gnu_debugaltlink");
+
+	if (!section)
+		return;
+
+	struct cursor link = object_cursor(debug_file, section->sh_offset, section->sh_size);
+	const char *name = cursor_string(&link);
+	struct object *present =
+		name ? debug_supplement_open(object, debug_file, name, link) : NULL;
+
+	if (name && !present)
+		download(link);
+	object_close(present);
+}
+
+void object_fetch_debug_file(struct object *object)
+{
+	if (!debuginfod_is_wanted())
+		return;
+	if (!object_has_debug_info(object) && !object->debug_file) {
+		download(object_build_id(object));
+		object->debug_file_sought = false;
+	}
+	if (object_has_debug_info(object) && object->debug_file)
+		fetch_supplement(object);
+}

@@ -1,0 +1,13 @@
+/* libiberty's demanglers, made safe for the names of a file that nobody vouches for. */
+#pragma once
+
+#include "elf/names.h"
+
+/* A name that would be longer stays mangled. */
+#define DEMANGLED_MAX 65536
+
+/* Each returns 0 with a text that the caller frees, -EINVAL if the name is not its kind, or
+ * -ENOMEM. */
+int demangle_cxx(const char *mangled, char **out);
+/* Under either scheme, and without the hash. */
+int demangle_rust(const char *mangled, char **out);

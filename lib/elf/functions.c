@@ -1,0 +1,138 @@
+#include "elf/functions.h"
+
+#include "elf/flow.h"
+#include "elf/internal.h"
+
+#define STUB_SECTIONS_MAX 8
+
+struct walk {
+	struct object *object;
+	const char *name; /* or NULL */
+	struct span key;
+	bool is_go;
+	struct code_range stubs[STUB_SECTIONS_MAX];
+	size_t stub_count;
+	function_visitor *visit;
+	void *context;
+};
+
+/* Some linkers give the entries of a PLT symbols. */
+static void find_stubs(struct walk *walk)
+{
+	vec_each(section, &walk->object->sections) {
+		uint64_t start = section->header.sh_addr;
+
+		if ((starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0) &&
+		    walk->stub_count < STUB_SECTIONS_MAX)
+			walk->stubs[walk->stub_count++] =
+				(struct code_range){start, start + section->header.sh_size};
+	}
+}
+
+static bool has_code(const struct walk *walk, uint64_t link_address)
+{
+	const struct segment *segment = object_segment_at(walk->object, link_address);
+
+	for (size_t i = 0; i < walk->stub_count; i++)
+		if (link_address >= walk->stubs[i].start && link_address < walk->stubs[i].end)
+			return false;
+	return segment && segment->executable;
+}
+
+static bool in_code_section(const struct object *object, uint64_t link_address)
+{
+	vec_each(section, &object->sections)
+		if ((section->header.sh_flags & SHF_EXECINSTR) &&
+		    link_address - section->header.sh_addr < section->header.sh_size)
+			return true;
+	return false;
+}
+
+static bool names_function(const struct walk *walk, const struct elf_symbol *entry)
+{
+	/* Assembly often leaves the type out. Such a label may be data, so no glob takes it. */
+	if (entry->type == STT_NOTYPE)
+		return walk->name && entry->binding != STB_LOCAL &&
+		       in_code_section(walk->object, entry->symbol.link_address);
+	/* Go's linker marks the bounds of the code with empty functions. */
+	if (walk->is_go && entry->symbol.size == 0 && starts_with(entry->symbol.name, "runtime."))
+		return false;
+	return symbol_is_function(entry) && entry->symbol.name[0];
+}
+
+/* A quick test that lets through every name with that key. */
+static bool may_have_key(const char *name, struct span key)
+{
+	return (name[0] == key.text[0] && strncmp(name, key.text, key.length) == 0) ||
+	       span_equals(name_unqualified(name), key);
+}
+
+static int offer(const struct walk *walk, struct object *source, const struct elf_symbol *entry)
+{
+	const struct symbol *symbol = &entry->symbol;
+
+	if (walk->name && !(may_have_key(symbol->name, walk->key) &&
+			    span_equals(name_key(symbol->name), walk->key)))
+		return 0;
+	if (!names_function(walk, entry) || !has_code(walk, symbol->link_address))
+		return 0;
+
+	struct function_symbol function = {*symbol, name_split(symbol->name),
+					   entry->binding == STB_LOCAL,
+					   entry->type == STT_GNU_IFUNC};
+	struct name_parts *name = &function.name;
+
+	if (symbol->exported && !name->version)
+		name->version = versions_find(source, entry->index, &name->is_default);
+	/* main.cold is a function of its own. */
+	if (walk->is_go && name->role != FUNCTION_WHOLE &&
+	    object_has_go_convention(walk->object, symbol->link_address)) {
+		name->role = FUNCTION_WHOLE;
+		name->stem = name->whole;
+	}
+	return walk->visit(walk->context, &function);
+}
+
+static int walk_symbols(const struct walk *walk, struct object *source)
+{
+	struct symbols *symbols = &source->symbols;
+	int result = 0;
+
+	for (struct symbol_search search = symbols_search(symbols, walk->name); result == 0;) {
+		const struct elf_symbol *entry = symbols_next(symbols, &search);
+
+		if (!entry)
+			break;
+		result = offer(walk, source, entry);
+	}
+	return result;
+}
+
+int object_each_function(struct object *object, const char *name, function_visitor *visit,
+			 void *context, struct error *err)
+{
+	struct walk walk = {object,
+			    name,
+			    name_key(name ? name : ""),
+			    object_is_go(object),
+			    .visit = visit,
+			    .context = context};
+	struct object *annex = symbols_annex(object);
+	int result = symbols_load(object, err);
+
+	find_stubs(&walk);
+	if (result == 0)
+		result = walk_symbols(&walk, object);
+	return result == 0 && annex ? walk_symbols(&walk, annex) : result;
+}
+
+const char *object_keep_name(struct object *object, struct span name)
+{
+	return map_intern_part(&object->symbols.kept_names, name.text, name.length);
+}
+
+bool object_is_stripped(struct object *object)
+{
+	return symbols_load(object, NULL) == 0 && !object->symbols.has_symtab &&
+	       !symbols_annex(object) && !go_table(object);
+}

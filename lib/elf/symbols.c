@@ -1,0 +1,289 @@
+/* The symbols of a file, by name and by address. */
+#include "elf/internal.h"
+
+/* Hashing every name costs about as much as this many plain searches. */
+#define LOOKUPS_BEFORE_INDEX 8
+
+static bool has_address(const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+	       symbol->st_shndx != SHN_COMMON && type != STT_SECTION && type != STT_FILE;
+}
+
+static int add_table(struct object *object, Elf_Data *table, struct cursor strings, bool exported,
+		     struct error *err)
+{
+	size_t count = table->d_size / gelf_fsize(object->elf, ELF_T_SYM, 1, EV_CURRENT);
+	struct symbols *symbols = &object->symbols;
+	GElf_Sym raw;
+
+	/* Once the table ends in a NUL, no name needs to be measured. */
+	while (cursor_left(&strings) && strings.end[-1])
+		strings.end--;
+	if (count > INT32_MAX || !vec_reserve(&symbols->all, count))
+		return fail_memory(err);
+
+	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
+		if (!has_address(&raw))
+			continue;
+
+		const char *name = raw.st_name < cursor_left(&strings)
+					   ? (const char *)strings.at + raw.st_name
+					   : "";
+		struct elf_symbol entry = {
+			.symbol = {name, raw.st_value, raw.st_size, exported},
+			.type = GELF_ST_TYPE(raw.st_info),
+			.binding = (uint8_t)GELF_ST_BIND(raw.st_info),
+			.index = (uint32_t)i,
+		};
+
+		/* The lowest bit only says that a function is Thumb code. */
+		if (object->facts.machine == EM_ARM && symbol_is_function(&entry))
+			entry.symbol.link_address &= ~UINT64_C(1);
+		symbols->all.items[symbols->all.count++] = entry;
+	}
+	return 0;
+}
+
+static int add_symtab(struct object *object, size_t index, struct error *err)
+{
+	const GElf_Shdr *header = &object->sections.items[index].header;
+	Elf_Data *table =
+		header->sh_flags & SHF_COMPRESSED
+			? object_unpack(object, index)
+			: object_table(object, header->sh_offset, header->sh_size, ELF_T_SYM);
+
+	if (!table || header->sh_link >= object->sections.count)
+		return fail_corrupt(err, object, "its symbol table cannot be read");
+	object->symbols.has_symtab = true;
+	return add_table(object, table,
+			 object_contents(object, &object->sections.items[header->sh_link].header),
+			 false, err);
+}
+
+int symbols_load(struct object *object, struct error *err)
+{
+	if (object->symbols.loaded)
+		return 0;
+
+	Elf_Data *exported = dynamic_symbols(object);
+	int result = 0;
+
+	object->symbols.all.count = 0;
+	if (exported)
+		result = add_table(object, exported, dynamic_strings(object), true, err);
+	vec_each(section, &object->sections) {
+		if (result == 0 && section->header.sh_type == SHT_SYMTAB &&
+		    section->header.sh_size) {
+			result =
+				add_symtab(object, (size_t)(section - object->sections.items), err);
+			break;
+		}
+	}
+	if (result == 0 && !object->symbols.has_symtab && !object->is_debug_part)
+		result = go_symbols_add(object, err);
+	object->symbols.loaded = result == 0;
+	return result;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	vec_free(&symbols->all);
+	vec_free(&symbols->functions);
+	free(symbols->buckets);
+	map_free(&symbols->versions.names);
+	map_free_values(&symbols->kept_names);
+}
+
+static bool has_symtab(struct object *object)
+{
+	return object && symbols_load(object, NULL) == 0 && object->symbols.has_symtab;
+}
+
+struct object *symbols_annex(struct object *object)
+{
+	struct symbols *symbols = &object->symbols;
+	struct object *debug_file = object_debug_file(object);
+
+	if (has_symtab(debug_file))
+		return debug_file;
+	if (!symbols->mini_debug_sought)
+		symbols->mini_debug = mini_debug_open(object);
+	symbols->mini_debug_sought = true;
+	return has_symtab(symbols->mini_debug) ? symbols->mini_debug : NULL;
+}
+
+struct object *symbols_richest(struct object *object)
+{
+	if (symbols_load(object, NULL) < 0 || object->symbols.has_symtab)
+		return object;
+
+	struct object *debug_file = object_debug_file(object);
+
+	return has_symtab(debug_file) ? debug_file : object;
+}
+
+/* ---- By name ---- */
+
+static size_t bucket_of(const struct symbols *symbols, const char *name)
+{
+	struct span key = name_key(name);
+
+	return (size_t)(hash_bytes(0, key.text, key.length) % symbols->all.count);
+}
+
+/* Without the memory for it, searches stay linear. */
+static void index_names(struct symbols *symbols)
+{
+	size_t count = symbols->all.count;
+
+	symbols->buckets = calloc(count, 2 * sizeof(*symbols->buckets));
+	if (!symbols->buckets)
+		return;
+	symbols->chains = symbols->buckets + count;
+	for (size_t i = count; i-- > 0;) {
+		size_t bucket = bucket_of(symbols, symbols->all.items[i].symbol.name);
+
+		symbols->chains[i] = symbols->buckets[bucket];
+		symbols->buckets[bucket] = (uint32_t)i + 1;
+	}
+}
+
+struct symbol_search symbols_search(struct symbols *symbols, const char *name)
+{
+	bool by_name = name && symbols->all.count > 0;
+
+	if (by_name && symbols->lookups++ == LOOKUPS_BEFORE_INDEX)
+		index_names(symbols);
+	if (by_name && symbols->buckets)
+		return (struct symbol_search){symbols->buckets[bucket_of(symbols, name)], true};
+	return (struct symbol_search){1, false};
+}
+
+const struct elf_symbol *symbols_next(const struct symbols *symbols, struct symbol_search *search)
+{
+	size_t at = search->next;
+
+	if (at == 0 || at > symbols->all.count)
+		return NULL;
+	search->next = search->indexed ? symbols->chains[at - 1] : at + 1;
+	return &symbols->all.items[at - 1];
+}
+
+int symbols_find(struct object *object, const char *name, const struct elf_symbol **out)
+{
+	struct symbols *symbols = &object->symbols;
+	int result = symbols_load(object, NULL);
+
+	*out = NULL;
+	if (result < 0)
+		return result;
+
+	/* The order is that of the tables, so an exported entry is met first. */
+	struct symbol_search search = symbols_search(symbols, name);
+
+	for (const struct elf_symbol *entry; (entry = symbols_next(symbols, &search));) {
+		if (strcmp(entry->symbol.name, name) != 0)
+			continue;
+		if (!*out)
+			*out = entry;
+		else if (entry->symbol.link_address != (*out)->symbol.link_address ||
+			 (entry->type == STT_TLS) != ((*out)->type == STT_TLS))
+			return -ENOTUNIQ;
+	}
+	return *out ? 0 : -ENOENT;
+}
+
+int object_find_symbol(struct object *object, const char *name, struct symbol *out)
+{
+	const struct elf_symbol *found;
+	int result = symbols_find(object, name, &found);
+
+	if (result < 0)
+		return result;
+	if (found->type == STT_TLS)
+		return -ENOENT;
+	*out = found->symbol;
+	return 0;
+}
+
+/* ---- By address ---- */
+
+/* clang gives the pieces of a function a size, but no type. */
+static bool is_untyped_piece(const struct elf_symbol *entry)
+{
+	return entry->type == STT_NOTYPE && name_split(entry->symbol.name).role == FUNCTION_COLD;
+}
+
+static bool sort_functions(struct symbols *symbols)
+{
+	symbols->functions.count = 0;
+	vec_each(entry, &symbols->all) {
+		uint64_t start = entry->symbol.link_address;
+		struct function function = {{start, start + entry->symbol.size}, entry};
+
+		if (function.range.end <= start ||
+		    !(symbol_is_function(entry) || is_untyped_piece(entry)))
+			continue;
+		if (!vec_push(&symbols->functions, function))
+			return false;
+		symbols->longest_function = MAX(symbols->longest_function, entry->symbol.size);
+	}
+	ranges_sort(&symbols->functions);
+	symbols->functions_sorted = true;
+	return true;
+}
+
+/* Of two functions around one address: the inner one, then the name that a reader would know. */
+static bool is_better(const struct elf_symbol *a, const struct elf_symbol *b)
+{
+	if (a->symbol.size != b->symbol.size)
+		return a->symbol.size < b->symbol.size;
+	if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
+		return b->binding == STB_LOCAL;
+
+	size_t a_underscores = strspn(a->symbol.name, "_");
+	size_t b_underscores = strspn(b->symbol.name, "_");
+
+	if (a_underscores != b_underscores)
+		return a_underscores < b_underscores;
+	return (a->binding == STB_WEAK) != (b->binding == STB_WEAK) ? b->binding == STB_WEAK
+								    : a < b;
+}
+
+const struct symbol *symbols_function_at(struct object *object, uint64_t link_address)
+{
+	struct symbols *symbols = &object->symbols;
+	const struct elf_symbol *best = NULL;
+
+	if (symbols_load(object, NULL) < 0 ||
+	    (!symbols->functions_sorted && !sort_functions(symbols)))
+		return NULL;
+
+	size_t before = ranges_up_to(&symbols->functions, link_address);
+
+	while (before-- > 0) {
+		const struct elf_symbol *entry = symbols->functions.items[before].entry;
+		uint64_t distance = link_address - entry->symbol.link_address;
+
+		if (distance >= (best ? best->symbol.size : symbols->longest_function))
+			break;
+		if (distance < entry->symbol.size && (!best || is_better(entry, best)))
+			best = entry;
+	}
+	return best ? &best->symbol : NULL;
+}
+
+bool object_function_at(struct object *object, uint64_t link_address, struct symbol *out)
+{
+	const struct symbol *found = symbols_function_at(object, link_address);
+	struct object *annex = found ? NULL : symbols_annex(object);
+
+	if (annex)
+		found = symbols_function_at(annex, link_address);
+	if (found)
+		*out = *found;
+	return found;
+}

@@ -1,0 +1,186 @@
+#include "ipc/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#define LAST_PATIENCE_MS 1000
+#define READ_SIZE ((size_t)64 << 10)
+
+union fd_control {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(int))];
+};
+
+void channel_send(struct channel *channel, struct message message, const void *data, size_t size,
+		  int fd)
+{
+	message.size = (uint32_t)size;
+	message.has_fd = fd >= 0;
+	/* All or nothing, so that a farewell can still follow. */
+	if (!channel->failure && vec_reserve(&channel->out, sizeof(message) + size + 1) &&
+	    (fd < 0 || vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd}))) {
+		fd = -1;
+		if (bytes_append(&channel->out, &message, sizeof(message)) &&
+		    bytes_append(&channel->out, data, size) && bytes_append(&channel->out, "", 1))
+			return;
+	}
+	close_fd(&fd);
+	if (!channel->failure)
+		channel->failure = -ENOMEM;
+}
+
+void channel_send_text(struct channel *channel, struct message message, const char *text, int fd)
+{
+	channel_send(channel, message, text, text ? strlen(text) : 0, fd);
+}
+
+/* Sends up to the next message that has a descriptor, so that each goes with its own bytes. */
+static ssize_t send_some(struct channel *channel)
+{
+	struct queued_fd *fds = channel->out_fds.items;
+	bool with_fd = channel->out_fds.count && fds[0].position == channel->out_sent;
+	size_t end = channel->out_fds.count > with_fd ? fds[with_fd].position : channel->out.count;
+	struct iovec piece = {channel->out.items + channel->out_sent, end - channel->out_sent};
+	union fd_control control = {.space = {0}};
+	struct msghdr header = {.msg_iov = &piece, .msg_iovlen = 1};
+
+	if (with_fd) {
+		control.header.cmsg_len = CMSG_LEN(sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(&control.header), &fds[0].fd, sizeof(int));
+		header.msg_control = &control;
+		header.msg_controllen = sizeof(control);
+	}
+
+	ssize_t sent = sendmsg(channel->fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	if (sent > 0 && with_fd) {
+		close(fds[0].fd);
+		memmove(fds, fds + 1, --channel->out_fds.count * sizeof(*fds));
+	}
+	return sent;
+}
+
+void channel_flush(struct channel *channel)
+{
+	while (channel_has_output(channel)) {
+		ssize_t sent = send_some(channel);
+
+		if (sent < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
+			return;
+		if (sent < 0 && errno != EINTR)
+			channel->failure = -errno;
+		if (sent > 0)
+			channel->out_sent += (size_t)sent;
+	}
+	if (channel->out_sent == channel->out.count)
+		channel->out.count = channel->out_sent = 0;
+}
+
+/* Keeps only a message of which a part has gone. */
+static void drop_unsent(struct channel *channel)
+{
+	struct message message;
+	size_t end = 0;
+
+	for (; end < channel->out_sent; end += sizeof(message) + message.size + 1)
+		memcpy(&message, channel->out.items + end, sizeof(message));
+	channel->out.count = end;
+	vec_each(queued, &channel->out_fds)
+		close_fd(&queued->fd);
+	channel->out_fds.count = 0;
+}
+
+void channel_send_last(struct channel *channel, struct message message)
+{
+	struct iovec pieces[] = {{&message, sizeof(message)}, {&(char){0}, 1}};
+	struct pollfd room = {channel->fd, POLLOUT, 0};
+	uint64_t deadline = monotonic_ns() + LAST_PATIENCE_MS * NS_PER_MS;
+
+	drop_unsent(channel);
+	channel->failure = 0;
+	while (channel_has_output(channel) && monotonic_ns() < deadline) {
+		poll(&room, 1, LAST_PATIENCE_MS);
+		channel_flush(channel);
+	}
+	if (channel->out_sent == channel->out.count)
+		sendmsg(channel->fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2},
+			MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Returns whether there may be more. */
+static bool receive_some(struct channel *channel)
+{
+	union fd_control control;
+	struct iovec piece = {channel->in.items + channel->in.count, READ_SIZE};
+	struct msghdr header = {.msg_iov = &piece,
+				.msg_iovlen = 1,
+				.msg_control = &control,
+				.msg_controllen = sizeof(control)};
+	ssize_t got = recvmsg(channel->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	int fd = -1;
+
+	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+		return errno == EINTR;
+	if (got <= 0) {
+		if (!channel->failure)
+			channel->failure = got < 0 ? -errno : -EPIPE;
+		return false;
+	}
+	channel->in.count += (size_t)got;
+	if (header.msg_controllen >= CMSG_LEN(sizeof(int)))
+		memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+	if (fd < 0 && !(header.msg_flags & MSG_CTRUNC))
+		return (size_t)got == READ_SIZE;
+	channel->in_fds.items[channel->in_fds.count++] = fd;
+	return false; /* one at a time, so that a backlog cannot use up the host's descriptors */
+}
+
+void channel_fill(struct channel *channel)
+{
+	channel->in.count -= channel->in_taken;
+	if (channel->in_taken)
+		memmove(channel->in.items, channel->in.items + channel->in_taken,
+			channel->in.count);
+	channel->in_taken = 0;
+	do {
+		if (!vec_reserve(&channel->in, READ_SIZE) || !vec_reserve(&channel->in_fds, 1)) {
+			channel->failure = -ENOMEM;
+			return;
+		}
+	} while (receive_some(channel));
+}
+
+bool channel_take(struct channel *channel, struct received *out)
+{
+	size_t left = channel->in.count - channel->in_taken;
+
+	if (left < sizeof(out->message))
+		return false;
+	memcpy(&out->message, channel->in.items + channel->in_taken, sizeof(out->message));
+	if (left - sizeof(out->message) <= out->message.size)
+		return false;
+	out->data = (const char *)channel->in.items + channel->in_taken + sizeof(out->message);
+	out->fd = -1;
+	channel->in_taken += sizeof(out->message) + out->message.size + 1;
+	if (out->message.has_fd && channel->in_fds.count) {
+		out->fd = channel->in_fds.items[0];
+		vec_remove_value(&channel->in_fds, out->fd);
+	}
+	return true;
+}
+
+void channel_close(struct channel *channel)
+{
+	vec_each(fd, &channel->in_fds)
+		close_fd(fd);
+	vec_each(queued, &channel->out_fds)
+		close_fd(&queued->fd);
+	vec_free(&channel->in_fds);
+	vec_free(&channel->out_fds);
+	vec_free(&channel->in);
+	vec_free(&channel->out);
+	close_fd(&channel->fd);
+	*channel = (struct channel){.fd = -1, .failure = -EPIPE};
+}

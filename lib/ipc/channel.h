@@ -1,0 +1,50 @@
+/* Messages over a stream socket, queued on both sides so that neither ever blocks the other. */
+#pragma once
+
+#include "ipc/protocol.h"
+
+struct queued_fd {
+	size_t position; /* in `out`, of the message that it goes with */
+	int fd;
+};
+
+struct channel {
+	int fd;
+	int failure; /* a negative errno, once the channel is of no more use */
+	struct bytes in, out;
+	size_t in_taken, out_sent;
+	VEC(int) in_fds;
+	VEC(struct queued_fd) out_fds;
+};
+
+/* Queues a message. The channel takes over `fd`, which may be -1. */
+void channel_send(struct channel *channel, struct message message, const void *data, size_t size,
+		  int fd);
+
+/* With a string, or NULL, as the data. */
+void channel_send_text(struct channel *channel, struct message message, const char *text, int fd);
+
+/* These do what can be done without waiting. */
+void channel_flush(struct channel *channel);
+void channel_fill(struct channel *channel);
+
+/*
+ * Sends this even after a failure, in place of what is queued: a reply there is no longer true. It
+ * needs no memory, and may wait.
+ */
+void channel_send_last(struct channel *channel, struct message message);
+
+static inline bool channel_has_output(const struct channel *channel)
+{
+	return !channel->failure && channel->out_sent < channel->out.count;
+}
+
+struct received {
+	struct message message;
+	const char *data; /* followed by a NUL; lent until the next fill */
+	int fd;		  /* the caller's to close; -1 if there is none, or no room for it */
+};
+
+bool channel_take(struct channel *channel, struct received *out);
+
+void channel_close(struct channel *channel);

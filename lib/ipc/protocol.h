@@ -1,0 +1,162 @@
+/*
+ * What the library and the monitor say to each other. They are built together, so messages are
+ * plain structs. The host has one request open at a time, and the monitor answers each with a
+ * reply.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+#include "ir/plan.h"
+#include "shm/region.h"
+
+/* The monitor finds its end of the socket here, and a pidfd of the host after it. */
+#define MONITOR_SOCKET_FD 3
+#define MONITOR_HOST_FD 4
+
+#define PROTOCOL_VERSION 2
+
+/* The keys of placements that have no MESSAGE_FILE. */
+#define FILE_KEY_NONE 0
+#define FILE_KEY_VDSO 1
+
+/* What the monitor does with processes that may be the kernel's. Each attach brings new rules. */
+struct handover_rules {
+	bool hands_over;      /* the backend is `auto`, which wants to know each process's fate */
+	bool may_decline;     /* the kernel can take a process that would get only breakpoints */
+	bool offers_children; /* the kernel may have some already, so the host attaches each */
+	bool descendants;     /* the attach is for them too */
+};
+
+enum fate {
+	FATE_TAKEN,
+	FATE_BREAKPOINTS, /* it stays with the monitor, but cannot have jumps */
+	FATE_DECLINED,	  /* it cannot have jumps, and has been let go */
+	FATE_REFUSED,	  /* ptrace is not let in */
+	FATE_UNTRIED,
+};
+
+struct settings {
+	uint64_t ring_size;
+	uint64_t string_size;
+	uint64_t stack_size; /* 0 leaves it to the backend */
+	bool stacks;
+	bool nesting;
+	bool lossless;
+	bool follow;
+	bool trust_seccomp;
+	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
+	struct handover_rules handover;
+};
+
+enum probe_state {
+	PROBE_ENABLED,
+	PROBE_DISABLED,
+	PROBE_REMOVED,
+};
+
+enum message_type {
+	REQUEST_HELLO,	       /* hello */
+	REQUEST_ADD_DEBUG_DIR, /* its path */
+	REQUEST_ADD_PROBE,     /* probe; its text; the directory that a relative path starts at */
+	REQUEST_SET_PROBE,     /* probe */
+	REQUEST_CHECK_PROBE,   /* probe */
+	REQUEST_SET_MODE,      /* mode */
+	REQUEST_LAUNCH,	       /* target: seize this child, which is about to exec */
+	REQUEST_AWAIT_EXEC,
+	REQUEST_ATTACH, /* target */
+	REQUEST_START,
+	REQUEST_STOP,
+	REQUEST_SYNC, /* nothing: the reply comes after all that was queued */
+	REQUEST_TRY_PTRACE,
+
+	/* For kernel backends. */
+	REQUEST_ESCORT, /* run the held commands until their libraries are mapped */
+	REQUEST_ASSIST, /* assist; uprobe_events, if there is a group to remove at the end */
+	REQUEST_TIDY,	/* the same, from a monitor that goes on tracing its own targets */
+	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
+
+	MESSAGE_REPLY,	    /* reply; the error's text */
+	MESSAGE_SITE,	    /* site; the file's name and the site, by site_encode() */
+	MESSAGE_SITE_STATE, /* site; the reason */
+	MESSAGE_REGION,	    /* region; its memfd */
+	MESSAGE_REGION_END, /* region: nothing more will be written */
+	MESSAGE_SIDEBAND,   /* notice; a file's name or a warning */
+	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
+	MESSAGE_PLACEMENT,  /* placement */
+	MESSAGE_TARGETS,    /* targets */
+	MESSAGE_FATE,	    /* fate; the reason */
+	MESSAGE_FAREWELL,   /* reply: the monitor has given up, and has restored the targets */
+};
+
+struct message {
+	enum message_type type;
+	uint32_t size; /* of the data that follows */
+	bool has_fd;
+	pid_t sender; /* of a request: the thread */
+	union {
+		struct {
+			uint32_t version;
+			pid_t host;
+			struct settings settings;
+		} hello;
+		struct {
+			uint32_t id; /* they count up from 0 */
+			enum probe_state state;
+			bool raise_only;
+			bool only_awkward; /* skip the semaphores that the kernel can raise */
+		} probe;
+		struct {
+			uint64_t group;
+		} assist;
+		struct {
+			bool jump_backend;
+			bool paused;
+			bool jumps;
+			bool hands_over;
+		} mode;
+		struct {
+			pid_t pid;
+			bool descendants;
+			struct handover_rules rules;
+		} target;
+		struct {
+			pid_t pid;
+			enum fate fate;
+			bool descendants;
+		} fate;
+		struct {
+			int code;
+			pid_t monitor;
+		} reply;
+		struct {
+			uint32_t id; /* they count up from RECORD_FIRST_SITE */
+			uint32_t probe;
+			enum sdtrace_mechanism mechanism;
+		} site;
+		struct region_info region;
+		struct {
+			enum sdtrace_event_type type;
+			pid_t pid, tid;
+			int value; /* the child, a wait status, or the errno of a shortage */
+			uint64_t ticks;
+			bool is_gap; /* of a warning: it tells of hits that go unseen */
+		} sideband;
+		struct {
+			pid_t pid;
+			uint64_t ticks;
+			struct code_range range;
+			uint64_t key;
+			uint64_t load_bias;
+		} placement;
+		struct {
+			bool any;
+		} targets;
+	};
+};
+
+MUST_CHECK bool site_encode(struct bytes *out, const char *file, const struct site_spec *site);
+
+/* *file is allocated. -ENOMEM or -EPROTO, with nothing to free. */
+int site_decode(const void *data, size_t size, char **file, struct site_spec *out);

@@ -1,0 +1,71 @@
+/* The part of a trampoline that serves a hook on a system call. */
+#include "jit/builder.h"
+#include "jit/syscall_hook.h"
+
+/* Returns the skip that is taken if the test fails. */
+static size_t emit_test(struct builder *b, const struct register_test *test)
+{
+	struct fetch value = fetch_register(test->number);
+
+	value.steps[value.step_count++] =
+		(struct fetch_step){.op = FETCH_SHIFT_RIGHT, .amount = test->shift};
+	value.steps[value.step_count++] =
+		(struct fetch_step){.op = FETCH_NARROW, .size = test->size};
+	value.steps[value.step_count++] =
+		(struct fetch_step){.op = FETCH_ADD, .amount = -(int64_t)test->low};
+	emit_hold_constant(b, test->high - test->low);
+	emit_fetch(b, &value);
+	return emit_skip_if_order(b, ORDER_LESS, false);
+}
+
+/* Goes on if any case holds. Returns the skip that is taken if none does. */
+static size_t emit_cases(struct builder *b, const struct call_cases *cases)
+{
+	size_t holds[CALL_HOOK_CASES];
+
+	for (size_t i = 0; i < cases->count; i++) {
+		const struct call_case *one = &cases->items[i];
+		size_t fails[CALL_CASE_TESTS];
+
+		for (size_t j = 0; j < one->count; j++)
+			fails[j] = emit_test(b, &one->tests[j]);
+		holds[i] = emit_jump_ahead(&b->e);
+		for (size_t j = 0; j < one->count; j++)
+			emit_land(&b->e, fails[j]);
+	}
+
+	size_t none = emit_jump_ahead(&b->e);
+
+	for (size_t i = 0; i < cases->count; i++)
+		emit_land(&b->e, holds[i]);
+	return none;
+}
+
+void emit_call_stops(struct builder *b)
+{
+	const struct syscall_hook *hook = b->request->syscall_hook;
+
+	if (!hook || !hook->stops.count)
+		return;
+
+	size_t none = emit_cases(b, &hook->stops);
+
+	/* It only comes back if the monitor has gone, and then there is nobody to record for. */
+	emit_routine(b, runtime_ring_doorbell);
+	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
+	emit_land(&b->e, none);
+}
+
+void emit_call_note(struct builder *b)
+{
+	const struct syscall_hook *hook = b->request->syscall_hook;
+
+	if (!hook || !hook->waits.count)
+		return;
+
+	size_t none = emit_cases(b, &hook->waits);
+
+	emit_time(b);
+	emit_seal_time(b, hook->seal);
+	emit_land(&b->e, none);
+}

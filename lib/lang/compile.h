@@ -1,0 +1,25 @@
+/* From field expressions to the fetch plan of one site. */
+#pragma once
+
+#include "dwarf/variables.h"
+#include "lang/expression.h"
+
+/* What the sources of expressions stand for at a site. The parser lets a marker use only argN. */
+struct scope {
+	const struct object_facts *facts;
+	void (*argument)(const struct scope *scope, size_t index, struct variable *out);
+	void (*result)(const struct scope *scope, struct variable *out);
+	void (*variable)(const struct scope *scope, const char *name, struct variable *out);
+};
+
+/* These fail only if memory runs out; the caller frees the plan either way. */
+int compile_fields(const struct scope *scope, const struct field_requests *requests,
+		   struct plan *out, struct error *err);
+
+/* One field for each argument, of which there are at most PLAN_MAX_FIELDS. */
+int compile_all_arguments(const struct scope *scope, size_t count, struct plan *out,
+			  struct error *err);
+
+/* One field for each variable, likewise. A name that is missing or taken gets its position. */
+int compile_variables(const struct variable *variables, size_t count, struct plan *out,
+		      struct error *err);

@@ -1,0 +1,47 @@
+/* What a probe holds. Only this folder looks inside. */
+#pragma once
+
+#include "lang/expression.h"
+#include "lang/file_pattern.h"
+#include "lang/probe.h"
+
+#define PROBE_MAX_TEXT 4096
+
+enum probe_kind {
+	PROBE_MARKER,
+	PROBE_ENTRY,
+	PROBE_RETURN,
+	PROBE_OFFSET,		 /* FUNCTION+OFFSET */
+	PROBE_EVERY_INSTRUCTION, /* FUNCTION+* */
+	PROBE_ADDRESS,
+	PROBE_LINE,
+};
+
+struct probe_spec {
+	char *text;
+	enum probe_kind kind;
+	uint64_t number; /* the offset, the address or the line */
+	struct file_rule file;
+	struct glob provider;
+	struct glob name;      /* of the marker, the function or the source file */
+	bool name_or_provider; /* a listing's pattern of one part, which `name` holds */
+	bool lists_fields;
+	bool names_are_found; /* some site is known to have each variable that it names */
+	struct field_requests fields;
+	struct filter *filter;		     /* or NULL */
+	struct field_requests filter_fields; /* what it compares, besides `fields` */
+};
+
+/* probe_resolve() for each kind, once FILE is known to match. */
+int resolve_markers(const struct probe_spec *probe, struct object *object, struct sites *out,
+		    struct error *err);
+int resolve_line(const struct probe_spec *probe, struct object *object, struct sites *out,
+		 struct error *err);
+
+/* Whether PROVIDER:NAME matches, whatever the file. */
+bool probe_matches_marker(const struct probe_spec *probe, const char *provider, const char *name);
+
+size_t note_argument_count(const struct note *note);
+
+/* A note whose code the linker threw away is no site at all. */
+bool note_is_discarded(const struct object *object, const struct note *note);

@@ -1,0 +1,197 @@
+/* What the names of a field list stand for at an entry, a return, an instruction and a line. */
+#include "lang/scopes.h"
+
+#include <stdio.h>
+
+#include "dwarf/inline_host.h"
+#include "elf/flow.h"
+#include "elf/names.h"
+#include "lang/compile.h"
+#include "lang/condition.h"
+
+struct code_scope {
+	struct scope scope;
+	struct object *object;
+	struct code_place place; /* at a return, the function's start */
+};
+
+static void code_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	if (own->place.at_start) {
+		object_argument(own->object, own->place.link_address, index, out);
+		return;
+	}
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
+		 "arg%zu is known only at a function's start; name a register or a variable",
+		 index);
+}
+
+static void copy_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	object_inlined_argument(own->object, &own->place, index, out);
+}
+
+static void part_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	(void)scope;
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
+		 "the start of this call was inlined, and without DWARF its arg%zu is not known",
+		 index);
+}
+
+/* False if it returns nothing. */
+static bool find_result(struct object *object, uint64_t function, struct variable *out)
+{
+	if (function > INLINED_WITHOUT_RESULT)
+		return object_result(object, function, out);
+	*out = (struct variable){.value.type = SDTRACE_TYPE_SIGNED};
+	snprintf(out->value.unreadable, sizeof(out->value.unreadable), "%s",
+		 function == INLINED_WITH_RESULT
+			 ? "the call was inlined, and its result has no known place"
+			 : "the function returns nothing");
+	return function == INLINED_WITH_RESULT;
+}
+
+static void code_result(const struct scope *scope, struct variable *out)
+{
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	find_result(own->object, own->place.link_address, out);
+}
+
+static void code_variable(const struct scope *scope, const char *name, struct variable *out)
+{
+	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+
+	object_variable(own->object, &own->place, name, out);
+}
+
+typedef void argument_finder(const struct scope *scope, size_t index, struct variable *out);
+
+static int plan_listed(const struct probe_spec *probe, struct object *object,
+		       struct code_place place, argument_finder *argument, struct plan *out,
+		       struct error *err)
+{
+	struct code_scope own = {
+		.scope = {object_facts(object), argument, code_result, code_variable},
+		.object = object,
+		.place = place,
+	};
+
+	return compile_fields(&own.scope, &probe->fields, out, err);
+}
+
+/* Frees the variables. */
+static int plan_found(struct variables *variables, bool is_complete, struct plan *out,
+		      struct error *err)
+{
+	size_t count = MIN(variables->count, PLAN_MAX_FIELDS - PLAN_OWN_FIELDS);
+
+	*out = (struct plan){0};
+
+	int result = is_complete ? compile_variables(variables->items, count, out, err)
+				 : fail_memory(err);
+
+	vec_free(variables);
+	return result;
+}
+
+int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_t function,
+		  struct plan *out, struct error *err)
+{
+	struct code_place place = {.link_address = function, .at_start = true};
+	struct variables parameters = {0};
+
+	if (probe->lists_fields)
+		return plan_listed(probe, object, place, code_argument, out, err);
+	return plan_found(&parameters, object_parameters(object, function, &parameters), out, err);
+}
+
+int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
+		 struct plan *out, struct error *err)
+{
+	return plan_listed(probe, object, (struct code_place){.link_address = part}, part_argument,
+			   out, err);
+}
+
+int plan_at_copy(const struct probe_spec *probe, struct object *object,
+		 const struct code_place *place, struct plan *out, struct error *err)
+{
+	struct probe_spec shadow = condition_as_probe(probe);
+	struct variables parameters = {0};
+	struct plan operands = {0};
+	int result = probe->lists_fields
+			     ? plan_listed(probe, object, *place, copy_argument, out, err)
+			     : plan_found(&parameters,
+					  object_inlined_parameters(object, place, &parameters),
+					  out, err);
+
+	if (result == 0 && shadow.fields.count)
+		result = plan_listed(&shadow, object, *place, copy_argument, &operands, err);
+	if (result == 0 && shadow.fields.count)
+		return condition_append(probe, out, &operands, err);
+	plan_free(&operands);
+	return result;
+}
+
+int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
+		   struct plan *out, struct error *err)
+{
+	struct variable result;
+
+	if (probe->lists_fields)
+		return plan_listed(probe, object, (struct code_place){.link_address = function},
+				   code_argument, out, err);
+
+	size_t count = find_result(object, function, &result) ? 1 : 0;
+
+	result.name = "retval";
+	return compile_variables(&result, count, out, err);
+}
+
+/* Without a symbol, an unwind entry that starts with no frame of its own has to do. */
+static bool starts_function(struct object *object, uint64_t link_address)
+{
+	const struct convention *convention;
+	struct symbol symbol;
+	struct code_range range;
+	uint16_t number;
+	int64_t offset;
+
+	if (object_function_at(object, link_address, &symbol))
+		return symbol.link_address == link_address &&
+		       (name_split(symbol.name).role != FUNCTION_COLD ||
+			object_has_go_convention(object, link_address));
+	convention = object_convention(object, link_address);
+	return convention && object_code_range(object, link_address, &range) &&
+	       range.start == link_address &&
+	       object_frame_address(object, link_address, &number, &offset) &&
+	       number == convention->stack_pointer && offset == convention->frame_offset;
+}
+
+int plan_at_instruction(const struct probe_spec *probe, struct object *object,
+			uint64_t link_address, struct plan *out, struct error *err)
+{
+	struct code_place place = {
+		.link_address = link_address,
+		.at_start = probe->fields.count > 0 && starts_function(object, link_address),
+	};
+
+	return plan_listed(probe, object, place, code_argument, out, err);
+}
+
+int plan_at_line(const struct probe_spec *probe, struct object *object,
+		 const struct code_place *place, struct plan *out, struct error *err)
+{
+	struct variables locals = {0};
+
+	if (probe->lists_fields)
+		return plan_listed(probe, object, *place, code_argument, out, err);
+	return plan_found(&locals, object_locals(object, place, &locals), out, err);
+}

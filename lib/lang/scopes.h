@@ -1,0 +1,37 @@
+/* Fetch plans for probes on code, from the calling convention and from DWARF. */
+#pragma once
+
+#include "dwarf/variables.h"
+#include "lang/probe.h"
+
+/*
+ * These make the plan for the probe's fields, or for the default ones if it lists none. `function`
+ * is the link address of a function's start. They fail only if memory runs out; the caller frees
+ * the plan either way. A plan leaves room for PLAN_OWN_FIELDS more.
+ */
+
+/* Holds at the function's start, and for as long as no argument and no stack pointer has changed.
+ */
+int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_t function,
+		  struct plan *out, struct error *err);
+
+/* Holds at any instruction that returns for the function, in whichever function that lies. */
+/* The entry of f.part.0 in code without DWARF. */
+int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
+		 struct plan *out, struct error *err);
+
+/* The start of an inlined call, with what the filter needs. */
+int plan_at_copy(const struct probe_spec *probe, struct object *object,
+		 const struct code_place *place, struct plan *out, struct error *err);
+
+/* In place of a function's start, at which no code ever is: a call that began inlined. */
+#define INLINED_WITH_RESULT 0
+#define INLINED_WITHOUT_RESULT 1
+
+int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
+		   struct plan *out, struct error *err);
+
+int plan_at_instruction(const struct probe_spec *probe, struct object *object,
+			uint64_t link_address, struct plan *out, struct error *err);
+int plan_at_line(const struct probe_spec *probe, struct object *object,
+		 const struct code_place *place, struct plan *out, struct error *err);

@@ -1,7 +1,0 @@
-/* The sleds of XRay: places that its runtime overwrites when it is switched on. */
-#pragma once
-
-#include "object/object.h"
-
-/* The one at *position, which starts at 0 and is stepped. False after the last. */
-bool object_next_sled(const struct object *object, size_t *position, uint64_t *link_address);

@@ -1,0 +1,125 @@
+/*
+ * The sites in a caller by which a tail call is followed, wherever it leads. One at the return
+ * address sees the callee come back. The others are on each way to that address but the return:
+ * they show that the caller runs again, so that a call which a longjmp has left gets no false end.
+ */
+#include "lang/condition.h"
+#include "lang/scopes.h"
+#include "resolve/code_sites.h"
+
+#define MOST_BRANCHES 16
+
+struct ways_in {
+	uint64_t call; /* 0 if the address does not follow one */
+	uint64_t branches[MOST_BRANCHES];
+	size_t branch_count;
+};
+
+static bool read_part(const struct routines *routines, struct code_range part,
+		      uint64_t return_address, struct ways_in *ways)
+{
+	AUTO_WALK struct code_walk walk;
+	struct instruction instruction;
+
+	if (!code_walk_start(&walk, routines, part))
+		return false;
+	while (code_walk_next(&walk, &instruction)) {
+		if (instruction.kind == INSTRUCTION_CALL ||
+		    instruction.kind == INSTRUCTION_CALL_INDIRECT) {
+			if (instruction.address + instruction.length == return_address)
+				ways->call = instruction.address;
+		} else if (instruction.target == return_address &&
+			   ways->branch_count < MOST_BRANCHES) {
+			ways->branches[ways->branch_count++] = instruction.address;
+		}
+	}
+	return true;
+}
+
+static bool find_ways_in(struct code_search *search, uint64_t return_address, struct ways_in *ways)
+{
+	struct code_range caller;
+
+	/* After a last call, which does not return, comes other code. */
+	if (!object_code_range(search->object, return_address, &caller) ||
+	    caller.start == return_address)
+		return true;
+
+	const struct routine *routine =
+		routines_get(&search->routines, caller.start, caller.end - caller.start);
+
+	for (size_t i = 0; routine && i < routine->pieces.count; i++)
+		if (!read_part(&search->routines, routine->pieces.items[i], return_address, ways))
+			return false;
+	return routine;
+}
+
+static struct site_spec *add_site(struct code_search *search, const struct site_spec *departure,
+				  uint64_t link_address, enum flow_role role)
+{
+	struct site_spec *site = site_add(search, strdup(departure->name), link_address);
+
+	if (site)
+		site->flow = (struct flow){.role = role, .scope = departure->flow.scope};
+	return site;
+}
+
+/* The fields are those of a return instruction, at which the stack pointer was still the callee's.
+ */
+static void shift_to_return(struct fetch *fetch)
+{
+	struct fetch frame = flow_frame_in_caller();
+
+	if (fetch->base == frame.base)
+		fetch->offset += frame.offset;
+}
+
+static int add_return_site(struct code_search *search, struct object *origin,
+			   const struct site_spec *departure, uint64_t link_address)
+{
+	struct site_spec *site = add_site(search, departure, link_address, ROLE_RETURNED);
+
+	if (!site)
+		return fail_memory(search->err);
+
+	int result = plan_with_condition(plan_at_return, search->probe, origin,
+					 departure->flow.target, &site->plan, search->err);
+
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < site->plan.field_count; i++) {
+		shift_to_return(&site->plan.fields[i].value);
+		shift_to_return(&site->plan.fields[i].length);
+	}
+	return site_add_own_field(site, flow_frame_in_caller()) &&
+			       site_add_own_field(site, flow_return_address_used()) &&
+			       site_add_own_field(site, flow_pc())
+		       ? 0
+		       : fail_memory(search->err);
+}
+
+static bool add_way_in(struct code_search *search, const struct site_spec *departure,
+		       uint64_t link_address)
+{
+	struct site_spec *site = add_site(search, departure, link_address, ROLE_CALLER);
+
+	return site && site_add_own_field(site, flow_frame_in_caller());
+}
+
+int resolve_caller(struct code_search *search, struct object *origin,
+		   const struct site_spec *departure, uint64_t return_address)
+{
+	struct ways_in ways = {0};
+
+	if (!find_ways_in(search, return_address, &ways))
+		return fail_memory(search->err);
+	if (!ways.call)
+		return 0;
+
+	int result = add_return_site(search, origin, departure, return_address);
+	bool ok = result < 0 || add_way_in(search, departure, ways.call);
+
+	for (size_t i = 0; result == 0 && ok && i < ways.branch_count; i++)
+		ok = add_way_in(search, departure, ways.branches[i]);
+	return ok ? result : fail_memory(search->err);
+}

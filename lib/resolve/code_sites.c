@@ -1,0 +1,61 @@
+#include "resolve/code_sites.h"
+
+#include "base/text.h"
+
+struct site_spec *site_add(struct code_search *search, char *name, uint64_t link_address)
+{
+	const struct segment *segment = object_segment_at(search->object, link_address);
+	struct site_spec site = {.name = name, .link_address = link_address};
+	struct symbol function;
+	bool has_function = object_function_at(search->object, link_address, &function);
+	bool is_code = segment && segment->executable &&
+		       object_file_offset(search->object, link_address, &site.file_offset);
+
+	if (search->probe->kind == PROBE_ENTRY)
+		site.kind = SDTRACE_KIND_ENTRY;
+	else
+		site.kind = search->probe->kind == PROBE_RETURN ? SDTRACE_KIND_RETURN
+								: SDTRACE_KIND_INSTRUCTION;
+	site.function = has_function ? strdup(function.name) : NULL;
+	site.refusal = is_code ? NULL : strdup("that address is not in the file's code");
+	if (name && (site.function || !has_function) && (site.refusal || is_code) &&
+	    sites_push(search->out, site))
+		return &search->out->items[search->out->count - 1];
+	site_free(&site);
+	return NULL;
+}
+
+int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal)
+{
+	struct site_spec *site = site_add(search, name, link_address);
+
+	if (site && refusal && !site->refusal)
+		site->refusal = take_pointer(refusal);
+	free(refusal);
+	return site && site->refusal ? 0 : fail_memory(search->err);
+}
+
+char *site_name_for(const struct code_search *search, const char *function)
+{
+	return format_new("%s:%s", search->probe->kind == PROBE_RETURN ? "uretprobe" : "uprobe",
+			  function);
+}
+
+bool site_add_frame(struct site_spec *site, const struct routine *routine, struct fetch frame)
+{
+	site->flow.function = routine->start;
+	site->flow.moving_stack = routine->is_go;
+	return site_add_own_field(site, frame) &&
+	       (!routine->is_go || (site_add_own_field(site, flow_goroutine()) &&
+				    site_add_own_field(site, flow_goroutine_stack_top())));
+}
+
+bool site_add_way(struct site_spec *site, const struct routine *routine, const struct way *way)
+{
+	site->flow.guard = way->guard;
+	site->flow.test = way->test;
+	memcpy(site->flow.parts, routine->parts, sizeof(site->flow.parts));
+	return site_add_frame(site, routine, way->frame) &&
+	       (way->guard == GUARD_NONE || site_add_own_field(site, way->guard_value)) &&
+	       (way->guard != GUARD_OUTSIDE || site_add_own_field(site, flow_pc()));
+}

@@ -1,0 +1,63 @@
+/* The sites of function entries. */
+#include "lang/condition.h"
+#include "lang/scopes.h"
+#include "resolve/code_sites.h"
+
+static struct site_spec *add_site(struct code_search *search, const struct subject *subject,
+				  uint32_t group, uint64_t link_address, enum flow_role role)
+{
+	struct site_spec *site =
+		site_add(search, site_name_for(search, subject->name), link_address);
+
+	if (site)
+		site->flow = (struct flow){.role = role,
+					   .group = group,
+					   .is_subject = true,
+					   .resolver = subject->resolver,
+					   .candidate_only = subject->resolver};
+	return site;
+}
+
+/* Only a part has a group. Its function jumps to it much as a loop does. */
+static int add_entry(struct code_search *search, const struct subject *subject, uint32_t group)
+{
+	const struct routine *routine =
+		routines_get(&search->routines, subject->start, subject->size);
+	struct site_spec *site =
+		routine ? add_site(search, subject, group, routine->entry,
+				   routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
+			: NULL;
+
+	if (!site)
+		return fail_memory(search->err);
+
+	int result = plan_with_condition(group ? plan_at_part : plan_at_entry, search->probe,
+					 search->object, subject->start, &site->plan, search->err);
+
+	if (result < 0)
+		return result;
+	if (!site_add_frame(site, routine, flow_frame_at_entry()))
+		return fail_memory(search->err);
+	vec_each(way, &routine->ways) {
+		if (way->kind != WAY_LOOP)
+			continue;
+		site = add_site(search, subject, group, way->link_address, ROLE_LOOP);
+		if (!site || !site_add_way(site, routine, way))
+			return fail_memory(search->err);
+	}
+	return 0;
+}
+
+int resolve_entries(struct code_search *search)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
+		result = add_entry(search, &search->subjects.items[i], 0);
+	return result;
+}
+
+int resolve_part_entry(struct code_search *search, const struct subject *part, uint32_t group)
+{
+	return add_entry(search, part, group);
+}

@@ -1,0 +1,301 @@
+/*
+ * The sites of inlined calls. A copy has no frame of its own, so it pairs its entries and ends by
+ * its host's, in a group that it has to itself.
+ */
+#include "resolve/inlined.h"
+
+#include "analysis/copy_flow.h"
+#include "base/text.h"
+#include "elf/flow.h"
+#include "lang/condition.h"
+#include "lang/scopes.h"
+
+#define UNSURE_COUNT                                                                              \
+	"the compiler has moved or merged the code of some inlined calls, so their count may be " \
+	"off"
+#define UNSURE_END "the end of some inlined calls cannot be told, so their durations may be off"
+
+/* Within one address, entries are this far apart in `order`, which leaves room for ends between. */
+#define ORDER_STEP 512
+
+/* The sites of one struct copy_flow. */
+struct copy_sites {
+	struct code_search *search;
+	const char *name;
+	struct copy_flow flow;
+	const struct inlined_copy *copy;
+	uint32_t group;
+	struct plan end_plan;
+};
+
+bool frame_within(const struct code_search *search, uint64_t link_address, struct fetch *out)
+{
+	uint16_t base;
+	int64_t offset;
+	bool is_known = object_frame_address(search->object, link_address, &base, &offset);
+
+	*out = is_known ? flow_frame_from(base, offset) : flow_frame_at_entry();
+	return is_known;
+}
+
+bool site_add_no_call(struct code_search *search, const char *name, const struct routine *function,
+		      struct way way, uint32_t group)
+{
+	struct instruction instruction;
+
+	if (!routines_decode(&search->routines, way.link_address, &instruction) ||
+	    instruction.kind != INSTRUCTION_BRANCH ||
+	    !flow_branch_test(&instruction, &way.guard_value, &way.test))
+		way.guard = GUARD_NONE;
+
+	struct site_spec *site = site_add(search, site_name_for(search, name), way.link_address);
+
+	if (site)
+		site->flow = (struct flow){.role = ROLE_LOOP, .group = group};
+	return site && site_add_way(site, function, &way);
+}
+
+static bool wants_ends(const struct copy_sites *sites)
+{
+	return sites->search->probe->kind == PROBE_RETURN;
+}
+
+static uint64_t result_of(const struct copy_sites *sites)
+{
+	return sites->copy->returns_nothing ? INLINED_WITHOUT_RESULT : INLINED_WITH_RESULT;
+}
+
+/* A landing mark has to stay where it is, and does nothing. */
+static uint64_t address_of(const struct copy_sites *sites, uint32_t number)
+{
+	const struct node *node = copy_flow_node(&sites->flow, number);
+
+	if (sites->flow.graph->routine->is_go)
+		return routines_past_go_repeats(&sites->search->routines, node->link_address);
+	return node->link_address + (node->kind == INSTRUCTION_LANDING ? node->length : 0);
+}
+
+/* Takes over the plan. */
+static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role role, int32_t order,
+		     struct plan *plan)
+{
+	struct code_search *search = sites->search;
+	struct site_spec *site =
+		site_add(search, site_name_for(search, sites->name), address_of(sites, node));
+	struct fetch frame;
+
+	if (!site) {
+		plan_free(plan);
+		return false;
+	}
+	site->plan = *plan;
+	site->flow = (struct flow){.role = role,
+				   .group = sites->group,
+				   .is_subject = true,
+				   .copy = sites->flow.copy,
+				   .order = order};
+	sites->flow.end_is_unsure |= !frame_within(search, site->link_address, &frame);
+	return site_add_frame(site, sites->flow.graph->routine, frame);
+}
+
+static bool add_paired_site(struct copy_sites *sites, uint32_t node, enum flow_role role,
+			    int32_t order)
+{
+	struct plan plan = {0};
+
+	if (plan_copy(&plan, &sites->end_plan, NULL))
+		return add_site(sites, node, role, order, &plan);
+	plan_free(&plan);
+	return false;
+}
+
+/* gcc's marks are in the order of the calls. Otherwise the outer call begins first. */
+static int32_t order_of_entry(const struct copy_sites *sites, const struct inline_mark *mark)
+{
+	return ORDER_STEP *
+	       (int32_t)(1 + (mark ? MIN(mark->view, UINT16_MAX) : sites->copy->depth));
+}
+
+/* A call with no code left ends before the next one at its address that is not inlined in it. */
+static int32_t order_of_empty_end(const struct copy_sites *sites, const struct inline_mark *mark)
+{
+	const struct inline_host *host = &sites->flow.graph->host;
+	const struct inline_mark *last = host->marks.items + host->marks.count;
+	uint32_t depth = host->copies.items[mark ? mark->copy : sites->flow.copy].depth;
+
+	for (const struct inline_mark *next = mark ? mark + 1 : last;
+	     next < last && next->link_address == mark->link_address; next++)
+		if (host->copies.items[next->copy].depth <= depth)
+			return order_of_entry(sites, next) - (int32_t)depth;
+	return INT32_MAX - (int32_t)depth;
+}
+
+static int add_start(struct copy_sites *sites, const struct call_start *start)
+{
+	struct code_search *search = sites->search;
+	int32_t order = order_of_entry(sites, start->mark);
+
+	if (wants_ends(sites))
+		return add_paired_site(sites, start->node, ROLE_CALL, order) &&
+				       (!start->ends_at_once ||
+					add_paired_site(sites, start->node, ROLE_RETURN,
+							order_of_empty_end(sites, start->mark)))
+			       ? 0
+			       : fail_memory(search->err);
+
+	struct code_place place = inline_host_place(
+		&sites->flow.graph->host, start->copy,
+		copy_flow_node(&sites->flow, start->node)->link_address, start->mark);
+	struct plan plan = {0};
+	int result = plan_at_copy(search->probe, search->object, &place, &plan, search->err);
+
+	if (result < 0) {
+		plan_free(&plan);
+		return result;
+	}
+	return add_site(sites, start->node, start->is_conditional ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY,
+			order, &plan)
+		       ? 0
+		       : fail_memory(search->err);
+}
+
+static bool add_exemptions(struct copy_sites *sites)
+{
+	const struct host_graph *graph = sites->flow.graph;
+
+	for (uint32_t i = 0; i < graph->edges.count; i++) {
+		struct edge edge = graph->edges.items[i];
+		struct way way = {.link_address = graph->nodes.items[edge.from].link_address,
+				  .guard =
+					  edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
+
+		if (!(sites->flow.edges[i] & EDGE_NO_CALL))
+			continue;
+		sites->flow.count_is_unsure |=
+			!frame_within(sites->search, way.link_address, &way.frame);
+		if (!site_add_no_call(sites->search, sites->name, graph->routine, way,
+				      sites->group))
+			return false;
+	}
+	return true;
+}
+
+/* A copy that makes its host's tail call ends when the callee returns. */
+static int add_ends(struct copy_sites *sites)
+{
+	const struct host_graph *graph = sites->flow.graph;
+	struct routine ways_out = {.start = graph->routine->start, .is_go = graph->routine->is_go};
+	bool ok = true;
+
+	memcpy(ways_out.parts, graph->routine->parts, sizeof(ways_out.parts));
+	for (uint32_t i = 0; ok && i < graph->count - 1; i++) {
+		const struct node *node = copy_flow_node(&sites->flow, i);
+
+		if (sites->flow.nodes[i] & NODE_END)
+			ok = add_paired_site(sites, i, ROLE_RETURN, -(int32_t)sites->copy->depth);
+		if (ok && (sites->flow.nodes[i] & NODE_IN_CALL) && node->way)
+			ok = vec_push(&ways_out.ways, *node->way);
+	}
+
+	struct lone_group group = {sites->name, &ways_out, NULL, result_of(sites), sites->group};
+	int result = !ok		   ? fail_memory(sites->search->err)
+		     : ways_out.ways.count ? resolve_lone_group(sites->search, &group)
+					   : 0;
+
+	vec_free(&ways_out.ways);
+	return result;
+}
+
+static bool add_notes(const struct copy_sites *sites, size_t first)
+{
+	const struct sites *out = sites->search->out;
+	bool end_is_unsure = wants_ends(sites) && sites->flow.end_is_unsure;
+	const char *note = end_is_unsure ? UNSURE_END : NULL;
+
+	if (sites->flow.count_is_unsure)
+		note = end_is_unsure ? UNSURE_COUNT ", and their durations too" : UNSURE_COUNT;
+
+	for (struct site_spec *site = out->items + first; note && site < out->items + out->count;
+	     site++)
+		if (site->flow.copy && !site_add_note(site, strdup(note)))
+			return false;
+	return true;
+}
+
+static int add_sites(struct copy_sites *sites)
+{
+	struct code_search *search = sites->search;
+	size_t first = search->out->count;
+	int result = 0;
+
+	if (wants_ends(sites)) {
+		copy_flow_find_ends(&sites->flow);
+		result = plan_with_condition(plan_at_return, search->probe, search->object,
+					     result_of(sites), &sites->end_plan, search->err);
+	}
+	for (size_t i = 0; result == 0 && i < sites->flow.starts.count; i++)
+		result = add_start(sites, &sites->flow.starts.items[i]);
+	if (result == 0 && wants_ends(sites))
+		result = add_ends(sites);
+	if (result == 0 && !(add_exemptions(sites) && add_notes(sites, first)))
+		result = fail_memory(search->err);
+	return result;
+}
+
+static int add_copies(struct code_search *search, const char *name, const struct host_graph *graph,
+		      uint32_t *group)
+{
+	const struct inline_host *host = &graph->host;
+	AUTO_FREE bool *is_done = calloc(host->copies.count, sizeof(*is_done));
+	int result = is_done ? 0 : fail_memory(search->err);
+
+	for (uint32_t i = 1; is_done && result == 0 && i < host->copies.count; i++) {
+		struct copy_sites sites = {search, name, .copy = &host->copies.items[i]};
+
+		if (!sites.copy->is_wanted || is_done[i])
+			continue;
+		sites.group = (*group)++;
+		result = copy_flow_begin(&sites.flow, graph, i) ? add_sites(&sites)
+								: fail_memory(search->err);
+		for (uint32_t other = i; result == 0 && other < host->copies.count; other++)
+			is_done[other] |= sites.flow.roots[other] == other;
+		copy_flow_free(&sites.flow);
+		plan_free(&sites.end_plan);
+	}
+	return result;
+}
+
+static int add_host(struct code_search *search, const struct inlined_matches *matches,
+		    uint64_t start, uint32_t *group)
+{
+	struct host_graph graph = {0};
+	bool ok = inline_host_read(search->object, start, &matches->functions, &graph.host);
+	bool is_wanted = false;
+	int result = 0;
+
+	vec_each(copy, &graph.host.copies)
+		is_wanted |= copy->is_wanted;
+	if (!ok || (is_wanted && !host_graph_build(&graph, &search->routines)))
+		result = fail_memory(search->err);
+	else if (is_wanted && graph.start == NO_NODE)
+		result = site_add_refusal(search, site_name_for(search, matches->name), start,
+					  strdup("it is inlined into code that cannot be decoded"));
+	else if (is_wanted)
+		result = add_copies(search, matches->name, &graph, group);
+	host_graph_free(&graph);
+	return result;
+}
+
+int resolve_copies(struct code_search *search, struct inlined_matches *matches, uint32_t *group)
+{
+	uint64_t last = 0;
+	int result = 0;
+
+	vec_sort(&matches->functions.hosts, compare_u64);
+	vec_each(start, &matches->functions.hosts) {
+		if (result == 0 && *start != last)
+			result = add_host(search, matches, *start, group);
+		last = *start;
+	}
+	return result;
+}

@@ -1,0 +1,26 @@
+/* The calls of a function that do not pass its entry: inlined ones, and those of a split-off part.
+ */
+#pragma once
+
+#include "resolve/code_sites.h"
+#include "resolve/inlined_names.h"
+
+/* Each copy and each part pairs its calls by itself, in a group from here on. */
+#define FIRST_INLINED_GROUP (UINT32_C(1) << 31)
+
+/* Adds the sites in inlined copies. `group` is the next free one. */
+int resolve_copies(struct code_search *search, struct inlined_matches *matches, uint32_t *group);
+
+/* unseen_copies.c: for code without DWARF, adds the sites of parts, and notes what is not seen. */
+int resolve_unseen_copies(struct code_search *search, const struct inlined_matches *matches,
+			  uint32_t *group);
+
+/* The frame at an instruction within a function. False if the unwind tables do not give it. */
+bool frame_within(const struct code_search *search, uint64_t link_address, struct fetch *out);
+
+/*
+ * A site that tells `function`'s next entry in this frame that no call begins there. `guard`
+ * applies if the instruction is a branch. False if memory ran out.
+ */
+MUST_CHECK bool site_add_no_call(struct code_search *search, const char *name,
+				 const struct routine *function, struct way way, uint32_t group);

@@ -1,0 +1,128 @@
+/*
+ * Where one function has several symbols, and where one body serves several functions. Neither is
+ * to change a count in silence.
+ */
+#include "base/text.h"
+#include "dwarf/folding.h"
+#include "elf/flow.h"
+#include "elf/names.h"
+#include "elf/sharing.h"
+#include "resolve/code_sites.h"
+
+#define MOST_GO_WRAPPER 512 /* bytes */
+
+static int compare_start(const void *wanted, const void *subject)
+{
+	return COMPARE(*(const uint64_t *)wanted, ((const struct subject *)subject)->start);
+}
+
+static const struct subject *subject_at(const struct code_search *search, uint64_t start)
+{
+	return bsearch(&start, search->subjects.items, search->subjects.count,
+		       sizeof(*search->subjects.items), compare_start);
+}
+
+/* ---- Wrappers ---- */
+
+/* Whether another subject starts there, whose events have the same name. */
+static bool has_namesake_at(const struct code_search *search, const struct subject *subject,
+			    uint64_t start)
+{
+	const struct subject *other = start == subject->start ? NULL : subject_at(search, start);
+
+	return other && strcmp(other->name, subject->name) == 0;
+}
+
+/* Overloads have one name too, so it takes their symbols to show two forms of one function. */
+static bool are_one_function(struct object *object, uint64_t start, uint64_t other_start)
+{
+	struct code_name own, other;
+
+	for (size_t i = 0; object_next_name_at(object, start, &i, &own);) {
+		struct span stem = name_split(own.name).stem;
+
+		for (size_t j = 0; object_next_name_at(object, other_start, &j, &other);)
+			if (stems_are_one_function(stem, name_split(other.name).stem))
+				return true;
+	}
+	return false;
+}
+
+/* An entry in the jump table of control-flow integrity, or a copy that was found to be the same. */
+static bool jumps_to_namesake(const struct code_search *search, const struct subject *subject)
+{
+	uint64_t target =
+		object_only_jump(search->object, search->routines.decoder, subject->start);
+
+	return target && has_namesake_at(search, subject, target) &&
+	       are_one_function(search->object, subject->start, target);
+}
+
+/*
+ * Go wraps a function for callers with the other convention, and wraps the code that a generic's
+ * instances share for each type. Returns 1 if this is such a wrapper.
+ */
+static int calls_namesake(const struct code_search *search, const struct subject *subject)
+{
+	AUTO_WALK struct code_walk walk = {0};
+	struct code_range range = {subject->start, subject->start + subject->size};
+	struct instruction next;
+	struct symbol own;
+
+	/* Go's names have a package, unlike those of the C that is linked with it. */
+	if (subject->size > MOST_GO_WRAPPER ||
+	    !object_function_at(search->object, subject->start, &own) || !strchr(own.name, '.') ||
+	    strstr(own.name, "go.shape."))
+		return 0;
+	if (!code_walk_start(&walk, &search->routines, range))
+		return -ENOMEM;
+	while (code_walk_next(&walk, &next))
+		if (next.target && has_namesake_at(search, subject, next.target))
+			return 1;
+	return 0;
+}
+
+int subjects_drop_wrappers(struct code_search *search)
+{
+	struct subjects bodies = {0};
+	bool is_go = object_is_go(search->object);
+	int result = 0;
+
+	if (search->subjects.count < 2)
+		return 0;
+	vec_each(subject, &search->subjects) {
+		int is_wrapper = is_go ? calls_namesake(search, subject)
+				       : jumps_to_namesake(search, subject);
+
+		if (is_wrapper < 0 || (!is_wrapper && !vec_push(&bodies, *subject)))
+			result = fail_memory(search->err);
+	}
+	vec_free(&search->subjects);
+	search->subjects = bodies;
+	return result;
+}
+
+/* ---- Folded code ---- */
+
+int sites_note_folding(struct code_search *search)
+{
+	struct folding folding = {.object = search->object, .decoder = search->routines.decoder};
+	AUTO_FREE char *note = NULL;
+	const struct subject *last = NULL;
+	int result = 0;
+
+	vec_each(site, search->out) {
+		const struct subject *subject =
+			site->flow.is_subject ? subject_at(search, site->flow.function) : NULL;
+
+		if (subject && subject != last && result == 0) {
+			free(take_pointer(note));
+			result = folding_describe(&folding, subject->start, &note);
+			last = subject;
+		}
+		if (subject && note && result == 0 && !site_add_note(site, strdup(note)))
+			result = -ENOMEM;
+	}
+	folding_free(&folding);
+	return result < 0 ? fail_memory(search->err) : 0;
+}

@@ -1,0 +1,263 @@
+/* From a probe of any kind to its sites. */
+#include "base/shortage.h"
+#include "base/text.h"
+#include "elf/goroutine.h"
+#include "elf/sequences.h"
+#include "elf/xray.h"
+#include "lang/condition.h"
+#include "resolve/code_sites.h"
+#include "resolve/inlined.h"
+#include "resolve/unknown_names.h"
+
+/* At one address, a function that was named for itself comes before an IFUNC's candidate. */
+static int compare_subjects(const void *a, const void *b)
+{
+	const struct subject *left = a, *right = b;
+
+	return left->start != right->start ? COMPARE(left->start, right->start)
+					   : COMPARE(left->resolver, right->resolver);
+}
+
+static int gather_subjects(struct code_search *search, const struct function_matches *matches)
+{
+	struct subjects *subjects = &search->subjects;
+	uint64_t last = UINT64_MAX;
+
+	vec_each(match, matches) {
+		struct subject subject = {match->name, match->link_address, match->size, 0};
+		int result = 0;
+
+		if (match->is_ifunc)
+			result =
+				ifunc_expand(search, match->name, match->link_address, match->size);
+		else if (!vec_push(subjects, subject))
+			result = fail_memory(search->err);
+		if (result < 0)
+			return result;
+	}
+	vec_sort(subjects, compare_subjects);
+	vec_keep(subject, subjects, subject->start != last && (last = subject->start, true));
+	return subjects_drop_wrappers(search);
+}
+
+/*
+ * A reader may meet a site's record before it has heard of the sites that come later in the list.
+ * It judges an IFUNC's choice by the implementations, so those have to come first.
+ */
+static int append_choices(struct sites *out, struct sites *choices, struct error *err)
+{
+	out->overflowed |= choices->overflowed;
+	vec_each(site, choices) {
+		if (!sites_push(out, *site))
+			return fail_memory(err);
+		*site = (struct site_spec){0};
+	}
+	return 0;
+}
+
+/* A goroutine's descriptor is used again when it has ended, but its number is not. */
+static bool add_goroutine_ids(const struct object *object, struct sites *sites)
+{
+	struct fetch id = flow_goroutine_stack_top();
+
+	id.offset = object_goroutine_id_offset(object);
+	vec_each(site, sites) {
+		struct flow *flow = &site->flow;
+
+		flow->has_goroutine_id = id.offset && flow->moving_stack && flow->role < ROLE_HIT &&
+					 flow->own_fields < PLAN_OWN_FIELDS;
+		if (flow->has_goroutine_id && !site_add_own_field(site, id))
+			return false;
+	}
+	return true;
+}
+
+/* An entry's site is past its sled, but a return is the first instruction of one. */
+static bool note_sleds(const struct object *object, struct sites *sites)
+{
+	AUTO_VEC VEC(uint64_t) sleds = {0};
+	uint64_t sled;
+
+	for (size_t at = 0; object_next_sled(object, &at, &sled);)
+		if (!vec_push(&sleds, sled))
+			return false;
+	vec_sort(&sleds, compare_u64);
+	vec_each(site, sites)
+		if (sleds.count &&
+		    bsearch(&site->link_address, sleds.items, sleds.count, sizeof(sled),
+			    compare_u64) &&
+		    !site_add_note(site, strdup("XRay overwrites this site if it is switched on, "
+						"and later hits are missed")))
+			return false;
+	return true;
+}
+
+static int resolve_code(const struct probe_spec *probe, struct object *object, struct sites *out,
+			struct error *err)
+{
+	struct sites choices = {0};
+	struct code_search search = {probe, object, {.object = object}, {0}, &choices, err};
+	AUTO_VEC struct function_matches matches = {0};
+	AUTO_INLINED struct inlined_matches inlined = {0};
+	uint32_t group = FIRST_INLINED_GROUP;
+	int result =
+		probe->kind == PROBE_ADDRESS ? 0 : functions_match(probe, object, &matches, err);
+
+	if (result == 0)
+		result = inlined_match(probe, object, &matches, &inlined, err);
+	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 &&
+			   !inlined_matches_exist(&inlined)))
+		return result;
+	result = routines_open(&search.routines, err);
+	if (result == 0)
+		result = gather_subjects(&search, &matches);
+	search.out = out;
+	if (result == 0 && probe->kind == PROBE_ENTRY)
+		result = resolve_entries(&search);
+	else if (result == 0 && probe->kind == PROBE_RETURN)
+		result = resolve_returns(&search);
+	else if (result == 0)
+		result = resolve_instructions(&search);
+	if (result == 0)
+		result = sites_note_folding(&search);
+	if (result == 0 && inlined.name)
+		result = resolve_unseen_copies(&search, &inlined, &group);
+	if (result == 0 && inlined.name)
+		result = resolve_copies(&search, &inlined, &group);
+	if (result == 0)
+		result = append_choices(out, &choices, err);
+	if (result == 0 && !(add_goroutine_ids(object, out) && note_sleds(object, out)))
+		result = fail_memory(err);
+	sites_free(&choices);
+	vec_free(&search.subjects);
+	routines_close(&search.routines);
+	return result;
+}
+
+/* The filter's operands come from finding the same sites again, with those as the fields. */
+static int resolve_places(const struct probe_spec *probe, struct object *object, struct sites *out,
+			  struct error *err)
+{
+	__typeof__(resolve_markers) *resolve =
+		probe->kind == PROBE_LINE ? resolve_line : resolve_markers;
+	struct probe_spec shadow = condition_as_probe(probe);
+	struct sites again = {0};
+	int result = resolve(probe, object, out, err);
+
+	if (result == 0 && shadow.fields.count && out->count)
+		result = resolve(&shadow, object, &again, err);
+	for (size_t i = 0; result == 0 && i < out->count; i++) {
+		struct site_spec *site = &out->items[i];
+
+		site->kind = probe->kind == PROBE_LINE ? SDTRACE_KIND_LINE : SDTRACE_KIND_MARKER;
+		if (i < again.count && !site->refusal)
+			result = condition_append(probe, &site->plan, &again.items[i].plan, err);
+	}
+	out->overflowed |= again.overflowed;
+	sites_free(&again);
+	return result;
+}
+
+static const char *why_untouchable(struct object *object, uint64_t link_address)
+{
+	struct code_context place;
+
+	return object_code_context(object, link_address, &place) ? code_why_no_probe(place) : NULL;
+}
+
+/* False if memory ran out. */
+static bool refuse(struct site_spec *site, const char *reason)
+{
+	return !reason || site->refusal || (site->refusal = strdup(reason));
+}
+
+static int refuse_in_sequences(struct object *object, struct site_spec *sites, size_t count,
+			       struct error *err)
+{
+	struct code_range sequence;
+	bool ok = true;
+
+	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
+		for (size_t i = 0; ok && i < count; i++)
+			if (code_range_has(&sequence, sites[i].link_address))
+				ok = refuse(&sites[i],
+					    "it is inside a restartable sequence, which a "
+					    "probe would break");
+	for (size_t i = 0; ok && i < count; i++)
+		ok = refuse(&sites[i], why_untouchable(object, sites[i].link_address));
+	return ok ? 0 : fail_memory(err);
+}
+
+/* The first site stands for all, so that the refusal reaches the user as any other does. */
+static int refuse_all(const struct object *object, struct sites *sites, struct error *err)
+{
+	const struct site_spec *first = sites->items;
+	struct site_spec site = {
+		.name = strdup(first->name),
+		.refusal = format_new("the probe has more than %d sites, or %d fields at its sites "
+				      "together, in %s; narrow the pattern or list fewer fields",
+				      SITES_MAX, SITES_MAX_FIELDS, object_path(object)),
+		.link_address = first->link_address,
+		.file_offset = first->file_offset,
+		.kind = first->kind,
+	};
+
+	sites_free(sites);
+	if (site.name && site.refusal && sites_push(sites, site))
+		return 0;
+	site_free(&site);
+	return fail_memory(err);
+}
+
+static int finish(struct object *object, int result, struct sites *sites, struct error *err)
+{
+	if (result == 0 && sites->count)
+		result = refuse_in_sequences(object, sites->items, sites->count, err);
+	result = object_vouch(object, result, err);
+	if (result < 0)
+		sites_free(sites);
+	return result;
+}
+
+int probe_resolve(const struct probe_spec *probe, struct object *object, struct sites *out,
+		  struct error *err)
+{
+	if (!probe_matches_file(probe, object))
+		return 0;
+	shortage_watch();
+
+	int result = probe->kind == PROBE_MARKER || probe->kind == PROBE_LINE
+			     ? resolve_places(probe, object, out, err)
+			     : resolve_code(probe, object, out, err);
+
+	if (sites_are_too_many(out))
+		result = refuse_all(object, out, err);
+	if (result == 0 && probe_has_open_names(probe))
+		result = unknown_names_explain(probe, object, out, err);
+
+	uint64_t file = hash_bytes(0, object_path(object), strlen(object_path(object)));
+
+	vec_each(site, out)
+		site->flow.scope = hash_mix(file, site->flow.group);
+	return finish(object, result, out, err);
+}
+
+int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
+			 const struct site_spec *departure, struct object *object,
+			 uint64_t return_address, struct sites *out, struct error *err)
+{
+	struct code_search search = {.probe = probe,
+				     .object = object,
+				     .routines.object = object,
+				     .out = out,
+				     .err = err};
+
+	shortage_watch();
+
+	int result = routines_open(&search.routines, err);
+
+	if (result == 0)
+		result = resolve_caller(&search, origin, departure, return_address);
+	routines_close(&search.routines);
+	return finish(object, result, out, err);
+}

@@ -1,0 +1,229 @@
+/*
+ * The sites of function returns. No return address is touched: there is a site at each way out of
+ * the function, and of every function that it can reach by tail calls, and one at each of their
+ * entries. The reader puts these together by frame. A tail call through the PLT or a pointer ends
+ * in its caller, whose sites caller_sites.c finds when the call happens.
+ *
+ * Functions whose values are fetched alike form a group and share those sites, so a function that a
+ * thousand others jump to has a few records a hit and not a thousand.
+ */
+#include "base/text.h"
+#include "elf/flow.h"
+#include "lang/condition.h"
+#include "lang/scopes.h"
+#include "resolve/code_sites.h"
+
+#define NOT_FOLLOWED "the function left by a tail call that cannot be followed"
+
+struct member {
+	const struct routine *routine;
+	const struct subject *subject; /* NULL for one that is only reached */
+	const char *name;	       /* the subject's, or that of the first to reach it */
+	bool reached;
+	bool is_copy; /* its routine has only the ways out that an inlined copy takes */
+};
+
+struct group {
+	struct plan plan;
+	VEC(struct member) members;
+	struct map index;   /* by start */
+	uint64_t result_of; /* what `plan` was made for */
+};
+
+struct groups {
+	struct group *items;
+	size_t count;
+	size_t capacity;
+};
+
+static bool add_member(struct group *group, struct member member)
+{
+	return (member.is_copy ||
+		map_put_index(&group->index, member.routine->start, group->members.count)) &&
+	       vec_push(&group->members, member);
+}
+
+/* Takes over the plan. */
+static struct group *group_for(struct groups *groups, struct plan *plan, uint64_t result_of)
+{
+	vec_each(group, groups) {
+		if (plan_equal(&group->plan, plan)) {
+			plan_free(plan);
+			return group;
+		}
+	}
+	if (vec_push(groups, (struct group){.plan = *plan, .result_of = result_of}))
+		return &groups->items[groups->count - 1];
+	plan_free(plan);
+	return NULL;
+}
+
+static int refuse(struct code_search *search, const char *name, const struct routine *routine)
+{
+	return site_add_refusal(
+		search, site_name_for(search, name), routine->start,
+		format_new("the function's returns cannot all be found: %s", routine->problem));
+}
+
+static int add_subject(struct code_search *search, struct groups *groups,
+		       const struct subject *subject)
+{
+	const struct routine *routine =
+		routines_get(&search->routines, subject->start, subject->size);
+	struct plan plan = {0};
+
+	if (!routine)
+		return fail_memory(search->err);
+	if (routine->problem)
+		return refuse(search, subject->name, routine);
+
+	int result = plan_with_condition(plan_at_return, search->probe, search->object,
+					 subject->start, &plan, search->err);
+
+	if (result < 0) {
+		plan_free(&plan);
+		return result;
+	}
+
+	struct group *group = group_for(groups, &plan, subject->start);
+
+	if (!group ||
+	    !add_member(group, (struct member){routine, subject, subject->name, .reached = false}))
+		return fail_memory(search->err);
+	return 0;
+}
+
+static bool add_reached(struct code_search *search, struct group *group)
+{
+	for (size_t i = 0, known; i < group->members.count; i++) {
+		struct member from = group->members.items[i];
+
+		vec_each(way, &from.routine->ways) {
+			if (way->kind != WAY_TAIL)
+				continue;
+			if (map_get_index(&group->index, way->target, &known)) {
+				group->members.items[known].reached = true;
+				continue;
+			}
+
+			const struct routine *to = routines_get(&search->routines, way->target, 0);
+
+			if (!to ||
+			    (!to->problem && !add_member(group, (struct member){to, NULL, from.name,
+										.reached = true})))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Only a return captures the fields. The others have them too, as unavailable, for their names. */
+static struct site_spec *add_site(struct code_search *search, const struct group *group,
+				  uint32_t number, const struct member *member,
+				  uint64_t link_address, enum flow_role role)
+{
+	struct site_spec *site =
+		site_add(search, site_name_for(search, member->name), link_address);
+	uint64_t resolver = member->subject ? member->subject->resolver : 0;
+
+	if (!site ||
+	    !plan_copy(&site->plan, &group->plan, role == ROLE_RETURN ? NULL : NOT_FOLLOWED))
+		return NULL;
+	site->flow = (struct flow){.role = role,
+				   .group = number,
+				   .is_subject = member->subject,
+				   .resolver = resolver,
+				   .candidate_only = resolver && !member->reached};
+	return site;
+}
+
+static enum flow_role role_of(const struct group *group, const struct way *way)
+{
+	size_t index;
+
+	if (way->kind == WAY_RETURN)
+		return ROLE_RETURN;
+	if (way->kind == WAY_LOOP)
+		return ROLE_LOOP;
+	if (way->kind == WAY_BEYOND || !map_get_index(&group->index, way->target, &index))
+		return ROLE_DEPARTURE;
+	return way->skips_entry ? ROLE_TAIL_INSIDE : ROLE_TAIL;
+}
+
+/* Go's own functions, whose names have a package, may come back on a stack that has moved. */
+static bool can_be_followed(const struct code_search *search, const struct site_spec *site,
+			    const struct way *way)
+{
+	struct fetch at_entry = flow_frame_at_entry();
+
+	return fetch_equal(&way->frame, &at_entry) &&
+	       !(object_is_go(search->object) && (!site->function || strchr(site->function, '.')));
+}
+
+static bool add_sites(struct code_search *search, const struct group *group, uint32_t number,
+		      const struct member *member)
+{
+	const struct routine *routine = member->routine;
+	struct site_spec *site = member->is_copy ? NULL
+						 : add_site(search, group, number, member,
+							    routine->entry, ROLE_CALL);
+
+	if (!member->is_copy && (!site || !site_add_frame(site, routine, flow_frame_at_entry())))
+		return false;
+	vec_each(way, &routine->ways) {
+		site = add_site(search, group, number, member, way->link_address,
+				role_of(group, way));
+		if (!site || !site_add_way(site, routine, way))
+			return false;
+		site->flow.target = way->target;
+		if (site->flow.role == ROLE_DEPARTURE) {
+			site->flow.target = group->result_of;
+			site->flow.can_be_followed = can_be_followed(search, site, way);
+		}
+	}
+	return true;
+}
+
+/* Adds its sites, unless `result` is a failure already, and frees it. */
+static int finish_group(struct code_search *search, struct group *group, uint32_t number,
+			int result)
+{
+	if (result == 0 && !add_reached(search, group))
+		result = fail_memory(search->err);
+	for (size_t i = 0; result == 0 && i < group->members.count; i++)
+		if (!add_sites(search, group, number, &group->members.items[i]))
+			result = fail_memory(search->err);
+	plan_free(&group->plan);
+	vec_free(&group->members);
+	map_free(&group->index);
+	return result;
+}
+
+int resolve_lone_group(struct code_search *search, const struct lone_group *lone)
+{
+	struct group group = {.result_of = lone->result_of};
+	struct member first = {lone->routine, lone->subject, lone->name, .is_copy = !lone->subject};
+
+	if (lone->routine->problem)
+		return refuse(search, lone->name, lone->routine);
+
+	int result = plan_with_condition(plan_at_return, search->probe, search->object,
+					 lone->result_of, &group.plan, search->err);
+
+	if (result == 0 && !add_member(&group, first))
+		result = fail_memory(search->err);
+	return finish_group(search, &group, lone->number, result);
+}
+
+int resolve_returns(struct code_search *search)
+{
+	struct groups groups = {0};
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
+		result = add_subject(search, &groups, &search->subjects.items[i]);
+	for (uint32_t number = 0; number < groups.count; number++)
+		result = finish_group(search, &groups.items[number], number, result);
+	vec_free(&groups);
+	return result;
+}

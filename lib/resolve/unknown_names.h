@@ -1,0 +1,29 @@
+/* Variables that a probe names, and that none of its sites has. */
+#pragma once
+
+#include "lang/probe.h"
+
+/* Whether its fields or its filter name variables that have yet to be found at some site. */
+bool probe_has_open_names(const struct probe_spec *probe);
+
+/* Notes that they have been, which spares later checks. */
+void probe_close_names(struct probe_spec *probe);
+
+/* What the sites so far say about each of a probe's fields. All zeroes is empty. */
+struct name_tally {
+	bool has_sites;
+	uint32_t found; /* a bit for each listed field, and then for each of the filter's */
+	const struct site_spec *witnesses[PLAN_MAX_FIELDS]; /* a site that lacks the field's name */
+};
+
+/* The site must outlive the tally. */
+void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
+		    const struct site_spec *site);
+
+/* Fails with -ENOENT if there are sites and all lack one name. The error offers the nearest. */
+int name_tally_check(const struct name_tally *tally, const struct probe_spec *probe,
+		     struct error *err);
+
+/* For probe_resolve(): where all sites in a file lack a name, one of them gets the nearest. */
+int unknown_names_explain(const struct probe_spec *probe, struct object *object,
+			  struct sites *sites, struct error *err);

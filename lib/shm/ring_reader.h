@@ -1,0 +1,139 @@
+/*
+ * Reading a region's rings. The reader works in rounds: it looks at how far each ring is written,
+ * and reads that far. It keeps its own positions and checks every length.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+#include "shm/region.h"
+
+struct ring_reader {
+	struct ring *ring; /* NULL while it is free */
+	const uint8_t *data;
+	uint64_t size;
+	uint64_t tail;
+	uint64_t published; /* the tail that the writer knows */
+	uint64_t end;	    /* the head when the round began */
+	uint64_t lost_at_end;
+	uint64_t lost_reported;
+	uint64_t last_time; /* for its user: keeps the thread's time from going backwards */
+	pid_t pid, tid;
+	bool is_shared; /* by threads; the host writes it, with records that say whose */
+	bool closed;
+	uint32_t successor; /* the number of the ring that its thread has moved on to, or 0 */
+	bool is_successor;  /* the thread's earlier ring has to be read first */
+	bool damaged;	    /* something in it made no sense, and was skipped */
+};
+
+/* A hit, or a loss. `payload` is shared memory, and stays put until the ring is read again. */
+struct ring_item {
+	uint32_t id;
+	uint32_t payload_size;
+	uint64_t ticks;
+	uint64_t lost; /* if not 0, this is a loss and the rest is unset */
+	const uint64_t *payload;
+};
+
+/* Takes the round's next item. False when there is none left. */
+bool ring_read(struct ring_reader *reader, struct ring_item *item);
+
+/* Leaves the hit that ring_read() has just given for a later round. */
+static inline void ring_put_back(struct ring_reader *reader, const struct ring_item *item)
+{
+	reader->tail -= RECORD_SIZE + (uint64_t)item->payload_size;
+}
+
+static inline bool ring_has_items(const struct ring_reader *reader)
+{
+	return reader->tail != reader->end || reader->lost_at_end > reader->lost_reported;
+}
+
+/* Records that lie one after another, so that a run of hits needs no look at the ring itself. */
+struct ring_span {
+	const uint8_t *at;
+	const uint8_t *end;
+};
+
+/* The records are in another processor's cache. */
+#define RING_READ_AHEAD 2048
+
+/* From the ring's next record on. It ends where the writer should be told of the room. */
+static inline struct ring_span ring_span_open(const struct ring_reader *reader)
+{
+	uint64_t position = reader->tail & (reader->size - 1);
+	uint64_t untold = MIN(reader->tail - reader->published, reader->size / 8);
+	uint64_t length = MIN(reader->end - reader->tail, reader->size - position);
+	const uint8_t *at = reader->data + position;
+
+	return (struct ring_span){at, at + MIN(length, reader->size / 8 - untold)};
+}
+
+/* False unless a sound hit comes next. Anything else is for ring_read(). */
+static inline bool ring_span_peek(const struct ring_span *span, struct ring_item *item)
+{
+	const volatile struct record *record = (const void *)span->at;
+	size_t left = (size_t)(span->end - span->at);
+
+	if (unlikely(left < RECORD_SIZE))
+		return false;
+
+	uint32_t id = record->id, size = record->size;
+
+	__builtin_prefetch(as_pointer((uintptr_t)record + RING_READ_AHEAD));
+	*item = (struct ring_item){id, size - RECORD_SIZE, record->ticks, 0,
+				   (const uint64_t *)record->payload};
+	return likely(id >= RECORD_FIRST_SITE && size % 8 == 0 &&
+		      item->payload_size <= left - RECORD_SIZE);
+}
+
+/* The same for a guess at the hit. The next record's place then does not wait for this one. */
+static inline bool ring_span_expect(const struct ring_span *span, uint32_t id,
+				    uint32_t payload_size, struct ring_item *item)
+{
+	const volatile struct record *record = (const void *)span->at;
+	size_t size = RECORD_SIZE + (size_t)payload_size;
+
+	if (unlikely((size_t)(span->end - span->at) < size || record->id != id ||
+		     record->size - RECORD_SIZE - payload_size))
+		return false;
+	__builtin_prefetch(as_pointer((uintptr_t)record + RING_READ_AHEAD));
+	*item = (struct ring_item){id, payload_size, record->ticks, 0,
+				   (const uint64_t *)record->payload};
+	return true;
+}
+
+static inline void ring_span_skip(struct ring_span *span, const struct ring_item *item)
+{
+	span->at += RECORD_SIZE + (size_t)item->payload_size;
+}
+
+/* The ring goes on after what was skipped. */
+static inline void ring_span_close(struct ring_span *span, struct ring_reader *reader)
+{
+	reader->tail += (uint64_t)(span->at - reader->data) - (reader->tail & (reader->size - 1));
+	*span = (struct ring_span){0};
+}
+
+struct region_reader {
+	struct region region;
+	VEC(struct ring_reader) rings; /* in order of their numbers */
+	uint64_t lost_reported;
+	bool is_shared;
+	bool damaged; /* its ledger, or a ring that has since been freed */
+};
+
+static inline struct ring_reader *ring_successor(const struct region_reader *reader,
+						 const struct ring_reader *ring)
+{
+	return ring->successor ? &reader->rings.items[ring->successor - 1] : NULL;
+}
+
+/* Begins a round, and frees the closed rings that the last one finished. 0 or -ENOMEM. */
+int region_reader_begin(struct region_reader *reader);
+
+/* Hits lost for want of a ring since the last call. */
+uint64_t region_reader_take_lost(struct region_reader *reader);
+
+void region_reader_free(struct region_reader *reader);
