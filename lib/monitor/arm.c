@@ -268,7 +268,7 @@ void arm(struct address_space *space, bool rebuild)
 	arena_need_routines(space, &injection);
 	injection_end(&injection);
 	sort_trampolines(armed, first_trampoline);
-	if (armed->bindings.count && rings_publish(space, &err) < 0)
+	if (armed->sites.count && rings_publish(space, &err) < 0)
 		monitor_warn_of(space->monitor, space_pid(space), &err, "its hits are missed");
 
 	bool indexed = armed_index_from(armed, first_patch, first_point);

@@ -10,75 +10,75 @@
 #include "resolve/semaphores.h"
 #include "shm/layout.h"
 
-static void watch_free(struct probe *watch)
+static void registered_probe_free(struct probe *probe)
 {
-	probe_free(watch->probe);
-	free(watch->refusal);
-	free(watch);
+	probe_free(probe->spec);
+	free(probe->refusal);
+	free(probe);
 }
 
-int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,
+int catalog_add_probe(struct catalog *catalog, const struct message *request, const char *text,
 		      int directory_fd, struct error *err)
 {
-	struct probe *watch = calloc(1, sizeof(*watch));
+	struct probe *probe = calloc(1, sizeof(*probe));
 
-	if (!watch)
+	if (!probe)
 		return fail_memory(err);
-	*watch = (struct probe){.id = request->probe.id,
+	*probe = (struct probe){.id = request->probe.id,
 				.state = request->probe.state,
 				.raise_only = request->probe.raise_only,
 				.only_awkward = request->probe.only_awkward};
 
-	int result = probe_parse(text, &watch->probe, err);
+	int result = probe_parse(text, &probe->spec, err);
 
 	if (result == 0)
-		result = probe_bind_path(watch->probe, directory_fd >= 0 ? directory_fd : AT_FDCWD,
+		result = probe_bind_path(probe->spec, directory_fd >= 0 ? directory_fd : AT_FDCWD,
 					 err);
-	if (result == 0 && !vec_push(&catalog->watches, watch))
+	if (result == 0 && !vec_push(&catalog->probes, probe))
 		result = fail_memory(err);
 	if (result < 0)
-		watch_free(watch);
+		registered_probe_free(probe);
 	return result;
 }
 
-struct probe *catalog_watch(const struct catalog *catalog, uint32_t id)
+struct probe *catalog_probe(const struct catalog *catalog, uint32_t id)
 {
-	vec_each(watch, &catalog->watches)
-		if ((*watch)->id == id)
-			return *watch;
+	vec_each(probe, &catalog->probes)
+		if ((*probe)->id == id)
+			return *probe;
 	return NULL;
 }
 
-int catalog_check_watch(const struct catalog *catalog, const struct probe *watch, struct error *err)
+int catalog_check_probe(const struct catalog *catalog, const struct probe *probe, struct error *err)
 {
-	if (watch->was_armed)
+	if (probe->was_armed)
 		return 0;
-	if (watch->refusal)
-		return fail(err, ENOTSUP, "%s", watch->refusal);
+	if (probe->refusal)
+		return fail(err, ENOTSUP, "%s", probe->refusal);
 	vec_each(file, &catalog->files)
-		vec_each(binding, &(*file)->bindings)
-			if ((*binding)->watch == watch)
+		vec_each(site, &(*file)->sites)
+			if ((*site)->probe == probe)
 				return 0; /* it has only ever been disabled */
 	if (catalog->has_unseen_command)
 		return 0;
-	probe_explain_no_match(watch->probe, &catalog->names, err);
+	probe_explain_no_match(probe->spec, &catalog->names, err);
 	if (catalog->unread.code)
 		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,
 			    catalog->unread.text);
 	return -ENOENT;
 }
 
-static void binding_free(struct site *binding)
+static void registered_site_free(struct site *site)
 {
-	site_free(&binding->site);
-	free(binding);
+	site_free(&site->spec);
+	free(site);
 }
 
 static void file_free(struct file *file)
 {
-	vec_each(binding, &file->bindings)
-		binding_free(*binding);
-	vec_free(&file->bindings);
+	vec_each(site, &file->sites)
+		registered_site_free(*site);
+	vec_free(&file->sites);
 	decoded_file_free(&file->decoded);
 	object_close(file->object);
 	free(file);
@@ -87,7 +87,7 @@ static void file_free(struct file *file)
 /* One with sites is kept, so that they keep their ids when it is mapped again. */
 static bool file_is_spent(const struct file *file)
 {
-	return file->users == 0 && file->bindings.count == 0;
+	return file->users == 0 && file->sites.count == 0;
 }
 
 void catalog_purge(struct catalog *catalog)
@@ -96,24 +96,24 @@ void catalog_purge(struct catalog *catalog)
 		struct file *file = catalog->files.items[i];
 		size_t kept = 0;
 
-		vec_each(binding, &file->bindings) {
-			if ((*binding)->watch->state == PROBE_REMOVED)
-				binding_free(*binding);
+		vec_each(site, &file->sites) {
+			if ((*site)->probe->state == PROBE_REMOVED)
+				registered_site_free(*site);
 			else
-				file->bindings.items[kept++] = *binding;
+				file->sites.items[kept++] = *site;
 		}
-		file->bindings.count = kept;
+		file->sites.count = kept;
 		if (file_is_spent(file)) {
 			vec_remove_unordered(&catalog->files, i);
 			file_free(file);
 		}
 	}
-	for (size_t i = catalog->watches.count; i-- > 0;) {
-		struct probe *watch = catalog->watches.items[i];
+	for (size_t i = catalog->probes.count; i-- > 0;) {
+		struct probe *probe = catalog->probes.items[i];
 
-		if (watch->state == PROBE_REMOVED) {
-			vec_remove_value(&catalog->watches, watch);
-			watch_free(watch);
+		if (probe->state == PROBE_REMOVED) {
+			vec_remove_value(&catalog->probes, probe);
+			registered_probe_free(probe);
 		}
 	}
 }
@@ -177,141 +177,140 @@ void catalog_release_file(struct catalog *catalog, struct file *file)
 	}
 }
 
-void catalog_report(struct catalog *catalog, struct site *binding, enum sdtrace_mechanism mechanism,
+void catalog_report(struct catalog *catalog, struct site *site, enum sdtrace_mechanism mechanism,
 		    const char *reason)
 {
-	struct probe *watch = binding->watch;
+	struct probe *probe = site->probe;
 	uint64_t hash = reason ? hash_bytes(0, reason, strlen(reason)) : 0;
 	struct message message = {.type = MESSAGE_SITE_STATE,
-				  .site = {binding->id, watch->id, mechanism}};
+				  .site = {site->id, probe->id, mechanism}};
 
 	if (mechanism != SDTRACE_SITE_REFUSED)
-		watch->was_armed = true;
-	else if (!watch->refusal && asprintf(&watch->refusal, "no site of %s can be armed: %s",
-					     binding->site.name, reason) < 0)
-		watch->refusal = NULL;
-	if (mechanism != binding->mechanism || hash != binding->reason_hash)
+		probe->was_armed = true;
+	else if (!probe->refusal && asprintf(&probe->refusal, "no site of %s can be armed: %s",
+					     site->spec.name, reason) < 0)
+		probe->refusal = NULL;
+	if (mechanism != site->mechanism || hash != site->reason_hash)
 		channel_send_text(catalog->channel, message, reason, -1);
-	binding->mechanism = mechanism;
-	binding->reason_hash = hash;
+	site->mechanism = mechanism;
+	site->reason_hash = hash;
 }
 
-static bool refuse_if_unusable(const struct catalog *catalog, struct site *binding)
+static bool refuse_if_unusable(const struct catalog *catalog, struct site *site)
 {
-	char **refusal = &binding->site.refusal;
-	size_t needed = binding->record_size + RECORD_SIZE;
+	char **refusal = &site->spec.refusal;
+	size_t needed = site->record_size + RECORD_SIZE;
 
 	if (*refusal)
 		return true;
-	if (binding->watch->raise_only)
-		return binding->site.semaphore ||
-		       (*refusal = strdup("it has no semaphore to raise"));
+	if (site->probe->raise_only)
+		return site->spec.semaphore || (*refusal = strdup("it has no semaphore to raise"));
 	if (needed <= catalog->settings->ring_size)
 		return true;
 	if (asprintf(refusal,
 		     "a hit can take %zu bytes, more than a ring holds; use a larger buffer or a "
 		     "smaller %s size",
-		     needed, binding->site.plan.stack.size ? "stack or string" : "string") < 0)
+		     needed, site->spec.plan.stack.size ? "stack or string" : "string") < 0)
 		*refusal = NULL;
 	return *refusal;
 }
 
 /* Nesting has to see a return that the filter rejects, or its call would hold the later ones. */
-static const struct filter *filter_at(const struct catalog *catalog, const struct probe *watch,
+static const struct filter *filter_at(const struct catalog *catalog, const struct probe *probe,
 				      const struct site_spec *site)
 {
 	if (catalog->settings->nesting && site->kind == SDTRACE_KIND_RETURN)
 		return NULL;
-	return site_own_filter(site, probe_filter(watch->probe));
+	return site_own_filter(site, probe_filter(probe->spec));
 }
 
 /* Takes over the site. */
-static bool bind(struct catalog *catalog, struct file *file, struct probe *watch,
-		 struct site_spec *site)
+static bool bind(struct catalog *catalog, struct file *file, struct probe *probe,
+		 struct site_spec *spec)
 {
 	AUTO_VEC struct bytes encoded = {0};
-	struct site *binding = malloc(sizeof(*binding));
+	struct site *site = malloc(sizeof(*site));
 
-	if (!binding)
+	if (!site)
 		return false;
-	if (!watch->raise_only)
-		stack_plan_add(catalog->settings, catalog->usual_stack_size, site);
-	*binding = (struct site){
+	if (!probe->raise_only)
+		stack_plan_add(catalog->settings, catalog->usual_stack_size, spec);
+	*site = (struct site){
 		.id = RECORD_FIRST_SITE + catalog->site_count,
-		.watch = watch,
-		.site = *site,
-		.filter = filter_at(catalog, watch, site),
+		.probe = probe,
+		.spec = *spec,
+		.filter = filter_at(catalog, probe, spec),
 		.record_size =
-			RECORD_SIZE + payload_max_size(&site->plan, catalog->settings->string_size),
+			RECORD_SIZE + payload_max_size(&spec->plan, catalog->settings->string_size),
 	};
-	*site = (struct site_spec){0};
-	if (!refuse_if_unusable(catalog, binding) ||
-	    !site_encode(&encoded, object_path(file->object), &binding->site) ||
-	    !vec_push(&file->bindings, binding)) {
-		binding_free(binding);
+	*spec = (struct site_spec){0};
+	if (!refuse_if_unusable(catalog, site) ||
+	    !site_encode(&encoded, object_path(file->object), &site->spec) ||
+	    !vec_push(&file->sites, site)) {
+		registered_site_free(site);
 		return false;
 	}
 	catalog->site_count++;
 	channel_send(catalog->channel,
-		     (struct message){.type = MESSAGE_SITE, .site = {binding->id, watch->id, 0}},
+		     (struct message){.type = MESSAGE_SITE, .site = {site->id, probe->id, 0}},
 		     encoded.items, encoded.count, -1);
-	if (binding->site.refusal)
-		catalog_report(catalog, binding, SDTRACE_SITE_REFUSED, binding->site.refusal);
+	if (site->spec.refusal)
+		catalog_report(catalog, site, SDTRACE_SITE_REFUSED, site->spec.refusal);
 	return true;
 }
 
-static int compare_bindings(const void *a, const void *b)
+static int compare_sites(const void *a, const void *b)
 {
 	const struct site *left = *(struct site *const *)a;
 	const struct site *right = *(struct site *const *)b;
 
-	if (left->site.link_address != right->site.link_address)
-		return COMPARE(left->site.link_address, right->site.link_address);
+	if (left->spec.link_address != right->spec.link_address)
+		return COMPARE(left->spec.link_address, right->spec.link_address);
 
-	int order = flow_compare(&left->site.flow, &right->site.flow);
+	int order = flow_compare(&left->spec.flow, &right->spec.flow);
 
 	return order ? order : COMPARE(left->id, right->id);
 }
 
 int catalog_resolve(struct catalog *catalog, struct file *file, struct error *err)
 {
-	size_t before = file->bindings.count;
+	size_t before = file->sites.count;
 	int first_failure = 0;
 
-	vec_each(watch, &catalog->watches) {
+	vec_each(probe, &catalog->probes) {
 		struct sites sites = {0};
 
-		if ((*watch)->id < file->watches_resolved || (*watch)->state == PROBE_REMOVED)
+		if ((*probe)->id < file->probes_resolved || (*probe)->state == PROBE_REMOVED)
 			continue;
-		file->watches_resolved = (*watch)->id + 1;
+		file->probes_resolved = (*probe)->id + 1;
 
-		int result = probe_resolve((*watch)->probe, file->object, &sites, err);
+		int result = probe_resolve((*probe)->spec, file->object, &sites, err);
 
 		if (result == 0 &&
-		    !tail_calls_add_fields(&sites, (*watch)->id, catalog->settings->nesting))
+		    !tail_calls_add_fields(&sites, (*probe)->id, catalog->settings->nesting))
 			result = fail_memory(err);
 		for (size_t i = 0; result == 0 && i < sites.count; i++)
-			if (!((*watch)->only_awkward &&
+			if (!((*probe)->only_awkward &&
 			      kernel_can_raise(file->object, &sites.items[i])) &&
-			    !bind(catalog, file, *watch, &sites.items[i]))
+			    !bind(catalog, file, *probe, &sites.items[i]))
 				result = fail_memory(err);
 		sites_free(&sites);
 		if (first_failure == 0)
 			first_failure = result;
 	}
-	if (file->bindings.count != before)
-		vec_sort(&file->bindings, compare_bindings);
+	if (file->sites.count != before)
+		vec_sort(&file->sites, compare_sites);
 	return first_failure;
 }
 
-size_t bindings_from(const struct site_list *bindings, uint64_t link_address)
+size_t sites_from(const struct site_list *sites, uint64_t link_address)
 {
-	size_t low = 0, high = bindings->count;
+	size_t low = 0, high = sites->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (bindings->items[middle]->site.link_address < link_address)
+		if (sites->items[middle]->spec.link_address < link_address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -319,50 +318,49 @@ size_t bindings_from(const struct site_list *bindings, uint64_t link_address)
 	return low;
 }
 
-static struct site *find_binding(const struct file *file, const struct probe *watch,
-				 const struct site_spec *site)
+static struct site *find_site(const struct file *file, const struct probe *probe,
+			      const struct site_spec *spec)
 {
-	for (size_t i = bindings_from(&file->bindings, site->link_address);
-	     i < file->bindings.count; i++) {
-		struct site *binding = file->bindings.items[i];
+	for (size_t i = sites_from(&file->sites, spec->link_address); i < file->sites.count; i++) {
+		struct site *site = file->sites.items[i];
 
-		if (binding->site.link_address != site->link_address)
+		if (site->spec.link_address != spec->link_address)
 			break;
-		if (binding->watch == watch && binding->site.flow.role == site->flow.role &&
-		    binding->site.flow.scope == site->flow.scope)
-			return binding;
+		if (site->probe == probe && site->spec.flow.role == spec->flow.role &&
+		    site->spec.flow.scope == spec->flow.scope)
+			return site;
 	}
 	return NULL;
 }
 
-/* Moves the last binding to its place in the order, and returns it. */
-static struct site *sort_in_last(struct site_list *bindings)
+/* Moves the last site to its place in the order, and returns it. */
+static struct site *sort_in_last(struct site_list *sites)
 {
-	struct site *last = bindings->items[--bindings->count];
-	size_t at = bindings_from(bindings, last->site.link_address);
+	struct site *last = sites->items[--sites->count];
+	size_t at = sites_from(sites, last->spec.link_address);
 
-	while (at < bindings->count && compare_bindings(&bindings->items[at], &last) < 0)
+	while (at < sites->count && compare_sites(&sites->items[at], &last) < 0)
 		at++;
-	memmove(&bindings->items[at + 1], &bindings->items[at],
-		(bindings->count++ - at) * sizeof(struct site *));
-	return bindings->items[at] = last;
+	memmove(&sites->items[at + 1], &sites->items[at],
+		(sites->count++ - at) * sizeof(struct site *));
+	return sites->items[at] = last;
 }
 
 int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
 			   const struct site *departure, struct file *caller,
 			   uint64_t return_address, struct site_list *out, struct error *err)
 {
-	struct probe *watch = departure->watch;
+	struct probe *probe = departure->probe;
 	struct sites sites = {0};
-	int result = probe_resolve_caller(watch->probe, origin->object, &departure->site,
+	int result = probe_resolve_caller(probe->spec, origin->object, &departure->spec,
 					  caller->object, return_address, &sites, err);
 
 	for (size_t i = 0; result == 0 && i < sites.count; i++) {
-		struct site *binding = find_binding(caller, watch, &sites.items[i]);
+		struct site *site = find_site(caller, probe, &sites.items[i]);
 
-		if (!binding && bind(catalog, caller, watch, &sites.items[i]))
-			binding = sort_in_last(&caller->bindings);
-		if (!binding || !vec_push(out, binding))
+		if (!site && bind(catalog, caller, probe, &sites.items[i]))
+			site = sort_in_last(&caller->sites);
+		if (!site || !vec_push(out, site))
 			result = fail_memory(err);
 	}
 	sites_free(&sites);
@@ -373,10 +371,10 @@ void catalog_free(struct catalog *catalog)
 {
 	vec_each(file, &catalog->files)
 		file_free(*file);
-	vec_each(watch, &catalog->watches)
-		watch_free(*watch);
+	vec_each(probe, &catalog->probes)
+		registered_probe_free(*probe);
 	vec_free(&catalog->files);
-	vec_free(&catalog->watches);
+	vec_free(&catalog->probes);
 	known_names_free(&catalog->names);
 	debug_dirs_free(&catalog->debug_dirs);
 	decoder_free(catalog->decoder);

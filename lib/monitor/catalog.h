@@ -10,7 +10,7 @@
 /* A probe of the host's. */
 struct probe {
 	uint32_t id;
-	struct probe_spec *probe;
+	struct probe_spec *spec;
 	enum probe_state state;
 	bool raise_only;
 	bool only_awkward;
@@ -21,8 +21,8 @@ struct probe {
 /* One site of one probe. Records carry its id. */
 struct site {
 	uint32_t id;
-	struct probe *watch;
-	struct site_spec site;
+	struct probe *probe;
+	struct site_spec spec;
 	const struct filter *filter;	  /* to apply at the site, or NULL */
 	size_t record_size;		  /* at most */
 	enum sdtrace_mechanism mechanism; /* as the host knows it */
@@ -36,14 +36,14 @@ struct site_list {
 };
 
 /* The position of the first at or after a link address, in a list that is in order. */
-size_t bindings_from(const struct site_list *bindings, uint64_t link_address);
+size_t sites_from(const struct site_list *sites, uint64_t link_address);
 
 struct file {
 	struct object *object; /* NULL once it is deleted and nobody maps it */
 	struct stat identity;
 	size_t users;
-	uint32_t watches_resolved; /* all with a lower id */
-	struct site_list bindings; /* by address, and then by role and id */
+	uint32_t probes_resolved; /* all with a lower id */
+	struct site_list sites;	  /* by address, and then by role and id */
 	struct decoded_file decoded;
 };
 
@@ -52,7 +52,7 @@ struct catalog {
 	const struct settings *settings;
 	size_t usual_stack_size;
 	struct decoder *decoder;
-	VEC(struct probe *) watches; /* by id */
+	VEC(struct probe *) probes; /* by id */
 	VEC(struct file *) files;
 	struct known_names names;
 	struct debug_dirs debug_dirs;
@@ -61,10 +61,10 @@ struct catalog {
 	bool has_unseen_command; /* it ran untraced, so any probe might have matched there */
 };
 
-int catalog_add_watch(struct catalog *catalog, const struct message *request, const char *text,
+int catalog_add_probe(struct catalog *catalog, const struct message *request, const char *text,
 		      int directory_fd, struct error *err);
-struct probe *catalog_watch(const struct catalog *catalog, uint32_t id);
-int catalog_check_watch(const struct catalog *catalog, const struct probe *watch,
+struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
+int catalog_check_probe(const struct catalog *catalog, const struct probe *probe,
 			struct error *err);
 
 /* Frees removed probes and their sites. None may be armed anywhere. */
@@ -79,7 +79,7 @@ void catalog_release_file(struct catalog *catalog, struct file *file);
 int catalog_resolve(struct catalog *catalog, struct file *file, struct error *err);
 
 /*
- * Appends the bindings in `caller` that follow a tail call from `departure` to a return address. It
+ * Appends the sites in `caller` that follow a tail call from `departure` to a return address. It
  * makes those that the file lacks, and tells the host.
  */
 int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
@@ -87,7 +87,7 @@ int catalog_resolve_caller(struct catalog *catalog, const struct file *origin,
 			   uint64_t return_address, struct site_list *out, struct error *err);
 
 /* Tells the host how a site is armed, if that is news. */
-void catalog_report(struct catalog *catalog, struct site *binding, enum sdtrace_mechanism mechanism,
+void catalog_report(struct catalog *catalog, struct site *site, enum sdtrace_mechanism mechanism,
 		    const char *reason);
 
 void catalog_free(struct catalog *catalog);

@@ -3,17 +3,17 @@
 #include "elf/flow.h"
 #include "monitor/modules.h"
 
-static uint64_t key_of(const struct site *binding, uint64_t link_address)
+static uint64_t key_of(const struct site *site, uint64_t link_address)
 {
-	return hash_bytes(binding->watch->id, &link_address, sizeof(link_address));
+	return hash_bytes(site->probe->id, &link_address, sizeof(link_address));
 }
 
 static bool is_candidate(const struct module *module, const struct site *choice,
 			 uint64_t link_address)
 {
-	vec_each(binding, &module->file->bindings)
-		if ((*binding)->watch == choice->watch && (*binding)->site.flow.is_subject &&
-		    (*binding)->site.flow.function == link_address)
+	vec_each(site, &module->file->sites)
+		if ((*site)->probe == choice->probe && (*site)->spec.flow.is_subject &&
+		    (*site)->spec.flow.function == link_address)
 			return true;
 	return false;
 }
@@ -22,8 +22,8 @@ static bool is_for(const struct module *module, const struct module *user,
 		   const struct function_slot *slot, const struct site *choice)
 {
 	if (!slot->symbol)
-		return user == module && slot->resolver == choice->site.flow.resolver;
-	return strcmp(slot->symbol, strchr(choice->site.name, ':') + 1) == 0;
+		return user == module && slot->resolver == choice->spec.flow.resolver;
+	return strcmp(slot->symbol, strchr(choice->spec.name, ':') + 1) == 0;
 }
 
 /* A word that is still unbound points into its own module. */
@@ -51,7 +51,7 @@ static bool read_choice(struct address_space *space, const struct module *module
 			monitor_warn_of_gap(
 				space->monitor, space_pid(space),
 				"%s is not traced: it is an IFUNC that chose code outside any file",
-				choice->site.name);
+				choice->spec.name);
 	}
 	return false;
 }
@@ -60,29 +60,29 @@ void choices_read(struct choices *choices, struct address_space *space, const st
 {
 	uint64_t chosen;
 
-	vec_each(binding, &module->file->bindings) {
-		const struct flow *flow = &(*binding)->site.flow;
+	vec_each(site, &module->file->sites) {
+		const struct flow *flow = &(*site)->spec.flow;
 
 		if (module->fresh || flow->role != ROLE_CHOICE ||
-		    !binding_is_wanted(space->monitor, *binding) ||
-		    map_get(&choices->known, key_of(*binding, flow->resolver)))
+		    !site_is_wanted(space->monitor, *site) ||
+		    map_get(&choices->known, key_of(*site, flow->resolver)))
 			continue;
 		vec_each(user, &space->modules)
-			if (read_choice(space, module, user, *binding, &chosen) &&
-			    map_put(&choices->known, key_of(*binding, chosen), choices) &&
-			    map_put(&choices->known, key_of(*binding, flow->resolver), choices))
+			if (read_choice(space, module, user, *site, &chosen) &&
+			    map_put(&choices->known, key_of(*site, chosen), choices) &&
+			    map_put(&choices->known, key_of(*site, flow->resolver), choices))
 				break;
 	}
 }
 
-bool choices_rule_out(const struct choices *choices, const struct site *binding)
+bool choices_rule_out(const struct choices *choices, const struct site *site)
 {
-	const struct flow *flow = &binding->site.flow;
+	const struct flow *flow = &site->spec.flow;
 
-	if (!flow->resolver || !map_get(&choices->known, key_of(binding, flow->resolver)))
+	if (!flow->resolver || !map_get(&choices->known, key_of(site, flow->resolver)))
 		return false;
 	return flow->role == ROLE_CHOICE ||
-	       (flow->candidate_only && !map_get(&choices->known, key_of(binding, flow->function)));
+	       (flow->candidate_only && !map_get(&choices->known, key_of(site, flow->function)));
 }
 
 void choices_free(struct choices *choices)

@@ -14,5 +14,5 @@ struct choices {
 
 void choices_read(struct choices *choices, struct address_space *space,
 		  const struct module *module);
-bool choices_rule_out(const struct choices *choices, const struct site *binding);
+bool choices_rule_out(const struct choices *choices, const struct site *site);
 void choices_free(struct choices *choices);

@@ -199,7 +199,7 @@ static void undo_copied_pokes(const struct address_space *space, struct code_ran
 static bool may_be_original(const struct module *module)
 {
 	return module->file && !module->is_copy &&
-	       (module->file->bindings.count || module->file->decoded.calls.all.count);
+	       (module->file->sites.count || module->file->decoded.calls.all.count);
 }
 
 static bool add_if_copy(struct address_space *space, const struct mapping *mapping,

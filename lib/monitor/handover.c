@@ -30,25 +30,25 @@ static bool assume_no_long_nop(void *context)
 }
 
 static bool kernel_can_arm(const struct address_space *space, const struct module *module,
-			   const struct site *binding)
+			   const struct site *site)
 {
-	const struct site_spec *site = &binding->site;
+	const struct site_spec *spec = &site->spec;
 	const struct object *object = module->file->object;
 	const struct mapping *mapping =
-		maps_find(&space->maps, module->load_bias + site->link_address);
+		maps_find(&space->maps, module->load_bias + spec->link_address);
 	size_t size = 0;
-	const uint8_t *code = object_bytes(object, site->link_address, &size);
+	const uint8_t *code = object_bytes(object, spec->link_address, &size);
 
 	if (!code || !mapping || mapping->inode != module->file->identity.st_ino ||
-	    uprobe_refusal(code, size, site->link_address,
+	    uprobe_refusal(code, size, spec->link_address,
 			   &(struct long_nop_test){assume_no_long_nop, NULL}))
 		return false;
 	/* It takes ptrace to raise these semaphores, and to see what an IFUNC has chosen. */
-	if (binding->watch->raise_only || site->flow.resolver ||
-	    (site->semaphore && !kernel_can_raise(object, site)))
+	if (site->probe->raise_only || spec->flow.resolver ||
+	    (spec->semaphore && !kernel_can_raise(object, spec)))
 		return false;
-	for (size_t i = 0; i < site->plan.field_count; i++) {
-		const struct field *field = &site->plan.fields[i];
+	for (size_t i = 0; i < spec->plan.field_count; i++) {
+		const struct field *field = &spec->plan.fields[i];
 
 		if (!field->unavailable &&
 		    (!kernel_can_fetch(&field->value) ||
@@ -65,20 +65,20 @@ static bool kernel_would_serve(struct address_space *space)
 
 	vec_each(module, &space->modules) {
 		module_resolve(space, module);
-		if (!module->file || !module->file->bindings.count)
+		if (!module->file || !module->file->sites.count)
 			continue;
 		if (moved_code_is_likely(module->file->object))
 			return false;
-		vec_each(each, &module->file->bindings) {
-			struct site *binding = *each;
+		vec_each(each, &module->file->sites) {
+			struct site *site = *each;
 
-			if (!map_put(&matched, binding->watch->id, binding) ||
-			    (!binding->site.refusal && !kernel_can_arm(space, module, binding)))
+			if (!map_put(&matched, site->probe->id, site) ||
+			    (!site->spec.refusal && !kernel_can_arm(space, module, site)))
 				return false;
 		}
 	}
-	vec_each(watch, &space->monitor->catalog.watches)
-		if ((*watch)->state != PROBE_REMOVED && !map_get(&matched, (*watch)->id))
+	vec_each(probe, &space->monitor->catalog.probes)
+		if ((*probe)->state != PROBE_REMOVED && !map_get(&matched, (*probe)->id))
 			return false;
 	return matched.count > 0;
 }

@@ -62,7 +62,7 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 static uint64_t stack_end(struct thread *thread, const struct patch_point *point)
 {
 	uint64_t sp = registers_sp(&thread->registers);
-	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / point->binding_count;
+	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / point->site_count;
 
 	size = MIN(size, thread->space->stack_start - sp);
 	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
@@ -86,13 +86,13 @@ static bool is_switch(const struct site_spec *site, const struct patch_point *po
 		flow_stays_inside(&site->flow, target - point->address + site->link_address));
 }
 
-/* Whether the binding is at a tail call that has to wait for a site at its return address. */
-static bool must_wait(const struct site *binding, const struct patch_point *point,
+/* Whether the site is at a tail call that has to wait for a site at its return address. */
+static bool must_wait(const struct site *site, const struct patch_point *point,
 		      const struct capture_source *source, uint64_t *key)
 {
-	const struct plan *plan = &binding->site.plan;
+	const struct plan *plan = &site->spec.plan;
 
-	return plan_has_return_key(plan) && !is_switch(&binding->site, point, source) &&
+	return plan_has_return_key(plan) && !is_switch(&site->spec, point, source) &&
 	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
 	       look_up(source->context, *key) == RETURN_UNKNOWN;
 }
@@ -110,25 +110,25 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 	size_t most = 0;
 
 	records->count = 0;
-	for (uint32_t i = 0; i < point->binding_count; i++) {
-		const struct site *binding = space->armed.bindings.items[point->first_binding + i];
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		const struct site *site = space->armed.sites.items[point->first_site + i];
 
-		most += binding->record_size;
-		if ((only_waiting && !must_wait(binding, point, source, &key)) ||
-		    (binding->filter && filter_drops(binding->filter, &binding->site.plan, source)))
+		most += site->record_size;
+		if ((only_waiting && !must_wait(site, point, source, &key)) ||
+		    (site->filter && filter_drops(site->filter, &site->spec.plan, source)))
 			continue;
 		count++;
-		if (!vec_reserve(records, binding->record_size)) {
-			rings_count_lost(&space->rings, point->binding_count);
+		if (!vec_reserve(records, site->record_size)) {
+			rings_count_lost(&space->rings, point->site_count);
 			return true;
 		}
 
 		struct record *record = (struct record *)(records->items + records->count);
-		size_t size = RECORD_SIZE + payload_capture(&binding->site.plan,
+		size_t size = RECORD_SIZE + payload_capture(&site->spec.plan,
 							    monitor->settings.string_size, source,
 							    record->payload);
 
-		*record = (struct record){binding->id, (uint32_t)size, ticks};
+		*record = (struct record){site->id, (uint32_t)size, ticks};
 		records->count += size;
 	}
 	return count == 0 ||
@@ -149,12 +149,12 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 					look_up};
 	uint64_t key;
 
-	for (uint32_t i = 0; i < point->binding_count; i++) {
-		const struct site *binding = space->armed.bindings.items[point->first_binding + i];
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		const struct site *site = space->armed.sites.items[point->first_site + i];
 
-		if (must_wait(binding, point, &source, &key)) {
+		if (must_wait(site, point, &source, &key)) {
 			if (write_records(thread, point, &source, true))
-				tail_calls_learn(space, point->address, binding, key);
+				tail_calls_learn(space, point->address, site, key);
 			return false;
 		}
 	}
@@ -163,7 +163,7 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 
 bool hit_record(struct thread *thread, const struct patch_point *point)
 {
-	bool wanted = point->binding_count && !thread->process->muted && thread->space->rings.id;
+	bool wanted = point->site_count && !thread->process->muted && thread->space->rings.id;
 
 	/* It may have come here because its thread pointer has changed. */
 	rings_update_thread(thread);

@@ -148,7 +148,7 @@ static int read_maps(struct address_space *space, struct error *err)
  */
 static bool may_live_on_in_a_child(const struct address_space *space, const struct module *module)
 {
-	if (!module->armed || !module->file || !module->file->bindings.count)
+	if (!module->armed || !module->file || !module->file->sites.count)
 		return false;
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_RUNNING)
@@ -192,9 +192,9 @@ void module_resolve(struct address_space *space, struct module *module)
 				"some sites may be missing");
 }
 
-bool binding_is_wanted(const struct monitor *monitor, const struct site *binding)
+bool site_is_wanted(const struct monitor *monitor, const struct site *site)
 {
-	return binding->watch->state == PROBE_ENABLED && !monitor->paused && !binding->site.refusal;
+	return site->probe->state == PROBE_ENABLED && !monitor->paused && !site->spec.refusal;
 }
 
 bool modules_need_arming(struct address_space *space)
@@ -206,8 +206,8 @@ bool modules_need_arming(struct address_space *space)
 			continue;
 		module_resolve(space, module);
 		module->armed = !syscall_hooks_of(space, module)->all.count;
-		for (size_t i = 0; module->file && i < module->file->bindings.count; i++)
-			if (binding_is_wanted(space->monitor, module->file->bindings.items[i]))
+		for (size_t i = 0; module->file && i < module->file->sites.count; i++)
+			if (site_is_wanted(space->monitor, module->file->sites.items[i]))
 				module->armed = false;
 		module->fresh &= !module->armed;
 		needed |= !module->armed;
@@ -234,9 +234,9 @@ void modules_prepare(struct address_space *space)
 		syscall_hooks_of(space, module);
 		if (!module->file)
 			continue;
-		vec_each(binding, &module->file->bindings)
-			if (binding_is_wanted(monitor, *binding) && !(*binding)->watch->raise_only)
+		vec_each(site, &module->file->sites)
+			if (site_is_wanted(monitor, *site) && !(*site)->probe->raise_only)
 				modules_prepare_site(monitor, module->file,
-						     (*binding)->site.link_address);
+						     (*site)->spec.link_address);
 	}
 }

@@ -17,7 +17,7 @@ struct module *modules_find(const struct address_space *space, uint64_t runtime_
 /* Finds the sites of all probes in a module, and warns if it cannot. */
 void module_resolve(struct address_space *space, struct module *module);
 
-bool binding_is_wanted(const struct monitor *monitor, const struct site *binding);
+bool site_is_wanted(const struct monitor *monitor, const struct site *site);
 
 /* Whether a module that is not armed yet has a site that should be. */
 bool modules_need_arming(struct address_space *space);

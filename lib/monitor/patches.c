@@ -27,9 +27,9 @@ struct planner {
 	bool out_of_memory;
 };
 
-static struct site **bindings_of(const struct planner *p, const struct patch_point *point)
+static struct site **sites_of(const struct planner *p, const struct patch_point *point)
 {
-	return p->space->armed.bindings.items + point->first_binding;
+	return p->space->armed.sites.items + point->first_site;
 }
 
 static bool is_to_plan(const struct planner *p, uint64_t link_address)
@@ -38,11 +38,11 @@ static bool is_to_plan(const struct planner *p, uint64_t link_address)
 	       (!p->only || code_ranges_find(p->only, p->module->load_bias + link_address));
 }
 
-static void want_semaphore(struct planner *p, const struct site *binding)
+static void want_semaphore(struct planner *p, const struct site *site)
 {
-	uint64_t address = p->module->load_bias + binding->site.semaphore;
+	uint64_t address = p->module->load_bias + site->spec.semaphore;
 
-	if (binding->site.semaphore && !p->module->is_copy && !map_get(&p->semaphores, address))
+	if (site->spec.semaphore && !p->module->is_copy && !map_get(&p->semaphores, address))
 		p->out_of_memory |= !map_put(&p->semaphores, address, p) ||
 				    !vec_push(&p->space->armed.semaphores, address);
 }
@@ -50,24 +50,24 @@ static void want_semaphore(struct planner *p, const struct site *binding)
 /* A kernel backend may have a uprobe of its own on the loader's hook, and sees new files itself. */
 static bool only_escorts(const struct monitor *monitor)
 {
-	return monitor->assisting && monitor->catalog.watches.count == 0;
+	return monitor->assisting && monitor->catalog.probes.count == 0;
 }
 
 static void report(struct planner *p, const struct patch_point *point,
 		   enum sdtrace_mechanism mechanism, const char *reason)
 {
-	for (uint32_t i = 0; i < point->binding_count; i++) {
-		struct site *binding = bindings_of(p, point)[i];
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		struct site *site = sites_of(p, point)[i];
 
 		if (mechanism != SDTRACE_SITE_REFUSED)
-			want_semaphore(p, binding);
-		else if (binding->mechanism == SDTRACE_SITE_JUMP ||
-			 binding->mechanism == SDTRACE_SITE_BREAKPOINT)
+			want_semaphore(p, site);
+		else if (site->mechanism == SDTRACE_SITE_JUMP ||
+			 site->mechanism == SDTRACE_SITE_BREAKPOINT)
 			monitor_warn_of_gap(p->space->monitor, space_pid(p->space),
 					    "a site that was armed is now refused, so its hits are "
 					    "not seen: %s",
 					    reason);
-		catalog_report(p->catalog, binding, mechanism, reason);
+		catalog_report(p->catalog, site, mechanism, reason);
 	}
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->out_of_memory |= !vec_push(&p->space->armed.points, *point);
@@ -86,7 +86,7 @@ static struct patch_point *point_at(struct planner *p, uint64_t address)
 {
 	struct patch_point point = {.address = address,
 				    .load_bias = p->module->data_bias,
-				    .first_binding = (uint32_t)p->space->armed.bindings.count};
+				    .first_site = (uint32_t)p->space->armed.sites.count};
 	size_t index = p->points.count;
 
 	while (index > 0 && p->points.items[index - 1].address > address)
@@ -101,42 +101,42 @@ static struct patch_point *point_at(struct planner *p, uint64_t address)
 	return &p->points.items[index];
 }
 
-static bool gather_binding(struct planner *p, struct site *binding)
+static bool gather_site(struct planner *p, struct site *site)
 {
 	struct module *module = p->module;
 
-	if (!module_has(module, binding->site.link_address) ||
-	    !binding_is_wanted(p->space->monitor, binding))
+	if (!module_has(module, site->spec.link_address) ||
+	    !site_is_wanted(p->space->monitor, site))
 		return true;
-	if (binding->site.flow.resolver && !module->is_copy && !p->has_read_choices) {
+	if (site->spec.flow.resolver && !module->is_copy && !p->has_read_choices) {
 		choices_read(&p->choices, p->space, module);
 		p->has_read_choices = true;
 	}
-	if (choices_rule_out(&p->choices, binding))
+	if (choices_rule_out(&p->choices, site))
 		return true;
-	if (binding->watch->raise_only) {
-		want_semaphore(p, binding);
-		catalog_report(p->catalog, binding, SDTRACE_SITE_RAISED, NULL);
+	if (site->probe->raise_only) {
+		want_semaphore(p, site);
+		catalog_report(p->catalog, site, SDTRACE_SITE_RAISED, NULL);
 		return true;
 	}
 
-	struct patch_point *point = point_at(p, module->load_bias + binding->site.link_address);
+	struct patch_point *point = point_at(p, module->load_bias + site->spec.link_address);
 
-	if (!point || !vec_push(&p->space->armed.bindings, binding))
+	if (!point || !vec_push(&p->space->armed.sites, site))
 		return false;
-	point->binding_count++;
-	p->has_return_keys |= plan_has_return_key(&binding->site.plan);
+	point->site_count++;
+	p->has_return_keys |= plan_has_return_key(&site->spec.plan);
 	return true;
 }
 
 /* In link addresses. */
-static bool gather_bindings(struct planner *p, uint64_t start, uint64_t end)
+static bool gather_sites(struct planner *p, uint64_t start, uint64_t end)
 {
-	const struct site_list *all = &p->module->file->bindings;
+	const struct site_list *all = &p->module->file->sites;
 
-	for (size_t i = bindings_from(all, start);
-	     i < all->count && all->items[i]->site.link_address < end; i++)
-		if (!gather_binding(p, all->items[i]))
+	for (size_t i = sites_from(all, start);
+	     i < all->count && all->items[i]->spec.link_address < end; i++)
+		if (!gather_site(p, all->items[i]))
 			return false;
 	return true;
 }
@@ -147,13 +147,13 @@ static bool gather_points(struct planner *p)
 	struct module *module = p->module;
 	struct patch_point *point;
 
-	if (!p->only && !gather_bindings(p, 0, UINT64_MAX))
+	if (!p->only && !gather_sites(p, 0, UINT64_MAX))
 		return false;
 	for (size_t i = 0; p->only && i < p->only->count; i++) {
 		const struct code_range *range = &p->only->items[i];
 
-		if (!gather_bindings(p, range->start - module->load_bias,
-				     range->end - module->load_bias))
+		if (!gather_sites(p, range->start - module->load_bias,
+				  range->end - module->load_bias))
 			return false;
 	}
 	if (space->loader.hook && modules_find(space, space->loader.hook) == module &&
@@ -168,7 +168,7 @@ static bool gather_points(struct planner *p)
 
 static bool is_only_call_hook(const struct patch_point *point)
 {
-	return point->call_site && !point->binding_count;
+	return point->call_site && !point->site_count;
 }
 
 /* Whether hooks on system calls have to be breakpoints, which they otherwise never are. */
@@ -214,10 +214,10 @@ static const char *why_no_jump(const struct planner *p, const struct patch_point
 		return "jumps are switched off";
 	if (object_facts(p->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
-	if (point->binding_count && is_in_go_runtime(p, &bindings_of(p, point)[0]->site))
+	if (point->site_count && is_in_go_runtime(p, &sites_of(p, point)[0]->spec))
 		return "Go's runtime may have no room on its stack for a trampoline";
-	for (uint32_t i = 0; !point->is_hook && i < point->binding_count; i++)
-		if (!trampoline_can_fetch(&bindings_of(p, point)[i]->site.plan))
+	for (uint32_t i = 0; !point->is_hook && i < point->site_count; i++)
+		if (!trampoline_can_fetch(&sites_of(p, point)[i]->spec.plan))
 			return "only a stopped thread shows a register that a field needs";
 	return NULL;
 }
@@ -340,7 +340,7 @@ static int check_unread(const struct planner *p, const struct patch_point *point
 {
 	struct decoded_file *decoded = &p->module->file->decoded;
 
-	if (!point->binding_count ||
+	if (!point->site_count ||
 	    !decoded_file_is_read(decoded, poke->address - p->module->load_bias, poke->size))
 		return 0;
 	return decoded->reads.out_of_memory
@@ -419,7 +419,7 @@ static int build_trampoline(struct planner *p, const struct patch_point *point,
 {
 	struct address_space *space = p->space;
 	struct chunk *chunk = arena_chunk(&space->arena, moved->address);
-	AUTO_FREE struct capture_probe *probes = calloc(point->binding_count + 1, sizeof(*probes));
+	AUTO_FREE struct capture_probe *probes = calloc(point->site_count + 1, sizeof(*probes));
 
 	*out = (struct trampoline){.address = chunk_next_trampoline(chunk),
 				   .site = point->address,
@@ -428,10 +428,10 @@ static int build_trampoline(struct planner *p, const struct patch_point *point,
 		return fail_memory(err);
 	if (!out->gate)
 		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
-	for (uint32_t i = 0; i < point->binding_count; i++)
+	for (uint32_t i = 0; i < point->site_count; i++)
 		probes[i] = (struct capture_probe){
-			bindings_of(p, point)[i]->id, &bindings_of(p, point)[i]->site.plan,
-			bindings_of(p, point)[i]->filter, &bindings_of(p, point)[i]->site};
+			sites_of(p, point)[i]->id, &sites_of(p, point)[i]->spec.plan,
+			sites_of(p, point)[i]->filter, &sites_of(p, point)[i]->spec};
 
 	struct syscall_hook hook;
 
@@ -453,7 +453,7 @@ static int build_trampoline(struct planner *p, const struct patch_point *point,
 		.doorbell = point->is_hook,
 		.syscall_hook = point->call_site ? &hook : NULL,
 		.probes = probes,
-		.probe_count = point->binding_count,
+		.probe_count = point->site_count,
 	};
 
 	rings_describe(&space->rings, &request);
@@ -472,12 +472,12 @@ static size_t trampoline_room(const struct planner *p, const struct patch_point 
 	for (size_t i = 0; i < count; i++) {
 		room += points[i].call_site && points[i].call_site->number == ANY_CALL ? 6144
 										       : 1024;
-		for (uint32_t j = 0; j < points[i].binding_count; j++) {
-			const struct site *binding = bindings_of(p, &points[i])[j];
+		for (uint32_t j = 0; j < points[i].site_count; j++) {
+			const struct site *site = sites_of(p, &points[i])[j];
 
-			room += (binding->site.plan.stack.size ? 512 : 128) +
-				640 * binding->site.plan.field_count +
-				(binding->filter ? 768 * binding->filter->test_count : 0);
+			room += (site->spec.plan.stack.size ? 512 : 128) +
+				640 * site->spec.plan.field_count +
+				(site->filter ? 768 * site->filter->test_count : 0);
 		}
 	}
 	return room;
@@ -569,10 +569,10 @@ static void give_up(struct planner *p, const struct patch_point *point,
 /* Such sites only guard against a longjmp, which is not worth a trap or a warning. */
 static bool is_optional(const struct planner *p, const struct patch_point *point)
 {
-	for (uint32_t i = 0; i < point->binding_count; i++)
-		if (bindings_of(p, point)[i]->site.flow.role != ROLE_CALLER)
+	for (uint32_t i = 0; i < point->site_count; i++)
+		if (sites_of(p, point)[i]->spec.flow.role != ROLE_CALLER)
 			return false;
-	return point->binding_count && !point->is_hook && !point->call_site;
+	return point->site_count && !point->is_hook && !point->call_site;
 }
 
 /* Returns how many patch points it has dealt with. */

@@ -112,7 +112,7 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 	const struct message *message = &request->message;
 
 	if (message->type == REQUEST_ADD_PROBE) {
-		int result = catalog_add_watch(&monitor->catalog, message, request->data,
+		int result = catalog_add_probe(&monitor->catalog, message, request->data,
 					       request->fd, err);
 
 		if (result == 0)
@@ -120,14 +120,14 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 		return result;
 	}
 
-	struct probe *watch = catalog_watch(&monitor->catalog, message->probe.id);
+	struct probe *probe = catalog_probe(&monitor->catalog, message->probe.id);
 
-	if (!watch)
+	if (!probe)
 		return fail(err, EINVAL, "the probe has been removed");
 	if (message->type == REQUEST_CHECK_PROBE)
-		return catalog_check_watch(&monitor->catalog, watch, err);
-	watch->state = message->probe.state;
-	monitor->has_removed |= watch->state == PROBE_REMOVED;
+		return catalog_check_probe(&monitor->catalog, probe, err);
+	probe->state = message->probe.state;
+	monitor->has_removed |= probe->state == PROBE_REMOVED;
 	rebuild_all(monitor);
 	return 0;
 }
@@ -243,7 +243,7 @@ static bool is_done(struct monitor *monitor)
 static void purge(struct monitor *monitor)
 {
 	vec_each(space, &monitor->spaces)
-		if ((*space)->work || ((*space)->memory_fd < 0 && (*space)->armed.bindings.count))
+		if ((*space)->work || ((*space)->memory_fd < 0 && (*space)->armed.sites.count))
 			return;
 	catalog_purge(&monitor->catalog);
 	monitor->has_removed = false;

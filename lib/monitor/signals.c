@@ -72,8 +72,8 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 
 static bool is_entry(const struct address_space *space, const struct patch_point *point)
 {
-	return point && point->binding_count &&
-	       space->armed.bindings.items[point->first_binding]->site.flow.role < ROLE_HIT;
+	return point && point->site_count &&
+	       space->armed.sites.items[point->first_site]->spec.flow.role < ROLE_HIT;
 }
 
 /* A call is one entry, however often its first instruction is tried. */
@@ -262,7 +262,7 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool passed)
 		space_point(thread->space, registers_pc(&thread->registers));
 
 	/* A hook can fire twice, and libc's cancellation tests the pc just before a system call. */
-	if (point && point->call_site && !point->binding_count &&
+	if (point && point->call_site && !point->site_count &&
 	    (info->si_signo == CANCEL_SIGNAL || info->si_signo == MUSL_CANCEL_SIGNAL))
 		passed = false;
 	if (registers_will_restart(&thread->registers))

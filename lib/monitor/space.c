@@ -54,8 +54,7 @@ struct address_space *space_fork(const struct address_space *parent)
 			module->file->users++;
 	if (copied && vec_copy(&space->barriers, &parent->barriers) &&
 	    vec_copy(&to->patches, &from->patches) && vec_copy(&to->points, &from->points) &&
-	    vec_copy(&to->bindings, &from->bindings) &&
-	    vec_copy(&to->trampolines, &from->trampolines) &&
+	    vec_copy(&to->sites, &from->sites) && vec_copy(&to->trampolines, &from->trampolines) &&
 	    vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
 	    tail_calls_copy(&to->tail_calls, &from->tail_calls) &&
 	    arena_copy(&space->arena, &parent->arena))
@@ -68,7 +67,7 @@ void armed_free(struct armed *armed)
 {
 	vec_free(&armed->patches);
 	vec_free(&armed->points);
-	vec_free(&armed->bindings);
+	vec_free(&armed->sites);
 	vec_free(&armed->trampolines);
 	vec_free(&armed->semaphores);
 	map_free(&armed->point_index);

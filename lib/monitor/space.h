@@ -57,8 +57,8 @@ static inline size_t patch_poke_count(const struct patch *patch)
 struct patch_point {
 	uint64_t address;
 	uint64_t load_bias;
-	uint32_t first_binding; /* in the space's `bindings` */
-	uint32_t binding_count;
+	uint32_t first_site; /* in the space's `sites` */
+	uint32_t site_count;
 	bool is_hook;			      /* where the dynamic loader reports */
 	const struct syscall_site *call_site; /* if it is a hook on a system call */
 };
@@ -74,7 +74,7 @@ struct trampoline {
 struct armed {
 	VEC(struct patch) patches;
 	VEC(struct patch_point) points;
-	VEC(struct site *) bindings;
+	VEC(struct site *) sites;
 	VEC(struct trampoline) trampolines; /* by address; those of a patch that was redone stay */
 	VEC(uint64_t) semaphores;
 	struct map point_index; /* by address */

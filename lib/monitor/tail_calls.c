@@ -85,8 +85,8 @@ static bool is_armed(const struct address_space *space, uint64_t runtime_address
 {
 	const struct patch_point *point = space_point(space, runtime_address);
 
-	for (uint32_t i = 0; point && i < point->binding_count; i++)
-		if (space->armed.bindings.items[point->first_binding + i]->id == site_id)
+	for (uint32_t i = 0; point && i < point->site_count; i++)
+		if (space->armed.sites.items[point->first_site + i]->id == site_id)
 			return true;
 	return false;
 }
@@ -105,14 +105,14 @@ static int find_sites(struct address_space *space, const struct module *origin,
 		&space->monitor->catalog, origin->file, departure, caller->file,
 		known->runtime_address - caller->load_bias, &found, err);
 
-	vec_each(binding, &found) {
-		uint64_t address = caller->load_bias + (*binding)->site.link_address;
+	vec_each(site, &found) {
+		uint64_t address = caller->load_bias + (*site)->spec.link_address;
 
-		if ((*binding)->site.flow.role == ROLE_RETURNED)
-			known->site_id = (*binding)->id;
-		if (is_armed(space, address, (*binding)->id))
+		if ((*site)->spec.flow.role == ROLE_RETURNED)
+			known->site_id = (*site)->id;
+		if (is_armed(space, address, (*site)->id))
 			continue;
-		modules_prepare_site(space->monitor, caller->file, (*binding)->site.link_address);
+		modules_prepare_site(space->monitor, caller->file, (*site)->spec.link_address);
 		if (!vec_push(&space->armed.tail_calls.new_sites, address))
 			return fail_memory(err);
 	}
@@ -125,7 +125,7 @@ void tail_calls_learn(struct address_space *space, uint64_t site_address,
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
 	struct known_return known = {
 		.key = key,
-		.runtime_address = key - key_offset(&departure->site, departure->watch->id)};
+		.runtime_address = key - key_offset(&departure->spec, departure->probe->id)};
 	struct error err;
 
 	hold(space, WORK_ARM);

@@ -46,7 +46,7 @@ MUST_CHECK bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bo
 
 enum return_state tail_calls_state(const struct address_space *space, uint64_t key);
 
-/* For an unknown key at a site of this binding: finds the caller's sites, and holds the space. */
+/* For an unknown key at a site of this site: finds the caller's sites, and holds the space. */
 void tail_calls_learn(struct address_space *space, uint64_t site_address,
 		      const struct site *departure, uint64_t key);
 
