@@ -2,7 +2,7 @@
 
 #include "backend/monitor_client/monitored.h"
 #include "backend/uprobe/backends.h"
-#include "monitor/definitions.h"
+#include "backend/uprobe/definitions.h"
 
 /* ---- Choosing for one process ---- */
 

@@ -11,8 +11,7 @@
 #include "arch/code.h"
 #include "base/map.h"
 #include "elf/object.h"
-
-#define ARENA_NAME "sdtrace-arena"
+#include "shm/arena_name.h"
 
 struct injection;
 struct address_space;
@@ -61,12 +60,6 @@ uint64_t arena_add_data(struct address_space *space, struct injection *injection
 
 /* Makes sure that there is a chunk, for its runtime routines, if one can be had. */
 void arena_need_routines(struct address_space *space, struct injection *injection);
-
-/* Whether a mapping with this path is a chunk, ours or not. */
-static inline bool arena_is_named(const char *path)
-{
-	return strncmp(path, "/memfd:" ARENA_NAME, strlen("/memfd:" ARENA_NAME)) == 0;
-}
 
 struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address);
 uint64_t chunk_runtime(const struct chunk *chunk);

@@ -221,11 +221,9 @@ static void on_early_exit(int status, void *context)
 		return;
 	monitor->channel.failure = -ENOMEM;
 	serve_to_the_end(monitor);
-	definitions_remove_all(&monitor->definitions);
-	_exit(1);
 }
 
-int monitor_run(int socket_fd, int host_fd)
+int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 {
 	struct monitor monitor = {
 		.pid = getpid(),
@@ -233,7 +231,7 @@ int monitor_run(int socket_fd, int host_fd)
 		.signal_fd = open_signals(),
 		.channel = {.fd = socket_fd},
 		.catalog = {.channel = &monitor.channel, .settings = &monitor.settings},
-		.definitions.fd = -1,
+		.host_group = host_group,
 		.departures.epoll_fd = -1,
 		.jumps = true,
 	};
@@ -253,8 +251,6 @@ int monitor_run(int socket_fd, int host_fd)
 	running = NULL;
 
 	syscall(SYS_set_robust_list, NULL, sizeof(monitor.regions));
-	definitions_remove_all(&monitor.definitions);
-	close_fd(&monitor.definitions.fd);
 	catalog_free(&monitor.catalog);
 	vec_free(&monitor.spaces);
 	vec_free(&monitor.backlog);

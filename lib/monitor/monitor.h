@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 
 #include "monitor/catalog.h"
-#include "monitor/definitions.h"
 #include "monitor/departures.h"
 #include "monitor/ordering.h"
 
@@ -46,6 +45,12 @@ struct crowd {
 	bool owes_search;
 };
 
+/* The host's group of events in tracefs, which would outlive a host that is killed. */
+struct host_group {
+	int fd; /* uprobe_events, or -1 if the host has no group */
+	uint64_t number;
+};
+
 struct monitor {
 	pid_t pid;
 	pid_t host;
@@ -56,7 +61,7 @@ struct monitor {
 	struct catalog catalog;
 	struct open_request request;
 	struct launch launch;
-	struct definitions definitions; /* the host's, to remove if it could not */
+	struct host_group *host_group;
 	struct reader reader;
 	struct ordering ordering;
 
@@ -93,9 +98,11 @@ struct monitor {
 	bool is_filtered; /* by seccomp, so it cannot read the filters of others */
 };
 
-/* Serves the host until it is done or gone, and all targets are restored. Returns an exit status.
+/*
+ * Serves the host until it is done or gone, and all targets are restored. Returns an exit status.
+ * If the host hands over its group, that is stored in `host_group`, for the caller to remove.
  */
-int monitor_run(int socket_fd, int host_fd);
+int monitor_run(int socket_fd, int host_fd, struct host_group *host_group);
 
 /* The time, in the unit of records. */
 uint64_t monitor_ticks(const struct monitor *monitor);

@@ -78,18 +78,18 @@ static void leave_all(struct monitor *monitor)
 	}
 }
 
-static void keep_definitions(struct monitor *monitor, const struct received *request)
+static void keep_host_group(struct monitor *monitor, const struct received *request)
 {
 	if (request->fd >= 0)
-		monitor->definitions = (struct definitions){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
-							    request->message.assist.group};
+		*monitor->host_group = (struct host_group){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
+							   request->message.assist.group};
 }
 
 static void assist(struct monitor *monitor, const struct received *request)
 {
 	monitor->assisting = monitor->started = true;
 	monitor->settings.stacks = false;
-	keep_definitions(monitor, request);
+	keep_host_group(monitor, request);
 }
 
 void requests_abandon(struct monitor *monitor)
@@ -180,7 +180,7 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		return 0;
 	case REQUEST_TIDY:
 		ordering_note_kernel(monitor);
-		keep_definitions(monitor, request);
+		keep_host_group(monitor, request);
 		return 0;
 	case REQUEST_LEAVE:
 		leave_all(monitor);

@@ -6,7 +6,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "backend/uprobe/definitions.h"
 #include "monitor/monitor.h"
+
+static struct host_group host_group = {.fd = -1};
 
 /* The host's descriptors would keep its pipes and files open for as long as we live. */
 static void close_inherited(void)
@@ -41,6 +44,12 @@ static void lift_limit(int resource)
 	}
 }
 
+/* This is an exit handler because libdw calls exit() when its memory runs out. */
+static void remove_host_group(void)
+{
+	definitions_remove_all(&(struct definitions){host_group.fd, host_group.number});
+}
+
 int main(void)
 {
 	struct stat socket;
@@ -58,5 +67,6 @@ int main(void)
 	lift_limit(RLIMIT_AS);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
-	return monitor_run(MONITOR_SOCKET_FD, MONITOR_HOST_FD);
+	atexit(remove_host_group);
+	return monitor_run(MONITOR_SOCKET_FD, MONITOR_HOST_FD, &host_group);
 }

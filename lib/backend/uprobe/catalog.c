@@ -14,8 +14,8 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "elf/regular.h"
-#include "monitor/arena.h"
 #include "proc/moved_code.h"
+#include "shm/arena_name.h"
 
 /* Its process has ended, and no path leads to it. */
 #define FILE_IS_GONE 1

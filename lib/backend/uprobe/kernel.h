@@ -20,8 +20,8 @@
 
 #include "analysis/decoded_function.h"
 #include "backend/backend.h"
+#include "backend/uprobe/definitions.h"
 #include "backend/uprobe/rings.h"
-#include "monitor/definitions.h"
 
 struct followed;
 struct kernel;

@@ -2,7 +2,7 @@
 
 #include "arch/code.h"
 #include "backend/uprobe/uprobes.h"
-#include "monitor/arena.h"
+#include "shm/arena_name.h"
 
 struct rival {
 	int memory_fd;

@@ -1,4 +1,4 @@
-#include "monitor/definitions.h"
+#include "backend/uprobe/definitions.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
