@@ -6,7 +6,7 @@
 #include "base/shortage.h"
 #include "ipc/stack_plan.h"
 #include "ir/payload.h"
-#include "monitor/tail_calls.h"
+#include "monitor/patch/tail_calls.h"
 #include "resolve/semaphores.h"
 #include "shm/layout.h"
 

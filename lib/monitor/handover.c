@@ -1,9 +1,9 @@
 #include "monitor/handover.h"
 
 #include "arch/uprobe.h"
-#include "monitor/inject.h"
-#include "monitor/modules.h"
-#include "monitor/rings.h"
+#include "monitor/process/modules.h"
+#include "monitor/ptrace/inject.h"
+#include "monitor/ring/rings.h"
 #include "proc/moved_code.h"
 #include "proc/status.h"
 #include "resolve/semaphores.h"
@@ -119,7 +119,8 @@ bool handover_decide(struct address_space *space)
 
 	bool declines = may_decline && is_one_process(space) && kernel_would_serve(space);
 
-	handover_report(monitor, space_pid(space), declines ? FATE_DECLINED : FATE_BREAKPOINTS,
+	handover_report(monitor, address_space_pid(space),
+			declines ? FATE_DECLINED : FATE_BREAKPOINTS,
 			monitor->settings.handover.descendants, space->no_jumps);
 	return declines;
 }

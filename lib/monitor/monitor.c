@@ -10,11 +10,11 @@
 
 #include "arch/counter.h"
 #include "base/shortage.h"
-#include "monitor/hold.h"
-#include "monitor/reader.h"
-#include "monitor/reports.h"
+#include "monitor/ptrace/reports.h"
+#include "monitor/ptrace/stop_world.h"
 #include "monitor/requests.h"
-#include "monitor/rings.h"
+#include "monitor/ring/reader_watchdog.h"
+#include "monitor/ring/rings.h"
 #include "proc/status.h"
 
 uint64_t monitor_ticks(const struct monitor *monitor)
@@ -171,10 +171,10 @@ static void turn(struct monitor *monitor)
 		requests_abandon(monitor);
 	if (monitor->next_wake && monotonic_ns() >= monitor->next_wake) {
 		monitor->next_wake = 0;
-		hold_run_timers(monitor);
+		stop_world_run_timers(monitor);
 	}
 	reader_watch(monitor);
-	hold_settle(monitor);
+	stop_world_settle(monitor);
 	departures_report(monitor);
 	requests_finish(monitor);
 	channel_flush(&monitor->channel);

@@ -4,8 +4,8 @@
 #include <linux/futex.h>
 
 #include "monitor/catalog.h"
-#include "monitor/departures.h"
-#include "monitor/ordering.h"
+#include "monitor/process/departures.h"
+#include "monitor/ring/ordering.h"
 
 /* What waitpid() said. */
 struct report {

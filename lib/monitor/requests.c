@@ -5,11 +5,11 @@
 #include <stdio.h>
 
 #include "ipc/stack_plan.h"
-#include "monitor/attach.h"
-#include "monitor/escort.h"
-#include "monitor/hold.h"
-#include "monitor/modules.h"
-#include "monitor/reader.h"
+#include "monitor/process/attach.h"
+#include "monitor/process/modules.h"
+#include "monitor/process/run_to_loader_done.h"
+#include "monitor/ptrace/stop_world.h"
+#include "monitor/ring/reader_watchdog.h"
 
 /*
  * A start waits for the loader to map a command's libraries, so that it can name their sites. It
@@ -18,7 +18,7 @@
 #define LOADER_PATIENCE NS_PER_SECOND
 
 /* A kernel backend waits longer, since libraries that it does not wait for are armed late. */
-#define ESCORT_PATIENCE (10 * NS_PER_SECOND)
+#define RUN_TO_LOADER_PATIENCE (10 * NS_PER_SECOND)
 
 void requests_fail(struct monitor *monitor, const struct error *err)
 {
@@ -49,7 +49,7 @@ static void rebuild_all(struct monitor *monitor)
 		modules_prepare(*space);
 	vec_each(space, &monitor->spaces) {
 		(*space)->owed = !(*space)->threads.items[0]->process->never_started;
-		hold(*space, WORK_REBUILD);
+		stop_world(*space, WORK_REBUILD);
 	}
 }
 
@@ -65,16 +65,16 @@ static void stop_all(struct monitor *monitor)
 		if (process->never_started)
 			kill(process->pid, SIGKILL);
 		(*space)->owed = true;
-		hold(*space, WORK_LEAVE);
+		stop_world(*space, WORK_LEAVE);
 	}
 }
 
 static void leave_all(struct monitor *monitor)
 {
-	escort_end(monitor);
+	run_to_loader_cancel(monitor);
 	vec_each(space, &monitor->spaces) {
 		(*space)->owed = true;
-		hold(*space, WORK_LEAVE);
+		stop_world(*space, WORK_LEAVE);
 	}
 }
 
@@ -163,7 +163,7 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 				      err);
 	case REQUEST_START:
 		monitor->started = true;
-		escort_end(monitor);
+		run_to_loader_cancel(monitor);
 		vec_each(space, &monitor->spaces)
 			(*space)->owed = (*space)->holding;
 		return 0;
@@ -173,7 +173,7 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 	case REQUEST_TRY_PTRACE:
 		return attach_try(err);
 	case REQUEST_ESCORT:
-		escort_begin(monitor);
+		run_to_loader_done(monitor);
 		return 0;
 	case REQUEST_ASSIST:
 		assist(monitor, request);
@@ -222,11 +222,11 @@ static bool is_done(struct monitor *monitor)
 	if (open->has_progressed)
 		open->patience_ends =
 			monotonic_ns() +
-			(open->type == REQUEST_ESCORT ? ESCORT_PATIENCE : LOADER_PATIENCE);
+			(open->type == REQUEST_ESCORT ? RUN_TO_LOADER_PATIENCE : LOADER_PATIENCE);
 	open->has_progressed = false;
 	if (open->type == REQUEST_ESCORT) {
 		monitor_wake_at(monitor, open->patience_ends);
-		return !escort_is_busy(monitor) || monotonic_ns() >= open->patience_ends;
+		return !run_to_loader_is_busy(monitor) || monotonic_ns() >= open->patience_ends;
 	}
 
 	bool patient = open->type == REQUEST_START && monotonic_ns() < open->patience_ends;

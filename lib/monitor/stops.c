@@ -3,14 +3,14 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "monitor/call_hooks.h"
-#include "monitor/dispositions.h"
-#include "monitor/family.h"
-#include "monitor/hold.h"
-#include "monitor/loader.h"
-#include "monitor/restart.h"
-#include "monitor/rings.h"
-#include "monitor/signals.h"
+#include "monitor/patch/syscall_hooks.h"
+#include "monitor/process/lifecycle.h"
+#include "monitor/process/loader.h"
+#include "monitor/ptrace/stop_world.h"
+#include "monitor/ring/rings.h"
+#include "monitor/signal/delivery.h"
+#include "monitor/signal/dispositions.h"
+#include "monitor/signal/syscall_restart.h"
 
 static void on_system_call(struct thread *thread)
 {
@@ -23,10 +23,10 @@ static void on_system_call(struct thread *thread)
 
 		registers_system_call(&thread->registers, &call);
 		if (thread->wait.deadline)
-			restart_on_timed_wait(thread, &call, is_exit);
-		restart_on_system_call(thread, &call);
+			syscall_restart_on_timed_wait(thread, &call, is_exit);
+		syscall_restart_on_system_call(thread, &call);
 		if (thread->retry.patience)
-			signals_on_system_call(thread);
+			delivery_on_system_call(thread);
 		if (thread->loading || thread->space->loader.silent)
 			loader_on_system_call(thread, &call);
 		syscall_hooks_on_system_call(thread, &call, is_exit);
@@ -40,7 +40,7 @@ static void on_clone(struct thread *parent)
 	unsigned long tid = 0;
 
 	ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid);
-	family_on_clone(parent);
+	lifecycle_on_clone(parent);
 
 	struct thread *child = map_get(&monitor->threads, tid);
 
@@ -69,7 +69,7 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 	struct thread *thread = map_get(&monitor->threads, (uint64_t)tid);
 
 	if (event == PTRACE_EVENT_EXEC) {
-		family_on_exec(monitor, tid, status);
+		lifecycle_on_exec(monitor, tid, status);
 		return;
 	}
 	if (!thread) {
@@ -78,10 +78,10 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 	}
 	if (tid == thread->space->stuck_tid) {
 		thread->space->stuck_tid = 0;
-		hold(thread->space, 0);
+		stop_world(thread->space, 0);
 	}
 	if (!WIFSTOPPED(status)) {
-		family_on_death(thread, status);
+		lifecycle_on_death(thread, status);
 		return;
 	}
 
@@ -96,12 +96,12 @@ void stops_handle(struct monitor *monitor, pid_t tid, int status)
 		on_clone(thread);
 	} else if (event == PTRACE_EVENT_EXIT) {
 		monitor->last_exit = monotonic_ns();
-		family_on_exit(thread);
+		lifecycle_on_exit(thread);
 	} else if (event) {
-		restart_after_interruption(thread, 0);
+		syscall_restart_after_interruption(thread, 0);
 		thread_resume(thread, 0);
 	} else if (thread->in_signal_code) {
-		signals_handle(thread, WSTOPSIG(status));
+		delivery_handle(thread, WSTOPSIG(status));
 	} else {
 		on_system_call(thread);
 	}

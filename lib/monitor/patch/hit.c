@@ -1,0 +1,191 @@
+#include "monitor/patch/hit.h"
+
+#include <sys/uio.h>
+
+#include "ir/payload.h"
+#include "monitor/patch/syscall_hooks.h"
+#include "monitor/process/loader.h"
+#include "monitor/ring/ring_growth.h"
+
+#define ROOM_RETRY (NS_PER_MS / 4)
+
+static uint64_t get_register(void *context, uint16_t number)
+{
+	struct thread *thread = context;
+
+	return registers_value(thread->tid, &thread->registers, number);
+}
+
+/*
+ * The first read does not wait for a userfaultfd, whose server may be waiting for us. The second
+ * heeds the protection of pages, so that one without access is unreadable here as in a trampoline.
+ */
+static size_t read_allowed(const struct thread *thread, uint64_t address, void *out, size_t size)
+{
+	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)address);
+
+	if (present <= 0)
+		return 0;
+
+	struct iovec local = {out, (size_t)present},
+		     remote = {as_pointer(address), (size_t)present};
+	ssize_t allowed = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
+
+	if (allowed < 0)
+		return errno == EFAULT ? 0 : (size_t)present;
+	return (size_t)allowed;
+}
+
+/* A trampoline that still took the page for readable would fault on it at every hit. */
+static void forget_page(const struct address_space *space, uint64_t address)
+{
+	const uint64_t nothing = 0;
+
+	if (space->rings.mapping.header && address >> KNOWN_PAGE_SHIFT)
+		address_space_write(space, space->rings.link + known_pages_entry(address), &nothing,
+				    sizeof(nothing));
+}
+
+static size_t read_memory(void *context, uint64_t runtime_address, void *out, size_t size)
+{
+	const struct thread *thread = context;
+	uint64_t address = cpu_untagged(runtime_address);
+	size_t count = read_allowed(thread, address, out, size);
+
+	if (count < size)
+		forget_page(thread->space, address + count);
+	return count;
+}
+
+/* At the top of the stack, or sooner if the copies of all the site's probes would not fit a ring.
+ */
+static uint64_t stack_end(struct thread *thread, const struct patch_point *point)
+{
+	uint64_t sp = registers_sp(&thread->registers);
+	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / point->site_count;
+
+	size = MIN(size, thread->space->stack_start - sp);
+	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
+}
+
+static enum return_state look_up(void *context, uint64_t key)
+{
+	const struct thread *thread = context;
+
+	return tail_calls_state(thread->space, key);
+}
+
+static bool is_switch(const struct site_spec *site, const struct patch_point *point,
+		      const struct capture_source *source)
+{
+	const struct fetch *jump = site_jump_target(site);
+	uint64_t target;
+
+	return jump &&
+	       (!fetch_evaluate(jump, source, &target) ||
+		flow_stays_inside(&site->flow, target - point->address + site->link_address));
+}
+
+/* Whether the site is at a tail call that has to wait for a site at its return address. */
+static bool must_wait(const struct site *site, const struct patch_point *point,
+		      const struct capture_source *source, uint64_t *key)
+{
+	const struct plan *plan = &site->spec.plan;
+
+	return plan_has_return_key(plan) && !is_switch(&site->spec, point, source) &&
+	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
+	       look_up(source->context, *key) == RETURN_UNKNOWN;
+}
+
+/* With `only_waiting`, these are the records that tell the reader when such a wait began. */
+static bool write_records(struct thread *thread, const struct patch_point *point,
+			  const struct capture_source *source, bool only_waiting)
+{
+	struct address_space *space = thread->space;
+	struct monitor *monitor = space->monitor;
+	struct bytes *records = &monitor->scratch;
+	uint64_t ticks = monitor_ticks(monitor);
+	uint64_t key;
+	uint32_t count = 0;
+	size_t most = 0;
+
+	records->count = 0;
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		const struct site *site = space->armed.sites.items[point->first_site + i];
+
+		most += site->record_size;
+		if ((only_waiting && !must_wait(site, point, source, &key)) ||
+		    (site->filter && filter_drops(site->filter, &site->spec.plan, source)))
+			continue;
+		count++;
+		if (!vec_reserve(records, site->record_size)) {
+			rings_count_lost(&space->rings, point->site_count);
+			return true;
+		}
+
+		struct record *record = (struct record *)(records->items + records->count);
+		size_t size = RECORD_SIZE + payload_capture(&site->spec.plan,
+							    monitor->settings.string_size, source,
+							    record->payload);
+
+		*record = (struct record){site->id, (uint32_t)size, ticks};
+		records->count += size;
+	}
+	return count == 0 ||
+	       ring_growth_write(
+		       thread, &(struct hit_records){records->items, records->count, most, count});
+}
+
+static bool record_or_wait(struct thread *thread, const struct patch_point *point)
+{
+	struct address_space *space = thread->space;
+	struct capture_source source = {get_register,
+					read_memory,
+					thread,
+					point->load_bias,
+					registers_thread_pointer(&thread->registers),
+					space->monitor->settings.stacks ? stack_end(thread, point)
+									: 0,
+					look_up};
+	uint64_t key;
+
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		const struct site *site = space->armed.sites.items[point->first_site + i];
+
+		if (must_wait(site, point, &source, &key)) {
+			if (write_records(thread, point, &source, true))
+				tail_calls_learn(space, point->address, site, key);
+			return false;
+		}
+	}
+	return write_records(thread, point, &source, false);
+}
+
+bool hit_record(struct thread *thread, const struct patch_point *point)
+{
+	bool wanted = point->site_count && !thread->process->muted && thread->space->rings.id;
+
+	/* It may have come here because its thread pointer has changed. */
+	rings_update_thread(thread);
+	if (wanted && !record_or_wait(thread, point))
+		return false;
+	if (point->is_loader_hook)
+		loader_on_hook(thread);
+	if (point->syscall_site)
+		syscall_hooks_on_hit(thread, point);
+	return true;
+}
+
+void hit_postpone(struct thread *thread)
+{
+	thread_flush_registers(thread);
+	if (ring_growth_map(thread)) {
+		/* In any other state it is dying, and its next report is on its way. */
+		if (thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED)
+			thread_resume(thread, 0);
+		return;
+	}
+	thread->state = THREAD_PARKED;
+	thread->wake_at = monotonic_ns() + ROOM_RETRY;
+	monitor_wake_at(thread->space->monitor, thread->wake_at);
+}

@@ -1,0 +1,281 @@
+#include "monitor/patch/position.h"
+
+#include "jit/partial_io.h"
+
+/* A handler that is deeper than this below its signal frame is not seen. */
+#define MOST_STACK ((size_t)1 << 20)
+#define MOST_STACKS 4
+
+static const struct trampoline *trampoline_at(const struct address_space *space, uint64_t pc)
+{
+	size_t low = 0, high = space->armed.trampolines.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct trampoline *trampoline = &space->armed.trampolines.items[middle];
+
+		if (pc < trampoline->address)
+			high = middle;
+		else if (pc - trampoline->address >= trampoline->map.size)
+			low = middle + 1;
+		else
+			return trampoline;
+	}
+	return NULL;
+}
+
+static bool in_runtime(const struct address_space *space, uint64_t pc, uint64_t *offset)
+{
+	const struct chunk *chunk = arena_chunk(&space->arena, pc);
+	size_t size;
+
+	runtime_code(&size);
+	*offset = chunk ? pc - chunk_runtime(chunk) : size;
+	return *offset < size;
+}
+
+enum doorbell_state position_doorbell(struct thread *thread)
+{
+	uint64_t offset;
+
+	if (!thread_registers(thread) ||
+	    !in_runtime(thread->space, registers_pc(&thread->registers), &offset))
+		return DOORBELL_NONE;
+	return runtime_doorbell(&thread->registers, offset);
+}
+
+void position_leave_partial_io(struct thread *thread)
+{
+	struct memory memory = address_space_memory(thread->space);
+	uint64_t offset;
+
+	if (thread_registers(thread) &&
+	    in_runtime(thread->space, registers_pc(&thread->registers), &offset) &&
+	    partial_io_is_at(offset))
+		partial_io_leave(thread_edit_registers(thread), offset, &memory);
+}
+
+static bool leave_trampoline(struct thread *thread, bool *hit_recorded)
+{
+	struct address_space *space = thread->space;
+	uint64_t pc = registers_pc(&thread->registers), offset;
+	bool masked = position_doorbell(thread) != DOORBELL_NONE;
+	struct memory memory = address_space_memory(space);
+	struct trampoline_exit left;
+
+	if (in_runtime(space, pc, &offset))
+		pc = runtime_leave(thread->tid, thread_edit_registers(thread), offset, &memory);
+
+	const struct trampoline *trampoline = trampoline_at(space, pc);
+
+	if (!trampoline || !trampoline_leave(&trampoline->map, pc - trampoline->address,
+					     thread_edit_registers(thread), &memory, &left))
+		return false;
+	registers_set_pc(&thread->registers, trampoline->site);
+	if (masked)
+		thread_set_mask(thread, left.signal_mask);
+	*hit_recorded = left.passed;
+	return true;
+}
+
+static bool relocated_point_at(const struct address_space *space, uint64_t pc,
+			       struct relocated_point *out)
+{
+	struct relocated_block block;
+
+	if (!arena_relocated_at(space, pc, &block))
+		return false;
+	for (size_t i = 0; i < block.body.point_count; i++) {
+		*out = block.body.points[i];
+		if (block.address + out->offset == pc)
+			return true;
+	}
+	return false;
+}
+
+enum whereabouts unwind_to_original_pc(struct thread *thread, bool *hit_recorded)
+{
+	struct address_space *space = thread->space;
+	struct memory memory = address_space_memory(space);
+	struct relocated_point point;
+	size_t index;
+
+	*hit_recorded = false;
+	if (!thread_registers(thread))
+		return IN_PROGRAM;
+	position_leave_partial_io(thread);
+
+	uint64_t pc = registers_pc(&thread->registers);
+
+	if (map_get_index(&space->armed.hop_index, pc, &index))
+		point = (struct relocated_point){.address =
+							 space->armed.patches.items[index].start};
+	else if (leave_trampoline(thread, hit_recorded))
+		return IN_TRAMPOLINE;
+	else if (!relocated_point_at(space, pc, &point))
+		return IN_PROGRAM;
+
+	struct registers *registers = thread_edit_registers(thread);
+
+	relocated_leave(&point, registers, &memory);
+	/* For a system call that will be restarted, it is the call's own probe that has fired. */
+	*hit_recorded = point.passed || registers_will_restart(registers);
+	return IN_RELOCATED;
+}
+
+bool position_is_pinned(struct thread *thread)
+{
+	struct relocated_point point;
+
+	return thread_next_call(thread) >= 0 &&
+	       relocated_point_at(thread->space, registers_pc(&thread->registers), &point);
+}
+
+static uint64_t relocated_address_of(const struct address_space *space, const struct patch *patch,
+				     uint64_t address, bool hit_recorded)
+{
+	struct relocated_block block;
+
+	if (patch->relocated && address == patch->start && hit_recorded)
+		return patch->relocated + patch_sizes()->jump;
+	if (!patch->relocated || !arena_relocated_at(space, patch->relocated, &block))
+		return address;
+	for (size_t i = 0; i < block.body.point_count; i++) {
+		const struct relocated_point *point = &block.body.points[i];
+
+		if (point->address == address && point->passed == hit_recorded)
+			return block.address + point->offset;
+	}
+	return address;
+}
+
+static const struct patch *patch_in_the_way(const struct address_space *space, uint64_t address,
+					    bool hit_recorded)
+{
+	const struct patch *patch = address_space_patch(space, address);
+
+	if (!patch || address == patch->start)
+		return patch && hit_recorded && address_space_point(space, address) ? patch : NULL;
+	return patch->is_jump ? patch : NULL;
+}
+
+bool position_needs_relocated(struct thread *thread, bool hit_recorded)
+{
+	return patch_in_the_way(thread->space, registers_pc(&thread->registers), hit_recorded);
+}
+
+void position_place(struct thread *thread, bool hit_recorded)
+{
+	struct address_space *space = thread->space;
+	struct memory memory = address_space_memory(space);
+
+	if (!thread_registers(thread))
+		return;
+
+	uint64_t pc = registers_pc(&thread->registers);
+
+	if (registers_will_restart(&thread->registers)) {
+		const struct patch *call =
+			address_space_patch(space, registers_call_address(&thread->registers));
+
+		if (call && hit_recorded)
+			registers_set_pc(thread_edit_registers(thread),
+					 relocated_address_of(space, call, pc, false));
+		return;
+	}
+
+	const struct patch *patch = patch_in_the_way(space, pc, hit_recorded);
+
+	if (patch && patch->relocated)
+		registers_set_pc(thread_edit_registers(thread),
+				 relocated_address_of(space, patch, pc, hit_recorded));
+	else if (patch &&
+		 !instruction_emulate(&patch->first, thread_edit_registers(thread), &memory))
+		registers_set_pc(&thread->registers,
+				 0); /* a return off a lost stack: fault, as it would */
+}
+
+static uint64_t state_of(const struct thread *thread)
+{
+	return hash_bytes(0, &thread->registers, sizeof(thread->registers)) | 1;
+}
+
+void position_unwind_for_change(struct thread *thread)
+{
+	unwind_to_original_pc(thread, &thread->hit_recorded);
+	thread->hit_recorded |= thread->hit_recorded_in == state_of(thread);
+	thread->hit_recorded_in = 0;
+}
+
+static bool emulate_in_place(struct thread *thread)
+{
+	struct address_space *space = thread->space;
+	struct memory memory = address_space_memory(space);
+	struct instruction instruction;
+
+	return address_space_decode(space, registers_pc(&thread->registers), &instruction) &&
+	       instruction_can_emulate(&instruction, space->shadow_stack) &&
+	       instruction_emulate(&instruction, thread_edit_registers(thread), &memory);
+}
+
+void position_place_after_change(struct thread *thread)
+{
+	bool hit_recorded = thread->hit_recorded;
+
+	thread->hit_recorded = false;
+	if (hit_recorded && thread_registers(thread) &&
+	    !registers_will_restart(&thread->registers) &&
+	    !position_needs_relocated(thread, true)) {
+		if (emulate_in_place(thread))
+			hit_recorded = false;
+		else
+			thread->hit_recorded_in = state_of(thread);
+	}
+	position_place(thread, hit_recorded);
+}
+
+static void place_frame(struct address_space *space, uint64_t place, uint64_t pc)
+{
+	struct relocated_point point = {.address = pc};
+
+	/* An old body still works, but its way back may now lead into the middle of a jump. */
+	if (relocated_point_at(space, pc, &point) && point.pushed)
+		return;
+
+	const struct patch *patch = patch_in_the_way(space, point.address, point.passed);
+	uint64_t placed = patch ? relocated_address_of(space, patch, point.address, point.passed)
+				: point.address;
+
+	if (placed != pc && (!patch || patch->relocated))
+		address_space_write(space, place, &placed, sizeof(placed));
+}
+
+/* Returns the stack pointer of an interrupted context on another stack, or 0. */
+static uint64_t place_frames_above(struct address_space *space, uint64_t sp)
+{
+	struct bytes *copy = &space->monitor->scratch;
+	const struct mapping *stack = maps_find(&space->maps, sp);
+	uint64_t start = align_down(sp, sizeof(uint64_t)), other = 0;
+	size_t size = stack ? MIN(stack->end - start, MOST_STACK) : 0;
+	struct signal_frame frame;
+
+	copy->count = 0;
+	if (!size || !vec_reserve(copy, size) ||
+	    !address_space_read(space, start, copy->items, size))
+		return 0;
+	for (size_t index = 0; signal_frame_next((const uint64_t *)copy->items,
+						 size / sizeof(uint64_t), start, &index, &frame);) {
+		place_frame(space, start + frame.pc_index * sizeof(uint64_t), frame.pc);
+		if (frame.sp - start >= size && !other)
+			other = frame.sp;
+	}
+	return other;
+}
+
+void position_place_frames(struct thread *thread)
+{
+	uint64_t sp = thread_registers(thread) ? registers_sp(&thread->registers) : 0;
+
+	for (size_t i = 0; sp && !patch_sizes()->jump_fits_all && i < MOST_STACKS; i++)
+		sp = place_frames_above(thread->space, sp);
+}

@@ -1,0 +1,30 @@
+/*
+ * The system calls of a target's that the monitor has to know of: those that change a handler that
+ * a trap may reset, move code, install a seccomp filter, need ptrace, or turn a shadow stack on.
+ *
+ * Each place that makes such a call gets a hook, which is a site without a probe. Its trampoline
+ * tests the arguments, and only if they matter does it stop for the monitor, which then follows the
+ * thread through that one call with PTRACE_SYSCALL. A hook on a wait never stops: it leaves the
+ * time below the stack pointer, where the monitor finds it if tracing interrupts the wait.
+ */
+#pragma once
+
+#include "monitor/ptrace/thread.h"
+
+/* The module's hooks. The first call for a file searches it. */
+const struct syscall_sites *syscall_hooks_of(struct address_space *space,
+					     const struct module *module);
+
+/* Whether it is worth a breakpoint, which stops whatever the call and its arguments are. */
+bool syscall_hook_may_trap(const struct syscall_site *site, const struct object *object);
+
+/* What the patch point's trampoline is to do. */
+void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
+			   struct syscall_hook *out);
+
+void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
+void syscall_hooks_on_system_call(struct thread *thread, const struct system_call *call,
+				  bool is_exit);
+
+/* When the thread began the wait that it is leaving, in ticks. False if no hook has seen that. */
+bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks);

@@ -1,0 +1,347 @@
+#include "monitor/process/attach.h"
+
+#include <linux/kcmp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/shortage.h"
+#include "monitor/handover.h"
+#include "monitor/process/modules.h"
+#include "monitor/ptrace/reports.h"
+#include "monitor/ptrace/seize.h"
+#include "monitor/ptrace/stop_world.h"
+#include "monitor/requests.h"
+#include "monitor/ring/rings.h"
+#include "proc/program.h"
+#include "proc/status.h"
+
+static bool is_gone(const struct status *status)
+{
+	return status->state == 'Z' || status->state == 'X';
+}
+
+/* An exec gives its thread the leader's id, and the leader's own end is never reported. */
+static struct thread *follow_exec(struct thread *thread)
+{
+	struct address_space *space = thread->space;
+	struct process *process = thread->process;
+
+	if (is_tracee(thread->tid) || reports_have(space->monitor, thread->tid) ||
+	    thread->tid == process->pid)
+		return thread;
+	thread_forget(thread);
+	thread = map_get(&space->monitor->threads, (uint64_t)process->pid);
+	return thread ? thread : thread_new(space, process, process->pid);
+}
+
+/* Returns 1 if the thread is newly ours. */
+static int seize(struct address_space *space, struct process *process, pid_t tid, struct error *err)
+{
+	struct monitor *monitor = space->monitor;
+	struct thread *known = map_get(&monitor->threads, (uint64_t)tid);
+	struct status status;
+
+	/* Unless an exec has put a thread that we had not reached in the place of a leader. */
+	if (known && (tid != process->pid || is_tracee(tid)))
+		return 0;
+
+	struct thread *thread = known ? known : thread_new(space, process, tid);
+
+	if (!thread)
+		return fail_memory(err);
+
+	int result = seize_thread(monitor, tid);
+
+	if (result == 0) {
+		thread = follow_exec(thread);
+		if (!thread)
+			return fail_memory(err);
+		thread->state = THREAD_RUNNING;
+		if (space->holding)
+			thread_interrupt(thread);
+		rings_update_thread(thread);
+		return 1;
+	}
+	if (!known)
+		thread_forget(thread);
+	/* One that a seized thread has just made is ours already, and its parent will report it. */
+	if (status_read(tid, &status, NULL) < 0 || is_gone(&status) ||
+	    status.tracer == monitor->pid)
+		return 0;
+	return process_explain_refusal(status.tracer ? tid : process->pid, -result, err);
+}
+
+/* Returns how many were new. */
+static int seize_all(struct address_space *space, struct process *process, struct error *err)
+{
+	AUTO_VEC struct pids tids = {0};
+	int total = 0;
+
+	for (int found = 1; found; total += found) {
+		int result = process_threads(process->pid, &tids, err);
+
+		if (result < 0)
+			return process->thread_count && result == -ESRCH ? total : result;
+		found = 0;
+		vec_each(tid, &tids) {
+			result = seize(space, process, *tid, err);
+			if (result < 0)
+				return result;
+			found += result;
+		}
+	}
+	return total;
+}
+
+/* The leader may have ended before the others. */
+static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
+{
+	AUTO_VEC struct pids tids = {0};
+	struct status status;
+	int result = process_threads(pid, &tids, err);
+
+	for (size_t i = 0; !is_shortage(result) && i < tids.count; i++) {
+		*out = tids.items[i];
+		result = status_read(*out, &status, err);
+		if (result == 0 && !is_gone(&status))
+			return 0;
+	}
+	return is_shortage(result) ? result : process_explain_refusal(pid, ESRCH, err);
+}
+
+bool share_memory(pid_t tid, pid_t other)
+{
+	return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0;
+}
+
+static struct address_space *space_shared_with(const struct monitor *monitor, pid_t tid)
+{
+	vec_each(space, &monitor->spaces) {
+		struct thread *thread = address_space_thread(*space);
+
+		if (thread && share_memory(thread->tid, tid))
+			return *space;
+	}
+	return NULL;
+}
+
+/* The slow part comes first: once it is seized, the process waits for us at each signal and clone.
+ */
+static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct error *err)
+{
+	int result = address_space_open(space, tid);
+
+	if (result < 0)
+		return process_explain_refusal(pid, -result, err);
+	space->first_tid = tid;
+	result = modules_scan(space, false, err);
+	if (result == 0)
+		modules_prepare(space);
+	/* An exec has emptied the maps since they were opened. They are read again at the stop. */
+	return result == -ESRCH ? 0 : result;
+}
+
+static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool muted,
+		  struct error *err)
+{
+	char name[32];
+	pid_t tid = 0;
+
+	if (map_get(&monitor->processes, (uint64_t)pid))
+		return 0;
+
+	int result = find_live_thread(pid, &tid, err);
+
+	snprintf(name, sizeof(name), "process %d", pid);
+	if (result < 0 || (result = program_check(tid, name, err)) < 0)
+		return result;
+
+	struct address_space *shared = space_shared_with(monitor, tid);
+	struct address_space *space = shared ? shared : address_space_new(monitor);
+	struct process *process = space ? process_new(monitor, pid) : NULL;
+
+	if (!process)
+		result = fail_memory(err);
+	else
+		process->muted = muted;
+	if (result == 0 && !shared)
+		result = open_space(space, pid, tid, err);
+	if (result == 0)
+		result = seize_all(space, process, err);
+	if (result >= 0 && process->thread_count == 0)
+		result = process_explain_refusal(pid, ESRCH, err);
+	process_free_if_empty(monitor, process);
+	if (space && space->threads.count == 0) {
+		address_space_free(space);
+	} else if (space) {
+		unsigned int work = WORK_ATTACH | (descendants ? WORK_DESCENDANTS : 0U);
+
+		if (!shared)
+			work |= result < 0 ? WORK_LEAVE : WORK_SURVEY | WORK_ARM;
+		space->owed = true;
+		space->may_decline = !shared && monitor->settings.handover.may_decline;
+		stop_world(space, work);
+	}
+	if (result >= 0 && !muted && monitor->settings.handover.hands_over)
+		handover_report(monitor, pid, FATE_TAKEN, descendants, NULL);
+	return MIN(result, 0);
+}
+
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
+{
+	return attach(monitor, pid, descendants, false, err);
+}
+
+int attach_try(struct error *err)
+{
+	pid_t child = fork();
+
+	if (child < 0)
+		return fail_errno(err, "cannot fork");
+	if (child == 0) {
+		pause();
+		_exit(0);
+	}
+
+	int result = ptrace(PTRACE_SEIZE, child, NULL, NULL) < 0
+			     ? process_explain_refusal(child, errno, err)
+			     : 0;
+
+	kill(child, SIGKILL);
+	waitpid(child, NULL, __WALL);
+	return result;
+}
+
+int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
+{
+	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
+
+	/* A host that traces itself has brought us the child already. */
+	if (process) {
+		process->launching = true;
+		return 0;
+	}
+
+	struct address_space *space = address_space_new(monitor);
+
+	process = space ? process_new(monitor, pid) : NULL;
+
+	int result = process ? seize(space, process, pid, err) : fail_memory(err);
+
+	if (result > 0) {
+		process->launching = true;
+		space->foreign = true; /* a copy of the host, until the exec */
+		return 0;
+	}
+	process_free_if_empty(monitor, process);
+	if (space)
+		address_space_free(space);
+	return result < 0 ? result : process_explain_refusal(pid, ESRCH, err);
+}
+
+static void attach_child(struct thread *parent, pid_t child, bool wanted)
+{
+	struct monitor *monitor = parent->space->monitor;
+	const struct handover_rules *rules = &monitor->settings.handover;
+	struct error err;
+
+	if (rules->offers_children && !share_memory(parent->tid, child)) {
+		handover_report(monitor, child, FATE_UNTRIED, true, NULL);
+		return;
+	}
+	if (attach(monitor, child, wanted, !wanted, &err) == 0 || err.code == ESRCH)
+		return;
+	if (wanted && rules->hands_over && (err.code == EPERM || err.code == EACCES))
+		handover_report(monitor, child, FATE_REFUSED, true, err.text);
+	else
+		monitor_warn_of(monitor, parent->process->pid, &err, "a child is not traced");
+}
+
+/* A child that shares the memory would run into the patches, so it is taken even if not wanted. */
+static void attach_children(struct thread *parent, bool wanted)
+{
+	struct monitor *monitor = parent->space->monitor;
+	pid_t pid = parent->process->pid;
+	AUTO_VEC struct pids children = {0};
+	struct error err;
+
+	if (process_children(pid, &children, &err) < 0) {
+		if (err.code != ESRCH)
+			monitor_warn_of(monitor, pid, &err, "they are not traced");
+		return;
+	}
+	vec_each(child, &children)
+		if (*child != monitor->host && *child != monitor->pid &&
+		    (wanted || share_memory(parent->tid, *child)))
+			attach_child(parent, *child, wanted);
+}
+
+static bool starts_a_process(const struct address_space *space, size_t index)
+{
+	return index == 0 ||
+	       space->threads.items[index]->process != space->threads.items[index - 1]->process;
+}
+
+/* All are stopped, so no child is missed, and none has inherited a patch. */
+bool attach_complete(struct address_space *space)
+{
+	size_t known = space->threads.count;
+	bool has_new = false;
+	struct error err;
+
+	for (size_t i = 0; i < known; i++) {
+		int found = starts_a_process(space, i)
+				    ? seize_all(space, space->threads.items[i]->process, &err)
+				    : 0;
+
+		has_new |= found > 0;
+		if (found < 0) {
+			requests_fail(space->monitor, &err);
+			space->work |= WORK_LEAVE;
+		}
+	}
+	if (has_new || space->threads.count != known)
+		return true;
+
+	unsigned int work = space->work;
+
+	space->work &= ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
+	for (size_t i = 0; !(work & WORK_LEAVE) && i < known; i++)
+		if (starts_a_process(space, i))
+			attach_children(space->threads.items[i], work & WORK_DESCENDANTS);
+	return space->threads.count != known;
+}
+
+static bool may_be_vfork(const char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+#ifdef SYS_vfork
+	if (number == SYS_vfork)
+		return true;
+#endif
+	return number == SYS_clone3 ||
+	       (number == SYS_clone && strtoull(end, NULL, 16) & CLONE_VFORK);
+}
+
+bool attach_is_in_old_vfork(const struct thread *thread)
+{
+	AUTO_VEC struct pids children = {0};
+	AUTO_VEC struct bytes call = {0};
+	struct status status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", thread->tid);
+	if (bytes_read_file(&call, path) < 0 || !may_be_vfork((const char *)call.items) ||
+	    status_read(thread->tid, &status, NULL) < 0 || status.state != 'D' ||
+	    process_children(thread->process->pid, &children, NULL) < 0)
+		return false;
+	vec_each(child, &children)
+		if (share_memory(thread->tid, *child))
+			return true;
+	return false;
+}

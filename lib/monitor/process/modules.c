@@ -1,0 +1,242 @@
+#include "monitor/process/modules.h"
+
+#include "monitor/patch/syscall_hooks.h"
+#include "monitor/process/code_copies.h"
+#include "monitor/process/placements.h"
+#include "monitor/ptrace/stop_world.h"
+#include "monitor/ptrace/thread.h"
+
+struct module *modules_find(const struct address_space *space, uint64_t runtime_address)
+{
+	vec_each(module, &space->modules)
+		if (code_range_has(&module->extent, runtime_address))
+			return module;
+	return NULL;
+}
+
+static bool maps_file_at(const struct maps *maps, const struct mapping *file, uint64_t address,
+			 uint64_t file_offset)
+{
+	const struct mapping *now = maps_find(maps, address);
+
+	return now && now->device == file->device && now->inode == file->inode &&
+	       now->file_offset + (address - now->start) == file_offset;
+}
+
+/* Any segment will do: a program may move its code to huge pages, and our patches with it. */
+static bool is_still_mapped(const struct maps *maps, const struct module *module)
+{
+	const struct mapping *anchor = &module->anchor;
+
+	if (module->is_copy && !anchor->inode) {
+		const struct mapping *now = maps_find(maps, module->extent.start);
+
+		return now && !now->inode && now->readable;
+	}
+
+	size_t count = 0;
+	const struct segment *segments = module->file && !module->is_copy
+						 ? object_segments(module->file->object, &count)
+						 : NULL;
+
+	for (size_t i = 0; i < count && maps_find(maps, anchor->start); i++)
+		if (maps_file_at(maps, anchor, module->load_bias + segments[i].link_address,
+				 segments[i].file_offset))
+			return true;
+	return maps_file_at(maps, anchor, anchor->start, anchor->file_offset);
+}
+
+void modules_drop(struct address_space *space, struct module *module)
+{
+	const struct code_range *extent = &module->extent;
+	struct armed *armed = &space->armed;
+	size_t patches = armed->patches.count;
+
+	placements_withdraw(space, module);
+	tail_calls_forget(space, extent);
+	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
+	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
+	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
+	vec_keep(barrier, &space->barriers, !code_range_has(extent, *barrier));
+	if (armed->patches.count != patches) {
+		space->has_stale_code = true;
+		if (!armed_index(armed))
+			space->monitor->channel.failure = -ENOMEM;
+	}
+	if (module->file)
+		catalog_release_file(&space->monitor->catalog, module->file);
+	vec_remove_unordered(&space->modules, module - space->modules.items);
+}
+
+static struct code_range extent_of(const struct object *object, uint64_t load_bias)
+{
+	size_t count;
+	const struct segment *segments = object_segments(object, &count);
+	const struct segment *last = &segments[count - 1];
+
+	return (struct code_range){load_bias + align_down(segments[0].link_address, page_size()),
+				   load_bias + last->link_address + last->memory_size};
+}
+
+/* One that cannot be traced is kept too, without a file, so that it is not tried again. */
+static int add(struct address_space *space, const struct mapping *mapping, bool fresh,
+	       struct error *err)
+{
+	struct module module = {
+		.anchor = *mapping, .extent = {mapping->start, mapping->end}, .fresh = fresh};
+	struct thread *thread = address_space_thread(space);
+	struct object *object = NULL;
+	struct error why;
+	int result = mapping_open(thread ? thread->tid : space->first_tid, mapping, &object, &why);
+
+	module.anchor.path = "";
+	if (result == 0)
+		object_set_debug_dirs(object, &space->monitor->catalog.debug_dirs);
+	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
+		space->monitor->catalog.unread = why;
+		monitor_warn_of(space->monitor, address_space_pid(space), &why, "it is not traced");
+	}
+	if (result == 0 &&
+	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
+		object_close(take_pointer(object));
+	if (object && !mapping_load_bias(&space->maps, mapping, object, &module.load_bias)) {
+		object_close(object); /* half loaded, perhaps: a later scan looks again */
+		return 0;
+	}
+	if (!vec_reserve(&space->modules, 1)) {
+		object_close(object);
+		return fail_memory(err);
+	}
+	if (object) {
+		module.data_bias = module.load_bias;
+		module.extent = extent_of(object, module.load_bias);
+		result = catalog_use_file(&space->monitor->catalog, object, &module.file, err);
+		if (result < 0)
+			return result;
+	}
+	space->modules.items[space->modules.count++] = module;
+	return 0;
+}
+
+static bool is_known(const struct address_space *space, const struct mapping *mapping)
+{
+	vec_each(module, &space->modules)
+		if (code_range_has(&module->extent, mapping->start) &&
+		    module->anchor.inode == mapping->inode)
+			return true;
+	return false;
+}
+
+/* The open file stops working when the thread that it was opened through exits. */
+static int read_maps(struct address_space *space, struct error *err)
+{
+	struct thread *thread = address_space_thread(space);
+
+	if (maps_read_fd(&space->maps, space->maps_fd, err) == 0 && space->maps.mappings.count)
+		return 0;
+
+	int result = thread ? address_space_open(space, thread->tid) : -ESRCH;
+
+	if (result < 0)
+		return fail_system(err, -result, "cannot read the process's maps");
+	return maps_read_fd(&space->maps, space->maps_fd, err);
+}
+
+/*
+ * A thread that runs may have forked without our having heard yet. Its child would then have the
+ * module, and needs to inherit what we know of its patches.
+ */
+static bool may_live_on_in_a_child(const struct address_space *space, const struct module *module)
+{
+	if (!module->armed || !module->file || !module->file->sites.count)
+		return false;
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING)
+			return true;
+	return false;
+}
+
+int modules_scan(struct address_space *space, bool fresh, struct error *err)
+{
+	int result = read_maps(space, err);
+
+	if (result < 0)
+		return result;
+	for (size_t i = space->modules.count; i-- > 0;) {
+		struct module *module = &space->modules.items[i];
+
+		if (is_still_mapped(&space->maps, module))
+			continue;
+		if (may_live_on_in_a_child(space, module)) {
+			stop_world(space, WORK_ARM); /* which scans again */
+			return 0;
+		}
+		modules_drop(space, module);
+	}
+	vec_each(mapping, &space->maps.mappings)
+		if (result == 0 && mapping_leads_to_code(&space->maps, mapping) &&
+		    !arena_is_named(mapping->path) && !is_known(space, mapping))
+			result = add(space, mapping, fresh, err);
+	if (result == 0)
+		result = code_copies_find_mapped(space, err);
+	placements_announce(space);
+	return result;
+}
+
+void module_resolve(struct address_space *space, struct module *module)
+{
+	struct error err;
+
+	if (module->file && catalog_resolve(&space->monitor->catalog, module->file, &err) < 0)
+		monitor_warn_of(space->monitor, address_space_pid(space), &err,
+				"some sites may be missing");
+}
+
+bool site_is_wanted(const struct monitor *monitor, const struct site *site)
+{
+	return site->probe->state == PROBE_ENABLED && !monitor->paused && !site->spec.refusal;
+}
+
+bool modules_need_arming(struct address_space *space)
+{
+	bool needed = false;
+
+	vec_each(module, &space->modules) {
+		if (module->armed)
+			continue;
+		module_resolve(space, module);
+		module->armed = !syscall_hooks_of(space, module)->all.count;
+		for (size_t i = 0; module->file && i < module->file->sites.count; i++)
+			if (site_is_wanted(space->monitor, module->file->sites.items[i]))
+				module->armed = false;
+		module->fresh &= !module->armed;
+		needed |= !module->armed;
+	}
+	return needed;
+}
+
+void modules_prepare_site(const struct monitor *monitor, struct file *file, uint64_t link_address)
+{
+	struct decoded_file *decoded = &file->decoded;
+	const char *reason;
+
+	if (monitor->jump_backend && monitor->jumps)
+		decoded_function_at(decoded, link_address, &reason);
+	decoded_file_is_read(decoded, link_address, patch_sizes()->jump);
+}
+
+void modules_prepare(struct address_space *space)
+{
+	const struct monitor *monitor = space->monitor;
+
+	vec_each(module, &space->modules) {
+		module_resolve(space, module);
+		syscall_hooks_of(space, module);
+		if (!module->file)
+			continue;
+		vec_each(site, &module->file->sites)
+			if (site_is_wanted(monitor, *site) && !(*site)->probe->raise_only)
+				modules_prepare_site(monitor, module->file,
+						     (*site)->spec.link_address);
+	}
+}

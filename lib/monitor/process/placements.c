@@ -1,0 +1,117 @@
+#include "monitor/process/placements.h"
+
+#include <fcntl.h>
+
+#include "monitor/ptrace/thread.h"
+#include "proc/stat.h"
+#include "proc/vdso.h"
+
+/* What the host knows a file by. Two opens of an unchanged file under one name give the same. */
+static uint64_t file_key(const struct object *object)
+{
+	const char *path = object_path(object);
+	struct stat status = {0};
+
+	fstat(object_fd(object), &status);
+
+	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+			    (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
+	uint64_t key = hash_bytes(hash_bytes(0, facts, sizeof(facts)), path, strlen(path));
+
+	return MAX(key, FILE_KEY_VDSO + 1);
+}
+
+uint64_t placements_expect(struct address_space *space)
+{
+	uint64_t ticks = monitor_ticks(space->monitor);
+
+	if (space->monitor->settings.stacks && rings_exist(&space->rings))
+		store_shared(&space->rings.region.ledger->news, ticks);
+	return ticks;
+}
+
+/* Once for each process: the child of a vfork is another that lives here. */
+static void send_placement(struct address_space *space, struct code_range range, uint64_t key,
+			   uint64_t load_bias)
+{
+	AUTO_MAP struct map told = {0};
+
+	vec_each(thread, &space->threads) {
+		struct process *process = (*thread)->process;
+
+		if (process->muted || map_get(&told, (uint64_t)process->pid))
+			continue;
+		if (!map_put(&told, (uint64_t)process->pid, process))
+			space->monitor->channel.failure = -ENOMEM;
+
+		struct message message = {.type = MESSAGE_PLACEMENT,
+					  .placement = {process->pid, placements_expect(space),
+							range, key, load_bias}};
+
+		channel_send(&space->monitor->channel, message, NULL, 0, -1);
+	}
+}
+
+/* Not its whole extent: the kernel may put the vDSO in a gap between the loader's segments. */
+static void place_code(struct address_space *space, const struct module *module, uint64_t key)
+{
+	size_t count;
+	const struct segment *segments = object_segments(module->file->object, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t start = module->load_bias + segments[i].link_address;
+		struct code_range code = {MAX(start, module->extent.start),
+					  MIN(start + segments[i].memory_size, module->extent.end)};
+
+		if (segments[i].executable && code.start < code.end)
+			send_placement(space, code, key, module->load_bias);
+	}
+}
+
+/* The host keeps a file for good, so each goes once however many programs map it. */
+static uint64_t send_file(struct address_space *space, const struct object *object)
+{
+	struct monitor *monitor = space->monitor;
+	uint64_t key = file_key(object);
+
+	if (map_get(&monitor->sent_files, key))
+		return key;
+	if (!map_put(&monitor->sent_files, key, monitor))
+		monitor->channel.failure = -ENOMEM;
+	channel_send_text(&monitor->channel,
+			  (struct message){.type = MESSAGE_FILE, .placement.key = key},
+			  object_path(object), fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0));
+	return key;
+}
+
+static void announce_program(struct address_space *space, const struct thread *thread)
+{
+	stat_read(thread->tid, STAT_STACK_START, &space->stack_start);
+	space->announced = true;
+	vec_each(mapping, &space->maps.mappings)
+		if (strcmp(mapping->path, VDSO_NAME) == 0)
+			send_placement(space, (struct code_range){mapping->start, mapping->end},
+				       FILE_KEY_VDSO, mapping->start);
+}
+
+void placements_announce(struct address_space *space)
+{
+	const struct thread *thread =
+		space->monitor->settings.stacks ? address_space_thread(space) : NULL;
+
+	if (!thread)
+		return;
+	if (!space->announced)
+		announce_program(space, thread);
+	vec_each(module, &space->modules) {
+		if (module->file && !module->announced)
+			place_code(space, module, send_file(space, module->file->object));
+		module->announced = true;
+	}
+}
+
+void placements_withdraw(struct address_space *space, const struct module *module)
+{
+	if (module->file && module->announced)
+		place_code(space, module, FILE_KEY_NONE);
+}

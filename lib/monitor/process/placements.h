@@ -1,0 +1,16 @@
+/* Telling the host of the modules, which it needs for unwinding. */
+#pragma once
+
+#include <stdint.h>
+
+struct address_space;
+struct module;
+
+/* Each of these does nothing unless stacks are wanted. */
+
+/* Tells the host of the modules that are new to it. */
+void placements_announce(struct address_space *space);
+void placements_withdraw(struct address_space *space, const struct module *module);
+
+/* Has the host wait for the next message before it unwinds the space's hits. Returns the time. */
+uint64_t placements_expect(struct address_space *space);

@@ -1,0 +1,69 @@
+/* Having a target make system calls for us, while all its threads are stopped. */
+#pragma once
+
+#include "monitor/process/address_space.h"
+
+#define INJECT_TEXT_SIZE 32
+#define INJECT_CLONE_SIZE 64 /* the first version of struct clone_args */
+
+/* Start with {.space = ...}. A thread is borrowed at the first call, and returned at the end. */
+struct injection {
+	struct address_space *space;
+	struct thread *thread;
+	pid_t child;		 /* in which calls are tried, or 0 */
+	uint64_t child_as_known; /* its pid in the target's namespace */
+	struct error failure;	 /* of the borrowing, which is tried once */
+	struct registers saved;
+	struct bytes saved_vectors;
+	uint64_t saved_mask;
+	uint64_t stub;
+	bool prepared;
+	bool wrote_stub;
+	bool entered;
+	uint8_t covered[CALL_STUB_SIZE + INJECT_TEXT_SIZE + INJECT_CLONE_SIZE];
+};
+
+/*
+ * Returns the call's result. A failure, ours or the call's, is a negative errno with a sentence;
+ * -EPERM unless the thread's seccomp filters are known to allow the call. To know that, it may
+ * first be made in a forked copy of the process, so it must do no harm to what a fork shares.
+ */
+int64_t inject(struct injection *injection, const char *name, struct system_call call,
+	       struct error *err);
+
+#define INJECT(injection, err, name, ...) \
+	inject(injection, #name, (struct system_call){SYS_##name, {__VA_ARGS__}, 0}, err)
+
+/* Fails unless the thread's seccomp filters allow all of these, with no arguments. */
+int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
+		 struct error *err);
+
+/* The same for calls that any thread may come to make. Each has filters of its own. */
+int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
+			      struct error *err);
+
+/* Puts a short string in the target until the injection ends. Returns its address, or 0. */
+uint64_t inject_text(struct injection *injection, const char *text, struct error *err);
+
+/*
+ * In place of injection_end(): has the thread make this call as soon as it runs, which is to be
+ * after its detach. If the call returns, the thread goes on as it was. No filter is consulted.
+ */
+bool inject_at_detach(struct injection *injection, const struct system_call *call);
+
+/* Makes a memfd in the target. Returns its number there. */
+int64_t inject_memfd(struct injection *injection, const char *name, struct error *err);
+
+/* Opens one of the target's descriptors for the monitor. -1 and errno on failure. */
+int injection_open_fd(const struct injection *injection, int fd);
+
+/*
+ * Has an undumpable process lift that for as long as `look` takes, and returns its result. Its one
+ * thread must be just past an instruction that makes a system call.
+ */
+int inject_while_dumpable(struct address_space *space, int (*look)(void *context), void *context);
+
+/* Opens the memory of an undumpable child, which has our patches and has not run since its fork. */
+int inject_open_undumpable(struct address_space *space);
+
+void injection_end(struct injection *injection);

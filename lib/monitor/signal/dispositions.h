@@ -1,0 +1,39 @@
+/*
+ * Putting back what a trap of ours does to a signal. If SIGTRAP, SIGSEGV or SIGBUS is blocked or
+ * ignored when an instruction raises it, the kernel unblocks it and resets its handler, all before
+ * the tracer hears of it.
+ *
+ * So the monitor keeps a copy of those three actions: it asks for them at the attach, and a hook
+ * shows it each later change. When it finds one reset, it stops every thread, installs the action
+ * again and blocks the signal as it was. Meanwhile no such signal of the program's own is
+ * delivered.
+ */
+#pragma once
+
+#include "monitor/ptrace/thread.h"
+
+/* All threads are stopped, and nothing is armed yet. */
+void dispositions_learn(struct address_space *space);
+
+/* For the first thread of a new process. */
+void dispositions_inherit(const struct thread *parent, struct thread *child);
+void dispositions_on_system_call(struct thread *thread, const struct system_call *call,
+				 bool is_exit);
+
+/* The signal is our own doing, and is not delivered. Returns whether it has upset anything. */
+bool dispositions_on_trap(struct thread *thread, int signal);
+
+/*
+ * Whether another thread's trap might reset the handler just as this signal is delivered. Once a
+ * process has had a reset, such a signal waits until the other threads have stopped.
+ */
+bool dispositions_are_at_risk(const struct thread *thread, int signal);
+
+/* The signal is the program's. If this is false it must not be delivered now, and comes again. */
+bool dispositions_admit(struct thread *thread, const siginfo_t *info);
+
+/* Sends the thread a signal again, once all is as it was. */
+void dispositions_resend(struct thread *thread, int signal);
+
+/* The work of WORK_HANDLERS. */
+void dispositions_mend(struct address_space *space);
