@@ -4,7 +4,7 @@
 #include "arch/code.h"
 #include "base/vec.h"
 #include "elf/object.h"
-#include "jit/syscall_hook.h"
+#include "arch/syscall.h"
 
 /* In link addresses. The code runs straight from the hook to the call. */
 struct syscall_site {

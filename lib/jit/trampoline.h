@@ -11,6 +11,7 @@
 #include "arch/cpu.h"
 #include "base/vec.h"
 #include "ir/filter.h"
+#include "jit/syscall_hook.h"
 
 /* How a trampoline calls the monitor. Programs ignore it by default, and cope with a stray one. */
 #define DOORBELL_SIGNAL SIGURG
@@ -33,8 +34,6 @@ struct capture_probe {
 	const struct filter *filter;  /* or NULL */
 	const struct site_spec *site; /* only needed if the plan has a return key */
 };
-
-struct syscall_hook;
 
 struct trampoline_request {
 	uint64_t runtime_address; /* where the code will be */
