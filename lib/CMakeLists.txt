@@ -19,6 +19,7 @@ foreach(folder base ir shm elf dwarf proc analysis lang resolve ipc monitor back
   target_sources(sdtrace_core PRIVATE ${sources})
 endforeach()
 add_subdirectory(arch)
+add_subdirectory(ipc)
 file(GLOB sources CONFIGURE_DEPENDS jit/*.c jit/${CMAKE_SYSTEM_PROCESSOR}/*.c
   runtime/${CMAKE_SYSTEM_PROCESSOR}/*.S)
 target_sources(sdtrace_core PRIVATE ${sources})

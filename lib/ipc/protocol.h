@@ -15,8 +15,6 @@
 #define MONITOR_SOCKET_FD 3
 #define MONITOR_HOST_FD 4
 
-#define PROTOCOL_VERSION 2
-
 /* The keys of placements that have no MESSAGE_FILE. */
 #define FILE_KEY_NONE 0
 #define FILE_KEY_VDSO 1
@@ -97,7 +95,6 @@ struct message {
 	pid_t sender; /* of a request: the thread */
 	union {
 		struct {
-			uint32_t version;
 			pid_t host;
 			struct settings settings;
 		} hello;

@@ -100,8 +100,8 @@ void requests_abandon(struct monitor *monitor)
 
 static int greet(struct monitor *monitor, const struct message *request, struct error *err)
 {
-	if (request->hello.version != PROTOCOL_VERSION || monitor->catalog.decoder)
-		return fail(err, EPROTO, "it belongs to another version of libsdtrace");
+	if (monitor->catalog.decoder)
+		return fail(err, EPROTO, "the host has said hello twice");
 	monitor->host = request->hello.host;
 	monitor->settings = request->hello.settings;
 	return decoder_new(&monitor->catalog.decoder, err);

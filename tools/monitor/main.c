@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "backend/uprobe/definitions.h"
+#include "ipc/handshake.h"
 #include "monitor/monitor.h"
 
 static struct host_group host_group = {.fd = -1};
@@ -60,6 +61,8 @@ int main(void)
 		return 2;
 	}
 	close_inherited();
+	if (!handshake_answer(MONITOR_SOCKET_FD))
+		return 1;
 	(void)!chdir("/"); /* only so that the host's directory can be unmounted */
 	/* Each target costs descriptors, and rings count as files. */
 	lift_limit(RLIMIT_NOFILE);

@@ -11,6 +11,7 @@
 
 #include "backend/monitor_client/locate.h"
 #include "base/shortage.h"
+#include "ipc/handshake.h"
 #include "proc/pidfd.h"
 
 /* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
@@ -124,6 +125,11 @@ static int connect_monitor(struct client *client, char *path, struct error *err)
 		return fail_errno(err, "cannot open descriptors for the monitor%s",
 				  errno == ENOSYS ? ", which needs Linux 5.4" : "");
 
+	int result = handshake_begin(ours, err);
+
+	if (result < 0)
+		return result;
+
 	int code = spawn_monitor(path, theirs, host_fd);
 
 	if (code) {
@@ -138,14 +144,16 @@ int client_start(struct client *client, const char *given_path, const struct set
 		 struct error *err)
 {
 	struct message hello = {.type = REQUEST_HELLO,
-				.hello = {PROTOCOL_VERSION, getpid(), *settings}};
+				.hello = {getpid(), *settings}};
 	char path[PATH_MAX];
 	struct error why;
 	int result = locate_monitor(given_path, path, err);
 
 	if (result < 0 || (result = connect_monitor(client, path, err)) < 0)
 		return result;
-	result = client_request(client, hello, NULL, -1, &why);
+	result = handshake_finish(client->channel.fd, &why);
+	if (result == 0)
+		result = client_request(client, hello, NULL, -1, &why);
 	if (result == 0 && (client->monitor_fd = pidfd_for(client->monitor_pid)) < 0)
 		result = fail_errno(&why, "cannot open a descriptor for it");
 	if (result == 0)
