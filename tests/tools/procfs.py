@@ -56,6 +56,12 @@ def wait_for_sleep(pid):
     harness.wait_until(lambda: quiet() and quiet(), f"{pid} to sleep")
 
 
+def blocked_in(pid):
+    """A thread's system call (-1 for none) and how often it has blocked, or None while it runs."""
+    call = Path(f"/proc/{pid}/syscall").read_text().split()[0]
+    return None if call == "running" else (int(call), int(status(pid)["voluntary_ctxt_switches"]))
+
+
 def mappings(pid):
     found = []
     for line in os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()).split("\n")[:-1]:

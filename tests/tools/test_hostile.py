@@ -185,10 +185,11 @@ class Unprivileged(Hostile):
 
     @only("jump")
     def test_it_cannot_have_a_file_written_in_place_of_a_memfd(self):
-        """The twin has to win a race. If it never does, the test proves nothing and says so."""
+        """The twin has to win a race, so the attach is repeated until the tracer has met that."""
         precious = self.dir / "precious"
         precious.write_text("only root may write this")
-        for _ in range(20):
+
+        def twin_wins():
             target = self.target()
             self.ask(target, f"swap {precious}")
             tracer = self.attach(["-v", "--no-follow", self.marker()], target.pid, privileged=True)
@@ -197,9 +198,9 @@ class Unprivileged(Hostile):
             tracer.wait()
             self.assertEqual(precious.read_bytes(), b"only root may write this")
             self.assert_ends_well(target)
-            if re.search("memfd|mmap failed", tracer.stderr):
-                return
-        self.skipTest("the target never swapped a descriptor in time")
+            return re.search("memfd|mmap failed", tracer.stderr)
+
+        harness.wait_until(twin_wins, "the twin to swap a descriptor")
 
     def test_its_paths_and_names_stay_text(self):
         name = b"\n-:\x1b[ \""

@@ -3,16 +3,17 @@
 import contextlib
 import os
 import signal
-import time
 
 import harness
 import procfs
 import puppet as puppets
 from behaviour import EVERY, MONITORED, each
+from machine import pick
 from puppet import GUARDED, PuppetBehaviour
 
 TINY = ["--buffer", "4096"]
 BURST = 3000
+SYS_READ = pick(x86_64=0, aarch64=63)
 
 
 @contextlib.contextmanager
@@ -146,6 +147,14 @@ class Lossless(PuppetBehaviour):
             self.assert_same(numbers, range(len(numbers)))
 
     def wait_until_held(self, puppet):
-        """Nothing announces the wait, so watch for a while. A pass never depends on how long."""
-        time.sleep(0.2)
+        """Waits until the puppet has stood still while the monitor had nothing to do for it."""
+        monitor = procfs.tracer(puppet.pid)
+
+        def standstill():
+            before = procfs.blocked_in(puppet.pid)
+            return (procfs.state(monitor) == "S" and before == procfs.blocked_in(puppet.pid)
+                    and before)
+
+        call, _ = harness.wait_until(standstill, "the puppet to wait for room")
+        self.assertNotEqual(call, SYS_READ, "it finished with no reader")
         self.assertEqual(puppet.process.stdout.count("\n"), 1, "it finished with no reader")
