@@ -25,6 +25,9 @@ USUAL = ("tracefs", *MONITORED)
 
 BACKENDS = os.environ.get("SDTRACE_TEST_BACKENDS", " ".join(EVERY)).split()
 
+# True where every case and every backend of a test is to run, but not every pair of them.
+SPREAD = bool(os.environ.get("SDTRACE_TEST_SPREAD"))
+
 WORKLOADS = harness.SOURCE / "tests" / "workloads"
 
 OWN_FAILURE = 125
@@ -67,6 +70,14 @@ def each(cases):
         return test
 
     return mark
+
+
+def pairs(cases, backends, spread):
+    """Each case on each backend. With `spread`, the backends take turns at the cases."""
+    if spread and backends:
+        turns = max(len(cases), len(backends))
+        return [(cases[i % len(cases)], backends[-1 - i % len(backends)]) for i in range(turns)]
+    return list(itertools.product(cases, backends))
 
 
 def _variant(test, backend, arguments):
@@ -126,10 +137,10 @@ class Behaviour(harness.Case):
                 continue
             delattr(cls, name)
             cases = {f"_{key}": (case,) for key, case in getattr(test, "cases", {}).items()}
-            for suffix, backend in itertools.product(cases or [""], BACKENDS):
-                if backend in getattr(test, "backends", cls.backends):
-                    setattr(cls, re.sub(r"\W", "_", f"{name}{suffix}_on_{backend}"),
-                            _variant(test, backend, cases.get(suffix, ())))
+            backends = [b for b in BACKENDS if b in getattr(test, "backends", cls.backends)]
+            for suffix, backend in pairs(list(cases) or [""], backends, SPREAD):
+                setattr(cls, re.sub(r"\W", "_", f"{name}{suffix}_on_{backend}"),
+                        _variant(test, backend, cases.get(suffix, ())))
 
     in_kernel = property(lambda self: self.backend in KERNEL)
 

@@ -14,6 +14,7 @@ import atexit
 import contextlib
 import ctypes
 import functools
+import hashlib
 import json
 import os
 import platform
@@ -49,6 +50,9 @@ os.umask(0o022)
 _ROOT = Path(tempfile.mkdtemp(prefix="sdtrace-test-")).resolve()
 _ROOT.chmod(0o755)
 atexit.register(shutil.rmtree, _ROOT, ignore_errors=True)
+
+# Compiled targets, which the test files of one run share. It must not outlive a change of sources.
+CACHE = Path(os.environ.get("SDTRACE_TEST_CACHE") or tempfile.mkdtemp(dir=_ROOT))
 
 # Orphans, the double-forked monitor among them, become our children: none outlives a test unseen.
 ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -129,11 +133,25 @@ def _build(paths, flags, cc, name):
     output = scratch() / name
     if (cc, MACHINE) == ("musl-gcc", "aarch64"):
         flags += ("-mno-outline-atomics",)  # libgcc's helpers need glibc
-    argv = [need(cc), "-O2", "-D_GNU_SOURCE", *["-DEMULATED"] * EMULATED, f"-I{TARGETS}",
-            "-o", output, *paths, *flags]
+    return compile_once([need(cc), "-O2", "-D_GNU_SOURCE", *["-DEMULATED"] * EMULATED,
+                         f"-I{TARGETS}", "-o", output, *paths, *flags], output)
+
+
+def compile_once(argv, output):
+    """Runs a compiler that writes `output` in an empty folder, or copies what it wrote before.
+
+    Nothing is shared if an input is a scratch file, which can change, or if there is a second
+    output such as a .dwo, whose path the first one holds. The result is always a file of its own.
+    """
+    recipe = repr([output.name if word == output else str(word) for word in argv])
+    kept = CACHE / hashlib.sha256(recipe.encode()).hexdigest()
+    if kept.exists():
+        return give(Path(shutil.copy(kept, output)))
     done = subprocess.run(argv, capture_output=True, text=True, timeout=DEADLINE)
     if done.returncode:
         raise AssertionError(f"{' '.join(map(str, argv))} failed:\n{done.stderr}")
+    if str(_ROOT) not in recipe and list(output.parent.iterdir()) == [output]:
+        os.replace(shutil.copy(output, f"{kept}.{os.getpid()}"), kept)
     return give(output)
 
 
@@ -143,7 +161,7 @@ def build_go(source, *flags):
     folder = scratch()
     output = folder / Path(source).stem
     subprocess.run([need("go"), "build", *flags, "-o", output, TARGETS / source], check=True,
-                   timeout=DEADLINE, env={"HOME": folder, "GOCACHE": _ROOT / "go-cache",
+                   timeout=DEADLINE, env={"HOME": folder, "GOCACHE": CACHE / "go",
                                           "CGO_ENABLED": "0", "GOPROXY": "off", "GOFLAGS": ""})
     return give(output)
 

@@ -1,7 +1,6 @@
 """Building the Rust targets."""
 
 import functools
-import subprocess
 import unittest
 
 import harness
@@ -11,11 +10,11 @@ import harness
 def build_rust(source, *flags):
     """Builds a file of tests/targets with -O, or skips if rustc does not take the flags."""
     output = harness.scratch() / (harness.TARGETS / source).stem
-    done = subprocess.run([harness.need("rustc"), "-O", *flags, "-o", output,
-                           harness.TARGETS / source], capture_output=True, text=True,
-                          timeout=harness.DEADLINE)
-    if done.returncode and ("unstable" in done.stderr or "rustup" in done.stderr):
-        raise unittest.SkipTest(f"this rustc cannot build with {' '.join(flags)}")
-    if done.returncode:
-        raise AssertionError(done.stderr)
-    return harness.give(output)
+    try:
+        return harness.compile_once([harness.need("rustc"), "-O", *flags, "-o", output,
+                                     harness.TARGETS / source], output)
+    except AssertionError as error:
+        complaint = str(error).partition("\n")[2]
+        if "unstable" in complaint or "rustup" in complaint:
+            raise unittest.SkipTest(f"this rustc cannot build with {' '.join(flags)}") from error
+        raise
