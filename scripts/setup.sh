@@ -17,6 +17,10 @@ TEST_PACKAGES+=(strace valgrind libcap2-bin libclang-rt-dev)
 # To build one program with profiles, and to rewrite it.
 TEST_PACKAGES+=(llvm bolt-16)
 command -v node >/dev/null || TEST_PACKAGES+=(nodejs)
+# For the calling convention preserve_none.
+TEST_PACKAGES+=(clang-19)
+# Debian 12's plain rustc is too old for split DWARF.
+command -v rustc >/dev/null || TEST_PACKAGES+=(rustc-web)
 # For the man pages and the completion.
 TEST_PACKAGES+=(lowdown man-db bash-completion)
 # For the packages and the binary interface.

@@ -1,7 +1,7 @@
 """usage: suite.py [--quick | [-k PATTERN]... [-f] [NAME]...]
 
 Runs tests inside a guest, and ends with their totals. A NAME is unit/NAME, `unit` for all of those,
-or what run.py takes. A unit test program counts as one test.
+unit/MACHINE for those in that folder, or what run.py takes. A unit test program counts as one test.
 """
 
 import argparse
@@ -18,6 +18,11 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parent / "tools"
 UNIT = Path(os.environ["SDTRACE_BUILD"]) / "tests" / "unit"
+MACHINE = os.uname().machine
+
+sys.path.append(str(TOOLS))
+
+import skips
 
 SKIPPED = 77
 
@@ -25,15 +30,21 @@ SKIPPED = 77
 LAST = "test_hardening"
 
 
-def unit_names():
-    return [f"unit/{path.name.removeprefix('test_')}" for path in sorted(UNIT.glob("test_*"))]
+def unit_names(name):
+    groups = {"unit": UNIT, f"unit/{MACHINE}": HERE.parent / "unit" / MACHINE}
+    if name not in groups:
+        return [name]
+    return sorted(path.stem.replace("test_", "unit/", 1) for path in groups[name].glob("test_*"))
 
 
 def run_unit(name):
     done = subprocess.run([UNIT / name.replace("unit/", "test_")], stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, errors="replace")
     verdict = {0: "passed", SKIPPED: "skipped"}.get(done.returncode, "failed")
-    if verdict != "passed":
+    if verdict == "skipped" and (complaint := skips.complaint(name, done.stdout)):
+        verdict = "failed"
+        print(complaint)
+    elif verdict != "passed":
         print(done.stdout)
     print(f"{name} ... {verdict}")
     return {verdict: [name]}
@@ -47,7 +58,8 @@ def run_tools(words):
 
 
 def quick_names():
-    for line in (HERE / "quick.txt").read_text().splitlines():
+    lists = [HERE / "quick.txt", *HERE.glob(f"quick-{MACHINE}.txt")]
+    for line in "".join(path.read_text() for path in lists).splitlines():
         if words := line.partition("#")[0].split():
             name, *backends = words
             yield from [f"{name}_on_{backend}" for backend in backends] or [name]
@@ -63,7 +75,7 @@ def results(options):
     tools = [name for name in names if not name.startswith("unit")]
     for name in names:
         if name not in tools and (options.names or not options.k):
-            yield from map(run_unit, unit_names() if name == "unit" else [name])
+            yield from map(run_unit, unit_names(name))
     flags = [word for pattern in options.k for word in ("-k", pattern)] + ["-f"] * options.f
     # One process compiles each target once. Many keep the crash of one from ending the rest.
     for group in [tools] if options.quick else [[name] for name in tools]:

@@ -3,6 +3,7 @@
 
 Exits with 77 if nothing failed but something was skipped, so a skip never looks like a pass.
 SDTRACE_BUILD names the build tree; the default is build/.
+SDTRACE_TEST_SKIPS names a list of skips, and makes any other a failure.
 SDTRACE_TEST_VERDICTS names a file for the tests that passed, failed and were skipped, as JSON.
 """
 
@@ -10,6 +11,10 @@ import json
 import os
 import sys
 import unittest
+
+sys.dont_write_bytecode = True
+
+import skips
 
 
 class Result(unittest.TextTestResult):
@@ -21,6 +26,12 @@ class Result(unittest.TextTestResult):
         super().addSuccess(test)
         self.passed.append(test)
 
+    def addSkip(self, test, reason):
+        if complaint := skips.complaint(test.id(), reason):
+            self.addError(test, (AssertionError, AssertionError(complaint), None))
+        else:
+            super().addSkip(test, reason)
+
     def verdicts(self):
         failed = [test for test, _ in self.failures + self.errors] + self.unexpectedSuccesses
         tests = dict(passed=self.passed, failed=failed, skipped=[test for test, _ in self.skipped])
@@ -31,7 +42,6 @@ class Runner(unittest.TextTestRunner):
     resultclass = Result
 
 
-sys.dont_write_bytecode = True
 result = unittest.main(module=None, exit=False, verbosity=2, testRunner=Runner).result
 if path := os.environ.get("SDTRACE_TEST_VERDICTS"):
     with open(path, "w", encoding="utf-8") as file:
