@@ -9,6 +9,7 @@
 
 #include "base/vec.h"
 #include "ir/plan.h"
+#include "resolve/probe_state.h"
 #include "shm/region.h"
 
 /* The monitor finds its end of the socket here, and a pidfd of the host after it. */
@@ -46,12 +47,6 @@ struct settings {
 	bool trust_seccomp;
 	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
 	struct handover_rules handover;
-};
-
-enum probe_state {
-	PROBE_ENABLED,
-	PROBE_DISABLED,
-	PROBE_REMOVED,
 };
 
 enum message_type {

@@ -73,11 +73,11 @@ static bool kernel_would_serve(struct address_space *space)
 			struct site *site = *each;
 
 			if (!map_put(&matched, site->probe->id, site) ||
-			    (!site->spec.refusal && !kernel_can_arm(space, module, site)))
+			    (!site->is_refused && !kernel_can_arm(space, module, site)))
 				return false;
 		}
 	}
-	vec_each(probe, &space->monitor->catalog.probes)
+	vec_each(probe, &space->monitor->registry.probes)
 		if ((*probe)->state != PROBE_REMOVED && !map_get(&matched, (*probe)->id))
 			return false;
 	return matched.count > 0;

@@ -230,7 +230,10 @@ int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 		.host_fd = host_fd,
 		.signal_fd = open_signals(),
 		.channel = {.fd = socket_fd},
-		.catalog = {.channel = &monitor.channel, .settings = &monitor.settings},
+		.registry.next_site_id = RECORD_FIRST_SITE,
+		.announcer = {.registry = &monitor.registry,
+			      .channel = &monitor.channel,
+			      .settings = &monitor.settings},
 		.host_group = host_group,
 		.departures.epoll_fd = -1,
 		.jumps = true,
@@ -251,7 +254,8 @@ int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 	running = NULL;
 
 	syscall(SYS_set_robust_list, NULL, sizeof(monitor.regions));
-	catalog_free(&monitor.catalog);
+	registry_free(&monitor.registry);
+	debug_dirs_free(&monitor.debug_dirs);
 	vec_free(&monitor.spaces);
 	vec_free(&monitor.backlog);
 	vec_free(&monitor.strays);

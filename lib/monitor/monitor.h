@@ -3,7 +3,7 @@
 
 #include <linux/futex.h>
 
-#include "monitor/catalog.h"
+#include "monitor/announcer.h"
 #include "monitor/process/departures.h"
 #include "monitor/ring/ordering.h"
 
@@ -58,7 +58,9 @@ struct monitor {
 	int signal_fd;
 	struct channel channel;
 	struct settings settings;
-	struct catalog catalog;
+	struct registry registry;
+	struct announcer announcer;
+	struct debug_dirs debug_dirs;
 	struct open_request request;
 	struct launch launch;
 	struct host_group *host_group;

@@ -100,11 +100,11 @@ void requests_abandon(struct monitor *monitor)
 
 static int greet(struct monitor *monitor, const struct message *request, struct error *err)
 {
-	if (monitor->catalog.decoder)
+	if (monitor->registry.decoder)
 		return fail(err, EPROTO, "the host has said hello twice");
 	monitor->host = request->hello.host;
 	monitor->settings = request->hello.settings;
-	return decoder_new(&monitor->catalog.decoder, err);
+	return decoder_new(&monitor->registry.decoder, err);
 }
 
 static int serve_probe(struct monitor *monitor, const struct received *request, struct error *err)
@@ -112,20 +112,24 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 	const struct message *message = &request->message;
 
 	if (message->type == REQUEST_ADD_PROBE) {
-		int result = catalog_add_probe(&monitor->catalog, message, request->data,
-					       request->fd, err);
+		struct probe model = {.id = message->probe.id,
+				      .state = message->probe.state,
+				      .raise_only = message->probe.raise_only,
+				      .only_awkward = message->probe.only_awkward};
+		int result = registry_add_probe(&monitor->registry, &model, request->data,
+						request->fd, err);
 
 		if (result == 0)
 			rebuild_all(monitor);
 		return result;
 	}
 
-	struct probe *probe = catalog_probe(&monitor->catalog, message->probe.id);
+	struct probe *probe = registry_probe(&monitor->registry, message->probe.id);
 
 	if (!probe)
 		return fail(err, EINVAL, "the probe has been removed");
 	if (message->type == REQUEST_CHECK_PROBE)
-		return catalog_check_probe(&monitor->catalog, probe, err);
+		return registry_check_probe(&monitor->registry, probe, err);
 	probe->state = message->probe.state;
 	monitor->has_removed |= probe->state == PROBE_REMOVED;
 	rebuild_all(monitor);
@@ -140,14 +144,14 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 	case REQUEST_HELLO:
 		return greet(monitor, message, err);
 	case REQUEST_ADD_DEBUG_DIR:
-		return debug_dirs_add(&monitor->catalog.debug_dirs, request->data, err);
+		return debug_dirs_add(&monitor->debug_dirs, request->data, err);
 	case REQUEST_ADD_PROBE:
 	case REQUEST_SET_PROBE:
 	case REQUEST_CHECK_PROBE:
 		return serve_probe(monitor, request, err);
 	case REQUEST_SET_MODE:
 		monitor->jump_backend = message->mode.jump_backend;
-		monitor->catalog.usual_stack_size =
+		monitor->announcer.usual_stack_size =
 			monitor->jump_backend ? STACK_IN_TARGET : STACK_BY_MONITOR;
 		monitor->paused = message->mode.paused;
 		monitor->jumps = message->mode.jumps;
@@ -245,7 +249,7 @@ static void purge(struct monitor *monitor)
 	vec_each(space, &monitor->spaces)
 		if ((*space)->work || ((*space)->memory_fd < 0 && (*space)->armed.sites.count))
 			return;
-	catalog_purge(&monitor->catalog);
+	registry_purge(&monitor->registry);
 	monitor->has_removed = false;
 }
 

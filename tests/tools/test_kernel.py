@@ -76,11 +76,12 @@ def site_of(program, name):
 
 
 @contextlib.contextmanager
-def foreign_uprobe(path, offset, pid):
-    """Another tool's, with no semaphore."""
+def foreign_uprobe(path, offset, pid, semaphore=0):
+    """Another tool's, with that ref_ctr_offset."""
     name = ctypes.create_string_buffer(os.fsencode(path))
     kind = int(Path("/sys/bus/event_source/devices/uprobe/type").read_text())
-    attributes = struct.pack("II48xQQ56x", kind, 128, ctypes.addressof(name), offset)
+    attributes = struct.pack("IIQ40xQQ56x", kind, 128, semaphore << 32,
+                             ctypes.addressof(name), offset)
     fd = LIBC.syscall(PERF_EVENT_OPEN, attributes, pid, -1, -1, 8)
     assert fd >= 0, os.strerror(ctypes.get_errno())
     try:

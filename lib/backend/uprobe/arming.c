@@ -1,42 +1,35 @@
 #include "backend/uprobe/arming.h"
 
-#include <sys/mman.h>
 
-#include "arch/uprobe.h"
-#include "backend/uprobe/perf_fds.h"
-#include "backend/uprobe/uprobes.h"
-#include "base/memory_file.h"
-
-bool probe_is_wanted(const struct kernel *kernel, const struct kernel_probe *probe)
+static const struct uprobe_probe *probe_of(const struct arming *arming,
+					   const struct probe_events *probe)
 {
-	return probe->public->state == PROBE_ENABLED && !kernel->session->paused;
+	return &arming->uprobes->probes.items[probe - arming->probes.items];
 }
 
-void event_release(struct event *event)
+static bool is_wanted(const struct arming *arming, const struct probe_events *probe)
 {
-	vec_free(&event->uprobes);
-	vec_free(&event->taps);
-	free(event);
+	return probe_is_wanted(arming->uprobes, probe_of(arming, probe));
 }
 
-/* Records may still name it after it is gone, so the kernel's list keeps it to the end. */
-static struct event *event_new(struct kernel *kernel)
+/* Records may still name an event after it is closed, so the list keeps it to the end. */
+static struct event *event_new(struct arming *arming)
 {
 	struct event *event = calloc(1, sizeof(*event));
 
-	if (!event || !vec_push(&kernel->events, event)) {
+	if (!event || !vec_push(&arming->events, event)) {
 		free(event);
 		return NULL;
 	}
-	event->serial = (uint32_t)kernel->events.count;
+	event->serial = (uint32_t)arming->events.count;
 	return event;
 }
 
-static void retire(struct kernel *kernel, struct event *event)
+static void retire(struct arming *arming, struct event *event)
 {
-	taps_close(kernel, event);
+	perf_fds_close(arming->fds, event);
 	if (event->is_defined)
-		kernel->interface->undefine(kernel, event);
+		arming->source->ops->undefine(arming->source, event);
 	event->is_defined = false;
 }
 
@@ -53,76 +46,80 @@ static int compare_backwards(const void *a, const void *b)
 	if (left->file_offset != right->file_offset)
 		return COMPARE(left->file_offset, right->file_offset);
 
-	int order = flow_compare(&right->known->site.flow, &left->known->site.flow);
+	int order = flow_compare(&right->spec->flow, &left->spec->flow);
 
 	return order ? order : COMPARE(right->id, left->id);
 }
 
 /* Each event takes the kernel tens of milliseconds to close, so they are as few as can be. */
-static bool group(struct kernel *kernel, struct kernel_probe *probe, struct uprobe *const *uprobes,
+static bool group(struct arming *arming, struct probe_events *probe, struct uprobe *const *uprobes,
 		  size_t count)
 {
-	const struct interface *interface = kernel->interface;
+	const struct event_source_ops *source = arming->source->ops;
 	size_t first = probe->events.count, at = first;
 
 	for (size_t i = 0; i < count; i++) {
-		/* One at the same place as the last must not go to an event that opens earlier. */
-		if (!interface->shares_events)
+		/* A uprobe at the last one's place must not go to an event that opens earlier. */
+		if (!source->shares_events)
 			at = probe->events.count;
 		else if (i > 0 && uprobes[i]->file_offset != uprobes[i - 1]->file_offset)
 			at = first;
 		while (at < probe->events.count &&
-		       !interface->admit(probe->events.items[at], uprobes[i]))
+		       !source->admit(probe->events.items[at], uprobes[i]))
 			at++;
 		if (at == probe->events.count) {
-			struct event *event = event_new(kernel);
+			struct event *event = event_new(arming);
 
 			if (!event || !vec_push(&probe->events, event))
 				return false;
-			interface->admit(event, uprobes[i]);
+			source->admit(event, uprobes[i]);
 		}
 		if (!vec_push(&probe->events.items[at]->uprobes, uprobes[i]))
 			return false;
+		uprobes[i]->is_in_event = true;
 	}
 	return true;
 }
 
 /* One bad uprobe fails its whole event. Halving finds it, and the others go on in new events. */
-static int split(struct kernel *kernel, struct kernel_probe *probe, struct event *event, int code,
+static int split(struct arming *arming, struct probe_events *probe, struct event *event, int code,
 		 struct error *err)
 {
 	struct uprobe **uprobes = event->uprobes.items;
 	size_t count = event->uprobes.count, half = count / 2;
 
-	retire(kernel, event);
+	retire(arming, event);
 	event->uprobes.count = 0;
 	if (count == 1)
-		uprobe_refuse(kernel, uprobes[0], code);
-	else if (!group(kernel, probe, uprobes, half) ||
-		 !group(kernel, probe, uprobes + half, count - half))
+		uprobe_reject(arming->uprobes, uprobes[0], code);
+	else if (!group(arming, probe, uprobes, half) ||
+		 !group(arming, probe, uprobes + half, count - half))
 		return fail_memory(err);
 	return 0;
 }
 
-static int open_event(struct kernel *kernel, struct kernel_probe *probe, struct event *event,
+static int open_event(struct arming *arming, struct probe_events *probe, struct event *event,
 		      struct error *err)
 {
-	int result = event->is_defined ? 0 : kernel->interface->define(kernel, event, err);
+	/* An entry may have been refused with its loop, in an event that was opened earlier. */
+	if (!event->is_defined)
+		vec_keep(uprobe, &event->uprobes, !uprobe_is_refused(*uprobe));
+	if (event->uprobes.count == 0)
+		return 0;
+
+	int result = event->is_defined ? 0 : arming->source->ops->define(arming->source, event, err);
 
 	event->is_defined = true;
 	if (result < 0 || event->uprobes.count == 0) {
-		retire(kernel, event);
+		retire(arming, event);
 		return result;
 	}
-	result = taps_open(kernel, event, NULL, err);
+	result = perf_fds_open(arming->fds, event, NULL, err);
 	if (result < 0)
-		return uprobe_is_to_blame(-result) ? split(kernel, probe, event, -result, err)
+		return uprobe_is_to_blame(-result) ? split(arming, probe, event, -result, err)
 						   : result;
 	vec_each(uprobe, &event->uprobes)
-		session_set_site(&kernel->session->state, (*uprobe)->id,
-				 probe->public->raise_only ? SDTRACE_SITE_RAISED
-							   : SDTRACE_SITE_UPROBE,
-				 NULL);
+		uprobe_note_armed(arming->uprobes, *uprobe);
 	return 0;
 }
 
@@ -130,13 +127,13 @@ static int open_event(struct kernel *kernel, struct kernel_probe *probe, struct 
  * A pass opens the probes backwards. Inlined calls begin and end in an order of their own, whatever
  * their probes, so a uprobe that has to fire before one of an earlier probe waits for a later pass.
  */
-static bool plan_passes(struct kernel *kernel, uint32_t *count)
+static bool plan_passes(struct arming *arming, uint32_t *count)
 {
 	AUTO_VEC VEC(struct uprobe *) all = {0};
 	bool has_copy = false;
 
-	vec_each(probe, &kernel->probes)
-		if (probe_is_wanted(kernel, probe) && !vec_copy(&all, &probe->fresh))
+	vec_each(probe, &arming->probes)
+		if (is_wanted(arming, probe) && !vec_copy(&all, &probe->fresh))
 			return false;
 	vec_sort(&all, compare_backwards);
 	*count = 1;
@@ -145,16 +142,16 @@ static bool plan_passes(struct kernel *kernel, uint32_t *count)
 		bool is_beside =
 			i && last->fd == uprobe->fd && last->file_offset == uprobe->file_offset;
 
-		has_copy = (is_beside && has_copy) || uprobe->known->site.flow.copy;
+		has_copy = (is_beside && has_copy) || uprobe->spec->flow.copy;
 		uprobe->pass = is_beside ? last->pass : 0;
-		if (is_beside && has_copy && uprobe->known->probe->id > last->known->probe->id)
+		if (is_beside && has_copy && uprobe->listed->probe->id > last->listed->probe->id)
 			uprobe->pass++;
 		*count = MAX(*count, uprobe->pass + 1);
 	}
 	return true;
 }
 
-static int open_probe(struct kernel *kernel, struct kernel_probe *probe, uint32_t pass,
+static int open_probe(struct arming *arming, struct probe_events *probe, uint32_t pass,
 		      struct error *err)
 {
 	AUTO_VEC VEC(struct uprobe *) due = {0};
@@ -165,31 +162,31 @@ static int open_probe(struct kernel *kernel, struct kernel_probe *probe, uint32_
 	vec_keep(uprobe, &probe->fresh, (*uprobe)->pass != pass);
 	vec_sort(&due, compare_backwards);
 
-	int result = group(kernel, probe, due.items, due.count) ? 0 : fail_memory(err);
+	int result = group(arming, probe, due.items, due.count) ? 0 : fail_memory(err);
 
 	/* By index, since a split adds events. */
 	for (size_t i = 0; result == 0 && i < probe->events.count; i++) {
 		struct event *event = probe->events.items[i];
 
 		if (!event->is_open && event->uprobes.count)
-			result = open_event(kernel, probe, event, err);
+			result = open_event(arming, probe, event, err);
 	}
 	return result;
 }
 
-static void close_unwanted(struct kernel *kernel)
+static void close_unwanted(struct arming *arming)
 {
 	uint64_t now = monotonic_ns();
 
-	vec_each(probe, &kernel->probes)
-		for (size_t i = 0; !probe_is_wanted(kernel, probe) && i < probe->events.count; i++)
-			taps_silence(probe->events.items[i], now);
-	vec_each(probe, &kernel->probes) {
+	vec_each(probe, &arming->probes)
+		for (size_t i = 0; !is_wanted(arming, probe) && i < probe->events.count; i++)
+			perf_fds_silence(probe->events.items[i], now);
+	vec_each(probe, &arming->probes) {
 		vec_each(event, &probe->events) {
-			if (probe->public->state == PROBE_REMOVED)
-				retire(kernel, *event);
-			else if (!probe_is_wanted(kernel, probe))
-				taps_close(kernel, *event);
+			if (probe_of(arming, probe)->public->state == PROBE_REMOVED)
+				retire(arming, *event);
+			else if (!is_wanted(arming, probe))
+				perf_fds_close(arming->fds, *event);
 		}
 	}
 }
@@ -197,107 +194,99 @@ static void close_unwanted(struct kernel *kernel)
 static bool has_stale_uprobe(const struct event *event)
 {
 	vec_each(uprobe, &event->uprobes)
-		if ((*uprobe)->file->is_stale)
+		if (uprobe_is_stale(*uprobe))
 			return true;
 	return false;
 }
 
 /* An open event cannot lose one uprobe, so the rest of it starts afresh. */
-static bool drop_stale(struct kernel *kernel, struct kernel_probe *probe)
+static bool drop_stale(struct arming *arming, struct probe_events *probe)
 {
 	vec_each(event, &probe->events) {
 		if (!has_stale_uprobe(*event))
 			continue;
-		retire(kernel, *event);
+		retire(arming, *event);
 		if (!vec_copy(&probe->fresh, &(*event)->uprobes))
 			return false;
+		vec_each(uprobe, &(*event)->uprobes)
+			(*uprobe)->is_in_event = false;
 		(*event)->uprobes.count = 0;
 	}
-	vec_keep(uprobe, &probe->fresh, !(*uprobe)->file->is_stale);
 	return true;
 }
 
-int arming_update(struct kernel *kernel, struct error *err)
+bool arming_has_stale_uprobes(const struct arming *arming)
+{
+	return arming->stale_files != arming->uprobes->stale_files;
+}
+
+/* Each probe's `fresh` becomes those of its uprobes that wait for an event. */
+static bool gather_fresh(struct arming *arming)
+{
+	const struct uprobe_set *set = arming->uprobes;
+
+	while (arming->probes.count < set->probes.count)
+		if (!vec_push(&arming->probes, (struct probe_events){0}))
+			return false;
+	for (; arming->uprobes_taken < set->all.count; arming->uprobes_taken++) {
+		struct uprobe *uprobe = set->all.items[arming->uprobes_taken];
+
+		if (!vec_push(&arming->probes.items[uprobe->site->probe->id].fresh, uprobe))
+			return false;
+	}
+	vec_each(probe, &arming->probes)
+		vec_keep(uprobe, &probe->fresh, uprobe_is_live(*uprobe));
+	return true;
+}
+
+int arming_update(struct arming *arming, struct error *err)
 {
 	uint32_t passes = 0;
 	int result = 0;
 
-	vec_each(probe, &kernel->probes)
-		if (kernel->has_stale_uprobes && !drop_stale(kernel, probe))
+	vec_each(probe, &arming->probes)
+		if (arming_has_stale_uprobes(arming) && !drop_stale(arming, probe))
 			result = fail_memory(err);
-	kernel->has_stale_uprobes = false;
-	close_unwanted(kernel);
-	if (result == 0 && !plan_passes(kernel, &passes))
+	arming->stale_files = arming->uprobes->stale_files;
+	if (!gather_fresh(arming))
+		result = fail_memory(err);
+	close_unwanted(arming);
+	if (result == 0 && !plan_passes(arming, &passes))
 		result = fail_memory(err);
 	for (uint32_t pass = 0; pass < passes; pass++)
-		for (size_t i = kernel->probes.count; result == 0 && i-- > 0;)
-			if (probe_is_wanted(kernel, &kernel->probes.items[i]))
-				result = open_probe(kernel, &kernel->probes.items[i], pass, err);
+		for (size_t i = arming->probes.count; result == 0 && i-- > 0;)
+			if (is_wanted(arming, &arming->probes.items[i]))
+				result = open_probe(arming, &arming->probes.items[i], pass, err);
 	return result;
 }
 
-int arming_extend(struct kernel *kernel, const struct pids *roots, struct error *err)
+int arming_extend(struct arming *arming, const struct pids *roots, struct error *err)
 {
 	int result = 0;
 
-	vec_each(event, &kernel->events)
+	vec_each(event, &arming->events)
 		if (result == 0 && (*event)->is_open)
-			result = taps_open(kernel, *event, roots, err);
+			result = perf_fds_open(arming->fds, *event, roots, err);
 	return result;
 }
 
-void arming_stop(struct kernel *kernel)
+void arming_stop(struct arming *arming)
 {
-	uint64_t now = monotonic_ns();
-
-	vec_each(event, &kernel->events)
-		taps_silence(*event, now);
-	taps_silence(&kernel->news, now);
-	vec_each(event, &kernel->events)
-		retire(kernel, *event);
-	taps_close(kernel, &kernel->news);
+	vec_each(event, &arming->events)
+		retire(arming, *event);
 }
 
-/* ---- Trying ---- */
-
-static int try_uprobe(struct kernel *kernel, struct uprobe *uprobe, struct error *err)
+void arming_free(struct arming *arming)
 {
-	struct event *event = event_new(kernel);
-
-	if (!event || !vec_push(&event->uprobes, uprobe))
-		return fail_memory(err);
-	kernel->interface->admit(event, uprobe);
-
-	int result = kernel->interface->define(kernel, event, err);
-	int fd = result < 0 || !event->uprobes.count ? -EINVAL
-						     : perf_open(&event->attributes, 0, -1);
-
-	if (result == 0 && fd < 0)
-		result = perf_explain(-fd, "a trial uprobe", err);
-	close_fd(&fd);
-	kernel->interface->undefine(kernel, event);
-	event->uprobes.count = 0;
-	return result;
-}
-
-int arming_try(struct kernel *kernel, bool long_nop, struct error *err)
-{
-	size_t size;
-	const uint8_t *code = uprobe_trial_code(long_nop, &size);
-	AUTO_CLOSE int fd = memory_file("sdtrace-trial", code, size);
-
-	if (fd == -EFBIG)
-		return fail(err, EFBIG, "cannot make a file for a trial uprobe; raise ulimit -f");
-	if (fd < 0)
-		return fail_system(err, -fd, "cannot make a file for a trial uprobe");
-
-	void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (page == MAP_FAILED)
-		return fail_errno(err, "cannot map a file for a trial uprobe");
-
-	int result = try_uprobe(kernel, &(struct uprobe){.fd = fd}, err);
-
-	munmap(page, size);
-	return result;
+	vec_each(event, &arming->events) {
+		vec_free(&(*event)->uprobes);
+		vec_free(&(*event)->fds);
+		free(*event);
+	}
+	vec_each(probe, &arming->probes) {
+		vec_free(&probe->fresh);
+		vec_free(&probe->events);
+	}
+	vec_free(&arming->events);
+	vec_free(&arming->probes);
 }

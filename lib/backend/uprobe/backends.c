@@ -1,3 +1,22 @@
+/*
+ * The two backends whose work the kernel does. They differ only in their source of events. All the
+ * rest is shared, and is cut into parts that each own their state and use only those above them:
+ *
+ *	rings             the kernel's buffers, read as one stream in order of time
+ *	uprobe_set        the registry, and a uprobe for each of its sites
+ *	tracefs, pmu      the sources, which make events of uprobes; see event.h
+ *	placer            the offset and the semaphore that the kernel is given for a site
+ *	process_tracker   the processes that are followed
+ *	perf_fds          a descriptor for each event, thread and CPU
+ *	arming            the events, which are open while their probe is wanted
+ *	rewrites          probed files that are overwritten in place
+ *	moved_sites       sites that a process has moved to anonymous memory
+ *	discovery         the files to search, from paths and mappings
+ *	mapping_recorder  what each process has mapped, for stacks
+ *	sideband          the kernel's records of forks, execs, mappings and exits
+ *	delivery          samples, as records for the session
+ *	assist            what only the monitor can do
+ */
 #include "backend/uprobe/backends.h"
 
 #include <stdio.h>
@@ -6,13 +25,31 @@
 #include "backend/name_check.h"
 #include "backend/uprobe/arming.h"
 #include "backend/uprobe/assist.h"
-#include "backend/uprobe/catalog.h"
-#include "backend/uprobe/deliver.h"
-#include "backend/uprobe/perf_fds.h"
-#include "backend/uprobe/placements.h"
-#include "backend/uprobe/process_tracker.h"
-#include "backend/uprobe/rewrites.h"
+#include "backend/uprobe/delivery.h"
+#include "backend/uprobe/pmu.h"
+#include "backend/uprobe/tracefs.h"
 #include "proc/program.h"
+
+struct kernel {
+	struct session *session;
+	int epoll_fd; /* for the rings and the processes */
+	bool has_targets;
+	struct tick_clock clock;
+	struct perf_rings rings;
+	struct uprobe_set uprobes;
+	struct event_source *source; /* NULL if it could not be opened */
+	struct placer placer;
+	struct process_tracker tracker;
+	struct perf_fds fds;
+	struct arming arming;
+	struct rewrites rewrites;
+	struct moved_sites moved_sites;
+	struct discovery discovery;
+	struct mapping_recorder recorder;
+	struct sideband sideband;
+	struct delivery delivery;
+	struct assist assist;
+};
 
 /* ---- Making and freeing ---- */
 
@@ -20,30 +57,20 @@ static void kernel_free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	taps_free(kernel);
-	family_free(kernel);
-	placements_free(kernel);
-	catalog_forget_files(kernel);
-	decoder_free(kernel->decoder);
-	known_names_free(&kernel->names);
-	vec_each(event, &kernel->events)
-		event_release(*event);
-	vec_each(probe, &kernel->probes) {
-		probe_free(probe->parsed);
-		vec_free(&probe->fresh);
-		vec_free(&probe->events);
-	}
-	vec_each(uprobe, &kernel->uprobes) {
-		free((*uprobe)->args);
-		free(*uprobe);
-	}
-	vec_free(&kernel->events);
-	vec_free(&kernel->probes);
-	vec_free(&kernel->uprobes);
-	vec_free(&kernel->record);
+	assist_free(&kernel->assist);
+	delivery_free(&kernel->delivery);
+	perf_fds_free(&kernel->fds);
+	sideband_free(&kernel->sideband);
+	mapping_recorder_free(&kernel->recorder);
+	discovery_free(&kernel->discovery);
+	moved_sites_free(&kernel->moved_sites);
+	rewrites_free(&kernel->rewrites);
+	arming_free(&kernel->arming);
+	process_tracker_free(&kernel->tracker);
+	uprobe_set_free(&kernel->uprobes);
 	perf_rings_close(&kernel->rings);
-	close_fd(&kernel->definitions.fd);
-	close_fd(&kernel->tracefs_fd);
+	if (kernel->source)
+		kernel->source->ops->close(kernel->source);
 	close_fd(&kernel->epoll_fd);
 	free(kernel);
 }
@@ -53,19 +80,67 @@ static void release(struct session *session)
 	kernel_free(take_pointer(session->kernel));
 }
 
-static int kernel_new(struct session *session, const struct interface *interface,
+/* Gives each part those that it uses. */
+static void connect_parts(struct kernel *kernel, const struct event_source_ops *ops)
+{
+	struct session *session = kernel->session;
+	struct event_source *source = kernel->source;
+	struct uprobe_set *uprobes = &kernel->uprobes;
+	struct process_tracker *tracker = &kernel->tracker;
+	struct perf_fds *fds = &kernel->fds;
+	struct tick_clock *clock = &kernel->clock;
+
+	*clock = (struct tick_clock){.session = session};
+	kernel->placer = (struct placer){.source = source};
+	*tracker = (struct process_tracker){.session = session, .clock = clock, .epoll_fd = -1};
+	*fds = (struct perf_fds){
+		.session = session, .source = ops, .rings = &kernel->rings, .tracker = tracker};
+	kernel->arming = (struct arming){.uprobes = uprobes, .source = source, .fds = fds};
+	kernel->rewrites = (struct rewrites){.uprobes = uprobes};
+	kernel->moved_sites = (struct moved_sites){.uprobes = uprobes};
+	kernel->discovery = (struct discovery){.session = session,
+					       .uprobes = uprobes,
+					       .placer = &kernel->placer,
+					       .rewrites = &kernel->rewrites,
+					       .moved_sites = &kernel->moved_sites,
+					       .tracker = tracker};
+	kernel->recorder =
+		(struct mapping_recorder){.session = session, .tracker = tracker, .clock = clock};
+	kernel->sideband = (struct sideband){.session = session,
+					     .uprobes = uprobes,
+					     .fds = fds,
+					     .tracker = tracker,
+					     .discovery = &kernel->discovery,
+					     .recorder = &kernel->recorder};
+	kernel->delivery = (struct delivery){.session = session,
+					     .source = source,
+					     .rings = &kernel->rings,
+					     .fds = fds,
+					     .tracker = tracker,
+					     .recorder = &kernel->recorder,
+					     .sideband = &kernel->sideband,
+					     .clock = clock};
+	kernel->assist = (struct assist){.session = session,
+					 .uprobes = uprobes,
+					 .tracker = tracker,
+					 .definitions = source ? &source->definitions : NULL};
+}
+
+/* After a failure too, what is in `*out` can be stopped, and has to be freed. */
+static int kernel_new(struct session *session, const struct event_source_ops *ops,
 		      struct kernel **out, struct error *err)
 {
 	struct kernel *kernel = *out = malloc(sizeof(*kernel));
 
 	if (!kernel)
 		return fail_memory(err);
-	*kernel = (struct kernel){.session = session,
-				  .interface = interface,
-				  .epoll_fd = -1,
-				  .tracefs_fd = -1,
-				  .definitions.fd = -1};
-	return interface->open(kernel, err);
+	*kernel = (struct kernel){.session = session, .epoll_fd = -1};
+	uprobe_set_init(&kernel->uprobes, session);
+
+	int result = ops->open(&kernel->uprobes, &kernel->source, err);
+
+	connect_parts(kernel, ops);
+	return result;
 }
 
 static int open_rings(struct kernel *kernel, struct error *err)
@@ -81,18 +156,22 @@ static int open_rings(struct kernel *kernel, struct error *err)
 	int result = perf_rings_open(&kernel->rings, size, size == SDTRACE_BUFFER_DEFAULT,
 				     kernel->epoll_fd, err);
 
-	return result < 0 ? result : taps_init(kernel, err);
+	kernel->tracker.epoll_fd = kernel->epoll_fd;
+	if (result == 0)
+		result = perf_fds_init(&kernel->fds, err);
+	sideband_init(&kernel->sideband);
+	return result;
 }
 
-static int check(struct session *session, const struct interface *interface, struct error *err)
+static int check(struct session *session, const struct event_source_ops *ops, struct error *err)
 {
 	struct kernel *kernel;
-	int result = kernel_new(session, interface, &kernel, err);
+	int result = kernel_new(session, ops, &kernel, err);
 
 	if (result == 0)
 		result = open_rings(kernel, err);
 	if (result == 0)
-		result = arming_try(kernel, false, err);
+		result = placer_try(kernel->source, false, err);
 	kernel_free(kernel);
 	return result;
 }
@@ -113,7 +192,7 @@ static int add_process(struct kernel *kernel, pid_t pid, struct pids *left_out, 
 		return process_explain_refusal(pid, -result, err);
 	snprintf(name, sizeof(name), "process %d", pid);
 	result = program_check(tid, name, err);
-	return result < 0 ? result : family_add(kernel, pid, left_out, err);
+	return result < 0 ? result : process_tracker_add(&kernel->tracker, pid, left_out, err);
 }
 
 static int add_target(struct kernel *kernel, const struct target *target, struct error *err)
@@ -129,44 +208,42 @@ static int add_commands(struct kernel *kernel, struct error *err)
 
 	vec_each(command, &kernel->session->commands)
 		if (result == 0)
-			result = family_add(kernel, *command, NULL, err);
+			result = process_tracker_add(&kernel->tracker, *command, NULL, err);
 	return result;
 }
 
-/* Arms all that is wanted now. Semaphores that the monitor raises go up last, and so lose no hit.
- */
+/* Arms all that is wanted now. The monitor's semaphores go up last, and so lose no hit. */
 static int update(struct kernel *kernel, struct error *err)
 {
-	int result = arming_update(kernel, err);
+	int result = arming_update(&kernel->arming, err);
 
-	rewrites_allow(kernel);
+	rewrites_allow(&kernel->rewrites);
 	if (result < 0) {
-		taps_undo(kernel);
+		perf_fds_undo(&kernel->fds);
 		return result;
 	}
-	taps_begin(kernel);
-	vec_each(probe, &kernel->probes)
-		probe->is_armed = probe_is_wanted(kernel, probe);
-	return assist_update(kernel, err);
+	perf_fds_begin(&kernel->fds);
+	uprobe_set_note_armed(&kernel->uprobes);
+	return assist_update(&kernel->assist, err);
 }
 
-/* The news comes first, so that no file is mapped unseen between the scan and it. */
+/* The sideband event comes before the scan, so that no file is mapped unseen between the two. */
 static int take_in(struct kernel *kernel, const struct pids *roots, struct error *err)
 {
-	int result = taps_open(kernel, &kernel->news, roots, err);
+	int result = sideband_open(&kernel->sideband, roots, err);
 
 	if (result == 0)
-		result = catalog_scan(kernel, err);
-	/* Only now, or the scan would take our own uprobes for a debugger's breakpoints. */
+		result = discovery_scan(&kernel->discovery, err);
+	/* This follows the scan, which would take our own uprobes for a debugger's breakpoints. */
 	if (result == 0)
-		result = arming_extend(kernel, roots, err);
-	placements_scan(kernel, false);
+		result = arming_extend(&kernel->arming, roots, err);
+	mapping_recorder_scan(&kernel->recorder, false);
 	if (result < 0)
-		taps_undo(kernel);
+		perf_fds_undo(&kernel->fds);
 	return result < 0 ? result : update(kernel, err);
 }
 
-/* `result` is that of adding the target to the family. */
+/* `result` is that of adding the target to the tracker. */
 static int finish_attach(struct kernel *kernel, const struct target *target, int result,
 			 struct error *err)
 {
@@ -175,10 +252,10 @@ static int finish_attach(struct kernel *kernel, const struct target *target, int
 	if (result == 0)
 		result = take_in(kernel, &(struct pids){&pid, 1, 1}, err);
 	if (result == 0)
-		result = assist_attach(kernel, target, err);
+		result = assist_attach(&kernel->assist, target, err);
 	if (result < 0)
-		family_undo(kernel);
-	family_begin(kernel);
+		process_tracker_undo(&kernel->tracker);
+	process_tracker_begin(&kernel->tracker);
 	kernel->session->state.has_targets |= result == 0;
 	return result;
 }
@@ -187,22 +264,24 @@ static int attach(struct session *session, const struct target *target, struct e
 {
 	struct kernel *kernel = session->kernel;
 
-	if (map_get(&kernel->processes, (uint64_t)target->pid))
+	if (process_tracker_find(&kernel->tracker, target->pid))
 		return 0;
 	return finish_attach(kernel, target, add_target(kernel, target, err), err);
 }
 
 static int load_commands(struct kernel *kernel, struct error *err)
 {
-	int result = assist_load_commands(kernel, err);
+	int result = assist_load_commands(&kernel->assist, err);
 
-	return result < 0 || !kernel->session->commands.count ? result : catalog_scan(kernel, err);
+	return result < 0 || !kernel->session->commands.count
+		       ? result
+		       : discovery_scan(&kernel->discovery, err);
 }
 
 static int release_commands(struct session *session, struct error *err)
 {
 	struct kernel *kernel = session->kernel;
-	int result = kernel->monitor_knows ? 0 : assist_begin(kernel, err);
+	int result = assist_begin(&kernel->assist, err);
 
 	if (result == 0)
 		result = add_commands(kernel, err);
@@ -212,11 +291,11 @@ static int release_commands(struct session *session, struct error *err)
 		result = load_commands(kernel, err);
 	if (result == 0)
 		result = update(kernel, err);
-	family_begin(kernel);
+	process_tracker_begin(&kernel->tracker);
 	session->state.has_targets = true;
 
 	/* Whatever went wrong, the command must not be left held. */
-	int released = assist_release_commands(kernel, result < 0 ? NULL : err);
+	int released = assist_release_commands(&kernel->assist, result < 0 ? NULL : err);
 
 	return result < 0 ? result : released;
 }
@@ -224,16 +303,16 @@ static int release_commands(struct session *session, struct error *err)
 /* ---- Starting ---- */
 
 /* Finds the sites in all that can be known before a command runs at all. */
-static int survey(struct session *session, const struct interface *interface, struct error *err)
+static int survey(struct session *session, const struct event_source_ops *ops, struct error *err)
 {
 	AUTO_VEC struct pids tids = {0};
-	int result = kernel_new(session, interface, &session->kernel, err);
+	int result = kernel_new(session, ops, &session->kernel, err);
 	struct kernel *kernel = session->kernel;
 
 	if (result == 0)
 		result = open_rings(kernel, err);
-	/* Only to tidy up after a dead host, so tracing can do without it, unless one was named. */
-	if (result == 0 && kernel->definitions.fd >= 0) {
+	/* The monitor only tidies up after a dead host, so it is optional unless one was named. */
+	if (result == 0 && kernel->source->definitions.fd >= 0) {
 		int started = session_need_monitor(session, session->monitor_path ? err : NULL);
 
 		result = session->monitor_path ? started : 0;
@@ -244,17 +323,17 @@ static int survey(struct session *session, const struct interface *interface, st
 	if (result == 0)
 		result = add_commands(kernel, err);
 	if (result == 0)
-		result = taps_open(kernel, &kernel->news, NULL, err);
+		result = sideband_open(&kernel->sideband, NULL, err);
 	if (result == 0)
-		result = catalog_add_probes(kernel, err);
-	return result < 0 ? result : catalog_scan(kernel, err);
+		result = discovery_add_probes(&kernel->discovery, err);
+	return result < 0 ? result : discovery_scan(&kernel->discovery, err);
 }
 
 /* A command's loader runs before its libraries are known, so a site there is armed first. */
 static bool kernel_probes_a_loader(const struct kernel *kernel)
 {
-	vec_each(file, &kernel->files) {
-		const struct object_facts *facts = object_facts((*file)->object);
+	vec_each(file, &kernel->uprobes.files) {
+		const struct object_facts *facts = object_facts((*file)->file->object);
 
 		if (kernel->session->commands.count && (*file)->is_mapped &&
 		    facts->position_independent && !facts->interpreter)
@@ -266,11 +345,11 @@ static bool kernel_probes_a_loader(const struct kernel *kernel)
 static int commit(struct kernel *kernel, struct error *err)
 {
 	struct session_state *state = &kernel->session->state;
-	int result = assist_begin(kernel, err);
+	int result = assist_begin(&kernel->assist, err);
 
 	session_drop_monitors_notices(state);
 	kernel->session->settings.use_counter = false;
-	placements_begin(kernel);
+	mapping_recorder_take_over(&kernel->recorder);
 	state->has_targets = true;
 	if (result == 0 && kernel_probes_a_loader(kernel))
 		result = update(kernel, err);
@@ -280,18 +359,17 @@ static int commit(struct kernel *kernel, struct error *err)
 		result = name_check_finish(kernel->session, err);
 	if (result == 0)
 		result = update(kernel, err);
-	family_begin(kernel);
-	return result < 0 ? result : assist_release_commands(kernel, err);
+	process_tracker_begin(&kernel->tracker);
+	return result < 0 ? result : assist_release_commands(&kernel->assist, err);
 }
 
-static int start(struct session *session, const struct interface *interface, struct error *err)
+static int start(struct session *session, const struct event_source_ops *ops, struct error *err)
 {
-	if (session->settings.lossless &&
-	    (session->choice == interface->kind || session->all_processes))
+	if (session->settings.lossless && (session->choice == ops->kind || session->all_processes))
 		return fail(err, ENOTSUP,
 			    "the %s backend cannot make a target wait for the reader; for lossless "
 			    "tracing use jump or ptrace",
-			    interface == &pmu_interface ? "perf" : "tracefs");
+			    ops == &pmu_source ? "perf" : "tracefs");
 
 	if (session->settings.lossless)
 		session_warn(
@@ -299,7 +377,7 @@ static int start(struct session *session, const struct interface *interface, str
 			"ptrace is not possible, and a kernel backend cannot make a target wait "
 			"for the reader");
 
-	int result = survey(session, interface, err);
+	int result = survey(session, ops, err);
 
 	return result < 0 ? result : commit(session->kernel, err);
 }
@@ -308,26 +386,26 @@ static int start(struct session *session, const struct interface *interface, str
 
 int tracefs_start_beside_monitor(struct session *session, struct error *err)
 {
-	int result = kernel_new(session, &tracefs_interface, &session->kernel, err);
+	int result = kernel_new(session, &tracefs_source, &session->kernel, err);
 	struct kernel *kernel = session->kernel;
 
 	if (result == 0)
 		result = open_rings(kernel, err);
 	if (result == 0)
-		result = assist_tidy(kernel, err);
+		result = assist_tidy(&kernel->assist, err);
 	if (result < 0) {
 		release(session);
 		return result;
 	}
-	kernel->is_beside_monitor = true;
-	kernel->keeps_history = session->settings.stacks;
+	kernel->tracker.is_beside_monitor = kernel->assist.is_beside_monitor = true;
+	mapping_recorder_join(&kernel->recorder);
 	return 0;
 }
 
-/* It takes ptrace to read the choice from the process, which `jump` would have done. */
+/* It takes ptrace to read an IFUNC's choice from the process, as `jump` would have done. */
 static void warn_of_ifuncs(struct kernel *kernel, pid_t pid)
 {
-	vec_each(probe, &kernel->probes) {
+	vec_each(probe, &kernel->uprobes.probes) {
 		bool names_ifunc = false;
 
 		vec_each(known, &probe->public->sites)
@@ -347,7 +425,7 @@ int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
 			struct pids *children, struct error *err)
 {
 	struct kernel *kernel = session->kernel;
-	int result = catalog_add_probes(kernel, err);
+	int result = discovery_add_probes(&kernel->discovery, err);
 
 	if (result == 0)
 		result = add_process(kernel, pid, children, err);
@@ -356,12 +434,12 @@ int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
 		return result;
 	session_set_target(&session->state, pid, SDTRACE_BACKEND_TRACEFS, reason);
 	warn_of_ifuncs(kernel, pid);
-	return assist_update(kernel, err);
+	return assist_update(&kernel->assist, err);
 }
 
 bool kernel_follows(const struct session *session, pid_t pid)
 {
-	return session->kernel && family_has(session->kernel, pid);
+	return session->kernel && process_tracker_has(&session->kernel->tracker, pid);
 }
 
 bool kernel_has_targets(const struct session *session)
@@ -373,13 +451,13 @@ bool kernel_has_targets(const struct session *session)
 
 static int add_probe(struct session *session, struct sdtrace_probe *probe, struct error *err)
 {
-	int result = catalog_add_probes(session->kernel, err);
+	int result = discovery_add_probes(&session->kernel->discovery, err);
 
 	if (result == 0)
-		result = catalog_scan(session->kernel, err);
+		result = discovery_scan(&session->kernel->discovery, err);
 	if (result == 0)
 		result = update(session->kernel, err);
-	/* The host gets no handle for it, and so could never take it out. */
+	/* The host gets no handle for the probe, and so could never take it out. */
 	if (result < 0 && result != -ETIMEDOUT) {
 		probe->state = PROBE_REMOVED;
 		update(session->kernel, NULL);
@@ -387,12 +465,12 @@ static int add_probe(struct session *session, struct sdtrace_probe *probe, struc
 	return result;
 }
 
-/* The news of a file may not have been read yet, and the change has to hold there too. */
+/* The record of a new mapping may not have been read yet, and the change has to hold there too. */
 static int refresh(struct kernel *kernel, struct error *err)
 {
 	struct error why;
 
-	if (catalog_scan(kernel, &why) < 0)
+	if (discovery_scan(&kernel->discovery, &why) < 0)
 		session_warn(&kernel->session->state, 0, "%s; new files are not traced", why.text);
 	return update(kernel, err);
 }
@@ -417,7 +495,17 @@ static int check_probe(struct session *session, const struct sdtrace_probe *prob
 {
 	if (!session->kernel)
 		return fail(err, EINVAL, "the tracer has failed to start");
-	return catalog_explain(session->kernel, probe, err);
+	/* Beside the monitor, the refused sites may be its own, which this registry lacks. */
+	if (probe->sites.count)
+		return fail(err, ENOTSUP, "no site of %s can be armed: %s",
+			    probe->sites.items[0]->public.name,
+			    probe->sites.items[0]->public.reason);
+
+	const struct registry *registry = &session->kernel->uprobes.registry;
+	const struct probe *known = registry_probe(registry, probe->id);
+
+	return known ? registry_check_probe(registry, known, err)
+		     : fail(err, ENOENT, "%s was never looked for", probe->text);
 }
 
 static int stop(struct session *session, struct error *err)
@@ -426,12 +514,12 @@ static int stop(struct session *session, struct error *err)
 
 	if (!kernel)
 		return 0;
-	kernel->is_stopped = true;
-	arming_stop(kernel);
-	vec_each(file, &kernel->files)
-		rewrites_unguard(*file);
-	catalog_forget_files(kernel);
-	return assist_stop(kernel, err);
+	perf_fds_silence_all(&kernel->fds);
+	arming_stop(&kernel->arming);
+	sideband_stop(&kernel->sideband);
+	rewrites_stop(&kernel->rewrites);
+	uprobe_set_close_files(&kernel->uprobes);
+	return assist_stop(&kernel->assist, err);
 }
 
 static void arm_late_files(struct kernel *kernel)
@@ -451,40 +539,40 @@ static void poll_kernel(struct session *session, bool thoroughly)
 	/* Sites are filed before they are armed, so there is never one to wait for. */
 	if (thoroughly || !kernel || !kernel->rings.is_open)
 		return;
-	assist_poll(kernel);
+	assist_poll(&kernel->assist);
 
-	size_t uprobes = kernel->uprobes.count;
-	bool drained = deliver(kernel);
+	size_t uprobes = kernel->uprobes.all.count;
+	bool drained = delivery_run(&kernel->delivery);
 	struct error err;
 
-	if (rewrites_poll(kernel) && catalog_renew(kernel, &err) < 0)
+	if (rewrites_poll(&kernel->rewrites) && discovery_renew(&kernel->discovery, &err) < 0)
 		session_warn(&session->state, 0, "a rewritten file is not traced: %s", err.text);
-	if (kernel->uprobes.count > uprobes || kernel->has_stale_uprobes)
+	if (kernel->uprobes.all.count > uprobes || arming_has_stale_uprobes(&kernel->arming))
 		arm_late_files(kernel);
 	session->state.has_targets = kernel->has_targets =
 		!session->state.failure.code &&
-		(!drained ||
-		 (!kernel->is_stopped && (session->all_processes || kernel->processes.count)));
+		(!drained || (!kernel->sideband.is_stopped &&
+			      (session->all_processes || kernel->tracker.processes.count)));
 }
 
 static int start_tracefs(struct session *session, struct error *err)
 {
-	return start(session, &tracefs_interface, err);
+	return start(session, &tracefs_source, err);
 }
 
 static int start_perf(struct session *session, struct error *err)
 {
-	return start(session, &pmu_interface, err);
+	return start(session, &pmu_source, err);
 }
 
 static int check_tracefs(struct session *session, struct error *err)
 {
-	return check(session, &tracefs_interface, err);
+	return check(session, &tracefs_source, err);
 }
 
 static int check_perf(struct session *session, struct error *err)
 {
-	return check(session, &pmu_interface, err);
+	return check(session, &pmu_source, err);
 }
 
 #define KERNEL_OPERATIONS                                                                     \

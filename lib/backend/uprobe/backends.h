@@ -6,7 +6,7 @@
 extern const struct backend tracefs_backend;
 extern const struct backend perf_backend;
 
-/* These serve `auto`. */
+/* The functions below serve `auto`, which runs tracefs beside the monitor. */
 
 /* Starts tracefs with the probes and no target. After a failure the session has no kernel. */
 int tracefs_start_beside_monitor(struct session *session, struct error *err);

@@ -5,6 +5,7 @@
 
 #include "proc/stat.h"
 #include "shm/region.h"
+#include "backend/uprobe/rings.h"
 
 #define PATIENCE (250 * NS_PER_MS)
 #define SAMPLE_PERIOD (NS_PER_MS / 20)
@@ -58,7 +59,7 @@ static bool release_if_clear(const struct suspect *suspect)
 	return true;
 }
 
-int births_await(struct kernel *kernel, const struct pids *tids, struct error *err)
+int clone_race_wait_out(struct clone_race *race, const struct pids *tids, struct error *err)
 {
 	AUTO_VEC VEC(struct suspect) suspects = {0};
 	uint64_t deadline = monotonic_ns() + PATIENCE;
@@ -68,7 +69,7 @@ int births_await(struct kernel *kernel, const struct pids *tids, struct error *e
 	if (!vec_reserve(&suspects, tids->count))
 		return fail_memory(err);
 	vec_each(tid, tids)
-		if (*tid != self && !map_get(&kernel->kept_to_kernel, (uint64_t)*tid) &&
+		if (*tid != self && !map_get(&race->kept_to_kernel, (uint64_t)*tid) &&
 		    may_be_cloning(*tid))
 			suspects.items[suspects.count++] =
 				(struct suspect){*tid, start_clock(*tid)};
@@ -79,8 +80,18 @@ int births_await(struct kernel *kernel, const struct pids *tids, struct error *e
 	}
 	vec_each(suspect, &suspects) {
 		stop_clock(suspect);
-		if (!map_put(&kernel->kept_to_kernel, (uint64_t)suspect->tid, kernel))
+		if (!map_put(&race->kept_to_kernel, (uint64_t)suspect->tid, race))
 			result = fail_memory(err);
 	}
 	return result;
+}
+
+void clone_race_forget_thread(struct clone_race *race, pid_t tid)
+{
+	map_remove(&race->kept_to_kernel, (uint64_t)tid);
+}
+
+void clone_race_free(struct clone_race *race)
+{
+	map_free(&race->kept_to_kernel);
 }

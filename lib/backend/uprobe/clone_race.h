@@ -1,15 +1,18 @@
-/*
- * A child copies its parent's events early in the clone, and shows in /proc only at the end. One
- * that is being made while an event is opened would neither inherit it nor be found. Opening a
- * uprobe makes that likely, since it holds up every fork between those two points.
- */
+/* Waiting out the clones that are under way just as an event is opened; see perf_fds.h. */
 #pragma once
 
-#include "backend/uprobe/kernel.h"
+#include "base/map.h"
 #include "proc/status.h"
+
+struct clone_race {
+	struct map kept_to_kernel; /* by tid: the threads that have been waited for in vain */
+};
 
 /*
  * Waits until each of these threads has been seen outside a clone: asleep, or running its program.
  * One that keeps to the kernel, as a virtual machine's does, is given up on after a while.
  */
-int births_await(struct kernel *kernel, const struct pids *tids, struct error *err);
+int clone_race_wait_out(struct clone_race *race, const struct pids *tids, struct error *err);
+
+void clone_race_forget_thread(struct clone_race *race, pid_t tid);
+void clone_race_free(struct clone_race *race);

@@ -27,7 +27,7 @@ struct group_name definitions_group_name(uint64_t group)
 	return name;
 }
 
-/* A mount that is attached nowhere, and goes with its descriptor. */
+/* This mount is attached nowhere, and goes with its descriptor. */
 static int mount_privately(void)
 {
 	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
@@ -96,7 +96,7 @@ int definitions_remove(const struct definitions *definitions, uint32_t event)
 				   definitions_group_name(definitions->group).text, event));
 }
 
-/* Only a line that definitions_add() could have made. */
+/* This takes only a line that definitions_add() could have made. */
 static bool parse_line(const char *line, uint64_t *group, uint32_t *event)
 {
 	static const char start[] = "p:" GROUP_PREFIX;
@@ -168,7 +168,7 @@ static bool sweep(const struct definitions *definitions, bool own)
 
 int definitions_open(struct definitions *out, int tracefs_fd, struct error *err)
 {
-	/* Never with O_TRUNC, which would remove everybody's. */
+	/* O_TRUNC would remove everybody's definitions. */
 	AUTO_CLOSE int fd = openat(tracefs_fd, "uprobe_events", O_RDWR | O_APPEND | O_CLOEXEC);
 	uint64_t group = monotonic_ns();
 

@@ -14,14 +14,14 @@ struct definitions {
 	uint64_t group;
 };
 
-/* "sdtrace_" and the number. */
+/* A group's name is "sdtrace_" and its number. */
 struct group_name {
 	char text[32];
 };
 
 struct group_name definitions_group_name(uint64_t group);
 
-/* tracefs's top folder, mounted or not. Returns a descriptor or a negative errno. */
+/* Opens tracefs's top folder, mounted or not. Returns a descriptor or a negative errno. */
 int tracefs_open(struct error *err);
 
 /* Claims a new group, and removes those of dead tracers. */

@@ -6,7 +6,6 @@
 #include <sys/utsname.h>
 
 #include "arch/uprobe.h"
-#include "backend/uprobe/uprobes.h"
 
 /* The kernel's limits, and our shares of its line and of its one page for a hit. */
 #define ARGUMENT_MAX 63
@@ -39,7 +38,7 @@ struct read {
 	uint8_t kind;	 /* enum slot_kind */
 	uint8_t count;	 /* of slots: 1, but for chunks */
 	uint8_t slot;	 /* the first, among those of its kind */
-	uint8_t witness; /* the first */
+	uint8_t witness; /* the first of its witnesses */
 	uint8_t witness_count;
 };
 
@@ -96,7 +95,7 @@ PRINTF_LIKE(2, 3) static void put(struct text *text, const char *format, ...)
 static void put_memory(struct text *text, const struct uprobe *uprobe, const struct read *read,
 		       int64_t extra)
 {
-	const struct site_spec *site = &uprobe->known->site;
+	const struct site_spec *site = uprobe->spec;
 	size_t depth = 0;
 
 	for (; read->parent != NO_PARENT; read = &uprobe->args->reads[read->parent], extra = 0) {
@@ -221,7 +220,7 @@ static bool is_surely_readable(const struct read *read)
 	       read->offset >= -uprobe_red_zone() && read->offset < SURELY_STACK;
 }
 
-/* Returns its index, or NO_PARENT if there is no room. */
+/* Returns the index of the read, or NO_PARENT if there is no room. */
 static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kind)
 {
 	struct fetch_args *args = c->args;
@@ -248,10 +247,10 @@ static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kin
 	return args->read_count++;
 }
 
-/* Returns why it cannot be fetched, or NULL. */
+/* Returns why the value cannot be fetched, or NULL. */
 static const char *add_fetch(struct compiler *c, const struct fetch *fetch, bool is_address)
 {
-	const char *obstacle = uprobe_cannot_start(fetch); /* to reading at the value so far */
+	const char *obstacle = sample_cannot_start(fetch); /* to a read at the value so far */
 	struct read next = {.offset = fetch->offset,
 			    .base = uprobe_register(fetch->base),
 			    .add_load_bias = fetch->add_load_bias && !c->is_fixed,
@@ -328,13 +327,13 @@ static bool add_field(struct compiler *c, struct field *field)
 		return true;
 	*c->args = before;
 	lay_out(c);
-	return uprobe_give_up_field(field, reason);
+	return sample_give_up_field(field, reason);
 }
 
 /* Strings share the budget. One that is longer than its share is unavailable at that hit. */
 static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 {
-	const struct plan *plan = &uprobe->known->site.plan;
+	const struct plan *plan = &uprobe->spec->plan;
 	size_t size = chunk_size(string_size), wanted = string_size / size + 1, strings = 0;
 
 	for (size_t i = 0; i < plan->field_count; i++)
@@ -343,7 +342,7 @@ static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 	size_t share = strings ? MAX(DATA_BUDGET / size / strings, 1) : wanted;
 
 	if (share < wanted || (strings && !uprobe_copies_part_of_word()))
-		uprobe->known->fault_text = "was not captured";
+		uprobe->listed->fault_text = "was not captured";
 	return (uint8_t)MIN(share, wanted);
 }
 
@@ -367,13 +366,13 @@ static bool is_known_to_keep_room(void)
 
 bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 {
-	struct plan *plan = &uprobe->known->site.plan;
+	struct plan *plan = &uprobe->spec->plan;
 	struct compiler c = {
 		.uprobe = uprobe,
 		.args = calloc(1, sizeof(*c.args) + SNAPSHOT_MAX_PIECES * sizeof(struct read)),
 		.string_size = string_size,
 		.chunks = chunks_for_each(uprobe, string_size),
-		.is_fixed = !object_facts(uprobe->file->object)->position_independent,
+		.is_fixed = !object_facts(uprobe_object(uprobe))->position_independent,
 	};
 
 	uprobe->args = c.args;
@@ -419,7 +418,7 @@ static bool stopped_short(uint32_t place, uint32_t last_start)
 	return (place >> 16) + (place & UINT16_MAX) > last_start;
 }
 
-/* Where a kernel does not show that, zeroes count as unreadable. */
+/* Returns 0 if the kernel does not show which strings stopped short; zeroes are then unreadable. */
 static uint32_t find_last_start(const struct hit *hit, size_t first, bool has_control)
 {
 	uint32_t last = witness_at(hit, first + has_control), start = last & UINT16_MAX;
@@ -470,7 +469,7 @@ static uint64_t base_of(const struct read *read, const struct snapshot *snapshot
 	if (read->base)
 		return read->base == uprobe_pc() ? snapshot->pc
 						 : snapshot->registers[read->base->sample_bit];
-	return read->add_load_bias ? snapshot->pc - uprobe->shift - uprobe->known->site.link_address
+	return read->add_load_bias ? snapshot->pc - uprobe->shift - uprobe->spec->link_address
 				   : 0;
 }
 
@@ -501,8 +500,7 @@ bool fetch_args_read(const struct slot_counts *slots, size_t string_size, const 
 		*piece = (struct piece){base_of(read, snapshot) + (uint64_t)read->offset,
 					hit.slots[read->kind] + read->slot * each,
 					read->count * each};
-		/* Past a pointer that it could not read, the kernel leaves an earlier hit's data.
-		 */
+		/* Past an unreadable pointer, the kernel leaves an earlier hit's data. */
 		piece->size = read->parent == NO_PARENT || snapshot->pieces[read->parent].size
 				      ? readable_size(&hit, read, piece)
 				      : 0;

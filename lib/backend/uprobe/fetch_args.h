@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "backend/uprobe/kernel.h"
+#include "backend/uprobe/event.h"
 
 #define FETCH_ARGS_MAX 100 /* of the kernel's 128, which leaves room for the id and the like */
 

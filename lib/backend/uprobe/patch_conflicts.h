@@ -1,15 +1,13 @@
-/*
- * Sites that a ptrace tracer has patched already. The kernel would write its breakpoint over that
- * patch, and then run the file's instruction and what is left of the patch.
- */
+/* Sites at which the kernel's breakpoint would break one particular process. */
 #pragma once
 
 #include "backend/uprobe/process_tracker.h"
+#include "backend/uprobe/uprobe_set.h"
 #include "proc/maps.h"
 
 /*
- * Refuses the uprobes that are not armed yet and lie in such a patch of this process. Fails if an
- * armed one does, and the process is not traced yet. `tid` is a live thread of it.
+ * Refuses the uprobes that are not armed yet and would break this process. Fails if an armed one
+ * would, and the process is not traced yet. `tid` is a live thread of it.
  */
-int rivals_check(struct kernel *kernel, const struct followed *process, pid_t tid,
-		 const struct maps *maps, struct error *err);
+int patch_conflicts_check(struct uprobe_set *uprobes, const struct tracked_process *process,
+			  pid_t tid, const struct maps *maps, struct error *err);

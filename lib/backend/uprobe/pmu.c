@@ -1,20 +1,29 @@
-/* The `perf` backend: one event of the uprobe PMU for each site, with registers and some stack. */
+#include "backend/uprobe/pmu.h"
+
 #include <stdio.h>
 
 #include "arch/uprobe.h"
-#include "backend/uprobe/samples.h"
-#include "backend/uprobe/uprobes.h"
-#include "base/cursor.h"
 #include "base/shortage.h"
 
 #define PMU "/sys/bus/event_source/devices/uprobe"
 
-/* For an address that is only known at the hit. */
+/* How much of the stack is sampled for an address that is only known at the hit. */
 #define STACK_SAMPLE 2048
 #define LARGEST_STACK_SAMPLE 16384
 
+struct pmu {
+	struct event_source source;
+	uint32_t type;
+	uint8_t ref_ctr_shift; /* where in `config` the PMU wants ref_ctr_offset */
+};
+
+static struct pmu *pmu_of(struct event_source *source)
+{
+	return container_of(source, struct pmu, source);
+}
+
 /* The file reads like "config:32-63". */
-static void read_counter_format(struct kernel *kernel)
+static void read_ref_ctr_format(struct pmu *pmu)
 {
 	static const char member[] = "config:";
 	AUTO_VEC struct bytes text = {0};
@@ -28,12 +37,12 @@ static void read_counter_format(struct kernel *kernel)
 	unsigned long last = *at == '-' ? strtoul(at + 1, NULL, 10) : first;
 
 	if (first <= last && last < 64) {
-		kernel->counter_shift = (uint8_t)first;
-		kernel->counter_bits = (uint8_t)(last - first + 1);
+		pmu->ref_ctr_shift = (uint8_t)first;
+		pmu->source.ref_ctr_bits = (uint8_t)(last - first + 1);
 	}
 }
 
-static int open_pmu(struct kernel *kernel, struct error *err)
+static int find_pmu(struct pmu *pmu, struct error *err)
 {
 	AUTO_VEC struct bytes text = {0};
 	int result = bytes_read_file(&text, PMU "/type");
@@ -43,22 +52,42 @@ static int open_pmu(struct kernel *kernel, struct error *err)
 			    "there is no " PMU "; it takes sysfs, and CONFIG_UPROBE_EVENTS");
 	if (result < 0)
 		return fail_system(err, -result, "cannot read " PMU "/type");
-	kernel->pmu_type = (uint32_t)strtoul((char *)text.items, NULL, 10);
+	pmu->type = (uint32_t)strtoul((char *)text.items, NULL, 10);
 	shortage_watch();
-	read_counter_format(kernel);
+	read_ref_ctr_format(pmu);
 	if ((result = shortage_check("cannot read the uprobe PMU's format", err)) < 0)
 		return result;
-	if (!kernel->counter_bits)
+	if (!pmu->source.ref_ctr_bits)
 		return fail(err, ENOTSUP,
 			    "the uprobe PMU has no ref_ctr_offset, which takes Linux 4.20");
 
 	/* The privilege is checked before the missing path. */
-	struct perf_event_attr empty = perf_attributes(kernel->pmu_type, 0);
+	struct perf_event_attr empty = perf_attributes(pmu->type, 0);
 	AUTO_CLOSE int fd = perf_open(&empty, 0, -1);
 
 	if (fd == -EACCES || fd == -EPERM)
 		return fail(err, EACCES, "the uprobe PMU takes CAP_SYS_ADMIN; run as root");
 	return 0;
+}
+
+static int open_pmu(struct uprobe_set *uprobes, struct event_source **out, struct error *err)
+{
+	AUTO_FREE struct pmu *pmu = malloc(sizeof(*pmu));
+
+	if (!pmu)
+		return fail_memory(err);
+	*pmu = (struct pmu){.source = {&pmu_source, uprobes, .definitions.fd = -1}};
+
+	int result = find_pmu(pmu, err);
+
+	if (result == 0)
+		*out = &take_pointer(pmu)->source;
+	return result;
+}
+
+static void close_pmu(struct event_source *source)
+{
+	free(pmu_of(source));
 }
 
 static size_t count_loads(const struct fetch *fetch)
@@ -82,7 +111,7 @@ static bool is_left_out(uint16_t number)
 
 static const char *cannot_sample(const struct fetch *fetch, bool is_address)
 {
-	const char *reason = uprobe_cannot_start(fetch);
+	const char *reason = sample_cannot_start(fetch);
 
 	if (is_left_out(fetch->base) || is_left_out(fetch->index))
 		return "the perf backend's samples do not have the flags";
@@ -95,11 +124,11 @@ static const char *cannot_sample(const struct fetch *fetch, bool is_address)
 	return NULL;
 }
 
-static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
+static bool prepare(struct event_source *source, struct uprobe *uprobe)
 {
-	struct plan *plan = &uprobe->known->site.plan;
+	struct plan *plan = &uprobe->spec->plan;
 
-	uprobe->known->fault_text = "is not in the sample";
+	uprobe->listed->fault_text = "is not in the sample";
 	for (size_t i = 0; i < plan->field_count; i++) {
 		struct field *field = &plan->fields[i];
 		const char *reason = cannot_sample(&field->value, field_is_data(field));
@@ -107,10 +136,10 @@ static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
 		if (!reason && field->has_length)
 			reason = cannot_sample(&field->length, false);
 		if (field->is_own && is_left_out(field->value.base))
-			uprobe_give_up(kernel, uprobe,
+			uprobe_give_up(source->uprobes, uprobe,
 				       "the flags decide where this branch goes, and the perf "
 				       "backend's samples do not have them");
-		if (!field->unavailable && reason && !uprobe_give_up_field(field, reason))
+		if (!field->unavailable && reason && !sample_give_up_field(field, reason))
 			return false;
 	}
 	return true;
@@ -136,7 +165,7 @@ static void sample_for(struct perf_event_attr *attributes, const struct fetch *f
 		attributes->sample_stack_user = MAX(attributes->sample_stack_user, (uint32_t)size);
 }
 
-static int define(struct kernel *kernel, struct event *event, struct error *err)
+static int define(struct event_source *source, struct event *event, struct error *err)
 {
 	const struct uprobe *uprobe = event->uprobes.items[0];
 	struct perf_event_attr *attributes = &event->attributes;
@@ -144,39 +173,39 @@ static int define(struct kernel *kernel, struct event *event, struct error *err)
 	(void)err;
 	snprintf(event->path, sizeof(event->path), "/proc/thread-self/fd/%d", uprobe->fd);
 	*attributes =
-		perf_attributes(kernel->pmu_type, uprobe->counter_offset << kernel->counter_shift);
+		perf_attributes(pmu_of(source)->type, uprobe->ref_ctr_offset << pmu_of(source)->ref_ctr_shift);
 	attributes->uprobe_path = (uintptr_t)event->path;
 	attributes->probe_offset = uprobe->file_offset;
 	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
 	sample_register(attributes, uprobe_pc()->dwarf);
 	sample_register(attributes, uprobe_sp()->dwarf);
-	for (size_t i = 0; uprobe->known && i < uprobe->known->site.plan.field_count; i++) {
-		const struct field *field = &uprobe->known->site.plan.fields[i];
+	for (size_t i = 0; uprobe->spec && i < uprobe->spec->plan.field_count; i++) {
+		const struct field *field = &uprobe->spec->plan.fields[i];
 
 		if (!field->unavailable)
 			sample_for(attributes, &field->value, field_is_data(field));
 		if (!field->unavailable && field->has_length)
 			sample_for(attributes, &field->length, false);
 	}
-	if (uprobe->known)
-		sample_stack(attributes, &uprobe->known->site.plan.stack);
+	if (uprobe->spec)
+		sample_stack(attributes, &uprobe->spec->plan.stack);
 	if (attributes->sample_stack_user)
 		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
 	return 0;
 }
 
-static void undefine(struct kernel *kernel, const struct event *event)
+static void undefine(struct event_source *source, const struct event *event)
 {
-	(void)kernel;
+	(void)source;
 	(void)event;
 }
 
-static bool read_sample(const struct kernel *kernel, const struct event *event,
+static bool read_sample(const struct event_source *source, const struct event *event,
 			const struct perf_record *sample, struct snapshot *out)
 {
 	struct cursor cursor = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
 
-	(void)kernel;
+	(void)source;
 	out->piece_count = 0;
 	if (event->uprobes.count == 0 || !sample_read(event, &cursor, out))
 		return false;
@@ -186,10 +215,11 @@ static bool read_sample(const struct kernel *kernel, const struct event *event,
 }
 
 /* An inherited event of this PMU makes the target's fork fail, so it is opened for everybody. */
-const struct interface pmu_interface = {
+const struct event_source_ops pmu_source = {
 	.kind = SDTRACE_BACKEND_PERF,
 	.has_uprobe_per_cpu = true,
 	.open = open_pmu,
+	.close = close_pmu,
 	.prepare = prepare,
 	.admit = admit,
 	.define = define,

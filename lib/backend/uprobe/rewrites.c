@@ -17,81 +17,97 @@ static bool take_lease(int fd)
 	return true;
 }
 
-void rewrites_guard(struct probed_file *file)
+static void give_up_lease(const struct lease *lease)
 {
-	if (take_lease(object_fd(file->object)))
-		file->lease = LEASE_HELD;
+	fcntl(lease->file->fd, F_SETLEASE, F_UNLCK);
 }
 
-void rewrites_unguard(struct probed_file *file)
+bool rewrites_guard(struct rewrites *rewrites, struct uprobe_file *file)
 {
-	if (file->lease == LEASE_HELD)
-		fcntl(object_fd(file->object), F_SETLEASE, F_UNLCK);
-	file->lease = LEASE_NONE;
+	if (!vec_reserve(&rewrites->leases, 1))
+		return false;
+	if (take_lease(file->fd))
+		rewrites->leases.items[rewrites->leases.count++] = (struct lease){file, false};
+	return true;
 }
 
-/* What is there now counts as another file, which is found anew. */
-static void mark_stale(struct kernel *kernel, struct probed_file *file)
+static bool has_changed(const struct uprobe_file *file)
 {
-	kernel->session->state.incomplete = kernel->has_stale_uprobes = true;
-	file->is_stale = true;
-	file->identity.st_ino = 0;
-	file->probes_resolved = SIZE_MAX;
-	map_free(&kernel->seen_files);
-}
-
-void rewrites_check(struct kernel *kernel, struct probed_file *file)
-{
+	const struct stat *known = &file->file->identity;
 	struct stat now;
 
-	if (fstat(object_fd(file->object), &now) < 0 ||
-	    (now.st_size == file->identity.st_size &&
-	     memcmp(&now.st_mtim, &file->identity.st_mtim, sizeof(now.st_mtim)) == 0))
-		return;
-	session_warn(
-		&kernel->session->state, 0,
-		"%s was rewritten in place while it had uprobes, which can break a process that "
-		"maps it before they are gone; replace such a file by renaming",
-		object_path(file->object));
-	mark_stale(kernel, file);
+	return fstat(file->fd, &now) == 0 &&
+	       (now.st_size != known->st_size ||
+		memcmp(&now.st_mtim, &known->st_mtim, sizeof(now.st_mtim)) != 0);
 }
 
-bool rewrites_poll(struct kernel *kernel)
+void rewrites_check(struct rewrites *rewrites, uint64_t inode)
+{
+	vec_each(each, &rewrites->uprobes->files) {
+		const struct file *file = (*each)->file;
+
+		if (file->is_retired || file->identity.st_ino != inode || !has_changed(*each))
+			continue;
+		session_warn(
+			&rewrites->uprobes->session->state, 0,
+			"%s was rewritten in place while it had uprobes, which can break a process "
+			"that maps it before they are gone; replace such a file by renaming",
+			object_path(file->object));
+		uprobe_set_mark_stale(rewrites->uprobes, *each);
+	}
+}
+
+/* There is no lease to be had while the file is open for writing. */
+static bool writer_has_finished(const struct lease *lease)
+{
+	if (!lease->is_yielded || !take_lease(lease->file->fd))
+		return false;
+	give_up_lease(lease);
+	return true;
+}
+
+bool rewrites_poll(struct rewrites *rewrites)
 {
 	uint64_t now = monotonic_ns();
-	bool any_finished = false;
+	size_t before = rewrites->leases.count;
 
-	if (now < kernel->next_lease_poll)
+	if (now < rewrites->next_poll)
 		return false;
-	kernel->next_lease_poll = now + POLL_PERIOD;
-	vec_each(each, &kernel->files) {
-		struct probed_file *file = *each;
-		int fd = object_fd(file->object);
+	rewrites->next_poll = now + POLL_PERIOD;
+	vec_each(lease, &rewrites->leases) {
+		const struct file *file = lease->file->file;
 
-		if (file->lease == LEASE_HELD && !file->is_stale &&
-		    fcntl(fd, F_GETLEASE) == F_UNLCK) {
-			session_warn(&kernel->session->state, 0,
-				     "%s is being rewritten in place, so its hits are missed until "
-				     "just after that; replace such a file by renaming",
-				     object_path(file->object));
-			mark_stale(kernel, file);
-		} else if (file->lease == LEASE_YIELDED && take_lease(fd)) {
-			/* There is no lease to be had while the file is open for writing. */
-			file->lease = LEASE_HELD;
-			rewrites_unguard(file);
-			map_free(&kernel->seen_files);
-			any_finished = true;
-		}
+		if (file->is_retired || fcntl(lease->file->fd, F_GETLEASE) != F_UNLCK)
+			continue;
+		session_warn(&rewrites->uprobes->session->state, 0,
+			     "%s is being rewritten in place, so its hits are missed until just "
+			     "after that; replace such a file by renaming",
+			     object_path(file->object));
+		uprobe_set_mark_stale(rewrites->uprobes, lease->file);
 	}
-	return any_finished;
+	vec_keep(lease, &rewrites->leases, !writer_has_finished(lease));
+	return rewrites->leases.count < before;
 }
 
-void rewrites_allow(struct kernel *kernel)
+void rewrites_allow(struct rewrites *rewrites)
 {
-	vec_each(file, &kernel->files) {
-		if ((*file)->is_stale && (*file)->lease == LEASE_HELD) {
-			rewrites_unguard(*file);
-			(*file)->lease = LEASE_YIELDED;
+	vec_each(lease, &rewrites->leases) {
+		if (lease->file->file->is_retired && !lease->is_yielded) {
+			give_up_lease(lease);
+			lease->is_yielded = true;
 		}
 	}
+}
+
+void rewrites_stop(struct rewrites *rewrites)
+{
+	vec_each(lease, &rewrites->leases)
+		if (!lease->is_yielded)
+			give_up_lease(lease);
+	rewrites->leases.count = 0;
+}
+
+void rewrites_free(struct rewrites *rewrites)
+{
+	vec_free(&rewrites->leases);
 }

@@ -5,19 +5,32 @@
  */
 #pragma once
 
-#include "backend/uprobe/kernel.h"
+#include "backend/uprobe/uprobe_set.h"
 
-/* Takes the lease, if this user may and the file system has them. */
-void rewrites_guard(struct probed_file *file);
+struct lease {
+	struct uprobe_file *file;
+	bool is_yielded; /* to a writer, who may not have finished */
+};
 
-/* For a file without a lease: marks it stale if it has changed since it was opened. */
-void rewrites_check(struct kernel *kernel, struct probed_file *file);
+struct rewrites {
+	struct uprobe_set *uprobes;
+	VEC(struct lease) leases;
+	uint64_t next_poll;
+};
+
+/* Takes the lease, if this user may and the file system has them. False if memory ran out. */
+MUST_CHECK bool rewrites_guard(struct rewrites *rewrites, struct uprobe_file *file);
+
+/* For files without a lease: marks that of this inode stale if it has changed since it was read. */
+void rewrites_check(struct rewrites *rewrites, uint64_t inode);
 
 /* Marks the files stale that a writer waits for. Returns whether an earlier writer has finished. */
-bool rewrites_poll(struct kernel *kernel);
+bool rewrites_poll(struct rewrites *rewrites);
 
 /* Lets the writers go on. The uprobes of stale files have to be out of the kernel. */
-void rewrites_allow(struct kernel *kernel);
+void rewrites_allow(struct rewrites *rewrites);
 
-/* Gives the lease up, which a copy of the descriptor in a forked child would otherwise keep. */
-void rewrites_unguard(struct probed_file *file);
+/* Gives the leases up, which a copy of the descriptor in a forked child would otherwise keep. */
+void rewrites_stop(struct rewrites *rewrites);
+
+void rewrites_free(struct rewrites *rewrites);

@@ -10,7 +10,7 @@
 #include "shm/region.h"
 
 #define LARGEST_RECORD ((uint64_t)UINT16_MAX + 1)
-#define NEWS_RING_SIZE (UINT64_C(256) << 10)
+#define SIDEBAND_RING_SIZE (UINT64_C(256) << 10)
 #define SMALLEST_SHRUNK_RING (UINT64_C(64) << 10)
 #define DEFAULT_TOTAL (UINT64_C(256) << 20)
 
@@ -136,12 +136,12 @@ static void close_ring(struct perf_ring *ring)
 	close_fd(&ring->fd);
 }
 
-/* It belongs to an idle event of the host's own, and so outlives every target. */
+/* A ring belongs to an idle event of the host's own, and so outlives every target. */
 static int open_ring(struct perf_ring *ring, uint64_t size, struct error *err)
 {
 	struct perf_event_attr idle = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
-	ring->size = MAX(ring->kind == RING_OF_HITS ? size : NEWS_RING_SIZE, page_size());
+	ring->size = MAX(ring->kind == RING_OF_HITS ? size : SIDEBAND_RING_SIZE, page_size());
 	idle.disabled = 1;
 	idle.watermark = 1;
 	idle.wakeup_watermark = ring->kind == RING_OF_HITS ? (uint32_t)(ring->size / 4) : 1;
@@ -198,7 +198,7 @@ int perf_rings_open(struct perf_rings *rings, uint64_t size, bool may_shrink, in
 	while ((result = open_all(rings, size, err)) == -ENOMEM && may_shrink &&
 	       size > SMALLEST_SHRUNK_RING)
 		size /= 2;
-	/* By edge, since a ring reports a hang-up for good once the thread that made it exits. */
+	/* Edge-triggered, since a ring reports a hang-up for good once the thread that made it exits. */
 	vec_each(ring, &rings->all)
 		if (result == 0 &&
 		    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->fd,
@@ -233,7 +233,7 @@ static bool is_due(const struct perf_rings *rings, struct perf_ring *ring)
 
 	const struct perf_event_header *header = word_at(ring, 0);
 
-	/* It bears the time of the record after the gap, but belongs with the one before. */
+	/* A report of loss bears the time of the record after the gap, but belongs before it. */
 	if (header->type == PERF_RECORD_LOST) {
 		ring->next_time = 0;
 		return true;

@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-/* A flood of hits must not cost the news of a fork or a new file, so those have a ring apart. */
+/* A flood of hits must not cost the record of a fork or a new file, so those have a ring apart. */
 enum ring_kind {
 	RING_OF_HITS,
-	RING_OF_NEWS,
+	RING_OF_SIDEBAND,
 	RING_KINDS,
 };
 
@@ -17,7 +17,7 @@ struct perf_ring {
 	int fd;
 	int cpu;
 	enum ring_kind kind;
-	pid_t mapper;
+	pid_t mapper; /* the process that has mapped it */
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	uint64_t size;
@@ -35,7 +35,7 @@ struct perf_rings {
 	VEC(struct perf_ring) all; /* RING_KINDS for each CPU */
 	VEC(struct perf_ring *) heap;
 	uint64_t *unwrapped; /* room for a record that wraps */
-	uint64_t until;
+	uint64_t until; /* when the round began */
 	bool is_open;
 	int64_t clock_offset; /* of the host's time namespace, which the kernel's stamps lack */
 };
@@ -50,7 +50,7 @@ struct perf_record {
 	uint64_t id; /* of the event that was opened, even in a child that inherited it */
 	pid_t pid, tid;
 	uint64_t time;
-	const void *body; /* the rest; lent until the next record */
+	const void *body; /* what follows these members; lent until the next record */
 	size_t size;
 };
 
@@ -62,7 +62,7 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 /* Fails with the cause of, and the way out of, an errno that any event may meet. */
 int perf_explain(int code, const char *what, struct error *err);
 
-/* Adds them to `epoll_fd`. If `may_shrink`, hits get smaller rings where locked memory is short. */
+/* Adds the rings to `epoll_fd`. If `may_shrink`, hits get smaller rings where locked memory is short. */
 int perf_rings_open(struct perf_rings *rings, uint64_t size, bool may_shrink, int epoll_fd,
 		    struct error *err);
 void perf_rings_close(struct perf_rings *rings);
@@ -76,5 +76,5 @@ bool perf_rings_peek(struct perf_rings *rings, struct perf_record *out);
 void perf_rings_skip(struct perf_rings *rings);
 void perf_rings_end(struct perf_rings *rings);
 
-/* Now, and not only as far as the round goes. */
+/* Whether the ring is empty now, and not only as far as the round goes. */
 bool perf_ring_is_empty(const struct perf_ring *ring);

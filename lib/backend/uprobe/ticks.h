@@ -1,29 +1,34 @@
-/* The kernel gives times in nanoseconds, but beside the monitor the session state takes them in
- * ticks. */
+/* The kernel stamps records in nanoseconds, but beside the monitor the session takes ticks. */
 #pragma once
 
-#include "backend/uprobe/kernel.h"
+#include "backend/backend.h"
+
+struct tick_clock {
+	struct session *session;
+	struct tick_scale scale;
+	uint64_t latest_ns, latest_ticks; /* of the times that have been converted */
+};
 
 /* Call it before each batch of conversions. */
-static inline void ticks_refresh(struct kernel *kernel)
+static inline void ticks_refresh(struct tick_clock *clock)
 {
-	if (kernel->session->settings.use_counter)
-		kernel->scale = kernel->session->read_scale(kernel->session);
+	if (clock->session->settings.use_counter)
+		clock->scale = clock->session->read_scale(clock->session);
 }
 
-static inline uint64_t ticks_at(struct kernel *kernel, uint64_t ns)
+static inline uint64_t ticks_at(struct tick_clock *clock, uint64_t ns)
 {
-	const struct tick_scale *scale = &kernel->scale;
+	const struct tick_scale *scale = &clock->scale;
 
-	if (!kernel->session->settings.use_counter)
+	if (!clock->session->settings.use_counter)
 		return ns;
 
 	__int128 ahead = (__int128)(int64_t)(ns - scale->ns) * scale->ticks_per_ns;
 	uint64_t ticks = scale->ticks + (uint64_t)(ahead / (INT64_C(1) << 32));
 
 	/* Two scales differ a little, which must not put a hit before the mapping of its code. */
-	if (ns < kernel->latest_ns)
-		return MIN(ticks, kernel->latest_ticks);
-	kernel->latest_ns = ns;
-	return kernel->latest_ticks = MAX(ticks, kernel->latest_ticks);
+	if (ns < clock->latest_ns)
+		return MIN(ticks, clock->latest_ticks);
+	clock->latest_ns = ns;
+	return clock->latest_ticks = MAX(ticks, clock->latest_ticks);
 }

@@ -1,37 +1,69 @@
-/* The `tracefs` backend: events in uprobe_events, each with many sites that an id tells apart. */
+#include "backend/uprobe/tracefs.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "backend/uprobe/fetch_args.h"
-#include "backend/uprobe/samples.h"
-#include "backend/uprobe/uprobes.h"
-#include "base/cursor.h"
 
 /* The kernel compares a new site with each of its event's, and takes 50 ms to close an event. */
 #define SITES_PER_EVENT 1024
 
 #define RELEASE_PATIENCE NS_PER_SECOND
 
-static int open_tracefs(struct kernel *kernel, struct error *err)
-{
-	int fd = tracefs_open(err);
+struct tracefs {
+	struct event_source source;
+	int fd;			   /* the top folder */
+	bool has_held_definitions; /* waiting for one to be released was in vain */
+};
 
-	if (fd < 0)
-		return fd;
-	kernel->tracefs_fd = fd;
-	kernel->counter_bits = 64;
-	return definitions_open(&kernel->definitions, fd, err);
+static struct tracefs *tracefs_of(struct event_source *source)
+{
+	return container_of(source, struct tracefs, source);
 }
 
-static bool prepare(struct kernel *kernel, struct uprobe *uprobe)
+static size_t string_size_of(const struct event_source *source)
 {
-	return fetch_args_compile(uprobe, kernel->session->settings.string_size);
+	return source->uprobes->session->settings.string_size;
+}
+
+static int open_tracefs(struct uprobe_set *uprobes, struct event_source **out, struct error *err)
+{
+	int opened = tracefs_open(err);
+
+	if (opened < 0)
+		return opened;
+
+	AUTO_CLOSE int fd = opened;
+	AUTO_FREE struct tracefs *tracefs = calloc(1, sizeof(*tracefs));
+	int result = tracefs ? definitions_open(&tracefs->source.definitions, fd, err)
+			     : fail_memory(err);
+
+	if (!tracefs || result < 0)
+		return result;
+	tracefs->source.ops = &tracefs_source;
+	tracefs->source.uprobes = uprobes;
+	tracefs->source.ref_ctr_bits = 64;
+	tracefs->fd = take_fd(&fd);
+	*out = &take_pointer(tracefs)->source;
+	return 0;
+}
+
+static void close_tracefs(struct event_source *source)
+{
+	close_fd(&source->definitions.fd);
+	close_fd(&tracefs_of(source)->fd);
+	free(tracefs_of(source));
+}
+
+static bool prepare(struct event_source *source, struct uprobe *uprobe)
+{
+	return fetch_args_compile(uprobe, string_size_of(source));
 }
 
 static struct stack_plan stack_of(const struct uprobe *uprobe)
 {
-	return uprobe->known ? uprobe->known->site.plan.stack : (struct stack_plan){0};
+	return uprobe->spec ? uprobe->spec->plan.stack : (struct stack_plan){0};
 }
 
 /* The sites of an event need the same arguments. Padding is cheap, except for that of strings. */
@@ -55,20 +87,19 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 	return total <= FETCH_ARGS_MAX;
 }
 
-/* The file goes by its descriptor, so nothing that a target has named reaches the kernel's parser.
- */
-static int add_line(struct kernel *kernel, const struct event *event, const struct uprobe *uprobe)
+/* The file goes by its descriptor, so no name from a target reaches the kernel's parser. */
+static int add_line(struct event_source *source, const struct event *event, const struct uprobe *uprobe)
 {
-	char line[DEFINITION_MAX], counter[32] = "";
+	char line[DEFINITION_MAX], ref_ctr[32] = "";
 
-	if (uprobe->counter_offset)
-		snprintf(counter, sizeof(counter), "(0x%" PRIx64 ")", uprobe->counter_offset);
+	if (uprobe->ref_ctr_offset)
+		snprintf(ref_ctr, sizeof(ref_ctr), "(0x%" PRIx64 ")", uprobe->ref_ctr_offset);
 	snprintf(line, sizeof(line), "/proc/thread-self/fd/%d:0x%" PRIx64 "%s \\%" PRIu32 ":u32",
-		 uprobe->fd, uprobe->file_offset, counter, uprobe->id);
-	if (!fetch_args_print(uprobe, &event->slots, kernel->session->settings.string_size, line,
+		 uprobe->fd, uprobe->file_offset, ref_ctr, uprobe->id);
+	if (!fetch_args_print(uprobe, &event->slots, string_size_of(source), line,
 			      sizeof(line)))
 		return -E2BIG;
-	return definitions_add(&kernel->definitions, event->serial, line);
+	return definitions_add(&source->definitions, event->serial, line);
 }
 
 static bool number_after(const char *text, const char *label, uint64_t *out)
@@ -80,7 +111,7 @@ static bool number_after(const char *text, const char *label, uint64_t *out)
 	return at;
 }
 
-static int read_format(struct kernel *kernel, struct event *event, struct error *err)
+static int read_format(struct event_source *source, struct event *event, struct error *err)
 {
 	AUTO_VEC struct bytes text = {0};
 	struct stack_plan stack = stack_of(event->uprobes.items[0]);
@@ -88,9 +119,9 @@ static int read_format(struct kernel *kernel, struct event *event, struct error 
 	char path[96];
 
 	snprintf(path, sizeof(path), "events/%s/e%" PRIu32 "/format",
-		 definitions_group_name(kernel->definitions.group).text, event->serial);
+		 definitions_group_name(source->definitions.group).text, event->serial);
 
-	AUTO_CLOSE int fd = openat(kernel->tracefs_fd, path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(tracefs_of(source)->fd, path, O_RDONLY | O_CLOEXEC);
 	int result = fd < 0 ? negative_errno(errno) : bytes_read_fd(&text, fd);
 
 	if (result < 0)
@@ -106,36 +137,36 @@ static int read_format(struct kernel *kernel, struct event *event, struct error 
 	return 0;
 }
 
-static int define(struct kernel *kernel, struct event *event, struct error *err)
+static int define(struct event_source *source, struct event *event, struct error *err)
 {
 	vec_each(uprobe, &event->uprobes) {
-		int result = add_line(kernel, event, *uprobe);
+		int result = uprobe_is_refused(*uprobe) ? 0 : add_line(source, event, *uprobe);
 
 		if (result < 0 && !uprobe_is_to_blame(-result))
 			return fail_system(err, -result, "cannot define an event in tracefs");
 		if (result < 0)
-			uprobe_refuse(kernel, *uprobe, -result);
+			uprobe_reject(source->uprobes, *uprobe, -result);
 	}
-	vec_keep(uprobe, &event->uprobes, !(*uprobe)->is_refused);
-	return event->uprobes.count ? read_format(kernel, event, err) : 0;
+	vec_keep(uprobe, &event->uprobes, !uprobe_is_refused(*uprobe));
+	return event->uprobes.count ? read_format(source, event, err) : 0;
 }
 
 /*
  * A thread that is exiting holds its copy of the event, and the uprobes with it, a moment longer. A
  * forked child of the host may hold it for good; then the monitor or a later start sweeps it.
  */
-static void undefine(struct kernel *kernel, const struct event *event)
+static void undefine(struct event_source *source, const struct event *event)
 {
 	uint64_t deadline = monotonic_ns() + RELEASE_PATIENCE;
 
-	while (definitions_remove(&kernel->definitions, event->serial) == -EBUSY &&
-	       !kernel->has_held_definitions) {
-		kernel->has_held_definitions = monotonic_ns() > deadline;
+	while (definitions_remove(&source->definitions, event->serial) == -EBUSY &&
+	       !tracefs_of(source)->has_held_definitions) {
+		tracefs_of(source)->has_held_definitions = monotonic_ns() > deadline;
 		nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
 	}
 }
 
-static bool read_sample(const struct kernel *kernel, const struct event *event,
+static bool read_sample(const struct event_source *source, const struct event *event,
 			const struct perf_record *sample, struct snapshot *out)
 {
 	struct cursor rest = cursor_over(sample->body, sample->size, HOST_BIG_ENDIAN);
@@ -145,21 +176,22 @@ static bool read_sample(const struct kernel *kernel, const struct event *event,
 
 	cursor_take(&cursor, event->pc_offset); /* common fields */
 	out->pc = cursor_unsigned(&cursor, sizeof(uint64_t));
-	out->uprobe = kernel_uprobe(kernel, (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
+	out->uprobe = uprobe_set_find(source->uprobes, (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
 
 	size_t size = cursor_left(&cursor);
 
 	return !cursor.failed && out->uprobe &&
-	       fetch_args_read(&event->slots, kernel->session->settings.string_size,
+	       fetch_args_read(&event->slots, string_size_of(source),
 			       cursor_take(&cursor, size), size, out) &&
 	       sample_read(event, &rest, out);
 }
 
-const struct interface tracefs_interface = {
+const struct event_source_ops tracefs_source = {
 	.kind = SDTRACE_BACKEND_TRACEFS,
 	.is_inherited = true,
 	.shares_events = true,
 	.open = open_tracefs,
+	.close = close_tracefs,
 	.prepare = prepare,
 	.admit = admit,
 	.define = define,

@@ -102,7 +102,7 @@ static bool rebuild_block(const struct address_space *space, const struct chunk 
 	out->count = 0;
 	for (size_t at = 0; at < header.length; at += out->instructions[out->count++].length)
 		if (out->count == RELOCATED_MAX_INSTRUCTIONS ||
-		    !decode(space->monitor->catalog.decoder, header.original + at,
+		    !decode(space->monitor->registry.decoder, header.original + at,
 			    header.length - at, header.start + at, &out->instructions[out->count]))
 			return false;
 	return relocated_build(out->instructions, out->count, out->address, &out->body) &&

@@ -227,7 +227,7 @@ void arm(struct address_space *space, bool rebuild)
 {
 	struct armed *armed = &space->armed;
 	struct injection injection = {.space = space};
-	bool may_have_run = false;
+	bool may_have_run = false, plan_stands = true;
 	struct error err;
 
 	/* A child that cannot have rings of its own has to trade its inherited jumps for
@@ -259,9 +259,9 @@ void arm(struct address_space *space, bool rebuild)
 		size_t patches = armed->patches.count;
 
 		if (!module->armed && module->file)
-			planner_plan_module(space, module, NULL, &injection);
+			plan_stands &= planner_plan_module(space, module, NULL, &injection);
 		else if (module->file && has_any(module, &to_redo))
-			planner_plan_module(space, module, &to_redo, &injection);
+			plan_stands &= planner_plan_module(space, module, &to_redo, &injection);
 		may_have_run |= !module->fresh && armed->patches.count > patches;
 		module->armed = true;
 		module->fresh = false;
@@ -278,9 +278,12 @@ void arm(struct address_space *space, bool rebuild)
 
 	if (!indexed)
 		space->monitor->channel.failure = -ENOMEM;
-	if (!indexed || !arena_write(space)) {
+	if (!indexed || !arena_write(space) || !plan_stands) {
 		armed->semaphores.count = first_semaphore;
 		take_out(space);
+		/* The refused entry is left out for good, so this ends. */
+		if (indexed && !plan_stands)
+			arm(space, false);
 		return;
 	}
 	place_threads(space, may_have_run && space->arena.chunks.count);

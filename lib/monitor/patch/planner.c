@@ -15,7 +15,6 @@ struct planner {
 	struct module *module;
 	const struct code_ranges *only; /* or NULL */
 	struct injection *injection;
-	struct catalog *catalog;
 	VEC(struct patch_point) points; /* in order of address */
 	VEC(uint64_t) sites;		/* their link addresses */
 	VEC(uint64_t) barriers;
@@ -24,6 +23,7 @@ struct planner {
 	struct ifunc_choices choices;
 	bool has_read_choices;
 	bool has_return_keys;
+	bool has_refused_entry; /* along with its loop, and perhaps after it was planned */
 	bool out_of_memory;
 };
 
@@ -50,7 +50,7 @@ static void want_semaphore(struct planner *p, const struct site *site)
 /* A kernel backend may have a uprobe of its own on the loader's hook, and sees new files itself. */
 static bool only_runs_to_loader(const struct monitor *monitor)
 {
-	return monitor->assisting && monitor->catalog.probes.count == 0;
+	return monitor->assisting && monitor->registry.probes.count == 0;
 }
 
 static void report(struct planner *p, const struct patch_point *point,
@@ -67,7 +67,8 @@ static void report(struct planner *p, const struct patch_point *point,
 					    "a site that was armed is now refused, so its hits are "
 					    "not seen: %s",
 					    reason);
-		catalog_report(p->catalog, site, mechanism, reason);
+		p->has_refused_entry |=
+			announcer_report(&p->space->monitor->announcer, site, mechanism, reason);
 	}
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->out_of_memory |= !vec_push(&p->space->armed.points, *point);
@@ -116,7 +117,7 @@ static bool gather_site(struct planner *p, struct site *site)
 		return true;
 	if (site->probe->raise_only) {
 		want_semaphore(p, site);
-		catalog_report(p->catalog, site, SDTRACE_SITE_RAISED, NULL);
+		announcer_report(&p->space->monitor->announcer, site, SDTRACE_SITE_RAISED, NULL);
 		return true;
 	}
 
@@ -314,7 +315,7 @@ static int decode_run(const struct planner *p, uint64_t start, uint64_t end,
 		const uint8_t *code =
 			object_bytes(p->module->file->object, at - p->module->load_bias, &left);
 
-		if (!code || !decode(p->catalog->decoder, code, left, at,
+		if (!code || !decode(p->space->monitor->registry.decoder, code, left, at,
 				     &block->instructions[block->count]))
 			return fail(err, ENOTSUP, "the instruction there cannot be decoded");
 		at += block->instructions[block->count].length;
@@ -610,14 +611,10 @@ static size_t plan_next(struct planner *p, size_t index)
 	return 1;
 }
 
-void planner_plan_module(struct address_space *space, struct module *module,
+bool planner_plan_module(struct address_space *space, struct module *module,
 			 const struct code_ranges *only, struct injection *injection)
 {
-	struct planner p = {.space = space,
-			    .only = only,
-			    .module = module,
-			    .injection = injection,
-			    .catalog = &space->monitor->catalog};
+	struct planner p = {.space = space, .only = only, .module = module, .injection = injection};
 	struct armed *armed = &space->armed;
 
 	module_resolve(space, module);
@@ -645,4 +642,5 @@ void planner_plan_module(struct address_space *space, struct module *module,
 	vec_free(&p.rules.taken);
 	map_free(&p.semaphores);
 	ifunc_choices_free(&p.choices);
+	return !p.has_refused_entry;
 }

@@ -1,6 +1,6 @@
 #include "monitor/patch/tail_calls.h"
 
-#include "arch/flow.h"
+#include "monitor/patch/return_keys.h"
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"
 #include "shm/layout.h"
@@ -14,49 +14,6 @@
 static bool is_full(const struct tail_calls *tail_calls)
 {
 	return tail_calls->returns.count >= (size_t)1 << (MOST_BITS - 1);
-}
-
-static uint64_t key_offset(const struct site_spec *site, uint32_t probe_id)
-{
-	return hash_mix(site->flow.scope, probe_id);
-}
-
-static bool add_key(struct site_spec *site, uint32_t probe_id)
-{
-	struct fetch key = flow_return_address();
-
-	if (!fetch_append(&key,
-			  (struct fetch_step){.op = FETCH_ADD,
-					      .amount = (int64_t)key_offset(site, probe_id)}) ||
-	    !site_add_own_field(site, key))
-		return false;
-	site->plan.fields[site->plan.field_count - 1].is_return_key = true;
-	return true;
-}
-
-static bool is_at_entry(const struct flow *flow)
-{
-	return flow->role >= ROLE_ENTRY && flow->role <= ROLE_CALL && flow->own_fields &&
-	       !flow->copy && !flow->moving_stack;
-}
-
-bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bool nesting)
-{
-	bool any_departs = false;
-
-	vec_each(site, sites) {
-		any_departs |= site->flow.can_be_followed;
-		if (site->flow.can_be_followed && !add_key(site, probe_id))
-			return false;
-	}
-	vec_each(site, sites) {
-		site->flow.has_return_address =
-			(any_departs || nesting) && is_at_entry(&site->flow);
-		if (site->flow.has_return_address &&
-		    !site_add_own_field(site, flow_return_address()))
-			return false;
-	}
-	return true;
 }
 
 static struct known_return *find(const struct tail_calls *tail_calls, uint64_t key)
@@ -101,9 +58,9 @@ static int find_sites(struct address_space *space, const struct module *origin,
 	if (!caller || !caller->file || !origin || !origin->file)
 		return 0;
 
-	int result = catalog_resolve_caller(
-		&space->monitor->catalog, origin->file, departure, caller->file,
-		known->runtime_address - caller->load_bias, &found, err);
+	int result =
+		announcer_resolve_caller(&space->monitor->announcer, departure, caller->file,
+					 known->runtime_address - caller->load_bias, &found, err);
 
 	vec_each(site, &found) {
 		uint64_t address = caller->load_bias + (*site)->spec.link_address;
@@ -123,9 +80,8 @@ void tail_calls_learn(struct address_space *space, uint64_t site_address,
 		      const struct site *departure, uint64_t key)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
-	struct known_return known = {
-		.key = key,
-		.runtime_address = key - key_offset(&departure->spec, departure->probe->id)};
+	struct known_return known = {.key = key,
+				     .runtime_address = key - return_key_offset(departure)};
 	struct error err;
 
 	stop_world(space, WORK_ARM);

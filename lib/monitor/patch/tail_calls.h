@@ -37,13 +37,6 @@ struct tail_calls {
 	unsigned int bits;
 };
 
-/*
- * Gives each of a probe's sites that leaves by such a call the field that is looked up. Entries
- * that could be taken for its callee's get their return address; with `nesting`, those of any probe
- * could. False if memory ran out.
- */
-MUST_CHECK bool tail_calls_add_fields(struct sites *sites, uint32_t probe_id, bool nesting);
-
 enum return_state tail_calls_state(const struct address_space *space, uint64_t key);
 
 /* For an unknown key at a site of this site: finds the caller's sites, and holds the space. */

@@ -89,7 +89,7 @@ void address_space_free(struct address_space *space)
 	arena_free(&space->arena);
 	vec_each(module, &space->modules)
 		if (module->file)
-			catalog_release_file(&monitor->catalog, module->file);
+			registry_release_file(&monitor->registry, module->file);
 	vec_free(&space->modules);
 	vec_free(&space->barriers);
 	map_free(&space->generated_code);
@@ -195,7 +195,7 @@ bool address_space_decode(const struct address_space *space, uint64_t runtime_ad
 	ssize_t size = pread(space->memory_fd, code, sizeof(code), (off_t)runtime_address);
 
 	return size > 0 &&
-	       decode(space->monitor->catalog.decoder, code, (size_t)size, runtime_address, out);
+	       decode(space->monitor->registry.decoder, code, (size_t)size, runtime_address, out);
 }
 
 const struct patch_point *address_space_point(const struct address_space *space,

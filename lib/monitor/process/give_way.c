@@ -62,7 +62,7 @@ bool give_way_at_exec(struct thread *thread)
 				    "%s %s, so it runs untraced and is not followed; following it "
 				    "takes root or CAP_SYS_PTRACE",
 				    path, regained);
-		error_set(&monitor->catalog.unread, EPERM, "%s %s", path, regained);
+		error_set(&monitor->registry.unread, EPERM, "%s %s", path, regained);
 	}
 	space->foreign = true;
 	stop_world(space, WORK_LEAVE);

@@ -240,7 +240,7 @@ static void begin_program(struct thread *thread, bool launched)
 	}
 	sandbox_on_exec(thread, launched);
 	if ((is_native || !launched) && give_way_at_exec(thread)) {
-		monitor->catalog.has_unseen_command |= launched;
+		monitor->registry.has_unseen_command |= launched;
 		return;
 	}
 	if (!is_native && !launched)

@@ -64,7 +64,7 @@ void modules_drop(struct address_space *space, struct module *module)
 			space->monitor->channel.failure = -ENOMEM;
 	}
 	if (module->file)
-		catalog_release_file(&space->monitor->catalog, module->file);
+		registry_release_file(&space->monitor->registry, module->file);
 	vec_remove_unordered(&space->modules, module - space->modules.items);
 }
 
@@ -91,9 +91,9 @@ static int add(struct address_space *space, const struct mapping *mapping, bool 
 
 	module.anchor.path = "";
 	if (result == 0)
-		object_set_debug_dirs(object, &space->monitor->catalog.debug_dirs);
+		object_set_debug_dirs(object, &space->monitor->debug_dirs);
 	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
-		space->monitor->catalog.unread = why;
+		space->monitor->registry.unread = why;
 		monitor_warn_of(space->monitor, address_space_pid(space), &why, "it is not traced");
 	}
 	if (result == 0 &&
@@ -110,7 +110,7 @@ static int add(struct address_space *space, const struct mapping *mapping, bool 
 	if (object) {
 		module.data_bias = module.load_bias;
 		module.extent = extent_of(object, module.load_bias);
-		result = catalog_use_file(&space->monitor->catalog, object, &module.file, err);
+		result = registry_use_file(&space->monitor->registry, object, &module.file, err);
 		if (result < 0)
 			return result;
 	}
@@ -187,14 +187,14 @@ void module_resolve(struct address_space *space, struct module *module)
 {
 	struct error err;
 
-	if (module->file && catalog_resolve(&space->monitor->catalog, module->file, &err) < 0)
+	if (module->file && announcer_resolve(&space->monitor->announcer, module->file, &err) < 0)
 		monitor_warn_of(space->monitor, address_space_pid(space), &err,
 				"some sites may be missing");
 }
 
 bool site_is_wanted(const struct monitor *monitor, const struct site *site)
 {
-	return site->probe->state == PROBE_ENABLED && !monitor->paused && !site->spec.refusal;
+	return site->probe->state == PROBE_ENABLED && !monitor->paused && !site->is_refused;
 }
 
 bool modules_need_arming(struct address_space *space)

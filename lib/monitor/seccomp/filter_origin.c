@@ -39,7 +39,7 @@ static bool makes_call(const struct address_space *space, uint64_t runtime_addre
 		struct instruction step;
 
 		if (!at || !address_space_read(space, at, code, sizeof(code)) ||
-		    !decode(space->monitor->catalog.decoder, code, sizeof(code), at, &step))
+		    !decode(space->monitor->registry.decoder, code, sizeof(code), at, &step))
 			return false;
 		decode_in_sequence(&halves, &step);
 		has_number |= code_find_constant(step.bytes, step.length, number) != NULL;

@@ -158,7 +158,7 @@ static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 	struct error err;
 
 	if (!address_space_read(space, call.start, code, call.end - call.start) ||
-	    !decode(space->monitor->catalog.decoder, code, call.end - call.start, call.start,
+	    !decode(space->monitor->registry.decoder, code, call.end - call.start, call.start,
 		    block.instructions) ||
 	    arena_add_relocated(space, &none, &call, 1, &block, &err) < 0 || !arena_write(space))
 		return 0;

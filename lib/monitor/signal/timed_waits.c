@@ -357,7 +357,7 @@ static bool is_set_before(struct address_space *space, const struct module *modu
 	for (uint64_t at = module->load_bias + function.start;
 	     !writes && at < call_address && address_space_decode(space, at, &instruction);
 	     at += instruction.length)
-		decode_result_use(space->monitor->catalog.decoder, &instruction, number, &writes);
+		decode_result_use(space->monitor->registry.decoder, &instruction, number, &writes);
 	return writes;
 }
 
@@ -381,7 +381,7 @@ static bool is_unused_after(struct address_space *space, const struct instructio
 			return false;
 
 		enum register_use use =
-			decode_result_use(space->monitor->catalog.decoder, &next, number, &writes);
+			decode_result_use(space->monitor->registry.decoder, &next, number, &writes);
 
 		bool is_call =
 			next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT;

@@ -1,7 +1,8 @@
-#include "backend/uprobe/samples.h"
+#include "backend/uprobe/event.h"
 
 #include "arch/uprobe.h"
 #include "ipc/stack_plan.h"
+#include "base/text.h"
 
 /* A sample takes this much of the ring however shallow the stack is. */
 #define USUAL_STACK ((size_t)16 << 10)
@@ -9,13 +10,28 @@
 /* A record's size has 16 bits. */
 #define LARGEST_STACK ((uint64_t)63 << 10)
 
-void sample_plan_stack(const struct kernel *kernel, struct site_spec *site)
+bool sample_give_up_field(struct field *field, const char *reason)
 {
-	const struct settings *settings = &kernel->session->settings;
+	field->unavailable = format_new("%s; use the jump backend", reason);
+	return field->unavailable;
+}
+
+const char *sample_cannot_start(const struct fetch *fetch)
+{
+	if (fetch->add_thread_pointer)
+		return "the kernel does not report the thread pointer";
+	if ((fetch->base != FETCH_NO_REGISTER && !uprobe_register(fetch->base)) ||
+	    (fetch->index != FETCH_NO_REGISTER && !uprobe_register(fetch->index)))
+		return "the kernel does not report vector registers";
+	return NULL;
+}
+
+void sample_plan_stack(const struct settings *settings, struct site_spec *spec)
+{
 	uint64_t most = MIN(LARGEST_STACK, settings->ring_size / 2);
 
-	stack_plan_add(settings, USUAL_STACK, site);
-	site->plan.stack.size = (uint32_t)MIN(site->plan.stack.size, most);
+	stack_plan_add(settings, USUAL_STACK, spec);
+	spec->plan.stack.size = (uint32_t)MIN(spec->plan.stack.size, most);
 }
 
 void sample_register(struct perf_event_attr *attributes, uint16_t dwarf_number)

@@ -1,23 +1,21 @@
-#include "backend/uprobe/placements.h"
+#include "backend/uprobe/mapping_recorder.h"
 
-#include "backend/uprobe/catalog.h"
-#include "backend/uprobe/process_tracker.h"
-#include "backend/uprobe/ticks.h"
 #include "ipc/protocol.h"
 #include "proc/vdso.h"
+#include "backend/uprobe/discovery.h"
 
 /* A JIT compiler's mappings are not kept, so only a program gone wrong has more. */
 #define MOST_DEFERRED 4096
 
 /* A process without a hit so far, which may be gone by the time that one is read. */
-struct stranger {
-	pid_t forebear;		      /* whose maps show what it had at its fork, or 0 */
+struct untracked_process {
+	pid_t ancestor;		      /* whose maps show what it had at its fork, or 0 */
 	VEC(struct mapping) mappings; /* since then; it owns their paths */
 };
 
-static struct mapping_history *mapping_history_of(const struct kernel *kernel)
+static struct mapping_history *history_of(const struct mapping_recorder *recorder)
 {
-	return &kernel->session->state.mappings;
+	return &recorder->session->state.mappings;
 }
 
 /* ---- Placing ---- */
@@ -36,7 +34,7 @@ static const struct object *find_file(struct mapping_history *mappings, pid_t pi
 		if (image_object(image))
 			return image->object;
 	if (mapping_open(pid, mapping, &object, NULL) < 0)
-		object = catalog_open_after_exit(mapping);
+		object = discovery_open_after_exit(mapping);
 	if (object)
 		mapping_history_add_file(mappings, *key, object);
 	return mapping_history_has_file(mappings, *key) ? object : NULL;
@@ -55,7 +53,7 @@ static const struct segment *code_in(const struct object *object, const struct m
 	return NULL;
 }
 
-/* The whole segment, since changing the protection of one page is reported as a mapping too. */
+/* This records the whole segment, since an mprotect() of one page is reported as a mapping too. */
 static void place(struct mapping_history *mappings, pid_t pid, uint64_t time,
 		  const struct mapping *mapping)
 {
@@ -85,99 +83,104 @@ static void place_all(struct mapping_history *mappings, pid_t pid, uint64_t time
 			place(mappings, pid, time, mapping);
 }
 
-void placements_scan(struct kernel *kernel, bool all)
+void mapping_recorder_scan(struct mapping_recorder *recorder, bool all)
 {
-	struct followed *process;
+	struct tracked_process *process;
 	struct maps maps = {0};
 
-	if (!kernel->keeps_history)
+	if (!recorder->is_on)
 		return;
-	ticks_refresh(kernel);
-	map_each(process, &kernel->processes) {
-		uint64_t now = ticks_at(kernel, monotonic_ns());
+	ticks_refresh(recorder->clock);
+	map_each(process, &recorder->tracker->processes) {
+		uint64_t now = ticks_at(recorder->clock, monotonic_ns());
 
-		if ((all || !mapping_history_knows(mapping_history_of(kernel), process->pid)) &&
+		if ((all || !mapping_history_knows(history_of(recorder), process->pid)) &&
 		    maps_read(&maps, process_live_thread(process->pid), NULL) == 0)
-			place_all(mapping_history_of(kernel), process->pid, now, &maps);
+			place_all(history_of(recorder), process->pid, now, &maps);
 	}
 	maps_free(&maps);
 }
 
-void placements_begin(struct kernel *kernel)
+void mapping_recorder_join(struct mapping_recorder *recorder)
 {
-	kernel->keeps_history = kernel->session->settings.stacks;
-	mapping_history_prune(mapping_history_of(kernel), UINT64_MAX);
-	mapping_history_of(kernel)->latest = 0;
-	placements_scan(kernel, true);
+	recorder->is_on = recorder->session->settings.stacks;
+}
+
+void mapping_recorder_take_over(struct mapping_recorder *recorder)
+{
+	mapping_recorder_join(recorder);
+	mapping_history_prune(history_of(recorder), UINT64_MAX);
+	history_of(recorder)->latest = 0;
+	mapping_recorder_scan(recorder, true);
 }
 
 /* ---- Processes that are not followed ---- */
 
-static void stranger_free(struct stranger *stranger)
+static void untracked_free(struct untracked_process *process)
 {
-	if (!stranger)
+	if (!process)
 		return;
-	vec_each(mapping, &stranger->mappings)
+	vec_each(mapping, &process->mappings)
 		free((char *)mapping->path);
-	vec_free(&stranger->mappings);
-	free(stranger);
+	vec_free(&process->mappings);
+	free(process);
 }
 
-static struct stranger *stranger_for(struct kernel *kernel, pid_t pid)
+static struct untracked_process *untracked_for(struct mapping_recorder *recorder, pid_t pid)
 {
-	struct stranger *stranger = map_get(&kernel->strangers, (uint64_t)pid);
+	struct untracked_process *process = map_get(&recorder->untracked, (uint64_t)pid);
 
-	if (stranger)
-		return stranger;
-	stranger = calloc(1, sizeof(*stranger));
-	if (stranger && !map_put(&kernel->strangers, (uint64_t)pid, stranger))
-		free(take_pointer(stranger));
-	return stranger;
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (process && !map_put(&recorder->untracked, (uint64_t)pid, process))
+		free(take_pointer(process));
+	return process;
 }
 
-/* Without memory for it, stacks are cut where they enter the file. */
-static void defer(struct stranger *stranger, struct mapping mapping)
+/* Without memory for the mapping, stacks are cut where they enter the file. */
+static void defer(struct untracked_process *process, struct mapping mapping)
 {
-	if (!stranger || stranger->mappings.count == MOST_DEFERRED ||
+	if (!process || process->mappings.count == MOST_DEFERRED ||
 	    (!mapping.inode && strcmp(mapping.path, VDSO_NAME) != 0) ||
-	    !vec_reserve(&stranger->mappings, 1))
+	    !vec_reserve(&process->mappings, 1))
 		return;
 	mapping.path = strdup(mapping.path);
 	if (mapping.path)
-		stranger->mappings.items[stranger->mappings.count++] = mapping;
+		process->mappings.items[process->mappings.count++] = mapping;
 }
 
-void placements_on_mapping(struct kernel *kernel, const struct perf_record *record,
+void mapping_recorder_on_mapping(struct mapping_recorder *recorder, const struct perf_record *record,
 			   const struct mapping *mapping)
 {
-	if (!kernel->keeps_history)
+	if (!recorder->is_on)
 		return;
-	if (map_get(&kernel->processes, (uint64_t)record->pid) ||
-	    mapping_history_knows(mapping_history_of(kernel), record->pid))
-		place(mapping_history_of(kernel), record->pid, ticks_at(kernel, record->time),
+	if (process_tracker_find(recorder->tracker, record->pid) ||
+	    mapping_history_knows(history_of(recorder), record->pid))
+		place(history_of(recorder), record->pid, ticks_at(recorder->clock, record->time),
 		      mapping);
-	else if (kernel->session->all_processes)
-		defer(stranger_for(kernel, record->pid), *mapping);
+	else if (recorder->session->all_processes)
+		defer(untracked_for(recorder, record->pid), *mapping);
 }
 
-void placements_on_stranger(struct kernel *kernel, pid_t pid, pid_t parent, uint64_t time)
+void mapping_recorder_on_untracked(struct mapping_recorder *recorder, pid_t pid, pid_t parent, uint64_t time)
 {
-	if (!kernel->keeps_history || !kernel->session->all_processes)
+	if (!recorder->is_on || !recorder->session->all_processes)
 		return;
-	stranger_free(map_remove(&kernel->strangers, (uint64_t)pid));
-	mapping_history_clear(mapping_history_of(kernel), pid, time);
+	untracked_free(map_remove(&recorder->untracked, (uint64_t)pid));
+	mapping_history_clear(history_of(recorder), pid, time);
 	if (!parent)
 		return;
-	if (mapping_history_knows(mapping_history_of(kernel), parent)) {
-		mapping_history_fork(mapping_history_of(kernel), parent, pid, time);
+	if (mapping_history_knows(history_of(recorder), parent)) {
+		mapping_history_fork(history_of(recorder), parent, pid, time);
 		return;
 	}
 
-	const struct stranger *from = map_get(&kernel->strangers, (uint64_t)parent);
-	struct stranger *to = stranger_for(kernel, pid);
+	const struct untracked_process *from = map_get(&recorder->untracked, (uint64_t)parent);
+	struct untracked_process *to = untracked_for(recorder, pid);
 
 	if (to)
-		to->forebear = from && from->forebear ? from->forebear : parent;
+		to->ancestor = from && from->ancestor ? from->ancestor : parent;
 	for (size_t i = 0; from && i < from->mappings.count; i++)
 		defer(to, from->mappings.items[i]);
 }
@@ -195,35 +198,35 @@ static bool read_maps_of_hit(struct maps *maps, pid_t pid, const struct snapshot
 		       snapshot->uprobe->file_offset;
 }
 
-void placements_on_hit(struct kernel *kernel, const struct perf_record *sample,
+void mapping_recorder_on_hit(struct mapping_recorder *recorder, const struct perf_record *sample,
 		       const struct snapshot *snapshot)
 {
-	struct mapping_history *mappings = mapping_history_of(kernel);
+	struct mapping_history *mappings = history_of(recorder);
 
-	if (!kernel->keeps_history || mapping_history_knows(mappings, sample->pid))
+	if (!recorder->is_on || mapping_history_knows(mappings, sample->pid))
 		return;
 
-	struct stranger *stranger = map_remove(&kernel->strangers, (uint64_t)sample->pid);
-	uint64_t ticks = ticks_at(kernel, sample->time);
+	struct untracked_process *process = map_remove(&recorder->untracked, (uint64_t)sample->pid);
+	uint64_t ticks = ticks_at(recorder->clock, sample->time);
 	struct maps maps = {0};
 
-	/* It is known from here on, even if nothing more can be learnt. */
+	/* The process is known from here on, even if nothing more can be learnt. */
 	mapping_history_place(mappings, sample->pid, ticks, (struct code_range){0}, FILE_KEY_NONE,
 			      0);
 	if (read_maps_of_hit(&maps, sample->pid, snapshot) ||
-	    (stranger && read_maps_of_hit(&maps, stranger->forebear, snapshot)))
+	    (process && read_maps_of_hit(&maps, process->ancestor, snapshot)))
 		place_all(mappings, sample->pid, ticks, &maps);
-	for (size_t i = 0; stranger && i < stranger->mappings.count; i++)
-		place(mappings, sample->pid, ticks, &stranger->mappings.items[i]);
-	stranger_free(stranger);
+	for (size_t i = 0; process && i < process->mappings.count; i++)
+		place(mappings, sample->pid, ticks, &process->mappings.items[i]);
+	untracked_free(process);
 	maps_free(&maps);
 }
 
-void placements_free(struct kernel *kernel)
+void mapping_recorder_free(struct mapping_recorder *recorder)
 {
-	struct stranger *stranger;
+	struct untracked_process *process;
 
-	map_each(stranger, &kernel->strangers)
-		stranger_free(stranger);
-	map_free(&kernel->strangers);
+	map_each(process, &recorder->untracked)
+		untracked_free(process);
+	map_free(&recorder->untracked);
 }

@@ -1,19 +1,14 @@
-#include "backend/uprobe/deliver.h"
+#include "backend/uprobe/delivery.h"
 
 #include "arch/uprobe.h"
-#include "backend/uprobe/moves.h"
-#include "backend/uprobe/perf_fds.h"
-#include "backend/uprobe/placements.h"
-#include "backend/uprobe/process_tracker.h"
-#include "backend/uprobe/ticks.h"
 #include "ir/payload.h"
 
 /* Small rounds keep a record in the cache from here to its decoding. */
 #define ROUND_SIZE (OWN_FEED_SIZE / 4)
 
 struct round {
-	struct kernel *kernel;
-	uint64_t thread; /* that the reader takes the next record to be from */
+	struct delivery *delivery;
+	uint64_t thread; /* which the reader takes the next record to be from */
 	size_t written;
 	uint64_t time; /* of the latest record that was taken */
 };
@@ -52,88 +47,89 @@ static bool write_record(struct round *round, struct record *records, pid_t pid,
 	size_t size = records[1].size + (first == records ? RECORD_SIZE : 0);
 
 	records[0] = (struct record){RECORD_THREAD, RECORD_SIZE, thread};
-	if (round->written > ROUND_SIZE || !feed_write(&round->kernel->session->state, first, size))
+	if (round->written > ROUND_SIZE || !feed_write(&round->delivery->session->state, first, size))
 		return false;
 	round->thread = thread;
 	round->written += size;
 	return true;
 }
 
-/* Which threads lost them is not known. `total` counts from the ring's start. */
+/* Which threads have lost records is not known. `total` counts from the ring's start. */
 static bool report_loss(struct round *round, struct perf_ring *ring, uint64_t total)
 {
-	struct kernel *kernel = round->kernel;
+	struct delivery *delivery = round->delivery;
 	uint64_t lost = total > ring->lost_reported ? total - ring->lost_reported : 0;
 	uint64_t words[2 * RECORD_SIZE / 8];
 	struct record *records = (struct record *)words;
 
-	if (lost && ring->kind == RING_OF_NEWS) {
-		family_recover(kernel);
+	if (lost && ring->kind == RING_OF_SIDEBAND) {
+		sideband_recover(delivery->sideband);
 	} else if (lost) {
 		records[1] = (struct record){RECORD_DROPPED, RECORD_SIZE, lost};
 		if (!write_record(round, records, 0, 0))
 			return false;
-		kernel->has_lost = true;
+		delivery->has_lost = true;
 	}
 	ring->lost_reported += lost;
 	return true;
 }
 
-static bool is_traced(struct kernel *kernel, pid_t pid)
+static bool is_traced(struct delivery *delivery, pid_t pid)
 {
-	const struct session *session = kernel->session;
+	const struct session *session = delivery->session;
 
 	if (session->all_processes ||
-	    (kernel->interface->is_inherited && session->settings.follow) ||
-	    map_get(&kernel->processes, (uint64_t)pid))
+	    (delivery->source->ops->is_inherited && session->settings.follow) ||
+	    process_tracker_find(delivery->tracker, pid))
 		return true;
-	kernel->loss_is_a_bound = true;
+	delivery->has_dropped_samples = true;
 	return false;
 }
 
 static bool take_sample(struct round *round, const struct event *event,
 			const struct perf_record *sample)
 {
-	struct kernel *kernel = round->kernel;
-	size_t string_size = kernel->session->settings.string_size;
+	struct delivery *delivery = round->delivery;
+	size_t string_size = delivery->session->settings.string_size;
 	struct snapshot snapshot;
 
-	if (!is_traced(kernel, sample->pid))
+	if (!is_traced(delivery, sample->pid))
 		return true;
-	if (!kernel->interface->read(kernel, event, sample, &snapshot)) {
-		kernel->session->state.incomplete = true;
+	if (!delivery->source->ops->read(delivery->source, event, sample, &snapshot)) {
+		delivery->session->state.incomplete = true;
 		return true;
 	}
 
 	const struct uprobe *uprobe = snapshot.uprobe;
-	const struct site_spec *site = &uprobe->known->site;
+	const struct site_spec *spec = uprobe->spec;
 	struct capture_source source = {
 		.get_register = get_register,
 		.read = read_memory,
 		.context = &snapshot,
-		.load_bias = snapshot.pc - uprobe->shift - site->link_address,
+		.load_bias = snapshot.pc - uprobe->shift - spec->link_address,
 	};
 
-	if (uprobe->known->probe->raise_only) {
-		kernel->loss_is_a_bound = true;
+	/* An entry that was refused along with its loop may be in the kernel already. */
+	if (uprobe->site->probe->raise_only || uprobe_is_refused(uprobe)) {
+		delivery->has_dropped_samples = true;
 		return true;
 	}
-	placements_on_hit(kernel, sample, &snapshot);
-	if (!vec_reserve(&kernel->record,
-			 2 * (size_t)RECORD_SIZE + payload_max_size(&site->plan, string_size))) {
-		kernel->session->state.incomplete = true;
+	mapping_recorder_on_hit(delivery->recorder, sample, &snapshot);
+	if (!vec_reserve(&delivery->record,
+			 2 * (size_t)RECORD_SIZE + payload_max_size(&spec->plan, string_size))) {
+		delivery->session->state.incomplete = true;
 		return true;
 	}
 
-	struct record *records = (struct record *)kernel->record.items;
-	size_t size = payload_capture(&site->plan, string_size, &source, records[1].payload);
+	struct record *records = (struct record *)delivery->record.items;
+	size_t size = payload_capture(&spec->plan, string_size, &source, records[1].payload);
 
 	records[1] = (struct record){uprobe->id, (uint32_t)(RECORD_SIZE + size),
-				     ticks_at(kernel, sample->time)};
+				     ticks_at(delivery->clock, sample->time)};
 	return write_record(round, records, sample->pid, sample->tid);
 }
 
-/* False if there is no room for it now. */
+/* Returns false if the session has no room for the record now. */
 static bool take(struct round *round, const struct perf_record *record)
 {
 	struct perf_ring *ring = record->ring;
@@ -147,28 +143,25 @@ static bool take(struct round *round, const struct perf_record *record)
 		return true;
 	}
 
-	const struct event *event = taps_event_of(round->kernel, record);
+	const struct event *event = perf_fds_event_of(round->delivery->fds, record);
 
 	if (!event)
 		return true;
-	if (record->type != PERF_RECORD_SAMPLE)
-		family_take(round->kernel, record);
-	else if (event->ring_kind == RING_OF_NEWS)
-		moves_take(round->kernel, record);
-	else
-		return take_sample(round, event, record);
+	if (event->ring_kind == RING_OF_HITS)
+		return record->type != PERF_RECORD_SAMPLE || take_sample(round, event, record);
+	sideband_take(round->delivery->sideband, record);
 	return true;
 }
 
-/* The kernel reports a loss along with the ring's next record, so before a silence, ask. */
+/* The kernel reports a loss along with the ring's next record, so an idle ring has to be asked. */
 static bool tally(struct round *round, struct perf_ring *ring)
 {
-	struct kernel *kernel = round->kernel;
+	struct delivery *delivery = round->delivery;
 
 	if (likely(!ring->may_have_lost) || !perf_ring_is_empty(ring))
 		return true;
 
-	uint64_t total = taps_count_lost(kernel, ring);
+	uint64_t total = perf_fds_count_lost(delivery->fds, ring);
 
 	/* Records that came meanwhile may lie before the gap. */
 	if (!perf_ring_is_empty(ring))
@@ -176,13 +169,13 @@ static bool tally(struct round *round, struct perf_ring *ring)
 	if (!report_loss(round, ring, total))
 		return false;
 	ring->may_have_lost = false;
-	kernel->session->state.incomplete |= !kernel->has_lost_counts;
+	delivery->session->state.incomplete |= !delivery->fds->has_lost_counts;
 	return true;
 }
 
 static bool drain(struct round *round)
 {
-	struct perf_rings *rings = &round->kernel->rings;
+	struct perf_rings *rings = round->delivery->rings;
 	struct perf_record record;
 	bool has_room = true;
 
@@ -199,24 +192,29 @@ static bool drain(struct round *round)
 	return has_room;
 }
 
-bool deliver(struct kernel *kernel)
+bool delivery_run(struct delivery *delivery)
 {
-	struct round round = {kernel, .thread = UINT64_MAX};
+	struct round round = {delivery, .thread = UINT64_MAX};
 
-	ticks_refresh(kernel);
-	family_watch(kernel);
+	ticks_refresh(delivery->clock);
+	process_tracker_poll(delivery->tracker);
 
 	bool drained = drain(&round);
 
 	/* A child that has only now turned up may have ended before its parent. */
-	if (drained && kernel->ending.count && family_watch(kernel))
+	if (drained && delivery->tracker->ending.count && process_tracker_poll(delivery->tracker))
 		drained = drain(&round);
 	if (drained) {
-		family_report_exits(kernel, kernel->rings.until);
-		taps_expire(kernel, kernel->rings.until);
+		process_tracker_report_exits(delivery->tracker, delivery->rings->until);
+		perf_fds_expire(delivery->fds, delivery->rings->until);
 	} else if (round.time) {
-		kernel->session->state.complete_until = ticks_at(kernel, round.time);
+		delivery->session->state.complete_until = ticks_at(delivery->clock, round.time);
 	}
-	kernel->session->state.incomplete |= kernel->has_lost && kernel->loss_is_a_bound;
+	delivery->session->state.incomplete |= delivery->has_lost && (delivery->has_dropped_samples || delivery->fds->has_dropped_copies);
 	return drained;
+}
+
+void delivery_free(struct delivery *delivery)
+{
+	vec_free(&delivery->record);
 }

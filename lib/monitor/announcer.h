@@ -1,0 +1,25 @@
+/* Readies the registry's new sites for the monitor, and tells the host of them and of their fate.
+ */
+#pragma once
+
+#include "ipc/channel.h"
+#include "resolve/registry.h"
+
+struct announcer {
+	struct registry *registry;
+	struct channel *channel;
+	const struct settings *settings;
+	size_t usual_stack_size;
+};
+
+/* Finds the sites of the probes that are new to the file. A failure costs only some of them. */
+int announcer_resolve(struct announcer *announcer, struct file *file, struct error *err);
+
+/* Appends the sites in `caller` that follow a tail call from `departure` to a return address. */
+int announcer_resolve_caller(struct announcer *announcer, const struct site *departure,
+			     struct file *caller, uint64_t return_address, struct site_list *out,
+			     struct error *err);
+
+/* Does what registry_set_mechanism() does, with its result, and tells the host of any change. */
+bool announcer_report(struct announcer *announcer, struct site *site,
+		      enum sdtrace_mechanism mechanism, const char *reason);

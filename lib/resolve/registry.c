@@ -1,0 +1,454 @@
+#include "resolve/registry.h"
+
+#include <fcntl.h>
+
+#include "resolve/semaphores.h"
+
+/* ---- Probes ---- */
+
+static void drop_probe(struct probe *probe)
+{
+	probe_free(probe->spec);
+	free(probe);
+}
+
+int registry_add_probe(struct registry *registry, const struct probe *model, const char *text,
+		       int directory_fd, struct error *err)
+{
+	struct probe *probe = malloc(sizeof(*probe));
+
+	if (!probe)
+		return fail_memory(err);
+	*probe = *model;
+	probe->spec = NULL;
+
+	int result = probe_parse(text, &probe->spec, err);
+
+	if (result == 0 && probe->state != PROBE_REMOVED)
+		result = probe_bind_path(probe->spec, directory_fd >= 0 ? directory_fd : AT_FDCWD,
+					 err);
+	if (result == 0 && !vec_push(&registry->probes, probe))
+		result = fail_memory(err);
+	if (result < 0)
+		drop_probe(probe);
+	return result;
+}
+
+struct probe *registry_probe(const struct registry *registry, uint32_t id)
+{
+	vec_each(probe, &registry->probes)
+		if ((*probe)->id == id)
+			return *probe;
+	return NULL;
+}
+
+int registry_check_probe(const struct registry *registry, const struct probe *probe,
+			 struct error *err)
+{
+	const struct site *refused = NULL;
+	bool has_sites = false;
+
+	vec_each(file, &registry->files) {
+		vec_each(each, &(*file)->sites) {
+			const struct site *site = *each;
+
+			if (site->probe != probe)
+				continue;
+			if (site->was_armed && !site->is_refused)
+				return 0;
+			has_sites = true;
+			if (site->mechanism == SDTRACE_SITE_REFUSED &&
+			    (!refused || site->id < refused->id))
+				refused = site;
+		}
+	}
+	if (refused)
+		return fail(err, ENOTSUP, "no site of %s can be armed: %s", refused->spec.name,
+			    refused->reason);
+	/* Sites that were neither armed nor refused belong to a probe that was never enabled. */
+	if (has_sites || registry->has_unseen_command)
+		return 0;
+	probe_explain_no_match(probe->spec, &registry->names, err);
+	if (registry->unread.code)
+		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,
+			    registry->unread.text);
+	return -ENOENT;
+}
+
+/* ---- Files ---- */
+
+static void drop_site(struct site *site)
+{
+	site_free(&site->spec);
+	free(site);
+}
+
+void file_retire(struct file *file)
+{
+	file->is_retired = true;
+}
+
+void file_close(struct file *file)
+{
+	file_retire(file);
+	decoded_file_free(&file->decoded);
+	file->decoded = (struct decoded_file){0};
+	object_close(take_pointer(file->object));
+}
+
+static void drop_file(struct file *file)
+{
+	vec_each(site, &file->sites)
+		drop_site(*site);
+	vec_free(&file->sites);
+	file_close(file);
+	free(file);
+}
+
+static bool file_is_spent(const struct file *file)
+{
+	return file->users == 0 && file->sites.count == 0;
+}
+
+/* The name counts too, where it can, since probes select files by it. */
+static bool is_same_file(const struct registry *registry, const struct file *file,
+			 const struct stat *identity, const char *path)
+{
+	const struct stat *known = &file->identity;
+
+	if (file->is_retired || known->st_dev != identity->st_dev ||
+	    known->st_ino != identity->st_ino)
+		return false;
+	return registry->by_inode || (known->st_size == identity->st_size &&
+				      known->st_mtim.tv_sec == identity->st_mtim.tv_sec &&
+				      known->st_mtim.tv_nsec == identity->st_mtim.tv_nsec &&
+				      strcmp(object_path(file->object), path) == 0);
+}
+
+int registry_use_file(struct registry *registry, struct object *object, struct file **out,
+		      struct error *err)
+{
+	struct stat identity;
+
+	if (fstat(object_fd(object), &identity) < 0) {
+		int result = fail_errno(err, "cannot identify %s", object_path(object));
+
+		object_close(object);
+		return result;
+	}
+	vec_each(known, &registry->files) {
+		if (is_same_file(registry, *known, &identity, object_path(object))) {
+			object_close(object);
+			(*known)->users++;
+			*out = *known;
+			return 0;
+		}
+	}
+
+	struct file *file = malloc(sizeof(*file));
+
+	if (!file || !vec_push(&registry->files, file)) {
+		free(file);
+		object_close(object);
+		return fail_memory(err);
+	}
+	*file = (struct file){.object = object,
+			      .identity = identity,
+			      .users = 1,
+			      .decoded = {.object = object, .decoder = registry->decoder}};
+	known_names_add(&registry->names, object, NULL); /* only suggestions depend on it */
+	*out = file;
+	return 0;
+}
+
+void registry_release_file(struct registry *registry, struct file *file)
+{
+	struct stat now;
+
+	file->users--;
+	if (file_is_spent(file)) {
+		vec_remove_value(&registry->files, file);
+		drop_file(file);
+	} else if (!file->users && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink) {
+		/* It has no name to come back by, and a provider makes a new one at each load. */
+		file_close(file);
+	}
+}
+
+void registry_purge(struct registry *registry)
+{
+	for (size_t i = registry->files.count; i-- > 0;) {
+		struct file *file = registry->files.items[i];
+		size_t kept = 0;
+
+		vec_each(site, &file->sites) {
+			if ((*site)->probe->state == PROBE_REMOVED)
+				drop_site(*site);
+			else
+				file->sites.items[kept++] = *site;
+		}
+		file->sites.count = kept;
+		if (file_is_spent(file)) {
+			vec_remove_unordered(&registry->files, i);
+			drop_file(file);
+		}
+	}
+	for (size_t i = registry->probes.count; i-- > 0;) {
+		struct probe *probe = registry->probes.items[i];
+
+		if (probe->state == PROBE_REMOVED) {
+			vec_remove_value(&registry->probes, probe);
+			drop_probe(probe);
+		}
+	}
+}
+
+/* ---- Mechanisms and refusals ---- */
+
+static void change(struct registry *registry, struct site *site, enum sdtrace_mechanism mechanism,
+		   const char *reason)
+{
+	const char *kept = reason ? map_intern(&registry->reasons, reason) : NULL;
+
+	if (reason && !kept)
+		kept = "out of memory";
+	if (mechanism == site->mechanism && kept == site->reason)
+		return;
+	site->mechanism = mechanism;
+	site->reason = kept;
+	site->was_armed |= mechanism != SDTRACE_SITE_REFUSED;
+	if (site->has_changed)
+		return;
+	site->has_changed = true;
+	*(registry->first_change ? &registry->last_change->next_change : &registry->first_change) =
+		site;
+	registry->last_change = site;
+}
+
+struct site *registry_take_change(struct registry *registry)
+{
+	struct site *site = registry->first_change;
+
+	if (site) {
+		registry->first_change = take_pointer(site->next_change);
+		site->has_changed = false;
+	}
+	return site;
+}
+
+/* The reader takes a hit at `entry` for a call unless the record of `loop` comes just before it. */
+static bool loops_back_to(const struct site *loop, const struct site *entry)
+{
+	const struct flow *from = &loop->spec.flow, *to = &entry->spec.flow;
+
+	return to->role == ROLE_ENTRY_OR_LOOP && entry->probe == loop->probe &&
+	       to->scope == from->scope && to->function == from->function;
+}
+
+static bool refuse_entries_of(struct registry *registry, const struct site *loop)
+{
+	struct error why;
+	bool any = false;
+
+	if (loop->spec.flow.role != ROLE_LOOP)
+		return false;
+	error_set(&why, ENOTSUP,
+		  "a branch back to it cannot be probed, and would count as a call: %s",
+		  loop->reason);
+	vec_each(entry, &loop->file->sites) {
+		if ((*entry)->is_refused || !loops_back_to(loop, *entry))
+			continue;
+		change(registry, *entry, SDTRACE_SITE_REFUSED, why.text);
+		any = (*entry)->is_refused = true;
+	}
+	return any;
+}
+
+bool registry_set_mechanism(struct registry *registry, struct site *site,
+			    enum sdtrace_mechanism mechanism, const char *reason)
+{
+	if (site->is_refused)
+		return false;
+	change(registry, site, mechanism, reason);
+	return mechanism == SDTRACE_SITE_REFUSED && refuse_entries_of(registry, site);
+}
+
+void registry_refuse(struct registry *registry, struct site *site, const char *reason)
+{
+	registry_set_mechanism(registry, site, SDTRACE_SITE_REFUSED, reason);
+	site->is_refused = true;
+}
+
+/* ---- Sites ---- */
+
+/* Takes over the spec, and appends the site to its file's list and to `added`. */
+static bool add_site(struct registry *registry, struct file *file, struct probe *probe,
+		     struct site_spec *spec, struct site_list *added)
+{
+	struct site *site = malloc(sizeof(*site));
+
+	if (!site || !vec_reserve(&file->sites, 1) || !vec_push(added, site)) {
+		free(site);
+		return false;
+	}
+	*site = (struct site){
+		.id = registry->next_site_id++, .probe = probe, .file = file, .spec = *spec};
+	*spec = (struct site_spec){0};
+	file->sites.items[file->sites.count++] = site;
+	return true;
+}
+
+/* This comes after all of a probe's sites are added, so that a loop finds its entries. */
+static void refuse_unusable(struct registry *registry, const struct site_list *sites)
+{
+	vec_each(each, sites) {
+		struct site *site = *each;
+
+		if (site->spec.refusal)
+			registry_refuse(registry, site, site->spec.refusal);
+		else if (site->probe->raise_only && !site->spec.semaphore)
+			registry_refuse(registry, site, "it has no semaphore to raise");
+	}
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+	const struct site *left = *(struct site *const *)a;
+	const struct site *right = *(struct site *const *)b;
+
+	if (left->spec.link_address != right->spec.link_address)
+		return COMPARE(left->spec.link_address, right->spec.link_address);
+
+	int order = flow_compare(&left->spec.flow, &right->spec.flow);
+
+	return order ? order : COMPARE(left->id, right->id);
+}
+
+static struct probe *next_probe_for(const struct registry *registry, const struct file *file)
+{
+	vec_each(probe, &registry->probes)
+		if ((*probe)->id >= file->probes_resolved && (*probe)->state != PROBE_REMOVED)
+			return *probe;
+	return NULL;
+}
+
+int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
+			  struct error *err)
+{
+	struct probe *probe = file->is_retired ? NULL : next_probe_for(registry, file);
+	struct sites specs = {0};
+
+	added->count = 0;
+	if (!probe) {
+		if (file->is_unsorted)
+			vec_sort(&file->sites, compare_sites);
+		file->is_unsorted = false;
+		return 0;
+	}
+	file->probes_resolved = probe->id + 1;
+
+	int result = probe_resolve(probe->spec, file->object, &specs, err);
+
+	vec_each(spec, &specs)
+		if (result == 0 && !(probe->only_awkward && kernel_can_raise(file->object, spec)) &&
+		    !add_site(registry, file, probe, spec, added))
+			result = fail_memory(err);
+	sites_free(&specs);
+	file->is_unsorted |= added->count > 0;
+	/* Some of a function's sites without the others would be paired wrongly. */
+	for (size_t i = 0; result < 0 && i < added->count; i++)
+		registry_refuse(registry, added->items[i], "out of memory");
+	refuse_unusable(registry, added);
+	return result < 0 ? result : 1;
+}
+
+size_t sites_from(const struct site_list *sites, uint64_t link_address)
+{
+	size_t low = 0, high = sites->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sites->items[middle]->spec.link_address < link_address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct site *find_site(const struct file *file, const struct probe *probe,
+			      const struct site_spec *spec)
+{
+	for (size_t i = sites_from(&file->sites, spec->link_address); i < file->sites.count; i++) {
+		struct site *site = file->sites.items[i];
+
+		if (site->spec.link_address != spec->link_address)
+			break;
+		if (site->probe == probe && site->spec.flow.role == spec->flow.role &&
+		    site->spec.flow.scope == spec->flow.scope)
+			return site;
+	}
+	return NULL;
+}
+
+/* Moves the last site to its place in the order, and returns it. */
+static struct site *sort_in_last(struct site_list *sites)
+{
+	struct site *last = sites->items[--sites->count];
+	size_t at = sites_from(sites, last->spec.link_address);
+
+	while (at < sites->count && compare_sites(&sites->items[at], &last) < 0)
+		at++;
+	memmove(&sites->items[at + 1], &sites->items[at],
+		(sites->count++ - at) * sizeof(struct site *));
+	return sites->items[at] = last;
+}
+
+int registry_resolve_caller(struct registry *registry, const struct site *departure,
+			    struct file *caller, uint64_t return_address, struct site_list *out,
+			    struct site_list *added, struct error *err)
+{
+	struct probe *probe = departure->probe;
+	struct sites specs = {0};
+	int result = probe_resolve_caller(probe->spec, departure->file->object, &departure->spec,
+					  caller->object, return_address, &specs, err);
+
+	for (size_t i = 0; result == 0 && i < specs.count; i++) {
+		struct site *site = find_site(caller, probe, &specs.items[i]);
+
+		if (!site && add_site(registry, caller, probe, &specs.items[i], added))
+			site = sort_in_last(&caller->sites);
+		if (!site || !vec_push(out, site))
+			result = fail_memory(err);
+	}
+	sites_free(&specs);
+	refuse_unusable(registry, added);
+	return result;
+}
+
+bool site_take_spec(struct site *site, struct site_spec *out)
+{
+	char *name = strdup(site->spec.name);
+
+	if (!name)
+		return false;
+	*out = site->spec;
+	site->spec.name = name;
+	site->spec.function = site->spec.refusal = site->spec.note = NULL;
+	site->spec.plan = (struct plan){0};
+	return true;
+}
+
+void registry_free(struct registry *registry)
+{
+	vec_each(file, &registry->files)
+		drop_file(*file);
+	vec_each(probe, &registry->probes)
+		drop_probe(*probe);
+	vec_free(&registry->files);
+	vec_free(&registry->probes);
+	map_free_values(&registry->reasons);
+	known_names_free(&registry->names);
+	decoder_free(registry->decoder);
+}

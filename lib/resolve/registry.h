@@ -1,0 +1,151 @@
+/*
+ * The probes, the files that targets map, and the sites where the two meet. The monitor has one
+ * registry, and a kernel backend has another in the host.
+ *
+ * Each probe is tried once on each file, and the sites that it has there get ids in a row. The
+ * backend arms them in its own way, and says here how that went. The registry draws the
+ * consequences that hold on every backend: an entry is refused along with a branch that loops back
+ * to it, and a probe that has nothing armed can say why.
+ *
+ * The registry talks to nobody. Its owner tells the host of the sites that a call has added, and
+ * then of whatever registry_take_change() returns.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "analysis/decoded_function.h"
+#include "lang/probe.h"
+#include "resolve/probe_state.h"
+
+struct probe {
+	uint32_t id;
+	struct probe_spec *spec;
+	enum probe_state state;
+	bool raise_only;   /* only its semaphores are wanted, and no hits */
+	bool only_awkward; /* it leaves out the sites whose semaphores the kernel can raise */
+};
+
+/* One site of one probe. Records carry its id. */
+struct site {
+	uint32_t id;
+	struct probe *probe;
+	struct file *file;
+	struct site_spec spec;
+
+	/* The monitor fills these in, since it writes the records itself. */
+	const struct filter *filter; /* to apply at the site, or NULL */
+	size_t record_size;	     /* the most that one hit takes */
+
+	enum sdtrace_mechanism mechanism; /* by which it was last armed, in any process */
+	const char *reason;		  /* for that mechanism, or NULL */
+	bool is_refused;		  /* for good, and not only in one process */
+	bool was_armed;
+	bool has_changed;
+	struct site *next_change;
+};
+
+struct site_list {
+	struct site **items;
+	size_t count;
+	size_t capacity;
+};
+
+/* The position of the first site at or after a link address, in a list that is in order. */
+size_t sites_from(const struct site_list *sites, uint64_t link_address);
+
+struct file {
+	struct object *object; /* NULL once the file is closed; its sites stay */
+	struct stat identity;
+	size_t users;
+	uint32_t probes_resolved; /* every probe with a lower id has been tried on it */
+	struct site_list sites;	  /* by address, and then by role and id */
+	bool is_unsorted;
+	bool is_retired; /* it has been rewritten or closed, so what is there now is another file */
+	struct decoded_file decoded;
+};
+
+/* All zeroes is an empty one. The owner sets the first three members. */
+struct registry {
+	uint32_t next_site_id;
+	bool by_inode;		 /* all names of an inode are one file, as they are to a uprobe */
+	struct decoder *decoder; /* for the files' code; the registry frees it */
+
+	VEC(struct probe *) probes; /* by id */
+	VEC(struct file *) files;
+	struct site *first_change, *last_change;
+	struct map reasons; /* the one copy of each */
+
+	/* These explain a probe that matches nothing. */
+	struct known_names names;
+	struct error unread;	 /* about the last mapped file that could not be read */
+	bool has_unseen_command; /* a command ran untraced, so any probe might have matched there */
+};
+
+/*
+ * Adds a copy of `model`, with `text` as its spec. Ids have to ascend. A relative path in the text
+ * starts at `directory_fd`, or at the working directory if that is negative.
+ */
+int registry_add_probe(struct registry *registry, const struct probe *model, const char *text,
+		       int directory_fd, struct error *err);
+
+/* NULL if there is none, or it has been purged. */
+struct probe *registry_probe(const struct registry *registry, uint32_t id);
+
+/* Fails, and says why, if the probe matches nothing or none of its sites could ever be armed. */
+int registry_check_probe(const struct registry *registry, const struct probe *probe,
+			 struct error *err);
+
+/* Frees removed probes and their sites. None may be armed anywhere, or have a change to take. */
+void registry_purge(struct registry *registry);
+
+/* Takes over `object`, and gives the one file for it, with one more user. */
+int registry_use_file(struct registry *registry, struct object *object, struct file **out,
+		      struct error *err);
+
+/* A file without users is freed, unless it has sites. Those keep their ids for its next use. */
+void registry_release_file(struct registry *registry, struct file *file);
+
+/* From now on the file gets no more sites, and is not found again. */
+void file_retire(struct file *file);
+
+/* Retires the file, and lets go of its descriptor and its contents. */
+void file_close(struct file *file);
+
+/*
+ * Tries the next probe that is new to the file, and sets `added` to its sites, in the order of
+ * their ids. Returns 1 if it has tried one, and 0 if none is left. A failure concerns that probe
+ * alone, and may leave some sites in `added`; the caller goes on until it gets 0.
+ */
+int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
+			  struct error *err);
+
+/*
+ * Appends to `out` the sites in `caller` that follow a tail call from `departure` to a return
+ * address. Those that the file lacked are made, and appended to `added` too.
+ */
+int registry_resolve_caller(struct registry *registry, const struct site *departure,
+			    struct file *caller, uint64_t return_address, struct site_list *out,
+			    struct site_list *added, struct error *err);
+
+/*
+ * Moves the spec out of the site, for an owner that hands it to the host without a copy. The site
+ * keeps its name and all that is plain data. False if memory ran out.
+ */
+MUST_CHECK bool site_take_spec(struct site *site, struct site_spec *out);
+
+/*
+ * Notes how a site has been armed in one process, or that it could not be. Refusing a branch back
+ * to an entry refuses that entry for good. Returns whether that has happened to any entry just now,
+ * since the caller may have armed it already.
+ */
+bool registry_set_mechanism(struct registry *registry, struct site *site,
+			    enum sdtrace_mechanism mechanism, const char *reason);
+
+/* Refuses a site for good, and with it any entry that it loops back to. */
+void registry_refuse(struct registry *registry, struct site *site, const char *reason);
+
+/* The next site whose mechanism or reason has changed since it was last returned; or NULL. */
+struct site *registry_take_change(struct registry *registry);
+
+void registry_free(struct registry *registry);
