@@ -18,10 +18,10 @@ foreach(folder base ir shm elf dwarf proc analysis lang resolve ipc monitor back
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   target_sources(sdtrace_core PRIVATE ${sources})
 endforeach()
+add_subdirectory(runtime)
 add_subdirectory(arch)
 add_subdirectory(ipc)
-file(GLOB sources CONFIGURE_DEPENDS jit/*.c jit/${CMAKE_SYSTEM_PROCESSOR}/*.c
-  runtime/${CMAKE_SYSTEM_PROCESSOR}/*.S)
+file(GLOB sources CONFIGURE_DEPENDS jit/*.c jit/${CMAKE_SYSTEM_PROCESSOR}/*.c)
 target_sources(sdtrace_core PRIVATE ${sources})
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.c)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "backend/session_state.h"
+#include "runtime/ring_writer.h"
 #include "shm/ring_pool.h"
 
 void feed_add(struct session_state *state, const struct region_info *news, int fd)

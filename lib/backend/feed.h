@@ -1,8 +1,8 @@
 /* The host's side of the rings that backends deliver hits in. */
 #pragma once
 
+#include "shm/region.h"
 #include "shm/ring_reader.h"
-#include "shm/ring_writer.h"
 
 struct session_state;
 

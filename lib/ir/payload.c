@@ -1,7 +1,5 @@
 #include "ir/payload.h"
 
-#include <string.h>
-
 #include "base/cursor.h"
 
 bool payload_has_faults(const struct plan *plan)
@@ -87,67 +85,6 @@ bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *sour
 	return true;
 }
 
-/* Page by page, so that a short string costs no more than its own pages. */
-static bool copy_data(const struct field *field, const struct capture_source *source,
-		      uint64_t address, size_t limit, size_t string_size, uint64_t *out)
-{
-	char *data = (char *)(out + 1);
-	size_t count = 0;
-
-	while (count < limit) {
-		uint64_t at = address + count;
-		size_t wanted = MIN(limit - count, align_up(at + 1, 4096) - at);
-		size_t got = source->read(source->context, at, data + count, wanted);
-		size_t length =
-			field->type == SDTRACE_TYPE_STRING ? strnlen(data + count, got) : got;
-
-		count += length;
-		if (length < got)
-			break;
-		if (got < wanted && count < string_size) {
-			*out = address + count;
-			return false;
-		}
-		if (got < wanted)
-			count = limit; /* only the byte past the cut is missing */
-	}
-	*out = count;
-	return true;
-}
-
-/* Returns the field's bit of the faults word, as for field 0. */
-static uint64_t capture_data(const struct field *field, size_t string_size,
-			     const struct capture_source *source, uint64_t *out)
-{
-	size_t limit = string_size + 1;
-
-	if (field->has_length) {
-		if (!fetch_evaluate(&field->length, source, out))
-			return 1;
-		if (field->length_signed && (int64_t)*out < 0)
-			return UINT64_C(1) << PAYLOAD_NEGATIVE_LENGTH_SHIFT;
-		limit = MIN(limit, *out);
-	}
-	return !fetch_evaluate(&field->value, source, out) ||
-	       !copy_data(field, source, *out, limit, string_size, out);
-}
-
-static uint64_t *capture_stack(const struct stack_plan *plan, const struct capture_source *source,
-			       uint64_t *word)
-{
-	uint64_t sp = source->get_register(source->context, plan->stack_pointer);
-
-	for (uint16_t number = 0; number < plan->register_count; number++)
-		*word++ = source->get_register(source->context, number);
-
-	size_t count =
-		source->read(source->context, sp, word, MIN(plan->size, source->stack_end - sp)) /
-		8;
-
-	word[count] = count * 8;
-	return word + count + 1;
-}
-
 bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, size_t *size,
 			struct stack_copy *out)
 {
@@ -160,33 +97,4 @@ bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, 
 	out->registers = payload + *size / 8;
 	out->bytes = (const uint8_t *)(out->registers + plan->register_count);
 	return true;
-}
-
-size_t payload_capture(const struct plan *plan, size_t string_size,
-		       const struct capture_source *source, uint64_t *out)
-{
-	bool has_faults = payload_has_faults(plan);
-	uint64_t *word = out + has_faults;
-	uint64_t faults = 0;
-
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-
-		if (field->unavailable)
-			continue;
-
-		uint64_t fault = field_is_data(field)
-					 ? capture_data(field, string_size, source, word)
-					 : !fetch_evaluate(&field->value, source, word);
-
-		if (field->is_return_key && !fault)
-			*word = source->look_up(source->context, *word);
-		faults |= fault << i;
-		word += field_is_data(field) && !fault ? 1 + align_up(*word, 8) / 8 : 1;
-	}
-	if (has_faults)
-		*out = faults;
-	if (plan->stack.size)
-		word = capture_stack(&plan->stack, source, word);
-	return (size_t)(word - out) * 8;
 }

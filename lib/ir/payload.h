@@ -13,20 +13,25 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "ir/plan.h"
 #include "ir/return_table.h"
 
 #define PAYLOAD_NEGATIVE_LENGTH_SHIFT 32
+
+static_assert(PLAN_MAX_FIELDS <= PAYLOAD_NEGATIVE_LENGTH_SHIFT,
+	      "each field has two bits of faults");
 
 bool payload_has_faults(const struct plan *plan);
 
 /* Whether each field is one word that is its value as it stands, and nothing follows them. */
 bool payload_is_plain(const struct plan *plan);
 
-/* Includes the slack that a writer may overrun while it copies data by the word. */
+/* The size includes the slack that a writer may overrun while it copies data by the word. */
 size_t payload_max_size(const struct plan *plan, size_t string_size);
 
-/* A stopped thread, or a sample of one. */
+/* Where values come from outside the target: a stopped thread, or a sample of one. */
 struct capture_source {
 	uint64_t (*get_register)(void *context, uint16_t number);
 	/* Returns how many bytes, from the first, could be read. */
@@ -35,16 +40,12 @@ struct capture_source {
 	uint64_t load_bias;
 	uint64_t thread_pointer;
 	uint64_t stack_end; /* where to stop copying the stack, or 0 */
-	/* For a plan with a return key. */
+	/* Only a plan with a return key needs this. */
 	enum return_state (*look_up)(void *context, uint64_t key);
 };
 
-/* On failure *out is the address that could not be read. */
+/* Interprets a fetch. On failure *out is the address that could not be read. */
 bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out);
-
-/* `out` has payload_max_size() bytes. Returns how many were used. */
-size_t payload_capture(const struct plan *plan, size_t string_size,
-		       const struct capture_source *source, uint64_t *out);
 
 struct stack_copy {
 	const uint64_t *registers;

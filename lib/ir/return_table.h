@@ -5,12 +5,7 @@
  */
 #pragma once
 
-#include <assert.h>
-#include <stddef.h>
 #include <stdint.h>
-
-#define RETURN_TABLE_SHIFT_MASK 63
-#define RETURN_SLOT_SHIFT 4
 
 enum return_state {
 	RETURN_UNKNOWN,	 /* a trampoline rings the doorbell */
@@ -23,12 +18,8 @@ struct return_slot {
 	uint64_t state;
 };
 
-/* At an address that trampolines know. */
+/* This lies at an address that trampolines know, and leads to the slots. */
 struct return_table {
-	uint64_t slots; /* their address; in the low bits, how far to shift key * KEY_MULTIPLIER */
+	uint64_t slots; /* their handle; see runtime/table.h */
 	uint64_t state_if_missing;
 };
-
-static_assert(offsetof(struct return_table, state_if_missing) ==
-		      offsetof(struct return_slot, state),
-	      "a trampoline reads the one in place of the other");

@@ -1,5 +1,6 @@
 /*
- * A runtime routine that finishes a read or a write which a stop has cut short. It makes the call
+ * A stop can cut a blocking read or write short, which a program need not expect without a signal.
+ * So the monitor sends the thread into a routine in the runtime's entry.S, which makes the call
  * again for the rest, and returns the sum to the program. It needs nobody's help, so it also serves
  * after a detach.
  *
@@ -8,47 +9,8 @@
  */
 #pragma once
 
-/* Offsets in struct partial_io_frame, for the routine. */
-#define PARTIAL_IO_DONE 0
-#define PARTIAL_IO_FIRST 8
-#define PARTIAL_IO_SECOND 16
-#define PARTIAL_IO_WHOLE_FIRST 24
-#define PARTIAL_IO_SECOND_ARGUMENTS 32
-#define PARTIAL_IO_ARGUMENTS 48
-#define PARTIAL_IO_NUMBER 80
-#define PARTIAL_IO_WAY_BACK 88
-#define PARTIAL_IO_SIZE (240 + 128) /* with the red zone */
-
-#ifndef __ASSEMBLER__
-
-#include <sys/socket.h>
-
 #include "arch/cpu.h"
-
-/* Calls differ from the program's own in these first arguments only. */
-#define PARTIAL_IO_ARGUMENT_COUNT 4
-
-/* In `whole_first`: no result is this, so no second call follows. */
-#define PARTIAL_IO_ONE_CALL INT64_MIN
-
-/* In `way_back`: the routine has to go there by a return. */
-#define PARTIAL_IO_BY_RETURN 1
-
-/* To be put on the thread's stack, PARTIAL_IO_SIZE bytes below its stack pointer. */
-struct partial_io_frame {
-	int64_t done;		      /* by the program's own call */
-	int64_t first, second;	      /* the results of ours; 0 until then */
-	int64_t whole_first;	      /* the result of the first that the second follows */
-	uint64_t second_arguments[2]; /* after the descriptor */
-	uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]; /* the program's own */
-	int64_t number;
-	uint64_t way_back; /* `return_pc`, or a jump to it */
-	uint64_t return_pc;
-
-	/* For the arguments to point to. */
-	struct iovec cut_piece;
-	struct msghdr messages[2];
-};
+#include "runtime/partial_io_frame.h"
 
 /* Whether the routine can spare a register for its way back to the thread's pc. */
 bool partial_io_can_return(const struct registers *registers, const struct memory *memory);
@@ -63,9 +25,10 @@ bool partial_io_needs_landing(void);
 void partial_io_enter(struct registers *registers, uint64_t runtime,
 		      const uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]);
 
+/* Whether this offset in the runtime lies in the routine. */
 bool partial_io_is_at(uint64_t runtime_offset);
 
-/* Gives the registers the values of a return, from the program's own call, with what is done. */
+/* Takes the thread out, as if the program's own call had returned with all that is done by now. */
 bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
 		      const struct memory *memory);
 
@@ -75,5 +38,3 @@ bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
  */
 bool partial_io_progress(struct partial_io_frame frame, uint64_t runtime_offset, int64_t result,
 			 bool will_restart, uint64_t *done);
-
-#endif

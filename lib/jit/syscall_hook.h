@@ -7,7 +7,7 @@
 
 #include "arch/syscall.h"
 
-/* Holds if low <= the low `size` bytes of (register >> shift) <= high. */
+/* A test holds if low <= the low `size` bytes of (register >> shift) <= high. */
 struct register_test {
 	uint16_t number; /* DWARF's */
 	uint8_t shift;
@@ -15,10 +15,10 @@ struct register_test {
 	uint64_t low, high;
 };
 
-/* The call's number and two of its arguments. */
+/* A case can test the call's number and two of its arguments. */
 #define CALL_CASE_TESTS 3
 
-/* Holds if all of its tests do. */
+/* A case holds if all of its tests do. */
 struct call_case {
 	struct register_test tests[CALL_CASE_TESTS];
 	size_t count;
@@ -37,6 +37,9 @@ struct syscall_hook {
 	uint64_t seal;		 /* tells that note from whatever else may lie there */
 };
 
-/* The note's time, for a thread that is in the call or is leaving it. False if there is none. */
+/*
+ * Reads the time that the hook has noted in its dead frame, below the red zone, for a thread that is
+ * in the call or is leaving it. False if there is no note.
+ */
 bool call_note_read(const struct registers *registers, const struct memory *memory, uint64_t seal,
 		    uint64_t *ticks);

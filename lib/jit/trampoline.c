@@ -4,15 +4,12 @@
 #include <sys/syscall.h>
 
 #include "jit/builder.h"
+#include "jit/trampoline_filter.h"
+#include "jit/trampoline_record.h"
+#include "jit/trampoline_syscall.h"
 
 /* No field needs more code than this, nor does the rest of a trampoline. */
 #define CODE_PER_FIELD ((size_t)4096)
-
-const uint8_t *runtime_code(size_t *size)
-{
-	*size = offset_of_routine(runtime_end);
-	return runtime_start;
-}
 
 const int64_t *runtime_system_calls(size_t *count)
 {
@@ -23,23 +20,15 @@ const int64_t *runtime_system_calls(size_t *count)
 	return calls;
 }
 
-enum doorbell_state runtime_doorbell(const struct registers *registers, uint64_t runtime_offset)
+bool trampoline_sees_thread_pointer(void)
 {
-	struct system_call call;
-
-	registers_system_call(registers, &call);
-	if (runtime_offset == offset_of_routine(runtime_doorbell_rung) && call.result == 0)
-		return DOORBELL_RUNG;
-	if (runtime_offset >= offset_of_routine(runtime_doorbell_masked) &&
-	    runtime_offset < offset_of_routine(runtime_doorbell_end))
-		return DOORBELL_MASKED;
-	return DOORBELL_NONE;
+	return can_read_thread_pointer();
 }
 
 static bool can_fetch(const struct fetch *fetch)
 {
-	return (fetch->base == FETCH_NO_REGISTER || can_capture_register(fetch->base)) &&
-	       (fetch->index == FETCH_NO_REGISTER || can_capture_register(fetch->index)) &&
+	return (fetch->base == FETCH_NO_REGISTER || can_fetch_register(fetch->base)) &&
+	       (fetch->index == FETCH_NO_REGISTER || can_fetch_register(fetch->index)) &&
 	       (!fetch->add_thread_pointer || trampoline_sees_thread_pointer());
 }
 
@@ -74,13 +63,13 @@ static void emit_filters(struct builder *b)
 	b->inert[b->inert_count++] = emit_skip_if_all_dropped(b);
 }
 
-/* The doorbell only comes back if the monitor has gone. */
+/* Emits the code at `ask`. The doorbell only comes back if the monitor has gone. */
 static void emit_asking(struct builder *b)
 {
 	size_t past = emit_jump_ahead(&b->e);
 
 	b->ask = emit_here(&b->e);
-	emit_routine(b, runtime_ring_doorbell);
+	emit_doorbell(b);
 	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
 	emit_land(&b->e, past);
 }
@@ -133,7 +122,7 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 	emit_enter(&b);
 	emit_call_stops(&b);
 	if (request->doorbell) {
-		emit_routine(&b, runtime_ring_doorbell);
+		emit_doorbell(&b);
 		emit_leave(&b);
 	} else if (!request->probe_count) {
 		emit_leave(&b);

@@ -1,6 +1,4 @@
-/* The part of a trampoline that drops unwanted hits, before it has touched the ring or the clock.
- */
-#include "jit/builder.h"
+#include "jit/trampoline_filter.h"
 
 #define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
 
@@ -61,7 +59,7 @@ static void emit_test(struct builder *b, struct jumps *jumps, const struct plan 
 	note_jump(b, jumps, emit_jump_ahead(e), test->if_false);
 }
 
-void emit_filter(struct builder *b, const struct capture_probe *probe, unsigned int number)
+void emit_filter(struct builder *b, const struct trampoline_probe *probe, unsigned int number)
 {
 	struct jumps jumps = {0};
 

@@ -1,14 +1,4 @@
-/* The part of a trampoline that fetches fields and writes a record, as ir/payload.h lays it out. */
-#include "arch/unwind.h"
-#include "jit/builder.h"
-
-bool loads_from_stack_top(const struct fetch *fetch, size_t step)
-{
-	return step == 0 && fetch->base == unwind_machine.stack_pointer &&
-	       fetch->index == FETCH_NO_REGISTER && !fetch->add_load_bias &&
-	       !fetch->add_thread_pointer && fetch->offset >= -STACK_TOP_BYTES &&
-	       fetch->offset < STACK_TOP_BYTES;
-}
+#include "jit/trampoline_record.h"
 
 static void emit_land_faults(struct builder *b, unsigned int index)
 {
@@ -23,6 +13,18 @@ static size_t emit_skip_if_held(struct builder *b, unsigned int orders, uint64_t
 
 	emit_fetch(b, &constant);
 	return emit_skip_if_order(b, orders, false);
+}
+
+/* Replaces the last value by its state in the return table, and goes to `ask` if it has none. */
+static void emit_look_up(struct builder *b)
+{
+	emit_argument(b, b->request->return_table);
+	emit_routine(b, runtime_at_look_up_return);
+
+	size_t known = emit_skip_if_routine(b, true);
+
+	emit_jump(&b->e, b->ask);
+	emit_land(&b->e, known);
 }
 
 /*
@@ -57,7 +59,7 @@ static void emit_return_state(struct builder *b, const struct site_spec *site,
 		emit_land(&b->e, inside[--count]);
 }
 
-static void emit_number(struct builder *b, const struct capture_probe *probe, unsigned int index)
+static void emit_number(struct builder *b, const struct trampoline_probe *probe, unsigned int index)
 {
 	const struct field *field = &probe->plan->fields[index];
 
@@ -87,7 +89,8 @@ static void emit_data(struct builder *b, const struct field *field, unsigned int
 		emit_hold_lesser(b);
 	}
 	emit_fetch(b, &field->value);
-	emit_copy(b, field->type == SDTRACE_TYPE_STRING ? runtime_copy_string : runtime_copy_bytes);
+	emit_routine(b, field->type == SDTRACE_TYPE_STRING ? runtime_at_copy_string : runtime_at_copy_bytes);
+	b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
 
 	size_t copied = emit_jump_ahead(e);
 
@@ -103,7 +106,19 @@ static void emit_data(struct builder *b, const struct field *field, unsigned int
 	emit_land(e, copied);
 }
 
-void emit_record(struct builder *b, const struct capture_probe *probe)
+static void emit_stack(struct builder *b, const struct stack_plan *plan)
+{
+	struct fetch thread_pointer = fetch_constant(0);
+
+	thread_pointer.add_thread_pointer = can_read_thread_pointer();
+	emit_registers(b, plan->register_count);
+	emit_hold_constant(b, plan->size);
+	emit_fetch(b, &thread_pointer);
+	emit_argument(b, b->request->stack_start);
+	emit_routine(b, runtime_at_copy_stack);
+}
+
+void emit_record(struct builder *b, const struct trampoline_probe *probe)
 {
 	const struct plan *plan = probe->plan;
 	bool has_faults = payload_has_faults(plan), is_fixed = !has_faults && !plan->stack.size;

@@ -1,6 +1,4 @@
-/* The part of a trampoline that serves a hook on a system call. */
-#include "jit/builder.h"
-#include "jit/syscall_hook.h"
+#include "jit/trampoline_syscall.h"
 
 /* Returns the skip that is taken if the test fails. */
 static size_t emit_test(struct builder *b, const struct register_test *test)
@@ -50,8 +48,8 @@ void emit_call_stops(struct builder *b)
 
 	size_t none = emit_cases(b, &hook->stops);
 
-	/* It only comes back if the monitor has gone, and then there is nobody to record for. */
-	emit_routine(b, runtime_ring_doorbell);
+	/* The doorbell only comes back if the monitor has gone, and then nobody wants records. */
+	emit_doorbell(b);
 	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
 	emit_land(&b->e, none);
 }

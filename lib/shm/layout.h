@@ -5,41 +5,19 @@
  *	ledger    which rings there are, and whose. The target does not map it.
  *	header    what trampolines need to know, and the index by which a thread finds its ring. The
  *	          target maps it read-only, so trampolines trust the addresses in it.
- *	rings     in batches: their control blocks, and then their data. The target can write these,
- *so nobody trusts a position or a length there.
+ *	rings     in batches: their control blocks, and then their data. The target can write
+ *	          these, so nobody trusts a position or a length there.
  *
  * A ring never changes its size. When it is too small, the monitor closes it and gives the thread a
  * larger successor. The reader frees a closed ring once it has drained it.
  *
- * The offsets are for trampolines, which are assembly; region.c checks them against the structs.
+ * The runtime includes this file, so it must need no C library.
  */
 #pragma once
 
 #define REGION_MAX_RINGS (1 << 17)
 
-#define REGION_ALIVE 0
-#define REGION_WAIT_FOR_ROOM 4
-#define REGION_READER 8
-#define REGION_ORDERS_CLOCK 12
-#define REGION_INDEX 16
-#define REGION_SOLE_SLOT 24
-
-#define SLOT_SHIFT 5
-#define SLOT_KEY 0
-#define SLOT_RING 8
-#define SLOT_DATA 16
-#define SLOT_MASK 24
-
-#define RING_HEAD 0
-#define RING_LIMIT 8
-#define RING_LOST 16
-#define RING_LOST_NOTED 24
-#define RING_ASK_FROM 32
-#define RING_STACK_SEEN 40
-#define RING_TID 48
-#define RING_HAS_ASKED 52
-#define RING_TAIL 64
-#define RING_WAITING 72
+#define REGION_ALIVE 0 /* the offset of `alive` in the header */
 
 /* Another thread discards a doorbell's signal if it sets that to be ignored just then. */
 #define DOORBELL_TRIES 64
@@ -49,44 +27,48 @@
 
 /*
  * A key's first slot in the index is the top bits of the key times this, and the key lies within
- * INDEX_WINDOW slots from there. The low bits of the index's address say how far to shift.
+ * INDEX_WINDOW slots from there. The low bits of the index's address say how far to shift; see
+ * runtime/table.h.
  */
 #define KEY_MULTIPLIER 0x9e3779b97f4a7c15
 #define INDEX_WINDOW 16
-#define INDEX_SHIFT_MASK 63
+#define TABLE_SHIFT_MASK 63
 #define FIRST_INDEX_BITS 7
 
-/*
- * The link is private memory of the target's, at an address that trampolines know. A fork leaves it
- * zeroed, so a child's captures are inert until it has a region of its own.
- */
+/* These are offsets in struct link. */
 #define LINK_HEADER 0
 #define LINK_STRING_SIZE 8
-#define LINK_SINK 128 /* a control block that nobody reads, for threads whose hits are unwanted */
+#define LINK_SINK 128
 #define LINK_KNOWN_PAGES 256
 #define LINK_SIZE (LINK_KNOWN_PAGES + (8 << KNOWN_PAGES_BITS))
 
 /*
- * The pages that the kernel has said are readable. An entry stands for 64 KiB: it holds their
- * address, and in its low 16 bits one bit for each 4 KiB. It is one word, so threads need no lock.
+ * The link has a cache of the pages that the kernel has said are readable. An entry stands for 64
+ * KiB: it holds their address, and in its low 16 bits one bit for each 4 KiB. It is one word, so threads need no lock.
  */
 #define KNOWN_PAGES_BITS 13
 #define KNOWN_SPAN_SHIFT 16
 #define KNOWN_PAGE_SHIFT 12
 
-/* Records are whole words and never wrap. Site ids start above the kinds that are not hits. */
-#define RECORD_PAD 1  /* the header alone: skip to the ring's start */
-#define RECORD_LOSS 2 /* in place of the time: the ring's total loss up to here */
-#define RECORD_THREAD \
-	3 /* in a ring that threads share; in place of the time: whose records follow */
-#define RECORD_DROPPED 4 /* there too; in place of the time: how many hits are missing here */
+/*
+ * Records are whole words and never wrap. Site ids start above these kinds, which are not hits and
+ * keep another number in the place of the time. The last two only occur in a ring that threads share.
+ */
+#define RECORD_PAD 1 /* it has no number, and says to skip to the ring's start */
+#define RECORD_LOSS 2 /* the ring's total loss up to here */
+#define RECORD_THREAD 3 /* the ids of the thread whose records follow */
+#define RECORD_DROPPED 4 /* how many hits are missing here */
 #define RECORD_THREAD_IDS(pid, tid) ((uint64_t)(uint32_t)(pid) << 32 | (uint32_t)(tid))
 #define RECORD_FIRST_SITE 16
 #define RECORD_SIZE 16
 
 #ifndef __ASSEMBLER__
 
+#include <stddef.h>
 #include <stdint.h>
+
+#define load_shared(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define store_shared(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 
 struct record {
 	uint32_t id;
@@ -97,21 +79,28 @@ struct record {
 
 /* A ring's control block. */
 struct ring {
-	/* The writer's cache line. Adding to `head` commits records, and to `lost` drops them. */
+	/* This cache line is the writer's. Adding to `head` commits records, and to `lost` drops them. */
 	uint64_t head;
 	uint64_t limit; /* head may grow to this without a look at the tail or the ring's end */
 	uint64_t lost;
-	uint64_t lost_noted;
+	uint64_t lost_noted; /* the total in the last RECORD_LOSS */
 	uint64_t ask_from;   /* once head is here, a full ring is a reason to ring the doorbell */
 	uint64_t stack_seen; /* bytes below the thread pointer that are readable */
 	int32_t tid;
-	uint32_t has_asked; /* for a larger ring */
+	uint32_t has_asked; /* the thread has rung the doorbell for a larger ring */
 	uint64_t unused;
 
-	/* The reader's. */
+	/* This cache line is the reader's. */
 	uint64_t tail;
 	uint32_t waiting; /* a futex: the writer sleeps for room */
 	uint32_t unused_too[13];
+};
+
+/* A ring, at the addresses where its writer has it mapped. */
+struct ring_view {
+	struct ring *control;
+	uint8_t *data;
+	uint64_t size;
 };
 
 /* An entry of the index. Its addresses are the target's. */
@@ -125,9 +114,8 @@ struct slot {
 struct region_header {
 	uint32_t alive; /* a robust futex: the monitor's pid, until the kernel sees it die */
 	uint32_t wait_for_room;
-	int32_t reader;	       /* its tid, since that thread must not wait; or READER_STUCK */
-	uint32_t orders_clock; /* a hit may be caused by another thread's, so its time needs a fence
-				*/
+	int32_t reader;	       /* the reader's tid, since it must not wait; or READER_STUCK */
+	uint32_t orders_clock; /* threads can cause each other's hits, so times need a fence */
 	uint64_t index;
 	uint64_t sole_slot; /* while only one thread can run, it needs no key */
 	uint64_t unused[4];
@@ -143,7 +131,7 @@ enum ring_state {
 
 struct ledger_entry {
 	uint64_t data;	  /* an offset in the region */
-	uint32_t control; /* the same, in control blocks */
+	uint32_t control; /* an offset in the region, counted in control blocks */
 	uint32_t state;
 	int32_t pid, tid;   /* as the host sees them */
 	uint32_t successor; /* of a closed ring: the number of its thread's next one, or 0 */
@@ -152,22 +140,50 @@ struct ledger_entry {
 };
 
 struct ledger {
-	uint64_t size; /* of the part of the region that is in use */
+	uint64_t size; /* how much of the region is in use */
 	uint64_t room; /* a size that the reader can count on a ring to grow to */
-	uint64_t lost; /* by threads that could not be given a ring */
+	uint64_t lost; /* records of threads that could not be given a ring */
 	uint64_t news; /* the ticks of the last message that the reader needs for unwinding */
 	uint32_t ring_count;
 	uint32_t unused[5];
-	uint64_t unsent_since; /* ticks from which on the monitor's news is still queued, or 0 */
+	uint64_t unsent_since; /* ticks of the oldest sideband event still queued, or 0 */
 	struct ledger_entry entries[REGION_MAX_RINGS]; /* rings are numbered from 1 */
 };
 
-/* The offset in the link of the entry that can say that an address is readable. */
+/*
+ * The link is private memory of the target's, at an address that trampolines know. A fork leaves it
+ * zeroed, so a child's trampolines record nothing until it has a region of its own.
+ */
+struct link {
+	uint64_t header; /* the address of the region's header, or 0 */
+	uint64_t string_size;
+	uint64_t unused[14];
+	struct ring sink; /* nobody reads it; it serves threads whose hits are unwanted */
+	uint64_t known_pages[1 << KNOWN_PAGES_BITS];
+};
+
+_Static_assert(offsetof(struct link, header) == LINK_HEADER &&
+		       offsetof(struct link, string_size) == LINK_STRING_SIZE &&
+		       offsetof(struct link, sink) == LINK_SINK &&
+		       offsetof(struct link, known_pages) == LINK_KNOWN_PAGES &&
+		       sizeof(struct link) == LINK_SIZE,
+	       "the link's offsets");
+_Static_assert(offsetof(struct region_header, alive) == REGION_ALIVE &&
+		       offsetof(struct region_header, first_index) % (TABLE_SHIFT_MASK + 1) == 0,
+	       "the header's offsets");
+_Static_assert(sizeof(struct record) == RECORD_SIZE, "a record's header");
+
+/* The position of the entry that can say that an address is readable. */
+static inline __attribute__((always_inline)) uint64_t known_pages_position(uint64_t address)
+{
+	return (address ^ address >> KNOWN_PAGES_BITS) >> KNOWN_SPAN_SHIFT &
+	       ((1U << KNOWN_PAGES_BITS) - 1);
+}
+
+/* The offset of that entry in the link. */
 static inline uint64_t known_pages_entry(uint64_t address)
 {
-	uint64_t hash = (address ^ address >> KNOWN_PAGES_BITS) >> KNOWN_SPAN_SHIFT;
-
-	return LINK_KNOWN_PAGES + sizeof(uint64_t) * (hash & ((1U << KNOWN_PAGES_BITS) - 1));
+	return LINK_KNOWN_PAGES + sizeof(uint64_t) * known_pages_position(address);
 }
 
 #endif

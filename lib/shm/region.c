@@ -1,37 +1,8 @@
 #include "shm/region.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-
-#define CHECK_OFFSET(type, member, offset) \
-	static_assert(offsetof(struct type, member) == (offset), #type "." #member)
-
-CHECK_OFFSET(region_header, alive, REGION_ALIVE);
-CHECK_OFFSET(region_header, wait_for_room, REGION_WAIT_FOR_ROOM);
-CHECK_OFFSET(region_header, reader, REGION_READER);
-CHECK_OFFSET(region_header, orders_clock, REGION_ORDERS_CLOCK);
-CHECK_OFFSET(region_header, index, REGION_INDEX);
-CHECK_OFFSET(region_header, sole_slot, REGION_SOLE_SLOT);
-CHECK_OFFSET(region_header, first_index, INDEX_SHIFT_MASK + 1);
-CHECK_OFFSET(slot, key, SLOT_KEY);
-CHECK_OFFSET(slot, ring, SLOT_RING);
-CHECK_OFFSET(slot, data, SLOT_DATA);
-CHECK_OFFSET(slot, mask, SLOT_MASK);
-CHECK_OFFSET(ring, head, RING_HEAD);
-CHECK_OFFSET(ring, limit, RING_LIMIT);
-CHECK_OFFSET(ring, lost, RING_LOST);
-CHECK_OFFSET(ring, lost_noted, RING_LOST_NOTED);
-CHECK_OFFSET(ring, ask_from, RING_ASK_FROM);
-CHECK_OFFSET(ring, stack_seen, RING_STACK_SEEN);
-CHECK_OFFSET(ring, tid, RING_TID);
-CHECK_OFFSET(ring, has_asked, RING_HAS_ASKED);
-CHECK_OFFSET(ring, tail, RING_TAIL);
-CHECK_OFFSET(ring, waiting, RING_WAITING);
-static_assert(sizeof(struct slot) == 1 << SLOT_SHIFT, "an entry of the index");
-static_assert(sizeof(struct ring) == LINK_KNOWN_PAGES - LINK_SINK, "a ring's control block");
-static_assert(sizeof(struct record) == RECORD_SIZE, "a record's header");
 
 /* On its way to the full size a thread leaves smaller rings that add up to as much again. */
 #define FULL_RINGS_IN_BUDGET 24

@@ -4,15 +4,12 @@
 #include "base/error.h"
 #include "shm/layout.h"
 
-#define load_shared(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
-#define store_shared(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
-
 #define LARGEST_PAGE (UINT64_C(64) << 10)
 #define REGION_HEADER_OFFSET align_up(sizeof(struct ledger), LARGEST_PAGE)
 #define SMALLEST_RING_LOG2 12
 
 struct geometry {
-	uint64_t ring_size; /* that a ring may grow to; a power of two */
+	uint64_t ring_size; /* the most that a ring may grow to; a power of two */
 	uint64_t budget;    /* rings stop growing when those in use add up to this */
 	uint64_t file_size;
 };
@@ -29,7 +26,7 @@ struct region_info {
 /* A view of the region from its start. It moves when it is extended. */
 struct region {
 	struct ledger *ledger;	      /* NULL if not mapped */
-	struct region_header *header; /* likewise */
+	struct region_header *header; /* NULL if not mapped */
 	uint64_t size;
 	struct geometry geometry;
 };
@@ -46,7 +43,7 @@ uint64_t region_header_end(void);
 int region_create(struct region *region, int fd, const struct geometry *geometry,
 		  struct error *err);
 
-/* With no `fd`, it is this process's private memory. */
+/* Maps the region in `fd`. With no `fd`, the region is this process's private memory. */
 int region_map(struct region *region, int fd, const struct geometry *geometry, struct error *err);
 
 /* Makes the view at least this large. False if the file is not, or if memory ran out. */

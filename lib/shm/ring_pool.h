@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "shm/ring_writer.h"
+#include "shm/region.h"
 
 #define RING_SIZE_CLASSES 32
 
@@ -20,14 +20,14 @@ struct pooled_ring {
 
 struct pool {
 	struct region *region;
-	int fd; /* the region's, lent; or -1 for private memory */
+	int fd; /* the region's file, which is lent; or -1 for private memory */
 	VEC(struct pooled_ring) rings;
 	uint32_t free[2][RING_SIZE_CLASSES]; /* by `is_mapped`, and by log2 of the size */
 	uint32_t made[RING_SIZE_CLASSES];
 	uint32_t first_closed, last_closed;
-	uint64_t end;	       /* of the part of the region that is given out */
-	uint64_t busy_bytes;   /* in rings that are open, or closed and not yet read */
-	uint64_t closed_bytes; /* in the latter */
+	uint64_t end;	       /* the offset up to which the region is given out */
+	uint64_t busy_bytes;   /* the size of the rings that are open, or not yet read */
+	uint64_t closed_bytes; /* the size of those that are closed and not yet read */
 };
 
 /* A part of the region, for rings of one size or for an index. */
@@ -43,7 +43,7 @@ void pool_init(struct pool *pool, struct region *region, int fd);
 /* Sets whole pages aside. False if the region is used up, or if memory ran out. */
 bool pool_reserve(struct pool *pool, uint64_t size, struct batch *out);
 
-/* The same for `count` rings; for 0, as many as the demand so far suggests. */
+/* Sets pages aside for `count` rings, or if that is 0 for as many as the demand so far suggests. */
 bool pool_reserve_rings(struct pool *pool, uint64_t ring_size, uint32_t count, struct batch *out);
 
 /* Takes back the latest reservation. */
@@ -70,7 +70,7 @@ static inline bool pool_has_free(const struct pool *pool, uint64_t ring_size, bo
 uint32_t pool_open(struct pool *pool, uint64_t ring_size, bool is_mapped, pid_t pid, pid_t tid,
 		   uint32_t predecessor);
 
-/* Its thread has ended. */
+/* Closes the ring of a thread that has ended. */
 void pool_close(struct pool *pool, uint32_t number);
 
 static inline const struct pooled_ring *pool_ring(const struct pool *pool, uint32_t number)
@@ -78,7 +78,7 @@ static inline const struct pooled_ring *pool_ring(const struct pool *pool, uint3
 	return &pool->rings.items[number - 1];
 }
 
-/* Valid until the next reservation. */
+/* The view is valid until the next reservation. */
 struct ring_view pool_view(const struct pool *pool, uint32_t number);
 
 void pool_free(struct pool *pool);

@@ -136,8 +136,7 @@ static void see_if_closed(struct region_reader *reader, struct ring_reader *ring
 
 static void look(struct region_reader *reader, struct ring_reader *ring)
 {
-	/* In this order: all that was written before the close or the loss is then below the head.
-	 */
+	/* The head is read last, so that all that was written before a close or a loss is below it. */
 	see_if_closed(reader, ring);
 	ring->lost_at_end = load_shared(&ring->ring->lost);
 	ring->end = load_shared(&ring->ring->head);

@@ -18,9 +18,9 @@ struct ring_reader {
 	uint64_t end;	    /* the head when the round began */
 	uint64_t lost_at_end;
 	uint64_t lost_reported;
-	uint64_t last_time; /* for its user: keeps the thread's time from going backwards */
+	uint64_t last_time; /* the caller keeps the thread's time from going back by it */
 	pid_t pid, tid;
-	bool is_shared; /* by threads; the host writes it, with records that say whose */
+	bool is_shared; /* the host writes many threads' records to it, and says whose */
 	bool closed;
 	uint32_t successor; /* the number of the ring that its thread has moved on to, or 0 */
 	bool is_successor;  /* the thread's earlier ring has to be read first */
@@ -56,10 +56,10 @@ struct ring_span {
 	const uint8_t *end;
 };
 
-/* The records are in another processor's cache. */
+/* The reader prefetches this far ahead, since the records are in another processor's cache. */
 #define RING_READ_AHEAD 2048
 
-/* From the ring's next record on. It ends where the writer should be told of the room. */
+/* The span begins at the next record, and ends where the writer should be told of the room. */
 static inline struct ring_span ring_span_open(const struct ring_reader *reader)
 {
 	uint64_t position = reader->tail & (reader->size - 1);
@@ -88,7 +88,10 @@ static inline bool ring_span_peek(const struct ring_span *span, struct ring_item
 		      item->payload_size <= left - RECORD_SIZE);
 }
 
-/* The same for a guess at the hit. The next record's place then does not wait for this one. */
+/*
+ * Peeks, and is false unless the hit has this id and size. The processor then knows where the next
+ * record lies before it has loaded this one.
+ */
 static inline bool ring_span_expect(const struct ring_span *span, uint32_t id,
 				    uint32_t payload_size, struct ring_item *item)
 {
@@ -121,7 +124,7 @@ struct region_reader {
 	VEC(struct ring_reader) rings; /* in order of their numbers */
 	uint64_t lost_reported;
 	bool is_shared;
-	bool damaged; /* its ledger, or a ring that has since been freed */
+	bool damaged; /* the ledger made no sense, or a ring that has since been freed */
 };
 
 static inline struct ring_reader *ring_successor(const struct region_reader *reader,

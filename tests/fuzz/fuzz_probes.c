@@ -6,6 +6,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/model_source.h"
 #include "lang/parsed.h"
+#include "runtime/payload_writer.h"
 
 #define STRING_SIZE 20
 

@@ -2,6 +2,7 @@
 
 #include "arch/uprobe.h"
 #include "ir/payload.h"
+#include "runtime/payload_writer.h"
 
 /* Small rounds keep a record in the cache from here to its decoding. */
 #define ROUND_SIZE (OWN_FEED_SIZE / 4)

@@ -1,4 +1,4 @@
-/* What the aarch64 steps of a trampoline share. frame.h has the conventions. */
+/* What the aarch64 steps of a trampoline share. runtime/aarch64/frame.h has the conventions. */
 #pragma once
 
 #include "arch/aarch64/machine.h"
@@ -11,5 +11,9 @@
 #define FEATURES X12
 #define LINK X13
 
-extern const uint8_t runtime_read_clock[], runtime_vectors_framed[], runtime_vectors_saved[],
-	runtime_first_faults_saved[], runtime_vectors_end[];
+/* This holds the status of the exclusive store that counts a loss. */
+#define FAILED X3
+
+/* These are labels in entry.S. */
+extern const uint32_t runtime_at_anchored, runtime_at_system_call, runtime_at_vectors_framed,
+	runtime_at_vectors_saved, runtime_at_first_faults_saved, runtime_at_vectors_end;

@@ -4,12 +4,17 @@
 #define LAST X0
 #define HELD X1
 
-bool can_capture_register(uint16_t number)
+bool can_fetch_register(uint16_t number)
 {
 	return number <= DWARF_FLAGS || (number >= DWARF_V0 && number <= DWARF_V31);
 }
 
-/* The value that a register had at the site. */
+bool can_read_thread_pointer(void)
+{
+	return true;
+}
+
+/* Loads the value that a register had at the site. */
 static void emit_register(struct builder *b, enum reg to, uint16_t number)
 {
 	if (number < SAVED_REGISTERS)
@@ -24,13 +29,6 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_load(&b->e, to, SP, FRAME_FLAGS);
 	else
 		emit_from_vector(&b->e, to, (unsigned int)(number - DWARF_V0));
-}
-
-/* These routines return with the flags at "not equal" if memory is not readable. */
-static void emit_reading_routine(struct builder *b, const uint8_t *routine)
-{
-	emit_routine(b, routine);
-	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_NOT_EQUAL);
 }
 
 static void emit_start_value(struct builder *b, const struct fetch *fetch)
@@ -68,8 +66,9 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			break;
 		case FETCH_LOAD:
 			if (!loads_from_stack_top(fetch, i)) {
-				emit_constant(&b->e, X2, step->size - 1U);
-				emit_reading_routine(b, runtime_check_load);
+				emit_argument(b, step->size - 1U);
+emit_routine(b, runtime_at_check_load);
+b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
 			}
 			emit_load_sized(&b->e, LAST, LAST, 0, step->size, step->is_signed);
 			break;
@@ -81,41 +80,6 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			break;
 		}
 	}
-}
-
-void emit_look_up(struct builder *b)
-{
-	struct emitter *e = &b->e;
-
-	emit_constant(e, X2, b->request->return_table);
-	emit_load_pair(e, X2, X5, X2, 0);
-	emit_constant(e, X3, KEY_MULTIPLIER);
-	emit_multiply(e, X3, X3, LAST, ZR);
-	emit_shift_right(e, X3, X3, X2);
-	emit_extract(e, X4, X2, 0, (unsigned int)__builtin_popcount(RETURN_TABLE_SHIFT_MASK),
-		     false);
-	emit_alu(e, ALU_SUB, X2, X2, X4, 0);
-	emit_alu(e, ALU_ADD, X2, X2, X3, RETURN_SLOT_SHIFT);
-
-	uint64_t next = emit_here(e);
-
-	emit_load_pair(e, X3, X4, X2, 0);
-	emit_add_constant(e, X2, X2, sizeof(struct return_slot), ZR);
-	emit_compare(e, X3, LAST);
-
-	size_t found = emit_jump_ahead_if(e, IF_EQUAL);
-	size_t missing = emit_jump_ahead_if_zero(e, X3, true);
-
-	emit_jump(e, next);
-	emit_land(e, missing);
-	emit_move(e, X4, X5);
-	emit_land(e, found);
-	emit_move(e, LAST, X4);
-
-	size_t known = emit_jump_ahead_if_zero(e, LAST, false);
-
-	emit_jump(e, b->ask);
-	emit_land(e, known);
 }
 
 void emit_hold(struct builder *b)
@@ -213,26 +177,18 @@ void emit_word(struct builder *b)
 	emit_store_and_step(&b->e, LAST, RECORD, 8);
 }
 
-void emit_copy(struct builder *b, const uint8_t *routine)
-{
-	emit_reading_routine(b, routine);
-}
-
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, X2, SP, FRAME_RECORD);
 	emit_set_bit(b, X2, RECORD_SIZE, bit);
 }
 
-void emit_stack(struct builder *b, const struct stack_plan *plan)
+void emit_registers(struct builder *b, uint16_t count)
 {
-	for (uint16_t number = 0; number < plan->register_count; number++) {
+	for (uint16_t number = 0; number < count; number++) {
 		emit_register(b, LAST, number);
 		emit_word(b);
 	}
-	emit_constant(&b->e, X0, b->request->stack_start);
-	emit_constant(&b->e, X1, plan->size);
-	emit_routine(b, runtime_copy_stack);
 }
 
 void emit_record_end(struct builder *b)

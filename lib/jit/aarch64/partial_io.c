@@ -18,7 +18,7 @@ void partial_io_enter(struct registers *registers, uint64_t runtime,
 	memcpy(registers->words, arguments, PARTIAL_IO_ARGUMENT_COUNT * sizeof(*arguments));
 	registers->words[DWARF_SP] -= PARTIAL_IO_SIZE;
 	registers->words[WORD_CALL] = UINT64_MAX;
-	registers_set_pc(registers, runtime + offset_of_routine(runtime_partial_io));
+	registers_set_pc(registers, runtime + runtime_at_partial_io);
 }
 
 bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
@@ -27,7 +27,7 @@ bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
 	uint64_t *words = registers->words, done;
 	struct partial_io_frame frame;
 
-	if (runtime_offset >= offset_of_routine(runtime_partial_io_unframed)) {
+	if (runtime_offset >= runtime_at_partial_io_unframed) {
 		registers_set_pc(registers, words[X17] & ~(uint64_t)PARTIAL_IO_BY_RETURN);
 		return true;
 	}

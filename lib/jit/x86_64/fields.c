@@ -1,13 +1,20 @@
-/* The steps that fetch values, filter and write records. The last value is in %rax, the held in
- * %rdx. */
+/* The steps that fetch values, filter and write records. */
+#include <asm/hwcap2.h>
+#include <sys/auxv.h>
+
 #include "jit/x86_64/builder.h"
 
-bool can_capture_register(uint16_t number)
+bool can_fetch_register(uint16_t number)
 {
 	return number <= DWARF_XMM15;
 }
 
-/* Only the arithmetic ones, from where they were saved. Changes %rcx too. */
+bool can_read_thread_pointer(void)
+{
+	return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+}
+
+/* Loads the arithmetic flags from where they were saved, and changes %rcx too. */
 static void emit_flags(struct builder *b, enum reg to)
 {
 	emit_load_sized(&b->e, to, in_frame(FRAME_FLAGS + 1), 1, false);
@@ -16,7 +23,7 @@ static void emit_flags(struct builder *b, enum reg to)
 	emit_alu(&b->e, ALU_OR, to, in_reg(RCX));
 }
 
-/* The value that a register had at the site. */
+/* Loads the value that a register had at the site. */
 static void emit_register(struct builder *b, enum reg to, uint16_t number)
 {
 	enum reg reg = reg_of_dwarf(number);
@@ -47,14 +54,6 @@ static void emit_add(struct builder *b, uint64_t amount)
 	} else if (amount) {
 		emit_alu_constant(&b->e, ALU_ADD, in_reg(RAX), (int32_t)amount);
 	}
-}
-
-/* These routines set the carry flag if memory is not readable. */
-static void emit_reading_routine(struct builder *b, const uint8_t *routine)
-{
-	emit_constant(&b->e, RDI, b->request->link);
-	emit_routine(b, routine);
-	b->faults[b->fault_count++] = emit_jump_ahead_if(&b->e, IF_BELOW);
 }
 
 static void emit_start_value(struct builder *b, const struct fetch *fetch)
@@ -91,8 +90,9 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			break;
 		case FETCH_LOAD:
 			if (!loads_from_stack_top(fetch, i)) {
-				emit_constant(&b->e, RCX, step->size - 1U);
-				emit_reading_routine(b, runtime_check_load);
+				emit_argument(b, step->size - 1U);
+emit_routine(b, runtime_at_check_load);
+b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
 			}
 			emit_load_sized(&b->e, RAX, at(RAX, 0), step->size, step->is_signed);
 			break;
@@ -104,37 +104,6 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 			break;
 		}
 	}
-}
-
-void emit_look_up(struct builder *b)
-{
-	struct emitter *e = &b->e;
-	const int32_t size = sizeof(struct return_slot);
-
-	emit_constant(e, RDI, b->request->return_table);
-	emit_load(e, RCX, at(RDI, offsetof(struct return_table, slots)));
-	emit_constant(e, RSI, KEY_MULTIPLIER);
-	emit_multiply(e, RSI, RAX);
-	emit_shift_by_cl(e, SHIFT_RIGHT, RSI);
-	emit_shift(e, SHIFT_LEFT, RSI, RETURN_SLOT_SHIFT);
-	emit_alu_constant(e, ALU_AND, in_reg(RCX), ~RETURN_TABLE_SHIFT_MASK);
-	emit_alu(e, ALU_ADD, RSI, in_reg(RCX));
-
-	uint64_t next = emit_here(e);
-
-	emit_load(e, RCX, at(RSI, offsetof(struct return_slot, key)));
-	emit_alu_constant(e, ALU_ADD, in_reg(RSI), size);
-	emit_alu(e, ALU_CMP, RCX, in_reg(RAX));
-
-	size_t found = emit_jump_ahead_if(e, IF_EQUAL);
-
-	emit_alu_constant(e, ALU_CMP, in_reg(RCX), 0);
-	emit_jump_if(e, IF_NOT_EQUAL, next);
-	emit_lea(e, RSI, at(RDI, size));
-	emit_land(e, found);
-	emit_load(e, RAX, at(RSI, (int32_t)offsetof(struct return_slot, state) - size));
-	emit_alu_constant(e, ALU_CMP, in_reg(RAX), RETURN_UNKNOWN);
-	emit_jump_if(e, IF_EQUAL, b->ask);
 }
 
 void emit_hold(struct builder *b)
@@ -224,33 +193,19 @@ void emit_word(struct builder *b)
 	emit_alu_constant(&b->e, ALU_ADD, in_reg(R8), 8);
 }
 
-void emit_copy(struct builder *b, const uint8_t *routine)
-{
-	emit_reading_routine(b, routine);
-}
-
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
 	emit_set_bit(&b->e, at(RCX, RECORD_SIZE), bit);
 }
 
-void emit_stack(struct builder *b, const struct stack_plan *plan)
+void emit_registers(struct builder *b, uint16_t count)
 {
-	struct emitter *e = &b->e;
-
-	for (uint16_t number = 0; number < plan->register_count; number++) {
+	for (uint16_t number = 0; number < count; number++) {
 		emit_register(b, RAX, number);
-		emit_store(e, at(R8, 8 * number), RAX);
+		emit_store(&b->e, at(R8, 8 * number), RAX);
 	}
-	emit_alu_constant(e, ALU_ADD, in_reg(R8), 8 * plan->register_count);
-	if (trampoline_sees_thread_pointer())
-		emit_read_fs_base(e, RAX);
-	else
-		emit_constant(e, RAX, 0);
-	emit_constant(e, RDI, b->request->stack_start);
-	emit_constant(e, RDX, plan->size);
-	emit_routine(b, runtime_copy_stack);
+	emit_alu_constant(&b->e, ALU_ADD, in_reg(R8), 8 * count);
 }
 
 void emit_record_end(struct builder *b)

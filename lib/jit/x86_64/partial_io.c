@@ -27,7 +27,7 @@ void partial_io_enter(struct registers *registers, uint64_t runtime,
 	words[WORD_OF(rsp)] -= PARTIAL_IO_SIZE;
 	words[WORD_OF(rax)] = words[WORD_OF(orig_rax)];
 	words[WORD_OF(orig_rax)] = UINT64_MAX;
-	words[WORD_OF(rip)] = runtime + offset_of_routine(runtime_partial_io);
+	words[WORD_OF(rip)] = runtime + runtime_at_partial_io;
 }
 
 bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
@@ -36,7 +36,7 @@ bool partial_io_leave(struct registers *registers, uint64_t runtime_offset,
 	uint64_t *words = registers->words;
 	struct partial_io_frame frame;
 
-	if (runtime_offset >= offset_of_routine(runtime_partial_io_unframed)) {
+	if (runtime_offset >= runtime_at_partial_io_unframed) {
 		words[WORD_OF(rip)] = words[WORD_OF(rcx)];
 		return true;
 	}

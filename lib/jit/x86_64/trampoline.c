@@ -1,24 +1,5 @@
-/* The path of a hit, and taking a thread off it. frame.h has the conventions. */
-#include <asm/hwcap2.h>
-#include <sys/auxv.h>
-#include <sys/syscall.h>
-
+/* The path of a hit. */
 #include "jit/x86_64/builder.h"
-
-bool trampoline_sees_thread_pointer(void)
-{
-	return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
-}
-
-void emit_routine(struct builder *b, const uint8_t *routine)
-{
-	emit_lea_address(&b->e, R9, emit_here(&b->e));
-
-	size_t back = emit_forward(&b->e);
-
-	emit_jump(&b->e, b->request->runtime + offset_of_routine(routine));
-	emit_land(&b->e, back);
-}
 
 void emit_time(struct builder *b)
 {
@@ -29,16 +10,19 @@ void emit_time(struct builder *b)
 		emit_shift(e, SHIFT_LEFT, RDX, 32);
 		emit_alu(e, ALU_OR, RAX, in_reg(RDX));
 	} else {
-		emit_constant(e, RAX, SYS_clock_gettime);
-		emit_constant(e, RDI, CLOCK_MONOTONIC);
-		emit_lea(e, RSI, in_frame(FRAME_SCRATCH));
-		emit_syscall(e);
-		emit_load(e, RAX, in_frame(FRAME_SCRATCH));
-		emit_constant(e, RCX, NS_PER_SECOND);
-		emit_multiply(e, RAX, RCX);
-		emit_alu(e, ALU_ADD, RAX, in_frame(FRAME_SCRATCH + 8));
+		emit_routine(b, runtime_at_read_clock);
 	}
 	emit_store(e, in_frame(FRAME_TICKS), RAX);
+}
+
+static_assert(FRAME_SEAL == FRAME_SIZE - NOTE_DEPTH && FRAME_TICKS == FRAME_SEAL + 8,
+	      "call_note_read() finds the note");
+
+void emit_seal_time(struct builder *b, uint64_t seal)
+{
+	emit_constant(&b->e, RAX, seal);
+	emit_alu(&b->e, ALU_ADD, RAX, in_frame(FRAME_TICKS));
+	emit_store(&b->e, in_frame(FRAME_SEAL), RAX);
 }
 
 static void emit_header(struct builder *b)
@@ -63,7 +47,7 @@ void emit_enter(struct builder *b)
 	emit_header(b);
 	emit_alu_constant(e, ALU_CMP, in_reg(RDI), 0);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_EQUAL);
-	emit_compare_u32(e, at(RDI, REGION_ALIVE), b->request->monitor_pid);
+	emit_compare_u32(e, at(RDI, offsetof(struct region_header, alive)), b->request->monitor_pid);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
@@ -75,7 +59,7 @@ static void emit_clock_fence(struct builder *b)
 {
 	if (!b->request->use_counter)
 		return;
-	emit_compare_u32(&b->e, at(RDI, REGION_ORDERS_CLOCK), 0);
+	emit_compare_u32(&b->e, at(RDI, offsetof(struct region_header, orders_clock)), 0);
 
 	size_t alone = emit_jump_ahead_if(&b->e, IF_EQUAL);
 
@@ -90,34 +74,34 @@ void emit_reserve(struct builder *b)
 
 	if (b->filtered)
 		emit_header(b);
-	if (trampoline_sees_thread_pointer())
+	if (can_read_thread_pointer())
 		emit_read_fs_base(e, R11);
 	else
 		emit_constant(e, R11, 0);
 	emit_not(e, R11);
 	emit_constant(e, RSI, KEY_MULTIPLIER);
 	emit_multiply(e, RSI, R11);
-	emit_load(e, RCX, at(RDI, REGION_INDEX));
+	emit_load(e, RCX, at(RDI, offsetof(struct region_header, index)));
 	emit_shift_by_cl(e, SHIFT_RIGHT, RSI);
-	emit_alu_constant(e, ALU_AND, in_reg(RCX), ~INDEX_SHIFT_MASK);
-	emit_shift(e, SHIFT_LEFT, RSI, SLOT_SHIFT);
+	emit_alu_constant(e, ALU_AND, in_reg(RCX), ~TABLE_SHIFT_MASK);
+	emit_shift(e, SHIFT_LEFT, RSI, (unsigned int)__builtin_ctz(sizeof(struct slot)));
 	emit_alu(e, ALU_ADD, RSI, in_reg(RCX));
-	emit_alu(e, ALU_CMP, R11, at(RSI, SLOT_KEY));
+	emit_alu(e, ALU_CMP, R11, at(RSI, offsetof(struct slot, key)));
 	b->no_ring = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 
-	emit_load(e, R10, at(RSI, SLOT_RING));
-	emit_load(e, R8, at(R10, RING_HEAD));
+	emit_load(e, R10, at(RSI, offsetof(struct slot, ring)));
+	emit_load(e, R8, at(R10, offsetof(struct ring, head)));
 	emit_lea(e, RAX, at(R8, (int32_t)b->needed));
-	emit_alu(e, ALU_CMP, RAX, at(R10, RING_LIMIT));
+	emit_alu(e, ALU_CMP, RAX, at(R10, offsetof(struct ring, limit)));
 	b->no_room = emit_jump_ahead_if(e, IF_ABOVE);
 
 	/* Whatever the target has done to the control block, the writes stay inside the ring. */
 	b->reserved = emit_here(e);
-	emit_alu(e, ALU_AND, R8, at(RSI, SLOT_MASK));
+	emit_alu(e, ALU_AND, R8, at(RSI, offsetof(struct slot, mask)));
 	emit_lea(e, RAX, at(R8, (int32_t)b->needed - 8));
-	emit_alu(e, ALU_CMP, RAX, at(RSI, SLOT_MASK));
+	emit_alu(e, ALU_CMP, RAX, at(RSI, offsetof(struct slot, mask)));
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_ABOVE);
-	emit_alu(e, ALU_ADD, R8, at(RSI, SLOT_DATA));
+	emit_alu(e, ALU_ADD, R8, at(RSI, offsetof(struct slot, data)));
 	emit_store(e, in_frame(FRAME_FIRST), R8);
 	emit_clock_fence(b);
 }
@@ -125,7 +109,7 @@ void emit_reserve(struct builder *b)
 void emit_commit(struct builder *b)
 {
 	emit_alu(&b->e, ALU_SUB, R8, in_frame(FRAME_FIRST));
-	emit_add_to_memory(&b->e, at(R10, RING_HEAD), R8);
+	emit_add_to_memory(&b->e, at(R10, offsetof(struct ring, head)), R8);
 }
 
 void emit_restore(struct builder *b)
@@ -142,18 +126,32 @@ void emit_restore(struct builder *b)
 void emit_cold_paths(struct builder *b)
 {
 	struct emitter *e = &b->e;
+	uint64_t committed = e->runtime_address + b->map->marks[MARK_COMMITTED];
 
 	emit_land(e, b->no_ring);
 	emit_land(e, b->no_room);
-	emit_store_constant(e, in_frame(FRAME_RECORD), (int32_t)b->needed);
-	emit_routine(b, runtime_find_ring);
-	emit_alu_constant(e, ALU_CMP, in_reg(RAX), 0);
+	emit_load(e, RAX, in_reg(R11));
+	emit_argument(b, b->needed);
+	emit_routine(b, runtime_at_find_ring);
 
-	size_t drop = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+	size_t failed = emit_skip_if_routine(b, false);
 
-	emit_load(e, R8, at(R10, RING_HEAD));
+	emit_header(b);
+	emit_load(e, RSI, in_reg(RAX));
+	emit_load(e, R10, at(RSI, offsetof(struct slot, ring)));
+	emit_load(e, R8, at(R10, offsetof(struct ring, head)));
 	emit_jump(e, b->reserved);
-	emit_land(e, drop);
+
+	emit_land(e, failed);
+	emit_alu_constant(e, ALU_CMP, in_reg(RAX), NO_ROOM_RING_DOORBELL);
+	emit_jump_if(e, IF_BELOW, committed);
+
+	size_t lost = emit_jump_ahead_if(e, IF_ABOVE);
+
+	emit_doorbell(b);
+	emit_jump(e, committed);
+
+	emit_land(e, lost);
 	if (b->filtered)
 		emit_load(e, RCX, in_frame(FRAME_WANTED));
 	else
@@ -161,51 +159,5 @@ void emit_cold_paths(struct builder *b)
 	emit_lock(e);
 	emit_add_to_memory(e, at(RAX, 0), RCX);
 	set_mark(b, MARK_DROPPED);
-	emit_jump(e, e->runtime_address + b->map->marks[MARK_COMMITTED]);
-}
-
-/* ---- Taking a thread out ---- */
-
-uint64_t runtime_leave(pid_t tid, struct registers *registers, uint64_t runtime_offset,
-		       const struct memory *memory)
-{
-	(void)tid;
-	(void)runtime_offset;
-	(void)memory;
-	return registers->words[WORD_OF(r9)] - 1;
-}
-
-bool trampoline_leave(const struct trampoline_map *map, uint64_t offset,
-		      struct registers *registers, const struct memory *memory,
-		      struct trampoline_exit *out)
-{
-	const uint32_t *marks = map->marks;
-	uint64_t frame[FRAME_SCRATCH / 8] = {0};
-	uint64_t *flags = &registers->words[WORD_OF(eflags)];
-
-	*out = (struct trampoline_exit){
-		.passed = (offset >= marks[MARK_COMMITTED] && offset <= marks[MARK_RESTORED]) ||
-			  (offset && offset == marks[MARK_DROPPED]),
-	};
-	if (offset < marks[MARK_FRAME] || offset == marks[MARK_RESTORED])
-		return true;
-	if (offset >= marks[MARK_SAVED]) {
-		size_t size = offset < marks[MARK_FLAGS] ? FRAME_FLAGS : sizeof(frame);
-
-		if (!memory->read(memory->context, registers_sp(registers), frame, size))
-			return false;
-		for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++)
-			registers->words[word_of_reg(saved_regs[i])] = frame[FRAME_SAVED / 8 + i];
-	}
-	if (offset >= marks[MARK_FLAGS]) {
-		uint64_t ax = frame[FRAME_FLAGS / 8];
-
-		*flags &= ~(uint64_t)(FLAGS_IN_AH | FLAG_OVERFLOW);
-		*flags |= (ax >> 8 & FLAGS_IN_AH) | (ax & 1 ? FLAG_OVERFLOW : 0);
-		out->signal_mask = frame[FRAME_TICKS / 8];
-	}
-	registers_set_sp(registers, registers_sp(registers) + FRAME_SIZE);
-	/* A wait for room is abandoned, not restarted. */
-	registers->words[WORD_OF(orig_rax)] = UINT64_MAX;
-	return true;
+	emit_jump(e, committed);
 }

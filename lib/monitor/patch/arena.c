@@ -1,5 +1,7 @@
 #include "monitor/patch/arena.h"
 
+#include <assert.h>
+
 #include "monitor/patch/chunk_mapping.h"
 #include "monitor/ptrace/thread.h"
 
@@ -179,11 +181,8 @@ static int start_front(struct chunk *chunk, struct error *err)
 	size_t size;
 	const uint8_t *code = runtime_code(&size);
 
-	if (size > BLOCKS_OFFSET - RUNTIME_OFFSET)
-		return fail(err, E2BIG,
-			    "this build's resident routines take %zu bytes, and an arena has %d "
-			    "for them",
-			    size, BLOCKS_OFFSET - RUNTIME_OFFSET);
+	static_assert(RUNTIME_OFFSET + RUNTIME_MAX_SIZE <= BLOCKS_OFFSET,
+		      "a chunk has room for the runtime");
 	if (chunk->front.count < BLOCKS_OFFSET) {
 		if (!vec_reserve(&chunk->front, BLOCKS_OFFSET))
 			return fail_memory(err);

@@ -6,6 +6,7 @@
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/process/loader.h"
 #include "monitor/ring/ring_growth.h"
+#include "runtime/payload_writer.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
 

@@ -421,7 +421,7 @@ static int build_trampoline(struct planner *p, const struct patch_point *point,
 {
 	struct address_space *space = p->space;
 	struct chunk *chunk = arena_chunk(&space->arena, block->address);
-	AUTO_FREE struct capture_probe *probes = calloc(point->site_count + 1, sizeof(*probes));
+	AUTO_FREE struct trampoline_probe *probes = calloc(point->site_count + 1, sizeof(*probes));
 
 	*out = (struct trampoline){.address = chunk_next_trampoline(chunk),
 				   .site = point->address,
@@ -431,7 +431,7 @@ static int build_trampoline(struct planner *p, const struct patch_point *point,
 	if (!out->gate)
 		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
 	for (uint32_t i = 0; i < point->site_count; i++)
-		probes[i] = (struct capture_probe){
+		probes[i] = (struct trampoline_probe){
 			sites_of(p, point)[i]->id, &sites_of(p, point)[i]->spec.plan,
 			sites_of(p, point)[i]->filter, &sites_of(p, point)[i]->spec};
 

@@ -74,7 +74,7 @@ static bool leave_trampoline(struct thread *thread, bool *hit_recorded)
 	registers_set_pc(&thread->registers, trampoline->site);
 	if (masked)
 		thread_set_mask(thread, left.signal_mask);
-	*hit_recorded = left.passed;
+	*hit_recorded = left.hit_recorded;
 	return true;
 }
 

@@ -3,12 +3,12 @@
 #include "monitor/patch/return_keys.h"
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"
-#include "shm/layout.h"
+#include "runtime/table.h"
 
 #define FIRST_BITS 7
 #define MOST_BITS 15
 #define SPARE_SLOTS 64 /* past the last that a key can start at */
-#define HEAD_ROOM (RETURN_TABLE_SHIFT_MASK + 1)
+#define HEAD_ROOM (TABLE_SHIFT_MASK + 1)
 
 /* At most half of the slots are in use. */
 static bool is_full(const struct tail_calls *tail_calls)
@@ -134,7 +134,7 @@ static void write_slot(const struct address_space *space, const struct known_ret
 	const struct tail_calls *tail_calls = &space->armed.tail_calls;
 	struct return_slot slot;
 
-	for (size_t i = known->key * KEY_MULTIPLIER >> (64 - tail_calls->bits);
+	for (size_t i = table_first_position(known->key, tail_calls->bits);
 	     i + 1 < slot_count(tail_calls->bits); i++) {
 		uint64_t address = tail_calls->slots + i * sizeof(slot);
 
@@ -151,7 +151,7 @@ static void write_slot(const struct address_space *space, const struct known_ret
 void tail_calls_publish(struct address_space *space)
 {
 	struct tail_calls *tail_calls = &space->armed.tail_calls;
-	struct return_table table = {tail_calls->slots | (64 - tail_calls->bits),
+	struct return_table table = {table_handle(tail_calls->slots, tail_calls->bits),
 				     is_full(tail_calls) ? RETURN_UNFOLLOWED : RETURN_UNKNOWN};
 
 	tail_calls->new_sites.count = 0;

@@ -1,6 +1,7 @@
 #include "monitor/ring/ring_growth.h"
 
 #include "monitor/ptrace/inject.h"
+#include "runtime/ring_writer.h"
 
 #define FIRST_RING (UINT64_C(32) << 10)
 #define FIRST_RING_COUNT 4

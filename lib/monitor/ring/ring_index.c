@@ -6,6 +6,7 @@
 #include "monitor/ptrace/inject.h"
 #include "monitor/ptrace/thread.h"
 #include "proc/status.h"
+#include "runtime/table.h"
 
 #define GROWTH_BITS 2
 
@@ -19,7 +20,7 @@ static size_t slot_count(unsigned int bits)
 
 static size_t first_position(const struct ring_index *index, uint64_t key)
 {
-	return key * KEY_MULTIPLIER >> (64 - index->bits);
+	return table_first_position(key, index->bits);
 }
 
 static struct slot *slot_of(const struct rings *rings, const struct writer *writer)
@@ -41,7 +42,7 @@ static void show_sole_slot(const struct rings *rings)
 static void show_index(const struct rings *rings)
 {
 	store_shared(&rings->region.header->index,
-		     rings->index.runtime_address | (64 - rings->index.bits));
+		     table_handle(rings->index.runtime_address, rings->index.bits));
 	show_sole_slot(rings);
 }
 

@@ -1,34 +1,34 @@
 /*
- * What a trampoline and the runtime routines agree on. Routines return through x11, and the stack
- * pointer stays put between a trampoline's first and last steps, except around a system call. So
- *the monitor can always find the frame and the trampoline.
+ * What a trampoline and the runtime agree on for aarch64. A trampoline saves x0 to x13:
  *
- *	x9	where the next word of the record goes
+ *	x0	the last value
+ *	x1	the held value
+ *	x2, x5	for a routine: an argument, and the routine's address
+ *	x9	where the next word of the record goes; while a routine runs, the frame
  *	x10	the thread's ring
- *	x11	where a routine returns to
- *	x12	for a routine: the HAS_ bits
+ *	x11	where the runtime jumps back to
+ *	x12	the HAS_ bits
  *	x13	the link
- *	x0 to x8 are scratch
+ *
+ * The compiler is told to leave x9 to x13 alone in a routine, and all later registers but those
+ * that entry.S saves.
  */
 #pragma once
 
+#include "runtime/frame.h"
+
 #define SAVED_REGISTERS 14
 
-#define FRAME_SAVED 0
-#define FRAME_FLAGS 112
-#define FRAME_FIRST 120	  /* the hit's first record */
-#define FRAME_RECORD 128  /* the current record; before that, the room that the hit needs */
-#define FRAME_TICKS 136	  /* or the thread's own signal mask */
-#define FRAME_SCRATCH 144 /* three words */
-#define FRAME_DROPPED 168 /* a bit for each probe whose filter has dropped the hit */
-#define FRAME_WANTED 176  /* how many have not */
-#define RED_ZONE 128	  /* the standard has none, but Go keeps a word there */
-#define FRAME_SIZE (192 + RED_ZONE)
+/* While a routine runs, x14 to x17, x19 and x29 lie below the frame, in this order. */
+#define ROUTINE_SAVES_SIZE 48
 
-/* Numbers of bits. */
+/* These are the numbers of the bits that say what a system call would destroy. */
 #define HAS_SCALABLE_VECTORS 0
 #define HAS_STREAMING_MODE 1
 
-/* Scalable registers are kept below the frame during a system call. In lengths of a vector: */
-#define VECTOR_FRAME_VECTORS 3 /* after the predicates */
+/*
+ * Scalable registers wait on the stack during a system call, the predicates first. These sizes are
+ * in lengths of a vector.
+ */
+#define VECTOR_FRAME_VECTORS 3 /* where the vectors begin */
 #define VECTOR_FRAME_SIZE (VECTOR_FRAME_VECTORS + 32)

@@ -1,23 +1,27 @@
 /*
- * What a trampoline and the runtime routines agree on. The stack pointer stays put between a
- *trampoline's first and last steps, and routines return through %r9, so that the monitor can always
- * find the frame and the trampoline.
+ * What a trampoline and the runtime agree on for x86-64. A trampoline saves these registers:
  *
+ *	%rax	the last value
+ *	%rdx	the held value
  *	%r8	where the next word of the record goes
- *	%r9	where a routine returns to
+ *	%r9	where the runtime jumps back to
  *	%r10	the thread's ring
- *	%rax, %rcx, %rdx, %rsi, %rdi, %r11 are scratch
+ *	%rdi, %rcx, %r11	for a routine: the link, an argument, and the routine's address
+ *	%rsi	scratch
+ *
+ * A routine in C may change any register but %rbp. gcc is told to leave that alone. clang makes it
+ * the frame pointer, so entry.S sets it beforehand to the value that the ABI's prologue gives it.
  */
 #pragma once
 
-#define FRAME_SAVED 0 /* nine registers */
-#define FRAME_FLAGS 72
-#define FRAME_SPARE 80	  /* for a routine's own use */
-#define FRAME_FIRST 88	  /* the hit's first record */
-#define FRAME_RECORD 96	  /* the current record; before that, the room that the hit needs */
-#define FRAME_TICKS 104	  /* or the thread's own signal mask */
-#define FRAME_SCRATCH 112 /* four words */
-#define FRAME_DROPPED 144 /* a bit for each probe whose filter has dropped the hit */
-#define FRAME_WANTED 152  /* how many have not */
-#define RED_ZONE 128
-#define FRAME_SIZE (160 + RED_ZONE)
+#include "runtime/frame.h"
+
+#define SAVED_REGISTERS 9
+
+/* While a routine runs, these lie below the frame, from its start downwards. */
+#define ROUTINE_SAVES rbx, r12, r13, r14, r15, r9, r10, rbp
+#define ROUTINE_SAVES_SIZE 64
+#define RING_BELOW_FRAME 56
+
+/* %rbp is this far below the frame. */
+#define ANCHOR_DEPTH (ROUTINE_SAVES_SIZE + 8)

@@ -1,7 +1,7 @@
 /*
  * The monitor may take a thread out of a trampoline at any instruction. Signals only try a few of
  * them, and fewer under emulation, so this tries each: the thread must have all its registers back,
- * and the hit must count exactly if it is said to have passed.
+ * and the hit must count exactly if it is said to be recorded.
  */
 #include <asm/ptrace.h>
 #include <elf.h>
@@ -131,7 +131,7 @@ static void end(void)
 static bool leave_at(uint64_t stop, enum ring_case which)
 {
 	struct registers from = subject_registers(TRAMPOLINE);
-	struct trampoline_exit left = {.passed = true};
+	struct trampoline_exit left = {.hit_recorded = true};
 	uint64_t pc = stop;
 
 	reset(which);
@@ -147,18 +147,16 @@ static bool leave_at(uint64_t stop, enum ring_case which)
 	registers_set_pc(&at, TRAMPOLINE);
 	CHECK(same_registers(&at, &from) && vectors_are_kept(), "at %#lx", stop - subject.code);
 	CHECK(which == FULL_AND_SMALL ||
-		      left.passed == (ring.control->head != head || ring.control->lost),
+		      left.hit_recorded == (ring.control->head != head || ring.control->lost),
 	      "at %#lx", stop - subject.code);
 	return came;
 }
 
 static size_t leave_everywhere(enum ring_case which)
 {
-	size_t size, count = 0;
+	size_t count = 0;
 
-	runtime_code(&size);
-	/* The routines end in constants. */
-	for (uint64_t at = RUNTIME; at < RUNTIME + size - 5 * sizeof(uint64_t); at += WORD_SIZE)
+	for (uint64_t at = RUNTIME; at < RUNTIME + runtime_at_constants; at += WORD_SIZE)
 		count += leave_at(at, which);
 	for (uint64_t at = TRAMPOLINE; at < TRAMPOLINE + map.size; at += WORD_SIZE)
 		count += leave_at(at, which);
@@ -197,4 +195,4 @@ static void a_doorbell(void)
 	end();
 }
 
-UNIT_MAIN("capture", TEST(a_first_hit), TEST(a_lost_hit), TEST(a_doorbell))
+UNIT_MAIN("trampoline", TEST(a_first_hit), TEST(a_lost_hit), TEST(a_doorbell))

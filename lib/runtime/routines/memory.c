@@ -1,0 +1,108 @@
+/* The routines that read through the program's pointers. */
+#include "runtime/data_field.h"
+#include "runtime/routines/pages.h"
+
+#define LOW_BITS UINT64_C(0x0101010101010101)
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+
+/* Succeeds if the bytes from `last` to `last + argument`, inclusive, are readable. */
+ROUTINE(check_load)
+{
+	uint64_t end = call->last + call->argument;
+
+	for (uint64_t at = call->last; page_is_readable(call->link, at); at = end)
+		if ((at ^ end) < SMALLEST_PAGE)
+			return true;
+	return false;
+}
+
+/* The result is 0 if the word has no NUL, and otherwise its lowest bit is in the first one. */
+INLINED uint64_t find_nul(uint64_t word)
+{
+	return (word - LOW_BITS) & ~word & HIGH_BITS;
+}
+
+/*
+ * Copies up to `size` bytes within a readable page, and returns how many came before any NUL. It
+ * reads aligned words, which never reach into another page or another tag's granule.
+ */
+INLINED uint64_t copy_readable(uint64_t runtime_address, uint8_t *out, uint64_t size,
+			       bool is_string)
+{
+	const uint8_t *from = pointer_to(runtime_address);
+	uint64_t skipped = runtime_address % sizeof(uint64_t), at = 0;
+	uint64_t word = *(const any_word *)(from - skipped) >> 8 * skipped;
+
+	/* The zeros that were shifted in must not pass for the string's end. */
+	uint64_t nul = is_string ? find_nul(word) & UINT64_MAX >> 8 * skipped : 0;
+
+	*(any_word *)out = word;
+	if (!nul) {
+		for (at = sizeof(word) - skipped; at < size; at += sizeof(word)) {
+			word = *(const any_word *)(from + at);
+			*(any_word *)(out + at) = word;
+			nul = is_string ? find_nul(word) : 0;
+			if (nul)
+				break;
+		}
+		if (!nul)
+			return size;
+	}
+	return lesser(size, at + (uint64_t)__builtin_ctzll(nul) / 8);
+}
+
+INLINED enum piece_end copy_piece(const void *link, uint64_t runtime_address, uint8_t *out,
+				  uint64_t *size, bool is_string)
+{
+	uint64_t wanted = *size;
+
+	if (!page_is_readable((struct link *)link, runtime_address)) {
+		*size = 0;
+		return PIECE_UNREADABLE;
+	}
+	*size = copy_readable(runtime_address, out, wanted, is_string);
+	return *size < wanted ? PIECE_AT_NUL : PIECE_WHOLE;
+}
+
+INLINED bool end_field(struct call *call, uint64_t count)
+{
+	*call->record = count;
+	call->record += data_field_words(count);
+	return true;
+}
+
+/*
+ * Appends a data field of at most `held` bytes from `last` to the record. If memory is not
+ * readable it fails, with that address in `last`.
+ */
+INLINED bool copy_field(struct call *call, bool is_string)
+{
+	struct data_source source = {copy_piece, call->link, &call->link->string_size};
+	uint64_t address = call->last, limit = call->held, count = 0, result;
+	uint8_t *out = (uint8_t *)(call->record + 1);
+
+	call->held = 0; /* keeping it would take a register */
+
+	/* Most data lie in one known page, and the loop's bookkeeping would double their cost. */
+	if (LIKELY(limit) && page_is_known(call->link, address)) {
+		uint64_t size = lesser(limit, rest_of_page(address));
+
+		count = copy_readable(address, out, size, is_string);
+		if (LIKELY(count < size || count == limit))
+			return end_field(call, count);
+	}
+	if (data_field_copy(source, is_string, address, limit, out, count, &result))
+		return end_field(call, result);
+	call->last = result;
+	return false;
+}
+
+ROUTINE(copy_string)
+{
+	return copy_field(call, true);
+}
+
+ROUTINE(copy_bytes)
+{
+	return copy_field(call, false);
+}

@@ -1,0 +1,104 @@
+/*
+ * The routine that finds the thread's ring and room in it. A trampoline only calls it if the ring
+ * is not in the first slot that it tries, or if the head has come to the ring's limit.
+ */
+#include <linux/futex.h>
+#include <linux/time_types.h>
+
+#include "runtime/ring_writer.h"
+#include "runtime/routines/routine.h"
+#include "runtime/table.h"
+
+/* A thread that waits for room looks this often whether the monitor is still alive. */
+#define ROOM_TIMEOUT_NS 20000000
+
+INLINED const struct slot *search_index(const struct region_header *header, uint64_t key)
+{
+	const struct slot *slot = table_first_slot(load_shared(&header->index), key, sizeof(*slot));
+
+	for (const struct slot *end = slot + INDEX_WINDOW; slot < end; slot++)
+		if (load_shared(&slot->key) == key)
+			return slot;
+	return NULL;
+}
+
+INLINED const struct slot *find_slot(const struct region_header *header, uint64_t key)
+{
+	const struct slot *slot = pointer_to(load_shared(&header->sole_slot));
+
+	if (!slot)
+		slot = search_index(header, key);
+	/* The thread may share its thread pointer, or have changed it. */
+	if (!slot)
+		slot = search_index(header, (uint64_t)system_call(__NR_gettid, 0, 0, 0, 0));
+	return slot;
+}
+
+/* The reader's own thread must not wait for itself. */
+INLINED bool reader_can_make_room(const struct region_header *header, const struct ring *ring)
+{
+	int32_t reader = load_shared(&header->reader);
+
+	return reader != ring->tid && reader != READER_STUCK;
+}
+
+INLINED void wait_for_room(struct ring *ring)
+{
+	static const struct __kernel_timespec timeout = {0, ROOM_TIMEOUT_NS};
+
+	store_shared(&ring->waiting, 1);
+	system_call(__NR_futex, (uintptr_t)&ring->waiting, FUTEX_WAIT, 1, (uintptr_t)&timeout);
+}
+
+INLINED bool give_up(struct call *call, uint64_t verdict)
+{
+	call->last = verdict;
+	return false;
+}
+
+INLINED bool ask_for_larger_ring(struct call *call, struct ring *ring)
+{
+	store_shared(&ring->has_asked, 1);
+	return give_up(call, NO_ROOM_RING_DOORBELL);
+}
+
+/*
+ * Takes the thread's key in `last` and the size of its records in `argument`. If it succeeds,
+ * `last` is the thread's slot. If not, `last` is NO_ROOM_UNWANTED, NO_ROOM_RING_DOORBELL, or the
+ * address of the counter that the trampoline adds the lost records to.
+ */
+ROUTINE(find_ring)
+{
+	const struct region_header *header = pointer_to(call->link->header);
+	const struct slot *slot = find_slot(header, call->last);
+
+	/* The trampoline has no use for these yet, and keeping them would take stack. */
+	call->held = 0;
+	call->record = NULL;
+	if (!slot)
+		return give_up(call, NO_ROOM_RING_DOORBELL);
+	for (;;) {
+		struct ring *ring = pointer_to(slot->ring);
+		struct ring_view view = {ring, pointer_to(slot->data), slot->mask + sizeof(uint64_t)};
+		struct ring_room room;
+
+		if (!slot->mask)
+			return give_up(call, NO_ROOM_UNWANTED);
+		if (RECORD_SIZE + call->argument > view.size)
+			return ask_for_larger_ring(call, ring);
+		if (ring_make_room(&view, call->argument, &room)) {
+			store_shared(&ring->limit, room.end);
+			call->last = (uintptr_t)slot;
+			return true;
+		}
+		if (ring->head >= ring->ask_from)
+			return ask_for_larger_ring(call, ring);
+		if (!header->wait_for_room)
+			return give_up(call, (uintptr_t)&ring->lost);
+		if (!(load_shared(&header->alive) & FUTEX_TID_MASK))
+			return give_up(call, NO_ROOM_UNWANTED);
+		if (!reader_can_make_room(header, ring))
+			return give_up(call, (uintptr_t)&ring->lost);
+		wait_for_room(ring);
+	}
+}

@@ -1,0 +1,68 @@
+/* What a routine needs of x86-64. frame.h has the conventions. */
+#pragma once
+
+#include "runtime/freestanding.h"
+#include "runtime/x86_64/frame.h"
+#include "shm/layout.h"
+
+/* No bit of a pointer is a tag. */
+#define ADDRESS_MASK UINT64_MAX
+
+/* In this order the ABI has them where a trampoline does, but for `last`, which entry.S moves. */
+#define ROUTINE_PARAMETERS \
+	struct link *link, uint64_t last, uint64_t held, uint64_t argument, uint64_t *record
+
+INLINED _Noreturn void routine_return(uint64_t last, uint64_t held, uint64_t *record, bool failed)
+{
+	register uint64_t *r8 __asm__("r8") = record;
+
+	__asm__ volatile("jmp runtime_return" : : "a"(last), "d"(held), "r"(r8), "c"(failed) : "memory");
+	__builtin_unreachable();
+}
+
+INLINED uint64_t frame_address(void)
+{
+	uint64_t anchor;
+
+	__asm__("mov %%rbp, %0" : "=r"(anchor));
+	return anchor + ANCHOR_DEPTH;
+}
+
+INLINED uint64_t site_stack_pointer(void)
+{
+	return frame_address() + FRAME_SIZE;
+}
+
+/* The ring in which the trampoline has found room. */
+INLINED struct ring *reserved_ring(void)
+{
+	return *(struct ring **)pointer_to(frame_address() - RING_BELOW_FRAME);
+}
+
+/* Returns the result, or a negative errno. */
+INLINED int64_t system_call(int64_t number, uint64_t first, uint64_t second, uint64_t third,
+			    uint64_t fourth)
+{
+	register uint64_t r10 __asm__("r10") = fourth;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(first), "S"(second), "d"(third), "r"(r10)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* The direction flag is the program's, and a trampoline does not save it, so this goes its way. */
+INLINED void copy_words(void *to, const void *from, uint64_t count)
+{
+	uint64_t size = count * sizeof(uint64_t), stepped = (uintptr_t)from;
+
+	if (!size)
+		return;
+	__asm__("scasb" : "+D"(stepped) : : "cc", "memory");
+	if (stepped < (uintptr_t)from) {
+		to = (uint8_t *)to + size - 1;
+		from = (const uint8_t *)from + size - 1;
+	}
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
