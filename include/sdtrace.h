@@ -49,13 +49,12 @@ enum sdtrace_backend {
 SDTRACE_API const char *sdtrace_backend_name(enum sdtrace_backend backend);
 
 enum sdtrace_flag {
-	SDTRACE_LOSSLESS = 1 << 0,     /* a full ring makes the target wait for the reader */
-	SDTRACE_NO_FOLLOW = 1 << 1,    /* leave child processes alone */
-	SDTRACE_SYSTEM_CLOCK = 1 << 2, /* time hits with clock_gettime(), not the cycle counter */
-	SDTRACE_STACKS = 1 << 3,       /* each hit carries its thread's call stack */
-	SDTRACE_TRUST_SECCOMP =
-		1 << 4,		  /* a filter that cannot be read kills for none of our calls */
-	SDTRACE_NESTING = 1 << 5, /* tell how calls nest: see call_id */
+	SDTRACE_LOSSLESS = 1 << 0,	/* a full ring makes the target wait for the reader */
+	SDTRACE_NO_FOLLOW = 1 << 1,	/* leave child processes alone */
+	SDTRACE_SYSTEM_CLOCK = 1 << 2,	/* time hits with clock_gettime(), not the cycle counter */
+	SDTRACE_STACKS = 1 << 3,	/* each hit carries its thread's call stack */
+	SDTRACE_TRUST_SECCOMP = 1 << 4, /* take an unreadable seccomp filter to be harmless */
+	SDTRACE_NESTING = 1 << 5,	/* tell how calls nest: see call_id */
 };
 
 #define SDTRACE_BUFFER_MIN ((size_t)4 << 10)
@@ -88,6 +87,9 @@ SDTRACE_API void sdtrace_free(struct sdtrace *tracer);
 
 /* Why the last failed call failed. Valid until the next call that fails. */
 SDTRACE_API const char *sdtrace_error(const struct sdtrace *tracer);
+
+/* Where the last failed call found its probe text wrong, in characters from 1; or else 0. */
+SDTRACE_API size_t sdtrace_error_column(const struct sdtrace *tracer);
 
 /* Before the start: tries whether a backend works here. If not, the error says what would help. */
 SDTRACE_API int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend backend);
@@ -145,8 +147,10 @@ SDTRACE_API int sdtrace_attach(struct sdtrace *tracer, pid_t pid,
  */
 SDTRACE_API int sdtrace_attach_all(struct sdtrace *tracer);
 
-/* Arms the probes and lets the targets run. After a failure nothing is armed, and commands are
- * killed. */
+/*
+ * Arms the probes and lets the targets run. After a failure nothing is armed, and commands are
+ * killed.
+ */
 SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
 
 /* Restores the targets for good. sdtrace_next() then delivers the rest, and the final loss. */
@@ -164,8 +168,7 @@ struct sdtrace_stats {
 	bool lost_exact;	      /* false if lost is only a bound */
 	uint64_t hits;		      /* delivered so far */
 	uint64_t lost;		      /* reported so far */
-	uint64_t filter_errors; /* hits rejected because a filter met a value that it could not
-				   judge */
+	uint64_t filter_errors;	      /* hits rejected because a filter could not judge a value */
 };
 
 /* Running totals. The struct lives, and stays current, as long as the tracer. */
@@ -254,10 +257,31 @@ struct sdtrace_site {
 	const char *note; /* what figures for this name leave out or include; else NULL */
 };
 
-/* The sites found so far; NULL past the last. The list only grows. Sites live as long as the
- * tracer. */
+/*
+ * The sites found so far; NULL past the last. The list only grows. Sites live as long as the
+ * tracer.
+ */
 SDTRACE_API const struct sdtrace_site *sdtrace_probe_site(const struct sdtrace_probe *probe,
 							  size_t index);
+
+/*
+ * The parts of a probe text, as they are written. If the text is wrong, this describes what comes
+ * before the mistake, and the strings are empty unless the name is whole; sdtrace_add() says why.
+ */
+struct sdtrace_outline {
+	enum sdtrace_kind kind; /* of the sites that it asks for */
+	const char *name;	/* up to the fields or the filter: "uprobe:libc:malloc" */
+	const char *place;	/* the name without its kind: "libc:malloc" */
+	const char *rest;	/* what follows the name: "(size=arg0) if size > 64" */
+	bool has_filter;
+	bool is_valid; /* the text is well formed, though it may match nothing */
+};
+
+/* Takes probe text apart, without a tracer or any file. Fails only for NULL, or with -ENOMEM. */
+SDTRACE_API int sdtrace_outline_new(const char *text, struct sdtrace_outline **outline);
+
+/* Frees an outline and its strings. Accepts NULL. */
+SDTRACE_API void sdtrace_outline_free(struct sdtrace_outline *outline);
 
 /* ---- Events ---- */
 
@@ -307,12 +331,13 @@ struct sdtrace_event {
 	 * has begun or resumed, and has not returned, been abandoned or been suspended. The
 	 * returns of calls that end together, as after a tail call, come in any order.
 	 */
-	uint64_t
-		call_id; /* of an entry and its return, never reused; 0 if the entry was not seen */
+	uint64_t call_id; /* of an entry and its return, never reused; 0 if the entry was unseen */
 	uint64_t goroutine; /* its number, for a function of Go's; otherwise 0 */
 
-	/* Of a return: nanoseconds left out of its duration, in which a tail call's caller was
-	 * armed. */
+	/*
+	 * Of a return: the nanoseconds for which the tracer stopped the thread, to follow a tail
+	 * call. They are left out of its duration.
+	 */
 	uint64_t stopped;
 };
 
@@ -429,7 +454,7 @@ struct sdtrace_function {
 	const char *name;      /* demangled; in double quotes, it is a probe's FUNCTION */
 	const char *symbol;    /* as in the file, without its version */
 	const char *version;   /* or NULL */
-	uint64_t link_address; /* of an IFUNC: its resolver's, like the next two */
+	uint64_t link_address; /* for an IFUNC, this and the next two are its resolver's */
 	uint64_t file_offset;  /* 0 in a separate debug file */
 	uint64_t size;	       /* 0 if the symbol does not say */
 	bool is_default_version;

@@ -6,6 +6,7 @@
 #include "api/downloads.h"
 #include "api/tracer.h"
 #include "backend/name_check.h"
+#include "lang/outline.h"
 #include "resolve/unknown_names.h"
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)
@@ -246,4 +247,18 @@ bool sdtrace_probe_lists_fields(const struct sdtrace_probe *probe)
 const struct sdtrace_site *sdtrace_probe_site(const struct sdtrace_probe *probe, size_t index)
 {
 	return probe && index < probe->sites.count ? &probe->sites.items[index]->public : NULL;
+}
+
+int sdtrace_outline_new(const char *text, struct sdtrace_outline **outline)
+{
+	if (outline)
+		*outline = text ? outline_of_text(text) : NULL;
+	if (!outline || !text)
+		return -EINVAL;
+	return *outline ? 0 : -ENOMEM;
+}
+
+void sdtrace_outline_free(struct sdtrace_outline *outline)
+{
+	free(outline);
 }

@@ -180,6 +180,11 @@ const char *sdtrace_error(const struct sdtrace *tracer)
 			"stack_size 256 bytes to 8 MiB";
 }
 
+size_t sdtrace_error_column(const struct sdtrace *tracer)
+{
+	return tracer ? tracer->error.column : 0;
+}
+
 const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer)
 {
 	return tracer ? &tracer->stats : NULL;

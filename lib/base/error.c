@@ -11,6 +11,7 @@ PRINTF_LIKE(3, 0) static void set(struct error *err, int code, const char *forma
 	vsnprintf(text, sizeof(text), format, args);
 	memcpy(err->text, text, strlen(text) + 1);
 	err->code = code;
+	err->column = 0;
 }
 
 void error_set(struct error *err, int code, const char *format, ...)

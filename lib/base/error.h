@@ -4,7 +4,8 @@
 #include "base/util.h"
 
 struct error {
-	int code; /* positive */
+	int code;	     /* positive */
+	unsigned int column; /* of a mistake in probe text, in characters from 1; otherwise 0 */
 	char text[1024];
 };
 

@@ -4,11 +4,11 @@
 
 static size_t home_of(const struct map *map, uint64_t key)
 {
-	return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
+	return (size_t)((key * HASH_MULTIPLIER) >> 32) & (map->capacity - 1);
 }
 
 /* The key's entry, or the free one where it belongs. The table is never full. */
-static struct map_entry *probe(const struct map *map, uint64_t key)
+static struct map_entry *entry_for(const struct map *map, uint64_t key)
 {
 	size_t at = home_of(map, key);
 
@@ -17,8 +17,21 @@ static struct map_entry *probe(const struct map *map, uint64_t key)
 	return &map->entries[at];
 }
 
-static bool grow(struct map *map)
+/* The first free entry at or after the key's home, whatever lies between. */
+static struct map_entry *free_entry_for(const struct map *map, uint64_t key)
 {
+	size_t at = home_of(map, key);
+
+	while (map->entries[at].value)
+		at = (at + 1) & (map->capacity - 1);
+	return &map->entries[at];
+}
+
+static bool make_room(struct map *map)
+{
+	if (map->count * 2 < map->capacity)
+		return true;
+
 	struct map grown = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
 
 	grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
@@ -26,7 +39,7 @@ static bool grow(struct map *map)
 		return false;
 	for (size_t i = 0; i < map->capacity; i++)
 		if (map->entries[i].value)
-			*probe(&grown, map->entries[i].key) = map->entries[i];
+			*free_entry_for(&grown, map->entries[i].key) = map->entries[i];
 	free(map->entries);
 	*map = grown;
 	return true;
@@ -34,15 +47,15 @@ static bool grow(struct map *map)
 
 void *map_get(const struct map *map, uint64_t key)
 {
-	return map->count ? probe(map, key)->value : NULL;
+	return map->count ? entry_for(map, key)->value : NULL;
 }
 
 bool map_put(struct map *map, uint64_t key, void *value)
 {
-	if (map->count * 2 >= map->capacity && !grow(map))
+	if (!make_room(map))
 		return false;
 
-	struct map_entry *entry = probe(map, key);
+	struct map_entry *entry = entry_for(map, key);
 
 	map->count += !entry->value;
 	*entry = (struct map_entry){key, value};
@@ -75,17 +88,10 @@ bool map_get_index(const struct map *map, uint64_t key, size_t *index)
 	return value != 0;
 }
 
-void *map_remove(struct map *map, uint64_t key)
+static void remove_at(struct map *map, size_t hole)
 {
-	if (!map->count)
-		return NULL;
-
 	size_t mask = map->capacity - 1;
-	size_t hole = (size_t)(probe(map, key) - map->entries);
-	void *value = map->entries[hole].value;
 
-	if (!value)
-		return NULL;
 	/* Pull back each later entry of the run whose search would now stop at the hole. */
 	for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
 		if (((at - home_of(map, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
@@ -95,6 +101,15 @@ void *map_remove(struct map *map, uint64_t key)
 	}
 	map->entries[hole].value = NULL;
 	map->count--;
+}
+
+void *map_remove(struct map *map, uint64_t key)
+{
+	const struct map_entry *entry = map->count ? entry_for(map, key) : NULL;
+	void *value = entry ? entry->value : NULL;
+
+	if (value)
+		remove_at(map, (size_t)(entry - map->entries));
 	return value;
 }
 
@@ -122,14 +137,26 @@ void *map_next(const struct map *map, size_t *position)
 	return NULL;
 }
 
+/* Both halves of the product are kept, so that no later word can cancel a change in this one. */
+static uint64_t fold(uint64_t word)
+{
+	unsigned __int128 product = (unsigned __int128)word * HASH_MULTIPLIER;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
 {
 	const uint8_t *bytes = data;
-	uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+	uint64_t hash = fold(seed ^ HASH_MULTIPLIER) + size * HASH_MULTIPLIER, word;
 
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-	return hash;
+	for (; size >= sizeof(word); bytes += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		hash = fold(hash ^ word);
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | *bytes++;
+	return fold(hash ^ word);
 }
 
 const char *map_intern_part(struct map *map, const char *text, size_t length)
@@ -151,4 +178,78 @@ const char *map_intern_part(struct map *map, const char *text, size_t length)
 const char *map_intern(struct map *map, const char *text)
 {
 	return map_intern_part(map, text, strlen(text));
+}
+
+/* ---- Keys of bytes ---- */
+
+/* What `by_hash` points to. Keys that collide simply have several entries with one hash. */
+struct keyed_value {
+	size_t key_size;
+	size_t value_size;
+	_Alignas(max_align_t) char value[]; /* the key follows it */
+};
+
+void *bytes_map_get(const struct bytes_map *map, const void *key, size_t key_size)
+{
+	const struct map *table = &map->by_hash;
+
+	if (!table->count)
+		return NULL;
+
+	uint64_t hash = hash_bytes(0, key, key_size);
+	struct keyed_value *keyed;
+
+	for (size_t at = home_of(table, hash); (keyed = table->entries[at].value);
+	     at = (at + 1) & (table->capacity - 1))
+		if (table->entries[at].key == hash && keyed->key_size == key_size &&
+		    (!key_size || !memcmp(keyed->value + keyed->value_size, key, key_size)))
+			return keyed->value;
+	return NULL;
+}
+
+void *bytes_map_add(struct bytes_map *map, const void *key, size_t key_size, size_t value_size)
+{
+	struct keyed_value *keyed =
+		make_room(&map->by_hash) ? calloc(1, sizeof(*keyed) + value_size + key_size) : NULL;
+	uint64_t hash = hash_bytes(0, key, key_size);
+
+	if (!keyed)
+		return NULL;
+	keyed->key_size = key_size;
+	keyed->value_size = value_size;
+	if (key_size)
+		memcpy(keyed->value + value_size, key, key_size);
+	*free_entry_for(&map->by_hash, hash) = (struct map_entry){hash, keyed};
+	map->by_hash.count++;
+	return keyed->value;
+}
+
+void *bytes_map_obtain(struct bytes_map *map, const void *key, size_t key_size, size_t value_size)
+{
+	return bytes_map_get(map, key, key_size) ?: bytes_map_add(map, key, key_size, value_size);
+}
+
+void bytes_map_remove(struct bytes_map *map, void *value)
+{
+	struct keyed_value *keyed = container_of(value, struct keyed_value, value);
+	struct map *table = &map->by_hash;
+	size_t at =
+		home_of(table, hash_bytes(0, keyed->value + keyed->value_size, keyed->key_size));
+
+	while (table->entries[at].value != keyed)
+		at = (at + 1) & (table->capacity - 1);
+	remove_at(table, at);
+	free(keyed);
+}
+
+void *bytes_map_next(const struct bytes_map *map, size_t *position)
+{
+	struct keyed_value *keyed = map_next(&map->by_hash, position);
+
+	return keyed ? keyed->value : NULL;
+}
+
+void bytes_map_free(struct bytes_map *map)
+{
+	map_free_values(&map->by_hash);
 }

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* NULL if memory ran out. */
+/* Formats into a new string. NULL if memory ran out. */
 char *format_new(const char *format, ...) PRINTF_LIKE(1, 2);
 
 static inline bool starts_with(const char *text, const char *prefix)
@@ -42,7 +42,7 @@ static inline bool is_word_char(char c)
 	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
 }
 
-/* Of a hexadecimal digit; 16 for any other character. */
+/* The value of a hexadecimal digit; 16 for any other character. */
 static inline unsigned int digit_value(char c)
 {
 	if (is_digit(c))

@@ -12,7 +12,9 @@
 		size_t capacity; \
 	}
 
-/* Returns an array with room for `wanted` items; on failure the old one, with *capacity as it was.
+/*
+ * Returns an array with room for `wanted` items. On failure it returns the old one, and leaves
+ * *capacity as it was.
  */
 void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 

@@ -1,4 +1,4 @@
-/* The outline of probe text: its kind, the parts of its name, and what may follow them. */
+/* The top level of probe text: its kind, the parts of its name, and what may follow them. */
 #include "lang/condition.h"
 
 #define MAX_PARTS 3 /* after the kind */
@@ -304,6 +304,8 @@ static int parse_name(struct scanner *scanner, struct probe_spec *probe, enum pu
 	const char *start = scanner->at;
 	const struct kind *kind = parse_kind(scanner);
 
+	probe->name_start = (size_t)(start - scanner->text);
+	probe->place_start = (size_t)(scanner->at - scanner->text);
 	if (!kind && purpose == FOR_LISTING_FUNCTIONS)
 		kind = &kinds[1];
 	probe->kind = kind ? kind->kind : PROBE_MARKER;
@@ -352,7 +354,15 @@ static int parse_text(struct probe_spec *probe, enum purpose purpose, struct err
 
 	int result = parse_name(&scanner, probe, purpose);
 
-	return result < 0 ? result : parse_tail(&scanner, probe);
+	if (result < 0)
+		return result;
+	probe->name_end = (size_t)(scanner.at - scanner.text);
+	return parse_tail(&scanner, probe);
+}
+
+int probe_parse_in_place(struct probe_spec *probe, struct error *err)
+{
+	return parse_text(probe, FOR_TRACING, err);
 }
 
 static int parse(const char *text, enum purpose purpose, struct probe_spec **out, struct error *err)

@@ -19,6 +19,9 @@ enum probe_kind {
 
 struct probe_spec {
 	char *text;
+	/* Offsets into `text`. The name starts with the kind, and the place after it. */
+	size_t name_start, place_start;
+	size_t name_end; /* 0 until the whole name is parsed */
 	enum probe_kind kind;
 	uint64_t number; /* the offset, the address or the line */
 	struct file_rule file;
@@ -31,6 +34,10 @@ struct probe_spec {
 	struct filter *filter;		     /* or NULL */
 	struct field_requests filter_fields; /* what it compares, besides `fields` */
 };
+
+/* Parses `probe->text` into a probe that is otherwise zero. A failure leaves what came before it.
+ */
+int probe_parse_in_place(struct probe_spec *probe, struct error *err);
 
 /* probe_resolve() for each kind, once FILE is known to match. */
 int resolve_markers(const struct probe_spec *probe, struct object *object, struct sites *out,

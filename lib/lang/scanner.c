@@ -80,7 +80,7 @@ void scan_error_set(const struct scanner *scanner, const char *where, int code, 
 		    ...)
 {
 	char cause[sizeof(scanner->err->text)];
-	size_t column = 1;
+	unsigned int column = 1;
 	va_list args;
 
 	for (const char *at = scanner->text; at < where; at++)
@@ -88,7 +88,9 @@ void scan_error_set(const struct scanner *scanner, const char *where, int code, 
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
-	error_set(scanner->err, code, "column %zu of the probe text: %s", column, cause);
+	error_set(scanner->err, code, "column %u of the probe text: %s", column, cause);
+	if (scanner->err)
+		scanner->err->column = column;
 }
 
 void scan_error_expected(const struct scanner *scanner, const char *what)

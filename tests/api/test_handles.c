@@ -52,6 +52,67 @@ static void options_may_be_older_or_newer(void)
 	sdtrace_free(tracer);
 }
 
+static void an_outline_gives_the_parts_of_probe_text(void)
+{
+	static const struct {
+		const char *text;
+		struct sdtrace_outline parts;
+	} cases[] = {
+		{" a:b", {SDTRACE_KIND_MARKER, "a:b", "a:b", "", false, true}},
+		{"usdt:x:a:b(if1=arg0)",
+		 {SDTRACE_KIND_MARKER, "usdt:x:a:b", "x:a:b", "(if1=arg0)", false, true}},
+		{"uprobe:main.(*T).M(x)if x",
+		 {SDTRACE_KIND_ENTRY, "uprobe:main.(*T).M", "main.(*T).M", "(x)if x", true, true}},
+		{"uprobe:T::operator+*",
+		 {SDTRACE_KIND_ENTRY, "uprobe:T::operator+*", "T::operator+*", "", false, true}},
+		{"uretprobe:\"a if b\"",
+		 {SDTRACE_KIND_RETURN, "uretprobe:\"a if b\"", "\"a if b\"", "", false, true}},
+		{"uprobe:f+4 if arg0",
+		 {SDTRACE_KIND_INSTRUCTION, "uprobe:f+4", "f+4", " if arg0", true, true}},
+		{"uprobe:x:0x10",
+		 {SDTRACE_KIND_INSTRUCTION, "uprobe:x:0x10", "x:0x10", "", false, true}},
+		{"line:a.c:7()", {SDTRACE_KIND_LINE, "line:a.c:7", "a.c:7", "()", false, true}},
+		{"uprobe:f(#", {SDTRACE_KIND_ENTRY, "uprobe:f", "f", "(#", false, false}},
+		{" uretprobe:\"f", {SDTRACE_KIND_RETURN, "", "", "", false, false}},
+		{"", {SDTRACE_KIND_MARKER, "", "", "", false, false}},
+	};
+	struct sdtrace_outline *outline;
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+		const struct sdtrace_outline *wanted = &cases[i].parts;
+
+		REQUIRE(sdtrace_outline_new(cases[i].text, &outline) == 0);
+		CU_ASSERT(outline->kind == wanted->kind);
+		CU_ASSERT_STRING_EQUAL(outline->name, wanted->name);
+		CU_ASSERT_STRING_EQUAL(outline->place, wanted->place);
+		CU_ASSERT_STRING_EQUAL(outline->rest, wanted->rest);
+		CU_ASSERT(outline->has_filter == wanted->has_filter);
+		CU_ASSERT(outline->is_valid == wanted->is_valid);
+		sdtrace_outline_free(outline);
+	}
+	CU_ASSERT(sdtrace_outline_new(NULL, &outline) == -EINVAL && !outline);
+	CU_ASSERT(sdtrace_outline_new("a:b", NULL) == -EINVAL);
+	sdtrace_outline_free(NULL);
+}
+
+static void only_wrong_probe_text_has_a_column(void)
+{
+	struct sdtrace *tracer = tracer_new(&(struct sdtrace_options){0});
+	char text[4096];
+
+	CU_ASSERT(sdtrace_error_column(NULL) == 0 && sdtrace_error_column(tracer) == 0);
+	CU_ASSERT(sdtrace_add(tracer, "größe:b(#)", NULL) == -EINVAL);
+	CU_ASSERT(sdtrace_error_column(tracer) == 9);
+	CU_ASSERT(sdtrace_add(tracer, "uprobe:/no/such:f", NULL) == -ENOENT);
+	CU_ASSERT(sdtrace_error_column(tracer) == 0);
+
+	/* Only the file shows that this one is wrong. */
+	snprintf(text, sizeof(text), "usdt:%s:test:guarded(arg99)", getenv("PUPPET"));
+	CU_ASSERT(sdtrace_add(tracer, text, NULL) == -EINVAL);
+	CU_ASSERT(sdtrace_error_column(tracer) == strlen(text) - strlen("arg99"));
+	sdtrace_free(tracer);
+}
+
 static void a_missing_monitor_is_named(void)
 {
 	struct sdtrace *tracer = tracer_new(&(struct sdtrace_options){.monitor_path = "/no/such"});
@@ -397,6 +458,8 @@ int main(void)
 	static const CU_TestInfo tests[] = {
 		TEST(options_are_checked),
 		TEST(options_may_be_older_or_newer),
+		TEST(an_outline_gives_the_parts_of_probe_text),
+		TEST(only_wrong_probe_text_has_a_column),
 		TEST(a_missing_monitor_is_named),
 		TEST(a_command_is_held_and_killed_if_never_started),
 		TEST(a_command_runs_on_after_free),

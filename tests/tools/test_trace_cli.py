@@ -147,6 +147,15 @@ class CommandLine(Case):
                             for c in shown[:shown.index("#")])
                 self.assertEqual(caret, " " * width + "^")
 
+    def test_widths_do_not_depend_on_the_locale(self):
+        """A watch and an ideograph are wide, and a virama and an accent take no column."""
+        name = "\u231a\u65e5\u0915\u094de\u0301"
+        for locale in "C", "C.UTF-8", "xx_XX.missing":
+            with self.subTest(locale):
+                done = self.trace(f"{name}:b(#)", "--", "true", status=OWN_FAILURE,
+                                  env={"LC_ALL": locale})
+                self.assertEqual(done.stderr.splitlines()[-1], " " * len("  WWWWke:b(") + "^")
+
     def test_a_wrong_command_line_spares_the_output_file(self):
         target = self.running_talker()
         kept = self.dir / "kept"

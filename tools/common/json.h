@@ -13,5 +13,5 @@
  */
 char *json_put_string(char *to, const char *text, size_t size, bool *lossy);
 
-/* The same, to a stream; NULL prints as null. Returns whether anything became U+FFFD. */
+/* Prints a quoted string to a stream, or null for NULL. Returns whether anything became U+FFFD. */
 bool json_print_string(FILE *stream, const char *text);

@@ -16,13 +16,13 @@ static inline char *put_bytes(char *to, const void *data, size_t size)
 char *put_unsigned(char *to, uint64_t value);
 char *put_signed(char *to, int64_t value);
 
-/* Exactly `digits` digits, with leading zeroes. */
+/* Writes exactly `digits` digits, with leading zeroes. */
 char *put_padded(char *to, uint64_t value, size_t digits);
 
-/* With "0x". */
+/* Writes "0x" and as few digits as will do. */
 char *put_hex(char *to, uint64_t value);
 
-/* Two digits for each byte. */
+/* Writes two hexadecimal digits for each byte. */
 char *put_hex_bytes(char *to, const void *data, size_t size);
 
 /*

@@ -16,7 +16,7 @@ char *terminal_put_quoted(char *to, const char *text, size_t size);
 /* The columns that terminal_put() takes for this text. */
 size_t terminal_width(const char *text, size_t size);
 
-/* terminal_put(), to a stream. Returns the columns that it took. */
+/* Prints escaped text to a stream. Returns the columns that it took. */
 size_t terminal_print(FILE *stream, const char *text);
 
 /* Prints "PROGRAM: MESSAGE" as one line on standard error, with the message escaped. */

@@ -1,51 +1,47 @@
 #include "common/unicode.h"
 
+#include <locale.h>
+#include <wchar.h>
+
+#include "base/util.h"
+
 struct range {
 	uint32_t first;
 	uint32_t last;
 };
 
-/* Each table is in order. */
+/* In ascending order. */
 static const struct range controls[] = {
 	{0x00, 0x1f},	  {0x7f, 0x9f},	    {0x061c, 0x061c},
 	{0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
 };
 
-/* The common blocks only: a character that is missing here costs a column of alignment. */
-static const struct range combining[] = {
-	{0x0300, 0x036f}, {0x0483, 0x0489}, {0x0591, 0x05bd},	{0x0610, 0x061a}, {0x064b, 0x065f},
-	{0x0e34, 0x0e3a}, {0x0e47, 0x0e4e}, {0x1160, 0x11ff},	{0x1ab0, 0x1aff}, {0x1dc0, 0x1dff},
-	{0x200b, 0x200d}, {0x2060, 0x2064}, {0x20d0, 0x20ff},	{0x3099, 0x309a}, {0xfe00, 0xfe0f},
-	{0xfe20, 0xfe2f}, {0xfeff, 0xfeff}, {0xe0000, 0xe01ef},
-};
-
-static const struct range wide[] = {
-	{0x1100, 0x115f},   {0x2e80, 0x303e},	{0x3041, 0x4dbf},   {0x4e00, 0xa4cf},
-	{0xac00, 0xd7a3},   {0xf900, 0xfaff},	{0xfe30, 0xfe6f},   {0xff01, 0xff60},
-	{0xffe0, 0xffe6},   {0x1f300, 0x1f64f}, {0x1f680, 0x1f6ff}, {0x1f900, 0x1f9ff},
-	{0x1fa70, 0x1faff}, {0x20000, 0x3fffd},
-};
-
-static bool in_ranges(const struct range *ranges, size_t count, uint32_t code)
+bool unicode_is_control(uint32_t code)
 {
-	for (size_t i = 0; i < count && code >= ranges[i].first; i++)
-		if (code <= ranges[i].last)
+	for (size_t i = 0; i < ARRAY_SIZE(controls) && code >= controls[i].first; i++)
+		if (code <= controls[i].last)
 			return true;
 	return false;
 }
 
-#define IN_TABLE(table, code) in_ranges(table, sizeof(table) / sizeof((table)[0]), code)
-
-bool unicode_is_control(uint32_t code)
-{
-	return IN_TABLE(controls, code);
-}
-
+/*
+ * wcwidth() knows only ASCII under LANG=C, while what we print is UTF-8 under any locale. So it is
+ * asked under libc's own C.UTF-8, without a change to the locale of the rest of the program.
+ */
 size_t unicode_width(uint32_t code)
 {
-	if (IN_TABLE(combining, code))
-		return 0;
-	return IN_TABLE(wide, code) ? 2 : 1;
+	static locale_t utf8;
+	static bool is_loaded;
+
+	if (!is_loaded)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+	is_loaded = true;
+
+	locale_t before = uselocale(utf8);
+	int width = wcwidth((wchar_t)code);
+
+	uselocale(before);
+	return width < 0 ? 1 : (size_t)width;
 }
 
 /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */

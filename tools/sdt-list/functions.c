@@ -1,8 +1,7 @@
-/* Output for people, with --functions: under each file, a row or a paragraph for each function. */
+#include "sdt-list/functions.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-#include "list.h"
 
 #define ADDRESS_HEADING "ADDRESS"
 #define WIDEST_COLUMN 40 /* after a longer name, the signature just follows */

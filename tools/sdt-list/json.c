@@ -1,9 +1,8 @@
-/* JSON Lines: one object for each site, or for each function. */
-#include "common/json.h"
+#include "sdt-list/json.h"
 
 #include <inttypes.h>
 
-#include "list.h"
+#include "common/json.h"
 
 static void print_member(const char *key, const char *text)
 {
@@ -70,7 +69,7 @@ static void print_site(struct listing *listing, size_t index, const struct sdtra
 	fputs("]}\n", stdout);
 }
 
-void print_json(struct listing *listing)
+void print_marker_json(struct listing *listing)
 {
 	const struct sdtrace_marker *site;
 

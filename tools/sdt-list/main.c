@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "list.h"
+#include "sdt-list/walk.h"
 
 enum exit_status {
 	EXIT_FOUND,
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
 		report(&listing, "cannot write the output: %s", strerror(listing.write_error));
 		status = EXIT_TROUBLE;
 	}
-	forget_seen(&listing);
+	bytes_map_free(&listing.seen);
 	sdtrace_file_free(listing.file);
 	free(targets.items);
 	return status;

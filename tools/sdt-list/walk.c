@@ -1,53 +1,31 @@
-/* From the names on the command line to the files that they stand for. */
+#include "sdt-list/walk.h"
+
 #include <dirent.h>
 #include <errno.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "list.h"
+#include "sdt-list/functions.h"
+#include "sdt-list/json.h"
+#include "sdt-list/markers.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
-struct identity {
-	dev_t device;
-	ino_t inode;
-};
-
-static int compare_identities(const void *left, const void *right)
-{
-	const struct identity *a = left, *b = right;
-
-	if (a->device != b->device)
-		return a->device < b->device ? -1 : 1;
-	return (a->inode > b->inode) - (a->inode < b->inode);
-}
-
 static bool was_seen(const struct listing *listing, const struct stat *status)
 {
-	const struct identity key = {status->st_dev, status->st_ino};
+	const uint64_t key[] = {status->st_dev, status->st_ino};
 
-	return tfind(&key, &listing->seen, compare_identities);
+	return bytes_map_get(&listing->seen, key, sizeof(key));
 }
 
 static void remember(struct listing *listing, const struct stat *status)
 {
-	struct identity *key = malloc(sizeof(*key));
+	const uint64_t key[] = {status->st_dev, status->st_ino};
 
-	if (key)
-		*key = (struct identity){status->st_dev, status->st_ino};
-	if (!key || !tsearch(key, &listing->seen, compare_identities)) {
-		free(key);
+	if (!bytes_map_obtain(&listing->seen, key, sizeof(key), 0))
 		report(listing, "out of memory");
-	}
-}
-
-void forget_seen(struct listing *listing)
-{
-	tdestroy(listing->seen, free);
-	listing->seen = NULL;
 }
 
 static void print_sites(struct listing *listing)
@@ -57,11 +35,13 @@ static void print_sites(struct listing *listing)
 	if (listing->functions)
 		(listing->json ? print_function_json : print_function_table)(listing);
 	else if (listing->json)
-		print_json(listing);
+		print_marker_json(listing);
 	else
-		print_table(listing);
+		print_marker_table(listing);
 	listing->found = true;
-	/* Now, so that the output keeps its order with messages, and a full disk ends a long walk.
+	/*
+	 * Flushing now keeps the output in order with messages, and lets a full disk end a long
+	 * walk.
 	 */
 	if (fflush(stdout) != 0 || ferror(stdout))
 		listing->write_error = errno ? errno : EIO;

@@ -1,4 +1,4 @@
-#include "check.h"
+#include "sdt-trace/check.h"
 
 #include <string.h>
 

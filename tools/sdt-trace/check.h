@@ -1,7 +1,7 @@
 /* sdt-trace --check: which backends work here. */
 #pragma once
 
-#include "options.h"
+#include "sdt-trace/options/options.h"
 
 /* Prints a line for each, or for the one that was chosen. Returns whether any of them works. */
 bool check_backends(const struct options *options);

@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "latency.h"
-#include "run.h"
-#include "signals.h"
+#include "sdt-trace/check.h"
+#include "sdt-trace/run.h"
+#include "sdt-trace/signals.h"
+#include "sdt-trace/tracing/sites.h"
 
 struct session {
 	const struct options *options;
@@ -79,7 +79,9 @@ static bool add_processes(struct sdtrace *tracer, const struct options *options)
 	return true;
 }
 
-/* A kernel backend takes some for each thread and CPU. A command has its own limit by now. */
+/*
+ * A kernel backend takes descriptors for each thread and CPU. A command has its own limit by now.
+ */
 static void allow_more_descriptors(void)
 {
 	struct rlimit limit;
@@ -118,9 +120,9 @@ static bool start(struct session *session)
 		return false;
 	}
 	session->running_command = sdtrace_spawned_pid(session->tracer);
-	probes_tell_targets(&session->probes);
-	probes_tell_sites(&session->probes, false);
-	if (options->mode == MODE_LATENCY && !latency_check_pairs(&session->probes))
+	sites_tell_targets(&session->probes);
+	sites_tell(&session->probes, false);
+	if (options->mode == MODE_LATENCY && !probes_check_pairs(&session->probes))
 		return false;
 	if (!options->command) {
 		if (!options->wait && !probes_all_match(&session->probes)) {
@@ -130,7 +132,7 @@ static bool start(struct session *session)
 		if (!output_truncate(&session->output))
 			return false;
 	}
-	probes_announce(&session->probes);
+	sites_announce(&session->probes);
 	return true;
 }
 
@@ -163,7 +165,7 @@ static bool trace(struct session *session, int *status)
 	allow_more_descriptors();
 	signals_catch(session->tracer);
 
-	uint64_t start_time = now_ns();
+	uint64_t start_time = monotonic_ns();
 
 	if (!start(session))
 		return false;

@@ -1,27 +1,41 @@
-#include "run.h"
+#include "sdt-trace/run.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "reports.h"
-#include "signals.h"
-#include "text.h"
+#include "sdt-trace/render/folded.h"
+#include "sdt-trace/render/json.h"
+#include "sdt-trace/render/nest.h"
+#include "sdt-trace/render/perfetto.h"
+#include "sdt-trace/render/reports.h"
+#include "sdt-trace/render/text.h"
+#include "sdt-trace/render/text_parts.h"
+#include "sdt-trace/render/tree.h"
+#include "sdt-trace/signals.h"
 
 #define IDLE_WAIT_MS 250	  /* a new site is no event, so it has to be looked for */
-#define EVENTS_PER_LOOK 4096	  /* the same, for a reader that is never idle */
+#define EVENTS_PER_LOOK 4096	  /* a reader that is never idle looks this often */
 #define PATIENCE_NS NS_PER_SECOND /* timeout(1) and others signal twice at once */
 
 /* At 50,000 a second, uprobes take about a tenth of a CPU from the target. */
 #define HITS_PER_LAP 50000
 #define FAST_LAP_NS NS_PER_SECOND
 
+static const struct format *const formats[] = {
+	[FORMAT_TEXT] = &text_format,	      [FORMAT_JSON] = &json_format,
+	[FORMAT_TREE] = &tree_format,	      [FORMAT_FOLDED] = &folded_format,
+	[FORMAT_PERFETTO] = &perfetto_format,
+};
+
 struct run {
 	const struct options *options;
+	const struct format *format;
 	struct sdtrace *tracer;
 	struct probes *probes;
 	struct output *output;
 	struct printer printer;
+	struct nest nest;
 	struct record record;
 	struct reports reports;
 	struct outcome outcome;
@@ -50,7 +64,7 @@ static void stop(struct run *run)
 	signals_stop_after(0);
 	if (sdtrace_stop(run->tracer) < 0)
 		fail(run);
-	run->stop_time = now_ns();
+	run->stop_time = monotonic_ns();
 }
 
 static void stop_if_due(struct run *run)
@@ -62,12 +76,12 @@ static void stop_if_due(struct run *run)
 /* While nobody reads the output, a first signal detaches and a later one gives up on it. */
 static void flush(struct run *run)
 {
-	if (run->output->buffer.size && run->reports.shares_terminal)
+	if (run->output->buffer.count && run->reports.shares_terminal)
 		live_erase();
 	for (sig_atomic_t seen = interrupt_count; !output_flush(run->output);
 	     seen = interrupt_count) {
 		if (run->stop_time && interrupt_count != seen &&
-		    now_ns() - run->stop_time > PATIENCE_NS)
+		    monotonic_ns() - run->stop_time > PATIENCE_NS)
 			output_fail(run->output, EINTR);
 		stop_if_due(run);
 	}
@@ -77,13 +91,13 @@ static void flush_if_full(void *context)
 {
 	struct run *run = context;
 
-	if (run->output->buffer.size >= OUTPUT_BATCH)
+	if (run->output->buffer.count >= OUTPUT_BATCH)
 		flush(run);
 }
 
 static void take_hit(struct run *run, const struct sdtrace_event *event)
 {
-	const struct probe_spec *probe = event->user;
+	const struct probe *probe = event->user;
 	struct record *record = &run->record;
 
 	run->hits++;
@@ -91,18 +105,22 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 	record->index = probe->index;
 	if (record->frames)
 		record_read_stack(record, event);
-	/* A kernel uprobe has said so when it was armed. */
+	/* The site of a kernel uprobe has had such a note since it was armed. */
 	if (event->tail_call && run->options->mode != MODE_HITS &&
 	    event->site->mechanism != SDTRACE_SITE_UPROBE)
-		notes_add(&run->probes->notes, probe, event->site->name,
-			  "some calls left by a tail call that could not be followed, as in Go or "
-			  "under generated code, and have no result or duration");
+		probes_add_note(
+			run->probes, probe, event->site->name,
+			"some calls left by a tail call that could not be followed, as in Go or "
+			"under generated code, and have no result or duration");
 	if (run->options->mode != MODE_HITS) {
 		tally_hit(&run->reports.tally, event, record);
 		return;
 	}
 	record_read_values(record, event);
-	run->options->format->hit(&run->printer, event, record);
+	if (run->format->hit)
+		run->format->hit(&run->printer, event, record);
+	if (run->format->picture)
+		nest_hit(&run->nest, event, record);
 }
 
 static void watch_rate(struct run *run, uint64_t time)
@@ -130,7 +148,7 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 			take_hit(run, event);
 		return;
 	}
-	/* Only the first: a descendant may be given the same pid later. */
+	/* Only the first exit counts: a descendant may be given the command's pid later. */
 	if (event->type == SDTRACE_EVENT_EXIT && event->pid == sdtrace_spawned_pid(run->tracer) &&
 	    !run->outcome.command_ended) {
 		run->outcome.command_ended = true;
@@ -143,18 +161,18 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 		return; /* -n ends the trace at its last hit, whatever the rings still hold */
 	run->lost += event->lost;
 	pairing_take_event(&run->reports.tally.latency.pairing, event);
-	nest_take_event(&run->printer, event);
-	if (run->options->format->other_event)
-		run->options->format->other_event(&run->printer, event);
+	nest_take_event(&run->nest, event);
+	if (run->format->other_event)
+		run->format->other_event(&run->printer, event);
 }
 
-/* What no event announces. Returns how long the next event may be waited for. */
+/* Looks for what no event announces. Returns how long the next event may be waited for. */
 static int look_around(struct run *run)
 {
-	probes_tell_targets(run->probes);
-	probes_tell_sites(run->probes, false);
+	sites_tell_targets(run->probes);
+	sites_tell(run->probes, false);
 
-	uint64_t due = reports_update(&run->reports, run->hits, run->lost), now = now_ns();
+	uint64_t due = reports_update(&run->reports, run->hits, run->lost), now = monotonic_ns();
 	uint64_t wait_ms = due > now ? (due - now) / NS_PER_MS + 1 : 1;
 
 	/* A reader that is never idle must not sit on an interval's report. */
@@ -183,8 +201,8 @@ static void read_events(struct run *run)
 		}
 		if (result > 0)
 			take_event(run, event);
-		if (result == -EAGAIN && timeout_ms && run->options->format->idle)
-			run->options->format->idle(&run->printer);
+		if (result == -EAGAIN && timeout_ms && run->format->idle)
+			run->format->idle(&run->printer);
 		if (result < 0 || timeout_ms || turn % EVENTS_PER_LOOK == 0)
 			wait_ms = look_around(run);
 		if (result < 0)
@@ -198,7 +216,7 @@ static void read_events(struct run *run)
 static void print_totals(struct run *run)
 {
 	const struct sdtrace_stats *stats = sdtrace_get_stats(run->tracer);
-	const struct format *format = run->options->format;
+	const struct format *format = run->format;
 	bool lossless = run->options->tracer.flags & SDTRACE_LOSSLESS;
 	char unmatched[2 * PUT_NUMBER_MAX] = "";
 	struct summary summary = {
@@ -210,7 +228,7 @@ static void print_totals(struct run *run)
 		.unmatched = run->reports.tally.latency.unmatched,
 		.dropped = run->reports.tally.latency.pairing.dropped,
 		.skipped = run->reports.tally.skipped,
-		.sites = probes_count_sites(run->probes),
+		.sites = sites_count(run->probes),
 	};
 
 	if (format->summary)
@@ -237,6 +255,7 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 {
 	struct run run = {
 		.options = options,
+		.format = formats[options->format],
 		.tracer = probes->tracer,
 		.probes = probes,
 		.output = output,
@@ -244,24 +263,26 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 			    .options = options,
 			    .probes = probes,
 			    .start_time = start_time},
-		.reports = {.printer = &run.printer, .drain = flush_if_full, .context = &run},
+		.reports = {.format = formats[options->format],
+			    .printer = &run.printer,
+			    .drain = flush_if_full,
+			    .context = &run},
 	};
 
 	if (options->tracer.flags & SDTRACE_STACKS)
 		run.record.frames = allocate(SDTRACE_FRAMES_MAX, sizeof(frame_ref));
-	nest_init(&run.printer);
+	nest_init(&run.nest, &run.printer, run.format->picture);
 	text_choose_style(&run.printer, output->fd);
 	reports_init(&run.reports, output->fd);
 	signals_stop_after(options->duration);
 	read_events(&run);
 	stop(&run);
-	probes_tell_targets(probes);
-	probes_tell_sites(probes, true);
-	nest_finish(&run.printer.nest);
+	sites_tell_targets(probes);
+	sites_tell(probes, true);
+	nest_finish(&run.nest);
 	reports_finish(&run.reports);
 	print_totals(&run);
-	if (!probes_check(probes) ||
-	    (options->mode == MODE_LATENCY && !latency_check_pairs(probes)))
+	if (!probes_check(probes) || (options->mode == MODE_LATENCY && !probes_check_pairs(probes)))
 		run.outcome.failed = true;
 	tally_free(&run.reports.tally);
 	printer_free(&run.printer);

@@ -1,8 +1,8 @@
-/* From the start of tracing to the totals. */
+/* The event loop, from the start of tracing to the totals. */
 #pragma once
 
-#include "output.h"
-#include "probes.h"
+#include "sdt-trace/render/output.h"
+#include "sdt-trace/tracing/probes.h"
 
 struct outcome {
 	bool failed;	    /* and this has been reported */

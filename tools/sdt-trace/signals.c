@@ -1,4 +1,4 @@
-#include "signals.h"
+#include "sdt-trace/signals.h"
 
 #include <errno.h>
 #include <sys/time.h>
@@ -97,7 +97,9 @@ bool signals_wait_for(pid_t child, int *wait_status)
 	sigset_t open_mask;
 	pid_t ended;
 
-	/* Both stay blocked between looking and sleeping. An unreaped child's pid is still its own.
+	/*
+	 * Both signals stay blocked between looking and sleeping. Until the child is reaped, its
+	 * pid names no other process.
 	 */
 	change_mask(SIG_BLOCK, SIGCHLD, SIGTERM, &open_mask);
 	sigdelset(&open_mask, SIGCHLD);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "tool.h"
+#include "sdt-trace/support/tool.h"
 
 /* Set by SIGINT, SIGTERM, SIGHUP and the end of the duration. Each interrupts a blocked write. */
 extern volatile sig_atomic_t stop_requested;

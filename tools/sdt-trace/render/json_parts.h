@@ -1,0 +1,28 @@
+/* The pieces of JSON output. Those of a hit take no printf and no allocation. */
+#pragma once
+
+#include "sdt-trace/render/format.h"
+
+void json_add_string(struct buffer *out, const char *text, size_t size);
+
+/* `before` is all that leads up to the value. */
+static inline void add_number_after(struct buffer *out, const char *before, uint64_t value)
+{
+	buffer_add_text(out, before);
+	buffer_add_unsigned(out, value);
+}
+
+static inline void add_string_after(struct buffer *out, const char *before, const char *text)
+{
+	buffer_add_text(out, before);
+	json_add_string(out, text, strlen(text));
+}
+
+/* Adds ,"args":{...}. Returns whether a value is unavailable, cut or not UTF-8. */
+bool json_add_args(struct buffer *out, const struct record *record);
+
+/* Adds "args", then the keys that name such values, and then the stack. */
+void json_add_record(struct buffer *out, const struct record *record);
+
+/* The summary's keys, without braces. */
+void json_add_summary(struct printer *printer, const struct summary *summary);

@@ -1,0 +1,27 @@
+/* Printing the rows of a tally: at the end, at intervals, or as a view that refreshes. */
+#pragma once
+
+#include "sdt-trace/render/format.h"
+#include "sdt-trace/tables/tally.h"
+
+struct reports {
+	struct tally tally;
+	const struct format *format;
+	struct printer *printer;
+	/* Called between rows, so that a million of them need not fit in the buffer. */
+	void (*drain)(void *context);
+	void *context;
+	int view_fd;	      /* the terminal that shows the view, or -1 */
+	bool shares_terminal; /* the output may land on the status line */
+	uint64_t interval_start;
+	uint64_t next_report; /* this and the next are UINT64_MAX for never */
+	uint64_t next_status;
+};
+
+/* Set the format, the printer, the drain and its context first. `fd` is where the output goes. */
+void reports_init(struct reports *reports, int fd);
+
+/* Prints what is due, and returns the time at which more will be. */
+uint64_t reports_update(struct reports *reports, uint64_t hits, uint64_t lost);
+
+void reports_finish(struct reports *reports);

@@ -1,0 +1,157 @@
+#include "sdt-trace/tables/histogram.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* 32 bins to a power of two: the middle of one is within 1/64 of all that it holds. */
+#define FINE_BITS 5
+#define FRACTION_BITS (DBL_MANT_DIG - 1)
+
+/*
+ * The bits of |value| as a double, which grow with it. They are rounded so that a power of two is
+ * always at the low end of its bin, whatever its sign.
+ */
+static uint64_t magnitude_bits(amount value)
+{
+	double magnitude = (double)fabsl(value);
+	uint64_t bits;
+
+	memcpy(&bits, &magnitude, sizeof(bits));
+	return bits - (value < 0 ? magnitude >= -value : magnitude > value);
+}
+
+/* Which of 0, 1, 2, 5, 10, 20, ... is the first above `time`; *high is that. */
+static int32_t time_step(uint64_t time, uint64_t *low, uint64_t *high)
+{
+	int32_t step = 0;
+
+	for (*low = 0, *high = 1; *high <= time && *high < UINT64_MAX / 3; step++) {
+		*low = *high;
+		*high = step % 3 == 1 ? *high / 2 * 5 : *high * 2;
+	}
+	return step;
+}
+
+static int32_t key_of(const struct histogram *histogram, amount value)
+{
+	int32_t key = (int32_t)(magnitude_bits(value) >> (FRACTION_BITS - FINE_BITS));
+	uint64_t low, high;
+
+	/* Adding the step splits each bin that lies across two bars. */
+	if (histogram->is_time)
+		key += time_step((uint64_t)value, &low, &high);
+	return value < 0 ? -1 - key : key + (value > 0);
+}
+
+/* The bins grow from one, not as a vector does, since a million rows may have one bin each. */
+static size_t insert(struct histogram *histogram, size_t at, struct bin bin)
+{
+	size_t more = histogram->bin_count == histogram->capacity ? histogram->capacity + 1 : 0;
+
+	if (more) {
+		histogram->capacity += more;
+		histogram->bins = resize(histogram->bins, histogram->capacity, sizeof(bin));
+	}
+	memmove(&histogram->bins[at + 1], &histogram->bins[at],
+		(histogram->bin_count++ - at) * sizeof(bin));
+	histogram->bins[at] = bin;
+	return more * sizeof(bin);
+}
+
+size_t histogram_add(struct histogram *histogram, amount value, bool is_float)
+{
+	int32_t key = key_of(histogram, value);
+	size_t at = 0;
+
+	histogram->count++;
+	histogram->has_floats |= is_float;
+	if (is_float)
+		histogram->float_sum += value;
+	else
+		histogram->integer_sum += value < 0 ? (__int128)(int64_t)value : (uint64_t)value;
+	for (size_t end = histogram->bin_count; at < end;) {
+		size_t middle = (at + end) / 2;
+
+		if (histogram->bins[middle].key < key)
+			at = middle + 1;
+		else
+			end = middle;
+	}
+	if (at == histogram->bin_count || histogram->bins[at].key != key)
+		return insert(histogram, at, (struct bin){key, 1, value, value});
+
+	struct bin *bin = &histogram->bins[at];
+
+	bin->count++;
+	if (value < bin->least)
+		bin->least = value;
+	if (value > bin->most)
+		bin->most = value;
+	return 0;
+}
+
+amount histogram_min(const struct histogram *histogram)
+{
+	return histogram->bins[0].least;
+}
+
+amount histogram_max(const struct histogram *histogram)
+{
+	return histogram->bins[histogram->bin_count - 1].most;
+}
+
+amount histogram_sum(const struct histogram *histogram)
+{
+	return (amount)histogram->integer_sum + histogram->float_sum;
+}
+
+amount histogram_percentile(const struct histogram *histogram, unsigned int percent)
+{
+	uint64_t rank = (uint64_t)(((__int128)histogram->count * percent + 99) / 100);
+	const struct bin *bin = histogram->bins;
+
+	for (; rank > bin->count; bin++)
+		rank -= bin->count;
+	if (rank == bin->count)
+		return bin->most;
+
+	amount half = rank == 1 ? 0 : (bin->most - bin->least) / 2;
+
+	return bin->least + (histogram->has_floats ? half : (amount)(uint64_t)half);
+}
+
+struct bucket histogram_bucket_of(const struct histogram *histogram, amount value)
+{
+	if (histogram->is_time) {
+		uint64_t low, high;
+
+		time_step((uint64_t)value, &low, &high);
+		return (struct bucket){low, high, 0};
+	}
+	if (value == 0)
+		return (struct bucket){0, histogram->has_floats ? DBL_TRUE_MIN : 1, 0};
+
+	uint64_t bits = magnitude_bits(value) >> FRACTION_BITS << FRACTION_BITS;
+	double power;
+
+	memcpy(&power, &bits, sizeof(power));
+
+	amount near = bits ? power : value > 0 ? DBL_TRUE_MIN : 0;
+	amount far = bits ? 2 * (amount)power : DBL_MIN;
+
+	if (value > 0)
+		return (struct bucket){near, far, 0};
+	return (struct bucket){-far, near < 1 && !histogram->has_floats ? 0 : 0 - near, 0};
+}
+
+bool histogram_next_bucket(const struct histogram *histogram, size_t *position, struct bucket *out)
+{
+	if (*position == histogram->bin_count)
+		return false;
+	*out = histogram_bucket_of(histogram, histogram->bins[*position].least);
+	do
+		out->count += histogram->bins[(*position)++].count;
+	while (*position < histogram->bin_count && histogram->bins[*position].least < out->high);
+	return true;
+}

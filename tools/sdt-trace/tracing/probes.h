@@ -1,0 +1,61 @@
+/* The probes that sdt-trace adds to its tracer, and whether they have matched. */
+#pragma once
+
+#include "sdt-trace/options/options.h"
+#include "sdt-trace/support/buffer.h"
+#include "sdt-trace/tracing/notes.h"
+
+struct probe {
+	struct sdtrace_probe *handle; /* whose user pointer is this struct */
+	size_t index;		      /* of the PROBE argument */
+	const char *origin;	      /* "FILE:LINE: ", or "" */
+	const char *name;	      /* as it was written, without fields or filter; or NULL */
+	/* With --latency, the first probe of its pair. If it is implied, the probe that it serves.
+	 */
+	const struct probe *start;
+	bool is_call; /* it starts a pair of --latency whose end is the same functions' return */
+	bool implied; /* not the user's: the returns of a probe on entries, or a variant */
+	const char *shipped_file; /* or NULL */
+	bool told_lacking;
+	bool has_filter;
+	bool raise_only;
+	bool lists_fields;
+	size_t sites_told;
+};
+
+struct probes {
+	struct sdtrace *tracer;
+	struct probe *items;
+	size_t count;
+	bool verbose;
+	bool needs_returns;
+	size_t refusals;
+	size_t refusals_told; /* one by one, or in a sum */
+	struct notes notes;
+	struct buffer backends_told; /* a byte for each target; 0 if nothing was said of it */
+};
+
+/* These two report their own failures. */
+bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct options *options);
+bool probes_check(const struct probes *probes);
+
+/* Gives the result of probes_check(), and reports nothing. */
+bool probes_all_match(const struct probes *probes);
+
+/* Reports a pair of --latency whose two probes have a site in common, and then returns false. */
+bool probes_check_pairs(const struct probes *probes);
+
+/* Whether both come from the same shipped file. */
+bool probe_shares_file(const struct probe *probe, const struct probe *other);
+
+/*
+ * Whether it is a shipped file's marker that the target lacks, while it has others of that file.
+ * That is no failure: such a file serves every version of its runtime with what that has.
+ */
+bool probe_is_lacking(const struct probes *probes, const struct probe *probe);
+
+/* The note bears on the probe's rows for that site; on all, if the probe ends another's spans. */
+void probes_add_note(struct probes *probes, const struct probe *probe, const char *site_name,
+		     const char *text);
+
+void probes_free(struct probes *probes);
