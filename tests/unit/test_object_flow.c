@@ -85,6 +85,16 @@ static bool has_slot(struct object *object, uint64_t link_address, const char *w
 	return false;
 }
 
+/* On aarch64, a program at a fixed address takes its PLT stub for a library function's address. */
+static bool is_linked_directly(const char *flags)
+{
+#ifdef __aarch64__
+	if (strstr(flags, "-no-pie"))
+		return true;
+#endif
+	return strstr(flags, "static");
+}
+
 static void check_pointers(const char *flags)
 {
 	REQUIRE(shell(
@@ -111,7 +121,7 @@ static void check_pointers(const char *flags)
 	      "%s", flags);
 	CHECK(!object_pointer_at(object, address_of(object, "to_nothing"), &target), "%s", flags);
 	slot = address_of(object, "to_library");
-	CHECK(strstr(flags, "static") ||
+	CHECK(is_linked_directly(flags) ||
 		      (has_slot(object, slot, "puts") && !object_pointer_at(object, slot, &target)),
 	      "%s", flags);
 	CU_ASSERT(!object_is_go(object));
@@ -147,7 +157,7 @@ static void go_is_told_from_its_assembly_and_c(void)
 	if (!shell("command -v go >/dev/null"))
 		exit(CU_get_number_of_failures() ? 1 : WORKSHOP_SKIP);
 	REQUIRE(shell("GOCACHE=$PWD/cache GOPATH=$PWD/go GOPROXY=off GOTOOLCHAIN=local "
-		      "go build -o mixed \"$DATA/mixed.go\""));
+		      "CGO_ENABLED=1 go build -o mixed \"$DATA/mixed.go\""));
 
 	struct object *object = workshop_open("mixed");
 
