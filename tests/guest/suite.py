@@ -1,7 +1,7 @@
 """usage: suite.py [--quick | [-k PATTERN]... [-f] [NAME]...]
 
 Runs tests inside a guest, and ends with their totals. A NAME is unit/NAME, `unit` for all of those,
-unit/MACHINE for those in that folder, or what run.py takes. A unit test program counts as one test.
+or what run.py takes. A unit test program counts as one test.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from fnmatch import fnmatch
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -30,11 +31,8 @@ SKIPPED = 77
 LAST = "test_hardening"
 
 
-def unit_names(name):
-    groups = {"unit": UNIT, f"unit/{MACHINE}": HERE.parent / "unit" / MACHINE}
-    if name not in groups:
-        return [name]
-    return sorted(path.stem.replace("test_", "unit/", 1) for path in groups[name].glob("test_*"))
+def unit_names():
+    return [f"unit/{path.name.removeprefix('test_')}" for path in sorted(UNIT.glob("test_*"))]
 
 
 def run_unit(name):
@@ -57,12 +55,20 @@ def run_tools(words):
         return json.loads(file.read() or "null") or {"failed": [shlex.join(words)]}
 
 
-def quick_names():
+def listed_names():
     lists = [HERE / "quick.txt", *HERE.glob(f"quick-{MACHINE}.txt")]
     for line in "".join(path.read_text() for path in lists).splitlines():
         if words := line.partition("#")[0].split():
             name, *backends = words
-            yield from [f"{name}_on_{backend}" for backend in backends] or [name]
+            yield from unit_names() if name == "unit" else \
+                [f"{name}_on_{backend}" for backend in backends] or [name]
+
+
+def quick_names():
+    """A line -PATTERN takes the names that match it out again."""
+    names = list(dict.fromkeys(listed_names()))
+    patterns = ["-*", *(name[1:] for name in names if name.startswith("-"))]
+    return [name for name in names if not any(fnmatch(name, pattern) for pattern in patterns)]
 
 
 def all_names():
@@ -75,7 +81,7 @@ def results(options):
     tools = [name for name in names if not name.startswith("unit")]
     for name in names:
         if name not in tools and (options.names or not options.k):
-            yield from map(run_unit, unit_names(name))
+            yield from map(run_unit, unit_names() if name == "unit" else [name])
     flags = [word for pattern in options.k for word in ("-k", pattern)] + ["-f"] * options.f
     # One process compiles each target once. Many keep the crash of one from ending the rest.
     for group in [tools] if options.quick else [[name] for name in tools]:
