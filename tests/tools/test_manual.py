@@ -1,4 +1,4 @@
-"""The man pages that the build made, and the links of all Markdown."""
+"""The man pages that the build made, and the links and tables of all Markdown."""
 
 import functools
 import os
@@ -147,3 +147,16 @@ class Links(unittest.TestCase):
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{path.relative_to(harness.SOURCE)}: {link}")
         self.assertEqual(broken, [])
+
+
+class Tables(unittest.TestCase):
+    LONGEST = 120  # characters that the reader sees
+
+    def test_a_cell_holds_a_fact_and_not_a_paragraph(self):
+        cells = [(path, re.sub(r"\[([^]]*)\]\([^)]*\)|`", r"\1", cell).strip())
+                 for path in markdown_files()
+                 for row in re.findall(r"^ *\|.*", without_code(path.read_text()), re.MULTILINE)
+                 for cell in re.split(r"(?<!\\)\|", row)]
+        self.assertGreater(len(cells), 1000)
+        self.assertEqual([f"{path.relative_to(harness.SOURCE)}: {cell}" for path, cell in cells
+                          if len(cell) > self.LONGEST], [])
