@@ -1,9 +1,9 @@
 #include "monitor/handover.h"
 
 #include "arch/uprobe.h"
-#include "monitor/process/modules.h"
+#include "monitor/patch/module_sites.h"
 #include "monitor/ptrace/inject.h"
-#include "monitor/ring/rings.h"
+#include "monitor/ring/ring_setup.h"
 #include "proc/moved_code.h"
 #include "proc/status.h"
 #include "resolve/semaphores.h"
@@ -13,7 +13,7 @@ void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool de
 {
 	struct message message = {.type = MESSAGE_FATE, .fate = {pid, fate, descendants}};
 
-	channel_send_text(&monitor->channel, message, reason, -1);
+	channel_send_text(&monitor->host.channel, message, reason, -1);
 }
 
 /* A fetch argument has only general registers, and adds nothing but constants to an address. */
@@ -35,7 +35,7 @@ static bool kernel_can_arm(const struct address_space *space, const struct modul
 	const struct site_spec *spec = &site->spec;
 	const struct object *object = module->file->object;
 	const struct mapping *mapping =
-		maps_find(&space->maps, module->load_bias + spec->link_address);
+		maps_find(&space->proc.maps, module->load_bias + spec->link_address);
 	size_t size = 0;
 	const uint8_t *code = object_bytes(object, spec->link_address, &size);
 
@@ -86,7 +86,7 @@ static bool kernel_would_serve(struct address_space *space)
 static bool is_one_process(const struct address_space *space)
 {
 	vec_each(thread, &space->threads)
-		if ((*thread)->process != space->threads.items[0]->process ||
+		if ((*thread)->process != address_space_process(space) ||
 		    (*thread)->state == THREAD_AWAY)
 			return false;
 	return true;
@@ -106,21 +106,21 @@ bool handover_decide(struct address_space *space)
 {
 	struct monitor *monitor = space->monitor;
 	struct injection injection = {.space = space};
-	bool may_decline = space->may_decline;
+	bool may_decline = space->program.may_decline;
 
-	space->may_decline = false;
-	if (!(space->work & WORK_SURVEY) || !monitor->settings.handover.hands_over ||
+	space->program.may_decline = false;
+	if (!(space->stop.work & WORK_SURVEY) || !monitor->settings.handover.hands_over ||
 	    !has_sandbox(space))
 		return false;
 	rings_share(space, &injection);
 	injection_end(&injection);
-	if (!space->no_jumps[0])
+	if (!space->limits.no_jumps[0])
 		return false;
 
 	bool declines = may_decline && is_one_process(space) && kernel_would_serve(space);
 
 	handover_report(monitor, address_space_pid(space),
 			declines ? FATE_DECLINED : FATE_BREAKPOINTS,
-			monitor->settings.handover.descendants, space->no_jumps);
+			monitor->settings.handover.descendants, space->limits.no_jumps);
 	return declines;
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool descendants,
 		     const char *reason);

@@ -1,15 +1,13 @@
 #include "monitor/requests.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "ipc/stack_plan.h"
+#include "monitor/patch/module_sites.h"
 #include "monitor/process/attach.h"
-#include "monitor/process/modules.h"
+#include "monitor/process/departures.h"
 #include "monitor/process/run_to_loader_done.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/ring/reader_watchdog.h"
 
 /*
  * A start waits for the loader to map a command's libraries, so that it can name their sites. It
@@ -20,51 +18,31 @@
 /* A kernel backend waits longer, since libraries that it does not wait for are armed late. */
 #define RUN_TO_LOADER_PATIENCE (10 * NS_PER_SECOND)
 
-void requests_fail(struct monitor *monitor, const struct error *err)
-{
-	if (!monitor->request.open)
-		monitor_warn(monitor, 0, "%s", err->text);
-	else if (!monitor->request.error.code)
-		monitor->request.error = *err;
-}
-
-void requests_launch_ended(struct monitor *monitor, pid_t pid, int code, const char *format, ...)
-{
-	va_list args;
-
-	if (pid != monitor->launch.pid)
-		return;
-	va_start(args, format);
-	vsnprintf(monitor->launch.result.text, sizeof(monitor->launch.result.text), format, args);
-	va_end(args);
-	monitor->launch.result.code = code;
-	monitor->launch.pid = 0;
-}
-
 static void rebuild_all(struct monitor *monitor)
 {
-	if (!monitor->started || monitor->stopping)
+	if (monitor->state != MONITOR_TRACING)
 		return;
-	vec_each(space, &monitor->spaces)
+	vec_each(space, &monitor->tracees.spaces)
 		modules_prepare(*space);
-	vec_each(space, &monitor->spaces) {
-		(*space)->owed = !(*space)->threads.items[0]->process->never_started;
+	vec_each(space, &monitor->tracees.spaces) {
+		(*space)->stop.owed = !process_is_kept_back(address_space_process(*space));
 		stop_world(*space, WORK_REBUILD);
 	}
 }
 
 static void stop_all(struct monitor *monitor)
 {
-	if (monitor->stopping)
+	if (monitor_is_stopping(monitor))
 		return;
-	monitor->stopping = true;
-	vec_each(space, &monitor->spaces) {
-		struct process *process = (*space)->threads.items[0]->process;
+	monitor_set_state(monitor, MONITOR_STOPPING);
+	vec_each(space, &monitor->tracees.spaces) {
+		struct process *process = address_space_process(*space);
 
-		process->never_started |= process->launching;
-		if (process->never_started)
+		if (process->state == PROCESS_LAUNCHING)
+			process_set_state(monitor, process, PROCESS_ABORTED);
+		if (process_is_kept_back(process))
 			kill(process->pid, SIGKILL);
-		(*space)->owed = true;
+		(*space)->stop.owed = true;
 		stop_world(*space, WORK_LEAVE);
 	}
 }
@@ -72,8 +50,8 @@ static void stop_all(struct monitor *monitor)
 static void leave_all(struct monitor *monitor)
 {
 	run_to_loader_cancel(monitor);
-	vec_each(space, &monitor->spaces) {
-		(*space)->owed = true;
+	vec_each(space, &monitor->tracees.spaces) {
+		(*space)->stop.owed = true;
 		stop_world(*space, WORK_LEAVE);
 	}
 }
@@ -81,28 +59,35 @@ static void leave_all(struct monitor *monitor)
 static void keep_host_group(struct monitor *monitor, const struct received *request)
 {
 	if (request->fd >= 0)
-		*monitor->host_group = (struct host_group){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
+		*monitor->host.group = (struct host_group){fcntl(request->fd, F_DUPFD_CLOEXEC, 0),
 							   request->message.assist.group};
+}
+
+static void start(struct monitor *monitor)
+{
+	if (monitor->state == MONITOR_SETUP)
+		monitor_set_state(monitor, MONITOR_TRACING);
 }
 
 static void assist(struct monitor *monitor, const struct received *request)
 {
-	monitor->assisting = monitor->started = true;
+	monitor->mode.assisting = true;
+	start(monitor);
 	monitor->settings.stacks = false;
 	keep_host_group(monitor, request);
 }
 
 void requests_abandon(struct monitor *monitor)
 {
-	monitor->orphaned = true;
 	stop_all(monitor);
+	monitor_set_state(monitor, MONITOR_EXITING);
 }
 
 static int greet(struct monitor *monitor, const struct message *request, struct error *err)
 {
 	if (monitor->registry.decoder)
 		return fail(err, EPROTO, "the host has said hello twice");
-	monitor->host = request->hello.host;
+	monitor->host.pid = request->hello.host;
 	monitor->settings = request->hello.settings;
 	return decoder_new(&monitor->registry.decoder, err);
 }
@@ -131,7 +116,7 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 	if (message->type == REQUEST_CHECK_PROBE)
 		return registry_check_probe(&monitor->registry, probe, err);
 	probe->state = message->probe.state;
-	monitor->has_removed |= probe->state == PROBE_REMOVED;
+
 	rebuild_all(monitor);
 	return 0;
 }
@@ -150,11 +135,11 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 	case REQUEST_CHECK_PROBE:
 		return serve_probe(monitor, request, err);
 	case REQUEST_SET_MODE:
-		monitor->jump_backend = message->mode.jump_backend;
+		monitor->mode.jump_backend = message->mode.jump_backend;
 		monitor->announcer.usual_stack_size =
-			monitor->jump_backend ? STACK_IN_TARGET : STACK_BY_MONITOR;
-		monitor->paused = message->mode.paused;
-		monitor->jumps = message->mode.jumps;
+			monitor->mode.jump_backend ? STACK_IN_TARGET : STACK_BY_MONITOR;
+		monitor->mode.paused = message->mode.paused;
+		monitor->mode.jumps = message->mode.jumps;
 		monitor->settings.handover.hands_over = message->mode.hands_over;
 		rebuild_all(monitor);
 		return 0;
@@ -166,10 +151,10 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		return attach_process(monitor, message->target.pid, message->target.descendants,
 				      err);
 	case REQUEST_START:
-		monitor->started = true;
+		start(monitor);
 		run_to_loader_cancel(monitor);
-		vec_each(space, &monitor->spaces)
-			(*space)->owed = (*space)->holding;
+		vec_each(space, &monitor->tracees.spaces)
+			(*space)->stop.owed = (*space)->state != SPACE_RUNNING;
 		return 0;
 	case REQUEST_STOP:
 		stop_all(monitor);
@@ -183,7 +168,7 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 		assist(monitor, request);
 		return 0;
 	case REQUEST_TIDY:
-		ordering_note_kernel(monitor);
+		regions_note_kernel_beside(&monitor->regions);
 		keep_host_group(monitor, request);
 		return 0;
 	case REQUEST_LEAVE:
@@ -198,15 +183,19 @@ static int serve(struct monitor *monitor, const struct received *request, struct
 	}
 }
 
-void requests_serve(struct monitor *monitor)
+void requests_serve(struct requests *requests, struct monitor *monitor)
 {
 	struct open_request *open = &monitor->request;
 	struct received request;
 
-	if (open->open || monitor->orphaned || !channel_take(&monitor->channel, &request))
+	if (open->open || monitor->state == MONITOR_EXITING ||
+	    !channel_take(&monitor->host.channel, &request))
 		return;
 	*open = (struct open_request){.open = true, .type = request.message.type};
-	reader_set(monitor, request.message.sender);
+	debug_log(&monitor->log, "request %d begins", (int)open->type);
+	reader_watchdog_set(&requests->watchdog, monitor, request.message.sender);
+	requests->has_removed |=
+		open->type == REQUEST_SET_PROBE && request.message.probe.state == PROBE_REMOVED;
 	if (serve(monitor, &request, &open->error) == 0)
 		open->error.code = 0;
 	close_fd(&request.fd);
@@ -237,41 +226,45 @@ static bool is_done(struct monitor *monitor)
 
 	if (patient)
 		monitor_wake_at(monitor, open->patience_ends);
-	vec_each(space, &monitor->spaces)
-		if ((*space)->owed || (patient && ((*space)->loader.starting || (*space)->holding)))
+	vec_each(space, &monitor->tracees.spaces)
+		if ((*space)->stop.owed ||
+		    (patient && ((*space)->loader.starting || (*space)->state != SPACE_RUNNING)))
 			return false;
 	return true;
 }
 
 /* A space that is still to be rebuilt may point at a removed probe's sites. */
-static void purge(struct monitor *monitor)
+static void purge(struct requests *requests, struct monitor *monitor)
 {
-	vec_each(space, &monitor->spaces)
-		if ((*space)->work || ((*space)->memory_fd < 0 && (*space)->armed.sites.count))
+	vec_each(space, &monitor->tracees.spaces)
+		if ((*space)->stop.work ||
+		    ((*space)->proc.memory_fd < 0 && (*space)->armed.sites.count))
 			return;
 	registry_purge(&monitor->registry);
-	monitor->has_removed = false;
+	requests->has_removed = false;
 }
 
-void requests_finish(struct monitor *monitor)
+void requests_finish(struct requests *requests, struct monitor *monitor)
 {
 	struct open_request *open = &monitor->request;
-	bool has_targets = monitor->departures.all.count;
+	bool has_targets = departures_are_pending(monitor);
 
-	for (size_t i = 0; !has_targets && i < monitor->spaces.count; i++)
-		has_targets = !monitor->spaces.items[i]->left;
-	if (monitor->has_removed)
-		purge(monitor);
-	if (has_targets != monitor->had_targets)
-		channel_send(&monitor->channel,
+	for (size_t i = 0; !has_targets && i < monitor->tracees.spaces.count; i++)
+		has_targets = monitor->tracees.spaces.items[i]->state != SPACE_LEFT;
+	if (requests->has_removed)
+		purge(requests, monitor);
+	if (has_targets != monitor->host.has_targets)
+		channel_send(&monitor->host.channel,
 			     (struct message){.type = MESSAGE_TARGETS, .targets = {has_targets}},
 			     NULL, 0, -1);
-	monitor->had_targets = has_targets;
+	monitor->host.has_targets = has_targets;
 	if (!open->open || !is_done(monitor))
 		return;
 	channel_send_text(
-		&monitor->channel,
+		&monitor->host.channel,
 		(struct message){.type = MESSAGE_REPLY, .reply = {open->error.code, monitor->pid}},
 		open->error.code ? open->error.text : NULL, -1);
+	debug_log(&monitor->log, "request %d ends with errno %d", (int)open->type,
+		  open->error.code);
 	open->open = false;
 }

@@ -2,19 +2,18 @@
  * them. */
 #pragma once
 
-#include "monitor/monitor.h"
+#include "monitor/ring/reader_watchdog.h"
 
-void requests_serve(struct monitor *monitor);
+struct requests {
+	struct reader_watchdog watchdog;
+	bool has_removed; /* some probes are removed, but not yet freed */
+};
 
-/* Answers the open request if it is done, and says whether any target is left. */
-void requests_finish(struct monitor *monitor);
+/* Takes the host's next request and begins it, unless one is still open. */
+void requests_serve(struct requests *requests, struct monitor *monitor);
 
-/* Makes this the open request's result, or a warning if there is none. */
-void requests_fail(struct monitor *monitor, const struct error *err);
+/* Answers the open request if it is done, and tells the host whether any target is left. */
+void requests_finish(struct requests *requests, struct monitor *monitor);
 
-/* A command has reached its exec, if `code` is 0, or never will. */
-void requests_launch_ended(struct monitor *monitor, pid_t pid, int code, const char *format, ...)
-	PRINTF_LIKE(4, 5);
-
-/* The host is gone, or we are told to end: restore every target, and then exit. */
+/* The host is gone, or we cannot go on: restores every target, and then lets the monitor exit. */
 void requests_abandon(struct monitor *monitor);

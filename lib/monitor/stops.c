@@ -1,13 +1,15 @@
 #include "monitor/stops.h"
 
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
-#include "monitor/patch/syscall_hooks.h"
+#include "monitor/hooked_calls.h"
 #include "monitor/process/lifecycle.h"
 #include "monitor/process/loader.h"
+#include "monitor/process/run_to_loader_done.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/ring/rings.h"
+#include "monitor/resume.h"
+#include "monitor/ring/ring_writers.h"
 #include "monitor/signal/delivery.h"
 #include "monitor/signal/dispositions.h"
 #include "monitor/signal/syscall_restart.h"
@@ -27,22 +29,24 @@ static void on_system_call(struct thread *thread)
 		syscall_restart_on_system_call(thread, &call);
 		if (thread->retry.patience)
 			delivery_on_system_call(thread);
-		if (thread->loading || thread->space->loader.silent)
+		if (thread->loading || thread->space->loader.silent) {
 			loader_on_system_call(thread, &call);
-		syscall_hooks_on_system_call(thread, &call, is_exit);
+			run_to_loader_on_system_call(thread, &call);
+		}
+		hooked_calls_on_system_call(thread, &call, is_exit);
 	}
 	thread_resume(thread, 0);
 }
 
 static void on_clone(struct thread *parent)
 {
-	struct monitor *monitor = parent->space->monitor;
+	struct monitor *monitor = parent->monitor;
 	unsigned long tid = 0;
 
 	ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid);
 	lifecycle_on_clone(parent);
 
-	struct thread *child = map_get(&monitor->threads, tid);
+	struct thread *child = thread_find(monitor, (pid_t)tid);
 
 	if (!child || child->process == parent->process)
 		return;
@@ -50,59 +54,77 @@ static void on_clone(struct thread *parent)
 	dispositions_inherit(parent, child);
 }
 
-/* A child can stop before its parent has reported it. It stays stopped until then. */
-static void on_stranger(struct monitor *monitor, pid_t tid, int status)
+static void on_stranger(struct monitor *monitor, struct report report)
 {
-	if (WIFSTOPPED(status) && status >> 16 == PTRACE_EVENT_EXIT) {
-		ptrace(PTRACE_CONT, tid, NULL, NULL);
-		vec_keep(stray, &monitor->strays, stray->tid != tid);
-	} else if (!WIFSTOPPED(status)) {
-		vec_keep(stray, &monitor->strays, stray->tid != tid);
-	} else if (!vec_push(&monitor->strays, (struct report){tid, status})) {
-		monitor->channel.failure = -ENOMEM;
+	if (report.kind == REPORT_EXIT)
+		run_release_exit(monitor, &report);
+	else if (report.kind == REPORT_GONE)
+		reports_drop_stray(&monitor->reports, report.tid);
+	else
+		reports_keep_stray(&monitor->reports, report);
+}
+
+/* Each case ends by resuming the thread, or by seeing that it will be. */
+static void on_stop(struct thread *thread, struct report report)
+{
+	bool is_first = thread->state == THREAD_NEW || thread->state == THREAD_AWAY;
+
+	thread_note_stop(thread, report);
+	if (is_first)
+		rings_update_thread(thread);
+	switch (report.kind) {
+	case REPORT_SIGNAL:
+		delivery_handle(thread, report.signal);
+		break;
+	case REPORT_SYSCALL:
+		on_system_call(thread);
+		break;
+	case REPORT_CLONE:
+	case REPORT_VFORK:
+		on_clone(thread);
+		break;
+	default:
+		syscall_restart_after_interruption(thread, 0);
+		thread_resume(thread, 0);
 	}
 }
 
-void stops_handle(struct monitor *monitor, pid_t tid, int status)
+void stops_handle(struct monitor *monitor, struct report report)
 {
-	int event = WIFSTOPPED(status) ? status >> 16 : 0;
-	struct thread *thread = map_get(&monitor->threads, (uint64_t)tid);
+	struct thread *thread = thread_find(monitor, report.tid);
 
-	if (event == PTRACE_EVENT_EXEC) {
-		lifecycle_on_exec(monitor, tid, status);
+	debug_log(&monitor->log, "thread %d reports %s (status %#x)", report.tid,
+		  report_kind_name(report.kind), (unsigned int)report.status);
+	if (report.kind == REPORT_EXEC) {
+		lifecycle_on_exec(monitor, report);
 		return;
 	}
 	if (!thread) {
-		on_stranger(monitor, tid, status);
+		on_stranger(monitor, report);
 		return;
 	}
-	if (tid == thread->space->stuck_tid) {
-		thread->space->stuck_tid = 0;
+	if (report.tid == thread->space->stop.stuck_tid) {
+		thread->space->stop.stuck_tid = 0;
 		stop_world(thread->space, 0);
 	}
-	if (!WIFSTOPPED(status)) {
-		lifecycle_on_death(thread, status);
-		return;
-	}
-
-	bool is_first = thread->state == THREAD_NEW || thread->state == THREAD_AWAY;
-
-	thread_stopped(thread, status);
-	if (is_first)
-		rings_update_thread(thread);
-
-	if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
-	    event == PTRACE_EVENT_VFORK) {
-		on_clone(thread);
-	} else if (event == PTRACE_EVENT_EXIT) {
-		monitor->last_exit = monotonic_ns();
+	if (report.kind == REPORT_GONE) {
+		lifecycle_on_death(thread, report.status);
+	} else if (report.kind == REPORT_EXIT) {
+		/* It is never parked here: an exec by another thread waits for it to be gone. */
+		run_release_exit(monitor, &report);
 		lifecycle_on_exit(thread);
-	} else if (event) {
-		syscall_restart_after_interruption(thread, 0);
-		thread_resume(thread, 0);
-	} else if (thread->in_signal_code) {
-		delivery_handle(thread, WSTOPSIG(status));
 	} else {
-		on_system_call(thread);
+		on_stop(thread, report);
 	}
+}
+
+void stops_handle_released(struct monitor *monitor)
+{
+	struct reports *reports = &monitor->reports;
+
+	for (size_t i = 0; i < reports->backlog.count;)
+		if (reports->backlog.items[i].is_released)
+			stops_handle(monitor, reports_remove(reports, i));
+		else
+			i++;
 }

@@ -4,11 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "backend/uprobe/definitions.h"
 #include "ipc/handshake.h"
-#include "monitor/monitor.h"
+#include "monitor/event_loop.h"
 
 static struct host_group host_group = {.fd = -1};
 

@@ -1,37 +1,45 @@
 /*
- * The target's memory for our code, in chunks near the code that jumps there. Each chunk has a
- * header, the runtime routines, bodies and trampolines.
+ * The arena is the target's memory for our code, in chunks near the code that jumps there. This is
+ * the monitor's copy of it; arena_alloc.h makes it grow, and arena_sync.h writes it to the target.
  *
- * A signal frame may point into a body for ever, so bodies are never overwritten; each is found
- * again by the instructions that it holds, in a later attach too. Nothing points into a trampoline
- * once the threads are moved out, so captures are thrown away whenever anything changes.
+ *	header | runtime | blocks of relocated code ... | trampolines ...
+ *	`------------------- the front ----------------'
+ *
+ * A signal frame may point into relocated code for ever, so a block is never overwritten. It is
+ *found again by the instructions that it holds, in a later attach too. Nothing points into a
+ *trampoline once the threads are moved out, so trampolines are thrown away whenever anything
+ *changes.
  */
 #pragma once
 
 #include "arch/code.h"
 #include "base/map.h"
-#include "elf/object.h"
-#include "shm/arena_name.h"
+#include "base/range.h"
+#include "base/vec.h"
 
-struct injection;
-struct address_space;
+/* Each chunk near some code is as large as all the earlier ones there, within these bounds. */
+#define SMALLEST_CHUNK (UINT64_C(64) << 10)
+#define LARGEST_CHUNK (UINT64_C(1) << 20)
+
+#define RUNTIME_OFFSET 64
 
 struct chunk {
 	uint64_t start;
 	uint64_t size;
 	struct bytes front;	  /* our copy of all but the trampolines */
 	size_t front_written;	  /* the target has the same up to here */
-	VEC(uint32_t) blocks;	  /* offsets of their headers, ascending */
-	struct bytes trampolines; /* not written yet */
+	VEC(uint32_t) blocks;	  /* the offsets of their headers, ascending */
+	struct bytes trampolines; /* those that are not written yet */
 	size_t trampolines_written;
 };
 
 struct arena {
+	struct decoder *decoder;
 	VEC(struct chunk) chunks;
-	struct map blocks; /* hash of chunk, start and bytes -> offset of the header */
+	struct map blocks; /* offsets of headers, by a hash of the chunk and the original code */
 };
 
-/* A body, and the instructions that it stands for. */
+/* A block of relocated code, and the instructions that it stands for. */
 struct relocated_block {
 	uint64_t address;
 	struct instruction instructions[RELOCATED_MAX_INSTRUCTIONS];
@@ -39,47 +47,41 @@ struct relocated_block {
 	struct body body;
 };
 
-/* Takes over the chunks of earlier attaches, and takes out the jumps of a monitor that was killed.
- */
-void arena_adopt(struct address_space *space);
-
-/*
- * Fills in the body for moved->instructions, which lie in `module`, in a chunk that has room for
- * captures of `trampoline_room` bytes. If that is not 0, a jump from the instructions reaches it.
- */
-int arena_add_relocated(struct address_space *space, struct injection *injection,
-			const struct code_range *module, size_t trampoline_room,
-			struct relocated_block *block, struct error *err);
-
-/*
- * Zeroed memory among the trampolines, which goes when they do; in a chunk near that code, if any
- * is given. It is aligned to a cache line. 0 if there is no room.
- */
-uint64_t arena_add_data(struct address_space *space, struct injection *injection,
-			const struct code_range *near, size_t size);
-
-/* Makes sure that there is a chunk, for its runtime routines, if one can be had. */
-void arena_need_runtime(struct address_space *space, struct injection *injection);
-
+/* The chunk around an address, or NULL. */
 struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address);
-uint64_t chunk_runtime(const struct chunk *chunk);
-uint64_t chunk_next_trampoline(const struct chunk *chunk);
-bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room);
 
-/* The body around an address. */
-bool arena_relocated_at(const struct address_space *space, uint64_t runtime_address,
+/* The block around an address. */
+bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
 			struct relocated_block *out);
 
-/* Changes our copy of a gate, which arena_write() then sends. */
+/* These fill in the rest of a block from its instructions: one that the chunk has, or a new one. */
+bool arena_find_block(const struct arena *arena, const struct chunk *chunk,
+		      struct relocated_block *block);
+int arena_append_block(struct arena *arena, struct chunk *chunk, struct relocated_block *block,
+		       struct error *err);
+
+/* Takes in the blocks of a front that was read from the target. False if it is damaged. */
+bool arena_index_front(struct arena *arena, struct chunk *chunk);
+
+/* Points a gate at a trampoline, or with 0 lets threads straight through. */
 void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline);
-
-/* Opens all gates and forgets all trampolines. No thread may be in one. */
-bool arena_clear(struct address_space *space);
-
-bool arena_write(struct address_space *space);
-
-/* Marks the chunks as free for a later attach. */
-void arena_release(struct address_space *space);
 
 MUST_CHECK bool arena_copy(struct arena *to, const struct arena *from);
 void arena_free(struct arena *arena);
+
+/* How many bytes of a chunk of this size are kept for its front. */
+uint64_t chunk_front_room(uint64_t chunk_size);
+
+/* Puts the runtime in our copy of the front. */
+int chunk_start_front(struct chunk *chunk, struct error *err);
+
+/* The runtime addresses of its runtime, and of the trampoline that comes next. */
+uint64_t chunk_runtime(const struct chunk *chunk);
+uint64_t chunk_next_trampoline(const struct chunk *chunk);
+
+bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room);
+
+/* The address of the first instruction that the block at this offset stands for. */
+uint64_t chunk_block_origin(const struct chunk *chunk, uint32_t offset);
+
+void chunk_free(struct chunk *chunk);

@@ -4,10 +4,15 @@
  */
 #include "monitor/patch/arm.h"
 
+#include <assert.h>
+
+#include "monitor/patch/arena_alloc.h"
+#include "monitor/patch/arena_sync.h"
 #include "monitor/patch/planner.h"
 #include "monitor/patch/position.h"
-#include "monitor/process/modules.h"
-#include "monitor/ring/rings.h"
+#include "monitor/patch/return_table.h"
+#include "monitor/ptrace/inject.h"
+#include "monitor/ring/ring_setup.h"
 
 /* Patches this near to a new site are planned again with it, so that they can share a jump. */
 #define NEIGHBOURHOOD 16
@@ -99,7 +104,6 @@ static void take_out(struct address_space *space)
 	armed_free(armed);
 	vec_each(module, &space->modules)
 		module->armed = false;
-	space->has_stale_code = false;
 }
 
 /* Around each new site, and over every patch that reaches in there. Sorted, and apart. */
@@ -107,10 +111,10 @@ static bool find_ranges_to_redo(const struct address_space *space, struct code_r
 {
 	size_t kept = 0;
 
-	vec_each(site, &space->armed.tail_calls.new_sites) {
-		const struct module *module = modules_find(space, *site);
-		const struct patch *first = address_space_patch(space, *site - NEIGHBOURHOOD);
-		const struct patch *last = address_space_patch(space, *site + NEIGHBOURHOOD - 1);
+	vec_each(site, &space->armed.returns.new_sites) {
+		const struct module *module = address_space_module(space, *site);
+		const struct patch *first = armed_patch(&space->armed, *site - NEIGHBOURHOOD);
+		const struct patch *last = armed_patch(&space->armed, *site + NEIGHBOURHOOD - 1);
 
 		if (module && module->armed &&
 		    !vec_push(out, (struct code_range){first ? first->start : *site - NEIGHBOURHOOD,
@@ -197,8 +201,8 @@ static void write_patch(struct address_space *space, const struct patch *patch)
 		const struct poke *poke = &patch->pokes[i];
 
 		if (!address_space_write(space, poke->address, poke->code, poke->size) && errno)
-			monitor_warn_of_gap(
-				space->monitor, address_space_pid(space),
+			host_warn_of_gap(
+				&space->monitor->host, address_space_pid(space),
 				"the process's code cannot be written (%s), so hits are missed",
 				strerror(errno));
 	}
@@ -230,23 +234,25 @@ void arm(struct address_space *space, bool rebuild)
 	bool may_have_run = false, plan_stands = true;
 	struct error err;
 
+	if (!CHECK(&space->monitor->failure, space->state == SPACE_STOPPED))
+		return;
 	/* A child that cannot have rings of its own has to trade its inherited jumps for
 	 * breakpoints. */
 	if (armed->trampolines.count && !rings_exist(&space->rings)) {
 		rings_share(space, &injection);
-		rebuild |= space->no_jumps[0] != 0;
+		rebuild |= space->limits.no_jumps[0] != 0;
 	}
-	if (rebuild || (space->has_stale_code && has_new_module(space))) {
+	if (rebuild || (armed->has_stale_code && has_new_module(space))) {
 		injection_end(&injection);
 		take_out(space);
 	}
 
 	AUTO_VEC struct code_ranges to_redo = {0};
 
-	if (armed->tail_calls.new_sites.count) {
+	if (armed->returns.new_sites.count) {
 		injection_end(&injection);
 		if (!find_ranges_to_redo(space, &to_redo) || !take_out_of(space, &to_redo)) {
-			space->monitor->channel.failure = -ENOMEM;
+			monitor_out_of_memory(space->monitor);
 			return;
 		}
 	}
@@ -266,18 +272,17 @@ void arm(struct address_space *space, bool rebuild)
 		module->armed = true;
 		module->fresh = false;
 	}
-	tail_calls_reserve(space, &injection, NULL, false);
+	return_table_reserve(space, &injection, NULL, false);
 	arena_need_runtime(space, &injection);
 	injection_end(&injection);
 	sort_trampolines(armed, first_trampoline);
 	if (armed->sites.count && rings_publish(space, &err) < 0)
-		monitor_warn_of(space->monitor, address_space_pid(space), &err,
-				"its hits are missed");
+		address_space_warn_of(space, &err, "its hits are missed");
 
 	bool indexed = armed_index_from(armed, first_patch, first_point);
 
 	if (!indexed)
-		space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(space->monitor);
 	if (!indexed || !arena_write(space) || !plan_stands) {
 		armed->semaphores.count = first_semaphore;
 		take_out(space);
@@ -287,7 +292,7 @@ void arm(struct address_space *space, bool rebuild)
 		return;
 	}
 	place_threads(space, may_have_run && space->arena.chunks.count);
-	tail_calls_publish(space);
+	return_table_publish(space);
 	for (size_t i = first_patch; i < armed->patches.count; i++)
 		write_patch(space, &armed->patches.items[i]);
 	raise_semaphores(space, first_semaphore);

@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "monitor/ptrace/inject.h"
-#include "monitor/ptrace/thread.h"
+#include "shm/arena_name.h"
 
 /* Stay above this, so that a null pointer with a large offset still faults. */
 #define LOWEST_CHUNK (UINT64_C(1) << 20)

@@ -1,8 +1,7 @@
 /* Where a chunk of the arena can lie in a target's address space, and mapping it there. */
 #pragma once
 
-#include "monitor/patch/arena.h"
-#include "proc/maps.h"
+#include "monitor/ptrace/inject.h"
 
 /* Whether a jump from anywhere in `code` gets to all of such a chunk. */
 bool chunk_reaches(uint64_t chunk_start, uint64_t size, const struct code_range *code);

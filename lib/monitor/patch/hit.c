@@ -2,10 +2,14 @@
 
 #include <sys/uio.h>
 
-#include "ir/payload.h"
+#include "monitor/patch/return_table.h"
 #include "monitor/patch/syscall_hooks.h"
+#include "monitor/patch/tail_calls.h"
 #include "monitor/process/loader.h"
+#include "monitor/process/run_to_loader_done.h"
+#include "monitor/resume.h"
 #include "monitor/ring/ring_growth.h"
+#include "monitor/ring/ring_writers.h"
 #include "runtime/payload_writer.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
@@ -23,7 +27,7 @@ static uint64_t get_register(void *context, uint16_t number)
  */
 static size_t read_allowed(const struct thread *thread, uint64_t address, void *out, size_t size)
 {
-	ssize_t present = pread(thread->space->memory_fd, out, size, (off_t)address);
+	ssize_t present = pread(thread->space->proc.memory_fd, out, size, (off_t)address);
 
 	if (present <= 0)
 		return 0;
@@ -63,9 +67,9 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 static uint64_t stack_end(struct thread *thread, const struct patch_point *point)
 {
 	uint64_t sp = registers_sp(&thread->registers);
-	uint64_t size = thread->space->monitor->settings.ring_size / 4 * 3 / point->site_count;
+	uint64_t size = thread->monitor->settings.ring_size / 4 * 3 / point->site_count;
 
-	size = MIN(size, thread->space->stack_start - sp);
+	size = MIN(size, thread->space->program.stack_start - sp);
 	return sp + MIN(size, registers_thread_pointer(&thread->registers) - sp);
 }
 
@@ -73,7 +77,7 @@ static enum return_state look_up(void *context, uint64_t key)
 {
 	const struct thread *thread = context;
 
-	return tail_calls_state(thread->space, key);
+	return return_table_state(thread->space, key);
 }
 
 static bool is_switch(const struct site_spec *site, const struct patch_point *point,
@@ -105,14 +109,14 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 	struct address_space *space = thread->space;
 	struct monitor *monitor = space->monitor;
 	struct bytes *records = &monitor->scratch;
-	uint64_t ticks = monitor_ticks(monitor);
+	uint64_t ticks = host_ticks(&monitor->host);
 	uint64_t key;
 	uint32_t count = 0;
 	size_t most = 0;
 
 	records->count = 0;
 	for (uint32_t i = 0; i < point->site_count; i++) {
-		const struct site *site = space->armed.sites.items[point->first_site + i];
+		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
 		most += site->record_size;
 		if ((only_waiting && !must_wait(site, point, source, &key)) ||
@@ -151,7 +155,7 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 	uint64_t key;
 
 	for (uint32_t i = 0; i < point->site_count; i++) {
-		const struct site *site = space->armed.sites.items[point->first_site + i];
+		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
 		if (must_wait(site, point, &source, &key)) {
 			if (write_records(thread, point, &source, true))
@@ -170,8 +174,8 @@ bool hit_record(struct thread *thread, const struct patch_point *point)
 	rings_update_thread(thread);
 	if (wanted && !record_or_wait(thread, point))
 		return false;
-	if (point->is_loader_hook)
-		loader_on_hook(thread);
+	if (point->is_loader_hook && loader_on_hook(thread))
+		run_to_loader_on_done(thread);
 	if (point->syscall_site)
 		syscall_hooks_on_hit(thread, point);
 	return true;
@@ -179,14 +183,15 @@ bool hit_record(struct thread *thread, const struct patch_point *point)
 
 void hit_postpone(struct thread *thread)
 {
+	if (!thread_is_at_rest(thread))
+		return;
 	thread_flush_registers(thread);
 	if (ring_growth_map(thread)) {
-		/* In any other state it is dying, and its next report is on its way. */
-		if (thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED)
-			thread_resume(thread, 0);
+		rings_update_thread(thread);
+		thread_resume(thread, 0);
 		return;
 	}
-	thread->state = THREAD_PARKED;
+	thread_set_state(thread, THREAD_PARKED);
 	thread->wake_at = monotonic_ns() + ROOM_RETRY;
-	monitor_wake_at(thread->space->monitor, thread->wake_at);
+	monitor_wake_at(thread->monitor, thread->wake_at);
 }

@@ -1,7 +1,7 @@
 /* A hit that the monitor records itself, for a thread that is stopped at the site. */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* False if the thread has to get room in a ring first, or a site at its return address, and try
  * again. */

@@ -1,7 +1,7 @@
 #include "monitor/patch/ifunc_choices.h"
 
 #include "elf/flow.h"
-#include "monitor/process/modules.h"
+#include "monitor/patch/module_sites.h"
 
 static uint64_t key_of(const struct site *site, uint64_t link_address)
 {
@@ -45,11 +45,11 @@ static bool read_choice(struct address_space *space, const struct module *module
 		if (is_candidate(module, choice, *out))
 			return true;
 
-		const struct mapping *place = maps_find(&space->maps, value);
+		const struct mapping *place = maps_find(&space->proc.maps, value);
 
 		if (place && place->executable && !place->inode)
-			monitor_warn_of_gap(
-				space->monitor, address_space_pid(space),
+			host_warn_of_gap(
+				&space->monitor->host, address_space_pid(space),
 				"%s is not traced: it is an IFUNC that chose code outside any file",
 				choice->spec.name);
 	}

@@ -83,7 +83,7 @@ static bool relocated_point_at(const struct address_space *space, uint64_t pc,
 {
 	struct relocated_block block;
 
-	if (!arena_relocated_at(space, pc, &block))
+	if (!arena_relocated_at(&space->arena, pc, &block))
 		return false;
 	for (size_t i = 0; i < block.body.point_count; i++) {
 		*out = block.body.points[i];
@@ -138,7 +138,7 @@ static uint64_t relocated_address_of(const struct address_space *space, const st
 
 	if (patch->relocated && address == patch->start && hit_recorded)
 		return patch->relocated + patch_sizes()->jump;
-	if (!patch->relocated || !arena_relocated_at(space, patch->relocated, &block))
+	if (!patch->relocated || !arena_relocated_at(&space->arena, patch->relocated, &block))
 		return address;
 	for (size_t i = 0; i < block.body.point_count; i++) {
 		const struct relocated_point *point = &block.body.points[i];
@@ -152,10 +152,10 @@ static uint64_t relocated_address_of(const struct address_space *space, const st
 static const struct patch *patch_in_the_way(const struct address_space *space, uint64_t address,
 					    bool hit_recorded)
 {
-	const struct patch *patch = address_space_patch(space, address);
+	const struct patch *patch = armed_patch(&space->armed, address);
 
 	if (!patch || address == patch->start)
-		return patch && hit_recorded && address_space_point(space, address) ? patch : NULL;
+		return patch && hit_recorded && armed_point(&space->armed, address) ? patch : NULL;
 	return patch->is_jump ? patch : NULL;
 }
 
@@ -176,7 +176,7 @@ void position_place(struct thread *thread, bool hit_recorded)
 
 	if (registers_will_restart(&thread->registers)) {
 		const struct patch *call =
-			address_space_patch(space, registers_call_address(&thread->registers));
+			armed_patch(&space->armed, registers_call_address(&thread->registers));
 
 		if (call && hit_recorded)
 			registers_set_pc(thread_edit_registers(thread),
@@ -214,7 +214,7 @@ static bool emulate_in_place(struct thread *thread)
 	struct instruction instruction;
 
 	return address_space_decode(space, registers_pc(&thread->registers), &instruction) &&
-	       instruction_can_emulate(&instruction, space->shadow_stack) &&
+	       instruction_can_emulate(&instruction, space->limits.shadow_stack) &&
 	       instruction_emulate(&instruction, thread_edit_registers(thread), &memory);
 }
 
@@ -254,7 +254,7 @@ static void place_frame(struct address_space *space, uint64_t place, uint64_t pc
 static uint64_t place_frames_above(struct address_space *space, uint64_t sp)
 {
 	struct bytes *copy = &space->monitor->scratch;
-	const struct mapping *stack = maps_find(&space->maps, sp);
+	const struct mapping *stack = maps_find(&space->proc.maps, sp);
 	uint64_t start = align_down(sp, sizeof(uint64_t)), other = 0;
 	size_t size = stack ? MIN(stack->end - start, MOST_STACK) : 0;
 	struct signal_frame frame;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 enum whereabouts {
 	IN_PROGRAM,

@@ -10,30 +10,19 @@
 
 #include "base/cursor.h"
 #include "monitor/process/code_copies.h"
-#include "monitor/process/give_way.h"
-#include "monitor/ptrace/stop_world.h"
-#include "monitor/ring/rings.h"
 #include "monitor/seccomp/sandbox.h"
-#include "monitor/signal/dispositions.h"
 #include "monitor/signal/timed_waits.h"
 
 /* Older headers lack these. */
 #define ARCH_ENABLE_SHADOW_STACK 0x5001
 #define SET_SHADOW_STACK_STATUS 75
 
-/* The kernel's own results, which ask it to repeat the call. */
-#define FIRST_RESTART 512
-#define LAST_RESTART 516
-
-/* A signal handler may run between the hook and its call, and make calls of its own. */
-#define PATIENCE 128
-
 #define RULE_TESTS (CALL_CASE_TESTS - 1)
 
 /* A test's `number` is that of an argument here, and its size is 0 if there is no test. */
 struct call_rule {
 	int64_t number;
-	void (*handle)(struct thread *thread, const struct system_call *call, bool is_exit);
+	enum syscall_concern concern;
 	struct register_test tests[RULE_TESTS];
 };
 
@@ -53,39 +42,26 @@ struct call_rule {
 		argument, (bit)-7, 1, 0x80, 0xff \
 	}
 
-/*
- * Calls and returns have to stay where they are from then on. libc asks only where it expects to
- * succeed, so the request is enough.
- */
-static void on_shadow_stack(struct thread *thread, const struct system_call *call, bool is_exit)
-{
-	(void)call;
-	if (!is_exit || thread->space->shadow_stack)
-		return;
-	thread->space->shadow_stack = true;
-	stop_world(thread->space, WORK_REBUILD);
-}
-
 static const struct call_rule rules[] = {
-	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGTRAP), AT_LEAST(1, 1)}},
-	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGBUS), AT_LEAST(1, 1)}},
-	{SYS_rt_sigaction, dispositions_on_system_call, {INT_IS(0, SIGSEGV), AT_LEAST(1, 1)}},
-	{SYS_mmap, code_copies_on_system_call, {HAS_EXEC(2), INT_IN(4, 0, INT32_MAX)}},
-	{SYS_mprotect, code_copies_on_system_call, {ONLY_EXEC(2), AT_LEAST(1, SMALLEST_COPY)}},
-	{SYS_mremap, code_copies_on_system_call, {INT_IS(3, MREMAP_MAYMOVE | MREMAP_FIXED)}},
-	{SYS_clone, give_way_on_system_call, {HAS_BIT(0, __builtin_ctz(CLONE_UNTRACED))}},
-	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_TRACEME)}},
-	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_ATTACH)}},
-	{SYS_ptrace, give_way_on_system_call, {INT_IS(0, PTRACE_SEIZE)}},
-	{SYS_mlockall, rings_on_system_call, {INT_IN(0, MCL_CURRENT, INT32_MAX)}},
-	{SYS_setrlimit, rings_on_system_call, {INT_IS(0, RLIMIT_AS)}},
-	{SYS_prlimit64, rings_on_system_call, {INT_IS(1, RLIMIT_AS), AT_LEAST(2, 1)}},
-	{SYS_seccomp, sandbox_on_system_call, {INT_IN(0, 0, 1)}},
-	{SYS_prctl, sandbox_on_system_call, {INT_IS(0, PR_SET_SECCOMP)}},
-	{SYS_prctl, sandbox_on_system_call, {INT_IS(0, SET_USER_DISPATCH)}},
-	{SYS_prctl, on_shadow_stack, {INT_IS(0, SET_SHADOW_STACK_STATUS), AT_LEAST(1, 1)}},
+	{SYS_rt_sigaction, CONCERN_HANDLER, {INT_IS(0, SIGTRAP), AT_LEAST(1, 1)}},
+	{SYS_rt_sigaction, CONCERN_HANDLER, {INT_IS(0, SIGBUS), AT_LEAST(1, 1)}},
+	{SYS_rt_sigaction, CONCERN_HANDLER, {INT_IS(0, SIGSEGV), AT_LEAST(1, 1)}},
+	{SYS_mmap, CONCERN_CODE, {HAS_EXEC(2), INT_IN(4, 0, INT32_MAX)}},
+	{SYS_mprotect, CONCERN_CODE, {ONLY_EXEC(2), AT_LEAST(1, SMALLEST_COPY)}},
+	{SYS_mremap, CONCERN_CODE, {INT_IS(3, MREMAP_MAYMOVE | MREMAP_FIXED)}},
+	{SYS_clone, CONCERN_PTRACE, {HAS_BIT(0, __builtin_ctz(CLONE_UNTRACED))}},
+	{SYS_ptrace, CONCERN_PTRACE, {INT_IS(0, PTRACE_TRACEME)}},
+	{SYS_ptrace, CONCERN_PTRACE, {INT_IS(0, PTRACE_ATTACH)}},
+	{SYS_ptrace, CONCERN_PTRACE, {INT_IS(0, PTRACE_SEIZE)}},
+	{SYS_mlockall, CONCERN_MEMORY_LIMIT, {INT_IN(0, MCL_CURRENT, INT32_MAX)}},
+	{SYS_setrlimit, CONCERN_MEMORY_LIMIT, {INT_IS(0, RLIMIT_AS)}},
+	{SYS_prlimit64, CONCERN_MEMORY_LIMIT, {INT_IS(1, RLIMIT_AS), AT_LEAST(2, 1)}},
+	{SYS_seccomp, CONCERN_SECCOMP, {INT_IN(0, 0, 1)}},
+	{SYS_prctl, CONCERN_SECCOMP, {INT_IS(0, PR_SET_SECCOMP)}},
+	{SYS_prctl, CONCERN_SECCOMP, {INT_IS(0, SET_USER_DISPATCH)}},
+	{SYS_prctl, CONCERN_SHADOW_STACK, {INT_IS(0, SET_SHADOW_STACK_STATUS), AT_LEAST(1, 1)}},
 #ifdef SYS_arch_prctl
-	{SYS_arch_prctl, on_shadow_stack, {INT_IS(0, ARCH_ENABLE_SHADOW_STACK)}},
+	{SYS_arch_prctl, CONCERN_SHADOW_STACK, {INT_IS(0, ARCH_ENABLE_SHADOW_STACK)}},
 #endif
 };
 
@@ -97,7 +73,7 @@ static bool test_holds(const struct register_test *test, uint64_t value)
 	return value >= test->low && value <= test->high;
 }
 
-static const struct call_rule *rule_for(const struct system_call *call)
+enum syscall_concern syscall_hooks_concern(const struct system_call *call)
 {
 	for (const struct call_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
 		bool holds = rule->number == call->number;
@@ -105,9 +81,9 @@ static const struct call_rule *rule_for(const struct system_call *call)
 		for (size_t i = 0; holds && i < RULE_TESTS && rule->tests[i].size; i++)
 			holds = test_holds(&rule->tests[i], call->arguments[rule->tests[i].number]);
 		if (holds)
-			return rule;
+			return rule->concern;
 	}
-	return NULL;
+	return CONCERN_NONE;
 }
 
 /* ---- Arming ---- */
@@ -137,11 +113,11 @@ const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 	struct file *file = module->file;
 
 	/* Beside a kernel backend, a hook could lie where that wants a uprobe. */
-	if (!file || space->monitor->assisting)
+	if (!file || space->monitor->mode.assisting)
 		return &none;
 	if (!file->decoded.calls.searched && !syscall_sites_find(&file->decoded.calls, file->object,
 								 file->decoded.decoder, is_wanted))
-		space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(space->monitor);
 	return &file->decoded.calls;
 }
 
@@ -233,41 +209,7 @@ void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point
 	for (size_t i = 0; i < stops.count; i++)
 		if (case_holds(thread, &stops.items[i]))
 			thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
-							      .patience = PATIENCE};
-}
-
-static void finish(struct thread *thread, int64_t result)
-{
-	struct hooked_call *hooked = &thread->hooked;
-	const struct call_rule *rule = take_pointer(hooked->rule);
-	uint64_t pc = registers_pc(&thread->registers);
-
-	hooked->call.result = result;
-	rule->handle(thread, &hooked->call, true);
-	/* A call that is made again does not pass its hook. */
-	if (registers_pc(&thread->registers) != pc ||
-	    (result <= -FIRST_RESTART && result >= -LAST_RESTART))
-		*hooked = (struct hooked_call){.return_pc = pc, .patience = PATIENCE};
-}
-
-void syscall_hooks_on_system_call(struct thread *thread, const struct system_call *call,
-				  bool is_exit)
-{
-	struct hooked_call *hooked = &thread->hooked;
-
-	if (is_exit) {
-		if (hooked->rule)
-			finish(thread, call->result);
-		return;
-	}
-	if (hooked->patience)
-		hooked->patience = registers_pc(&thread->registers) == hooked->return_pc
-					   ? 0
-					   : hooked->patience - 1;
-	hooked->call = *call;
-	hooked->rule = thread->space->monitor->assisting ? NULL : rule_for(call);
-	if (hooked->rule)
-		hooked->rule->handle(thread, call, false);
+							      .patience = HOOK_PATIENCE};
 }
 
 bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks)

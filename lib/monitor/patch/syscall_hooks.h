@@ -9,7 +9,11 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "jit/syscall_hook.h"
+#include "monitor/process/address_space.h"
+
+/* How many system calls may come between a hook and its own, as those of a signal handler do. */
+#define HOOK_PATIENCE 128
 
 /* The module's hooks. The first call for a file searches it. */
 const struct syscall_sites *syscall_hooks_of(struct address_space *space,
@@ -22,9 +26,11 @@ bool syscall_hook_may_trap(const struct syscall_site *site, const struct object 
 void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
 			   struct syscall_hook *out);
 
+/* For a thread at a hook: if the arguments matter, notes that its next call is to be followed. */
 void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
-void syscall_hooks_on_system_call(struct thread *thread, const struct system_call *call,
-				  bool is_exit);
+
+/* Why a call with these arguments matters, if it does. */
+enum syscall_concern syscall_hooks_concern(const struct system_call *call);
 
 /* When the thread began the wait that it is leaving, in ticks. False if no hook has seen that. */
 bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks);

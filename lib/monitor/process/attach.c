@@ -1,6 +1,5 @@
 #include "monitor/process/attach.h"
 
-#include <linux/kcmp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -9,12 +8,14 @@
 
 #include "base/shortage.h"
 #include "monitor/handover.h"
+#include "monitor/patch/module_sites.h"
 #include "monitor/process/modules.h"
-#include "monitor/ptrace/reports.h"
+#include "monitor/process/tracees.h"
+#include "monitor/ptrace/clone_call.h"
 #include "monitor/ptrace/seize.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/requests.h"
-#include "monitor/ring/rings.h"
+#include "monitor/ring/ring_writers.h"
+#include "monitor/stops.h"
 #include "proc/program.h"
 #include "proc/status.h"
 
@@ -29,11 +30,11 @@ static struct thread *follow_exec(struct thread *thread)
 	struct address_space *space = thread->space;
 	struct process *process = thread->process;
 
-	if (is_tracee(thread->tid) || reports_have(space->monitor, thread->tid) ||
+	if (is_tracee(thread->tid) || reports_have(&space->monitor->reports, thread->tid) ||
 	    thread->tid == process->pid)
 		return thread;
 	thread_forget(thread);
-	thread = map_get(&space->monitor->threads, (uint64_t)process->pid);
+	thread = thread_find(space->monitor, process->pid);
 	return thread ? thread : thread_new(space, process, process->pid);
 }
 
@@ -41,7 +42,7 @@ static struct thread *follow_exec(struct thread *thread)
 static int seize(struct address_space *space, struct process *process, pid_t tid, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
-	struct thread *known = map_get(&monitor->threads, (uint64_t)tid);
+	struct thread *known = thread_find(monitor, tid);
 	struct status status;
 
 	/* Unless an exec has put a thread that we had not reached in the place of a leader. */
@@ -55,12 +56,16 @@ static int seize(struct address_space *space, struct process *process, pid_t tid
 
 	int result = seize_thread(monitor, tid);
 
+	/* A leader's exit has to be behind us before another thread takes over its record. */
+	stops_handle_released(monitor);
 	if (result == 0) {
 		thread = follow_exec(thread);
 		if (!thread)
 			return fail_memory(err);
-		thread->state = THREAD_RUNNING;
-		if (space->holding)
+		if (thread->state != THREAD_NEW)
+			thread_set_state(thread, THREAD_EXITING); /* the old leader has ended */
+		thread_set_state(thread, THREAD_RUNNING);
+		if (space->state != SPACE_RUNNING)
 			thread_interrupt(thread);
 		rings_update_thread(thread);
 		return 1;
@@ -112,14 +117,9 @@ static int find_live_thread(pid_t pid, pid_t *out, struct error *err)
 	return is_shortage(result) ? result : process_explain_refusal(pid, ESRCH, err);
 }
 
-bool share_memory(pid_t tid, pid_t other)
-{
-	return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0;
-}
-
 static struct address_space *space_shared_with(const struct monitor *monitor, pid_t tid)
 {
-	vec_each(space, &monitor->spaces) {
+	vec_each(space, &monitor->tracees.spaces) {
 		struct thread *thread = address_space_thread(*space);
 
 		if (thread && share_memory(thread->tid, tid))
@@ -136,7 +136,7 @@ static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct 
 
 	if (result < 0)
 		return process_explain_refusal(pid, -result, err);
-	space->first_tid = tid;
+	space->proc.first_tid = tid;
 	result = modules_scan(space, false, err);
 	if (result == 0)
 		modules_prepare(space);
@@ -150,7 +150,7 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 	char name[32];
 	pid_t tid = 0;
 
-	if (map_get(&monitor->processes, (uint64_t)pid))
+	if (process_find(monitor, pid))
 		return 0;
 
 	int result = find_live_thread(pid, &tid, err);
@@ -181,8 +181,8 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 
 		if (!shared)
 			work |= result < 0 ? WORK_LEAVE : WORK_SURVEY | WORK_ARM;
-		space->owed = true;
-		space->may_decline = !shared && monitor->settings.handover.may_decline;
+		space->stop.owed = true;
+		space->program.may_decline = !shared && monitor->settings.handover.may_decline;
 		stop_world(space, work);
 	}
 	if (result >= 0 && !muted && monitor->settings.handover.hands_over)
@@ -217,11 +217,11 @@ int attach_try(struct error *err)
 
 int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 {
-	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
+	struct process *process = process_find(monitor, pid);
 
 	/* A host that traces itself has brought us the child already. */
 	if (process) {
-		process->launching = true;
+		process_set_state(monitor, process, PROCESS_LAUNCHING);
 		return 0;
 	}
 
@@ -232,8 +232,8 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 	int result = process ? seize(space, process, pid, err) : fail_memory(err);
 
 	if (result > 0) {
-		process->launching = true;
-		space->foreign = true; /* a copy of the host, until the exec */
+		process_set_state(monitor, process, PROCESS_LAUNCHING);
+		space->program.foreign = true; /* a copy of the host, until the exec */
 		return 0;
 	}
 	process_free_if_empty(monitor, process);
@@ -244,7 +244,7 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 
 static void attach_child(struct thread *parent, pid_t child, bool wanted)
 {
-	struct monitor *monitor = parent->space->monitor;
+	struct monitor *monitor = parent->monitor;
 	const struct handover_rules *rules = &monitor->settings.handover;
 	struct error err;
 
@@ -257,24 +257,24 @@ static void attach_child(struct thread *parent, pid_t child, bool wanted)
 	if (wanted && rules->hands_over && (err.code == EPERM || err.code == EACCES))
 		handover_report(monitor, child, FATE_REFUSED, true, err.text);
 	else
-		monitor_warn_of(monitor, parent->process->pid, &err, "a child is not traced");
+		host_warn_of(&monitor->host, parent->process->pid, &err, "a child is not traced");
 }
 
 /* A child that shares the memory would run into the patches, so it is taken even if not wanted. */
 static void attach_children(struct thread *parent, bool wanted)
 {
-	struct monitor *monitor = parent->space->monitor;
+	struct monitor *monitor = parent->monitor;
 	pid_t pid = parent->process->pid;
 	AUTO_VEC struct pids children = {0};
 	struct error err;
 
 	if (process_children(pid, &children, &err) < 0) {
 		if (err.code != ESRCH)
-			monitor_warn_of(monitor, pid, &err, "they are not traced");
+			host_warn_of(&monitor->host, pid, &err, "they are not traced");
 		return;
 	}
 	vec_each(child, &children)
-		if (*child != monitor->host && *child != monitor->pid &&
+		if (*child != monitor->host.pid && *child != monitor->pid &&
 		    (wanted || share_memory(parent->tid, *child)))
 			attach_child(parent, *child, wanted);
 }
@@ -299,16 +299,16 @@ bool attach_complete(struct address_space *space)
 
 		has_new |= found > 0;
 		if (found < 0) {
-			requests_fail(space->monitor, &err);
-			space->work |= WORK_LEAVE;
+			open_request_fail(&space->monitor->request, &space->monitor->host, &err);
+			space->stop.work |= WORK_LEAVE;
 		}
 	}
 	if (has_new || space->threads.count != known)
 		return true;
 
-	unsigned int work = space->work;
+	unsigned int work = space->stop.work;
 
-	space->work &= ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
+	space->stop.work &= ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
 	for (size_t i = 0; !(work & WORK_LEAVE) && i < known; i++)
 		if (starts_a_process(space, i))
 			attach_children(space->threads.items[i], work & WORK_DESCENDANTS);

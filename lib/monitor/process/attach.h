@@ -1,7 +1,7 @@
 /* Taking hold of processes. */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* Seizes a running process, and holds it to be armed. */
 int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err);
@@ -20,5 +20,3 @@ bool attach_complete(struct address_space *space);
 
 /* Whether the thread waits for the child of a vfork from before the attach, and so cannot stop. */
 bool attach_is_in_old_vfork(const struct thread *thread);
-
-bool share_memory(pid_t tid, pid_t other);

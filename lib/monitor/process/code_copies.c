@@ -1,11 +1,5 @@
 #include "monitor/process/code_copies.h"
 
-#include <sys/syscall.h>
-
-#include "monitor/patch/arm.h"
-#include "monitor/process/modules.h"
-#include "monitor/ptrace/stop_world.h"
-
 /* A copy is found by a few pieces of it, and has to match its original for far longer. */
 #define SAMPLES 3
 #define SAMPLE_SIZE 256
@@ -32,7 +26,7 @@ static bool lies_in(const struct module *module, struct code_range range)
 	return false;
 }
 
-static struct module *module_over(const struct address_space *space, struct code_range range)
+struct module *code_copies_module_over(const struct address_space *space, struct code_range range)
 {
 	vec_each(module, &space->modules)
 		if (module->file && lies_in(module, range))
@@ -99,7 +93,7 @@ static bool add_if_second(struct address_space *space, const struct mapping *map
 				? code_mapped_by(module, mapping)
 				: NULL;
 
-		if (code && !is_half_loaded(&space->maps, mapping, module))
+		if (code && !is_half_loaded(&space->proc.maps, mapping, module))
 			return add_copy(space, *module, mapping, extent,
 					mapping->start + code->file_offset - mapping->file_offset -
 						code->link_address - module->load_bias);
@@ -109,9 +103,10 @@ static bool add_if_second(struct address_space *space, const struct mapping *map
 
 int code_copies_find_mapped(struct address_space *space, struct error *err)
 {
-	vec_each(mapping, &space->maps.mappings)
+	vec_each(mapping, &space->proc.maps.mappings)
 		if (mapping->executable && mapping->inode && !mapping->shared &&
-		    !module_over(space, (struct code_range){mapping->start, mapping->end}) &&
+		    !code_copies_module_over(space,
+					     (struct code_range){mapping->start, mapping->end}) &&
 		    !add_if_second(space, mapping))
 			return fail_memory(err);
 	return 0;
@@ -130,7 +125,7 @@ static bool take_snapshot(const struct address_space *space, struct code_range r
 	out->start = range.start;
 	out->bytes.count = 0;
 	if (!vec_reserve(&out->bytes, range.end - range.start))
-		space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(space->monitor);
 	else if (address_space_read(space, range.start, out->bytes.items, range.end - range.start))
 		out->bytes.count = range.end - range.start;
 	return out->bytes.count;
@@ -202,15 +197,15 @@ static bool may_be_original(const struct module *module)
 	       (module->file->sites.count || module->file->decoded.calls.all.count);
 }
 
-static bool add_if_copy(struct address_space *space, const struct mapping *mapping,
-			struct code_range range)
+bool code_copies_add_if_copy(struct address_space *space, const struct mapping *mapping,
+			     struct code_range range)
 {
 	struct snapshot copy = {0};
 	struct code_range extent;
 	uint64_t distance;
 	bool is_found = false;
 
-	if (!mapping_is_moved_code(mapping) || module_over(space, range) ||
+	if (!mapping_is_moved_code(mapping) || code_copies_module_over(space, range) ||
 	    arena_chunk(&space->arena, range.start) || range.end - range.start < SMALLEST_COPY)
 		return false;
 	range.end = MIN(range.end, range.start + LARGEST_COPY);
@@ -224,7 +219,7 @@ static bool add_if_copy(struct address_space *space, const struct mapping *mappi
 			continue;
 		undo_copied_pokes(space, extent, distance);
 		if (!add_copy(space, *module, mapping, extent, distance))
-			space->monitor->channel.failure = -ENOMEM;
+			monitor_out_of_memory(space->monitor);
 	}
 	vec_free(&copy.bytes);
 	return is_found;
@@ -232,39 +227,12 @@ static bool add_if_copy(struct address_space *space, const struct mapping *mappi
 
 void code_copies_find_anonymous(struct address_space *space)
 {
-	vec_each(mapping, &space->maps.mappings)
-		add_if_copy(space, mapping, (struct code_range){mapping->start, mapping->end});
+	vec_each(mapping, &space->proc.maps.mappings)
+		code_copies_add_if_copy(space, mapping,
+					(struct code_range){mapping->start, mapping->end});
 }
 
-/* ---- System calls ---- */
-
-/* Its jumps are only right where it is. Nothing runs in code that is about to be moved away. */
-static void before_move(struct address_space *space, struct code_range range)
-{
-	struct module *module = module_over(space, range);
-
-	if (!module || !module->is_copy)
-		return;
-	arm_restore(space, module->extent);
-	modules_drop(space, module);
-}
-
-static bool has_lost_a_patch(const struct address_space *space, const struct module *copy)
-{
-	uint8_t now[PATCH_MAX];
-
-	vec_each(patch, &space->armed.patches) {
-		const struct poke *poke = patch->pokes;
-
-		if (code_range_has(&copy->extent, poke->address))
-			return !address_space_read(space, poke->address, now, poke->size) ||
-			       memcmp(now, poke->code, poke->size) != 0;
-	}
-	return true;
-}
-
-/* Never 0. It changes if a copy is made there, and seldom as a compiler adds to its code. */
-static uint64_t fingerprint(const struct address_space *space, struct code_range range)
+uint64_t code_copies_fingerprint(const struct address_space *space, struct code_range range)
 {
 	uint64_t hash = 0;
 
@@ -276,80 +244,4 @@ static uint64_t fingerprint(const struct address_space *space, struct code_range
 		hash = hash_bytes(hash, sample, sizeof(sample));
 	}
 	return hash | 1;
-}
-
-/* Compilers that keep their code unwritable do this to the same place again and again. */
-static void after_protect(struct address_space *space, struct code_range range)
-{
-	struct module *known = module_over(space, range);
-	void *contents = as_pointer(fingerprint(space, range));
-
-	if (known && known->is_copy && !known->anchor.inode && has_lost_a_patch(space, known))
-		modules_drop(space, known);
-	else if (known || map_get(&space->generated_code, range.start) == contents)
-		return;
-	if (modules_scan(space, false, NULL) < 0)
-		return;
-
-	const struct mapping *mapping = maps_find(&space->maps, range.start);
-
-	if (mapping && !add_if_copy(space, mapping, range) &&
-	    !map_put(&space->generated_code, range.start, contents))
-		space->monitor->channel.failure = -ENOMEM;
-}
-
-/* Pages that take the place of a module's need not have its patches. */
-static void after_map(struct address_space *space, struct code_range range)
-{
-	if (module_over(space, range))
-		stop_world(space, WORK_REBUILD);
-	else
-		modules_scan(space, false, NULL);
-}
-
-/* What that maps is found by the loader's own hook, once it is whole. */
-static bool is_in_loader(const struct thread *thread)
-{
-	const struct address_space *space = thread->space;
-	const struct module *loader = modules_find(space, space->loader.hook);
-
-	return thread->loading || space->loader.silent ||
-	       (loader && !space->loader.is_libc && !object_is_program(loader->file->object) &&
-		code_range_has(&loader->extent, registers_pc(&thread->registers)));
-}
-
-void code_copies_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
-{
-	struct address_space *space = thread->space;
-	const uint64_t *arguments = call->arguments;
-	struct code_range given = {arguments[0], arguments[0] + arguments[1]};
-	uint64_t result = (uint64_t)call->result;
-
-	if (space->foreign)
-		return;
-	if (is_in_loader(thread)) {
-		/*
-		 * The range that a loader reserves can already show a last segment of code, such as
-		 * BOLT adds. The file then passed for whole, and its patches have just been wiped.
-		 */
-		if (is_exit && call->number == SYS_mmap && call->result >= 0 &&
-		    module_over(space, (struct code_range){result, result + arguments[1]}))
-			stop_world(space, WORK_REBUILD);
-		return;
-	}
-	if (!is_exit && call->number == SYS_mremap)
-		before_move(space, given);
-	if (!is_exit || (call->result < 0 && call->number != SYS_mremap))
-		return;
-	/* After a move that has failed, the copy is still where it was. */
-	if (call->number == SYS_mprotect || call->result < 0)
-		after_protect(space, given);
-	else
-		after_map(space,
-			  (struct code_range){
-				  result, result + arguments[call->number == SYS_mremap ? 2 : 1]});
-	if (modules_need_arming(space)) {
-		modules_prepare(space);
-		stop_world(space, WORK_ARM);
-	}
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* Programs make smaller pieces executable all the time, and those are code that they generate. */
 #define SMALLEST_COPY (UINT64_C(512) << 10)
@@ -19,6 +19,16 @@ int code_copies_find_mapped(struct address_space *space, struct error *err);
 /* At an attach, and when the probes change: adds the copies in anonymous memory. */
 void code_copies_find_anonymous(struct address_space *space);
 
-/* For an mmap() or mprotect() that makes code, and an mremap() to a fixed address. */
-void code_copies_on_system_call(struct thread *thread, const struct system_call *call,
-				bool is_exit);
+/* Adds the part of an anonymous mapping in `range` as a module, if it is a copy. Returns whether
+ * so. */
+bool code_copies_add_if_copy(struct address_space *space, const struct mapping *mapping,
+			     struct code_range range);
+
+/* A module that has a segment in the range, or NULL. */
+struct module *code_copies_module_over(const struct address_space *space, struct code_range range);
+
+/*
+ * A hash of a few pieces of the range, which is never 0. It changes if a copy is made there, and
+ * seldom as a compiler adds to its code.
+ */
+uint64_t code_copies_fingerprint(const struct address_space *space, struct code_range range);

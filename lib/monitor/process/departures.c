@@ -2,7 +2,7 @@
 
 #include <sys/epoll.h>
 
-#include "monitor/monitor.h"
+#include "monitor/process/process.h"
 #include "proc/exit_status.h"
 #include "proc/pidfd.h"
 #include "proc/status.h"
@@ -14,13 +14,34 @@
 #define SHORTEST_PAUSE NS_PER_MS
 #define LONGEST_PAUSE (100 * NS_PER_MS)
 
+struct departure {
+	pid_t pid;
+	int fd;		    /* its pidfd; -1 once it is done with */
+	uint64_t ended_at;  /* 0 while it runs */
+	uint64_t next_look; /* when to ask for its status again */
+};
+
+struct departures {
+	VEC(struct departure) all;
+	int epoll_fd;
+};
+
 static void close_ended(struct monitor *monitor)
 {
-	vec_keep(departure, &monitor->departures.all, departure->fd >= 0);
+	vec_keep(departure, &monitor->departures->all, departure->fd >= 0);
 }
 
-static int watch(struct departures *departures, pid_t pid)
+static int watch(struct monitor *monitor, pid_t pid)
 {
+	if (!monitor->departures) {
+		monitor->departures = malloc(sizeof(*monitor->departures));
+		if (!monitor->departures)
+			return -ENOMEM;
+		*monitor->departures = (struct departures){.epoll_fd = -1};
+	}
+
+	struct departures *departures = monitor->departures;
+
 	if (departures->epoll_fd < 0)
 		departures->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
@@ -39,32 +60,44 @@ void departures_add(struct monitor *monitor, pid_t pid)
 	struct error err;
 
 	/* A kernel backend sees its processes end by itself. */
-	if (monitor->assisting || monitor->stopping)
+	if (monitor->mode.assisting || monitor_is_stopping(monitor))
 		return;
 	departures_remove(monitor, pid);
 
-	int result = watch(&monitor->departures, pid);
+	int result = watch(monitor, pid);
 
 	if (result >= 0)
 		return;
 	error_set_system(&err, -result, "cannot watch process %d", pid);
-	monitor_warn_of(monitor, pid, &err, "its end is not reported");
+	host_warn_of(&monitor->host, pid, &err, "its end is not reported");
 }
 
 void departures_remove(struct monitor *monitor, pid_t pid)
 {
-	vec_each(departure, &monitor->departures.all)
+	if (!monitor->departures)
+		return;
+	vec_each(departure, &monitor->departures->all)
 		if (departure->pid == pid)
 			close_fd(&departure->fd);
 	close_ended(monitor);
+}
+
+bool departures_are_pending(const struct monitor *monitor)
+{
+	return monitor->departures && monitor->departures->all.count;
+}
+
+int departures_fd(const struct monitor *monitor)
+{
+	return monitor->departures ? monitor->departures->epoll_fd : -1;
 }
 
 void departures_collect(struct monitor *monitor)
 {
 	struct epoll_event event;
 
-	while (epoll_wait(monitor->departures.epoll_fd, &event, 1, 0) == 1)
-		vec_each(departure, &monitor->departures.all)
+	while (epoll_wait(monitor->departures->epoll_fd, &event, 1, 0) == 1)
+		vec_each(departure, &monitor->departures->all)
 			if (departure->fd == event.data.fd)
 				departure->ended_at = monotonic_ns();
 }
@@ -77,10 +110,10 @@ static bool will_be_reaped(const struct monitor *monitor, const struct departure
 {
 	struct status status;
 
-	if (monitor->stopping || status_read(departure->pid, &status, NULL) < 0 ||
-	    (status.state != 'Z' && status.state != 'X') || status.parent == monitor->host)
+	if (monitor_is_stopping(monitor) || status_read(departure->pid, &status, NULL) < 0 ||
+	    (status.state != 'Z' && status.state != 'X') || status.parent == monitor->host.pid)
 		return false;
-	return map_get(&monitor->processes, (uint64_t)status.parent) ||
+	return process_find(monitor, status.parent) ||
 	       monotonic_ns() < departure->ended_at + REAPING_PATIENCE;
 }
 
@@ -88,7 +121,7 @@ static void report(struct monitor *monitor, struct departure *departure)
 {
 	uint64_t now = monotonic_ns();
 
-	if (now < departure->next_look && !monitor->stopping)
+	if (now < departure->next_look && !monitor_is_stopping(monitor))
 		return;
 
 	bool may_wait = will_be_reaped(monitor, departure);
@@ -100,17 +133,20 @@ static void report(struct monitor *monitor, struct departure *departure)
 			now + MIN(SHORTEST_PAUSE + now - departure->ended_at, LONGEST_PAUSE);
 		return;
 	}
-	monitor_notify(monitor, SDTRACE_EVENT_EXIT, departure->pid, departure->pid, status, NULL);
+	host_notify(&monitor->host, SDTRACE_EVENT_EXIT, departure->pid, departure->pid, status,
+		    NULL);
 	close_fd(&departure->fd);
 }
 
 void departures_report(struct monitor *monitor)
 {
-	vec_each(departure, &monitor->departures.all) {
+	if (!monitor->departures)
+		return;
+	vec_each(departure, &monitor->departures->all) {
 		/* One that has died before we could let go is reported like any other. */
-		if (departure->ended_at && !map_get(&monitor->processes, (uint64_t)departure->pid))
+		if (departure->ended_at && !process_find(monitor, departure->pid))
 			report(monitor, departure);
-		if (monitor->stopping)
+		if (monitor_is_stopping(monitor))
 			close_fd(&departure->fd);
 		else if (departure->fd >= 0 && departure->next_look)
 			monitor_wake_at(monitor, departure->next_look);
@@ -120,8 +156,11 @@ void departures_report(struct monitor *monitor)
 
 void departures_free(struct monitor *monitor)
 {
-	vec_each(departure, &monitor->departures.all)
+	if (!monitor->departures)
+		return;
+	vec_each(departure, &monitor->departures->all)
 		close_fd(&departure->fd);
-	vec_free(&monitor->departures.all);
-	close_fd(&monitor->departures.epoll_fd);
+	vec_free(&monitor->departures->all);
+	close_fd(&monitor->departures->epoll_fd);
+	free(take_pointer(monitor->departures));
 }

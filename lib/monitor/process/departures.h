@@ -4,32 +4,22 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include "monitor/monitor.h"
 
-struct monitor;
-
-struct departure {
-	pid_t pid;
-	int fd;
-	uint64_t ended_at;  /* 0 while it runs */
-	uint64_t next_look; /* for its status */
-};
-
-struct departures {
-	VEC(struct departure) all;
-	int epoll_fd; /* readable when one has ended; -1 until it is needed */
-};
-
-/* While we still trace the process, so that its pid is not another's. */
+/* To be called while we still trace the process, so that its pid cannot be another's. */
 void departures_add(struct monitor *monitor, pid_t pid);
 
-/* For a process whose end is reported in the usual way after all. */
+/* Forgets a process whose end is reported in the usual way after all. */
 void departures_remove(struct monitor *monitor, pid_t pid);
 
-/* When the descriptor is readable. */
+/* Whether the end of any is still to be reported. */
+bool departures_are_pending(const struct monitor *monitor);
+
+/* A descriptor that is readable when one has ended, or -1. Then departures_collect() is due. */
+int departures_fd(const struct monitor *monitor);
 void departures_collect(struct monitor *monitor);
 
-/* Reports those that have ended. After a stop it forgets all. */
+/* Tells the host of those that have ended. Once tracing stops, it forgets the rest. */
 void departures_report(struct monitor *monitor);
 
 void departures_free(struct monitor *monitor);

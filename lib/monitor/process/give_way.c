@@ -2,10 +2,10 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "monitor/process/departures.h"
 #include "monitor/process/privilege.h"
 #include "monitor/ptrace/stop_world.h"
 #include "proc/program.h"
@@ -17,7 +17,7 @@ static void let_go(struct address_space *space, const char *reason)
 	const struct process *last = NULL;
 	char path[PATH_MAX];
 
-	if (space->work & WORK_LEAVE)
+	if (space->stop.work & WORK_LEAVE)
 		return;
 	vec_each(thread, &space->threads) {
 		const struct process *process = (*thread)->process;
@@ -27,9 +27,9 @@ static void let_go(struct address_space *space, const char *reason)
 		last = process;
 		program_path(process_live_thread(process->pid), path, sizeof(path));
 		departures_add(space->monitor, process->pid);
-		monitor_warn_of_gap(space->monitor, process->pid,
-				    "%s is let go, because %s; its later hits are not seen", path,
-				    reason);
+		host_warn_of_gap(&space->monitor->host, process->pid,
+				 "%s is let go, because %s; its later hits are not seen", path,
+				 reason);
 	}
 	stop_world(space, WORK_LEAVE);
 }
@@ -51,20 +51,20 @@ bool give_way_at_exec(struct thread *thread)
 	const char *lost = regained ? NULL : privilege_lost(pid);
 
 	if (lost)
-		monitor_warn(monitor, pid,
-			     "%s %s, but loses that privilege when it is traced; trace it as root",
-			     path, lost);
+		host_warn(&monitor->host, pid,
+			  "%s %s, but loses that privilege when it is traced; trace it as root",
+			  path, lost);
 	if (!regained)
 		return false;
 	if (!thread->process->muted) {
 		departures_add(monitor, pid);
-		monitor_warn_of_gap(monitor, pid,
-				    "%s %s, so it runs untraced and is not followed; following it "
-				    "takes root or CAP_SYS_PTRACE",
-				    path, regained);
+		host_warn_of_gap(&monitor->host, pid,
+				 "%s %s, so it runs untraced and is not followed; following it "
+				 "takes root or CAP_SYS_PTRACE",
+				 path, regained);
 		error_set(&monitor->registry.unread, EPERM, "%s %s", path, regained);
 	}
-	space->foreign = true;
+	space->program.foreign = true;
 	stop_world(space, WORK_LEAVE);
 	return true;
 }
@@ -81,7 +81,7 @@ static bool share_pid_namespace(pid_t tid, pid_t other)
 /* The thread of ours that the caller knows by this id, or NULL. */
 static struct thread *thread_named(const struct thread *caller, pid_t id)
 {
-	const struct map *threads = &caller->space->monitor->threads;
+	const struct map *threads = &caller->monitor->tracees.threads;
 	struct thread *thread;
 	struct status status;
 
@@ -116,12 +116,10 @@ static struct thread *wanted_thread(struct thread *caller, const struct system_c
  */
 static void on_ptrace(struct thread *caller, const struct system_call *call, bool is_exit)
 {
-	struct monitor *monitor = caller->space->monitor;
 	struct thread *wanted = wanted_thread(caller, call);
-	bool was_ours = map_remove(&monitor->rival_tracers, (uint64_t)caller->tid);
+	bool was_ours = caller->wants_tracee;
 
-	if (!is_exit && wanted && !map_put(&monitor->rival_tracers, (uint64_t)caller->tid, monitor))
-		monitor->channel.failure = -ENOMEM;
+	caller->wants_tracee = !is_exit && wanted;
 	if (!is_exit || call->result != -EPERM || !(was_ours || wanted) ||
 	    !thread_registers(caller))
 		return;

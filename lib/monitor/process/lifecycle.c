@@ -3,74 +3,36 @@
 #include <limits.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/shortage.h"
-#include "monitor/process/attach.h"
+#include "monitor/process/departures.h"
 #include "monitor/process/give_way.h"
 #include "monitor/process/placements.h"
 #include "monitor/process/privilege.h"
-#include "monitor/ptrace/reports.h"
-#include "monitor/ptrace/seize.h"
+#include "monitor/process/tracees.h"
+#include "monitor/ptrace/clone_call.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/requests.h"
-#include "monitor/ring/rings.h"
+#include "monitor/resume.h"
+#include "monitor/ring/ring_writers.h"
 #include "monitor/seccomp/sandbox.h"
 #include "proc/program.h"
 #include "proc/status.h"
 
-/* Of the call that the thread is in. False if it is not making a child. */
-static bool clone_flags(struct thread *thread, uint64_t *flags)
-{
-	struct system_call call;
-
-	*flags = 0;
-	if (!thread_registers(thread))
-		return false;
-	registers_system_call(&thread->registers, &call);
-	switch (call.number) {
-	case SYS_clone:
-		*flags = call.arguments[0];
-		return true;
-	case SYS_clone3:
-		if (!address_space_read(thread->space, call.arguments[0], flags, sizeof(*flags)))
-			*flags = (uint64_t)ptrace(PTRACE_PEEKDATA, thread->tid, call.arguments[0],
-						  NULL);
-		return true;
-#ifdef SYS_fork
-	case SYS_vfork:
-		*flags = CLONE_VM | CLONE_VFORK;
-		return true;
-	case SYS_fork:
-		return true;
-#endif
-	default:
-		return false;
-	}
-}
-
 /* For a call that cannot be read, such as a 32-bit program's. */
-static uint64_t guess_flags(const struct thread *parent, pid_t child, int event)
+static uint64_t guess_flags(const struct thread *parent, pid_t child, enum report_kind kind)
 {
 	struct status status;
 
 	if (status_read(child, &status, NULL) == 0 && status.pid != child)
 		return CLONE_THREAD | CLONE_VM;
-	return (event == PTRACE_EVENT_VFORK ? CLONE_VFORK : 0U) |
+	return (kind == REPORT_VFORK ? CLONE_VFORK : 0U) |
 	       (share_memory(parent->tid, child) ? CLONE_VM : 0U);
-}
-
-static void take_stray(struct monitor *monitor, pid_t tid)
-{
-	vec_each(stray, &monitor->strays)
-		if (stray->tid == tid)
-			reports_defer(monitor, tid, stray->status);
-	vec_keep(stray, &monitor->strays, stray->tid != tid);
 }
 
 static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flags)
 {
-	struct monitor *monitor = parent->space->monitor;
+	struct monitor *monitor = parent->monitor;
 	struct process *process =
 		flags & CLONE_THREAD ? parent->process : process_new(monitor, tid);
 	struct address_space *space =
@@ -82,19 +44,19 @@ static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flag
 	process_free_if_empty(monitor, process);
 	if (space && space != parent->space)
 		address_space_free(space);
-	monitor->channel.failure = -ENOMEM;
+	monitor_out_of_memory(monitor);
 	return NULL;
 }
 
 /* A child can be killed and reaped before its parent's report is read. */
 static bool is_unknown_tracee(const struct monitor *monitor, pid_t tid)
 {
-	return !map_get(&monitor->threads, (uint64_t)tid) && is_tracee(tid);
+	return !thread_find(monitor, tid) && is_tracee(tid);
 }
 
 static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 {
-	struct monitor *monitor = parent->space->monitor;
+	struct monitor *monitor = parent->monitor;
 	struct thread *child =
 		is_unknown_tracee(monitor, tid) ? make_child(parent, tid, flags) : NULL;
 
@@ -105,8 +67,8 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 		child->process->muted = parent->process->muted || !monitor->settings.follow;
 		if (!child->process->muted) {
 			placements_expect(child->space);
-			monitor_notify(monitor, SDTRACE_EVENT_FORK, parent->process->pid,
-				       parent->tid, tid, NULL);
+			host_notify(&monitor->host, SDTRACE_EVENT_FORK, parent->process->pid,
+				    parent->tid, tid, NULL);
 		}
 	}
 	if (child->space != parent->space) {
@@ -115,7 +77,7 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 	}
 	/* Until its first stop shows otherwise, it has its parent's thread pointer or a new one. */
 	child->thread_pointer = flags & CLONE_SETTLS ? ~(uint64_t)tid : parent->thread_pointer;
-	take_stray(monitor, tid);
+	reports_claim_stray(&monitor->reports, tid);
 	return child;
 }
 
@@ -129,19 +91,19 @@ void lifecycle_on_clone(struct thread *parent)
 	 */
 	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
 	    ptrace(PTRACE_GETSIGINFO, parent->tid, NULL, &stop) < 0 ||
-	    stop.si_code >> 8 == PTRACE_EVENT_EXIT) {
-		parent->state = THREAD_RUNNING;
+	    wait_status_classify(parent->tid, W_STOPCODE(stop.si_code)).kind == REPORT_EXIT) {
+		thread_set_state(parent, THREAD_RUNNING);
 		return;
 	}
-	if (!clone_flags(parent, &flags))
-		flags = guess_flags(parent, (pid_t)tid, stop.si_code >> 8);
+	if (!clone_call_flags(parent, thread_registers(parent), &flags))
+		flags = guess_flags(parent, (pid_t)tid, parent->stop);
 	rings_update_thread(parent);
 
 	struct thread *child = adopt(parent, (pid_t)tid, flags);
 
 	/* Resumed, it would wait for the child in the kernel, where it could not be stopped. */
 	if (child && flags & CLONE_VFORK && flags & CLONE_VM) {
-		parent->state = THREAD_VFORKING;
+		thread_set_state(parent, THREAD_VFORKING);
 		child->vfork_parent = parent->tid;
 	}
 	if (child)
@@ -152,42 +114,29 @@ void lifecycle_on_clone(struct thread *parent)
 
 static void release_vfork_parent(struct thread *child)
 {
-	struct thread *parent =
-		map_get(&child->space->monitor->threads, (uint64_t)child->vfork_parent);
+	struct thread *parent = thread_find(child->monitor, child->vfork_parent);
 
-	child->state = THREAD_EXITING;
+	thread_set_state(child, THREAD_EXITING);
 	child->vfork_parent = 0;
 	rings_remove_thread(child);
 	if (parent && parent->state == THREAD_VFORKING) {
-		parent->state = THREAD_STOPPED;
+		thread_set_state(parent, THREAD_STOPPED);
 		rings_update_thread(parent);
 		thread_resume(parent, 0);
 	}
 }
 
-/* A thread that is killed while it forks never reports its child. */
-static void adopt_unreported(struct thread *thread)
-{
-	AUTO_VEC struct pids children = {0};
-	uint64_t flags;
-
-	if (clone_flags(thread, &flags) && !(flags & CLONE_THREAD) &&
-	    process_children(thread->process->pid, &children, NULL) == 0)
-		vec_each(child, &children)
-			adopt(thread, *child, share_memory(thread->tid, *child) ? CLONE_VM : 0);
-}
-
-/* It is never parked: an exec by another thread waits for it to be gone. */
 void lifecycle_on_exit(struct thread *thread)
 {
-	adopt_unreported(thread);
+	vec_each(child, &thread->unreported)
+		adopt(thread, child->pid, child->shares_memory ? CLONE_VM : 0);
+	vec_free(&thread->unreported);
 	release_vfork_parent(thread);
-	ptrace(PTRACE_CONT, thread->tid, NULL, NULL);
 }
 
 void lifecycle_on_death(struct thread *thread, int status)
 {
-	struct monitor *monitor = thread->space->monitor;
+	struct monitor *monitor = thread->monitor;
 	struct process process = *thread->process;
 
 	release_vfork_parent(thread);
@@ -195,11 +144,12 @@ void lifecycle_on_death(struct thread *thread, int status)
 	if (process.thread_count > 1)
 		return;
 	departures_remove(monitor, process.pid);
-	if (process.launching)
-		requests_launch_ended(monitor, process.pid, ECHILD,
-				      "the command ended before its exec");
+	if (process_is_before_exec(&process))
+		launch_settle(&monitor->launch, process.pid, ECHILD,
+			      "the command ended before its exec");
 	else if (!process.muted)
-		monitor_notify(monitor, SDTRACE_EVENT_EXIT, process.pid, process.pid, status, NULL);
+		host_notify(&monitor->host, SDTRACE_EVENT_EXIT, process.pid, process.pid, status,
+			    NULL);
 }
 
 /* The other threads are dead, though some may still report it, and this one has the leader's id. */
@@ -210,7 +160,7 @@ static void end_threads(struct monitor *monitor, struct process *process,
 		struct thread *thread = space->threads.items[i];
 
 		if (thread->process == process) {
-			vec_keep(report, &monitor->backlog, report->tid != thread->tid);
+			vec_keep(report, &monitor->reports.backlog, report->tid != thread->tid);
 			release_vfork_parent(thread);
 			thread_free(thread);
 		}
@@ -230,13 +180,13 @@ static void begin_program(struct thread *thread, bool launched)
 	bool is_native = program_check(pid, path, &err) == 0;
 
 	if (launched && !is_native) {
-		requests_launch_ended(monitor, pid, err.code, "%s", err.text);
+		launch_settle(&monitor->launch, pid, err.code, "%s", err.text);
 		thread->process->muted = true;
 		kill(pid, SIGKILL);
 	} else if (launched) {
-		requests_launch_ended(monitor, pid, 0, "%s", "");
+		launch_settle(&monitor->launch, pid, 0, "%s", "");
 	} else {
-		monitor_notify(monitor, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
+		host_notify(&monitor->host, SDTRACE_EVENT_EXEC, pid, pid, 0, path);
 	}
 	sandbox_on_exec(thread, launched);
 	if ((is_native || !launched) && give_way_at_exec(thread)) {
@@ -244,21 +194,21 @@ static void begin_program(struct thread *thread, bool launched)
 		return;
 	}
 	if (!is_native && !launched)
-		monitor_warn_of_gap(monitor, pid, "%s", err.text);
+		host_warn_of_gap(&monitor->host, pid, "%s", err.text);
 
 	int opened = is_native ? address_space_open(space, pid) : 0;
 
 	if (is_shortage(opened)) {
 		error_set_system(&err, -opened, "cannot open the memory of %s", path);
-		monitor_warn_of(monitor, pid, &err, "it is not traced");
+		host_warn_of(&monitor->host, pid, &err, "it is not traced");
 	}
 	if (opened == -EACCES)
-		monitor_warn_of_gap(
-			monitor, pid,
+		host_warn_of_gap(
+			&monitor->host, pid,
 			"%s is not traced, because its memory is closed to this user; that "
 			"takes CAP_SYS_PTRACE",
 			path);
-	space->foreign = space->memory_fd < 0;
+	space->program.foreign = space->proc.memory_fd < 0;
 }
 
 /* The thread that has made the exec had another id until then, unless it was the leader. */
@@ -266,18 +216,19 @@ static struct sandbox *sandbox_before_exec(const struct monitor *monitor, pid_t 
 {
 	unsigned long tid;
 	const struct thread *thread = ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid) == 0
-					      ? map_get(&monitor->threads, tid)
+					      ? thread_find(monitor, (pid_t)tid)
 					      : NULL;
 
 	return thread ? sandbox_inherit(thread) : NULL;
 }
 
-void lifecycle_on_exec(struct monitor *monitor, pid_t pid, int status)
+void lifecycle_on_exec(struct monitor *monitor, struct report report)
 {
-	struct process *process = map_get(&monitor->processes, (uint64_t)pid);
+	pid_t pid = report.tid;
+	struct process *process = process_find(monitor, pid);
 	struct address_space *old = NULL;
 
-	vec_each(space, &monitor->spaces)
+	vec_each(space, &monitor->tracees.spaces)
 		vec_each(thread, &(*space)->threads)
 			if ((*thread)->process == process)
 				old = *space;
@@ -286,8 +237,8 @@ void lifecycle_on_exec(struct monitor *monitor, pid_t pid, int status)
 		return;
 	}
 
-	unsigned int work = old->work & (WORK_LEAVE | WORK_DESCENDANTS);
-	bool owed = old->owed, launched = process->launching;
+	unsigned int work = old->stop.work & (WORK_LEAVE | WORK_DESCENDANTS);
+	bool owed = old->stop.owed, launched = process_is_before_exec(process);
 	struct sandbox *sandbox = sandbox_before_exec(monitor, pid);
 
 	process->thread_count++;
@@ -303,7 +254,7 @@ void lifecycle_on_exec(struct monitor *monitor, pid_t pid, int status)
 	if (!thread) {
 		sandbox_release(sandbox);
 		if (is_wanted)
-			monitor->channel.failure = -ENOMEM;
+			monitor_out_of_memory(monitor);
 		if (launched)
 			kill(pid, SIGKILL);
 		ptrace(PTRACE_DETACH, pid, NULL, NULL);
@@ -312,22 +263,23 @@ void lifecycle_on_exec(struct monitor *monitor, pid_t pid, int status)
 			address_space_free(space);
 		return;
 	}
-	thread_stopped(thread, status);
+	thread_note_stop(thread, report);
 	thread->sandbox = sandbox;
-	process->launching = false;
+
 	process->muted = !is_wanted;
-	process->never_started = launched && (!monitor->started || monitor->assisting);
-	space->owed = owed;
-	space->at_exec = true;
+	if (launched && !monitor_runs_commands(monitor))
+		process_set_state(monitor, process, PROCESS_WAITING);
+	else if (process->state != PROCESS_LOADING)
+		process_set_state(monitor, process, PROCESS_TRACED);
+	space->stop.owed = owed;
+	space->program.at_exec = true;
 	if (is_wanted) {
 		begin_program(thread, launched);
 	} else {
 		sandbox_on_exec(thread, false);
 		give_way_at_exec(thread);
-		space->foreign = true;
+		space->program.foreign = true;
 	}
 	stop_world(space, is_wanted ? work | WORK_SURVEY | WORK_ARM : WORK_LEAVE);
-	/* Giving way runs it a little, and it may have been killed meanwhile. */
-	if (thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED)
-		thread_resume(thread, 0);
+	thread_resume(thread, 0);
 }

@@ -1,14 +1,15 @@
 #include "monitor/process/loader.h"
 
+#include <elf.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/shortage.h"
+#include "monitor/patch/module_sites.h"
 #include "monitor/process/modules.h"
-#include "monitor/process/run_to_loader_done.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/ring/rings.h"
+#include "monitor/ring/ring_writers.h"
 #include "proc/program.h"
 
 #define MOST_NAMESPACES 64
@@ -50,7 +51,8 @@ static bool is_adding(const struct address_space *space)
 static void find(struct address_space *space, bool at_exec)
 {
 	struct thread *first = address_space_thread(space);
-	struct module *module = first ? modules_find(space, loader_address(first->tid)) : NULL;
+	struct module *module =
+		first ? address_space_module(space, loader_address(first->tid)) : NULL;
 	struct object *object = module && module->file ? module->file->object : NULL;
 	struct loader *loader = &space->loader;
 	struct symbol hook, debug;
@@ -84,8 +86,7 @@ void loader_find(struct address_space *space, bool at_exec)
 	shortage_watch();
 	find(space, at_exec);
 	if (shortage_check("cannot find the dynamic loader", &err) < 0)
-		monitor_warn_of(space->monitor, address_space_pid(space), &err,
-				"new files are not traced");
+		address_space_warn_of(space, &err, "new files are not traced");
 }
 
 /* A file that came by some other way than the loader's may have run already. */
@@ -96,8 +97,7 @@ static void scan(struct thread *thread)
 	struct error err;
 
 	if (modules_scan(space, space->loader.starting, &err) < 0 && err.code != ESRCH)
-		monitor_warn_of(space->monitor, address_space_pid(space), &err,
-				"new files are not traced");
+		address_space_warn_of(space, &err, "new files are not traced");
 	thread->mapped_code = false;
 	space->monitor->request.has_progressed |=
 		space->loader.starting && space->modules.count > known;
@@ -107,7 +107,7 @@ static void scan(struct thread *thread)
 	}
 }
 
-void loader_on_hook(struct thread *thread)
+bool loader_on_hook(struct thread *thread)
 {
 	struct address_space *space = thread->space;
 	const struct open_request *request = &space->monitor->request;
@@ -122,9 +122,8 @@ void loader_on_hook(struct thread *thread)
 	if (space->loader.starting && !adding && request->open && request->type == REQUEST_START)
 		stop_world(space, WORK_ARM);
 	space->loader.starting &= adding;
-	if (!adding)
-		run_to_loader_on_done(thread);
 	rings_update_thread(thread);
+	return !adding;
 }
 
 void loader_on_system_call(struct thread *thread, const struct system_call *call)
@@ -135,5 +134,4 @@ void loader_on_system_call(struct thread *thread, const struct system_call *call
 		thread->mapped_code |= thread->space->loader.silent;
 	else if (thread->mapped_code && call->number != SYS_madvise)
 		scan(thread);
-	run_to_loader_on_system_call(thread, call);
 }

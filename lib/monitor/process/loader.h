@@ -5,10 +5,13 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* Finds the hook. All threads are stopped; `at_exec` says that the program has not begun. */
 void loader_find(struct address_space *space, bool at_exec);
 
-void loader_on_hook(struct thread *thread);
+/* For a thread at the hook. Returns whether the loader has finished its change. */
+bool loader_on_hook(struct thread *thread);
+
+/* For a thread that is loading, or whose loader has no hook. */
 void loader_on_system_call(struct thread *thread, const struct system_call *call);

@@ -1,18 +1,10 @@
 #include "monitor/process/modules.h"
 
-#include "monitor/patch/syscall_hooks.h"
+#include "monitor/patch/return_table.h"
 #include "monitor/process/code_copies.h"
 #include "monitor/process/placements.h"
 #include "monitor/ptrace/stop_world.h"
-#include "monitor/ptrace/thread.h"
-
-struct module *modules_find(const struct address_space *space, uint64_t runtime_address)
-{
-	vec_each(module, &space->modules)
-		if (code_range_has(&module->extent, runtime_address))
-			return module;
-	return NULL;
-}
+#include "shm/arena_name.h"
 
 static bool maps_file_at(const struct maps *maps, const struct mapping *file, uint64_t address,
 			 uint64_t file_offset)
@@ -53,15 +45,15 @@ void modules_drop(struct address_space *space, struct module *module)
 	size_t patches = armed->patches.count;
 
 	placements_withdraw(space, module);
-	tail_calls_forget(space, extent);
+	return_table_forget(space, extent);
 	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
 	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
 	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
-	vec_keep(barrier, &space->barriers, !code_range_has(extent, *barrier));
+	vec_keep(barrier, &space->limits.barriers, !code_range_has(extent, *barrier));
 	if (armed->patches.count != patches) {
-		space->has_stale_code = true;
+		armed->has_stale_code = true;
 		if (!armed_index(armed))
-			space->monitor->channel.failure = -ENOMEM;
+			monitor_out_of_memory(space->monitor);
 	}
 	if (module->file)
 		registry_release_file(&space->monitor->registry, module->file);
@@ -87,19 +79,20 @@ static int add(struct address_space *space, const struct mapping *mapping, bool 
 	struct thread *thread = address_space_thread(space);
 	struct object *object = NULL;
 	struct error why;
-	int result = mapping_open(thread ? thread->tid : space->first_tid, mapping, &object, &why);
+	int result =
+		mapping_open(thread ? thread->tid : space->proc.first_tid, mapping, &object, &why);
 
 	module.anchor.path = "";
 	if (result == 0)
 		object_set_debug_dirs(object, &space->monitor->debug_dirs);
 	if (result < 0 && result != -ENOEXEC && result != -ESRCH) {
 		space->monitor->registry.unread = why;
-		monitor_warn_of(space->monitor, address_space_pid(space), &why, "it is not traced");
+		address_space_warn_of(space, &why, "it is not traced");
 	}
 	if (result == 0 &&
 	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
 		object_close(take_pointer(object));
-	if (object && !mapping_load_bias(&space->maps, mapping, object, &module.load_bias)) {
+	if (object && !mapping_load_bias(&space->proc.maps, mapping, object, &module.load_bias)) {
 		object_close(object); /* half loaded, perhaps: a later scan looks again */
 		return 0;
 	}
@@ -132,14 +125,15 @@ static int read_maps(struct address_space *space, struct error *err)
 {
 	struct thread *thread = address_space_thread(space);
 
-	if (maps_read_fd(&space->maps, space->maps_fd, err) == 0 && space->maps.mappings.count)
+	if (maps_read_fd(&space->proc.maps, space->proc.maps_fd, err) == 0 &&
+	    space->proc.maps.mappings.count)
 		return 0;
 
 	int result = thread ? address_space_open(space, thread->tid) : -ESRCH;
 
 	if (result < 0)
 		return fail_system(err, -result, "cannot read the process's maps");
-	return maps_read_fd(&space->maps, space->maps_fd, err);
+	return maps_read_fd(&space->proc.maps, space->proc.maps_fd, err);
 }
 
 /*
@@ -165,7 +159,7 @@ int modules_scan(struct address_space *space, bool fresh, struct error *err)
 	for (size_t i = space->modules.count; i-- > 0;) {
 		struct module *module = &space->modules.items[i];
 
-		if (is_still_mapped(&space->maps, module))
+		if (is_still_mapped(&space->proc.maps, module))
 			continue;
 		if (may_live_on_in_a_child(space, module)) {
 			stop_world(space, WORK_ARM); /* which scans again */
@@ -173,70 +167,12 @@ int modules_scan(struct address_space *space, bool fresh, struct error *err)
 		}
 		modules_drop(space, module);
 	}
-	vec_each(mapping, &space->maps.mappings)
-		if (result == 0 && mapping_leads_to_code(&space->maps, mapping) &&
+	vec_each(mapping, &space->proc.maps.mappings)
+		if (result == 0 && mapping_leads_to_code(&space->proc.maps, mapping) &&
 		    !arena_is_named(mapping->path) && !is_known(space, mapping))
 			result = add(space, mapping, fresh, err);
 	if (result == 0)
 		result = code_copies_find_mapped(space, err);
 	placements_announce(space);
 	return result;
-}
-
-void module_resolve(struct address_space *space, struct module *module)
-{
-	struct error err;
-
-	if (module->file && announcer_resolve(&space->monitor->announcer, module->file, &err) < 0)
-		monitor_warn_of(space->monitor, address_space_pid(space), &err,
-				"some sites may be missing");
-}
-
-bool site_is_wanted(const struct monitor *monitor, const struct site *site)
-{
-	return site->probe->state == PROBE_ENABLED && !monitor->paused && !site->is_refused;
-}
-
-bool modules_need_arming(struct address_space *space)
-{
-	bool needed = false;
-
-	vec_each(module, &space->modules) {
-		if (module->armed)
-			continue;
-		module_resolve(space, module);
-		module->armed = !syscall_hooks_of(space, module)->all.count;
-		for (size_t i = 0; module->file && i < module->file->sites.count; i++)
-			if (site_is_wanted(space->monitor, module->file->sites.items[i]))
-				module->armed = false;
-		module->fresh &= !module->armed;
-		needed |= !module->armed;
-	}
-	return needed;
-}
-
-void modules_prepare_site(const struct monitor *monitor, struct file *file, uint64_t link_address)
-{
-	struct decoded_file *decoded = &file->decoded;
-	const char *reason;
-
-	if (monitor->jump_backend && monitor->jumps)
-		decoded_function_at(decoded, link_address, &reason);
-	decoded_file_is_read(decoded, link_address, patch_sizes()->jump);
-}
-
-void modules_prepare(struct address_space *space)
-{
-	const struct monitor *monitor = space->monitor;
-
-	vec_each(module, &space->modules) {
-		module_resolve(space, module);
-		syscall_hooks_of(space, module);
-		if (!module->file)
-			continue;
-		vec_each(site, &module->file->sites)
-			if (site_is_wanted(monitor, *site) && !(*site)->probe->raise_only)
-				modules_prepare_site(monitor, module->file,
-						     (*site)->spec.link_address);
-	}
 }

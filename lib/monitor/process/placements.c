@@ -1,8 +1,9 @@
 #include "monitor/process/placements.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 #include "proc/stat.h"
 #include "proc/vdso.h"
 
@@ -23,7 +24,7 @@ static uint64_t file_key(const struct object *object)
 
 uint64_t placements_expect(struct address_space *space)
 {
-	uint64_t ticks = monitor_ticks(space->monitor);
+	uint64_t ticks = host_ticks(&space->monitor->host);
 
 	if (space->monitor->settings.stacks && rings_exist(&space->rings))
 		store_shared(&space->rings.region.ledger->news, ticks);
@@ -42,13 +43,13 @@ static void send_placement(struct address_space *space, struct code_range range,
 		if (process->muted || map_get(&told, (uint64_t)process->pid))
 			continue;
 		if (!map_put(&told, (uint64_t)process->pid, process))
-			space->monitor->channel.failure = -ENOMEM;
+			monitor_out_of_memory(space->monitor);
 
 		struct message message = {.type = MESSAGE_PLACEMENT,
 					  .placement = {process->pid, placements_expect(space),
 							range, key, load_bias}};
 
-		channel_send(&space->monitor->channel, message, NULL, 0, -1);
+		channel_send(&space->monitor->host.channel, message, NULL, 0, -1);
 	}
 }
 
@@ -74,11 +75,11 @@ static uint64_t send_file(struct address_space *space, const struct object *obje
 	struct monitor *monitor = space->monitor;
 	uint64_t key = file_key(object);
 
-	if (map_get(&monitor->sent_files, key))
+	if (map_get(&monitor->host.sent_files, key))
 		return key;
-	if (!map_put(&monitor->sent_files, key, monitor))
-		monitor->channel.failure = -ENOMEM;
-	channel_send_text(&monitor->channel,
+	if (!map_put(&monitor->host.sent_files, key, monitor))
+		monitor_out_of_memory(monitor);
+	channel_send_text(&monitor->host.channel,
 			  (struct message){.type = MESSAGE_FILE, .placement.key = key},
 			  object_path(object), fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0));
 	return key;
@@ -86,9 +87,9 @@ static uint64_t send_file(struct address_space *space, const struct object *obje
 
 static void announce_program(struct address_space *space, const struct thread *thread)
 {
-	stat_read(thread->tid, STAT_STACK_START, &space->stack_start);
-	space->announced = true;
-	vec_each(mapping, &space->maps.mappings)
+	stat_read(thread->tid, STAT_STACK_START, &space->program.stack_start);
+	space->program.announced = true;
+	vec_each(mapping, &space->proc.maps.mappings)
 		if (strcmp(mapping->path, VDSO_NAME) == 0)
 			send_placement(space, (struct code_range){mapping->start, mapping->end},
 				       FILE_KEY_VDSO, mapping->start);
@@ -101,7 +102,7 @@ void placements_announce(struct address_space *space)
 
 	if (!thread)
 		return;
-	if (!space->announced)
+	if (!space->program.announced)
 		announce_program(space, thread);
 	vec_each(module, &space->modules) {
 		if (module->file && !module->announced)

@@ -6,11 +6,13 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "monitor/ptrace/inject.h"
+#include "monitor/ptrace/run.h"
 #include "proc/program.h"
 #include "proc/status.h"
 
@@ -87,7 +89,7 @@ bool privilege_may_be_lost(pid_t pid)
 static bool read_text(const struct address_space *space, uint64_t runtime_address,
 		      char text[PATH_MAX])
 {
-	ssize_t size = pread(space->memory_fd, text, PATH_MAX, (off_t)runtime_address);
+	ssize_t size = pread(space->proc.memory_fd, text, PATH_MAX, (off_t)runtime_address);
 
 	return size > 0 && memchr(text, 0, (size_t)size);
 }
@@ -133,7 +135,7 @@ static int examine(void *context)
 
 	exec->lost = privilege_lost(pid);
 	if (!exec->lost || address_space_open(space, pid) < 0 ||
-	    maps_read_fd(&space->maps, space->maps_fd, NULL) < 0 ||
+	    maps_read_fd(&space->proc.maps, space->proc.maps_fd, NULL) < 0 ||
 	    !address_space_read(space, exec->stack, &argc, sizeof(argc)))
 		return -ENOEXEC;
 	exec->argv = exec->stack + sizeof(argc);
@@ -154,7 +156,7 @@ static bool park(struct thread *thread)
 {
 	if (!thread_run_to(thread, PTRACE_CONT, true) || !thread_registers(thread))
 		return false;
-	thread->state = THREAD_PARKED;
+	thread_set_state(thread, THREAD_PARKED);
 	return true;
 }
 

@@ -6,29 +6,25 @@
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"
 
-static struct process *process_of(const struct address_space *space)
-{
-	return space->threads.items[0]->process;
-}
-
 void run_to_loader_done(struct monitor *monitor)
 {
-	vec_each(each, &monitor->spaces) {
+	vec_each(each, &monitor->tracees.spaces) {
 		struct address_space *space = *each;
-		struct process *process = process_of(space);
+		struct process *process = address_space_process(space);
 		struct error err;
 
-		if (!process->never_started || !space->at_exec || space->foreign)
+		if (process->state != PROCESS_WAITING || !space->program.at_exec ||
+		    space->program.foreign)
 			continue;
 		if (modules_scan(space, true, &err) < 0) {
 			if (err.code != ESRCH)
-				monitor_warn_of(monitor, process->pid, &err,
-						"its libraries are armed late");
+				host_warn_of(&monitor->host, process->pid, &err,
+					     "its libraries are armed late");
 			continue;
 		}
 		loader_find(space, true);
 		if (space->loader.starting) {
-			process->never_started = false;
+			process_set_state(monitor, process, PROCESS_LOADING);
 			process->modules_at_exec = space->modules.count;
 		}
 	}
@@ -36,8 +32,8 @@ void run_to_loader_done(struct monitor *monitor)
 
 bool run_to_loader_is_busy(const struct monitor *monitor)
 {
-	vec_each(space, &monitor->spaces)
-		if (process_of(*space)->modules_at_exec)
+	vec_each(space, &monitor->tracees.spaces)
+		if (address_space_process(*space)->state == PROCESS_LOADING)
 			return true;
 	return false;
 }
@@ -45,10 +41,9 @@ bool run_to_loader_is_busy(const struct monitor *monitor)
 /* By the rebuild, probes that are added meanwhile reach the files that were seen without them. */
 void run_to_loader_on_done(struct thread *thread)
 {
-	if (!thread->process->modules_at_exec)
+	if (thread->process->state != PROCESS_LOADING)
 		return;
-	thread->process->modules_at_exec = 0;
-	thread->process->never_started = true;
+	process_set_state(thread->monitor, thread->process, PROCESS_WAITING);
 	stop_world(thread->space, WORK_REBUILD);
 }
 
@@ -62,12 +57,12 @@ void run_to_loader_on_system_call(struct thread *thread, const struct system_cal
 
 void run_to_loader_cancel(struct monitor *monitor)
 {
-	vec_each(space, &monitor->spaces) {
-		struct process *process = process_of(*space);
+	vec_each(space, &monitor->tracees.spaces) {
+		struct process *process = address_space_process(*space);
 
-		if (process->modules_at_exec)
+		if (process->state == PROCESS_LOADING)
 			stop_world(*space, WORK_REBUILD);
-		process->modules_at_exec = 0;
-		process->never_started = false;
+		if (process->state == PROCESS_LOADING || process->state == PROCESS_WAITING)
+			process_set_state(monitor, process, PROCESS_TRACED);
 	}
 }

@@ -7,10 +7,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/shortage.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/seccomp/trial.h"
 #include "monitor/signal/syscall_reenter.h"
@@ -47,7 +49,7 @@ static uint64_t module_cave(const struct address_space *space, const struct modu
 	for (size_t i = 0; i < count; i++) {
 		uint64_t end =
 			module->load_bias + segments[i].link_address + segments[i].memory_size;
-		const struct mapping *mapping = maps_find(&space->maps, end - 1);
+		const struct mapping *mapping = maps_find(&space->proc.maps, end - 1);
 
 		if (segments[i].executable && mapping && mapping->executable &&
 		    !mapping->writable && mapping->end == align_up(end, page_size()) &&
@@ -74,7 +76,7 @@ static bool place_stub(struct injection *injection, bool only_exact)
 {
 	const struct address_space *space = injection->space;
 
-	vec_each(mapping, &space->maps.mappings)
+	vec_each(mapping, &space->proc.maps.mappings)
 		if (strcmp(mapping->path, "[vdso]") == 0 &&
 		    try_cave(injection, vdso_cave(space, mapping), only_exact))
 			return true;
@@ -147,20 +149,19 @@ static int prepare(struct injection *injection, struct error *err)
 
 /* ---- Making a call ---- */
 
-/* As thread_run_to() a system-call stop, and notes a child that is made on the way. */
+/* Runs the thread to the end of its system call, and notes a child that is made on the way. */
 static bool run_to_exit(struct injection *injection)
 {
 	struct thread *thread = injection->thread;
-	int status, signal = 0;
 	unsigned long child;
 
-	while (thread_run(thread, PTRACE_SYSCALL, signal, &status)) {
-		if (WSTOPSIG(status) == SYSCALL_STOP)
+	for (int signal = 0; thread_run(thread, PTRACE_SYSCALL, signal);
+	     signal = thread->stop_signal) {
+		if (thread->stop == REPORT_SYSCALL)
 			return true;
-		if (status >> 16 == PTRACE_EVENT_CLONE &&
+		if (thread->stop == REPORT_CLONE &&
 		    ptrace(PTRACE_GETEVENTMSG, thread->tid, NULL, &child) == 0)
 			injection->child = (pid_t)child;
-		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
 	}
 	return false;
 }
@@ -493,7 +494,7 @@ void injection_end(struct injection *injection)
 		thread_flush_registers(thread);
 		vectors_restore(thread->tid, &injection->saved_vectors);
 		syscall_restart_keep_result(thread);
-		thread->state = THREAD_PARKED;
+		thread_set_state(thread, THREAD_PARKED);
 		in_stub = false;
 	}
 	if (injection->wrote_stub && !in_stub)

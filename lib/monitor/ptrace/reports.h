@@ -1,25 +1,66 @@
-/* The one place that waits for threads. */
+/*
+ * Taking reports from the kernel, and keeping those that cannot be handled yet. The kernel
+ * announces a report with SIGCHLD, which comes through a signalfd so that the event loop can poll
+ * for it.
+ */
 #pragma once
 
-#include "monitor/monitor.h"
+#include <poll.h>
 
-/* Hands on what threads have reported. It leaves some for later rather than keep the host waiting.
- */
-void reports_handle(struct monitor *monitor);
+#include "base/vec.h"
+#include "monitor/ptrace/wait_status.h"
 
-/* This thread has sent SIGCHLD. Others may have too, while that signal was pending. */
-void reports_expect(struct monitor *monitor, pid_t tid);
+#define ANY_THREAD (-1)
 
-/* Waits for one thread's next report, and keeps the others for later. False on a timeout. */
-bool reports_wait_for(struct monitor *monitor, pid_t tid, int *status);
+/* Among more threads than this, the kernel's search for any report costs more than a stop does. */
+#define CROWD 512
 
-/* The same, but it also takes a report that was kept for later. */
-bool reports_take(struct monitor *monitor, pid_t tid, int *status);
+struct reports {
+	int signal_fd;
+	bool may_have_more;	    /* SIGCHLD has come since the kernel last had none */
+	pid_t senders[8];	    /* the threads that have lately sent it */
+	size_t next_sender;	    /* the position in `senders` to replace next */
+	int ending_signal;	    /* one that has told the monitor to end, or 0 */
+	uint64_t last_exit;	    /* when a thread last came to its exit stop */
+	VEC(struct report) backlog; /* taken, and not handled yet */
+	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
+	bool out_of_memory;
+};
 
-/* Lets the threads that are dying go on, and keeps all other reports for later. */
-void reports_reap_dying(struct monitor *monitor);
+/* Blocks SIGCHLD and the signals that end the monitor. Returns 0 or a negative errno. */
+int reports_open(struct reports *reports);
+void reports_close(struct reports *reports);
 
-void reports_defer(struct monitor *monitor, pid_t tid, int status);
+/* To be called when `signal_fd` is readable. */
+void reports_read_signals(struct reports *reports);
 
-/* Whether one from this thread is kept for later. */
-bool reports_have(const struct monitor *monitor, pid_t tid);
+/* Sleeps until a thread may have reported. Returns false at the deadline. */
+bool reports_sleep(struct reports *reports, uint64_t deadline);
+
+/* ppoll() until a CLOCK_MONOTONIC time in nanoseconds, or for ever if that is 0. */
+int poll_until(struct pollfd *fds, nfds_t count, uint64_t deadline);
+
+/* Takes a report from the kernel, without waiting. On false, out->tid is -1 if none can come. */
+bool report_take(pid_t tid, struct report *out);
+
+/* Looks at a report and leaves it with the kernel. The status of an end is not filled in. */
+bool report_peek(pid_t tid, struct report *out);
+
+/* Whether we trace a thread of this id, and have not reaped it. */
+bool is_tracee(pid_t tid);
+
+/* Appends to the backlog. */
+void reports_defer(struct reports *reports, struct report report);
+
+/* Whether the backlog has a report of this thread. */
+bool reports_have(const struct reports *reports, pid_t tid);
+
+/* Removes one item of the backlog, and returns it. */
+struct report reports_remove(struct reports *reports, size_t index);
+
+/* A child can stop before its parent has reported it. It stays stopped, as a stray, until then. */
+void reports_keep_stray(struct reports *reports, struct report report);
+void reports_drop_stray(struct reports *reports, pid_t tid);
+
+/* Moves the first stop of a child that is now known from the strays to the backlog. */
+void reports_claim_stray(struct reports *reports, pid_t tid);

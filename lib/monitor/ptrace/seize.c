@@ -3,9 +3,8 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
-#include "monitor/ptrace/reports.h"
+#include "monitor/ptrace/run.h"
 
 #define TRACE_OPTIONS                                                                             \
 	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
@@ -23,7 +22,7 @@ static void on_alarm(int signal)
 
 	(void)signal;
 	if (seizing)
-		reports_reap_dying(seizing);
+		run_reap_dying(seizing);
 	errno = code;
 }
 
@@ -56,11 +55,4 @@ int seize_thread(struct monitor *monitor, pid_t tid)
 		result = try_once(monitor, tid);
 	set_alarm(0);
 	return result;
-}
-
-bool is_tracee(pid_t tid)
-{
-	siginfo_t info;
-
-	return waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }

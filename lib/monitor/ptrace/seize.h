@@ -11,6 +11,3 @@
  * in an exec has its process's id afterwards.
  */
 int seize_thread(struct monitor *monitor, pid_t tid);
-
-/* Whether we trace a thread of this id, and have not reaped it. */
-bool is_tracee(pid_t tid);

@@ -1,16 +1,35 @@
 /*
- * Code and semaphores only change while every thread of a space is stopped. A hold asks for that
- * and returns; the main loop goes on serving everyone, and does the work when the last thread has
- * parked.
+ * Stopping and resuming.
+ *
+ * Code and semaphores change only while every thread of an address space is stopped, since a jump
+ * is several bytes, and a thread may be in the midst of those that it replaces.
+ *
+ * Threads are attached with PTRACE_SEIZE, so PTRACE_INTERRUPT can stop one without a signal that
+ * the program could see. stop_world() interrupts them all, notes the work, and returns. It never
+ * waits, because a thread may take long to stop, and the monitor has other targets to serve.
+ *
+ * The interrupt need not be a thread's next stop: a signal, a clone or a system call may come
+ * first, and that cancels it. So each stop is handled as usual, and ends in thread_resume(), which
+ * sees that the world is stopping. If the thread is in the kernel's signal code, it is parked: it
+ * stays in that stop, where its registers are those of the program and no system call is half done.
+ * Otherwise it is interrupted again and continued, and so stops before it runs an instruction of
+ * its own. A thread with a signal of ours still queued is not parked until it has taken that.
+ *
+ * When no thread is left running, work.c does all the work that has gathered, and resumes the
+ * parked threads. One that job control has stopped gets PTRACE_LISTEN, and so stays stopped until
+ * SIGCONT.
+ *
+ * A thread that is stuck in the kernel would keep the rest waiting for ever. After STOP_PATIENCE
+ * they go on, with the work undone, and that thread's next stop begins a new attempt.
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
-/* `work` is a set of enum work. */
+#define STOP_PATIENCE (5 * NS_PER_SECOND)
+
+/* How often an attach looks for threads that will never report a stop. */
+#define NEWCOMER_CHECK (5 * NS_PER_MS)
+
+/* `work` is a set of enum work. It is added to that of a stop which is under way. */
 void stop_world(struct address_space *space, unsigned int work);
-
-/* Does the work of each space that has come to rest, and lets it go on. */
-void stop_world_settle(struct monitor *monitor);
-
-void stop_world_run_timers(struct monitor *monitor);

@@ -2,91 +2,59 @@
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
-#include "monitor/patch/position.h"
-#include "monitor/ptrace/reports.h"
-#include "monitor/ring/rings.h"
-#include "monitor/seccomp/sandbox.h"
-#include "monitor/signal/partial_io.h"
-#include "proc/status.h"
+#define TO(state) STATE_BIT(THREAD_##state)
 
-/* A stop and a death, of the thread and of a child that it has not reported yet. */
-#define REPORTS_PER_THREAD 4
+/*
+ * A thread can be killed in any state, and then goes to EXITING. It comes back from there in two
+ * ways: a stop that it made earlier is handled late, or it was a leader, and an exec has given its
+ * id to a thread that we seize.
+ */
+static const struct state_row rows[] = {
+	[THREAD_NEW] = {"new", TO(RUNNING) | TO(STOPPED) | TO(EXITING)},
+	[THREAD_RUNNING] = {"running", TO(STOPPED) | TO(AWAY) | TO(EXITING)},
+	[THREAD_STOPPED] = {"stopped", TO(RUNNING) | TO(PARKED) | TO(VFORKING) | TO(EXITING)},
+	[THREAD_PARKED] = {"parked", TO(RUNNING) | TO(STOPPED) | TO(EXITING)},
+	[THREAD_VFORKING] = {"vforking", TO(STOPPED) | TO(EXITING)},
+	[THREAD_AWAY] = {"away", TO(STOPPED) | TO(EXITING)},
+	[THREAD_EXITING] = {"exiting", TO(RUNNING) | TO(STOPPED)},
+};
 
-struct process *process_new(struct monitor *monitor, pid_t pid)
+void thread_set_state(struct thread *thread, enum thread_state state)
 {
-	struct process *process = calloc(1, sizeof(*process));
-	struct status status = {0};
-
-	if (!process || !map_put(&monitor->processes, (uint64_t)pid, process)) {
-		free(process);
-		return NULL;
-	}
-	process->pid = pid;
-	process->other_namespace = status_read(pid, &status, NULL) < 0 || status.own_pid != pid;
-	process->parent_tid = status.parent;
-	return process;
+	state_table_check(&(struct state_table){"thread", rows}, thread->tid, thread->state, state,
+			  &thread->monitor->log, &thread->monitor->failure);
+	thread->state = state;
 }
 
-void process_free_if_empty(struct monitor *monitor, struct process *process)
+void thread_note_stop(struct thread *thread, struct report report)
 {
-	if (process && process->thread_count == 0)
-		free(map_remove(&monitor->processes, (uint64_t)process->pid));
-}
-
-struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid)
-{
-	struct thread *thread = malloc(sizeof(*thread));
-
-	/* A report that found no room would leave its thread stopped for ever. */
-	if (!thread || !vec_reserve(&space->threads, 1) ||
-	    !vec_reserve(&space->monitor->backlog,
-			 REPORTS_PER_THREAD * (space->monitor->threads.count + 1)) ||
-	    !map_put(&space->monitor->threads, (uint64_t)tid, thread)) {
-		free(thread);
-		return NULL;
-	}
-	*thread = (struct thread){.tid = tid, .process = process, .space = space};
-	space->threads.items[space->threads.count++] = thread;
-	process->thread_count++;
-	return thread;
-}
-
-void thread_forget(struct thread *thread)
-{
-	struct address_space *space = thread->space;
-
-	thread->state = THREAD_EXITING;
-	rings_remove_thread(thread);
-	sandbox_forget(thread);
-	map_remove(&space->monitor->threads, (uint64_t)thread->tid);
-	vec_remove_value(&space->threads, thread);
-	thread->process->thread_count--;
-	free(thread);
-}
-
-void thread_free(struct thread *thread)
-{
-	struct address_space *space = thread->space;
-	struct process *process = thread->process;
-
-	thread_forget(thread);
-	process_free_if_empty(space->monitor, process);
-	if (space->threads.count == 0)
-		address_space_free(space);
-}
-
-void thread_stopped(struct thread *thread, int status)
-{
-	int event = status >> 16, signal = WSTOPSIG(status);
-
-	thread->state = THREAD_STOPPED;
+	thread_set_state(thread, THREAD_STOPPED);
+	thread->stop = report.kind;
+	thread->stop_signal = report.signal;
 	thread->has_registers = thread->registers_changed = false;
-	thread->at_event_stop = event == PTRACE_EVENT_STOP;
-	thread->in_signal_code = thread->at_event_stop || (event == 0 && signal != SYSCALL_STOP);
-	if (thread->at_event_stop)
-		thread->group_stopped = signal != SIGTRAP;
+	if (report_is_event_stop(report.kind))
+		thread->group_stopped = report.kind == REPORT_GROUP_STOP;
+}
+
+bool thread_continue(struct thread *thread, int request, int signal)
+{
+	thread_flush_registers(thread);
+	thread_set_state(thread, THREAD_RUNNING);
+	return ptrace((enum __ptrace_request)request, thread->tid, NULL,
+		      as_pointer((uint64_t)signal)) == 0;
+}
+
+void thread_interrupt(const struct thread *thread)
+{
+	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+}
+
+void thread_detach(struct thread *thread)
+{
+	thread_flush_registers(thread);
+	debug_log(&thread->monitor->log, "thread %d is detached", thread->tid);
+	ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 }
 
 const struct registers *thread_registers(struct thread *thread)
@@ -107,13 +75,6 @@ void thread_flush_registers(struct thread *thread)
 	if (thread->registers_changed)
 		registers_set(thread->tid, &thread->registers);
 	thread->registers_changed = false;
-}
-
-int64_t thread_next_call(struct thread *thread)
-{
-	struct memory memory = address_space_memory(thread->space);
-
-	return thread_registers(thread) ? registers_next_call(&thread->registers, &memory) : -1;
 }
 
 bool thread_get_mask(const struct thread *thread, uint64_t *mask)
@@ -145,116 +106,4 @@ bool signal_is_fault(const siginfo_t *info)
 
 	return info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
 				     signal == SIGFPE || signal == SIGTRAP);
-}
-
-void thread_interrupt(const struct thread *thread)
-{
-	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
-}
-
-/*
- * An interrupt is reported ahead of a signal that is already queued. If that signal is a
- * breakpoint's trap, a fault in our code or the doorbell, it has to be taken while we still know
- * what it means.
- */
-static bool has_signal_of_ours(struct thread *thread)
-{
-	siginfo_t queued[32];
-	struct __ptrace_peeksiginfo_args range = {.nr = ARRAY_SIZE(queued)};
-	uint64_t mask;
-
-	if (!thread->space->armed.patches.count || !thread_get_mask(thread, &mask))
-		return false;
-
-	bool rang = position_doorbell(thread) == DOORBELL_RUNG;
-
-	for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, thread->tid, &range, queued)) > 0;
-	     range.off += (uint64_t)count) {
-		for (long i = 0; i < count; i++) {
-			int signal = queued[i].si_signo;
-
-			if (!(mask & signal_bit(signal)) &&
-			    (signal == SIGTRAP || signal_is_fault(&queued[i]) ||
-			     (rang && signal == DOORBELL_SIGNAL)))
-				return true;
-		}
-	}
-	return false;
-}
-
-void thread_resume(struct thread *thread, int signal)
-{
-	bool watched = thread->loading || thread->space->loader.silent || thread->wait.deadline ||
-		       thread->retry.patience || thread->last_call.state != CALL_UNKNOWN ||
-		       thread->hooked.patience || thread->hooked.rule;
-	int request = watched ? PTRACE_SYSCALL : PTRACE_CONT;
-	bool holding = thread->space->holding;
-
-	if (thread->in_signal_code && (!holding || signal))
-		partial_io_continue(thread, signal);
-	thread_flush_registers(thread);
-	if (holding && !signal && thread->in_signal_code) {
-		if (!has_signal_of_ours(thread)) {
-			thread->state = THREAD_PARKED;
-			return;
-		}
-	} else if (!holding && thread->group_stopped && thread->at_event_stop) {
-		request = PTRACE_LISTEN;
-	} else if (holding || thread->group_stopped) {
-		thread_interrupt(thread); /* again, since any stop cancels one that is pending */
-	}
-	thread->state = THREAD_RUNNING;
-	thread->asleep = (struct sleep_sample){0};
-	thread->resumed_at = monotonic_ns();
-	ptrace((enum __ptrace_request)request, thread->tid, NULL, as_pointer((uint64_t)signal));
-}
-
-static bool await_stop(struct thread *thread, int *status)
-{
-	struct monitor *monitor = thread->space->monitor;
-
-	if (!reports_wait_for(monitor, thread->tid, status))
-		return false;
-	if (!WIFSTOPPED(*status) || *status >> 16 == PTRACE_EVENT_EXIT) {
-		reports_defer(monitor, thread->tid, *status);
-		return false;
-	}
-	thread_stopped(thread, *status);
-	return true;
-}
-
-bool thread_run(struct thread *thread, int request, int signal, int *status)
-{
-	thread_flush_registers(thread);
-	/* One that was killed while stopped may be at its exit event, which we may have seen. */
-	if (thread->state == THREAD_EXITING)
-		return false;
-	thread->state = THREAD_RUNNING;
-	return !reports_have(thread->space->monitor, thread->tid) &&
-	       ptrace((enum __ptrace_request)request, thread->tid, NULL,
-		      as_pointer((uint64_t)signal)) == 0 &&
-	       await_stop(thread, status);
-}
-
-bool thread_run_to(struct thread *thread, int request, bool want_event_stop)
-{
-	int status, signal = 0;
-
-	for (;;) {
-		if (want_event_stop)
-			thread_interrupt(thread);
-		if (!thread_run(thread, request, signal, &status))
-			return false;
-		if (want_event_stop ? thread->at_event_stop : WSTOPSIG(status) == SYSCALL_STOP)
-			return true;
-		signal = thread->in_signal_code && !thread->at_event_stop ? WSTOPSIG(status) : 0;
-	}
-}
-
-bool thread_stop_again(struct thread *thread)
-{
-	int status;
-
-	thread_interrupt(thread);
-	return thread->state == THREAD_RUNNING && await_stop(thread, &status);
 }

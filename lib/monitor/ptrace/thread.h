@@ -1,45 +1,21 @@
-/* Traced threads and processes, and letting a stopped thread go on. */
+/* A traced thread, and the ptrace requests on it. These are primitives, which decide nothing. */
 #pragma once
 
 #include <signal.h>
 
-#include "monitor/process/address_space.h"
+#include "arch/cpu.h"
+#include "monitor/process/process.h"
 #include "proc/sleep.h"
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
-
-/* The kernel's struct sigaction. */
-struct signal_action {
-	uint64_t handler, flags, restorer, mask;
-};
-
-/* Those that a trap or a fault of ours can reset; see dispositions.h. */
-#define RESET_SIGNALS 3
-
-struct process {
-	pid_t pid;
-	pid_t parent_tid; /* the thread that its SIGCHLD goes to first */
-	size_t thread_count;
-	bool muted;	/* a child that is not followed, and is only ours while it shares memory */
-	bool launching; /* a command that has not reached its exec */
-	bool never_started;	/* a command that is still held there */
-	size_t modules_at_exec; /* how many files it had at its exec, while escort.h sees it on */
-	bool other_namespace;	/* its threads know themselves by other ids */
-
-	struct signal_action actions[RESET_SIGNALS];
-	uint64_t ever_reset; /* a set of signals */
-	bool knows_actions;
-	bool was_born_reset;
-};
-
+/* docs/architecture.md has the diagram. */
 enum thread_state {
 	THREAD_NEW,	 /* its parent has reported it, and it will stop by itself */
-	THREAD_RUNNING,	 /* or in a group-stop that we listen to */
+	THREAD_RUNNING,	 /* a report is to come; this includes a group-stop that we listen to */
 	THREAD_STOPPED,	 /* its stop is being handled */
 	THREAD_PARKED,	 /* stopped on its way back to user code, where it can be moved and used */
-	THREAD_VFORKING, /* kept at its vfork event until the child is done with their memory */
+	THREAD_VFORKING, /* kept at its vfork stop until the child is done with their memory */
 	THREAD_AWAY,	 /* in a vfork from before the attach; it will stop before it runs again */
-	THREAD_EXITING,
+	THREAD_EXITING,	 /* it will run no more of its program */
 };
 
 /* A wait that tracing has interrupted, and whose timeout must not start over for ever. */
@@ -52,88 +28,130 @@ struct timed_wait {
 /* A fault whose handler may return to try a function's first instruction again. */
 struct retry {
 	uint64_t pc, sp;
-	unsigned int patience; /* system-call stops left in which to see that; 0 if there is none */
+	unsigned int patience; /* how many more system-call stops to look at; 0 if there is none */
 };
 
-/* What the kernel may have forgotten of the last call that was interrupted; see restart.h. */
+/* What the kernel may have forgotten of the last system call that was interrupted. */
 struct last_call {
 	enum {
 		CALL_UNKNOWN,
-		CALL_STEPPED_BACK, /* by us, to repeat it */
+		CALL_STEPPED_BACK, /* we have stepped the thread back, to restart the call */
 		CALL_ANSWERED,	   /* its result is the program's, and has to stay */
-	} state;
+	} outcome;
 	uint64_t sp;
-	unsigned int patience; /* system-call stops left in which to see the next call */
+	unsigned int patience; /* how many more system-call stops to look at for the next call */
 };
 
-/* A system call that a hook has announced; see syscall_hooks.h. */
+/* Why a hook on a system call stops a thread. */
+enum syscall_concern {
+	CONCERN_NONE,
+	CONCERN_HANDLER,
+	CONCERN_CODE,
+	CONCERN_PTRACE,
+	CONCERN_MEMORY_LIMIT,
+	CONCERN_SECCOMP,
+	CONCERN_SHADOW_STACK,
+};
+
+/* A system call that a hook has announced. */
 struct hooked_call {
 	uint64_t return_pc;
-	unsigned int patience;	      /* system-call stops left in which to see it begin */
-	const struct call_rule *rule; /* from its entry to its exit */
+	unsigned int patience;	      /* how many more system-call stops to look at for its entry */
+	enum syscall_concern concern; /* set from its entry to its exit */
 	struct system_call call;
+};
+
+/* A child whose parent was killed before it could report the fork. */
+struct unreported_child {
+	pid_t pid;
+	bool shares_memory;
 };
 
 struct thread {
 	pid_t tid;
+	struct monitor *monitor;
 	struct process *process;
 	struct address_space *space;
-	enum thread_state state;
 
-	/* Of the current stop. */
-	bool in_signal_code; /* at a signal, or at a PTRACE_EVENT_STOP */
-	bool at_event_stop;
+	/* These belong to thread.c. */
+	enum thread_state state;
+	enum report_kind stop; /* its latest */
+	int stop_signal;       /* the signal that it was about to take there, or 0 */
+	bool group_stopped;
 	bool has_registers;
 	bool registers_changed;
 	struct registers registers;
-	bool hit_recorded; /* during a rebuild: the probe at its pc has fired */
 
-	uint64_t hit_recorded_in; /* a hash of the registers that a rebuild left it with, if that
-				     was so */
-	bool group_stopped;
-	bool loading;	  /* it is in the loader, adding files: stop it at system calls */
-	bool mapped_code; /* and has mapped some since the last scan */
-	struct timed_wait wait;
-	struct sleep_sample asleep; /* since it was last resumed */
+	/* These belong to resume.c and the timers. */
 	uint64_t resumed_at;
+	uint64_t wake_at; /* when to resume it if it is parked, or to end its wait; or 0 */
+
+	/* These belong to process/. */
+	pid_t vfork_parent;
+	VEC(struct unreported_child) unreported;
+	bool loading;	   /* it is in the loader, adding files, and so stops at system calls */
+	bool mapped_code;  /* it has mapped code since the last scan */
+	bool wants_tracee; /* it is in a ptrace() that is after one of our tracees */
+
+	/* These belong to signal/. */
+	struct timed_wait wait;
+	struct sleep_sample asleep; /* taken since it was last resumed */
 	struct last_call last_call;
 	struct retry retry;
-	struct hooked_call hooked;
-	struct sandbox *sandbox;	  /* what is known of its seccomp filters, or NULL */
-	struct signal_action next_action; /* that its hooked call installs */
+	struct signal_action next_action; /* the one that its hooked call installs */
 	uint64_t known_mask;		  /* its signal mask, when that was last certain */
-	int trapped_with;		  /* a signal that was then found reset, or 0 */
-	int owed_signal;
-	int deferred_signal; /* that it is parked with, until the others have stopped */
-	bool is_worker;
-	uint64_t wake_at;
-	pid_t vfork_parent;
+	int trapped_with;		  /* a signal of ours whose handler was then found reset */
+	int owed_signal;		  /* to be sent to it again once the handlers are mended */
+	int deferred_signal;		  /* it is parked with this until the others have stopped */
 
+	/* These belong to patch/. */
+	bool hit_recorded;	  /* during a rebuild: the probe at its pc has fired */
+	uint64_t hit_recorded_in; /* a hash of the registers that such a rebuild left it with */
+	struct hooked_call hooked;
+
+	/* These belong to ring/. */
+	struct writer *writer; /* NULL until its address space has rings */
 	uint64_t thread_pointer;
-	size_t entry; /* in its space's rings, plus 1 */
+	bool is_worker; /* it is one of io_uring's */
+
+	struct sandbox *sandbox; /* what is known of its seccomp filters, or NULL */
 };
 
-/* NULL if memory ran out. A process and a space go with their last thread. */
-struct process *process_new(struct monitor *monitor, pid_t pid);
-void process_free_if_empty(struct monitor *monitor, struct process *process);
-struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid);
-void thread_free(struct thread *thread);
+static inline struct thread *thread_find(const struct monitor *monitor, pid_t tid)
+{
+	return map_get(&monitor->tracees.threads, (uint64_t)tid);
+}
 
-/* Frees the thread alone. */
-void thread_forget(struct thread *thread);
+/* The one function that changes a thread's state. */
+void thread_set_state(struct thread *thread, enum thread_state state);
 
-/* Notes a stop that waitpid() reported. */
-void thread_stopped(struct thread *thread, int status);
+/* Notes a stop that the thread has reported. */
+void thread_note_stop(struct thread *thread, struct report report);
+
+/* Whether it is in a stop that we may end. If it is not, it is dying or has a report to come. */
+static inline bool thread_is_at_rest(const struct thread *thread)
+{
+	return thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED;
+}
+
+/*
+ * Writes its registers back and ends its stop, with PTRACE_CONT or a request of that kind. False if
+ * it has been killed. Most callers want thread_resume(), which knows when it may run.
+ */
+bool thread_continue(struct thread *thread, int request, int signal);
+
+/* Makes a running thread stop. Any other stop that comes first cancels this. */
+void thread_interrupt(const struct thread *thread);
+
+/* Writes its registers back, and lets go of it. */
+void thread_detach(struct thread *thread);
 
 /* The registers of a stopped thread, or NULL if it has been killed. */
 const struct registers *thread_registers(struct thread *thread);
 
-/* The same, to be written back before it runs. */
+/* Its registers, which will be written back before it runs. */
 struct registers *thread_edit_registers(struct thread *thread);
 void thread_flush_registers(struct thread *thread);
-
-/* As registers_next_call(). */
-int64_t thread_next_call(struct thread *thread);
 
 bool thread_get_mask(const struct thread *thread, uint64_t *mask);
 void thread_set_mask(const struct thread *thread, uint64_t mask);
@@ -151,26 +169,3 @@ static inline uint64_t signal_bit(int signal)
 
 /* Whether the signal is the result of the instruction that the thread was running. */
 bool signal_is_fault(const siginfo_t *info);
-
-void thread_interrupt(const struct thread *thread);
-
-/*
- * Lets the thread go on, with a signal or 0. While its space is being held it is parked instead,
- * now or at its next stop, and runs no instruction in between.
- */
-void thread_resume(struct thread *thread, int signal);
-
-/* Resumes it with this ptrace request and waits for its next stop. False if it is dying. */
-bool thread_run(struct thread *thread, int request, int signal, int *status);
-
-/*
- * The same until it stops at a system call, or else for an interrupt. Signals are passed on, so all
- * should be blocked; after a SIGSTOP the thread stops when we are done.
- */
-bool thread_run_to(struct thread *thread, int request, bool want_event_stop);
-
-/* A request for that: PTRACE_SYSEMU. */
-#define SKIP_NEXT_CALL 31
-
-/* After that has failed: stops a thread that is only frozen. */
-bool thread_stop_again(struct thread *thread);

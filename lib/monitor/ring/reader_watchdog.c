@@ -5,13 +5,11 @@
 #define LOOK_INTERVAL (100 * NS_PER_MS)
 #define PATIENCE (3 * NS_PER_SECOND)
 
-void reader_set(struct monitor *monitor, pid_t tid)
+void reader_watchdog_set(struct reader_watchdog *watchdog, struct monitor *monitor, pid_t tid)
 {
-	monitor->reader.tid = tid;
-	monitor->reader.active_at = monotonic_ns();
-	vec_each(space, &monitor->spaces)
-		if ((*space)->rings.region.header)
-			store_shared(&(*space)->rings.region.header->reader, tid);
+	monitor->regions.reader = tid;
+	watchdog->active_at = monotonic_ns();
+	regions_show_reader(&monitor->regions, tid);
 }
 
 /* Adds up how far the rings have been read, and returns whether the reader has work in them. */
@@ -34,35 +32,31 @@ static bool survey(const struct rings *rings, uint64_t *progress)
 	return has_work;
 }
 
-static void look(struct monitor *monitor, uint64_t now)
+static void look(struct reader_watchdog *watchdog, struct monitor *monitor, uint64_t now)
 {
-	struct reader *reader = &monitor->reader;
 	uint64_t progress = 0;
 	bool has_work = false;
 
-	vec_each(space, &monitor->spaces)
+	vec_each(space, &monitor->tracees.spaces)
 		has_work |= survey(&(*space)->rings, &progress);
-	if (!has_work || progress != reader->progress)
-		reader->active_at = now;
-	reader->progress = progress;
-
-	pid_t shown = now - reader->active_at > PATIENCE ? READER_STUCK : reader->tid;
-
-	vec_each(space, &monitor->spaces)
-		if ((*space)->rings.region.header)
-			store_shared(&(*space)->rings.region.header->reader, shown);
+	if (!has_work || progress != watchdog->progress)
+		watchdog->active_at = now;
+	watchdog->progress = progress;
+	regions_show_reader(&monitor->regions, now - watchdog->active_at > PATIENCE
+						       ? READER_STUCK
+						       : monitor->regions.reader);
 }
 
-void reader_watch(struct monitor *monitor)
+void reader_watchdog_run(struct reader_watchdog *watchdog, struct monitor *monitor)
 {
-	if (!monitor->settings.lossless || !map_get(&monitor->processes, (uint64_t)monitor->host))
+	if (!monitor->settings.lossless || !process_find(monitor, monitor->host.pid))
 		return;
 
 	uint64_t now = monotonic_ns();
 
-	if (now >= monitor->reader.next_look) {
-		look(monitor, now);
-		monitor->reader.next_look = now + LOOK_INTERVAL;
+	if (now >= watchdog->next_look) {
+		look(watchdog, monitor, now);
+		watchdog->next_look = now + LOOK_INTERVAL;
 	}
-	monitor_wake_at(monitor, monitor->reader.next_look);
+	monitor_wake_at(monitor, watchdog->next_look);
 }

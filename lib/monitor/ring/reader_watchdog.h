@@ -1,13 +1,19 @@
 /*
- * A host that traces itself. Its threads wait for room in a lossless ring like any target's, but
- * the reader is one of them, and may be waiting for another.
+ * For a host that traces itself without loss. Its threads wait for room in a ring like any
+ * target's, but the reader is one of them, and may need a lock that a waiting thread holds. While
+ * the reader is stuck like that, every thread is allowed to drop hits.
  */
 #pragma once
 
 #include "monitor/monitor.h"
 
-/* The host's thread that uses the tracer. It never waits for room: nobody else would make any. */
-void reader_set(struct monitor *monitor, pid_t tid);
+struct reader_watchdog {
+	uint64_t progress;  /* how far all rings had been read at the last look */
+	uint64_t active_at; /* when the reader was last seen at work, or with nothing to do */
+	uint64_t next_look;
+};
 
-/* Lets every thread drop hits while the reader is stuck, as it may be on a lock that one holds. */
-void reader_watch(struct monitor *monitor);
+/* Names the host's thread that uses the tracer. It never waits for room, as only it makes any. */
+void reader_watchdog_set(struct reader_watchdog *watchdog, struct monitor *monitor, pid_t tid);
+
+void reader_watchdog_run(struct reader_watchdog *watchdog, struct monitor *monitor);

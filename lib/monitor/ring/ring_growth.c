@@ -1,13 +1,15 @@
 #include "monitor/ring/ring_growth.h"
 
 #include "monitor/ptrace/inject.h"
+#include "monitor/ring/ring_index.h"
+#include "monitor/ring/ring_mapping.h"
 #include "runtime/ring_writer.h"
 
 #define FIRST_RING (UINT64_C(32) << 10)
 #define FIRST_RING_COUNT 4
 
 /* Among this many threads most are idle, so each starts with the smallest ring. */
-#define CROWD 256
+#define MANY_WRITERS 256
 
 /* Each step costs the thread a stop, so small rings grow fourfold. Larger ones double. */
 #define SMALL_RING (UINT64_C(256) << 10)
@@ -34,7 +36,7 @@ static bool move_to(struct rings *rings, struct writer *writer, uint64_t size, b
 		return false;
 	writer->ring = number;
 	if (!ring_index_update(rings, writer))
-		thread->space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(thread->monitor);
 	return true;
 }
 
@@ -56,7 +58,8 @@ static uint64_t size_for(const struct rings *rings, uint64_t least, uint64_t byt
 
 static uint64_t starting_size(const struct rings *rings, uint64_t needed)
 {
-	return size_for(rings, rings->writers.count > CROWD ? 1U << SMALLEST_RING_LOG2 : FIRST_RING,
+	return size_for(rings,
+			rings->writers.count > MANY_WRITERS ? 1U << SMALLEST_RING_LOG2 : FIRST_RING,
 			HITS_IN_A_RING * needed);
 }
 
@@ -82,7 +85,8 @@ static uint64_t next_size(const struct rings *rings, uint64_t present, uint64_t 
 /* Breakpoints have no use for a ring in the target. */
 static bool may_map(const struct rings *rings, const struct writer *writer)
 {
-	return !writer->thread->space->no_jumps[0] && ring_mapping_may_extend(&rings->mapping);
+	return !writer->thread->space->limits.no_jumps[0] &&
+	       ring_mapping_may_extend(&rings->mapping);
 }
 
 static bool move_to_unmapped(struct rings *rings, struct writer *writer, uint64_t size)
@@ -150,7 +154,7 @@ static bool map_rings(struct rings *rings, struct writer *writer, struct injecti
 bool ring_growth_map(struct thread *thread)
 {
 	struct rings *rings = &thread->space->rings;
-	struct writer *writer = rings_writer(thread);
+	struct writer *writer = thread->writer;
 	struct injection injection = {.space = thread->space, .thread = thread};
 
 	if (!writer ||
@@ -161,18 +165,15 @@ bool ring_growth_map(struct thread *thread)
 					   : ring_index_grow(rings, &injection);
 
 	injection_end(&injection);
-	/* A thread that is killed meanwhile has lost its writer. */
-	writer = rings_writer(thread);
-	if (writer && writer->wanted_size && is_done)
+	if (writer->wanted_size && is_done)
 		is_done = move_to(rings, writer, writer->wanted_size, true);
-	if (writer)
-		writer->wanted_size = 0;
+	writer->wanted_size = 0;
 	if (!is_done)
 		rings->mapping.refused_at = monotonic_ns();
 	/* Rings that cannot grow have to be read more often. */
 	store_shared(&rings->region.ledger->room,
 		     is_done ? rings->region.geometry.ring_size : first_size(rings));
-	rings_update_thread(thread);
+
 	return true;
 }
 
@@ -200,7 +201,7 @@ static bool take_request(const struct rings *rings, const struct writer *writer)
 /* Whether room will come, if the thread waits for it. */
 static bool may_wait(const struct rings *rings, const struct writer *writer, uint64_t needed)
 {
-	const struct monitor *monitor = writer->thread->space->monitor;
+	const struct monitor *monitor = writer->thread->monitor;
 	int32_t reader = load_shared(&rings->region.header->reader);
 	bool fits = writer->ring && needed <= pool_ring(&rings->pool, writer->ring)->size;
 
@@ -212,7 +213,7 @@ static bool may_wait(const struct rings *rings, const struct writer *writer, uin
 bool ring_growth_write(struct thread *thread, const struct hit_records *records)
 {
 	struct rings *rings = &thread->space->rings;
-	struct writer *writer = rings_writer(thread);
+	struct writer *writer = thread->writer;
 
 	if (!writer) {
 		rings_count_lost(rings, records->count);

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* Reserves the few rings that the target maps from the start. */
 bool ring_growth_reserve_first(struct rings *rings, struct batch *out);

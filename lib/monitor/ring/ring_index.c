@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "monitor/ptrace/inject.h"
-#include "monitor/ptrace/thread.h"
+#include "monitor/ring/ring_mapping.h"
 #include "proc/status.h"
 #include "runtime/table.h"
 
@@ -205,7 +204,7 @@ void ring_index_remove(struct rings *rings, struct writer *writer)
 	if (!rings->index.owners)
 		return;
 	if (!uncount(&rings->index, writer))
-		writer->thread->space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(writer->thread->monitor);
 	give_up_slot(rings, writer);
 	show_sole_slot(rings);
 }

@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "monitor/ptrace/inject.h"
-#include "monitor/ptrace/thread.h"
 #include "proc/status.h"
 
 #define RETRY_AFTER NS_PER_SECOND

@@ -8,19 +8,7 @@
  */
 #pragma once
 
-#include "base/range.h"
-#include "base/vec.h"
-#include "shm/ring_pool.h"
-
-struct injection;
-
-struct ring_mapping {
-	uint64_t header; /* runtime addresses, or 0 */
-	uint64_t spare_page;
-	uint64_t end;		       /* the offset of the spare page in the region */
-	VEC(struct code_range) ranges; /* all but the spare page */
-	uint64_t refused_at;	       /* when the target last could not map more */
-};
+#include "monitor/ptrace/inject.h"
 
 /* Private memory that a fork leaves zeroed. Returns its address. */
 int64_t ring_mapping_add_link(struct injection *injection, struct error *err);

@@ -1,12 +1,52 @@
-/* Giving a space its rings, and keeping account of the threads that write to them. */
+/*
+ * The monitor's account of one address space's rings. shm/layout.h has the shared memory itself.
+ *
+ *	ring_setup    makes them, and tells the host
+ *	ring_writers  enters and removes threads
+ *	ring_growth   gives each thread a ring of the right size
+ *	ring_index    shows trampolines which ring that is
+ *	ring_mapping  has the target map it
+ */
 #pragma once
 
-#include "jit/trampoline.h"
-#include "monitor/ring/ring_index.h"
-#include "monitor/ring/ring_mapping.h"
+#include "base/map.h"
+#include "base/range.h"
+#include "base/vec.h"
+#include "shm/ring_pool.h"
 
-struct monitor;
-struct address_space;
+/* A thread, as one that writes to rings. */
+struct writer {
+	struct thread *thread;
+	size_t position;      /* in rings.writers */
+	uint32_t ring;	      /* its number, or 0 */
+	uint64_t wanted_size; /* of the ring that it is waiting to map, or 0 */
+
+	/* These belong to ring_index.c. */
+	size_t slot; /* its position in the index plus 1, or 0 */
+	uint64_t key;
+	bool lacks_slot; /* the index had no room for it */
+	pid_t own_tid;	 /* what gettid() returns there, once that is needed */
+	bool is_counted; /* among the threads that can run, under this thread pointer */
+	uint64_t thread_pointer;
+};
+
+struct ring_index {
+	uint64_t offset; /* in the region */
+	uint64_t runtime_address;
+	unsigned int bits;
+	struct writer **owners; /* of each slot; NULL unless the target maps the region */
+	struct map sharers;	/* by thread pointer: how many threads that can run have it */
+	size_t running;		/* how many threads can run */
+	uintptr_t running_sum;	/* the sum of their writers' addresses, which names a sole one */
+};
+
+struct ring_mapping {
+	uint64_t header; /* runtime addresses, or 0 */
+	uint64_t spare_page;
+	uint64_t end;		       /* the offset of the spare page in the region */
+	VEC(struct code_range) ranges; /* all that the target maps but the spare page */
+	uint64_t refused_at;	       /* when the target last could not map more */
+};
 
 struct rings {
 	struct region region;
@@ -16,52 +56,22 @@ struct rings {
 	VEC(struct writer *) writers;
 
 	/* These are empty unless the target maps the rings, as jumps need. */
-	uint64_t link; /* see layout.h */
+	uint64_t link; /* the runtime address of the private page by which trampolines find them */
 	struct ring_mapping mapping;
 	struct ring_index index;
-	struct robust_list *watch; /* its node on the monitor's list */
-	bool starts_over;	   /* at the next rebuild, with a new region */
-	uint64_t repeated_at;	   /* when a call that they had made fail was last made again */
+	struct robust_list *liveness; /* its node on the monitor's list */
+	bool starts_over;	      /* the next rebuild is to trade the region for a new one */
+	uint64_t repeated_at;	      /* when we last repeated a call that they had made fail */
 };
 
-void rings_init(struct monitor *monitor);
-
-/* What a forked child keeps of its parent's. */
-void rings_fork(struct rings *child, const struct rings *parent);
-
-/* Whether it has any, mapped in the target or not. */
+/* Whether there are any, mapped in the target or not. */
 static inline bool rings_exist(const struct rings *rings)
 {
 	return rings->region.header;
 }
 
-/* Fills in how a trampoline finds them. */
-void rings_describe(const struct rings *rings, struct trampoline_request *request);
-
-/*
- * Maps rings into the target, as captures need. If that cannot be done, the space's `no_jumps` says
- * why.
- */
-void rings_share(struct address_space *space, struct injection *injection);
-
-/* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
-int rings_publish(struct address_space *space, struct error *err);
-
-/*
- * At a call that locks or limits the address space, all of which counts then. Rings that have grown
- * there are traded for small ones.
- */
-void rings_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);
-
-void rings_unshare(struct address_space *space, struct injection *injection);
-void rings_close(struct address_space *space);
-
-/* Enters a thread. If it is stopped, this also notes its thread pointer as it now is. */
-void rings_update_thread(struct thread *thread);
-void rings_remove_thread(struct thread *thread);
-
-/* NULL if it has not been entered. */
-struct writer *rings_writer(const struct thread *thread);
-
-/* For hits that have no ring to be counted in. */
-void rings_count_lost(const struct rings *rings, uint32_t count);
+/* Counts lost hits that have no ring to be counted in. */
+static inline void rings_count_lost(const struct rings *rings, uint32_t count)
+{
+	__atomic_fetch_add(&rings->region.ledger->lost, count, __ATOMIC_RELEASE);
+}

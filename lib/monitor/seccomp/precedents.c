@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "monitor/process/address_space.h"
 #include "proc/stat.h"
 #include "proc/status.h"
 
@@ -68,7 +69,7 @@ static bool has_forked(const struct thread *thread, uint32_t filter_count)
 	if (stat_read(pid, STAT_FLAGS, &flags) && flags & FLAG_FORKED_WITHOUT_EXEC)
 		return true;
 	if (status_read(thread->tid, &status, NULL) == 0 &&
-	    status.parent != thread->space->monitor->host &&
+	    status.parent != thread->monitor->host.pid &&
 	    has_as_many_filters(status.parent, filter_count))
 		return true;
 	if (process_children(pid, &children, NULL) == 0)

@@ -193,8 +193,8 @@ void sandbox_on_exec(struct thread *thread, bool launched)
 		  (struct sandbox){.kind = LAYER_OUTER, .count = count_of(thread->sandbox)}))
 		result = fail_memory(&err);
 	if (is_shortage(result))
-		monitor_warn_of(thread->space->monitor, thread->process->pid, &err,
-				"some sites may be refused");
+		host_warn_of(&thread->monitor->host, thread->process->pid, &err,
+			     "some sites may be refused");
 	/* A command adds no filter between the host's fork and its exec. */
 	if (result == 0 && unread && launched)
 		unread_layer(thread)->was_forked_under = true;
@@ -234,7 +234,7 @@ enum sandbox_verdict sandbox_judge(const struct thread *thread, const struct sys
 		if (layer->kind == LAYER_DISPATCH ||
 		    (layer->kind == LAYER_READ && !seccomp_allows(&layer->filter, call, pc)))
 			return SANDBOX_FORBIDS;
-	if (!unread || thread->space->monitor->settings.trust_seccomp)
+	if (!unread || thread->monitor->settings.trust_seccomp)
 		return SANDBOX_ALLOWS;
 	if (unread->kind == LAYER_UNKNOWN)
 		return SANDBOX_UNKNOWN;
@@ -246,7 +246,7 @@ enum sandbox_verdict sandbox_judge(const struct thread *thread, const struct sys
 void sandbox_remember(struct thread *thread, const struct system_call *call, bool allowed)
 {
 	if (!map_put_index(&unread_layer(thread)->trials, trial_key(call), allowed))
-		thread->space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(thread->monitor);
 }
 
 bool sandbox_shares_trials(const struct thread *thread, const struct thread *other)
@@ -288,9 +288,9 @@ int sandbox_explain(const struct monitor *monitor, struct error *err)
 /* The hold stops the other threads at once, and this one before it leaves the kernel. */
 static void end_jumps(struct address_space *space, const char *reason)
 {
-	if (space->no_jumps[0] || space->foreign)
+	if (space->limits.no_jumps[0] || space->program.foreign)
 		return;
-	snprintf(space->no_jumps, sizeof(space->no_jumps), "%s", reason);
+	snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%s", reason);
 	if (space->armed.trampolines.count)
 		stop_world(space, WORK_REBUILD);
 }
@@ -332,7 +332,7 @@ static void after_filter(struct thread *thread, uint64_t program_address, bool f
 		end_jumps(thread->space, "the process has added a seccomp filter that is unread");
 	}
 	if (!push(&thread->sandbox, layer))
-		thread->space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(thread->monitor);
 	vec_each(other, &thread->space->threads)
 		if (for_all_threads && (*other)->process == thread->process)
 			replace(*other, share(thread->sandbox));
@@ -346,7 +346,7 @@ static void on_dispatch(struct thread *thread, bool is_on)
 	if (!is_on)
 		return;
 	if (!push(&thread->sandbox, layer))
-		thread->space->monitor->channel.failure = -ENOMEM;
+		monitor_out_of_memory(thread->monitor);
 	end_jumps(thread->space, dispatches);
 }
 

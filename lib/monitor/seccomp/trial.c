@@ -2,18 +2,15 @@
 
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
-#include "monitor/ptrace/reports.h"
-#include "monitor/ptrace/seize.h"
-#include "monitor/ptrace/thread.h"
+#include "monitor/ptrace/run.h"
 #include "proc/status.h"
 
 bool trial_begin(struct monitor *monitor, pid_t child)
 {
-	int status;
+	struct report report;
 
-	if (!reports_take(monitor, child, &status) || !WIFSTOPPED(status))
+	if (!run_take_report(monitor, child, &report) || report.kind == REPORT_GONE)
 		return false;
 	/* Before Linux 5.16 a filter's kill dumps core at once, with no stop before it. */
 	prlimit(child, RLIMIT_CORE, &(struct rlimit){0, 0}, NULL);
@@ -21,20 +18,19 @@ bool trial_begin(struct monitor *monitor, pid_t child)
 		      as_pointer(PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL)) == 0;
 }
 
-/* Job control may stop it with the rest of its group, which is ignored. */
+/* Job control may stop the child with the rest of its group, which is ignored. */
 static enum trial_outcome run_to_system_call(struct monitor *monitor, pid_t child)
 {
-	int status;
+	struct report report;
 
 	do {
 		if (ptrace(PTRACE_SYSCALL, child, NULL, NULL) < 0 ||
-		    !reports_take(monitor, child, &status))
+		    !run_take_report(monitor, child, &report))
 			return TRIAL_LOST;
-		if (!WIFSTOPPED(status))
-			return WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS ? TRIAL_FATAL
-										 : TRIAL_LOST;
-	} while (WSTOPSIG(status) == SIGSTOP || status >> 16 == PTRACE_EVENT_STOP);
-	return WSTOPSIG(status) == SYSCALL_STOP ? TRIAL_RETURNED : TRIAL_LOST;
+		if (report.kind == REPORT_GONE)
+			return report.signal == SIGSYS ? TRIAL_FATAL : TRIAL_LOST;
+	} while (report.signal == SIGSTOP || report_is_event_stop(report.kind));
+	return report.kind == REPORT_SYSCALL ? TRIAL_RETURNED : TRIAL_LOST;
 }
 
 enum trial_outcome trial_call(struct monitor *monitor, pid_t child, uint64_t stub,
@@ -69,14 +65,14 @@ enum trial_outcome trial_call(struct monitor *monitor, pid_t child, uint64_t stu
 /* kill() takes the same user or CAP_KILL, and PTRACE_KILL takes a stop on older kernels. */
 void trial_end(struct monitor *monitor, pid_t child)
 {
-	int status;
+	struct report report;
 
-	while (is_tracee(child) || reports_have(monitor, child)) {
+	while (is_tracee(child) || reports_have(&monitor->reports, child)) {
 		if (is_tracee(child)) {
 			kill(child, SIGKILL);
 			ptrace(PTRACE_KILL, child, NULL, NULL);
 		}
-		if (!reports_take(monitor, child, &status) || !WIFSTOPPED(status))
+		if (!run_take_report(monitor, child, &report) || report.kind == REPORT_GONE)
 			return;
 	}
 }

@@ -2,12 +2,13 @@
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "elf/flow.h"
 #include "monitor/patch/hit.h"
 #include "monitor/patch/position.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
+#include "monitor/resume.h"
 #include "monitor/signal/dispositions.h"
 #include "monitor/signal/syscall_restart.h"
 #include "proc/status.h"
@@ -20,7 +21,7 @@
 static void finish_hit(struct thread *thread)
 {
 	const struct patch_point *point =
-		address_space_point(thread->space, registers_pc(&thread->registers));
+		armed_point(&thread->space->armed, registers_pc(&thread->registers));
 	bool recorded = !point || hit_record(thread, point);
 
 	position_place(thread, recorded);
@@ -35,7 +36,7 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recor
 static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 {
 	uint64_t pc = registers_pc(&thread->registers), site = pc - patch_sizes()->trap_skip;
-	const struct patch *patch = address_space_patch(thread->space, site);
+	const struct patch *patch = armed_patch(&thread->space->armed, site);
 
 	if (info->si_signo != SIGTRAP || !patch || patch->is_jump || patch->start != site)
 		return false;
@@ -50,14 +51,14 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 			finish_hit(thread);
 		} else {
 			deliver(thread, info,
-				hit_record(thread, address_space_point(thread->space, site)));
+				hit_record(thread, armed_point(&thread->space->armed, site)));
 		}
 		return true;
 	}
 	dispositions_on_trap(thread, SIGTRAP);
 
 	/* After a no-op the thread is where it should be already, which saves a system call. */
-	const struct patch_point *point = address_space_point(thread->space, site);
+	const struct patch_point *point = armed_point(&thread->space->armed, site);
 
 	registers_set_pc(thread_edit_registers(thread), site);
 	if (!hit_record(thread, point)) {
@@ -74,7 +75,7 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 static bool is_entry(const struct address_space *space, const struct patch_point *point)
 {
 	return point && point->site_count &&
-	       space->armed.sites.items[point->first_site]->spec.flow.role < ROLE_HIT;
+	       armed_sites_of(&space->armed, point)[0]->spec.flow.role < ROLE_HIT;
 }
 
 /* A call is one entry, however often its first instruction is tried. */
@@ -100,18 +101,18 @@ static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved
 {
 	struct address_space *space = thread->space;
 	uint64_t pc = registers_pc(&thread->registers);
-	const struct patch *patch = address_space_patch(space, pc);
+	const struct patch *patch = armed_patch(&space->armed, pc);
 
 	if (patch && patch->start + patch->first.length != patch->end &&
 	    (hit_recorded || pc != patch->start)) {
-		if (!vec_push(&space->barriers, pc))
-			space->monitor->channel.failure = -ENOMEM;
+		if (!vec_push(&space->limits.barriers, pc))
+			monitor_out_of_memory(space->monitor);
 		position_place(thread, hit_recorded);
 		stop_world(space, WORK_REBUILD);
 		thread_resume(thread, 0);
 		return;
 	}
-	if (hit_recorded && is_entry(space, address_space_point(space, pc)))
+	if (hit_recorded && is_entry(space, armed_point(&space->armed, pc)))
 		thread->retry =
 			(struct retry){pc, registers_sp(&thread->registers), RETRY_PATIENCE};
 	if (info->si_addr == as_pointer(moved_pc)) {
@@ -160,12 +161,11 @@ enum step_result {
 static enum step_result single_step(struct thread *thread)
 {
 	siginfo_t info;
-	int status;
 
 	do {
-		if (!thread_run(thread, PTRACE_SINGLESTEP, 0, &status))
+		if (!thread_run(thread, PTRACE_SINGLESTEP, 0))
 			return STEP_DIED;
-	} while (thread->at_event_stop);
+	} while (report_is_event_stop(thread->stop));
 	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0 || !thread_registers(thread))
 		return STEP_DIED;
 	if (!signal_is_fault(&info)) /* one that cannot be blocked: let it come again */
@@ -206,7 +206,7 @@ static bool moved_instruction(const struct address_space *space, const struct pa
 	struct relocated_block block;
 
 	*out = patch->first;
-	if (address != patch->start && arena_relocated_at(space, patch->relocated, &block))
+	if (address != patch->start && arena_relocated_at(&space->arena, patch->relocated, &block))
 		for (size_t i = 0; i < block.count; i++)
 			if (block.instructions[i].address == address)
 				*out = block.instructions[i];
@@ -223,17 +223,17 @@ static bool advance(struct delivery *d, bool *hit_recorded)
 
 	while (position_needs_relocated(thread, *hit_recorded)) {
 		uint64_t pc = registers_pc(&thread->registers);
-		const struct patch_point *point = address_space_point(space, pc);
+		const struct patch_point *point = armed_point(&space->armed, pc);
 
 		if (point && !*hit_recorded && !hit_record(thread, point))
 			break;
 		*hit_recorded = true;
 
-		const struct patch *patch = address_space_patch(space, pc);
+		const struct patch *patch = armed_patch(&space->armed, pc);
 
 		if (!patch || !moved_instruction(space, patch, pc, &instruction))
 			break;
-		if (instruction_can_emulate(&instruction, space->shadow_stack) &&
+		if (instruction_can_emulate(&instruction, space->limits.shadow_stack) &&
 		    instruction_emulate(&instruction, thread_edit_registers(thread), &memory)) {
 			*hit_recorded = false;
 			continue;
@@ -252,7 +252,7 @@ static bool advance(struct delivery *d, bool *hit_recorded)
 static bool is_at_moved_system_call(const struct thread *thread)
 {
 	const struct patch *patch =
-		address_space_patch(thread->space, registers_pc(&thread->registers));
+		armed_patch(&thread->space->armed, registers_pc(&thread->registers));
 
 	return patch_sizes()->jump_fits_all && patch->first.kind == INSTRUCTION_SYSTEM_CALL;
 }
@@ -262,7 +262,7 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recor
 	struct delivery d = {.thread = thread, .info = info};
 
 	const struct patch_point *point =
-		address_space_point(thread->space, registers_pc(&thread->registers));
+		armed_point(&thread->space->armed, registers_pc(&thread->registers));
 
 	/* A hook can fire twice, and libc's cancellation tests the pc just before a system call. */
 	if (point && point->syscall_site && !point->site_count &&
@@ -294,13 +294,12 @@ static bool has_go(const struct address_space *space)
 static bool put_back(struct thread *thread, int signal)
 {
 	uint64_t mask;
-	int status;
 
 	if (!thread_get_mask(thread, &mask))
 		return false;
 	thread_set_mask(thread, mask | signal_bit(signal));
 	thread_interrupt(thread);
-	if (!thread_run(thread, PTRACE_CONT, signal, &status))
+	if (!thread_run(thread, PTRACE_CONT, signal))
 		return false;
 	thread_set_mask(thread, mask);
 	return true;
@@ -336,7 +335,7 @@ void delivery_handle(struct thread *thread, int signal)
 		return;
 	if (!thread->deferred_signal && dispositions_are_at_risk(thread, signal)) {
 		thread->deferred_signal = signal;
-		thread->state = THREAD_PARKED;
+		thread_set_state(thread, THREAD_PARKED);
 		stop_world(thread->space, WORK_HANDLERS);
 		return;
 	}
@@ -387,7 +386,7 @@ bool delivery_take_deferred(struct address_space *space)
 		struct thread *thread = *each;
 
 		if (thread->deferred_signal && thread->state == THREAD_PARKED) {
-			thread->state = THREAD_STOPPED;
+			thread_set_state(thread, THREAD_STOPPED);
 			delivery_handle(thread, thread->deferred_signal);
 			any = true;
 		}

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* Resumes or parks the thread. */
 void delivery_handle(struct thread *thread, int signal);

@@ -80,7 +80,7 @@ static void learn_through(struct thread *thread)
 void dispositions_learn(struct address_space *space)
 {
 	/* There it has no hooks, by which to keep up. */
-	if (space->monitor->assisting)
+	if (space->monitor->mode.assisting)
 		return;
 	vec_each(thread, &space->threads)
 		(*thread)->process->knows_actions = false;
@@ -211,11 +211,10 @@ static void install(struct thread *thread, int signal, struct signal_action *act
 	if (result == 0 || err.code == ESRCH)
 		return;
 	action->handler = DEFAULT;
-	monitor_warn(
-		thread->space->monitor, thread->process->pid,
-		"a probe has made the kernel reset the handler of signal %d, which was blocked "
-		"or ignored, and it cannot be put back: %s",
-		signal, err.text);
+	host_warn(&thread->monitor->host, thread->process->pid,
+		  "a probe has made the kernel reset the handler of signal %d, which was blocked "
+		  "or ignored, and it cannot be put back: %s",
+		  signal, err.text);
 }
 
 static size_t count_trapped(const struct address_space *space, const struct process *process,

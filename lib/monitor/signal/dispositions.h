@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "monitor/ptrace/thread.h"
+#include "monitor/process/address_space.h"
 
 /* All threads are stopped, and nothing is armed yet. */
 void dispositions_learn(struct address_space *space);

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "jit/partial_io.h"
+#include "monitor/patch/arena_alloc.h"
+#include "monitor/patch/arena_sync.h"
 #include "monitor/patch/position.h"
-#include "monitor/ptrace/inject.h"
 #include "proc/status.h"
 
 /* With these a short count is to be expected, or two calls are not the same as one. */
@@ -150,19 +153,19 @@ static bool is_blocking_stream(const struct thread *thread, const struct system_
 static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 {
 	struct address_space *space = thread->space;
-	/* The thread may have a signal to take, so it cannot be borrowed to map a chunk. */
-	struct injection none = {.space = space, .prepared = true, .failure.code = EBUSY};
+
 	struct code_range call = {registers_call_address(&thread->registers), return_pc};
 	struct relocated_block block = {.count = 1};
 	uint8_t code[INSTRUCTION_MAX];
 	struct error err;
 
+	/* The thread may have a signal to take, so it cannot be borrowed to map a chunk. */
 	if (!address_space_read(space, call.start, code, call.end - call.start) ||
 	    !decode(space->monitor->registry.decoder, code, call.end - call.start, call.start,
 		    block.instructions) ||
-	    arena_add_relocated(space, &none, &call, 1, &block, &err) < 0 || !arena_write(space))
+	    arena_add_relocated(space, NULL, &call, 1, &block, &err) < 0 || !arena_write(space))
 		return 0;
-	if (space->left)
+	if (space->state == SPACE_LEFT)
 		arena_release(space); /* again, since writing has marked it as in use */
 	for (size_t i = 0; i < block.body.point_count; i++) {
 		size_t at = block.body.points[i].offset;
@@ -191,7 +194,7 @@ static uint64_t find_way_back(struct thread *thread)
 
 	uint64_t jump = direct_jump_to(thread, return_pc);
 
-	return jump || space->shadow_stack ? jump : return_pc | PARTIAL_IO_BY_RETURN;
+	return jump || space->limits.shadow_stack ? jump : return_pc | PARTIAL_IO_BY_RETURN;
 }
 
 void partial_io_continue(struct thread *thread, int signal)

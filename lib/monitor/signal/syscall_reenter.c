@@ -2,8 +2,9 @@
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
+#include "monitor/process/address_space.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/signal/syscall_restart.h"
 
 /* The kernel goes on with these by restart_syscall, which keeps to the first deadline. */
@@ -32,7 +33,7 @@ static const int64_t sleeping_calls[] = {
 static bool is_at_one_of(struct thread *thread, const int64_t *numbers, size_t count)
 {
 	int64_t number =
-		thread->last_call.state == CALL_STEPPED_BACK ? -1 : thread_next_call(thread);
+		thread->last_call.outcome == CALL_STEPPED_BACK ? -1 : thread_next_call(thread);
 
 	for (size_t i = 0; i < count; i++)
 		if (numbers[i] == number)
@@ -43,7 +44,7 @@ static bool is_at_one_of(struct thread *thread, const int64_t *numbers, size_t c
 /* A signal that comes first is blocked, which has the kernel queue it again. */
 static bool run_to_entry(struct thread *thread)
 {
-	int status, signal = 0;
+	int signal = 0;
 	bool masked = false;
 	uint64_t mask;
 
@@ -53,10 +54,10 @@ static bool run_to_entry(struct thread *thread)
 		if (signal)
 			thread_set_mask(thread, UINT64_MAX);
 		masked |= signal != 0;
-		if (!thread_run(thread, PTRACE_SYSCALL, signal, &status))
+		if (!thread_run(thread, PTRACE_SYSCALL, signal))
 			return false;
-		signal = thread->at_event_stop ? 0 : WSTOPSIG(status);
-	} while (signal != SYSCALL_STOP);
+		signal = thread->stop_signal;
+	} while (thread->stop != REPORT_SYSCALL);
 	if (masked)
 		thread_set_mask(thread, mask);
 	return true;
@@ -68,7 +69,7 @@ static bool reenter(struct thread *thread)
 		return false;
 	syscall_restart_after_interruption(thread, 0);
 	thread_flush_registers(thread);
-	thread->state = THREAD_PARKED;
+	thread_set_state(thread, THREAD_PARKED);
 	return true;
 }
 

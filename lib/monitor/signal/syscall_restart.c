@@ -5,8 +5,10 @@
 #include <sys/syscall.h>
 
 #include "monitor/patch/position.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/timed_waits.h"
+#include "monitor/signal/wait_deadline.h"
 #include "proc/status.h"
 
 #define HANDLER_PATIENCE 1024
@@ -20,7 +22,7 @@ static void note_call(struct thread *thread, struct last_call call)
 
 static bool is_last_call(const struct thread *thread)
 {
-	return thread->last_call.state != CALL_UNKNOWN &&
+	return thread->last_call.outcome != CALL_UNKNOWN &&
 	       thread->last_call.sp == registers_sp(&thread->registers);
 }
 
@@ -31,9 +33,9 @@ static bool recall(struct thread *thread)
 	struct memory memory = address_space_memory(thread->space);
 	bool is_before = thread_next_call(thread) >= 0;
 
-	if (is_before && is_last_call(thread) && thread->last_call.state == CALL_STEPPED_BACK) {
+	if (is_before && is_last_call(thread) && thread->last_call.outcome == CALL_STEPPED_BACK) {
 		registers_cancel_restart(thread_edit_registers(thread));
-		thread->last_call.state = CALL_UNKNOWN;
+		thread->last_call.outcome = CALL_UNKNOWN;
 	}
 	if (is_before)
 		return true;
@@ -54,7 +56,7 @@ void syscall_restart_keep_result(struct thread *thread)
 	struct registers copy = thread->registers;
 
 	if (!is_last_call(thread) && registers_recall(thread->tid, &copy, &memory))
-		note_call(thread, (struct last_call){.state = CALL_ANSWERED, .patience = 1});
+		note_call(thread, (struct last_call){.outcome = CALL_ANSWERED, .patience = 1});
 }
 
 void syscall_restart_on_system_call(struct thread *thread, const struct system_call *call)
@@ -64,8 +66,8 @@ void syscall_restart_on_system_call(struct thread *thread, const struct system_c
 	/* The return from a handler is the one call that has no number at its end. */
 	if (is_last_call(thread) && call->number < 0)
 		last->patience = 1;
-	else if (last->state != CALL_UNKNOWN && (is_last_call(thread) || --last->patience == 0))
-		last->state = CALL_UNKNOWN;
+	else if (last->outcome != CALL_UNKNOWN && (is_last_call(thread) || --last->patience == 0))
+		last->outcome = CALL_UNKNOWN;
 }
 
 static bool has_no_effect(const struct thread *thread, int signal)
@@ -94,7 +96,7 @@ static bool take_over_restart(struct thread *thread, int signal)
 	registers_system_call(&past, &call);
 	if (!wait_is_resumed_by_kernel(&call))
 		return false;
-	if (is_last_call(thread) && thread->last_call.state == CALL_STEPPED_BACK)
+	if (is_last_call(thread) && thread->last_call.outcome == CALL_STEPPED_BACK)
 		return true;
 	if (sandbox_may_restart(thread) || !has_no_effect(thread, signal) ||
 	    !thread_get_mask(thread, &mask))
@@ -121,8 +123,8 @@ static void restart(struct thread *thread, int signal)
 
 	position_leave_partial_io(thread);
 	if (was_forgotten && is_caught(thread, signal)) {
-		note_call(thread,
-			  (struct last_call){.state = CALL_ANSWERED, .patience = HANDLER_PATIENCE});
+		note_call(thread, (struct last_call){.outcome = CALL_ANSWERED,
+						     .patience = HANDLER_PATIENCE});
 		return;
 	}
 	registers_system_call(&thread->registers, &call);
@@ -144,7 +146,7 @@ static void restart(struct thread *thread, int signal)
 	}
 	registers_request_restart(thread_edit_registers(thread));
 	if (was_forgotten)
-		note_call(thread, (struct last_call){.state = CALL_STEPPED_BACK, .patience = 1});
+		note_call(thread, (struct last_call){.outcome = CALL_STEPPED_BACK, .patience = 1});
 }
 
 /* A handler ends the wait, and may never return to it. */
@@ -161,7 +163,7 @@ void syscall_restart_on_timed_wait(struct thread *thread, const struct system_ca
 	/* Not before it is back in the call, where alone an interrupt can end the wait. */
 	if (!is_exit) {
 		thread->wake_at = thread->wait.deadline;
-		monitor_wake_at(thread->space->monitor, thread->wake_at);
+		monitor_wake_at(thread->monitor, thread->wake_at);
 		return;
 	}
 	/* The kernel takes our restart for a second attempt, whose timeout has another errno. */

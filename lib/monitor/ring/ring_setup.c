@@ -1,145 +1,18 @@
-#include "monitor/ring/rings.h"
+#include "monitor/ring/ring_setup.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "monitor/ptrace/inject.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/ring/ring_growth.h"
+#include "monitor/ring/ring_index.h"
+#include "monitor/ring/ring_mapping.h"
+#include "monitor/ring/ring_writers.h"
 
 #define RINGS_NAME "sdtrace-rings"
 #define REPEAT_INTERVAL NS_PER_SECOND
-
-/* ---- Telling targets that the monitor has died ---- */
-
-/* Each node is in a private page, where the target cannot reach it, just before a header. */
-void rings_init(struct monitor *monitor)
-{
-	monitor->regions = (struct robust_list_head){
-		.list = {&monitor->regions.list},
-		.futex_offset = (long)page_size() + REGION_ALIVE,
-	};
-	syscall(SYS_set_robust_list, &monitor->regions, sizeof(monitor->regions));
-}
-
-/* The header is mapped once more for this, since the region's view moves as it grows. */
-static int watch(struct address_space *space, struct error *err)
-{
-	struct monitor *monitor = space->monitor;
-	struct rings *rings = &space->rings;
-	struct robust_list *node = mmap(NULL, 2 * page_size(), PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (node == MAP_FAILED)
-		return fail_errno(err, "cannot map the rings");
-	if (mmap((uint8_t *)node + page_size(), page_size(), PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, rings->fd, (off_t)REGION_HEADER_OFFSET) == MAP_FAILED) {
-		int code = errno;
-
-		munmap(node, 2 * page_size());
-		return fail_system(err, code, "cannot map the rings");
-	}
-	node->next = monitor->regions.list.next;
-	store_shared(&monitor->regions.list.next, node);
-	store_shared(&rings->region.header->alive, (uint32_t)monitor->pid);
-	monitor->region_count++;
-	rings->watch = node;
-	return 0;
-}
-
-static void unwatch(struct address_space *space)
-{
-	struct robust_list *node = take_pointer(space->rings.watch);
-	struct robust_list *before = &space->monitor->regions.list;
-
-	store_shared(&space->rings.region.header->alive, 0);
-	while (before->next != node)
-		before = before->next;
-	store_shared(&before->next, node->next);
-	space->monitor->region_count--;
-	munmap(node, 2 * page_size());
-}
-
-/* ---- Threads ---- */
-
-struct writer *rings_writer(const struct thread *thread)
-{
-	return thread->entry ? thread->space->rings.writers.items[thread->entry - 1] : NULL;
-}
-
-static struct writer *add_writer(struct thread *thread)
-{
-	struct rings *rings = &thread->space->rings;
-	struct writer *writer = malloc(sizeof(*writer));
-
-	if (!writer || !vec_push(&rings->writers, writer)) {
-		free(writer);
-		return NULL;
-	}
-	*writer = (struct writer){.thread = thread};
-	thread->entry = rings->writers.count;
-	ordering_add_writer(thread->space->monitor);
-	return writer;
-}
-
-static void update_thread(struct thread *thread)
-{
-	struct rings *rings = &thread->space->rings;
-	bool stopped = thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED ||
-		       thread->state == THREAD_VFORKING;
-
-	if (!rings_exist(rings) || thread->state == THREAD_EXITING)
-		return;
-	if (stopped && thread_registers(thread))
-		thread->thread_pointer = trampoline_sees_thread_pointer()
-						 ? registers_thread_pointer(&thread->registers)
-						 : 0;
-	thread->is_worker |= stopped && thread_is_kernel_worker(thread);
-
-	struct writer *writer = thread->entry ? rings_writer(thread) : add_writer(thread);
-
-	if (!writer || !ring_index_update(rings, writer))
-		thread->space->monitor->channel.failure = -ENOMEM;
-	else if (stopped && writer->is_counted && !writer->ring && !thread->process->muted)
-		ring_growth_give_first(rings, writer);
-}
-
-void rings_update_thread(struct thread *thread)
-{
-	struct thread *parent =
-		map_get(&thread->space->monitor->threads, (uint64_t)thread->vfork_parent);
-
-	/* The parent does not run meanwhile, so the child has their thread pointer to itself. */
-	if (parent && parent->state == THREAD_VFORKING)
-		update_thread(parent);
-	update_thread(thread);
-}
-
-void rings_remove_thread(struct thread *thread)
-{
-	struct rings *rings = &thread->space->rings;
-	struct writer *writer = rings_writer(thread);
-
-	if (!writer)
-		return;
-	ring_index_remove(rings, writer);
-	if (writer->ring)
-		pool_close(&rings->pool, writer->ring);
-	rings->writers.items[rings->writers.count - 1]->thread->entry = thread->entry;
-	vec_remove_unordered(&rings->writers, thread->entry - 1);
-	thread->entry = 0;
-	free(writer);
-	ordering_remove_writer(thread->space->monitor);
-}
-
-void rings_count_lost(const struct rings *rings, uint32_t count)
-{
-	__atomic_fetch_add(&rings->region.ledger->lost, count, __ATOMIC_RELEASE);
-}
-
-/* ---- Regions ---- */
 
 /* Takes over the descriptor. */
 static int create(struct address_space *space, int fd, struct error *err)
@@ -148,6 +21,10 @@ static int create(struct address_space *space, int fd, struct error *err)
 	struct rings *rings = &space->rings;
 	int result = region_create(&rings->region, fd, &geometry, err);
 
+	if (result == 0 && !regions_add(&space->monitor->regions, &rings->region)) {
+		region_unmap(&rings->region);
+		result = fail_memory(err);
+	}
 	if (result < 0) {
 		close(fd);
 		return result;
@@ -155,8 +32,7 @@ static int create(struct address_space *space, int fd, struct error *err)
 	rings->fd = fd;
 	pool_init(&rings->pool, &rings->region, fd);
 	rings->region.header->wait_for_room = space->monitor->settings.lossless;
-	rings->region.header->reader = space->monitor->reader.tid;
-	ordering_describe(space->monitor, rings);
+
 	return 0;
 }
 
@@ -197,7 +73,8 @@ static int map_in_target(struct address_space *space, struct injection *injectio
 	words[LINK_STRING_SIZE / 8] = space->monitor->settings.string_size;
 	if (!address_space_write(space, rings->link, words, sizeof(words)))
 		return fail_errno(err, "cannot write to the process");
-	return watch(space, err);
+	rings->liveness = liveness_add(&space->monitor->liveness, &rings->region, rings->fd, err);
+	return rings->liveness ? 0 : negative_errno(err->code);
 }
 
 static int share(struct address_space *space, struct injection *injection, struct error *err)
@@ -209,7 +86,7 @@ static int share(struct address_space *space, struct injection *injection, struc
 
 	if (result == 0)
 		result = inject_check(injection, later, ARRAY_SIZE(later), err);
-	if (result == 0 && space->monitor->region_count >= ROBUST_LIST_LIMIT)
+	if (result == 0 && space->monitor->liveness.count >= ROBUST_LIST_LIMIT)
 		result = fail(err, E2BIG, "%d other processes have jumps already",
 			      ROBUST_LIST_LIMIT);
 
@@ -233,18 +110,8 @@ static void unmap_in_target(struct address_space *space, struct injection *injec
 	struct error err;
 
 	if (ring_mapping_end(&space->rings.mapping, injection, &err) < 0 && err.code != ESRCH)
-		monitor_warn(space->monitor, address_space_pid(space),
-			     "the rings stay mapped, empty and inert: %s", err.text);
-}
-
-void rings_fork(struct rings *child, const struct rings *parent)
-{
-	child->link = parent->link;
-}
-
-void rings_describe(const struct rings *rings, struct trampoline_request *request)
-{
-	request->link = rings->link;
+		host_warn(&space->monitor->host, address_space_pid(space),
+			  "the rings stay mapped, empty and inert: %s", err.text);
 }
 
 void rings_share(struct address_space *space, struct injection *injection)
@@ -256,11 +123,11 @@ void rings_share(struct address_space *space, struct injection *injection)
 		unmap_in_target(space, injection);
 		rings_close(space);
 	}
-	if (rings_exist(&space->rings) || space->no_jumps[0])
+	if (rings_exist(&space->rings) || space->limits.no_jumps[0])
 		return;
 	if (share(space, injection, &err) < 0)
-		snprintf(space->no_jumps, sizeof(space->no_jumps), "%.*s",
-			 (int)sizeof(space->no_jumps) - 1, err.text);
+		snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
+			 (int)sizeof(space->limits.no_jumps) - 1, err.text);
 	enter_threads(space);
 }
 
@@ -285,14 +152,14 @@ int rings_publish(struct address_space *space, struct error *err)
 
 	if (copy < 0)
 		return fail_errno(err, "cannot pass on the rings");
-	rings->id = ++monitor->next_region_id;
+	rings->id = ++monitor->regions.last_id;
 
 	struct message message = {
 		.type = MESSAGE_REGION,
 		.region = {rings->id, rings->region.geometry, address_space_pid(space)}};
 
-	channel_send(&monitor->channel, message, NULL, 0, copy);
-	ordering_send_now(monitor);
+	channel_send(&monitor->host.channel, message, NULL, 0, copy);
+	host_flush_before_hits(&monitor->host);
 	return 0;
 }
 
@@ -326,21 +193,22 @@ void rings_close(struct address_space *space)
 {
 	struct rings *rings = &space->rings;
 
-	if (rings->watch)
-		unwatch(space);
+	if (rings->liveness)
+		liveness_remove(&space->monitor->liveness, &rings->region, rings->liveness);
 	if (rings->id)
-		channel_send(&space->monitor->channel,
+		channel_send(&space->monitor->host.channel,
 			     (struct message){.type = MESSAGE_REGION_END, .region.id = rings->id},
 			     NULL, 0, -1);
 	vec_each(writer, &rings->writers) {
-		(*writer)->thread->entry = 0;
+		(*writer)->thread->writer = NULL;
 		free(*writer);
-		ordering_remove_writer(space->monitor);
+		regions_remove_writer(&space->monitor->regions);
 	}
 	vec_free(&rings->writers);
 	ring_index_free(&rings->index);
 	ring_mapping_free(&rings->mapping);
 	pool_free(&rings->pool);
+	regions_remove(&space->monitor->regions, &rings->region);
 	region_unmap(&rings->region);
 	close_fd(&rings->fd);
 	*rings = (struct rings){.fd = -1, .link = rings->link, .repeated_at = rings->repeated_at};

@@ -1,0 +1,14 @@
+/* Collecting the reports of all threads, fairly and cheaply, and passing each to stops.h. */
+#pragma once
+
+#include "monitor/monitor.h"
+
+/* When to ask the kernel about every thread, while there are more than CROWD of them. */
+struct collector {
+	uint64_t next_search;
+	bool owes_search;
+};
+
+/* Handles what threads have reported. It leaves some for later rather than keep the host waiting.
+ */
+void collect_and_handle(struct collector *collector, struct monitor *monitor);

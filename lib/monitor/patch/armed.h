@@ -1,0 +1,96 @@
+/*
+ * The monitor's account of all that is armed in one address space. A fork copies the patches in the
+ * kernel, so they are kept here as plain arrays, which can be copied too. All addresses are runtime
+ * addresses.
+ */
+#pragma once
+
+#include "arch/code.h"
+#include "jit/trampoline.h"
+#include "monitor/patch/return_addresses.h"
+#include "resolve/registry.h"
+
+/* Bytes of the target's code that we have replaced. */
+struct poke {
+	uint64_t address;
+	uint8_t size;
+	uint8_t original[PATCH_MAX];
+	uint8_t code[PATCH_MAX];
+};
+
+/* A breakpoint or a jump, and the instructions that it stands in for. */
+struct patch {
+	uint64_t start;
+	uint64_t end;
+	uint64_t relocated; /* where they run now; 0 for a breakpoint whose instruction is emulated
+			     */
+	uint64_t hop;	    /* where the jump is, if the start only has a short hop to it; or 0 */
+	bool is_jump;
+	struct instruction first;
+	struct poke pokes[2]; /* in the order of writing: the jump or the breakpoint, and the hop */
+};
+
+static inline size_t patch_poke_count(const struct patch *patch)
+{
+	return patch->hop ? 2 : 1;
+}
+
+/* An instruction at which something is to happen: the hits of any number of sites, or a hook. */
+struct patch_point {
+	uint64_t address;
+	uint64_t load_bias;  /* for the globals that its fields read */
+	uint32_t first_site; /* a position in armed.sites */
+	uint32_t site_count;
+	bool is_loader_hook;			 /* the dynamic loader reports here */
+	const struct syscall_site *syscall_site; /* if it is a hook on a system call */
+};
+
+struct trampoline {
+	uint64_t address;
+	uint64_t site;
+	uint64_t gate; /* the place in the relocated code that jumps here */
+	struct trampoline_map map;
+};
+
+struct armed {
+	VEC(struct patch) patches;
+	VEC(struct patch_point) points;
+	VEC(struct site *) sites;
+	VEC(struct trampoline) trampolines; /* by address; those of a patch that was redone stay */
+	VEC(uint64_t) semaphores;	    /* the ones that we have raised */
+	struct map point_index;		    /* positions, by address */
+	struct map patch_index;		    /* positions, by start */
+	struct map hop_index;		    /* positions of patches, by their hop */
+	struct return_addresses returns;
+	bool has_breakpoints;
+	bool has_stale_code; /* some trampolines belong to modules that are gone */
+	uint64_t seal;	     /* marks the notes that its hooks leave; 0 until it has any */
+};
+
+/* The patch point at an address, or NULL. */
+const struct patch_point *armed_point(const struct armed *armed, uint64_t runtime_address);
+
+/* The patch that has moved the instruction at an address, or NULL. */
+const struct patch *armed_patch(const struct armed *armed, uint64_t runtime_address);
+
+/* The first of a patch point's sites, which lie in a row. */
+static inline struct site **armed_sites_of(const struct armed *armed,
+					   const struct patch_point *point)
+{
+	return armed->sites.items + point->first_site;
+}
+
+bool armed_has_site(const struct armed *armed, uint64_t runtime_address, uint32_t site_id);
+
+/* The rest return false if memory ran out. */
+
+/* Rebuilds the indexes, or adds to them the patches and patch points from these positions on. */
+MUST_CHECK bool armed_index(struct armed *armed);
+MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_point);
+
+/* Forgets the patch that starts at an address, and the patch point there. Others move in the
+ * arrays. */
+MUST_CHECK bool armed_remove_at(struct armed *armed, uint64_t runtime_address);
+
+MUST_CHECK bool armed_copy(struct armed *to, const struct armed *from);
+void armed_free(struct armed *armed);

@@ -1,0 +1,56 @@
+/* A traced process: what its threads share besides their memory. */
+#pragma once
+
+#include "monitor/monitor.h"
+
+/* The kernel's struct sigaction. */
+struct signal_action {
+	uint64_t handler, flags, restorer, mask;
+};
+
+/* How many signals a trap or a fault of ours can reset. */
+#define RESET_SIGNALS 3
+
+/* Only a command that the host launches is ever in another state than the first. */
+enum process_state {
+	PROCESS_TRACED,
+	PROCESS_LAUNCHING, /* it is still a fork of the host, on its way to its exec */
+	PROCESS_ABORTED,   /* tracing has stopped before that exec, so we have killed it */
+	PROCESS_WAITING,   /* its program has not begun, and waits until the host starts */
+	PROCESS_LOADING,   /* it runs only until its libraries are mapped, for a kernel backend */
+};
+
+struct process {
+	pid_t pid;
+	enum process_state state;
+	pid_t parent_tid; /* the thread that its SIGCHLD goes to first */
+	size_t thread_count;
+	bool muted;	      /* a child that is not followed, and is ours while it shares memory */
+	bool other_namespace; /* its threads know themselves by other ids */
+	size_t modules_at_exec; /* how many files it had when it entered PROCESS_LOADING */
+
+	/* These belong to signal/dispositions.c. */
+	struct signal_action actions[RESET_SIGNALS];
+	uint64_t ever_reset; /* a set of signals */
+	bool knows_actions;
+	bool was_born_reset; /* it was forked while a handler was reset */
+};
+
+static inline struct process *process_find(const struct monitor *monitor, pid_t pid)
+{
+	return map_get(&monitor->tracees.processes, (uint64_t)pid);
+}
+
+void process_set_state(struct monitor *monitor, struct process *process, enum process_state state);
+
+/* Whether it is a command whose exec is still to be reported. */
+static inline bool process_is_before_exec(const struct process *process)
+{
+	return process->state == PROCESS_LAUNCHING || process->state == PROCESS_ABORTED;
+}
+
+/* Whether it is a command that may not run now, and is killed if tracing stops. */
+static inline bool process_is_kept_back(const struct process *process)
+{
+	return process->state == PROCESS_WAITING || process->state == PROCESS_ABORTED;
+}

@@ -1,0 +1,147 @@
+#include "monitor/process/tracees.h"
+
+#include "monitor/ring/ring_setup.h"
+#include "monitor/ring/ring_writers.h"
+#include "monitor/seccomp/sandbox.h"
+#include "proc/status.h"
+
+/* A stop and a death, of the thread and of a child that it has not reported yet. */
+#define REPORTS_PER_THREAD 4
+
+/* ---- Address spaces ---- */
+
+struct address_space *address_space_new(struct monitor *monitor)
+{
+	struct address_space *space = malloc(sizeof(*space));
+
+	if (!space || !vec_push(&monitor->tracees.spaces, space)) {
+		free(space);
+		return NULL;
+	}
+	*space = (struct address_space){.monitor = monitor,
+					.proc = {.memory_fd = -1, .maps_fd = -1},
+					.arena.decoder = monitor->registry.decoder,
+					.rings.fd = -1};
+	space->program.epoch.ticks = host_ticks(&monitor->host);
+	space->program.epoch.time = monotonic_ns();
+	return space;
+}
+
+struct address_space *address_space_fork(const struct address_space *parent)
+{
+	struct address_space *space = address_space_new(parent->monitor);
+
+	if (!space)
+		return NULL;
+	space->program = parent->program;
+	space->program.at_exec = space->program.may_decline = false;
+	space->loader = parent->loader;
+	space->loader.starting = false;
+	space->rings.link = parent->rings.link;
+	space->stop.work = parent->stop.work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
+	space->stop.owed = parent->stop.owed;
+	space->limits.shadow_stack = parent->limits.shadow_stack;
+	memcpy(space->limits.no_jumps, parent->limits.no_jumps, sizeof(space->limits.no_jumps));
+
+	bool copied = vec_copy(&space->modules, &parent->modules);
+
+	vec_each(module, &space->modules)
+		if (module->file)
+			module->file->users++;
+	if (copied && vec_copy(&space->limits.barriers, &parent->limits.barriers) &&
+	    armed_copy(&space->armed, &parent->armed) && arena_copy(&space->arena, &parent->arena))
+		return space;
+	address_space_free(space);
+	return NULL;
+}
+
+void address_space_free(struct address_space *space)
+{
+	struct monitor *monitor = space->monitor;
+
+	CHECK(&monitor->failure, space->threads.count == 0);
+	monitor->tracees.stopping_count -= space->state != SPACE_RUNNING;
+	vec_remove_value(&monitor->tracees.spaces, space);
+	rings_close(space);
+	armed_free(&space->armed);
+	arena_free(&space->arena);
+	vec_each(module, &space->modules)
+		if (module->file)
+			registry_release_file(&monitor->registry, module->file);
+	vec_free(&space->modules);
+	vec_free(&space->limits.barriers);
+	map_free(&space->generated_code);
+	vec_free(&space->threads);
+	maps_free(&space->proc.maps);
+	close_fd(&space->proc.memory_fd);
+	close_fd(&space->proc.maps_fd);
+	free(space);
+}
+
+/* ---- Processes and threads ---- */
+
+struct process *process_new(struct monitor *monitor, pid_t pid)
+{
+	struct process *process = calloc(1, sizeof(*process));
+	struct status status = {0};
+
+	if (!process || !map_put(&monitor->tracees.processes, (uint64_t)pid, process)) {
+		free(process);
+		return NULL;
+	}
+	process->pid = pid;
+	process->other_namespace = status_read(pid, &status, NULL) < 0 || status.own_pid != pid;
+	process->parent_tid = status.parent;
+	return process;
+}
+
+void process_free_if_empty(struct monitor *monitor, struct process *process)
+{
+	if (process && process->thread_count == 0)
+		free(map_remove(&monitor->tracees.processes, (uint64_t)process->pid));
+}
+
+struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid)
+{
+	struct thread *thread = malloc(sizeof(*thread));
+
+	/* A report that found no room would leave its thread stopped for ever. */
+	if (!thread || !vec_reserve(&space->threads, 1) ||
+	    !vec_reserve(&space->monitor->reports.backlog,
+			 REPORTS_PER_THREAD * (space->monitor->tracees.threads.count + 1)) ||
+	    !map_put(&space->monitor->tracees.threads, (uint64_t)tid, thread)) {
+		free(thread);
+		return NULL;
+	}
+	*thread = (struct thread){
+		.tid = tid, .monitor = space->monitor, .process = process, .space = space};
+	debug_log(&space->monitor->log, "thread %d is new in process %d", tid, process->pid);
+	space->threads.items[space->threads.count++] = thread;
+	process->thread_count++;
+	return thread;
+}
+
+void thread_forget(struct thread *thread)
+{
+	struct address_space *space = thread->space;
+
+	thread_set_state(thread, THREAD_EXITING);
+	rings_remove_thread(thread);
+	sandbox_forget(thread);
+	map_remove(&space->monitor->tracees.threads, (uint64_t)thread->tid);
+	vec_remove_value(&space->threads, thread);
+	thread->process->thread_count--;
+	vec_free(&thread->unreported);
+	free(thread);
+}
+
+void thread_free(struct thread *thread)
+{
+	struct address_space *space = thread->space;
+	struct process *process = thread->process;
+
+	thread_forget(thread);
+	process_free_if_empty(space->monitor, process);
+	if (space->threads.count == 0)
+		address_space_free(space);
+}

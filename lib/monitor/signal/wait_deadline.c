@@ -1,0 +1,69 @@
+#include "monitor/signal/wait_deadline.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "arch/counter.h"
+#include "elf/flow.h"
+#include "monitor/patch/syscall_hooks.h"
+#include "monitor/signal/timed_waits.h"
+
+/* The counter's rate is measured over the life of the space, in which the note was left. */
+static uint64_t time_of(const struct address_space *space, uint64_t ticks)
+{
+	if (!space->monitor->settings.use_counter)
+		return ticks;
+
+	uint64_t now_ticks = counter_read(), now = monotonic_ns();
+	double rate = (double)(now - space->program.epoch.time) /
+		      (double)(now_ticks - space->program.epoch.ticks);
+
+	return now - (uint64_t)((double)(now_ticks - MIN(ticks, now_ticks)) * rate);
+}
+
+/* Its timeout is a point in time, or processor time, so a repeated call can be left to end itself.
+ */
+static bool keeps_own_time(const struct system_call *call)
+{
+	int clock = (int)call->arguments[0];
+
+	if (call->number == SYS_futex)
+		return ((int)call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
+	return call->number == SYS_clock_nanosleep &&
+	       (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID);
+}
+
+/* As in sleep(), where the kernel has written what is left over what was asked for. */
+static bool counts_down(const struct system_call *call)
+{
+	return (call->number == SYS_nanosleep && call->arguments[0] == call->arguments[1]) ||
+	       (call->number == SYS_clock_nanosleep && call->arguments[2] == call->arguments[3]);
+}
+
+/* Go interrupts its own threads all the time. No hook fits the wrapper of its later releases. */
+static bool is_poll_of_go(const struct thread *thread, const struct system_call *call)
+{
+	const struct module *module =
+		address_space_module(thread->space, registers_call_address(&thread->registers));
+
+	return call->number == SYS_epoll_pwait && module && module->file &&
+	       object_is_go(module->file->object);
+}
+
+bool wait_find_deadline(struct thread *thread, const struct system_call *call, uint64_t *out)
+{
+	uint64_t timeout = wait_timeout_of(thread, wait_kind_of(call->number), call), began;
+
+	*out = 0;
+	if (timeout == NO_TIMEOUT || keeps_own_time(call))
+		return true;
+	if (!counts_down(call) && syscall_hooks_wait_began(thread, &began)) {
+		began = time_of(thread->space, began);
+	} else if (counts_down(call) || !sleep_began(thread->tid, &thread->asleep, &began)) {
+		if (is_poll_of_go(thread, call))
+			return false;
+		began = monotonic_ns();
+	}
+	*out = began + timeout;
+	return true;
+}

@@ -1,0 +1,252 @@
+#include "monitor/work.h"
+
+#include <assert.h>
+
+#include "monitor/handover.h"
+#include "monitor/patch/arena_sync.h"
+#include "monitor/patch/arm.h"
+#include "monitor/patch/module_sites.h"
+#include "monitor/process/attach.h"
+#include "monitor/process/code_copies.h"
+#include "monitor/process/loader.h"
+#include "monitor/process/modules.h"
+#include "monitor/process/tracees.h"
+#include "monitor/ptrace/inject.h"
+#include "monitor/ptrace/stop_world.h"
+#include "monitor/resume.h"
+#include "monitor/signal/delivery.h"
+#include "monitor/signal/dispositions.h"
+#include "monitor/signal/partial_io.h"
+#include "monitor/signal/wait_detach.h"
+#include "proc/stat.h"
+
+static void release(struct address_space *space)
+{
+	address_space_set_state(space, SPACE_RUNNING);
+	channel_flush(&space->monitor->host.channel);
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_PARKED)
+			thread_resume(*thread, 0);
+}
+
+static struct thread *straggler(const struct address_space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING || (*thread)->state == THREAD_NEW)
+			return *thread;
+	return NULL;
+}
+
+/*
+ * A thread that cannot be detached is dying, or is a zombie leader, and its last report is ignored.
+ * One that is away keeps the space, empty and held, until it stops.
+ */
+static void leave(struct address_space *space)
+{
+	if (!space->program.foreign && address_space_thread(space))
+		disarm(space);
+	space->program.foreign = true;
+	address_space_set_state(space, SPACE_LEFT);
+	space->stop.owed = false;
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_PARKED && (*thread)->wait.deadline)
+			wait_detach(*thread);
+	for (size_t i = space->threads.count; i-- > 0;) {
+		struct thread *thread = space->threads.items[i];
+
+		if (thread->state == THREAD_AWAY)
+			continue;
+		if (thread->state == THREAD_PARKED && !thread->wait.deadline)
+			partial_io_continue(thread, 0);
+		thread_detach(thread);
+		thread_free(thread);
+	}
+}
+
+/*
+ * An exec before the attach took hold has left us with the memory of the old program. And under
+ * proc_mem.force_override=ptrace, code can only be written through a thread that still has it.
+ */
+static bool needs_opening(const struct address_space *space)
+{
+	const struct thread *way = thread_find(space->monitor, space->proc.opened_by);
+
+	return space->stop.work & WORK_SURVEY || !way || way->space != space ||
+	       way->state == THREAD_EXITING;
+}
+
+static void open_memory(struct address_space *space, struct thread *thread)
+{
+	if (!needs_opening(space))
+		return;
+
+	int result = address_space_open(space, thread->tid);
+	struct error err;
+
+	if (result == -EACCES && space->proc.memory_fd < 0)
+		result = inject_open_undumpable(space);
+	if (result == 0 || result == -ESRCH || space->proc.memory_fd >= 0)
+		return;
+	error_set_system(&err, -result, "a child's memory cannot be opened");
+	host_warn_of(&space->monitor->host, thread->process->pid, &err,
+		     "its probes cannot be changed or removed");
+}
+
+static void survey(struct address_space *space, struct thread *thread)
+{
+	space->limits.shadow_stack |= cpu_has_shadow_stack(thread->tid);
+	if (!(space->stop.work & WORK_SURVEY))
+		return;
+	loader_find(space, space->program.at_exec);
+	arena_adopt(space);
+	dispositions_learn(space);
+}
+
+static void log_work(const struct address_space *space)
+{
+	static const char *const names[] = {"attach",  "descendants", "survey",	 "arm",
+					    "rebuild", "leave",	      "handlers"};
+
+	static_assert(WORK_HANDLERS == 1 << (ARRAY_SIZE(names) - 1), "a name for each bit");
+	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
+		if (space->stop.work >> bit & 1)
+			debug_log(&space->monitor->log, "address space %d has work: %s",
+				  address_space_pid(space), names[bit]);
+}
+
+static void do_work(struct address_space *space)
+{
+	struct thread *thread = address_space_thread(space);
+	struct error err;
+
+	if (space->state != SPACE_LEFT)
+		address_space_set_state(space, SPACE_STOPPED);
+	log_work(space);
+	if (thread && !space->program.foreign)
+		open_memory(space, thread);
+	if (space->stop.work & WORK_HANDLERS)
+		dispositions_mend(space);
+	if (space->stop.work == WORK_HANDLERS)
+		thread = NULL; /* nothing else has changed */
+	if (thread && !space->program.foreign) {
+		if (modules_scan(space, space->program.at_exec, &err) < 0 && err.code != ESRCH)
+			address_space_warn_of(space, &err, "new files are not traced");
+	}
+	if (space->stop.work & WORK_LEAVE) {
+		leave(space);
+		return;
+	}
+	if (thread && !space->program.foreign && space->proc.memory_fd >= 0) {
+		survey(space, thread);
+		if (handover_decide(space)) {
+			leave(space);
+			return;
+		}
+		/* Not in the midst of arming, where the monitor could not recover from libdw's
+		 * exit. */
+		vec_each(module, &space->modules)
+			module_resolve(space, module);
+		if (space->stop.work & (WORK_SURVEY | WORK_REBUILD))
+			code_copies_find_anonymous(space);
+		arm(space, space->stop.work & WORK_REBUILD);
+	}
+	space->stop.work = 0;
+	space->stop.owed = space->program.at_exec = false;
+	if (address_space_process(space)->state == PROCESS_WAITING)
+		process_set_state(space->monitor, address_space_process(space), PROCESS_TRACED);
+	release(space);
+}
+
+static bool is_ready(struct address_space *space)
+{
+	if (space->state == SPACE_RUNNING || straggler(space) ||
+	    (delivery_take_deferred(space) && straggler(space)))
+		return false;
+	if (space->stop.work & (WORK_ATTACH | WORK_DESCENDANTS) && attach_complete(space))
+		return false;
+	/* A command that was never started has been killed, and only its death is to come. */
+	if (space->stop.work & WORK_LEAVE)
+		return !process_is_kept_back(address_space_process(space));
+	return monitor_runs_commands(space->monitor) ||
+	       !process_is_kept_back(address_space_process(space));
+}
+
+void work_run(struct monitor *monitor)
+{
+	/* Backwards, since a space may go. */
+	for (size_t i = monitor->tracees.spaces.count; monitor->tracees.stopping_count && i-- > 0;)
+		if (is_ready(monitor->tracees.spaces.items[i]))
+			do_work(monitor->tracees.spaces.items[i]);
+}
+
+/*
+ * Finds the threads that an attach would wait for in vain. A leader that was seized after its exit
+ * event reports nothing until the other threads have ended.
+ */
+static void check_newcomers(struct address_space *space, uint64_t now)
+{
+	if (space->state == SPACE_RUNNING || !(space->stop.work & WORK_ATTACH))
+		return;
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+
+		if (thread->state != THREAD_RUNNING)
+			continue;
+		if (attach_is_in_old_vfork(thread))
+			thread_set_state(thread, THREAD_AWAY);
+		else if (thread->tid == thread->process->pid && stat_state(thread->tid) == 'Z')
+			thread_set_state(thread, THREAD_EXITING);
+	}
+	monitor_wake_at(space->monitor, now + NEWCOMER_CHECK);
+}
+
+static void check_patience(struct address_space *space, uint64_t now)
+{
+	struct thread *thread = space->state != SPACE_RUNNING ? straggler(space) : NULL;
+	struct error err;
+
+	if (thread && now < space->stop.deadline)
+		monitor_wake_at(space->monitor, space->stop.deadline);
+	if (!thread || now < space->stop.deadline || space->monitor->reports.backlog.count ||
+	    process_is_kept_back(address_space_process(space)))
+		return;
+	error_set(&err, ETIMEDOUT,
+		  "thread %d is stuck in the kernel and does not stop; its process's probes change "
+		  "when it does",
+		  thread->tid);
+	if (space->stop.owed)
+		open_request_fail(&space->monitor->request, &space->monitor->host, &err);
+	else
+		host_warn(&space->monitor->host, thread->process->pid, "%s", err.text);
+	space->stop.owed = false;
+	space->stop.stuck_tid = thread->tid;
+	delivery_take_deferred(space);
+	if (space->state != SPACE_LEFT)
+		release(space);
+}
+
+static void check_alarm(struct thread *thread, uint64_t now)
+{
+	if (thread->wake_at > now) {
+		monitor_wake_at(thread->monitor, thread->wake_at);
+		return;
+	}
+	thread->wake_at = 0;
+	if (thread->state == THREAD_PARKED && thread->space->state == SPACE_RUNNING)
+		thread_resume(thread, 0);
+	else if (thread->state == THREAD_RUNNING && thread->wait.deadline)
+		thread_interrupt(thread);
+}
+
+void work_run_timers(struct monitor *monitor)
+{
+	uint64_t now = monotonic_ns();
+
+	vec_each(space, &monitor->tracees.spaces) {
+		check_newcomers(*space, now);
+		check_patience(*space, now);
+		vec_each(thread, &(*space)->threads)
+			if ((*thread)->wake_at)
+				check_alarm(*thread, now);
+	}
+}
