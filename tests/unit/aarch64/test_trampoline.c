@@ -61,7 +61,7 @@ static void build(bool use_counter)
 		.monitor_pid = (uint32_t)getpid(),
 		.string_size = 64,
 		.use_counter = use_counter,
-		.probes = &(struct capture_probe){.id = ID, .plan = &plan},
+		.probes = &(struct trampoline_probe){.id = ID, .plan = &plan},
 		.probe_count = 1,
 	};
 	AUTO_VEC struct bytes code = {0};
