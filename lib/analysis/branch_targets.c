@@ -1,9 +1,25 @@
+/*
+ * A jump must not cover a byte that anything leads to, and decoding all of a large file to find
+ * those would take seconds. So the file is scanned without decoding, and the result errs on the
+ * side of too many. A false target costs no more than a worse patch region, or a breakpoint. The
+ * targets are:
+ *
+ * - wherever any bytes would lead if they were a long branch, or took an address relative to the
+ *   pc;
+ * - the entries of whatever looks like a jump table at such an address;
+ * - the ends of restartable sequences, and XRay's sleds;
+ * - what the file's own tables name (elf/entry_points.h).
+ *
+ * Too many bytes look like a short branch for those to be taken on trust. decoded_function.c adds
+ * the real ones, for each function that it decodes and for its neighbours.
+ */
 #include "analysis/branch_targets.h"
 
 #include "arch/code.h"
 #include "base/cursor.h"
 #include "base/shortage.h"
-#include "elf/sequences.h"
+#include "elf/entry_points.h"
+#include "elf/rseq.h"
 #include "elf/xray.h"
 
 #define MOST_CODE (UINT64_C(4) << 30)

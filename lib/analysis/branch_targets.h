@@ -1,4 +1,5 @@
-/* Every address in a file's code where control might arrive other than from the instruction before.
+/*
+ * Every address in a file's code that control might reach other than from the instruction before.
  */
 #pragma once
 

@@ -1,38 +1,40 @@
-/* Reading a file's instructions. */
-#include "analysis/routine.h"
-#include "elf/thunks.h"
+#include "analysis/code_walk.h"
 
-bool routines_decode(const struct routines *routines, uint64_t link_address,
-		     struct instruction *out)
+#include "analysis/binary_function.h"
+#include "elf/instructions.h"
+#include "elf/object.h"
+
+bool functions_decode(const struct binary_functions *functions, uint64_t link_address,
+		      struct instruction *out)
 {
 	size_t size;
-	const uint8_t *code = object_bytes(routines->object, link_address, &size);
+	const uint8_t *code = object_bytes(functions->object, link_address, &size);
 
-	return code && decode(routines->decoder, code, size, link_address, out);
+	return code && decode(functions->decoder, code, size, link_address, out);
 }
 
-struct thunk routines_thunk_at(const struct routines *routines, uint64_t link_address)
+struct thunk functions_thunk_at(const struct binary_functions *functions, uint64_t link_address)
 {
-	return object_thunk_at(routines->object, routines->decoder, link_address);
+	return object_thunk_at(functions->object, functions->decoder, link_address);
 }
 
-uint64_t routines_past_go_repeats(const struct routines *routines, uint64_t link_address)
+uint64_t functions_past_go_repeats(const struct binary_functions *functions, uint64_t link_address)
 {
 	struct instruction instruction;
 
-	while (routines_decode(routines, link_address, &instruction) &&
+	while (functions_decode(functions, link_address, &instruction) &&
 	       flow_is_repeated_by_go(&instruction))
 		link_address += instruction.length;
 	return link_address;
 }
 
-bool code_walk_start(struct code_walk *walk, const struct routines *routines,
+bool code_walk_start(struct code_walk *walk, const struct binary_functions *functions,
 		     struct code_range range)
 {
 	size_t size;
-	const uint8_t *code = object_bytes(routines->object, range.start, &size);
+	const uint8_t *code = object_bytes(functions->object, range.start, &size);
 
-	*walk = (struct code_walk){.routines = routines, .range = range};
+	*walk = (struct code_walk){.functions = functions, .range = range};
 	return code_data_find(code, MIN(size, range.end - range.start), &walk->data);
 }
 
@@ -53,13 +55,13 @@ bool code_walk_next(struct code_walk *walk, struct instruction *out)
 		skip_data(walk);
 	if (walk->offset >= walk->range.end - walk->range.start)
 		return false;
-	walk->failed = !routines_decode(walk->routines, walk->range.start + walk->offset, out);
+	walk->failed = !functions_decode(walk->functions, walk->range.start + walk->offset, out);
 	if (walk->failed)
 		return false;
 	walk->offset += out->length;
 	if (out->address == walk->range.start)
 		walk->offset = MAX(walk->offset,
-				   object_after_header(walk->routines->object, out->address) -
+				   object_after_header(walk->functions->object, out->address) -
 					   out->address);
 	if (out->kind != INSTRUCTION_NOP)
 		walk->may_meet_data =

@@ -1,6 +1,7 @@
 #include "analysis/data_reads.h"
 
-#include "analysis/file_code.h"
+#include "elf/eh_frame.h"
+#include "elf/instructions.h"
 
 struct search {
 	struct data_reads *reads;
@@ -51,7 +52,10 @@ static void find_candidates(const struct search *s)
 	s->reads->searched = true;
 }
 
-/* Returns the instruction's length, or 0 if there is none. */
+/*
+ * Notes the code that one instruction uses as data, if the instruction reaches past `must_pass`.
+ * Returns its length, or 0 if it cannot be decoded.
+ */
 static size_t note_instruction(const struct search *s, uint64_t link_address, uint64_t must_pass)
 {
 	struct instruction instruction;

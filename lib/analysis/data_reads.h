@@ -9,7 +9,7 @@
 #include "base/vec.h"
 #include "elf/object.h"
 
-/* All zeroes is one that has not been searched. */
+/* A zeroed struct is ready for use. The file is searched at the first question. */
 struct data_reads {
 	VEC(struct code_read) candidates; /* by target; most turn out to be no instruction */
 	struct map decoded;		  /* the starts of the functions that have been looked at */

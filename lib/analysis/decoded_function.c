@@ -1,11 +1,11 @@
 #include "analysis/decoded_function.h"
 
-#include "analysis/file_code.h"
-#include "elf/thunks.h"
+#include "elf/eh_frame.h"
+#include "elf/instructions.h"
 
 #define MOST_PADDING 64
 
-struct reading {
+struct decoding {
 	struct decoded_file *decoded;
 	struct decoded_function *function;
 	VEC(uint64_t) targets;
@@ -44,35 +44,35 @@ static int jump_register(const struct decoded_file *decoded, const struct instru
 	return thunk.kind == THUNK_INDIRECT_JUMP ? thunk.jump.jumps_via : -1;
 }
 
-static bool note_flow(struct reading *r, const struct instruction *instruction)
+static bool note_flow(struct decoding *d, const struct instruction *instruction)
 {
-	struct branch_targets *branch_targets = &r->decoded->branch_targets;
+	struct branch_targets *branch_targets = &d->decoded->branch_targets;
 	uint64_t reference = instruction->reference;
 
-	if (code_range_has(&r->function->range, reference) &&
-	    reference != r->function->range.start) {
-		r->takes_own_label = true;
+	if (code_range_has(&d->function->range, reference) &&
+	    reference != d->function->range.start) {
+		d->takes_own_label = true;
 		branch_targets_add(branch_targets, reference);
 	}
-	if (reference && !r->has_table)
-		r->has_table =
-			branch_targets_table_at(branch_targets, r->decoded->object, reference);
+	if (reference && !d->has_table)
+		d->has_table =
+			branch_targets_table_at(branch_targets, d->decoded->object, reference);
 	if (instruction->writes >= 0) {
-		r->computed_registers &= ~(1U << instruction->writes);
-		r->computed_registers |= (uint32_t)instruction->computes << instruction->writes;
+		d->computed_registers &= ~(1U << instruction->writes);
+		d->computed_registers |= (uint32_t)instruction->computes << instruction->writes;
 	}
 
-	int via = jump_register(r->decoded, instruction);
+	int via = jump_register(d->decoded, instruction);
 
-	if (via >= 0 && r->computed_registers >> via & 1)
-		r->jumps_by_arithmetic = true;
+	if (via >= 0 && d->computed_registers >> via & 1)
+		d->jumps_by_arithmetic = true;
 	if (!instruction->target)
 		return true;
 	branch_targets_add(branch_targets, instruction->target);
-	return vec_push(&r->targets, instruction->target);
+	return vec_push(&d->targets, instruction->target);
 }
 
-/* Alignment after the function is its to use, up to anything that is entered. */
+/* Adds the padding that follows the function, up to the first byte that anything leads to. */
 static bool read_padding(const struct decoded_file *decoded, struct decoded_function *function)
 {
 	struct instruction instruction;
@@ -90,11 +90,11 @@ static bool read_padding(const struct decoded_file *decoded, struct decoded_func
 	return true;
 }
 
-static bool read_function(struct reading *r)
+static bool read_function(struct decoding *d)
 {
-	struct decoded_function *function = r->function;
+	struct decoded_function *function = d->function;
 	struct instruction instruction;
-	uint64_t body = object_after_header(r->decoded->object, function->range.start);
+	uint64_t body = object_after_header(d->decoded->object, function->range.start);
 
 	for (uint64_t at = function->range.start; at < function->range.end;
 	     at += instruction.length) {
@@ -104,25 +104,25 @@ static bool read_function(struct reading *r)
 							   .kind = INSTRUCTION_FIXED,
 							   .jumps_via = -1,
 							   .writes = -1};
-		} else if (!decode_at(r->decoded, at, &instruction) ||
+		} else if (!decode_at(d->decoded, at, &instruction) ||
 			   instruction.length > function->range.end - at) {
 			function->unsure = "its function has bytes that cannot be decoded";
 			return true;
 		}
-		if (!add_step(function, &instruction) || !note_flow(r, &instruction))
+		if (!add_step(function, &instruction) || !note_flow(d, &instruction))
 			return false;
 	}
 	/* A sum can lead anywhere, unless it is a table's own address plus one of its entries. */
-	if (r->jumps_by_arithmetic && (r->takes_own_label || !r->has_table))
+	if (d->jumps_by_arithmetic && (d->takes_own_label || !d->has_table))
 		function->unsure = "its function jumps to addresses that it computes";
-	vec_each(target, &r->targets) {
+	vec_each(target, &d->targets) {
 		size_t index = decoded_step_at(function, *target);
 
 		if (index < function->steps.count &&
 		    function->range.start + function->steps.items[index].offset != *target)
 			function->steps.items[index].entered_inside = true;
 	}
-	return read_padding(r->decoded, function);
+	return read_padding(d->decoded, function);
 }
 
 static void function_free(struct decoded_function *function)
@@ -132,22 +132,22 @@ static void function_free(struct decoded_function *function)
 	free(function);
 }
 
-static struct decoded_function *shape_of(struct decoded_file *decoded,
-					 const struct code_range *range)
+static struct decoded_function *decode_function(struct decoded_file *decoded,
+						const struct code_range *range)
 {
-	struct reading r = {.decoded = decoded,
-			    .function = map_get(&decoded->functions, range->start)};
+	struct decoding d = {.decoded = decoded,
+			     .function = map_get(&decoded->functions, range->start)};
 
-	if (r.function)
-		return r.function;
-	r.function = calloc(1, sizeof(*r.function));
-	if (!r.function)
+	if (d.function)
+		return d.function;
+	d.function = calloc(1, sizeof(*d.function));
+	if (!d.function)
 		return NULL;
-	r.function->range = *range;
-	if (!read_function(&r) || !map_put(&decoded->functions, range->start, r.function))
-		function_free(take_pointer(r.function));
-	vec_free(&r.targets);
-	return r.function;
+	d.function->range = *range;
+	if (!read_function(&d) || !map_put(&decoded->functions, range->start, d.function))
+		function_free(take_pointer(d.function));
+	vec_free(&d.targets);
+	return d.function;
 }
 
 /* Hand-written code makes short branches between functions. Decoding tells the real ones. */
@@ -166,8 +166,9 @@ static void read_neighbour(struct decoded_file *decoded, const struct decoded_fu
 			continue;
 
 		const struct decoded_function *other =
-			object_code_range(decoded->object, at, &range) ? shape_of(decoded, &range)
-								       : NULL;
+			object_code_range(decoded->object, at, &range)
+				? decode_function(decoded, &range)
+				: NULL;
 
 		if (!other || decoded_step_at(other, at) == other->steps.count)
 			branch_targets_add(&decoded->branch_targets, target);
@@ -189,7 +190,7 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 	*reason = "the file's branch and exception tables cannot be read";
 
 	struct decoded_function *function =
-		decoded->search_failed ? NULL : shape_of(decoded, &range);
+		decoded->search_failed ? NULL : decode_function(decoded, &range);
 
 	if (function && !function->neighbours_read) {
 		read_neighbour(decoded, function, range.start - patch_sizes()->hop_reach);

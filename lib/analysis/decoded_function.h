@@ -16,12 +16,12 @@ struct step {
 
 struct decoded_function {
 	struct code_range range;
-	VEC(struct step) steps; /* the padding after the function too */
+	VEC(struct step) steps; /* its instructions, and then the padding after it */
 	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
 	bool neighbours_read;
 };
 
-/* All zeroes, but for the first two, is a new one. */
+/* To make one, set `object` and `decoder` and leave the rest zero. */
 struct decoded_file {
 	struct object *object;
 	struct decoder *decoder;

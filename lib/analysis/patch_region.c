@@ -1,6 +1,27 @@
+/*
+ * A site becomes a jump to its trampoline. On aarch64 a jump replaces one instruction, and little
+ * can go wrong. On x86-64 it takes five bytes, which may be several instructions. They then move
+ * out of line together, and a thread that entered them anywhere but at the first would run the
+ * middle of the jump. So a patch region must have no branch target, return address or restarted
+ * system call past its first byte, and the patch no byte that the program reads as data.
+ *
+ * The first of these that fits is taken:
+ *
+ * - the room that a marker brings with it;
+ * - the instructions from the site on, and any padding after a last return or jump;
+ * - a run that starts before the site;
+ * - two bytes for a short jump, the hop, to padding nearby, which holds the long jump;
+ * - any of the last three with a call as its last instruction. That comes last, since a moved call
+ *   upsets the processor's prediction of returns.
+ *
+ * A region then grows over the sites just after it that would be left with no room of their own.
+ *
+ * Only the file is consulted. What a process adds, such as its other sites or a shadow stack, comes
+ * in as struct patch_region_rules.
+ */
 #include "analysis/patch_region.h"
 
-#include "elf/sequences.h"
+#include "elf/instructions.h"
 
 struct search {
 	struct decoded_file *decoded;
@@ -52,8 +73,7 @@ static bool is_barrier(const struct patch_region_rules *rules, uint64_t address)
 	return is_among(rules->barriers, rules->barrier_count, address);
 }
 
-/* The end of the padding after a step, which nothing ever runs; the step's own end if it has none.
- */
+/* Returns the end of the padding after a step, which never runs; or the step's own end. */
 static uint64_t padding_end(const struct search *s, size_t index)
 {
 	if (!never_goes_on(kind_of(s, index)) || s->function->unsure)
@@ -76,7 +96,7 @@ static bool is_free(const struct patch_region_rules *rules, uint64_t start, uint
 		const struct code_range *taken = &rules->taken.items[i];
 
 		if (taken->end + 4 * (uint64_t)patch_sizes()->hop_reach < start)
-			break; /* they are in order, but for the reach of a hop */
+			break; /* the ranges are in order of address, give or take a hop's reach */
 		if (taken->start < end && start < taken->end)
 			return false;
 	}
@@ -147,7 +167,10 @@ static const char *try_from(const struct search *s, size_t first, struct patch_r
 	return "the instructions around it are too many to move";
 }
 
-/* Returns the reason why the patch region that starts at the site will not do, if no other will. */
+/*
+ * Tries the regions that start at the site and before it. If none will do, returns why the one at
+ * the site will not.
+ */
 static const char *try_around(const struct search *s, struct patch_region *out)
 {
 	const char *reason = try_from(s, s->site, out);
@@ -208,7 +231,7 @@ static bool find_hop_in(const struct search *s, struct patch_region *region)
 	return false;
 }
 
-/* In the function's own padding, or else in that of the functions around it. */
+/* Finds padding for a hop's jump, in the site's function or else in those around it. */
 static bool find_hop(const struct search *s, struct patch_region *region)
 {
 	uint64_t reach = patch_sizes()->hop_reach;
@@ -242,7 +265,7 @@ static bool find_own_room(const struct object *object, const struct patch_region
 	return room && site >= rules->floor;
 }
 
-/* Nor does an instruction that is as long as a jump: nothing can land inside it. */
+/* Where every instruction is as long as a jump, nothing can lead into the middle of one. */
 static const char *find_alone(const struct decoded_file *decoded,
 			      const struct patch_region_rules *rules, uint64_t site,
 			      struct patch_region *out)

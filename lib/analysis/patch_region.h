@@ -7,7 +7,7 @@
 
 #include "analysis/decoded_function.h"
 
-/* All in link addresses. */
+/* These are link addresses. */
 struct patch_region {
 	uint64_t start;
 	uint64_t end; /* of the instructions that move; a jump may reach into padding after them */

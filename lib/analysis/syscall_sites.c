@@ -2,8 +2,9 @@
 
 #include <sys/syscall.h>
 
-#include "analysis/file_code.h"
-#include "elf/flow.h"
+#include "elf/eh_frame.h"
+#include "elf/go.h"
+#include "elf/instructions.h"
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
 
@@ -50,7 +51,7 @@ static bool starts_an_instruction(const struct search *s, uint64_t from, uint64_
 	struct code_range function;
 	bool has_bounds = object_code_range(s->object, from, &function);
 
-	/* Go's assembly has none either, but sets the number last. */
+	/* Go's assembly has no bounds either, but sets the call's number last. */
 	if (!has_bounds && object_is_go(s->object))
 		return decode_at(s, from, &instruction) && from + instruction.length == call;
 	if (!has_bounds && !has_code_without_bounds(s->object))
@@ -68,7 +69,7 @@ static bool starts_an_instruction(const struct search *s, uint64_t from, uint64_
 	return at == from;
 }
 
-/* A long nop after one of the function's own returns, which is there only to align what follows. */
+/* Finds room for a hop's jump: a long nop after a return, which only aligns what follows. */
 static bool find_padding(const struct search *s, struct syscall_site *site)
 {
 	struct instruction instruction;

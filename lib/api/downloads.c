@@ -1,7 +1,11 @@
 #include "api/downloads.h"
 
+#include "dwarf/close.h"
+#include "elf/debug_file.h"
+#include "elf/debuginfod.h"
 #include "elf/functions.h"
 #include "lang/probe.h"
+#include "proc/mapped_file.h"
 #include "proc/maps.h"
 
 struct wishes {

@@ -1,9 +1,23 @@
 /* The sdtrace_file_* calls: the markers or functions of a file or a process, with no tracing. */
+#include "arch/operand_parser.h"
 #include "base/map.h"
+#include "dwarf/close.h"
 #include "dwarf/inline_index.h"
+#include "dwarf/lines.h"
+#include "dwarf/signature.h"
 #include "dwarf/variables.h"
+#include "elf/debug_file.h"
+#include "elf/debuginfod.h"
+#include "elf/go.h"
+#include "elf/open.h"
+#include "elf/sdt_notes.h"
+#include "elf/symbols.h"
+#include "proc/load_bias.h"
+#include "proc/mapped_file.h"
 #include "proc/maps.h"
+#include "proc/refusal.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 #include "resolve/functions.h"
 
 /* Shared by all of an object's markers that spell it alike. */

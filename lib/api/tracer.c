@@ -11,6 +11,7 @@
 #include "backend/name_check.h"
 #include "proc/exit_status.h"
 #include "proc/pidfd.h"
+#include "proc/refusal.h"
 #include "proc/status.h"
 
 #define ALL_FLAGS                                                                                  \

@@ -20,7 +20,7 @@ enum instruction_kind {
 	INSTRUCTION_RETURN,
 	INSTRUCTION_SYSTEM_CALL,
 	INSTRUCTION_HALT,	/* always faults */
-	INSTRUCTION_BREAKPOINT, /* somebody else's */
+	INSTRUCTION_BREAKPOINT, /* a breakpoint that was in the code already */
 	INSTRUCTION_FIXED,	/* only works where it is */
 };
 
@@ -31,10 +31,10 @@ struct instruction {
 	uint64_t near;	    /* an address that it reads or takes relative to the pc, or 0 */
 	enum instruction_kind kind;
 	uint8_t length;
-	uint8_t steps;	     /* single steps that run it in a body; 0 if they would leave a trace */
+	uint8_t steps;	     /* single steps that run it out of line; 0 if stepping would show */
 	int8_t jumps_via;    /* the register that an indirect jump goes to, or -1 */
 	int8_t writes;	     /* the register that it replaces, as far as is known, or -1 */
-	bool computes;	     /* ... with the result of arithmetic, not with a copy */
+	bool computes;	     /* `writes` gets the result of arithmetic, and not a copy */
 	uint8_t encoding[4]; /* for the architecture's own use */
 	uint8_t bytes[INSTRUCTION_MAX];
 };
@@ -52,8 +52,7 @@ struct address_halves {
 	uint32_t known; /* a bit for each */
 };
 
-/* Where it takes two instructions to make an address, gives the second its `reference` and `near`.
- */
+/* Where two instructions make an address, gives the second its `reference` and `near`. */
 void decode_in_sequence(struct address_halves *halves, struct instruction *instruction);
 
 enum register_use {
@@ -63,7 +62,9 @@ enum register_use {
 	REGISTER_USE_UNKNOWN,
 };
 
-/* What a decoded instruction does to a general register or the first vector one, by DWARF number.
+/*
+ * Says what an instruction does to a general register or to the first vector register, which is
+ * given by its DWARF number.
  */
 enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
 				    uint16_t number, bool *writes);
@@ -80,7 +81,7 @@ struct move {
 	bool is_opaque;		  /* it may change any register */
 };
 
-/* For the instructions that unoptimised prologues are made of. */
+/* Describes an instruction as a move. It knows those that unoptimised prologues are made of. */
 void decode_move(struct decoder *decoder, const struct instruction *instruction, struct move *out);
 
 /*
@@ -116,7 +117,7 @@ struct read_visitor {
 	void *context;
 };
 
-/* Finds them without decoding. It reports many that are not there. */
+/* Finds such instructions without decoding. It reports many that are not there. */
 void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
 		     const struct read_visitor *visitor);
 
@@ -124,7 +125,7 @@ void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
 bool decode_fixed_access(struct decoder *decoder, const struct instruction *instruction,
 			 struct code_range *out);
 
-/* Whether `code` could be a branch too short for that scan; if so, where it would go. */
+/* Whether `code` could be a branch too short for code_scan_references(), and where it would go. */
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);
 
 /* What a function's code says about the data that lies among it. */
@@ -133,9 +134,9 @@ struct code_data {
 	size_t size;
 };
 
-/* False if memory ran out. */
+/* Finds the literal pools and tables in a function's code. False if memory ran out. */
 MUST_CHECK bool code_data_find(const uint8_t *code, size_t size, struct code_data *out);
-/* For an offset in it that the code before does not run on into: how many bytes are data. */
+/* Returns how many bytes are data at an offset that the code before it does not run on into. */
 size_t code_data_at(const struct code_data *data, size_t offset);
 
 /* An instruction in the code around it. */
@@ -145,7 +146,9 @@ struct code_context {
 	size_t offset;
 };
 
-/* Why no probe of any kind can be there, or why only a breakpoint can; or NULL. */
+/*
+ * These return why no probe of any kind can be at a place, or why only a breakpoint can; or NULL.
+ */
 const char *code_why_no_probe(struct code_context place);
 const char *code_why_no_jump(struct code_context place);
 
@@ -186,27 +189,33 @@ size_t patch_room_at_marker(const uint8_t *code, size_t size);
 /* Whether a SIGTRAP with this si_code came from a breakpoint instruction. */
 bool trap_is_breakpoint(int si_code);
 
-/* ---- Bodies ---- */
+/* ---- Relocated code ---- */
 
 /*
- * A body is a run of instructions moved out of line, and a jump back. Before each is a gate: a
- * no-op as long as a jump, which becomes a jump to a trampoline while a probe is on that
- * instruction.
+ * Relocated code is a run of instructions that has been moved out of line, and a jump back. Each
+ * instruction is rewritten so that it has the same effect there: a distance from the pc is
+ * adjusted, a short branch is widened, and a call leaves its original return address.
+ *
+ * Before each instruction is a gate: a no-op as long as a jump, which becomes a jump to a
+ * trampoline while a probe is on that instruction.
+ *
+ * A signal or a stop can find a thread anywhere in it. So each instruction boundary has a point,
+ * which says how to put the thread back in the original code.
  */
 #define RELOCATED_MAX_INSTRUCTIONS 6
 #define RELOCATED_MAX_ORIGINAL 32
 #define RELOCATED_MAX_SIZE 256
 
-/* What it means for a thread to be at `offset` in a body. */
+/* What it means for a thread to be at `offset` in relocated code. */
 struct relocated_point {
 	uint64_t address; /* of the original instruction that it will run next */
 	uint16_t offset;
 	uint8_t pushed;		/* bytes to take off its stack first */
-	bool passed;		/* the gate of that instruction is behind it */
-	bool after_system_call; /* which has left the body's address in a register */
+	bool hit_recorded;	/* that instruction's gate is behind it */
+	bool after_system_call; /* a system call has left this code's address in a register */
 };
 
-struct body {
+struct relocated_code {
 	uint8_t code[RELOCATED_MAX_SIZE];
 	size_t size;
 	struct relocated_point points[4 * RELOCATED_MAX_INSTRUCTIONS + 1];
@@ -214,15 +223,15 @@ struct body {
 };
 
 /*
- * The same input gives the same body. False if an instruction cannot run at that address. If only
- * the jump back is out of reach, a breakpoint may take its place.
+ * The same input always gives the same code. Returns false if an instruction cannot run at that
+ * address. If only the jump back is out of reach, a breakpoint may take its place.
  */
 bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		     struct body *out);
+		     struct relocated_code *out);
 
 /* Takes a thread from that point to the original code. */
 void relocated_leave(const struct relocated_point *point, struct registers *registers,
 		     const struct memory *memory);
 
-/* A gate with no probe. */
+/* Writes the no-op of a gate that has no probe. */
 void patch_open_gate(uint8_t out[PATCH_MAX]);

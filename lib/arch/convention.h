@@ -23,18 +23,18 @@ struct value_part {
 	uint8_t offset;
 };
 
-#define DECODED_MAX_SIZE 64 /* nothing larger travels in registers */
+#define LAYOUT_MAX_SIZE 64 /* nothing larger travels in registers */
 
 /* All that a convention asks about a type. */
-struct value_shape {
+struct value_layout {
 	uint64_t size;
 	uint64_t alignment;
 	uint64_t natural_alignment; /* without what is asked of a class as a whole */
 	bool is_complex;
 	bool is_misaligned; /* it is packed, and that moved a member */
 	bool by_reference;  /* a C++ class that may not be copied bit by bit */
-	size_t part_count;  /* its scalars, unless it is larger than DECODED_MAX_SIZE */
-	struct value_part parts[DECODED_MAX_SIZE];
+	size_t part_count;  /* its scalars, unless it is larger than LAYOUT_MAX_SIZE */
+	struct value_part parts[LAYOUT_MAX_SIZE];
 };
 
 /* What the arguments so far have used up. All zeroes is the start of a call. */
@@ -61,17 +61,17 @@ struct convention {
 	uint8_t argument_offset; /* from the stack pointer to the first argument in memory */
 	uint8_t red_zone;	 /* how far below the stack pointer memory is left alone */
 
-	/* False if it depends on how the code was compiled. Go's conventions have neither. */
-	bool (*place_result)(const struct value_shape *shape, struct call_state *call);
-	bool (*place_argument)(const struct value_shape *shape, struct call_state *call,
+	/*
+	 * These return false if the place depends on how the code was compiled. Both are NULL for
+	 * Go.
+	 */
+	bool (*place_result)(const struct value_layout *layout, struct call_state *call);
+	bool (*place_argument)(const struct value_layout *layout, struct call_state *call,
 			       struct argument_place *out);
 };
 
 extern const struct convention convention_x86_64, convention_x86_64_go, convention_aarch64,
 	convention_aarch64_go;
-
-/* NULL if it is not known. */
-const struct convention *convention_for(uint16_t elf_machine, bool is_64_bit, bool is_go);
 
 /* The integer-class argument at `index`, if every argument in memory is one word. */
 struct fetch convention_integer_argument(const struct convention *convention, size_t index);

@@ -9,7 +9,7 @@
 const char *cpu_name(void);
 bool cpu_runs(uint16_t elf_machine, bool is_64_bit);
 
-/* As the kernel gives them. Only lib/arch/ looks inside. */
+/* A thread's registers, as the kernel gives them. Only lib/arch looks inside. */
 struct registers {
 	uint64_t words[38];
 };
@@ -24,7 +24,7 @@ uint64_t registers_thread_pointer(const struct registers *registers);
 void registers_set_pc(struct registers *registers, uint64_t pc);
 void registers_set_sp(struct registers *registers, uint64_t sp);
 
-/* By DWARF number. Vector registers are read from the thread. */
+/* Returns a register by its DWARF number. A vector register is read from the thread. */
 uint64_t registers_value(pid_t tid, const struct registers *registers, uint16_t number);
 
 /* Whether the processor keeps a second copy of the thread's return addresses. */
@@ -55,7 +55,7 @@ void registers_set_result(struct registers *registers, int64_t result);
 /* Whether the kernel will step the thread back to repeat its system call, unless a handler runs. */
 bool registers_will_restart(const struct registers *registers);
 
-/* Asks for that, in place of a result of EINTR. */
+/* Asks for such a restart, in place of a result of EINTR. */
 void registers_request_restart(struct registers *registers);
 
 /* The instruction by which a thread that is leaving a system call made it. */
@@ -79,8 +79,7 @@ bool registers_recall(pid_t tid, struct registers *registers, const struct memor
 /* Takes back registers_request_restart(), at a later stop. */
 void registers_cancel_restart(struct registers *registers);
 
-/* The vector state that a system call would destroy, if the thread has any. False without memory.
- */
+/* Saves the vector state that a system call would destroy, if any. False if memory ran out. */
 MUST_CHECK bool vectors_save(pid_t tid, struct bytes *out);
 void vectors_restore(pid_t tid, const struct bytes *saved);
 

@@ -10,7 +10,7 @@ struct decoder {
 	cs_insn *scratch;
 };
 
-/* Each architecture has its own. */
+/* Each architecture opens capstone in its own mode. */
 cs_err decoder_open(struct decoder *decoder);
 
 /* Leaves capstone's account of the instruction in `scratch`. */

@@ -1,4 +1,4 @@
-/* What an architecture's operands.c provides, and the pieces that its parser is made of. */
+/* What an architecture's operands.c provides: its registers, its nops and its parser. */
 #pragma once
 
 #include "arch/operand.h"
@@ -73,31 +73,3 @@ struct dialect {
 
 extern const struct dialect dialect_aarch64, dialect_arm, dialect_i386, dialect_ppc64,
 	dialect_riscv64, dialect_s390x, dialect_x86_64;
-
-bool dialect_find_register(const struct dialect *dialect, const char *name, size_t length,
-			   struct named_register *out);
-
-/* The low `size` bytes of a register, extended. */
-struct fetch fetch_named_register(struct named_register reg, size_t size, bool is_signed);
-
-/* Makes the operand unreadable, unless it is already. */
-void lex_refuse(struct lexer *lexer, const char *format, ...) PRINTF_LIKE(2, 3);
-void lex_refuse_syntax(struct lexer *lexer);
-
-/* These skip blanks first. Those that return false have consumed nothing else. */
-char lex_peek(struct lexer *lexer); /* NUL at the end */
-bool lex_accept(struct lexer *lexer, const char *token);
-void lex_expect(struct lexer *lexer, const char *token);
-bool lex_number(struct lexer *lexer, uint64_t *out);
-bool lex_register(struct lexer *lexer, struct named_register *out);
-
-/* A register that must be there. */
-struct named_register lex_required_register(struct lexer *lexer);
-
-/* A sum of numbers and at most one symbol. Sets the fetch's offset and add_load_bias. */
-void lex_expression(struct lexer *lexer, struct fetch *fetch);
-
-/* The syntaxes that two architectures share. */
-void parse_att_operand(struct lexer *lexer, struct place *place, const char *thread_segment,
-		       uint16_t program_counter);
-void parse_bracket_operand(struct lexer *lexer, struct place *place);

@@ -21,7 +21,9 @@ struct fetch flow_return_address_used(void);
 /* A processor may keep a signature in the other bits of a return address. */
 #define FLOW_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-/* Go moves stacks, so there a frame is its goroutine and its distance from the top of that stack.
+/*
+ * Go moves stacks, so a frame in Go is known by its goroutine and its distance from the stack's
+ * top.
  */
 struct fetch flow_goroutine(void);
 struct fetch flow_goroutine_stack_top(void);
@@ -29,13 +31,17 @@ struct fetch flow_goroutine_stack_top(void);
 struct fetch flow_pc(void);
 struct fetch flow_result(void);
 
-/* What decides a conditional branch: flow_is_taken(*test, the fetched value). False if one cannot.
+/*
+ * Gives what decides a conditional branch: it is taken if flow_is_taken(*test, the fetched value).
+ * Returns false if no fetch can tell.
  */
 bool flow_branch_test(const struct instruction *branch, struct fetch *value, uint32_t *test);
 bool flow_is_taken(uint32_t test, uint64_t value);
 
-/* Where an indirect jump goes. False if that is a fixed word, such as a GOT entry, or cannot be
- * had. */
+/*
+ * Gives the target of an indirect jump. Returns false if no fetch can read it, or if it is in a
+ * fixed word such as a GOT entry.
+ */
 bool flow_jump_target(const struct instruction *jump, struct fetch *out);
 
 /* Whether Go may run the instruction again after a preemption, along with the one that follows. */
@@ -44,5 +50,5 @@ bool flow_is_repeated_by_go(const struct instruction *instruction);
 /* Whether `code` is a PLT entry, or anything else that only passes a call on through a pointer. */
 bool flow_is_stub(struct decoder *decoder, const uint8_t *code, size_t size);
 
-/* Whether it is arithmetic on the several values of a vector, as in a vectorised loop. */
+/* Whether an instruction computes the several values of a vector, as in a vectorised loop. */
 bool flow_is_packed(const struct instruction *instruction);

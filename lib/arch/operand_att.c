@@ -1,5 +1,8 @@
 /* AT&T syntax: %REGISTER, $CONSTANT and [%SEGMENT:]DISPLACEMENT(%BASE,%INDEX,SCALE). */
+#include "arch/operand_att.h"
+
 #include "arch/dialect.h"
+#include "arch/operand_lexer.h"
 
 #include <string.h>
 

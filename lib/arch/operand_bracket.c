@@ -1,5 +1,8 @@
 /* Arm's syntax: REGISTER, [#]CONSTANT, [BASE], [BASE, [#]OFFSET] and [BASE, INDEX, lsl [#]N]. */
+#include "arch/operand_bracket.h"
+
 #include "arch/dialect.h"
+#include "arch/operand_lexer.h"
 
 #define MAX_INDEX_SHIFT 7 /* what a fetch's scale can hold */
 #define LOW_12_BITS 0xfff

@@ -1,4 +1,5 @@
-/* The tokens and expressions that every assembler's operands are made of. */
+#include "arch/operand_lexer.h"
+
 #include "arch/dialect.h"
 
 #include <stdarg.h>
@@ -6,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arch/register_names.h"
 #include "base/text.h"
 
 void lex_refuse(struct lexer *lexer, const char *format, ...)
@@ -34,7 +36,7 @@ void lex_refuse_syntax(struct lexer *lexer)
 	else
 		lex_refuse(lexer, "'%.*s' is not understood in an operand for %s",
 			   quoted_length((size_t)(lexer->end - lexer->at)), lexer->at,
-			   dialect_name(lexer->dialect));
+			   lexer->dialect->name);
 }
 
 char lex_peek(struct lexer *lexer)

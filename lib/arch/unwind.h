@@ -5,13 +5,13 @@
 
 /* Registers go by their DWARF numbers. */
 struct unwind_machine {
-	uint8_t register_count; /* those below it are captured at a hit */
+	uint8_t register_count; /* the registers with lower numbers are recorded at a hit */
 	uint8_t pc;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
 	uint8_t return_register; /* the link register, or `pc` where a call pushes */
 
-	/* From where a frame pointer points, in code that keeps one. */
+	/* These are offsets from the frame pointer, in code that keeps one. */
 	uint8_t saved_frame_pointer;
 	uint8_t return_address;
 	uint8_t frame_address;
@@ -24,7 +24,7 @@ extern const struct unwind_machine unwind_machine;
 uint64_t unwind_unsigned(uint64_t return_address);
 
 /*
- * Some run times return from signal handlers through code that has no unwind table. If `code` is
+ * Some runtimes return from signal handlers through code that has no unwind table. If `code` is
  * that, this gives each register's distance from the stack pointer there; otherwise NULL.
  */
 const uint16_t *unwind_signal_return(const uint8_t *code, size_t size);

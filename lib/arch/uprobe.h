@@ -11,7 +11,7 @@ struct uprobe_register {
 	bool only_tracefs;  /* no sample has it, and that bit only names a slot */
 };
 
-/* NULL for one that it cannot. */
+/* Returns NULL for a register that the kernel cannot report. */
 const struct uprobe_register *uprobe_register(uint16_t dwarf_number);
 const struct uprobe_register *uprobe_pc(void);
 const struct uprobe_register *uprobe_sp(void);
@@ -25,7 +25,8 @@ bool uprobe_copies_part_of_word(void);
 /* Code for trying the kernel out: an instruction that every kernel takes, or the long nop. */
 const uint8_t *uprobe_trial_code(bool is_long, size_t *size);
 
-/* Whether this kernel takes the long nop. Finding out is slow, so it is asked only if it matters.
+/*
+ * Asks whether this kernel probes the long nop. Finding out is slow, so it is done only on demand.
  */
 struct long_nop_test {
 	bool (*passes)(void *context);
@@ -36,7 +37,9 @@ struct long_nop_test {
 const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_address,
 			   const struct long_nop_test *test);
 
-/* How far past a marker's nop a uprobe costs less, and sees the same unless a branch leads there.
+/*
+ * Returns how far past a marker's nop a uprobe costs less. It sees the same there, unless a branch
+ * leads to that place.
  */
 uint8_t uprobe_shift(const uint8_t *code, size_t size, uint64_t link_address,
 		     const struct long_nop_test *test);

@@ -3,6 +3,7 @@
 
 #include "backend/monitor_client/client.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 struct target {
 	pid_t pid;

@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "dwarf/close.h"
 #include "ipc/protocol.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 #include "proc/vdso.h"
 
 #define STILL_THERE UINT64_MAX

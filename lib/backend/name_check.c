@@ -1,7 +1,11 @@
 #include "backend/name_check.h"
 
+#include "dwarf/close.h"
 #include "dwarf/lines.h"
+#include "elf/debug_file.h"
 #include "elf/functions.h"
+#include "proc/load_bias.h"
+#include "proc/mapped_file.h"
 #include "proc/maps.h"
 #include "proc/status.h"
 #include "resolve/unknown_names.h"

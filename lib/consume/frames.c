@@ -1,7 +1,9 @@
 #include "consume/frames.h"
 
 #include "dwarf/inlines.h"
+#include "dwarf/lines.h"
 #include "elf/demangle.h"
+#include "elf/symbols.h"
 
 /* ---- One of each ---- */
 

@@ -2,19 +2,28 @@
  * A compiler drops the result of a private function that no caller uses, and leaves its DWARF as it
  * was. So the proof that a result is still there is a caller that reads it.
  */
+#include "dwarf/callers.h"
+
 #include "arch/code.h"
 #include "dwarf/debug_info.h"
+#include "dwarf/internal.h"
+#include "dwarf/subprogram.h"
+#include "dwarf/types.h"
+#include "elf/function_convention.h"
+#include "elf/instructions.h"
 #include "elf/names.h"
-#include "elf/thunks.h"
+#include "elf/object.h"
+#include "elf/ranges.h"
+#include "elf/symbols.h"
 
-#define WINDOW 32	 /* bytes of code that one entry of the index stands for */
+#define CHUNK 32	 /* bytes of code that one reference stands for */
 #define MAX_STEPS 64	 /* instructions that are followed after one call */
 #define MAX_EFFORT 20000 /* instructions that are decoded for one function */
 #define MAX_TAIL_CALLS 4
 
 struct reference {
 	struct code_range target; /* only its start */
-	uint64_t window;
+	uint64_t chunk;
 };
 
 struct callers {
@@ -22,9 +31,9 @@ struct callers {
 	VEC(struct reference) references; /* by target */
 	bool is_complete;
 
-	/* While the index is built. */
+	/* These say what is being scanned while `references` is built. */
 	const struct segment *segment;
-	uint64_t window;
+	uint64_t chunk;
 };
 
 struct inquiry {
@@ -42,7 +51,7 @@ static void add_branch(void *context, uint64_t target)
 	struct callers *callers = context;
 
 	if (target - callers->segment->link_address < callers->segment->file_size &&
-	    !vec_push(&callers->references, (struct reference){{target, target}, callers->window}))
+	    !vec_push(&callers->references, (struct reference){{target, target}, callers->chunk}))
 		callers->is_complete = false;
 }
 
@@ -65,12 +74,11 @@ static struct callers *callers_of(struct object *object)
 	callers->is_complete = callers->decoder;
 	vec_each(segment, &object->segments) {
 		callers->segment = segment;
-		for (uint64_t at = 0; segment->executable && at < segment->file_size;
-		     at += WINDOW) {
-			callers->window = segment->link_address + at;
+		for (uint64_t at = 0; segment->executable && at < segment->file_size; at += CHUNK) {
+			callers->chunk = segment->link_address + at;
 			code_scan_references(segment->bytes + at,
-					     MIN(segment->file_size - at, WINDOW + PATCH_MAX),
-					     callers->window, &visitor);
+					     MIN(segment->file_size - at, CHUNK + PATCH_MAX),
+					     callers->chunk, &visitor);
 		}
 	}
 	ranges_sort(&callers->references);
@@ -251,13 +259,13 @@ static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram)
 						  : 0;
 	     best != RESULT_USED && inquiry->effort < MAX_EFFORT && i-- > 0 &&
 	     callers->references.items[i].target.start == code.start;)
-		for (uint64_t at = 0; best != RESULT_USED && at < WINDOW; at++) {
+		for (uint64_t at = 0; best != RESULT_USED && at < CHUNK; at++) {
 			enum evidence found =
-				examine(inquiry, code, callers->references.items[i].window + at);
+				examine(inquiry, code, callers->references.items[i].chunk + at);
 
 			best = MAX(best, found);
 		}
-	/* What is only called through pointers has to keep to its type. */
+	/* A function that is only called through pointers has to keep to its type. */
 	if (best == NOT_CALLED)
 		return inquiry->effort < MAX_EFFORT;
 	return best == RESULT_USED &&

@@ -4,46 +4,16 @@
  */
 #include "dwarf/debug_info.h"
 
+#include "dwarf/internal.h"
+
 #include <elfutils/libdwelf.h>
 
 #include "arch/code.h"
-#include "elf/functions.h"
-
-struct cursor debug_section(Dwarf *dwarf, const char *name)
-{
-	Elf *elf = dwarf_getelf(dwarf);
-	const char *ident = elf_getident(elf, NULL);
-	size_t names;
-
-	if (!ident || elf_getshdrstrndx(elf, &names) < 0)
-		return (struct cursor){.failed = true};
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		const char *own = gelf_getshdr(section, &header)
-					  ? elf_strptr(elf, names, header.sh_name)
-					  : NULL;
-
-		/* The older kind of compression puts a "z" after the dot. */
-		if (!own || own[0] != '.' || strcmp(own + 1 + (own[1] == 'z'), name) != 0 ||
-		    (header.sh_flags & SHF_COMPRESSED))
-			continue;
-
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		if (data && data->d_buf)
-			return cursor_over(data->d_buf, data->d_size,
-					   ident[EI_DATA] == ELFDATA2MSB);
-	}
-	return (struct cursor){.failed = true};
-}
-
-struct cursor debug_take_entry(struct cursor *section, size_t *offset_size)
-{
-	uint64_t length = cursor_unsigned(section, 4);
-
-	*offset_size = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
-	return cursor_take_part(section, *offset_size == 8 ? cursor_unsigned(section, 8) : length);
-}
+#include "base/text.h"
+#include "dwarf/split_units.h"
+#include "elf/debug_file.h"
+#include "elf/ranges.h"
+#include "elf/sections.h"
 
 /* Left to itself, libdw would open whatever path the file names, a FIFO included. */
 static bool attach_supplement(const struct object *object, struct debug_info *info,
@@ -99,7 +69,7 @@ static bool add_unit(struct debug_info *info, Dwarf_Die *die)
 	return true;
 }
 
-/* From the units themselves: clang writes no .debug_aranges. */
+/* Addresses are indexed from the units themselves, since clang writes no .debug_aranges. */
 static void index_units(struct debug_info *info)
 {
 	Dwarf_Off offset = 0, next;
@@ -174,159 +144,4 @@ struct unit *unit_at(struct object *object, uint64_t link_address)
 	if (before == 0 || link_address >= info->ranges.items[before - 1].range.end)
 		return NULL;
 	return joined(object, &info->units.items[info->ranges.items[before - 1].index]);
-}
-
-const char *object_missing_dwarf_at(struct object *object, uint64_t link_address)
-{
-	struct unit *unit = unit_at(object, link_address);
-
-	return unit ? unit->missing : NULL;
-}
-
-const char *object_missing_dwarf(struct object *object)
-{
-	debug_each_unit(unit, object) if (unit->missing) return unit->missing;
-	return NULL;
-}
-
-/* Compilers list the piece with the entry first, wherever a cold piece lies. */
-static void add_subprogram(struct unit *unit, Dwarf_Die *die)
-{
-	struct subprogram subprogram = {.die = *die, .unit = unit};
-	struct subprogram_range piece = {.index = unit->subprograms.count};
-	Dwarf_Addr base;
-
-	if (!vec_reserve(&unit->subprograms, 1))
-		return;
-	for (ptrdiff_t at = 0;
-	     (at = dwarf_ranges(die, at, &base, &piece.range.start, &piece.range.end)) > 0;) {
-		if (!code_is_kept(piece.range.start, piece.range.end) ||
-		    !vec_push(&unit->ranges, piece))
-			continue;
-		if (!subprogram.first.start)
-			subprogram.first = piece.range;
-	}
-	if (subprogram.first.start)
-		unit->subprograms.items[unit->subprograms.count++] = subprogram;
-}
-
-static bool index_die(void *context, Dwarf_Die *die)
-{
-	struct unit *unit = context;
-	int tag = dwarf_tag(die);
-
-	if (tag == DW_TAG_subprogram)
-		add_subprogram(unit, die);
-	if (!unit->has_types)
-		unit->has_types = dwarf_hasattr_integrate(die, DW_AT_type);
-	/* Lambdas, local classes and nested functions have their code inside another's entry. */
-	return tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
-	       tag == DW_TAG_module || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-	       tag == DW_TAG_union_type;
-}
-
-struct subprogram *subprogram_at(struct object *object, uint64_t link_address)
-{
-	struct unit *unit = unit_at(object, link_address);
-
-	if (!unit)
-		return NULL;
-	if (!unit->indexed) {
-		unit->indexed = true;
-		die_walk(&unit->die, index_die, unit);
-		ranges_sort(&unit->ranges);
-	}
-
-	size_t before = ranges_up_to(&unit->ranges, link_address);
-
-	if (before == 0 || link_address >= unit->ranges.items[before - 1].range.end)
-		return NULL;
-	return &unit->subprograms.items[unit->ranges.items[before - 1].index];
-}
-
-/* Assemblers and -g1 name functions too, and each would pass for void f(void). */
-static bool is_described(struct subprogram *subprogram)
-{
-	struct unit *unit = subprogram->unit;
-
-	if (unit->compiler == COMPILER_GO) {
-		/* Go's assembly shares units with its compiled code, and has no parameters. */
-		const char *source = dwarf_decl_file(&subprogram->die);
-
-		die_each_child(child, &subprogram->die)
-			if (dwarf_tag(&child) == DW_TAG_formal_parameter)
-				return true;
-		return source && ends_with(source, source + strlen(source), ".go");
-	}
-	if (dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler)
-		return false;
-	return unit->has_types || die_flag(&subprogram->die, DW_AT_prototyped);
-}
-
-struct subprogram *subprogram_described(struct object *object, uint64_t link_address)
-{
-	struct subprogram *subprogram = subprogram_at(object, link_address);
-
-	if (!subprogram || subprogram->first.start != link_address)
-		return NULL;
-	return is_described(subprogram) ? subprogram : NULL;
-}
-
-/* clang records no options, but describes calls and writes lists for scalars only when it
- * optimises. */
-static bool looks_optimised(Dwarf_Die *function)
-{
-	if (dwarf_hasattr(function, DW_AT_call_all_calls) ||
-	    dwarf_hasattr(function, DW_AT_GNU_all_call_sites))
-		return true;
-	die_each_child(child, function) {
-		struct variable scalar;
-
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child) &&
-		    variable_declare(&child, &scalar))
-			return true;
-	}
-	return false;
-}
-
-bool subprogram_is_optimised(struct subprogram *subprogram)
-{
-	const char *level = NULL;
-
-	if (subprogram->unit->compiler != COMPILER_GCC)
-		return looks_optimised(&subprogram->die);
-	for (const char *at = subprogram->unit->producer; (at = strstr(at, " -O")); at++)
-		level = at + strlen(" -O");
-	return level && *level != '0';
-}
-
-void debug_info_free(struct debug_info *info)
-{
-	if (!info)
-		return;
-	vec_each(unit, &info->units) {
-		stand_in_free(unit->stand_in);
-		free(unit->missing);
-		vec_free(&unit->rows);
-		vec_free(&unit->subprograms);
-		vec_free(&unit->ranges);
-	}
-	vec_each(global, &info->globals)
-		free(global->qualified_name);
-	vec_each(package, &info->packages)
-		object_close(*package);
-	vec_free(&info->packages);
-	vec_free(&info->units);
-	vec_free(&info->ranges);
-	vec_free(&info->globals);
-	map_free(&info->globals_by_name);
-	map_free(&info->data_slots);
-	callers_free(info->callers);
-	inline_index_free(info->inlines);
-	decoder_free(info->decoder);
-	map_free_values(&info->full_paths);
-	dwarf_end(info->dwarf);
-	dwarf_end(info->supplement_dwarf);
-	object_close(info->supplement);
-	free(info);
 }

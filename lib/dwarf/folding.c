@@ -1,8 +1,10 @@
 #include "dwarf/folding.h"
 
-#include "dwarf/debug_info.h"
+#include "dwarf/internal.h"
+#include "dwarf/subprogram.h"
 #include "elf/demangle.h"
-#include "elf/sharing.h"
+#include "elf/ranges.h"
+#include "elf/symbols.h"
 
 #define MOST_STUB_SIZE 16
 #define MOST_NAMES 64
@@ -60,7 +62,7 @@ static bool find_forwarders(struct folding *folding)
 
 /* ---- Aliases ---- */
 
-/* Without what a library puts before the names that it keeps for itself. */
+/* Returns a name without the prefixes that a library gives its internal names. */
 static struct span core_of(const char *name)
 {
 	static const char *const prefixes[] = {"_", "GI_", "libc_", "IO_", "new_"};
@@ -147,9 +149,9 @@ static void find_functions(struct object *object, uint64_t start, struct names *
 	out->has_more = all.has_more;
 }
 
-/* ---- The sentence ---- */
+/* ---- The note for the user ---- */
 
-/* NULL if memory ran out. */
+/* Returns a symbol's name as the source spells it, allocated; or NULL if memory ran out. */
 static char *spell(const char *symbol)
 {
 	struct span stem = name_split(symbol).stem;

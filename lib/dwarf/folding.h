@@ -1,4 +1,4 @@
-/* Functions that a compiler or a linker has found to be identical, and has given one body. */
+/* Identical code folding: functions that a compiler or a linker has given the same code. */
 #pragma once
 
 #include "arch/code.h"
@@ -12,7 +12,7 @@ struct forwarder {
 	struct symbol symbol;
 };
 
-/* All zeroes, but for the first two, is a new one. */
+/* To make one, set `object` and `decoder` and leave the rest zero. */
 struct folding {
 	struct object *object;
 	struct decoder *decoder;
@@ -21,8 +21,8 @@ struct folding {
 };
 
 /*
- * A sentence that names the functions whose calls cannot be told from those of the one at `start`,
- * allocated; or NULL if it has its code to itself. Returns 0 or -ENOMEM.
+ * Sets *out to an allocated sentence that names the functions whose calls cannot be told from those
+ * of the one at `start`, or to NULL if it has its code to itself. Returns 0 or -ENOMEM.
  */
 int folding_describe(struct folding *folding, uint64_t start, char **out);
 void folding_free(struct folding *folding);

@@ -1,6 +1,13 @@
-/* Variables outside functions, by name. */
+#include "dwarf/globals.h"
+
 #include "base/text.h"
 #include "dwarf/debug_info.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/locations.h"
+#include "dwarf/types.h"
+#include "elf/relocations.h"
+#include "elf/sections.h"
 
 static uint64_t key_of(const char *name)
 {
@@ -51,7 +58,7 @@ static void index_globals(struct object *object, struct debug_info *info)
 		info->slots_known = false;
 }
 
-/* "outer::inner::name"; NULL if memory ran out. */
+/* Returns "outer::inner::name", or NULL if memory ran out. */
 static const char *qualified_name(struct global *global)
 {
 	if (!global->qualified_name)
@@ -93,7 +100,10 @@ static bool shares_source(Dwarf_Die *global, struct subprogram *from)
 	return from && (origin.cu == from->die.cu || origin.cu == die_origin(&from->die).cu);
 }
 
-/* As in C: a static variable of the same source first, then an external one, then the rest. */
+/*
+ * Ranks namesakes as C does: a static of the same source first, then an external one, then the
+ * rest.
+ */
 static int rank_of(Dwarf_Die *global, struct subprogram *from)
 {
 	bool is_located = dwarf_hasattr_integrate(global, DW_AT_location) ||

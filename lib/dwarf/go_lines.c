@@ -1,8 +1,11 @@
 #include "dwarf/go_lines.h"
 
 #include "arch/code.h"
+#include "arch/conventions.h"
 #include "dwarf/debug_info.h"
-#include "elf/functions.h"
+#include "dwarf/internal.h"
+#include "elf/go_table.h"
+#include "elf/object.h"
 
 static bool find_line(const struct go_function *function, uint64_t link_address,
 		      const char **source, uint32_t *line)
@@ -73,7 +76,7 @@ static bool stretch_next(struct stretch *stretch)
 	return true;
 }
 
-/* Skips those that DWARF describes, which knows more. */
+/* Steps to the next function that DWARF does not describe. Where there is DWARF, it knows more. */
 static bool next_function(struct object *object, size_t *index, struct go_function *out)
 {
 	const struct go_table *table = go_table(object);

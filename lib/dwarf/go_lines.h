@@ -1,10 +1,11 @@
 /* Source lines and inlined calls from Go's own table, for code that no DWARF describes. */
 #pragma once
 
-#include "dwarf/inlines.h"
-#include "dwarf/lines.h"
+#include "dwarf/source.h"
 
-/* Each does what its namesake with "object_" does. Those that append are false for want of memory.
+/*
+ * Each of these does what its namesake with "object_" does, from Go's table. Those that append
+ * return false if memory ran out.
  */
 bool go_line_at(struct object *object, uint64_t link_address, const char **source, uint32_t *line);
 MUST_CHECK bool go_inlined_calls(struct object *object, uint64_t link_address,
@@ -14,3 +15,9 @@ MUST_CHECK bool go_line_places(struct object *object, const struct source_line *
 void go_each_statement(struct object *object,
 		       void (*visit)(void *context, const char *path, uint32_t line),
 		       void *context);
+
+/* Whether Go's table covers the code at an address, and so shows what was inlined there. */
+bool object_go_table_covers(struct object *object, uint64_t link_address);
+
+/* Whether Go's table shows an inlined copy of `name`, in code that no DWARF describes. */
+bool object_go_table_inlines(struct object *object, const char *name);

@@ -5,8 +5,12 @@
 #include "dwarf/inline_index.h"
 
 #include "dwarf/debug_info.h"
-#include "elf/flow.h"
-#include "elf/functions.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/signature.h"
+#include "dwarf/subprogram.h"
+#include "elf/go.h"
+#include "elf/sections.h"
 
 #define SHORTEST_POOLED_NAME 4 /* gcc writes shorter ones into the entry itself */
 
@@ -18,8 +22,8 @@ struct origin {
 };
 
 struct use {
-	uint64_t host;
-	size_t earlier; /* of the same origin, plus one */
+	uint64_t outer;
+	size_t earlier; /* the position of the origin's previous use, plus one */
 };
 
 struct inline_index {
@@ -31,8 +35,8 @@ struct inline_index {
 struct indexer {
 	struct inline_index *index;
 	struct unit *unit;
-	struct map known;		     /* origins, by the address of their entries */
-	uint64_t hosts[DIE_MAX_NESTING + 1]; /* the function around each depth, or 0 */
+	struct map known; /* origins, by the address of their entries */
+	uint64_t outer_functions[DIE_MAX_NESTING + 1]; /* the function around each depth, or 0 */
 };
 
 void inline_index_free(struct inline_index *index)
@@ -60,16 +64,16 @@ static struct origin *origin_of(struct indexer *indexer, Dwarf_Die *copy)
 	return &index->origins.items[number];
 }
 
-static bool add_use(struct indexer *indexer, Dwarf_Die *copy, uint64_t host)
+static bool add_use(struct indexer *indexer, Dwarf_Die *copy, uint64_t outer)
 {
 	struct inline_index *index = indexer->index;
 	struct origin *origin = origin_of(indexer, copy);
 
 	if (!origin)
 		return false;
-	if (origin->last_use && index->uses.items[origin->last_use - 1].host == host)
+	if (origin->last_use && index->uses.items[origin->last_use - 1].outer == outer)
 		return true;
-	if (!vec_push(&index->uses, (struct use){host, origin->last_use}))
+	if (!vec_push(&index->uses, (struct use){outer, origin->last_use}))
 		return false;
 	origin->last_use = index->uses.count;
 	return true;
@@ -88,18 +92,18 @@ static uint64_t start_of(Dwarf_Die *function)
 static bool index_entry(void *context, Dwarf_Die *die, size_t depth)
 {
 	struct indexer *indexer = context;
-	uint64_t host = indexer->hosts[depth + 1] = indexer->hosts[depth];
+	uint64_t outer = indexer->outer_functions[depth + 1] = indexer->outer_functions[depth];
 
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
 		if (!dwarf_haschildren(die) || dwarf_hasattr(die, DW_AT_declaration))
 			return false;
-		indexer->hosts[depth + 1] = start_of(die);
+		indexer->outer_functions[depth + 1] = start_of(die);
 		return true;
 	case DW_TAG_inlined_subroutine:
-		if (host && !indexer->index->failed)
-			indexer->index->failed = !add_use(indexer, die, host);
-		return host;
+		if (outer && !indexer->index->failed)
+			indexer->index->failed = !add_use(indexer, die, outer);
+		return outer;
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
@@ -116,7 +120,7 @@ static bool index_entry(void *context, Dwarf_Die *die, size_t depth)
 	}
 }
 
-/* NULL without DWARF, or if memory ran out, which the caller's watch for shortages sees. */
+/* Returns NULL without DWARF, or if memory ran out, which the caller's object_vouch() reports. */
 static struct inline_index *index_of(struct object *object)
 {
 	struct debug_info *info = object_debug_info(object);
@@ -140,7 +144,10 @@ static bool holds(struct span text, struct span piece)
 	return memmem(text.text, text.length, piece.text, piece.length);
 }
 
-/* Opening DWARF unpacks all of it, and its strings are a small part. */
+/*
+ * Whether the DWARF may have that word. Opening DWARF decompresses all of it, so the strings, which
+ * are a small part, are searched first.
+ */
 static bool may_name(struct object *object, struct span word)
 {
 	struct object *source = debug_source(object);
@@ -217,7 +224,7 @@ bool inlined_set_add(struct inlined_set *set, struct object *object, size_t numb
 	struct origin *origin = &index->origins.items[number];
 
 	for (size_t at = origin->last_use; at; at = index->uses.items[at - 1].earlier)
-		if (!vec_push(&set->hosts, index->uses.items[at - 1].host))
+		if (!vec_push(&set->outer_functions, index->uses.items[at - 1].outer))
 			return false;
 	return map_put(&set->origins, (uintptr_t)origin->die.addr, origin);
 }
@@ -248,7 +255,7 @@ bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t
 void inlined_set_free(struct inlined_set *set)
 {
 	map_free(&set->origins);
-	vec_free(&set->hosts);
+	vec_free(&set->outer_functions);
 }
 
 char *object_inlined_signature(struct object *object, size_t number)
@@ -257,12 +264,7 @@ char *object_inlined_signature(struct object *object, size_t number)
 	struct origin *origin = &index->origins.items[number];
 	struct subprogram function = {
 		.die = origin->die,
-		.unit = unit_at(object, index->uses.items[origin->last_use - 1].host)};
+		.unit = unit_at(object, index->uses.items[origin->last_use - 1].outer)};
 
 	return function.unit ? subprogram_signature(&function) : NULL;
-}
-
-bool object_describes(struct object *object, uint64_t link_address)
-{
-	return subprogram_at(object, link_address);
 }

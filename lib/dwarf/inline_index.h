@@ -10,7 +10,7 @@
 struct inlined_function {
 	const char *name; /* its linkage name, or else the source's with its namespaces */
 	bool is_symbol;	  /* it is spelled as a symbol would be */
-	size_t number;	  /* stands for it in this file */
+	size_t number;	  /* identifies the function within this file */
 };
 
 struct inlined_search {
@@ -21,24 +21,26 @@ struct inlined_search {
 	void *context;
 };
 
-/* Returns the first result that is not 0, or -ENOMEM. */
+/* Visits the inlined functions. Returns the first result that is not 0, or -ENOMEM. */
 int object_each_inlined(struct object *object, const struct inlined_search *search);
 
 /* Some inlined functions of one file, and the functions that hold their copies. */
 struct inlined_set {
 	struct map origins;
-	VEC(uint64_t) hosts; /* their starts, in no order and with repeats */
+	VEC(uint64_t) outer_functions; /* the starts of the latter, in no order and with repeats */
 };
 
-/* These are false if memory ran out. */
+/* Both of these return false if memory ran out. */
 MUST_CHECK bool inlined_set_add(struct inlined_set *set, struct object *object, size_t number);
 /* Adds the function whose out-of-line code starts there, whatever its symbols call it. */
 MUST_CHECK bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t start);
 
 void inlined_set_free(struct inlined_set *set);
 
-/* As object_function_signature(). */
+/* Like object_function_signature(), for the inlined function with that number. */
 char *object_inlined_signature(struct object *object, size_t number);
 
-/* Whether DWARF describes the function there, and so would show what is inlined near it. */
-bool object_describes(struct object *object, uint64_t link_address);
+struct inline_index;
+
+/* inline_index.c */
+void inline_index_free(struct inline_index *index);

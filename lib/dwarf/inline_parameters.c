@@ -1,16 +1,20 @@
-/* What an inlined copy is called with. No convention applies, so only DWARF can tell. */
-#include "dwarf/debug_info.h"
-#include "dwarf/inline_host.h"
+#include "dwarf/inline_parameters.h"
 
-/* The copy as a function of its own. False if the place is not in one. */
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/locations.h"
+#include "dwarf/subprogram.h"
+#include "dwarf/types.h"
+
+/* Presents the inlined copy at a place as a function of its own. False if the place is in none. */
 static bool find_copy(struct object *object, const struct code_place *place,
 		      struct location_query *query, struct subprogram *copy)
 {
-	struct subprogram *host = subprogram_at(object, place->link_address);
+	struct subprogram *outer = subprogram_at(object, place->link_address);
 
-	*query = (struct location_query){object, host, place->link_address, place->view, false};
-	*copy = (struct subprogram){.unit = host ? host->unit : NULL};
-	return host && dwarf_offdie(dwarf_cu_getdwarf(host->die.cu), place->frame, &copy->die);
+	*query = (struct location_query){object, outer, place->link_address, place->view, false};
+	*copy = (struct subprogram){.unit = outer ? outer->unit : NULL};
+	return outer && dwarf_offdie(dwarf_cu_getdwarf(outer->die.cu), place->frame, &copy->die);
 }
 
 bool object_inlined_parameters(struct object *object, const struct code_place *place,
@@ -39,7 +43,7 @@ static bool has_plain_result(struct subprogram *copy)
 	       variable_declare(&copy->die, &result);
 }
 
-/* Counts as the out-of-line function would, for as long as the parameters are scalars. */
+/* Counts arguments as the out-of-line function would, for as long as the parameters are scalars. */
 static bool find_argument(const struct location_query *query, struct subprogram *copy,
 			  const struct parameters *parameters, size_t index, struct variable *out)
 {

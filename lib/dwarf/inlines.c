@@ -1,7 +1,11 @@
 #include "dwarf/inlines.h"
 
 #include "dwarf/debug_info.h"
+#include "dwarf/die.h"
 #include "dwarf/go_lines.h"
+#include "dwarf/internal.h"
+#include "dwarf/line_table.h"
+#include "dwarf/subprogram.h"
 
 static const char *name_of(Dwarf_Die *die)
 {

@@ -3,10 +3,18 @@
  * statements, each function and each inlined copy gets the first, as in a debugger; and the copies
  * of that statement too, where they can be told.
  */
+#include "dwarf/line_places.h"
+
 #include "arch/code.h"
 #include "dwarf/debug_info.h"
+#include "dwarf/die.h"
 #include "dwarf/go_lines.h"
-#include "dwarf/lines.h"
+#include "dwarf/internal.h"
+#include "dwarf/line_table.h"
+#include "dwarf/prologue.h"
+#include "dwarf/subprogram.h"
+#include "elf/object.h"
+#include "elf/symbols.h"
 
 #define MAX_TRAIL 4096 /* instructions that are followed from one statement */
 
@@ -16,7 +24,7 @@ struct row {
 	uint32_t column; /* 0 where columns do not tell the order of statements */
 	const char *source;
 	struct subprogram *subprogram; /* or NULL */
-	uint64_t function;	       /* its start, by DWARF or by its symbol */
+	uint64_t function;	       /* the function's start, by DWARF or by its symbol */
 	uint64_t frame;
 };
 
@@ -44,7 +52,7 @@ struct frame_search {
 	uint64_t distance;
 };
 
-/* Not dwarf_decl_file(), which takes DWARF 5's file 0 for none. */
+/* This stands in for dwarf_decl_file(), which takes DWARF 5's file 0 for none. */
 static const char *file_named_by(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -230,7 +238,7 @@ enum meeting {
 	MEETS_ITSELF, /* another statement with its line and its column */
 };
 
-/* The first statement of the same frame at an address, from a view on. */
+/* Classifies the first statement of the same frame at an address, from a view on. */
 static enum meeting meet_at(const struct finder *finder, const struct row *from,
 			    uint64_t link_address, uint32_t first_view)
 {
@@ -257,7 +265,7 @@ static enum meeting meet_at(const struct finder *finder, const struct row *from,
 
 typedef VEC(uint64_t) addresses;
 
-/* False if there is no telling. */
+/* Adds the instructions that can run after the one at an address. False if they are not known. */
 static bool push_successors(struct finder *finder, uint64_t link_address, addresses *pending)
 {
 	struct instruction next;
@@ -323,7 +331,7 @@ static size_t count_copies(struct finder *finder, const struct row *rows, size_t
 	return copies;
 }
 
-/* ---- Choosing among them ---- */
+/* ---- Choosing among the rows ---- */
 
 static bool is_cold(const struct row *row)
 {

@@ -3,7 +3,14 @@
  * address 0 and so can reach real code. libdw sorts all rows together, and then none can be
  * trusted.
  */
-#include "dwarf/debug_info.h"
+#include "dwarf/line_table.h"
+
+#include <stdio.h>
+
+#include "dwarf/debug_section.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "elf/sections.h"
 
 struct program {
 	struct cursor code;
@@ -202,4 +209,23 @@ const struct line_rows *unit_rows(struct unit *unit)
 		read_rows(unit);
 	unit->rows_read = true;
 	return &unit->rows;
+}
+
+/* A relative name starts where the compiler ran, if that is recorded in full. */
+const char *source_path(struct debug_info *info, struct unit *unit, const char *name)
+{
+	Dwarf_Attribute attribute;
+	const char *directory =
+		dwarf_formstring(dwarf_attr(&unit->line_die, DW_AT_comp_dir, &attribute));
+	char *path = map_get(&info->full_paths, (uintptr_t)name);
+
+	if (path)
+		return path;
+	if (name[0] == '/' || !directory || directory[0] != '/' ||
+	    asprintf(&path, "%s/%s", directory, name) < 0)
+		return name;
+	if (map_put(&info->full_paths, (uintptr_t)name, path))
+		return path;
+	free(path);
+	return name;
 }

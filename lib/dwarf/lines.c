@@ -1,28 +1,11 @@
-/* The source lines of a file's code. */
 #include "dwarf/lines.h"
 
 #include "dwarf/debug_info.h"
 #include "dwarf/go_lines.h"
-#include "elf/functions.h"
-
-/* A relative name starts where the compiler ran, if that is recorded in full. */
-const char *source_path(struct debug_info *info, struct unit *unit, const char *name)
-{
-	Dwarf_Attribute attribute;
-	const char *directory =
-		dwarf_formstring(dwarf_attr(&unit->line_die, DW_AT_comp_dir, &attribute));
-	char *path = map_get(&info->full_paths, (uintptr_t)name);
-
-	if (path)
-		return path;
-	if (name[0] == '/' || !directory || directory[0] != '/' ||
-	    asprintf(&path, "%s/%s", directory, name) < 0)
-		return name;
-	if (map_put(&info->full_paths, (uintptr_t)name, path))
-		return path;
-	free(path);
-	return name;
-}
+#include "dwarf/internal.h"
+#include "dwarf/line_table.h"
+#include "elf/debug_file.h"
+#include "elf/go_table.h"
 
 bool object_line_at(struct object *object, uint64_t link_address, const char **source,
 		    uint32_t *line)

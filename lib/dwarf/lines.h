@@ -1,35 +1,17 @@
-/* From a source line to the code that it became. */
+/* The source lines of a file's code, from DWARF or from Go's own table. */
 #pragma once
 
-#include "dwarf/variables.h"
+#include "elf/types.h"
 
-struct line_place {
-	struct code_place place;
-	const char *source; /* its path; lives as long as the object */
-	bool is_scattered; /* the line has code elsewhere too, and nothing says which part starts it
-			    */
-};
+/* Finds the source file and line of an instruction. */
+bool object_line_at(struct object *object, uint64_t link_address, const char **source,
+		    uint32_t *line);
 
-struct line_places {
-	struct line_place *items;
-	size_t count;
-	size_t capacity;
-};
-
-struct source_line {
-	bool (*matches)(const void *context, const char *path);
-	const void *context;
-	uint32_t line;
-};
-
-/* Finds where execution enters the line, in each function and each inlined copy; by address. */
-int object_line_places(struct object *object, const struct source_line *wanted,
-		       struct line_places *out, struct error *err);
-
-/* From DWARF, or from Go's own table. */
+/* Whether the file or its debug file has either kind of table. */
 bool object_has_lines(struct object *object);
 
-/* Visits each row of the line tables that starts a statement. A path lives as long as the object.
+/*
+ * Visits each row of the line tables that starts a statement. A path lives as long as the object.
  */
 void object_each_statement(struct object *object,
 			   void (*visit)(void *context, const char *path, uint32_t line),

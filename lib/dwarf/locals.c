@@ -1,8 +1,17 @@
-/* The variables that are in scope at a point of a function. */
-#include "dwarf/debug_info.h"
-#include "elf/functions.h"
+#include "dwarf/locals.h"
 
-/* From the function inwards: its blocks, and the functions that are inlined into them. */
+#include "dwarf/coverage.h"
+#include "dwarf/die.h"
+#include "dwarf/globals.h"
+#include "dwarf/internal.h"
+#include "dwarf/locations.h"
+#include "dwarf/parameters.h"
+#include "dwarf/subprogram.h"
+#include "dwarf/types.h"
+
+/*
+ * The scopes around a place, from the function inwards: its blocks and the copies inlined in them.
+ */
 struct scopes {
 	struct location_query query;
 	const struct code_place *place;
@@ -42,7 +51,8 @@ static bool scopes_find(struct object *object, const struct code_place *place, s
 	if (!subprogram)
 		return false;
 	out->path[out->count++] = subprogram->die;
-	/* At its start, a function's own names come first, even if inlined code starts there too.
+	/*
+	 * At its start, a function's own names come first, even if inlined code starts there too.
 	 */
 	while (!place->at_start && out->count < ARRAY_SIZE(out->path)) {
 		Dwarf_Die *last = &out->path[out->count - 1], *next = last + 1;
@@ -78,7 +88,7 @@ struct search {
 	const char *name; /* the only one that is wanted, or NULL */
 	uint32_t line;	  /* or 0 */
 	struct variables *found;
-	size_t first; /* of those, the first that this search added */
+	size_t first; /* the position in `found` at which this search began */
 	bool failed;
 };
 

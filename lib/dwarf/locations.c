@@ -1,19 +1,18 @@
-/* Where a variable is at one point of a function, and whether DWARF can be believed there. */
-#include "dwarf/arrivals.h"
+#include "dwarf/locations.h"
+
+#include "dwarf/debug_section.h"
+#include "dwarf/die.h"
+#include "dwarf/expression.h"
+#include "dwarf/internal.h"
+#include "dwarf/prologue.h"
+#include "dwarf/subprogram.h"
+#include "dwarf/types.h"
+#include "elf/function_convention.h"
 
 struct ops {
 	Dwarf_Op *items;
 	size_t count;
 };
-
-bool location_is_list(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	unsigned int form = dwarf_whatform(dwarf_attr_integrate(die, DW_AT_location, &attribute));
-
-	return form == DW_FORM_sec_offset || form == DW_FORM_loclistx || form == DW_FORM_data4 ||
-	       form == DW_FORM_data8;
-}
 
 static bool is_split(Dwarf_Die *die)
 {
@@ -126,7 +125,10 @@ static bool uses_registers(const struct fetch *fetch)
 	return fetch->base != FETCH_NO_REGISTER || fetch->index != FETCH_NO_REGISTER;
 }
 
-/* Nothing is in a new frame yet, and a computed value may be what the first statement makes. */
+/*
+ * Whether a location holds at the function's first instruction. Nothing is in a new frame yet, and
+ * a computed value may be what the first statement makes.
+ */
 static bool holds_as_passed(const struct location_query *query, const struct convention *convention,
 			    const struct location *location)
 {

@@ -1,12 +1,33 @@
 /*
- * What a function is called with and what it returns. At its start, most of DWARF's locations are
- * slots that the prologue has yet to fill, so the calling convention decides wherever it holds.
+ * DWARF names a location for each parameter, but at a function's first instruction most of those
+ * are stack slots that the prologue has yet to fill. So a parameter is taken from the first of
+ * these sources that applies:
+ *
+ * - The prologue's own moves, traced back from the slot (prologue_moves.c). This also works where
+ *   DWARF omits a parameter, or the function has a convention that DWARF does not name.
+ * - The calling convention, applied to the types of the parameters (type_layout.c). It is not used
+ *   if the compiler may have changed how the function is called, or if DWARF or the prologue
+ *   contradicts it.
+ * - DWARF's location at the entry, where the compiler has tracked the variable that far.
+ *
+ * Otherwise the parameter is refused with a reason, since a wrong value is worse than none. A
+ * result is in the convention's register, unless the compiler has dropped it (callers.c).
  */
-#include "dwarf/arrivals.h"
-#include "elf/flow.h"
-#include "elf/thunks.h"
+#include "dwarf/parameters.h"
 
-#define MAX_PARAMETERS 256
+#include "arch/dialects.h"
+#include "dwarf/callers.h"
+#include "dwarf/debug_info.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/locations.h"
+#include "dwarf/prologue.h"
+#include "dwarf/prologue_moves.h"
+#include "dwarf/type_layout.h"
+#include "dwarf/types.h"
+#include "elf/function_convention.h"
+#include "elf/instructions.h"
+#include "elf/object.h"
 
 struct call {
 	struct location_query query;
@@ -18,113 +39,6 @@ struct call {
 	bool by_convention;
 	bool is_misplaced; /* the prologue disagrees, so DWARF does not tell the whole story */
 };
-
-const struct convention *object_convention(struct object *object, uint64_t function)
-{
-	bool is_go = object_has_go_convention(object, function);
-	struct symbol symbol;
-
-	/* Go's assembly, and old Go, pass everything in a layout of their own. */
-	if (!is_go && object_is_go(object)) {
-		if (!object_function_at(object, function, &symbol))
-			return NULL;
-
-		struct span stem = name_split(symbol.name).stem;
-
-		if (memchr(stem.text, '.', stem.length))
-			return NULL;
-	}
-	return convention_for(object->facts.machine, object->facts.is_64_bit, is_go);
-}
-
-/* gcc renames a function whose parameters it changes; clang changes any that is private. */
-bool subprogram_may_be_changed(struct object *object, struct subprogram *subprogram)
-{
-	struct object *source = symbols_richest(object);
-	const struct symbol *symbol = symbols_function_at(source, subprogram->first.start);
-
-	if (subprogram->unit->compiler == COMPILER_GO)
-		return false;
-	if (symbol && name_split(symbol->name).role != FUNCTION_WHOLE)
-		return true;
-	if (symbol && (subprogram->unit->compiler == COMPILER_GCC ||
-		       container_of(symbol, const struct elf_symbol, symbol)->binding != STB_LOCAL))
-		return false;
-	return subprogram_is_optimised(subprogram);
-}
-
-bool parameter_is_result(Dwarf_Die *die)
-{
-	return die_flag(die, DW_AT_variable_parameter);
-}
-
-struct collector {
-	struct parameters *parameters;
-	bool is_go;
-	bool failed;
-};
-
-static bool collect(void *context, Dwarf_Die *die)
-{
-	struct collector *collector = context;
-	struct parameters *parameters = collector->parameters;
-	int tag = dwarf_tag(die);
-
-	parameters->is_variadic |= tag == DW_TAG_unspecified_parameters;
-	if (tag == DW_TAG_formal_parameter && parameters->count < MAX_PARAMETERS &&
-	    !(collector->is_go && parameter_is_result(die)))
-		collector->failed |= !vec_push(
-			parameters, (struct parameter){.declared = *die, .located = *die});
-	return tag == DW_TAG_GNU_formal_parameter_pack;
-}
-
-/* gcc declares these for every constructor and destructor, and passes them to few. */
-static bool is_phantom(struct parameter *parameter)
-{
-	const char *name = dwarf_diename(&parameter->declared);
-
-	return parameter->located.addr == parameter->declared.addr && name &&
-	       (!strcmp(name, "__in_chrg") || !strcmp(name, "__vtt_parm"));
-}
-
-/* A copy of a function may list its parameters in any order, or not at all. */
-static bool collect_from_origin(Dwarf_Die *origin, struct parameters *own)
-{
-	struct parameters all = {0};
-	struct collector collector = {.parameters = &all};
-	size_t matched = 0;
-
-	die_walk(origin, collect, &collector);
-	vec_each(copy, own) {
-		const void *original = die_origin(&copy->declared).addr;
-
-		vec_each(parameter, &all)
-			if (parameter->declared.addr == original) {
-				parameter->located = copy->declared;
-				matched++;
-			}
-	}
-	vec_keep(parameter, &all, !is_phantom(parameter));
-	/* gcc does not always tie the members of a parameter pack to their originals. */
-	if (collector.failed || (matched < own->count && own->count >= all.count)) {
-		vec_free(&all);
-		return !collector.failed;
-	}
-	vec_free(own);
-	*own = all;
-	return true;
-}
-
-bool parameters_collect(struct subprogram *subprogram, struct parameters *out)
-{
-	struct collector collector = {out, subprogram->unit->compiler == COMPILER_GO, false};
-	Dwarf_Die origin = die_origin(&subprogram->die);
-
-	die_walk(&subprogram->die, collect, &collector);
-	if (collector.failed || collector.is_go || origin.addr == subprogram->die.addr)
-		return !collector.failed;
-	return collect_from_origin(&origin, out);
-}
 
 static bool is_c_or_cxx(struct subprogram *subprogram)
 {
@@ -143,26 +57,26 @@ static bool returns_nothing(Dwarf_Die *function)
 static bool place_result(struct call *call)
 {
 	struct subprogram *subprogram = call->query.subprogram;
-	struct value_shape shape;
+	struct value_layout layout;
 
 	return returns_nothing(&subprogram->die) ||
-	       (type_shape(&subprogram->die, subprogram->unit, &shape) &&
-		call->convention->place_result(&shape, &call->used));
+	       (type_layout(&subprogram->die, subprogram->unit, &layout) &&
+		call->convention->place_result(&layout, &call->used));
 }
 
-/* Past a parameter that cannot be placed, none can. */
+/* Once one parameter cannot be placed, no later one can. */
 static void place_parameters(struct call *call)
 {
 	const struct convention *convention = call->convention;
-	struct value_shape shape;
+	struct value_layout layout;
 
 	if (!place_result(call))
 		return;
 	vec_each(parameter, &call->parameters) {
 		struct argument_place *place = &parameter->place;
 
-		if (!type_shape(&parameter->declared, call->query.subprogram->unit, &shape) ||
-		    !convention->place_argument(&shape, &call->used, place))
+		if (!type_layout(&parameter->declared, call->query.subprogram->unit, &layout) ||
+		    !convention->place_argument(&layout, &call->used, place))
 			return;
 		parameter->is_placed = true;
 		parameter->first_word =
@@ -200,16 +114,16 @@ static bool contradicts(const struct call *call, struct parameter *parameter)
 	       location.fetch.offset != stack_address(call->convention, place->offset).offset;
 }
 
-static bool arrived_elsewhere(const struct parameter *parameter)
+static bool was_passed_elsewhere(const struct parameter *parameter)
 {
-	const struct argument_place *place = &parameter->place, *arrival = &parameter->arrival;
+	const struct argument_place *place = &parameter->place, *observed = &parameter->observed;
 
-	if (!parameter->is_placed || !parameter->has_arrival)
+	if (!parameter->is_placed || !parameter->is_observed)
 		return false;
-	if (place->in_memory != arrival->in_memory)
+	if (place->in_memory != observed->in_memory)
 		return true;
-	return place->in_memory ? place->offset != arrival->offset
-				: place->number != arrival->number;
+	return place->in_memory ? place->offset != observed->offset
+				: place->number != observed->number;
 }
 
 static void apply_convention(struct call *call)
@@ -220,19 +134,24 @@ static void apply_convention(struct call *call)
 					 DW_CC_normal) == DW_CC_normal &&
 			      !subprogram_may_be_changed(call->query.object, subprogram);
 	vec_each(parameter, &call->parameters) {
-		call->is_misplaced |= arrived_elsewhere(parameter);
+		call->is_misplaced |= was_passed_elsewhere(parameter);
 		if (call->is_misplaced ||
 		    (subprogram->unit->compiler == COMPILER_GCC && contradicts(call, parameter)))
 			call->by_convention = false;
 	}
-	/* Such code reuses registers so freely that only its disagreement can be relied on. */
+	/*
+	 * Optimised code without variable tracking reuses registers so freely that its moves can
+	 * only disprove the convention, and not replace it.
+	 */
 	if (call->is_misplaced && subprogram_is_optimised(subprogram) &&
 	    !subprogram_tracks_variables(subprogram))
 		vec_each(parameter, &call->parameters)
-			parameter->has_arrival = false;
+			parameter->is_observed = false;
 }
 
-/* False if memory ran out. The caller frees the parameters. */
+/*
+ * Works out how the function is called. False if memory ran out. The caller frees the parameters.
+ */
 static bool call_read(struct object *object, struct subprogram *subprogram, struct call *call)
 {
 	uint64_t function = subprogram->first.start;
@@ -244,19 +163,23 @@ static bool call_read(struct object *object, struct subprogram *subprogram, stru
 	};
 	if (!parameters_collect(subprogram, &call->parameters))
 		return false;
-	/* Go's DWARF leaves out blank parameters, so there is no telling what else takes a place.
+	/*
+	 * Go's DWARF leaves out blank parameters, so there is no telling what else takes a place.
 	 */
 	if (!call->convention || !call->convention->place_argument)
 		return true;
 	if (is_c_or_cxx(subprogram))
 		place_parameters(call);
-	arrivals_find(object, subprogram, call->convention, &call->parameters);
+	parameters_observe(object, subprogram, call->convention, &call->parameters);
 	if (is_c_or_cxx(subprogram))
 		apply_convention(call);
 	return true;
 }
 
-/* clang lets callers in the same file pass anything for an unused one, and drops its location. */
+/*
+ * clang lets callers in the same file pass anything for an unused parameter, and drops its
+ * location.
+ */
 static bool may_be_withheld(struct subprogram *subprogram, struct parameter *parameter)
 {
 	return subprogram->unit->compiler != COMPILER_GCC &&
@@ -337,15 +260,15 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 {
 	struct subprogram *subprogram = call->query.subprogram;
 	const struct argument_place *place =
-		parameter->has_arrival ? &parameter->arrival : &parameter->place;
+		parameter->is_observed ? &parameter->observed : &parameter->place;
 
-	if (!parameter->has_arrival && (!call->by_convention || !parameter->is_placed)) {
+	if (!parameter->is_observed && (!call->by_convention || !parameter->is_placed)) {
 		locate_parameter(call, parameter, out);
 		return;
 	}
 	if (!variable_declare(&parameter->declared, out))
 		return;
-	if (!parameter->has_arrival && is_promoted(subprogram, out))
+	if (!parameter->is_observed && is_promoted(subprogram, out))
 		out->value.size = sizeof(double);
 	if (may_be_withheld(subprogram, parameter))
 		variable_refuse(out, OPTIMISED_OUT);
@@ -383,7 +306,10 @@ static void refuse_convention(const struct object *object, struct variable *out)
 			dialect_name(object->facts.dialect));
 }
 
-/* Where the convention cannot be followed: the word is as without DWARF, but may get a type. */
+/*
+ * Where the convention cannot be followed, an argument stays the word that it is without DWARF. It
+ * still gets the type of a parameter that DWARF locates in the same register.
+ */
 static void type_by_location(const struct call *call, struct variable *word)
 {
 	vec_each(parameter, &call->parameters) {
@@ -471,7 +397,7 @@ void object_argument(struct object *object, uint64_t function, size_t index, str
 	vec_free(&call.parameters);
 }
 
-/* The entry whose type is the result's: in Go, that of the first. */
+/* Finds the entry that has the result's type. In Go that is the first result. */
 static bool find_result(struct subprogram *subprogram, Dwarf_Die *out)
 {
 	*out = subprogram->die;

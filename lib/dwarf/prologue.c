@@ -1,6 +1,9 @@
-/* Where a function's stack frame is in place. Most of what DWARF says holds only there. */
-#include "dwarf/debug_info.h"
-#include "elf/flow.h"
+#include "dwarf/prologue.h"
+
+#include "dwarf/frame_address.h"
+#include "dwarf/internal.h"
+#include "dwarf/line_table.h"
+#include "elf/function_convention.h"
 
 #define FRAME_SAMPLES 128
 
@@ -31,7 +34,9 @@ uint64_t subprogram_body(struct subprogram *subprogram)
 	return subprogram->body;
 }
 
-/* -1 unless the frame address is given by the stack pointer there. */
+/*
+ * Returns the size of the frame at an instruction, or -1 unless the stack pointer gives it there.
+ */
 static int64_t frame_size_at(struct object *object, const struct convention *convention,
 			     uint64_t link_address)
 {

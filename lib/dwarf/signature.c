@@ -1,13 +1,17 @@
-/* A function's type as text, in the spelling of C or of Go. */
+#include "dwarf/signature.h"
+
 #include "base/text.h"
-#include "dwarf/debug_info.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/subprogram.h"
+#include "dwarf/types.h"
 
 #define MAX_VISITS 2000
 
 struct writer {
 	size_t visits;
 	size_t depth;
-	bool is_c; /* which spells out "struct" */
+	bool is_c; /* C, unlike C++, spells out "struct" */
 };
 
 /* These take over `inner`, the declarator so far, and give NULL if memory ran out. */
@@ -20,7 +24,7 @@ static char *prepend(const char *before, const char *name, char *inner)
 	return old ? format_new("%s%s%s%s", before, name, old[0] ? " " : "", old) : NULL;
 }
 
-/* Takes over both. */
+/* Frees `text` and `more`. */
 static char *join(char *text, const char *separator, char *more)
 {
 	AUTO_FREE char *first = text;

@@ -7,6 +7,8 @@
 
 #include <dwarf.h>
 
+#include "elf/sections.h"
+
 enum part {
 	PART_INFO,
 	PART_TYPES,
@@ -124,7 +126,10 @@ static struct index index_read(const struct object *package, const char *name)
 	return index;
 }
 
-/* Counts from 1; 0 if there is none. A full table, which no tool writes, is not searched whole. */
+/*
+ * Returns a unit's row, from 1, or 0 if it has none. The search is bounded for a full table, which
+ * no tool writes.
+ */
 static uint64_t index_row(const struct index *index, uint64_t id)
 {
 	uint64_t mask = index->slot_count - 1, slot = id & mask;
@@ -181,7 +186,10 @@ static struct unit_header header_of(struct cursor unit)
 	return header;
 }
 
-/* All units share the strings, so only those that this one lists are copied. Returns its base. */
+/*
+ * All units share the strings, so only those that this one lists are copied. Returns the base of
+ * its string offsets.
+ */
 static uint64_t copy_strings(struct extract *extract, struct cursor offsets,
 			     const struct unit_header *header)
 {
@@ -240,7 +248,7 @@ struct type_search {
 	VEC(uint64_t) pending;	  /* rows */
 };
 
-/* Any eight bytes may be a signature. One that is not costs no more than a needless copy. */
+/* Any eight bytes may be a type's signature. A false match costs no more than a needless copy. */
 static bool find_references(struct type_search *search, struct cursor unit)
 {
 	for (; cursor_left(&unit) >= SIGNATURE_SIZE; unit.at++) {
@@ -281,7 +289,7 @@ static int copy_type_unit(struct type_search *search, uint64_t row)
 	return find_references(search, unit) ? 0 : -ENOMEM;
 }
 
-/* Those that the unit refers to, directly or through others. */
+/* Copies the type units that the unit refers to, directly or through others. */
 static int copy_type_units(struct extract *extract, struct cursor unit)
 {
 	struct type_search search = {extract,

@@ -6,11 +6,17 @@
  * is no help once files have moved or been packaged. So we find the entries ourselves, put them in
  * a memfd, and give libdw a stand-in for the skeleton that names the memfd.
  */
+#include "dwarf/split_units.h"
+
 #include <limits.h>
 
 #include "base/memory_file.h"
-#include "dwarf/debug_info.h"
+#include "dwarf/debug_section.h"
+#include "dwarf/internal.h"
 #include "dwarf/split_files.h"
+#include "elf/debug_file.h"
+#include "elf/object.h"
+#include "elf/open.h"
 
 #define FD_PATH_SIZE 32
 
@@ -50,7 +56,7 @@ static void write_string(struct stand_in *to, unsigned int name, const char *tex
 	writer_string(&to->entry, text);
 }
 
-/* In the 64-bit format, which has room for any offset. */
+/* Writes the stand-in's root entry, in the 64-bit format, which has room for any offset. */
 static void write_entry(struct stand_in *to, Dwarf_Die *skeleton, const char *dwo_path)
 {
 	static const unsigned int offsets[] = {DW_AT_stmt_list, DW_AT_addr_base,
@@ -181,7 +187,7 @@ static int join(struct search *search, const struct bytes *image)
 	return 0;
 }
 
-/* Of the files that were there and did not serve, the first is the one to speak of. */
+/* Tries one file. If several are there and none serves, the first is the one that is reported. */
 static bool try_file(struct search *search, const struct object *file, bool is_package)
 {
 	AUTO_VEC struct bytes image = {0};
@@ -213,7 +219,7 @@ static bool try_dwo(void *context, const char *path)
 		search->unit->missing = format_new(
 			"the split DWARF in %s cannot be read: %s", base_name(path),
 			result == -EACCES ? strerror(EACCES) : "it is no sound ELF file");
-	object_close(file);
+	object_close_elf(file);
 	return found;
 }
 
@@ -226,7 +232,7 @@ static bool add_package(void *context, const char *path)
 		return false;
 	object_drop_fd(package);
 	if (!vec_push(&info->packages, package))
-		object_close(package);
+		object_close_elf(package);
 	return false;
 }
 

@@ -1,17 +1,21 @@
-/* Taking a type apart into the scalars by which a calling convention classifies it. */
-#include "dwarf/debug_info.h"
+#include "dwarf/type_layout.h"
+
+#include "base/text.h"
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
+#include "dwarf/types.h"
 
 #define MAX_VISITS 20000 /* nested unions can make the walk exponential */
 
-struct shaper {
+struct layout_walk {
 	const struct unit *unit;
-	struct value_shape *shape;
+	struct value_layout *layout;
 	size_t visits;
 	size_t depth;
 };
 
-/* Each gives the alignment of what it added, or 0 if DWARF does not tell enough. */
-static uint64_t add_type(struct shaper *shaper, Dwarf_Die *holder, uint64_t offset);
+/* Each add_ function returns the alignment of what it added, or 0 if DWARF does not tell enough. */
+static uint64_t add_type(struct layout_walk *walk, Dwarf_Die *holder, uint64_t offset);
 
 static bool is_class(int tag)
 {
@@ -66,29 +70,30 @@ static bool is_power_of_two(uint64_t value)
 	return value && !(value & (value - 1));
 }
 
-static uint64_t add_part(struct shaper *shaper, enum part_kind kind, uint64_t size, uint64_t offset)
+static uint64_t add_part(struct layout_walk *walk, enum part_kind kind, uint64_t size,
+			 uint64_t offset)
 {
-	struct value_shape *shape = shaper->shape;
+	struct value_layout *layout = walk->layout;
 
-	if (!is_power_of_two(size) || size > DECODED_MAX_SIZE)
+	if (!is_power_of_two(size) || size > LAYOUT_MAX_SIZE)
 		return 0;
 	if (offset & (size - 1))
-		shape->is_misaligned = true;
-	if (shape->size > DECODED_MAX_SIZE)
+		layout->is_misaligned = true;
+	if (layout->size > LAYOUT_MAX_SIZE)
 		return size;
 
-	for (size_t i = 0; i < shape->part_count; i++)
-		if (shape->parts[i].offset == offset && shape->parts[i].size == size &&
-		    shape->parts[i].kind == kind)
+	for (size_t i = 0; i < layout->part_count; i++)
+		if (layout->parts[i].offset == offset && layout->parts[i].size == size &&
+		    layout->parts[i].kind == kind)
 			return size;
-	if (shape->part_count == ARRAY_SIZE(shape->parts) || offset >= shape->size)
+	if (layout->part_count == ARRAY_SIZE(layout->parts) || offset >= layout->size)
 		return 0;
-	shape->parts[shape->part_count++] =
+	layout->parts[layout->part_count++] =
 		(struct value_part){kind, (uint8_t)size, (uint8_t)offset};
 	return size;
 }
 
-static uint64_t add_base(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+static uint64_t add_base(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	uint64_t encoding = die_number(type, DW_AT_encoding, 0);
 	uint64_t size = size_of(type) / (encoding == DW_ATE_complex_float ? 2 : 1);
@@ -100,26 +105,26 @@ static uint64_t add_base(struct shaper *shaper, Dwarf_Die *type, uint64_t offset
 
 	switch (encoding) {
 	case DW_ATE_complex_float:
-		shaper->shape->is_complex |= shaper->depth == 1;
-		return add_part(shaper, kind, size, offset)
-			       ? add_part(shaper, kind, size, offset + size)
+		walk->layout->is_complex |= walk->depth == 1;
+		return add_part(walk, kind, size, offset)
+			       ? add_part(walk, kind, size, offset + size)
 			       : 0;
 	case DW_ATE_float:
-		return add_part(shaper, kind, size, offset);
+		return add_part(walk, kind, size, offset);
 	case DW_ATE_decimal_float:
-		return add_part(shaper, PART_FLOAT, size, offset);
+		return add_part(walk, PART_FLOAT, size, offset);
 	default:
-		return encoding < DW_ATE_lo_user ? add_part(shaper, PART_INTEGER, size, offset) : 0;
+		return encoding < DW_ATE_lo_user ? add_part(walk, PART_INTEGER, size, offset) : 0;
 	}
 }
 
-static uint64_t add_array(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+static uint64_t add_array(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	Dwarf_Die element;
 	uint64_t size = size_of(type), alignment = 1;
 
 	if (dwarf_hasattr(type, DW_AT_GNU_vector))
-		return add_part(shaper, PART_VECTOR, size, offset);
+		return add_part(walk, PART_VECTOR, size, offset);
 	if (!die_type(type, &element) || !type_peel(&element))
 		return 0;
 
@@ -127,12 +132,12 @@ static uint64_t add_array(struct shaper *shaper, Dwarf_Die *type, uint64_t offse
 
 	/* A class that is only declared has no size, but may decide how all of it is passed. */
 	if (stride == 0 && count_elements(type) > 0)
-		return add_type(shaper, type, offset);
-	/* In what is too large for registers, one element tells all that matters. */
-	if (shaper->shape->size > DECODED_MAX_SIZE)
+		return add_type(walk, type, offset);
+	/* In a value that is too large for registers, one element tells all that matters. */
+	if (walk->layout->size > LAYOUT_MAX_SIZE)
 		size = MIN(size, stride);
 	for (uint64_t at = 0; alignment && stride && at < size; at += stride)
-		alignment = add_type(shaper, type, offset + at);
+		alignment = add_type(walk, type, offset + at);
 	return alignment;
 }
 
@@ -199,7 +204,7 @@ static bool undefined_class_is_by_reference(const struct unit *unit, Dwarf_Die *
 	return name && starts_with(name, "basic_string<");
 }
 
-/* DWARF 2 gives it as an expression. */
+/* DWARF 2 gives a member's offset as an expression. */
 static uint64_t offset_of_member(Dwarf_Die *member)
 {
 	Dwarf_Attribute attribute;
@@ -214,30 +219,30 @@ static uint64_t offset_of_member(Dwarf_Die *member)
 	return offset;
 }
 
-static uint64_t add_member(struct shaper *shaper, Dwarf_Die *member, uint64_t offset)
+static uint64_t add_member(struct layout_walk *walk, Dwarf_Die *member, uint64_t offset)
 {
 	Dwarf_Die type;
 
 	offset += offset_of_member(member);
 	if (!dwarf_hasattr(member, DW_AT_bit_size))
-		return add_type(shaper, member, offset);
+		return add_type(walk, member, offset);
 	offset += die_number(member, DW_AT_data_bit_offset, 0) / 8;
-	if (!add_part(shaper, PART_INTEGER, 1, offset) || !die_type(member, &type) ||
+	if (!add_part(walk, PART_INTEGER, 1, offset) || !die_type(member, &type) ||
 	    !type_peel(&type))
 		return 0;
 	return size_of(&type);
 }
 
-static uint64_t add_class(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+static uint64_t add_class(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	uint64_t passing = die_number(type, DW_AT_calling_convention, 0), alignment = 1;
 	bool is_undefined = dwarf_hasattr(type, DW_AT_declaration);
 
-	if (is_undefined && !undefined_class_is_by_reference(shaper->unit, type))
+	if (is_undefined && !undefined_class_is_by_reference(walk->unit, type))
 		return 0;
 	if (is_undefined || passing == DW_CC_pass_by_reference ||
 	    (passing != DW_CC_pass_by_value && forbids_plain_copy(type))) {
-		shaper->shape->by_reference = true;
+		walk->layout->by_reference = true;
 		return CONVENTION_WORD;
 	}
 	die_each_child(member, type) {
@@ -248,62 +253,62 @@ static uint64_t add_class(struct shaper *shaper, Dwarf_Die *type, uint64_t offse
 		    dwarf_hasattr(&member, DW_AT_declaration))
 			continue;
 
-		uint64_t own = add_member(shaper, &member, offset);
+		uint64_t own = add_member(walk, &member, offset);
 
-		if (own == 0 || shaper->shape->by_reference)
+		if (own == 0 || walk->layout->by_reference)
 			return own;
 		own = MAX(own, die_number(&member, DW_AT_alignment, 1));
 		alignment = MAX(alignment, own);
 	}
-	if (shaper->shape->is_misaligned || size_of(type) % alignment)
+	if (walk->layout->is_misaligned || size_of(type) % alignment)
 		alignment = 1;
-	if (shaper->depth == 1)
-		shaper->shape->natural_alignment = alignment;
+	if (walk->depth == 1)
+		walk->layout->natural_alignment = alignment;
 	return MAX(alignment, die_number(type, DW_AT_alignment, 1));
 }
 
-static uint64_t add_peeled(struct shaper *shaper, Dwarf_Die *type, uint64_t offset)
+static uint64_t add_peeled(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	int tag = dwarf_tag(type);
 
 	if (is_class(tag))
-		return add_class(shaper, type, offset);
+		return add_class(walk, type, offset);
 	if (tag == DW_TAG_array_type)
-		return add_array(shaper, type, offset);
+		return add_array(walk, type, offset);
 	if (tag == DW_TAG_base_type)
-		return add_base(shaper, type, offset);
+		return add_base(walk, type, offset);
 	if (tag == DW_TAG_ptr_to_member_type && size_of(type) > CONVENTION_WORD)
-		return add_part(shaper, PART_INTEGER, CONVENTION_WORD, offset)
-			       ? add_part(shaper, PART_INTEGER, CONVENTION_WORD,
+		return add_part(walk, PART_INTEGER, CONVENTION_WORD, offset)
+			       ? add_part(walk, PART_INTEGER, CONVENTION_WORD,
 					  offset + CONVENTION_WORD)
 			       : 0;
-	return add_part(shaper, PART_INTEGER, size_of(type), offset);
+	return add_part(walk, PART_INTEGER, size_of(type), offset);
 }
 
-static uint64_t add_type(struct shaper *shaper, Dwarf_Die *holder, uint64_t offset)
+static uint64_t add_type(struct layout_walk *walk, Dwarf_Die *holder, uint64_t offset)
 {
 	Dwarf_Die type;
 
-	if (++shaper->visits > MAX_VISITS || shaper->depth == DIE_MAX_DEPTH ||
+	if (++walk->visits > MAX_VISITS || walk->depth == DIE_MAX_DEPTH ||
 	    !die_type(holder, &type) || !type_peel(&type))
 		return 0;
-	shaper->depth++;
+	walk->depth++;
 
-	uint64_t alignment = add_peeled(shaper, &type, offset);
+	uint64_t alignment = add_peeled(walk, &type, offset);
 
-	shaper->depth--;
+	walk->depth--;
 	return is_power_of_two(alignment) ? alignment : 0;
 }
 
-bool type_shape(Dwarf_Die *die, const struct unit *unit, struct value_shape *out)
+bool type_layout(Dwarf_Die *die, const struct unit *unit, struct value_layout *out)
 {
-	struct shaper shaper = {.unit = unit, .shape = out};
+	struct layout_walk walk = {.unit = unit, .layout = out};
 	Dwarf_Die type;
 
 	if (!die_type(die, &type) || !type_peel(&type))
 		return false;
-	*out = (struct value_shape){.size = size_of(&type)};
-	out->alignment = add_type(&shaper, die, 0);
+	*out = (struct value_layout){.size = size_of(&type)};
+	out->alignment = add_type(&walk, die, 0);
 	if (!out->natural_alignment)
 		out->natural_alignment = out->alignment;
 	return out->alignment != 0;

@@ -1,5 +1,7 @@
-/* From the type of a variable to the type of a field. */
-#include "dwarf/debug_info.h"
+#include "dwarf/types.h"
+
+#include "dwarf/die.h"
+#include "dwarf/internal.h"
 
 #define ATTRIBUTE_GO_KIND 0x2900
 #define GO_KIND_STRING 24
@@ -24,7 +26,9 @@ uint64_t subrange_length(Dwarf_Die *range)
 	return die_number(range, DW_AT_count, die_number(range, DW_AT_upper_bound, UINT64_MAX) + 1);
 }
 
-/* Plain char only: its signed and unsigned kin point at bytes more often than at text. */
+/*
+ * Only plain char counts: pointers to signed and unsigned char lead to bytes more often than text.
+ */
 static bool points_to_text(Dwarf_Die *pointer)
 {
 	Dwarf_Die target;

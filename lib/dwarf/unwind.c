@@ -7,7 +7,10 @@
 #include <dwarf.h>
 
 #include "arch/unwind.h"
-#include "elf/internal.h"
+#include "dwarf/cfi.h"
+#include "dwarf/frame_address.h"
+#include "dwarf/internal.h"
+#include "elf/go_table.h"
 
 #define EXPRESSION_DEPTH 16
 #define ENTRY_CODE_SIZE 128
@@ -16,7 +19,7 @@
 struct recipe {
 	uint8_t target;
 	uint8_t base;
-	bool is_address; /* of the value */
+	bool is_address; /* it gives the address of the value */
 	int64_t offset;
 	const Dwarf_Op *ops; /* libdw's */
 	size_t op_count;
@@ -152,7 +155,7 @@ static bool find_rule(struct object *object, uint64_t link_address, bool is_retu
 	if (is_return && follow_signal_frame(object, link_address, rule))
 		return true;
 
-	AUTO_FREE Dwarf_Frame *frame = frame_rules_at(object, link_address - is_return);
+	AUTO_FREE Dwarf_Frame *frame = cfi_frame_at(object, link_address - is_return);
 
 	return frame ? read_table(frame, rule)
 		     : follow_go_frame(object, link_address - is_return, rule);
@@ -179,7 +182,7 @@ bool unwind_rule_is_signal(const struct unwind_rule *rule)
 	return rule->is_signal;
 }
 
-/* ---- Applying them ---- */
+/* ---- Applying rules ---- */
 
 struct step {
 	const struct unwind_state *state;
@@ -205,7 +208,7 @@ static bool register_plus(const struct unwind_state *state, uint64_t number, uin
 	return true;
 }
 
-/* An operation that only pushes. */
+/* Runs an operation that only pushes a value. False for any other. */
 static bool operand(const struct step *step, const Dwarf_Op *op, uint64_t *out)
 {
 	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
@@ -251,7 +254,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 	}
 }
 
-/* As much of DWARF as linkers' stubs, realigned stacks and hand-written code use. */
+/* Evaluates as much of DWARF as linkers' stubs, realigned stacks and hand-written code use. */
 static bool evaluate(const struct step *step, const struct recipe *recipe, uint64_t *out)
 {
 	uint64_t values[EXPRESSION_DEPTH + 1] = {0};
@@ -347,7 +350,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	if (unknown >> rule->return_register & 1 ||
 	    (pc == state->registers[m->pc] && step.frame_address == sp))
 		return UNWIND_STUCK;
-	/* A signal can come of calling NULL; otherwise that is how some threads begin. */
+	/* A signal can come from a call of NULL. Otherwise a pc of 0 is how some threads begin. */
 	if (pc == 0)
 		return rule->is_guess || rule->is_signal ? UNWIND_STUCK : UNWIND_OUTERMOST;
 

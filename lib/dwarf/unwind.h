@@ -14,13 +14,12 @@ struct unwind_state {
 	size_t stack_size;
 };
 
-/* How to recover the caller's registers at one instruction. Freed with free(), before its object.
- */
+/* How to recover the caller's registers at one instruction. free() it before closing its object. */
 struct unwind_rule;
 
 /*
- * From the file's unwind tables; or by the frame pointer where they have nothing, or `object` is
- * NULL. A return address stands for the call before it. NULL if memory ran out.
+ * Makes the rule from the file's unwind tables, or from the frame pointer where they have nothing
+ * or `object` is NULL. A return address stands for the call before it. NULL if memory ran out.
  */
 struct unwind_rule *unwind_rule_new(struct object *object, uint64_t link_address, bool is_return);
 

@@ -1,9 +1,9 @@
-/* Parameters, results and variables, from the DWARF of a file or of its debug file. */
+/* Parameters, results and variables, as lib/dwarf describes them to its users. */
 #pragma once
 
 #include "arch/convention.h"
 #include "base/vec.h"
-#include "elf/object.h"
+#include "elf/types.h"
 
 #define POINTEES_MAX 12
 
@@ -29,25 +29,6 @@ struct variables {
 	size_t capacity;
 };
 
-/* "int (const char *name, ...)", allocated. NULL without DWARF for it, or if memory ran out. */
-char *object_function_signature(struct object *object, uint64_t link_address);
-
-/* ---- Calls. `function` is the link address of a function's start. ---- */
-
-/* NULL if it is not known. */
-const struct convention *object_convention(struct object *object, uint64_t function);
-
-/* These append what the function is called with, as of its start. False if memory ran out. */
-MUST_CHECK bool object_parameters(struct object *object, uint64_t function, struct variables *out);
-
-/* The integer-class argument at `index`, with or without DWARF. */
-void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out);
-
-/* As of a return, with or without DWARF. False, with that as the reason, if it returns nothing. */
-bool object_result(struct object *object, uint64_t function, struct variable *out);
-
-/* ---- Variables ---- */
-
 /* A point in a program. Only the address is needed; object_line_places() knows the rest. */
 struct code_place {
 	uint64_t link_address;
@@ -56,15 +37,3 @@ struct code_place {
 	bool at_start;	/* of a function, whose parameters are still as they were passed */
 	uint64_t frame; /* the function or inlined copy whose variables come first, or 0 */
 };
-
-/* Appends the parameters and locals in scope. False if memory ran out. */
-MUST_CHECK bool object_locals(struct object *object, const struct code_place *place,
-			      struct variables *out);
-
-/* A local, a global, or a local of a function that this one is inlined into; in that order. */
-void object_variable(struct object *object, const struct code_place *place, const char *name,
-		     struct variable *out);
-
-/* Gives the name of each variable outside functions, without its namespace. */
-void object_each_global(struct object *object, void (*visit)(void *context, const char *name),
-			void *context);

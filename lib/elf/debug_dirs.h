@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-/* All zeroes is none. */
+/* A zeroed struct is an empty list. */
 struct debug_dirs {
 	VEC(char *) paths; /* absolute, since the monitor has another working directory */
 };

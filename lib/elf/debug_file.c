@@ -1,24 +1,19 @@
-/* Finding separate debug files on this machine. One is used only if it provably belongs. */
+#include "elf/debug_file.h"
+
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "elf/functions.h"
+#include "base/text.h"
+#include "elf/debuginfod.h"
 #include "elf/internal.h"
+#include "elf/notes.h"
+#include "elf/open.h"
+#include "elf/sections.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-void object_set_debug_dirs(struct object *object, const struct debug_dirs *dirs)
-{
-	object->debug_dirs = dirs;
-}
-
-const struct debug_dirs *object_debug_dirs(const struct object *object)
-{
-	return object->debug_dirs;
-}
-
-/* The user's folders, then the system's, and then NULL. */
+/* Returns the folders to search in turn: the user's, then the system's, and then NULL. */
 static const char *root_at(const struct object *object, size_t index)
 {
 	size_t count = object->debug_dirs ? object->debug_dirs->paths.count : 0;
@@ -28,7 +23,9 @@ static const char *root_at(const struct object *object, size_t index)
 	return index == count ? DEBUG_ROOT : NULL;
 }
 
-/* How to recognise the file: by its build ID or, where there is none, by its checksum. */
+/*
+ * A debug file is used only if it provably belongs: by its build ID or, without one, its checksum.
+ */
 struct wanted {
 	struct cursor build_id;
 	uint32_t checksum;
@@ -92,7 +89,7 @@ static bool try_path(void *context, const char *path)
 	if (is_wanted(candidate, wanted))
 		wanted->found = candidate;
 	else
-		object_close(candidate);
+		object_close_elf(candidate);
 	return wanted->found;
 }
 
@@ -124,7 +121,7 @@ static bool try_build_id(const struct object *object, struct wanted *wanted)
 	return cache && offer(&search, "%s/%s/debuginfo", cache, hex);
 }
 
-/* With links resolved. The caller frees it. */
+/* Returns the object's path with symbolic links resolved. The caller frees it. */
 static char *resolve(const struct object *object)
 {
 	KEEP_SHORTAGE;
@@ -132,7 +129,7 @@ static char *resolve(const struct object *object)
 	return realpath(object->path, NULL);
 }
 
-/* Likewise, and without a final slash. */
+/* Returns the folder of that path, without a final slash. The caller frees it. */
 static char *directory_of(const struct object *object)
 {
 	char *path = resolve(object);
@@ -258,4 +255,37 @@ bool debug_each_dwo_path(const struct object *object, const char *compiled_in, c
 		tail = strchrnul(tail, '/');
 	}
 	return false;
+}
+
+/* ---- Downloads ---- */
+
+/* What dwz moved out of a debug file is a second download. */
+static void fetch_supplement(const struct object *object)
+{
+	const struct object *debug_file = object->debug_file;
+	const GElf_Shdr *section = object_section(debug_file, ".gnu_debugaltlink");
+
+	if (!section)
+		return;
+
+	struct cursor link = object_cursor(debug_file, section->sh_offset, section->sh_size);
+	const char *name = cursor_string(&link);
+	struct object *present =
+		name ? debug_supplement_open(object, debug_file, name, link) : NULL;
+
+	if (name && !present)
+		debuginfod_download(link);
+	object_close_elf(present);
+}
+
+void object_fetch_debug_file(struct object *object)
+{
+	if (!debuginfod_is_wanted())
+		return;
+	if (!object_has_debug_info(object) && !object->debug_file) {
+		debuginfod_download(object_build_id(object));
+		object->debug_file_sought = false;
+	}
+	if (object_has_debug_info(object) && object->debug_file)
+		fetch_supplement(object);
 }

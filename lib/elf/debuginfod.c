@@ -1,9 +1,10 @@
-/* Debug files from the servers that the user has named. Only object_fetch_debug_file() asks. */
+#include "elf/debuginfod.h"
+
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "elf/functions.h"
-#include "elf/internal.h"
 
 /* From elfutils' debuginfod.h, so that the library is needed neither to build nor to run. */
 struct client_calls {
@@ -43,7 +44,7 @@ char *debuginfod_cache_folder(void)
 }
 
 /* The file lands in the cache, where it is found and verified like any other. */
-static void download(struct cursor build_id)
+void debuginfod_download(struct cursor build_id)
 {
 	size_t size = cursor_left(&build_id);
 	struct client_calls calls;
@@ -68,35 +69,4 @@ static void download(struct cursor build_id)
 		calls.end(client);
 	}
 	dlclose(library);
-}
-
-/* What dwz moved out of a debug file is a second download. */
-static void fetch_supplement(const struct object *object)
-{
-	const struct object *debug_file = object->debug_file;
-	const GElf_Shdr *section = object_section(debug_file, ".gnu_debugaltlink");
-
-	if (!section)
-		return;
-
-	struct cursor link = object_cursor(debug_file, section->sh_offset, section->sh_size);
-	const char *name = cursor_string(&link);
-	struct object *present =
-		name ? debug_supplement_open(object, debug_file, name, link) : NULL;
-
-	if (name && !present)
-		download(link);
-	object_close(present);
-}
-
-void object_fetch_debug_file(struct object *object)
-{
-	if (!debuginfod_is_wanted())
-		return;
-	if (!object_has_debug_info(object) && !object->debug_file) {
-		download(object_build_id(object));
-		object->debug_file_sought = false;
-	}
-	if (object_has_debug_info(object) && object->debug_file)
-		fetch_supplement(object);
 }

@@ -23,7 +23,9 @@ static bool at_operator(const char *start, const char *at)
 	       (at == start || !is_word_char(at[-1]));
 }
 
-/* From an opening bracket to after its partner. Within parentheses, < and > may be operators. */
+/*
+ * Skips from an opening bracket to after its partner. Within parentheses, < and > may be operators.
+ */
 static const char *skip_brackets(const char *at, const char *end)
 {
 	int round = 0, angle = 0;
@@ -39,7 +41,7 @@ static const char *skip_brackets(const char *at, const char *end)
 	return at;
 }
 
-/* The last parentheses, unless more of the name follows them. */
+/* The parameters are in the last parentheses, unless more of the name follows those. */
 static const char *find_parameters(const char *text)
 {
 	const char *close = strrchr(text, ')');
@@ -94,7 +96,7 @@ int demangle(struct span mangled, struct demangled *out)
 	return 0;
 }
 
-/* The keyword and its sign, which may look like a bracket. */
+/* Measures the keyword "operator" with its sign, which may look like a bracket. */
 static size_t operator_length(const char *at, const char *end)
 {
 	size_t length = strlen("operator");
@@ -127,7 +129,9 @@ static size_t abridge_cxx(char *to, struct span name, bool keep_templates)
 	return length;
 }
 
-/* The first `word` that is in no angle brackets, or else `end`. The ">" of "->" closes none. */
+/*
+ * Finds the first `word` outside angle brackets, or else `end`. The ">" of "->" closes no bracket.
+ */
 static const char *find_outermost(const char *at, const char *end, const char *word)
 {
 	for (int depth = 0; at < end; at++) {

@@ -11,7 +11,7 @@ struct demangled {
 	bool is_rust;
 };
 
-/* -EINVAL if it is no name of either language, or -ENOMEM. */
+/* Returns -EINVAL if the text is a mangled name of neither language, or -ENOMEM. */
 int demangle(struct span mangled, struct demangled *out);
 
 /*
@@ -23,5 +23,8 @@ int demangle(struct span mangled, struct demangled *out);
  */
 size_t demangled_abridge(char *to, const struct demangled *source, bool keep_brackets);
 
-/* A piece of `text` that the mangled name must hold if the demangled one does; it may be empty. */
+/*
+ * Returns a piece of `text` that a mangled name must hold if its demangled form holds `text`.
+ * Searching for it saves demangling most names. The piece may be empty.
+ */
 struct span demangled_clue(struct span text);

@@ -18,7 +18,7 @@ struct output {
 	bool is_rust;
 	const char *given; /* what libiberty reads, in place of `original` */
 	const char *original;
-	size_t length; /* of both */
+	size_t length; /* of either text */
 };
 
 static void take_piece(const char *piece, size_t size, void *context)
@@ -34,7 +34,8 @@ static void take_piece(const char *piece, size_t size, void *context)
 		output->result = -EINVAL;
 	if (output->result == 0 && !bytes_append(&output->text, piece, size))
 		output->result = -ENOMEM;
-	/* Only while it prints an identifier of Rust's may libiberty hold memory, which would leak.
+	/*
+	 * Only while it prints an identifier of Rust's may libiberty hold memory, which would leak.
 	 */
 	if (output->result < 0 && !(output->is_rust && (is_word_char(*piece) || *piece & 0x80)))
 		longjmp(output->way_out, 1);
@@ -78,7 +79,8 @@ struct tree {
 /* Whether the part has few enough nodes, when each counts as often as it is referred to. */
 static bool is_small(struct tree *tree, const struct demangle_component *node, size_t depth)
 {
-	/* A kind of leaf that is newer than this code has something else in place of its children.
+	/*
+	 * A kind of leaf that is newer than this code has something else in place of its children.
 	 */
 	if ((uintptr_t)node - (uintptr_t)tree->nodes >= tree->capacity * sizeof(*node))
 		return true;
@@ -167,9 +169,10 @@ int demangle_cxx(const char *mangled, char **out)
 /* ---- Rust ---- */
 
 /*
- * After F or D, "G" and a number bind that many lifetimes, and libiberty counts up to it even in a
- * part that it does not print. No real name binds thousands, so there the letter belongs to an
- * identifier or a hash. A small one is as good in those, and an error otherwise.
+ * After F or D, "G" and a number bind that many lifetimes, and libiberty counts up to the number
+ * even in a part that it does not print. No real name binds thousands, so before a large number the
+ * letter belongs to an identifier or a hash. A lower-case "g" parses as well in those, and is an
+ * error anywhere else.
  */
 static void defuse_binders(char *name)
 {

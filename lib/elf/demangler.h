@@ -6,8 +6,10 @@
 /* A name that would be longer stays mangled. */
 #define DEMANGLED_MAX 65536
 
-/* Each returns 0 with a text that the caller frees, -EINVAL if the name is not its kind, or
- * -ENOMEM. */
+/*
+ * Each returns 0 with a text that the caller frees, -EINVAL if the name is not its kind, or
+ * -ENOMEM.
+ */
 int demangle_cxx(const char *mangled, char **out);
-/* Under either scheme, and without the hash. */
+/* Accepts both of Rust's mangling schemes, and leaves the hash out. */
 int demangle_rust(const char *mangled, char **out);

@@ -1,5 +1,8 @@
-/* What the dynamic loader reads. It is found without section headers, as the loader finds it. */
+#include "elf/dynamic.h"
+
 #include "elf/internal.h"
+#include "elf/object.h"
+#include "elf/sections.h"
 
 bool dynamic_value(const struct object *object, int64_t tag, uint64_t *out)
 {
@@ -84,6 +87,7 @@ void dynamic_read(struct object *object)
 	struct object_facts *facts = &object->facts;
 	uint64_t value;
 
+	object->is_program = !facts->position_independent;
 	if (object->debug_only)
 		return;
 	facts->entry = object->header.e_entry;
@@ -98,20 +102,6 @@ void dynamic_read(struct object *object)
 		facts->soname = table_string(dynamic_strings(object), value);
 	facts->text_relocations = dynamic_value(object, DT_TEXTREL, &value) ||
 				  (dynamic_value(object, DT_FLAGS, &value) && (value & DF_TEXTREL));
-}
-
-bool object_is_named(const struct object *object, const char *prefix)
-{
-	const char *soname = object->facts.soname;
-
-	return soname && strncmp(soname, prefix, strlen(prefix)) == 0;
-}
-
-bool object_is_program(const struct object *object)
-{
-	uint64_t flags = 0;
-
-	dynamic_value(object, DT_FLAGS_1, &flags);
-	return !object->facts.position_independent || (flags & DF_1_PIE) ||
-	       (object->facts.interpreter && !object->facts.soname);
+	object->is_program |= (dynamic_value(object, DT_FLAGS_1, &value) && (value & DF_1_PIE)) ||
+			      (facts->interpreter && !facts->soname);
 }

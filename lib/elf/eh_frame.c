@@ -1,8 +1,12 @@
-/* The tables that exceptions are unwound with: function bounds and landing pads. */
+#include "elf/eh_frame.h"
+
 #include <dwarf.h>
 #include <inttypes.h>
 
 #include "elf/internal.h"
+#include "elf/ranges.h"
+#include "elf/sections.h"
+#include "elf/symbols.h"
 
 #define FORMAT_MASK 0x0f
 #define TABLE_ALIGNMENT 4
@@ -199,7 +203,9 @@ static int find_and_read_table(struct object *object)
 
 		return read_table(object, take_part(&rest, section->sh_size), true);
 	}
-	/* Without sections, a table may be there all the same: a static program registers its own.
+	/*
+	 * A file without sections may have a table all the same: a static program registers its
+	 * own.
 	 */
 	if (!index || index->p_memsz == 0)
 		return object->sections.count > 1 ? 0 : -ENOENT;
@@ -306,4 +312,16 @@ int frames_each_landing_pad(const struct object *object, const struct frame *fra
 			    " in %s is damaged or in an unknown form",
 			    frame->lsda, object->path);
 	return 0;
+}
+
+bool object_each_landing_pad(struct object *object, uint64_t link_address,
+			     void (*visit)(void *context, uint64_t link_address), void *context)
+{
+	frames_load(object, NULL);
+
+	size_t before = ranges_up_to(&object->frames.all, link_address);
+	const struct frame *frame = before ? &object->frames.all.items[before - 1] : NULL;
+
+	return !frame || !code_range_has(&frame->range, link_address) || !frame->lsda ||
+	       frames_each_landing_pad(object, frame, visit, context, NULL) == 0;
 }

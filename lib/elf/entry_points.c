@@ -1,5 +1,11 @@
-/* Every code address that the file's tables can send a thread to. */
+#include "elf/entry_points.h"
+
+#include "elf/dynamic.h"
+#include "elf/eh_frame.h"
 #include "elf/internal.h"
+#include "elf/object.h"
+#include "elf/relocations.h"
+#include "elf/symbols.h"
 
 struct search {
 	const struct object *object;
@@ -47,7 +53,7 @@ static inline uint64_t load_word(const uint8_t *bytes, size_t size, bool swapped
 	return swapped ? __builtin_bswap32(narrow) : narrow;
 }
 
-/* Executable segments too: some linkers put constants there, and assembly keeps tables in code. */
+/* Executable segments are searched too: linkers put constants there, and assembly its tables. */
 static void offer_words(struct search *search, const struct segment *segment)
 {
 	size_t size = object_word_size(search->object);

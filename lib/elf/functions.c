@@ -1,7 +1,10 @@
 #include "elf/functions.h"
 
-#include "elf/flow.h"
+#include "elf/go.h"
+#include "elf/go_table.h"
 #include "elf/internal.h"
+#include "elf/symbols.h"
+#include "elf/versions.h"
 
 #define STUB_SECTIONS_MAX 8
 
@@ -124,11 +127,6 @@ int object_each_function(struct object *object, const char *name, function_visit
 	if (result == 0)
 		result = walk_symbols(&walk, object);
 	return result == 0 && annex ? walk_symbols(&walk, annex) : result;
-}
-
-const char *object_keep_name(struct object *object, struct span name)
-{
-	return map_intern_part(&object->symbols.kept_names, name.text, name.length);
 }
 
 bool object_is_stripped(struct object *object)

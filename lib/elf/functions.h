@@ -11,7 +11,7 @@ struct function_symbol {
 	bool is_ifunc;
 };
 
-/* Returns 0 to go on. */
+/* A visitor returns 0 to go on. */
 typedef int function_visitor(void *context, const struct function_symbol *function);
 
 /*
@@ -21,35 +21,5 @@ typedef int function_visitor(void *context, const struct function_symbol *functi
 int object_each_function(struct object *object, const char *name, function_visitor *visit,
 			 void *context, struct error *err);
 
-/* A copy that lives as long as the object, made once for each text. NULL if memory ran out. */
-const char *object_keep_name(struct object *object, struct span name);
-
-/* Whether only its exported functions have names, here or in a debug file. */
+/* Whether only the exported functions have names, in the file and in its debug file. */
 bool object_is_stripped(struct object *object);
-
-/* Whether Go's own table covers the code there. It shows which functions have been inlined. */
-bool object_go_table_covers(struct object *object, uint64_t link_address);
-/* Whether it shows a copy of this one, in code that no DWARF describes. */
-bool object_go_table_inlines(struct object *object, const char *name);
-
-/* Why a Go program's own table gives no names, as "its .gopclntab is damaged"; or NULL. */
-const char *object_go_names_problem(struct object *object);
-
-/* Whether it has DWARF, here or in a debug file. */
-bool object_has_debug_info(struct object *object);
-
-/*
- * Why split DWARF could not be had, as "the split DWARF in a.dwo is missing": for the code at an
- * address, or for any unit. NULL if nothing is missing.
- */
-const char *object_missing_dwarf_at(struct object *object, uint64_t link_address);
-const char *object_missing_dwarf(struct object *object);
-
-/* Whether the user has set DEBUGINFOD_URLS. */
-bool debuginfod_is_wanted(void);
-
-/*
- * If so, downloads a debug file that this machine lacks. That can take minutes, so never call it
- * while a target is stopped; and call it before the object's DWARF is first used.
- */
-void object_fetch_debug_file(struct object *object);

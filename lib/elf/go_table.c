@@ -1,20 +1,23 @@
 /*
- * The table starts with a header, which the run time finds through its `moduledata`. That record
+ * The table starts with a header, which the runtime finds through its `moduledata`. That record
  * also has the bases of the table's offsets, and is the only way to the table where no section
  * names it, so we look for it: a writable pointer to a header, followed by one to its names.
  */
 #include "elf/go_table.h"
 
 #include "elf/internal.h"
+#include "elf/object.h"
+#include "elf/pointers.h"
+#include "elf/sections.h"
 
 #define MAGIC_OF_GO_1_2 0xfffffffb
 
-/* Words of `moduledata`. */
+/* The positions of these fields in `moduledata`, in words. */
 #define MODULE_CODE_START 20
 #define MODULE_CODE_END 21
 #define MODULE_TEXT 22
 
-/* Numbers among a function's further columns, and among its data. */
+/* The positions of the inlining tree among a function's further columns, and among its data. */
 #define COLUMN_INLINED_CALL 2
 #define DATA_INLINED_CALLS 3
 
@@ -22,10 +25,10 @@
 
 struct go_layout {
 	uint32_t magic;
-	bool has_pointers;    /* where later versions have offsets of 32 bits */
-	uint8_t offsets_word; /* where the header's offsets start, in words after its first 8 bytes
-			       */
-	uint8_t data_base_word; /* of `moduledata` */
+	bool has_pointers; /* where later versions have offsets of 32 bits */
+	/* where the header's offsets start, in words after its first 8 bytes */
+	uint8_t offsets_word;
+	uint8_t data_base_word; /* the word of `moduledata` that has the base of functions' data */
 	uint8_t flags_gap;	/* from a function's first file to its flags */
 	uint8_t call_size;	/* of an inlined call, whose name is followed by its address */
 	uint8_t call_name;
@@ -60,7 +63,7 @@ static uint64_t module_word(const struct go_table *table, uint64_t module, size_
 	return pointer_at(table->object, module + index * table->word_size);
 }
 
-/* ---- Finding it ---- */
+/* ---- Finding the table ---- */
 
 /* False unless `module` is the link address of a `moduledata`. */
 static bool read_header(struct go_table *table, uint64_t module)
@@ -93,7 +96,9 @@ static bool find_module(struct go_table *table, uint64_t *module)
 {
 	const struct object *object = table->object;
 
-	/* The last segment is the likeliest, and far smaller than what is read-only after loading.
+	/*
+	 * The last segment is the likeliest place, and is far smaller than the RELRO segment before
+	 * it.
 	 */
 	for (size_t i = object->segments.count; i-- > 0;) {
 		const struct segment *segment = &object->segments.items[i];
@@ -122,7 +127,9 @@ static uint64_t start_of(const struct go_table *table, size_t index)
 	return table->code.start + cursor_item(table->functions, 2 * index, 4);
 }
 
-/* Returns NULL, or what is wrong. What passes here takes no longer to read than its code is long.
+/*
+ * Returns NULL, or what is wrong with the table. The checks bound the work of reading a damaged
+ * table by the size of the code.
  */
 static const char *read_bounds(struct go_table *table, uint64_t module)
 {
@@ -144,6 +151,12 @@ static const char *read_bounds(struct go_table *table, uint64_t module)
 	object_bytes(table->object, table->code.start, &code_size);
 	/* Some releases count one byte more. */
 	return table->code.end - table->code.start > (uint64_t)code_size + 1 ? damaged : NULL;
+}
+
+bool object_has_go_sections(const struct object *object)
+{
+	return object_section(object, ".go.buildinfo") ||
+	       object_section(object, ".note.go.buildid") || object_section(object, ".gopclntab");
 }
 
 static const char *explain_absence(const struct object *object)
@@ -256,7 +269,8 @@ struct go_run go_runs(const struct go_function *function, enum go_column column)
 	return run;
 }
 
-/* A run is a change of value, with its sign in the lowest bit, and a length. No change is the end.
+/*
+ * A run is a change of value, with its sign in the lowest bit, and a length. No change is the end.
  */
 bool go_run_next(struct go_run *run)
 {

@@ -1,31 +1,11 @@
 /*
- * The table by which Go's run time walks its own stacks, .gopclntab. No stripping removes it, and
+ * The table by which Go's runtime walks its own stacks, .gopclntab. No stripping removes it, and
  * it has each function's name, frame size, source lines and inlined calls. It has no types.
  */
 #pragma once
 
 #include "base/cursor.h"
-#include "dwarf/inlines.h"
-
-struct go_layout;
-
-struct go_table {
-	bool sought;
-	const struct go_layout *layout; /* NULL unless the rest is valid */
-	const char *problem;		/* why a table that is there cannot be read; or NULL */
-	struct object *object;
-	uint8_t instruction_size; /* the least */
-	size_t word_size;
-	size_t function_count;
-	struct code_range code;
-	uint64_t function_data; /* the link address from which a function's data is counted */
-	uint64_t functions_address;
-	struct cursor names;
-	struct cursor file_numbers; /* for each package, the offsets of its files' paths */
-	struct cursor files;
-	struct cursor runs;
-	struct cursor functions; /* an index by address, and then their records */
-};
+#include "elf/internal.h"
 
 /* What a function gives a value for at each of its instructions. */
 enum go_column {
@@ -55,20 +35,20 @@ struct go_run {
 	const struct go_function *function;
 };
 
-/* NULL if the file has none that can be read. It lives as long as the object. */
+/* Returns NULL if the file has no table that can be read. A table lives as long as the object. */
 const struct go_table *go_table(struct object *object);
 
-/* They are in order of address. False if that record is damaged. */
+/* Functions are numbered in order of address. Returns false if the function's record is damaged. */
 bool go_function(const struct go_table *table, size_t index, struct go_function *out);
 bool go_function_at(struct object *object, uint64_t link_address, struct go_function *out);
 
-/* Gives an empty run before the first. */
+/* Starts on a column, with an empty run before the first real one. */
 struct go_run go_runs(const struct go_function *function, enum go_column column);
 bool go_run_next(struct go_run *run);
 /* Moves on to the run that has the address. False if none has. */
 bool go_run_seek(struct go_run *run, uint64_t link_address);
 
-/* -1 where the function has none. */
+/* Returns -1 where the function has no value in that column. */
 int32_t go_value_at(const struct go_function *function, enum go_column column,
 		    uint64_t link_address);
 
@@ -79,3 +59,6 @@ const char *go_file(const struct go_function *function, int32_t number);
 bool go_inlined_call(const struct go_function *function, int32_t number, const char **name,
 		     uint64_t *call_address);
 bool go_function_inlines(const struct go_function *function, const char *name);
+
+/* Whether the file has one of the sections that only Go's linker makes. */
+bool object_has_go_sections(const struct object *object);

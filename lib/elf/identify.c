@@ -1,4 +1,5 @@
-/* Saying what a file is when it is not an ELF program or library. */
+#include "elf/identify.h"
+
 #include <ar.h>
 #include <sys/stat.h>
 

@@ -1,8 +1,11 @@
-/* MiniDebugInfo: a compressed ELF file within the file, with the symbols that .dynsym lacks. */
+#include "elf/mini_debug.h"
+
 #include <elfutils/libdwelf.h>
 
 #include "base/memory_file.h"
 #include "elf/internal.h"
+#include "elf/open.h"
+#include "elf/sections.h"
 
 /* libdw unpacks a whole file, whichever way it was compressed. */
 static int unpack(struct cursor packed)

@@ -36,7 +36,9 @@ static const struct suffix {
 	{".org", FUNCTION_THUNK, SUFFIX_NUMBERED},
 	/* Go's assembly, and the wrappers through which it calls Go */
 	{".abi0", FUNCTION_CLONE, SUFFIX_WORD},
-	/* Versions for several processors, which are named after the first feature that they need
+	/*
+	 * Function multiversioning names each version after the first processor feature that it
+	 * needs.
 	 */
 	{".ifunc", FUNCTION_CLONE, SUFFIX_WORD},
 	{".default", FUNCTION_CLONE, SUFFIX_WORD},
@@ -71,7 +73,7 @@ static const char *const thunk_prefixes[] = {
 	OUTLINED_PREFIX,
 };
 
-/* The length without any ".N" at the end. */
+/* Returns the name's length without any ".N" at its end. */
 static size_t without_numbers(struct span name)
 {
 	for (size_t end = name.length, at = end;; end = --at) {

@@ -21,19 +21,19 @@ static inline bool span_equals(struct span a, struct span b)
 
 #define OUTLINED_PREFIX "OUTLINED_FUNCTION_"
 
-/* Of several suffixes, the one that is latest here decides. */
+/* What a symbol's suffix makes of it. With several suffixes, the latest role in this list wins. */
 enum function_role {
 	FUNCTION_WHOLE,
 	FUNCTION_CLONE,	   /* a copy that some callers use instead: f.isra.0 */
 	FUNCTION_OUTLINED, /* another function, made of some of its source: _Z1fv.resume */
 	FUNCTION_THUNK, /* code that no source has, which calls pass through: __x86_return_thunk */
 	FUNCTION_PART,	/* the rest of a function whose first tests were split off: f.part.0 */
-	FUNCTION_COLD,	/* a piece of its body that lies elsewhere: f.cold */
+	FUNCTION_COLD,	/* a piece of a function that lies elsewhere: f.cold */
 };
 
 struct name_parts {
 	struct span whole; /* without the version */
-	struct span stem;  /* and without the compiler's suffixes */
+	struct span stem;  /* without the version and the compiler's suffixes */
 	enum function_role role;
 	const char *version; /* or NULL */
 	bool is_default;     /* written NAME@@VERSION */
@@ -41,7 +41,7 @@ struct name_parts {
 
 struct name_parts name_split(const char *name);
 
-/* By C++, or by Rust, whose newer scheme goes on with the kind of a path. */
+/* Whether C++ or Rust mangled the name. In Rust's newer scheme the kind of a path follows "_R". */
 static inline bool name_is_mangled(const char *name)
 {
 	return name[0] == '_' &&
@@ -54,5 +54,5 @@ bool stems_are_one_function(struct span a, struct span b);
 /* The identifier of a mangled name that needs no "::" in the source; otherwise an empty span. */
 struct span name_unqualified(const char *name);
 
-/* What a name is indexed by: its stem, or that identifier. */
+/* Returns what a name is indexed by: its name_unqualified(), or else its stem. */
 struct span name_key(const char *name);

@@ -1,132 +1,111 @@
-/* Markers: the stapsdt notes of a file, and whether each one can safely be armed. */
+#include "elf/notes.h"
+
 #include "elf/internal.h"
+#include "elf/sections.h"
 
-#define NT_STAPSDT 3
-#define SEMAPHORE_SIZE 2
+#define NOTE_HEADER_SIZE 12
 
-/* An executable segment may hold headers and constants too; the sections tell them from code. */
-static bool is_code(const struct object *object, uint64_t link_address, const GElf_Shdr **hint)
+static void enter_area(const struct object *object, struct note_walk *walk, uint64_t file_offset,
+		       uint64_t size, uint64_t alignment)
 {
-	const struct segment *segment = object_segment_at(object, link_address);
-	bool has_code_sections = false;
+	walk->area = object_cursor(object, file_offset, size);
+	/* Markers are padded to 4 bytes whatever their section claims. */
+	walk->alignment = alignment == 8 && !walk->holds_markers ? 8 : 4;
+	walk->damaged |= walk->area.failed && walk->holds_markers;
+}
 
-	if (!segment || !segment->executable)
-		return false;
-	if (*hint && link_address - (*hint)->sh_addr < (*hint)->sh_size)
-		return true;
-	vec_each(section, &object->sections) {
+static bool next_section(const struct object *object, struct note_walk *walk)
+{
+	while (walk->next_area < object->sections.count) {
+		const struct section *section = &object->sections.items[walk->next_area++];
 		const GElf_Shdr *header = &section->header;
 
-		if (!(header->sh_flags & SHF_EXECINSTR))
-			continue;
-		has_code_sections = true;
-		if (link_address - header->sh_addr < header->sh_size) {
-			*hint = header;
+		walk->holds_markers = strcmp(section->name, ".note.stapsdt") == 0;
+		if (header->sh_type == SHT_NOTE ||
+		    (header->sh_type == SHT_PROGBITS && walk->holds_markers)) {
+			enter_area(object, walk, header->sh_offset, header->sh_size,
+				   header->sh_addralign);
 			return true;
 		}
 	}
-	return !has_code_sections;
+	return false;
 }
 
-static const char *check_site(const struct object *object, const struct note *note,
-			      const GElf_Shdr **hint)
+static bool next_segment(const struct object *object, struct note_walk *walk)
 {
-	const struct dialect *dialect = object->facts.dialect;
-	size_t size;
-	const uint8_t *code = object_bytes(object, note->link_address, &size);
+	while (walk->next_area < object->program_headers.count) {
+		const GElf_Phdr *header = &object->program_headers.items[walk->next_area++];
 
-	if (object->debug_only)
-		return "this is a separate debug file, which holds no code";
-	/* For code that it drops, a linker leaves 0, or the offset within the dropped section. */
-	if (note->link_address == 0 || !object_segment_at(object, note->link_address))
-		return "the linker discarded its code";
-	if (!code || !is_code(object, note->link_address, hint))
-		return "its address is not in executable code";
-	if (dialect && !dialect_is_marker(dialect, code, size))
-		return "the file has no nop at its address";
-	return NULL;
-}
-
-/* Tracers add to whatever the note points at, so a wild semaphore would corrupt the target. */
-static const char *check_semaphore(const struct object *object, uint64_t semaphore)
-{
-	const struct segment *segment = object_segment_at(object, semaphore);
-
-	if (!segment || !segment->writable ||
-	    segment != object_segment_at(object, semaphore + SEMAPHORE_SIZE - 1) ||
-	    object_is_relro(object, semaphore, semaphore + SEMAPHORE_SIZE))
-		return "its semaphore is not in writable data";
-	if (semaphore % SEMAPHORE_SIZE)
-		return "its semaphore is not aligned";
-	return NULL;
-}
-
-static void place_note(const struct object *object, struct note *note, const GElf_Shdr **hint)
-{
-	uint64_t last_byte;
-
-	object_file_offset(object, note->link_address, &note->file_offset);
-	note->dead = check_site(object, note, hint);
-	if (!note->semaphore)
-		return;
-
-	const char *problem = check_semaphore(object, note->semaphore);
-
-	if (!problem &&
-	    object_file_offset(object, note->semaphore + SEMAPHORE_SIZE - 1, &last_byte))
-		object_file_offset(object, note->semaphore, &note->semaphore_offset);
-	if (!note->dead)
-		note->dead = problem;
-}
-
-static bool parse_note(const struct object *object, struct cursor text, const GElf_Shdr *base,
-		       struct note *note)
-{
-	size_t word = object_word_size(object);
-	uint64_t site = cursor_unsigned(&text, word);
-	uint64_t noted_base = cursor_unsigned(&text, word);
-	uint64_t semaphore = cursor_unsigned(&text, word);
-	/* A tool that moves a linked file, as prelink does, moves the section and not the notes. */
-	uint64_t moved = base && noted_base ? base->sh_addr - noted_base : 0;
-
-	note->link_address = site ? object_wrap(object, site + moved) : 0;
-	note->semaphore = semaphore ? object_wrap(object, semaphore + moved) : 0;
-	note->provider = cursor_string(&text);
-	note->name = cursor_string(&text);
-	note->arguments = cursor_left(&text) ? cursor_string(&text) : "";
-	return !text.failed;
-}
-
-static int load_notes(struct object *object, struct error *err)
-{
-	const GElf_Shdr *base = object_section(object, ".stapsdt.base"), *hint = NULL;
-	struct note_walk walk = {0};
-	struct raw_note raw;
-
-	object->notes.count = 0;
-	while (raw_note_next(object, &walk, "stapsdt", &raw)) {
-		struct note note = {0};
-
-		if (raw.type != NT_STAPSDT)
-			continue;
-		if (!parse_note(object, raw.description, base, &note))
-			return fail_corrupt(err, object, "the note of marker %zu is cut short",
-					    object->notes.count + 1);
-		place_note(object, &note, &hint);
-		if (!vec_push(&object->notes, note))
-			return fail_memory(err);
+		if (header->p_type == PT_NOTE) {
+			enter_area(object, walk, header->p_offset, header->p_filesz,
+				   header->p_align);
+			return true;
+		}
 	}
-	if (walk.damaged)
-		return fail_corrupt(err, object, "its marker notes run past their end");
-	object->notes_loaded = true;
-	return 0;
+	return false;
 }
 
-int object_notes(struct object *object, const struct note **notes, size_t *count, struct error *err)
+/* The padding may be missing after the last note. */
+static void skip_padding(struct note_walk *walk, size_t used)
 {
-	int result = object->notes_loaded ? 0 : load_notes(object, err);
+	size_t padding = (size_t)align_up(used, walk->alignment) - used;
 
-	*notes = result == 0 ? object->notes.items : NULL;
-	*count = result == 0 ? object->notes.count : 0;
-	return result;
+	cursor_take(&walk->area, MIN(padding, cursor_left(&walk->area)));
+}
+
+bool raw_note_next(const struct object *object, struct note_walk *walk, const char *owner,
+		   struct raw_note *out)
+{
+	struct cursor *area = &walk->area;
+
+	for (;;) {
+		while (cursor_left(area) == 0)
+			if (!(object->sections.count > 1 ? next_section : next_segment)(object,
+											walk))
+				return false;
+
+		size_t owner_size = (size_t)cursor_unsigned(area, 4);
+		size_t size = (size_t)cursor_unsigned(area, 4);
+		uint32_t type = (uint32_t)cursor_unsigned(area, 4);
+		const char *name = cursor_take(area, owner_size);
+		bool wanted = name && owner_size == strlen(owner) + 1 &&
+			      memcmp(name, owner, owner_size) == 0;
+
+		skip_padding(walk, NOTE_HEADER_SIZE + owner_size);
+
+		const void *description = cursor_take(area, size);
+
+		skip_padding(walk, size);
+		if (area->failed) {
+			walk->damaged |= wanted || walk->holds_markers;
+		} else if (wanted) {
+			*out = (struct raw_note){type,
+						 cursor_over(description, size, area->big_endian)};
+			return true;
+		}
+	}
+}
+
+struct cursor object_build_id(const struct object *object)
+{
+	struct note_walk walk = {0};
+	struct raw_note note;
+
+	while (raw_note_next(object, &walk, "GNU", &note))
+		if (note.type == NT_GNU_BUILD_ID)
+			return note.description;
+	return (struct cursor){0};
+}
+
+const uint8_t *object_signature(const struct object *object, size_t *size)
+{
+	size_t limit = MIN(object->size, (size_t)page_size());
+	uint64_t headers_end = object->header.e_phoff +
+			       (uint64_t)object->header.e_phnum * object->header.e_phentsize;
+	struct cursor build_id = object_build_id(object);
+
+	*size = headers_end <= limit ? (size_t)headers_end : sizeof(Elf32_Ehdr);
+	if (cursor_left(&build_id) && (size_t)(build_id.end - object->image) <= limit)
+		*size = MAX(*size, (size_t)(build_id.end - object->image));
+	return object->image;
 }

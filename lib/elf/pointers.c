@@ -1,6 +1,11 @@
-/* What the loader will write into a file's pointers. */
-#include "elf/flow.h"
+#include "elf/pointers.h"
+
+#include "elf/dynamic.h"
 #include "elf/internal.h"
+#include "elf/object.h"
+#include "elf/ranges.h"
+#include "elf/relocations.h"
+#include "elf/sections.h"
 
 /* The types of relocation that fill a whole word with an address. */
 static const struct pointer_types {
@@ -14,24 +19,24 @@ static const struct pointer_types {
 	{EM_386, R_386_RELATIVE, R_386_IRELATIVE, R_386_32, R_386_GLOB_DAT, R_386_JMP_SLOT},
 };
 
-struct reading {
+struct pointer_scan {
 	struct object *object;
 	const struct pointer_types *types;
 	struct cursor strings;
 	bool out_of_memory;
 };
 
-static void add_slot(struct reading *reading, struct function_slot slot)
+static void add_slot(struct pointer_scan *scan, struct function_slot slot)
 {
-	reading->out_of_memory |= !vec_push(&reading->object->pointers.slots, slot);
+	scan->out_of_memory |= !vec_push(&scan->object->pointers.slots, slot);
 }
 
 /* Returns the link address that the word will hold, or 0 if that is not known to be here. */
-static uint64_t read_symbolic(struct reading *reading, const struct relocation *entry)
+static uint64_t read_symbolic(struct pointer_scan *scan, const struct relocation *entry)
 {
 	const GElf_Sym *symbol = entry->symbol;
-	const struct pointer_types *types = reading->types;
-	const char *name = table_string(reading->strings, symbol->st_name);
+	const struct pointer_types *types = scan->types;
+	const char *name = table_string(scan->strings, symbol->st_name);
 	bool is_slot = entry->type == types->got_slot || entry->type == types->plt_slot;
 	bool defined = symbol->st_shndx != SHN_UNDEF;
 	uint64_t addend = is_slot ? 0 : entry->addend;
@@ -41,38 +46,38 @@ static uint64_t read_symbolic(struct reading *reading, const struct relocation *
 		return 0;
 	if (name && name[0] && addend == 0 &&
 	    (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE))
-		add_slot(reading, (struct function_slot){entry->place, name, 0});
+		add_slot(scan, (struct function_slot){entry->place, name, 0});
 	return defined && type != STT_GNU_IFUNC ? symbol->st_value + addend : 0;
 }
 
 static void read_relocation(void *context, const struct relocation *entry)
 {
-	struct reading *reading = context;
+	struct pointer_scan *scan = context;
 	struct pointer pointer = {.place = {entry->place, entry->place}};
 
 	if (entry->symbol)
-		pointer.target = read_symbolic(reading, entry);
-	else if (entry->packed || entry->type == reading->types->relative)
+		pointer.target = read_symbolic(scan, entry);
+	else if (entry->packed || entry->type == scan->types->relative)
 		pointer.target = entry->addend;
-	else if (entry->type == reading->types->resolved)
-		add_slot(reading, (struct function_slot){entry->place, NULL, entry->addend});
-	reading->out_of_memory |= !vec_push(&reading->object->pointers.all, pointer);
+	else if (entry->type == scan->types->resolved)
+		add_slot(scan, (struct function_slot){entry->place, NULL, entry->addend});
+	scan->out_of_memory |= !vec_push(&scan->object->pointers.all, pointer);
 }
 
 static int read_pointers(struct object *object, struct error *err)
 {
-	struct reading reading = {.object = object, .strings = dynamic_strings(object)};
+	struct pointer_scan scan = {.object = object, .strings = dynamic_strings(object)};
 
 	for (size_t i = 0; i < ARRAY_SIZE(pointer_types); i++)
 		if (pointer_types[i].machine == object->facts.machine)
-			reading.types = &pointer_types[i];
-	if (!reading.types)
+			scan.types = &pointer_types[i];
+	if (!scan.types)
 		return fail(err, ENOTSUP, "the relocations of %s are for another architecture",
 			    object->path);
 
-	int result = relocations_each(object, read_relocation, &reading, err);
+	int result = relocations_each(object, read_relocation, &scan, err);
 
-	return result == 0 && reading.out_of_memory ? fail_memory(err) : result;
+	return result == 0 && scan.out_of_memory ? fail_memory(err) : result;
 }
 
 static int load(struct object *object, struct error *err)

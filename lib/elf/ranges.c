@@ -1,5 +1,6 @@
 #include "elf/ranges.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGIT_BITS 8
@@ -35,7 +36,9 @@ static void sort_by_digit(char *to, const char *from, size_t count, size_t item_
 	}
 }
 
-/* By radix: the addresses of one file differ in few digits, and a target may be stopped meanwhile.
+/*
+ * This is a radix sort: the addresses of one file differ in few digits, and a target may be stopped
+ * while it runs.
  */
 void ranges_sort_items(void *items, size_t count, size_t item_size)
 {

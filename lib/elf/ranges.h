@@ -1,7 +1,7 @@
 /* Vectors whose items start with a struct code_range, kept in order of its start. */
 #pragma once
 
-#include "elf/object.h"
+#include "base/range.h"
 
 #define ranges_sort(vec) ranges_sort_items((vec)->items, (vec)->count, sizeof(*(vec)->items))
 

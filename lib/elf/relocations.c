@@ -1,5 +1,9 @@
-/* Walking over the relocations that are applied when a file is loaded. */
+#include "elf/relocations.h"
+
+#include "elf/dynamic.h"
 #include "elf/internal.h"
+#include "elf/object.h"
+#include "elf/sections.h"
 
 #ifndef DT_RELR
 #define DT_RELRSZ 35
@@ -102,7 +106,7 @@ static bool walk_dynamic(const struct walk *walk)
 	       walk_packed_table(walk, dynamic_table(object, DT_RELR, DT_RELRSZ));
 }
 
-/* A static program applies its own, for its IFUNCs. */
+/* A static program has no dynamic section, and applies the relocations for its IFUNCs itself. */
 static bool walk_static(const struct walk *walk)
 {
 	vec_each(section, &walk->object->sections) {

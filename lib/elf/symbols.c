@@ -1,5 +1,15 @@
-/* The symbols of a file, by name and by address. */
+#include "elf/symbols.h"
+
+#include "elf/debug_file.h"
+#include "elf/dynamic.h"
+#include "elf/go_symbols.h"
+#include "elf/go_table.h"
 #include "elf/internal.h"
+#include "elf/mini_debug.h"
+#include "elf/names.h"
+#include "elf/ranges.h"
+#include "elf/sections.h"
+#include "elf/versions.h"
 
 /* Hashing every name costs about as much as this many plain searches. */
 #define LOOKUPS_BEFORE_INDEX 8
@@ -82,19 +92,11 @@ int symbols_load(struct object *object, struct error *err)
 			break;
 		}
 	}
-	if (result == 0 && !object->symbols.has_symtab && !object->is_debug_part)
+	if (result == 0 && !object->symbols.has_symtab && !object->is_debug_part &&
+	    go_table(object) && !symbols_annex(object))
 		result = go_symbols_add(object, err);
 	object->symbols.loaded = result == 0;
 	return result;
-}
-
-void symbols_free(struct symbols *symbols)
-{
-	vec_free(&symbols->all);
-	vec_free(&symbols->functions);
-	free(symbols->buckets);
-	map_free(&symbols->versions.names);
-	map_free_values(&symbols->kept_names);
 }
 
 static bool has_symtab(struct object *object)
@@ -134,7 +136,7 @@ static size_t bucket_of(const struct symbols *symbols, const char *name)
 	return (size_t)(hash_bytes(0, key.text, key.length) % symbols->all.count);
 }
 
-/* Without the memory for it, searches stay linear. */
+/* Without memory for the index, searches stay linear. */
 static void index_names(struct symbols *symbols)
 {
 	size_t count = symbols->all.count;
@@ -236,7 +238,9 @@ static bool sort_functions(struct symbols *symbols)
 	return true;
 }
 
-/* Of two functions around one address: the inner one, then the name that a reader would know. */
+/*
+ * Ranks two functions around one address: the inner one first, then the name that a reader knows.
+ */
 static bool is_better(const struct elf_symbol *a, const struct elf_symbol *b)
 {
 	if (a->symbol.size != b->symbol.size)
@@ -286,4 +290,47 @@ bool object_function_at(struct object *object, uint64_t link_address, struct sym
 	if (found)
 		*out = *found;
 	return found;
+}
+
+/*
+ * Returns the function at `*index` among those that start at the address. If there are too few,
+ * takes their number off the index and returns NULL.
+ */
+static const struct elf_symbol *starting_at(struct object *source, uint64_t link_address,
+					    size_t *index)
+{
+	if (!source || !symbols_function_at(source, link_address))
+		return NULL;
+
+	const struct symbols *symbols = &source->symbols;
+	size_t first = link_address ? ranges_up_to(&symbols->functions, link_address - 1) : 0;
+	size_t count = ranges_up_to(&symbols->functions, link_address) - first;
+
+	if (*index < count)
+		return symbols->functions.items[first + *index].entry;
+	*index -= count;
+	return NULL;
+}
+
+bool object_next_name_at(struct object *object, uint64_t link_address, size_t *position,
+			 struct code_name *out)
+{
+	size_t index = (*position)++;
+	struct object *source = object;
+	const struct elf_symbol *entry = starting_at(source, link_address, &index);
+
+	if (!entry) {
+		source = symbols_annex(object);
+		entry = starting_at(source, link_address, &index);
+	}
+	if (!entry)
+		return false;
+
+	struct name_parts name = name_split(entry->symbol.name);
+
+	if (entry->symbol.exported && !name.version)
+		name.version = versions_find(source, entry->index, &name.is_default);
+	*out = (struct code_name){entry->symbol.name, entry->binding == STB_WEAK,
+				  name.version && !name.is_default, entry->type == STT_GNU_IFUNC};
+	return true;
 }

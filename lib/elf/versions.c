@@ -1,5 +1,8 @@
-/* The versions of exported symbols. Like the loader, this needs no section headers. */
+#include "elf/versions.h"
+
+#include "elf/dynamic.h"
 #include "elf/internal.h"
+#include "elf/sections.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 

@@ -1,6 +1,7 @@
 #include "elf/xray.h"
 
 #include "elf/internal.h"
+#include "elf/sections.h"
 
 #define ENTRY_SIZE 32
 

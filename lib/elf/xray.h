@@ -3,5 +3,5 @@
 
 #include "elf/object.h"
 
-/* The one at *position, which starts at 0 and is stepped. False after the last. */
+/* Gives the sled at *position, which starts at 0, and steps on. False after the last. */
 bool object_next_sled(const struct object *object, size_t *position, uint64_t *link_address);

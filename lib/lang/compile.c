@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "arch/dialects.h"
+#include "arch/register_names.h"
 #include "base/text.h"
 
 /* The value of an expression so far. It is always extended to 64 bits, as its type says. */

@@ -6,6 +6,7 @@
  */
 #include "lang/expression.h"
 
+#include "arch/dialects.h"
 #include "arch/operand.h"
 #include "lang/parsed.h"
 

@@ -3,9 +3,16 @@
 
 #include <stdio.h>
 
-#include "dwarf/inline_host.h"
-#include "elf/flow.h"
+#include "dwarf/frame_address.h"
+#include "dwarf/inline_parameters.h"
+#include "dwarf/inline_tree.h"
+#include "dwarf/locals.h"
+#include "dwarf/parameters.h"
+#include "elf/eh_frame.h"
+#include "elf/function_convention.h"
+#include "elf/go.h"
 #include "elf/names.h"
+#include "elf/symbols.h"
 #include "lang/compile.h"
 #include "lang/condition.h"
 

@@ -6,6 +6,7 @@
 #include "proc/pidfd.h"
 #include "proc/stat.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 /* The first version of the kernel's struct pidfd_info, which older headers lack. */
 struct process_facts {
@@ -18,7 +19,10 @@ struct process_facts {
 #define GET_FACTS _IOWR(0xff, 11, struct process_facts)
 #define FACT_EXIT (1U << 3)
 
-/* A zombie has no program, but whoever may not trace it is refused before being told so. */
+/*
+ * /proc shows an exit code of 0 to whoever may not trace the process. The link to its program tells
+ * whether we may: that gives EACCES, and otherwise ENOENT for a zombie.
+ */
 static bool shows_its_status(pid_t pid)
 {
 	char path[64], target;

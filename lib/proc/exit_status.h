@@ -5,6 +5,8 @@
 
 #include "base/util.h"
 
-/* `pidfd` may be -1. Sets *status as waitpid() would, if the kernel still knows it. Reaps nothing.
+/*
+ * Whether the process has ended. If so, and the kernel still knows how, sets *status as waitpid()
+ * would. It reaps nothing. `pidfd` may be -1.
  */
 bool process_has_ended(pid_t pid, int pidfd, int *status);

@@ -3,9 +3,9 @@
 #include <elf.h>
 
 #include "base/memory_file.h"
-#include "proc/status.h"
+#include "proc/threads.h"
 
-/* Targets may be stopped meanwhile. This holds over a million markers. */
+/* Targets may be stopped during the copy, so its size is limited. This holds a million markers. */
 #define LARGEST_COPY ((uint64_t)256 << 20)
 
 /* The section headers come last in a file, so a view that holds them holds it all. */

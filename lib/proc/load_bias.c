@@ -3,6 +3,8 @@
  * first segment wants it, and then maps the other segments and the .bss over that, in order.
  * Programs change protections afterwards, so the evidence is which file page lies where.
  */
+#include "proc/load_bias.h"
+
 #include <string.h>
 
 #include "proc/maps.h"

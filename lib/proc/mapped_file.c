@@ -1,4 +1,17 @@
-/* Opening the file behind a mapping. No route is trusted: whatever it leads to is checked. */
+/*
+ * The path in /proc/PID/maps need not lead to the mapped file. The file may have been deleted or
+ * replaced, or lie in another mount namespace or under a chroot. These routes are tried in turn:
+ *
+ * - /proc/PID/map_files, which takes CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN;
+ * - the path under /proc/PID/root, and under our own root;
+ * - /proc/PID/exe, and the descriptors in /proc/PID/fd that have the file's name;
+ * - a copy out of the process's memory (file_copy.h).
+ *
+ * No route is trusted. What it leads to is pinned with O_PATH first, so that no device or FIFO is
+ * ever opened, and is taken only if it has the device and inode of the mapping.
+ */
+#include "proc/mapped_file.h"
+
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
@@ -10,10 +23,14 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include "elf/regular.h"
+#include "base/safe_open.h"
+#include "dwarf/close.h"
+#include "elf/notes.h"
+#include "elf/open.h"
 #include "proc/file_copy.h"
 #include "proc/maps.h"
-#include "proc/status.h"
+#include "proc/refusal.h"
+#include "proc/threads.h"
 
 #define DELETED " (deleted)"
 #define ESCAPED_NEWLINE "\\012"
@@ -23,7 +40,7 @@ struct search {
 	const struct mapping *mapping;
 	const char *name; /* for the object */
 	int fd;		  /* the file, once it is found */
-	bool special;	  /* it was found, and is a device or the like */
+	bool special;	  /* the file was found, and is a device or the like */
 	int obstacle;	  /* the errno that kept the right file, or any file, from being opened */
 };
 
@@ -52,7 +69,7 @@ static bool maps_alike(int fd, const struct mapping *wanted)
 	return alike;
 }
 
-/* True if the search is over. */
+/* Tries one route. Returns true if the search is over. */
 PRINTF_LIKE(2, 3) static bool try_path(struct search *search, const char *format, ...)
 {
 	AUTO_FREE char *path = NULL;
@@ -119,7 +136,7 @@ static bool try_roots(struct search *search, const char *path)
 	       try_path(search, "%s%s", link, path + length);
 }
 
-/* Only descriptors with the file's name: a stat() of every other one could hang on a dead mount. */
+/* Tries only descriptors with the file's name: a stat() of any other could hang on a dead mount. */
 static bool try_descriptors(struct search *search, const char *unescaped)
 {
 	char path[64], target[PATH_MAX];

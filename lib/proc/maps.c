@@ -1,16 +1,17 @@
-/* Reading /proc/PID/maps. */
 #include "proc/maps.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-#include "proc/status.h"
+#include "proc/refusal.h"
+#include "proc/threads.h"
 
 /* Each try fails only if yet another exec or exit falls between its open and its read. */
 #define MOST_READS 8
 
-/* Reads a number and the separator after it. Sets *text to NULL, for good, if they are not there.
+/*
+ * Reads a number and the separator after it. Sets *text to NULL, for good, if they are not there.
  */
 static uint64_t take_number(char **text, int base, char separator)
 {

@@ -39,7 +39,8 @@ enum code_backing moved_code_at(const struct maps *maps, const struct object *ob
 
 		if (!code || !code->executable)
 			continue;
-		/* A small file can have this page in two segments, and one of the biases is wrong.
+		/*
+		 * A small file can have this page in two segments, and one of the biases is wrong.
 		 */
 		if (mapping_same_file(code, data))
 			return CODE_IN_FILE;

@@ -23,5 +23,5 @@ enum code_backing {
 enum code_backing moved_code_at(const struct maps *maps, const struct object *object,
 				uint64_t inode, uint64_t link_address);
 
-/* A guess from the functions that a program imports. Nothing else shows a move that is to come. */
+/* Guesses from a program's imports whether it will move its code. Nothing else shows that ahead. */
 bool moved_code_is_likely(const struct object *object);

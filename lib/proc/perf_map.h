@@ -16,7 +16,7 @@ struct perf_map_home {
 
 struct perf_map_entry {
 	struct code_range range;
-	size_t name; /* in `names`; later lines have higher ones */
+	size_t name; /* its offset in `names`; later lines have higher ones */
 };
 
 struct perf_map {
@@ -37,7 +37,10 @@ void perf_map_open(struct perf_map *map);
 /* The process is gone: takes in the rest, and lets go of the file. */
 void perf_map_finish(struct perf_map *map);
 
-/* By the latest line that covers the address. The name is lent until the next call; or NULL. */
+/*
+ * Returns the name in the latest line that covers the address, or NULL. The name is valid until the
+ * next call.
+ */
 const char *perf_map_find(struct perf_map *map, uint64_t runtime_address, uint64_t *start);
 
 void perf_map_free(struct perf_map *map);

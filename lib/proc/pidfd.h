@@ -31,7 +31,7 @@ static inline bool pidfd_wait(int fd, int timeout_ms)
 	return ready > 0;
 }
 
-/* Does nothing if it still runs, or the host has reaped it already. */
+/* Reaps the process. Does nothing if it still runs, or the host has reaped it already. */
 static inline void pidfd_reap(int fd)
 {
 	siginfo_t info;

@@ -3,7 +3,10 @@
 #include <stdio.h>
 
 #include "arch/cpu.h"
+#include "arch/dialects.h"
+#include "dwarf/close.h"
 #include "elf/object.h"
+#include "elf/open.h"
 
 void program_path(pid_t pid, char *path, size_t size)
 {
@@ -26,7 +29,8 @@ void program_path(pid_t pid, char *path, size_t size)
 		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
 }
 
-/* Valgrind's launcher names itself to the tool, a static program that hides this from its client.
+/*
+ * Valgrind's launcher names itself to the tool, a static program that hides this from its client.
  */
 static bool was_launched_by_valgrind(pid_t tid)
 {

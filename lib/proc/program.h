@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* Its path, or else the name that it was run by, or "". */
+/* Gives the program's path, or else the name that it was run by, or "". */
 void program_path(pid_t pid, char *path, size_t size);
 
 /* Fails if the thread runs Valgrind, or a program of another architecture. The error has `name`. */

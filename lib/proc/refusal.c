@@ -1,11 +1,12 @@
-/* The kernel answers every refusal to trace with one errno. This works out which rule it applied.
- */
+#include "proc/refusal.h"
+
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/vec.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 #define WAY_OUT "run as root or with CAP_SYS_PTRACE"
@@ -51,7 +52,7 @@ static bool is_dumpable(pid_t tid, const struct status *target)
 	return stat(path, &file) < 0 || file.st_uid == target->uid[1];
 }
 
-/* The rules that CAP_SYS_PTRACE lifts. Returns 0 if none of them applies. */
+/* Checks the rules that CAP_SYS_PTRACE lifts. Returns 0 if none of them applies. */
 static int check_credentials(pid_t pid, pid_t tid, const struct status *target,
 			     const struct status *self, int code, struct error *err)
 {

@@ -1,3 +1,15 @@
+/*
+ * A ptrace stop makes a wait such as epoll_wait() fail with EINTR. To restart it with what is left
+ * of its timeout, the monitor has to know when the wait began, and the kernel does not say.
+ *
+ * /proc/TID/sched does show se.exec_start, the time at which the thread last ran. That is on the
+ * scheduler's clock for one CPU, which is not CLOCK_MONOTONIC and cannot be read directly. So this
+ * process moves itself to that CPU and reads its own se.exec_start together with CLOCK_MONOTONIC.
+ * The difference between the two threads' values is the length of the sleep.
+ *
+ * Moving a thread to another CPU clears its se.exec_start. Then se.avg.last_update_time, the clock
+ * of its load average, serves in the same way.
+ */
 #include "proc/sleep.h"
 
 #include <sched.h>
@@ -27,7 +39,10 @@ static bool read_schedule(pid_t tid, struct sleep_sample *out)
 	if (bytes_read_file(&file, path) < 0)
 		return false;
 
-	/* Past the name, which may hold anything but is too short for this. */
+	/*
+	 * The fields follow a rule of dashes. The thread's name may hold anything, but is too short
+	 * for that.
+	 */
 	const char *text = strstr((const char *)file.items, "----------------\n");
 
 	if (!text)

@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-/* All zeroes says nothing. */
+/* A zeroed sample means that /proc had nothing to show. */
 struct sleep_sample {
 	uint64_t last_ran;    /* by the scheduler's clock on that CPU; 0 if it has moved since */
 	uint64_t last_queued; /* when it last left a run queue, by the clock of its load average */
@@ -22,7 +22,8 @@ int64_t sleep_system_call(pid_t tid);
 void sleep_sample(pid_t tid, struct sleep_sample *out);
 
 /*
- * When the sampled sleep began, by CLOCK_MONOTONIC. The thread is stopped. False if that is not the
- * first time that it has rested since, for then it may be in another sleep.
+ * Finds when the sampled sleep began, by CLOCK_MONOTONIC. The thread must be stopped. Returns false
+ * if it has given up the processor more than once since the sample, for then it may be in another
+ * sleep.
  */
 bool sleep_began(pid_t tid, const struct sleep_sample *sample, uint64_t *out);

@@ -18,7 +18,9 @@ char stat_read(pid_t tid, enum stat_field field, uint64_t *out)
 	else
 		snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
 
-	/* The name may hold anything. */
+	/*
+	 * The thread's name may hold anything, so the fields are counted from its last parenthesis.
+	 */
 	const char *name_end =
 		bytes_read_file(&text, path) == 0 ? strrchr((char *)text.items, ')') : NULL;
 	const char *at = name_end;

@@ -19,7 +19,7 @@ enum stat_field {
  */
 char stat_read(pid_t tid, enum stat_field field, uint64_t *out);
 
-/* That letter alone. */
+/* Returns only the letter of the thread's state, or 0. */
 char stat_state(pid_t tid);
 
 /* Whether the thread is there, and has not begun to exit. */

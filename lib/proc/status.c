@@ -1,4 +1,3 @@
-/* Reading /proc/TID/status. */
 #include "proc/status.h"
 
 #include <stdio.h>

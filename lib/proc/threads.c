@@ -1,4 +1,5 @@
-/* The threads and children of a process. */
+#include "proc/threads.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -69,7 +70,7 @@ static int add_children_of_thread(pid_t pid, pid_t tid, struct pids *out)
 	return 0;
 }
 
-/* For kernels built without the children files. */
+/* This is for kernels without CONFIG_PROC_CHILDREN. */
 static int scan_for_children(pid_t pid, struct pids *out)
 {
 	AUTO_VEC struct pids all = {0};

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/memory_file.h"
+#include "elf/open.h"
 
 int vdso_open(struct object **out, struct error *err)
 {

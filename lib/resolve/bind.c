@@ -3,7 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/shortage.h"
+#include "dwarf/close.h"
+#include "elf/debug_file.h"
 #include "elf/functions.h"
+#include "elf/open.h"
+#include "elf/sdt_notes.h"
 #include "resolve/functions.h"
 #include "resolve/suggest.h"
 #include "resolve/unknown_names.h"

@@ -3,6 +3,9 @@
  * address sees the callee come back. The others are on each way to that address but the return:
  * they show that the caller runs again, so that a call which a longjmp has left gets no false end.
  */
+#include "analysis/code_walk.h"
+#include "analysis/function_exits.h"
+#include "elf/eh_frame.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
 #include "resolve/code_sites.h"
@@ -15,7 +18,7 @@ struct ways_in {
 	size_t branch_count;
 };
 
-static bool read_part(const struct routines *routines, struct code_range part,
+static bool read_part(const struct binary_functions *routines, struct code_range part,
 		      uint64_t return_address, struct ways_in *ways)
 {
 	AUTO_WALK struct code_walk walk;
@@ -45,8 +48,8 @@ static bool find_ways_in(struct code_search *search, uint64_t return_address, st
 	    caller.start == return_address)
 		return true;
 
-	const struct routine *routine =
-		routines_get(&search->routines, caller.start, caller.end - caller.start);
+	const struct binary_function *routine =
+		functions_get(&search->routines, caller.start, caller.end - caller.start);
 
 	for (size_t i = 0; routine && i < routine->pieces.count; i++)
 		if (!read_part(&search->routines, routine->pieces.items[i], return_address, ways))

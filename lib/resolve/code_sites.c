@@ -1,6 +1,7 @@
 #include "resolve/code_sites.h"
 
 #include "base/text.h"
+#include "elf/symbols.h"
 
 struct site_spec *site_add(struct code_search *search, char *name, uint64_t link_address)
 {
@@ -41,7 +42,8 @@ char *site_name_for(const struct code_search *search, const char *function)
 			  function);
 }
 
-bool site_add_frame(struct site_spec *site, const struct routine *routine, struct fetch frame)
+bool site_add_frame(struct site_spec *site, const struct binary_function *routine,
+		    struct fetch frame)
 {
 	site->flow.function = routine->start;
 	site->flow.moving_stack = routine->is_go;
@@ -50,7 +52,8 @@ bool site_add_frame(struct site_spec *site, const struct routine *routine, struc
 				    site_add_own_field(site, flow_goroutine_stack_top())));
 }
 
-bool site_add_way(struct site_spec *site, const struct routine *routine, const struct way *way)
+bool site_add_way(struct site_spec *site, const struct binary_function *routine,
+		  const struct function_exit *way)
 {
 	site->flow.guard = way->guard;
 	site->flow.test = way->test;

@@ -1,7 +1,7 @@
 /* What the resolvers of entries, returns and instructions share. */
 #pragma once
 
-#include "analysis/routine.h"
+#include "analysis/binary_function.h"
 #include "lang/parsed.h"
 
 /* A function that is to be probed. An IFUNC stands for one of these for each implementation. */
@@ -21,7 +21,7 @@ struct subjects {
 struct code_search {
 	const struct probe_spec *probe;
 	struct object *object;
-	struct routines routines;
+	struct binary_functions routines;
 	struct subjects subjects; /* in order of address */
 	struct sites *out;
 	struct error *err;
@@ -37,7 +37,7 @@ int resolve_part_entry(struct code_search *search, const struct subject *part, u
 /* Code that pairs its calls by itself: a part, or the tail calls that an inlined copy makes. */
 struct lone_group {
 	const char *name;
-	const struct routine *routine;
+	const struct binary_function *routine;
 	const struct subject *subject; /* NULL if its entries have their sites already */
 	uint64_t result_of;	       /* for plan_at_return() */
 	uint32_t number;
@@ -71,5 +71,7 @@ int site_add_refusal(struct code_search *search, char *name, uint64_t link_addre
 char *site_name_for(const struct code_search *search, const char *function);
 
 /* These append the fields that pairing needs, in this order. False if memory ran out. */
-bool site_add_frame(struct site_spec *site, const struct routine *routine, struct fetch frame);
-bool site_add_way(struct site_spec *site, const struct routine *routine, const struct way *way);
+bool site_add_frame(struct site_spec *site, const struct binary_function *routine,
+		    struct fetch frame);
+bool site_add_way(struct site_spec *site, const struct binary_function *routine,
+		  const struct function_exit *way);

@@ -1,4 +1,5 @@
 /* The sites of function entries. */
+#include "analysis/function_exits.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
 #include "resolve/code_sites.h"
@@ -21,8 +22,8 @@ static struct site_spec *add_site(struct code_search *search, const struct subje
 /* Only a part has a group. Its function jumps to it much as a loop does. */
 static int add_entry(struct code_search *search, const struct subject *subject, uint32_t group)
 {
-	const struct routine *routine =
-		routines_get(&search->routines, subject->start, subject->size);
+	const struct binary_function *routine =
+		functions_get(&search->routines, subject->start, subject->size);
 	struct site_spec *site =
 		routine ? add_site(search, subject, group, routine->entry,
 				   routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
@@ -38,8 +39,8 @@ static int add_entry(struct code_search *search, const struct subject *subject, 
 		return result;
 	if (!site_add_frame(site, routine, flow_frame_at_entry()))
 		return fail_memory(search->err);
-	vec_each(way, &routine->ways) {
-		if (way->kind != WAY_LOOP)
+	vec_each(way, &routine->exits) {
+		if (way->kind != EXIT_LOOP)
 			continue;
 		site = add_site(search, subject, group, way->link_address, ROLE_LOOP);
 		if (!site || !site_add_way(site, routine, way))

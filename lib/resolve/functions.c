@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "elf/demangle.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "lang/parsed.h"
 #include "resolve/inlined_names.h"
 

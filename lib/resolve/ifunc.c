@@ -3,7 +3,11 @@
  * for the process could have effects, so every function whose address it takes is a candidate, and
  * its returns are probed to see the choice.
  */
-#include "elf/flow.h"
+#include "analysis/code_walk.h"
+#include "analysis/function_exits.h"
+#include "elf/eh_frame.h"
+#include "elf/pointers.h"
+#include "elf/symbols.h"
 #include "resolve/code_sites.h"
 
 #define MOST_DEPTH 2 /* of the helpers that a resolver calls */
@@ -55,7 +59,7 @@ static void scan(struct expansion *e, uint64_t start, size_t depth)
 	if (!object_code_range(e->search->object, start, &range) || range.start != start)
 		return;
 	for (uint64_t at = start;
-	     at < range.end && routines_decode(&e->search->routines, at, &instruction);
+	     at < range.end && functions_decode(&e->search->routines, at, &instruction);
 	     at += instruction.length) {
 		decode_in_sequence(&halves, &instruction);
 		if (instruction.reference && !offer(e, instruction.reference))
@@ -71,7 +75,7 @@ static void scan(struct expansion *e, uint64_t start, size_t depth)
 int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver, uint64_t size)
 {
 	struct expansion e = {search, name, resolver, search->subjects.count, false};
-	const struct routine *routine = routines_get(&search->routines, resolver, size);
+	const struct binary_function *routine = functions_get(&search->routines, resolver, size);
 
 	scan(&e, resolver, 0);
 	if (!routine || e.out_of_memory)
@@ -81,8 +85,8 @@ int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver
 			search, site_name_for(search, name), resolver,
 			strdup("it is an IFUNC whose implementations cannot be found in the "
 			       "file; probe one by its own name"));
-	vec_each(way, &routine->ways) {
-		if (way->kind != WAY_RETURN)
+	vec_each(way, &routine->exits) {
+		if (way->kind != EXIT_RETURN)
 			continue;
 
 		struct site_spec *site =

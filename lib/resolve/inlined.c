@@ -4,9 +4,12 @@
  */
 #include "resolve/inlined.h"
 
-#include "analysis/copy_flow.h"
+#include "analysis/cfg_build.h"
+#include "analysis/code_walk.h"
+#include "analysis/inline_bounds.h"
+#include "analysis/inline_ends.h"
 #include "base/text.h"
-#include "elf/flow.h"
+#include "dwarf/frame_address.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
 
@@ -18,11 +21,11 @@
 /* Within one address, entries are this far apart in `order`, which leaves room for ends between. */
 #define ORDER_STEP 512
 
-/* The sites of one struct copy_flow. */
+/* The sites of one struct inline_bounds. */
 struct copy_sites {
 	struct code_search *search;
 	const char *name;
-	struct copy_flow flow;
+	struct inline_bounds flow;
 	const struct inlined_copy *copy;
 	uint32_t group;
 	struct plan end_plan;
@@ -38,12 +41,13 @@ bool frame_within(const struct code_search *search, uint64_t link_address, struc
 	return is_known;
 }
 
-bool site_add_no_call(struct code_search *search, const char *name, const struct routine *function,
-		      struct way way, uint32_t group)
+bool site_add_no_call(struct code_search *search, const char *name,
+		      const struct binary_function *function, struct function_exit way,
+		      uint32_t group)
 {
 	struct instruction instruction;
 
-	if (!routines_decode(&search->routines, way.link_address, &instruction) ||
+	if (!functions_decode(&search->routines, way.link_address, &instruction) ||
 	    instruction.kind != INSTRUCTION_BRANCH ||
 	    !flow_branch_test(&instruction, &way.guard_value, &way.test))
 		way.guard = GUARD_NONE;
@@ -68,10 +72,10 @@ static uint64_t result_of(const struct copy_sites *sites)
 /* A landing mark has to stay where it is, and does nothing. */
 static uint64_t address_of(const struct copy_sites *sites, uint32_t number)
 {
-	const struct node *node = copy_flow_node(&sites->flow, number);
+	const struct node *node = bounds_node(&sites->flow, number);
 
-	if (sites->flow.graph->routine->is_go)
-		return routines_past_go_repeats(&sites->search->routines, node->link_address);
+	if (sites->flow.graph->function->is_go)
+		return functions_past_go_repeats(&sites->search->routines, node->link_address);
 	return node->link_address + (node->kind == INSTRUCTION_LANDING ? node->length : 0);
 }
 
@@ -95,7 +99,7 @@ static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role rol
 				   .copy = sites->flow.copy,
 				   .order = order};
 	sites->flow.end_is_unsure |= !frame_within(search, site->link_address, &frame);
-	return site_add_frame(site, sites->flow.graph->routine, frame);
+	return site_add_frame(site, sites->flow.graph->function, frame);
 }
 
 static bool add_paired_site(struct copy_sites *sites, uint32_t node, enum flow_role role,
@@ -119,7 +123,7 @@ static int32_t order_of_entry(const struct copy_sites *sites, const struct inlin
 /* A call with no code left ends before the next one at its address that is not inlined in it. */
 static int32_t order_of_empty_end(const struct copy_sites *sites, const struct inline_mark *mark)
 {
-	const struct inline_host *host = &sites->flow.graph->host;
+	const struct inline_tree *host = &sites->flow.graph->tree;
 	const struct inline_mark *last = host->marks.items + host->marks.count;
 	uint32_t depth = host->copies.items[mark ? mark->copy : sites->flow.copy].depth;
 
@@ -143,9 +147,9 @@ static int add_start(struct copy_sites *sites, const struct call_start *start)
 			       ? 0
 			       : fail_memory(search->err);
 
-	struct code_place place = inline_host_place(
-		&sites->flow.graph->host, start->copy,
-		copy_flow_node(&sites->flow, start->node)->link_address, start->mark);
+	struct code_place place = inline_tree_place(
+		&sites->flow.graph->tree, start->copy,
+		bounds_node(&sites->flow, start->node)->link_address, start->mark);
 	struct plan plan = {0};
 	int result = plan_at_copy(search->probe, search->object, &place, &plan, search->err);
 
@@ -161,19 +165,19 @@ static int add_start(struct copy_sites *sites, const struct call_start *start)
 
 static bool add_exemptions(struct copy_sites *sites)
 {
-	const struct host_graph *graph = sites->flow.graph;
+	const struct cfg *graph = sites->flow.graph;
 
 	for (uint32_t i = 0; i < graph->edges.count; i++) {
 		struct edge edge = graph->edges.items[i];
-		struct way way = {.link_address = graph->nodes.items[edge.from].link_address,
-				  .guard =
-					  edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
+		struct function_exit way = {
+			.link_address = graph->nodes.items[edge.from].link_address,
+			.guard = edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
 
 		if (!(sites->flow.edges[i] & EDGE_NO_CALL))
 			continue;
 		sites->flow.count_is_unsure |=
 			!frame_within(sites->search, way.link_address, &way.frame);
-		if (!site_add_no_call(sites->search, sites->name, graph->routine, way,
+		if (!site_add_no_call(sites->search, sites->name, graph->function, way,
 				      sites->group))
 			return false;
 	}
@@ -183,26 +187,27 @@ static bool add_exemptions(struct copy_sites *sites)
 /* A copy that makes its host's tail call ends when the callee returns. */
 static int add_ends(struct copy_sites *sites)
 {
-	const struct host_graph *graph = sites->flow.graph;
-	struct routine ways_out = {.start = graph->routine->start, .is_go = graph->routine->is_go};
+	const struct cfg *graph = sites->flow.graph;
+	struct binary_function ways_out = {.start = graph->function->start,
+					   .is_go = graph->function->is_go};
 	bool ok = true;
 
-	memcpy(ways_out.parts, graph->routine->parts, sizeof(ways_out.parts));
+	memcpy(ways_out.parts, graph->function->parts, sizeof(ways_out.parts));
 	for (uint32_t i = 0; ok && i < graph->count - 1; i++) {
-		const struct node *node = copy_flow_node(&sites->flow, i);
+		const struct node *node = bounds_node(&sites->flow, i);
 
 		if (sites->flow.nodes[i] & NODE_END)
 			ok = add_paired_site(sites, i, ROLE_RETURN, -(int32_t)sites->copy->depth);
-		if (ok && (sites->flow.nodes[i] & NODE_IN_CALL) && node->way)
-			ok = vec_push(&ways_out.ways, *node->way);
+		if (ok && (sites->flow.nodes[i] & NODE_IN_CALL) && node->exit)
+			ok = vec_push(&ways_out.exits, *node->exit);
 	}
 
 	struct lone_group group = {sites->name, &ways_out, NULL, result_of(sites), sites->group};
-	int result = !ok		   ? fail_memory(sites->search->err)
-		     : ways_out.ways.count ? resolve_lone_group(sites->search, &group)
-					   : 0;
+	int result = !ok		    ? fail_memory(sites->search->err)
+		     : ways_out.exits.count ? resolve_lone_group(sites->search, &group)
+					    : 0;
 
-	vec_free(&ways_out.ways);
+	vec_free(&ways_out.exits);
 	return result;
 }
 
@@ -229,7 +234,7 @@ static int add_sites(struct copy_sites *sites)
 	int result = 0;
 
 	if (wants_ends(sites)) {
-		copy_flow_find_ends(&sites->flow);
+		bounds_find_ends(&sites->flow);
 		result = plan_with_condition(plan_at_return, search->probe, search->object,
 					     result_of(sites), &sites->end_plan, search->err);
 	}
@@ -242,10 +247,10 @@ static int add_sites(struct copy_sites *sites)
 	return result;
 }
 
-static int add_copies(struct code_search *search, const char *name, const struct host_graph *graph,
+static int add_copies(struct code_search *search, const char *name, const struct cfg *graph,
 		      uint32_t *group)
 {
-	const struct inline_host *host = &graph->host;
+	const struct inline_tree *host = &graph->tree;
 	AUTO_FREE bool *is_done = calloc(host->copies.count, sizeof(*is_done));
 	int result = is_done ? 0 : fail_memory(search->err);
 
@@ -255,11 +260,11 @@ static int add_copies(struct code_search *search, const char *name, const struct
 		if (!sites.copy->is_wanted || is_done[i])
 			continue;
 		sites.group = (*group)++;
-		result = copy_flow_begin(&sites.flow, graph, i) ? add_sites(&sites)
-								: fail_memory(search->err);
+		result = bounds_begin(&sites.flow, graph, i) ? add_sites(&sites)
+							     : fail_memory(search->err);
 		for (uint32_t other = i; result == 0 && other < host->copies.count; other++)
 			is_done[other] |= sites.flow.roots[other] == other;
-		copy_flow_free(&sites.flow);
+		bounds_free(&sites.flow);
 		plan_free(&sites.end_plan);
 	}
 	return result;
@@ -268,21 +273,21 @@ static int add_copies(struct code_search *search, const char *name, const struct
 static int add_host(struct code_search *search, const struct inlined_matches *matches,
 		    uint64_t start, uint32_t *group)
 {
-	struct host_graph graph = {0};
-	bool ok = inline_host_read(search->object, start, &matches->functions, &graph.host);
+	struct cfg graph = {0};
+	bool ok = inline_tree_read(search->object, start, &matches->functions, &graph.tree);
 	bool is_wanted = false;
 	int result = 0;
 
-	vec_each(copy, &graph.host.copies)
+	vec_each(copy, &graph.tree.copies)
 		is_wanted |= copy->is_wanted;
-	if (!ok || (is_wanted && !host_graph_build(&graph, &search->routines)))
+	if (!ok || (is_wanted && !cfg_build(&graph, &search->routines)))
 		result = fail_memory(search->err);
 	else if (is_wanted && graph.start == NO_NODE)
 		result = site_add_refusal(search, site_name_for(search, matches->name), start,
 					  strdup("it is inlined into code that cannot be decoded"));
 	else if (is_wanted)
 		result = add_copies(search, matches->name, &graph, group);
-	host_graph_free(&graph);
+	cfg_free(&graph);
 	return result;
 }
 
@@ -291,8 +296,8 @@ int resolve_copies(struct code_search *search, struct inlined_matches *matches, 
 	uint64_t last = 0;
 	int result = 0;
 
-	vec_sort(&matches->functions.hosts, compare_u64);
-	vec_each(start, &matches->functions.hosts) {
+	vec_sort(&matches->functions.outer_functions, compare_u64);
+	vec_each(start, &matches->functions.outer_functions) {
 		if (result == 0 && *start != last)
 			result = add_host(search, matches, *start, group);
 		last = *start;

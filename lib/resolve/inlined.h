@@ -23,4 +23,5 @@ bool frame_within(const struct code_search *search, uint64_t link_address, struc
  * applies if the instruction is a branch. False if memory ran out.
  */
 MUST_CHECK bool site_add_no_call(struct code_search *search, const char *name,
-				 const struct routine *function, struct way way, uint32_t group);
+				 const struct binary_function *function, struct function_exit way,
+				 uint32_t group);

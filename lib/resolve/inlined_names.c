@@ -1,7 +1,8 @@
 #include "resolve/inlined_names.h"
 
+#include "dwarf/coverage.h"
 #include "elf/demangle.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "lang/parsed.h"
 
 struct search {

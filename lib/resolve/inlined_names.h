@@ -20,7 +20,7 @@ void inlined_matches_free(struct inlined_matches *matches);
 
 static inline bool inlined_matches_exist(const struct inlined_matches *matches)
 {
-	return matches->functions.hosts.count || matches->parts.count;
+	return matches->functions.outer_functions.count || matches->parts.count;
 }
 
 /* As functions_exist(), for a probe that no symbol matches. */

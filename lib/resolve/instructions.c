@@ -1,8 +1,12 @@
 /* The sites of single instructions: FUNCTION+OFFSET, FUNCTION+* and addresses. */
 #include <inttypes.h>
 
+#include "analysis/code_walk.h"
+#include "analysis/function_exits.h"
 #include "base/text.h"
-#include "elf/flow.h"
+#include "elf/eh_frame.h"
+#include "elf/go.h"
+#include "elf/symbols.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
 #include "resolve/code_sites.h"
@@ -91,7 +95,7 @@ static int add_address(struct code_search *search)
 }
 
 static int add_offset(struct code_search *search, const struct subject *subject,
-		      const struct routine *routine)
+		      const struct binary_function *routine)
 {
 	struct naming naming = {subject->name, subject->start};
 	uint64_t offset = search->probe->number;
@@ -126,7 +130,7 @@ static int add_part(struct code_search *search, const struct naming *naming,
 }
 
 static int add_every(struct code_search *search, const struct subject *subject,
-		     const struct routine *routine)
+		     const struct binary_function *routine)
 {
 	struct naming naming = {subject->name, subject->start};
 	int result = 0;
@@ -151,8 +155,8 @@ int resolve_instructions(struct code_search *search)
 
 	for (size_t i = 0; result == 0 && i < search->subjects.count; i++) {
 		const struct subject *subject = &search->subjects.items[i];
-		const struct routine *routine =
-			routines_get(&search->routines, subject->start, subject->size);
+		const struct binary_function *routine =
+			functions_get(&search->routines, subject->start, subject->size);
 
 		if (!routine)
 			return fail_memory(search->err);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "dwarf/line_places.h"
 #include "dwarf/lines.h"
+#include "elf/symbols.h"
 #include "lang/parsed.h"
 #include "lang/scopes.h"
 

@@ -2,11 +2,12 @@
  * Where one function has several symbols, and where one body serves several functions. Neither is
  * to change a count in silence.
  */
+#include "analysis/code_walk.h"
 #include "base/text.h"
 #include "dwarf/folding.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "elf/names.h"
-#include "elf/sharing.h"
+#include "elf/symbols.h"
 #include "resolve/code_sites.h"
 
 #define MOST_GO_WRAPPER 512 /* bytes */

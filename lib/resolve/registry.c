@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "dwarf/close.h"
 #include "resolve/semaphores.h"
 
 /* ---- Probes ---- */

@@ -1,8 +1,10 @@
 /* From a probe of any kind to its sites. */
+#include "analysis/function_exits.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "elf/goroutine.h"
-#include "elf/sequences.h"
+#include "elf/go.h"
+#include "elf/instructions.h"
+#include "elf/rseq.h"
 #include "elf/xray.h"
 #include "lang/condition.h"
 #include "resolve/code_sites.h"
@@ -108,7 +110,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 &&
 			   !inlined_matches_exist(&inlined)))
 		return result;
-	result = routines_open(&search.routines, err);
+	result = functions_open(&search.routines, err);
 	if (result == 0)
 		result = gather_subjects(&search, &matches);
 	search.out = out;
@@ -130,7 +132,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 		result = fail_memory(err);
 	sites_free(&choices);
 	vec_free(&search.subjects);
-	routines_close(&search.routines);
+	functions_close(&search.routines);
 	return result;
 }
 
@@ -254,10 +256,10 @@ int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
 
 	shortage_watch();
 
-	int result = routines_open(&search.routines, err);
+	int result = functions_open(&search.routines, err);
 
 	if (result == 0)
 		result = resolve_caller(&search, origin, departure, return_address);
-	routines_close(&search.routines);
+	functions_close(&search.routines);
 	return finish(object, result, out, err);
 }

@@ -7,8 +7,9 @@
  * Functions whose values are fetched alike form a group and share those sites, so a function that a
  * thousand others jump to has a few records a hit and not a thousand.
  */
+#include "analysis/function_exits.h"
 #include "base/text.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
 #include "resolve/code_sites.h"
@@ -16,7 +17,7 @@
 #define NOT_FOLLOWED "the function left by a tail call that cannot be followed"
 
 struct member {
-	const struct routine *routine;
+	const struct binary_function *routine;
 	const struct subject *subject; /* NULL for one that is only reached */
 	const char *name;	       /* the subject's, or that of the first to reach it */
 	bool reached;
@@ -58,7 +59,8 @@ static struct group *group_for(struct groups *groups, struct plan *plan, uint64_
 	return NULL;
 }
 
-static int refuse(struct code_search *search, const char *name, const struct routine *routine)
+static int refuse(struct code_search *search, const char *name,
+		  const struct binary_function *routine)
 {
 	return site_add_refusal(
 		search, site_name_for(search, name), routine->start,
@@ -68,8 +70,8 @@ static int refuse(struct code_search *search, const char *name, const struct rou
 static int add_subject(struct code_search *search, struct groups *groups,
 		       const struct subject *subject)
 {
-	const struct routine *routine =
-		routines_get(&search->routines, subject->start, subject->size);
+	const struct binary_function *routine =
+		functions_get(&search->routines, subject->start, subject->size);
 	struct plan plan = {0};
 
 	if (!routine)
@@ -98,15 +100,16 @@ static bool add_reached(struct code_search *search, struct group *group)
 	for (size_t i = 0, known; i < group->members.count; i++) {
 		struct member from = group->members.items[i];
 
-		vec_each(way, &from.routine->ways) {
-			if (way->kind != WAY_TAIL)
+		vec_each(way, &from.routine->exits) {
+			if (way->kind != EXIT_TAIL)
 				continue;
 			if (map_get_index(&group->index, way->target, &known)) {
 				group->members.items[known].reached = true;
 				continue;
 			}
 
-			const struct routine *to = routines_get(&search->routines, way->target, 0);
+			const struct binary_function *to =
+				functions_get(&search->routines, way->target, 0);
 
 			if (!to ||
 			    (!to->problem && !add_member(group, (struct member){to, NULL, from.name,
@@ -137,22 +140,22 @@ static struct site_spec *add_site(struct code_search *search, const struct group
 	return site;
 }
 
-static enum flow_role role_of(const struct group *group, const struct way *way)
+static enum flow_role role_of(const struct group *group, const struct function_exit *way)
 {
 	size_t index;
 
-	if (way->kind == WAY_RETURN)
+	if (way->kind == EXIT_RETURN)
 		return ROLE_RETURN;
-	if (way->kind == WAY_LOOP)
+	if (way->kind == EXIT_LOOP)
 		return ROLE_LOOP;
-	if (way->kind == WAY_BEYOND || !map_get_index(&group->index, way->target, &index))
+	if (way->kind == EXIT_BEYOND || !map_get_index(&group->index, way->target, &index))
 		return ROLE_DEPARTURE;
 	return way->skips_entry ? ROLE_TAIL_INSIDE : ROLE_TAIL;
 }
 
 /* Go's own functions, whose names have a package, may come back on a stack that has moved. */
 static bool can_be_followed(const struct code_search *search, const struct site_spec *site,
-			    const struct way *way)
+			    const struct function_exit *way)
 {
 	struct fetch at_entry = flow_frame_at_entry();
 
@@ -163,14 +166,14 @@ static bool can_be_followed(const struct code_search *search, const struct site_
 static bool add_sites(struct code_search *search, const struct group *group, uint32_t number,
 		      const struct member *member)
 {
-	const struct routine *routine = member->routine;
+	const struct binary_function *routine = member->routine;
 	struct site_spec *site = member->is_copy ? NULL
 						 : add_site(search, group, number, member,
 							    routine->entry, ROLE_CALL);
 
 	if (!member->is_copy && (!site || !site_add_frame(site, routine, flow_frame_at_entry())))
 		return false;
-	vec_each(way, &routine->ways) {
+	vec_each(way, &routine->exits) {
 		site = add_site(search, group, number, member, way->link_address,
 				role_of(group, way));
 		if (!site || !site_add_way(site, routine, way))

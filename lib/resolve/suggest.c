@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "elf/sdt_notes.h"
+
 #define SUGGESTION_SPREAD 2 /* a name that is so much further off than the nearest is no help */
 
 struct known_marker {

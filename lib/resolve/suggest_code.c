@@ -7,12 +7,20 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/safe_open.h"
+#include "dwarf/close.h"
+#include "dwarf/coverage.h"
+#include "dwarf/go_lines.h"
 #include "dwarf/inline_index.h"
 #include "dwarf/lines.h"
+#include "elf/debug_file.h"
+#include "elf/debuginfod.h"
 #include "elf/demangle.h"
-#include "elf/flow.h"
 #include "elf/functions.h"
-#include "elf/regular.h"
+#include "elf/go.h"
+#include "elf/open.h"
+#include "elf/pointers.h"
+#include "elf/symbols.h"
 #include "resolve/functions.h"
 #include "resolve/suggest.h"
 

@@ -1,6 +1,8 @@
 #include "resolve/unknown_names.h"
 
 #include "base/text.h"
+#include "dwarf/globals.h"
+#include "dwarf/locals.h"
 #include "dwarf/variables.h"
 #include "resolve/suggest.h"
 

@@ -2,8 +2,12 @@
  * What can be done about inlining without DWARF. gcc may split a function, and inline only its
  * first tests. A call of the rest, f.part.0, is then a call of f, unless f itself has made it.
  */
-#include "elf/flow.h"
+#include "analysis/code_walk.h"
+#include "analysis/function_exits.h"
+#include "dwarf/coverage.h"
+#include "dwarf/go_lines.h"
 #include "elf/functions.h"
+#include "elf/pointers.h"
 #include "lang/scopes.h"
 #include "resolve/inlined.h"
 
@@ -13,8 +17,9 @@
 #define NO_DWARF "without DWARF, calls that the compiler has inlined are not seen"
 
 /* Tells the part's entry of each call and jump that leads to it from `caller`. */
-static bool exempt_calls(struct code_search *search, const char *name, const struct routine *caller,
-			 const struct routine *part, uint32_t group)
+static bool exempt_calls(struct code_search *search, const char *name,
+			 const struct binary_function *caller, const struct binary_function *part,
+			 uint32_t group)
 {
 	vec_each(piece, &caller->pieces) {
 		AUTO_WALK struct code_walk walk;
@@ -23,11 +28,11 @@ static bool exempt_calls(struct code_search *search, const char *name, const str
 		if (!code_walk_start(&walk, &search->routines, *piece))
 			return false;
 		while (code_walk_next(&walk, &one)) {
-			struct way way = {.link_address = one.address,
-					  .guard = GUARD_TAKEN,
-					  .frame = one.kind == INSTRUCTION_CALL
-							   ? flow_frame_in_caller()
-							   : flow_frame_at_entry()};
+			struct function_exit way = {.link_address = one.address,
+						    .guard = GUARD_TAKEN,
+						    .frame = one.kind == INSTRUCTION_CALL
+								     ? flow_frame_in_caller()
+								     : flow_frame_at_entry()};
 
 			if (one.target == part->start &&
 			    !site_add_no_call(search, name, part, way, group))
@@ -39,14 +44,15 @@ static bool exempt_calls(struct code_search *search, const char *name, const str
 
 static int add_part(struct code_search *search, const struct subject *part, uint32_t group)
 {
-	const struct routine *routine = routines_get(&search->routines, part->start, part->size);
+	const struct binary_function *routine =
+		functions_get(&search->routines, part->start, part->size);
 	struct lone_group returns = {part->name, routine, part, INLINED_WITH_RESULT, group};
 
 	if (!routine)
 		return fail_memory(search->err);
 	vec_each(subject, &search->subjects) {
-		const struct routine *caller =
-			routines_get(&search->routines, subject->start, subject->size);
+		const struct binary_function *caller =
+			functions_get(&search->routines, subject->start, subject->size);
 
 		if (!caller || !exempt_calls(search, part->name, caller, routine, group))
 			return fail_memory(search->err);

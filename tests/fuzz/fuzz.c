@@ -1,4 +1,6 @@
 #include "fuzz/fuzz.h"
+#include "arch/register_names.h"
+#include "elf/open.h"
 
 #include <string.h>
 

@@ -1,10 +1,12 @@
 /* An input is an ELF file, of which Go's table is read. */
 #include "base/memory_file.h"
+#include "dwarf/close.h"
+#include "dwarf/frame_address.h"
 #include "dwarf/go_lines.h"
 #include "dwarf/unwind.h"
-#include "elf/flow.h"
 #include "elf/functions.h"
 #include "elf/go_table.h"
+#include "elf/open.h"
 #include "fuzz/fuzz.h"
 
 static void check_address(struct object *object, uint64_t link_address)

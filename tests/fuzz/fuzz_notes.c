@@ -3,7 +3,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "arch/dialects.h"
 #include "base/vec.h"
+#include "dwarf/close.h"
+#include "elf/eh_frame.h"
+#include "elf/entry_points.h"
+#include "elf/notes.h"
+#include "elf/open.h"
+#include "elf/sdt_notes.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/poison.h"
 #include "lang/probe.h"

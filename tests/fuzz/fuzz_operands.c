@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_parser.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/model_source.h"
 

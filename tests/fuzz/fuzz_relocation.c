@@ -20,7 +20,7 @@ struct moving {
 	struct instruction instructions[RELOCATED_MAX_INSTRUCTIONS];
 	size_t count;
 	uint64_t address;
-	struct body body;
+	struct relocated_code body;
 };
 
 static struct decoder *decoder;
@@ -150,15 +150,15 @@ static bool is_gate(const struct moving *moving, const struct relocated_point *p
 {
 	uint8_t gate[PATCH_MAX];
 
-	if (point->passed || point + 1 == moving->body.points + moving->body.point_count ||
-	    !point[1].passed)
+	if (point->hit_recorded || point + 1 == moving->body.points + moving->body.point_count ||
+	    !point[1].hit_recorded)
 		return false;
 	patch_open_gate(gate);
 	INVARIANT(memcmp(moving->body.code + point->offset, gate, patch_sizes()->jump) == 0);
 	return true;
 }
 
-static bool holds_constant(const struct body *body, uint64_t value)
+static bool holds_constant(const struct relocated_code *body, uint64_t value)
 {
 	return memmem(body->code, body->size, &value, sizeof(value));
 }
@@ -218,8 +218,9 @@ static void run_both(struct moving *moving, uint64_t value)
 		INVARIANT(steps++ < moving->body.point_count);
 		INVARIANT(decode(decoder, moving->body.code + point->offset,
 				 moving->body.size - point->offset, pc, &in));
-		INVARIANT(point->address == (point->passed ? moving->instructions[gates - 1].address
-							   : registers_pc(&home.registers)));
+		INVARIANT(point->address == (point->hit_recorded
+						     ? moving->instructions[gates - 1].address
+						     : registers_pc(&home.registers)));
 		if (original)
 			check_copy(moving, take_pointer(original), &in);
 		if (in.kind == INSTRUCTION_BREAKPOINT) {
@@ -256,7 +257,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	struct moving moving = {.address = HOME + 16 * (uint64_t)cursor_signed(&input, 4)};
 	size_t most = 1 + cursor_unsigned(&input, 1) % RELOCATED_MAX_INSTRUCTIONS;
 	uint64_t value = (uint64_t)cursor_signed(&input, 4), address = HOME;
-	struct body again;
+	struct relocated_code again;
 
 	INVARIANT(decoder || decoder_new(&decoder, NULL) == 0);
 	for (struct instruction *in = moving.instructions;

@@ -1,6 +1,9 @@
 /* An input is a .dwo or a .dwp file, of which each unit is cut out. */
 #include "base/memory_file.h"
+#include "dwarf/close.h"
 #include "dwarf/split_files.h"
+#include "elf/open.h"
+#include "elf/sections.h"
 #include "fuzz/fuzz.h"
 
 #define INDEX_HEADER_SIZE 16

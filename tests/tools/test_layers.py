@@ -15,7 +15,11 @@ MACHINES = {path.name for path in (LIB / "arch").iterdir() if path.is_dir()}
 # Headers that only these folders may include.
 PRIVATE = {
     "elf/internal.h": {"elf", "dwarf"},
+    "elf/sections.h": {"elf", "dwarf"},
+    "dwarf/internal.h": {"dwarf"},
     "dwarf/debug_info.h": {"dwarf"},
+    "dwarf/die.h": {"dwarf"},
+    "dwarf/subprogram.h": {"dwarf"},
     "lang/parsed.h": {"lang", "resolve"},
     "arch/decoder.h": {"arch"},
     "arch/dialect.h": {"arch"},
@@ -32,8 +36,10 @@ OWNERS = {
 def own_includes(folder):
     """(file, the project's header or None, the name as written) for each #include under it."""
     for path in sorted(folder.rglob("*.[chS]")):
-        for name in re.findall(r'^\s*#\s*include\s*["<](.*)[">]', path.read_text(), re.MULTILINE):
-            found = [(start / name).resolve() for start in (path.parent, LIB, TOOLS)]
+        for quoted, name in re.findall(r'^\s*#\s*include\s*(?:(")|<)(.*)[">]', path.read_text(),
+                                       re.MULTILINE):
+            starts = (path.parent, LIB, TOOLS) if quoted else (LIB, TOOLS)
+            found = [(start / name).resolve() for start in starts]
             yield path, next((header for header in found if header.is_file()), None), name
 
 

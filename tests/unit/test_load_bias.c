@@ -6,6 +6,9 @@
 #include <sys/ptrace.h>
 
 #include "base/map.h"
+#include "dwarf/close.h"
+#include "proc/load_bias.h"
+#include "proc/mapped_file.h"
 #include "proc/maps.h"
 #include "unit/workshop.h"
 

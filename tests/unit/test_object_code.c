@@ -2,6 +2,11 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "dwarf/close.h"
+#include "elf/eh_frame.h"
+#include "elf/entry_points.h"
+#include "elf/sdt_notes.h"
+#include "elf/symbols.h"
 #include "unit/workshop.h"
 
 #define TOOLS "g++ ld.gold ld.lld ld.mold nm readelf strip"

@@ -2,8 +2,17 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "arch/dialects.h"
 #include "base/vec.h"
-#include "elf/flow.h"
+#include "dwarf/close.h"
+#include "dwarf/frame_address.h"
+#include "dwarf/lines.h"
+#include "elf/eh_frame.h"
+#include "elf/entry_points.h"
+#include "elf/notes.h"
+#include "elf/pointers.h"
+#include "elf/sdt_notes.h"
+#include "elf/symbols.h"
 #include "resolve/functions.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"

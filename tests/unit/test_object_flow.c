@@ -1,7 +1,11 @@
 /* Frames, pointers and Go's functions, against readelf. */
 #include <inttypes.h>
 
-#include "elf/flow.h"
+#include "dwarf/close.h"
+#include "dwarf/frame_address.h"
+#include "elf/go.h"
+#include "elf/pointers.h"
+#include "elf/symbols.h"
 #include "resolve/functions.h"
 #include "unit/workshop.h"
 

@@ -1,6 +1,11 @@
 /* Line tables, against libdw's own reading of them and against files that have no dropped code. */
+#include "dwarf/close.h"
 #include "dwarf/debug_info.h"
+#include "dwarf/frame_address.h"
+#include "dwarf/line_places.h"
+#include "dwarf/line_table.h"
 #include "dwarf/lines.h"
+#include "elf/symbols.h"
 #include "unit/workshop.h"
 
 #define TOOLS "gcc clang ld.gold ld.lld ld.mold"

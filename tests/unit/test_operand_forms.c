@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/dialects.h"
+#include "arch/operand_parser.h"
+#include "arch/register_names.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 

@@ -5,6 +5,8 @@
 #include <elf.h>
 #include <inttypes.h>
 
+#include "arch/dialects.h"
+#include "arch/operand_parser.h"
 #include "base/vec.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "dwarf/close.h"
+#include "elf/open.h"
 #include "lang/probe.h"
 #include "unit.h"
 

@@ -8,7 +8,9 @@
 #include <sys/sysmacros.h>
 
 #include "proc/maps.h"
+#include "proc/refusal.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 #include "proc/vdso.h"
 #include "unit/workshop.h"
 

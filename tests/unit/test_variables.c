@@ -1,9 +1,16 @@
 /* What DWARF and the calling conventions say, without a process: also for arm64, and if damaged. */
 #include <sys/mman.h>
 
+#include "arch/register_names.h"
+#include "dwarf/close.h"
+#include "dwarf/parameters.h"
+#include "dwarf/signature.h"
 #include "dwarf/variables.h"
 #include "elf/functions.h"
 #include "elf/internal.h"
+#include "elf/sections.h"
+#include "elf/symbols.h"
+#include "elf/tls.h"
 #include "lang/parsed.h"
 #include "lang/scopes.h"
 #include "unit/model_machine.h"

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "elf/object.h"
+#include "elf/open.h"
 #include "unit/unit.h"
 
 #define WORKSHOP_SKIP 77

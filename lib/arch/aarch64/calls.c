@@ -20,7 +20,7 @@ void registers_set_result(struct registers *registers, int64_t result)
 	registers->words[X0] = (uint64_t)result;
 }
 
-/* It has stepped the thread back before any stop at which we would ask. */
+/* The kernel has stepped the thread back before any stop at which we would ask. */
 bool registers_will_restart(const struct registers *registers)
 {
 	(void)registers;
@@ -62,8 +62,9 @@ int64_t registers_next_call(const struct registers *registers, const struct memo
 }
 
 /*
- * The kernel still has it, but only tells it at a system-call or seccomp stop, which it knows by
- * the stop's signal information. So that says "seccomp" for a moment.
+ * A system call's result overwrites its first argument. The kernel still has the argument, but only
+ * tells it at a system-call or seccomp stop, which it knows by the stop's signal information. So
+ * that is made to say "seccomp" for a moment.
  */
 static bool read_first_argument(pid_t tid, struct registers *registers)
 {
@@ -78,14 +79,14 @@ static bool read_first_argument(pid_t tid, struct registers *registers)
 		return false;
 	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
 	ptrace(PTRACE_SETSIGINFO, tid, NULL, &own);
-	/* One that equals the result may be a kernel's copy of that. */
+	/* An argument that equals the result may be only the kernel's copy of the result. */
 	if (call.op != PTRACE_SYSCALL_INFO_SECCOMP || call.seccomp.args[0] == words[X0])
 		return false;
 	words[WORD_FIRST_ARGUMENT] = call.seccomp.args[0];
 	return true;
 }
 
-/* Only its vector could tell how much a call was asked to write. */
+/* For a vectored call, only the vector could tell how much it was asked to write. */
 static bool may_have_fallen_short(const uint64_t *words)
 {
 	if ((int64_t)words[X0] <= 0)

@@ -11,31 +11,31 @@
 #define TWO_WORDS 16
 
 /* A float, a vector, or up to four of one kind, takes a vector register for each. */
-static uint8_t count_floats(const struct value_shape *shape)
+static uint8_t count_floats(const struct value_layout *layout)
 {
-	const struct value_part *first = shape->parts;
+	const struct value_part *first = layout->parts;
 
-	if (shape->by_reference || shape->part_count == 0 || first->kind == PART_INTEGER ||
-	    first->size > TWO_WORDS || shape->size > 4U * first->size)
+	if (layout->by_reference || layout->part_count == 0 || first->kind == PART_INTEGER ||
+	    first->size > TWO_WORDS || layout->size > 4U * first->size)
 		return 0;
 
 	unsigned int filled = 0;
 
-	for (size_t i = 0; i < shape->part_count; i++) {
-		if (shape->parts[i].kind != first->kind || shape->parts[i].size != first->size)
+	for (size_t i = 0; i < layout->part_count; i++) {
+		if (layout->parts[i].kind != first->kind || layout->parts[i].size != first->size)
 			return 0;
-		filled |= 1U << (shape->parts[i].offset / first->size);
+		filled |= 1U << (layout->parts[i].offset / first->size);
 	}
 
 	uint8_t count = (uint8_t)__builtin_popcount(filled);
 
-	return (uint64_t)count * first->size == shape->size ? count : 0;
+	return (uint64_t)count * first->size == layout->size ? count : 0;
 }
 
 /* The address of a large result has a register of its own. */
-static bool place_result(const struct value_shape *shape, struct call_state *call)
+static bool place_result(const struct value_layout *layout, struct call_state *call)
 {
-	(void)shape;
+	(void)layout;
 	(void)call;
 	return true;
 }
@@ -50,15 +50,15 @@ static void take_registers(const struct register_list *list, uint8_t *used, uint
 	*used = out->in_memory ? list->count : (uint8_t)(*used + wanted);
 }
 
-static bool place_argument(const struct value_shape *shape, struct call_state *call,
+static bool place_argument(const struct value_layout *layout, struct call_state *call,
 			   struct argument_place *out)
 {
 	const struct convention *own = &convention_aarch64;
-	uint8_t floats = count_floats(shape);
-	bool by_reference = !floats && (shape->by_reference || shape->size > TWO_WORDS);
-	uint64_t size = by_reference ? CONVENTION_WORD : shape->size;
+	uint8_t floats = count_floats(layout);
+	bool by_reference = !floats && (layout->by_reference || layout->size > TWO_WORDS);
+	uint64_t size = by_reference ? CONVENTION_WORD : layout->size;
 	uint64_t alignment =
-		by_reference ? CONVENTION_WORD : MIN(shape->natural_alignment, TWO_WORDS);
+		by_reference ? CONVENTION_WORD : MIN(layout->natural_alignment, TWO_WORDS);
 
 	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
 	if (floats) {

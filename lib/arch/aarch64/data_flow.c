@@ -5,6 +5,7 @@
 #include "arch/aarch64/machine.h"
 #include "arch/decoder.h"
 #include "arch/dialect.h"
+#include "arch/register_names.h"
 
 static bool starts_with_any(const char *mnemonic, const char *const *starts)
 {

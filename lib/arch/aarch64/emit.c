@@ -261,7 +261,7 @@ size_t emit_jump_ahead_if_zero(struct emitter *e, enum reg reg, bool is_zero)
 	return emit_ahead(e, OP_CBZ | (is_zero ? 0 : BIT_NOT_ZERO) | reg);
 }
 
-/* Through the flags, as tbnz does not reach far enough. */
+/* The test goes through the flags, as tbnz does not reach far enough. */
 size_t emit_jump_ahead_if_bit(struct emitter *e, enum reg reg, unsigned int bit)
 {
 	const uint32_t test_lowest_bit_rotated = 0xf2400000;

@@ -113,7 +113,10 @@ bool is_in_reach(uint32_t word, uint64_t from, uint64_t to);
 /* A branch, an adr or a literal load, with its distance replaced. */
 void emit_relative(struct emitter *e, uint32_t word, uint64_t target);
 
-/* The same for a target that comes later. Returns what emit_land() takes, as do the next three. */
+/*
+ * Like emit_relative(), for a target that comes later. It returns what emit_land() takes, as do the
+ * next three.
+ */
 size_t emit_ahead(struct emitter *e, uint32_t word);
 size_t emit_jump_ahead_if(struct emitter *e, enum condition condition);
 size_t emit_jump_ahead_if_zero(struct emitter *e, enum reg reg, bool is_zero);

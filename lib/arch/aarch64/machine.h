@@ -11,7 +11,7 @@
 #define DWARF_V0 64
 #define DWARF_V31 95
 
-/* After a struct user_pt_regs. Only that is ever written back. */
+/* These words follow a struct user_pt_regs, which is all that is ever written back. */
 enum {
 	WORD_THREAD_POINTER = DWARF_FLAGS + 1,
 	WORD_CALL,	     /* the system call that the thread is in, or -1 */
@@ -43,5 +43,5 @@ int regset_set(pid_t tid, unsigned int note, const void *data, size_t size);
 void vectors_load_frame(pid_t tid, const struct memory *memory, uint64_t start, uint64_t end,
 			bool with_first_faults);
 
-/* Whether the code at `pc` is sure not to read what that register holds now. */
+/* Whether the code at `pc` is sure not to read what the scratch register holds now. */
 bool scratch_is_dead(const struct memory *memory, uint64_t pc, enum reg reg);

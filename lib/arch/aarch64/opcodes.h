@@ -111,7 +111,7 @@ static inline bool is_exclusive(uint32_t word)
 	return is_exclusive_or_casp(word) && !is_casp(word);
 }
 
-/* For an exclusive, a pair, or an access at an offset. */
+/* Whether an exclusive, a pair, or an access at an offset is a load. */
 static inline bool is_load(uint32_t word)
 {
 	return bits_of(word, 22, 1);
@@ -138,7 +138,7 @@ static inline unsigned int distance_shift(uint32_t word)
 	return is_b_or_bl(word) ? 0 : 5;
 }
 
-/* The address that one of those, or an adrp, refers to. */
+/* The address that a branch, an adr, an adrp or a literal load refers to. */
 static inline uint64_t relative_address(uint32_t word, uint64_t address)
 {
 	uint64_t distance =

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_bracket.h"
 
 static const struct register_row registers[] = {
 	{.name = "x", .number = 0, .size = 8, .count = 31},

@@ -1,6 +1,9 @@
 #include "arch/flow.h"
 
-/* Advanced SIMD's operations on vectors but for the logical ones, which also move; and SVE's. */
+/*
+ * These are SVE's operations, and Advanced SIMD's but for the logical ones, which also serve as
+ * moves.
+ */
 bool flow_is_packed(const struct instruction *instruction)
 {
 	uint32_t word;

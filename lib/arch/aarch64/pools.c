@@ -78,7 +78,7 @@ static size_t table_size(const struct code_data *data, size_t offset)
 	return MIN(end, data->size) - offset;
 }
 
-/* A literal pool or a table, and the zeroes that align it or the next function. */
+/* Data is a literal pool or a table, and the zeroes that align it or the next function. */
 size_t code_data_at(const struct code_data *data, size_t offset)
 {
 	const struct code_word *here = &data->words[offset / WORD_SIZE];

@@ -1,4 +1,4 @@
-/* Moving an instruction out of line. A jump replaces only one, so a body holds only one. */
+/* Moving an instruction out of line. A jump replaces only one, so only one is ever relocated. */
 #include "arch/aarch64/machine.h"
 #include "runtime/aarch64/frame.h"
 
@@ -8,25 +8,25 @@
 
 struct mover {
 	struct emitter e;
-	struct body *body;
-	size_t constant_load; /* the load of the body's one constant, which comes last; or 0 */
+	struct relocated_code *relocated;
+	size_t constant_load; /* the load of the code's one constant, which comes last; or 0 */
 	uint64_t constant;
 };
 
-static void mark(struct mover *b, uint64_t address, bool passed, uint8_t pushed)
+static void mark(struct mover *b, uint64_t address, bool hit_recorded, uint8_t pushed)
 {
-	b->body->points[b->body->point_count++] =
-		(struct relocated_point){address, (uint16_t)b->e.size, pushed, passed, false};
+	b->relocated->points[b->relocated->point_count++] =
+		(struct relocated_point){address, (uint16_t)b->e.size, pushed, hit_recorded, false};
 }
 
-/* In one instruction, so that the register is never half set. */
+/* The constant is loaded by one instruction, so that the register is never half set. */
 static void load_constant(struct mover *b, unsigned int reg, uint64_t value)
 {
 	b->constant_load = emit_ahead(&b->e, OP_LOAD_LITERAL | reg);
 	b->constant = value;
 }
 
-/* They do not reach far, so the opposite branch skips a jump. */
+/* Conditional branches do not reach far, so the opposite branch skips a jump. */
 static void move_branch(struct mover *b, const struct instruction *instruction)
 {
 	uint32_t word = word_of(instruction);
@@ -129,7 +129,7 @@ static void go_back(struct mover *b, const struct instruction *instruction)
 }
 
 bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		     struct body *out)
+		     struct relocated_code *out)
 {
 	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out, 0, 0};
 

@@ -28,7 +28,8 @@ static bool scratch_read(const struct scratch *scratch, unsigned int reg, uint64
 	return (reg | 1) == X17 && scratch->known[reg & 1];
 }
 
-/* What the word at `at` leaves in its register. False if that takes more than the veneer's bytes.
+/*
+ * What the word at `at` leaves in its register. False if that takes more than the veneer's bytes.
  */
 static bool evaluate(const struct scratch *scratch, struct cursor veneer, uint64_t address,
 		     size_t at, uint64_t *out)

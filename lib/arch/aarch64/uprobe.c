@@ -2,7 +2,7 @@
 
 #include "arch/aarch64/machine.h"
 
-/* perf numbers them as DWARF does. */
+/* perf numbers the registers as DWARF does. */
 #define X(number)                                  \
 	{                                          \
 		"x" #number, number, number, false \
@@ -99,7 +99,7 @@ const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_addre
 		return "the kernel does not probe system calls or traps";
 	if (touches_system_state(word) || (is_hint(word) && !is_steppable_hint(word)))
 		return "the kernel does not probe this hint or system instruction";
-	/* It refuses some, and reads others from the wrong address. */
+	/* The kernel refuses some literal loads, and reads others from the wrong address. */
 	if (is_literal(word))
 		return "the kernel cannot probe a load that is relative to the pc";
 	if (instruction.kind == INSTRUCTION_FIXED && !is_to_register(word))

@@ -1,4 +1,5 @@
-/* The scalable vector registers. Any system call cuts them to 128 bits and clears the predicates.
+/*
+ * The scalable vector registers. Any system call cuts them to 128 bits and clears the predicates.
  */
 #include <asm/ptrace.h>
 #include <elf.h>

@@ -2,8 +2,9 @@
 #include <elf.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_bracket.h"
 
-/* Without the pc, whose value in an operand depends on an instruction that does not exist. */
+/* The pc is left out: its value in an operand depends on an instruction that does not exist. */
 static const struct register_row registers[] = {
 	{.name = "r", .number = 0, .size = 4, .count = 15},
 	{.name = "sb", .number = 9, .size = 4},

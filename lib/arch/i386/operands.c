@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_att.h"
 
 #define DWARF_EIP 8
 

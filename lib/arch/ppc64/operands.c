@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_lexer.h"
 
 static const struct register_row registers[] = {
 	{.name = "r", .number = 0, .size = 8, .count = 32},

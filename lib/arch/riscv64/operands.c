@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_lexer.h"
 
 static const struct register_row registers[] = {
 	{.name = "zero", .number = FETCH_NO_REGISTER, .size = 8},

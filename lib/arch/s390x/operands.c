@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/dialect.h"
+#include "arch/operand_lexer.h"
 
 #define DWARF_F0 16
 

@@ -21,17 +21,17 @@ struct classes {
 	unsigned int float_words;
 };
 
-static struct classes classify(const struct value_shape *shape)
+static struct classes classify(const struct value_layout *layout)
 {
 	struct classes classes = {
 		.known = true,
-		.in_memory = shape->size > TWO_WORDS || shape->is_misaligned,
+		.in_memory = layout->size > TWO_WORDS || layout->is_misaligned,
 	};
 
-	if (shape->by_reference)
+	if (layout->by_reference)
 		return (struct classes){.known = true, .integer_words = 1};
-	for (size_t i = 0; i < shape->part_count; i++) {
-		const struct value_part *part = &shape->parts[i];
+	for (size_t i = 0; i < layout->part_count; i++) {
+		const struct value_part *part = &layout->parts[i];
 		unsigned int word = 1U << (part->offset / CONVENTION_WORD);
 
 		if (part->kind == PART_INTEGER)
@@ -41,7 +41,7 @@ static struct classes classify(const struct value_shape *shape)
 		else
 			classes.float_words |= word;
 		/* Wide vectors go by whether AVX was on, and compilers differ on tiny ones. */
-		if (part->kind == PART_VECTOR && part->size == shape->size &&
+		if (part->kind == PART_VECTOR && part->size == layout->size &&
 		    (part->size > TWO_WORDS || part->size < CONVENTION_WORD))
 			classes.known = false;
 	}
@@ -51,21 +51,22 @@ static struct classes classify(const struct value_shape *shape)
 	return classes;
 }
 
-static bool place_result(const struct value_shape *shape, struct call_state *call)
+static bool place_result(const struct value_layout *layout, struct call_state *call)
 {
-	struct classes classes = classify(shape);
+	struct classes classes = classify(layout);
 
 	/* The caller passes the address to store it at, before all else. */
-	if (shape->by_reference || (classes.in_memory && !(classes.uses_x87 && shape->is_complex)))
+	if (layout->by_reference ||
+	    (classes.in_memory && !(classes.uses_x87 && layout->is_complex)))
 		call->integers++;
 	return classes.known;
 }
 
-static bool place_argument(const struct value_shape *shape, struct call_state *call,
+static bool place_argument(const struct value_layout *layout, struct call_state *call,
 			   struct argument_place *out)
 {
 	const struct convention *own = &convention_x86_64;
-	struct classes classes = classify(shape);
+	struct classes classes = classify(layout);
 	bool never_in_registers = classes.in_memory || classes.uses_x87;
 	uint8_t integers = (uint8_t)__builtin_popcount(classes.integer_words);
 	uint8_t floats = (uint8_t)__builtin_popcount(classes.float_words);
@@ -73,8 +74,8 @@ static bool place_argument(const struct value_shape *shape, struct call_state *c
 	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
 	if (never_in_registers || call->integers + integers > own->integers.count ||
 	    call->floats + floats > own->floats.count) {
-		place_in_memory(shape->by_reference ? CONVENTION_WORD : shape->size,
-				shape->by_reference ? CONVENTION_WORD : shape->alignment, call,
+		place_in_memory(layout->by_reference ? CONVENTION_WORD : layout->size,
+				layout->by_reference ? CONVENTION_WORD : layout->alignment, call,
 				out);
 		out->integer_words = never_in_registers || floats ? 0 : integers;
 		return classes.known;

@@ -1,6 +1,7 @@
 /* What an instruction does with values, for what DWARF leaves unsaid. */
 #include "arch/decoder.h"
 #include "arch/dialect.h"
+#include "arch/register_names.h"
 #include "arch/x86_64/machine.h"
 
 static uint16_t number_of(struct decoder *decoder, x86_reg reg)

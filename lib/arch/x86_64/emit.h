@@ -117,7 +117,8 @@ void emit_lfence(struct emitter *e);
 void emit_rdtsc(struct emitter *e);
 void emit_syscall(struct emitter *e);
 
-/* The arithmetic flags go to and from AX; pushf and popf would take longer than the rest of a hit.
+/*
+ * The arithmetic flags go to and from AX; pushf and popf would take longer than the rest of a hit.
  */
 void emit_flags_to_ax(struct emitter *e);
 void emit_flags_from_ax(struct emitter *e);

@@ -23,7 +23,7 @@
 /* Positions in struct registers, which holds a struct user_regs_struct. */
 #define WORD_OF(member) (offsetof(struct user_regs_struct, member) / sizeof(uint64_t))
 
-/* For the low four bits of a conditional jump's opcode. */
+/* `condition` is the low four bits of a conditional jump's opcode. */
 bool condition_holds(unsigned int condition, uint64_t flags);
 
 size_t word_of_reg(enum reg reg);

@@ -56,7 +56,10 @@ void patch_open_gate(uint8_t out[PATCH_MAX])
 	memcpy(out, five_byte_nop, sizeof(five_byte_nop));
 }
 
-/* The first two alone prove nothing: a compiler may put a label, and then padding, after a nop. */
+/*
+ * A marker's first two nops prove nothing: a compiler may put a label, and then padding, after a
+ * nop.
+ */
 size_t patch_room_at_marker(const uint8_t *code, size_t size)
 {
 	static const uint8_t room[] = {0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0};

@@ -3,13 +3,13 @@
 
 struct mover {
 	struct emitter e;
-	struct body *body;
+	struct relocated_code *relocated;
 };
 
-static void mark(struct mover *b, uint64_t address, bool passed, uint8_t pushed)
+static void mark(struct mover *b, uint64_t address, bool hit_recorded, uint8_t pushed)
 {
-	b->body->points[b->body->point_count++] =
-		(struct relocated_point){address, (uint16_t)b->e.size, pushed, passed, false};
+	b->relocated->points[b->relocated->point_count++] =
+		(struct relocated_point){address, (uint16_t)b->e.size, pushed, hit_recorded, false};
 }
 
 /* Copies the instruction from byte `from` on, with its rip-relative operand still on target. */
@@ -107,7 +107,8 @@ static bool move(struct mover *b, const struct instruction *instruction)
 		copy_rest(&b->e, instruction, 0);
 		if (instruction->bytes[instruction->encoding[OPCODE_AT]] == 0x0f) {
 			mark(b, next, false, 0);
-			b->body->points[b->body->point_count - 1].after_system_call = true;
+			b->relocated->points[b->relocated->point_count - 1].after_system_call =
+				true;
 			emit_constant(&b->e, RCX, next); /* syscall leaves its own end there */
 		}
 		return true;
@@ -122,7 +123,7 @@ static bool move(struct mover *b, const struct instruction *instruction)
 }
 
 bool relocated_build(const struct instruction *instructions, size_t count, uint64_t runtime_address,
-		     struct body *out)
+		     struct relocated_code *out)
 {
 	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out};
 	uint8_t gate[PATCH_MAX];

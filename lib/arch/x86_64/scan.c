@@ -28,7 +28,7 @@ struct candidates {
 	uint64_t addresses;
 };
 
-/* It reads from the byte before the block to the second after it. */
+/* This reads from the byte before the block to the second byte after it. */
 static struct candidates candidates_in(const uint8_t *block)
 {
 	struct candidates found = {0};

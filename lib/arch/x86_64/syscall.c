@@ -53,7 +53,8 @@ static bool clears_number(const uint8_t *code, size_t call)
 	       (code[call - 3] & 0xf0) != 0x40;
 }
 
-/* From glibc 2.41 on, the waits of a lone thread share a wrapper that has the number on its stack.
+/*
+ * From glibc 2.41 on, the waits of a lone thread share a wrapper that has the number on its stack.
  */
 static size_t size_of_number_load(const uint8_t *code, size_t call)
 {

@@ -53,7 +53,7 @@ static bool make_jump(struct decoder *decoder, enum reg reg, struct instruction 
 	return decode(decoder, code, sizeof(code), 0, out);
 }
 
-/* It calls past a trap, and there drops or replaces the address that the call pushed. */
+/* A retpoline calls past a trap, and there drops or replaces the address that the call pushed. */
 static enum thunk_kind take_retpoline(struct decoder *decoder, struct cursor *code,
 				      struct instruction *jump)
 {

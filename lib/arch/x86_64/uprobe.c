@@ -44,7 +44,9 @@ static const uint8_t long_nop[] = {0x66, 0x2e, 0x0f, 0x1f, 0x84, 0x00, 0x00, 0x0
 static const uint8_t plain_prefixes[] = {0x64, 0x65, BYTE_OPERAND_SIZE, 0x67, 0xf2, 0xf3};
 static const uint8_t refused_prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0xf0};
 
-/* Traps, port I/O, what is privileged, and what does not exist in 64-bit mode. */
+/*
+ * The kernel refuses traps, port I/O, what is privileged, and what does not exist in 64-bit mode.
+ */
 static const uint8_t refused_opcodes[] = {
 	0x06, 0x07, 0x0e, 0x16, 0x17, 0x1e, 0x1f, 0x27, 0x2f, 0x37, 0x3f, 0x60, 0x61,
 	0x6c, 0x6d, 0x6e, 0x6f, 0x82, 0x9a, 0xcc, 0xcd, 0xce, 0xcf, 0xd4, 0xd5, 0xd6,
@@ -128,7 +130,10 @@ static const char *opcode_refusal(const uint8_t *code, size_t size, bool has_ope
 	if (IS_AMONG(code[0], refused_opcodes) ||
 	    (code[0] == OPCODE_MOVE_TO_SEGMENT && (second >> 3 & 7) == SEGMENT_SS))
 		return "the kernel does not probe traps, port I/O or privileged instructions";
-	/* It runs them by a single step. */
+	/*
+	 * The kernel runs these by a single step, which would show in the flags or end a repeat
+	 * early.
+	 */
 	if (code[0] == OPCODE_PUSH_FLAGS || (code[0] == OPCODE_ESCAPE && second == OPCODE_SYSCALL))
 		return "the kernel's single step would change what this instruction does";
 	if (repeats && IS_AMONG(code[0], string_opcodes))

@@ -11,6 +11,7 @@
 
 #include "backend/monitor_client/locate.h"
 #include "base/shortage.h"
+#include "elf/open.h"
 #include "ipc/handshake.h"
 #include "proc/pidfd.h"
 
@@ -143,8 +144,7 @@ static int connect_monitor(struct client *client, char *path, struct error *err)
 int client_start(struct client *client, const char *given_path, const struct settings *settings,
 		 struct error *err)
 {
-	struct message hello = {.type = REQUEST_HELLO,
-				.hello = {getpid(), *settings}};
+	struct message hello = {.type = REQUEST_HELLO, .hello = {getpid(), *settings}};
 	char path[PATH_MAX];
 	struct error why;
 	int result = locate_monitor(given_path, path, err);

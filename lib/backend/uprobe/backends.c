@@ -29,6 +29,7 @@
 #include "backend/uprobe/pmu.h"
 #include "backend/uprobe/tracefs.h"
 #include "proc/program.h"
+#include "proc/refusal.h"
 
 struct kernel {
 	struct session *session;

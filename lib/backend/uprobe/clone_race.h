@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 struct clone_race {
 	struct map kept_to_kernel; /* by tid: the threads that have been waited for in vain */

@@ -6,9 +6,12 @@
 
 #include "arch/cpu.h"
 #include "backend/uprobe/patch_conflicts.h"
+#include "base/safe_open.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "elf/regular.h"
+#include "dwarf/close.h"
+#include "elf/open.h"
+#include "proc/mapped_file.h"
 #include "proc/moved_code.h"
 #include "shm/arena_name.h"
 

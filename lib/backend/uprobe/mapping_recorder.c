@@ -1,8 +1,9 @@
 #include "backend/uprobe/mapping_recorder.h"
 
-#include "ipc/protocol.h"
-#include "proc/vdso.h"
 #include "backend/uprobe/discovery.h"
+#include "ipc/protocol.h"
+#include "proc/mapped_file.h"
+#include "proc/vdso.h"
 
 /* A JIT compiler's mappings are not kept, so only a program gone wrong has more. */
 #define MOST_DEFERRED 4096
@@ -150,8 +151,8 @@ static void defer(struct untracked_process *process, struct mapping mapping)
 		process->mappings.items[process->mappings.count++] = mapping;
 }
 
-void mapping_recorder_on_mapping(struct mapping_recorder *recorder, const struct perf_record *record,
-			   const struct mapping *mapping)
+void mapping_recorder_on_mapping(struct mapping_recorder *recorder,
+				 const struct perf_record *record, const struct mapping *mapping)
 {
 	if (!recorder->is_on)
 		return;
@@ -163,7 +164,8 @@ void mapping_recorder_on_mapping(struct mapping_recorder *recorder, const struct
 		defer(untracked_for(recorder, record->pid), *mapping);
 }
 
-void mapping_recorder_on_untracked(struct mapping_recorder *recorder, pid_t pid, pid_t parent, uint64_t time)
+void mapping_recorder_on_untracked(struct mapping_recorder *recorder, pid_t pid, pid_t parent,
+				   uint64_t time)
 {
 	if (!recorder->is_on || !recorder->session->all_processes)
 		return;
@@ -199,7 +201,7 @@ static bool read_maps_of_hit(struct maps *maps, pid_t pid, const struct snapshot
 }
 
 void mapping_recorder_on_hit(struct mapping_recorder *recorder, const struct perf_record *sample,
-		       const struct snapshot *snapshot)
+			     const struct snapshot *snapshot)
 {
 	struct mapping_history *mappings = history_of(recorder);
 

@@ -12,8 +12,8 @@
 #include "backend/uprobe/patch_conflicts.h"
 
 #include "arch/code.h"
+#include "elf/instructions.h"
 #include "shm/arena_name.h"
-#include "analysis/file_code.h"
 
 struct other_tracer {
 	int memory_fd;
@@ -41,7 +41,8 @@ static bool is_patched(const struct other_tracer *other, const struct uprobe *up
 		       const struct mapping *mapping)
 {
 	const struct site_spec *spec = uprobe->spec;
-	const struct segment *segment = object_segment_at(uprobe_object(uprobe), spec->link_address);
+	const struct segment *segment =
+		object_segment_at(uprobe_object(uprobe), spec->link_address);
 	uint64_t first = MAX(mapping->file_offset, segment->file_offset);
 	size_t before = (size_t)MIN(spec->file_offset - first, RELOCATED_MAX_ORIGINAL - 1);
 	uint64_t start = mapping->start + (spec->file_offset - before - mapping->file_offset);
@@ -63,8 +64,7 @@ static bool is_patched(const struct other_tracer *other, const struct uprobe *up
 static bool maps_site(const struct mapping *mapping, const struct uprobe *uprobe)
 {
 	return mapping->executable && mapping->inode == uprobe->site->file->identity.st_ino &&
-	       uprobe->spec->file_offset - mapping->file_offset <
-		       mapping->end - mapping->start;
+	       uprobe->spec->file_offset - mapping->file_offset < mapping->end - mapping->start;
 }
 
 static bool is_taken(const struct other_tracer *other, const struct uprobe *uprobe,
@@ -100,10 +100,10 @@ static int check_patches(struct uprobe_set *uprobes, const struct tracked_proces
 		    !is_taken(&other, uprobe, maps))
 			continue;
 		if (uprobe->is_in_event)
-			return fail(
-				err, EBUSY,
-				"another tracer has patched %s in process %d; stop that tracer first",
-				uprobe->spec->name, process->pid);
+			return fail(err, EBUSY,
+				    "another tracer has patched %s in process %d; stop that tracer "
+				    "first",
+				    uprobe->spec->name, process->pid);
 		uprobe_refuse(uprobes, uprobe,
 			      "another tracer has patched the code there; stop it first");
 	}

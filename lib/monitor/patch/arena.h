@@ -44,7 +44,7 @@ struct relocated_block {
 	uint64_t address;
 	struct instruction instructions[RELOCATED_MAX_INSTRUCTIONS];
 	size_t count;
-	struct body body;
+	struct relocated_code body;
 };
 
 /* The chunk around an address, or NULL. */

@@ -1,6 +1,6 @@
 #include "monitor/patch/ifunc_choices.h"
 
-#include "elf/flow.h"
+#include "elf/pointers.h"
 #include "monitor/patch/module_sites.h"
 
 static uint64_t key_of(const struct site *site, uint64_t link_address)

@@ -1,6 +1,6 @@
 #include "monitor/patch/patch_build.h"
 
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/syscall_hooks.h"
 
@@ -129,7 +129,7 @@ static uint64_t gate_of(const struct relocated_block *block, uint64_t address)
 	for (size_t i = 0; i + 1 < block->body.point_count; i++) {
 		const struct relocated_point *point = &block->body.points[i];
 
-		if (point[1].address == address && point[1].passed)
+		if (point[1].address == address && point[1].hit_recorded)
 			return block->address + point->offset;
 	}
 	return 0;

@@ -2,7 +2,7 @@
 
 #include "analysis/patch_region.h"
 #include "base/shortage.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/patch_build.h"
 #include "monitor/patch/patch_points.h"

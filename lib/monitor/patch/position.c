@@ -119,7 +119,7 @@ enum whereabouts unwind_to_original_pc(struct thread *thread, bool *hit_recorded
 
 	relocated_leave(&point, registers, &memory);
 	/* For a system call that will be restarted, it is the call's own probe that has fired. */
-	*hit_recorded = point.passed || registers_will_restart(registers);
+	*hit_recorded = point.hit_recorded || registers_will_restart(registers);
 	return IN_RELOCATED;
 }
 
@@ -143,7 +143,7 @@ static uint64_t relocated_address_of(const struct address_space *space, const st
 	for (size_t i = 0; i < block.body.point_count; i++) {
 		const struct relocated_point *point = &block.body.points[i];
 
-		if (point->address == address && point->passed == hit_recorded)
+		if (point->address == address && point->hit_recorded == hit_recorded)
 			return block.address + point->offset;
 	}
 	return address;
@@ -242,9 +242,10 @@ static void place_frame(struct address_space *space, uint64_t place, uint64_t pc
 	if (relocated_point_at(space, pc, &point) && point.pushed)
 		return;
 
-	const struct patch *patch = patch_in_the_way(space, point.address, point.passed);
-	uint64_t placed = patch ? relocated_address_of(space, patch, point.address, point.passed)
-				: point.address;
+	const struct patch *patch = patch_in_the_way(space, point.address, point.hit_recorded);
+	uint64_t placed =
+		patch ? relocated_address_of(space, patch, point.address, point.hit_recorded)
+		      : point.address;
 
 	if (placed != pc && (!patch || patch->relocated))
 		address_space_write(space, place, &placed, sizeof(placed));

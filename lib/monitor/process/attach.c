@@ -17,7 +17,9 @@
 #include "monitor/ring/ring_writers.h"
 #include "monitor/stops.h"
 #include "proc/program.h"
+#include "proc/refusal.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 static bool is_gone(const struct status *status)
 {

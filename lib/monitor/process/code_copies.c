@@ -1,5 +1,7 @@
 #include "monitor/process/code_copies.h"
 
+#include "proc/load_bias.h"
+
 /* A copy is found by a few pieces of it, and has to match its original for far longer. */
 #define SAMPLES 3
 #define SAMPLE_SIZE 256

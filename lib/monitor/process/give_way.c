@@ -10,6 +10,7 @@
 #include "monitor/ptrace/stop_world.h"
 #include "proc/program.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 /* Processes that share the memory have to go too, since they would run into the patches. */
 static void let_go(struct address_space *space, const char *reason)

@@ -18,6 +18,7 @@
 #include "monitor/seccomp/sandbox.h"
 #include "proc/program.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 /* For a call that cannot be read, such as a 32-bit program's. */
 static uint64_t guess_flags(const struct thread *parent, pid_t child, enum report_kind kind)

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/shortage.h"
+#include "elf/symbols.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"

@@ -1,9 +1,12 @@
 #include "monitor/process/modules.h"
 
+#include "dwarf/close.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/process/code_copies.h"
 #include "monitor/process/placements.h"
 #include "monitor/ptrace/stop_world.h"
+#include "proc/load_bias.h"
+#include "proc/mapped_file.h"
 #include "shm/arena_name.h"
 
 static bool maps_file_at(const struct maps *maps, const struct mapping *file, uint64_t address,

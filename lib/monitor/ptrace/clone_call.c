@@ -7,6 +7,7 @@
 
 #include "monitor/process/address_space.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 bool clone_call_flags(const struct thread *thread, const struct registers *registers,
 		      uint64_t *flags)

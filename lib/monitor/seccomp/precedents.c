@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "elf/symbols.h"
 #include "monitor/process/address_space.h"
 #include "proc/stat.h"
 #include "proc/status.h"
+#include "proc/threads.h"
 
 #define FLAG_FORKED_WITHOUT_EXEC 0x40
 

@@ -3,7 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "monitor/patch/hit.h"
 #include "monitor/patch/position.h"
 #include "monitor/ptrace/run.h"

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "arch/counter.h"
-#include "elf/flow.h"
+#include "elf/go.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/signal/timed_waits.h"
 

@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "elf/flow.h"
+#include "elf/eh_frame.h"
+#include "elf/go.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/signal/timed_waits.h"
 #include "proc/stat.h"

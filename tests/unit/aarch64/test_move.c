@@ -56,7 +56,7 @@ static void check_body(const struct example *one, struct registers from,
 		       const struct outcome *truth)
 {
 	struct instruction instruction = decoded(one->word, HOME);
-	struct body body;
+	struct relocated_code body;
 
 	REQUIRE(relocated_build(&instruction, 1, AWAY, &body));
 	subject_write(AWAY, body.code, body.size);
@@ -167,7 +167,7 @@ static void conditions(void)
 	subject_end();
 }
 
-static bool builds(uint32_t word, uint64_t distance, struct body *body)
+static bool builds(uint32_t word, uint64_t distance, struct relocated_code *body)
 {
 	const uint64_t home = UINT64_C(1) << 32;
 	struct instruction instruction = decoded(word, home);
@@ -178,7 +178,7 @@ static bool builds(uint32_t word, uint64_t distance, struct body *body)
 static void what_cannot_be_built(void)
 {
 	const uint64_t far = UINT64_C(1) << 27;
-	struct body body;
+	struct relocated_code body;
 
 	CU_ASSERT(!builds(ASSEMBLED("blr x30"), 4096, &body));
 	CU_ASSERT(!builds(ASSEMBLED("blraa x1, x30"), 4096, &body));

@@ -107,7 +107,7 @@ static struct instruction example(const char *text, uint64_t address)
 static void moved_bytes(void)
 {
 	uint8_t gate[PATCH_MAX];
-	struct body body;
+	struct relocated_code body;
 
 	patch_open_gate(gate);
 	for (const struct example *one = examples; one < examples + ARRAY_SIZE(examples); one++) {
@@ -127,7 +127,7 @@ static void what_cannot_be_built(void)
 {
 	struct instruction load = example("lea 16(%rip), %rax", HOME);
 	struct instruction run[RELOCATED_MAX_INSTRUCTIONS + 1];
-	struct body body;
+	struct relocated_code body;
 
 	CU_ASSERT(relocated_build(&load, 1, HOME + INT32_MAX - RELOCATED_MAX_SIZE, &body));
 	CU_ASSERT(!relocated_build(&load, 1, HOME + (1UL << 32), &body));
@@ -155,7 +155,7 @@ static void points_of_a_run(void)
 		{HOME + 3, 20, 0, false}, {HOME + 3, 25, 0, true},  {HOME + 5, 27, 0, false},
 		{HOME + 5, 32, 0, false}, {HOME + 5, 37, 0, true},  {HOME + 5, 43, 8, true},
 	};
-	struct body body;
+	struct relocated_code body;
 
 	REQUIRE(relocated_build(run, ARRAY_SIZE(run), AWAY, &body));
 	CU_ASSERT_EQUAL_FATAL(body.point_count, ARRAY_SIZE(wanted));
@@ -163,7 +163,8 @@ static void points_of_a_run(void)
 		const struct relocated_point *got = &body.points[i];
 
 		CHECK(got->address == wanted[i].address && got->offset == wanted[i].offset &&
-			      got->pushed == wanted[i].pushed && got->passed == wanted[i].passed,
+			      got->pushed == wanted[i].pushed &&
+			      got->hit_recorded == wanted[i].hit_recorded,
 		      "point %zu", i);
 	}
 }

@@ -1,0 +1,55 @@
+/*
+ * A function as its machine code has it: where a call really begins, and every way out.
+ * function_exits.h works that out.
+ */
+#pragma once
+
+#include "arch/flow.h"
+#include "arch/thunk.h"
+#include "base/map.h"
+#include "elf/types.h"
+
+enum exit_kind {
+	EXIT_RETURN,
+	EXIT_LOOP,   /* back to the entry, which is no new call */
+	EXIT_TAIL,   /* on to other code of the file */
+	EXIT_BEYOND, /* on to code that is not known until it happens */
+};
+
+struct function_exit {
+	uint64_t link_address;
+	enum exit_kind kind;
+	uint64_t target; /* TAIL: the start of that function */
+	bool skips_entry;
+	struct fetch frame;
+	enum flow_guard guard;
+	struct fetch guard_value;
+	uint32_t test;
+};
+
+struct binary_function {
+	uint64_t start;
+	uint64_t entry; /* after a landing mark, and after a check for room on the stack */
+	VEC(struct code_range) pieces; /* the piece that it starts with, and then the others */
+	struct code_range parts[FLOW_MAX_PARTS]; /* as many pieces as fit, with neighbours joined */
+	VEC(struct function_exit) exits;
+	const char *problem; /* why the exits may not be all, or NULL */
+	bool is_go;
+	bool loops;
+};
+
+/* The functions of one file, which are analysed on demand. Start with {.object = ...}. */
+struct binary_functions {
+	struct object *object;
+	struct decoder *decoder;
+	struct map all;	      /* by start */
+	VEC(uint64_t) starts; /* of all functions, sorted; empty until that is needed */
+};
+
+static inline bool function_has(const struct binary_function *function, uint64_t link_address)
+{
+	vec_each(piece, &function->pieces)
+		if (code_range_has(piece, link_address))
+			return true;
+	return false;
+}

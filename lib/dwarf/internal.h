@@ -1,0 +1,136 @@
+/* The types that the modules of lib/dwarf share. Nothing outside this folder includes this. */
+#pragma once
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdio.h>
+
+#include "dwarf/variables.h"
+#include "elf/internal.h"
+
+/* The limit on any nesting or chain of references, which damage can make endless. */
+#define DIE_MAX_DEPTH 64
+/* The limit on a walk through all inlined copies, which Rust nests deeper than anything else. */
+#define DIE_MAX_NESTING 256
+
+enum compiler {
+	COMPILER_OTHER,
+	COMPILER_GCC,
+	COMPILER_CLANG,
+	COMPILER_GO,
+};
+
+struct unit;
+
+/* A function that has code. */
+struct subprogram {
+	Dwarf_Die die;
+	struct unit *unit;
+	struct code_range first; /* the piece of code that it is entered at */
+	uint64_t body;		 /* where its prologue ends; 0 until it is needed */
+	int64_t frame_size;	 /* the size of its frame at `body`; 0 until it is needed */
+};
+
+struct subprogram_range {
+	struct code_range range;
+	size_t index;
+};
+
+/* A row of a line table. Of several at one address, all but the last have an empty range. */
+struct line_row {
+	struct code_range range;
+	const char *source; /* as libdw names it; or NULL */
+	uint32_t line;
+	uint32_t column;
+	uint32_t view; /* how many rows precede it at its address */
+	bool is_statement;
+	bool ends_prologue;
+};
+
+struct line_rows {
+	struct line_row *items;
+	size_t count;
+	size_t capacity;
+};
+
+/*
+ * A compilation unit. Get it from unit_at() or debug_each_unit(), which read its split DWARF if it
+ * has any. Each split unit counts offsets from 0, so only a Dwarf_Die's `addr` tells apart the
+ * entries of different units.
+ */
+struct unit {
+	Dwarf_Die die;
+	Dwarf_Die line_die; /* owns the line table: the same, or the skeleton of a split unit */
+	bool is_skeleton;   /* it is a skeleton whose split half has not been looked for yet */
+	struct stand_in *stand_in;
+	char *missing; /* why its split DWARF could not be had; or NULL */
+	const char *producer;
+	enum compiler compiler;
+	bool has_code;
+	bool rows_read;
+	struct line_rows rows;
+	bool indexed; /* what follows has been filled in */
+	bool has_types;
+	VEC(struct subprogram) subprograms;
+	VEC(struct subprogram_range) ranges; /* by address */
+};
+
+struct unit_range {
+	struct code_range range;
+	size_t index;
+};
+
+struct global {
+	Dwarf_Die die;
+	size_t next;	      /* the position of the next global of this name, plus one */
+	char *qualified_name; /* NULL until it is needed */
+};
+
+struct debug_info {
+	Dwarf *dwarf;
+	struct object *supplement; /* what dwz moved out of the file */
+	Dwarf *supplement_dwarf;
+	bool packages_sought;
+	VEC(struct object *) packages; /* .dwp files */
+	VEC(struct unit) units;
+	VEC(struct unit_range) ranges; /* by address */
+	struct map full_paths;	       /* by the address of libdw's name */
+
+	bool globals_indexed;
+	VEC(struct global) globals;
+	struct map globals_by_name;
+	bool slots_known;
+	struct map data_slots; /* from a variable's link address to its word in the GOT */
+
+	struct decoder *decoder; /* these three are NULL until they are needed */
+	struct callers *callers;
+	struct inline_index *inlines;
+};
+
+/* Code that the linker discarded is described at address 0 or 1, or wraps around from the last. */
+static inline bool code_is_kept(uint64_t start, uint64_t end)
+{
+	return start > 1 && start < end;
+}
+
+/* locations.c */
+struct location {
+	enum {
+		LOCATION_REGISTER,
+		LOCATION_MEMORY,
+		LOCATION_VALUE
+	} kind;
+	struct fetch fetch; /* the address, or else the value */
+	bool from_list;	    /* so it is meant for this very address */
+};
+
+struct location_query {
+	struct object *object;
+	struct subprogram *subprogram; /* NULL for a global */
+	uint64_t link_address;
+	uint32_t view;	/* or VIEW_LAST */
+	bool as_passed; /* at the function's start: the first of what is said about that address */
+};
+
+#define VIEW_LAST UINT32_MAX
+#define OPTIMISED_OUT "optimised out"

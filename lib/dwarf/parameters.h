@@ -1,0 +1,16 @@
+/* The arguments and the result of a function, whose start is at the link address `function`. */
+#pragma once
+
+#include "dwarf/variables.h"
+
+/* Appends the function's parameters, as of its start. Returns false if memory ran out. */
+MUST_CHECK bool object_parameters(struct object *object, uint64_t function, struct variables *out);
+
+/* Finds the integer-class argument at `index`, with or without DWARF. */
+void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out);
+
+/*
+ * Finds the result as of a return, with or without DWARF. If the function returns nothing, this
+ * returns false, and `out` has that as its reason.
+ */
+bool object_result(struct object *object, uint64_t function, struct variable *out);
