@@ -11,7 +11,6 @@ project(libsdtrace
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" SDTRACE_IS_TOP_LEVEL)
 
-option(SDTRACE_EMBED_CAPSTONE "Link part of capstone into the monitor, which saves 3 MiB" ON)
 option(SDTRACE_WERROR "Treat compiler warnings as errors" OFF)
 option(SDTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SDTRACE_FUZZ "Build the fuzzers, which need clang; implies the sanitizers" OFF)

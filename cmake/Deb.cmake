@@ -7,21 +7,16 @@ string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-if(SDTRACE_CAPSTONE_SONAME) # which dpkg-shlibdeps cannot see
-  string(REPLACE .so. "" CPACK_DEBIAN_PACKAGE_DEPENDS ${SDTRACE_CAPSTONE_SONAME})
-endif()
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libdw-dev, libelf-dev, libcapstone-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libdw-dev, libelf-dev")
 set(CPACK_STRIP_FILES ON)
 # The static library has the monitor's place compiled in.
 set(CPACK_PACKAGING_INSTALL_PREFIX ${CMAKE_INSTALL_PREFIX})
 
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-if(SDTRACE_CAPSTONE_ARCHIVE)
-  install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libcapstone-dev/copyright OPTIONAL
-    DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.capstone)
-endif()
+install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libcapstone-dev/copyright OPTIONAL
+  DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.capstone)
 install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libiberty-dev/copyright OPTIONAL
   DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.libiberty)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

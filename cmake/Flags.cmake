@@ -10,7 +10,6 @@ target_compile_options(sdtrace_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wformat=2;-Wundef;-Wvla>"
   "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes;-Wwrite-strings>")
 
-# libsdtrace.so loads capstone by itself, and only if it has to.
 add_link_options(LINKER:--as-needed LINKER:-z,noexecstack)
 
 if(SDTRACE_WERROR)

@@ -8,7 +8,7 @@ target_compile_definitions(sdtrace_core PUBLIC _GNU_SOURCE PRIVATE
   SDTRACE_MONITOR_PATH="${SDTRACE_MONITOR_PATH}")
 target_link_libraries(sdtrace_core PUBLIC sdtrace_dependencies PRIVATE sdtrace_warnings)
 target_include_directories(sdtrace_core SYSTEM PRIVATE ${SDTRACE_LIBIBERTY_INCLUDE})
-target_link_libraries(sdtrace_core PRIVATE ${SDTRACE_LIBIBERTY})
+target_link_libraries(sdtrace_core PRIVATE ${SDTRACE_LIBIBERTY} ${SDTRACE_CAPSTONE_ARCHIVE})
 
 add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
@@ -29,10 +29,6 @@ target_sources(sdtrace_api PRIVATE ${sources})
 
 add_library(sdtrace SHARED $<TARGET_OBJECTS:sdtrace_api>)
 target_link_libraries(sdtrace PRIVATE sdtrace_core sdtrace_warnings)
-if(SDTRACE_CAPSTONE_SONAME) # this copy takes the place of the core's, which links capstone
-  target_sources(sdtrace PRIVATE arch/capstone.c)
-  target_compile_definitions(sdtrace PRIVATE CAPSTONE_SONAME="${SDTRACE_CAPSTONE_SONAME}")
-endif()
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libsdtrace.map)
 target_link_options(sdtrace PRIVATE LINKER:--version-script=${version_script})
 set_target_properties(sdtrace PROPERTIES
@@ -41,7 +37,7 @@ set_target_properties(sdtrace PROPERTIES
   LINK_DEPENDS ${version_script})
 
 # Visibility means nothing in an archive, so inner names such as map_get would clash with the host's.
-# One partially linked object lets them be local, with libiberty's, and
+# One partially linked object lets them be local, with libiberty's and capstone's, and
 # leaves out what only the monitor needs.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(machine_code -flinker-output=nolto-rel) # objcopy cannot edit what -flto leaves otherwise
@@ -49,7 +45,7 @@ endif()
 add_custom_command(OUTPUT libsdtrace.o
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${machine_code}
           -o linked.o $<TARGET_OBJECTS:sdtrace_api> $<TARGET_FILE:sdtrace_core>
-          ${SDTRACE_LIBIBERTY}
+          ${SDTRACE_LIBIBERTY} ${SDTRACE_CAPSTONE_ARCHIVE}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --keep-global-symbol=sdtrace_*
           linked.o libsdtrace.o
   DEPENDS sdtrace_api $<TARGET_OBJECTS:sdtrace_api> sdtrace_core

@@ -6,7 +6,7 @@ file(RELATIVE_PATH includedir_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTAL
 file(RELATIVE_PATH monitor_from_prefix ${CMAKE_INSTALL_PREFIX} ${SDTRACE_MONITOR_PATH})
 
 # With Requires.private, users of the shared library would need our dependencies' headers too.
-set(private_libraries ${SDTRACE_ELFUTILS_STATIC_LDFLAGS} ${SDTRACE_CAPSTONE_STATIC_LDFLAGS} -ldl)
+set(private_libraries ${SDTRACE_ELFUTILS_STATIC_LDFLAGS} -ldl)
 list(TRANSFORM CMAKE_C_IMPLICIT_LINK_DIRECTORIES PREPEND -L OUTPUT_VARIABLE searched_anyway)
 list(REMOVE_ITEM private_libraries "" ${searched_anyway})
 list(JOIN private_libraries " " private_libraries)

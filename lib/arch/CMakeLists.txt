@@ -5,5 +5,4 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$" OR NOT CMAKE_SIZEOF_V
 endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c */operands.c */convention.c
   ${CMAKE_SYSTEM_PROCESSOR}/*.c)
-list(FILTER sources EXCLUDE REGEX /capstone_others.c$) # for the monitor alone
 target_sources(sdtrace_core PRIVATE ${sources})

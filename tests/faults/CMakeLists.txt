@@ -8,9 +8,6 @@ target_link_libraries(faults_saboteur PRIVATE sdtrace_core sdtrace_warnings)
 
 add_executable(faults_host host.c)
 target_link_libraries(faults_host PRIVATE faults_cues sdtrace)
-if(SDTRACE_CAPSTONE_SONAME)
-  target_compile_definitions(faults_host PRIVATE CAPSTONE_SONAME="${SDTRACE_CAPSTONE_SONAME}")
-endif()
 
 add_executable(faults_monitor ${PROJECT_SOURCE_DIR}/tools/monitor/main.c begin.c)
 target_link_libraries(faults_monitor PRIVATE faults_cues sdtrace_core)

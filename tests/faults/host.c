@@ -5,7 +5,6 @@
  * has seen and what the tracer has left in it. A PROBE that starts with "+" is only raised. Each
  * report is a line on standard error, of words between tabs.
  */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sdtrace.h>
@@ -125,9 +124,6 @@ static bool has_child(void)
 
 int main(int argc, char **argv)
 {
-#ifdef CAPSTONE_SONAME /* once the library has loaded it, it stays */
-	dlopen(CAPSTONE_SONAME, RTLD_LAZY | RTLD_NODELETE);
-#endif
 	int descriptors = count_descriptors(), mappings = count_mappings();
 	long blocks = blocks_in_use();
 	struct host host = {0};

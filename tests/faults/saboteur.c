@@ -16,9 +16,13 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "calls.h"
 #include "cues.h"
-#include "proc/maps.h"
+#include "dwarf/close.h"
+#include "elf/symbols.h"
+#include "proc/load_bias.h"
+#include "proc/mapped_file.h"
 
 #define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -89,11 +93,33 @@ static bool lies_in(const struct saboteur *s, pid_t pid, uint64_t address, const
 	return mapping && strstr(mapping->path, library);
 }
 
+/* Capstone is linked in, so only the name of the function at an address shows that it is its. */
+static bool lies_in_capstone(const struct saboteur *s, pid_t pid, uint64_t address)
+{
+	static const char *const prefixes[] = {"cs_", "X86_", "AArch64_", "insn_find",
+					       "make_id2insn"};
+	const struct maps *maps = &s->maps[pid == s->monitor];
+	const struct mapping *mapping = maps_find(maps, address);
+	struct object *object;
+	struct symbol function;
+	uint64_t load_bias;
+	bool matches = false;
+
+	if (!mapping || mapping_open(pid, mapping, &object, NULL) < 0)
+		return false;
+	if (mapping_load_bias(maps, mapping, object, &load_bias) &&
+	    object_function_at(object, address - load_bias, &function))
+		for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+			matches |= starts_with(function.name, prefixes[i]);
+	object_close(object);
+	return matches;
+}
+
 static struct call allocation(const struct saboteur *s, pid_t pid, uint64_t caller)
 {
 	if (lies_in(s, pid, caller, "/libdw"))
 		return (struct call){"libdw_allocation", ENOMEM, false};
-	if (lies_in(s, pid, caller, "/libcapstone"))
+	if (lies_in_capstone(s, pid, caller))
 		return (struct call){"capstone_allocation", ENOMEM, false};
 	return (struct call){"allocation", ENOMEM, false};
 }

@@ -98,8 +98,9 @@ class Adopting(harness.Case):
 class Deb(Adopting):
     def test_its_control_files(self):
         depends = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", package(), "Depends"))
-        for library in ("libdw1", "libelf1", "libcapstone"):
+        for library in ("libdw1", "libelf1"):
             self.assertTrue(any(name.startswith(library) for name in depends), depends)
+        self.assertFalse(any("capstone" in name for name in depends), depends)
         self.assertIn("ldconfig", run("dpkg-deb", "--info", package(), "postinst"))
         listing = run("dpkg-deb", "--contents", package()).splitlines()
         self.assertEqual({line.split()[1] for line in listing}, {"root/root"})

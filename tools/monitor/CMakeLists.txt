@@ -1,9 +1,5 @@
 add_executable(sdtrace-monitor main.c)
 target_link_libraries(sdtrace-monitor PRIVATE sdtrace_core sdtrace_warnings)
-if(SDTRACE_CAPSTONE_ARCHIVE)
-  target_sources(sdtrace-monitor PRIVATE ${PROJECT_SOURCE_DIR}/lib/arch/capstone_others.c)
-  target_link_libraries(sdtrace-monitor PRIVATE ${SDTRACE_CAPSTONE_ARCHIVE})
-endif()
 set_target_properties(sdtrace-monitor PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/sdtrace)
 sdtrace_export(sdtrace-monitor monitor DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/sdtrace)

@@ -32,7 +32,7 @@ static size_t destinations(const struct instruction *instruction, const cs_insn 
 
 static uint16_t number_of(struct decoder *decoder, unsigned int reg)
 {
-	const char *name = decoder->cs.reg_name(decoder->handle, reg);
+	const char *name = cs_reg_name(decoder->handle, reg);
 	struct named_register found;
 
 	return name && dialect_find_register(&dialect_aarch64, name, strlen(name), &found)

@@ -3,14 +3,8 @@
  * the same at every address, whether or not capstone knows it.
  */
 #include "arch/aarch64/machine.h"
-#include "arch/decoder.h"
 
 #define UPROBE_BREAKPOINT (OP_BRK | 5U << 5)
-
-cs_err decoder_open(struct decoder *decoder)
-{
-	return decoder->cs.open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &decoder->handle);
-}
 
 static void set_kind(struct instruction *out, enum instruction_kind kind, uint8_t steps)
 {

@@ -6,7 +6,7 @@
 
 static uint16_t number_of(struct decoder *decoder, x86_reg reg)
 {
-	const char *name = decoder->cs.reg_name(decoder->handle, reg);
+	const char *name = cs_reg_name(decoder->handle, reg);
 	struct named_register found;
 
 	return name && dialect_find_register(&dialect_x86_64, name, strlen(name), &found)
@@ -46,8 +46,8 @@ enum register_use decode_result_use(struct decoder *decoder, const struct instru
 	if (instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_LANDING)
 		return REGISTER_UNTOUCHED;
 	if (!decoder_look_closer(decoder, instruction) ||
-	    decoder->cs.regs_access(decoder->handle, decoder->scratch, read, &read_count, written,
-				    &written_count) != CS_ERR_OK)
+	    cs_regs_access(decoder->handle, decoder->scratch, read, &read_count, written,
+			   &written_count) != CS_ERR_OK)
 		return REGISTER_USE_UNKNOWN;
 	for (size_t i = 0; i < read_count; i++)
 		reads |= is_part_of(decoder, read[i], number);

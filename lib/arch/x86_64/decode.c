@@ -6,11 +6,6 @@
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
 
-cs_err decoder_open(struct decoder *decoder)
-{
-	return decoder->cs.open(CS_ARCH_X86, CS_MODE_64, &decoder->handle);
-}
-
 /* The instruction's bytes, and enough zeroes after them that no parse can run off the end. */
 struct parse {
 	uint8_t code[2 * INSTRUCTION_MAX + 8];
@@ -226,7 +221,7 @@ static bool finish_legacy(struct decoder *decoder, struct parse *p, size_t at)
 	uint64_t address = p->out->address;
 	size_t size = p->available;
 
-	if (!decoder->cs.disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch))
+	if (!cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->scratch))
 		return finish_unknown(p, at);
 	finish(p, legacy_kind(decoder->scratch), decoder->scratch->size);
 	note_operands(p, decoder->scratch, at);
