@@ -1,4 +1,5 @@
-/* Readies the registry's new sites for the monitor, and tells the host of them and of their fate.
+/*
+ * Readies the registry's new sites for the monitor, and tells the host of each and how it is armed.
  */
 #pragma once
 
@@ -20,6 +21,6 @@ int announcer_resolve_caller(struct announcer *announcer, const struct site *dep
 			     struct file *caller, uint64_t return_address, struct site_list *out,
 			     struct error *err);
 
-/* Does what registry_set_mechanism() does, with its result, and tells the host of any change. */
+/* Calls registry_set_mechanism(), returns its result, and tells the host of any change. */
 bool announcer_report(struct announcer *announcer, struct site *site,
 		      enum sdtrace_mechanism mechanism, const char *reason);

@@ -9,6 +9,7 @@ struct collector {
 	bool owes_search;
 };
 
-/* Handles what threads have reported. It leaves some for later rather than keep the host waiting.
+/*
+ * Handles what threads have reported. It leaves some for later rather than keep the host waiting.
  */
 void collect_and_handle(struct collector *collector, struct monitor *monitor);

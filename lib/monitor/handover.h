@@ -1,4 +1,6 @@
-/* The monitor's part in `auto`: telling the host which processes it keeps, and which it does not.
+/*
+ * The monitor's part in the `auto` backend: telling the host which processes it keeps, and which it
+ * hands over to kernel uprobes.
  */
 #pragma once
 
@@ -8,7 +10,8 @@ void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool de
 		     const char *reason);
 
 /*
- * With all threads stopped, before a program is first armed: reports whether it can have jumps.
- * Returns true if it cannot, and kernel uprobes would see all that breakpoints do.
+ * Tells the host if a program cannot have jumps. It is called with the world stopped, before the
+ * program is first armed. Returns true if the program should be let go, since kernel uprobes would
+ * see all that breakpoints do.
  */
 bool handover_decide(struct address_space *space);

@@ -8,13 +8,13 @@
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/dispositions.h"
 
-/* The kernel's own results, which ask it to repeat the call. */
+/* The results ERESTARTSYS to ERESTART_RESTARTBLOCK, by which the kernel restarts a call. */
 #define FIRST_RESTART 512
 #define LAST_RESTART 516
 
 /*
- * Calls and returns have to stay where they are from then on. libc asks only where it expects to
- * succeed, so the request is enough.
+ * Under a shadow stack, calls and returns have to stay where they are. libc asks for one only where
+ * it expects to succeed, so the request is enough.
  */
 static void on_shadow_stack(struct thread *thread, const struct system_call *call, bool is_exit)
 {
@@ -41,7 +41,7 @@ static void finish(struct thread *thread, int64_t result)
 	hooked->concern = CONCERN_NONE;
 	hooked->call.result = result;
 	handlers[concern](thread, &hooked->call, true);
-	/* A call that is made again does not pass its hook. */
+	/* A call that is restarted does not pass its hook again, so it is expected anew. */
 	if (registers_pc(&thread->registers) != pc ||
 	    (result <= -FIRST_RESTART && result >= -LAST_RESTART))
 		*hooked = (struct hooked_call){.return_pc = pc, .patience = HOOK_PATIENCE};

@@ -1,4 +1,5 @@
-/* Following a system call that a hook has announced, and passing it to the module that it concerns.
+/*
+ * Following a system call that a hook has announced, and passing it to the module that it concerns.
  */
 #pragma once
 

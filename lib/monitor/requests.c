@@ -233,7 +233,9 @@ static bool is_done(struct monitor *monitor)
 	return true;
 }
 
-/* A space that is still to be rebuilt may point at a removed probe's sites. */
+/*
+ * Frees the removed probes, unless an address space that is still to be rebuilt may point at them.
+ */
 static void purge(struct requests *requests, struct monitor *monitor)
 {
 	vec_each(space, &monitor->tracees.spaces)

@@ -1,5 +1,7 @@
-/* Serving the host. A request that changes targets is answered once the change holds in all of
- * them. */
+/*
+ * Serving the host. A request that changes targets is answered once the change holds in all of
+ * them.
+ */
 #pragma once
 
 #include "monitor/ring/reader_watchdog.h"

@@ -35,7 +35,8 @@ static bool has_signal_of_ours(struct thread *thread)
 	return false;
 }
 
-/* PTRACE_SYSCALL costs two stops for each call, so it is only used while some module waits for one.
+/*
+ * PTRACE_SYSCALL costs two stops for each call, so it is only used while some module waits for one.
  */
 static bool must_stop_at_system_calls(const struct thread *thread)
 {

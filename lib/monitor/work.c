@@ -38,8 +38,9 @@ static struct thread *straggler(const struct address_space *space)
 }
 
 /*
- * A thread that cannot be detached is dying, or is a zombie leader, and its last report is ignored.
- * One that is away keeps the space, empty and held, until it stops.
+ * Restores the address space and detaches its threads. A thread that cannot be detached is dying,
+ * or is a zombie leader, and its last report is ignored. One that is away keeps the address space
+ * in SPACE_LEFT until it stops.
  */
 static void leave(struct address_space *space)
 {
@@ -64,8 +65,8 @@ static void leave(struct address_space *space)
 }
 
 /*
- * An exec before the attach took hold has left us with the memory of the old program. And under
- * proc_mem.force_override=ptrace, code can only be written through a thread that still has it.
+ * An exec just before the seize has left us with the memory of the old program. And under
+ * proc_mem.force_override=ptrace, code can only be written through a thread that is still there.
  */
 static bool needs_opening(const struct address_space *space)
 {
@@ -142,8 +143,10 @@ static void do_work(struct address_space *space)
 			leave(space);
 			return;
 		}
-		/* Not in the midst of arming, where the monitor could not recover from libdw's
-		 * exit. */
+		/*
+		 * libdw exits if memory runs out, and the monitor could not recover from that in
+		 * the midst of arming. So sites are resolved first.
+		 */
 		vec_each(module, &space->modules)
 			module_resolve(space, module);
 		if (space->stop.work & (WORK_SURVEY | WORK_REBUILD))
@@ -173,7 +176,7 @@ static bool is_ready(struct address_space *space)
 
 void work_run(struct monitor *monitor)
 {
-	/* Backwards, since a space may go. */
+	/* This goes backwards, since the work may free an address space. */
 	for (size_t i = monitor->tracees.spaces.count; monitor->tracees.stopping_count && i-- > 0;)
 		if (is_ready(monitor->tracees.spaces.items[i]))
 			do_work(monitor->tracees.spaces.items[i]);

@@ -1,4 +1,5 @@
-/* What is done in an address space once its world has stopped, and giving up on one that will not.
+/*
+ * What is done in an address space once its world has stopped, and giving up on one that will not.
  */
 #pragma once
 

@@ -8,7 +8,7 @@
 
 struct relocated_header {
 	uint64_t start;
-	uint16_t size; /* with this header and the padding */
+	uint16_t size; /* of the block, with this header and the padding */
 	uint8_t length;
 	uint8_t unused[5];
 	uint8_t original[RELOCATED_MAX_ORIGINAL];

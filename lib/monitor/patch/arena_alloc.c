@@ -26,7 +26,10 @@ static uint64_t next_size(const struct arena *arena, const struct code_range *co
 static int place_chunk(const struct address_space *space, const struct code_range *code,
 		       size_t trampoline_room, struct chunk *chunk, struct error *err)
 {
-	/* A process that could not spare the largest chunk needs all that it has left. */
+	/*
+	 * A process that could not spare the largest chunk needs all the addresses that it has
+	 * left.
+	 */
 	if (address_space_allowance(space) < LARGEST_CHUNK)
 		return fail(err, ENOSPC, "the process is near the limit of its address space");
 	for (chunk->size = next_size(&space->arena, code, trampoline_room);
@@ -95,7 +98,7 @@ static struct chunk *chunk_for(struct arena *arena, const struct code_range *cod
 	return NULL;
 }
 
-/* Makes a chunk if there is none yet. With no `code`, any will do. */
+/* Makes a chunk if none has room. With no `code`, a chunk at any distance will do. */
 static struct chunk *need_chunk(struct address_space *space, struct injection *injection,
 				const struct code_range *code, size_t trampoline_room,
 				struct error *err)
@@ -123,7 +126,7 @@ int arena_add_relocated(struct address_space *space, struct injection *injection
 
 	struct chunk *chunk = need_chunk(space, injection, &code, trampoline_room, err);
 
-	/* A breakpoint's body can do without a jump back. */
+	/* A breakpoint's relocated code can end in another trap, in place of a jump back. */
 	if (!chunk && !trampoline_room && err->code == ENOSPC)
 		chunk = need_chunk(space, injection, NULL, 0, err);
 	return chunk ? arena_append_block(arena, chunk, block, err) : -err->code;

@@ -2,14 +2,14 @@
 
 #include "shm/arena_name.h"
 
-/* Change it with the layout, or with the code that relocated_build() makes. */
+/* This has to change with a chunk's layout, and with the code that relocated_build() makes. */
 #define CHUNK_MAGIC UINT64_C(0x0265636172746473)
 
 struct chunk_header {
 	uint64_t magic;
 	uint32_t size;
 	uint32_t front_size;
-	uint32_t in_use; /* if its monitor is gone and this is set, threads may be anywhere in it */
+	uint32_t in_use; /* if its monitor died with this set, threads may be anywhere in it */
 	uint32_t unused;
 };
 
@@ -21,7 +21,7 @@ static bool write_header(const struct address_space *space, const struct chunk *
 	return address_space_write(space, chunk->start, &header, sizeof(header));
 }
 
-/* Trampolines first, then the gates that lead to them: the target is sound at each step. */
+/* Trampolines are written before the gates that lead to them, so the target is always sound. */
 bool arena_write(struct address_space *space)
 {
 	vec_each(chunk, &space->arena.chunks) {
@@ -97,7 +97,10 @@ static void restore_from_file(const struct address_space *space, uint64_t addres
 	}
 }
 
-/* A hop's jump stays in its padding, where a thread may be about to run it. */
+/*
+ * Takes out the jumps that a dead monitor has left. The jump that a hop leads to stays in its
+ * padding, where a thread may be about to run it.
+ */
 static void undo_jumps(const struct address_space *space, const struct chunk *chunk)
 {
 	vec_each(offset, &chunk->blocks) {

@@ -1,10 +1,12 @@
-/* Writing the monitor's copy of the arena to the target, and reading what an earlier attach left.
+/*
+ * Writing the monitor's copy of the arena to the target, and reading what an earlier attach left.
  */
 #pragma once
 
 #include "monitor/process/address_space.h"
 
-/* Takes over the chunks of earlier attaches, and takes out the jumps of a monitor that was killed.
+/*
+ * Takes over the chunks of earlier attaches, and takes out the jumps of a monitor that was killed.
  */
 void arena_adopt(struct address_space *space);
 

@@ -23,7 +23,7 @@ static bool is_movable(const struct thread *thread)
 	return thread->state == THREAD_PARKED || thread->state == THREAD_VFORKING;
 }
 
-/* Others count in it too, so it is only ever stepped, and never past its ends. */
+/* Other tracers count in a semaphore too, so it is only ever stepped, and never past its ends. */
 static bool step_semaphore(const struct address_space *space, uint64_t address, bool up)
 {
 	uint16_t count;
@@ -63,7 +63,10 @@ void arm_restore(const struct address_space *space, struct code_range range)
 			undo_patch(space, patch);
 }
 
-/* A thread in a hop goes back first, since its jump is about to be padding again. */
+/*
+ * A thread that has taken a hop goes back, since the jump that it is at is about to be padding
+ * again.
+ */
 static void leave_hops(struct address_space *space)
 {
 	vec_each(thread, &space->threads) {
@@ -75,7 +78,7 @@ static void leave_hops(struct address_space *space)
 	}
 }
 
-/* Takes the threads out of our code for these ranges, whose own code is restored. */
+/* Takes the threads out of our code for these ranges, where the program's code is restored. */
 static void unwind_threads(struct address_space *space, const struct code_ranges *ranges)
 {
 	vec_each(each, &space->threads) {
@@ -106,7 +109,10 @@ static void take_out(struct address_space *space)
 		module->armed = false;
 }
 
-/* Around each new site, and over every patch that reaches in there. Sorted, and apart. */
+/*
+ * Finds the ranges around each new site, and over every patch that reaches in there. They come out
+ * sorted and disjoint.
+ */
 static bool find_ranges_to_redo(const struct address_space *space, struct code_ranges *out)
 {
 	size_t kept = 0;
@@ -133,8 +139,9 @@ static bool find_ranges_to_redo(const struct address_space *space, struct code_r
 }
 
 /*
- * As take_out(), for some ranges, and at a cost that does not grow with the number of patches.
- * Their captures stay, since a signal frame in an old body may still lead to them.
+ * Does what take_out() does for some ranges only, at a cost that does not grow with the number of
+ * patches. Their trampolines stay, since a signal frame in old relocated code may still lead to
+ * them.
  */
 static bool take_out_of(struct address_space *space, const struct code_ranges *ranges)
 {
@@ -162,7 +169,7 @@ static bool has_any(const struct module *module, const struct code_ranges *range
 	return false;
 }
 
-/* The new captures are nearly always the last of all, since chunks fill one after the other. */
+/* The new trampolines are nearly always the last of all, since chunks fill one after the other. */
 static void sort_trampolines(struct armed *armed, size_t first)
 {
 	static_assert(offsetof(struct trampoline, address) == 0, "it is the key");
@@ -236,8 +243,10 @@ void arm(struct address_space *space, bool rebuild)
 
 	if (!CHECK(&space->monitor->failure, space->state == SPACE_STOPPED))
 		return;
-	/* A child that cannot have rings of its own has to trade its inherited jumps for
-	 * breakpoints. */
+	/*
+	 * A child that cannot have rings of its own has to trade its inherited jumps for
+	 * breakpoints.
+	 */
 	if (armed->trampolines.count && !rings_exist(&space->rings)) {
 		rings_share(space, &injection);
 		rebuild |= space->limits.no_jumps[0] != 0;
@@ -270,8 +279,9 @@ void arm(struct address_space *space, bool rebuild)
 			plan_stands &= planner_plan_module(space, module, &to_redo, &injection);
 		may_have_run |= !module->fresh && armed->patches.count > patches;
 		module->armed = true;
-		module->fresh = false;
 	}
+	vec_each(module, &space->modules)
+		module->fresh &= !plan_stands;
 	return_table_reserve(space, &injection, NULL, false);
 	arena_need_runtime(space, &injection);
 	injection_end(&injection);
@@ -286,7 +296,7 @@ void arm(struct address_space *space, bool rebuild)
 	if (!indexed || !arena_write(space) || !plan_stands) {
 		armed->semaphores.count = first_semaphore;
 		take_out(space);
-		/* The refused entry is left out for good, so this ends. */
+		/* The refused entry is left out from now on, so this recursion ends. */
 		if (indexed && !plan_stands)
 			arm(space, false);
 		return;

@@ -1,13 +1,13 @@
-/* Changing a space's code and semaphores. All its threads are stopped. */
+/* Changing the code and the semaphores of an address space, while its world is stopped. */
 #pragma once
 
 #include "monitor/process/address_space.h"
 
-/* Arms the modules that are new; with `rebuild`, takes everything out first and arms them all. */
+/* Arms the modules that are new. With `rebuild`, it takes everything out and arms them all. */
 void arm(struct address_space *space, bool rebuild);
 
-/* Puts back the code in a range that no thread is in. Those need not be stopped. */
+/* Puts back the code in a range that no thread is in. For this the threads need not be stopped. */
 void arm_restore(const struct address_space *space, struct code_range range);
 
-/* Leaves only the arena, inert. */
+/* Takes everything out, and leaves only the arena, inert. */
 void disarm(struct address_space *space);

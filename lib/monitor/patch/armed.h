@@ -22,8 +22,7 @@ struct poke {
 struct patch {
 	uint64_t start;
 	uint64_t end;
-	uint64_t relocated; /* where they run now; 0 for a breakpoint whose instruction is emulated
-			     */
+	uint64_t relocated; /* where they run now; 0 if the monitor emulates them */
 	uint64_t hop;	    /* where the jump is, if the start only has a short hop to it; or 0 */
 	bool is_jump;
 	struct instruction first;
@@ -88,8 +87,10 @@ bool armed_has_site(const struct armed *armed, uint64_t runtime_address, uint32_
 MUST_CHECK bool armed_index(struct armed *armed);
 MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_point);
 
-/* Forgets the patch that starts at an address, and the patch point there. Others move in the
- * arrays. */
+/*
+ * Forgets the patch that starts at an address, and the patch point there. Others move in the
+ * arrays.
+ */
 MUST_CHECK bool armed_remove_at(struct armed *armed, uint64_t runtime_address);
 
 MUST_CHECK bool armed_copy(struct armed *to, const struct armed *from);

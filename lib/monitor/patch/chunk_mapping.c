@@ -5,7 +5,7 @@
 
 #include "shm/arena_name.h"
 
-/* Stay above this, so that a null pointer with a large offset still faults. */
+/* Chunks stay above this, so that a null pointer with a large offset still faults. */
 #define LOWEST_CHUNK (UINT64_C(1) << 20)
 
 /* Room for the first thread's stack to grow. */
@@ -18,8 +18,8 @@ bool chunk_reaches(uint64_t chunk_start, uint64_t size, const struct code_range 
 }
 
 /*
- * At the top of a gap, so that a heap below can grow, and never just under the stack. The nearest
- * place below the code is best; failing that, the farthest above it.
+ * A chunk goes at the top of a gap, so that a heap below it can grow, and never just under the
+ * stack. The nearest place below the code is best, and failing that the farthest above it.
  */
 static uint64_t choose_place(const struct maps *maps, uint64_t size, const struct code_range *code)
 {
@@ -38,7 +38,7 @@ static uint64_t choose_place(const struct maps *maps, uint64_t size, const struc
 	return below ? below : above;
 }
 
-/* Below the last of the mappings that has room there. */
+/* Finds a place below the last mapping that has room under it. */
 static uint64_t any_place(const struct maps *maps, uint64_t size)
 {
 	uint64_t place = 0;
@@ -57,7 +57,7 @@ uint64_t chunk_find_place(const struct maps *maps, uint64_t size, const struct c
 	return code ? choose_place(maps, size, code) : any_place(maps, size);
 }
 
-/* A private mapping of an empty memfd: it has a name, and a fork gives the child its own. */
+/* A private mapping of an empty memfd has a name, and a fork gives the child a copy of its own. */
 static int map_named(struct injection *injection, const struct chunk *chunk, struct error *err)
 {
 	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
@@ -76,7 +76,7 @@ static int map_named(struct injection *injection, const struct chunk *chunk, str
 	return mapped < 0 ? (int)mapped : 0;
 }
 
-/* With the flags that a dynamic loader uses, so the address is only a hint. */
+/* This uses the flags that a dynamic loader uses, so the address is only a hint. */
 static int map_anonymous(struct injection *injection, const struct chunk *chunk, struct error *err)
 {
 	int64_t mapped = INJECT(injection, err, mmap, chunk->start, chunk->size,

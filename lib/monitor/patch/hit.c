@@ -22,8 +22,9 @@ static uint64_t get_register(void *context, uint16_t number)
 }
 
 /*
- * The first read does not wait for a userfaultfd, whose server may be waiting for us. The second
- * heeds the protection of pages, so that one without access is unreadable here as in a trampoline.
+ * The read of /proc/PID/mem does not wait for a userfaultfd, whose server may be waiting for us.
+ * process_vm_readv() then heeds the protection of pages, so that a page without access is as
+ * unreadable here as it is in a trampoline.
  */
 static size_t read_allowed(const struct thread *thread, uint64_t address, void *out, size_t size)
 {
@@ -62,7 +63,9 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 	return count;
 }
 
-/* At the top of the stack, or sooner if the copies of all the site's probes would not fit a ring.
+/*
+ * A copy of the stack ends at its top, or sooner if the copies of all the sites here would not fit
+ * a ring.
  */
 static uint64_t stack_end(struct thread *thread, const struct patch_point *point)
 {
@@ -102,7 +105,7 @@ static bool must_wait(const struct site *site, const struct patch_point *point,
 	       look_up(source->context, *key) == RETURN_UNKNOWN;
 }
 
-/* With `only_waiting`, these are the records that tell the reader when such a wait began. */
+/* With `only_waiting`, this writes just the records that tell the reader when such a wait began. */
 static bool write_records(struct thread *thread, const struct patch_point *point,
 			  const struct capture_source *source, bool only_waiting)
 {
@@ -170,7 +173,7 @@ bool hit_record(struct thread *thread, const struct patch_point *point)
 {
 	bool wanted = point->site_count && !thread->process->muted && thread->space->rings.id;
 
-	/* It may have come here because its thread pointer has changed. */
+	/* The thread may have rung the doorbell because its thread pointer has changed. */
 	rings_update_thread(thread);
 	if (wanted && !record_or_wait(thread, point))
 		return false;

@@ -26,7 +26,7 @@ static bool is_for(const struct module *module, const struct module *user,
 	return strcmp(slot->symbol, strchr(choice->spec.name, ':') + 1) == 0;
 }
 
-/* A word that is still unbound points into its own module. */
+/* Reads the choice from a GOT slot of `user`. A slot that is still unbound points into `user`. */
 static bool read_choice(struct address_space *space, const struct module *module,
 			const struct module *user, const struct site *choice, uint64_t *out)
 {

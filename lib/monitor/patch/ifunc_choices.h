@@ -7,9 +7,10 @@
 
 #include "monitor/process/address_space.h"
 
-/* Of one module. All zeroes says that nothing is known. */
+/* What is known of one module. All zeroes says that nothing is. */
 struct ifunc_choices {
-	struct map known; /* a set of probe and link address: resolvers, and what they chose */
+	struct map
+		known; /* a set, by probe and link address, of resolvers and of what they chose */
 };
 
 void ifunc_choices_read(struct ifunc_choices *choices, struct address_space *space,

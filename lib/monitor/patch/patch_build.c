@@ -4,7 +4,7 @@
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/syscall_hooks.h"
 
-/* The file's bytes, if the process still has the same. */
+/* Returns the file's bytes, if the process still has the same ones there. */
 static const uint8_t *original_code(const struct patch_builder *builder, uint64_t address,
 				    size_t size, struct error *err)
 {
@@ -54,7 +54,10 @@ static int make_poke(const struct patch_builder *builder, struct poke *poke, uin
 	return 0;
 }
 
-/* A hook is spared the search: nothing reads the number of a system call, or an empty function. */
+/*
+ * Fails if the program uses the poked bytes as data. A hook is spared that search, since nothing
+ * reads the number of a system call, or an empty function.
+ */
 static int check_unread(const struct patch_builder *builder, const struct patch_point *point,
 			const struct poke *poke, struct error *err)
 {
@@ -187,7 +190,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 	return 0;
 }
 
-/* A guess that errs on the large side; build_trampoline() has the last word. */
+/* This guess errs on the large side, and build_trampoline() has the last word. */
 static size_t trampoline_room(const struct patch_builder *builder, const struct patch_point *points,
 			      size_t count)
 {
@@ -260,7 +263,10 @@ int patch_build_jump(const struct patch_builder *builder, const struct patch_reg
 	if (result < 0)
 		return result;
 
-	/* To the body, which stays: a program that is moving its code may bring the jump back. */
+	/*
+	 * The jump leads to the relocated code and not to the trampoline, since that code stays. A
+	 * program that is moving its own code may bring an old jump back.
+	 */
 	patch_jump(jump.code, jump.address, block.address);
 	if (region->hop)
 		patch_hop(hop.code, start, jump.address);

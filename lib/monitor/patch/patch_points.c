@@ -68,7 +68,7 @@ static bool gather_site(struct point_list *list, struct site *site)
 	return true;
 }
 
-/* In link addresses. */
+/* `start` and `end` are link addresses. */
 static bool gather_sites(struct point_list *list, uint64_t start, uint64_t end)
 {
 	const struct site_list *all = &list->module->file->sites;
@@ -107,7 +107,9 @@ static bool gather_points(struct point_list *list)
 
 static bool gather_syscall_hooks(struct point_list *list, struct injection *injection)
 {
-	/* If its SIGTRAP handler could not be put back, a trap of our own might cost it that. */
+	/*
+	 * Our trap could reset the program's SIGTRAP handler, so we must be able to put that back.
+	 */
 	if (hooks_trap(list->space) &&
 	    inject_check(injection, &(int64_t){SYS_rt_sigaction}, 1, NULL) < 0)
 		return true;

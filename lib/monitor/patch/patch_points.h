@@ -1,5 +1,7 @@
-/* Gathering what is to be armed in one module: its wanted sites by address, and the monitor's
- * hooks. */
+/*
+ * Gathering what is to be armed in one module: its wanted sites by address, and the monitor's
+ * hooks.
+ */
 #pragma once
 
 #include "monitor/patch/ifunc_choices.h"

@@ -18,7 +18,7 @@ struct planner {
 	VEC(uint64_t) sites; /* the link address of each patch point */
 	VEC(uint64_t) barriers;
 	struct patch_region_rules rules;
-	bool has_refused_entry; /* along with its loop, and perhaps after it was planned */
+	bool has_refused_entry; /* its loop was refused, perhaps after the entry was planned */
 };
 
 static struct site **sites_of(const struct planner *p, const struct patch_point *point)
@@ -68,7 +68,7 @@ static bool is_in_go_runtime(const struct planner *p, const struct site_spec *si
 	       (!site->function || strncmp(site->function, "runtime.", strlen("runtime.")) == 0);
 }
 
-/* NULL if a jump may be tried. */
+/* Returns NULL if a jump may be tried. */
 static const char *why_no_jump(const struct planner *p, const struct patch_point *point)
 {
 	const struct address_space *space = p->space;
@@ -194,7 +194,7 @@ static void give_up(struct planner *p, const struct patch_point *point,
 	report(p, point, SDTRACE_SITE_REFUSED, shortage->text);
 }
 
-/* Such sites only guard against a longjmp, which is not worth a trap or a warning. */
+/* A site of a caller only guards against a longjmp, which is not worth a trap or a warning. */
 static bool is_optional(const struct planner *p, const struct patch_point *point)
 {
 	for (uint32_t i = 0; i < point->site_count; i++)

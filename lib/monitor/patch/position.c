@@ -192,7 +192,7 @@ void position_place(struct thread *thread, bool hit_recorded)
 	else if (patch &&
 		 !instruction_emulate(&patch->first, thread_edit_registers(thread), &memory))
 		registers_set_pc(&thread->registers,
-				 0); /* a return off a lost stack: fault, as it would */
+				 0); /* its stack is gone, so let it fault as the return would */
 }
 
 static uint64_t state_of(const struct thread *thread)
@@ -238,7 +238,9 @@ static void place_frame(struct address_space *space, uint64_t place, uint64_t pc
 {
 	struct relocated_point point = {.address = pc};
 
-	/* An old body still works, but its way back may now lead into the middle of a jump. */
+	/*
+	 * Old relocated code still works, but its way back may now lead into the middle of a jump.
+	 */
 	if (relocated_point_at(space, pc, &point) && point.pushed)
 		return;
 
@@ -251,7 +253,10 @@ static void place_frame(struct address_space *space, uint64_t place, uint64_t pc
 		address_space_write(space, place, &placed, sizeof(placed));
 }
 
-/* Returns the stack pointer of an interrupted context on another stack, or 0. */
+/*
+ * Places the signal frames above `sp`. Returns the stack pointer of an interrupted context that
+ * lies on another stack, or 0.
+ */
 static uint64_t place_frames_above(struct address_space *space, uint64_t sp)
 {
 	struct bytes *copy = &space->monitor->scratch;

@@ -5,7 +5,7 @@
 
 #define FIRST_BITS 7
 #define MOST_BITS 15
-#define SPARE_SLOTS 64 /* past the last that a key can start at */
+#define SPARE_SLOTS 64 /* these follow the last slot that a search can start at */
 #define HEAD_ROOM (TABLE_SHIFT_MASK + 1)
 
 /* At most half of the slots are in use. */
@@ -14,7 +14,7 @@ static bool is_full(const struct return_addresses *returns)
 	return returns->all.count >= (size_t)1 << (MOST_BITS - 1);
 }
 
-/* While a thread is stuck in the kernel, a hold would stall all the others. */
+/* While a thread is stuck in the kernel, stopping the world would stall all the others. */
 enum return_state return_table_state(const struct address_space *space, uint64_t key)
 {
 	const struct return_addresses *returns = &space->armed.returns;

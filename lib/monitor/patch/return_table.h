@@ -10,7 +10,8 @@ enum return_state return_table_state(const struct address_space *space, uint64_t
 void return_table_reserve(struct address_space *space, struct injection *injection,
 			  const struct code_range *near, bool needed);
 
-/* Lets the waiting calls be followed. This comes after the arena is written, and before the jumps.
+/*
+ * Lets the waiting calls be followed. This comes after the arena is written, and before the jumps.
  */
 void return_table_publish(struct address_space *space);
 

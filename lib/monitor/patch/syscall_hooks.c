@@ -19,7 +19,7 @@
 
 #define RULE_TESTS (CALL_CASE_TESTS - 1)
 
-/* A test's `number` is that of an argument here, and its size is 0 if there is no test. */
+/* Here a test's `number` is that of an argument. A test of size 0 is no test. */
 struct call_rule {
 	int64_t number;
 	enum syscall_concern concern;
@@ -123,13 +123,16 @@ const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 
 bool syscall_hook_may_trap(const struct syscall_site *site, const struct object *object)
 {
-	/* That would be every fork. The sanitizers, which make untraced clones, bypass libc. */
+	/*
+	 * In libc that would stop every fork. The sanitizers, which make untraced clones, bypass
+	 * it.
+	 */
 	if (site->number == SYS_clone && object_is_named(object, "libc."))
 		return false;
 	return has_rule(site->number);
 }
 
-/* NULL if the site never makes that call. */
+/* Returns NULL if the site never makes that call. */
 static struct call_case *add_case(struct call_cases *cases, const struct syscall_site *site,
 				  int64_t number)
 {
@@ -163,7 +166,7 @@ static void find_stops(const struct syscall_site *site, struct call_cases *out)
 	}
 }
 
-/* A note counts only for the call that it was left for, and until the hooks are next taken out. */
+/* A hook's note counts only for the call that it was left for, and until the next rebuild. */
 static uint64_t seal_of(const struct address_space *space, uint64_t return_pc)
 {
 	return hash_mix(space->armed.seal, return_pc);

@@ -1,11 +1,14 @@
 /*
- * The system calls of a target's that the monitor has to know of: those that change a handler that
- * a trap may reset, move code, install a seccomp filter, need ptrace, or turn a shadow stack on.
+ * Hooks on the system calls that the monitor has to know of. Those change a handler that a trap may
+ * reset, move code, limit memory, install a seccomp filter, need ptrace, or turn a shadow stack on.
  *
- * Each place that makes such a call gets a hook, which is a site without a probe. Its trampoline
- * tests the arguments, and only if they matter does it stop for the monitor, which then follows the
- * thread through that one call with PTRACE_SYSCALL. A hook on a wait never stops: it leaves the
- * time below the stack pointer, where the monitor finds it if tracing interrupts the wait.
+ * PTRACE_SYSCALL stops a thread at all of its calls, which costs microseconds each. So instead each
+ * place that makes such a call gets a hook, which is a patch point without a probe. Its trampoline
+ * tests the arguments, and only if they matter does it stop for the monitor. That then follows the
+ * thread through the one call with PTRACE_SYSCALL.
+ *
+ * A hook on a wait never stops. It leaves a note of the time below the stack pointer, where the
+ * monitor finds it if tracing interrupts the wait.
  */
 #pragma once
 
@@ -19,10 +22,10 @@
 const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 					     const struct module *module);
 
-/* Whether it is worth a breakpoint, which stops whatever the call and its arguments are. */
+/* Whether the hook is worth a breakpoint, which stops whatever the call and its arguments are. */
 bool syscall_hook_may_trap(const struct syscall_site *site, const struct object *object);
 
-/* What the patch point's trampoline is to do. */
+/* Fills in what the patch point's trampoline is to do. */
 void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
 			   struct syscall_hook *out);
 

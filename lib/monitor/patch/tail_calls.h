@@ -10,7 +10,8 @@
 
 #include "monitor/process/address_space.h"
 
-/* For a key that is unknown at the site `departure`: finds the caller's sites, and has them armed.
+/*
+ * For a key that is unknown at the site `departure`: finds the caller's sites, and has them armed.
  */
 void tail_calls_learn(struct address_space *space, uint64_t site_address,
 		      const struct site *departure, uint64_t key);

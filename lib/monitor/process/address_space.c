@@ -11,7 +11,7 @@
 
 static const struct state_row rows[] = {
 	[SPACE_RUNNING] = {"running", TO(STOPPING)},
-	[SPACE_STOPPING] = {"stopping", TO(STOPPED) | TO(RUNNING)}, /* if a thread will not stop */
+	[SPACE_STOPPING] = {"stopping", TO(STOPPED) | TO(RUNNING)}, /* if a thread is stuck */
 	[SPACE_STOPPED] = {"stopped", TO(RUNNING) | TO(LEFT)},
 	[SPACE_LEFT] = {"left", 0},
 };
@@ -69,7 +69,7 @@ uint64_t address_space_allowance(const struct address_space *space)
 
 /* ---- Memory ---- */
 
-/* Both stay usable if the process later makes itself undumpable. */
+/* Both files stay usable if the process later makes itself undumpable. */
 int address_space_open(struct address_space *space, pid_t tid)
 {
 	char path[64];

@@ -40,14 +40,16 @@ static struct thread *follow_exec(struct thread *thread)
 	return thread ? thread : thread_new(space, process, process->pid);
 }
 
-/* Returns 1 if the thread is newly ours. */
+/* Returns 1 if the thread is newly ours, 0 if there was nothing to do, or a negative errno. */
 static int seize(struct address_space *space, struct process *process, pid_t tid, struct error *err)
 {
 	struct monitor *monitor = space->monitor;
 	struct thread *known = thread_find(monitor, tid);
 	struct status status;
 
-	/* Unless an exec has put a thread that we had not reached in the place of a leader. */
+	/*
+	 * A known id needs nothing, unless an exec has put an unseized thread in a leader's place.
+	 */
 	if (known && (tid != process->pid || is_tracee(tid)))
 		return 0;
 
@@ -74,14 +76,16 @@ static int seize(struct address_space *space, struct process *process, pid_t tid
 	}
 	if (!known)
 		thread_forget(thread);
-	/* One that a seized thread has just made is ours already, and its parent will report it. */
+	/*
+	 * A thread that a seized one has just made is ours already, and its parent will report it.
+	 */
 	if (status_read(tid, &status, NULL) < 0 || is_gone(&status) ||
 	    status.tracer == monitor->pid)
 		return 0;
 	return process_explain_refusal(status.tracer ? tid : process->pid, -result, err);
 }
 
-/* Returns how many were new. */
+/* Returns how many threads were new. */
 static int seize_all(struct address_space *space, struct process *process, struct error *err)
 {
 	AUTO_VEC struct pids tids = {0};
@@ -130,7 +134,9 @@ static struct address_space *space_shared_with(const struct monitor *monitor, pi
 	return NULL;
 }
 
-/* The slow part comes first: once it is seized, the process waits for us at each signal and clone.
+/*
+ * This slow part comes before the seize, after which the process waits for us at each signal and
+ * clone.
  */
 static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct error *err)
 {
@@ -235,7 +241,7 @@ int attach_launch(struct monitor *monitor, pid_t pid, struct error *err)
 
 	if (result > 0) {
 		process_set_state(monitor, process, PROCESS_LAUNCHING);
-		space->program.foreign = true; /* a copy of the host, until the exec */
+		space->program.foreign = true; /* it is a copy of the host, until the exec */
 		return 0;
 	}
 	process_free_if_empty(monitor, process);
@@ -287,7 +293,7 @@ static bool starts_a_process(const struct address_space *space, size_t index)
 	       space->threads.items[index]->process != space->threads.items[index - 1]->process;
 }
 
-/* All are stopped, so no child is missed, and none has inherited a patch. */
+/* All threads are stopped, so no child is missed, and none has inherited a patch yet. */
 bool attach_complete(struct address_space *space)
 {
 	size_t known = space->threads.count;

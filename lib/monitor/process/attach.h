@@ -1,20 +1,20 @@
-/* Taking hold of processes. */
+/* Attaching to processes, with PTRACE_SEIZE on each of their threads. */
 #pragma once
 
 #include "monitor/process/address_space.h"
 
-/* Seizes a running process, and holds it to be armed. */
+/* Seizes a running process, and begins to stop its world so that it can be armed. */
 int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err);
 
-/* Whether ptrace works here at all, tried on a child of our own. */
+/* Tries on a child of our own whether ptrace works here at all. */
 int attach_try(struct error *err);
 
 /* Seizes the host's child, which waits to exec. */
 int attach_launch(struct monitor *monitor, pid_t pid, struct error *err);
 
 /*
- * With all known threads stopped: seizes any that were being born meanwhile, and then the children,
- * if they are wanted. Returns whether the space has new threads to wait for.
+ * To be called when all known threads have stopped. Seizes any that were being born meanwhile, and
+ * then the children, if they are wanted. Returns whether there are new threads to wait for.
  */
 bool attach_complete(struct address_space *space);
 

@@ -13,7 +13,7 @@ static bool overlap(struct code_range a, struct code_range b)
 	return a.start < b.end && b.start < a.end;
 }
 
-/* Not by its extent alone: the kernel puts other mappings between the loader's segments. */
+/* The extent alone does not tell, as the kernel puts other mappings between a loader's segments. */
 static bool lies_in(const struct module *module, struct code_range range)
 {
 	size_t count;
@@ -133,7 +133,7 @@ static bool take_snapshot(const struct address_space *space, struct code_range r
 	return out->bytes.count;
 }
 
-/* The part of `copy` around an offset that equals a part of `original`. */
+/* Finds the part of `copy` around an offset that equals a part of `original`. */
 static bool match_around(const struct snapshot *original, const struct snapshot *copy,
 			 size_t offset, struct code_range *extent, uint64_t *distance)
 {
@@ -192,7 +192,7 @@ static void undo_copied_pokes(const struct address_space *space, struct code_ran
 	}
 }
 
-/* A search costs a read of the module's code, so only those that have sites are worth one. */
+/* A search costs a read of the module's code, so only a module with sites or hooks is worth one. */
 static bool may_be_original(const struct module *module)
 {
 	return module->file && !module->is_copy &&

@@ -16,11 +16,10 @@
 /* Adds the second mappings of files that are loaded, by the maps of the last scan. */
 int code_copies_find_mapped(struct address_space *space, struct error *err);
 
-/* At an attach, and when the probes change: adds the copies in anonymous memory. */
+/* Adds the copies in anonymous memory. This is due at an attach, and when the probes change. */
 void code_copies_find_anonymous(struct address_space *space);
 
-/* Adds the part of an anonymous mapping in `range` as a module, if it is a copy. Returns whether
- * so. */
+/* If an anonymous mapping has a copy in `range`, adds that as a module and returns true. */
 bool code_copies_add_if_copy(struct address_space *space, const struct mapping *mapping,
 			     struct code_range range);
 

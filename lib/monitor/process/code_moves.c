@@ -8,7 +8,10 @@
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"
 
-/* Its jumps are only right where it is. Nothing runs in code that is about to be moved away. */
+/*
+ * The jumps of a copy are only right where it is now, so they are taken out. No thread runs in code
+ * that is about to be moved away.
+ */
 static void before_move(struct address_space *space, struct code_range range)
 {
 	struct module *module = code_copies_module_over(space, range);
@@ -33,7 +36,7 @@ static bool has_lost_a_patch(const struct address_space *space, const struct mod
 	return true;
 }
 
-/* Compilers that keep their code unwritable do this to the same place again and again. */
+/* A JIT compiler that keeps its code unwritable protects the same place again and again. */
 static void after_protect(struct address_space *space, struct code_range range)
 {
 	struct module *known = code_copies_module_over(space, range);
@@ -53,7 +56,7 @@ static void after_protect(struct address_space *space, struct code_range range)
 		monitor_out_of_memory(space->monitor);
 }
 
-/* Pages that take the place of a module's need not have its patches. */
+/* Pages that take the place of a module's may lack its patches. */
 static void after_map(struct address_space *space, struct code_range range)
 {
 	if (code_copies_module_over(space, range))
@@ -62,7 +65,7 @@ static void after_map(struct address_space *space, struct code_range range)
 		modules_scan(space, false, NULL);
 }
 
-/* What that maps is found by the loader's own hook, once it is whole. */
+/* What the loader maps is found by the loader's own hook, once it is whole. */
 static bool is_in_loader(const struct thread *thread)
 {
 	const struct address_space *space = thread->space;

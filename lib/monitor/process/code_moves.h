@@ -1,4 +1,5 @@
-/* Keeping up with the system calls by which a program copies or moves its code; see code_copies.h.
+/*
+ * Keeping up with the system calls by which a program copies or moves its code; see code_copies.h.
  */
 #pragma once
 

@@ -103,8 +103,8 @@ void departures_collect(struct monitor *monitor)
 }
 
 /*
- * The host only reaps a command at its exit event. A parent that we trace may take its time, since
- * the trace goes on meanwhile.
+ * Whether it is worth waiting for the zombie's parent. The host only reaps a command at its exit
+ * event, so it is not. A parent that we trace may take its time, since the trace goes on meanwhile.
  */
 static bool will_be_reaped(const struct monitor *monitor, const struct departure *departure)
 {
@@ -143,7 +143,7 @@ void departures_report(struct monitor *monitor)
 	if (!monitor->departures)
 		return;
 	vec_each(departure, &monitor->departures->all) {
-		/* One that has died before we could let go is reported like any other. */
+		/* A process that has died before we could let go is reported like any other. */
 		if (departure->ended_at && !process_find(monitor, departure->pid))
 			report(monitor, departure);
 		if (monitor_is_stopping(monitor))

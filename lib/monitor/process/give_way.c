@@ -96,7 +96,7 @@ static struct thread *thread_named(const struct thread *caller, pid_t id)
 	return NULL;
 }
 
-/* The thread that the call is to make a tracee, if we are all that stands in the way. */
+/* The thread that the call would make a tracee, if we are all that stands in the way. */
 static struct thread *wanted_thread(struct thread *caller, const struct system_call *call)
 {
 	if (call->arguments[0] == PTRACE_TRACEME)
@@ -131,8 +131,8 @@ static void on_ptrace(struct thread *caller, const struct system_call *call, boo
 }
 
 /*
- * A sanitizer makes such a child to attach to all of its threads. The hold interrupts the clone,
- * and the kernel begins it again once we have gone.
+ * A sanitizer makes an untraced child in order to attach to all of its own threads. Stopping the
+ * world interrupts that clone, and the kernel begins it again once we have gone.
  */
 void give_way_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
 {

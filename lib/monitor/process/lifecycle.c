@@ -20,7 +20,7 @@
 #include "proc/status.h"
 #include "proc/threads.h"
 
-/* For a call that cannot be read, such as a 32-bit program's. */
+/* Stands in for the flags of a call that cannot be read, such as a 32-bit program's. */
 static uint64_t guess_flags(const struct thread *parent, pid_t child, enum report_kind kind)
 {
 	struct status status;
@@ -76,7 +76,10 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 		child->loading = parent->loading;
 		stop_world(child->space, child->process->muted ? WORK_LEAVE : WORK_ARM);
 	}
-	/* Until its first stop shows otherwise, it has its parent's thread pointer or a new one. */
+	/*
+	 * Until its first stop shows otherwise, the child has its parent's thread pointer or a new
+	 * one.
+	 */
 	child->thread_pointer = flags & CLONE_SETTLS ? ~(uint64_t)tid : parent->thread_pointer;
 	reports_claim_stray(&monitor->reports, tid);
 	return child;
@@ -88,7 +91,9 @@ void lifecycle_on_clone(struct thread *parent)
 	uint64_t flags;
 	siginfo_t stop;
 
-	/* A SIGKILL moves it on to its exit event, which has another message, and finds the child.
+	/*
+	 * A SIGKILL moves the parent on to its exit stop, which has another message. The child is
+	 * found there.
 	 */
 	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
 	    ptrace(PTRACE_GETSIGINFO, parent->tid, NULL, &stop) < 0 ||
@@ -102,7 +107,10 @@ void lifecycle_on_clone(struct thread *parent)
 
 	struct thread *child = adopt(parent, (pid_t)tid, flags);
 
-	/* Resumed, it would wait for the child in the kernel, where it could not be stopped. */
+	/*
+	 * If it were resumed, a vfork's parent would wait in the kernel, where it cannot be
+	 * stopped.
+	 */
 	if (child && flags & CLONE_VFORK && flags & CLONE_VM) {
 		thread_set_state(parent, THREAD_VFORKING);
 		child->vfork_parent = parent->tid;
@@ -153,7 +161,10 @@ void lifecycle_on_death(struct thread *thread, int status)
 			    NULL);
 }
 
-/* The other threads are dead, though some may still report it, and this one has the leader's id. */
+/*
+ * After an exec the other threads are dead, though some may still report that, and the thread that
+ * made it has the leader's id. So all of the old records go.
+ */
 static void end_threads(struct monitor *monitor, struct process *process,
 			struct address_space *space)
 {
@@ -246,7 +257,10 @@ void lifecycle_on_exec(struct monitor *monitor, struct report report)
 	end_threads(monitor, process, old);
 	process->thread_count--;
 
-	/* A vfork child could not be let go before this, which may have cost it its privilege. */
+	/*
+	 * A vfork's child could not be let go before its exec, which may have cost it its
+	 * privilege.
+	 */
 	bool is_wanted = launched || !process->muted;
 	struct address_space *space =
 		is_wanted || privilege_may_be_lost(pid) ? address_space_new(monitor) : NULL;

@@ -21,7 +21,7 @@ struct debug_record {
 	uint64_t next;
 };
 
-/* The interpreter; or the program, if that is static or is the loader itself. */
+/* An address in the interpreter, or in the program if that is static or is the loader itself. */
 static uint64_t loader_address(pid_t tid)
 {
 	uint64_t base = program_auxiliary(tid, AT_BASE);
@@ -90,7 +90,7 @@ void loader_find(struct address_space *space, bool at_exec)
 		address_space_warn_of(space, &err, "new files are not traced");
 }
 
-/* A file that came by some other way than the loader's may have run already. */
+/* Only a file that the loader maps at the start is sure not to have run yet. */
 static void scan(struct thread *thread)
 {
 	struct address_space *space = thread->space;
@@ -118,8 +118,10 @@ bool loader_on_hook(struct thread *thread)
 	vec_each(other, &space->threads)
 		(*other)->loading = false;
 	thread->loading = adding;
-	/* A start is then answered before the command can exec, and so names the same sites each
-	 * time. */
+	/*
+	 * This has a start answered before the command can exec, so it names the same sites each
+	 * time.
+	 */
 	if (space->loader.starting && !adding && request->open && request->type == REQUEST_START)
 		stop_world(space, WORK_ARM);
 	space->loader.starting &= adding;

@@ -18,7 +18,7 @@ static bool maps_file_at(const struct maps *maps, const struct mapping *file, ui
 	       now->file_offset + (address - now->start) == file_offset;
 }
 
-/* Any segment will do: a program may move its code to huge pages, and our patches with it. */
+/* Any segment counts, since a program may move its code to huge pages, and our patches with it. */
 static bool is_still_mapped(const struct maps *maps, const struct module *module)
 {
 	const struct mapping *anchor = &module->anchor;
@@ -73,7 +73,7 @@ static struct code_range extent_of(const struct object *object, uint64_t load_bi
 				   load_bias + last->link_address + last->memory_size};
 }
 
-/* One that cannot be traced is kept too, without a file, so that it is not tried again. */
+/* A file that cannot be traced gets a module too, so that it is not tried again. */
 static int add(struct address_space *space, const struct mapping *mapping, bool fresh,
 	       struct error *err)
 {
@@ -96,7 +96,7 @@ static int add(struct address_space *space, const struct mapping *mapping, bool 
 	    !cpu_runs(object_facts(object)->machine, object_facts(object)->is_64_bit))
 		object_close(take_pointer(object));
 	if (object && !mapping_load_bias(&space->proc.maps, mapping, object, &module.load_bias)) {
-		object_close(object); /* half loaded, perhaps: a later scan looks again */
+		object_close(object); /* it may be half loaded, so a later scan looks again */
 		return 0;
 	}
 	if (!vec_reserve(&space->modules, 1)) {
@@ -165,7 +165,7 @@ int modules_scan(struct address_space *space, bool fresh, struct error *err)
 		if (is_still_mapped(&space->proc.maps, module))
 			continue;
 		if (may_live_on_in_a_child(space, module)) {
-			stop_world(space, WORK_ARM); /* which scans again */
+			stop_world(space, WORK_ARM); /* that work scans again */
 			return 0;
 		}
 		modules_drop(space, module);

@@ -1,4 +1,4 @@
-/* Which files a space has loaded, and where. */
+/* Keeping the list of the files that an address space has loaded, and where. */
 #pragma once
 
 #include "monitor/process/address_space.h"

@@ -7,7 +7,9 @@
 #include "proc/stat.h"
 #include "proc/vdso.h"
 
-/* What the host knows a file by. Two opens of an unchanged file under one name give the same. */
+/*
+ * The host knows a file by this key. Two opens of an unchanged file under one name give the same.
+ */
 static uint64_t file_key(const struct object *object)
 {
 	const char *path = object_path(object);
@@ -31,7 +33,7 @@ uint64_t placements_expect(struct address_space *space)
 	return ticks;
 }
 
-/* Once for each process: the child of a vfork is another that lives here. */
+/* This goes once for each process, since the child of a vfork lives in the same address space. */
 static void send_placement(struct address_space *space, struct code_range range, uint64_t key,
 			   uint64_t load_bias)
 {
@@ -53,7 +55,7 @@ static void send_placement(struct address_space *space, struct code_range range,
 	}
 }
 
-/* Not its whole extent: the kernel may put the vDSO in a gap between the loader's segments. */
+/* Only the code segments are placed, since the kernel may put the vDSO in a gap of the loader's. */
 static void place_code(struct address_space *space, const struct module *module, uint64_t key)
 {
 	size_t count;

@@ -1,4 +1,4 @@
-/* Telling the host of the modules, which it needs for unwinding. */
+/* Telling the host where each module lies, which it needs for unwinding. */
 #pragma once
 
 #include <stdint.h>
@@ -12,5 +12,5 @@ struct module;
 void placements_announce(struct address_space *space);
 void placements_withdraw(struct address_space *space, const struct module *module);
 
-/* Has the host wait for the next message before it unwinds the space's hits. Returns the time. */
+/* Has the host wait for the next message before it unwinds hits from here. Returns the time. */
 uint64_t placements_expect(struct address_space *space);

@@ -107,7 +107,7 @@ static bool names_the_program(pid_t pid, const char *name)
 	       named.st_ino == program.st_ino;
 }
 
-/* A script is run by its own name again, and the kernel then puts these words back. */
+/* A script is run by its own name again, and the kernel then puts its interpreter's words back. */
 static void drop_interpreter(struct exec *exec, const char *script, uint64_t argc)
 {
 	const struct address_space *space = exec->thread->space;
@@ -161,8 +161,8 @@ static bool park(struct thread *thread)
 }
 
 /*
- * With its memory closed, we know of no instruction that enters the kernel until the thread comes
- * to one. That first call is put off, so the program has still done nothing.
+ * While the process's memory is closed, we know of no instruction that enters the kernel until the
+ * thread comes to one. That first call is put off, so the program has still done nothing.
  */
 static int examine_hidden(struct exec *exec)
 {

@@ -7,15 +7,15 @@
 
 #include "monitor/ptrace/thread.h"
 
-/* At an exec event: false if it is plain that the program has lost nothing. */
+/* For a process at its exec stop. False if it is plain that the program has lost nothing. */
 bool privilege_may_be_lost(pid_t pid);
 
 /*
- * For the only thread of a new space, at its exec event. If privilege was lost, returns what kind,
- * such as "is set-uid", and the thread has to be detached before it runs. Otherwise returns NULL.
- * Either way the thread may be at a later stop, or dying.
+ * For the only thread of a new address space, at its exec stop. If privilege was lost, this returns
+ * what kind, such as "is set-uid", and the thread has to be detached before it runs. Otherwise it
+ * returns NULL. Either way the thread may be at a later stop, or dying.
  */
 const char *privilege_repeat_exec(struct thread *thread);
 
-/* What kind was lost, where the exec cannot be repeated; or NULL. */
+/* What kind of privilege the process has lost, or NULL. */
 const char *privilege_lost(pid_t pid);

@@ -38,7 +38,7 @@ bool run_to_loader_is_busy(const struct monitor *monitor)
 	return false;
 }
 
-/* By the rebuild, probes that are added meanwhile reach the files that were seen without them. */
+/* The rebuild brings probes that are added meanwhile to the files that were seen without them. */
 void run_to_loader_on_done(struct thread *thread)
 {
 	if (thread->process->state != PROCESS_LOADING)

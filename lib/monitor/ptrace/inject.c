@@ -88,7 +88,10 @@ static bool place_stub(struct injection *injection, bool only_exact)
 
 /* ---- Borrowing a thread ---- */
 
-/* The kernel would abort a restartable sequence on this stop, but not once the pc is elsewhere. */
+/*
+ * The kernel would abort a restartable sequence (rseq) at this stop, but will not once the pc is
+ * elsewhere. So we do it.
+ */
 static void abort_sequence(struct thread *thread)
 {
 	struct {
@@ -166,14 +169,19 @@ static bool run_to_exit(struct injection *injection)
 	return false;
 }
 
-/* Consults no filter. Returns the call's result, or -ESRCH with the injection's failure set. */
+/*
+ * This consults no filter. Returns the call's result, or -ESRCH with the injection's failure set.
+ */
 static int64_t make_call(struct injection *injection, struct system_call call)
 {
 	struct thread *thread = injection->thread;
 
 	if (injection->failure.code)
 		return -ESRCH;
-	/* In this order: from the stub, the thread finds its own way back if we die. */
+	/*
+	 * The registers change before the mask does, because from the stub the thread restores both
+	 * by itself if we die.
+	 */
 	call_stub_enter(thread_edit_registers(thread), injection->stub, &call);
 	thread_flush_registers(thread);
 	if (!injection->entered)
@@ -193,7 +201,7 @@ static enum sandbox_verdict judge(const struct injection *injection, const struc
 	return sandbox_judge(injection->thread, call, injection->stub);
 }
 
-/* Should we die before we have taken hold of the child, its lack of a stack ends it. */
+/* If we die before we have set the child's options, its lack of a stack ends it. */
 static int64_t make_child(struct injection *injection, int64_t number)
 {
 	const struct clone_args arguments = {.stack = NO_STACK, .stack_size = NO_STACK};
@@ -214,7 +222,8 @@ static int64_t make_child(struct injection *injection, int64_t number)
 	return result;
 }
 
-/* The first child in a new pid namespace is its init, whose end would make the namespace useless.
+/*
+ * The first child in a new pid namespace is its init, whose end would make the namespace useless.
  */
 static bool keeps_its_pid_namespace(pid_t tid)
 {
@@ -241,8 +250,7 @@ static void end_child(struct injection *injection)
 		make_call(injection, reap);
 }
 
-/* Calls are often tried with arguments that mean nothing, so the kernel's own errors are no news.
- */
+/* Calls are often tried with arguments that mean nothing, so the usual errors are no refusal. */
 static bool is_refusal(int64_t result)
 {
 	static const int usual[] = {EFAULT, EINVAL, EBADF,  ESRCH,    ENOMEM,
@@ -279,7 +287,7 @@ static void begin_child(struct injection *injection)
 
 	int64_t result = make_child(injection, number);
 
-	/* As glibc does, for which Docker's filter has clone3 fail in this way. */
+	/* Docker's filter has clone3 fail in this way, and glibc then falls back on clone too. */
 	if (number == SYS_clone3 && result == -ENOSYS)
 		result = make_child(injection, SYS_clone);
 	if (!injection->child)
@@ -291,7 +299,7 @@ static void begin_child(struct injection *injection)
 		try_in_child(injection, &reap);
 }
 
-/* Whether `thread`, which need not be the borrowed one, may make the call. */
+/* Fails unless `thread`, which need not be the borrowed one, may make the call. */
 static int vet(struct injection *injection, const struct thread *thread, const char *name,
 	       const struct system_call *call, struct error *err)
 {
@@ -454,7 +462,8 @@ int inject_while_dumpable(struct address_space *space, int (*look)(void *context
 		return -ESRCH;
 	injection.stub = registers_call_address(&thread->registers);
 
-	/* With fs.suid_dumpable it may be 2, which only root can read, and which prctl cannot set.
+	/*
+	 * Under fs.suid_dumpable it may be 2, which only root can read, and which prctl cannot set.
 	 */
 	int64_t before = INJECT(&injection, NULL, prctl, PR_GET_DUMPABLE);
 

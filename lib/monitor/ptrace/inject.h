@@ -1,4 +1,16 @@
-/* Having a target make system calls for us, while all its threads are stopped. */
+/*
+ * Having a target make system calls for us, since no call maps memory in another process.
+ *
+ * One stopped thread is borrowed. Its registers and its signal mask are saved, all signals are
+ * blocked, and it is pointed at a stub: a system-call instruction that we write into spare bytes at
+ * the end of the vDSO, or of a file's code. PTRACE_SYSCALL then runs it through one call at a time.
+ *
+ * The monitor may be killed meanwhile. So after its call, the stub holds code that restores the
+ * saved registers and mask, and jumps back to the program. That code only runs if we are gone.
+ *
+ * A seccomp filter could kill the process for a call of ours, so each is checked first; see
+ * seccomp/sandbox.h.
+ */
 #pragma once
 
 #include "monitor/process/address_space.h"
@@ -10,9 +22,9 @@
 struct injection {
 	struct address_space *space;
 	struct thread *thread;
-	pid_t child;		 /* in which calls are tried, or 0 */
+	pid_t child;		 /* a throw-away child in which calls are tried, or 0 */
 	uint64_t child_as_known; /* its pid in the target's namespace */
-	struct error failure;	 /* of the borrowing, which is tried once */
+	struct error failure;	 /* why no thread could be borrowed, or why it was lost */
 	struct registers saved;
 	struct bytes saved_vectors;
 	uint64_t saved_mask;
@@ -24,9 +36,10 @@ struct injection {
 };
 
 /*
- * Returns the call's result. A failure, ours or the call's, is a negative errno with a sentence;
- * -EPERM unless the thread's seccomp filters are known to allow the call. To know that, it may
- * first be made in a forked copy of the process, so it must do no harm to what a fork shares.
+ * Returns the call's result. A failure, ours or the call's, is a negative errno with a sentence. It
+ * is -EPERM unless the thread's seccomp filters are known to allow the call. To learn that, the
+ * call may first be made in a forked copy of the process, so it must do no harm to what a fork
+ * shares.
  */
 int64_t inject(struct injection *injection, const char *name, struct system_call call,
 	       struct error *err);
@@ -38,7 +51,7 @@ int64_t inject(struct injection *injection, const char *name, struct system_call
 int inject_check(struct injection *injection, const int64_t *numbers, size_t count,
 		 struct error *err);
 
-/* The same for calls that any thread may come to make. Each has filters of its own. */
+/* Checks calls that any thread may come to make. Each thread has filters of its own. */
 int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
 			      struct error *err);
 
@@ -46,8 +59,8 @@ int inject_check_every_thread(struct injection *injection, const int64_t *number
 uint64_t inject_text(struct injection *injection, const char *text, struct error *err);
 
 /*
- * In place of injection_end(): has the thread make this call as soon as it runs, which is to be
- * after its detach. If the call returns, the thread goes on as it was. No filter is consulted.
+ * Ends the injection, and has the thread make this call as soon as it runs, which is to be after
+ * its detach. If the call returns, the thread goes on as it was. No filter is consulted.
  */
 bool inject_at_detach(struct injection *injection, const struct system_call *call);
 
@@ -58,8 +71,8 @@ int64_t inject_memfd(struct injection *injection, const char *name, struct error
 int injection_open_fd(const struct injection *injection, int fd);
 
 /*
- * Has an undumpable process lift that for as long as `look` takes, and returns its result. Its one
- * thread must be just past an instruction that makes a system call.
+ * Makes an undumpable process dumpable for as long as `look` takes, and returns the result of that.
+ * Its one thread must be just past an instruction that makes a system call.
  */
 int inject_while_dumpable(struct address_space *space, int (*look)(void *context), void *context);
 

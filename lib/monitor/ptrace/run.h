@@ -13,7 +13,8 @@
 /* PTRACE_SYSEMU, which stops at the next system call and does not make it. */
 #define SKIP_NEXT_CALL 31
 
-/* Resumes the thread with this ptrace request, and waits for its next stop. False if it is dying.
+/*
+ * Resumes the thread with this ptrace request, and waits for its next stop. False if it is dying.
  */
 bool thread_run(struct thread *thread, int request, int signal);
 

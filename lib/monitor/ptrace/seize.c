@@ -12,7 +12,7 @@
 
 #define PATIENCE_US 10000
 
-/* Set only around the system call, so the handler interrupts none of our code. */
+/* This is only set around the system call, so the handler interrupts none of our code. */
 static struct monitor *volatile seizing;
 
 /* The kernel restarts the call after any handler, so the work has to be done in here. */

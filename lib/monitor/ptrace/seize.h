@@ -1,13 +1,14 @@
 /*
  * PTRACE_SEIZE waits for an exec in the thread's process to finish, and the exec waits for us to
- * reap the threads that we have seized already. This is the one place that gets out of that.
+ * reap the threads that we have seized already. So while the request waits, a timer's signal
+ * handler reaps them.
  */
 #pragma once
 
 #include "monitor/monitor.h"
 
 /*
- * 0 or a negative errno. It may let dying threads go on, and add to the backlog. A thread that was
- * in an exec has its process's id afterwards.
+ * Returns 0 or a negative errno. It may let dying threads go on, and add to the backlog. A thread
+ * that was in an exec has its process's id afterwards.
  */
 int seize_thread(struct monitor *monitor, pid_t tid);

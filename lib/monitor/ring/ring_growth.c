@@ -64,8 +64,8 @@ static uint64_t starting_size(const struct rings *rings, uint64_t needed)
 }
 
 /*
- * 0 if the thread has to do with what it has. Past the budget a thread still gets a ring that holds
- * one hit, unless it is rings that nobody reads which have used the budget up.
+ * Returns 0 if the thread has to do with what it has. Past the budget a thread still gets a ring
+ * that holds one hit, unless the budget has gone to closed rings that nobody reads.
  */
 static uint64_t next_size(const struct rings *rings, uint64_t present, uint64_t needed)
 {
@@ -108,7 +108,7 @@ static bool move_to_any_mapped(struct rings *rings, struct writer *writer, uint6
 	return false;
 }
 
-/* False if the thread has to map the ring first. */
+/* Returns false if the thread has to map the ring first. */
 static bool grow(struct rings *rings, struct writer *writer, uint64_t needed)
 {
 	struct pooled_ring present =
@@ -124,7 +124,9 @@ static bool grow(struct rings *rings, struct writer *writer, uint64_t needed)
 	if (size && move_to_unmapped(rings, writer,
 				     present.is_mapped ? starting_size(rings, needed) : size))
 		return true;
-	/* It may ask again after a lap of its ring, which shows that the reader is at work. */
+	/*
+	 * The thread may ask again after a lap of its ring, which shows that the reader is at work.
+	 */
 	if (present.size) {
 		struct ring *control = pool_view(&rings->pool, writer->ring).control;
 
@@ -190,7 +192,10 @@ static bool append(const struct rings *rings, const struct writer *writer,
 	return ring_append(&ring, records->bytes, records->size);
 }
 
-/* The reader may have made room since, but a thread that stops at each lap needs more than that. */
+/*
+ * Whether the thread has asked for a larger ring. It gets one even if the reader has made room
+ * since, or else it would stop at each lap.
+ */
 static bool take_request(const struct rings *rings, const struct writer *writer)
 {
 	return writer->ring &&

@@ -20,7 +20,7 @@ void ring_growth_give_first(struct rings *rings, struct writer *writer);
 struct hit_records {
 	const void *bytes;
 	size_t size;
-	size_t most; /* that a trampoline sets aside for the same hit */
+	size_t most; /* the room that a trampoline sets aside for the same hit */
 	uint32_t count;
 };
 
@@ -28,7 +28,8 @@ struct hit_records {
 bool ring_growth_write(struct thread *thread, const struct hit_records *records);
 
 /*
- * After that has failed: has the thread map what it needs. False if it needs nothing but time. This
- * ends the thread's stop, so a signal that it was stopped for is not delivered.
+ * To be called when ring_growth_write() has failed. Has the thread map what it needs, or returns
+ * false if it needs nothing but time. Mapping ends the thread's stop, so a signal that it was
+ * stopped for is not delivered.
  */
 bool ring_growth_map(struct thread *thread);

@@ -10,15 +10,15 @@
 
 #include "monitor/ptrace/inject.h"
 
-/* Starts with the one in the header. False if memory ran out. */
+/* Starts with the small index in the region's header. False if memory ran out. */
 MUST_CHECK bool ring_index_begin(struct rings *rings);
 
-/* After a change of the thread's state, thread pointer or ring. False if memory ran out. */
+/* To be called when the thread's state, thread pointer or ring changes. False if memory ran out. */
 MUST_CHECK bool ring_index_update(struct rings *rings, struct writer *writer);
 
 void ring_index_remove(struct rings *rings, struct writer *writer);
 
-/* Whether it is worth making larger, for a writer that lacks a slot. */
+/* Whether the index is worth making larger, for a writer that lacks a slot. */
 bool ring_index_may_grow(const struct rings *rings);
 bool ring_index_grow(struct rings *rings, struct injection *injection);
 

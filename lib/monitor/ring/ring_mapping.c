@@ -7,7 +7,7 @@
 
 #define RETRY_AFTER NS_PER_SECOND
 
-/* What the target has locked is for its own use, and so is its limit on that. */
+/* After mlockall() our pages would be locked too, and count against the target's limit on that. */
 static void unlock(struct injection *injection, uint64_t start, uint64_t size)
 {
 	const struct thread *thread =
@@ -37,7 +37,7 @@ int64_t ring_mapping_add_link(struct injection *injection, struct error *err)
 	return link;
 }
 
-/* The target now has the region from the old end up to the new one, and a spare page, here. */
+/* Notes that the target maps the region from the old end to `end`, and a spare page, at `start`. */
 static void note_range(struct ring_mapping *mapping, uint64_t start, uint64_t end)
 {
 	mapping->spare_page = start + (end - mapping->end);
@@ -81,7 +81,7 @@ bool ring_mapping_may_extend(const struct ring_mapping *mapping)
 	       (!mapping->refused_at || monotonic_ns() - mapping->refused_at > RETRY_AFTER);
 }
 
-/* The new pages inherit what the spare one was advised, so a fork at this moment gets none. */
+/* The new pages inherit MADV_DONTFORK from the spare one, so a fork at this moment gets none. */
 uint64_t ring_mapping_extend(struct ring_mapping *mapping, struct injection *injection,
 			     const struct batch *batch)
 {

@@ -10,14 +10,14 @@
 
 #include "monitor/ptrace/inject.h"
 
-/* Private memory that a fork leaves zeroed. Returns its address. */
+/* Maps the link: private memory that a fork leaves zeroed. Returns its address. */
 int64_t ring_mapping_add_link(struct injection *injection, struct error *err);
 
 /* Maps the region from its header up to the offset `end`, by the target's own descriptor. */
 int ring_mapping_begin(struct ring_mapping *mapping, struct injection *injection, int fd,
 		       uint64_t end, struct error *err);
 
-/* False for a while after a refusal. */
+/* Returns false for a while after a refusal. */
 bool ring_mapping_may_extend(const struct ring_mapping *mapping);
 
 /* Returns where the target has the batch, which is the region's latest; or 0 if it is refused. */

@@ -14,7 +14,7 @@
 #define RINGS_NAME "sdtrace-rings"
 #define REPEAT_INTERVAL NS_PER_SECOND
 
-/* Takes over the descriptor. */
+/* This takes over the descriptor. */
 static int create(struct address_space *space, int fd, struct error *err)
 {
 	struct geometry geometry = geometry_for(space->monitor->settings.ring_size);
@@ -163,7 +163,7 @@ int rings_publish(struct address_space *space, struct error *err)
 	return 0;
 }
 
-/* The hold keeps this thread from going on until the rings are small again. */
+/* Stopping the world keeps this thread from going on until the rings are small again. */
 void rings_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit)
 {
 	struct rings *rings = &thread->space->rings;
@@ -172,7 +172,10 @@ void rings_on_system_call(struct thread *thread, const struct system_call *call,
 		return;
 	rings->starts_over = true;
 	stop_world(thread->space, WORK_REBUILD);
-	/* Only once, since it may fail by itself while other threads make their rings grow anew. */
+	/*
+	 * The call is repeated only once, since it may fail by itself while other threads make
+	 * their rings grow anew.
+	 */
 	if (call->number != SYS_mlockall || call->result != -ENOMEM ||
 	    (rings->repeated_at && monotonic_ns() - rings->repeated_at < REPEAT_INTERVAL))
 		return;

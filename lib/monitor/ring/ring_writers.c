@@ -43,7 +43,9 @@ void rings_update_thread(struct thread *thread)
 {
 	struct thread *parent = thread_find(thread->monitor, thread->vfork_parent);
 
-	/* The parent does not run meanwhile, so the child has their thread pointer to itself. */
+	/*
+	 * A vfork's parent does not run meanwhile, so the child has their thread pointer to itself.
+	 */
 	if (parent && parent->state == THREAD_VFORKING)
 		update_thread(parent);
 	update_thread(thread);

@@ -3,7 +3,8 @@
 
 #include "monitor/ptrace/thread.h"
 
-/* Enters a thread if it is new. If it is stopped, this also notes its thread pointer as it now is.
+/*
+ * Enters a thread if it is new. If it is stopped, this also notes its thread pointer as it now is.
  */
 void rings_update_thread(struct thread *thread);
 

@@ -11,12 +11,12 @@ struct seccomp_filter {
 };
 
 /*
- * One of a stopped thread's filters. That takes CAP_SYS_ADMIN, and no filter on ourselves. False
- * and errno on failure; ENOENT past the last.
+ * Reads one of a stopped thread's filters. That takes CAP_SYS_ADMIN, and no filter on ourselves.
+ * Returns false and sets errno on failure, which is ENOENT past the last filter.
  */
 bool seccomp_read_installed(pid_t tid, uint32_t index, struct seccomp_filter *out);
 
-/* The filter of a struct sock_fprog in the target's memory. */
+/* Reads the filter of a struct sock_fprog in the target's memory. */
 bool seccomp_read_memory(const struct address_space *space, uint64_t runtime_address,
 			 struct seccomp_filter *out);
 

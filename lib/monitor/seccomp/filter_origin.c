@@ -15,7 +15,7 @@
 /* The arguments of one call are loaded within this many bytes of each other. */
 #define ARGUMENT_SPREAD 32
 
-/* Where a branch leads. A stub's is in the pointer that it has read last, at `slot`. */
+/* Where a branch leads. A PLT stub's goes by the pointer that it has read last, at `slot`. */
 static uint64_t destination(const struct address_space *space, const struct instruction *branch,
 			    uint64_t slot)
 {
@@ -129,7 +129,7 @@ static bool may_install(const struct address_space *space, const struct module *
 
 bool filter_may_be_own(const struct address_space *space, const struct status *status)
 {
-	/* Installing one takes no_new_privs or CAP_SYS_ADMIN, and a container has neither. */
+	/* Installing a filter takes no_new_privs or CAP_SYS_ADMIN, and a container has neither. */
 	if (!status->no_new_privileges &&
 	    !((status->bounding | status->permitted) >> CAP_SYS_ADMIN & 1))
 		return false;

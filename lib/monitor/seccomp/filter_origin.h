@@ -9,5 +9,5 @@
 #include "monitor/process/address_space.h"
 #include "proc/status.h"
 
-/* `status` is that of one of the space's threads. In doubt, the answer is yes. */
+/* `status` is that of one of the threads. In doubt, the answer is yes. */
 bool filter_may_be_own(const struct address_space *space, const struct status *status);

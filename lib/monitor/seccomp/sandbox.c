@@ -26,7 +26,7 @@ struct sandbox {
 	size_t users;
 	struct sandbox *older;
 	enum layer_kind kind;
-	uint32_t count; /* of filters, with this one; 0 where the kernel does not say */
+	uint32_t count; /* the filters so far; 0 where the kernel does not say */
 	struct seccomp_filter filter;
 	bool was_forked_under;
 	struct map trials; /* whether a call was allowed, by trial_key() */
@@ -95,7 +95,7 @@ static struct sandbox *unread_layer(const struct thread *thread)
 	return layer;
 }
 
-/* Dispatch ends at a clone and at an exec. */
+/* Syscall user dispatch ends at a clone and at an exec. */
 struct sandbox *sandbox_inherit(const struct thread *thread)
 {
 	struct sandbox *layer = thread->sandbox;
@@ -285,7 +285,7 @@ int sandbox_explain(const struct monitor *monitor, struct error *err)
 
 /* ---- Filters that are installed while we trace ---- */
 
-/* The hold stops the other threads at once, and this one before it leaves the kernel. */
+/* The other threads are stopped at once, and this one before it leaves the kernel. */
 static void end_jumps(struct address_space *space, const char *reason)
 {
 	if (space->limits.no_jumps[0] || space->program.foreign)

@@ -25,7 +25,7 @@ enum sandbox_verdict {
 /* Brings a stopped thread's chain up to date. Fails if it can make no call of ours at all. */
 int sandbox_refresh(struct thread *thread, struct error *err);
 
-/* Of a call at `pc`, by the chain as it is. */
+/* Judges a call at `pc`, by the chain as it is. */
 enum sandbox_verdict sandbox_judge(const struct thread *thread, const struct system_call *call,
 				   uint64_t pc);
 
@@ -47,13 +47,13 @@ bool sandbox_may_restart(struct thread *thread);
 /* Fails with the reason why nothing is known, and the way out. */
 int sandbox_explain(const struct monitor *monitor, struct error *err);
 
-/* At the entry and the exit of a prctl() or seccomp() that may add one. */
+/* To be called at the entry and the exit of a prctl() or seccomp() that may add a filter. */
 void sandbox_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit);
 
 /* A reference to a thread's filters, for its child or for what it becomes by an exec. */
 struct sandbox *sandbox_inherit(const struct thread *thread);
 
-/* `launched` says that the host has just forked it. */
+/* For a thread at its exec stop. `launched` says that the host has just forked it. */
 void sandbox_on_exec(struct thread *thread, bool launched);
 
 void sandbox_release(struct sandbox *sandbox);

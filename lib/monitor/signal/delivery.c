@@ -17,7 +17,7 @@
 #define CANCEL_SIGNAL 32 /* glibc's */
 #define MUSL_CANCEL_SIGNAL 33
 
-/* The thread is surfaced, and at the site. */
+/* Records the hit of a thread that has been unwound to its site, and lets it go on. */
 static void finish_hit(struct thread *thread)
 {
 	const struct patch_point *point =
@@ -40,8 +40,10 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 
 	if (info->si_signo != SIGTRAP || !patch || patch->is_jump || patch->start != site)
 		return false;
-	/* A SIGTRAP of the program's that is pending swallows ours. The pc shows it, if it is
-	 * inside. */
+	/*
+	 * A pending SIGTRAP of the program's swallows ours. Then only the pc shows that ours has
+	 * fired, by lying inside the instruction.
+	 */
 	if (!trap_is_breakpoint(info->si_code)) {
 		if (pc >= patch->end)
 			return false;
@@ -92,9 +94,9 @@ void delivery_on_system_call(struct thread *thread)
 }
 
 /*
- * A moved instruction has faulted, and the handler must see its own address. From there it could
- * return, or skip ahead, into the middle of a jump. If so, take the jump off it first, and let it
- * fault again.
+ * A relocated instruction has faulted, and the handler must see the original address. From there
+ * the handler could return, or skip ahead, into the middle of a jump. If so, the jump is first
+ * taken off the instruction, which then faults again.
  */
 static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved_pc,
 			  bool hit_recorded)
@@ -140,9 +142,9 @@ static bool has_handler(struct delivery *d)
 }
 
 /*
- * A handler runs just as well with the thread in a body, unless it walks the stack. A step has its
- * own price: it is a trap, fatal if the monitor is killed during it. So a process with only jumps
- * is stepped only for the signals of cancellation and profiling.
+ * A handler runs just as well with the thread in relocated code, unless it walks the stack. A
+ * single step has its own price: it is a trap, and fatal if the monitor is killed during it. So
+ * under a jump a thread is stepped only for the signals of cancellation and profiling.
  */
 static bool may_step(struct delivery *d, const struct patch *patch)
 {
@@ -168,12 +170,12 @@ static enum step_result single_step(struct thread *thread)
 	} while (report_is_event_stop(thread->stop));
 	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0 || !thread_registers(thread))
 		return STEP_DIED;
-	if (!signal_is_fault(&info)) /* one that cannot be blocked: let it come again */
+	if (!signal_is_fault(&info)) /* a signal that cannot be blocked is sent again */
 		syscall(SYS_tgkill, thread->process->pid, thread->tid, info.si_signo);
 	return info.si_signo == SIGTRAP && signal_is_fault(&info) ? STEP_DONE : STEP_FAULTED;
 }
 
-/* Runs one moved instruction with other signals held back, and surfaces the thread again. */
+/* Runs one relocated instruction with other signals held back, and unwinds the thread again. */
 static enum step_result step_over(struct delivery *d, const struct instruction *instruction,
 				  bool *hit_recorded)
 {
@@ -189,7 +191,7 @@ static enum step_result step_over(struct delivery *d, const struct instruction *
 
 	enum step_result result = STEP_DONE;
 
-	/* It would be undone if it were surfaced between its steps. */
+	/* One instruction can have become several, and unwinding between those would undo it. */
 	for (uint8_t i = 0; result == STEP_DONE && i < instruction->steps; i++)
 		result = single_step(thread);
 	if (result == STEP_DIED)
@@ -213,7 +215,7 @@ static bool moved_instruction(const struct address_space *space, const struct pa
 	return out->address == address;
 }
 
-/* Carries the thread forward until it can do without a body. False if it died. */
+/* Carries the thread forward until it can do without relocated code. False if it died. */
 static bool advance(struct delivery *d, bool *hit_recorded)
 {
 	struct thread *thread = d->thread;
@@ -273,7 +275,8 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recor
 			hit_recorded && !has_handler(&d); /* after a handler, it is a new call */
 	else if (info->si_signo == CANCEL_SIGNAL &&
 		 position_needs_relocated(thread, hit_recorded) && is_at_moved_system_call(thread))
-		hit_recorded = false; /* its handler unwinds, which it cannot from a body */
+		hit_recorded =
+			false; /* its handler unwinds the stack, which fails in relocated code */
 	else if (!advance(&d, &hit_recorded))
 		return;
 	position_place(thread, hit_recorded);
@@ -290,7 +293,10 @@ static bool has_go(const struct address_space *space)
 	return false;
 }
 
-/* The kernel queues a blocked signal again, with all that it carries. False if the thread died. */
+/*
+ * Blocks the signal for a moment, which has the kernel queue it again with all that it carries.
+ * Returns false if the thread died.
+ */
 static bool put_back(struct thread *thread, int signal)
 {
 	uint64_t mask;
@@ -306,9 +312,10 @@ static bool put_back(struct thread *thread, int signal)
 }
 
 /*
- * The doorbell's mask lets in a signal of the program's own, which serves as well as ours, and is
- * put back. One that comes just as the thread rings merges with ours. Go preempts a thread with
- * that signal, and sends no other until it has arrived, so there the thread gets a spare one.
+ * The doorbell unblocks SIGURG, which may let in one that is meant for the program. That serves as
+ * well as ours, and is put back. One that comes just as the thread rings merges with ours. Go
+ * preempts a thread with SIGURG, and sends no other until it has arrived, so there the thread gets
+ * a spare one.
  */
 static void answer_doorbell(struct thread *thread, enum doorbell_state doorbell)
 {
@@ -347,10 +354,10 @@ void delivery_handle(struct thread *thread, int signal)
 		syscall_restart_after_interruption(thread, signal);
 
 	enum whereabouts where = unwind_to_original_pc(thread, &hit_recorded);
-	/* A bad pointer in a field, or no room on the stack. */
+	/* A trampoline faults on a bad pointer in a field, or when the stack is full. */
 	bool trampoline_faulted = where == IN_TRAMPOLINE && signal_is_fault(&info);
 
-	/* The end of a body that is too far away to jump back. */
+	/* Relocated code ends in a trap if it is too far away to jump back. */
 	bool left_relocated = where == IN_RELOCATED && signal == SIGTRAP &&
 			      trap_is_breakpoint(info.si_code) && !hit_recorded;
 

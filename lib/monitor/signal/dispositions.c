@@ -79,7 +79,9 @@ static void learn_through(struct thread *thread)
 
 void dispositions_learn(struct address_space *space)
 {
-	/* There it has no hooks, by which to keep up. */
+	/*
+	 * Beside a kernel backend the monitor has no hooks, by which to keep the copy up to date.
+	 */
 	if (space->monitor->mode.assisting)
 		return;
 	vec_each(thread, &space->threads)
@@ -227,7 +229,10 @@ static size_t count_trapped(const struct address_space *space, const struct proc
 	return count;
 }
 
-/* A handler is only reset if the signal is blocked. So if one thread has trapped, it was there. */
+/*
+ * A handler is only reset if the signal is blocked. So if just one thread has trapped, that is the
+ * one which had it blocked.
+ */
 static void block_again(struct address_space *space, struct process *process, int signal)
 {
 	bool is_certain = action_of(process, signal)->handler != IGNORED &&

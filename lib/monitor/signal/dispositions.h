@@ -12,15 +12,17 @@
 
 #include "monitor/process/address_space.h"
 
-/* All threads are stopped, and nothing is armed yet. */
+/* Takes the first copy. The world is stopped, and nothing is armed yet. */
 void dispositions_learn(struct address_space *space);
 
-/* For the first thread of a new process. */
+/* Gives a new process the copy of its parent's. */
 void dispositions_inherit(const struct thread *parent, struct thread *child);
 void dispositions_on_system_call(struct thread *thread, const struct system_call *call,
 				 bool is_exit);
 
-/* The signal is our own doing, and is not delivered. Returns whether it has upset anything. */
+/*
+ * For a signal that is our own doing, and is not delivered. Returns whether it has reset anything.
+ */
 bool dispositions_on_trap(struct thread *thread, int signal);
 
 /*
@@ -29,11 +31,13 @@ bool dispositions_on_trap(struct thread *thread, int signal);
  */
 bool dispositions_are_at_risk(const struct thread *thread, int signal);
 
-/* The signal is the program's. If this is false it must not be delivered now, and comes again. */
+/*
+ * For a signal of the program's. If this returns false it must not be delivered, and comes again.
+ */
 bool dispositions_admit(struct thread *thread, const siginfo_t *info);
 
 /* Sends the thread a signal again, once all is as it was. */
 void dispositions_resend(struct thread *thread, int signal);
 
-/* The work of WORK_HANDLERS. */
+/* Does the work of WORK_HANDLERS. */
 void dispositions_mend(struct address_space *space);

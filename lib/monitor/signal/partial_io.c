@@ -35,7 +35,7 @@ static bool rest_of_buffer(struct rest *rest)
 	return done < rest->frame.arguments[2];
 }
 
-/* The kernel has moved the offset on already. */
+/* sendfile() has moved the offset on already. */
 static bool rest_of_file(struct rest *rest)
 {
 	rest->arguments[3] -= (uint64_t)rest->frame.done;
@@ -77,7 +77,7 @@ static bool rest_of_vector(const struct address_space *space, struct rest *rest)
 	return cut_vector(space, &rest->frame, &second[0], &second[1]);
 }
 
-/* Its control messages have gone with the first byte, and a stream needs no address. */
+/* A message's control data has gone with its first byte, and a stream needs no address. */
 static bool rest_of_message(const struct address_space *space, struct rest *rest)
 {
 	struct partial_io_frame *frame = &rest->frame;
@@ -130,7 +130,10 @@ static bool find_rest(const struct thread *thread, const struct system_call *cal
 	}
 }
 
-/* Elsewhere a short count has a meaning of its own. sendfile() only ever fills a pipe once. */
+/*
+ * On other descriptors a short count has a meaning of its own. sendfile() only ever fills a pipe
+ * once.
+ */
 static bool is_blocking_stream(const struct thread *thread, const struct system_call *call)
 {
 	AUTO_CLOSE int copy = thread_copy_fd(thread, (int)call->arguments[0]);
@@ -149,7 +152,10 @@ static bool is_blocking_stream(const struct thread *thread, const struct system_
 
 /* ---- The way back ---- */
 
-/* A body of the call's own instruction ends in one. Returns 0 if no chunk is near enough. */
+/*
+ * Finds a direct jump back to the program, by relocating the call's own instruction: such code ends
+ * in one. Returns 0 if no chunk is near enough.
+ */
 static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 {
 	struct address_space *space = thread->space;
@@ -170,8 +176,10 @@ static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 	for (size_t i = 0; i < block.body.point_count; i++) {
 		size_t at = block.body.points[i].offset;
 
-		/* A child that was forked while the body was first written has only our word for
-		 * it. */
+		/*
+		 * A child that was forked while the block was first written may lack it, so it is
+		 * written again.
+		 */
 		if (block.body.points[i].address == return_pc &&
 		    address_space_write(space, block.address + at, block.body.code + at,
 					patch_sizes()->jump))
@@ -180,7 +188,7 @@ static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 	return 0;
 }
 
-/* 0 if there is none. A shadow stack would fault on a return that has had no call. */
+/* Returns 0 if there is no way. A shadow stack would fault on a return that has had no call. */
 static uint64_t find_way_back(struct thread *thread)
 {
 	struct address_space *space = thread->space;

@@ -10,7 +10,9 @@
 /* The kernel goes on with these by restart_syscall, which keeps to the first deadline. */
 static const int64_t timed_calls[] = {SYS_nanosleep, SYS_clock_nanosleep, SYS_futex};
 
-/* The thread may only have been about to make its call, so none here changes a map or a thread. */
+/*
+ * The thread may only have been about to make its call, so none of these changes a map or a thread.
+ */
 static const int64_t sleeping_calls[] = {
 	SYS_restart_syscall, SYS_nanosleep,
 	SYS_clock_nanosleep, SYS_futex,

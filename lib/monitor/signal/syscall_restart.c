@@ -12,7 +12,7 @@
 #include "proc/status.h"
 
 #define HANDLER_PATIENCE 1024
-#define RESUME_BY_KERNEL 516 /* its ERESTART_RESTARTBLOCK */
+#define RESUME_BY_KERNEL 516 /* the kernel's ERESTART_RESTARTBLOCK */
 
 static void note_call(struct thread *thread, struct last_call call)
 {
@@ -26,7 +26,9 @@ static bool is_last_call(const struct thread *thread)
 	       thread->last_call.sp == registers_sp(&thread->registers);
 }
 
-/* Whether the thread is at a call that the kernel has forgotten. If it is past it, it knows again.
+/*
+ * Whether the thread is at or past a call that the kernel has forgotten. Past it, the registers are
+ * made to show that call again.
  */
 static bool recall(struct thread *thread)
 {
@@ -82,7 +84,8 @@ static bool has_no_effect(const struct thread *thread, int signal)
 
 /*
  * A kernel that has stepped the thread back turns its call into restart_syscall as it resumes. So
- * let it, skip that call before a filter sees it, and leave the thread as if its own had failed.
+ * we let it, skip that call before a seccomp filter sees it, and leave the thread as if its own
+ * call had failed.
  */
 static bool take_over_restart(struct thread *thread, int signal)
 {
@@ -160,7 +163,10 @@ void syscall_restart_after_interruption(struct thread *thread, int signal)
 void syscall_restart_on_timed_wait(struct thread *thread, const struct system_call *call,
 				   bool is_exit)
 {
-	/* Not before it is back in the call, where alone an interrupt can end the wait. */
+	/*
+	 * The timer is only set once the thread is back in the call, where an interrupt ends the
+	 * wait.
+	 */
 	if (!is_exit) {
 		thread->wake_at = thread->wait.deadline;
 		monitor_wake_at(thread->monitor, thread->wake_at);
@@ -174,6 +180,5 @@ void syscall_restart_on_timed_wait(struct thread *thread, const struct system_ca
 	    (call->result != -EINTR && call->result != -RESUME_BY_KERNEL))
 		thread->wait.deadline = thread->wake_at = 0;
 	else
-		thread_interrupt(
-			thread); /* this stop has cancelled ours, if that is what woke it */
+		thread_interrupt(thread); /* this stop may have cancelled our interrupt */
 }

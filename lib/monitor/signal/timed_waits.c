@@ -16,7 +16,9 @@
 /* A wait that began this lately may as well begin again. */
 #define JUST_RESUMED (5 * NS_PER_MS)
 
-/* Each has done nothing when it fails with EINTR, or as connect does, goes on when repeated. */
+/*
+ * Each of these has done nothing when it fails with EINTR, or like connect goes on when repeated.
+ */
 static const struct wait_kind restartable[] = {
 #ifdef SYS_epoll_wait
 	{SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},

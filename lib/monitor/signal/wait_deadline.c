@@ -8,7 +8,7 @@
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/signal/timed_waits.h"
 
-/* The counter's rate is measured over the life of the space, in which the note was left. */
+/* The counter's rate is measured over the life of the address space, in which the note was left. */
 static uint64_t time_of(const struct address_space *space, uint64_t ticks)
 {
 	if (!space->monitor->settings.use_counter)
@@ -21,7 +21,8 @@ static uint64_t time_of(const struct address_space *space, uint64_t ticks)
 	return now - (uint64_t)((double)(now_ticks - MIN(ticks, now_ticks)) * rate);
 }
 
-/* Its timeout is a point in time, or processor time, so a repeated call can be left to end itself.
+/*
+ * Whether the timeout is a point in time, or processor time, so that a restart does not extend it.
  */
 static bool keeps_own_time(const struct system_call *call)
 {
@@ -33,7 +34,7 @@ static bool keeps_own_time(const struct system_call *call)
 	       (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID);
 }
 
-/* As in sleep(), where the kernel has written what is left over what was asked for. */
+/* Whether the kernel has written the time that is left over what was asked for, as in sleep(). */
 static bool counts_down(const struct system_call *call)
 {
 	return (call->number == SYS_nanosleep && call->arguments[0] == call->arguments[1]) ||

@@ -11,7 +11,7 @@
 #include "monitor/signal/timed_waits.h"
 #include "proc/stat.h"
 
-/* A wait may end this much late, for less than that is not worth a risk. */
+/* A wait may end this much late, since mending less is not worth the risk. */
 #define SHORTEST_WAIT (15 * NS_PER_MS)
 
 #define BELOW_RED_ZONE 256
@@ -36,11 +36,14 @@ static bool add_path(struct paths *paths, uint64_t address)
 	return true;
 }
 
-/* A runtime's wrappers are compiled apart from whatever they call, and from whatever calls them. */
+/*
+ * Whether the call is in a wrapper of libc's or of Go's. Those are compiled apart from whatever
+ * they call, and from whatever calls them.
+ */
 static bool is_in_runtime(struct address_space *space, const struct module *module,
 			  const struct instruction *call)
 {
-	/* Only a runtime has one for any call, which gives it away in a static program. */
+	/* Only libc has a wrapper for any call, which gives it away in a static program. */
 	vec_each(site, &syscall_hooks_of(space, module)->all)
 		if (site->number == ANY_CALL &&
 		    module->load_bias + site->call_end == call->address + call->length)
@@ -69,8 +72,9 @@ static bool is_set_before(struct address_space *space, const struct module *modu
 }
 
 /*
- * The kernel keeps a call's arguments in their registers, and inline code can rely on that. So can
- * a compiler that sees which registers a function leaves alone, even across its call and return.
+ * Whether the argument's register may be changed. The kernel keeps a call's arguments in their
+ * registers, and inline code can rely on that. So can a compiler that sees which registers a
+ * function leaves alone, even across its call and return.
  */
 static bool is_unused_after(struct address_space *space, const struct instruction *call,
 			    uint16_t number)
@@ -140,9 +144,9 @@ static bool get_timeout(int fd, int option, struct timeval *out)
 }
 
 /*
- * A call reads the socket's timeout once, at its start, so it is only short until then. The thread
- * must not come to its next call meanwhile: it is given a moment to sleep at the least, and a
- * socket that is ready is left alone.
+ * A call reads its socket's timeout once, at its start, so the timeout is shortened only until
+ * then. The thread must not come to its next call meanwhile. So it is given a moment to sleep at
+ * the least, and a socket that is ready is left alone.
  */
 static void detach_with_socket(struct thread *thread, int fd, int option, uint64_t left)
 {
@@ -185,7 +189,10 @@ void wait_detach(struct thread *thread)
 		return;
 	}
 	registers_system_call(&thread->registers, &call);
-	/* So a busy thread, which could come to its next call at once, is left as it is. */
+	/*
+	 * A wait that has barely begun is left as it is, as a busy thread could come to its next
+	 * call.
+	 */
 	if (wait_timeout_of(thread, kind, &call) < left + SHORTEST_WAIT) {
 		thread_detach(thread);
 	} else if (kind->form == TIMEOUT_RECEIVE || kind->form == TIMEOUT_SEND) {
