@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
+
 #define VARIABLE "SDTRACE_DEBUG_LOG"
 
 /* The monitor must never wait for its log, so a full pipe loses lines instead. */
@@ -15,10 +17,13 @@ int debug_log_open(struct debug_log *log, struct error *err)
 	log->fd = -1;
 	if (!path || !path[0])
 		return 0;
-	log->fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
-	if (log->fd < 0)
-		return fail_errno(err, "cannot write to %s, which " VARIABLE " names", path);
-	return 0;
+	log->fd =
+		open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+	if (log->fd >= 0)
+		return 0;
+	error_set_system(err, errno, "cannot write to %s, which " VARIABLE " names", path);
+	/* The caller would take ENOENT or EACCES for something about its target. */
+	return is_shortage(err->code) ? -err->code : fail(err, EINVAL, "%s", err->text);
 }
 
 void debug_log_write(const struct debug_log *log, const char *format, ...)

@@ -92,12 +92,14 @@ static void drop_unsent(struct channel *channel)
 	channel->out_fds.count = 0;
 }
 
-void channel_send_last(struct channel *channel, struct message message)
+void channel_send_last(struct channel *channel, struct message message, const char *text)
 {
-	struct iovec pieces[] = {{&message, sizeof(message)}, {&(char){0}, 1}};
+	struct iovec pieces[] = {{&message, sizeof(message)},
+				 {as_pointer((uintptr_t)text), strlen(text) + 1}};
 	struct pollfd room = {channel->fd, POLLOUT, 0};
 	uint64_t deadline = monotonic_ns() + LAST_PATIENCE_MS * NS_PER_MS;
 
+	message.size = (uint32_t)strlen(text);
 	drop_unsent(channel);
 	channel->failure = 0;
 	while (channel_has_output(channel) && monotonic_ns() < deadline) {

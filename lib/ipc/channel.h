@@ -32,7 +32,7 @@ void channel_fill(struct channel *channel);
  * Sends this even after a failure, in place of what is queued: a reply there is no longer true. It
  * needs no memory, and may wait.
  */
-void channel_send_last(struct channel *channel, struct message message);
+void channel_send_last(struct channel *channel, struct message message, const char *text);
 
 static inline bool channel_has_output(const struct channel *channel)
 {

@@ -50,7 +50,7 @@ struct settings {
 };
 
 enum message_type {
-	REQUEST_HELLO,	       /* hello */
+	REQUEST_HELLO,	       /* hello; the debug log, if that is on */
 	REQUEST_ADD_DEBUG_DIR, /* its path */
 	REQUEST_ADD_PROBE,     /* probe; its text; the directory that a relative path starts at */
 	REQUEST_SET_PROBE,     /* probe */

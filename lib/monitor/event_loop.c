@@ -93,7 +93,7 @@ static void say_farewell(struct monitor *monitor, int code)
 
 	debug_log(&monitor->log, "gives up: %s",
 		  monitor->failure.code ? monitor->failure.text : strerror(code));
-	channel_send_last(&monitor->host.channel, farewell);
+	channel_send_last(&monitor->host.channel, farewell, monitor->failure.text);
 }
 
 static void serve_to_the_end(struct event_loop *loop)

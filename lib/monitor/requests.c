@@ -18,6 +18,31 @@
 /* A kernel backend waits longer, since libraries that it does not wait for are armed late. */
 #define RUN_TO_LOADER_PATIENCE (10 * NS_PER_SECOND)
 
+static const char *name_of(enum message_type type)
+{
+	static const char *const names[] = {
+		[REQUEST_HELLO] = "hello",
+		[REQUEST_ADD_DEBUG_DIR] = "add debug dir",
+		[REQUEST_ADD_PROBE] = "add probe",
+		[REQUEST_SET_PROBE] = "set probe",
+		[REQUEST_CHECK_PROBE] = "check probe",
+		[REQUEST_SET_MODE] = "set mode",
+		[REQUEST_LAUNCH] = "launch",
+		[REQUEST_AWAIT_EXEC] = "await exec",
+		[REQUEST_ATTACH] = "attach",
+		[REQUEST_START] = "start",
+		[REQUEST_STOP] = "stop",
+		[REQUEST_SYNC] = "sync",
+		[REQUEST_TRY_PTRACE] = "try ptrace",
+		[REQUEST_ESCORT] = "run to loader done",
+		[REQUEST_ASSIST] = "assist",
+		[REQUEST_TIDY] = "tidy",
+		[REQUEST_LEAVE] = "leave",
+	};
+
+	return type < ARRAY_SIZE(names) && names[type] ? names[type] : "unknown";
+}
+
 static void rebuild_all(struct monitor *monitor)
 {
 	if (monitor->state != MONITOR_TRACING)
@@ -83,12 +108,13 @@ void requests_abandon(struct monitor *monitor)
 	monitor_set_state(monitor, MONITOR_EXITING);
 }
 
-static int greet(struct monitor *monitor, const struct message *request, struct error *err)
+static int greet(struct monitor *monitor, struct received *request, struct error *err)
 {
 	if (monitor->registry.decoder)
 		return fail(err, EPROTO, "the host has said hello twice");
-	monitor->host.pid = request->hello.host;
-	monitor->settings = request->hello.settings;
+	monitor->host.pid = request->message.hello.host;
+	monitor->settings = request->message.hello.settings;
+	monitor->log.fd = take_fd(&request->fd);
 	return decoder_new(&monitor->registry.decoder, err);
 }
 
@@ -121,13 +147,13 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 	return 0;
 }
 
-static int serve(struct monitor *monitor, const struct received *request, struct error *err)
+static int serve(struct monitor *monitor, struct received *request, struct error *err)
 {
 	const struct message *message = &request->message;
 
 	switch (message->type) {
 	case REQUEST_HELLO:
-		return greet(monitor, message, err);
+		return greet(monitor, request, err);
 	case REQUEST_ADD_DEBUG_DIR:
 		return debug_dirs_add(&monitor->debug_dirs, request->data, err);
 	case REQUEST_ADD_PROBE:
@@ -192,7 +218,7 @@ void requests_serve(struct requests *requests, struct monitor *monitor)
 	    !channel_take(&monitor->host.channel, &request))
 		return;
 	*open = (struct open_request){.open = true, .type = request.message.type};
-	debug_log(&monitor->log, "request %d begins", (int)open->type);
+	debug_log(&monitor->log, "request begins: %s", name_of(open->type));
 	reader_watchdog_set(&requests->watchdog, monitor, request.message.sender);
 	requests->has_removed |=
 		open->type == REQUEST_SET_PROBE && request.message.probe.state == PROBE_REMOVED;
@@ -266,7 +292,7 @@ void requests_finish(struct requests *requests, struct monitor *monitor)
 		&monitor->host.channel,
 		(struct message){.type = MESSAGE_REPLY, .reply = {open->error.code, monitor->pid}},
 		open->error.code ? open->error.text : NULL, -1);
-	debug_log(&monitor->log, "request %d ends with errno %d", (int)open->type,
+	debug_log(&monitor->log, "request ends: %s, errno %d", name_of(open->type),
 		  open->error.code);
 	open->open = false;
 }

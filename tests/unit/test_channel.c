@@ -26,7 +26,7 @@ static unsigned long finish(struct pair *pair)
 
 	channel_send_text(&pair->near, (struct message){.type = MESSAGE_REPLY}, NULL, dup(0));
 	pair->near.failure = -ENOMEM;
-	channel_send_last(&pair->near, (struct message){.type = MESSAGE_FAREWELL});
+	channel_send_last(&pair->near, (struct message){.type = MESSAGE_FAREWELL}, "");
 	channel_close(&pair->near);
 	while (!pair->far.failure)
 		channel_fill(&pair->far);

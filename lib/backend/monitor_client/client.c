@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "backend/monitor_client/locate.h"
+#include "base/debug_log.h"
 #include "base/shortage.h"
 #include "elf/open.h"
 #include "ipc/handshake.h"
@@ -147,13 +148,16 @@ int client_start(struct client *client, const char *given_path, const struct set
 	struct message hello = {.type = REQUEST_HELLO, .hello = {getpid(), *settings}};
 	char path[PATH_MAX];
 	struct error why;
-	int result = locate_monitor(given_path, path, err);
+	struct debug_log log;
+	int result = debug_log_open(&log, err);
+	AUTO_CLOSE int log_fd = log.fd;
 
-	if (result < 0 || (result = connect_monitor(client, path, err)) < 0)
+	if (result < 0 || (result = locate_monitor(given_path, path, err)) < 0 ||
+	    (result = connect_monitor(client, path, err)) < 0)
 		return result;
 	result = handshake_finish(client->channel.fd, &why);
 	if (result == 0)
-		result = client_request(client, hello, NULL, -1, &why);
+		result = client_request(client, hello, NULL, take_fd(&log_fd), &why);
 	if (result == 0 && (client->monitor_fd = pidfd_for(client->monitor_pid)) < 0)
 		result = fail_errno(&why, "cannot open a descriptor for it");
 	if (result == 0)
@@ -283,7 +287,12 @@ static void file_message(struct client *client, struct received *received)
 		file_fate(state, received);
 		break;
 	case MESSAGE_FAREWELL:
-		client->farewell = m->reply.code;
+		if (received->data[0])
+			error_set(&client->farewell, m->reply.code, "the monitor has given up: %s",
+				  received->data);
+		else
+			error_set_system(&client->farewell, m->reply.code,
+					 "the monitor has given up");
 		client->channel.failure = -EPIPE;
 		break;
 	default:
@@ -296,13 +305,13 @@ static bool monitor_has_died(const struct client *client)
 {
 	int failure = client->channel.failure;
 
-	return !client->farewell && (failure == -EPIPE || failure == -ECONNRESET);
+	return !client->farewell.code && (failure == -EPIPE || failure == -ECONNRESET);
 }
 
 static int fail_lost(const struct client *client, struct error *err)
 {
-	if (client->farewell)
-		return fail_system(err, client->farewell, "the monitor has given up");
+	if (client->farewell.code)
+		return fail(err, client->farewell.code, "%s", client->farewell.text);
 	if (monitor_has_died(client))
 		return fail(err, EPIPE, "the monitor has died");
 	if (client->channel.failure == -ETIMEDOUT)

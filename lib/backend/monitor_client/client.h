@@ -13,8 +13,8 @@ struct client {
 	bool host_may_wait; /* it traces itself, without loss */
 	bool is_assistant; /* to a kernel backend, which knows the sites and the processes itself */
 	bool has_targets;
-	bool has_unread; /* the last client_receive() stopped before the socket was empty */
-	int farewell;	 /* the errno that the monitor gave up for, or 0 */
+	bool has_unread;       /* the last client_receive() stopped before the socket was empty */
+	struct error farewell; /* why the monitor has given up, if its code is set */
 	const char
 		*told_refusal; /* the last reason, interned; sites that share it get one warning */
 	bool replied;
