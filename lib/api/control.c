@@ -86,7 +86,7 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 	*kept = probe;
 	session->state.probes.items[session->state.probes.count++] = kept;
 	if (tracer->phase == PHASE_RUNNING) {
-		downloads_fetch(tracer, 0, kept);
+		downloads_fetch(session, &tracer->children, 0, kept);
 		result = name_check_probe(session, kept->parsed, &tracer->error);
 		if (result < 0)
 			kept->state = PROBE_REMOVED;

@@ -1,7 +1,12 @@
 /* The host fetches debug files before any target is stopped; the monitor finds them in a cache. */
 #pragma once
 
-#include "api/tracer.h"
+#include "backend/backend.h"
+#include "backend/monitor_client/launch.h"
 
-/* For one process, or with 0 for every target; for one probe, or with NULL for all. */
-void downloads_fetch(const struct sdtrace *tracer, pid_t pid, const struct sdtrace_probe *probe);
+/*
+ * Fetches for one process, or for all targets and `commands` if `pid` is 0; and for one probe, or
+ * for all if `probe` is NULL.
+ */
+void downloads_fetch(const struct session *session, const struct children *commands, pid_t pid,
+		     const struct sdtrace_probe *probe);

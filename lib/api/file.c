@@ -52,7 +52,7 @@ struct target {
 	pid_t pid;
 	struct maps maps;
 	int memory;	 /* a descriptor, or the negative errno that kept it closed */
-	bool complained; /* of `memory` */
+	bool complained; /* a warning has said that `memory` is closed */
 };
 
 static void clear(struct sdtrace_file *file)
@@ -188,8 +188,7 @@ static int add_object(struct sdtrace_file *file, struct object *object, bool nam
 
 		error_set(&problem, ENOENT,
 			  "%s is stripped of all but its exported names%s%s; install its debug "
-			  "package "
-			  "(-dbgsym, -dbg or -debuginfo)%s",
+			  "package (-dbgsym, -dbg or -debuginfo)%s",
 			  object_path(object), go_problem ? ", and " : "",
 			  go_problem ? go_problem : "",
 			  debuginfod_is_wanted() ? "" : ", or set DEBUGINFOD_URLS");
@@ -260,7 +259,10 @@ static int complain_of_memory(struct sdtrace_file *file, struct target *target)
 	return warn(file, &problem);
 }
 
-/* Of the markers from `first` on. A file that is loaded twice shows the higher value. */
+/*
+ * Reads the semaphores of the markers from `first` on. A file that is loaded twice shows the higher
+ * of its values.
+ */
 static int read_semaphores(struct sdtrace_file *file, size_t first, struct target *target,
 			   uint64_t load_bias)
 {

@@ -1,7 +1,6 @@
-/* Waiting for events. */
+/* Delivering events, and waiting for them. */
 #include <poll.h>
 #include <sched.h>
-#include <sys/timerfd.h>
 
 #include "api/tracer.h"
 
@@ -19,21 +18,15 @@
 /* After a well filled ring its writer may be waiting, and will fill it again within this time. */
 #define EAGER_TIME (NS_PER_MS / 10)
 
-void tracer_set_timer(struct sdtrace *tracer, uint64_t interval)
-{
-	struct timespec period = {0, (long)interval};
-
-	timerfd_settime(tracer->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
-}
-
-/* Also takes the timer's readiness back. */
+/* Setting the timer also clears its readiness, so that sdtrace_fd() stops being readable. */
 static void restart_timer(struct sdtrace *tracer, uint64_t now)
 {
 	uint64_t by_silence = (now - tracer->last_activity) / QUIET_PER_POLL;
 	uint64_t by_room = tracer->stats.hits ? tracer->merge.least_room / BYTES_PER_NS : 0;
 	uint64_t interval = MIN(MAX(MAX(by_silence, by_room), SHORTEST_POLL), LONGEST_POLL);
 
-	tracer_set_timer(tracer, tracer->session.state.feeds.count ? interval : POLL_WITHOUT_RINGS);
+	tracer_set_timer(tracer,
+			 tracer->session.state.ring_sets.count ? interval : POLL_WITHOUT_RINGS);
 }
 
 /* The kernel shows the status of a set-uid command only to us, its parent. */
@@ -47,7 +40,10 @@ static void on_exit_event(struct sdtrace *tracer, struct sdtrace_event *event)
 	event->status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
 }
 
-/* As merge_next(), but first come the calls that have left their place on the way to that event. */
+/*
+ * Works as merge_next() does, but first gives the ABANDON, SUSPEND and RESUME events that the next
+ * record has brought to light. Its own event waits meanwhile.
+ */
 static int next_with_nesting(struct sdtrace *tracer)
 {
 	struct merge *merge = &tracer->merge;
@@ -72,7 +68,7 @@ static int next_with_nesting(struct sdtrace *tracer)
 	}
 	if (!nesting_next(nesting))
 		return tracer->has_event_waiting;
-	merge->turn.repeats_id = 0;
+	merge->burst.repeats_id = 0;
 	return 1;
 }
 
@@ -136,6 +132,13 @@ static void sleep_a_while(struct sdtrace *tracer, uint64_t now, uint64_t deadlin
 /* Returns 1 with an event in hand, or 0 if the new round is empty. */
 static int begin_round(struct sdtrace *tracer)
 {
+	/* After a failed CHECK the targets are restored, and the last round reports it. */
+	if (unlikely(tracer->session.state.failure.code == ENOTRECOVERABLE) &&
+	    tracer->phase == PHASE_RUNNING) {
+		tracer->session.state.incomplete = true;
+		tracer_stop(tracer, NULL);
+	}
+
 	int result = merge_begin(&tracer->merge);
 
 	tracer->stats.lost_exact = !tracer->session.state.incomplete;
@@ -168,7 +171,7 @@ static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
 
 		if (result)
 			return result < 0 ? fail_memory(&tracer->error) : 1;
-		if (merge->is_last && !state->feeds.count && !state->sideband_events.count)
+		if (merge->is_last && !state->ring_sets.count && !state->sideband_events.count)
 			return state->failure.code ? fail(&tracer->error, state->failure.code, "%s",
 							  state->failure.text)
 						   : 0;
@@ -193,6 +196,7 @@ static void announce_reader(struct sdtrace *tracer)
 		client_request(client, (struct message){.type = REQUEST_SYNC}, NULL, -1, NULL);
 }
 
+/* All of sdtrace_next() but its fast path, which is for a run of plain hits of one site. */
 static NEVER_INLINE int next(struct sdtrace *tracer, int timeout_ms,
 			     const struct sdtrace_event **event)
 {

@@ -8,6 +8,7 @@
 
 #include "api/downloads.h"
 #include "arch/counter.h"
+#include "backend/dispatch.h"
 #include "backend/name_check.h"
 #include "proc/exit_status.h"
 #include "proc/pidfd.h"
@@ -95,6 +96,13 @@ static int open_descriptors(struct sdtrace *tracer)
 	    epoll_ctl(*epoll_fd, EPOLL_CTL_ADD, tracer->timer_fd, &readable) < 0)
 		return negative_errno(errno);
 	return 0;
+}
+
+void tracer_set_timer(struct sdtrace *tracer, uint64_t interval)
+{
+	struct timespec period = {0, (long)interval};
+
+	timerfd_settime(tracer->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
 }
 
 static struct tick_scale read_scale(struct session *session)
@@ -193,9 +201,9 @@ const struct sdtrace_stats *sdtrace_get_stats(const struct sdtrace *tracer)
 
 const struct sdtrace_target *sdtrace_get_target(const struct sdtrace *tracer, size_t index)
 {
-	const struct roster *roster = tracer ? &tracer->session.state.roster : NULL;
+	const struct target_list *list = tracer ? &tracer->session.state.target_list : NULL;
 
-	return roster && index < roster->targets.count ? roster->targets.items[index] : NULL;
+	return list && index < list->targets.count ? list->targets.items[index] : NULL;
 }
 
 int sdtrace_backend_check(struct sdtrace *tracer, enum sdtrace_backend kind)
@@ -302,7 +310,7 @@ int sdtrace_attach(struct sdtrace *tracer, pid_t pid, const struct sdtrace_attac
 	if (!vec_push(&session->targets, target))
 		return fail_memory(&tracer->error);
 	if (tracer->phase == PHASE_RUNNING) {
-		downloads_fetch(tracer, target.pid, NULL);
+		downloads_fetch(session, &tracer->children, target.pid, NULL);
 		result = backend_attach(session, &target, &tracer->error);
 	}
 	session->targets.count -= result < 0;
@@ -324,7 +332,7 @@ int sdtrace_attach_all(struct sdtrace *tracer)
 
 /* ---- Starting and stopping ---- */
 
-static int stop(struct sdtrace *tracer, struct error *err)
+int tracer_stop(struct sdtrace *tracer, struct error *err)
 {
 	struct session *session = &tracer->session;
 	int result = session->backend ? session->backend->stop(session, err) : 0;
@@ -358,8 +366,8 @@ int sdtrace_start(struct sdtrace *tracer)
 		return fail(
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
-	downloads_fetch(tracer, 0, NULL);
-	session->state.roster.most_used = &tracer->stats.backend;
+	downloads_fetch(session, &tracer->children, 0, NULL);
+	session->state.target_list.most_used = &tracer->stats.backend;
 	result = name_check_begin(session, &tracer->error);
 	if (result == 0)
 		result = backend_start(session, &tracer->error);
@@ -368,7 +376,7 @@ int sdtrace_start(struct sdtrace *tracer)
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
 		clock_init(&tracer->merge.clock, session->settings.use_counter);
 	if (result < 0) {
-		stop(tracer, NULL);
+		tracer_stop(tracer, NULL);
 		return result;
 	}
 	vec_each(child, &tracer->children)
@@ -385,13 +393,14 @@ int sdtrace_stop(struct sdtrace *tracer)
 {
 	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED, __func__);
 
-	return result < 0 || tracer->phase == PHASE_STOPPED ? result : stop(tracer, &tracer->error);
+	return result < 0 || tracer->phase == PHASE_STOPPED ? result
+							    : tracer_stop(tracer, &tracer->error);
 }
 
 static void let_go(struct sdtrace *tracer)
 {
 	if (tracer->phase != PHASE_STOPPED)
-		stop(tracer, NULL);
+		tracer_stop(tracer, NULL);
 	client_dismiss(&tracer->session.client);
 	vec_each(sideband, &tracer->session.state.sideband_events)
 		if (sideband->type == SDTRACE_EVENT_EXIT && sideband->text)

@@ -12,13 +12,13 @@ enum phase {
 
 struct sdtrace {
 	struct merge merge;
-	bool has_event_waiting; /* there, behind the changes of nesting */
+	bool has_event_waiting; /* `merge` has one, which follows the changes of nesting */
 	struct sdtrace_stats stats;
 	int woken; /* set by sdtrace_wake(), from any thread */
 	enum phase phase;
-	pid_t owner; /* not so in a forked child */
+	pid_t owner; /* the process that made it, which a forked child is not */
 	struct session session;
-	VEC(struct child) children;
+	struct children children; /* the commands that are not reaped yet */
 	pid_t last_child;
 
 	int wake_fd;
@@ -38,4 +38,8 @@ int options_copy(void *to, size_t size, const void *from, struct error *err);
 /* Reaps a command whose exit has been reported. Returns its wait status, or SIDEBAND_NO_STATUS. */
 int tracer_reap(struct sdtrace *tracer, pid_t pid);
 
+/* Restores the targets, kills commands that never ran, and leaves the tracer stopped. */
+int tracer_stop(struct sdtrace *tracer, struct error *err);
+
+/* Makes sdtrace_fd() readable at this interval, which is in nanoseconds and under a second. */
 void tracer_set_timer(struct sdtrace *tracer, uint64_t interval);

@@ -11,7 +11,7 @@ static bool is_refusal(int result)
 	return result == -EPERM || result == -EACCES;
 }
 
-/* A cheap look, which saves most users from having a sandboxed process attached twice. */
+/* This cheap test saves most users from having a sandboxed process attached twice. */
 static bool may_use_tracefs(const struct session *session)
 {
 	AUTO_CLOSE int fd = session->kernel ? -1 : tracefs_open(NULL);
@@ -73,7 +73,7 @@ static int take_refused(struct session *session, const struct target *target,
 
 static int take(struct session *session, const struct target *target, struct error *err)
 {
-	size_t known = session->state.roster.targets.count;
+	size_t known = session->state.target_list.targets.count;
 	struct error why;
 
 	if (kernel_follows(session, target->pid))
@@ -82,7 +82,7 @@ static int take(struct session *session, const struct target *target, struct err
 	int result = ask_monitor(session, target, true, &why);
 
 	/* If the monitor has taken the process, the refusal is about one of its descendants. */
-	if (is_refusal(result) && session->state.roster.targets.count == known)
+	if (is_refusal(result) && session->state.target_list.targets.count == known)
 		return take_refused(session, target, &why, err);
 	return result < 0 ? fail(err, -result, "%s", why.text) : 0;
 }
@@ -98,7 +98,7 @@ static int take_handover(struct session *session, const struct handover *handove
 	switch (handover->fate) {
 	case FATE_BREAKPOINTS:
 		/* It is a command that was not listed yet, or a later child, which is no target. */
-		if (roster_find(&session->state.roster, target.pid))
+		if (target_list_find(&session->state.target_list, target.pid))
 			session_set_target(&session->state, target.pid, SDTRACE_BACKEND_PTRACE,
 					   handover->reason);
 		return 0;
@@ -114,7 +114,7 @@ static int take_handover(struct session *session, const struct handover *handove
 	}
 }
 
-/* By index, since taking one can bring more. */
+/* The loop goes by index, since taking one handover can queue more. */
 static void take_handovers(struct session *session)
 {
 	struct session_state *state = &session->state;
@@ -134,18 +134,18 @@ static void take_handovers(struct session *session)
 static int attach(struct session *session, const struct target *target, struct error *err)
 {
 	struct session_state *state = &session->state;
-	size_t sites = state->sites.count, targets = state->roster.counts[SDTRACE_BACKEND_TRACEFS];
+	size_t sites = state->sites.count,
+	       targets = state->target_list.counts[SDTRACE_BACKEND_TRACEFS];
 	int result = take(session, target, err);
 
 	take_handovers(session);
 	/* The monitor finds a process's sites before it knows whether it will keep the process. */
-	if (state->roster.counts[SDTRACE_BACKEND_TRACEFS] > targets)
+	if (state->target_list.counts[SDTRACE_BACKEND_TRACEFS] > targets)
 		session_unlist_pending(state, sites);
 	return result;
 }
 
-/* A program that is yet to run will map files and may move its code, so it is never the kernel's.
- */
+/* A command will map files and may move its code, so it always stays with the monitor. */
 static int release_commands(struct session *session, struct error *err)
 {
 	return jump_backend.release_commands(session, err);
@@ -230,8 +230,8 @@ static int update_mode(struct session *session, struct error *err)
 static int check_probe(struct session *session, const struct sdtrace_probe *probe,
 		       struct error *err)
 {
-	const struct roster *roster = &session->state.roster;
-	bool kernel_has_all = roster->counts[SDTRACE_BACKEND_TRACEFS] == roster->targets.count;
+	const struct target_list *list = &session->state.target_list;
+	bool kernel_has_all = list->counts[SDTRACE_BACKEND_TRACEFS] == list->targets.count;
 
 	if (session->kernel && (kernel_has_all || probe->sites.count))
 		return tracefs_backend.check_probe(session, probe, err);
@@ -261,11 +261,14 @@ static void poll_both(struct session *session, bool thoroughly)
 	uint64_t latest = state->mappings.latest;
 
 	tracefs_backend.poll(session, false);
-	/* The reader goes by this time to tell whether the monitor has sent all of its own news. */
+	/*
+	 * The reader takes this time to mean that the monitor has sent all its mappings up to it.
+	 * The kernel backend has moved it on, so the monitor must catch up.
+	 */
 	if (session->settings.stacks && state->mappings.latest != latest &&
 	    session->client.has_targets)
 		jump_backend.poll(session, true);
-	session_sort_notices(state);
+	session_sort_sideband(state);
 	state->has_targets =
 		kernel_has_targets(session) ||
 		((session->client.has_targets || state->handovers.count) && !session->is_stopped);

@@ -1,4 +1,4 @@
-/* The one table of operations behind which every backend stands. */
+/* The session that every backend works on, and the table of operations that it implements. */
 #pragma once
 
 #include "backend/monitor_client/client.h"
@@ -27,16 +27,16 @@ struct session {
 	bool jumps;
 	bool is_stopped;
 	VEC(struct target) targets; /* to attach at the start */
-	struct pids commands;	    /* that the monitor holds */
+	struct pids commands;	    /* launched, and waiting for their release */
 	bool all_processes;
 	bool names_await_libraries; /* the start has to call name_check_finish() */
 	struct session_state state;
 	struct client client; /* a launch starts the monitor, whichever backend follows */
 	int epoll_fd; /* a backend adds each descriptor that means there is something to poll */
 	const struct backend *backend;
-	struct kernel *kernel; /* a kernel backend's own */
+	struct kernel *kernel; /* the state of a kernel backend, or NULL */
 
-	/* From the tracer, for a backend that is given nanoseconds while records carry ticks. */
+	/* The tracer provides this, for a backend that must turn nanoseconds into ticks. */
 	struct tick_scale (*read_scale)(struct session *session);
 };
 
@@ -46,11 +46,10 @@ struct backend {
 	/* Tries whether it works here, with no target. The error says what would make it. */
 	int (*check)(struct session *session, struct error *err);
 
-	/* Arms the session state's probes in the targets, and releases the commands that are held.
-	 */
+	/* Arms the session's probes in the targets, and releases the waiting commands. */
 	int (*start)(struct session *session, struct error *err);
 
-	/* After the start. */
+	/* These are called only after the start. */
 	int (*attach)(struct session *session, const struct target *target, struct error *err);
 	int (*release_commands)(struct session *session, struct error *err);
 	int (*add_probe)(struct session *session, struct sdtrace_probe *probe, struct error *err);
@@ -68,22 +67,18 @@ struct backend {
 	void (*release)(struct session *session);
 };
 
-/* NULL for `auto`. */
-const struct backend *backend_of(enum sdtrace_backend kind);
-
-/* Sets the session's backend, and starts it. */
-int backend_start(struct session *session, struct error *err);
-
-/* The same with one backend for all targets. `reason` says why `auto` took it, or is NULL. */
+/* Starts one backend for all targets. `reason` says why `auto` took it, or is NULL. */
 int backend_start_one(struct session *session, const struct backend *backend, const char *reason,
 		      struct error *err);
 
-/* These add a target after the start. The command is the one that the monitor holds. */
-int backend_attach(struct session *session, const struct target *target, struct error *err);
-int backend_release_command(struct session *session, struct error *err);
+/*
+ * Lists the waiting commands as targets. That comes before they run, since the monitor may then
+ * report that one cannot have jumps.
+ */
+void session_list_commands(struct session *session);
 
 /* Starts the monitor, unless it runs already. */
 int session_need_monitor(struct session *session, struct error *err);
 
-/* For the host, and for a monitor that runs now or later. */
+/* Adds a folder of debug files for the host, and for a monitor that runs now or later. */
 int session_add_debug_dir(struct session *session, const char *path, struct error *err);

@@ -79,7 +79,10 @@ static int keep_directory(struct mapping_history *mappings, const char *path)
 	return take_fd(&fd);
 }
 
-/* A process that is gone already is taken to have lived where its forerunner did, or here. */
+/*
+ * Finds where the process keeps its perf map. One that is gone already is taken to have shared /tmp
+ * with its parent or its previous program, or else with us.
+ */
 static struct perf_map_home find_home(struct mapping_history *mappings, pid_t pid,
 				      const struct history *before)
 {
@@ -135,6 +138,7 @@ static void begin_program(struct mapping_history *mappings, struct history *hist
 	mappings->out_of_memory = true;
 }
 
+/* The host may still ask for the names of frames in this generated code, so then it is kept. */
 static void retire(struct mapping_history *mappings, struct image *image)
 {
 	if (!image->has_frames) {

@@ -1,6 +1,7 @@
 /*
- * What code each process had where, and when. A hit is read long after it happened, so each
- * placement carries the ticks between which it held, and files stay open until the end.
+ * What code each process had where, and when, for unwinding stacks. A hit is read long after it
+ * happened, when its library may have been unloaded or its process may be gone. So each placement
+ * carries the ticks between which it held, and files stay open until the end.
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct image {
 	bool has_frames;
 };
 
+/* One image at one range of addresses, for a span of time. */
 struct placement {
 	struct code_range range; /* runtime addresses */
 	uint64_t load_bias;
@@ -24,13 +26,14 @@ struct placement {
 	struct image *image;
 };
 
-/* All that have had one pid. */
+/* The placements of all the processes that have had one pid. */
 struct history {
 	pid_t pid;
 	VEC(struct placement) files;
 	VEC(struct placement) programs; /* one for each exec, with its generated code */
 };
 
+/* A process's /tmp, where a JIT compiler leaves its perf map. */
 struct tmp_directory {
 	int fd;
 	dev_t device;
@@ -58,18 +61,18 @@ static inline bool mapping_history_has_file(const struct mapping_history *mappin
 	return map_get(&mappings->files, key);
 }
 
-/* Ends what the process had in the range, and puts the file there, if one with that key is known.
- */
+/* Ends what the process had in the range, and puts the file with that key there, if it is known. */
 void mapping_history_place(struct mapping_history *mappings, pid_t pid, uint64_t ticks,
 			   struct code_range range, uint64_t key, uint64_t load_bias);
 
 /* Whether the process has had a placement since its last exec, and has not ended. */
 bool mapping_history_knows(const struct mapping_history *mappings, pid_t pid);
 
+/* Gives the child a copy of what its parent had at that time. */
 void mapping_history_fork(struct mapping_history *mappings, pid_t parent, pid_t child,
 			  uint64_t ticks);
 
-/* At an exec or an exit. */
+/* Ends all of the process's placements, at an exec or an exit. */
 void mapping_history_clear(struct mapping_history *mappings, pid_t pid, uint64_t ticks);
 
 /* Forgets what had ended by a time before which no hit is still to come: UINT64_MAX for all. */

@@ -69,7 +69,7 @@ static void search_process(struct survey *survey, pid_t pid)
 	maps_free(&maps);
 }
 
-static void search_family(struct survey *survey, pid_t root, bool with_descendants)
+static void search_process_tree(struct survey *survey, pid_t root, bool with_descendants)
 {
 	AUTO_VEC struct pids queue = {0};
 	AUTO_VEC struct pids children = {0};
@@ -91,11 +91,11 @@ static int check(const struct session *session, const struct probe_spec *probe, 
 	if (!probe_has_open_names(probe))
 		return 1;
 	vec_each(target, &session->targets)
-		search_family(&survey, target->pid, target->descendants);
+		search_process_tree(&survey, target->pid, target->descendants);
 	vec_each(command, &session->commands)
-		search_family(&survey, *command, false);
-	vec_each(target, &session->state.roster.targets)
-		search_family(&survey, (*target)->pid, session->settings.follow);
+		search_process_tree(&survey, *command, false);
+	vec_each(target, &session->state.target_list.targets)
+		search_process_tree(&survey, (*target)->pid, session->settings.follow);
 
 	int result = has_every_name(&survey) ? 1
 		     : survey.is_partial     ? 0

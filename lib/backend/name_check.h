@@ -6,14 +6,14 @@
 
 #include "backend/backend.h"
 
-/* For a probe that is added to a running tracer. */
+/* Checks a probe that is added to a running tracer. */
 int name_check_probe(struct session *session, const struct probe_spec *probe, struct error *err);
 
 /*
- * For a start. If a command's own file does not settle the matter, this sets the session's
- * `names_await_libraries` in place of failing.
+ * Checks all probes at the start. If a command's own file does not settle the matter, this sets the
+ * session's `names_await_libraries` in place of failing.
  */
 int name_check_begin(struct session *session, struct error *err);
 
-/* For the backend, while it holds the commands with their libraries mapped. */
+/* The backend calls this while the commands are stopped with their libraries mapped. */
 int name_check_finish(struct session *session, struct error *err);

@@ -3,8 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/check.h"
 #include "base/shortage.h"
 #include "ir/payload.h"
+#include "runtime/ring_writer.h"
 
 void session_out_of_memory(struct session_state *state)
 {
@@ -23,6 +25,8 @@ static const char *intern(struct session_state *state, const char *text)
 	return "";
 }
 
+/* ---- Sites and targets ---- */
+
 void session_site_settle(struct session_site *known)
 {
 	const struct plan *plan = &known->site.plan;
@@ -32,13 +36,25 @@ void session_site_settle(struct session_site *known)
 		payload_is_plain(plan) ? (uint32_t)payload_max_size(plan, 0) : NOT_PLAIN;
 }
 
-/* The caller has made room for it in the list of its range, and puts it there. */
+/* The reader indexes an event's fields by these counts, and does not check them for each hit. */
+static bool check_plan(struct session_state *state, const struct site_spec *site)
+{
+	const struct plan *plan = &site->plan;
+
+	return CHECK(&state->failure, plan->field_count <= PLAN_MAX_FIELDS) &&
+	       CHECK(&state->failure,
+		     (size_t)plan->filter_count + site->flow.own_fields <= plan->field_count);
+}
+
+/* The caller has made room for the site in the list of its range of ids, and puts it there. */
 static struct session_site *new_site(struct session_state *state, uint32_t probe_id,
 				     const char *file, struct site_spec *site)
 {
-	struct sdtrace_probe *probe =
-		probe_id < state->probes.count ? state->probes.items[probe_id] : NULL;
-	struct session_site *known = probe && !state->failure.code ? malloc(sizeof(*known)) : NULL;
+	bool is_sound = !state->failure.code &&
+			CHECK(&state->failure, probe_id < state->probes.count) &&
+			check_plan(state, site);
+	struct sdtrace_probe *probe = is_sound ? state->probes.items[probe_id] : NULL;
+	struct session_site *known = probe ? malloc(sizeof(*known)) : NULL;
 
 	if (!known || !vec_reserve(&probe->sites, 1)) {
 		free(known);
@@ -111,7 +127,11 @@ void session_unlist_pending(struct session_state *state, size_t first)
 void session_set_target(struct session_state *state, pid_t pid, enum sdtrace_backend backend,
 			const char *reason)
 {
-	if (!roster_set(&state->roster, pid, backend, reason ? intern(state, reason) : NULL))
+	if (!CHECK(&state->failure,
+		   backend > SDTRACE_BACKEND_AUTO && backend <= SDTRACE_BACKEND_JUMP))
+		return;
+	if (!target_list_set(&state->target_list, pid, backend,
+			     reason ? intern(state, reason) : NULL))
 		session_out_of_memory(state);
 }
 
@@ -124,7 +144,7 @@ void session_add_handover(struct session_state *state, pid_t pid, enum fate fate
 		session_out_of_memory(state);
 }
 
-/* Then a record that is lost might not have been an event. */
+/* Whether the host decides if a record is an event. If so, a lost record may not be a lost hit. */
 static bool is_judged_by_reader(const struct session_site *known, enum sdtrace_mechanism mechanism)
 {
 	const struct filter *filter = known->probe->filter;
@@ -139,7 +159,7 @@ void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mec
 {
 	struct session_site *known = session_site(state, id);
 
-	if (!known)
+	if (!CHECK_THAT(&state->failure, known, "site %u was never announced", id))
 		return;
 	if (known->is_unlisted && !vec_push(&known->probe->sites, known))
 		session_out_of_memory(state);
@@ -151,8 +171,73 @@ void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mec
 	known->public.reason = reason && *reason ? intern(state, reason) : NULL;
 }
 
-void session_add_notice(struct session_state *state, struct sideband_event sideband,
-			const char *text)
+/* ---- Rings ---- */
+
+/* An empty set, with room for it in the list. */
+static struct ring_set *new_ring_set(struct session_state *state)
+{
+	struct ring_set *set = vec_reserve(&state->ring_sets, 1) ? calloc(1, sizeof(*set)) : NULL;
+
+	if (!set)
+		session_out_of_memory(state);
+	return set;
+}
+
+void session_add_ring_set(struct session_state *state, const struct region_info *info, int fd)
+{
+	struct ring_set *set = new_ring_set(state);
+	struct error err;
+	char effect[64];
+
+	if (!set)
+		return;
+	if (ring_set_map(set, info, fd, &err) == 0) {
+		state->ring_sets.items[state->ring_sets.count++] = set;
+		return;
+	}
+	free(set);
+	state->incomplete = true;
+	snprintf(effect, sizeof(effect), "the hits of process %d are missed", info->pid);
+	session_warn_of(state, info->pid, &err, effect);
+}
+
+void session_end_ring_set(struct session_state *state, uint64_t id)
+{
+	vec_each(set, &state->ring_sets)
+		if ((*set)->id == id)
+			(*set)->ended = true;
+}
+
+static struct ring_set *own_ring_set(struct session_state *state)
+{
+	vec_each(set, &state->ring_sets)
+		if ((*set)->reader.is_shared)
+			return *set;
+
+	struct ring_set *set = new_ring_set(state);
+
+	if (!set)
+		return NULL;
+	if (!ring_set_make_own(set)) {
+		ring_set_free(set);
+		session_out_of_memory(state);
+		return NULL;
+	}
+	state->ring_sets.items[state->ring_sets.count++] = set;
+	return set;
+}
+
+bool session_write_records(struct session_state *state, const void *records, size_t size)
+{
+	struct ring_set *set = own_ring_set(state);
+
+	return set && ring_append(&set->own_ring, records, size);
+}
+
+/* ---- Sideband events ---- */
+
+void session_add_sideband(struct session_state *state, struct sideband_event sideband,
+			  const char *text)
 {
 	if (sideband.type == SDTRACE_EVENT_FORK)
 		mapping_history_fork(&state->mappings, sideband.pid, sideband.value,
@@ -178,7 +263,7 @@ void session_warn(struct session_state *state, pid_t pid, const char *format, ..
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	session_add_notice(
+	session_add_sideband(
 		state, (struct sideband_event){.type = SDTRACE_EVENT_WARNING, .pid = pid}, text);
 }
 
@@ -191,7 +276,7 @@ void session_warn_of(struct session_state *state, pid_t pid, const struct error 
 	char text[2048];
 
 	snprintf(text, sizeof(text), "%s; %s", cause->text, effect);
-	session_add_notice(state, sideband, text);
+	session_add_sideband(state, sideband, text);
 }
 
 int session_check(const struct session_state *state, struct error *err)
@@ -201,22 +286,22 @@ int session_check(const struct session_state *state, struct error *err)
 	return cause->code ? fail(err, cause->code, "%s", cause->text) : 0;
 }
 
-/* By insertion, which is stable, and quick for two runs that are each in order. */
-void session_sort_notices(struct session_state *state)
+/* An insertion sort is stable, and quick for two runs that are each in order. */
+void session_sort_sideband(struct session_state *state)
 {
-	struct sideband_event *sideband_events = state->sideband_events.items;
+	struct sideband_event *events = state->sideband_events.items;
 
 	for (size_t i = 1; i < state->sideband_events.count; i++) {
-		struct sideband_event moving = sideband_events[i];
+		struct sideband_event moving = events[i];
 		size_t at = i;
 
-		for (; at > 0 && sideband_events[at - 1].ticks > moving.ticks; at--)
-			sideband_events[at] = sideband_events[at - 1];
-		sideband_events[at] = moving;
+		for (; at > 0 && events[at - 1].ticks > moving.ticks; at--)
+			events[at] = events[at - 1];
+		events[at] = moving;
 	}
 }
 
-void session_drop_monitors_notices(struct session_state *state)
+void session_drop_process_events(struct session_state *state)
 {
 	vec_each(sideband, &state->sideband_events) {
 		sideband->ticks = 0;
@@ -241,7 +326,7 @@ void session_free(struct session_state *state)
 	vec_free(&state->sites);
 	vec_free(&state->kernel_sites);
 	vec_free(&state->handovers);
-	roster_free(&state->roster);
+	target_list_free(&state->target_list);
 	vec_each(probe, &state->probes) {
 		vec_free(&(*probe)->sites);
 		close_fd(&(*probe)->directory_fd);
@@ -249,12 +334,12 @@ void session_free(struct session_state *state)
 		probe_free((*probe)->parsed);
 		free(*probe);
 	}
-	vec_each(feed, &state->feeds)
-		feed_free(*feed);
+	vec_each(set, &state->ring_sets)
+		ring_set_free(*set);
 	vec_each(sideband, &state->sideband_events)
 		free(sideband->text);
 	vec_free(&state->probes);
-	vec_free(&state->feeds);
+	vec_free(&state->ring_sets);
 	vec_free(&state->sideband_events);
 	map_free_values(&state->strings);
 	mapping_history_free(&state->mappings);

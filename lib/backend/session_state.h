@@ -1,9 +1,13 @@
-/* What backends deliver and the tracer takes: sites, rings and sideband events. */
+/*
+ * The host's view of a trace. Backends fill it with sites, targets, rings and sideband events, and
+ * lib/consume makes events of those. A function here that returns nothing records a lack of memory
+ * in `failure`, so that its callers need not check.
+ */
 #pragma once
 
-#include "backend/feed.h"
 #include "backend/mapping_history.h"
-#include "backend/roster.h"
+#include "backend/ring_set.h"
+#include "backend/target_list.h"
 #include "base/map.h"
 #include "ipc/protocol.h"
 #include "lang/probe.h"
@@ -11,37 +15,38 @@
 struct session_site;
 
 struct sdtrace_probe {
-	uint32_t id; /* its position in the session state */
+	uint32_t id; /* its position in `session_state.probes` */
 	char *text;
 	struct probe_spec *parsed;
 	const struct filter *filter; /* or NULL */
 	bool lists_fields;
 	bool raise_only;
 	enum probe_state state;
-	int directory_fd; /* where a relative path in it starts, until the backend has it; or -1 */
+	int directory_fd; /* where its relative path starts, until the backend takes it; or -1 */
 	void *user;
 	VEC(struct session_site *) sites;
 };
 
+/* A site as the host knows it, whichever backend has armed it. */
 struct session_site {
 	struct sdtrace_site public;
 	struct sdtrace_probe *probe;
 	struct site_spec site;
-	uint64_t scope; /* the same for all sites whose records can belong to one call */
-	bool has_faults;
+	uint64_t scope;		/* the same for all sites whose records can belong to one call */
+	bool has_faults;	/* its payload starts with a word of fault bits */
 	bool is_unlisted;	/* it is left out of its probe's sites until it is armed */
-	uint32_t plain_size;	/* of its payload, if that is plain; or else NOT_PLAIN */
+	uint32_t plain_size;	/* of its payload, if payload_is_plain(); or else NOT_PLAIN */
 	const char *fault_text; /* what to say of an address, if not that it is unreadable */
 };
 
 #define NOT_PLAIN UINT32_MAX
 
-/* Works out what follows from the site's plan, whenever that has changed. */
+/* Sets `has_faults` and `plain_size`. Call it whenever the site's plan has changed. */
 void session_site_settle(struct session_site *known);
 
 #define SIDEBAND_NO_STATUS (-1)
 
-/* An event that does not come through a ring. */
+/* An event that does not come through a ring: a fork, an exec, an exit or a warning. */
 struct sideband_event {
 	enum sdtrace_event_type type;
 	pid_t pid, tid;
@@ -66,8 +71,8 @@ struct session_state {
 	VEC(struct session_site *) sites; /* the monitor's, by id, from RECORD_FIRST_SITE on */
 	VEC(struct session_site *) kernel_sites; /* by id, from KERNEL_FIRST_SITE on */
 	VEC(struct handover) handovers;
-	struct roster roster;
-	VEC(struct feed *) feeds;
+	struct target_list target_list;
+	VEC(struct ring_set *) ring_sets;
 	VEC(struct sideband_event) sideband_events;
 	struct map strings;		 /* the one copy of each file name and reason */
 	struct mapping_history mappings; /* empty unless stacks are wanted */
@@ -75,26 +80,36 @@ struct session_state {
 	bool has_targets;
 	bool incomplete;       /* what is counted as lost may not be what is missing */
 	struct error failure;  /* why tracing has broken down, if its code is set */
-	struct error shortage; /* the first warning that resources have run out, likewise */
+	struct error shortage; /* the first warning that resources ran out, if its code is set */
 };
 
 void session_out_of_memory(struct session_state *state);
-
-/* These record a lack of memory as the session state's failure. */
 
 /* Both take over `site`, which gets the next id of its range. */
 void session_add_site(struct session_state *state, uint32_t probe_id, const char *file,
 		      struct site_spec *site);
 void session_add_kernel_site(struct session_state *state, uint32_t probe_id, const char *file,
 			     struct site_spec *site);
+
+/* Records how a site is armed, or why it is refused. */
+void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,
+		      const char *reason);
+
 void session_set_target(struct session_state *state, pid_t pid, enum sdtrace_backend backend,
 			const char *reason);
 void session_add_handover(struct session_state *state, pid_t pid, enum fate fate, bool descendants,
 			  const char *reason);
-void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,
-		      const char *reason);
-void session_add_notice(struct session_state *state, struct sideband_event sideband,
-			const char *text);
+
+/* These follow the monitor's regions. `fd` is a memfd, or -1 if the host had no room for it. */
+void session_add_ring_set(struct session_state *state, const struct region_info *info, int fd);
+void session_end_ring_set(struct session_state *state, uint64_t id);
+
+/* Appends to the one ring that the host itself writes. It never drops: false if that is full. */
+bool session_write_records(struct session_state *state, const void *records, size_t size);
+
+/* Queues an event with a copy of `text`. The mapping history learns of it at once. */
+void session_add_sideband(struct session_state *state, struct sideband_event sideband,
+			  const char *text);
 void session_warn(struct session_state *state, pid_t pid, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
@@ -102,17 +117,20 @@ void session_warn(struct session_state *state, pid_t pid, const char *format, ..
 void session_warn_of(struct session_state *state, pid_t pid, const struct error *cause,
 		     const char *effect);
 
-/* Fails if resources have run out so far, with the first cause. */
+/* Fails, with the first cause, if resources have run out or a check has failed so far. */
 int session_check(const struct session_state *state, struct error *err);
 
 /* Hides the monitor's sites from index `first` on that were never armed. The host has seen none. */
 void session_unlist_pending(struct session_state *state, size_t first);
 
 /* Puts the sideband events of two backends in order of time. None may have been taken yet. */
-void session_sort_notices(struct session_state *state);
+void session_sort_sideband(struct session_state *state);
 
-/* When a kernel backend takes over: it reports the processes itself, and by another clock. */
-void session_drop_monitors_notices(struct session_state *state);
+/*
+ * Drops all sideband events but warnings, for a kernel backend that takes over from the monitor. It
+ * reports the processes itself, and by another clock.
+ */
+void session_drop_process_events(struct session_state *state);
 
 static inline struct session_site *session_site(const struct session_state *state, uint32_t id)
 {

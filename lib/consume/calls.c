@@ -1,78 +1,65 @@
+/*
+ * Pairing calls: which entry does a return belong to?
+ *
+ * The kernel's uretprobes replace the return address on the stack. That breaks whatever reads or
+ * moves stacks: C++ exceptions, Go's runtime, coroutines, profilers. So no stack is ever written
+ * here. A probe on returns is a set of ordinary sites, at the function's entry and at each way out,
+ * and the host pairs their records. ir/call_role.h has the part that each site plays.
+ *
+ * Each such record carries its *frame*, the stack pointer as it was at the entry. That tells
+ * recursive calls apart, and it holds when a coroutine moves to another thread or a fork copies the
+ * stack, which a list of calls for each thread would not. Go moves its stacks, so there a frame is
+ * the goroutine and the distance from the top of its stack. An inlined call has the frame of the
+ * function around it.
+ *
+ * A tail call keeps its frame, so calls pile up there and one return ends them all. Where the file
+ * shows the jump's target, that function has sites too, and the frame *expects* its entry. Where it
+ * does not, as through the PLT or a pointer, the frame has *departed*: the monitor puts a site at
+ * the return address, and the calls end there. A kernel backend cannot do that, so the jump itself
+ * becomes a return with `tail_call` set. A jump back to the entry is a loop and no new call.
+ *
+ * Nothing announces an exception or a longjmp, which leaves a frame stale. So each record is
+ * checked against the last one of its frame, and if it does not follow, the frame starts afresh.
+ * That also happens after lost records, and across a time when the probe was off. A return whose
+ * entry is forgotten has no duration.
+ */
 #include "consume/calls.h"
 
-#include <inttypes.h>
-
 #include "arch/flow.h"
+#include "consume/ifunc_results.h"
 #include "consume/stops.h"
 #include "ir/return_table.h"
 
-/* Frames are kept for reuse when their calls end, until a process has this many more than it uses.
- */
-#define MOST_IDLE_FRAMES 65536
 #define MOST_CALLS_IN_FRAME (1 << 20) /* an interpreter may make tail calls for ever */
 #define MOST_GAPS 4096
-#define RECENT_FRAMES 64
-
-/*
- * What one group of one probe knows about one place on a stack. Tail calls pile up calls in it. An
- * exception or a longjmp leaves it stale, so every record checks that it follows from the last.
- */
-struct frame {
-	uint64_t key;
-	uint64_t function;  /* the one that is running */
-	uint64_t expecting; /* the entry that a jump is on its way to, or 0 */
-	uint64_t touched;
-	uint64_t return_address; /* of its calls, or 0 if that is not known */
-	bool looping;
-	bool departed; /* code that has no sites is running, and will return to a site */
-	struct call_list calls;
-};
 
 struct process_calls {
-	struct map frames;
-	struct map choices; /* a set: the resolvers that were seen to return, and what they chose */
+	struct call_frames frames;
+	struct ifunc_results choices;
 	struct stops stops;
-	size_t sweep_at;
-	struct frame *recent[RECENT_FRAMES]; /* a cache of `frames`, by place on the stack */
 };
 
 /* One record, taken apart. */
-struct passage {
+struct call_record {
 	const struct session_site *site;
 	const struct flow *flow;
-	const struct sdtrace_field *own; /* the next own field */
+	const struct sdtrace_field *own; /* the next of the fields that the site has for pairing */
 	struct process_calls *process;
 	struct sdtrace_event *event;
-	bool is_subject;
+	bool is_subject; /* the probe names this function, which is not just a tail call's callee */
 	bool frame_is_unsure; /* the stack can move, and the backend cannot see its top */
 	uint64_t frame;
 	uint64_t return_address; /* at an entry that has it, or 0 */
 };
 
-/* ---- Processes and frames ---- */
-
-static void frame_free(struct frame *frame)
-{
-	vec_free(&frame->calls);
-	free(frame);
-}
-
-static void free_frames(struct process_calls *process)
-{
-	struct frame *frame;
-
-	map_each(frame, &process->frames)
-		frame_free(frame);
-	map_free(&process->frames);
-	memset(process->recent, 0, sizeof(process->recent));
-}
+/* ---- Processes ---- */
 
 static void process_free(struct process_calls *process)
 {
 	if (!process)
 		return;
-	free_frames(process);
-	map_free(&process->choices);
+	call_frames_clear(&process->frames);
+	ifunc_results_free(&process->choices);
 	vec_free(&process->stops.all);
 	free(process);
 }
@@ -82,51 +69,11 @@ static struct process_calls *process_for(struct calls *calls, pid_t pid)
 	return map_obtain(&calls->processes, (uint64_t)pid, sizeof(struct process_calls));
 }
 
-static bool is_idle(const struct frame *frame)
-{
-	return frame->calls.count == 0 && !frame->expecting;
-}
-
-static void sweep(struct process_calls *process)
-{
-	AUTO_VEC VEC(struct frame *) idle = {0};
-	struct frame *frame;
-
-	map_each(frame, &process->frames)
-		if (is_idle(frame) && !vec_push(&idle, frame))
-			break;
-	vec_each(one, &idle)
-		frame_free(map_remove(&process->frames, (*one)->key));
-	memset(process->recent, 0, sizeof(process->recent));
-	process->sweep_at = 2 * process->frames.count;
-}
-
-static struct frame *frame_for(struct process_calls *process, uint64_t key)
-{
-	struct frame *frame = map_get(&process->frames, key);
-
-	if (frame)
-		return frame;
-	if (process->frames.count >= process->sweep_at + MOST_IDLE_FRAMES)
-		sweep(process);
-	frame = calloc(1, sizeof(*frame));
-	if (frame && !map_put(&process->frames, key, frame))
-		free(take_pointer(frame));
-	if (frame)
-		frame->key = key;
-	return frame;
-}
-
 static uint64_t forget_frames(struct process_calls *process)
 {
-	const struct frame *frame;
-	uint64_t unseen = 0;
+	uint64_t unseen = call_frames_count_tail_calls(&process->frames);
 
-	map_each(frame, &process->frames)
-		vec_each(call, &frame->calls)
-			unseen += frame->expecting || frame->departed ||
-				  call->site->site.flow.function != frame->function;
-	free_frames(process);
+	call_frames_clear(&process->frames);
 	/* The record that ended a stop may be among those that were lost. */
 	vec_keep(stop, &process->stops.all, stop->end);
 	process->stops.unfinished = 0;
@@ -155,24 +102,9 @@ void calls_fork(struct calls *calls, pid_t parent, pid_t child)
 {
 	const struct process_calls *from = map_get(&calls->processes, (uint64_t)parent);
 	struct process_calls *to = from ? process_for(calls, child) : NULL;
-	const struct frame *frame;
 
-	if (!to)
-		return;
-	for (size_t i = 0; i < from->choices.capacity; i++)
-		if (from->choices.entries[i].value &&
-		    !map_put(&to->choices, from->choices.entries[i].key, to))
-			return;
-	map_each(frame, &from->frames) {
-		struct frame *copy = is_idle(frame) ? NULL : frame_for(to, frame->key);
-
-		if (copy && is_idle(copy) && vec_copy(&copy->calls, &frame->calls)) {
-			struct call_list own = copy->calls;
-
-			*copy = *frame;
-			copy->calls = own;
-		}
-	}
+	if (to && ifunc_results_copy(&to->choices, &from->choices))
+		call_frames_copy(&to->frames, &from->frames);
 }
 
 bool calls_add_gap(struct calls *calls, const struct sdtrace_probe *probe, uint64_t time)
@@ -208,51 +140,6 @@ void calls_free(struct calls *calls)
 	nesting_free(&calls->nesting);
 }
 
-/* ---- IFUNCs ---- */
-
-/* File names are interned, so the pointer stands for the file. */
-static uint64_t choice_key(const struct session_site *site, uint64_t link_address)
-{
-	return hash_mix(hash_mix(hash_mix(0, site->probe->id), (uintptr_t)site->public.file),
-			link_address);
-}
-
-static bool is_candidate(const struct session_site *choice, uint64_t link_address)
-{
-	vec_each(site, &choice->probe->sites)
-		if ((*site)->public.file == choice->public.file && (*site)->site.flow.is_subject &&
-		    (*site)->site.flow.function == link_address)
-			return true;
-	return false;
-}
-
-static int note_choice(struct passage *p, struct session_state *state)
-{
-	uint64_t load_bias = p->own[1].value.u64 - p->site->site.link_address;
-	uint64_t chosen = p->own[0].value.u64 - load_bias;
-	struct map *choices = &p->process->choices;
-
-	/* Some resolvers only run for their effects, and choose nothing. */
-	if (p->own[0].value.u64 && !map_get(choices, choice_key(p->site, chosen)) &&
-	    !is_candidate(p->site, chosen))
-		session_warn(state, p->event->pid,
-			     "%s is not traced: it is an IFUNC that chose code at 0x%" PRIx64
-			     ", which is not among its implementations in %s",
-			     p->site->public.name, p->own[0].value.u64, p->site->public.file);
-	return map_put(choices, choice_key(p->site, p->flow->resolver), p->process) &&
-			       map_put(choices, choice_key(p->site, chosen), p->process)
-		       ? 0
-		       : -ENOMEM;
-}
-
-/* A choice made before the attach is not seen here; the backend then arms that function alone. */
-static bool is_chosen(const struct passage *p)
-{
-	return !p->flow->resolver ||
-	       map_get(&p->process->choices, choice_key(p->site, p->flow->function)) ||
-	       !map_get(&p->process->choices, choice_key(p->site, p->flow->resolver));
-}
-
 /* ---- Records ---- */
 
 /* File names are interned, so the pointer stands for the file. */
@@ -269,56 +156,56 @@ static uint64_t own_function_key(const struct session_site *site)
 	return function_key(site, flow->function) + flow->copy;
 }
 
-static uint64_t return_address_of(const struct passage *p)
+static uint64_t return_address_of(const struct call_record *r)
 {
-	const struct sdtrace_field *last = &p->own[p->flow->own_fields - 1];
+	const struct sdtrace_field *last = &r->own[r->flow->own_fields - 1];
 
-	return p->flow->has_return_address && !last->error ? last->value.u64 & FLOW_ADDRESS_MASK
+	return r->flow->has_return_address && !last->error ? last->value.u64 & FLOW_ADDRESS_MASK
 							   : 0;
 }
 
-static struct call_place place_of(const struct passage *p)
+static struct call_place place_of(const struct call_record *r)
 {
-	const struct flow *flow = p->flow;
-	const struct sdtrace_field *last = &p->own[flow->own_fields - 1];
-	struct call_place place = {.frame = p->own[0].value.u64,
-				   .return_address = p->return_address,
-				   .function = own_function_key(p->site),
+	const struct flow *flow = r->flow;
+	const struct sdtrace_field *last = &r->own[flow->own_fields - 1];
+	struct call_place place = {.frame = r->own[0].value.u64,
+				   .return_address = r->return_address,
+				   .function = own_function_key(r->site),
 				   .is_inlined = flow->copy};
 
 	if (!flow->moving_stack)
 		return place;
-	place.goroutine = p->own[1].value.u64;
+	place.goroutine = r->own[1].value.u64;
 	place.goroutine_id = flow->has_goroutine_id ? last->value.u64 : 0;
-	place.frame += INT64_MAX - p->own[2].value.u64;
+	place.frame += INT64_MAX - r->own[2].value.u64;
 	return place;
 }
 
-static uint64_t take_frame(struct passage *p)
+static uint64_t take_frame(struct call_record *r)
 {
-	uint64_t frame = p->own++->value.u64;
+	uint64_t frame = r->own++->value.u64;
 
-	if (!p->flow->moving_stack)
+	if (!r->flow->moving_stack)
 		return frame;
-	p->own += 2;
-	p->frame_is_unsure = p->own[-1].error;
-	return hash_mix(hash_mix(0, p->own[-2].value.u64), p->own[-1].value.u64 - frame);
+	r->own += 2;
+	r->frame_is_unsure = r->own[-1].error;
+	return hash_mix(hash_mix(0, r->own[-2].value.u64), r->own[-1].value.u64 - frame);
 }
 
-static bool passes_guard(const struct passage *p)
+static bool passes_guard(const struct call_record *r)
 {
-	const struct flow *flow = p->flow;
+	const struct flow *flow = r->flow;
 
 	if (flow->guard == GUARD_NONE)
 		return true;
 	if (flow->guard != GUARD_OUTSIDE)
-		return flow_is_taken(flow->test, p->own[0].value.u64) ==
+		return flow_is_taken(flow->test, r->own[0].value.u64) ==
 		       (flow->guard == GUARD_TAKEN);
 
-	uint64_t target = p->own[0].value.u64 - (p->own[1].value.u64 - p->site->site.link_address);
+	uint64_t target = r->own[0].value.u64 - (r->own[1].value.u64 - r->site->site.link_address);
 
 	/* If its target cannot be read, the jump faults. */
-	return !p->own[0].error && !flow_stays_inside(flow, target);
+	return !r->own[0].error && !flow_stays_inside(flow, target);
 }
 
 static void reset(struct frame *frame, uint64_t function)
@@ -329,24 +216,24 @@ static void reset(struct frame *frame, uint64_t function)
 	frame->calls.count = 0;
 }
 
-/* Returns 1 if this is a call, and 0 if it is a loop. */
-static int enter(const struct passage *p, struct frame *frame)
+/* Takes an entry. Returns 1 if it is a call that the probe names, 0 if not, or -ENOMEM. */
+static int enter(const struct call_record *r, struct frame *frame)
 {
-	bool expected = frame->expecting == p->flow->function, looping = expected && frame->looping;
+	bool expected = frame->expecting == r->flow->function, looping = expected && frame->looping;
 
 	/* An exception or a longjmp can have ended the calls that departed. */
 	if (!expected &&
-	    !(frame->departed && may_be_same_return(frame->return_address, p->return_address)))
+	    !(frame->departed && may_be_same_return(frame->return_address, r->return_address)))
 		reset(frame, 0);
-	frame->return_address = p->return_address;
-	frame->function = p->flow->function;
+	frame->return_address = r->return_address;
+	frame->function = r->flow->function;
 	frame->expecting = 0;
 	frame->looping = frame->departed = false;
-	if (looping || !p->is_subject)
+	if (looping || !r->is_subject)
 		return 0;
-	if (p->flow->role == ROLE_CALL &&
+	if (r->flow->role == ROLE_CALL &&
 	    !vec_push(&frame->calls,
-		      (struct call){p->site, p->frame_is_unsure ? 0 : p->event->time}))
+		      (struct call){r->site, r->frame_is_unsure ? 0 : r->event->time}))
 		return -ENOMEM;
 	return 1;
 }
@@ -360,24 +247,25 @@ static bool has_call_of(const struct frame *frame, uint64_t function)
 }
 
 /*
- * If the frame does not follow from what was seen, the call began unseen. A jump that has led back
- * into one of the frame's functions, past its entry, was only one between its pieces.
+ * Brings the frame up to date for a record that is no entry. If the record does not follow from the
+ * last one, its call began unseen. A jump that has led back into one of the frame's functions, past
+ * its entry, was only one between that function's pieces.
  */
-static bool join(const struct passage *p, struct frame *frame)
+static bool join(const struct call_record *r, struct frame *frame)
 {
-	if (frame->function == p->flow->function && !frame->expecting && !frame->departed)
+	if (frame->function == r->flow->function && !frame->expecting && !frame->departed)
 		return true;
 	if (!frame->departed)
 		reset(frame, 0);
-	frame->function = p->flow->function;
+	frame->function = r->flow->function;
 	frame->departed = false;
-	/* The end of an inlined copy is also passed by what has not called it. */
-	return !p->is_subject || p->site->site.kind != SDTRACE_KIND_RETURN || p->flow->copy ||
-	       has_call_of(frame, p->flow->function) ||
-	       vec_push(&frame->calls, (struct call){p->site, 0});
+	/* Code that has not called an inlined copy can pass its end too, so that proves no call. */
+	return !r->is_subject || r->site->site.kind != SDTRACE_KIND_RETURN || r->flow->copy ||
+	       has_call_of(frame, r->flow->function) ||
+	       vec_push(&frame->calls, (struct call){r->site, 0});
 }
 
-/* An inlined call shares its host's frame, so its copy takes the bits that no address has. */
+/* An inlined call has no frame of its own, so its copy's number goes in the unused high bits. */
 static uint64_t key_of_call(uint64_t frame, const struct flow *flow)
 {
 	uint64_t copy = flow->copy % UINT16_MAX + 1;
@@ -420,7 +308,8 @@ void calls_hide_returns(struct calls *calls, struct lent_event *event)
 	calls->returning.count = 0;
 }
 
-static int finish(struct calls *calls, const struct passage *p, struct frame *frame,
+/* Ends all calls of the frame. The innermost makes this event, and `returning` gets the others. */
+static int finish(struct calls *calls, const struct call_record *r, struct frame *frame,
 		  struct lent_event *event)
 {
 	size_t count = frame->calls.count;
@@ -432,8 +321,8 @@ static int finish(struct calls *calls, const struct passage *p, struct frame *fr
 	struct call last = frame->calls.items[count - 1];
 
 	/* The function's own return is named by the site where it happened. */
-	if (p->is_subject && likely(last.site->site.flow.function == p->flow->function))
-		last.site = p->site;
+	if (r->is_subject && likely(last.site->site.flow.function == r->flow->function))
+		last.site = r->site;
 	if (unlikely(count > 1)) {
 		struct call_list others = frame->calls;
 
@@ -441,15 +330,16 @@ static int finish(struct calls *calls, const struct passage *p, struct frame *fr
 		calls->returning = others;
 		calls->returning.count = count - 1;
 	}
-	event->public.tail_call = p->flow->role == ROLE_DEPARTURE;
+	event->public.tail_call = r->flow->role == ROLE_DEPARTURE;
 	make_return(calls, &event->public, &last);
 	return 1;
 }
 
-/* What the backend has done about a tail call that the file does not show the end of. */
-static enum return_state state_of_return(const struct passage *p, const struct lent_event *event)
+/* What the backend has done about a tail call whose target the file does not show. */
+static enum return_state state_of_return(const struct call_record *r,
+					 const struct lent_event *event)
 {
-	const struct plan *plan = &p->site->site.plan;
+	const struct plan *plan = &r->site->site.plan;
 	const struct sdtrace_field *last = &event->fields[plan->field_count - 1];
 
 	return plan_has_return_key(plan) && !last->error && last->value.u64 < RETURN_UNFOLLOWED
@@ -457,69 +347,69 @@ static enum return_state state_of_return(const struct passage *p, const struct l
 		       : RETURN_UNFOLLOWED;
 }
 
-/* A catch block that jumps to the return address has made other calls since. */
-static int follow_caller(struct calls *calls, const struct passage *p, struct frame *frame,
+/*
+ * Takes a record from the caller of a tail call. Reaching the return address only counts as a
+ * return if that was the last address returned to: a catch block that jumps there has made other
+ * calls since.
+ */
+static int follow_caller(struct calls *calls, const struct call_record *r, struct frame *frame,
 			 struct lent_event *event)
 {
-	if (p->flow->role == ROLE_RETURNED && frame->departed &&
-	    !((p->own[0].value.u64 ^ p->own[1].value.u64) & FLOW_ADDRESS_MASK) &&
-	    may_be_same_return(frame->return_address, p->own[1].value.u64 & FLOW_ADDRESS_MASK))
-		return finish(calls, p, frame, event);
+	if (r->flow->role == ROLE_RETURNED && frame->departed &&
+	    !((r->own[0].value.u64 ^ r->own[1].value.u64) & FLOW_ADDRESS_MASK) &&
+	    may_be_same_return(frame->return_address, r->own[1].value.u64 & FLOW_ADDRESS_MASK))
+		return finish(calls, r, frame, event);
 	if (calls->nests && frame->departed)
-		nesting_leave(&calls->nesting, &calls->place, p->event);
+		nesting_leave(&calls->nesting, &calls->place, r->event);
 	reset(frame, 0);
 	return 0;
 }
 
-static int follow(struct calls *calls, struct passage *p, struct lent_event *event)
+static int follow(struct calls *calls, struct call_record *r, struct lent_event *event)
 {
-	const struct flow *flow = p->flow;
-	uint64_t key = hash_mix(p->site->scope, p->frame);
-	struct frame **recent = &p->process->recent[p->frame / 16 % RECENT_FRAMES];
-	struct frame *frame = *recent;
+	const struct flow *flow = r->flow;
+	struct frame *frame = call_frames_at(&r->process->frames, r->site->scope, r->frame);
 
-	if (unlikely(!frame || frame->key != key))
-		frame = *recent = frame_for(p->process, key);
 	if (!frame)
 		return -ENOMEM;
-	if (unlikely(calls->gaps.count) && !is_idle(frame) &&
-	    has_gap(calls, p->event, frame->touched))
+	if (unlikely(calls->gaps.count) && !frame_is_idle(frame) &&
+	    has_gap(calls, r->event, frame->touched))
 		reset(frame, 0);
-	frame->touched = p->event->time;
-	if (unlikely(p->process->stops.unfinished))
-		stops_end(&p->process->stops, p->event->tid, p->event->time);
+	frame->touched = r->event->time;
+	if (unlikely(r->process->stops.unfinished))
+		stops_end(&r->process->stops, r->event->tid, r->event->time);
 	if (unlikely(flow_is_in_caller(flow)))
-		return follow_caller(calls, p, frame, event);
+		return follow_caller(calls, r, frame, event);
 
 	enum return_state state =
-		flow->role == ROLE_DEPARTURE ? state_of_return(p, event) : RETURN_UNFOLLOWED;
+		flow->role == ROLE_DEPARTURE ? state_of_return(r, event) : RETURN_UNFOLLOWED;
 
 	if (unlikely(state == RETURN_UNKNOWN))
-		return stops_begin(&p->process->stops, p->event->tid, p->event->time) ? 0 : -ENOMEM;
+		return stops_begin(&r->process->stops, r->event->tid, r->event->time) ? 0 : -ENOMEM;
 	if (flow->role < ROLE_HIT) {
-		int result = enter(p, frame);
+		int result = enter(r, frame);
 
 		if (unlikely(calls->nests) && result > 0)
-			nesting_enter(&calls->nesting, &calls->place, p->event);
+			nesting_enter(&calls->nesting, &calls->place, r->event);
 		return flow->role == ROLE_CALL ? MIN(result, 0) : result;
 	}
 	/* A jump within an inlined call has come to the place where the last one would end. */
 	if (flow->order < 0 && frame->looping)
 		return 0;
-	if (!join(p, frame))
+	if (!join(r, frame))
 		return -ENOMEM;
 	if (state == RETURN_FOLLOWED && frame->calls.count < MOST_CALLS_IN_FRAME) {
 		frame->departed = frame->calls.count;
 		if (calls->nests && frame->calls.count)
-			nesting_jump(&calls->nesting, &calls->place, p->event, 0);
+			nesting_jump(&calls->nesting, &calls->place, r->event, 0);
 		return 0;
 	}
 	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
-		return finish(calls, p, frame, event);
+		return finish(calls, r, frame, event);
 	frame->looping = flow->role == ROLE_LOOP;
 	if (unlikely(calls->nests) && flow->role == ROLE_TAIL && frame->calls.count)
-		nesting_jump(&calls->nesting, &calls->place, p->event,
-			     function_key(p->site, flow->target));
+		nesting_jump(&calls->nesting, &calls->place, r->event,
+			     function_key(r->site, flow->target));
 	if (flow->role == ROLE_TAIL_INSIDE && frame->calls.count == 0)
 		reset(frame, 0);
 	else if (flow->role == ROLE_TAIL_INSIDE)
@@ -533,33 +423,38 @@ int calls_take(struct calls *calls, struct session_state *state, const struct se
 	       struct lent_event *event)
 {
 	const struct flow *flow = &site->site.flow;
-	struct passage p = {site, flow,
-			    event->fields + site->site.plan.field_count - flow->own_fields,
-			    .event = &event->public};
+	struct call_record r = {site, flow,
+				event->fields + site->site.plan.field_count - flow->own_fields,
+				.event = &event->public};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {
-		p.return_address = return_address_of(&p);
+		r.return_address = return_address_of(&r);
 		if (unlikely(calls->nests))
-			calls->place = place_of(&p);
-		event->public.call_key = key_of_call(p.frame = take_frame(&p), flow);
+			calls->place = place_of(&r);
+		event->public.call_key = key_of_call(r.frame = take_frame(&r), flow);
 	}
 	if (!flow_is_paired(flow) && likely(!calls->nests))
 		return 1;
-	if (!passes_guard(&p))
+	if (!passes_guard(&r))
 		return 0;
 	if (unlikely(!calls->recent || calls->recent_pid != event->public.pid)) {
 		calls->recent = process_for(calls, event->public.pid);
 		calls->recent_pid = event->public.pid;
 	}
-	p.process = calls->recent;
-	if (!p.process)
+	r.process = calls->recent;
+	if (!r.process)
 		return -ENOMEM;
 	if (flow->role == ROLE_CHOICE)
-		return note_choice(&p, state);
-	p.is_subject = !flow_is_paired(flow) || (flow->is_subject && is_chosen(&p));
-	if (unlikely(calls->nests) && flow->role == ROLE_ENTRY && p.is_subject)
-		nesting_enter(&calls->nesting, &calls->place, p.event);
+		return ifunc_results_add(&r.process->choices, state, site, r.event->pid,
+					 r.own[0].value.u64, r.own[1].value.u64)
+			       ? 0
+			       : -ENOMEM;
+	r.is_subject = !flow_is_paired(flow) ||
+		       (flow->is_subject &&
+			(!flow->resolver || ifunc_results_allow(&r.process->choices, site)));
+	if (unlikely(calls->nests) && flow->role == ROLE_ENTRY && r.is_subject)
+		nesting_enter(&calls->nesting, &calls->place, r.event);
 	if (flow->role == ROLE_HIT || flow->role == ROLE_ENTRY)
-		return p.is_subject;
-	return follow(calls, &p, event);
+		return r.is_subject;
+	return follow(calls, &r, event);
 }

@@ -1,22 +1,9 @@
-/* Turning the records of probes on functions into entries and returns. ir/call_role.h has the
- * roles.
- */
+/* Turning the records of probes on functions into entries and returns. calls.c says how. */
 #pragma once
 
+#include "consume/call_frames.h"
 #include "consume/event.h"
 #include "consume/nesting.h"
-
-/* A call that has not returned. */
-struct call {
-	const struct session_site *site; /* one of its function's, which has its name */
-	uint64_t time;			 /* of its entry, or 0 if that was not seen */
-};
-
-struct call_list {
-	struct call *items;
-	size_t count;
-	size_t capacity;
-};
 
 /* A moment when a probe, or every probe if NULL, was off. */
 struct gap {
@@ -33,13 +20,15 @@ struct calls {
 	/* Calls that end in one return, of which the later ones are still to be delivered. */
 	struct call_list returning;
 
-	bool nests; /* the rest is only in use then */
+	bool nests; /* SDTRACE_NESTING is set; the next two are unused without it */
 	struct nesting nesting;
 	struct call_place place; /* of the last record */
 };
 
-/* Makes the decoded hit into the event that it stands for. Returns 1, 0 if there is none, or
- * -ENOMEM. */
+/*
+ * Makes the decoded record into the event that it stands for. Returns 1, or 0 if it stands for
+ * none, or -ENOMEM.
+ */
 int calls_take(struct calls *calls, struct session_state *state, const struct session_site *site,
 	       struct lent_event *event);
 
@@ -49,8 +38,10 @@ void calls_next_return(struct calls *calls, struct lent_event *event);
 /* A filter has rejected the last event, and so the returns of all the calls that ended with it. */
 void calls_hide_returns(struct calls *calls, struct lent_event *event);
 
-/* After a loss nothing is certain in that process, or in any if `pid` is 0. Returns how many
- * returns can now not be seen. */
+/*
+ * Forgets the open calls of a process after a loss, or of all processes if `pid` is 0. Returns how
+ * many returns can now not be seen.
+ */
 uint64_t calls_forget_frames(struct calls *calls, pid_t pid);
 
 void calls_forget_process(struct calls *calls, pid_t pid);
@@ -58,7 +49,7 @@ void calls_forget_process(struct calls *calls, pid_t pid);
 /* A child returns from the calls that its parent was in. Without memory, it does so unpaired. */
 void calls_fork(struct calls *calls, pid_t parent, pid_t child);
 
-/* No call is paired across this moment. */
+/* Records that the probe, or every probe if it is NULL, was off. No call is paired across that. */
 MUST_CHECK bool calls_add_gap(struct calls *calls, const struct sdtrace_probe *probe,
 			      uint64_t time);
 

@@ -24,7 +24,7 @@ void clock_update(struct clock *clock);
 /* The time now, in the unit of records. */
 uint64_t clock_ticks(const struct clock *clock);
 
-/* Never later than the last update. */
+/* Turns ticks into nanoseconds. The result is never later than the last update. */
 static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
 {
 	uint64_t ticks_ago = clock->now.ticks - ticks;

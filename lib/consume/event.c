@@ -177,3 +177,10 @@ double sdtrace_event_float(const struct sdtrace_event *event, size_t index)
 
 	return field && field->type == SDTRACE_TYPE_FLOAT ? field->value.f64 : 0;
 }
+
+const struct sdtrace_frame *sdtrace_event_frame(const struct sdtrace_event *event, size_t index)
+{
+	if (!event || index >= event->frame_count)
+		return NULL;
+	return &((const struct lent_event *)event)->stack.frames.items[index]->public;
+}

@@ -1,4 +1,8 @@
-/* The event that the host is lent, and decoding a record into it. */
+/*
+ * The event that the host is lent, and decoding a record into it. A record is *plain* if each field
+ * is one word that is its value, and none has faulted. Another plain record of the same site then
+ * changes nothing but the values.
+ */
 #pragma once
 
 #include "backend/session_state.h"
@@ -37,7 +41,7 @@ static inline void event_describe(const struct field *field, struct sdtrace_fiel
 	out->size = field->size;
 }
 
-/* event_decode() with no short cut. */
+/* Decodes any record. This is the slow path of event_decode(). */
 int event_decode_any(struct lent_event *event, const struct session_site *site,
 		     const uint64_t *payload, size_t size, size_t string_size);
 

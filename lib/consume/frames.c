@@ -7,31 +7,21 @@
 
 /* ---- One of each ---- */
 
-/* Keys that collide take the next free one. */
-static uint64_t key_of(const struct image *image, uint64_t address, bool is_return)
-{
-	return (address << 1 | is_return) ^ (uint64_t)(uintptr_t)image << 17;
-}
-
 static struct place *get_place(struct frame_table *table, struct image *image, uint64_t address,
 			       bool is_return)
 {
-	uint64_t key = key_of(image, address, is_return);
-	struct place *place;
+	const uint64_t key[] = {(uintptr_t)image, address, is_return};
+	struct place *place = bytes_map_get(&table->places, key, sizeof(key));
 
-	for (; (place = map_get(&table->places, key)); key++)
-		if (place->image == image && place->address == address &&
-		    place->is_return == is_return)
-			return place;
+	if (place)
+		return place;
 
 	AUTO_FREE struct unwind_rule *rule =
 		unwind_rule_new(image ? image_object(image) : NULL, address, is_return);
 
-	place = rule ? malloc(sizeof(*place)) : NULL;
-	if (!place || !map_put(&table->places, key, place)) {
-		free(place);
+	place = rule ? bytes_map_add(&table->places, key, sizeof(key), sizeof(*place)) : NULL;
+	if (!place)
 		return NULL;
-	}
 	*place = (struct place){table, image, address, is_return, unwind_rule_is_signal(rule),
 				NULL,  {0}};
 	place->rule = take_pointer(rule);
@@ -48,22 +38,18 @@ const struct stack_frame *frame_table_get(struct frame_table *table,
 {
 	struct image *image = placement ? placement->image : NULL;
 	uint64_t address = runtime_address - (placement ? placement->load_bias : 0);
-	uint64_t key = key_of(image, runtime_address, is_return);
-	struct stack_frame *frame;
+	const uint64_t key[] = {(uintptr_t)image | is_return, runtime_address, address};
+	struct stack_frame *frame = bytes_map_get(&table->frames, key, sizeof(key));
 
-	for (; (frame = map_get(&table->frames, key)); key++)
-		if (frame->public.address == runtime_address && frame->place->image == image &&
-		    frame->place->address == address && frame->place->is_return == is_return)
-			return frame;
+	if (frame)
+		return frame;
 
 	struct place *place = get_place(table, image, address, is_return);
 	const struct object *object = image ? image->object : NULL;
 
-	frame = place ? malloc(sizeof(*frame)) : NULL;
-	if (!frame || !map_put(&table->frames, key, frame)) {
-		free(frame);
+	frame = place ? bytes_map_add(&table->frames, key, sizeof(key), sizeof(*frame)) : NULL;
+	if (!frame)
 		return NULL;
-	}
 	*frame = (struct stack_frame){
 		{runtime_address, object ? object_path(object) : NULL, object ? address : 0},
 		place};
@@ -74,18 +60,18 @@ void frame_table_free(struct frame_table *table)
 {
 	struct place *place;
 
-	map_each(place, &table->places) {
+	bytes_map_each(place, &table->places) {
 		free(place->rule);
 		vec_free(&place->symbols);
 	}
-	map_free_values(&table->places);
-	map_free_values(&table->frames);
+	bytes_map_free(&table->places);
+	bytes_map_free(&table->frames);
 	map_free_values(&table->strings);
 }
 
 /* ---- Symbols ---- */
 
-/* Copied, since the file may be overwritten while the host still holds the string. */
+/* A string is copied, since its file may be overwritten while the host still holds it. */
 static const char *keep(struct frame_table *table, const char *text)
 {
 	return text ? map_intern(&table->strings, text) : NULL;
@@ -107,7 +93,9 @@ static const char *keep_name(struct frame_table *table, const char *name)
 	return keep(table, text);
 }
 
-/* The kernel, and no call, made a signal frame's return address. */
+/*
+ * A return address stands for the call before it, unless the kernel made it for a signal's frame.
+ */
 static uint64_t address_meant(const struct place *place)
 {
 	return place->address - (place->is_return && !place->is_signal);

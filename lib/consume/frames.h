@@ -10,7 +10,7 @@ struct place {
 	struct frame_table *table;
 	struct image *image; /* NULL if not even the process is known */
 	uint64_t address;    /* a link address, or a runtime one in generated code */
-	bool is_return;	     /* so the call before it is meant */
+	bool is_return;	     /* it is a return address, so the call before it is meant */
 	bool is_signal;
 	struct unwind_rule *rule;
 	VEC(struct sdtrace_symbol) symbols; /* empty until they are asked for */
@@ -23,12 +23,12 @@ struct stack_frame {
 
 /* All zeroes is an empty one. */
 struct frame_table {
-	struct map frames;
-	struct map places;
+	struct bytes_map frames;
+	struct bytes_map places;
 	struct map strings;
 };
 
-/* `placement` may be NULL. NULL if memory ran out. */
+/* Finds or makes the frame at an address. `placement` may be NULL. NULL if memory ran out. */
 const struct stack_frame *frame_table_get(struct frame_table *table,
 					  const struct placement *placement,
 					  uint64_t runtime_address, bool is_return);

@@ -1,14 +1,17 @@
 #include "consume/horizon.h"
 
-/* The monitor may be unable to send the news of a process whose hits cause those of others. */
+/*
+ * The time up to which the monitor has sent every sideband event. When its socket is full it notes
+ * that in the ledgers, and later hits wait, since one of them may follow from an unsent fork.
+ */
 static uint64_t all_sent_until(const struct session *session)
 {
 	uint64_t until = UINT64_MAX;
 
-	vec_each(feed, &session->state.feeds) {
-		uint64_t since = load_shared(&(*feed)->reader.region.ledger->unsent_since);
+	vec_each(set, &session->state.ring_sets) {
+		uint64_t since = load_shared(&(*set)->reader.region.ledger->unsent_since);
 
-		if (since && !(*feed)->ended)
+		if (since && !(*set)->ended)
 			until = MIN(until, since);
 	}
 	return until;
@@ -26,11 +29,12 @@ static uint64_t poll_once(struct session *session, const struct clock *clock)
 
 uint64_t horizon_poll(struct session *session, const struct clock *clock, uint64_t last)
 {
-	size_t feeds = session->state.feeds.count;
+	size_t ring_sets = session->state.ring_sets.count;
 	uint64_t horizon = poll_once(session, clock);
 
-	/* The new feeds may be the only ones through which the monitor can tell of its queue. */
-	if (session->state.feeds.count > feeds && session->client.has_targets)
+	/* The new ring sets may be the only ones through which the monitor can tell of its queue.
+	 */
+	if (session->state.ring_sets.count > ring_sets && session->client.has_targets)
 		horizon = poll_once(session, clock);
 	if (!session->state.has_targets)
 		return UINT64_MAX;

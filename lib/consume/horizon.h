@@ -1,8 +1,9 @@
 /*
- * How far a round may go. A thread commits a hit before it can cause anything, and the effect is
- * stamped later still. So if the clock is read first and the rings are looked at afterwards, every
- * hit stamped by that reading has all its causes in sight. A later hit has to wait for the next
- * round, since its cause may be in a ring that was looked at too early.
+ * The *horizon* is the time up to which a round may deliver events. A thread commits a hit before
+ * it can cause anything, and the effect is stamped later still. So if the clock is read first and
+ * the rings are looked at afterwards, every hit stamped by that reading has all its causes in
+ * sight. A later hit has to wait for the next round, since its cause may be in a ring that was
+ * looked at too early.
  */
 #pragma once
 

@@ -41,17 +41,17 @@ static void note_damage(struct merge *merge, pid_t pid)
 	merge->warned_of_damage = true;
 }
 
-static bool is_damaged(const struct feed *feed)
+static bool is_damaged(const struct ring_set *set)
 {
-	vec_each(ring, &feed->reader.rings)
+	vec_each(ring, &set->reader.rings)
 		if (ring->damaged)
 			return true;
-	return feed->reader.damaged;
+	return set->reader.damaged;
 }
 
-static bool has_items(const struct feed *feed)
+static bool has_items(const struct ring_set *set)
 {
-	vec_each(ring, &feed->reader.rings)
+	vec_each(ring, &set->reader.rings)
 		if (ring_has_items(ring))
 			return true;
 	return false;
@@ -66,20 +66,20 @@ static void end_round(struct merge *merge)
 		memmove(state->sideband_events.items,
 			state->sideband_events.items + merge->sideband_events_taken,
 			state->sideband_events.count * sizeof(struct sideband_event));
-	for (size_t i = state->feeds.count; i-- > 0;) {
-		struct feed *feed = state->feeds.items[i];
+	for (size_t i = state->ring_sets.count; i-- > 0;) {
+		struct ring_set *set = state->ring_sets.items[i];
 
-		if (!merge->warned_of_damage && is_damaged(feed))
-			note_damage(merge, feed->pid);
-		if (feed->finished && (merge->is_last || !has_items(feed))) {
-			if (feed->ended)
-				region_discard(&feed->reader.region, 0, feed->reader.region.size);
-			vec_remove_unordered(&state->feeds, i);
-			feed_free(feed);
+		if (!merge->warned_of_damage && is_damaged(set))
+			note_damage(merge, set->pid);
+		if (set->finished && (merge->is_last || !has_items(set))) {
+			if (set->ended)
+				region_discard(&set->reader.region, 0, set->reader.region.size);
+			vec_remove_unordered(&state->ring_sets, i);
+			ring_set_free(set);
 		}
 	}
-	merge->sideband_events_taken = merge->sideband_events_due = merge->feeds_checked =
-		merge->feeds_due = 0;
+	merge->sideband_events_taken = merge->sideband_events_due = merge->ring_sets_checked =
+		merge->ring_sets_due = 0;
 }
 
 /* Takes the thread's next item, from this ring or from those that it has moved on to. */
@@ -100,16 +100,16 @@ static bool read_source(const struct merge *merge, struct source *source)
 	return false;
 }
 
-static int look_at_feed(struct merge *merge, struct feed *feed)
+static int look_at_ring_set(struct merge *merge, struct ring_set *set)
 {
-	if (region_reader_begin(&feed->reader) < 0)
+	if (region_reader_begin(&set->reader) < 0)
 		return -ENOMEM;
 
-	uint64_t room = load_shared(&feed->reader.region.ledger->room);
+	uint64_t room = load_shared(&set->reader.region.ledger->room);
 
-	feed->finished = feed->ended || merge->is_last;
+	set->finished = set->ended || merge->is_last;
 	merge->least_room = MIN(merge->least_room, room);
-	vec_each(ring, &feed->reader.rings) {
+	vec_each(ring, &set->reader.rings) {
 		uint64_t unread = ring->end - ring->tail;
 
 		merge->is_behind |= unread && unread >= MAX(ring->size, room) / 8;
@@ -119,12 +119,12 @@ static int look_at_feed(struct merge *merge, struct feed *feed)
 	return 0;
 }
 
-static int add_sources(struct merge *merge, struct feed *feed)
+static int add_sources(struct merge *merge, struct ring_set *set)
 {
-	if (!vec_reserve(&merge->heap, feed->reader.rings.count))
+	if (!vec_reserve(&merge->heap, set->reader.rings.count))
 		return -ENOMEM;
-	vec_each(ring, &feed->reader.rings) {
-		struct source source = {.ring = ring, .region = &feed->reader};
+	vec_each(ring, &set->reader.rings) {
+		struct source source = {.ring = ring, .region = &set->reader};
 
 		if (!ring->is_successor && (ring_has_items(ring) || ring->successor) &&
 		    read_source(merge, &source))
@@ -137,14 +137,14 @@ static int add_sources(struct merge *merge, struct feed *feed)
 static void update_history(struct merge *merge)
 {
 	struct session_state *state = &merge->session->state;
-	uint64_t news = 0;
+	uint64_t announced = 0;
 
-	/* All hits from before the last round's news and its horizon were in that round. */
-	mapping_history_prune(&state->mappings, merge->mapping_history_settled);
-	merge->mapping_history_settled = MIN(state->mappings.latest, merge->horizon);
-	vec_each(feed, &state->feeds)
-		news = MAX(news, load_shared(&(*feed)->reader.region.ledger->news));
-	merge->synced = merge->heap.count && news > state->mappings.latest;
+	/* The last round delivered all hits from before its last mapping and its horizon. */
+	mapping_history_prune(&state->mappings, merge->prune_until);
+	merge->prune_until = MIN(state->mappings.latest, merge->horizon);
+	vec_each(set, &state->ring_sets)
+		announced = MAX(announced, load_shared(&(*set)->reader.region.ledger->news));
+	merge->synced = merge->heap.count && announced > state->mappings.latest;
 	if (merge->synced)
 		merge->session->backend->poll(merge->session, true);
 }
@@ -172,15 +172,15 @@ int merge_begin(struct merge *merge)
 	merge->is_last = !state->has_targets;
 	merge->had_events = merge->is_behind = merge->synced = false;
 	merge->least_room = UINT64_MAX;
-	merge->feeds_due = state->feeds.count;
-	vec_each(feed, &state->feeds)
+	merge->ring_sets_due = state->ring_sets.count;
+	vec_each(set, &state->ring_sets)
 		if (result == 0)
-			result = look_at_feed(merge, *feed);
+			result = look_at_ring_set(merge, *set);
 	clock_update(&merge->clock);
 	merge->sideband_events_due = result == 0 ? count_due_sideband_events(merge) : 0;
-	vec_each(feed, &state->feeds)
+	vec_each(set, &state->ring_sets)
 		if (result == 0)
-			result = add_sources(merge, *feed);
+			result = add_sources(merge, *set);
 	for (size_t i = merge->heap.count / 2; i-- > 0;)
 		sift_down(merge, i);
 	if (session->settings.stacks)
@@ -225,16 +225,17 @@ static void take_sideband(struct merge *merge)
 
 static bool take_ringless_loss(struct merge *merge)
 {
-	while (merge->feeds_checked < merge->feeds_due) {
-		struct feed *feed = merge->session->state.feeds.items[merge->feeds_checked++];
-		uint64_t lost = region_reader_take_lost(&feed->reader);
+	while (merge->ring_sets_checked < merge->ring_sets_due) {
+		struct ring_set *set =
+			merge->session->state.ring_sets.items[merge->ring_sets_checked++];
+		uint64_t lost = region_reader_take_lost(&set->reader);
 
 		merge->event.public = (struct sdtrace_event){.type = SDTRACE_EVENT_LOST,
-							     .pid = feed->pid,
+							     .pid = set->pid,
 							     .time = merge->clock.now.ns,
 							     .lost = lost};
 		if (lost) {
-			merge->event.public.lost += calls_forget_frames(&merge->calls, feed->pid);
+			merge->event.public.lost += calls_forget_frames(&merge->calls, set->pid);
 			return true;
 		}
 	}
@@ -253,7 +254,7 @@ static const struct session_site *find_site(struct merge *merge, uint32_t id)
 	return session_site(&session->state, id);
 }
 
-/* Calls that end in one return have the same values, so they share its fate. */
+/* Calls that end in one return have the same values, so one verdict holds for them all. */
 static bool passes_filter(struct merge *merge, const struct session_site *site)
 {
 	enum verdict verdict =
@@ -268,7 +269,17 @@ static bool passes_filter(struct merge *merge, const struct session_site *site)
 	return false;
 }
 
-/* Returns 1 if it makes an event. That has the thread, and the time of the last hit. */
+static void add_frames(struct merge *merge, uint64_t ticks)
+{
+	struct lent_event *event = &merge->event;
+
+	event->public.stack_cut =
+		!stack_unwind(&event->stack, &merge->frames, &merge->session->state.mappings,
+			      event->public.pid, ticks);
+	event->public.frame_count = event->stack.frames.count;
+}
+
+/* Returns 1 if the record makes an event. That already has its thread, and the last hit's time. */
 static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *item)
 {
 	struct sdtrace_event *event = &merge->event.public;
@@ -277,7 +288,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 		site ? event_decode(&merge->event, site, item, merge->session->settings.string_size)
 		     : -EPROTO;
 
-	merge->turn.repeats_id = 0;
+	merge->burst.repeats_id = 0;
 	if (unlikely(result < 0))
 		return result;
 	event->time = MAX(event->time, clock_convert(&merge->clock, item->ticks));
@@ -289,8 +300,8 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	event->stack_cut = event->has_duration = event->tail_call = false;
 	if (merge->event.plain_site && site->site.flow.role == ROLE_HIT &&
 	    !flow_is_paired(&site->site.flow) && !site->probe->filter) {
-		merge->turn.repeats = site;
-		merge->turn.repeats_id = item->id;
+		merge->burst.repeats = site;
+		merge->burst.repeats_id = item->id;
 		return 1;
 	}
 	result = site->site.kind == SDTRACE_KIND_MARKER
@@ -299,8 +310,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	if (result > 0 && site->probe->filter)
 		result = passes_filter(merge, site);
 	if (unlikely(site->site.plan.stack.size) && result > 0)
-		stack_unwind(&merge->event, &merge->frames, &merge->session->state.mappings,
-			     item->ticks);
+		add_frames(merge, item->ticks);
 	return result;
 }
 
@@ -334,11 +344,11 @@ static void advance(struct merge *merge)
 }
 
 /* Takes the earliest source's hit, and lets those after it follow. */
-static int begin_turn(struct merge *merge)
+static int begin_burst(struct merge *merge)
 {
 	struct sdtrace_event *event = &merge->event.public;
 	const struct source *top = merge->heap.items;
-	struct turn *turn = &merge->turn;
+	struct burst *burst = &merge->burst;
 
 	if (unlikely(event->type != SDTRACE_EVENT_HIT))
 		*event = (struct sdtrace_event){.type = SDTRACE_EVENT_HIT};
@@ -350,31 +360,31 @@ static int begin_turn(struct merge *merge)
 
 	if (unlikely(result == -ENOMEM))
 		return result;
-	turn->ring = top->ring;
-	turn->span = ring_span_open(top->ring);
-	turn->last_ticks = MIN(next_sideband_ticks(merge), merge->horizon);
+	burst->ring = top->ring;
+	burst->span = ring_span_open(top->ring);
+	burst->last_ticks = MIN(next_sideband_ticks(merge), merge->horizon);
 	for (size_t child = 1; child <= 2 && child < merge->heap.count; child++)
-		turn->last_ticks = MIN(turn->last_ticks, order_of(top + child));
+		burst->last_ticks = MIN(burst->last_ticks, order_of(top + child));
 	return result;
 }
 
-static void end_turn(struct merge *merge)
+static void end_burst(struct merge *merge)
 {
-	struct turn *turn = &merge->turn;
+	struct burst *burst = &merge->burst;
 
-	ring_span_close(&turn->span, turn->ring);
-	merge->latest_time = turn->ring->last_time = merge->event.public.time;
-	turn->ring = NULL;
-	turn->repeats_id = 0;
+	ring_span_close(&burst->span, burst->ring);
+	merge->latest_time = burst->ring->last_time = merge->event.public.time;
+	burst->ring = NULL;
+	burst->repeats_id = 0;
 	advance(merge);
 }
 
 /* Returns 1 with an event, and 0 with none; `is_over` is set at the round's end. */
-static NEVER_INLINE int change_turn(struct merge *merge, bool *is_over)
+static NEVER_INLINE int change_burst(struct merge *merge, bool *is_over)
 {
-	if (merge->turn.ring)
-		end_turn(merge);
-	if (unlikely(merge->feeds_checked < merge->feeds_due) && take_ringless_loss(merge))
+	if (merge->burst.ring)
+		end_burst(merge);
+	if (unlikely(merge->ring_sets_checked < merge->ring_sets_due) && take_ringless_loss(merge))
 		return 1;
 	if (merge->sideband_events_taken < merge->sideband_events_due &&
 	    (!merge->heap.count || next_sideband_ticks(merge) < order_of(merge->heap.items))) {
@@ -385,7 +395,7 @@ static NEVER_INLINE int change_turn(struct merge *merge, bool *is_over)
 	if (*is_over)
 		return 0;
 	if (likely(!merge->heap.items->item.lost))
-		return begin_turn(merge);
+		return begin_burst(merge);
 	take_loss(merge, merge->heap.items);
 	advance(merge);
 	return 1;
@@ -393,7 +403,7 @@ static NEVER_INLINE int change_turn(struct merge *merge, bool *is_over)
 
 int merge_next(struct merge *merge)
 {
-	struct turn *turn = &merge->turn;
+	struct burst *burst = &merge->burst;
 
 	if (unlikely(merge->calls.returning.count)) {
 		calls_next_return(&merge->calls, &merge->event);
@@ -403,17 +413,17 @@ int merge_next(struct merge *merge)
 		struct ring_item item;
 		int result;
 
-		if (ring_span_peek(&turn->span, &item) && item.ticks <= turn->last_ticks) {
+		if (ring_span_peek(&burst->span, &item) && item.ticks <= burst->last_ticks) {
 			result = take_hit(merge, &item);
 			if (likely(result != -ENOMEM))
-				ring_span_skip(&turn->span, &item);
+				ring_span_skip(&burst->span, &item);
 		} else {
-			result = change_turn(merge, &is_over);
+			result = change_burst(merge, &is_over);
 		}
 		if (likely(result > 0) || result == -ENOMEM)
 			return result;
 		if (unlikely(result < 0))
-			turn->ring->damaged = true;
+			burst->ring->damaged = true;
 	}
 	return 0;
 }

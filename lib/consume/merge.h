@@ -1,8 +1,10 @@
 /*
- * One stream of events out of all rings and sideband events. It goes in rounds: take the sideband
+ * One stream of events out of all rings and sideband events. It goes in *rounds*: take the sideband
  * events that have come, then see how far each ring is written, and deliver what lies before the
- * horizon in order of time. A process's hits are thus always in hand before the sideband event of
- * its exit.
+ * horizon in order of time. A process's hits are thus always in hand before its exit.
+ *
+ * A heap orders the threads by their next records. The earliest thread then delivers a *burst*: all
+ * of its records that come before anyone else's, with no work on the heap in between.
  */
 #pragma once
 
@@ -13,23 +15,23 @@
 
 /* One thread's rings. */
 struct source {
-	struct ring_item item; /* its next */
+	struct ring_item item; /* the next that it will deliver */
 	struct ring_reader *ring;
 	const struct region_reader *region;
 };
 
-/* The earliest source delivers its hits until something else is earlier. */
-struct turn {
-	struct ring_reader *ring; /* NULL between turns */
+/* The records that one ring delivers until something else is earlier. */
+struct burst {
+	struct ring_reader *ring; /* NULL between bursts */
 	struct ring_span span;
 	uint64_t last_ticks; /* a later hit has to wait */
-	const struct session_site
-		*repeats;    /* the last hit's site, if only time and values can differ */
-	uint32_t repeats_id; /* 0 if there is none */
+	/* The last hit's site, if another hit of it can differ only in its time and values. */
+	const struct session_site *repeats;
+	uint32_t repeats_id; /* that site's id, or 0 if there is none */
 };
 
 struct merge {
-	struct turn turn;
+	struct burst burst;
 	struct session *session;
 	struct sdtrace_stats *stats;
 	struct clock clock;
@@ -42,21 +44,21 @@ struct merge {
 	struct lent_event event;
 	struct calls calls;
 	struct frame_table frames;
-	uint64_t mapping_history_settled;
+	uint64_t prune_until; /* no hit from before this time is still to come */
 	VEC(struct source) heap;
 	size_t sideband_events_taken;
 	size_t sideband_events_due;
-	size_t feeds_checked; /* for hits that found no ring */
-	size_t feeds_due;
+	size_t ring_sets_checked; /* for hits that found no ring */
+	size_t ring_sets_due;
 	uint64_t least_room; /* for hits before the next round; 0 if a ring is filling fast */
 	bool is_last;	     /* the targets were gone before this round began */
 	bool had_events;     /* in this round */
 	bool is_behind;	     /* a ring was well filled, so the next round should not wait */
-	bool synced;
+	bool synced;	     /* this round has waited for all that the backend had queued */
 	bool warned_of_damage;
 };
 
-/* 0 or -ENOMEM. */
+/* Ends the last round and begins the next. Returns 0 or -ENOMEM. */
 int merge_begin(struct merge *merge);
 
 /* Puts the round's next event in merge->event. Returns 1, 0 at its end, or -ENOMEM. */
@@ -66,15 +68,15 @@ int merge_next(struct merge *merge);
 static inline bool merge_repeat(struct merge *merge)
 {
 	struct sdtrace_event *event = &merge->event.public;
-	struct turn *turn = &merge->turn;
+	struct burst *burst = &merge->burst;
 	struct ring_item item;
 
-	if (unlikely(!turn->repeats_id) ||
-	    !ring_span_expect(&turn->span, turn->repeats_id, turn->repeats->plain_size, &item) ||
-	    unlikely(item.ticks > turn->last_ticks) ||
-	    unlikely(!event_take_plain(&merge->event, turn->repeats, &item)))
+	if (unlikely(!burst->repeats_id) ||
+	    !ring_span_expect(&burst->span, burst->repeats_id, burst->repeats->plain_size, &item) ||
+	    unlikely(item.ticks > burst->last_ticks) ||
+	    unlikely(!event_take_plain(&merge->event, burst->repeats, &item)))
 		return false;
-	ring_span_skip(&turn->span, &item);
+	ring_span_skip(&burst->span, &item);
 	event->time = MAX(event->time, clock_convert(&merge->clock, item.ticks));
 	event->user = event->probe->user;
 	return true;

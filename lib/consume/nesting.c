@@ -1,3 +1,24 @@
+/*
+ * Nesting calls without seeing all that happens to a stack.
+ *
+ * A list of open calls for each thread would do, if every call returned. But an exception or a
+ * longjmp ends calls silently, and a coroutine takes its calls to another stack and later perhaps
+ * to another thread. Nothing announces these, so they are inferred from the frames of later
+ * records.
+ *
+ * Calls whose frames lie close together form a *cluster*, which is surely on one stack. A *task*,
+ * which is a thread or a goroutine, has a chain of clusters from the inner to the outer. Within a
+ * cluster the order of frames decides: a new call abandons those whose frames it reuses, and a
+ * return those below it. Between clusters nothing is certain, since a gap may be a large frame or
+ * another stack. So when a record falls in an outer cluster, the inner ones are only suspended.
+ * They wait in a table by address, and a later record near one of them resumes it, in whichever
+ * thread.
+ *
+ * A goroutine has one cluster, as its records name it and give frames from the top of its stack.
+ *
+ * Each such step is queued as an ABANDON, SUSPEND or RESUME event, which the host gets before the
+ * event of the record that brought it to light.
+ */
 #include "consume/nesting.h"
 
 #include "backend/session_state.h"
@@ -19,230 +40,235 @@ struct open_call {
 	uint64_t return_address; /* or 0 */
 	uint64_t jumps_to;	 /* by a tail call, or 0 */
 	uint64_t probes;	 /* a bit for each that has seen it begin */
-	bool is_watched;	 /* by a probe on returns */
+	bool has_return_probe;	 /* a probe on returns will see it end */
 	bool is_inlined;
 };
 
-/* Never empty for longer than one record. */
-struct run {
+/* Calls whose frames lie close together. It is never empty for longer than one record. */
+struct cluster {
 	VEC(struct open_call) calls; /* outermost first */
-	struct run *outer; /* on its track; NULL for the first, and when it is suspended */
-	bool is_elsewhere; /* it is not on the stack of the first run */
+	struct cluster *outer;	     /* in its task; NULL for the first, or while suspended */
+	bool is_elsewhere;	     /* it is not on the stack of the first cluster */
 };
 
-/* What a thread or a goroutine is running. */
-struct track {
-	struct run *inner;
+/* A thread or a goroutine, with the clusters that it is in. */
+struct task {
+	struct cluster *inner;
 	uint64_t goroutine_id;
 };
 
 struct process_nesting {
-	struct map tracks;    /* by tid, or by the address of a goroutine */
-	struct map suspended; /* a set of runs, by their addresses */
-	struct map near;      /* those runs, by the high bits of their frames */
+	struct map tasks;     /* by tid, or by the address of a goroutine */
+	struct map suspended; /* a set of clusters, by their addresses */
+	struct map near;      /* those clusters, by the high bits of their frames */
 	size_t open_calls;
 };
 
-/* One record's view of it all. */
+/* All that taking one record needs. */
 struct visit {
 	struct nesting *nesting;
 	struct process_nesting *process;
-	struct track *track;
+	struct task *task;
 	const struct call_place *place;
 	const struct sdtrace_event *hit;
 };
 
-static struct open_call *top_of(const struct run *run)
+static struct open_call *top_of(const struct cluster *cluster)
 {
-	return &run->calls.items[run->calls.count - 1];
+	return &cluster->calls.items[cluster->calls.count - 1];
 }
 
-static void run_free(struct process_nesting *process, struct run *run)
+static void cluster_free(struct process_nesting *process, struct cluster *cluster)
 {
-	process->open_calls -= run->calls.count;
-	vec_free(&run->calls);
-	free(run);
+	process->open_calls -= cluster->calls.count;
+	vec_free(&cluster->calls);
+	free(cluster);
 }
 
 static void tell(const struct visit *v, enum sdtrace_event_type type, const struct open_call *call)
 {
 	struct nesting_change change = {type,	      v->hit->pid, v->hit->tid,
-					v->hit->time, call->id,	   v->track->goroutine_id};
+					v->hit->time, call->id,	   v->task->goroutine_id};
 
 	v->nesting->out_of_memory |= call->id && !vec_push(&v->nesting->changes, change);
 }
 
-/* ---- Runs ---- */
+/* ---- Clusters ---- */
 
-static void drop_inner_run(const struct visit *v)
+static void drop_inner_cluster(const struct visit *v)
 {
-	struct run *run = v->track->inner;
+	struct cluster *cluster = v->task->inner;
 
-	v->track->inner = run->outer;
-	run_free(v->process, run);
+	v->task->inner = cluster->outer;
+	cluster_free(v->process, cluster);
 }
 
-static void abandon_top(const struct visit *v, struct run *run)
+static void abandon_top(const struct visit *v, struct cluster *cluster)
 {
-	tell(v, SDTRACE_EVENT_ABANDON, top_of(run));
-	run->calls.count--;
+	tell(v, SDTRACE_EVENT_ABANDON, top_of(cluster));
+	cluster->calls.count--;
 	v->process->open_calls--;
 }
 
-static void suspend_inner_run(const struct visit *v)
+static void suspend_inner_cluster(const struct visit *v)
 {
-	struct run *run = v->track->inner;
-	bool is_kept = map_put(&v->process->suspended, (uintptr_t)run, run);
+	struct cluster *cluster = v->task->inner;
+	bool is_kept = map_put(&v->process->suspended, (uintptr_t)cluster, cluster);
 
-	for (size_t i = run->calls.count; i-- > 0;) {
-		tell(v, SDTRACE_EVENT_SUSPEND, &run->calls.items[i]);
-		is_kept = is_kept &&
-			  map_put(&v->process->near, run->calls.items[i].frame >> NEAR_BITS, run);
+	for (size_t i = cluster->calls.count; i-- > 0;) {
+		tell(v, SDTRACE_EVENT_SUSPEND, &cluster->calls.items[i]);
+		is_kept = is_kept && map_put(&v->process->near,
+					     cluster->calls.items[i].frame >> NEAR_BITS, cluster);
 	}
 	v->nesting->out_of_memory |= !is_kept;
-	v->track->inner = take_pointer(run->outer);
-	if (!map_get(&v->process->suspended, (uintptr_t)run))
-		run_free(v->process, run);
+	v->task->inner = take_pointer(cluster->outer);
+	if (!map_get(&v->process->suspended, (uintptr_t)cluster))
+		cluster_free(v->process, cluster);
 }
 
 /* A thread runs one coroutine at a time. */
-static void push_run(const struct visit *v, struct run *run)
+static void push_cluster(const struct visit *v, struct cluster *cluster)
 {
-	while (v->track->inner && v->track->inner->is_elsewhere)
-		suspend_inner_run(v);
-	run->outer = v->track->inner;
-	v->track->inner = run;
+	while (v->task->inner && v->task->inner->is_elsewhere)
+		suspend_inner_cluster(v);
+	cluster->outer = v->task->inner;
+	v->task->inner = cluster;
 }
 
-static bool is_near(const struct run *run, uint64_t frame)
+static bool is_near(const struct cluster *cluster, uint64_t frame)
 {
-	return frame + NEAR >= top_of(run)->frame && frame <= run->calls.items[0].frame + NEAR;
+	return frame + NEAR >= top_of(cluster)->frame &&
+	       frame <= cluster->calls.items[0].frame + NEAR;
 }
 
-static struct run *take_suspended_run(const struct visit *v)
+static struct cluster *take_suspended_cluster(const struct visit *v)
 {
 	struct process_nesting *process = v->process;
 	uint64_t frame = v->place->frame;
 	const uint64_t places[] = {frame, frame + NEAR, frame - NEAR};
-	struct run *run = NULL;
+	struct cluster *cluster = NULL;
 
-	for (size_t i = 0; !run && i < ARRAY_SIZE(places); i++) {
-		run = map_get(&process->near, places[i] >> NEAR_BITS);
-		if (run && !is_near(run, frame))
-			run = NULL;
+	for (size_t i = 0; !cluster && i < ARRAY_SIZE(places); i++) {
+		cluster = map_get(&process->near, places[i] >> NEAR_BITS);
+		if (cluster && !is_near(cluster, frame))
+			cluster = NULL;
 	}
-	if (!run)
+	if (!cluster)
 		return NULL;
-	map_remove(&process->suspended, (uintptr_t)run);
-	vec_each(call, &run->calls)
-		if (map_get(&process->near, call->frame >> NEAR_BITS) == run)
+	map_remove(&process->suspended, (uintptr_t)cluster);
+	vec_each(call, &cluster->calls)
+		if (map_get(&process->near, call->frame >> NEAR_BITS) == cluster)
 			map_remove(&process->near, call->frame >> NEAR_BITS);
-	return run;
+	return cluster;
 }
 
-/* Calls up to `last_over` have ended. A run that goes on is put on the track. */
-static void resume(const struct visit *v, struct run *run, uint64_t last_over)
+/*
+ * Abandons the calls with frames up to `last_over`, and gives the task the cluster if any is left.
+ */
+static void resume(const struct visit *v, struct cluster *cluster, uint64_t last_over)
 {
-	while (run->calls.count && top_of(run)->frame <= last_over)
-		abandon_top(v, run);
-	if (!run->calls.count) {
-		run_free(v->process, run);
+	while (cluster->calls.count && top_of(cluster)->frame <= last_over)
+		abandon_top(v, cluster);
+	if (!cluster->calls.count) {
+		cluster_free(v->process, cluster);
 		return;
 	}
-	run->is_elsewhere = false;
-	push_run(v, run);
-	run->is_elsewhere = run->outer;
-	vec_each(call, &run->calls)
+	cluster->is_elsewhere = false;
+	push_cluster(v, cluster);
+	cluster->is_elsewhere = cluster->outer;
+	vec_each(call, &cluster->calls)
 		tell(v, SDTRACE_EVENT_RESUME, call);
 }
 
-/* Another thread was running the coroutine, and has had no record since. */
-static struct run *take_run_of_other_thread(const struct visit *v)
+/* Takes a coroutine from the thread that last ran it, and has had no record since. */
+static struct cluster *take_cluster_of_other_thread(const struct visit *v)
 {
-	for (size_t i = 0; i < v->process->tracks.capacity; i++) {
-		const struct map_entry *entry = &v->process->tracks.entries[i];
-		struct track *track = entry->value;
+	for (size_t i = 0; i < v->process->tasks.capacity; i++) {
+		const struct map_entry *entry = &v->process->tasks.entries[i];
+		struct task *task = entry->value;
 		struct sdtrace_event there = {
 			.pid = v->hit->pid, .tid = (pid_t)entry->key, .time = v->hit->time};
 
-		if (track && !track->goroutine_id && track->inner &&
-		    is_near(track->inner, v->place->frame)) {
-			suspend_inner_run(
-				&(struct visit){v->nesting, v->process, track, v->place, &there});
-			return take_suspended_run(v);
+		if (task && !task->goroutine_id && task->inner &&
+		    is_near(task->inner, v->place->frame)) {
+			suspend_inner_cluster(
+				&(struct visit){v->nesting, v->process, task, v->place, &there});
+			return take_suspended_cluster(v);
 		}
 	}
 	return NULL;
 }
 
-/* Makes the frame's run the track's inner one, and returns it. NULL if it is in none. */
-static struct run *come_to_frame(const struct visit *v, bool is_return)
+/* Makes the frame's cluster the task's inner one, and returns it. NULL if it is in none. */
+static struct cluster *come_to_frame(const struct visit *v, bool is_return)
 {
 	uint64_t frame = v->place->frame;
-	struct run *run = v->track->inner;
+	struct cluster *cluster = v->task->inner;
 
-	while (run && !v->place->goroutine && !is_near(run, frame))
-		run = run->outer;
-	if (run) {
-		while (v->track->inner != run)
-			suspend_inner_run(v);
-		return run;
+	while (cluster && !v->place->goroutine && !is_near(cluster, frame))
+		cluster = cluster->outer;
+	if (cluster) {
+		while (v->task->inner != cluster)
+			suspend_inner_cluster(v);
+		return cluster;
 	}
-	run = v->place->goroutine ? NULL : take_suspended_run(v);
-	if (!run && is_return && !v->place->goroutine)
-		run = take_run_of_other_thread(v);
-	if (!run)
+	cluster = v->place->goroutine ? NULL : take_suspended_cluster(v);
+	if (!cluster && is_return && !v->place->goroutine)
+		cluster = take_cluster_of_other_thread(v);
+	if (!cluster)
 		return NULL;
-	resume(v, run, is_return || v->place->is_inlined ? frame - 1 : frame);
-	return v->track->inner && is_near(v->track->inner, frame) ? v->track->inner : NULL;
+	resume(v, cluster, is_return || v->place->is_inlined ? frame - 1 : frame);
+	return v->task->inner && is_near(v->task->inner, frame) ? v->task->inner : NULL;
 }
 
-static struct run *start_run(const struct visit *v)
+static struct cluster *start_cluster(const struct visit *v)
 {
-	const struct run *inner = v->track->inner;
-	struct run *run = calloc(1, sizeof(*run));
+	const struct cluster *inner = v->task->inner;
+	struct cluster *cluster = calloc(1, sizeof(*cluster));
 
-	if (!run || !vec_reserve(&run->calls, 1)) {
-		free(run);
+	if (!cluster || !vec_reserve(&cluster->calls, 1)) {
+		free(cluster);
 		return NULL;
 	}
-	push_run(v, run);
-	run->is_elsewhere = run->outer && (run->outer != inner ||
-					   top_of(inner)->frame - v->place->frame > STACK_REACH);
-	return run;
+	push_cluster(v, cluster);
+	cluster->is_elsewhere =
+		cluster->outer &&
+		(cluster->outer != inner || top_of(inner)->frame - v->place->frame > STACK_REACH);
+	return cluster;
 }
 
-/* ---- Tracks ---- */
+/* ---- Tasks ---- */
 
-static void clear_track(struct process_nesting *process, struct track *track)
+static void clear_task(struct process_nesting *process, struct task *task)
 {
-	for (struct run *run; track && (run = track->inner); run_free(process, run))
-		track->inner = run->outer;
+	for (struct cluster *cluster; task && (cluster = task->inner);
+	     cluster_free(process, cluster))
+		task->inner = cluster->outer;
 }
 
 static void process_free(struct process_nesting *process)
 {
-	struct track *track;
-	struct run *run;
+	struct task *task;
+	struct cluster *cluster;
 
 	if (!process)
 		return;
-	map_each(track, &process->tracks)
-		clear_track(process, track);
-	map_each(run, &process->suspended)
-		run_free(process, run);
-	map_free_values(&process->tracks);
+	map_each(task, &process->tasks)
+		clear_task(process, task);
+	map_each(cluster, &process->suspended)
+		cluster_free(process, cluster);
+	map_free_values(&process->tasks);
 	map_free(&process->suspended);
 	map_free(&process->near);
 	free(process);
 }
 
-static uint64_t track_key(const struct visit *v)
+static uint64_t task_key(const struct visit *v)
 {
 	return v->place->goroutine ? v->place->goroutine : (uint64_t)v->hit->tid;
 }
 
-/* False if there is nothing to visit. */
+/* Finds the record's process and task. False if the process has no calls and `may_add` is false. */
 static bool begin_visit(struct visit *v, bool may_add)
 {
 	struct nesting *nesting = v->nesting;
@@ -251,25 +277,25 @@ static bool begin_visit(struct visit *v, bool may_add)
 					  sizeof(*v->process))
 			     : map_get(&nesting->processes, (uint64_t)v->hit->pid);
 	if (v->process)
-		v->track = map_obtain(&v->process->tracks, track_key(v), sizeof(*v->track));
-	nesting->out_of_memory |= (may_add || v->process) && !v->track;
-	return v->track;
+		v->task = map_obtain(&v->process->tasks, task_key(v), sizeof(*v->task));
+	nesting->out_of_memory |= (may_add || v->process) && !v->task;
+	return v->task;
 }
 
 /* Threads come and go unannounced, so one with no open call is not remembered. */
 static void end_visit(const struct visit *v)
 {
-	if (v->track->inner && !v->track->inner->calls.count)
-		drop_inner_run(v);
-	if (!v->track->inner && !v->place->goroutine)
-		free(map_remove(&v->process->tracks, track_key(v)));
+	if (v->task->inner && !v->task->inner->calls.count)
+		drop_inner_cluster(v);
+	if (!v->task->inner && !v->place->goroutine)
+		free(map_remove(&v->process->tasks, task_key(v)));
 }
 
 static void abandon_all(const struct visit *v)
 {
-	for (; v->track->inner; drop_inner_run(v))
-		while (v->track->inner->calls.count)
-			abandon_top(v, v->track->inner);
+	for (; v->task->inner; drop_inner_cluster(v))
+		while (v->task->inner->calls.count)
+			abandon_top(v, v->task->inner);
 }
 
 /* Go gives the descriptor of a goroutine that has ended to a new one. */
@@ -277,11 +303,11 @@ static void identify_goroutine(const struct visit *v)
 {
 	uint64_t id = v->place->goroutine_id;
 
-	if (id && id != v->track->goroutine_id) {
+	if (id && id != v->task->goroutine_id) {
 		abandon_all(v);
-		v->track->goroutine_id = id;
-	} else if (v->place->goroutine && !v->track->goroutine_id) {
-		v->track->goroutine_id = ++v->nesting->last_goroutine_id;
+		v->task->goroutine_id = id;
+	} else if (v->place->goroutine && !v->task->goroutine_id) {
+		v->task->goroutine_id = ++v->nesting->last_goroutine_id;
 	}
 }
 
@@ -292,43 +318,46 @@ static uint64_t probe_bit(const struct sdtrace_event *hit)
 	return UINT64_C(1) << hit->probe->id % 64;
 }
 
-/* Whether another probe has just seen this call begin. Only the kernel takes them in any order. */
+/*
+ * Whether another probe has just seen this call begin. The monitor's sites fire in a fixed order,
+ * but kernel uprobes at one address fire in any.
+ */
 static bool has_begun(const struct visit *v, const struct open_call *call)
 {
 	const struct sdtrace_site *site = v->hit->site;
 
 	return call->frame == v->place->frame && call->function == v->place->function &&
 	       !(call->probes & probe_bit(v->hit)) &&
-	       (site->kind != SDTRACE_KIND_ENTRY || !call->is_watched ||
+	       (site->kind != SDTRACE_KIND_ENTRY || !call->has_return_probe ||
 		site->mechanism == SDTRACE_SITE_UPROBE);
 }
 
 /* An inlined copy whose end has no site is not taken to hold whatever follows it. */
 static bool is_over(const struct open_call *call, uint64_t frame)
 {
-	return call->frame < frame || (call->is_inlined && !call->is_watched);
+	return call->frame < frame || (call->is_inlined && !call->has_return_probe);
 }
 
-/* Makes the frame's calls the innermost, and returns their run. */
-static struct run *unwind_to_frame(const struct visit *v)
+/* Makes the frame's calls the innermost, and returns their cluster. */
+static struct cluster *unwind_to_frame(const struct visit *v)
 {
-	struct run *run = come_to_frame(v, true);
+	struct cluster *cluster = come_to_frame(v, true);
 
-	while (run && run->calls.count && is_over(top_of(run), v->place->frame))
-		abandon_top(v, run);
-	return run;
+	while (cluster && cluster->calls.count && is_over(top_of(cluster), v->place->frame))
+		abandon_top(v, cluster);
+	return cluster;
 }
 
 /* Ends the calls whose frames a new one takes over. */
-static void make_way(const struct visit *v, struct run *run)
+static void make_way(const struct visit *v, struct cluster *cluster)
 {
 	const struct call_place *place = v->place;
-	size_t alive = run->calls.count;
+	size_t alive = cluster->calls.count;
 
-	while (alive && is_over(&run->calls.items[alive - 1], place->frame))
+	while (alive && is_over(&cluster->calls.items[alive - 1], place->frame))
 		alive--;
-	for (size_t i = alive; i-- > 0 && run->calls.items[i].frame == place->frame;) {
-		struct open_call *call = &run->calls.items[i];
+	for (size_t i = alive; i-- > 0 && cluster->calls.items[i].frame == place->frame;) {
+		struct open_call *call = &cluster->calls.items[i];
 
 		if (place->is_inlined && !call->is_inlined)
 			break;
@@ -340,8 +369,8 @@ static void make_way(const struct visit *v, struct run *run)
 		if (!place->is_inlined || call->function == place->function)
 			alive = i;
 	}
-	while (run->calls.count > alive)
-		abandon_top(v, run);
+	while (cluster->calls.count > alive)
+		abandon_top(v, cluster);
 }
 
 static struct open_call *begin_call(const struct visit *v)
@@ -350,21 +379,22 @@ static struct open_call *begin_call(const struct visit *v)
 				 .function = v->place->function,
 				 .return_address = v->place->return_address,
 				 .is_inlined = v->place->is_inlined};
-	struct run *run = come_to_frame(v, false);
+	struct cluster *cluster = come_to_frame(v, false);
 
-	if (run && has_begun(v, top_of(run))) {
-		if (!top_of(run)->id || v->hit->site->kind != SDTRACE_KIND_ENTRY)
-			return top_of(run);
-		call.probes = top_of(run)->probes; /* each probe on entries has a call of its own */
-	} else if (run) {
-		make_way(v, run);
+	if (cluster && has_begun(v, top_of(cluster))) {
+		if (!top_of(cluster)->id || v->hit->site->kind != SDTRACE_KIND_ENTRY)
+			return top_of(cluster);
+		/* Each probe on entries has a call of its own. */
+		call.probes = top_of(cluster)->probes;
+	} else if (cluster) {
+		make_way(v, cluster);
 	} else {
-		run = start_run(v);
+		cluster = start_cluster(v);
 	}
-	if (!run || !vec_push(&run->calls, call))
+	if (!cluster || !vec_push(&cluster->calls, call))
 		return NULL;
 	v->process->open_calls++;
-	return top_of(run);
+	return top_of(cluster);
 }
 
 void nesting_enter(struct nesting *nesting, const struct call_place *place,
@@ -386,13 +416,15 @@ void nesting_enter(struct nesting *nesting, const struct call_place *place,
 		if (hit->site->kind == SDTRACE_KIND_ENTRY)
 			hit->call_id = call->id = ++nesting->last_call_id;
 		else
-			call->is_watched = true;
+			call->has_return_probe = true;
 	}
-	hit->goroutine = v.track->goroutine_id;
+	hit->goroutine = v.task->goroutine_id;
 	end_visit(&v);
 }
 
-/* Calls that share the frame stay: one return ends them all, and its records come in any order. */
+/*
+ * The frame's other calls stay open: one return ends them all, but their events come in any order.
+ */
 void nesting_return(struct nesting *nesting, const struct call_place *place,
 		    struct sdtrace_event *hit)
 {
@@ -402,20 +434,20 @@ void nesting_return(struct nesting *nesting, const struct call_place *place,
 	if (!begin_visit(&v, false))
 		return;
 
-	struct run *run = unwind_to_frame(&v);
+	struct cluster *cluster = unwind_to_frame(&v);
 
-	for (size_t i = run ? run->calls.count : 0;
-	     i-- > 0 && run->calls.items[i].frame == place->frame;) {
-		struct open_call *call = &run->calls.items[i];
+	for (size_t i = cluster ? cluster->calls.count : 0;
+	     i-- > 0 && cluster->calls.items[i].frame == place->frame;) {
+		struct open_call *call = &cluster->calls.items[i];
 
 		if (call->function != place->function)
 			continue;
 		hit->call_id = call->id;
-		memmove(call, call + 1, (--run->calls.count - i) * sizeof(*call));
+		memmove(call, call + 1, (--cluster->calls.count - i) * sizeof(*call));
 		v.process->open_calls--;
 		break;
 	}
-	hit->goroutine = v.track->goroutine_id;
+	hit->goroutine = v.task->goroutine_id;
 	end_visit(&v);
 }
 
@@ -427,10 +459,10 @@ void nesting_jump(struct nesting *nesting, const struct call_place *place,
 	if (!begin_visit(&v, false))
 		return;
 
-	struct run *run = unwind_to_frame(&v);
+	struct cluster *cluster = unwind_to_frame(&v);
 
-	if (run && run->calls.count && top_of(run)->frame == place->frame)
-		top_of(run)->jumps_to = function ? function : ANY_FUNCTION;
+	if (cluster && cluster->calls.count && top_of(cluster)->frame == place->frame)
+		top_of(cluster)->jumps_to = function ? function : ANY_FUNCTION;
 	end_visit(&v);
 }
 
@@ -442,9 +474,9 @@ void nesting_leave(struct nesting *nesting, const struct call_place *place,
 
 	if (!begin_visit(&v, false))
 		return;
-	for (size_t i = v.track->inner ? v.track->inner->calls.count : 0;
-	     i-- > 0 && v.track->inner->calls.items[i].frame <= place->frame;)
-		v.track->inner->calls.items[i].jumps_to = 0;
+	for (size_t i = v.task->inner ? v.task->inner->calls.count : 0;
+	     i-- > 0 && v.task->inner->calls.items[i].frame <= place->frame;)
+		v.task->inner->calls.items[i].jumps_to = 0;
 	end_visit(&v);
 }
 
@@ -456,16 +488,16 @@ void nesting_hide_return(struct nesting *nesting, const struct sdtrace_event *hi
 	nesting->out_of_memory |= hit->call_id && !vec_push(&nesting->changes, change);
 }
 
-/* A goroutine can have been on any thread. */
+/* Any goroutine can have been on the thread, so all of them are forgotten with it. */
 static void forget_thread(struct process_nesting *process, pid_t tid)
 {
-	struct track *track;
+	struct task *task;
 
-	map_each(track, &process->tracks)
-		if (track->goroutine_id)
-			clear_track(process, track);
-	clear_track(process, map_get(&process->tracks, (uint64_t)tid));
-	free(map_remove(&process->tracks, (uint64_t)tid));
+	map_each(task, &process->tasks)
+		if (task->goroutine_id)
+			clear_task(process, task);
+	clear_task(process, map_get(&process->tasks, (uint64_t)tid));
+	free(map_remove(&process->tasks, (uint64_t)tid));
 }
 
 void nesting_forget(struct nesting *nesting, pid_t pid, pid_t tid)

@@ -1,12 +1,7 @@
 /*
  * Which call runs inside which. calls.h says which entry a return belongs to; this keeps each
  * thread's or goroutine's open calls in order, and tells when one leaves that order without a
- * return.
- *
- * Nothing announces an exception, a longjmp or a switch between coroutines, so they are seen by
- * their frames. Calls whose frames lie close together form a *run*, which is on one stack. A new
- * call ends those of its run whose frames it reuses. If it is in an outer run, the inner ones may
- * be coroutines, so they are only suspended, until a call or a return shows that they go on.
+ * return. nesting.c says how.
  */
 #pragma once
 
@@ -17,7 +12,7 @@
 /* Where a record was made. */
 struct call_place {
 	uint64_t frame;		 /* lower for a callee; in Go, from the top of the stack */
-	uint64_t function;	 /* stands for it and its file */
+	uint64_t function;	 /* a key for the function and its file */
 	uint64_t return_address; /* at an entry, if it is known; or 0 */
 	uint64_t goroutine;	 /* the address of its descriptor, or 0 */
 	uint64_t goroutine_id;	 /* at an entry, if the runtime's number for it is known; or 0 */
@@ -42,7 +37,7 @@ struct nesting_change {
 struct nesting {
 	struct map processes; /* by pid */
 	uint64_t last_call_id;
-	uint64_t last_goroutine_id; /* of our own making */
+	uint64_t last_goroutine_id; /* made up here, where the runtime's is not known */
 	bool out_of_memory;
 
 	/* Events that are due before the next hit. */
@@ -71,10 +66,12 @@ void nesting_leave(struct nesting *nesting, const struct call_place *place,
 /* A filter has rejected this return, so its call has no end. */
 void nesting_hide_return(struct nesting *nesting, const struct sdtrace_event *hit);
 
-/* After a loss, an exec or an exit, without any event. 0 stands for all. */
+/* Forgets a thread's calls after a loss, an exec or an exit, with no event. An id of 0 is all. */
 void nesting_forget(struct nesting *nesting, pid_t pid, pid_t tid);
 
-/* Puts the next change in nesting->event. False, and none is left, after the last. */
+/*
+ * Puts the next change in nesting->event. After the last, it empties the queue and returns false.
+ */
 bool nesting_next(struct nesting *nesting);
 
 void nesting_free(struct nesting *nesting);

@@ -1,13 +1,11 @@
 #include "consume/stack.h"
 
 #include "arch/unwind.h"
-#include "consume/event.h"
 
-void stack_unwind(struct lent_event *event, struct frame_table *table,
-		  struct mapping_history *mappings, uint64_t ticks)
+bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping_history *mappings,
+		  pid_t pid, uint64_t ticks)
 {
-	struct history *history = map_get(&mappings->histories, (uint64_t)event->public.pid);
-	struct stack *stack = &event->stack;
+	struct history *history = map_get(&mappings->histories, (uint64_t)pid);
 	struct unwind_state state = {.stack = stack->copy.bytes, .stack_size = stack->copy.size};
 	enum unwind_result result = UNWIND_STEPPED;
 	bool is_return = false;
@@ -27,13 +25,5 @@ void stack_unwind(struct lent_event *event, struct frame_table *table,
 		result = unwind_step(frame->place->rule, &state);
 		is_return = !frame->place->is_signal;
 	}
-	event->public.frame_count = stack->frames.count;
-	event->public.stack_cut = result != UNWIND_OUTERMOST;
-}
-
-const struct sdtrace_frame *sdtrace_event_frame(const struct sdtrace_event *event, size_t index)
-{
-	if (!event || index >= event->frame_count)
-		return NULL;
-	return &((const struct lent_event *)event)->stack.frames.items[index]->public;
+	return result == UNWIND_OUTERMOST;
 }

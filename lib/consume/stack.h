@@ -4,14 +4,14 @@
 #include "consume/frames.h"
 #include "ir/payload.h"
 
-struct lent_event;
-
 struct stack {
 	struct stack_copy copy; /* in the ring, so only until that is read again */
 	VEC(const struct stack_frame *) frames;
 };
 
-/* Gives the event the frames of the record that was decoded into it. A lack of memory cuts them
- * short. */
-void stack_unwind(struct lent_event *event, struct frame_table *table,
-		  struct mapping_history *mappings, uint64_t ticks);
+/*
+ * Fills in the frames from the copy, which process `pid` made at `ticks`. Returns whether they
+ * reach the outermost one. A lack of memory cuts them short.
+ */
+bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping_history *mappings,
+		  pid_t pid, uint64_t ticks);

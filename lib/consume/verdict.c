@@ -34,7 +34,7 @@ static unsigned int number_order(const struct sdtrace_field *left,
 	return a <= b ? ORDER_EQUAL : ORDER_NONE;
 }
 
-/* Of a string that was cut, it is only known that there is more. */
+/* All that is known about the end of a string that was cut is that there is more. */
 static unsigned int text_order(const struct sdtrace_field *left, const struct sdtrace_field *right)
 {
 	if (memcmp(left->value.data, right->value.data, MIN(left->size, right->size)) != 0)

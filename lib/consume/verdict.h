@@ -6,8 +6,7 @@
 enum verdict {
 	VERDICT_ACCEPT,
 	VERDICT_REJECT,
-	VERDICT_UNKNOWN, /* it met a value that is unavailable, cut too short or of the wrong kind
-			  */
+	VERDICT_UNKNOWN, /* a value was unavailable, cut too short or of the wrong type */
 };
 
 /* `fields` has one for each of the plan's. */

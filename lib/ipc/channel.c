@@ -16,7 +16,7 @@ void channel_send(struct channel *channel, struct message message, const void *d
 {
 	message.size = (uint32_t)size;
 	message.has_fd = fd >= 0;
-	/* All or nothing, so that a farewell can still follow. */
+	/* A message is queued whole or not at all, so that a farewell can still follow. */
 	if (!channel->failure && vec_reserve(&channel->out, sizeof(message) + size + 1) &&
 	    (fd < 0 || vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd}))) {
 		fd = -1;
@@ -78,7 +78,7 @@ void channel_flush(struct channel *channel)
 		channel->out.count = channel->out_sent = 0;
 }
 
-/* Keeps only a message of which a part has gone. */
+/* Drops the queue, but for the rest of a message that is partly sent. */
 static void drop_unsent(struct channel *channel)
 {
 	struct message message;

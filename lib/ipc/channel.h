@@ -21,16 +21,16 @@ struct channel {
 void channel_send(struct channel *channel, struct message message, const void *data, size_t size,
 		  int fd);
 
-/* With a string, or NULL, as the data. */
+/* Queues a message whose data is a string, or nothing if `text` is NULL. */
 void channel_send_text(struct channel *channel, struct message message, const char *text, int fd);
 
-/* These do what can be done without waiting. */
+/* These send what is queued, and read what has arrived, as far as they can without waiting. */
 void channel_flush(struct channel *channel);
 void channel_fill(struct channel *channel);
 
 /*
- * Sends this even after a failure, in place of what is queued: a reply there is no longer true. It
- * needs no memory, and may wait.
+ * Sends a last message even after a failure, and drops what is queued, since a reply there is no
+ * longer true. It needs no memory, and may wait.
  */
 void channel_send_last(struct channel *channel, struct message message, const char *text);
 
@@ -45,6 +45,7 @@ struct received {
 	int fd;		  /* the caller's to close; -1 if there is none, or no room for it */
 };
 
+/* Takes the next whole message that channel_fill() has read. False if there is none. */
 bool channel_take(struct channel *channel, struct received *out);
 
 void channel_close(struct channel *channel);

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-/* A struct goes as it is, and then each of its strings; a pointer only says if there is one. */
+/* A struct is sent as it is, and then its strings. Its pointers only say which strings follow. */
 static bool put_string(struct bytes *out, const char *string)
 {
 	return !string || bytes_append(out, string, strlen(string) + 1);

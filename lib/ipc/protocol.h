@@ -1,7 +1,7 @@
 /*
- * What the library and the monitor say to each other. They are built together, so messages are
- * plain structs. The host has one request open at a time, and the monitor answers each with a
- * reply.
+ * What the library and the monitor say to each other. ipc/handshake.h makes sure that they are of
+ * one build, so messages are plain structs. The host has one request open at a time, and the
+ * monitor answers each with a reply. It sends its other messages whenever they arise.
  */
 #pragma once
 
@@ -20,7 +20,10 @@
 #define FILE_KEY_NONE 0
 #define FILE_KEY_VDSO 1
 
-/* What the monitor does with processes that may be the kernel's. Each attach brings new rules. */
+/*
+ * Under `auto`, the monitor *hands over* a process that it cannot give jumps, so that a kernel
+ * backend may take it. Each attach brings new rules for that.
+ */
 struct handover_rules {
 	bool hands_over;      /* the backend is `auto`, which wants to know each process's fate */
 	bool may_decline;     /* the kernel can take a process that would get only breakpoints */
@@ -45,10 +48,11 @@ struct settings {
 	bool lossless;
 	bool follow;
 	bool trust_seccomp;
-	bool use_counter; /* if not, ticks are nanoseconds of CLOCK_MONOTONIC */
+	bool use_counter; /* without it, ticks are nanoseconds of CLOCK_MONOTONIC */
 	struct handover_rules handover;
 };
 
+/* Each type is noted with its member of `struct message`, its data and its descriptor, if any. */
 enum message_type {
 	REQUEST_HELLO,	       /* hello; the debug log, if that is on */
 	REQUEST_ADD_DEBUG_DIR, /* its path */
@@ -67,7 +71,7 @@ enum message_type {
 	/* For kernel backends. */
 	REQUEST_ESCORT, /* run the held commands until their libraries are mapped */
 	REQUEST_ASSIST, /* assist; uprobe_events, if there is a group to remove at the end */
-	REQUEST_TIDY,	/* the same, from a monitor that goes on tracing its own targets */
+	REQUEST_TIDY,	/* as REQUEST_ASSIST, but the monitor keeps its own targets */
 	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
 
 	MESSAGE_REPLY,	    /* reply; the error's text */
@@ -75,7 +79,7 @@ enum message_type {
 	MESSAGE_SITE_STATE, /* site; the reason */
 	MESSAGE_REGION,	    /* region; its memfd */
 	MESSAGE_REGION_END, /* region: nothing more will be written */
-	MESSAGE_SIDEBAND,   /* notice; a file's name or a warning */
+	MESSAGE_SIDEBAND,   /* sideband; a file's name or a warning */
 	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
 	MESSAGE_PLACEMENT,  /* placement */
 	MESSAGE_TARGETS,    /* targets */
@@ -87,14 +91,14 @@ struct message {
 	enum message_type type;
 	uint32_t size; /* of the data that follows */
 	bool has_fd;
-	pid_t sender; /* of a request: the thread */
+	pid_t sender; /* of a request: the host's thread that makes it */
 	union {
 		struct {
 			pid_t host;
 			struct settings settings;
 		} hello;
 		struct {
-			uint32_t id; /* they count up from 0 */
+			uint32_t id; /* ids count up from 0 */
 			enum probe_state state;
 			bool raise_only;
 			bool only_awkward; /* skip the semaphores that the kernel can raise */
@@ -123,7 +127,7 @@ struct message {
 			pid_t monitor;
 		} reply;
 		struct {
-			uint32_t id; /* they count up from RECORD_FIRST_SITE */
+			uint32_t id; /* ids count up from RECORD_FIRST_SITE */
 			uint32_t probe;
 			enum sdtrace_mechanism mechanism;
 		} site;
@@ -150,5 +154,5 @@ struct message {
 
 MUST_CHECK bool site_encode(struct bytes *out, const char *file, const struct site_spec *site);
 
-/* *file is allocated. -ENOMEM or -EPROTO, with nothing to free. */
+/* The caller frees *file and the site. Fails with -ENOMEM or -EPROTO, and nothing to free. */
 int site_decode(const void *data, size_t size, char **file, struct site_spec *out);

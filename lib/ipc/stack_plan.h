@@ -3,7 +3,7 @@
 
 #include "ipc/protocol.h"
 
-/* Unless the host has said. */
+/* The sizes of the copy for a host that has not set `stack_size`. */
 #define STACK_IN_TARGET ((size_t)24 << 10) /* it fits the smallest ring of a default pool */
 #define STACK_BY_MONITOR ((size_t)256 << 10)
 

@@ -195,7 +195,9 @@ static struct value evaluate(const struct scope *scope, const struct expression 
 	return value;
 }
 
-/* Takes over `name`. `data_type` is 0 for a number; `length` may be NULL. False if memory ran out.
+/*
+ * Takes over `name`. `data_type` is 0 for a number, and `length` may be NULL. Returns false if
+ * memory ran out.
  */
 static bool make_field(char *name, enum sdtrace_type data_type, const struct value *value,
 		       const struct value *length, struct field *out)
@@ -226,7 +228,7 @@ static struct value length_of(const struct variable *variable)
 	return length;
 }
 
-/* A variable as its own type says, or as a string. Takes over `name`. */
+/* Compiles a variable as its own type says, or as a string. Takes over `name`. */
 static bool compile_variable(char *name, const struct variable *variable, bool as_string,
 			     struct field *out)
 {

@@ -16,10 +16,13 @@ struct scope {
 int compile_fields(const struct scope *scope, const struct field_requests *requests,
 		   struct plan *out, struct error *err);
 
-/* One field for each argument, of which there are at most PLAN_MAX_FIELDS. */
+/* Plans one field for each argument, of which there are at most PLAN_MAX_FIELDS. */
 int compile_all_arguments(const struct scope *scope, size_t count, struct plan *out,
 			  struct error *err);
 
-/* One field for each variable, likewise. A name that is missing or taken gets its position. */
+/*
+ * Plans one field for each variable, of which there are at most PLAN_MAX_FIELDS. One whose name is
+ * missing or taken gets its position as part of the name.
+ */
 int compile_variables(const struct variable *variables, size_t count, struct plan *out,
 		      struct error *err);

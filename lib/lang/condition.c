@@ -1,4 +1,7 @@
 /*
+ * The parser of filters. It makes no tree: each test says which test comes next if it holds, and
+ * which if it does not. Those ways on are filled in as soon as the parser reaches their target.
+ *
  *	either  = both {"||" both}
  *	both    = factor {"&&" factor}
  *	factor  = "!" factor | test | "(" either ")"
@@ -20,7 +23,9 @@ struct parser {
 	size_t depth;
 };
 
-/* The ways out of a part of the condition: bit 2N is test N's if_true, and the next its if_false.
+/*
+ * The ways out of a part of the condition that lead nowhere yet. Bit 2N is test N's if_true, and
+ * bit 2N+1 is its if_false.
  */
 struct exits {
 	uint64_t when_true, when_false;
@@ -53,7 +58,7 @@ static bool scan_text(struct scanner *scanner, const char *text)
 
 /* ---- Operands ---- */
 
-/* From after the backslash. */
+/* The scanner has taken the backslash. */
 static int parse_escape(struct scanner *scanner, char *out)
 {
 	static const char names[] = "\"\\nrt", values[] = "\"\\\n\r\t";
@@ -72,7 +77,7 @@ static int parse_escape(struct scanner *scanner, char *out)
 	return 0;
 }
 
-/* From after the opening quote. */
+/* The scanner has taken the opening quote. */
 static int parse_string(struct scanner *scanner, struct sdtrace_field *out)
 {
 	const char *open = scanner->at - 1;
@@ -166,7 +171,7 @@ static int parse_field_operand(struct parser *parser, struct filter_operand *out
 	if (scan_listed_name(parser, out))
 		return 0;
 
-	int result = field_request_parse(scanner, parser->probe, &request);
+	int result = field_request_parse(scanner, parser->probe->kind, &request);
 
 	if (result < 0)
 		return result;
@@ -204,43 +209,45 @@ static int parse_operand(struct parser *parser, struct filter_operand *out)
 
 /* ---- Tests ---- */
 
-enum nature {
-	NATURE_NUMBER,
-	NATURE_TEXT,
-	NATURE_EITHER, /* DWARF decides: a bare char * is a string */
+enum operand_type {
+	OPERAND_IS_NUMBER,
+	OPERAND_IS_TEXT,
+	OPERAND_IS_EITHER, /* DWARF decides: a bare char * is a string */
 };
 
-static enum nature nature_of(const struct parser *parser, const struct filter_operand *operand)
+static enum operand_type type_of(const struct parser *parser, const struct filter_operand *operand)
 {
 	const struct probe_spec *probe = parser->probe;
 
 	if (operand->kind == FILTER_CONSTANT)
-		return operand->constant.type == SDTRACE_TYPE_STRING ? NATURE_TEXT : NATURE_NUMBER;
+		return operand->constant.type == SDTRACE_TYPE_STRING ? OPERAND_IS_TEXT
+								     : OPERAND_IS_NUMBER;
 
 	const struct field_request *request =
 		&(operand->kind == FILTER_LISTED ? &probe->fields : &probe->filter_fields)
 			 ->items[operand->index];
 
 	if (request->data_type)
-		return NATURE_TEXT;
-	return probe->kind == PROBE_MARKER || request->value.operation_count ? NATURE_NUMBER
-									     : NATURE_EITHER;
+		return OPERAND_IS_TEXT;
+	return probe->kind == PROBE_MARKER || request->value.operation_count ? OPERAND_IS_NUMBER
+									     : OPERAND_IS_EITHER;
 }
 
 static int check_test(const struct parser *parser, const struct filter_test *test,
 		      const char *where)
 {
-	enum nature left = nature_of(parser, &test->left), right = nature_of(parser, &test->right);
+	enum operand_type left = type_of(parser, &test->left),
+			  right = type_of(parser, &test->right);
 	bool orders = test->holds_for != ORDER_EQUAL && !(test->holds_for & ORDER_NONE);
 
-	if (test->is_glob && (test->right.kind != FILTER_CONSTANT || right != NATURE_TEXT))
+	if (test->is_glob && (test->right.kind != FILTER_CONSTANT || right != OPERAND_IS_TEXT))
 		return scan_fail(parser->scanner, where,
 				 "a pattern in double quotes must follow '~'");
-	if (left != right && left != NATURE_EITHER && right != NATURE_EITHER)
+	if (left != right && left != OPERAND_IS_EITHER && right != OPERAND_IS_EITHER)
 		return scan_fail(
 			parser->scanner, where,
 			"this compares a number with a string; to read a string, write str(...)");
-	if (orders && (left == NATURE_TEXT || right == NATURE_TEXT))
+	if (orders && (left == OPERAND_IS_TEXT || right == OPERAND_IS_TEXT))
 		return scan_fail(parser->scanner, where,
 				 "strings are compared with ==, !=, ~ and !~ only");
 	return 0;
@@ -280,7 +287,7 @@ static int parse_test(struct parser *parser, struct exits *out)
 
 	if (result == 0 && !comparison && *where == '=')
 		return scan_fail(scanner, where, "to compare, write ==");
-	if (result == 0 && !comparison && nature_of(parser, &test->left) == NATURE_TEXT)
+	if (result == 0 && !comparison && type_of(parser, &test->left) == OPERAND_IS_TEXT)
 		return scan_expected(scanner, "==, !=, ~ or !~ after a string");
 	if (!comparison)
 		return result;
@@ -417,7 +424,10 @@ int condition_append(const struct probe_spec *probe, struct plan *plan, struct p
 {
 	size_t count = operands->field_count;
 
-	/* Only default fields can be in the way. */
+	/*
+	 * The parser has checked listed fields against this limit, so only default ones are
+	 * dropped.
+	 */
 	while (plan->field_count + count > most_fields(probe)) {
 		free(plan->fields[--plan->field_count].name);
 		free(plan->fields[plan->field_count].unavailable);

@@ -3,13 +3,16 @@
 
 #include "lang/parsed.h"
 
-/* From after the "if" to the end of the condition. */
+/* Parses from after the "if" to the end of the text. */
 int condition_parse(struct scanner *scanner, struct probe_spec *probe);
 
-/* The probe as it would be with the filter's own operands as its field list. It owns nothing. */
+/*
+ * A copy of the probe whose field list is the filter's own operands, so that these are planned like
+ * any fields. The copy owns nothing.
+ */
 struct probe_spec condition_as_probe(const struct probe_spec *probe);
 
-/* Moves those fields, as a site has them, to the end of its plan. Frees `operands` in any case. */
+/* Moves the plan of the filter's operands to the end of a site's plan. Frees `operands` always. */
 int condition_append(const struct probe_spec *probe, struct plan *plan, struct plan *operands,
 		     struct error *err);
 

@@ -1,4 +1,6 @@
 /*
+ * The parser of fields, by recursive descent:
+ *
  *	field  = [NAME "="] ("str(" sum ["," sum] ")" | "buf(" sum "," sum ")" | sum)
  *	sum    = unary {("+" | "-") NUMBER}
  *	unary  = "*" unary | [CAST | "hex"] "(" sum ")" | source
@@ -8,7 +10,6 @@
 
 #include "arch/dialects.h"
 #include "arch/operand.h"
-#include "lang/parsed.h"
 
 struct parser {
 	struct scanner *scanner;
@@ -16,7 +17,7 @@ struct parser {
 	struct expression *expression;
 	size_t depth;
 	bool in_length;
-	bool is_float; /* whatever the site: the value so far went through f32() or f64() */
+	bool is_float; /* the value so far went through f32() or f64(), so any site gives a float */
 };
 
 static const struct function {
@@ -106,7 +107,7 @@ static int parse_argument(struct parser *parser)
 	return 0;
 }
 
-/* From after "retval". */
+/* The scanner has taken the word "retval". */
 static int accept_result(struct parser *parser)
 {
 	const char *where = parser->expression->where;
@@ -179,7 +180,7 @@ static int parse_name(struct parser *parser)
 			 (int)MIN(length, 40), name);
 }
 
-/* From after the opening quote. */
+/* The scanner has taken the opening quote. */
 static int parse_quoted_name(struct parser *parser)
 {
 	const char *name = parser->scanner->at;
@@ -233,7 +234,7 @@ static int expect(struct scanner *scanner, char wanted, const char *description)
 	return scan_char(scanner, wanted) ? 0 : scan_expected(scanner, description);
 }
 
-/* From after a "(" to after its ")". */
+/* Parses from after a "(" to after its ")". */
 static int parse_enclosed(struct parser *parser)
 {
 	int result = parse_sum(parser);
@@ -312,7 +313,7 @@ static int parse_integer(struct scanner *scanner, enum probe_kind kind, struct e
 	return result;
 }
 
-/* From after "str" or "buf". */
+/* The scanner has taken the word "str" or "buf". */
 static int parse_data(struct scanner *scanner, enum probe_kind kind, enum sdtrace_type type,
 		      struct field_request *out)
 {
@@ -354,14 +355,13 @@ static char *copy_without_spaces(const char *start, const char *end)
 	return copy;
 }
 
-int field_request_parse(struct scanner *scanner, const struct probe_spec *probe,
-			struct field_request *out)
+int field_request_parse(struct scanner *scanner, enum probe_kind kind, struct field_request *out)
 {
 	const char *start = scanner->at;
 
 	*out = (struct field_request){0};
 
-	int result = parse_value(scanner, probe->kind, out);
+	int result = parse_value(scanner, kind, out);
 
 	if (result == 0 && !(out->name = copy_without_spaces(start, scanner->at)))
 		return fail_memory(scanner->err);
@@ -406,12 +406,12 @@ static int parse_field(struct scanner *scanner, enum probe_kind kind,
 	return 0;
 }
 
-int field_requests_parse(struct scanner *scanner, struct probe_spec *probe)
+int field_requests_parse(struct scanner *scanner, enum probe_kind kind, struct field_requests *out)
 {
 	if (scan_char(scanner, ')'))
 		return 0;
 	do {
-		int result = parse_field(scanner, probe->kind, &probe->fields);
+		int result = parse_field(scanner, kind, out);
 
 		if (result < 0)
 			return result;

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "ir/plan.h"
+#include "lang/probe_kind.h"
 #include "lang/scanner.h"
 
 #define EXPRESSION_MAX_OPERATIONS 12 /* leaves a fetch room for the operand's own steps */
@@ -46,7 +47,7 @@ struct field_request {
 	char *name;
 	enum sdtrace_type data_type; /* STRING or BYTES; 0 for a number */
 	struct expression value;
-	struct expression length; /* may have no source */
+	struct expression length; /* of str() or buf(); SOURCE_NONE if there is none */
 };
 
 struct field_requests {
@@ -55,12 +56,10 @@ struct field_requests {
 	size_t capacity;
 };
 
-struct probe_spec;
+/* Parses from after the "(" of a field list to after its ")". */
+int field_requests_parse(struct scanner *scanner, enum probe_kind kind, struct field_requests *out);
 
-/* Parses from after the "(" of a field list to after its ")", for a probe whose kind is set. */
-int field_requests_parse(struct scanner *scanner, struct probe_spec *probe);
 /* Parses one value, and names it by its text. The caller frees the name. */
-int field_request_parse(struct scanner *scanner, const struct probe_spec *probe,
-			struct field_request *out);
+int field_request_parse(struct scanner *scanner, enum probe_kind kind, struct field_request *out);
 
 void field_requests_free(struct field_requests *requests);

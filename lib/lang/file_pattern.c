@@ -33,7 +33,7 @@ bool file_rule_is_relative_glob(const struct file_rule *rule)
 	       glob_has_wildcards(&rule->glob);
 }
 
-/* "libruby-3.1.so.3.1" goes by that, "libruby-3.1.so", "libruby-3.1" and "libruby". */
+/* The file "libruby-3.1.so.3.1" also goes by "libruby-3.1.so", "libruby-3.1" and "libruby". */
 static bool name_matches(const struct glob *glob, const char *name)
 {
 	for (const char *at = name; *at; at++) {
@@ -96,7 +96,7 @@ int file_rule_bind(struct file_rule *rule, const struct object *object, struct e
 	return 0;
 }
 
-/* The folders before the first wildcard, as far as they exist: a build may make the others. */
+/* Resolves the folders before the first wildcard, as far as they exist: a build may make more. */
 static char *resolve_start(struct file_rule *rule, int directory_fd)
 {
 	const char *text = rule->glob.text;

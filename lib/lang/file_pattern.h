@@ -18,15 +18,15 @@ struct file_names {
 	struct file_identity identity;
 };
 
-/* The strings are the object's. */
+/* The result borrows the object's strings. */
 struct file_names file_names_of(const struct object *object);
 
 struct file_rule {
-	struct glob glob;	       /* no text: every file */
-	struct file_identity identity; /* these two once it is bound */
+	struct glob glob;	       /* without text, it matches every file */
+	struct file_identity identity; /* this and the next are set by file_rule_bind() */
 	char *real_path;	       /* or NULL */
 
-	/* These three once it is anchored. */
+	/* file_rule_anchor() sets these three. */
 	char *folder;	      /* the real path for the start of `glob`, with a final slash */
 	size_t folder_length; /* of that start */
 	VEC(char *) linked;   /* the real paths of what matched by then */

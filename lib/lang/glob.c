@@ -18,7 +18,7 @@ static struct reader reader_over(const char *text, size_t length, bool widen)
 	return (struct reader){text, text + length, widen, false, text};
 }
 
-/* -1 at the end. */
+/* The next byte, or -1 at the end. */
 static int peek(const struct reader *reader)
 {
 	if (reader->at == reader->end)

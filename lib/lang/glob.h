@@ -13,7 +13,7 @@ bool glob_has_wildcards(const struct glob *glob);
 /* `*` is any run of characters and `?` any one. */
 bool glob_matches(const struct glob *glob, const char *name, size_t length);
 
-/* The same, and "-" and "__" match each other, as DTrace spells one and C the other. */
+/* Matches as glob_matches() does, but "-" and "__" are alike: DTrace spells one and C the other. */
 bool glob_matches_marker(const struct glob *glob, const char *name);
 
 /* Roughly how many slips of typing keep it from matching a name. */

@@ -4,7 +4,7 @@
 #define MAX_PARTS 3 /* after the kind */
 
 struct part {
-	const char *where; /* the quote, if there is one */
+	const char *where; /* its start in the probe text, which is the quote if it has one */
 	const char *text;
 	size_t length;
 	bool quoted;
@@ -24,7 +24,7 @@ enum purpose {
 static const struct kind {
 	const char *name;
 	enum probe_kind kind;
-	const char *form; /* the longest */
+	const char *form; /* the longest way to write it, for messages */
 	size_t most_parts;
 } kinds[] = {
 	{"usdt", PROBE_MARKER, "usdt:FILE:PROVIDER:NAME", 3},
@@ -326,7 +326,7 @@ static int parse_tail(struct scanner *scanner, struct probe_spec *probe)
 {
 	probe->lists_fields = scan_char(scanner, '(');
 	if (probe->lists_fields) {
-		int result = field_requests_parse(scanner, probe);
+		int result = field_requests_parse(scanner, probe->kind, &probe->fields);
 
 		if (result < 0)
 			return result;

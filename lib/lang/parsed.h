@@ -1,4 +1,4 @@
-/* What a probe holds. Only this folder looks inside. */
+/* The inside of parsed probe text. Only this folder and lib/resolve look at it. */
 #pragma once
 
 #include "lang/expression.h"
@@ -6,16 +6,6 @@
 #include "lang/probe.h"
 
 #define PROBE_MAX_TEXT 4096
-
-enum probe_kind {
-	PROBE_MARKER,
-	PROBE_ENTRY,
-	PROBE_RETURN,
-	PROBE_OFFSET,		 /* FUNCTION+OFFSET */
-	PROBE_EVERY_INSTRUCTION, /* FUNCTION+* */
-	PROBE_ADDRESS,
-	PROBE_LINE,
-};
 
 struct probe_spec {
 	char *text;
@@ -27,12 +17,12 @@ struct probe_spec {
 	struct file_rule file;
 	struct glob provider;
 	struct glob name;      /* of the marker, the function or the source file */
-	bool name_or_provider; /* a listing's pattern of one part, which `name` holds */
+	bool name_or_provider; /* it is a listing's pattern of one part, which `name` holds */
 	bool lists_fields;
 	bool names_are_found; /* some site is known to have each variable that it names */
 	struct field_requests fields;
 	struct filter *filter;		     /* or NULL */
-	struct field_requests filter_fields; /* what it compares, besides `fields` */
+	struct field_requests filter_fields; /* what the filter compares, besides `fields` */
 };
 
 /* Parses `probe->text` into a probe that is otherwise zero. A failure leaves what came before it.

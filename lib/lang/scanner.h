@@ -21,7 +21,7 @@ size_t scan_peek_word(struct scanner *scanner);
 /* Steps over spaces, and then over the identifier `word` if it is next. */
 bool scan_word(struct scanner *scanner, const char *word);
 
-/* Decimal, or hexadecimal after "0x". */
+/* Takes a decimal number, or a hexadecimal one after "0x". */
 int scan_number(struct scanner *scanner, uint64_t *out);
 
 void scan_error_set(const struct scanner *scanner, const char *where, int code, const char *format,

@@ -162,7 +162,9 @@ int plan_at_return(const struct probe_spec *probe, struct object *object, uint64
 	return compile_variables(&result, count, out, err);
 }
 
-/* Without a symbol, an unwind entry that starts with no frame of its own has to do. */
+/*
+ * Where there is no symbol, a function starts at an unwind entry that begins with an empty frame.
+ */
 static bool starts_function(struct object *object, uint64_t link_address)
 {
 	const struct convention *convention;

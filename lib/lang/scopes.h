@@ -10,24 +10,26 @@
  * the plan either way. A plan leaves room for PLAN_OWN_FIELDS more.
  */
 
-/* Holds at the function's start, and for as long as no argument and no stack pointer has changed.
- */
+/* This plan holds at the function's start, and until an argument or the stack pointer changes. */
 int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_t function,
 		  struct plan *out, struct error *err);
 
-/* Holds at any instruction that returns for the function, in whichever function that lies. */
-/* The entry of f.part.0 in code without DWARF. */
+/* For the entry of a piece that the compiler has split off, such as f.part.0, without DWARF. */
 int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
 		 struct plan *out, struct error *err);
 
-/* The start of an inlined call, with what the filter needs. */
+/* For the start of an inlined call. This plan includes what the filter needs. */
 int plan_at_copy(const struct probe_spec *probe, struct object *object,
 		 const struct code_place *place, struct plan *out, struct error *err);
 
-/* In place of a function's start, at which no code ever is: a call that began inlined. */
+/*
+ * For a call that began inlined, plan_at_return() takes one of these as `function`. No code is ever
+ * at these addresses.
+ */
 #define INLINED_WITH_RESULT 0
 #define INLINED_WITHOUT_RESULT 1
 
+/* This plan holds at any instruction that returns for the function, wherever that lies. */
 int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err);
 

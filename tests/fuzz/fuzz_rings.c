@@ -309,9 +309,9 @@ static void set_up(struct run *run, int fd)
 	pool_init(&run->pool, &run->region, fd);
 	add_rings(run, SMALL_RING, SMALL_RINGS);
 	add_rings(run, LARGE_RING, LARGE_RINGS);
-	feed_add(state, &(struct region_info){1, geometry, PID}, fd);
+	session_add_ring_set(state, &(struct region_info){1, geometry, PID}, fd);
 	state->has_targets = true;
-	INVARIANT(state->feeds.count == 1);
+	INVARIANT(state->ring_sets.count == 1);
 }
 
 bool fuzz_one(const uint8_t *data, size_t size)

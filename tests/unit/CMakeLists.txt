@@ -12,3 +12,8 @@ foreach(source ${sources})
   add_test(NAME ${test} COMMAND ${name})
   set_tests_properties(${test} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
 endforeach()
+
+# This one drives the public handles, and reaches behind them.
+target_link_libraries(test_host_checks PRIVATE sdtrace_api)
+target_compile_definitions(test_host_checks PRIVATE MONITOR="$<TARGET_FILE:sdtrace-monitor>")
+add_dependencies(test_host_checks sdtrace-monitor)

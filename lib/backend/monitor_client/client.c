@@ -1,15 +1,10 @@
 #include "backend/monitor_client/client.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
-#include "backend/monitor_client/locate.h"
+#include "backend/monitor_client/spawn.h"
+#include "base/check.h"
 #include "base/debug_log.h"
 #include "base/shortage.h"
 #include "elf/open.h"
@@ -19,7 +14,6 @@
 /* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
 #define REPLY_TIMEOUT (120 * NS_PER_SECOND)
 #define EXIT_TIMEOUT_MS 2000
-#define MIDDLE_STACK ((size_t)256 << 10)
 #define MOST_FILLS 256
 
 void client_init(struct client *client, struct session_state *state)
@@ -28,119 +22,6 @@ void client_init(struct client *client, struct session_state *state)
 }
 
 /* ---- Starting the monitor ---- */
-
-struct spawning {
-	char *argv[2];
-	VEC(char *) envp;
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-};
-
-static int run_middle(void *argument)
-{
-	struct spawning *s = argument;
-	pid_t pid;
-
-	return posix_spawn(&pid, s->argv[0], &s->actions, &s->attributes, s->argv, s->envp.items);
-}
-
-/*
- * Through a middle process that exits at once. It has no exit signal, so neither the host's SIGCHLD
- * handler nor its waitpid(-1) ever sees it, and it shares our memory, however large that is.
- */
-static int spawn_detached(struct spawning *s)
-{
-	char *stack = mmap(NULL, MIDDLE_STACK, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-	sigset_t all, before;
-	int status = 0;
-
-	if (stack == MAP_FAILED)
-		return errno;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	pid_t middle = clone(run_middle, stack + MIDDLE_STACK, CLONE_VM | CLONE_VFORK, s);
-	int code = middle < 0 ? errno : 0;
-
-	if (middle > 0 && TEMP_FAILURE_RETRY(waitpid(middle, &status, __WALL)) == middle &&
-	    WIFEXITED(status))
-		code = WEXITSTATUS(status);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	munmap(stack, MIDDLE_STACK);
-	return code;
-}
-
-/* What is preloaded into the host has no business in the monitor, and might start another. */
-static bool copy_environment(struct spawning *s)
-{
-	for (char **variable = environ; variable && *variable; variable++)
-		if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
-		    strncmp(*variable, "LD_AUDIT=", strlen("LD_AUDIT=")) != 0 &&
-		    !vec_push(&s->envp, *variable))
-			return false;
-	return vec_push(&s->envp, NULL);
-}
-
-/* Returns 0 or a positive errno. Both descriptors lie above the numbers that they are to get. */
-static int spawn_monitor(char *path, int socket_fd, int host_fd)
-{
-	struct spawning s = {.argv = {path, NULL}};
-	sigset_t all;
-	int code = ENOMEM;
-
-	sigfillset(&all);
-	posix_spawnattr_init(&s.attributes);
-	posix_spawnattr_setsigdefault(&s.attributes, &all);
-	posix_spawnattr_setflags(&s.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-	posix_spawn_file_actions_init(&s.actions);
-	if (copy_environment(&s) &&
-	    posix_spawn_file_actions_adddup2(&s.actions, socket_fd, MONITOR_SOCKET_FD) == 0 &&
-	    posix_spawn_file_actions_adddup2(&s.actions, host_fd, MONITOR_HOST_FD) == 0)
-		code = spawn_detached(&s);
-	posix_spawn_file_actions_destroy(&s.actions);
-	posix_spawnattr_destroy(&s.attributes);
-	vec_free(&s.envp);
-	return code;
-}
-
-static int move_up(int fd)
-{
-	int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, MONITOR_HOST_FD + 1);
-
-	close_fd(&fd);
-	return moved;
-}
-
-static int connect_monitor(struct client *client, char *path, struct error *err)
-{
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail_errno(err, "cannot make a socket for the monitor");
-
-	AUTO_CLOSE int ours = move_up(pair[0]);
-	AUTO_CLOSE int theirs = move_up(pair[1]);
-	AUTO_CLOSE int host_fd = move_up(pidfd_for(getpid()));
-
-	if (ours < 0 || theirs < 0 || host_fd < 0)
-		return fail_errno(err, "cannot open descriptors for the monitor%s",
-				  errno == ENOSYS ? ", which needs Linux 5.4" : "");
-
-	int result = handshake_begin(ours, err);
-
-	if (result < 0)
-		return result;
-
-	int code = spawn_monitor(path, theirs, host_fd);
-
-	if (code) {
-		error_set_system(err, code, "cannot run the monitor %s", path);
-		return code == EAGAIN || code == ENOMEM ? -code : -ENOPKG;
-	}
-	client->channel = (struct channel){.fd = take_fd(&ours)};
-	return 0;
-}
 
 int client_start(struct client *client, const char *given_path, const struct settings *settings,
 		 struct error *err)
@@ -152,9 +33,10 @@ int client_start(struct client *client, const char *given_path, const struct set
 	int result = debug_log_open(&log, err);
 	AUTO_CLOSE int log_fd = log.fd;
 
-	if (result < 0 || (result = locate_monitor(given_path, path, err)) < 0 ||
-	    (result = connect_monitor(client, path, err)) < 0)
+	if (result < 0 || (result = monitor_locate(given_path, path, err)) < 0 ||
+	    (result = monitor_spawn(path, err)) < 0)
 		return result;
+	client->channel = (struct channel){.fd = result};
 	result = handshake_finish(client->channel.fd, &why);
 	if (result == 0)
 		result = client_request(client, hello, NULL, take_fd(&log_fd), &why);
@@ -170,20 +52,25 @@ int client_start(struct client *client, const char *given_path, const struct set
 
 /* ---- Talking to it ---- */
 
-static void file_site(struct client *client, const struct received *received)
+/* A record names its site by an id, which has to be the site's position in the host's list. */
+static void on_site(struct client *client, const struct received *received)
 {
+	struct session_state *state = client->state;
 	AUTO_FREE char *file = NULL;
 	struct site_spec site;
 	int result = site_decode(received->data, received->message.size, &file, &site);
 
 	if (result < 0)
 		client->channel.failure = result;
+	else if (CHECK(&state->failure,
+		       received->message.site.id == RECORD_FIRST_SITE + state->sites.count))
+		session_add_site(state, received->message.site.probe, file, &site);
 	else
-		session_add_site(client->state, received->message.site.probe, file, &site);
+		site_free(&site);
 }
 
 /* A site has one state for all processes, so a refusal that it overwrites has to be told here. */
-static void file_site_state(struct client *client, const struct received *received)
+static void on_site_state(struct client *client, const struct received *received)
 {
 	const struct session_site *known = session_site(client->state, received->message.site.id);
 	enum sdtrace_mechanism mechanism = received->message.site.mechanism;
@@ -202,7 +89,7 @@ static void file_site_state(struct client *client, const struct received *receiv
 	session_set_site(client->state, received->message.site.id, mechanism, received->data);
 }
 
-static void file_object(struct session_state *state, struct received *received)
+static void on_file(struct session_state *state, struct received *received)
 {
 	struct object *object;
 	struct error err;
@@ -217,31 +104,31 @@ static void file_object(struct session_state *state, struct received *received)
 		mapping_history_add_file(&state->mappings, received->message.placement.key, object);
 }
 
-static void file_fate(struct session_state *state, const struct received *received)
+static void on_fate(struct session_state *state, const struct received *received)
 {
 	pid_t pid = received->message.fate.pid;
 	enum fate fate = received->message.fate.fate;
 
 	if (fate == FATE_TAKEN)
 		session_set_target(state, pid, SDTRACE_BACKEND_JUMP, NULL);
-	else if (fate == FATE_BREAKPOINTS && roster_find(&state->roster, pid))
+	else if (fate == FATE_BREAKPOINTS && target_list_find(&state->target_list, pid))
 		session_set_target(state, pid, SDTRACE_BACKEND_PTRACE, received->data);
 	else
 		session_add_handover(state, pid, fate, received->message.fate.descendants,
 				     received->data);
 }
 
-static void file_message(struct client *client, struct received *received)
+static void on_message(struct client *client, struct received *received)
 {
 	const struct message *m = &received->message;
 	struct session_state *state = client->state;
 
 	if (client->is_assistant && m->type == MESSAGE_SIDEBAND &&
 	    m->sideband.type == SDTRACE_EVENT_WARNING)
-		session_add_notice(state,
-				   (struct sideband_event){m->sideband.type, m->sideband.pid,
-							   .value = m->sideband.value},
-				   received->data);
+		session_add_sideband(state,
+				     (struct sideband_event){m->sideband.type, m->sideband.pid,
+							     .value = m->sideband.value},
+				     received->data);
 	if (client->is_assistant && m->type != MESSAGE_REPLY && m->type != MESSAGE_TARGETS &&
 	    m->type != MESSAGE_FAREWELL)
 		return;
@@ -252,27 +139,27 @@ static void file_message(struct client *client, struct received *received)
 		error_set(&client->reply, m->reply.code, "%s", received->data);
 		break;
 	case MESSAGE_SITE:
-		file_site(client, received);
+		on_site(client, received);
 		break;
 	case MESSAGE_SITE_STATE:
-		file_site_state(client, received);
+		on_site_state(client, received);
 		break;
 	case MESSAGE_REGION:
-		feed_add(state, &m->region, received->fd);
+		session_add_ring_set(state, &m->region, received->fd);
 		break;
 	case MESSAGE_REGION_END:
-		feed_end(state, m->region.id);
+		session_end_ring_set(state, m->region.id);
 		break;
 	case MESSAGE_SIDEBAND:
 		state->incomplete |= m->sideband.is_gap;
-		session_add_notice(state,
-				   (struct sideband_event){m->sideband.type, m->sideband.pid,
-							   m->sideband.tid, m->sideband.value,
-							   m->sideband.ticks, NULL},
-				   received->data);
+		session_add_sideband(state,
+				     (struct sideband_event){m->sideband.type, m->sideband.pid,
+							     m->sideband.tid, m->sideband.value,
+							     m->sideband.ticks, NULL},
+				     received->data);
 		break;
 	case MESSAGE_FILE:
-		file_object(state, received);
+		on_file(state, received);
 		break;
 	case MESSAGE_PLACEMENT:
 		mapping_history_place(&state->mappings, m->placement.pid, m->placement.ticks,
@@ -284,7 +171,7 @@ static void file_message(struct client *client, struct received *received)
 			state->has_targets = m->targets.any;
 		break;
 	case MESSAGE_FATE:
-		file_fate(state, received);
+		on_fate(state, received);
 		break;
 	case MESSAGE_FAREWELL:
 		if (received->data[0])
@@ -300,7 +187,7 @@ static void file_message(struct client *client, struct received *received)
 	}
 }
 
-/* Whether it has had no chance to restore the targets. If we hang up, it takes that for its cue. */
+/* Whether the monitor had no chance to restore the targets. It does restore them if we hang up. */
 static bool monitor_has_died(const struct client *client)
 {
 	int failure = client->channel.failure;
@@ -322,7 +209,6 @@ static int fail_lost(const struct client *client, struct error *err)
 static void note_loss_of_monitor(struct client *client)
 {
 	struct session_state *state = client->state;
-
 	struct error why;
 
 	fail_lost(client, &why);
@@ -332,16 +218,15 @@ static void note_loss_of_monitor(struct client *client)
 			state, 0, &why,
 			monitor_has_died(client)
 				? "the semaphores that it raised stay so, and a process that "
-				  "loads a "
-				  "library will be killed by its breakpoint"
+				  "loads a library will be killed by its breakpoint"
 				: "the semaphores that it raised are down again");
 	}
 	if (!client->is_assistant && client->has_targets && state->has_targets) {
 		error_set(&state->failure, why.code, "%s; %s", why.text,
-			  monitor_has_died(client) ? "jumps are now inert, but a breakpoint will "
-						     "kill the process that "
-						     "meets it, and semaphores stay raised"
-						   : "tracing has ended");
+			  monitor_has_died(client)
+				  ? "jumps are now inert, but a breakpoint will "
+				    "kill the process that meets it, and semaphores stay raised"
+				  : "tracing has ended");
 		state->has_targets = false;
 		state->incomplete = true;
 	}
@@ -357,7 +242,7 @@ static void receive(struct client *client, bool only_to_reply)
 	for (size_t i = 0; any && i < MOST_FILLS; i++) {
 		channel_fill(&client->channel);
 		for (any = false; channel_take(&client->channel, &received); any = true) {
-			file_message(client, &received);
+			on_message(client, &received);
 			close_fd(&received.fd);
 			if (only_to_reply && client->replied)
 				return;
@@ -390,7 +275,9 @@ int client_request(struct client *client, struct message request, const char *te
 		/* A host that was itself suspended meanwhile finds the reply waiting. */
 		if (poll(&socket, 1, 1000) == 0 && monotonic_ns() > deadline)
 			channel->failure = -ETIMEDOUT;
-		/* How much has come behind the reply is chance, which must not show after a start.
+		/*
+		 * After a start, what follows the reply is left unread, or the sites that the host
+		 * sees would depend on timing.
 		 */
 		receive(client, request.type == REQUEST_START);
 	}
@@ -406,7 +293,7 @@ void client_dismiss(struct client *client)
 	if (!client->monitor_pid)
 		return;
 	shutdown(client->channel.fd, SHUT_RDWR); /* a forked child may hold a copy */
-	/* It is only our child if the host collects orphans. */
+	/* The monitor is only our child if the host collects orphans. */
 	if (pidfd_wait(client->monitor_fd, EXIT_TIMEOUT_MS))
 		pidfd_reap(client->monitor_fd);
 }

@@ -1,4 +1,4 @@
-/* The host's end of the monitor: starting it, asking it things, and filing what it sends. */
+/* The host's end of the monitor: starting it, making requests, and recording what it sends. */
 #pragma once
 
 #include "backend/session_state.h"
@@ -10,20 +10,21 @@ struct client {
 	pid_t monitor_pid; /* 0 until it is started */
 	int monitor_fd;	   /* a pidfd */
 	pid_t sender; /* the thread that the monitor last heard from, and takes for the reader */
-	bool host_may_wait; /* it traces itself, without loss */
-	bool is_assistant; /* to a kernel backend, which knows the sites and the processes itself */
+	bool host_may_wait; /* the host traces itself, without loss */
+	/* The monitor only assists a kernel backend, which knows the sites and processes itself. */
+	bool is_assistant;
 	bool has_targets;
 	bool has_unread;       /* the last client_receive() stopped before the socket was empty */
 	struct error farewell; /* why the monitor has given up, if its code is set */
-	const char
-		*told_refusal; /* the last reason, interned; sites that share it get one warning */
+	/* The last reason for a refusal that was warned of. Sites that share it get one warning. */
+	const char *told_refusal;
 	bool replied;
 	struct error reply;
 };
 
 void client_init(struct client *client, struct session_state *state);
 
-/* `given_path` may be NULL. */
+/* Starts the monitor, and checks that it is of this build. `given_path` may be NULL. */
 int client_start(struct client *client, const char *given_path, const struct settings *settings,
 		 struct error *err);
 
@@ -31,7 +32,7 @@ int client_start(struct client *client, const char *given_path, const struct set
 int client_request(struct client *client, struct message request, const char *text, int fd,
 		   struct error *err);
 
-/* Files what has arrived, without waiting. */
+/* Records what has arrived in the session state, without waiting. */
 void client_receive(struct client *client);
 
 /* Has the monitor restore its targets and exit, and waits for that. */

@@ -30,7 +30,7 @@ static void tell(int control, enum stage stage)
 	send(control, &progress, sizeof(progress), MSG_NOSIGNAL);
 }
 
-/* Through copies, since the three may be one another's. */
+/* The descriptors are copied first, since one of the three may be the source of another. */
 static bool set_stdio(const int stdio[3])
 {
 	int copies[3];
@@ -94,7 +94,7 @@ static pid_t fork_child(const int pair[2], pid_t monitor, char *const argv[],
 		int control = fcntl(pair[1], F_DUPFD_CLOEXEC, 3);
 
 		tell(control, run_child(control, monitor, argv, options, &before));
-		syscall(SYS_exit_group, 127); /* and none of the host's exit hooks, however deep */
+		syscall(SYS_exit_group, 127); /* runs none of the host's exit hooks */
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return pid;
@@ -136,9 +136,9 @@ static int explain(const struct progress *progress, const char *command,
 	return fail_system(err, progress->code, "cannot run %s", command);
 }
 
-static int hand_over(struct client *client, int control, const struct child *child,
-		     char *const argv[], const struct sdtrace_spawn_options *options,
-		     struct error *err)
+static int seize_and_exec(struct client *client, int control, const struct child *child,
+			  char *const argv[], const struct sdtrace_spawn_options *options,
+			  struct error *err)
 {
 	struct message request = {.type = REQUEST_LAUNCH, .target.pid = child->pid};
 	struct progress progress;
@@ -148,7 +148,7 @@ static int hand_over(struct client *client, int control, const struct child *chi
 		result = client_request(client, request, NULL, -1, err);
 	if (result < 0)
 		return result;
-	/* If it has ended, the monitor says so. */
+	/* If the child has ended, the monitor says so. */
 	if (send(control, "", 1, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
 		return fail_errno(err, "cannot tell the process for %s to go on", argv[0]);
 	request.type = REQUEST_AWAIT_EXEC;
@@ -182,7 +182,7 @@ int launch(struct client *client, char *const argv[], const struct sdtrace_spawn
 		return fail_system(err, code, "cannot open a descriptor for %s", argv[0]);
 	}
 
-	int result = hand_over(client, control, &child, argv, options, err);
+	int result = seize_and_exec(client, control, &child, argv, options, err);
 
 	if (result < 0)
 		child_destroy(&child);
@@ -191,7 +191,7 @@ int launch(struct client *client, char *const argv[], const struct sdtrace_spawn
 	return result;
 }
 
-/* It can only be reaped once the monitor, as its tracer, has seen it die. */
+/* The child can only be reaped once the monitor, as its tracer, has seen it die. */
 void child_destroy(struct child *child)
 {
 	siginfo_t info;

@@ -89,7 +89,7 @@ static int update_mode(struct session *session, struct error *err)
 		err);
 }
 
-/* Whether it is let into a process depends on the process; a command is the easiest. */
+/* Whether ptrace is let in depends on the process, so this tries the easiest case: a command. */
 static int check(struct session *session, struct error *err)
 {
 	int result = session_need_monitor(session, err);

@@ -135,7 +135,7 @@ static void do_without(struct assist *assist)
 		is_needed |= probe->needs_monitor && probe_is_wanted(assist->uprobes, probe);
 	map_each(process, &assist->tracker->processes) {
 		const struct sdtrace_target *target =
-			roster_find(&assist->session->state.roster, process->pid);
+			target_list_find(&assist->session->state.target_list, process->pid);
 
 		if (!is_needed || process->was_warned_of || !target || !target->reason)
 			continue;

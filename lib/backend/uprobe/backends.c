@@ -348,7 +348,7 @@ static int commit(struct kernel *kernel, struct error *err)
 	struct session_state *state = &kernel->session->state;
 	int result = assist_begin(&kernel->assist, err);
 
-	session_drop_monitors_notices(state);
+	session_drop_process_events(state);
 	kernel->session->settings.use_counter = false;
 	mapping_recorder_take_over(&kernel->recorder);
 	state->has_targets = true;

@@ -5,7 +5,7 @@
 #include "runtime/payload_writer.h"
 
 /* Small rounds keep a record in the cache from here to its decoding. */
-#define ROUND_SIZE (OWN_FEED_SIZE / 4)
+#define ROUND_SIZE (OWN_RING_SIZE / 4)
 
 struct round {
 	struct delivery *delivery;
@@ -48,7 +48,8 @@ static bool write_record(struct round *round, struct record *records, pid_t pid,
 	size_t size = records[1].size + (first == records ? RECORD_SIZE : 0);
 
 	records[0] = (struct record){RECORD_THREAD, RECORD_SIZE, thread};
-	if (round->written > ROUND_SIZE || !feed_write(&round->delivery->session->state, first, size))
+	if (round->written > ROUND_SIZE ||
+	    !session_write_records(&round->delivery->session->state, first, size))
 		return false;
 	round->thread = thread;
 	round->written += size;
@@ -211,7 +212,9 @@ bool delivery_run(struct delivery *delivery)
 	} else if (round.time) {
 		delivery->session->state.complete_until = ticks_at(delivery->clock, round.time);
 	}
-	delivery->session->state.incomplete |= delivery->has_lost && (delivery->has_dropped_samples || delivery->fds->has_dropped_copies);
+	delivery->session->state.incomplete |=
+		delivery->has_lost &&
+		(delivery->has_dropped_samples || delivery->fds->has_dropped_copies);
 	return drained;
 }
 

@@ -14,7 +14,7 @@ static void notify(struct process_tracker *tracker, struct sideband_event sideba
 		   const char *text)
 {
 	sideband.ticks = ticks_at(tracker->clock, sideband.ticks);
-	session_add_notice(&tracker->session->state, sideband, text);
+	session_add_sideband(&tracker->session->state, sideband, text);
 }
 
 static void mark_ending(struct process_tracker *tracker, struct tracked_process *process)
