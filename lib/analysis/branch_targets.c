@@ -77,7 +77,7 @@ bool branch_targets_table_at(const struct branch_targets *branch_targets,
 	return next_case(branch_targets, &table, link_address, &target);
 }
 
-static void on_landing(void *context, uint64_t link_address)
+static void on_target(void *context, uint64_t link_address)
 {
 	branch_targets_add(((struct search *)context)->branch_targets, link_address);
 }
@@ -110,7 +110,7 @@ int branch_targets_find(struct branch_targets *branch_targets, struct object *ob
 			struct error *err)
 {
 	struct search search = {.branch_targets = branch_targets, .object = object};
-	struct reference_visitor visitor = {on_landing, on_address, &search};
+	struct reference_visitor visitor = {on_target, on_address, &search};
 	struct code_range sequence;
 	uint64_t sled;
 	size_t count;
@@ -147,7 +147,7 @@ int branch_targets_find(struct branch_targets *branch_targets, struct object *ob
 		return fail_memory(err);
 	shortage_watch();
 
-	int result = object_each_entry_point(object, on_landing, &search, err);
+	int result = object_each_entry_point(object, on_target, &search, err);
 
 	return result < 0 ? result : shortage_check("cannot read its tables", err);
 }

@@ -94,13 +94,13 @@ static bool read_function(struct decoding *d)
 {
 	struct decoded_function *function = d->function;
 	struct instruction instruction;
-	uint64_t body = object_after_header(d->decoded->object, function->range.start);
+	uint64_t header_end = object_after_header(d->decoded->object, function->range.start);
 
 	for (uint64_t at = function->range.start; at < function->range.end;
 	     at += instruction.length) {
-		if (at > function->range.start && at < body) {
+		if (at > function->range.start && at < header_end) {
 			instruction = (struct instruction){.address = at,
-							   .length = (uint8_t)(body - at),
+							   .length = (uint8_t)(header_end - at),
 							   .kind = INSTRUCTION_FIXED,
 							   .jumps_via = -1,
 							   .writes = -1};

@@ -231,7 +231,7 @@ static void follow_end(struct function_scan *scan, const struct instruction *las
 /* For an indirect call, gcc puts the thunk just before a call of it. */
 static bool is_called_from_end(const struct function_scan *scan, uint64_t start, uint64_t end)
 {
-	struct instruction next;
+	struct instruction next = {0};
 
 	while (functions_decode(scan->functions, end, &next) && next.kind == INSTRUCTION_BREAKPOINT)
 		end = after(&next);

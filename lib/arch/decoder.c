@@ -1,11 +1,11 @@
 /*
  * Capstone is linked in from its archive, with only the native architecture's decoder.
  *
- * Its shared library holds the tables of every architecture. Relocating them costs each process 3
- * MiB, and takes as long as listing a library's markers. In the archive each architecture has its
- * own members, which the linker only takes because capstone's core names two functions of each.
- * This file defines those for the foreign architectures, so their members stay out. It is linked
- * before the archive, since nothing can be decoded without decoder_new().
+ * Its shared library holds the tables of every architecture. Relocating those would cost each
+ * process about 3 MiB, and would double the time that sdt-list takes. In the archive each
+ * architecture has its own members, which the linker only takes because capstone's core names two
+ * functions of each. This file defines those for the foreign architectures, so their members stay
+ * out. It is linked before the archive, since nothing can be decoded without decoder_new().
  *
  * A name that a release of capstone lacks or adds does no harm: the one is unused, and the other
  * only lets that architecture in.

@@ -34,10 +34,10 @@ uint64_t object_only_jump(const struct object *object, struct decoder *decoder, 
 static bool is_stub_of(struct object *object, const struct symbol *stub, uint64_t target)
 {
 	struct name_parts name = name_split(stub->name);
-	struct symbol body;
+	struct symbol kept;
 
-	return name.role < FUNCTION_OUTLINED && object_function_at(object, target, &body) &&
-	       body.link_address == target && !span_equals(name.stem, name_split(body.name).stem) &&
+	return name.role < FUNCTION_OUTLINED && object_function_at(object, target, &kept) &&
+	       kept.link_address == target && !span_equals(name.stem, name_split(kept.name).stem) &&
 	       !subprogram_at(object, stub->link_address) && subprogram_described(object, target);
 }
 
@@ -206,8 +206,8 @@ static int describe(const struct names *names, char **out)
 
 static int describe_stub(struct object *object, uint64_t target, char **out)
 {
-	struct symbol body;
-	AUTO_FREE char *name = object_function_at(object, target, &body) ? spell(body.name) : NULL;
+	struct symbol kept;
+	AUTO_FREE char *name = object_function_at(object, target, &kept) ? spell(kept.name) : NULL;
 
 	*out = name ? format_new("it was folded into %s, and the calls that the compiler has led "
 				 "straight there count only for that",

@@ -27,8 +27,8 @@ struct subprogram {
 	Dwarf_Die die;
 	struct unit *unit;
 	struct code_range first; /* the piece of code that it is entered at */
-	uint64_t body;		 /* where its prologue ends; 0 until it is needed */
-	int64_t frame_size;	 /* the size of its frame at `body`; 0 until it is needed */
+	uint64_t prologue_end;	 /* 0 until it is needed */
+	int64_t frame_size;	 /* as of the prologue's end; 0 until it is needed */
 };
 
 struct subprogram_range {

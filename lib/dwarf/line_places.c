@@ -371,7 +371,7 @@ static struct line_place place_of(const struct row *row, uint32_t line)
 	if (is_opening(row)) {
 		if (row->subprogram->unit->compiler == COMPILER_GO ||
 		    !subprogram_is_optimised(row->subprogram))
-			place.link_address = subprogram_body(row->subprogram);
+			place.link_address = subprogram_prologue_end(row->subprogram);
 		place.at_start = place.link_address == row->function;
 	}
 	return (struct line_place){place, row->source, false};

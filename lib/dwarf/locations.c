@@ -171,7 +171,7 @@ static const char *check(const struct location_query *query, const struct locati
 	if (!uses_registers(fetch))
 		return NULL;
 	if (!location->from_list && query->link_address >= subprogram->first.start &&
-	    query->link_address < subprogram_body(subprogram) &&
+	    query->link_address < subprogram_prologue_end(subprogram) &&
 	    (location->kind == LOCATION_MEMORY || !subprogram_is_optimised(subprogram)))
 		return "the function's prologue has not stored it yet";
 	if (location->kind == LOCATION_MEMORY && convention &&
@@ -181,7 +181,10 @@ static const char *check(const struct location_query *query, const struct locati
 	return NULL;
 }
 
-/* clang gives a slot by the stack pointer of the body, which at the start may name an argument. */
+/*
+ * clang gives a slot by the stack pointer after the prologue. At the start that may name an
+ * argument.
+ */
 static bool awaits_frame(const struct location_query *query, struct ops ops,
 			 const struct location *location)
 {

@@ -226,7 +226,7 @@ static void locate_at_start(const struct call *call, struct parameter *parameter
 	if (variable_is_readable(out) || later.subprogram->unit->compiler != COMPILER_CLANG ||
 	    !call->convention || !location_is_list(&parameter->located))
 		return;
-	later.link_address = subprogram_body(later.subprogram);
+	later.link_address = subprogram_prologue_end(later.subprogram);
 	variable_locate(&later, &parameter->located, &found);
 
 	const struct fetch *fetch = &found.value.fetch;

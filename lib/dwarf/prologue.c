@@ -8,7 +8,7 @@
 #define FRAME_SAMPLES 128
 
 /* Where no row is marked as the prologue's end, it is the second that starts a statement. */
-static uint64_t find_body(struct subprogram *subprogram)
+static uint64_t find_prologue_end(struct subprogram *subprogram)
 {
 	const struct line_rows *rows = unit_rows(subprogram->unit);
 	struct code_range code = subprogram->first;
@@ -27,11 +27,11 @@ static uint64_t find_body(struct subprogram *subprogram)
 	return second;
 }
 
-uint64_t subprogram_body(struct subprogram *subprogram)
+uint64_t subprogram_prologue_end(struct subprogram *subprogram)
 {
-	if (!subprogram->body)
-		subprogram->body = find_body(subprogram);
-	return subprogram->body;
+	if (!subprogram->prologue_end)
+		subprogram->prologue_end = find_prologue_end(subprogram);
+	return subprogram->prologue_end;
 }
 
 /*
@@ -54,7 +54,7 @@ static int64_t find_frame_size(struct object *object, const struct convention *c
 			       struct subprogram *subprogram)
 {
 	struct code_range code = subprogram->first;
-	int64_t size = frame_size_at(object, convention, subprogram_body(subprogram));
+	int64_t size = frame_size_at(object, convention, subprogram_prologue_end(subprogram));
 	uint64_t samples[FRAME_SAMPLES], stride = (code.end - code.start) / FRAME_SAMPLES + 1;
 	size_t count = 0, longest = 0;
 
@@ -88,7 +88,7 @@ bool frame_base_holds(const struct location_query *query, uint16_t number)
 	/* Without unwind tables, only the prologue is known to lack the frame. */
 	if (!convention ||
 	    !object_frame_address(query->object, query->link_address, &frame_register, &offset))
-		return query->link_address >= subprogram_body(subprogram) &&
+		return query->link_address >= subprogram_prologue_end(subprogram) &&
 		       query->link_address > subprogram->first.start;
 	if (frame_register != convention->stack_pointer)
 		return true;

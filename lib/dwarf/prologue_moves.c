@@ -61,14 +61,14 @@ static bool trace_back(const struct prologue *prologue, size_t count, struct mov
 }
 
 /* Finds a parameter's home: the one register or stack slot that DWARF names for it. */
-static bool find_home(const struct location_query *in_body, struct parameter *parameter,
+static bool find_home(const struct location_query *after_prologue, struct parameter *parameter,
 		      struct move_end *out)
 {
 	struct variable variable;
 	struct location home;
 
 	if (!variable_declare(&parameter->declared, &variable) ||
-	    location_find(in_body, &parameter->located, 0, variable.value.size, &home) ||
+	    location_find(after_prologue, &parameter->located, 0, variable.value.size, &home) ||
 	    home.kind == LOCATION_VALUE || (home.kind == LOCATION_REGISTER && home.from_list) ||
 	    home.fetch.step_count || home.fetch.index != FETCH_NO_REGISTER)
 		return false;
@@ -77,7 +77,7 @@ static bool find_home(const struct location_query *in_body, struct parameter *pa
 }
 
 /* Finds where a parameter was passed, if the prologue has filled its home by its end. */
-static bool follow_prologue(const struct location_query *in_body,
+static bool follow_prologue(const struct location_query *after_prologue,
 			    const struct convention *convention, const struct prologue *prologue,
 			    struct move_end place, struct argument_place *observed)
 {
@@ -89,8 +89,8 @@ static bool follow_prologue(const struct location_query *in_body,
 	*observed = (struct argument_place){.in_memory = place.is_memory, .number = place.number};
 	if (!place.is_memory)
 		return place.number != convention->stack_pointer;
-	if (!object_frame_address(in_body->object, in_body->link_address, &frame_register,
-				  &frame_offset) ||
+	if (!object_frame_address(after_prologue->object, after_prologue->link_address,
+				  &frame_register, &frame_offset) ||
 	    frame_register != place.number || place.offset < frame_offset)
 		return false;
 	observed->offset = (uint64_t)place.offset - (uint64_t)frame_offset;
@@ -125,37 +125,39 @@ static bool follow_register(const struct prologue *code, struct move_end home, u
 	return observed->number != FETCH_NO_REGISTER;
 }
 
-static void find_after_prologue(const struct location_query *in_body,
+static void find_after_prologue(const struct location_query *after_prologue,
 				const struct convention *convention, struct parameters *parameters)
 {
-	bool is_optimised = subprogram_is_optimised(in_body->subprogram);
+	bool is_optimised = subprogram_is_optimised(after_prologue->subprogram);
 	struct prologue prologue;
 	struct move_end home;
 
-	if (!read_moves(in_body->object, in_body->subprogram->first.start, in_body->link_address,
-			&prologue))
+	if (!read_moves(after_prologue->object, after_prologue->subprogram->first.start,
+			after_prologue->link_address, &prologue))
 		return;
 	vec_each(parameter, parameters)
 		parameter->is_observed =
-			find_home(in_body, parameter, &home) &&
+			find_home(after_prologue, parameter, &home) &&
 			(!is_optimised ||
 			 (home.is_memory && !location_is_list(&parameter->located))) &&
-			follow_prologue(in_body, convention, &prologue, home, &parameter->observed);
+			follow_prologue(after_prologue, convention, &prologue, home,
+					&parameter->observed);
 }
 
-static void find_untracked(const struct location_query *in_body, struct parameters *parameters)
+static void find_untracked(const struct location_query *after_prologue,
+			   struct parameters *parameters)
 {
-	struct code_range range = in_body->subprogram->first;
+	struct code_range range = after_prologue->subprogram->first;
 	struct prologue code;
 	struct move_end home;
 
-	read_moves(in_body->object, range.start, range.end, &code);
+	read_moves(after_prologue->object, range.start, range.end, &code);
 	vec_each(parameter, parameters) {
 		const struct argument_place *place = &parameter->place;
 
 		parameter->is_observed =
 			parameter->is_placed && !place->in_memory &&
-			find_home(in_body, parameter, &home) && !home.is_memory &&
+			find_home(after_prologue, parameter, &home) && !home.is_memory &&
 			home.number != place->number &&
 			follow_register(&code, home, place->number, &parameter->observed);
 	}
@@ -173,11 +175,11 @@ void parameters_observe(struct object *object, struct subprogram *subprogram,
 	if (parameters->count == 0 || (!has_slots && subprogram_tracks_variables(subprogram)))
 		return;
 
-	struct location_query in_body = {object, subprogram, subprogram_body(subprogram), VIEW_LAST,
-					 false};
+	struct location_query after_prologue = {
+		object, subprogram, subprogram_prologue_end(subprogram), VIEW_LAST, false};
 
 	if (has_slots)
-		find_after_prologue(&in_body, convention, parameters);
+		find_after_prologue(&after_prologue, convention, parameters);
 	else
-		find_untracked(&in_body, parameters);
+		find_untracked(&after_prologue, parameters);
 }

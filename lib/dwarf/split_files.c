@@ -177,12 +177,12 @@ static struct unit_header header_of(struct cursor unit)
 {
 	const uint8_t *start = unit.at;
 	struct unit_header header;
-	struct cursor body = debug_take_entry(&unit, &header.offset_size);
+	struct cursor contents = debug_take_entry(&unit, &header.offset_size);
 
-	header.version = cursor_unsigned(&body, 2);
+	header.version = cursor_unsigned(&contents, 2);
 	if (header.version >= 5)
-		cursor_take(&body, 2); /* its kind, and the size of an address */
-	header.abbrev_field = body.failed ? 0 : (size_t)(body.at - start);
+		cursor_take(&contents, 2); /* its kind, and the size of an address */
+	header.abbrev_field = contents.failed ? 0 : (size_t)(contents.at - start);
 	return header;
 }
 

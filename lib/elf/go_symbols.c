@@ -59,7 +59,7 @@ static bool contains_any(const char *name, const char *const *pieces)
 
 struct namesakes {
 	size_t count;
-	bool has_stack_body;
+	bool has_stack_original;
 };
 
 struct survey {
@@ -92,7 +92,7 @@ static bool uses_stack(const struct survey *survey, const struct go_function *fu
 	if (origin_of(function) != ORIGIN_GENERATED)
 		return was_written_for_stack(survey, function);
 	/* In some releases, the instances of a generic function share the name "f[...]". */
-	return !strchr(function->name, '[') && !namesakes->has_stack_body &&
+	return !strchr(function->name, '[') && !namesakes->has_stack_original &&
 	       (namesakes->count > 1 || go_function_inlines(function, function->name));
 }
 
@@ -114,7 +114,7 @@ static bool take_survey(const struct go_table *table, struct survey *survey)
 		if (!namesakes)
 			return false;
 		namesakes->count++;
-		namesakes->has_stack_body |= was_written_for_stack(survey, &function);
+		namesakes->has_stack_original |= was_written_for_stack(survey, &function);
 	}
 	return true;
 }

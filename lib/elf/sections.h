@@ -13,7 +13,10 @@ struct cursor object_cursor(const struct object *object, uint64_t file_offset, u
 /* Returns a cursor from a link address to the end of its segment. */
 struct cursor object_cursor_at(const struct object *object, uint64_t link_address);
 
-/* A table in the host's byte order, for gelf_get*(); NULL if it is empty or out of bounds. */
+/*
+ * Returns a table in this machine's byte order, for gelf_get*(). NULL if it is empty or out of
+ * bounds.
+ */
 Elf_Data *object_table(const struct object *object, uint64_t file_offset, uint64_t size,
 		       Elf_Type type);
 

@@ -142,7 +142,7 @@ bool call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 	if (is_in_reach(OP_B, emit_here(&e), registers_pc(saved))) {
 		emit_jump(&e, registers_pc(saved));
 	} else {
-		/* Unlike a branch, a return needs no landing. */
+		/* Unlike an indirect branch, a return needs no BTI mark at its target. */
 		pc_load = emit_ahead(&e, OP_LOAD_LITERAL | X17);
 		emit_u32(&e, OP_RET | X17 << 5);
 		emit_land(&e, pc_load);

@@ -90,7 +90,7 @@ uint64_t registers_thread_pointer(const struct registers *registers)
 	return registers->words[WORD_THREAD_POINTER];
 }
 
-/* The new place need not be a landing, even if an indirect branch led to the old one. */
+/* The new place needs no BTI mark, even if an indirect branch led to the old one. */
 void registers_set_pc(struct registers *registers, uint64_t pc)
 {
 	registers->words[DWARF_PC] = pc;

@@ -39,7 +39,7 @@ static inline uint32_t word_of(const struct instruction *instruction)
 int regset_get(pid_t tid, unsigned int note, void *data, size_t *size);
 int regset_set(pid_t tid, unsigned int note, const void *data, size_t size);
 
-/* Gives a thread the vectors that resident.S has saved in [start, end) of its stack. */
+/* Gives a thread the vectors that the runtime has saved in [start, end) of its stack. */
 void vectors_load_frame(pid_t tid, const struct memory *memory, uint64_t start, uint64_t end,
 			bool with_first_faults);
 

@@ -129,6 +129,6 @@ int64_t instruction_stack_change(const struct instruction *instruction)
 
 		return signed_bits_of(word, 15, 7) * (1 << size_log2);
 	}
-	/* One register, likewise. */
+	/* A load or store of one register that writes its base back. */
 	return (word & 0x3b200400) == 0x38000400 ? signed_bits_of(word, 12, 9) : 0;
 }
