@@ -7,6 +7,7 @@
 #include "api/tracer.h"
 #include "backend/name_check.h"
 #include "lang/outline.h"
+#include "resolve/file_path.h"
 #include "resolve/unknown_names.h"
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)

@@ -7,6 +7,7 @@
 #include "lang/probe.h"
 #include "proc/mapped_file.h"
 #include "proc/maps.h"
+#include "resolve/file_path.h"
 
 /* The probes on code, for which debug files may be worth fetching. */
 struct code_probes {

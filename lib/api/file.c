@@ -19,6 +19,7 @@
 #include "proc/status.h"
 #include "proc/threads.h"
 #include "resolve/functions.h"
+#include "resolve/markers.h"
 
 /* Shared by all of an object's markers that spell it alike. */
 struct listed_argument {

@@ -8,6 +8,7 @@
 #include "proc/mapped_file.h"
 #include "proc/maps.h"
 #include "proc/status.h"
+#include "resolve/resolve.h"
 #include "resolve/unknown_names.h"
 
 struct survey {

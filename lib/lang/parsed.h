@@ -28,17 +28,3 @@ struct probe_spec {
 /* Parses `probe->text` into a probe that is otherwise zero. A failure leaves what came before it.
  */
 int probe_parse_in_place(struct probe_spec *probe, struct error *err);
-
-/* probe_resolve() for each kind, once FILE is known to match. */
-int resolve_markers(const struct probe_spec *probe, struct object *object, struct sites *out,
-		    struct error *err);
-int resolve_line(const struct probe_spec *probe, struct object *object, struct sites *out,
-		 struct error *err);
-
-/* Whether PROVIDER:NAME matches, whatever the file. */
-bool probe_matches_marker(const struct probe_spec *probe, const char *provider, const char *name);
-
-size_t note_argument_count(const struct note *note);
-
-/* A note whose code the linker threw away is no site at all. */
-bool note_is_discarded(const struct object *object, const struct note *note);

@@ -3,12 +3,13 @@
  * address sees the callee come back. The others are on each way to that address but the return:
  * they show that the caller runs again, so that a call which a longjmp has left gets no false end.
  */
+#include "resolve/caller_sites.h"
+
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
 #include "elf/eh_frame.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
-#include "resolve/code_sites.h"
 
 #define MOST_BRANCHES 16
 
@@ -18,13 +19,13 @@ struct ways_in {
 	size_t branch_count;
 };
 
-static bool read_part(const struct binary_functions *routines, struct code_range part,
+static bool read_part(const struct binary_functions *functions, struct code_range part,
 		      uint64_t return_address, struct ways_in *ways)
 {
 	AUTO_WALK struct code_walk walk;
 	struct instruction instruction;
 
-	if (!code_walk_start(&walk, routines, part))
+	if (!code_walk_start(&walk, functions, part))
 		return false;
 	while (code_walk_next(&walk, &instruction)) {
 		if (instruction.kind == INSTRUCTION_CALL ||
@@ -48,13 +49,13 @@ static bool find_ways_in(struct code_search *search, uint64_t return_address, st
 	    caller.start == return_address)
 		return true;
 
-	const struct binary_function *routine =
-		functions_get(&search->routines, caller.start, caller.end - caller.start);
+	const struct binary_function *function =
+		functions_get(&search->functions, caller.start, caller.end - caller.start);
 
-	for (size_t i = 0; routine && i < routine->pieces.count; i++)
-		if (!read_part(&search->routines, routine->pieces.items[i], return_address, ways))
+	for (size_t i = 0; function && i < function->pieces.count; i++)
+		if (!read_part(&search->functions, function->pieces.items[i], return_address, ways))
 			return false;
-	return routine;
+	return function;
 }
 
 static struct site_spec *add_site(struct code_search *search, const struct site_spec *departure,
@@ -67,8 +68,7 @@ static struct site_spec *add_site(struct code_search *search, const struct site_
 	return site;
 }
 
-/* The fields are those of a return instruction, at which the stack pointer was still the callee's.
- */
+/* The fields were planned for a return instruction, where the stack pointer is the callee's. */
 static void shift_to_return(struct fetch *fetch)
 {
 	struct fetch frame = flow_frame_in_caller();

@@ -42,23 +42,23 @@ char *site_name_for(const struct code_search *search, const char *function)
 			  function);
 }
 
-bool site_add_frame(struct site_spec *site, const struct binary_function *routine,
+bool site_add_frame(struct site_spec *site, const struct binary_function *function,
 		    struct fetch frame)
 {
-	site->flow.function = routine->start;
-	site->flow.moving_stack = routine->is_go;
+	site->flow.function = function->start;
+	site->flow.moving_stack = function->is_go;
 	return site_add_own_field(site, frame) &&
-	       (!routine->is_go || (site_add_own_field(site, flow_goroutine()) &&
-				    site_add_own_field(site, flow_goroutine_stack_top())));
+	       (!function->is_go || (site_add_own_field(site, flow_goroutine()) &&
+				     site_add_own_field(site, flow_goroutine_stack_top())));
 }
 
-bool site_add_way(struct site_spec *site, const struct binary_function *routine,
-		  const struct function_exit *way)
+bool site_add_exit(struct site_spec *site, const struct binary_function *function,
+		   const struct function_exit *exit)
 {
-	site->flow.guard = way->guard;
-	site->flow.test = way->test;
-	memcpy(site->flow.parts, routine->parts, sizeof(site->flow.parts));
-	return site_add_frame(site, routine, way->frame) &&
-	       (way->guard == GUARD_NONE || site_add_own_field(site, way->guard_value)) &&
-	       (way->guard != GUARD_OUTSIDE || site_add_own_field(site, flow_pc()));
+	site->flow.guard = exit->guard;
+	site->flow.test = exit->test;
+	memcpy(site->flow.parts, function->parts, sizeof(site->flow.parts));
+	return site_add_frame(site, function, exit->frame) &&
+	       (exit->guard == GUARD_NONE || site_add_own_field(site, exit->guard_value)) &&
+	       (exit->guard != GUARD_OUTSIDE || site_add_own_field(site, flow_pc()));
 }

@@ -1,8 +1,8 @@
-/* The sites of function entries. */
+#include "resolve/entries.h"
+
 #include "analysis/function_exits.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
-#include "resolve/code_sites.h"
 
 static struct site_spec *add_site(struct code_search *search, const struct subject *subject,
 				  uint32_t group, uint64_t link_address, enum flow_role role)
@@ -19,15 +19,15 @@ static struct site_spec *add_site(struct code_search *search, const struct subje
 	return site;
 }
 
-/* Only a part has a group. Its function jumps to it much as a loop does. */
+/* Only a split-off part has a `group`. Its function jumps to it much as a loop does. */
 static int add_entry(struct code_search *search, const struct subject *subject, uint32_t group)
 {
-	const struct binary_function *routine =
-		functions_get(&search->routines, subject->start, subject->size);
+	const struct binary_function *function =
+		functions_get(&search->functions, subject->start, subject->size);
 	struct site_spec *site =
-		routine ? add_site(search, subject, group, routine->entry,
-				   routine->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
-			: NULL;
+		function ? add_site(search, subject, group, function->entry,
+				    function->loops || group ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY)
+			 : NULL;
 
 	if (!site)
 		return fail_memory(search->err);
@@ -37,13 +37,13 @@ static int add_entry(struct code_search *search, const struct subject *subject, 
 
 	if (result < 0)
 		return result;
-	if (!site_add_frame(site, routine, flow_frame_at_entry()))
+	if (!site_add_frame(site, function, flow_frame_at_entry()))
 		return fail_memory(search->err);
-	vec_each(way, &routine->exits) {
-		if (way->kind != EXIT_LOOP)
+	vec_each(exit, &function->exits) {
+		if (exit->kind != EXIT_LOOP)
 			continue;
-		site = add_site(search, subject, group, way->link_address, ROLE_LOOP);
-		if (!site || !site_add_way(site, routine, way))
+		site = add_site(search, subject, group, exit->link_address, ROLE_LOOP);
+		if (!site || !site_add_exit(site, function, exit))
 			return fail_memory(search->err);
 	}
 	return 0;

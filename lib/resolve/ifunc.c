@@ -3,12 +3,13 @@
  * for the process could have effects, so every function whose address it takes is a candidate, and
  * its returns are probed to see the choice.
  */
+#include "resolve/ifunc.h"
+
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
 #include "elf/eh_frame.h"
 #include "elf/pointers.h"
 #include "elf/symbols.h"
-#include "resolve/code_sites.h"
 
 #define MOST_DEPTH 2 /* of the helpers that a resolver calls */
 #define MOST_TABLE 64
@@ -39,7 +40,7 @@ static bool offer(struct expansion *e, uint64_t address)
 	return true;
 }
 
-/* One pointer, as in a GOT, or a table of them. */
+/* The slot holds one pointer, as in a GOT, or starts a table of them. */
 static void offer_pointers(struct expansion *e, uint64_t slot, size_t most)
 {
 	uint64_t address;
@@ -59,7 +60,7 @@ static void scan(struct expansion *e, uint64_t start, size_t depth)
 	if (!object_code_range(e->search->object, start, &range) || range.start != start)
 		return;
 	for (uint64_t at = start;
-	     at < range.end && functions_decode(&e->search->routines, at, &instruction);
+	     at < range.end && functions_decode(&e->search->functions, at, &instruction);
 	     at += instruction.length) {
 		decode_in_sequence(&halves, &instruction);
 		if (instruction.reference && !offer(e, instruction.reference))
@@ -75,22 +76,22 @@ static void scan(struct expansion *e, uint64_t start, size_t depth)
 int ifunc_expand(struct code_search *search, const char *name, uint64_t resolver, uint64_t size)
 {
 	struct expansion e = {search, name, resolver, search->subjects.count, false};
-	const struct binary_function *routine = functions_get(&search->routines, resolver, size);
+	const struct binary_function *function = functions_get(&search->functions, resolver, size);
 
 	scan(&e, resolver, 0);
-	if (!routine || e.out_of_memory)
+	if (!function || e.out_of_memory)
 		return fail_memory(search->err);
 	if (search->subjects.count == e.first)
 		return site_add_refusal(
 			search, site_name_for(search, name), resolver,
 			strdup("it is an IFUNC whose implementations cannot be found in the "
 			       "file; probe one by its own name"));
-	vec_each(way, &routine->exits) {
-		if (way->kind != EXIT_RETURN)
+	vec_each(exit, &function->exits) {
+		if (exit->kind != EXIT_RETURN)
 			continue;
 
 		struct site_spec *site =
-			site_add(search, site_name_for(search, name), way->link_address);
+			site_add(search, site_name_for(search, name), exit->link_address);
 
 		if (!site || !site_add_own_field(site, flow_result()) ||
 		    !site_add_own_field(site, flow_pc()))

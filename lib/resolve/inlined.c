@@ -1,6 +1,6 @@
 /*
  * The sites of inlined calls. A copy has no frame of its own, so it pairs its entries and ends by
- * its host's, in a group that it has to itself.
+ * the frame of the function that holds it, in a group that it has to itself.
  */
 #include "resolve/inlined.h"
 
@@ -12,6 +12,7 @@
 #include "dwarf/frame_address.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
+#include "resolve/returns.h"
 
 #define UNSURE_COUNT                                                                              \
 	"the compiler has moved or merged the code of some inlined calls, so their count may be " \
@@ -42,21 +43,21 @@ bool frame_within(const struct code_search *search, uint64_t link_address, struc
 }
 
 bool site_add_no_call(struct code_search *search, const char *name,
-		      const struct binary_function *function, struct function_exit way,
+		      const struct binary_function *function, struct function_exit exit,
 		      uint32_t group)
 {
 	struct instruction instruction;
 
-	if (!functions_decode(&search->routines, way.link_address, &instruction) ||
+	if (!functions_decode(&search->functions, exit.link_address, &instruction) ||
 	    instruction.kind != INSTRUCTION_BRANCH ||
-	    !flow_branch_test(&instruction, &way.guard_value, &way.test))
-		way.guard = GUARD_NONE;
+	    !flow_branch_test(&instruction, &exit.guard_value, &exit.test))
+		exit.guard = GUARD_NONE;
 
-	struct site_spec *site = site_add(search, site_name_for(search, name), way.link_address);
+	struct site_spec *site = site_add(search, site_name_for(search, name), exit.link_address);
 
 	if (site)
 		site->flow = (struct flow){.role = ROLE_LOOP, .group = group};
-	return site && site_add_way(site, function, &way);
+	return site && site_add_exit(site, function, &exit);
 }
 
 static bool wants_ends(const struct copy_sites *sites)
@@ -69,13 +70,13 @@ static uint64_t result_of(const struct copy_sites *sites)
 	return sites->copy->returns_nothing ? INLINED_WITHOUT_RESULT : INLINED_WITH_RESULT;
 }
 
-/* A landing mark has to stay where it is, and does nothing. */
+/* An endbr64 or a bti has to stay where it is, and does nothing, so the site comes after it. */
 static uint64_t address_of(const struct copy_sites *sites, uint32_t number)
 {
 	const struct node *node = bounds_node(&sites->flow, number);
 
 	if (sites->flow.graph->function->is_go)
-		return functions_past_go_repeats(&sites->search->routines, node->link_address);
+		return functions_past_go_repeats(&sites->search->functions, node->link_address);
 	return node->link_address + (node->kind == INSTRUCTION_LANDING ? node->length : 0);
 }
 
@@ -123,13 +124,13 @@ static int32_t order_of_entry(const struct copy_sites *sites, const struct inlin
 /* A call with no code left ends before the next one at its address that is not inlined in it. */
 static int32_t order_of_empty_end(const struct copy_sites *sites, const struct inline_mark *mark)
 {
-	const struct inline_tree *host = &sites->flow.graph->tree;
-	const struct inline_mark *last = host->marks.items + host->marks.count;
-	uint32_t depth = host->copies.items[mark ? mark->copy : sites->flow.copy].depth;
+	const struct inline_tree *tree = &sites->flow.graph->tree;
+	const struct inline_mark *last = tree->marks.items + tree->marks.count;
+	uint32_t depth = tree->copies.items[mark ? mark->copy : sites->flow.copy].depth;
 
 	for (const struct inline_mark *next = mark ? mark + 1 : last;
 	     next < last && next->link_address == mark->link_address; next++)
-		if (host->copies.items[next->copy].depth <= depth)
+		if (tree->copies.items[next->copy].depth <= depth)
 			return order_of_entry(sites, next) - (int32_t)depth;
 	return INT32_MAX - (int32_t)depth;
 }
@@ -169,45 +170,45 @@ static bool add_exemptions(struct copy_sites *sites)
 
 	for (uint32_t i = 0; i < graph->edges.count; i++) {
 		struct edge edge = graph->edges.items[i];
-		struct function_exit way = {
+		struct function_exit exit = {
 			.link_address = graph->nodes.items[edge.from].link_address,
 			.guard = edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
 
 		if (!(sites->flow.edges[i] & EDGE_NO_CALL))
 			continue;
 		sites->flow.count_is_unsure |=
-			!frame_within(sites->search, way.link_address, &way.frame);
-		if (!site_add_no_call(sites->search, sites->name, graph->function, way,
+			!frame_within(sites->search, exit.link_address, &exit.frame);
+		if (!site_add_no_call(sites->search, sites->name, graph->function, exit,
 				      sites->group))
 			return false;
 	}
 	return true;
 }
 
-/* A copy that makes its host's tail call ends when the callee returns. */
+/* A copy that makes its outer function's tail call ends when the callee returns. */
 static int add_ends(struct copy_sites *sites)
 {
 	const struct cfg *graph = sites->flow.graph;
-	struct binary_function ways_out = {.start = graph->function->start,
-					   .is_go = graph->function->is_go};
+	struct binary_function exits_taken = {.start = graph->function->start,
+					      .is_go = graph->function->is_go};
 	bool ok = true;
 
-	memcpy(ways_out.parts, graph->function->parts, sizeof(ways_out.parts));
+	memcpy(exits_taken.parts, graph->function->parts, sizeof(exits_taken.parts));
 	for (uint32_t i = 0; ok && i < graph->count - 1; i++) {
 		const struct node *node = bounds_node(&sites->flow, i);
 
 		if (sites->flow.nodes[i] & NODE_END)
 			ok = add_paired_site(sites, i, ROLE_RETURN, -(int32_t)sites->copy->depth);
 		if (ok && (sites->flow.nodes[i] & NODE_IN_CALL) && node->exit)
-			ok = vec_push(&ways_out.exits, *node->exit);
+			ok = vec_push(&exits_taken.exits, *node->exit);
 	}
 
-	struct lone_group group = {sites->name, &ways_out, NULL, result_of(sites), sites->group};
-	int result = !ok		    ? fail_memory(sites->search->err)
-		     : ways_out.exits.count ? resolve_lone_group(sites->search, &group)
-					    : 0;
+	struct lone_group group = {sites->name, &exits_taken, NULL, result_of(sites), sites->group};
+	int result = !ok		       ? fail_memory(sites->search->err)
+		     : exits_taken.exits.count ? resolve_lone_group(sites->search, &group)
+					       : 0;
 
-	vec_free(&ways_out.exits);
+	vec_free(&exits_taken.exits);
 	return result;
 }
 
@@ -250,19 +251,19 @@ static int add_sites(struct copy_sites *sites)
 static int add_copies(struct code_search *search, const char *name, const struct cfg *graph,
 		      uint32_t *group)
 {
-	const struct inline_tree *host = &graph->tree;
-	AUTO_FREE bool *is_done = calloc(host->copies.count, sizeof(*is_done));
+	const struct inline_tree *tree = &graph->tree;
+	AUTO_FREE bool *is_done = calloc(tree->copies.count, sizeof(*is_done));
 	int result = is_done ? 0 : fail_memory(search->err);
 
-	for (uint32_t i = 1; is_done && result == 0 && i < host->copies.count; i++) {
-		struct copy_sites sites = {search, name, .copy = &host->copies.items[i]};
+	for (uint32_t i = 1; is_done && result == 0 && i < tree->copies.count; i++) {
+		struct copy_sites sites = {search, name, .copy = &tree->copies.items[i]};
 
 		if (!sites.copy->is_wanted || is_done[i])
 			continue;
 		sites.group = (*group)++;
 		result = bounds_begin(&sites.flow, graph, i) ? add_sites(&sites)
 							     : fail_memory(search->err);
-		for (uint32_t other = i; result == 0 && other < host->copies.count; other++)
+		for (uint32_t other = i; result == 0 && other < tree->copies.count; other++)
 			is_done[other] |= sites.flow.roots[other] == other;
 		bounds_free(&sites.flow);
 		plan_free(&sites.end_plan);
@@ -270,8 +271,8 @@ static int add_copies(struct code_search *search, const char *name, const struct
 	return result;
 }
 
-static int add_host(struct code_search *search, const struct inlined_matches *matches,
-		    uint64_t start, uint32_t *group)
+static int add_outer_function(struct code_search *search, const struct inlined_matches *matches,
+			      uint64_t start, uint32_t *group)
 {
 	struct cfg graph = {0};
 	bool ok = inline_tree_read(search->object, start, &matches->functions, &graph.tree);
@@ -280,7 +281,7 @@ static int add_host(struct code_search *search, const struct inlined_matches *ma
 
 	vec_each(copy, &graph.tree.copies)
 		is_wanted |= copy->is_wanted;
-	if (!ok || (is_wanted && !cfg_build(&graph, &search->routines)))
+	if (!ok || (is_wanted && !cfg_build(&graph, &search->functions)))
 		result = fail_memory(search->err);
 	else if (is_wanted && graph.start == NO_NODE)
 		result = site_add_refusal(search, site_name_for(search, matches->name), start,
@@ -299,7 +300,7 @@ int resolve_copies(struct code_search *search, struct inlined_matches *matches, 
 	vec_sort(&matches->functions.outer_functions, compare_u64);
 	vec_each(start, &matches->functions.outer_functions) {
 		if (result == 0 && *start != last)
-			result = add_host(search, matches, *start, group);
+			result = add_outer_function(search, matches, *start, group);
 		last = *start;
 	}
 	return result;

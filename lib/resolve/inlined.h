@@ -1,9 +1,8 @@
-/* The calls of a function that do not pass its entry: inlined ones, and those of a split-off part.
- */
+/* The calls of a function that the compiler has inlined. */
 #pragma once
 
 #include "resolve/code_sites.h"
-#include "resolve/inlined_names.h"
+#include "resolve/functions.h"
 
 /* Each copy and each part pairs its calls by itself, in a group from here on. */
 #define FIRST_INLINED_GROUP (UINT32_C(1) << 31)
@@ -11,17 +10,13 @@
 /* Adds the sites in inlined copies. `group` is the next free one. */
 int resolve_copies(struct code_search *search, struct inlined_matches *matches, uint32_t *group);
 
-/* unseen_copies.c: for code without DWARF, adds the sites of parts, and notes what is not seen. */
-int resolve_unseen_copies(struct code_search *search, const struct inlined_matches *matches,
-			  uint32_t *group);
-
-/* The frame at an instruction within a function. False if the unwind tables do not give it. */
+/* Finds the frame at an instruction within a function. False if the unwind tables lack it. */
 bool frame_within(const struct code_search *search, uint64_t link_address, struct fetch *out);
 
 /*
- * A site that tells `function`'s next entry in this frame that no call begins there. `guard`
- * applies if the instruction is a branch. False if memory ran out.
+ * Adds a site that tells `function`'s next entry in this frame that no call begins there. The
+ * exit's guard applies if the instruction is a branch. False if memory ran out.
  */
 MUST_CHECK bool site_add_no_call(struct code_search *search, const char *name,
-				 const struct binary_function *function, struct function_exit way,
+				 const struct binary_function *function, struct function_exit exit,
 				 uint32_t group);

@@ -1,4 +1,5 @@
-/* The sites of single instructions: FUNCTION+OFFSET, FUNCTION+* and addresses. */
+#include "resolve/instructions.h"
+
 #include <inttypes.h>
 
 #include "analysis/code_walk.h"
@@ -9,7 +10,6 @@
 #include "elf/symbols.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
-#include "resolve/code_sites.h"
 
 /* How instructions are named: by their offset in a function, or by address if `name` is NULL. */
 struct naming {
@@ -56,7 +56,7 @@ static int add_checked(struct code_search *search, const struct naming *naming,
 	AUTO_WALK struct code_walk walk;
 	struct instruction one = {.address = range.start};
 
-	if (!code_walk_start(&walk, &search->routines, range))
+	if (!code_walk_start(&walk, &search->functions, range))
 		return fail_memory(search->err);
 	while (wanted != range.start && code_walk_next(&walk, &one) &&
 	       one.address + one.length <= wanted)
@@ -95,20 +95,21 @@ static int add_address(struct code_search *search)
 }
 
 static int add_offset(struct code_search *search, const struct subject *subject,
-		      const struct binary_function *routine)
+		      const struct binary_function *function)
 {
 	struct naming naming = {subject->name, subject->start};
 	uint64_t offset = search->probe->number;
-	uint64_t size = routine->pieces.count ? routine->pieces.items[0].end - routine->start : 0;
+	uint64_t size =
+		function->pieces.count ? function->pieces.items[0].end - function->start : 0;
 
 	if (offset == 0 || offset < size)
 		return add_checked(search, &naming, subject,
 				   (struct code_range){subject->start, subject->start + size},
 				   subject->start + offset);
 	return refuse(search, &naming, subject->start + offset,
-		      routine->pieces.count
+		      function->pieces.count
 			      ? format_new("the function has only %" PRIu64 " bytes", size)
-			      : strdup(routine->problem));
+			      : strdup(function->problem));
 }
 
 static int add_part(struct code_search *search, const struct naming *naming,
@@ -117,7 +118,7 @@ static int add_part(struct code_search *search, const struct naming *naming,
 	AUTO_WALK struct code_walk walk;
 	struct instruction instruction;
 	int result =
-		code_walk_start(&walk, &search->routines, *part) ? 0 : fail_memory(search->err);
+		code_walk_start(&walk, &search->functions, *part) ? 0 : fail_memory(search->err);
 
 	/* Go pads its functions with breakpoints, which never run. */
 	while (result == 0 && code_walk_next(&walk, &instruction))
@@ -130,21 +131,21 @@ static int add_part(struct code_search *search, const struct naming *naming,
 }
 
 static int add_every(struct code_search *search, const struct subject *subject,
-		     const struct binary_function *routine)
+		     const struct binary_function *function)
 {
 	struct naming naming = {subject->name, subject->start};
 	int result = 0;
 
-	if (!routine->pieces.count)
-		return refuse(search, &naming, subject->start, strdup(routine->problem));
-	for (size_t i = 0; result == 0 && i < routine->pieces.count; i++) {
+	if (!function->pieces.count)
+		return refuse(search, &naming, subject->start, strdup(function->problem));
+	for (size_t i = 0; result == 0 && i < function->pieces.count; i++) {
 		struct symbol cold = {0};
 
 		if (i > 0) {
-			object_function_at(search->object, routine->pieces.items[i].start, &cold);
+			object_function_at(search->object, function->pieces.items[i].start, &cold);
 			naming = (struct naming){cold.name, cold.link_address};
 		}
-		result = add_part(search, &naming, subject, &routine->pieces.items[i]);
+		result = add_part(search, &naming, subject, &function->pieces.items[i]);
 	}
 	return result;
 }
@@ -155,13 +156,13 @@ int resolve_instructions(struct code_search *search)
 
 	for (size_t i = 0; result == 0 && i < search->subjects.count; i++) {
 		const struct subject *subject = &search->subjects.items[i];
-		const struct binary_function *routine =
-			functions_get(&search->routines, subject->start, subject->size);
+		const struct binary_function *function =
+			functions_get(&search->functions, subject->start, subject->size);
 
-		if (!routine)
+		if (!function)
 			return fail_memory(search->err);
-		result = search->probe->kind == PROBE_OFFSET ? add_offset(search, subject, routine)
-							     : add_every(search, subject, routine);
+		result = search->probe->kind == PROBE_OFFSET ? add_offset(search, subject, function)
+							     : add_every(search, subject, function);
 	}
 	return result;
 }

@@ -1,4 +1,5 @@
-/* The sites of a line probe: one for each place where execution enters the line. */
+#include "resolve/lines.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>

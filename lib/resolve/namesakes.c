@@ -1,14 +1,11 @@
-/*
- * Where one function has several symbols, and where one body serves several functions. Neither is
- * to change a count in silence.
- */
+#include "resolve/namesakes.h"
+
 #include "analysis/code_walk.h"
 #include "base/text.h"
 #include "dwarf/folding.h"
 #include "elf/go.h"
 #include "elf/names.h"
 #include "elf/symbols.h"
-#include "resolve/code_sites.h"
 
 #define MOST_GO_WRAPPER 512 /* bytes */
 
@@ -49,11 +46,11 @@ static bool are_one_function(struct object *object, uint64_t start, uint64_t oth
 	return false;
 }
 
-/* An entry in the jump table of control-flow integrity, or a copy that was found to be the same. */
+/* Such a subject is a jump table entry of control-flow integrity, or a copy that was merged. */
 static bool jumps_to_namesake(const struct code_search *search, const struct subject *subject)
 {
 	uint64_t target =
-		object_only_jump(search->object, search->routines.decoder, subject->start);
+		object_only_jump(search->object, search->functions.decoder, subject->start);
 
 	return target && has_namesake_at(search, subject, target) &&
 	       are_one_function(search->object, subject->start, target);
@@ -75,7 +72,7 @@ static int calls_namesake(const struct code_search *search, const struct subject
 	    !object_function_at(search->object, subject->start, &own) || !strchr(own.name, '.') ||
 	    strstr(own.name, "go.shape."))
 		return 0;
-	if (!code_walk_start(&walk, &search->routines, range))
+	if (!code_walk_start(&walk, &search->functions, range))
 		return -ENOMEM;
 	while (code_walk_next(&walk, &next))
 		if (next.target && has_namesake_at(search, subject, next.target))
@@ -85,7 +82,7 @@ static int calls_namesake(const struct code_search *search, const struct subject
 
 int subjects_drop_wrappers(struct code_search *search)
 {
-	struct subjects bodies = {0};
+	struct subjects kept = {0};
 	bool is_go = object_is_go(search->object);
 	int result = 0;
 
@@ -95,11 +92,11 @@ int subjects_drop_wrappers(struct code_search *search)
 		int is_wrapper = is_go ? calls_namesake(search, subject)
 				       : jumps_to_namesake(search, subject);
 
-		if (is_wrapper < 0 || (!is_wrapper && !vec_push(&bodies, *subject)))
+		if (is_wrapper < 0 || (!is_wrapper && !vec_push(&kept, *subject)))
 			result = fail_memory(search->err);
 	}
 	vec_free(&search->subjects);
-	search->subjects = bodies;
+	search->subjects = kept;
 	return result;
 }
 
@@ -107,7 +104,7 @@ int subjects_drop_wrappers(struct code_search *search)
 
 int sites_note_folding(struct code_search *search)
 {
-	struct folding folding = {.object = search->object, .decoder = search->routines.decoder};
+	struct folding folding = {.object = search->object, .decoder = search->functions.decoder};
 	AUTO_FREE char *note = NULL;
 	const struct subject *last = NULL;
 	int result = 0;

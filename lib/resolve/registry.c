@@ -3,7 +3,10 @@
 #include <fcntl.h>
 
 #include "dwarf/close.h"
+#include "resolve/file_path.h"
+#include "resolve/resolve.h"
 #include "resolve/semaphores.h"
+#include "resolve/suggest.h"
 
 /* ---- Probes ---- */
 

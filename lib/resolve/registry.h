@@ -16,6 +16,7 @@
 
 #include "analysis/decoded_function.h"
 #include "lang/probe.h"
+#include "resolve/known_names.h"
 #include "resolve/probe_state.h"
 
 struct probe {

@@ -1,4 +1,5 @@
-/* From a probe of any kind to its sites. */
+#include "resolve/resolve.h"
+
 #include "analysis/function_exits.h"
 #include "base/shortage.h"
 #include "base/text.h"
@@ -7,9 +8,18 @@
 #include "elf/rseq.h"
 #include "elf/xray.h"
 #include "lang/condition.h"
+#include "resolve/caller_sites.h"
 #include "resolve/code_sites.h"
+#include "resolve/entries.h"
+#include "resolve/ifunc.h"
 #include "resolve/inlined.h"
+#include "resolve/instructions.h"
+#include "resolve/lines.h"
+#include "resolve/markers.h"
+#include "resolve/namesakes.h"
+#include "resolve/returns.h"
 #include "resolve/unknown_names.h"
+#include "resolve/unseen_copies.h"
 
 /* At one address, a function that was named for itself comes before an IFUNC's candidate. */
 static int compare_subjects(const void *a, const void *b)
@@ -102,15 +112,16 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	AUTO_VEC struct function_matches matches = {0};
 	AUTO_INLINED struct inlined_matches inlined = {0};
 	uint32_t group = FIRST_INLINED_GROUP;
-	int result =
-		probe->kind == PROBE_ADDRESS ? 0 : functions_match(probe, object, &matches, err);
+	int result = probe->kind == PROBE_ADDRESS
+			     ? 0
+			     : function_symbols_match(probe, object, &matches, err);
 
 	if (result == 0)
 		result = inlined_match(probe, object, &matches, &inlined, err);
 	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 &&
 			   !inlined_matches_exist(&inlined)))
 		return result;
-	result = functions_open(&search.routines, err);
+	result = functions_open(&search.functions, err);
 	if (result == 0)
 		result = gather_subjects(&search, &matches);
 	search.out = out;
@@ -132,7 +143,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 		result = fail_memory(err);
 	sites_free(&choices);
 	vec_free(&search.subjects);
-	functions_close(&search.routines);
+	functions_close(&search.functions);
 	return result;
 }
 
@@ -250,16 +261,16 @@ int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
 {
 	struct code_search search = {.probe = probe,
 				     .object = object,
-				     .routines.object = object,
+				     .functions.object = object,
 				     .out = out,
 				     .err = err};
 
 	shortage_watch();
 
-	int result = functions_open(&search.routines, err);
+	int result = functions_open(&search.functions, err);
 
 	if (result == 0)
 		result = resolve_caller(&search, origin, departure, return_address);
-	functions_close(&search.routines);
+	functions_close(&search.functions);
 	return finish(object, result, out, err);
 }

@@ -7,21 +7,22 @@
  * Functions whose values are fetched alike form a group and share those sites, so a function that a
  * thousand others jump to has a few records a hit and not a thousand.
  */
+#include "resolve/returns.h"
+
 #include "analysis/function_exits.h"
 #include "base/text.h"
 #include "elf/go.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
-#include "resolve/code_sites.h"
 
 #define NOT_FOLLOWED "the function left by a tail call that cannot be followed"
 
 struct member {
-	const struct binary_function *routine;
-	const struct subject *subject; /* NULL for one that is only reached */
+	const struct binary_function *function;
+	const struct subject *subject; /* NULL for a function that only tail calls reach */
 	const char *name;	       /* the subject's, or that of the first to reach it */
 	bool reached;
-	bool is_copy; /* its routine has only the ways out that an inlined copy takes */
+	bool is_copy; /* `function` has only the exits that an inlined copy takes */
 };
 
 struct group {
@@ -40,7 +41,7 @@ struct groups {
 static bool add_member(struct group *group, struct member member)
 {
 	return (member.is_copy ||
-		map_put_index(&group->index, member.routine->start, group->members.count)) &&
+		map_put_index(&group->index, member.function->start, group->members.count)) &&
 	       vec_push(&group->members, member);
 }
 
@@ -60,24 +61,24 @@ static struct group *group_for(struct groups *groups, struct plan *plan, uint64_
 }
 
 static int refuse(struct code_search *search, const char *name,
-		  const struct binary_function *routine)
+		  const struct binary_function *function)
 {
 	return site_add_refusal(
-		search, site_name_for(search, name), routine->start,
-		format_new("the function's returns cannot all be found: %s", routine->problem));
+		search, site_name_for(search, name), function->start,
+		format_new("the function's returns cannot all be found: %s", function->problem));
 }
 
 static int add_subject(struct code_search *search, struct groups *groups,
 		       const struct subject *subject)
 {
-	const struct binary_function *routine =
-		functions_get(&search->routines, subject->start, subject->size);
+	const struct binary_function *function =
+		functions_get(&search->functions, subject->start, subject->size);
 	struct plan plan = {0};
 
-	if (!routine)
+	if (!function)
 		return fail_memory(search->err);
-	if (routine->problem)
-		return refuse(search, subject->name, routine);
+	if (function->problem)
+		return refuse(search, subject->name, function);
 
 	int result = plan_with_condition(plan_at_return, search->probe, search->object,
 					 subject->start, &plan, search->err);
@@ -90,7 +91,7 @@ static int add_subject(struct code_search *search, struct groups *groups,
 	struct group *group = group_for(groups, &plan, subject->start);
 
 	if (!group ||
-	    !add_member(group, (struct member){routine, subject, subject->name, .reached = false}))
+	    !add_member(group, (struct member){function, subject, subject->name, .reached = false}))
 		return fail_memory(search->err);
 	return 0;
 }
@@ -100,16 +101,16 @@ static bool add_reached(struct code_search *search, struct group *group)
 	for (size_t i = 0, known; i < group->members.count; i++) {
 		struct member from = group->members.items[i];
 
-		vec_each(way, &from.routine->exits) {
-			if (way->kind != EXIT_TAIL)
+		vec_each(exit, &from.function->exits) {
+			if (exit->kind != EXIT_TAIL)
 				continue;
-			if (map_get_index(&group->index, way->target, &known)) {
+			if (map_get_index(&group->index, exit->target, &known)) {
 				group->members.items[known].reached = true;
 				continue;
 			}
 
 			const struct binary_function *to =
-				functions_get(&search->routines, way->target, 0);
+				functions_get(&search->functions, exit->target, 0);
 
 			if (!to ||
 			    (!to->problem && !add_member(group, (struct member){to, NULL, from.name,
@@ -120,7 +121,7 @@ static bool add_reached(struct code_search *search, struct group *group)
 	return true;
 }
 
-/* Only a return captures the fields. The others have them too, as unavailable, for their names. */
+/* Only a return captures the fields. Other sites have them as unavailable, for their names. */
 static struct site_spec *add_site(struct code_search *search, const struct group *group,
 				  uint32_t number, const struct member *member,
 				  uint64_t link_address, enum flow_role role)
@@ -140,54 +141,54 @@ static struct site_spec *add_site(struct code_search *search, const struct group
 	return site;
 }
 
-static enum flow_role role_of(const struct group *group, const struct function_exit *way)
+static enum flow_role role_of(const struct group *group, const struct function_exit *exit)
 {
 	size_t index;
 
-	if (way->kind == EXIT_RETURN)
+	if (exit->kind == EXIT_RETURN)
 		return ROLE_RETURN;
-	if (way->kind == EXIT_LOOP)
+	if (exit->kind == EXIT_LOOP)
 		return ROLE_LOOP;
-	if (way->kind == EXIT_BEYOND || !map_get_index(&group->index, way->target, &index))
+	if (exit->kind == EXIT_BEYOND || !map_get_index(&group->index, exit->target, &index))
 		return ROLE_DEPARTURE;
-	return way->skips_entry ? ROLE_TAIL_INSIDE : ROLE_TAIL;
+	return exit->skips_entry ? ROLE_TAIL_INSIDE : ROLE_TAIL;
 }
 
 /* Go's own functions, whose names have a package, may come back on a stack that has moved. */
 static bool can_be_followed(const struct code_search *search, const struct site_spec *site,
-			    const struct function_exit *way)
+			    const struct function_exit *exit)
 {
 	struct fetch at_entry = flow_frame_at_entry();
 
-	return fetch_equal(&way->frame, &at_entry) &&
+	return fetch_equal(&exit->frame, &at_entry) &&
 	       !(object_is_go(search->object) && (!site->function || strchr(site->function, '.')));
 }
 
 static bool add_sites(struct code_search *search, const struct group *group, uint32_t number,
 		      const struct member *member)
 {
-	const struct binary_function *routine = member->routine;
+	const struct binary_function *function = member->function;
 	struct site_spec *site = member->is_copy ? NULL
 						 : add_site(search, group, number, member,
-							    routine->entry, ROLE_CALL);
+							    function->entry, ROLE_CALL);
 
-	if (!member->is_copy && (!site || !site_add_frame(site, routine, flow_frame_at_entry())))
+	if (!member->is_copy && (!site || !site_add_frame(site, function, flow_frame_at_entry())))
 		return false;
-	vec_each(way, &routine->exits) {
-		site = add_site(search, group, number, member, way->link_address,
-				role_of(group, way));
-		if (!site || !site_add_way(site, routine, way))
+	vec_each(exit, &function->exits) {
+		site = add_site(search, group, number, member, exit->link_address,
+				role_of(group, exit));
+		if (!site || !site_add_exit(site, function, exit))
 			return false;
-		site->flow.target = way->target;
+		site->flow.target = exit->target;
 		if (site->flow.role == ROLE_DEPARTURE) {
 			site->flow.target = group->result_of;
-			site->flow.can_be_followed = can_be_followed(search, site, way);
+			site->flow.can_be_followed = can_be_followed(search, site, exit);
 		}
 	}
 	return true;
 }
 
-/* Adds its sites, unless `result` is a failure already, and frees it. */
+/* Adds the group's sites, unless `result` is a failure already, and frees the group. */
 static int finish_group(struct code_search *search, struct group *group, uint32_t number,
 			int result)
 {
@@ -205,10 +206,11 @@ static int finish_group(struct code_search *search, struct group *group, uint32_
 int resolve_lone_group(struct code_search *search, const struct lone_group *lone)
 {
 	struct group group = {.result_of = lone->result_of};
-	struct member first = {lone->routine, lone->subject, lone->name, .is_copy = !lone->subject};
+	struct member first = {lone->function, lone->subject, lone->name,
+			       .is_copy = !lone->subject};
 
-	if (lone->routine->problem)
-		return refuse(search, lone->name, lone->routine);
+	if (lone->function->problem)
+		return refuse(search, lone->name, lone->function);
 
 	int result = plan_with_condition(plan_at_return, search->probe, search->object,
 					 lone->result_of, &group.plan, search->err);

@@ -1,7 +1,5 @@
-/*
- * Why a probe on a function, an address or a line matched nothing. The files are read again for it,
- * so that probes which do match pay nothing.
- */
+#include "resolve/suggest_code.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,15 +19,16 @@
 #include "elf/open.h"
 #include "elf/pointers.h"
 #include "elf/symbols.h"
+#include "lang/parsed.h"
 #include "resolve/functions.h"
-#include "resolve/suggest.h"
+#include "resolve/ranking.h"
 
 struct statement {
 	char source[NAME_SHOWN];
 	uint32_t line; /* 0 if there is none */
 };
 
-/* One file or name for each thing that is worth saying; "" if none was met. */
+/* What the search has met that is worth saying. Each text names one file, or is empty. */
 struct findings {
 	const struct probe_spec *probe;
 	char wanted[NAME_SHOWN]; /* the name without a version, or a source's folders */
@@ -39,14 +38,14 @@ struct findings {
 	bool is_inlined_by_go; /* in a program without DWARF */
 	bool has_part;
 	bool is_inlined;
-	bool lacks_dwarf; /* the program, or a file that the probe names */
+	bool lacks_dwarf; /* the program does, or a file that the probe names */
 	bool has_other_version;
-	char elsewhere[NAME_SHOWN]; /* has it, but FILE rules it out */
-	char importer[NAME_SHOWN];
-	char lacking[NAME_SHOWN]; /* has no symbols, or for a line no DWARF */
+	char elsewhere[NAME_SHOWN]; /* a file that has the function, but that FILE rules out */
+	char importer[NAME_SHOWN];  /* a file that only calls it */
+	char lacking[NAME_SHOWN];   /* a file without symbols, or for a line without DWARF */
 	size_t lacking_count;
 	char missing_dwarf[NAME_SHOWN];
-	const char *go_problem; /* of that file */
+	const char *go_problem; /* why `lacking` has no Go names, or NULL */
 	bool is_partial;	/* a file could not be read again */
 
 	const char *last_source; /* of the statement before, which the next flag is about */

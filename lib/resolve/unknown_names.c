@@ -4,7 +4,8 @@
 #include "dwarf/globals.h"
 #include "dwarf/locals.h"
 #include "dwarf/variables.h"
-#include "resolve/suggest.h"
+#include "lang/parsed.h"
+#include "resolve/ranking.h"
 
 #define SITES_SEARCHED 64
 
@@ -43,7 +44,7 @@ bool probe_has_open_names(const struct probe_spec *probe)
 	return false;
 }
 
-/* A site that only serves pairing has none, and nor may one that is refused. */
+/* A site that only serves pairing lacks the probe's fields, and so may one that is refused. */
 static bool has_fields(const struct probe_spec *probe, const struct site_spec *site)
 {
 	const struct plan *plan = &site->plan;

@@ -3,10 +3,10 @@
 
 #include "lang/probe.h"
 
-/* Whether its fields or its filter name variables that have yet to be found at some site. */
+/* Whether the fields or the filter name variables that have yet to be found at some site. */
 bool probe_has_open_names(const struct probe_spec *probe);
 
-/* Notes that they have been, which spares later checks. */
+/* Notes that all its variables have been found, which spares later checks. */
 void probe_close_names(struct probe_spec *probe);
 
 /* What the sites so far say about each of a probe's fields. All zeroes is empty. */
@@ -24,6 +24,6 @@ void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
 int name_tally_check(const struct name_tally *tally, const struct probe_spec *probe,
 		     struct error *err);
 
-/* For probe_resolve(): where all sites in a file lack a name, one of them gets the nearest. */
+/* For probe_resolve(): where all sites in a file lack a name, one of them offers the nearest. */
 int unknown_names_explain(const struct probe_spec *probe, struct object *object,
 			  struct sites *sites, struct error *err);

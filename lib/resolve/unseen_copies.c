@@ -2,6 +2,8 @@
  * What can be done about inlining without DWARF. gcc may split a function, and inline only its
  * first tests. A call of the rest, f.part.0, is then a call of f, unless f itself has made it.
  */
+#include "resolve/unseen_copies.h"
+
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
 #include "dwarf/coverage.h"
@@ -9,7 +11,8 @@
 #include "elf/functions.h"
 #include "elf/pointers.h"
 #include "lang/scopes.h"
-#include "resolve/inlined.h"
+#include "resolve/entries.h"
+#include "resolve/returns.h"
 
 /* Compilers inline a longer function only if it has one caller, and then it keeps no symbol. */
 #define LONGEST_INLINED 512
@@ -25,17 +28,17 @@ static bool exempt_calls(struct code_search *search, const char *name,
 		AUTO_WALK struct code_walk walk;
 		struct instruction one;
 
-		if (!code_walk_start(&walk, &search->routines, *piece))
+		if (!code_walk_start(&walk, &search->functions, *piece))
 			return false;
 		while (code_walk_next(&walk, &one)) {
-			struct function_exit way = {.link_address = one.address,
-						    .guard = GUARD_TAKEN,
-						    .frame = one.kind == INSTRUCTION_CALL
-								     ? flow_frame_in_caller()
-								     : flow_frame_at_entry()};
+			struct function_exit exit = {.link_address = one.address,
+						     .guard = GUARD_TAKEN,
+						     .frame = one.kind == INSTRUCTION_CALL
+								      ? flow_frame_in_caller()
+								      : flow_frame_at_entry()};
 
 			if (one.target == part->start &&
-			    !site_add_no_call(search, name, part, way, group))
+			    !site_add_no_call(search, name, part, exit, group))
 				return false;
 		}
 	}
@@ -44,17 +47,17 @@ static bool exempt_calls(struct code_search *search, const char *name,
 
 static int add_part(struct code_search *search, const struct subject *part, uint32_t group)
 {
-	const struct binary_function *routine =
-		functions_get(&search->routines, part->start, part->size);
-	struct lone_group returns = {part->name, routine, part, INLINED_WITH_RESULT, group};
+	const struct binary_function *function =
+		functions_get(&search->functions, part->start, part->size);
+	struct lone_group returns = {part->name, function, part, INLINED_WITH_RESULT, group};
 
-	if (!routine)
+	if (!function)
 		return fail_memory(search->err);
 	vec_each(subject, &search->subjects) {
 		const struct binary_function *caller =
-			functions_get(&search->routines, subject->start, subject->size);
+			functions_get(&search->functions, subject->start, subject->size);
 
-		if (!caller || !exempt_calls(search, part->name, caller, routine, group))
+		if (!caller || !exempt_calls(search, part->name, caller, function, group))
 			return fail_memory(search->err);
 	}
 	return search->probe->kind == PROBE_RETURN ? resolve_lone_group(search, &returns)

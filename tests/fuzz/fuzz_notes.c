@@ -14,6 +14,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/poison.h"
 #include "lang/probe.h"
+#include "resolve/resolve.h"
 
 #define NT_STAPSDT 3
 

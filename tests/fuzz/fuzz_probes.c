@@ -6,6 +6,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/model_source.h"
 #include "lang/parsed.h"
+#include "resolve/resolve.h"
+#include "resolve/suggest.h"
 #include "runtime/payload_writer.h"
 
 #define STRING_SIZE 20

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "consume/merge.h"
 #include "fuzz/fuzz.h"
+#include "resolve/resolve.h"
 #include "runtime/ring_writer.h"
 #include "shm/ring_pool.h"
 

@@ -7,6 +7,9 @@
 #include "dwarf/close.h"
 #include "elf/open.h"
 #include "lang/probe.h"
+#include "resolve/file_path.h"
+#include "resolve/resolve.h"
+#include "resolve/suggest.h"
 #include "unit.h"
 
 /* Three registers, as operands, as fields and by their numbers in DWARF. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "lang/parsed.h"
+#include "resolve/markers.h"
 #include "unit.h"
 
 static bool same_text(const char *a, const char *b)

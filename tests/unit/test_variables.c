@@ -13,6 +13,7 @@
 #include "elf/tls.h"
 #include "lang/parsed.h"
 #include "lang/scopes.h"
+#include "resolve/lines.h"
 #include "unit/model_machine.h"
 #include "unit/workshop.h"
 

@@ -306,7 +306,6 @@ static int release_commands(struct session *session, struct error *err)
 /* Finds the sites in all that can be known before a command runs at all. */
 static int survey(struct session *session, const struct event_source_ops *ops, struct error *err)
 {
-	AUTO_VEC struct pids tids = {0};
 	int result = kernel_new(session, ops, &session->kernel, err);
 	struct kernel *kernel = session->kernel;
 

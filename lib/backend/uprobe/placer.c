@@ -77,8 +77,7 @@ static bool is_reached_only_from_before(struct uprobe_set *set, struct file *fil
 	       !branch_targets_have(&file->decoded.branch_targets, link_address);
 }
 
-/* If the file is not mapped yet, the kernel rejects an instruction in silence; so this looks first.
- */
+/* The kernel rejects an instruction in silence if the file is not mapped, so this looks first. */
 static bool choose_offset(struct placer *placer, struct uprobe *uprobe)
 {
 	struct uprobe_set *set = placer->source->uprobes;

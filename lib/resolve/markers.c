@@ -1,9 +1,9 @@
-/* The sites of a marker probe: one for each note that matches. */
+#include "resolve/markers.h"
+
 #include <stdio.h>
 
 #include "arch/operand_parser.h"
 #include "base/text.h"
-#include "elf/sdt_notes.h"
 #include "elf/symbols.h"
 #include "lang/compile.h"
 #include "lang/parsed.h"

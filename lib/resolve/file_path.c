@@ -1,4 +1,5 @@
-/* A FILE that is given as a path can be checked before any process maps it. */
+#include "resolve/file_path.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -8,8 +9,12 @@
 #include "elf/functions.h"
 #include "elf/open.h"
 #include "elf/sdt_notes.h"
+#include "lang/parsed.h"
 #include "resolve/functions.h"
+#include "resolve/markers.h"
+#include "resolve/resolve.h"
 #include "resolve/suggest.h"
+#include "resolve/suggest_code.h"
 #include "resolve/unknown_names.h"
 
 static int explain_no_marker(const struct probe_spec *probe, struct object *object,
@@ -124,7 +129,8 @@ const char *probe_path_start(const struct probe_spec *probe)
 	return is_in_own_folder(path) ? OWN_FOLDER : NULL;
 }
 
-/* It looks first, because opening a device can have effects, and opening a FIFO can hang. */
+/* This calls stat() first, because opening a device can have effects, and opening a FIFO can hang.
+ */
 static int open_object(int directory_fd, const char *path, struct object **out, struct error *err)
 {
 	bool is_own = directory_fd != AT_FDCWD && is_in_own_folder(path);
@@ -180,7 +186,7 @@ int probe_check_path(struct probe_spec *probe, int directory_fd,
 	return bind_path(probe, directory_fd, true, debug_dirs, err);
 }
 
-/* Without FILE, to take every library's would mean gigabytes. */
+/* Without FILE, to download every library's debug file would take gigabytes. */
 bool probe_wants_debug_file(const struct probe_spec *probe, struct object *object)
 {
 	if (probe->file.glob.text)

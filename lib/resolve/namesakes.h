@@ -1,0 +1,13 @@
+/*
+ * Where one function has several symbols, and where one piece of code serves several functions.
+ * Neither is to change a count in silence.
+ */
+#pragma once
+
+#include "resolve/code_sites.h"
+
+/* Leaves out each subject that only passes its calls on to another of the same name. */
+int subjects_drop_wrappers(struct code_search *search);
+
+/* Gives a note to the sites of each subject whose code is another function's too. */
+int sites_note_folding(struct code_search *search);

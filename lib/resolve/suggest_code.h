@@ -1,0 +1,13 @@
+/*
+ * Why a probe on a function, an address or a line matched nothing. The files are read again for it,
+ * so that probes which do match pay nothing.
+ */
+#pragma once
+
+#include "lang/probe.h"
+#include "resolve/known_names.h"
+
+/* Both fail with -ENOENT and a sentence. One searches the files met so far, the other one file. */
+int explain_no_code(const struct probe_spec *probe, const struct known_names *names,
+		    struct error *err);
+int explain_no_code_in(const struct probe_spec *probe, struct object *object, struct error *err);
