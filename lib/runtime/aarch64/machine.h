@@ -8,6 +8,9 @@
 /* The top byte of a pointer is a tag. */
 #define ADDRESS_MASK (UINT64_MAX >> 8)
 
+/* A word that is not aligned could reach past the data, into memory that has another tag. */
+#define READ_ALIGNMENT 8
+
 /* In this order the ABI has the first three where a trampoline does. entry.S moves the others. */
 #define ROUTINE_PARAMETERS \
 	uint64_t last, uint64_t held, uint64_t argument, uint64_t *record, struct link *link

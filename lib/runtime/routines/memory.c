@@ -22,35 +22,37 @@ INLINED uint64_t find_nul(uint64_t word)
 	return (word - LOW_BITS) & ~word & HIGH_BITS;
 }
 
+INLINED uint64_t bytes_before(uint64_t nul)
+{
+	return (unsigned int)__builtin_ctzll(nul) / 8;
+}
+
 /*
- * Copies up to `size` bytes within a readable page, and returns how many came before any NUL. It
- * reads aligned words, which never reach into another page or another tag's granule.
+ * Copies at least `size` bytes by the word, or up to a string's NUL, and returns how many came
+ * before that. The first word begins `skipped` bytes before the data.
  */
-INLINED uint64_t copy_readable(uint64_t runtime_address, uint8_t *out, uint64_t size,
-			       bool is_string)
+INLINED uint64_t copy_by_words(uint64_t runtime_address, uint64_t skipped, uint8_t *out,
+			       uint64_t size, bool is_string)
 {
 	const uint8_t *from = pointer_to(runtime_address);
-	uint64_t skipped = runtime_address % sizeof(uint64_t), at = 0;
 	uint64_t word = *(const any_word *)(from - skipped) >> 8 * skipped;
 
 	/* The zeros that were shifted in must not pass for the string's end. */
 	uint64_t nul = is_string ? find_nul(word) & UINT64_MAX >> 8 * skipped : 0;
 
 	*(any_word *)out = word;
-	if (!nul) {
-		for (at = sizeof(word) - skipped; at < size; at += sizeof(word)) {
-			word = *(const any_word *)(from + at);
-			*(any_word *)(out + at) = word;
-			nul = is_string ? find_nul(word) : 0;
-			if (nul)
-				break;
-		}
-		if (!nul)
-			return size;
+	if (nul)
+		return bytes_before(nul);
+	for (uint64_t at = sizeof(word) - skipped; at < size; at += sizeof(word)) {
+		word = *(const any_word *)(from + at);
+		*(any_word *)(out + at) = word;
+		if (is_string && find_nul(word))
+			return at + bytes_before(find_nul(word));
 	}
-	return lesser(size, at + (uint64_t)__builtin_ctzll(nul) / 8);
+	return size;
 }
 
+/* It reads aligned words, which never reach into the next page. */
 INLINED enum piece_end copy_piece(const void *link, uint64_t runtime_address, uint8_t *out,
 				  uint64_t *size, bool is_string)
 {
@@ -60,7 +62,8 @@ INLINED enum piece_end copy_piece(const void *link, uint64_t runtime_address, ui
 		*size = 0;
 		return PIECE_UNREADABLE;
 	}
-	*size = copy_readable(runtime_address, out, wanted, is_string);
+	*size = lesser(wanted, copy_by_words(runtime_address, runtime_address % sizeof(uint64_t),
+					     out, wanted, is_string));
 	return *size < wanted ? PIECE_AT_NUL : PIECE_WHOLE;
 }
 
@@ -84,12 +87,16 @@ INLINED bool copy_field(struct call *call, bool is_string)
 	call->held = 0; /* keeping it would take a register */
 
 	/* Most data lie in one known page, and the loop's bookkeeping would double their cost. */
-	if (LIKELY(limit) && page_is_known(call->link, address)) {
-		uint64_t size = lesser(limit, rest_of_page(address));
+	uint64_t skipped = address % READ_ALIGNMENT;
+	uint64_t size = lesser(limit, (rest_of_page(address - skipped) & ~UINT64_C(7)) - skipped);
 
-		count = copy_readable(address, out, size, is_string);
-		if (LIKELY(count < size || count == limit))
+	if (LIKELY(size) && page_is_known(call->link, address)) {
+		count = copy_by_words(address, skipped, out, size, is_string);
+		if (LIKELY(count < size))
 			return end_field(call, count);
+		if (size == limit)
+			return end_field(call, limit);
+		count = size;
 	}
 	if (data_field_copy(source, is_string, address, limit, out, count, &result))
 		return end_field(call, result);

@@ -8,6 +8,9 @@
 /* No bit of a pointer is a tag. */
 #define ADDRESS_MASK UINT64_MAX
 
+/* A word that lies in a readable page can be read at any address. */
+#define READ_ALIGNMENT 1
+
 /* In this order the ABI has them where a trampoline does, but for `last`, which entry.S moves. */
 #define ROUTINE_PARAMETERS \
 	struct link *link, uint64_t last, uint64_t held, uint64_t argument, uint64_t *record
@@ -16,7 +19,10 @@ INLINED _Noreturn void routine_return(uint64_t last, uint64_t held, uint64_t *re
 {
 	register uint64_t *r8 __asm__("r8") = record;
 
-	__asm__ volatile("jmp runtime_return" : : "a"(last), "d"(held), "r"(r8), "c"(failed) : "memory");
+	__asm__ volatile("jmp runtime_return"
+			 :
+			 : "a"(last), "d"(held), "r"(r8), "c"(failed)
+			 : "memory");
 	__builtin_unreachable();
 }
 
