@@ -19,21 +19,21 @@ enum flow_role {
 	ROLE_RETURNED = -4, /* a return address, at which a tail call that was followed ends */
 	ROLE_ENTRY,
 	ROLE_ENTRY_OR_LOOP, /* an entry, unless a ROLE_LOOP has just come back to it */
-	ROLE_CALL,	    /* an entry that a probe on returns watches for its own ends */
+	ROLE_CALL,	    /* an entry that is only recorded to pair it with its return */
 	ROLE_HIT,	    /* 0: just an event */
-	ROLE_LOOP,
-	ROLE_TAIL,	  /* to the entry of `target` */
-	ROLE_TAIL_INSIDE, /* to somewhere in `target` */
-	ROLE_DEPARTURE,	  /* a tail call to code that is only known as it happens */
+	ROLE_LOOP,	    /* a jump back to the function's entry */
+	ROLE_TAIL,	    /* a tail call to the entry of `target` */
+	ROLE_TAIL_INSIDE,   /* a jump to somewhere in `target` */
+	ROLE_DEPARTURE,	    /* a tail call to code that is only known as it happens */
 	ROLE_RETURN,
-	ROLE_CALLER, /* on the way to a ROLE_RETURNED; so no call runs below this frame */
+	ROLE_CALLER, /* it leads to a ROLE_RETURNED, so no call runs below this frame */
 	ROLE_CHOICE, /* an IFUNC's resolver returns; the own fields are its result and the pc */
 };
 
-/* When passing the site means what its role says. */
+/* The condition under which a hit of the site means what its role says. */
 enum flow_guard {
 	GUARD_NONE,
-	GUARD_TAKEN,
+	GUARD_TAKEN, /* the conditional branch there is taken */
 	GUARD_NOT_TAKEN,
 	GUARD_OUTSIDE, /* the jump goes outside `parts` */
 };
@@ -42,16 +42,16 @@ enum flow_guard {
 struct flow {
 	enum flow_role role;
 	enum flow_guard guard;
-	uint32_t test;
-	uint32_t group; /* a probe's sites only pair up within one */
+	uint32_t test;	/* the branch's condition, in the architecture's terms */
+	uint32_t group; /* a probe's sites only pair up within one group */
 	uint64_t scope; /* stands for the group and its file */
 	uint32_t copy;	/* which of its function's inlined copies the site is of, from 1; or 0 */
-	int32_t order;	/* of a copy's site among those at its address; see flow_compare() */
-	uint8_t own_fields;
-	bool moving_stack;
-	bool has_goroutine_id;	 /* as its last field */
-	bool has_return_address; /* likewise */
-	bool can_be_followed; /* of a ROLE_DEPARTURE: its return address is where a callee's is */
+	int32_t order;	/* ranks an inlined copy's site at its address; see flow_compare() */
+	uint8_t own_fields;	 /* how many of the plan's last fields are for pairing */
+	bool moving_stack;	 /* the function is Go's, whose stack can move during a call */
+	bool has_goroutine_id;	 /* the last own field is the goroutine's id */
+	bool has_return_address; /* the last own field is the return address */
+	bool can_be_followed;	 /* a ROLE_DEPARTURE has its return address where a callee would */
 	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
 	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
 	uint64_t function;
@@ -60,7 +60,7 @@ struct flow {
 	struct code_range parts[FLOW_MAX_PARTS];
 };
 
-/* For GUARD_OUTSIDE. A jump to the function's own start is a call of itself, through a pointer. */
+/* Tests GUARD_OUTSIDE. A jump to the function's own start is a tail call of itself. */
 static inline bool flow_stays_inside(const struct flow *flow, uint64_t target_link_address)
 {
 	for (size_t i = 0; i < FLOW_MAX_PARTS; i++)
@@ -96,7 +96,7 @@ static inline int flow_compare(const struct flow *a, const struct flow *b)
 	return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a->role, b->role);
 }
 
-/* Whether its records are never events by themselves. */
+/* Whether a site's records are never events by themselves. */
 static inline bool flow_is_auxiliary(const struct flow *flow)
 {
 	if (flow->role == ROLE_RETURN || flow->role == ROLE_DEPARTURE)
@@ -105,7 +105,7 @@ static inline bool flow_is_auxiliary(const struct flow *flow)
 	       flow->role != ROLE_ENTRY_OR_LOOP;
 }
 
-/* Whether its records and its events can differ in number. */
+/* Whether a site's records and its events can differ in number. */
 static inline bool flow_is_paired(const struct flow *flow)
 {
 	return flow->resolver || (flow->role != ROLE_HIT && flow->role != ROLE_ENTRY);

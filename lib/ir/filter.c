@@ -36,7 +36,7 @@ bool filter_integer(const struct filter_operand *operand, const struct plan *pla
 	return type <= SDTRACE_TYPE_POINTER;
 }
 
-/* By their values as numbers: -1 is less than any unsigned integer. */
+/* Integers compare by their values, so -1 is less than any unsigned integer. */
 enum filter_order integer_order(uint64_t left, bool left_signed, uint64_t right, bool right_signed)
 {
 	bool left_negative = left_signed && (int64_t)left < 0,

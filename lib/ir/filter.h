@@ -9,7 +9,7 @@
 #define FILTER_MAX_TESTS 32
 #define FILTER_MAX_FIELDS 8
 
-/* In place of the next test's index, which is always a later one. */
+/* A test names a later test by its index, or else ends the filter with one of these. */
 #define FILTER_ACCEPT 254
 #define FILTER_REJECT 255
 
@@ -22,7 +22,7 @@ enum filter_operand_kind {
 struct filter_operand {
 	enum filter_operand_kind kind;
 	uint8_t index;
-	struct sdtrace_field constant; /* owns its data */
+	struct sdtrace_field constant; /* the filter owns its data */
 };
 
 /* A comparison is the set of orders for which it holds. */
@@ -50,7 +50,7 @@ void filter_free(struct filter *filter);
 /* The position in the plan of an operand that is not a constant. */
 size_t filter_field_index(const struct filter_operand *operand, const struct plan *plan);
 
-/* An operand as a site can compute it. False unless it is an integer that is available. */
+/* Gives the fetch for an operand. False unless it is an integer that is available. */
 bool filter_integer(const struct filter_operand *operand, const struct plan *plan,
 		    struct fetch *fetch, bool *is_signed);
 
@@ -59,6 +59,6 @@ enum filter_order integer_order(uint64_t left, bool left_signed, uint64_t right,
 /* Whether a site decides every test by itself. */
 bool filter_is_all_integers(const struct filter *filter, const struct plan *plan);
 
-/* Whether a site can drop this hit. */
+/* Whether the filter's integer tests alone show that this hit is unwanted. */
 bool filter_drops(const struct filter *filter, const struct plan *plan,
 		  const struct capture_source *source);

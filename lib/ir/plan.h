@@ -6,7 +6,7 @@
 #include "sdtrace.h"
 
 #define PLAN_MAX_FIELDS 32
-#define PLAN_OWN_FIELDS 5 /* of those, how many a probe on a function may need for itself */
+#define PLAN_OWN_FIELDS 5 /* the most of a plan's fields that pairing calls may take */
 #define FETCH_MAX_STEPS 16
 
 /* Registers go by their DWARF numbers, so that operands and DWARF locations meet here. */
@@ -29,7 +29,7 @@ struct fetch_step {
 /*
  * A 64-bit value. It starts as base + index * scale + offset, plus the file's load bias and the
  * thread pointer where asked, and then goes through the steps. A vector register gives its low
- * 64 bits. Plain data: it can be copied and compared.
+ * 64 bits. It is plain data, which can be copied and compared.
  */
 struct fetch {
 	uint16_t base;
@@ -73,14 +73,15 @@ struct field {
 	char *unavailable; /* why it can never be captured here, or NULL */
 	enum sdtrace_type type;
 	uint8_t lookup; /* enum name_lookup */
-	uint8_t size;	/* of a number; a FLOAT's value is its bits, 2, 4 or 8 bytes of them */
-	bool is_own; /* for pairing, and not for the host; of the flags it needs only the conditions
-		      */
+	uint8_t size;	/* a number's bytes; a FLOAT's value is its 2, 4 or 8 bytes of bits */
+	/* Pairing needs the field, and the host does not get it. If it is the flags register, only
+	 * the conditions have to be right. */
+	bool is_own;
 	bool is_return_key; /* the value is looked up, and its state captured; see return_table.h */
-	bool has_length;    /* always for BYTES */
+	bool has_length;    /* it is always set for BYTES */
 	bool length_signed; /* a negative length makes the field unavailable */
 	struct fetch value; /* the number, or the address of a STRING or of BYTES */
-	struct fetch length; /* a STRING also ends at its NUL */
+	struct fetch length; /* the most bytes to copy; a STRING also ends at its NUL */
 };
 
 static inline bool field_is_data(const struct field *field)
@@ -90,12 +91,12 @@ static inline bool field_is_data(const struct field *field)
 
 /* What a hit copies for unwinding. */
 struct stack_plan {
-	uint32_t size;		/* of the stack, at most, in whole words; 0 for no copy at all */
-	uint8_t register_count; /* from number 0 on */
-	uint8_t stack_pointer;
+	uint32_t size;		/* the most bytes of stack, a multiple of 8; 0 for no copy */
+	uint8_t register_count; /* the registers are copied from DWARF's number 0 on */
+	uint8_t stack_pointer;	/* its DWARF number */
 };
 
-/* Owns its fields and their strings. All zeroes is an empty one. */
+/* A plan owns its fields and their strings. All zeroes is an empty plan. */
 struct plan {
 	struct field *fields;
 	size_t field_count;
@@ -106,7 +107,8 @@ struct plan {
 
 bool plan_equal(const struct plan *a, const struct plan *b);
 
-/* With `unavailable`, that is every field's reason. The caller frees `to`, even if memory ran out.
+/* If `unavailable` is given, each field of the copy is unavailable for that reason. The caller
+ * frees `to`, even if memory ran out.
  */
 MUST_CHECK bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable);
 
@@ -117,7 +119,7 @@ static inline bool plan_has_return_key(const struct plan *plan)
 
 void plan_free(struct plan *plan);
 
-/* One instruction in one file and what to capture there. Owns all that it points to. */
+/* One instruction in one file and what to capture there. It owns all that it points to. */
 struct site_spec {
 	char *name;	/* "python:gc__start" */
 	char *function; /* or NULL */
@@ -125,8 +127,9 @@ struct site_spec {
 	char *note;	/* what figures from it leave out or include, or NULL */
 	uint64_t link_address;
 	uint64_t file_offset;
-	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */
-	uint64_t semaphore_offset; /* 0 if the file does not back it */
+	uint64_t semaphore; /* link address of a checked 16-bit counter, or 0 */
+	uint64_t
+		semaphore_offset; /* the counter's file offset, or 0 if the file does not back it */
 	enum sdtrace_kind kind;
 	struct flow flow;
 	struct plan plan;
@@ -134,7 +137,7 @@ struct site_spec {
 
 struct filter;
 
-/* Of one probe in one file. They bound its memory, most of which the fields take. */
+/* These limit one probe's sites in one file, and their fields, which take most of the memory. */
 #define SITES_MAX 500000
 #define SITES_MAX_FIELDS 1000000
 
@@ -142,7 +145,7 @@ struct sites {
 	struct site_spec *items;
 	size_t count;
 	size_t capacity;
-	size_t settled_fields; /* of all but the last, whose plan may not be made yet */
+	size_t settled_fields; /* the fields of all sites but the last, which may lack its plan */
 	bool overflowed;
 };
 
@@ -151,7 +154,7 @@ MUST_CHECK bool sites_push(struct sites *sites, struct site_spec site);
 
 bool sites_are_too_many(const struct sites *sites);
 
-/* The filter that the site may apply itself. One that tells calls from loops needs every record. */
+/* Returns the filter if the site may apply it, or NULL if pairing needs each of its records. */
 static inline const struct filter *site_own_filter(const struct site_spec *site,
 						   const struct filter *filter)
 {

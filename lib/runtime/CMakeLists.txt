@@ -4,7 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 target_sources(sdtrace_core PRIVATE ${sources})
 
 file(GLOB routines CONFIGURE_DEPENDS routines/*.c)
-file(GLOB_RECURSE inputs CONFIGURE_DEPENDS *.h *.S *.ld *.cmake ../shm/layout.h ../ir/return_table.h)
+file(GLOB_RECURSE inputs CONFIGURE_DEPENDS *.h *.S *.ld *.cmake
+  ../shm/layout.h ../ir/return_table.h)
 
 # Of the user's flags, the image takes only those that say which machine and headers to build for.
 separate_arguments(user_flags UNIX_COMMAND "${CMAKE_C_FLAGS}")
@@ -32,7 +33,8 @@ set(tools ${CMAKE_CURRENT_BINARY_DIR}/tools.cmake)
 set(image ${CMAKE_CURRENT_BINARY_DIR}/image/image.c)
 add_custom_command(OUTPUT ${image}
   COMMAND ${CMAKE_COMMAND} -DTOOLS=${tools} -DROUTINES=${CMAKE_CURRENT_SOURCE_DIR}/routines
-          -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/image -P ${CMAKE_CURRENT_SOURCE_DIR}/build_image.cmake
+          -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/image
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/build_image.cmake
   DEPENDS ${routines} ${inputs} ${tools}
   COMMENT "Building the runtime's image"
   VERBATIM)

@@ -15,13 +15,14 @@ set(flags -std=gnu11 -O2 -I${here}/.. -I${here}/${MACHINE}
 set(flags_GNU -fomit-frame-pointer -fno-stack-clash-protection -fno-tree-loop-distribute-patterns
   -fno-reorder-blocks-and-partition)
 
-# MACHINE/frame.h says which registers a routine has to leave alone.
+# MACHINE/frame.h says which registers a routine has to leave alone. On x86-64 a site's stack is
+# only aligned to a word, and the direction flag may be set, which rules out string instructions.
 set(flags_x86_64 -mno-red-zone -fcf-protection=none)
-set(flags_x86_64_GNU -ffixed-rbp -mstringop-strategy=libcall)
+set(flags_x86_64_GNU -ffixed-rbp -mstringop-strategy=libcall -mpreferred-stack-boundary=3)
 foreach(register rbx r12 r13 r14 r15)
   list(APPEND flags_x86_64_GNU -fcall-used-${register})
 endforeach()
-set(flags_x86_64_Clang -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer)
+set(flags_x86_64_Clang -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -mstack-alignment=8)
 set(flags_aarch64 -mcmodel=tiny -mbranch-protection=none -fomit-frame-pointer)
 foreach(number 9 10 11 12 13 18 20 21 22 23 24 25 26 27 28 30)
   list(APPEND flags_aarch64 -ffixed-x${number})

@@ -16,7 +16,7 @@
 #define FRAME_WANTED (FRAME_FLAGS + 40)	 /* the number of probes that want it */
 #define FRAME_SIZE (FRAME_FLAGS + 48 + RED_ZONE)
 
-/* The doorbell keeps the thread's signal mask in the time's place, as it never leads to a record. */
+/* The doorbell keeps the thread's signal mask where the time would be. */
 #define FRAME_SIGNAL_MASK FRAME_TICKS
 
 /* After its records, a hook on a system call leaves a seal and a time this far below the stack. */

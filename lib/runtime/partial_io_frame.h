@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-/* Calls differ from the program's own in these first arguments only. */
+/* The two calls differ from the program's own in these first arguments only. */
 #define PARTIAL_IO_ARGUMENT_COUNT 4
 
 /* In `whole_first`: no result is this, so no second call follows. */
@@ -30,11 +30,11 @@
 
 /* The monitor puts this on the thread's stack, PARTIAL_IO_SIZE bytes below its stack pointer. */
 struct partial_io_frame {
-	int64_t done;		      /* by the program's own call */
-	int64_t first, second;	      /* the results of ours; 0 until then */
-	int64_t whole_first;	      /* the result of the first that the second follows */
-	uint64_t second_arguments[2]; /* after the descriptor */
-	uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]; /* the program's own */
+	int64_t done;		      /* the bytes that the program's own call has moved */
+	int64_t first, second;	      /* the results of the two calls; 0 until then */
+	int64_t whole_first;	      /* the second call is only made if `first` is this */
+	uint64_t second_arguments[2]; /* those that follow the descriptor */
+	uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]; /* those of the program's own call */
 	int64_t number;
 	uint64_t way_back; /* `return_pc`, or a jump to it */
 	uint64_t return_pc;

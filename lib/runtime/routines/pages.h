@@ -25,8 +25,7 @@ INLINED bool kernel_can_read(uint64_t pointer)
 	return true;
 }
 
-/* These bits of an address lie within one entry's span, and in the entry they stand for its pages.
- */
+/* In an address these bits are the offset in a span, and in an entry they stand for pages. */
 #define SPAN_BITS ((UINT64_C(1) << KNOWN_SPAN_SHIFT) - 1)
 
 INLINED uint64_t *cache_entry(struct link *link, uint64_t address)

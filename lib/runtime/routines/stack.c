@@ -26,7 +26,7 @@ INLINED uint64_t readable_size(struct ring *ring, uint64_t sp, uint64_t size,
 /*
  * Appends at most `held` bytes of the stack to the record, and then their count. The first thread's
  * stack ends at `argument`. C libraries put the thread pointer, which is in `last`, above the
- * stacks of other threads. Any other stack can end anywhere, so the kernel is asked about its pages.
+ * stacks of other threads. Any other stack can end anywhere, so the kernel is asked about it.
  */
 ROUTINE(copy_stack)
 {
