@@ -143,7 +143,7 @@ static void update_history(struct merge *merge)
 	mapping_history_prune(&state->mappings, merge->prune_until);
 	merge->prune_until = MIN(state->mappings.latest, merge->horizon);
 	vec_each(set, &state->ring_sets)
-		announced = MAX(announced, load_shared(&(*set)->reader.region.ledger->news));
+		announced = MAX(announced, load_shared(&(*set)->reader.region.ledger->last_mapping));
 	merge->synced = merge->heap.count && announced > state->mappings.latest;
 	if (merge->synced)
 		merge->session->backend->poll(merge->session, true);

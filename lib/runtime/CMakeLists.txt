@@ -3,6 +3,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 target_sources(sdtrace_core PRIVATE ${sources})
 
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 13)
+  message(FATAL_ERROR "libsdtrace needs gcc, or clang 13 or later, which can report the stack that "
+                      "a function takes. This is clang ${CMAKE_C_COMPILER_VERSION}.")
+endif()
+
 file(GLOB routines CONFIGURE_DEPENDS routines/*.c)
 file(GLOB_RECURSE inputs CONFIGURE_DEPENDS *.h *.S *.ld *.cmake
   ../shm/layout.h ../ir/return_table.h)

@@ -44,7 +44,8 @@
 
 /*
  * The link has a cache of the pages that the kernel has said are readable. An entry stands for 64
- * KiB: it holds their address, and in its low 16 bits one bit for each 4 KiB. It is one word, so threads need no lock.
+ * KiB: it holds their address, and in its low 16 bits one bit for each 4 KiB. It is one word, so
+ * threads need no lock.
  */
 #define KNOWN_PAGES_BITS 13
 #define KNOWN_SPAN_SHIFT 16
@@ -52,11 +53,12 @@
 
 /*
  * Records are whole words and never wrap. Site ids start above these kinds, which are not hits and
- * keep another number in the place of the time. The last two only occur in a ring that threads share.
+ * keep another number in the place of the time. The last two only occur in a ring that threads
+ * share.
  */
-#define RECORD_PAD 1 /* it has no number, and says to skip to the ring's start */
-#define RECORD_LOSS 2 /* the ring's total loss up to here */
-#define RECORD_THREAD 3 /* the ids of the thread whose records follow */
+#define RECORD_PAD 1	 /* it has no number, and says to skip to the ring's start */
+#define RECORD_LOSS 2	 /* the ring's total loss up to here */
+#define RECORD_THREAD 3	 /* the ids of the thread whose records follow */
 #define RECORD_DROPPED 4 /* how many hits are missing here */
 #define RECORD_THREAD_IDS(pid, tid) ((uint64_t)(uint32_t)(pid) << 32 | (uint32_t)(tid))
 #define RECORD_FIRST_SITE 16
@@ -79,7 +81,8 @@ struct record {
 
 /* A ring's control block. */
 struct ring {
-	/* This cache line is the writer's. Adding to `head` commits records, and to `lost` drops them. */
+	/* This cache line is the writer's. Adding to `head` commits records, and to `lost` drops
+	 * them. */
 	uint64_t head;
 	uint64_t limit; /* head may grow to this without a look at the tail or the ring's end */
 	uint64_t lost;
@@ -140,10 +143,10 @@ struct ledger_entry {
 };
 
 struct ledger {
-	uint64_t size; /* how much of the region is in use */
-	uint64_t room; /* a size that the reader can count on a ring to grow to */
-	uint64_t lost; /* records of threads that could not be given a ring */
-	uint64_t news; /* the ticks of the last message that the reader needs for unwinding */
+	uint64_t size;	       /* how much of the region is in use */
+	uint64_t room;	       /* a size that the reader can count on a ring to grow to */
+	uint64_t lost;	       /* records of threads that could not be given a ring */
+	uint64_t last_mapping; /* the ticks of the last sideband event that unwinding needs */
 	uint32_t ring_count;
 	uint32_t unused[5];
 	uint64_t unsent_since; /* ticks of the oldest sideband event still queued, or 0 */

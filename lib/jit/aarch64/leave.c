@@ -18,7 +18,8 @@ static void leave_system_call(pid_t tid, struct registers *registers, uint64_t r
 {
 	uint64_t sp = registers->words[X6];
 
-	if (runtime_offset < runtime_at_vectors_framed || runtime_offset >= runtime_at_vectors_end ||
+	if (runtime_offset < runtime_at_vectors_framed ||
+	    runtime_offset >= runtime_at_vectors_end ||
 	    !(registers->words[FEATURES] & 1U << HAS_SCALABLE_VECTORS))
 		return;
 	if (runtime_offset >= runtime_at_vectors_saved)
@@ -26,6 +27,8 @@ static void leave_system_call(pid_t tid, struct registers *registers, uint64_t r
 				   runtime_offset >= runtime_at_first_faults_saved);
 	registers_set_sp(registers, sp);
 }
+
+static_assert(FRAME_SIZE + ROUTINE_SAVES_SIZE + ROUTINE_STACK < 512, "docs/limits.md says so");
 
 uint64_t runtime_leave(pid_t tid, struct registers *registers, uint64_t runtime_offset,
 		       const struct memory *memory)

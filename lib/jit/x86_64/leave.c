@@ -5,6 +5,8 @@
 /* These are ROUTINE_SAVES, from the lowest address up. */
 static const enum reg routine_saves[] = {RBP, R10, R9, R15, R14, R13, R12, RBX};
 
+static_assert(FRAME_SIZE + ROUTINE_SAVES_SIZE + ROUTINE_STACK < 512, "docs/limits.md says so");
+
 uint64_t runtime_leave(pid_t tid, struct registers *registers, uint64_t runtime_offset,
 		       const struct memory *memory)
 {
@@ -34,8 +36,9 @@ bool trampoline_leave(const struct trampoline_map *map, uint64_t offset,
 	uint64_t *flags = &registers->words[WORD_OF(eflags)];
 
 	*out = (struct trampoline_exit){
-		.hit_recorded = (offset >= marks[MARK_COMMITTED] && offset <= marks[MARK_RESTORED]) ||
-			  (offset && offset == marks[MARK_DROPPED]),
+		.hit_recorded =
+			(offset >= marks[MARK_COMMITTED] && offset <= marks[MARK_RESTORED]) ||
+			(offset && offset == marks[MARK_DROPPED]),
 	};
 	if (offset < marks[MARK_FRAME] || offset == marks[MARK_RESTORED])
 		return true;

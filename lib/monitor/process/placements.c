@@ -29,7 +29,7 @@ uint64_t placements_expect(struct address_space *space)
 	uint64_t ticks = host_ticks(&space->monitor->host);
 
 	if (space->monitor->settings.stacks && rings_exist(&space->rings))
-		store_shared(&space->rings.region.ledger->news, ticks);
+		store_shared(&space->rings.region.ledger->last_mapping, ticks);
 	return ticks;
 }
 
