@@ -52,7 +52,7 @@ static int give_to_kernel(struct session *session, const struct target *target, 
 			     target->pid);
 	vec_each(child, &children)
 		if (target->descendants)
-			session_add_handover(&session->state, *child, FATE_UNTRIED, true, "");
+			session_add_handover(&session->state, *child, ATTACH_UNTRIED, true, "");
 	return 0;
 }
 
@@ -93,19 +93,19 @@ static int take_handover(struct session *session, const struct handover *handove
 	struct target target = {handover->pid, handover->descendants};
 	struct error refusal;
 
-	if (handover->fate != FATE_BREAKPOINTS && kernel_follows(session, target.pid))
+	if (handover->outcome != ATTACH_BREAKPOINTS && kernel_follows(session, target.pid))
 		return 0;
-	switch (handover->fate) {
-	case FATE_BREAKPOINTS:
+	switch (handover->outcome) {
+	case ATTACH_BREAKPOINTS:
 		/* It is a command that was not listed yet, or a later child, which is no target. */
 		if (target_list_find(&session->state.target_list, target.pid))
 			session_set_target(&session->state, target.pid, SDTRACE_BACKEND_PTRACE,
 					   handover->reason);
 		return 0;
-	case FATE_REFUSED:
+	case ATTACH_REFUSED:
 		error_set(&refusal, EPERM, "%s", handover->reason);
 		return take_refused(session, &target, &refusal, err);
-	case FATE_DECLINED:
+	case ATTACH_DECLINED:
 		if (give_to_kernel(session, &target, handover->reason, NULL) == 0)
 			return 0;
 		return ask_monitor(session, &target, false, err);

@@ -135,10 +135,10 @@ void session_set_target(struct session_state *state, pid_t pid, enum sdtrace_bac
 		session_out_of_memory(state);
 }
 
-void session_add_handover(struct session_state *state, pid_t pid, enum fate fate, bool descendants,
-			  const char *reason)
+void session_add_handover(struct session_state *state, pid_t pid, enum attach_outcome outcome,
+			  bool descendants, const char *reason)
 {
-	struct handover handover = {pid, fate, descendants, intern(state, reason)};
+	struct handover handover = {pid, outcome, descendants, intern(state, reason)};
 
 	if (!vec_push(&state->handovers, handover))
 		session_out_of_memory(state);

@@ -58,7 +58,7 @@ struct sideband_event {
 /* A process that the monitor has not given jumps, and that `auto` has yet to deal with. */
 struct handover {
 	pid_t pid;
-	enum fate fate;
+	enum attach_outcome outcome;
 	bool descendants;
 	const char *reason;
 };
@@ -97,8 +97,8 @@ void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mec
 
 void session_set_target(struct session_state *state, pid_t pid, enum sdtrace_backend backend,
 			const char *reason);
-void session_add_handover(struct session_state *state, pid_t pid, enum fate fate, bool descendants,
-			  const char *reason);
+void session_add_handover(struct session_state *state, pid_t pid, enum attach_outcome outcome,
+			  bool descendants, const char *reason);
 
 /* These follow the monitor's regions. `fd` is a memfd, or -1 if the host had no room for it. */
 void session_add_ring_set(struct session_state *state, const struct region_info *info, int fd);

@@ -25,18 +25,19 @@
  * backend may take it. Each attach brings new rules for that.
  */
 struct handover_rules {
-	bool hands_over;      /* the backend is `auto`, which wants to know each process's fate */
+	bool hands_over;      /* the backend is `auto`, which is told each outcome */
 	bool may_decline;     /* the kernel can take a process that would get only breakpoints */
 	bool offers_children; /* the kernel may have some already, so the host attaches each */
 	bool descendants;     /* the attach is for them too */
 };
 
-enum fate {
-	FATE_TAKEN,
-	FATE_BREAKPOINTS, /* it stays with the monitor, but cannot have jumps */
-	FATE_DECLINED,	  /* it cannot have jumps, and has been let go */
-	FATE_REFUSED,	  /* ptrace is not let in */
-	FATE_UNTRIED,
+/* What the monitor has done with a process that it was to attach. */
+enum attach_outcome {
+	ATTACH_TAKEN,	    /* it has jumps */
+	ATTACH_BREAKPOINTS, /* it stays with the monitor, but cannot have jumps */
+	ATTACH_DECLINED,    /* it cannot have jumps, and has been let go */
+	ATTACH_REFUSED,	    /* ptrace is not let in */
+	ATTACH_UNTRIED,	    /* it is a child that the host has to offer by itself */
 };
 
 struct settings {
@@ -69,7 +70,7 @@ enum message_type {
 	REQUEST_TRY_PTRACE,
 
 	/* For kernel backends. */
-	REQUEST_ESCORT, /* run the held commands until their libraries are mapped */
+	REQUEST_RUN_TO_LOADER_DONE, /* run the commands until their libraries are mapped */
 	REQUEST_ASSIST, /* assist; uprobe_events, if there is a group to remove at the end */
 	REQUEST_TIDY,	/* as REQUEST_ASSIST, but the monitor keeps its own targets */
 	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
@@ -83,7 +84,7 @@ enum message_type {
 	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
 	MESSAGE_PLACEMENT,  /* placement */
 	MESSAGE_TARGETS,    /* targets */
-	MESSAGE_FATE,	    /* fate; the reason */
+	MESSAGE_OUTCOME,    /* attached; the reason */
 	MESSAGE_FAREWELL,   /* reply: the monitor has given up, and has restored the targets */
 };
 
@@ -119,9 +120,9 @@ struct message {
 		} target;
 		struct {
 			pid_t pid;
-			enum fate fate;
+			enum attach_outcome outcome;
 			bool descendants;
-		} fate;
+		} attached;
 		struct {
 			int code;
 			pid_t monitor;

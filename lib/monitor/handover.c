@@ -8,10 +8,10 @@
 #include "proc/status.h"
 #include "resolve/semaphores.h"
 
-void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool descendants,
-		     const char *reason)
+void handover_report(struct monitor *monitor, pid_t pid, enum attach_outcome outcome,
+		     bool descendants, const char *reason)
 {
-	struct message message = {.type = MESSAGE_FATE, .fate = {pid, fate, descendants}};
+	struct message message = {.type = MESSAGE_OUTCOME, .attached = {pid, outcome, descendants}};
 
 	channel_send_text(&monitor->host.channel, message, reason, -1);
 }
@@ -120,7 +120,7 @@ bool handover_decide(struct address_space *space)
 	bool declines = may_decline && is_one_process(space) && kernel_would_serve(space);
 
 	handover_report(monitor, address_space_pid(space),
-			declines ? FATE_DECLINED : FATE_BREAKPOINTS,
+			declines ? ATTACH_DECLINED : ATTACH_BREAKPOINTS,
 			monitor->settings.handover.descendants, space->limits.no_jumps);
 	return declines;
 }

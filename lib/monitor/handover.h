@@ -6,8 +6,8 @@
 
 #include "monitor/process/address_space.h"
 
-void handover_report(struct monitor *monitor, pid_t pid, enum fate fate, bool descendants,
-		     const char *reason);
+void handover_report(struct monitor *monitor, pid_t pid, enum attach_outcome outcome,
+		     bool descendants, const char *reason);
 
 /*
  * Tells the host if a program cannot have jumps. It is called with the world stopped, before the

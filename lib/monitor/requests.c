@@ -34,7 +34,7 @@ static const char *name_of(enum message_type type)
 		[REQUEST_STOP] = "stop",
 		[REQUEST_SYNC] = "sync",
 		[REQUEST_TRY_PTRACE] = "try ptrace",
-		[REQUEST_ESCORT] = "run to loader done",
+		[REQUEST_RUN_TO_LOADER_DONE] = "run to loader done",
 		[REQUEST_ASSIST] = "assist",
 		[REQUEST_TIDY] = "tidy",
 		[REQUEST_LEAVE] = "leave",
@@ -187,7 +187,7 @@ static int serve(struct monitor *monitor, struct received *request, struct error
 		return 0;
 	case REQUEST_TRY_PTRACE:
 		return attach_try(err);
-	case REQUEST_ESCORT:
+	case REQUEST_RUN_TO_LOADER_DONE:
 		run_to_loader_done(monitor);
 		return 0;
 	case REQUEST_ASSIST:
@@ -239,11 +239,11 @@ static bool is_done(struct monitor *monitor)
 	if (open->type == REQUEST_SYNC)
 		return true;
 	if (open->has_progressed)
-		open->patience_ends =
-			monotonic_ns() +
-			(open->type == REQUEST_ESCORT ? RUN_TO_LOADER_PATIENCE : LOADER_PATIENCE);
+		open->patience_ends = monotonic_ns() + (open->type == REQUEST_RUN_TO_LOADER_DONE
+								? RUN_TO_LOADER_PATIENCE
+								: LOADER_PATIENCE);
 	open->has_progressed = false;
-	if (open->type == REQUEST_ESCORT) {
+	if (open->type == REQUEST_RUN_TO_LOADER_DONE) {
 		monitor_wake_at(monitor, open->patience_ends);
 		return !run_to_loader_is_busy(monitor) || monotonic_ns() >= open->patience_ends;
 	}

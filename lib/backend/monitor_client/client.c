@@ -104,17 +104,17 @@ static void on_file(struct session_state *state, struct received *received)
 		mapping_history_add_file(&state->mappings, received->message.placement.key, object);
 }
 
-static void on_fate(struct session_state *state, const struct received *received)
+static void on_outcome(struct session_state *state, const struct received *received)
 {
-	pid_t pid = received->message.fate.pid;
-	enum fate fate = received->message.fate.fate;
+	pid_t pid = received->message.attached.pid;
+	enum attach_outcome outcome = received->message.attached.outcome;
 
-	if (fate == FATE_TAKEN)
+	if (outcome == ATTACH_TAKEN)
 		session_set_target(state, pid, SDTRACE_BACKEND_JUMP, NULL);
-	else if (fate == FATE_BREAKPOINTS && target_list_find(&state->target_list, pid))
+	else if (outcome == ATTACH_BREAKPOINTS && target_list_find(&state->target_list, pid))
 		session_set_target(state, pid, SDTRACE_BACKEND_PTRACE, received->data);
 	else
-		session_add_handover(state, pid, fate, received->message.fate.descendants,
+		session_add_handover(state, pid, outcome, received->message.attached.descendants,
 				     received->data);
 }
 
@@ -170,8 +170,8 @@ static void on_message(struct client *client, struct received *received)
 		if (!client->is_assistant)
 			state->has_targets = m->targets.any;
 		break;
-	case MESSAGE_FATE:
-		on_fate(state, received);
+	case MESSAGE_OUTCOME:
+		on_outcome(state, received);
 		break;
 	case MESSAGE_FAREWELL:
 		if (received->data[0])

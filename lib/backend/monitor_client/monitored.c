@@ -43,9 +43,10 @@ static bool is_auto(const struct session *session)
 
 static int release_commands(struct session *session, struct error *err)
 {
-	int result = session->names_await_libraries
-			     ? ask(session, (struct message){.type = REQUEST_ESCORT}, err)
-			     : 0;
+	int result =
+		session->names_await_libraries
+			? ask(session, (struct message){.type = REQUEST_RUN_TO_LOADER_DONE}, err)
+			: 0;
 
 	if (result == 0)
 		result = name_check_finish(session, err);

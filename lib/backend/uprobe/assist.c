@@ -13,7 +13,7 @@ static int ask(struct assist *assist, struct message request, struct error *err)
 int assist_load_commands(struct assist *assist, struct error *err)
 {
 	return assist->session->commands.count
-		       ? ask(assist, (struct message){.type = REQUEST_ESCORT}, err)
+		       ? ask(assist, (struct message){.type = REQUEST_RUN_TO_LOADER_DONE}, err)
 		       : 0;
 }
 

@@ -194,7 +194,7 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 		stop_world(space, work);
 	}
 	if (result >= 0 && !muted && monitor->settings.handover.hands_over)
-		handover_report(monitor, pid, FATE_TAKEN, descendants, NULL);
+		handover_report(monitor, pid, ATTACH_TAKEN, descendants, NULL);
 	return MIN(result, 0);
 }
 
@@ -257,13 +257,13 @@ static void attach_child(struct thread *parent, pid_t child, bool wanted)
 	struct error err;
 
 	if (rules->offers_children && !share_memory(parent->tid, child)) {
-		handover_report(monitor, child, FATE_UNTRIED, true, NULL);
+		handover_report(monitor, child, ATTACH_UNTRIED, true, NULL);
 		return;
 	}
 	if (attach(monitor, child, wanted, !wanted, &err) == 0 || err.code == ESRCH)
 		return;
 	if (wanted && rules->hands_over && (err.code == EPERM || err.code == EACCES))
-		handover_report(monitor, child, FATE_REFUSED, true, err.text);
+		handover_report(monitor, child, ATTACH_REFUSED, true, err.text);
 	else
 		host_warn_of(&monitor->host, parent->process->pid, &err, "a child is not traced");
 }
