@@ -21,7 +21,8 @@ struct mapping_record {
 void sideband_init(struct sideband *sideband)
 {
 	const struct perf_fds *fds = sideband->fds;
-	struct perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr attributes =
+		perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
 	attributes.task = attributes.comm = attributes.comm_exec = 1;
 	attributes.mmap = attributes.mmap2 = 1;
@@ -61,7 +62,8 @@ static bool may_be_at(const struct uprobe *uprobe, pid_t tid, uint64_t pc)
 /*
  * The uprobe PMU makes a uprobe for each CPU, which records a hit only if the thread is on that CPU
  * when its turn comes. The kernel can move the thread between two turns, and the hit is then
- * recorded twice or never. The records do not show which, so a move at a site makes the loss inexact.
+ * recorded twice or never. The records do not show which, so a move at a site makes the loss
+ * inexact.
  */
 static void take_migration(struct sideband *sideband, const struct perf_record *sample)
 {
@@ -135,7 +137,8 @@ static void take_untracked(struct sideband *sideband, const struct perf_record *
 	if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
 		mapping_recorder_on_untracked(sideband->recorder, task->pid, task->parent_pid,
 					      record->time);
-	else if ((record->type == PERF_RECORD_EXIT && record->pid == record->tid) || is_exec(record))
+	else if ((record->type == PERF_RECORD_EXIT && record->pid == record->tid) ||
+		 is_exec(record))
 		mapping_recorder_on_untracked(sideband->recorder, record->pid, 0, record->time);
 }
 
@@ -164,10 +167,10 @@ void sideband_recover(struct sideband *sideband)
 	AUTO_VEC struct pids tids = {0};
 
 	sideband->session->state.incomplete = true;
-	session_warn(
-		&sideband->session->state, 0,
-		"the reader fell behind the kernel's news of processes, so some forks, execs and "
-		"new files were missed");
+	session_warn(&sideband->session->state, 0,
+		     "the reader fell behind the kernel's records of processes, so some forks, "
+		     "execs and "
+		     "new files were missed");
 	if (sideband->is_stopped ||
 	    process_tracker_list_threads(sideband->tracker, NULL, &tids, NULL) < 0)
 		return;

@@ -87,8 +87,8 @@ static bool rebuild_block(const struct arena *arena, const struct chunk *chunk, 
 		    !decode(arena->decoder, header.original + at, header.length - at,
 			    header.start + at, &out->instructions[out->count]))
 			return false;
-	return relocated_build(out->instructions, out->count, out->address, &out->body) &&
-	       sizeof(header) + out->body.size <= header.size;
+	return relocated_build(out->instructions, out->count, out->address, &out->relocated) &&
+	       sizeof(header) + out->relocated.size <= header.size;
 }
 
 bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
@@ -140,10 +140,11 @@ bool arena_find_block(const struct arena *arena, const struct chunk *chunk,
 	block->address = chunk->start + offset + sizeof(header);
 	return header.start == wanted.start && header.length == wanted.length &&
 	       memcmp(header.original, wanted.original, header.length) == 0 &&
-	       relocated_build(block->instructions, block->count, block->address, &block->body) &&
-	       sizeof(header) + block->body.size <= header.size &&
-	       memcmp(chunk->front.items + offset + sizeof(header), block->body.code,
-		      block->body.size) == 0;
+	       relocated_build(block->instructions, block->count, block->address,
+			       &block->relocated) &&
+	       sizeof(header) + block->relocated.size <= header.size &&
+	       memcmp(chunk->front.items + offset + sizeof(header), block->relocated.code,
+		      block->relocated.size) == 0;
 }
 
 int arena_append_block(struct arena *arena, struct chunk *chunk, struct relocated_block *block,
@@ -154,14 +155,14 @@ int arena_append_block(struct arena *arena, struct chunk *chunk, struct relocate
 	size_t offset = chunk->front.count;
 
 	block->address = chunk->start + offset + sizeof(header);
-	if (!relocated_build(block->instructions, block->count, block->address, &block->body))
+	if (!relocated_build(block->instructions, block->count, block->address, &block->relocated))
 		return fail(err, ENOTSUP, "an instruction there cannot run at another address");
 
-	size_t used = sizeof(header) + block->body.size;
+	size_t used = sizeof(header) + block->relocated.size;
 
 	header.size = (uint16_t)align_up(used, sizeof(padding));
 	if (bytes_append(&chunk->front, &header, sizeof(header)) &&
-	    bytes_append(&chunk->front, block->body.code, block->body.size) &&
+	    bytes_append(&chunk->front, block->relocated.code, block->relocated.size) &&
 	    bytes_append(&chunk->front, padding, header.size - used) &&
 	    index_block(arena, chunk, offset))
 		return 0;

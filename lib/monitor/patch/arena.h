@@ -44,7 +44,7 @@ struct relocated_block {
 	uint64_t address;
 	struct instruction instructions[RELOCATED_MAX_INSTRUCTIONS];
 	size_t count;
-	struct relocated_code body;
+	struct relocated_code relocated;
 };
 
 /* The chunk around an address, or NULL. */

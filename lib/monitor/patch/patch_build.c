@@ -129,8 +129,8 @@ int patch_build_breakpoint(const struct patch_builder *builder, const struct pat
 
 static uint64_t gate_of(const struct relocated_block *block, uint64_t address)
 {
-	for (size_t i = 0; i + 1 < block->body.point_count; i++) {
-		const struct relocated_point *point = &block->body.points[i];
+	for (size_t i = 0; i + 1 < block->relocated.point_count; i++) {
+		const struct relocated_point *point = &block->relocated.points[i];
 
 		if (point[1].address == address && point[1].hit_recorded)
 			return block->address + point->offset;

@@ -85,8 +85,8 @@ static bool relocated_point_at(const struct address_space *space, uint64_t pc,
 
 	if (!arena_relocated_at(&space->arena, pc, &block))
 		return false;
-	for (size_t i = 0; i < block.body.point_count; i++) {
-		*out = block.body.points[i];
+	for (size_t i = 0; i < block.relocated.point_count; i++) {
+		*out = block.relocated.points[i];
 		if (block.address + out->offset == pc)
 			return true;
 	}
@@ -140,8 +140,8 @@ static uint64_t relocated_address_of(const struct address_space *space, const st
 		return patch->relocated + patch_sizes()->jump;
 	if (!patch->relocated || !arena_relocated_at(&space->arena, patch->relocated, &block))
 		return address;
-	for (size_t i = 0; i < block.body.point_count; i++) {
-		const struct relocated_point *point = &block.body.points[i];
+	for (size_t i = 0; i < block.relocated.point_count; i++) {
+		const struct relocated_point *point = &block.relocated.points[i];
 
 		if (point->address == address && point->hit_recorded == hit_recorded)
 			return block.address + point->offset;

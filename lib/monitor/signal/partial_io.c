@@ -173,15 +173,15 @@ static uint64_t direct_jump_to(struct thread *thread, uint64_t return_pc)
 		return 0;
 	if (space->state == SPACE_LEFT)
 		arena_release(space); /* again, since writing has marked it as in use */
-	for (size_t i = 0; i < block.body.point_count; i++) {
-		size_t at = block.body.points[i].offset;
+	for (size_t i = 0; i < block.relocated.point_count; i++) {
+		size_t at = block.relocated.points[i].offset;
 
 		/*
 		 * A child that was forked while the block was first written may lack it, so it is
 		 * written again.
 		 */
-		if (block.body.points[i].address == return_pc &&
-		    address_space_write(space, block.address + at, block.body.code + at,
+		if (block.relocated.points[i].address == return_pc &&
+		    address_space_write(space, block.address + at, block.relocated.code + at,
 					patch_sizes()->jump))
 			return block.address + at;
 	}
