@@ -114,7 +114,7 @@ bool handover_decide(struct address_space *space)
 		return false;
 	rings_share(space, &injection);
 	injection_end(&injection);
-	if (!space->limits.no_jumps[0])
+	if (!space->limits.no_jumps[0] || address_space_is_dying(space))
 		return false;
 
 	bool declines = may_decline && is_one_process(space) && kernel_would_serve(space);

@@ -1,4 +1,4 @@
-"""The monitor's log of its changes of state, and what it does when one of them is forbidden."""
+"""The monitor's changes of state: their log, those of threads that are killed, and wrong ones."""
 
 import collections
 import re
@@ -97,6 +97,26 @@ class FailedCheck(PuppetBehaviour):
             puppet.ask("exit 0", "exited 0")
             self.assert_clean(puppet, parent)
         self.assert_ends_well(puppet)
+
+
+class Kills(PuppetBehaviour):
+    backends = MONITORED
+
+    def test_a_thread_that_is_killed_as_it_forks_still_has_its_child_followed(self):
+        """Its exit stop often comes while the monitor waits for another process's system call."""
+        program = harness.build("killed_forkers.c", flags=["-pthread"])
+        trace = self.trace(["test:orphan"], [program, harness.scaled(60)])
+        self.assertEqual(len(trace.hits), int(trace.stdout))
+        self.assertCountEqual([fork["child"] for fork in trace.of("fork")] +
+                              [trace.of("fork")[0]["pid"]],
+                              [end["pid"] for end in trace.of("exit")])
+        self.assertEqual((trace.of("warning"), trace.summary["lost_exact"]), ([], True))
+
+    def test_a_process_that_is_killed_as_it_is_armed_casts_no_doubt_on_the_trace(self):
+        rounds = harness.scaled(200)
+        trace = self.trace(["test:survivor"], [harness.build("killed_starters.c"), rounds])
+        self.assertEqual((len(trace.hits), int(trace.stdout)), (1, 3 * rounds))
+        self.assertEqual((trace.of("warning"), trace.summary["lost_exact"]), ([], True))
 
 
 class Source(harness.Case):

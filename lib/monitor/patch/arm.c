@@ -207,11 +207,16 @@ static void write_patch(struct address_space *space, const struct patch *patch)
 	for (size_t i = 0; i < patch_poke_count(patch); i++) {
 		const struct poke *poke = &patch->pokes[i];
 
-		if (!address_space_write(space, poke->address, poke->code, poke->size) && errno)
+		if (address_space_write(space, poke->address, poke->code, poke->size))
+			continue;
+
+		int code = errno;
+
+		if (!address_space_is_dying(space))
 			host_warn_of_gap(
 				&space->monitor->host, address_space_pid(space),
 				"the process's code cannot be written (%s), so hits are missed",
-				strerror(errno));
+				strerror(code));
 	}
 }
 

@@ -54,9 +54,8 @@ static void report(struct planner *p, const struct patch_point *point,
 	else if (point->is_loader_hook && !only_runs_to_loader(p->space->monitor))
 		host_warn_of_gap(
 			&p->space->monitor->host, address_space_pid(p->space),
-			"the dynamic loader cannot be watched, so files that it loads later "
-			"are not "
-			"traced: %s",
+			"the dynamic loader cannot be watched, so files that it loads later are "
+			"not traced: %s",
 			reason);
 }
 
@@ -152,7 +151,6 @@ static bool respect_others(struct planner *p)
 /* Returns how many patch points, from `first` on, the jump serves. */
 static int plan_jump(struct planner *p, size_t first, struct error *err)
 {
-
 	const struct patch_point *points = &p->list.points.items[first];
 	const char *reason = why_no_jump(p, points);
 	struct patch_region region;
@@ -203,7 +201,7 @@ static bool is_optional(const struct planner *p, const struct patch_point *point
 	return point->site_count && !point->is_loader_hook && !point->syscall_site;
 }
 
-/* Returns how many patch points it has dealt with. */
+/* Returns how many patch points it has dealt with: all the rest, once the process is dying. */
 static size_t plan_next(struct planner *p, size_t index)
 {
 	const struct patch_point *point = &p->list.points.items[index];
@@ -226,10 +224,14 @@ static size_t plan_next(struct planner *p, size_t index)
 		report(p, &point[i], SDTRACE_SITE_JUMP, NULL);
 	if (served > 0)
 		return (size_t)served;
+	if (try_jump && address_space_is_dying(p->space))
+		return p->list.points.count - index;
 	if ((is_only_syscall_hook(point) || is_optional(p, point)) && !hooks_trap(p->space))
 		return 1;
 	if (plan_breakpoint(p, point, &no_breakpoint) == 0)
 		report(p, point, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
+	else if (address_space_is_dying(p->space))
+		return p->list.points.count - index;
 	else if (is_shortage(no_breakpoint.code))
 		give_up(p, point, &no_breakpoint);
 	else if (!is_optional(p, point))

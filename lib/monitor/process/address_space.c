@@ -35,6 +35,14 @@ struct thread *address_space_thread(const struct address_space *space)
 	return NULL;
 }
 
+bool address_space_is_dying(const struct address_space *space)
+{
+	vec_each(thread, &space->threads)
+		if (!thread_is_dying(*thread))
+			return false;
+	return true;
+}
+
 pid_t address_space_pid(const struct address_space *space)
 {
 	return space->threads.count ? space->threads.items[0]->process->pid : space->proc.first_tid;

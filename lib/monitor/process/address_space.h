@@ -115,6 +115,12 @@ void address_space_set_state(struct address_space *space, enum space_state state
 /* A thread that has not begun to exit, or NULL. */
 struct thread *address_space_thread(const struct address_space *space);
 
+/*
+ * Whether all its threads are dying. Then no step of arming can succeed, and such a failure says
+ * nothing about a site, and costs no hit.
+ */
+bool address_space_is_dying(const struct address_space *space);
+
 /* The process of its oldest thread. It must have threads. */
 static inline struct process *address_space_process(const struct address_space *space)
 {

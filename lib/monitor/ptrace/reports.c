@@ -111,6 +111,15 @@ bool reports_have(const struct reports *reports, pid_t tid)
 	return false;
 }
 
+bool reports_have_end(const struct reports *reports, pid_t tid)
+{
+	vec_each(report, &reports->backlog)
+		if (report->tid == tid &&
+		    (report->kind == REPORT_EXIT || report->kind == REPORT_GONE))
+			return true;
+	return false;
+}
+
 struct report reports_remove(struct reports *reports, size_t index)
 {
 	struct report *items = reports->backlog.items, removed = items[index];

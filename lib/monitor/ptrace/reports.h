@@ -55,6 +55,9 @@ void reports_defer(struct reports *reports, struct report report);
 /* Whether the backlog has a report of this thread. */
 bool reports_have(const struct reports *reports, pid_t tid);
 
+/* Whether the backlog has this thread's exit stop, or its end. */
+bool reports_have_end(const struct reports *reports, pid_t tid);
+
 /* Removes one item of the backlog, and returns it. */
 struct report reports_remove(struct reports *reports, size_t index);
 

@@ -32,7 +32,7 @@ void thread_note_stop(struct thread *thread, struct report report)
 	thread_set_state(thread, THREAD_STOPPED);
 	thread->stop = report.kind;
 	thread->stop_signal = report.signal;
-	thread->has_registers = thread->registers_changed = false;
+	thread->has_registers = thread->registers_changed = thread->died_on_resume = false;
 	if (report_is_event_stop(report.kind))
 		thread->group_stopped = report.kind == REPORT_GROUP_STOP;
 }
@@ -41,8 +41,25 @@ bool thread_continue(struct thread *thread, int request, int signal)
 {
 	thread_flush_registers(thread);
 	thread_set_state(thread, THREAD_RUNNING);
-	return ptrace((enum __ptrace_request)request, thread->tid, NULL,
-		      as_pointer((uint64_t)signal)) == 0;
+	if (ptrace((enum __ptrace_request)request, thread->tid, NULL,
+		   as_pointer((uint64_t)signal)) == 0)
+		return true;
+	thread->died_on_resume = errno == ESRCH;
+	return false;
+}
+
+bool thread_is_dying(const struct thread *thread)
+{
+	siginfo_t info;
+
+	if (thread->state == THREAD_EXITING || thread->died_on_resume ||
+	    reports_have_end(&thread->monitor->reports, thread->tid))
+		return true;
+	if (!thread_is_at_rest(thread) && thread->state != THREAD_VFORKING)
+		return false;
+	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0)
+		return errno == ESRCH;
+	return info.si_code == (SIGTRAP | PTRACE_EVENT_EXIT << 8);
 }
 
 void thread_interrupt(const struct thread *thread)

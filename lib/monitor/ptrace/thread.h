@@ -78,6 +78,7 @@ struct thread {
 	enum report_kind stop; /* its latest */
 	int stop_signal;       /* the signal that it was about to take there, or 0 */
 	bool group_stopped;
+	bool died_on_resume; /* it was found to be killed as it was to run; its report is to come */
 	bool has_registers;
 	bool registers_changed;
 	struct registers registers;
@@ -139,6 +140,12 @@ static inline bool thread_is_at_rest(const struct thread *thread)
  * it has been killed. Most callers want thread_resume(), which knows when it may run.
  */
 bool thread_continue(struct thread *thread, int request, int signal);
+
+/*
+ * Whether it will run no more of its program. SIGKILL ends any stop, so this asks the kernel about
+ * a thread that we believe to be stopped.
+ */
+bool thread_is_dying(const struct thread *thread);
 
 /* Makes a running thread stop. Any other stop that comes first cancels this. */
 void thread_interrupt(const struct thread *thread);
