@@ -31,7 +31,7 @@ struct callers {
 	VEC(struct reference) references; /* by target */
 	bool is_complete;
 
-	/* These say what is being scanned while `references` is built. */
+	/* What is being scanned while `references` is built. */
 	const struct segment *segment;
 	uint64_t chunk;
 };
@@ -94,7 +94,10 @@ static bool decode_at(struct inquiry *inquiry, uint64_t link_address, struct ins
 	       decode(inquiry->callers->decoder, code, size, link_address, out);
 }
 
-/* Whether the function at that address returns a value in the same register, and is seen to. */
+/*
+ * Whether the function at the address returns its result in the same register, and has not had that
+ * result dropped.
+ */
 static bool hands_on(struct inquiry *inquiry, uint64_t link_address)
 {
 	struct subprogram *caller = subprogram_at(inquiry->object, link_address);
@@ -129,7 +132,10 @@ static bool returns_from(struct inquiry *inquiry, const struct instruction *inst
 		       THUNK_RETURN;
 }
 
-/* An outliner's functions are runs of their callers' own instructions. */
+/*
+ * An outliner moves runs of a function's instructions into helpers, so a call of such a helper is
+ * still the caller's own code.
+ */
 static bool enters_outlined(struct inquiry *inquiry, const struct instruction *instruction)
 {
 	struct symbol callee;

@@ -31,7 +31,10 @@ static bool has_debug_frame(const struct object *object)
 	       (object_section(object, ".debug_frame") || object_section(object, ".zdebug_frame"));
 }
 
-/* Code that the linker dropped keeps its entry, at address 0, where a long one covers real code. */
+/*
+ * The entry for code that the linker dropped stays, at address 0, so a long entry can cover real
+ * code. Returns how far such entries reach.
+ */
 static uint64_t find_dropped_end(const struct object *object, Dwarf *dwarf)
 {
 	struct cursor table = debug_section(dwarf, "debug_frame");

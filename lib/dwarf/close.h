@@ -1,4 +1,4 @@
-/* Closing an object. lib/dwarf is the last folder to keep data in one, so the whole job is here. */
+/* Closing an object. This lives in lib/dwarf, the topmost folder that keeps data in an object. */
 #pragma once
 
 #include "elf/types.h"

@@ -30,9 +30,10 @@ bool die_child_towards(Dwarf_Die *parent, Dwarf_Off offset, Dwarf_Die *out)
 }
 
 /*
- * libdw finds a sibling by reading all that lies between, so a deep walk would read an entry once
- * for each level above it. At the end of a list it tells where that is, and what follows is the
- * parent's sibling, or the end of its list too.
+ * Steps to the next sibling, or to that of an ancestor, and returns the new depth. libdw finds a
+ * sibling by reading all that lies between, so a deep walk would read an entry once for each level
+ * above it. But at the end of a list libdw says where the list ends, and what follows there is the
+ * parent's sibling or the end of the parent's list.
  */
 static size_t walk_on(Dwarf_Die *path, size_t depth)
 {
@@ -123,7 +124,10 @@ bool die_expression(Dwarf_Die *die, unsigned int attribute, Dwarf_Attribute *out
 {
 	if (!dwarf_attr_integrate(die, attribute, out))
 		return false;
-	/* Go writes blocks, which libdw refuses since DWARF 4. A short one has the same bytes. */
+	/*
+	 * Go writes expressions in block form, which libdw refuses since DWARF 4. A block of under
+	 * 128 bytes is encoded just as an exprloc is.
+	 */
 	if (out->form == DW_FORM_block1 && dwarf_formblock(out, &(Dwarf_Block){0}) == 0 &&
 	    *out->valp < 0x80)
 		out->form = DW_FORM_exprloc;
@@ -154,7 +158,7 @@ bool die_type(Dwarf_Die *die, Dwarf_Die *out)
 
 	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &found), out))
 		return false;
-	/* What lives in a type unit leaves a stub behind. */
+	/* A type that lives in a type unit leaves only a stub here, with its signature. */
 	return !dwarf_attr(out, DW_AT_signature, &found) || dwarf_formref_die(&found, out);
 }
 
@@ -192,7 +196,7 @@ int die_language(Dwarf_Die *die, struct unit *unit)
 	return language > 0 ? language : dwarf_srclang(&unit->die);
 }
 
-/* These came after DWARF 5, and older headers lack them. */
+/* These language codes came after DWARF 5, and older headers lack them. */
 #define LANGUAGE_CXX_17 0x2a
 #define LANGUAGE_CXX_20 0x2b
 #define LANGUAGE_C17 0x2c

@@ -3,7 +3,6 @@
 
 #include "dwarf/internal.h"
 
-/* dies.c */
 #define die_each_child(child, parent)                                                          \
 	for (Dwarf_Die child, *more_##child = die_first_child(parent, &(child)); more_##child; \
 	     more_##child = die_next_sibling(&(child)))

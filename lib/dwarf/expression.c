@@ -104,7 +104,9 @@ static bool push_frame_base(struct machine *machine)
 		return false;
 	if (ops->atom == DW_OP_call_frame_cfa)
 		return push_frame_address(machine);
-	/* Before DWARF 3, a list followed the frame through the prologue. */
+	/*
+	 * Before DWARF 3, the frame base was a list of register offsets that tracked the prologue.
+	 */
 	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31)
 		return push_register(machine, (uint64_t)ops->atom - DW_OP_breg0, ops->number);
 	if (!names_register(ops, &number) || !push_register(machine, number, 0))
@@ -193,7 +195,10 @@ static bool run_binary(struct machine *machine, uint8_t atom)
 	}
 }
 
-/* In the table of a split unit, gcc and GNU ld leave an address where the offset belongs. */
+/*
+ * In a split unit's .debug_addr, gcc and GNU ld leave a thread-local variable's address where its
+ * offset belongs.
+ */
 static bool mend_thread_offset(const struct object *object, struct fetch *fetch)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
@@ -202,7 +207,7 @@ static bool mend_thread_offset(const struct object *object, struct fetch *fetch)
 	if (!block || value - block->p_vaddr >= block->p_memsz)
 		return true;
 	fetch->offset = (int64_t)(value - block->p_vaddr);
-	/* If it could be either, there is no telling. */
+	/* A value that would be valid both as an address and as an offset is refused. */
 	return value >= block->p_memsz;
 }
 

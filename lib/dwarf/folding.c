@@ -30,7 +30,10 @@ uint64_t object_only_jump(const struct object *object, struct decoder *decoder, 
 
 /* ---- Stubs ---- */
 
-/* Two functions must have two addresses, so one is left as a jump. No DWARF describes that. */
+/*
+ * Two folded functions must still have distinct addresses, so one of them is left as a jump to the
+ * other. No DWARF describes that stub.
+ */
 static bool is_stub_of(struct object *object, const struct symbol *stub, uint64_t target)
 {
 	struct name_parts name = name_split(stub->name);
@@ -168,7 +171,7 @@ static int compare_texts(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The instances of a generic in Rust can be spelled alike, and are then one function. */
+/* Several instances of a Rust generic can be spelled alike, and then count as one function. */
 static int describe(const struct names *names, char **out)
 {
 	char *texts[MOST_NAMES];

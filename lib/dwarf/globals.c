@@ -92,7 +92,9 @@ static bool has_name(struct global *global, const char *name)
 	       (extra == 0 || full[extra - 1] == ':');
 }
 
-/* Link-time optimisation gives entries a second unit; the first is that of their source. */
+/*
+ * Link-time optimisation puts entries in a new unit; their origin is in the unit of their source.
+ */
 static bool shares_source(Dwarf_Die *global, struct subprogram *from)
 {
 	Dwarf_Die origin = die_origin(global);
@@ -101,8 +103,8 @@ static bool shares_source(Dwarf_Die *global, struct subprogram *from)
 }
 
 /*
- * Ranks namesakes as C does: a static of the same source first, then an external one, then the
- * rest.
+ * Ranks variables of one name as C does: a static of the same source first, then an external one,
+ * then the rest.
  */
 static int rank_of(Dwarf_Die *global, struct subprogram *from)
 {
@@ -113,7 +115,10 @@ static int rank_of(Dwarf_Die *global, struct subprogram *from)
 	return 1 + 2 * nearness + is_located;
 }
 
-/* A program copies the variables that it uses out of their library, and the GOT follows them. */
+/*
+ * A copy relocation can move a library's variable into the program. Only the library's GOT then
+ * says where the variable is.
+ */
 static void locate(struct object *object, Dwarf_Die *die, struct variable *out)
 {
 	const struct location_query query = {.object = object, .view = VIEW_LAST};

@@ -76,7 +76,7 @@ static bool stretch_next(struct stretch *stretch)
 	return true;
 }
 
-/* Steps to the next function that DWARF does not describe. Where there is DWARF, it knows more. */
+/* Steps to the next function that DWARF does not describe. DWARF tells more than Go's table. */
 static bool next_function(struct object *object, size_t *index, struct go_function *out)
 {
 	const struct go_table *table = go_table(object);
@@ -119,7 +119,10 @@ void go_each_statement(struct object *object,
 	}
 }
 
-/* A function starts again when it has grown its stack, but makes its frame only once. */
+/*
+ * A Go function restarts after growing its stack, so the opening instructions can run twice. The
+ * code after the frame is made runs once.
+ */
 static uint64_t after_stack_check(const struct go_function *function, struct code_range opening)
 {
 	struct go_run frame = go_runs(function, GO_FRAME_SIZE);
@@ -145,7 +148,10 @@ static bool is_register_or_stack(const struct move_end *end, const struct conven
 			      : end->number != FETCH_NO_REGISTER;
 }
 
-/* The register allocator's copies and reloads lie anywhere, with the line that uses the value. */
+/*
+ * The register allocator's copies and reloads carry the line that uses the value, but can lie
+ * anywhere, so they do not show where that line starts.
+ */
 static bool only_shuffles(const struct finder *finder, struct code_range range)
 {
 	const struct object_facts *facts = &finder->object->facts;
@@ -216,7 +222,7 @@ static bool has_line(const struct go_function *function, uint32_t line)
 	return false;
 }
 
-/* The table marks no statements, so one is taken to start with its first real work. */
+/* Go's table marks no statements, so a statement is taken to start at its first real work. */
 static bool add_places(struct finder *finder, const struct go_function *function)
 {
 	const struct source_line *wanted = finder->wanted;

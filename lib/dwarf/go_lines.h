@@ -4,8 +4,8 @@
 #include "dwarf/source.h"
 
 /*
- * Each of these does what its namesake with "object_" does, from Go's table. Those that append
- * return false if memory ran out.
+ * Each function here does, from Go's table, what the one with "object_" in place of "go_" does from
+ * DWARF. Those that append return false if memory ran out.
  */
 bool go_line_at(struct object *object, uint64_t link_address, const char **source, uint32_t *line);
 MUST_CHECK bool go_inlined_calls(struct object *object, uint64_t link_address,

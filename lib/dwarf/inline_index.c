@@ -12,7 +12,7 @@
 #include "elf/go.h"
 #include "elf/sections.h"
 
-#define SHORTEST_POOLED_NAME 4 /* gcc writes shorter ones into the entry itself */
+#define SHORTEST_POOLED_NAME 4 /* gcc writes shorter names into the entry itself */
 
 struct origin {
 	Dwarf_Die die;
@@ -107,7 +107,7 @@ static bool index_entry(void *context, Dwarf_Die *die, size_t depth)
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
-		/* gcc describes code inside a class only if that is local to a function. */
+		/* gcc describes code inside a class only if the class is local to a function. */
 		return depth > 0 || indexer->unit->compiler != COMPILER_GCC;
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
@@ -155,7 +155,10 @@ static bool may_name(struct object *object, struct span word)
 	if (!source ||
 	    !(object_section(source, ".debug_info") || object_section(source, ".zdebug_info")))
 		return false;
-	/* Go has its names in its entries, and the others may have them in another file. */
+	/*
+	 * The search proves nothing for a short name or for Go, whose names are in the entries
+	 * themselves, nor where dwz has moved strings to another file.
+	 */
 	if (word.length < SHORTEST_POOLED_NAME || object_is_go(object) ||
 	    object_section(source, ".gnu_debugaltlink"))
 		return true;
@@ -167,7 +170,10 @@ static bool may_name(struct object *object, struct span word)
 	return strings.failed || holds(pool, word) || holds(pool, span_of(".dwo"));
 }
 
-/* gcc gives the function that resumes a coroutine the coroutine's own name, and no other. */
+/*
+ * gcc gives the function that resumes a coroutine the coroutine's own name and no linkage name, so
+ * only its parameter gives it away.
+ */
 static bool resumes_coroutine(Dwarf_Die *function)
 {
 	if (!die_flag(function, DW_AT_artificial))

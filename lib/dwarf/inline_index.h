@@ -15,7 +15,7 @@ struct inlined_function {
 
 struct inlined_search {
 	struct span wanted; /* functions that cannot have this name are skipped; empty for all */
-	struct span clue;   /* a piece of it that a mangled name must hold */
+	struct span clue;   /* a piece of `wanted` that a mangled name must hold */
 	/* Returns 0 to go on. The function's name lives as long as the object. */
 	int (*visit)(void *context, const struct inlined_function *function);
 	void *context;
@@ -27,12 +27,12 @@ int object_each_inlined(struct object *object, const struct inlined_search *sear
 /* Some inlined functions of one file, and the functions that hold their copies. */
 struct inlined_set {
 	struct map origins;
-	VEC(uint64_t) outer_functions; /* the starts of the latter, in no order and with repeats */
+	VEC(uint64_t) outer_functions; /* their starts, in no order and with repeats */
 };
 
-/* Both of these return false if memory ran out. */
+/* The next two functions return false if memory ran out. */
 MUST_CHECK bool inlined_set_add(struct inlined_set *set, struct object *object, size_t number);
-/* Adds the function whose out-of-line code starts there, whatever its symbols call it. */
+/* Adds the function whose out-of-line code begins at `start`, whatever its symbols call it. */
 MUST_CHECK bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t start);
 
 void inlined_set_free(struct inlined_set *set);

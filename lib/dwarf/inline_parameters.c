@@ -33,7 +33,7 @@ bool object_inlined_parameters(struct object *object, const struct code_place *p
 	return true;
 }
 
-/* A result that is no scalar may take the first register for its address. */
+/* A result that is not a scalar may be returned through a hidden first argument. */
 static bool has_plain_result(struct subprogram *copy)
 {
 	struct variable result;
@@ -81,7 +81,10 @@ void object_inlined_argument(struct object *object, const struct code_place *pla
 	variable_refuse(out, "an inlined call has no arg%zu; name the parameter", index);
 }
 
-/* A value that merely moves to another register, or that is lost, is not computed. */
+/*
+ * Whether the parameter gets a newly computed value at the address. Moving to another register does
+ * not count, nor does being lost.
+ */
 static bool is_computed_at(Dwarf_Die *parameter, uint64_t link_address)
 {
 	Dwarf_Attribute attribute;

@@ -28,7 +28,8 @@ static bool same_position(const struct line_row *a, const struct line_row *b)
 }
 
 /*
- * The first statement follows the mark at once; or where statements have no rows, the first code.
+ * Whether a mark's line and column differ from those of the copy's first statement. That statement
+ * is the next row, or the first code where statements have no rows.
  */
 static bool is_distinct(const struct line_rows *rows, const struct line_row *row)
 {
@@ -79,7 +80,10 @@ static void add_pieces(struct reader *r, Dwarf_Die *die, uint32_t copy)
 			r->failed |= !vec_push(&r->tree->pieces, piece);
 }
 
-/* One form of a constructor calls another, and an instance of a Go generic the shared code. */
+/*
+ * Whether the copy is inlined into a mere wrapper of itself. One form of a C++ constructor calls
+ * another, and an instance of a Go generic calls the code that the instances share.
+ */
 static bool is_wrapped_by(const struct reader *r, Dwarf_Die *copy, uint32_t parent)
 {
 	Dwarf_Die around = r->tree->subprogram->die;
@@ -186,7 +190,10 @@ static bool follows_call(const struct reader *r, const struct line_row *row, uin
 	return false;
 }
 
-/* The line table does not say which copy a mark is of, and DWARF lists only one for each. */
+/*
+ * Guesses which mark a row duplicates. The line table does not say which copy a mark belongs to,
+ * and the entries list only one mark for each copy.
+ */
 static const struct original *original_of(const struct reader *r, const struct line_row *row)
 {
 	const struct original *best = NULL;

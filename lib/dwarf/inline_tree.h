@@ -61,8 +61,9 @@ void inline_tree_position(const struct inline_tree *tree, uint64_t link_address,
 			  uint32_t *column);
 
 /*
- * Whether a jump to a mark's address goes on with a call. It does if the statement that jumps is
- * one of those that the mark's call passes there, since the label then comes after the mark.
+ * Whether a jump to a mark's address continues an inlined call instead of beginning one. That is so
+ * if the jumping statement is one that the call passes at that address, since the jump's label then
+ * comes after the mark.
  */
 bool inline_tree_jump_resumes(const struct inline_tree *tree, uint64_t jump,
 			      const struct inline_mark *mark);

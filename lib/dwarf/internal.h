@@ -61,7 +61,7 @@ struct line_rows {
 struct unit {
 	Dwarf_Die die;
 	Dwarf_Die line_die; /* owns the line table: the same, or the skeleton of a split unit */
-	bool is_skeleton;   /* it is a skeleton whose split half has not been looked for yet */
+	bool is_skeleton;   /* the split half has not been looked for yet */
 	struct stand_in *stand_in;
 	char *missing; /* why its split DWARF could not be had; or NULL */
 	const char *producer;
@@ -69,7 +69,7 @@ struct unit {
 	bool has_code;
 	bool rows_read;
 	struct line_rows rows;
-	bool indexed; /* what follows has been filled in */
+	bool indexed; /* the members below have been filled in */
 	bool has_types;
 	VEC(struct subprogram) subprograms;
 	VEC(struct subprogram_range) ranges; /* by address */
@@ -113,7 +113,6 @@ static inline bool code_is_kept(uint64_t start, uint64_t end)
 	return start > 1 && start < end;
 }
 
-/* locations.c */
 struct location {
 	enum {
 		LOCATION_REGISTER,
@@ -121,7 +120,7 @@ struct location {
 		LOCATION_VALUE
 	} kind;
 	struct fetch fetch; /* the address, or else the value */
-	bool from_list;	    /* so it is meant for this very address */
+	bool from_list;	    /* from a location list, so meant for this very address */
 };
 
 struct location_query {
@@ -129,7 +128,7 @@ struct location_query {
 	struct subprogram *subprogram; /* NULL for a global */
 	uint64_t link_address;
 	uint32_t view;	/* or VIEW_LAST */
-	bool as_passed; /* at the function's start: the first of what is said about that address */
+	bool as_passed; /* at the function's start: take the first location given there */
 };
 
 #define VIEW_LAST UINT32_MAX

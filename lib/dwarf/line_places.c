@@ -52,7 +52,7 @@ struct frame_search {
 	uint64_t distance;
 };
 
-/* This stands in for dwarf_decl_file(), which takes DWARF 5's file 0 for none. */
+/* Replaces dwarf_decl_file(), which takes DWARF 5's file number 0 to mean no file. */
 static const char *file_named_by(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -67,7 +67,10 @@ static const char *file_named_by(Dwarf_Die *die, unsigned int name)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-/* The units of a file may spell its path differently. An entry that names none may be anywhere. */
+/*
+ * Only base names are compared, since units may spell one path differently. An entry that names no
+ * file may be in any.
+ */
 static bool may_be_in(Dwarf_Die *die, unsigned int attribute, const char *source)
 {
 	const char *path = file_named_by(die, attribute);
@@ -107,7 +110,10 @@ static bool consider_frame(void *context, Dwarf_Die *die)
 
 	uint64_t distance = distance_to(die, search->row->link_address);
 	uint64_t declared = die_number(die, DW_AT_decl_line, search->line);
-	/* gcc gives a lambda no line; nor does its end say where the function around it goes on. */
+	/*
+	 * gcc gives a lambda no line, and nothing says where the function around it resumes, so a
+	 * lambda gets only the rows within its code.
+	 */
 	bool is_lambda =
 		!dwarf_hasattr_integrate(die, DW_AT_decl_line) || die_flag(die, DW_AT_artificial);
 
@@ -156,7 +162,7 @@ static void add_row(struct finder *finder, struct unit *unit, struct row row)
 	const struct segment *segment = object_segment_at(finder->object, row.link_address);
 	struct symbol symbol;
 
-	/* Code that the linker merged with another unit's keeps its rows. */
+	/* A unit keeps its rows for code that the linker merged into another unit's. */
 	if (!segment || !segment->executable || unit_at(finder->object, row.link_address) != unit)
 		return;
 	row.source = source_path(finder->object->debug_info, unit, row.source);
@@ -283,7 +289,10 @@ static bool push_successors(struct finder *finder, uint64_t link_address, addres
 	return true;
 }
 
-/* Whether execution gets to another line, or returns, before it meets such a statement again. */
+/*
+ * Whether execution reaches another line, or returns, before it meets another statement with the
+ * row's line and column.
+ */
 static bool stands_alone(struct finder *finder, const struct row *row)
 {
 	AUTO_VEC addresses pending = {0};
@@ -321,7 +330,10 @@ static size_t count_copies(struct finder *finder, const struct row *rows, size_t
 		copies++;
 	if (copies == 1 || !debug_decoder(finder->object))
 		return 1;
-	/* The step of a range-based for has the column of its start, and its test has another. */
+	/*
+	 * In a range-based for, the start and the step share a column, and would pass for copies.
+	 * The loop's test, in another column, gives them away.
+	 */
 	if (copies < count &&
 	    language_is_cxx(die_language(&rows->subprogram->die, rows->subprogram->unit)))
 		return 1;
@@ -346,7 +358,10 @@ static int compare_groups(const struct row *a, const struct row *b)
 	return a->frame != b->frame ? COMPARE(a->frame, b->frame) : strcmp(a->source, b->source);
 }
 
-/* In optimised code a loop's step may lie before its start, but never to the left of it. */
+/*
+ * Columns rank before addresses: optimised code may put a loop's step before its start, but in the
+ * source the step is never to the left.
+ */
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
@@ -363,7 +378,10 @@ static int compare_rows(const void *left, const void *right)
 	return order ? order : COMPARE(a->view, b->view);
 }
 
-/* Unoptimised code stores its parameters first, and Go starts again when it has grown a stack. */
+/*
+ * A function's opening line is placed after the prologue in unoptimised code, which stores its
+ * parameters there, and in Go, which restarts the function after growing its stack.
+ */
 static struct line_place place_of(const struct row *row, uint32_t line)
 {
 	struct code_place place = {row->link_address, line, row->view, false, row->frame};

@@ -26,7 +26,7 @@ struct machine {
 	struct program program;
 	Dwarf_Files *files;
 	struct line_rows *rows;
-	size_t sequence; /* the position of its first row */
+	size_t sequence; /* the position of the current sequence's first row */
 	struct line_row next;
 };
 
@@ -86,7 +86,7 @@ static bool add_row(struct machine *m)
 	return true;
 }
 
-/* A row at the very end has no code, and its address may be another function's. */
+/* A row at the very end of a sequence has no code, and its address may be another function's. */
 static void end_sequence(struct machine *m)
 {
 	struct line_rows *rows = m->rows;
@@ -164,7 +164,7 @@ static void run_standard(struct machine *m, uint8_t opcode)
 	}
 }
 
-/* False if memory ran out. */
+/* Runs one opcode. Returns false if memory ran out. */
 static bool step(struct machine *m)
 {
 	const struct program *program = &m->program;
@@ -197,21 +197,21 @@ static void read_rows(struct unit *unit)
 	start_sequence(&m);
 	while (cursor_left(&m.program.code) > 0 && step(&m))
 		continue;
-	/* Only its end shows whether a sequence was kept. */
+	/* Drop an unfinished sequence: only its end would show whether the linker kept the code. */
 	unit->rows.count = m.sequence;
 	ranges_sort(&unit->rows);
 }
 
 const struct line_rows *unit_rows(struct unit *unit)
 {
-	/* A unit of types shares the table of one that has code. */
+	/* A type unit shares its line table with a unit that has code, and needs no rows itself. */
 	if (unit->has_code && !unit->rows_read)
 		read_rows(unit);
 	unit->rows_read = true;
 	return &unit->rows;
 }
 
-/* A relative name starts where the compiler ran, if that is recorded in full. */
+/* A relative name is resolved against the compiler's directory, if that is an absolute path. */
 const char *source_path(struct debug_info *info, struct unit *unit, const char *name)
 {
 	Dwarf_Attribute attribute;

@@ -85,7 +85,7 @@ static bool is_listed(const struct variables *variables, size_t from, const char
 
 struct search {
 	const struct scopes *scopes;
-	const char *name; /* the only one that is wanted, or NULL */
+	const char *name; /* the only name that is wanted, or NULL */
 	uint32_t line;	  /* or 0 */
 	struct variables *found;
 	size_t first; /* the position in `found` at which this search began */
@@ -101,7 +101,10 @@ static bool is_visible(const struct search *search, Dwarf_Die *die)
 	    (search->name && strcmp(name, search->name) != 0) ||
 	    dwarf_hasattr(die, DW_AT_declaration))
 		return false;
-	/* What the compiler made up, such as __func__ and Go's ~r0, has to be asked for. */
+	/*
+	 * Variables that the compiler made up, such as __func__ and Go's ~r0, are found only by
+	 * name.
+	 */
 	if (!search->name && (name[0] == '~' || name[0] == '.' ||
 			      (tag == DW_TAG_variable && die_flag(die, DW_AT_artificial))))
 		return false;
@@ -136,7 +139,10 @@ static bool visit(void *context, Dwarf_Die *die)
 	return dwarf_tag(die) == DW_TAG_GNU_formal_parameter_pack;
 }
 
-/* Static variables, and those that a copy has lost, are listed only in the original. */
+/*
+ * Static variables, and those that an inlined copy has lost, are listed only in the abstract
+ * origin.
+ */
 static void search_scopes(struct search *search, size_t from, size_t to)
 {
 	for (size_t i = to; i-- > from;) {
@@ -193,7 +199,7 @@ void object_variable(struct object *object, const struct code_place *place, cons
 	}
 	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
 
-	/* A global may belong to any unit. */
+	/* A global may belong to any unit, so any missing split DWARF could hide it. */
 	const char *missing = scopes.count > 0
 				      ? object_missing_dwarf(object)
 				      : object_missing_dwarf_at(object, place->link_address);

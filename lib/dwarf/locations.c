@@ -148,13 +148,19 @@ static bool holds_as_passed(const struct location_query *query, const struct con
 	if (register_list_has(&convention->integers, fetch->base) ||
 	    register_list_has(&convention->floats, fetch->base))
 		return true;
-	/* Other conventions have other registers. gcc does not say which function has one. */
+	/*
+	 * Another register is believed only if the function may have a convention of its own. gcc
+	 * does not mark such functions, so its variable tracking is trusted instead.
+	 */
 	return subprogram->unit->compiler == COMPILER_GCC
 		       ? subprogram_tracks_variables(subprogram)
 		       : subprogram_has_own_convention(subprogram);
 }
 
-/* One location for a whole function takes no account of its prologue and its epilogue. */
+/*
+ * Returns NULL if the location holds at the query's address, or else why not. A single location for
+ * a whole function takes no account of the prologue and the epilogue.
+ */
 static const char *check(const struct location_query *query, const struct location *location)
 {
 	struct subprogram *subprogram = query->subprogram;
@@ -182,8 +188,8 @@ static const char *check(const struct location_query *query, const struct locati
 }
 
 /*
- * clang gives a slot by the stack pointer after the prologue. At the start that may name an
- * argument.
+ * clang describes a stack slot by the stack pointer as it is after the prologue. At the function's
+ * start, the same offset may hit an argument instead.
  */
 static bool awaits_frame(const struct location_query *query, struct ops ops,
 			 const struct location *location)

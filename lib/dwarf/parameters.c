@@ -177,8 +177,8 @@ static bool call_read(struct object *object, struct subprogram *subprogram, stru
 }
 
 /*
- * clang lets callers in the same file pass anything for an unused parameter, and drops its
- * location.
+ * In optimised code clang lets callers in the same file pass anything for an unused parameter. The
+ * only sign is that the parameter has no location.
  */
 static bool may_be_withheld(struct subprogram *subprogram, struct parameter *parameter)
 {
@@ -187,7 +187,7 @@ static bool may_be_withheld(struct subprogram *subprogram, struct parameter *par
 	       subprogram_is_optimised(subprogram);
 }
 
-/* A function in the old style of C gets a double for a float. */
+/* A C function without a prototype is passed a double where it declares a float. */
 static bool is_promoted(struct subprogram *subprogram, const struct variable *variable)
 {
 	return variable->value.type == SDTRACE_TYPE_FLOAT &&
@@ -213,8 +213,8 @@ static bool keeps_register(struct object *object, struct code_range code, uint16
 }
 
 /*
- * clang's locations begin after the nops, fences and checks that it adds to a prologue. A register
- * that those leave alone had the value from the start.
+ * clang's locations begin only after the nops, fences and checks that it adds to a prologue. If
+ * those instructions leave a register alone, it had the value from the start.
  */
 static void locate_at_start(const struct call *call, struct parameter *parameter,
 			    struct variable *out)
@@ -240,7 +240,10 @@ static void locate_at_start(const struct call *call, struct parameter *parameter
 		*out = found;
 }
 
-/* Unoptimised code has only the slot that its prologue will fill, even in the caller's frame. */
+/*
+ * In unoptimised code DWARF names only the slot that the prologue will fill. Even a slot in the
+ * caller's frame may not hold the value yet.
+ */
 static void locate_parameter(const struct call *call, struct parameter *parameter,
 			     struct variable *out)
 {
@@ -335,7 +338,10 @@ static struct parameter *parameter_with_word(const struct call *call, size_t ind
 	return NULL;
 }
 
-/* gcc lists every parameter, so there a surprise means another convention. */
+/*
+ * Whether DWARF seems to omit a parameter. gcc lists them all, so a misplaced parameter of gcc's
+ * means another convention instead.
+ */
 static bool lacks_parameters(const struct call *call)
 {
 	struct subprogram *subprogram = call->query.subprogram;
@@ -344,7 +350,7 @@ static bool lacks_parameters(const struct call *call)
 	       !subprogram_has_own_convention(subprogram);
 }
 
-/* `out` starts as the word that it would be without DWARF. */
+/* Improves `out` from DWARF. On entry it is the raw word that the convention gives for `index`. */
 static void refine_argument(const struct call *call, size_t index, struct variable *out)
 {
 	const struct convention *convention = call->convention;

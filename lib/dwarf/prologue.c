@@ -7,7 +7,7 @@
 
 #define FRAME_SAMPLES 128
 
-/* Where no row is marked as the prologue's end, it is the second that starts a statement. */
+/* If no row is marked as the prologue's end, the second row that starts a statement is taken. */
 static uint64_t find_prologue_end(struct subprogram *subprogram)
 {
 	const struct line_rows *rows = unit_rows(subprogram->unit);
@@ -49,7 +49,10 @@ static int64_t frame_size_at(struct object *object, const struct convention *con
 	return offset;
 }
 
-/* A frame may be built only on the paths that need it; then its size is the commonest. */
+/*
+ * If the prologue builds no frame, the function may build one only on the paths that need it. The
+ * commonest size among samples of its code is then taken.
+ */
 static int64_t find_frame_size(struct object *object, const struct convention *convention,
 			       struct subprogram *subprogram)
 {

@@ -1,7 +1,8 @@
 /*
  * Unoptimised code begins by storing each parameter in the slot that DWARF names. Following those
- * moves shows where it arrived, even where DWARF leaves out a parameter before it, as clang does
- * with some that are unused, and even under another calling convention, which gcc does not record.
+ * moves shows where each parameter arrived, even where DWARF leaves out a parameter before it, as
+ * clang does with some that are unused, and even under another calling convention, which gcc does
+ * not record.
  */
 #include "dwarf/prologue_moves.h"
 
@@ -98,9 +99,9 @@ static bool follow_prologue(const struct location_query *after_prologue,
 }
 
 /*
- * Finds where a parameter was passed, if its home is a register that optimised code fills when it
- * likes, and may use for something else before. A move from where the convention puts the parameter
- * settles it. Otherwise the register's first use does.
+ * Finds where a parameter was passed, if its home is a register. Optimised code fills that register
+ * when it likes, and may use it for something else before. A move from the place that the
+ * convention gives the parameter decides; failing that, the register's first use does.
  */
 static bool follow_register(const struct prologue *code, struct move_end home, uint16_t expected,
 			    struct argument_place *observed)

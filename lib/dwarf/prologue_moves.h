@@ -4,8 +4,8 @@
 #include "dwarf/subprogram.h"
 
 /*
- * Sets `observed` in each parameter for which it can be seen. The calling convention must have
- * placed them first.
+ * Sets `observed` in each parameter whose arrival the code shows. The parameters must already have
+ * been placed by the calling convention.
  */
 void parameters_observe(struct object *object, struct subprogram *subprogram,
 			const struct convention *convention, struct parameters *parameters);

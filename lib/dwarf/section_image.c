@@ -29,7 +29,10 @@ void writer_leb128(struct writer *writer, uint64_t value)
 	writer_number(writer, value, 1);
 }
 
-/* The table of sections follows it at once. `count` includes the null section and the names. */
+/*
+ * Writes the ELF header, which the section table directly follows. `count` includes the null
+ * section and the section of names.
+ */
 static void write_file_header(struct writer *out, const struct object *model, size_t count)
 {
 	size_t word = object_word_size(model);

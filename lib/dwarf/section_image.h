@@ -33,8 +33,8 @@ MUST_CHECK bool section_image_write(const struct object *model,
 				    struct bytes *out);
 
 /*
- * Opens such a file in libelf without copying the contents. They must outlive the result, and so
- * must `headers`, which this fills. Returns NULL if memory ran out.
+ * Opens a file of these sections in libelf without copying their contents. The contents must
+ * outlive the result, and so must `headers`, which is filled here. Returns NULL if memory ran out.
  */
 Elf *section_image_open(const struct object *model, const struct image_section *sections,
 			size_t count, struct bytes *headers);

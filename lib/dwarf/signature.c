@@ -14,7 +14,9 @@ struct writer {
 	bool is_c; /* C, unlike C++, spells out "struct" */
 };
 
-/* These take over `inner`, the declarator so far, and give NULL if memory ran out. */
+/*
+ * The next functions take over `inner`, the declarator so far, and return NULL if memory ran out.
+ */
 static char *declare(struct writer *writer, Dwarf_Die *holder, char *inner);
 
 static char *prepend(const char *before, const char *name, char *inner)

@@ -3,7 +3,10 @@
 
 #include "dwarf/variables.h"
 
-/* Its strings live as long as the object, and are NULL where DWARF does not tell. */
+/*
+ * A call that was inlined. The strings live as long as the object, and are NULL where DWARF does
+ * not tell.
+ */
 struct inlined_call {
 	const char *name;   /* of the function that was called; mangled, if it has such a name */
 	const char *source; /* of the call */

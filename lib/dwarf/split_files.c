@@ -1,7 +1,8 @@
 /*
- * libdw before 0.191 cannot read a package, and none reads the several .debug_info.dwo sections
- * that gcc writes for type units. So a unit is cut out of either kind of file, into the plain form
- * that every release reads. The line table is left behind: the skeleton's names the same files.
+ * libdw before 0.191 cannot read a package, and no release reads the several .debug_info.dwo
+ * sections that gcc writes for type units. So a unit is cut out of either kind of file, into the
+ * plain form that every release reads. The line table is left behind: the skeleton's table names
+ * the same files.
  */
 #include "dwarf/split_files.h"
 
@@ -127,8 +128,8 @@ static struct index index_read(const struct object *package, const char *name)
 }
 
 /*
- * Returns a unit's row, from 1, or 0 if it has none. The search is bounded for a full table, which
- * no tool writes.
+ * Returns a unit's row, from 1, or 0 if it has none. No tool writes a full table, but a damaged one
+ * could be, so the search is bounded.
  */
 static uint64_t index_row(const struct index *index, uint64_t id)
 {
@@ -170,7 +171,7 @@ static struct cursor contribution(const struct object *package, const struct ind
 struct unit_header {
 	uint64_t version;
 	size_t offset_size;
-	size_t abbrev_field; /* where it says which abbreviations it uses */
+	size_t abbrev_field; /* the offset of the field that locates its abbreviations */
 };
 
 static struct unit_header header_of(struct cursor unit)
@@ -187,8 +188,8 @@ static struct unit_header header_of(struct cursor unit)
 }
 
 /*
- * All units share the strings, so only those that this one lists are copied. Returns the base of
- * its string offsets.
+ * All units of a package share the strings, so only those that this unit lists are copied. Returns
+ * the base of the unit's string offsets.
  */
 static uint64_t copy_strings(struct extract *extract, struct cursor offsets,
 			     const struct unit_header *header)
@@ -215,8 +216,8 @@ static uint64_t copy_strings(struct extract *extract, struct cursor offsets,
 }
 
 /*
- * A type unit may come from another source file, with strings of its own. Its root is given the
- * attribute that says where they are, in the one form that takes no room in the entry itself.
+ * A type unit may come from another source file, with strings of its own. So its root entry is
+ * given a DW_AT_str_offsets_base, as an implicit constant, which takes no room in the entry itself.
  */
 static void copy_abbreviations(struct writer *out, struct cursor from, uint64_t strings_base)
 {

@@ -3,8 +3,11 @@
 
 #include "dwarf/section_image.h"
 
-/* Each makes an ELF image with what libdw needs of a unit. Returns 0, -ENOMEM or -EBADMSG. */
+/*
+ * Both functions make an ELF image with what libdw needs of a unit, and return 0, -ENOMEM or
+ * -EBADMSG.
+ */
 int dwo_extract(const struct object *file, struct bytes *image);
 
-/* This one also returns -ENOENT, if the package has no unit with that ID. */
+/* Also returns -ENOENT, if the package has no unit with that ID. */
 int dwp_extract(const struct object *package, uint64_t id, struct bytes *image);

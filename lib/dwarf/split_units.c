@@ -187,7 +187,7 @@ static int join(struct search *search, const struct bytes *image)
 	return 0;
 }
 
-/* Tries one file. If several are there and none serves, the first is the one that is reported. */
+/* Tries one file. If several files exist and none serves, the first failure is reported. */
 static bool try_file(struct search *search, const struct object *file, bool is_package)
 {
 	AUTO_VEC struct bytes image = {0};
@@ -264,7 +264,10 @@ void split_unit_join(struct object *object, struct unit *unit)
 	}
 	if (!unit->missing)
 		unit->missing = format_new("the split DWARF in %s is missing", base_name(name));
-	/* libdw takes a DWARF 4 skeleton that has children for the other half, and misreads it. */
+	/*
+	 * libdw would take a DWARF 4 skeleton that has children for the split half, and misread it.
+	 * A stand-in has no children.
+	 */
 	if (make_stand_in(object, unit, ""))
 		unit->die = unit->line_die;
 }

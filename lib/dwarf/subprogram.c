@@ -64,7 +64,9 @@ struct subprogram *subprogram_at(struct object *object, uint64_t link_address)
 	return &unit->subprograms.items[unit->ranges.items[before - 1].index];
 }
 
-/* Assemblers and -g1 name functions too, and each would pass for void f(void). */
+/*
+ * Assemblers and -g1 describe functions without their types, so each would pass for void f(void).
+ */
 static bool is_described(struct subprogram *subprogram)
 {
 	struct unit *unit = subprogram->unit;
@@ -92,7 +94,7 @@ struct subprogram *subprogram_described(struct object *object, uint64_t link_add
 	return is_described(subprogram) ? subprogram : NULL;
 }
 
-/* ---- What the compiler did to it ---- */
+/* ---- What the compiler did to a function ---- */
 
 /*
  * clang records no options, but describes calls and writes lists for scalars only when it
@@ -160,7 +162,7 @@ bool subprogram_may_be_changed(struct object *object, struct subprogram *subprog
 	return subprogram_is_optimised(subprogram);
 }
 
-/* ---- Its parameters ---- */
+/* ---- A function's parameters ---- */
 
 #define MAX_PARAMETERS 256
 
@@ -189,7 +191,9 @@ static bool collect(void *context, Dwarf_Die *die)
 	return tag == DW_TAG_GNU_formal_parameter_pack;
 }
 
-/* gcc declares these for every constructor and destructor, and passes them to few. */
+/*
+ * gcc declares two hidden parameters for every constructor and destructor, but few are passed them.
+ */
 static bool is_phantom(struct parameter *parameter)
 {
 	const char *name = dwarf_diename(&parameter->declared);

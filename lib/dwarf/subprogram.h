@@ -36,8 +36,8 @@ bool subprogram_is_optimised(struct subprogram *subprogram);
 bool subprogram_has_own_convention(struct subprogram *subprogram);
 
 /*
- * Whether a register that is a parameter's only location holds it from the first instruction on.
- * If not, it is a home that the code fills at some point.
+ * Whether a register that is a parameter's only location holds the value from the first instruction
+ * on. If not, the register is only a home that the code fills at some point.
  */
 bool subprogram_tracks_variables(struct subprogram *subprogram);
 

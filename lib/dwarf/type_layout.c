@@ -130,7 +130,9 @@ static uint64_t add_array(struct layout_walk *walk, Dwarf_Die *type, uint64_t of
 
 	uint64_t stride = size_of(&element);
 
-	/* A class that is only declared has no size, but may decide how all of it is passed. */
+	/*
+	 * A class that is only declared has no size, but may decide how the whole value is passed.
+	 */
 	if (stride == 0 && count_elements(type) > 0)
 		return add_type(walk, type, offset);
 	/* In a value that is too large for registers, one element tells all that matters. */
@@ -166,7 +168,7 @@ static bool is_copier(Dwarf_Die *function, const char *name, const char *class_n
 	return takes_own_class && count == 1;
 }
 
-/* gcc does not say how a class is passed, so it is read off the members that it declares. */
+/* gcc does not say how a class is passed, so that is worked out from the class's members. */
 static bool forbids_plain_copy(Dwarf_Die *type)
 {
 	const char *class_name = dwarf_diename(type);
@@ -194,7 +196,10 @@ static bool forbids_plain_copy(Dwarf_Die *type)
 	return copiers > 0 && deleted == copiers;
 }
 
-/* gcc leaves a class undefined if its vtable is elsewhere; clang does for other reasons too. */
+/*
+ * gcc leaves a class undefined only if its vtable is elsewhere, and a class with a vtable is passed
+ * by reference. clang has other reasons too, so only std::string is assumed there.
+ */
 static bool undefined_class_is_by_reference(const struct unit *unit, Dwarf_Die *type)
 {
 	const char *name = dwarf_diename(type);

@@ -3,7 +3,6 @@
 
 #include "dwarf/internal.h"
 
-/* types.c */
 #define variable_refuse(variable, ...)                                                      \
 	((void)snprintf((variable)->value.unreadable, sizeof((variable)->value.unreadable), \
 			__VA_ARGS__))
@@ -22,6 +21,9 @@ uint64_t subrange_length(Dwarf_Die *range);
 /* Starts a variable with the name and type that `die` declares. False if no field can hold it. */
 bool variable_declare(Dwarf_Die *die, struct variable *out);
 
-/* Each completes a declared variable: from the low bytes of a value, or from an address. */
+/*
+ * These two functions complete a declared variable: from the low bytes of a value, or from an
+ * address.
+ */
 void variable_set_value(struct variable *variable, struct fetch value);
 void variable_set_address(struct variable *variable, struct fetch address);

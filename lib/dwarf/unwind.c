@@ -1,6 +1,7 @@
 /*
  * libdw interprets the unwind tables, once for each instruction, and its answer is kept as a rule.
- * Applying one takes a few loads, where libdwfl's unwinder would interpret them again at each hit.
+ * Applying a rule takes a few loads, where libdwfl's unwinder would interpret the tables again at
+ * each hit.
  */
 #include "dwarf/unwind.h"
 
@@ -30,7 +31,7 @@ struct recipe {
 struct unwind_rule {
 	bool is_signal;
 	bool is_outermost;
-	bool is_guess; /* the frame pointer may be none, and says nothing of other registers */
+	bool is_guess; /* by the frame pointer, which may be invalid; recovers little else */
 	bool is_entry; /* a guess at the entry point, whose code clears the frame pointer */
 	uint8_t return_register;
 	struct recipe frame_address;
@@ -45,7 +46,7 @@ static struct recipe saved_at(uint8_t target, uint8_t base, int64_t offset)
 	return (struct recipe){target, base, true, offset, NULL, 0};
 }
 
-/* The simple forms have to be copied, since libdw only lends them. */
+/* Simple expressions are copied into the recipe, since libdw only lends their operations. */
 static struct recipe recipe_of(uint8_t target, const Dwarf_Op *ops, size_t count)
 {
 	bool is_address = ops[count - 1].atom != DW_OP_stack_value;
@@ -126,7 +127,10 @@ static bool follow_signal_frame(struct object *object, uint64_t link_address,
 	return true;
 }
 
-/* Go saves a link register at the bottom of any frame. No other register outlives its calls. */
+/*
+ * Go saves the link register at the bottom of any frame, and preserves no other register across
+ * calls.
+ */
 static bool follow_go_frame(struct object *object, uint64_t link_address, struct unwind_rule *rule)
 {
 	const struct unwind_machine *m = &unwind_machine;
@@ -254,7 +258,10 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 	}
 }
 
-/* Evaluates as much of DWARF as linkers' stubs, realigned stacks and hand-written code use. */
+/*
+ * Evaluates the subset of DWARF expressions that linkers' stubs, realigned stacks and hand-written
+ * code use.
+ */
 static bool evaluate(const struct step *step, const struct recipe *recipe, uint64_t *out)
 {
 	uint64_t values[EXPRESSION_DEPTH + 1] = {0};
@@ -293,7 +300,10 @@ static bool recover(const struct step *step, const struct recipe *recipe, uint64
 		return false;
 	if (!recipe->is_address || load(state, *out, out))
 		return true;
-	/* Tables still name a register's slot after an epilogue has popped it. */
+	/*
+	 * Unwind tables still name a register's slot after an epilogue has popped it. The value is
+	 * then back in the register.
+	 */
 	return recipe->target != unwind_machine.pc &&
 	       state->registers[unwind_machine.stack_pointer] == state->stack_start &&
 	       state->stack_start - *out <= UNWIND_MAX_REGISTERS * sizeof(*out) &&
@@ -332,7 +342,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 		return UNWIND_OUTERMOST;
 	if (!find_frame(rule, &step))
 		return UNWIND_STUCK;
-	/* Callers lie further up, unless a signal has changed stacks. */
+	/* A caller's frame lies higher on the stack, unless a signal has switched stacks. */
 	if (!rule->is_signal && step.frame_address < sp + (rule->is_guess ? m->frame_address : 0U))
 		return UNWIND_STUCK;
 	if (!rule->is_guess || !m->frame_address_is_least)
@@ -350,7 +360,10 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	if (unknown >> rule->return_register & 1 ||
 	    (pc == state->registers[m->pc] && step.frame_address == sp))
 		return UNWIND_STUCK;
-	/* A signal can come from a call of NULL. Otherwise a pc of 0 is how some threads begin. */
+	/*
+	 * A pc of 0 marks the outermost frame of some threads. Under a signal's frame it comes from
+	 * a call of NULL instead.
+	 */
 	if (pc == 0)
 		return rule->is_guess || rule->is_signal ? UNWIND_STUCK : UNWIND_OUTERMOST;
 
@@ -358,7 +371,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	for (size_t i = 0; i < rule->count; i++)
 		state->registers[rule->saved[i].target] = values[i];
 	state->registers[m->pc] = pc;
-	/* The call has overwritten a link register. */
+	/* Where there is a link register, the call has overwritten the caller's value of it. */
 	state->unknown = (unknown | UINT64_C(1) << rule->return_register) & ~(UINT64_C(1) << m->pc);
 	return UNWIND_STEPPED;
 }

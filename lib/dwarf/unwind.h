@@ -7,7 +7,7 @@
 
 struct unwind_state {
 	uint64_t registers[UNWIND_MAX_REGISTERS]; /* by DWARF number */
-	uint64_t unknown;			  /* a bit for each that could not be recovered */
+	uint64_t unknown;			  /* a bit for each register that is lost */
 
 	const uint8_t *stack; /* the copy; what it holds is not trusted */
 	uint64_t stack_start; /* its runtime address */

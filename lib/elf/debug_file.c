@@ -129,7 +129,7 @@ static char *resolve(const struct object *object)
 	return realpath(object->path, NULL);
 }
 
-/* Returns the folder of that path, without a final slash. The caller frees it. */
+/* Returns the folder of the object's resolved path, without a final slash. The caller frees it. */
 static char *directory_of(const struct object *object)
 {
 	char *path = resolve(object);
@@ -247,7 +247,9 @@ bool debug_each_dwo_path(const struct object *object, const char *compiled_in, c
 	    : start[0] == '/' ? offer(&search, "%s/%s", start, name)
 			      : directory && offer(&search, "%s/%s/%s", directory, start, name))
 		return true;
-	/* A tree that has moved keeps some end of the path. */
+	/*
+	 * If the build tree has moved, some tail of the recorded path may still lead to the file.
+	 */
 	for (const char *tail = name + strspn(name, "/"); *tail; tail += strspn(tail, "/")) {
 		if ((directory && offer(&search, "%s/%s", directory, tail)) ||
 		    offer_under_roots(&search, object, start[0] ? start : NULL, tail, ""))
@@ -259,7 +261,7 @@ bool debug_each_dwo_path(const struct object *object, const char *compiled_in, c
 
 /* ---- Downloads ---- */
 
-/* What dwz moved out of a debug file is a second download. */
+/* The DWARF that dwz moved out of a debug file needs a download of its own. */
 static void fetch_supplement(const struct object *object)
 {
 	const struct object *debug_file = object->debug_file;

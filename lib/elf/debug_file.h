@@ -24,7 +24,9 @@ void object_fetch_debug_file(struct object *object);
 struct object *debug_supplement_open(const struct object *object, const struct object *source,
 				     const char *name, struct cursor build_id);
 
-/* The next two functions offer the paths where split DWARF may be, until this returns true. */
+/*
+ * The next two functions offer the paths where split DWARF may be, until the visitor returns true.
+ */
 typedef bool path_visitor(void *context, const char *path);
 bool debug_each_package_path(struct object *object, path_visitor *visit, void *context);
 

@@ -6,7 +6,10 @@
 
 #include "base/text.h"
 
-/* From elfutils' debuginfod.h, so that the library is needed neither to build nor to run. */
+/*
+ * These are declared as in elfutils' debuginfod.h, so that libdebuginfod is needed neither to build
+ * nor to run.
+ */
 struct client_calls {
 	void *(*begin)(void);
 	int (*find_debuginfo)(void *client, const unsigned char *build_id, int size, char **path);

@@ -2,7 +2,7 @@
 
 #include "elf/demangler.h"
 
-/* What a demangler writes of its own accord, for an abbreviation in the mangled name. */
+/* The words that a demangler can write although the mangled name only abbreviates them. */
 static const char vocabulary[] =
 	"std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
 	"operator "
@@ -16,7 +16,9 @@ static const char vocabulary[] =
 	"as impl dyn mut fn unsafe extern closure shim str usize isize u8 u16 u32 u64 u128 i8 i16 "
 	"i32 i64 i128 f32 f64";
 
-/* Whether the keyword starts at `at`. The brackets and spaces after it mean something else. */
+/*
+ * Whether the keyword "operator" starts at `at`. Brackets and spaces after it are part of the name.
+ */
 static bool at_operator(const char *start, const char *at)
 {
 	return starts_with(at, "operator") && !is_word_char(at[strlen("operator")]) &&
@@ -75,7 +77,7 @@ int demangle(struct span mangled, struct demangled *out)
 
 	AUTO_FREE char *copy = strndup(mangled.text, mangled.length);
 	char *text;
-	/* Rust's older scheme is valid C++ too, so it goes first. */
+	/* A name in Rust's older scheme is a valid C++ name too, so Rust is tried first. */
 	int result = copy ? demangle_rust(copy, &text) : -ENOMEM;
 
 	if (result == 0) {
@@ -88,7 +90,9 @@ int demangle(struct span mangled, struct demangled *out)
 		return result;
 
 	const char *end = find_parameters(text);
-	/* Only templates show a return type. What precedes a thunk's name is part of it. */
+	/*
+	 * Only templates show a return type. The words before a thunk's name are part of the name.
+	 */
 	bool has_type = *end && end > text && end[-1] == '>' && !strchr("TG", copy[2]);
 	const char *name = has_type ? skip_return_type(text, end) : text;
 

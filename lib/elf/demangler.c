@@ -1,7 +1,8 @@
 /*
  * libiberty bounds the depth of its recursion, but not its work: a mangled name refers back to its
- * own parts, so a hundred bytes can stand for terabytes. Most of that work makes text, and we leave
- * once there is too much. The two loops that make none are dealt with beforehand.
+ * own parts, so a hundred bytes can stand for terabytes. Most of that work prints text, so the
+ * callback jumps out once there is too much. Names that could drive one of the two loops that print
+ * nothing are dealt with beforehand.
  */
 #include "elf/demangler.h"
 
@@ -35,7 +36,8 @@ static void take_piece(const char *piece, size_t size, void *context)
 	if (output->result == 0 && !bytes_append(&output->text, piece, size))
 		output->result = -ENOMEM;
 	/*
-	 * Only while it prints an identifier of Rust's may libiberty hold memory, which would leak.
+	 * libiberty may hold memory while it prints a Rust identifier, and jumping out would leak
+	 * that, so the jump waits for the next punctuation.
 	 */
 	if (output->result < 0 && !(output->is_rust && (is_word_char(*piece) || *piece & 0x80)))
 		longjmp(output->way_out, 1);
@@ -79,9 +81,7 @@ struct tree {
 /* Whether the part has few enough nodes, when each counts as often as it is referred to. */
 static bool is_small(struct tree *tree, const struct demangle_component *node, size_t depth)
 {
-	/*
-	 * A kind of leaf that is newer than this code has something else in place of its children.
-	 */
+	/* A kind of leaf that this code does not know has other data in place of child pointers. */
 	if ((uintptr_t)node - (uintptr_t)tree->nodes >= tree->capacity * sizeof(*node))
 		return true;
 	if (tree->budget-- == 0 || depth > DEMANGLE_RECURSION_LIMIT)
@@ -139,12 +139,18 @@ static bool has_few_substitutions(const char *mangled)
 	return size <= SEARCHED_MAX;
 }
 
-/* Before it prints a pack expansion or a pack's size, libiberty searches all of the pattern. */
+/*
+ * Before libiberty prints a pack expansion or a pack's size, it searches the whole pattern and
+ * prints nothing meanwhile, so the limit on the text would not stop it.
+ */
 static bool has_bounded_packs(const char *mangled, size_t length)
 {
 	if (!has_intricate_pack(mangled) || has_few_substitutions(mangled))
 		return true;
-	/* Where it only parses, it reads a scope such as this by a flag that it has not set. */
+	/*
+	 * cplus_demangle_v3_components() parses an unresolved name ("sr") by an uninitialised flag,
+	 * so the tree of such a name cannot be checked.
+	 */
 	if (strstr(mangled, "sr"))
 		return false;
 
@@ -160,7 +166,10 @@ int demangle_cxx(const char *mangled, char **out)
 	size_t length = strlen(mangled);
 
 	*out = NULL;
-	/* libiberty has this limit too, but not where it only parses. */
+	/*
+	 * libiberty limits the length too when it demangles, but not in
+	 * cplus_demangle_v3_components(), which has_bounded_packs() calls.
+	 */
 	if (length > DEMANGLE_RECURSION_LIMIT / 2 || !has_bounded_packs(mangled, length))
 		return -EINVAL;
 	return collect(mangled, mangled, false, out);

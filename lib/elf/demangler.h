@@ -7,8 +7,8 @@
 #define DEMANGLED_MAX 65536
 
 /*
- * Each returns 0 with a text that the caller frees, -EINVAL if the name is not its kind, or
- * -ENOMEM.
+ * Both functions return 0 with a text that the caller frees, -EINVAL if the name is not of their
+ * language, or -ENOMEM.
  */
 int demangle_cxx(const char *mangled, char **out);
 /* Accepts both of Rust's mangling schemes, and leaves the hash out. */

@@ -9,6 +9,6 @@ void dynamic_read(struct object *object);
 /* Finds the value of the first entry with a DT_* tag. */
 bool dynamic_value(const struct object *object, int64_t tag, uint64_t *out);
 
-/* These return .dynsym, or NULL, and the string table of its names. */
+/* These two functions return .dynsym, or NULL, and the string table of its names. */
 Elf_Data *dynamic_symbols(const struct object *object);
 struct cursor dynamic_strings(const struct object *object);

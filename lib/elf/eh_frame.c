@@ -94,7 +94,7 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 static struct reader take_entry(struct reader *table)
 {
 	struct reader entry = *table;
-	size_t offset_size; /* unlike DWARF's, these entries have offsets of 4 bytes all the same */
+	size_t offset_size; /* unused: offsets in .eh_frame always have 4 bytes */
 
 	entry.bytes = debug_take_entry(&table->bytes, &offset_size);
 	return entry;
@@ -204,8 +204,8 @@ static int find_and_read_table(struct object *object)
 		return read_table(object, take_part(&rest, section->sh_size), true);
 	}
 	/*
-	 * A file without sections may have a table all the same: a static program registers its
-	 * own.
+	 * A file without sections or an index may still have a table: a static program registers
+	 * its own at run time.
 	 */
 	if (!index || index->p_memsz == 0)
 		return object->sections.count > 1 ? 0 : -ENOENT;
@@ -265,8 +265,9 @@ bool object_code_range(struct object *object, uint64_t link_address, struct code
 }
 
 /*
- * clang gives each piece of a function a table of its own, whose size takes in the later ones too.
- * They are aligned, and count their landing pads from the same place.
+ * clang gives each piece of a function an exception table of its own, whose stated size includes
+ * the later tables too. A later table is recognised by its alignment, and by the same base for its
+ * landing pads.
  */
 static bool is_at_next_table(struct reader calls, uint8_t base_encoding, uint64_t base)
 {

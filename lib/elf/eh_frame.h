@@ -18,7 +18,7 @@ bool object_each_landing_pad(struct object *object, uint64_t link_address,
 /* Fills in the object's `frames`, unless that has been done. */
 int frames_load(struct object *object, struct error *err);
 
-/* Visits the landing pads of one of those frames, which must have an exception table. */
+/* Visits the landing pads of one of the object's `frames`, which must have an exception table. */
 int frames_each_landing_pad(const struct object *object, const struct frame *frame,
 			    void (*visit)(void *context, uint64_t link_address), void *context,
 			    struct error *err);

@@ -69,7 +69,7 @@ static void offer_words(struct search *search, const struct segment *segment)
 	}
 }
 
-/* Whatever its type, a relocation that makes a code pointer makes symbol + addend. */
+/* Whatever its type, a relocation that yields a code pointer computes symbol + addend. */
 static void offer_relocation(void *context, const struct relocation *relocation)
 {
 	const struct search *search = context;

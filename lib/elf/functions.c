@@ -19,7 +19,7 @@ struct walk {
 	void *context;
 };
 
-/* Some linkers give the entries of a PLT symbols. */
+/* Some linkers give PLT entries symbols, which must not pass for functions. */
 static void find_stubs(struct walk *walk)
 {
 	vec_each(section, &walk->object->sections) {
@@ -53,7 +53,10 @@ static bool in_code_section(const struct object *object, uint64_t link_address)
 
 static bool names_function(const struct walk *walk, const struct elf_symbol *entry)
 {
-	/* Assembly often leaves the type out. Such a label may be data, so no glob takes it. */
+	/*
+	 * Assembly often leaves a symbol's type out. Such a label may be data, so only its exact
+	 * name finds it, never a glob.
+	 */
 	if (entry->type == STT_NOTYPE)
 		return walk->name && entry->binding != STB_LOCAL &&
 		       in_code_section(walk->object, entry->symbol.link_address);
@@ -87,7 +90,9 @@ static int offer(const struct walk *walk, struct object *source, const struct el
 
 	if (symbol->exported && !name->version)
 		name->version = versions_find(source, entry->index, &name->is_default);
-	/* main.cold is a function of its own. */
+	/*
+	 * In Go, a name such as main.cold is a function of its own, and has no compiler's suffix.
+	 */
 	if (walk->is_go && name->role != FUNCTION_WHOLE &&
 	    object_has_go_convention(walk->object, symbol->link_address)) {
 		name->role = FUNCTION_WHOLE;

@@ -16,7 +16,7 @@ typedef int function_visitor(void *context, const struct function_symbol *functi
 
 /*
  * Visits the functions that have code here, or with `name` only those that share its name_key().
- * Several tables may give the same one. Returns the first result that is not 0.
+ * Several tables may give the same function. Returns the first result that is not 0.
  */
 int object_each_function(struct object *object, const char *name, function_visitor *visit,
 			 void *context, struct error *err);

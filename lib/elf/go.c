@@ -31,7 +31,9 @@ static const struct go_facts *go_facts(struct object *object)
 		return go;
 	go->loaded = true;
 	go->is_go = object_has_go_sections(object) || go_table(object);
-	/* The linker marks the older convention only where there are two. */
+	/*
+	 * Go's linker marks functions of the stack convention only if the register one exists too.
+	 */
 	go->uses_registers = go->is_go &&
 			     find_address(object, "runtime.goexit" GO_STACK_SUFFIX, &ignored) &&
 			     find_address(object, "runtime.text", &go->code.start) &&
@@ -53,7 +55,10 @@ bool object_has_go_convention(struct object *object, uint64_t link_address)
 	    !object_function_at(object, link_address, &function))
 		return false;
 
-	/* Go's names have a package. Its own linker puts C here too, whose clones have a dot. */
+	/*
+	 * Go's names have a package, and so a dot. But Go's own linker puts C code in this range
+	 * too, and the clones of C functions also have a dot.
+	 */
 	const char *last = strrchr(function.name, '.');
 	struct name_parts parts = name_split(function.name);
 
@@ -69,7 +74,7 @@ bool object_has_go_convention(struct object *object, uint64_t link_address)
 #define BUILD_INFO_HEADER 32 /* since Go 1.18, the name of the release follows it */
 #define RELEASE_PREFIX "go1."
 
-/* Of runtime.g.goid, on 64-bit machines. */
+/* The offset of runtime.g.goid on 64-bit machines, for ranges of Go 1.x releases. */
 static const struct {
 	unsigned long first, last;
 	uint32_t offset;

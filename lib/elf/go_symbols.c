@@ -32,8 +32,8 @@ static enum origin origin_of(const struct go_function *function)
 }
 
 /*
- * Before Go 1.22 the table lists no arguments for the runtime's assembly. Of that, these functions
- * take registers.
+ * Before Go 1.22 the table lists no arguments for the runtime's assembly, so the assembly functions
+ * that take registers are listed here.
  */
 static const char *const register_assembly[] = {
 	"runtime.cmpstring",	  "runtime.debugCallV2", "runtime.duff",
@@ -44,7 +44,8 @@ static const char *const register_assembly[] = {
 };
 
 /*
- * The functions that cgo writes to call C take the stack, but its helpers with such names do not.
+ * The stubs that cgo writes to call C take arguments on the stack, but its helpers with similar
+ * names do not.
  */
 static const char *const cgo_calls[] = {"._Cfunc_", "._C2func_", "._cgo_cmalloc", NULL};
 static const char *const cgo_helpers[] = {"._Cfunc_CBytes",   "._Cfunc_CString",  "._Cfunc_GoBytes",
@@ -120,8 +121,8 @@ static bool take_survey(const struct go_table *table, struct survey *survey)
 }
 
 /*
- * Returns a function's size without its padding. The frame sizes end with the code, but C that Go's
- * own linker has placed has none.
+ * Returns a function's size without its padding. The column of frame sizes ends where the code
+ * does, but C functions that Go's own linker has placed lack that column.
  */
 static uint64_t size_of(const struct go_function *function)
 {
@@ -151,7 +152,10 @@ static const char *with_stack_suffix(struct object *object, const char *name)
 static bool add_functions(struct object *object, const struct go_table *table,
 			  const struct survey *survey)
 {
-	/* Assembly starts the first goroutine, so with two conventions that call has a wrapper. */
+	/*
+	 * Assembly calls runtime.newproc to start the first goroutine, so that function has a
+	 * wrapper if there are two conventions.
+	 */
 	const struct namesakes *starters = map_get(&survey->by_name, key_of("runtime.newproc"));
 	bool has_two_conventions = starters && starters->count > 1;
 	struct go_function function;

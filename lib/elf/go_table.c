@@ -149,7 +149,7 @@ static const char *read_bounds(struct go_table *table, uint64_t module)
 	if (table->code.end != module_word(table, module, MODULE_CODE_END))
 		return "its code is in several sections, which the linker has moved apart";
 	object_bytes(table->object, table->code.start, &code_size);
-	/* Some releases count one byte more. */
+	/* Some Go releases put the end of the code one byte past the segment. */
 	return table->code.end - table->code.start > (uint64_t)code_size + 1 ? damaged : NULL;
 }
 
@@ -270,7 +270,8 @@ struct go_run go_runs(const struct go_function *function, enum go_column column)
 }
 
 /*
- * A run is a change of value, with its sign in the lowest bit, and a length. No change is the end.
+ * A run is encoded as a change of value, with its sign in the lowest bit, and a length. A change of
+ * 0 ends the column, except in the first run.
  */
 bool go_run_next(struct go_run *run)
 {
@@ -344,7 +345,10 @@ bool go_inlined_call(const struct go_function *function, int32_t number, const c
 	return !call.failed && *name && code_range_has(&function->range, *call_address);
 }
 
-/* A call may have no code but that of calls inlined into it, which have higher numbers. */
+/*
+ * An inlined call may have no code but that of the calls inlined into it. Those have higher
+ * numbers, so every number up to the highest is tried.
+ */
 bool go_function_inlines(const struct go_function *function, const char *name)
 {
 	int32_t last = -1;

@@ -5,6 +5,6 @@
 
 #include "base/error.h"
 
-/* Each returns 0, or fails with a sentence that says what the file is instead. */
+/* Both functions return 0, or fail with a sentence that says what the file is instead. */
 int identify_file_type(const char *path, mode_t mode, struct error *err);
 int identify_contents(const char *path, int fd, size_t size, struct error *err);

@@ -138,8 +138,7 @@ struct object {
 	bool debug_file_sought;
 	struct object *debug_file;
 
-	/* lib/dwarf keeps here what it has read, and object_close_elf() frees that. NULL until
-	 * then. */
+	/* lib/dwarf keeps here what it has read, and object_close() frees that. NULL until then. */
 	struct debug_info *debug_info;
 	struct cfi *cfi;
 };

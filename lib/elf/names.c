@@ -96,7 +96,7 @@ static bool suffix_matches(const struct suffix *suffix, struct span word, bool h
 	return span_equals(word, text) && (has_number || suffix->form != SUFFIX_NUMBERED);
 }
 
-/* Rust's older names have dots of their own, but end in a capital. */
+/* Names in Rust's older scheme have dots of their own, but end in a capital, unlike a suffix. */
 static bool is_lower_case(struct span word)
 {
 	return strspn(word.text + 1, "abcdefghijklmnopqrstuvwxyz0123456789_") >= word.length - 1;
@@ -118,12 +118,18 @@ static enum function_role take_suffix(struct span *name)
 			return suffixes[i].role;
 		}
 	}
-	/* A demangler would drop the suffix, and the result would pass for the function itself. */
+	/*
+	 * An unknown suffix on a mangled name marks outlined code. A demangler would drop the
+	 * suffix, and the code would pass for the function itself.
+	 */
 	if (dot && is_mangled && is_lower_case(word)) {
 		name->length = end - word.length;
 		return FUNCTION_OUTLINED;
 	}
-	/* A bare number tells namesakes apart. After other dots it is Go's, as in main.init.0. */
+	/*
+	 * A bare number only tells apart functions of one name. After other dots the number is part
+	 * of a Go name, as in main.init.0.
+	 */
 	if (!has_number || (dot && !is_mangled))
 		return FUNCTION_WHOLE;
 	name->length = end;

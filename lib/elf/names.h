@@ -21,7 +21,10 @@ static inline bool span_equals(struct span a, struct span b)
 
 #define OUTLINED_PREFIX "OUTLINED_FUNCTION_"
 
-/* What a symbol's suffix makes of it. With several suffixes, the latest role in this list wins. */
+/*
+ * What a symbol stands for, going by its suffix. With several suffixes, the latest role in this
+ * list wins.
+ */
 enum function_role {
 	FUNCTION_WHOLE,
 	FUNCTION_CLONE,	   /* a copy that some callers use instead: f.isra.0 */

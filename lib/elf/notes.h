@@ -4,7 +4,6 @@
 #include "base/cursor.h"
 #include "elf/types.h"
 
-/* raw_notes.c */
 struct raw_note {
 	uint32_t type;
 	struct cursor description;

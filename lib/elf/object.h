@@ -19,15 +19,15 @@ const struct debug_dirs *object_debug_dirs(const struct object *object);
 
 /*
  * libelf and libdw answer "there is none" when an allocation fails, so a run of queries starts with
- * shortage_watch() and ends with this. It fails if resources ran out in this run or an earlier one,
- * and otherwise returns `result`.
+ * shortage_watch() and ends with this call. It fails if resources ran out in this run or an earlier
+ * one, and otherwise returns `result`.
  */
 int object_vouch(struct object *object, int result, struct error *err);
 
 /* Whether the file has a soname that starts with `prefix`. */
 bool object_is_named(const struct object *object, const char *prefix);
 
-/* Whether the file is a program. A library that can also be run is none. */
+/* Whether the file is a program. A library that can also be run does not count. */
 bool object_is_program(const struct object *object);
 
 /* Returns a copy of `name` that lives as long as the object, or NULL if memory ran out. */

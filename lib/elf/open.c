@@ -19,7 +19,7 @@ static int fail_truncated(const struct object *object, const char *part, struct 
 		    object->path, object->size, part);
 }
 
-/* A number too large for the ELF header is kept as the size of section 0. */
+/* A section count too large for the ELF header is kept as the size of section 0. */
 static uint64_t declared_section_count(const struct object *object)
 {
 	const GElf_Ehdr *header = &object->header;
@@ -39,7 +39,7 @@ static int read_sections(struct object *object, struct error *err)
 
 	if (header->e_shoff == 0)
 		return 0;
-	/* libelf takes a table that is cut off for no table, which would hide the markers. */
+	/* libelf treats a truncated section table as absent, which would hide the markers. */
 	if (!object_holds(object, header->e_shoff, MAX(declared, 1U) * entry_size))
 		return fail_truncated(object, "section headers", err);
 	if (elf_getshdrnum(object->elf, &count) < 0 || elf_getshdrstrndx(object->elf, &names) < 0)
@@ -124,8 +124,8 @@ static int read_segments(struct object *object, struct error *err)
 }
 
 /*
- * The kernel plants other tracers' uprobes in every private mapping of a file, libelf's included.
- * A shared one keeps showing the file's own bytes.
+ * The kernel plants other tracers' uprobes in every private mapping of a file, libelf's included. A
+ * shared mapping keeps showing the file's own bytes.
  */
 static int map_image(struct object *object, struct error *err)
 {

@@ -37,8 +37,8 @@ static void sort_by_digit(char *to, const char *from, size_t count, size_t item_
 }
 
 /*
- * This is a radix sort: the addresses of one file differ in few digits, and a target may be stopped
- * while it runs.
+ * A radix sort is used for speed, since a target may be stopped meanwhile, and the addresses of one
+ * file differ in few digits.
  */
 void ranges_sort_items(void *items, size_t count, size_t item_size)
 {

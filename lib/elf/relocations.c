@@ -12,7 +12,7 @@
 
 struct walk {
 	const struct object *object;
-	Elf_Data *symbols; /* those that relocations refer to, or NULL */
+	Elf_Data *symbols; /* the table that relocations refer to, or NULL */
 	relocation_visitor *visit;
 	void *context;
 };

@@ -3,7 +3,6 @@
 
 #include "elf/internal.h"
 
-/* relocations.c */
 struct relocation {
 	uint64_t place;
 	uint64_t addend;

@@ -95,7 +95,10 @@ static bool parse_note(const struct object *object, struct cursor text, const GE
 	uint64_t site = cursor_unsigned(&text, word);
 	uint64_t noted_base = cursor_unsigned(&text, word);
 	uint64_t semaphore = cursor_unsigned(&text, word);
-	/* A tool that moves a linked file, as prelink does, moves the section and not the notes. */
+	/*
+	 * A tool that moves a linked file, as prelink does, moves .stapsdt.base but leaves the
+	 * notes as they were.
+	 */
 	uint64_t moved = base && noted_base ? base->sh_addr - noted_base : 0;
 
 	note->link_address = site ? object_wrap(object, site + moved) : 0;

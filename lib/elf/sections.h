@@ -3,7 +3,7 @@
 
 #include "elf/internal.h"
 
-/* Each returns the first one of that type or name, or NULL. */
+/* These two functions return the first header of that type or name, or NULL. */
 const GElf_Phdr *object_program_header(const struct object *object, uint32_t type);
 const GElf_Shdr *object_section(const struct object *object, const char *name);
 

@@ -29,7 +29,7 @@ static int add_table(struct object *object, Elf_Data *table, struct cursor strin
 	struct symbols *symbols = &object->symbols;
 	GElf_Sym raw;
 
-	/* Once the table ends in a NUL, no name needs to be measured. */
+	/* The string table is cut back to its last NUL, so that every name in it is terminated. */
 	while (cursor_left(&strings) && strings.end[-1])
 		strings.end--;
 	if (count > INT32_MAX || !vec_reserve(&symbols->all, count))

@@ -18,7 +18,7 @@ bool object_function_at(struct object *object, uint64_t link_address, struct sym
 
 /*
  * Steps through the function symbols that start at an address, in the file and in its debug file.
- * Several tables may give the same one. Start with *position at 0.
+ * Several tables may give the same symbol. Start with *position at 0.
  */
 bool object_next_name_at(struct object *object, uint64_t link_address, size_t *position,
 			 struct code_name *out);
