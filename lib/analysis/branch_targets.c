@@ -38,7 +38,10 @@ static bool covers(const struct branch_targets *branch_targets, uint64_t link_ad
 
 void branch_targets_add(struct branch_targets *branch_targets, uint64_t link_address)
 {
-	/* The spare bit at the end takes what is not code: a branch here could not be predicted. */
+	/*
+	 * Addresses outside the code set a spare bit at the end, which saves an unpredictable
+	 * branch.
+	 */
 	uint64_t bit = MIN(link_address - branch_targets->start,
 			   branch_targets->end - branch_targets->start);
 
@@ -136,10 +139,10 @@ int branch_targets_find(struct branch_targets *branch_targets, struct object *ob
 			code_scan_references(segments[i].bytes, segments[i].file_size,
 					     segments[i].link_address, &visitor);
 	add_jump_tables(&search);
-	/* A sequence's last instruction must not move along with the one after it. */
+	/* A patch region must not span the end of a restartable sequence. */
 	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
 		branch_targets_add(branch_targets, sequence.end);
-	/* XRay writes over its sleds, which must not leave half of a jump. */
+	/* XRay overwrites its sleds at run time, and must not cut a patch's jump in half. */
 	for (size_t at = 0; object_next_sled(object, &at, &sled);)
 		branch_targets_add(branch_targets, sled);
 	vec_free(&search.addresses);

@@ -5,7 +5,10 @@
 
 #include "elf/object.h"
 
-/* One bit for each byte of code. Some are set in error; only short branches are missing. */
+/*
+ * One bit for each byte of code. Some are set in error; only the targets of short branches can be
+ * missing.
+ */
 struct branch_targets {
 	uint64_t start; /* link addresses */
 	uint64_t end;

@@ -49,7 +49,7 @@ struct cfg {
 	bool lacks_loops;	/* the loops are too many to keep */
 };
 
-/* These set `edge` to the position of each edge in turn. */
+/* These macros set `edge` to the position of each edge in turn. */
 #define graph_each_out(edge, graph, node)                          \
 	for (uint32_t edge = (graph)->nodes.items[node].first_out; \
 	     (edge) < (graph)->nodes.items[(node) + 1].first_out; (edge)++)
@@ -97,8 +97,8 @@ static inline bool node_is_firm(const struct node *node)
 }
 
 /*
- * Glue is padding, jumps and code without a line. DWARF counts it to whichever copy lies before it,
- * which says nothing.
+ * Glue is padding, jumps and code without a line. DWARF attributes glue to whichever copy lies
+ * before it, so that attribution means nothing.
  */
 static inline bool node_is_glue(const struct node *node)
 {

@@ -181,7 +181,10 @@ static void add_edge(struct builder *b, uint32_t from, uint32_t to)
 		b->failed |= !vec_push(&b->graph->edges, (struct edge){from, to});
 }
 
-/* Entries are addresses or distances. A table ends where they stop making sense. */
+/*
+ * Adds an edge for each entry of a jump table. Entries are addresses or distances, and the table
+ * ends where they stop making sense.
+ */
 static size_t add_cases(struct builder *b, uint32_t from, const struct table *table)
 {
 	const struct node *taker = &b->graph->nodes.items[table->node];
@@ -208,7 +211,10 @@ static size_t add_cases(struct builder *b, uint32_t from, const struct table *ta
 	}
 }
 
-/* The last table that the code takes before the jump is its own, unless an earlier jump has it. */
+/*
+ * A switch uses the last table whose address the code takes before the jump, unless an earlier jump
+ * has claimed that table.
+ */
 static void add_switch(struct builder *b, uint32_t jump, uint32_t since)
 {
 	struct node *node = &b->graph->nodes.items[jump];

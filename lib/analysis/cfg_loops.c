@@ -4,7 +4,7 @@
 
 #define MOST_LOOP_BITS (UINT64_C(1) << 29)
 
-/* When the search reached a node and when it left it, counted from 1. */
+/* When the depth-first search entered a node and when it left, counted from 1. */
 struct visit {
 	uint32_t entered;
 	uint32_t left;
@@ -60,7 +60,7 @@ static void add_member(struct search *s, struct loop *loop, uint32_t node, size_
 	s->stack[(*count)++] = node;
 }
 
-/* Keeping to the header's descendants bounds a loop that has a second way in. */
+/* Only descendants of the header are added, which bounds a loop that has a second way in. */
 static bool add_loop(struct search *s, uint32_t back_edge)
 {
 	struct cfg *graph = s->graph;

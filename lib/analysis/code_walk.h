@@ -17,7 +17,7 @@ struct code_walk {
 	const struct binary_functions *functions;
 	struct code_range range;
 	struct code_data data;
-	size_t offset;	    /* of the next */
+	size_t offset;	    /* of the next instruction */
 	bool may_meet_data; /* the code so far need not run on */
 	bool failed;	    /* it has stopped at bytes that cannot be decoded */
 };

@@ -7,7 +7,7 @@ struct search {
 	struct data_reads *reads;
 	struct object *object;
 	struct decoder *decoder;
-	struct code_range code; /* all of the file's */
+	struct code_range code; /* all of the file's code */
 };
 
 static void add_candidate(void *context, struct code_read read)
@@ -71,7 +71,10 @@ static size_t note_instruction(const struct search *s, uint64_t link_address, ui
 	return instruction.length;
 }
 
-/* Returns how far the function's instructions are known. */
+/*
+ * Notes the code that a function's instructions use as data. Returns the address up to which they
+ * could be decoded.
+ */
 static uint64_t note_function(const struct search *s, const struct code_range *function)
 {
 	uint64_t at = function->start;
@@ -86,7 +89,10 @@ static uint64_t note_function(const struct search *s, const struct code_range *f
 	return at;
 }
 
-/* Where nothing says where instructions start, each that could hold the candidate counts. */
+/*
+ * Where instruction boundaries are unknown, every instruction that could contain the candidate is
+ * tried.
+ */
 static void check_candidate(const struct search *s, const struct code_read *read)
 {
 	struct code_range function;

@@ -29,7 +29,7 @@ static bool add_step(struct decoded_function *function, const struct instruction
 	return vec_push(&function->steps, step);
 }
 
-/* The register that an indirect jump goes to, also if it takes a thunk to do so; or -1. */
+/* Returns the register that an indirect jump goes through, even by way of a thunk; or -1. */
 static int jump_register(const struct decoded_file *decoded, const struct instruction *instruction)
 {
 	if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_CALL)
@@ -112,7 +112,9 @@ static bool read_function(struct decoding *d)
 		if (!add_step(function, &instruction) || !note_flow(d, &instruction))
 			return false;
 	}
-	/* A sum can lead anywhere, unless it is a table's own address plus one of its entries. */
+	/*
+	 * A computed jump can lead anywhere, unless it adds a table's entry to the table's address.
+	 */
 	if (d->jumps_by_arithmetic && (d->takes_own_label || !d->has_table))
 		function->unsure = "its function jumps to addresses that it computes";
 	vec_each(target, &d->targets) {
@@ -150,7 +152,10 @@ static struct decoded_function *decode_function(struct decoded_file *decoded,
 	return d.function;
 }
 
-/* Hand-written code makes short branches between functions. Decoding tells the real ones. */
+/*
+ * Hand-written code makes short branches between functions. A neighbour that seems to have one into
+ * this function is decoded, to see whether the branch is real.
+ */
 static void read_neighbour(struct decoded_file *decoded, const struct decoded_function *function,
 			   uint64_t from)
 {

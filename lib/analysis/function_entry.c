@@ -1,4 +1,7 @@
-/* Where a call has really begun: what comes before may run twice for one call, or must stay. */
+/*
+ * Finding where a call has really begun. The instructions before that may run twice for one call,
+ * or must stay in place.
+ */
 #include "analysis/function_entry.h"
 
 #include "analysis/code_walk.h"
@@ -8,7 +11,7 @@
 #include "elf/object.h"
 
 #define CHECK_LENGTH 8	    /* instructions in a check for room on the stack, at most */
-#define GO_GROWTH_LENGTH 96 /* and in Go's code that grows it and starts the function again */
+#define GO_GROWTH_LENGTH 96 /* instructions in Go's code that grows the stack, at most */
 
 static bool starts_again(const struct function_scan *scan, uint64_t at)
 {
@@ -38,7 +41,7 @@ static bool take_split_stack(struct function_scan *scan, uint64_t slow, uint64_t
 		return false;
 	scan->more_stack = (struct code_range){slow, slow + length};
 	scan->function->entry = fast;
-	/* A function with variable arguments first notes where they are, on either path. */
+	/* A variadic function first notes where its arguments are, on either path. */
 	for (size_t i = 0; scan->more_stack.end != fast && i < CHECK_LENGTH &&
 			   functions_decode(scan->functions, scan->more_stack.end, &next);
 	     i++) {

@@ -72,8 +72,8 @@ static void add_exit(struct function_scan *scan, const struct instruction *instr
 }
 
 /*
- * At such an exit the stack is as the call found it, whatever the unwind tables say. Not all of
- * them cover epilogues.
+ * At a return or a tail call the stack is as the call found it. The unwind tables are not asked,
+ * since not all of them cover epilogues.
  */
 static struct function_exit exit_without_frame(enum exit_kind kind, enum flow_guard guard)
 {
@@ -82,13 +82,16 @@ static struct function_exit exit_without_frame(enum exit_kind kind, enum flow_gu
 
 /* ---- Indirect jumps ---- */
 
-/* An indirect jump with the frame in place is a switch. Otherwise only its target can tell. */
+/*
+ * An indirect jump with the frame in place is a switch. Without a frame, only the jump's target
+ * tells a switch from a tail call.
+ */
 static void follow_indirect(struct function_scan *scan, const struct instruction *site,
 			    const struct instruction *jump, enum flow_guard guard)
 {
 	struct function_exit exit = exit_without_frame(EXIT_BEYOND, guard);
 
-	/* No compiler makes a switch conditional. */
+	/* No compiler makes a switch's jump conditional, so a guarded jump is always an exit. */
 	if (guard == GUARD_NONE && flow_jump_target(jump, &exit.guard_value)) {
 		exit.guard = GUARD_OUTSIDE;
 		pieces_note_switch(scan, site->address, &exit.guard_value);
@@ -110,7 +113,7 @@ static bool follow_thunk(struct function_scan *scan, const struct instruction *s
 
 /* ---- Direct jumps ---- */
 
-/* A veneer may be a plain jump too. One with a name of the program's is a function, though. */
+/* A linker's veneer may be a plain jump too, but a jump with an ordinary symbol is a function. */
 static uint64_t past_veneers(const struct function_scan *scan, uint64_t target)
 {
 	for (size_t i = 0; i < MOST_VENEERS && !function_has(scan->function, target); i++) {
@@ -131,7 +134,9 @@ static uint64_t past_veneers(const struct function_scan *scan, uint64_t target)
 	return target;
 }
 
-/* An outliner moves epilogues that are alike to one place. Returns the size of what it pops. */
+/*
+ * An outliner moves identical epilogues to one place. Returns how many bytes the one at `at` pops.
+ */
 static int64_t shared_epilogue_size(const struct function_scan *scan, uint64_t at)
 {
 	struct instruction next;
@@ -176,7 +181,10 @@ static void follow(struct function_scan *scan, const struct instruction *instruc
 
 	target = past_veneers(scan, target);
 	if (function_has(function, target)) {
-		/* Go's jump to the start comes before the entry, not after it. */
+		/*
+		 * Go jumps to the start after growing the stack, before the entry has run: that is
+		 * no loop.
+		 */
 		if (target == function->entry ||
 		    (target == function->start && !object_is_go(object)))
 			add_exit(scan, instruction, exit_without_frame(EXIT_LOOP, guard));
@@ -200,8 +208,9 @@ static void follow(struct function_scan *scan, const struct instruction *instruc
 }
 
 /*
- * Hand-written code can run on into the next function, and a linker may drop the jump between two
- * pieces. Otherwise a last call is to one that never returns.
+ * Follows a piece that does not end in a jump or a return. Hand-written code can run on into the
+ * next function, and a linker may drop the jump between two pieces. Otherwise a final call is of a
+ * function that never returns.
  */
 static void follow_end(struct function_scan *scan, const struct instruction *last,
 		       struct code_range piece)
@@ -228,7 +237,7 @@ static void follow_end(struct function_scan *scan, const struct instruction *las
 
 /* ---- The walk ---- */
 
-/* For an indirect call, gcc puts the thunk just before a call of it. */
+/* For an indirect call, gcc puts an inline thunk just before the instruction that calls it. */
 static bool is_called_from_end(const struct function_scan *scan, uint64_t start, uint64_t end)
 {
 	struct instruction next = {0};
@@ -238,7 +247,10 @@ static bool is_called_from_end(const struct function_scan *scan, uint64_t start,
 	return next.kind == INSTRUCTION_CALL && next.target == start;
 }
 
-/* Returns the end of what it has dealt with: the instruction, or the thunk that it begins. */
+/*
+ * Notes any exit at the instruction. Returns the end of the instruction, or of the thunk that it
+ * begins.
+ */
 static uint64_t read_instruction(struct function_scan *scan, const struct instruction *instruction)
 {
 	struct thunk thunk = functions_thunk_at(scan->functions, instruction->address);

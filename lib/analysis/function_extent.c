@@ -1,7 +1,7 @@
 /*
- * Where a function ends whose symbol has no size and which has no unwind entry, as the C library's
- * start-up code and much assembly have not. Data may follow it, so only what its branches reach
- * counts.
+ * Finding the end of a function that has neither a size nor an unwind entry, like the C library's
+ * start-up code and much assembly. Data may follow such a function, so only the code that its
+ * branches reach counts.
  */
 #include "analysis/function_extent.h"
 

@@ -115,8 +115,8 @@ bool pieces_adopt_named(struct function_scan *scan, uint64_t link_address)
 }
 
 /*
- * A case or a handler that others run too is entered by no jump of this function's, so no site
- * could see a call go there.
+ * A switch case or exception handler that other functions share is not entered by a direct jump of
+ * this function, so no site could see a call go there.
  */
 static void refuse_shared(struct function_scan *scan)
 {
@@ -152,8 +152,8 @@ static bool has_frame_of_a_switch(const struct function_scan *scan, uint64_t lin
 }
 
 /*
- * Nothing marks a table's end, so an entry may be the next function's. That shows in a piece that
- * leads back into the other function.
+ * Nothing marks a jump table's end, so an entry may belong to the next function's table. The sign
+ * of that is a piece that leads back into the other function.
  */
 static bool leads_into_another(struct function_scan *scan, struct code_range range)
 {
@@ -172,7 +172,7 @@ static bool leads_into_another(struct function_scan *scan, struct code_range ran
 	return false;
 }
 
-/* Whether the entry can be one of the function's table. */
+/* Follows an entry of a jump table. Returns whether the entry can belong to this function. */
 static bool follow_case(struct function_scan *scan, uint64_t target)
 {
 	struct code_range range;
@@ -224,7 +224,7 @@ void pieces_follow_tables(struct function_scan *scan)
 	vec_each(table, &scan->tables) {
 		if (table != scan->tables.items && table[-1] == *table)
 			continue;
-		/* The code may take the address of a label itself. */
+		/* The address may be that of a label, and not of a table. */
 		if (!pieces_adopt_named(scan, *table))
 			follow_table(scan, *table);
 	}
@@ -293,8 +293,9 @@ static bool is_plain_switch(const struct function_scan *scan, const struct funct
 }
 
 /*
- * A jump to a piece that does not fit passes for a tail call. That costs more, and a kernel backend
- * cannot follow it, so the jumps that are sure to be switches then go without a site.
+ * An indirect jump to a piece that does not fit in `parts` passes for a tail call. That costs more,
+ * and a kernel backend cannot follow it, so if some pieces do not fit, the jumps that are sure to
+ * be switches get no site.
  */
 void pieces_summarise(struct function_scan *scan)
 {

@@ -24,7 +24,9 @@ bool pieces_adopt(struct function_scan *scan, struct code_range range);
  */
 bool pieces_adopt_named(struct function_scan *scan, uint64_t link_address);
 
-/* A piece may have no other way in than a jump table or an exception, so these follow both. */
+/*
+ * A piece may have no other way in than a jump table or an exception. These functions follow both.
+ */
 void pieces_note_switch(struct function_scan *scan, uint64_t jump, const struct fetch *destination);
 void pieces_follow_tables(struct function_scan *scan);
 void pieces_follow_exceptions(struct function_scan *scan, struct code_range piece);

@@ -20,7 +20,10 @@
 #include "analysis/inline_marks.h"
 #include "analysis/inline_starts.h"
 
-/* gcc merges the like tails of copies, and then only the marks tell them apart. */
+/*
+ * gcc merges the identical tails of copies of one function, and then only the marks tell the copies
+ * apart.
+ */
 bool copy_is_grouped_with(const struct inlined_copy *copy, const struct inlined_copy *first)
 {
 	return copy->is_marked && first->is_marked && copy->is_wanted &&
@@ -56,7 +59,10 @@ static bool find_own(struct inline_bounds *bounds)
 	       (bounds->own.count || copies[bounds->copy].is_marked || take_nodes(bounds, true));
 }
 
-/* A vectorised loop makes several calls in one turn. It makes none that are out of line. */
+/*
+ * A vectorised loop makes several inlined calls in one turn. A copy with a real call in it cannot
+ * have been vectorised.
+ */
 static bool may_be_vectorised(const struct inline_bounds *bounds)
 {
 	bool is_packed = false;

@@ -1,7 +1,7 @@
 /*
- * Where the calls of a copy end: once none of its calls and decisions can follow, at the first
- * instruction that is not its own. Plain instructions that were sunk further take no time to speak
- * of, and waiting for them would add the caller's.
+ * Where the calls of a copy end: at the first instruction that is not the copy's own, once none of
+ * its calls and decisions can follow. Plain instructions that were sunk further take no time to
+ * speak of, and waiting for them would add the caller's time to the call.
  */
 #include "analysis/inline_ends.h"
 
@@ -40,7 +40,10 @@ static bool goes_on(const struct inline_bounds *bounds, uint32_t edge)
 	       belongs_to_call(bounds, bounds->graph->edges.items[edge].to);
 }
 
-/* A call lasts until those inlined in it have begun, and not until the next one beside it has. */
+/*
+ * A call lasts at least until the calls inlined in it have begun, and ends before the next call
+ * beside it begins.
+ */
 static void note_marks(struct inline_bounds *bounds)
 {
 	const struct inline_tree *tree = &bounds->graph->tree;

@@ -36,8 +36,9 @@ static bool is_in_same_function(const struct inline_bounds *bounds, uint32_t nod
 }
 
 /*
- * A mark at a label may lie on either side of it, which the line table does not tell. It lies
- * before the label of the copy's own loop, and before one that follows all of the copy's code.
+ * The line table does not tell whether a mark at a label comes before or after the label. It is
+ * taken to come before the label of the copy's own loop, and before a label that follows all of the
+ * copy's code.
  */
 static void settle_label(struct inline_bounds *bounds, struct call_start *start)
 {
@@ -83,7 +84,10 @@ static bool is_unmarked(const struct inline_bounds *bounds, uint32_t edge)
 	return !(bounds->nodes[bounds->graph->edges.items[edge].to] & NODE_START);
 }
 
-/* Code that runs with no mark before it has lost one, or is shared with something else. */
+/*
+ * If the copy's code can run without passing a mark, it has lost its mark or is shared with other
+ * code, and the count is unsure.
+ */
 static void check_marks(struct inline_bounds *bounds)
 {
 	if (!(bounds->nodes[bounds->graph->start] & NODE_START))

@@ -1,6 +1,6 @@
 /*
- * Where the calls of a copy begin if the compiler has not marked that: at the first of its
- * instructions that runs in a turn of the caller's loop, leaving out those that were moved.
+ * Where the calls of a copy begin if the compiler has left no marks: at the first of the copy's
+ * instructions to run in a turn of the caller's loop, not counting those that were moved.
  */
 #include "analysis/inline_starts.h"
 
@@ -55,7 +55,7 @@ static bool is_same_call(const struct inline_bounds *bounds, uint32_t edge)
 	return !(bounds->edges[edge] & EDGE_FRESH);
 }
 
-/* ---- Whose each loop is ---- */
+/* ---- Which loops are the copy's, and which the caller's ---- */
 
 static bool is_own_loop(struct inference *in, const struct loop *loop, struct loop_share share)
 {
@@ -68,12 +68,15 @@ static bool is_own_loop(struct inference *in, const struct loop *loop, struct lo
 		in->bounds->count_is_unsure |= share.has_foreign_firm;
 		return true;
 	}
-	/* `while (f())` is much like a loop of f's own. */
+	/* Without a call or decision of the caller's, `while (f())` looks like f's own loop. */
 	in->bounds->count_is_unsure |= !share.has_foreign_firm;
 	return !share.has_foreign_code && loop->has_exit;
 }
 
-/* `counted` has, for each node, the header that has last added to its depth, plus one. */
+/*
+ * Classifies a loop as the copy's or the caller's. `counted` has, for each node, the header that
+ * last added to the node's depth, plus one.
+ */
 static void sort_loop(struct inference *in, const struct loop *loop, uint32_t *counted)
 {
 	struct inline_bounds *bounds = in->bounds;
@@ -152,9 +155,10 @@ static void find_strays(struct inference *in)
 }
 
 /*
- * Plain code of a later line was scheduled early if the first line follows it, and is a leftover if
- * it can follow that. Otherwise the first line has no code on its path, unless this is Go, which
- * never duplicates a call's code and gives its lines to the reloads on any path.
+ * Marks the nodes that can open a call: the firm ones, and those of the copy's first line. Plain
+ * code of a later line was scheduled early if such a node follows it, and is a leftover if it can
+ * follow such a node. Otherwise it opens a call too, as the first line has no code on its path. Go
+ * is exempt: it never duplicates a call's code, and gives its lines to reloads on any path.
  */
 static void find_openers(struct inference *in)
 {
@@ -172,7 +176,7 @@ static void find_openers(struct inference *in)
 			bounds->nodes[*node] |= NODE_OPENS;
 }
 
-/* ---- Which of those nodes are starts ---- */
+/* ---- Which openers are starts ---- */
 
 static bool stays_closed(const struct inline_bounds *bounds, uint32_t edge)
 {
@@ -216,7 +220,10 @@ static bool may_be_either(const struct inline_bounds *bounds, uint32_t edge)
 	       (bounds->nodes[bounds->graph->edges.items[edge].from] & NODE_CLOSED);
 }
 
-/* Where paths with and without an open call have met, only the edges into that place tell. */
+/*
+ * Walks back to where paths with and without an open call have met. Only the edges into that node
+ * tell the two apart.
+ */
 static uint32_t back_to_join(const struct inline_bounds *bounds, uint32_t node)
 {
 	for (size_t i = 0; i < RUN_MAX && graph_in_degree(bounds->graph, node) == 1; i++) {
@@ -275,7 +282,10 @@ static void add_start(struct inference *in, struct call_start start)
 	in->failed |= !vec_push(&in->bounds->starts, start);
 }
 
-/* If the caller decides between here and the copy's first firm node, this code may be hoisted. */
+/*
+ * If the caller makes a decision between this node and the copy's first firm node, this node may
+ * have been hoisted, and run without a call.
+ */
 static bool is_ahead_of_call(const struct inline_bounds *bounds, uint32_t node)
 {
 	for (size_t i = 0; i < RUN_MAX * 4 && !node_is_firm(bounds_node(bounds, node)); i++) {
@@ -337,8 +347,8 @@ static bool has_repeated_firm(struct inference *in)
 }
 
 /*
- * In an unrolled loop the copy's first statement comes again, with other parameters. Without new
- * parameters it may only have been scheduled there.
+ * In an unrolled loop the copy's first statement appears again, with new parameters. Without new
+ * parameters, the code may only have been scheduled there.
  */
 static void find_restarts(struct inference *in)
 {

@@ -7,7 +7,7 @@ enum node_flag {
 	NODE_OWN = 1 << 0,	/* it is the copy's, and is no glue */
 	NODE_START = 1 << 1,	/* a call begins before it */
 	NODE_END = 1 << 2,	/* a call that is open ends before it */
-	NODE_IN_CALL = 1 << 3,	/* it runs between the two */
+	NODE_IN_CALL = 1 << 3,	/* it runs between a start and an end */
 	NODE_NEW_TURN = 1 << 4, /* the header of a loop of the caller's */
 	NODE_IN_OWN_LOOP = 1 << 5,
 	NODE_LEADS = 1 << 6,	      /* it is firm or of the first line, or such a node follows */
@@ -41,8 +41,8 @@ struct call_start {
  */
 struct inline_bounds {
 	const struct cfg *graph;
-	uint32_t copy;	   /* the first of those copies */
-	uint32_t *roots;   /* for each copy in the tree, which of those it is in, or 0 */
+	uint32_t copy;	   /* the first of the copies covered */
+	uint32_t *roots;   /* for each copy in the tree, the covered one around it, or 0 */
 	uint16_t *nodes;   /* an enum node_flag for each node */
 	uint8_t *edges;	   /* an enum edge_flag for each edge */
 	uint32_t *queue;   /* has room for every node */

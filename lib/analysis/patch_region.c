@@ -1,11 +1,11 @@
 /*
  * A site becomes a jump to its trampoline. On aarch64 a jump replaces one instruction, and little
- * can go wrong. On x86-64 it takes five bytes, which may be several instructions. They then move
- * out of line together, and a thread that entered them anywhere but at the first would run the
+ * can go wrong. On x86-64 the jump takes five bytes, which may be several instructions. They then
+ * move out of line together, and a thread that entered them anywhere but at the first would run the
  * middle of the jump. So a patch region must have no branch target, return address or restarted
  * system call past its first byte, and the patch no byte that the program reads as data.
  *
- * The first of these that fits is taken:
+ * The first of the following that fits is taken:
  *
  * - the room that a marker brings with it;
  * - the instructions from the site on, and any padding after a last return or jump;
@@ -217,7 +217,7 @@ static bool find_hop_in(const struct search *s, struct patch_region *region)
 	for (; index < s->function->steps.count &&
 	       start_of(s, index) < region->start + sizes->hop_reach;
 	     index++) {
-		/* From the end, which leaves the start to a patch region that needs it. */
+		/* The search runs from the padding's end, to leave its start to a patch region. */
 		for (uint64_t end = padding_end(s, index); end - end_of(s, index) >= sizes->jump;
 		     end--) {
 			region->hop = end - sizes->jump;
@@ -250,7 +250,7 @@ static bool find_hop(const struct search *s, struct patch_region *region)
 	return false;
 }
 
-/* A marker that brings its own room needs no look at its function. */
+/* A marker that brings its own nops can be patched without decoding its function. */
 static bool find_own_room(const struct object *object, const struct patch_region_rules *rules,
 			  uint64_t site, struct patch_region *out)
 {

@@ -7,7 +7,7 @@
 
 #include "analysis/decoded_function.h"
 
-/* These are link addresses. */
+/* All members are link addresses. */
 struct patch_region {
 	uint64_t start;
 	uint64_t end; /* of the instructions that move; a jump may reach into padding after them */
@@ -31,7 +31,7 @@ struct patch_region_rules {
 const char *patch_region_find(struct decoded_file *decoded, const struct patch_region_rules *rules,
 			      uint64_t site, struct patch_region *out);
 
-/* The patch region of a hook on a system call, which spares the file a search for branches. */
+/* Gives the patch region of a hook on a system call, without searching the file for branches. */
 const char *patch_region_for_hook(const struct patch_region_rules *rules,
 				  const struct syscall_site *site, struct patch_region *out);
 

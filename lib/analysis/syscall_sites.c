@@ -32,8 +32,9 @@ static bool may_write(const struct search *s, const struct instruction *instruct
 }
 
 /*
- * musl has no unwind entries, and nor has the start of glibc's loader. Elsewhere, what has neither
- * those nor a symbol may be a table, or a template for code that will run at another address.
+ * Whether code without a symbol or an unwind entry is to be expected, as in musl and at the start
+ * of glibc's loader. In other files such bytes may be a table, or a template for code that will run
+ * at another address.
  */
 static bool has_code_without_bounds(struct object *object)
 {
@@ -51,7 +52,7 @@ static bool starts_an_instruction(const struct search *s, uint64_t from, uint64_
 	struct code_range function;
 	bool has_bounds = object_code_range(s->object, from, &function);
 
-	/* Go's assembly has no bounds either, but sets the call's number last. */
+	/* Go's assembly may have no bounds, but it sets the number just before the call. */
 	if (!has_bounds && object_is_go(s->object))
 		return decode_at(s, from, &instruction) && from + instruction.length == call;
 	if (!has_bounds && !has_code_without_bounds(s->object))
@@ -94,7 +95,10 @@ static bool find_padding(const struct search *s, struct syscall_site *site)
 	return false;
 }
 
-/* Takes the last instruction before the call that a jump fits on, or else the only one. */
+/*
+ * Puts the hook on the last instruction before the call that is as long as a jump, or else on the
+ * only instruction there is.
+ */
 static bool choose_hook(const struct search *s, uint64_t from, uint64_t call,
 			struct syscall_site *out)
 {

@@ -6,7 +6,7 @@
 #include "elf/object.h"
 #include "arch/syscall.h"
 
-/* In link addresses. The code runs straight from the hook to the call. */
+/* A system call and its hook, by link address. The code runs straight from hook to call. */
 struct syscall_site {
 	uint64_t hook; /* an instruction that is as long as a jump, or as a hop */
 	uint64_t hook_end;
@@ -16,7 +16,7 @@ struct syscall_site {
 	uint8_t settled; /* a bit for each argument that is in its register by then */
 };
 
-/* All zeroes is one that has not been searched. */
+/* A zeroed struct stands for a file that has not been searched. */
 struct syscall_sites {
 	VEC(struct syscall_site) all;
 	bool searched;

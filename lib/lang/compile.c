@@ -136,7 +136,7 @@ static bool look_up(const struct scope *scope, const struct expression *expressi
 
 _Static_assert(POINTEES_MAX >= EXPRESSION_MAX_OPERATIONS, "each * needs its type");
 
-/* Whether what the operation at `index` gives is read through in its turn. */
+/* Whether the result of the operation at `index` is itself dereferenced later. */
 static bool is_read_through(const struct expression *expression, size_t index, bool is_address)
 {
 	while (++index < expression->operation_count) {
@@ -174,7 +174,7 @@ static size_t read_pointees(const struct expression *expression, const struct po
 	return done;
 }
 
-/* `is_address` is for the first operand of str() and buf(). */
+/* `is_address` is set for the first operand of str() and buf(). */
 static struct value evaluate(const struct scope *scope, const struct expression *expression,
 			     bool is_address)
 {
@@ -299,7 +299,7 @@ int compile_all_arguments(const struct scope *scope, size_t count, struct plan *
 	return 0;
 }
 
-/* C++ lets a parameter go without a name, and gives all those of a pack the same. */
+/* C++ lets a parameter go without a name, and gives all the parameters of a pack the same name. */
 static char *key_of(const struct variable *variables, size_t index)
 {
 	const char *name = variables[index].name;

@@ -12,7 +12,7 @@ struct scope {
 	void (*variable)(const struct scope *scope, const char *name, struct variable *out);
 };
 
-/* These fail only if memory runs out; the caller frees the plan either way. */
+/* The functions below fail only if memory runs out; the caller frees the plan either way. */
 int compile_fields(const struct scope *scope, const struct field_requests *requests,
 		   struct plan *out, struct error *err);
 

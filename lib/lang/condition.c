@@ -1,6 +1,6 @@
 /*
  * The parser of filters. It makes no tree: each test says which test comes next if it holds, and
- * which if it does not. Those ways on are filled in as soon as the parser reaches their target.
+ * which if it does not. Those links are filled in as soon as the parser reaches their target.
  *
  *	either  = both {"||" both}
  *	both    = factor {"&&" factor}
@@ -13,7 +13,7 @@
 #include <locale.h>
 
 #define MAX_DEPTH 32
-#define OPEN 253 /* a way on from a test that does not lead anywhere yet */
+#define OPEN 253 /* a test's link whose target is not known yet */
 #define ANY_ORDER (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER | ORDER_NONE)
 
 struct parser {
@@ -309,7 +309,10 @@ static void lead_to(struct filter *filter, uint64_t exits, size_t target)
 	}
 }
 
-/* A parenthesis may also open a value, as in (arg0 + 8) > 16. Then no logic is inside it. */
+/*
+ * Tells a parenthesised condition from a value such as (arg0 + 8), which holds no logical or
+ * comparison operator.
+ */
 static bool opens_a_condition(const char *at)
 {
 	for (size_t depth = 0; *at; at++) {

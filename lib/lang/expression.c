@@ -63,7 +63,7 @@ static int append(struct parser *parser, const char *where, struct operation ope
 	return 0;
 }
 
-/* The file's architecture is not known yet, so only a name that none has is wrong. */
+/* The file's architecture is not known yet, so a name is wrong only if no architecture has it. */
 static int parse_register(struct scanner *scanner, struct expression *expression)
 {
 	size_t length = scan_peek_word(scanner);
@@ -259,7 +259,7 @@ static int parse_unary(struct parser *parser)
 
 	const char *where = scanner->at;
 
-	/* A chain only ever goes deeper, so the depth is never taken back. */
+	/* An expression is one chain without siblings, so the depth is never decremented. */
 	if (parser->depth++ > EXPRESSION_MAX_DEPTH)
 		return scan_fail(scanner, where, "an expression may nest at most %d deep",
 				 EXPRESSION_MAX_DEPTH);

@@ -70,7 +70,10 @@ bool file_rule_matches(const struct file_rule *rule, const struct file_names *fi
 	if (rule->identity.size &&
 	    !memcmp(&rule->identity, &file->identity, sizeof(file->identity)))
 		return true;
-	/* A process keeps the old file after an upgrade, and a container has a copy of its own. */
+	/*
+	 * The path matches even if the file differs: a process keeps the old file after an upgrade,
+	 * and a container has a copy of its own.
+	 */
 	if (rule->real_path && !strcmp(rule->real_path, file->path))
 		return true;
 	if (rule->folder && matches_anchored(rule, file->path))

@@ -23,13 +23,13 @@ struct file_names file_names_of(const struct object *object);
 
 struct file_rule {
 	struct glob glob;	       /* without text, it matches every file */
-	struct file_identity identity; /* this and the next are set by file_rule_bind() */
+	struct file_identity identity; /* file_rule_bind() sets this and `real_path` */
 	char *real_path;	       /* or NULL */
 
-	/* file_rule_anchor() sets these three. */
+	/* file_rule_anchor() sets the next three members. */
 	char *folder;	      /* the real path for the start of `glob`, with a final slash */
 	size_t folder_length; /* of that start */
-	VEC(char *) linked;   /* the real paths of what matched by then */
+	VEC(char *) linked;   /* the real paths of the files that matched then */
 };
 
 bool file_rule_is_path(const struct file_rule *rule);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define DISTANCE_MAX_LENGTH 128 /* what lies beyond does not change which name is nearest */
+#define DISTANCE_MAX_LENGTH 128 /* later characters do not change which name is nearest */
 
 /* A place in a text. With `widen`, each "-" reads as two underscores. */
 struct reader {

@@ -183,7 +183,10 @@ static int parse_marker_name(struct scanner *scanner, struct probe_spec *probe, 
 	return 0;
 }
 
-/* The "+" that starts an offset, or NULL. Those of operator+, operator++ and operator+= do not. */
+/*
+ * Returns the "+" that starts an offset, or NULL. The signs of operator+, operator++ and operator+=
+ * start no offset.
+ */
 static const char *find_offset(const struct part *part)
 {
 	const char *start = part->text;

@@ -25,6 +25,8 @@ struct probe_spec {
 	struct field_requests filter_fields; /* what the filter compares, besides `fields` */
 };
 
-/* Parses `probe->text` into a probe that is otherwise zero. A failure leaves what came before it.
+/*
+ * Parses `probe->text` into a probe that is otherwise zero. After a failure, the parts that were
+ * already parsed remain.
  */
 int probe_parse_in_place(struct probe_spec *probe, struct error *err);

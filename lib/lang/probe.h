@@ -13,16 +13,18 @@ void probe_free(struct probe_spec *probe);
 
 bool probe_is_marker(const struct probe_spec *probe);
 
-/* Whether many files may match it: FILE, or else the provider or the function, is a pattern. */
+/*
+ * Whether many files may match the probe: FILE, or else the provider or the function, is a pattern.
+ */
 bool probe_is_open_ended(const struct probe_spec *probe);
 
-/* Whether it is a probe on code, and has no FILE. */
+/* Whether the probe is on code, and has no FILE. */
 bool probe_names_any_code(const struct probe_spec *probe);
 
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe_spec *probe);
 
-/* NULL if it has none. */
+/* Returns NULL if the probe has no filter. */
 const struct filter *probe_filter(const struct probe_spec *probe);
 
 /* FILE, if it is given as a path; otherwise NULL. */

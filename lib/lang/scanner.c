@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define QUOTED_MAX 40 /* of a word that a message repeats */
+#define QUOTED_MAX 40 /* characters of a word that a message repeats */
 
 static size_t word_length(const char *text)
 {

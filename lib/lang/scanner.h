@@ -28,7 +28,7 @@ void scan_error_set(const struct scanner *scanner, const char *where, int code, 
 		    ...) PRINTF_LIKE(4, 5);
 void scan_error_expected(const struct scanner *scanner, const char *what);
 
-/* These fail with a sentence that starts with "column N", counted in characters from 1. */
+/* These macros fail with a sentence that starts with "column N", counted in characters from 1. */
 #define scan_fail(scanner, where, ...) \
 	(scan_error_set(scanner, where, EINVAL, __VA_ARGS__), -EINVAL)
 #define scan_unsupported(scanner, where, ...) \

@@ -52,7 +52,7 @@ static void part_argument(const struct scope *scope, size_t index, struct variab
 		 index);
 }
 
-/* False if it returns nothing. */
+/* Returns false if the function returns nothing. */
 static bool find_result(struct object *object, uint64_t function, struct variable *out)
 {
 	if (function > INLINED_WITHOUT_RESULT)

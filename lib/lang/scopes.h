@@ -5,20 +5,23 @@
 #include "lang/probe.h"
 
 /*
- * These make the plan for the probe's fields, or for the default ones if it lists none. `function`
- * is the link address of a function's start. They fail only if memory runs out; the caller frees
- * the plan either way. A plan leaves room for PLAN_OWN_FIELDS more.
+ * The functions below make the plan for the probe's fields, or for the default ones if it lists
+ * none. `function` is the link address of a function's start. They fail only if memory runs out;
+ * the caller frees the plan either way. A plan leaves room for PLAN_OWN_FIELDS more.
  */
 
 /* This plan holds at the function's start, and until an argument or the stack pointer changes. */
 int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_t function,
 		  struct plan *out, struct error *err);
 
-/* For the entry of a piece that the compiler has split off, such as f.part.0, without DWARF. */
+/*
+ * Plans for the entry of a piece that the compiler has split off, such as f.part.0, where there is
+ * no DWARF.
+ */
 int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
 		 struct plan *out, struct error *err);
 
-/* For the start of an inlined call. This plan includes what the filter needs. */
+/* Plans for the start of an inlined call. This plan includes what the filter needs. */
 int plan_at_copy(const struct probe_spec *probe, struct object *object,
 		 const struct code_place *place, struct plan *out, struct error *err);
 

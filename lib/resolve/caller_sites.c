@@ -1,7 +1,7 @@
 /*
- * The sites in a caller by which a tail call is followed, wherever it leads. One at the return
- * address sees the callee come back. The others are on each way to that address but the return:
- * they show that the caller runs again, so that a call which a longjmp has left gets no false end.
+ * The sites in a caller that follow a tail call, wherever it leads. A site at the return address
+ * sees the callee come back. The other sites are on every other way to that address. They show that
+ * the caller is running again, so that a call which a longjmp has left gets no false end.
  */
 #include "resolve/caller_sites.h"
 
@@ -14,7 +14,7 @@
 #define MOST_BRANCHES 16
 
 struct ways_in {
-	uint64_t call; /* 0 if the address does not follow one */
+	uint64_t call; /* 0 if the return address does not follow a call */
 	uint64_t branches[MOST_BRANCHES];
 	size_t branch_count;
 };
@@ -44,7 +44,7 @@ static bool find_ways_in(struct code_search *search, uint64_t return_address, st
 {
 	struct code_range caller;
 
-	/* After a last call, which does not return, comes other code. */
+	/* If a function's last call never returns, the return address is in other code. */
 	if (!object_code_range(search->object, return_address, &caller) ||
 	    caller.start == return_address)
 		return true;

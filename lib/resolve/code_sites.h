@@ -4,7 +4,7 @@
 #include "analysis/binary_function.h"
 #include "lang/parsed.h"
 
-/* A function that is to be probed. An IFUNC stands for one of these for each implementation. */
+/* A function that is to be probed. An IFUNC has one subject for each implementation. */
 struct subject {
 	const char *name;
 	uint64_t start;
@@ -29,18 +29,21 @@ struct code_search {
 };
 
 /*
- * Appends a site with no fields and returns it; it moves at the next call. Takes over `name`. NULL
- * if that is NULL or memory ran out.
+ * Appends a site with no fields and returns it; the pointer is valid until the next call. Takes
+ * over `name`. Returns NULL if `name` is NULL or memory ran out.
  */
 struct site_spec *site_add(struct code_search *search, char *name, uint64_t link_address);
 
-/* Appends a refused site, which says why the function has no other. Takes over both strings. */
+/* Appends a refused site, which says why the function has no real one. Takes over both strings. */
 int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal);
 
 /* Returns "uprobe:NAME" or "uretprobe:NAME", which the caller frees. */
 char *site_name_for(const struct code_search *search, const char *function);
 
-/* These append the fields that pairing needs, in this order. False if memory ran out. */
+/*
+ * These two append the fields that pairing needs, and are called in this order. They return false
+ * if memory ran out.
+ */
 bool site_add_frame(struct site_spec *site, const struct binary_function *function,
 		    struct fetch frame);
 bool site_add_exit(struct site_spec *site, const struct binary_function *function,

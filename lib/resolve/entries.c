@@ -19,7 +19,10 @@ static struct site_spec *add_site(struct code_search *search, const struct subje
 	return site;
 }
 
-/* Only a split-off part has a `group`. Its function jumps to it much as a loop does. */
+/*
+ * Only a split-off part has a `group`. The jump to it from its own function is no new call, just as
+ * a loop's jump is not.
+ */
 static int add_entry(struct code_search *search, const struct subject *subject, uint32_t group)
 {
 	const struct binary_function *function =

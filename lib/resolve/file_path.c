@@ -186,7 +186,7 @@ int probe_check_path(struct probe_spec *probe, int directory_fd,
 	return bind_path(probe, directory_fd, true, debug_dirs, err);
 }
 
-/* Without FILE, to download every library's debug file would take gigabytes. */
+/* A probe without FILE may match any library, and all their debug files would take gigabytes. */
 bool probe_wants_debug_file(const struct probe_spec *probe, struct object *object)
 {
 	if (probe->file.glob.text)

@@ -62,7 +62,10 @@ static int try_spelling(struct search *search, struct span name, struct span res
 				: glob_matches(&search->name, text.text, text.length);
 }
 
-/* A glob is not tried on parameters, or *string* would take every function that has one. */
+/*
+ * A glob is not tried on the parameters, or *string* would match every function that takes a
+ * string.
+ */
 static int try_with_parameters(struct search *search, struct span name, const char *parameters,
 			       struct span suffix)
 {
@@ -107,7 +110,7 @@ static int try_generic(struct search *search, struct span name)
 	return result ? result : try_spelling(search, before, span_of(dotted));
 }
 
-/* A clone goes by its parent's name, or else by its own. Anything else has only its own. */
+/* A clone matches by its parent's name or by its own. Any other symbol matches only by its own. */
 static int try_function(struct search *search, const struct name_parts *name)
 {
 	struct span stem = name->stem, none = {stem.text, 0};
@@ -140,7 +143,7 @@ static bool version_matches(const struct search *search, const struct name_parts
 		glob_matches(&search->version, name->version, strlen(name->version)));
 }
 
-/* Most names are their symbol, which needs no copy. */
+/* Most names equal their symbol, which already lives as long as the object and needs no copy. */
 static const char *keep(struct object *object, struct span name, const char *symbol)
 {
 	return span_equals(name, span_of(symbol)) ? symbol : object_keep_name(object, name);
@@ -212,7 +215,7 @@ static int consider(void *context, const struct function_symbol *function)
 	return candidate.name && vec_push(&search->found, candidate) ? 0 : fail_memory(search->err);
 }
 
-/* Of the names at one address, the one that a program would call has the lowest. */
+/* Ranks the names at one address. The name that a program would call ranks lowest. */
 static size_t obscurity(const struct candidate *candidate)
 {
 	const struct function_symbol *function = &candidate->function;
@@ -236,8 +239,11 @@ static int compare_candidates(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-/* C++ gives a name without "::" or the like only to functions that the index has under it. Go's
- * generics are not there under their bare names. */
+/*
+ * Whether the symbols' index by name finds every match. In C++ a name without "::" or the like
+ * matches only functions that are indexed under it. Go's generics are not indexed under their bare
+ * names.
+ */
 static bool is_in_index(const struct search *search)
 {
 	const char *name = search->name.text;
@@ -321,7 +327,7 @@ int function_name_matches(const struct probe_spec *probe, const char *name, bool
 				.wants_mangled = name_is_mangled(probe->name.text),
 				.clue = demangled_clue(span_of(probe->name.text))};
 	struct name_parts plain = {.whole = span_of(name), .stem = span_of(name)};
-	/* Go's names have dots of their own. */
+	/* Only mangled names are split: the dots in Go's names are no suffixes. */
 	struct name_parts parts = name_is_mangled(name) ? name_split(name) : plain;
 	struct demangled source = {.text = (char *)name, .name = parts.whole, .parameters = ""};
 	int result = is_symbol ? try_function(&search, &parts)

@@ -36,7 +36,7 @@ int function_symbols_exist(const struct probe_spec *probe, struct object *object
 struct listed_function {
 	struct sdtrace_function shown;
 	struct object *object;
-	size_t inlined_number; /* of one that exists only inlined */
+	size_t inlined_number; /* of a function that exists only inlined */
 };
 
 struct listed_functions {

@@ -9,11 +9,14 @@ struct search {
 	const struct probe_spec *probe;
 	struct object *object;
 	struct inlined_set *set;       /* receives the matches, unless it is NULL */
-	struct listed_functions *list; /* receives them otherwise */
+	struct listed_functions *list; /* receives them if `set` is NULL */
 	size_t first_listed;
 };
 
-/* The name of a clone or a part stands for that code alone. */
+/*
+ * Whether the probe also covers inlined copies. The name of a clone or a part stands for that code
+ * alone.
+ */
 static bool takes_copies(const struct probe_spec *probe, struct object *object)
 {
 	return (probe->kind == PROBE_ENTRY || probe->kind == PROBE_RETURN) &&
@@ -58,7 +61,7 @@ static int consider(void *context, const struct inlined_function *function)
 		       : -ENOMEM;
 }
 
-/* Only symbols have versions. */
+/* Only symbols have versions, so a name with a version matches no inlined function. */
 static int search_by_name(struct search *search, struct error *err)
 {
 	struct span wanted = span_of(search->probe->name.text);
@@ -81,7 +84,7 @@ int inlined_match(const struct probe_spec *probe, struct object *object,
 
 	int result = search_by_name(&search, err);
 
-	/* DWARF knows malloc as __libc_malloc. */
+	/* DWARF may know a function by another name, as malloc by __libc_malloc. */
 	vec_each(match, whole)
 		if (result == 0 && !match->is_ifunc &&
 		    !inlined_set_add_at(&out->functions, object, match->link_address))

@@ -1,7 +1,7 @@
 /*
- * An IFUNC's symbol is a resolver, which each process runs to pick an implementation. Running it
- * for the process could have effects, so every function whose address it takes is a candidate, and
- * its returns are probed to see the choice.
+ * An IFUNC's symbol is a resolver, which each process runs to pick an implementation. Running the
+ * resolver ourselves could have side effects, so every function whose address it takes is a
+ * candidate, and its returns are probed to see the choice.
  */
 #include "resolve/ifunc.h"
 

@@ -19,7 +19,7 @@
 	"off"
 #define UNSURE_END "the end of some inlined calls cannot be told, so their durations may be off"
 
-/* Within one address, entries are this far apart in `order`, which leaves room for ends between. */
+/* At one address, entries are this far apart in `order`, to leave room for ends between them. */
 #define ORDER_STEP 512
 
 /* The sites of one struct inline_bounds. */
@@ -121,7 +121,10 @@ static int32_t order_of_entry(const struct copy_sites *sites, const struct inlin
 	       (int32_t)(1 + (mark ? MIN(mark->view, UINT16_MAX) : sites->copy->depth));
 }
 
-/* A call with no code left ends before the next one at its address that is not inlined in it. */
+/*
+ * A call that has no code left ends just before the next call at its address that is not nested in
+ * it.
+ */
 static int32_t order_of_empty_end(const struct copy_sites *sites, const struct inline_mark *mark)
 {
 	const struct inline_tree *tree = &sites->flow.graph->tree;

@@ -4,7 +4,7 @@
 #include "resolve/code_sites.h"
 #include "resolve/functions.h"
 
-/* Each copy and each part pairs its calls by itself, in a group from here on. */
+/* Each inlined copy and each part pairs its calls in a group of its own, numbered from here. */
 #define FIRST_INLINED_GROUP (UINT32_C(1) << 31)
 
 /* Adds the sites in inlined copies. `group` is the next free one. */

@@ -44,7 +44,9 @@ bool note_is_discarded(const struct object *object, const struct note *note)
 {
 	const struct segment *segment = object_segment_at(object, note->link_address);
 
-	/* What is left is 0 or a small offset, which may fall among the headers of a PIE. */
+	/*
+	 * A discarded note has address 0 or a small offset, which may fall among a PIE's headers.
+	 */
 	return note->dead && (!note->link_address || !segment ||
 			      (segment->link_address == 0 && !segment->executable));
 }

@@ -31,7 +31,10 @@ static bool has_namesake_at(const struct code_search *search, const struct subje
 	return other && strcmp(other->name, subject->name) == 0;
 }
 
-/* Overloads have one name too, so it takes their symbols to show two forms of one function. */
+/*
+ * Overloads share a name too, so only the symbols show that two addresses are forms of one
+ * function.
+ */
 static bool are_one_function(struct object *object, uint64_t start, uint64_t other_start)
 {
 	struct code_name own, other;
@@ -46,7 +49,10 @@ static bool are_one_function(struct object *object, uint64_t start, uint64_t oth
 	return false;
 }
 
-/* Such a subject is a jump table entry of control-flow integrity, or a copy that was merged. */
+/*
+ * A subject that only jumps to a namesake is a jump table entry of control-flow integrity, or a
+ * copy that was merged.
+ */
 static bool jumps_to_namesake(const struct code_search *search, const struct subject *subject)
 {
 	uint64_t target =

@@ -1,6 +1,6 @@
 /*
- * Where one function has several symbols, and where one piece of code serves several functions.
- * Neither is to change a count in silence.
+ * Functions that have several symbols, and code that serves several functions. Neither may change a
+ * count without the user being told.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SUGGESTION_SPREAD 2 /* a name that is so much further off than the nearest is no help */
+#define SUGGESTION_SPREAD 2 /* a name this much further off than the nearest is no help */
 
 static int compare_suggestions(const void *left, const void *right)
 {

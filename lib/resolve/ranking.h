@@ -12,7 +12,7 @@ struct suggestion {
 	char text[NAME_SHOWN];
 };
 
-/* The nearest first; the last place is for the newcomer. */
+/* The nearest name comes first. The spare last item holds a name while it is sorted in. */
 struct ranking {
 	struct suggestion items[SUGGESTIONS + 1];
 	size_t count;

@@ -114,7 +114,7 @@ static bool file_is_spent(const struct file *file)
 	return file->users == 0 && file->sites.count == 0;
 }
 
-/* The name counts too, where it can, since probes select files by it. */
+/* Unless the registry goes by inode, the path has to match too, since probes select files by it. */
 static bool is_same_file(const struct registry *registry, const struct file *file,
 			 const struct stat *identity, const char *path)
 {
@@ -174,7 +174,7 @@ void registry_release_file(struct registry *registry, struct file *file)
 		vec_remove_value(&registry->files, file);
 		drop_file(file);
 	} else if (!file->users && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink) {
-		/* It has no name to come back by, and a provider makes a new one at each load. */
+		/* A deleted file cannot be opened again, and a provider makes one at each load. */
 		file_close(file);
 	}
 }
@@ -302,7 +302,7 @@ static bool add_site(struct registry *registry, struct file *file, struct probe 
 	return true;
 }
 
-/* This comes after all of a probe's sites are added, so that a loop finds its entries. */
+/* Called after all of a probe's sites are added, so that refusing a loop finds its entries. */
 static void refuse_unusable(struct registry *registry, const struct site_list *sites)
 {
 	vec_each(each, sites) {

@@ -66,7 +66,7 @@ struct file {
 	struct decoded_file decoded;
 };
 
-/* All zeroes is an empty one. The owner sets the first three members. */
+/* A zeroed registry is empty. The owner sets the first three members. */
 struct registry {
 	uint32_t next_site_id;
 	bool by_inode;		 /* all names of an inode are one file, as they are to a uprobe */
@@ -75,9 +75,9 @@ struct registry {
 	VEC(struct probe *) probes; /* by id */
 	VEC(struct file *) files;
 	struct site *first_change, *last_change;
-	struct map reasons; /* the one copy of each */
+	struct map reasons; /* one copy of each reason's text */
 
-	/* These explain a probe that matches nothing. */
+	/* The members below explain why a probe matches nothing. */
 	struct known_names names;
 	struct error unread;	 /* about the last mapped file that could not be read */
 	bool has_unseen_command; /* a command ran untraced, so any probe might have matched there */
@@ -90,7 +90,7 @@ struct registry {
 int registry_add_probe(struct registry *registry, const struct probe *model, const char *text,
 		       int directory_fd, struct error *err);
 
-/* NULL if there is none, or it has been purged. */
+/* Returns NULL if there is no such probe, or it has been purged. */
 struct probe *registry_probe(const struct registry *registry, uint32_t id);
 
 /* Fails, and says why, if the probe matches nothing or none of its sites could ever be armed. */

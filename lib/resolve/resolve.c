@@ -53,8 +53,8 @@ static int gather_subjects(struct code_search *search, const struct function_mat
 }
 
 /*
- * A reader may meet a site's record before it has heard of the sites that come later in the list.
- * It judges an IFUNC's choice by the implementations, so those have to come first.
+ * The sites that show an IFUNC's choice go last. A reader may meet a site's record before it has
+ * heard of the later sites in the list, and it needs the implementations' sites to judge a choice.
  */
 static int append_choices(struct sites *out, struct sites *choices, struct error *err)
 {
@@ -67,7 +67,7 @@ static int append_choices(struct sites *out, struct sites *choices, struct error
 	return 0;
 }
 
-/* A goroutine's descriptor is used again when it has ended, but its number is not. */
+/* Go reuses the descriptor of a goroutine that has ended, but never its number. */
 static bool add_goroutine_ids(const struct object *object, struct sites *sites)
 {
 	struct fetch id = flow_goroutine_stack_top();
@@ -84,7 +84,10 @@ static bool add_goroutine_ids(const struct object *object, struct sites *sites)
 	return true;
 }
 
-/* An entry's site is past its sled, but a return is the first instruction of one. */
+/*
+ * Notes the sites that XRay may overwrite. An entry's site lies past its sled, but a return is the
+ * first instruction of a sled.
+ */
 static bool note_sleds(const struct object *object, struct sites *sites)
 {
 	AUTO_VEC VEC(uint64_t) sleds = {0};
@@ -147,7 +150,9 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	return result;
 }
 
-/* The filter's operands come from finding the same sites again, with those as the fields. */
+/*
+ * The filter's operands are planned by resolving the probe again, with the operands as its fields.
+ */
 static int resolve_places(const struct probe_spec *probe, struct object *object, struct sites *out,
 			  struct error *err)
 {
@@ -201,7 +206,7 @@ static int refuse_in_sequences(struct object *object, struct site_spec *sites, s
 	return ok ? 0 : fail_memory(err);
 }
 
-/* The first site stands for all, so that the refusal reaches the user as any other does. */
+/* Replaces too many sites by one refused site, so that the user is told as of any other refusal. */
 static int refuse_all(const struct object *object, struct sites *sites, struct error *err)
 {
 	const struct site_spec *first = sites->items;

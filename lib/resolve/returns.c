@@ -20,7 +20,7 @@
 struct member {
 	const struct binary_function *function;
 	const struct subject *subject; /* NULL for a function that only tail calls reach */
-	const char *name;	       /* the subject's, or that of the first to reach it */
+	const char *name;	       /* the subject's, or that of the first subject to reach it */
 	bool reached;
 	bool is_copy; /* `function` has only the exits that an inlined copy takes */
 };

@@ -48,7 +48,7 @@ struct findings {
 	const char *go_problem; /* why `lacking` has no Go names, or NULL */
 	bool is_partial;	/* a file could not be read again */
 
-	const char *last_source; /* of the statement before, which the next flag is about */
+	const char *last_source; /* the previous statement's; `is_wanted_source` is about it */
 	bool is_wanted_source;
 	struct statement before; /* the nearest at or before the line, and after it */
 	struct statement after;
@@ -59,7 +59,7 @@ static void note_file(char to[NAME_SHOWN], const struct object *object)
 	snprintf(to, NAME_SHOWN, "%s", object_path(object));
 }
 
-/* The program is the likeliest to be meant. */
+/* Of several files that lack symbols, the program is the likeliest to be meant. */
 static void note_lacking(struct findings *findings, struct object *object)
 {
 	if (findings->lacking_count++ > 0 && !object_is_program(object))
@@ -74,7 +74,7 @@ static void offer_if_near(struct findings *findings, const char *name, const cha
 	struct glob wanted = {findings->wanted, findings->probe->name.literal};
 	size_t distance = glob_distance(&wanted, name);
 
-	/* Of the names that merely contain it, the shortest are the better guesses. */
+	/* Of the names that merely contain the wanted one, the shortest are the better guesses. */
 	if (distance == 1 && strlen(name) > strlen(wanted.text) + 4)
 		distance++;
 	if (distance <= 2 + strlen(wanted.text) / 4)
@@ -215,7 +215,7 @@ static void offer_statement(void *context, const char *path, uint32_t line)
 	if (!findings->is_wanted_source ||
 	    (best->line && (is_after ? line >= best->line : line <= best->line)))
 		return;
-	/* If folders were given, they may be what is wrong. */
+	/* If the probe names folders, they may be the mistake, so the whole path is shown. */
 	snprintf(best->source, sizeof(best->source), "%s",
 		 strchr(probe->name.text, '/') ? path : base_name(path));
 	best->line = line;
@@ -371,8 +371,9 @@ static bool is_same_file(const struct stat *status, const struct file_identity *
 }
 
 /*
- * The path may be gone, or mean something only to the target. Then its descriptor serves while it
- * lasts, and a copy is kept, because the question tends to be asked again after a detach.
+ * The file's path may be gone, or mean something only to the target. The lent descriptor then
+ * serves, if it is still open. It is duplicated, because the question tends to be asked again after
+ * a detach.
  */
 static struct object *open_again(struct known_file *file)
 {

@@ -6,7 +6,7 @@
 /* Whether the fields or the filter name variables that have yet to be found at some site. */
 bool probe_has_open_names(const struct probe_spec *probe);
 
-/* Notes that all its variables have been found, which spares later checks. */
+/* Notes that all the probe's variables have been found, which spares later checks. */
 void probe_close_names(struct probe_spec *probe);
 
 /* What the sites so far say about each of a probe's fields. All zeroes is empty. */

@@ -19,7 +19,10 @@
 
 #define NO_DWARF "without DWARF, calls that the compiler has inlined are not seen"
 
-/* Tells the part's entry of each call and jump that leads to it from `caller`. */
+/*
+ * Adds a site at each call and jump from `caller` to the part, so that the part's entry does not
+ * count it as a new call.
+ */
 static bool exempt_calls(struct code_search *search, const char *name,
 			 const struct binary_function *caller, const struct binary_function *part,
 			 uint32_t group)
@@ -64,7 +67,10 @@ static int add_part(struct code_search *search, const struct subject *part, uint
 						   : resolve_part_entry(search, part, group);
 }
 
-/* A library that calls its own function through the loader leaves it to others to define. */
+/*
+ * A function that its own library calls through the loader can be replaced by another library's, so
+ * it is not inlined.
+ */
 static bool is_interposable(struct object *object, uint64_t start)
 {
 	const struct function_slot *slots;
