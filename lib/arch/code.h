@@ -97,7 +97,7 @@ struct reference_visitor {
 void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 			  const struct reference_visitor *visitor);
 
-/* What may be an instruction that reads or writes memory at a fixed address. */
+/* Bytes that may be an instruction which reads or writes memory at a fixed address. */
 struct code_read {
 	uint64_t from; /* inside the instruction */
 	uint64_t target;
@@ -117,7 +117,7 @@ struct read_visitor {
 	void *context;
 };
 
-/* Finds such instructions without decoding. It reports many that are not there. */
+/* Finds each possible code_read without decoding. Many of those reported are false. */
 void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
 		     const struct read_visitor *visitor);
 
@@ -199,8 +199,8 @@ bool trap_is_breakpoint(int si_code);
  * Before each instruction is a gate: a no-op as long as a jump, which becomes a jump to a
  * trampoline while a probe is on that instruction.
  *
- * A signal or a stop can find a thread anywhere in it. So each instruction boundary has a point,
- * which says how to put the thread back in the original code.
+ * A signal or a stop can find a thread anywhere in relocated code. So each instruction boundary has
+ * a point, which says how to put the thread back in the original code.
  */
 #define RELOCATED_MAX_INSTRUCTIONS 6
 #define RELOCATED_MAX_ORIGINAL 32

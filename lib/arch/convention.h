@@ -62,8 +62,8 @@ struct convention {
 	uint8_t red_zone;	 /* how far below the stack pointer memory is left alone */
 
 	/*
-	 * These return false if the place depends on how the code was compiled. Both are NULL for
-	 * Go.
+	 * These two return false if the place depends on how the code was compiled. Both are NULL
+	 * for Go.
 	 */
 	bool (*place_result)(const struct value_layout *layout, struct call_state *call);
 	bool (*place_argument)(const struct value_layout *layout, struct call_state *call,

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-/* Whether it runs at one rate, in step on all CPUs. */
+/* Whether the counter runs at one rate, in step on all CPUs. */
 bool counter_is_usable(void);
 
 uint64_t counter_read(void);

@@ -62,17 +62,18 @@ void registers_request_restart(struct registers *registers);
 uint64_t registers_call_address(const struct registers *registers);
 
 /*
- * Some kernels forget a thread's call before they stop it for a signal or an interrupt. If they are
- * to repeat it they have stepped the thread back already, and undo that for a handler only while
- * its pc stays there. These serve for such kernels, and elsewhere give -1 or do nothing.
+ * Some kernels forget a thread's system call before they stop the thread for a signal or an
+ * interrupt. If the call is to restart, they have already stepped the thread back, and undo that
+ * for a handler only while the pc stays there. The next three functions serve such kernels, and
+ * elsewhere give -1 or do nothing.
  */
 
 /* The number of the call that the thread's next instruction makes, or -1. */
 int64_t registers_next_call(const struct registers *registers, const struct memory *memory);
 
 /*
- * If the thread seems to be leaving a call that failed with EINTR or fell short, has
- * registers_system_call() give it. A return from a signal handler can look the same.
+ * If the thread seems to be leaving a call that failed with EINTR or fell short, restores that call
+ * in `registers` for registers_system_call(). A return from a signal handler can look the same.
  */
 bool registers_recall(pid_t tid, struct registers *registers, const struct memory *memory);
 
@@ -90,8 +91,8 @@ uint32_t cpu_audit_arch(void);
 
 /*
  * Code that makes one system call and then resumes the thread as `saved` and `signal_mask` have it.
- * The monitor stops the thread after the call; the rest only runs if the monitor has died. False
- * if, from that address, the way back costs the thread a register.
+ * The monitor stops the thread after the call; the rest only runs if the monitor has died. Returns
+ * false if the jump back from that address would clobber a register.
  */
 bool call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 		     const struct registers *saved, uint64_t signal_mask);

@@ -37,7 +37,7 @@ struct place {
 	uint8_t address_size;	   /* MEMORY: the width at which the address wraps */
 };
 
-/* Reads the text of one operand. The first complaint sticks, so a parser checks nothing. */
+/* Reads the text of one operand. The first error sticks, so a parser need not check for errors. */
 struct lexer {
 	const char *at;
 	const char *end;

@@ -3,7 +3,7 @@
 
 #include "base/vec.h"
 
-/* A buffer that is not the code's run-time address. Overflow and lack of reach set `failed`. */
+/* The buffer is not where the code will run. Overflow, or a target out of reach, sets `failed`. */
 struct emitter {
 	uint8_t *code;
 	size_t size;

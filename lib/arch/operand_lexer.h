@@ -3,14 +3,14 @@
 
 #include "arch/dialect.h"
 
-/* These make the operand unreadable, unless it is already. */
+/* These two make the operand unreadable, unless it already is. */
 void lex_refuse(struct lexer *lexer, const char *format, ...) PRINTF_LIKE(2, 3);
 void lex_refuse_syntax(struct lexer *lexer);
 
 /* Returns the next character that is no blank, or NUL at the end. */
 char lex_peek(struct lexer *lexer);
 
-/* These skip blanks first. Those that return false have consumed nothing else. */
+/* The next four functions skip blanks first. One that returns false has consumed nothing else. */
 bool lex_accept(struct lexer *lexer, const char *token);
 void lex_expect(struct lexer *lexer, const char *token);
 bool lex_number(struct lexer *lexer, uint64_t *out);

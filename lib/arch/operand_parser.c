@@ -87,7 +87,7 @@ static struct fetch fetch_place(struct lexer *lexer, const struct place *place)
 	case PLACE_REGISTER:
 		if (size > place->reg.size && size > lexer->dialect->word_size)
 			lex_refuse(lexer, "it spans two registers, and the note names only one");
-		/* Above a register that is narrower than declared lies junk. */
+		/* A register narrower than the declared size has junk in the bits above it. */
 		return fetch_named_register(place->reg, MIN(size, place->reg.size), is_signed);
 	case PLACE_MEMORY:
 		if (place->address_size < sizeof(uint64_t))

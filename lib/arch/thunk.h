@@ -10,7 +10,10 @@ enum thunk_kind {
 	THUNK_VENEER,	     /* a linker's way to a target that a branch cannot reach */
 };
 
-/* At a thunk's first instruction, the stack and the registers are as at what it stands for. */
+/*
+ * At a thunk's first instruction, the stack and the registers are as they would be at the jump or
+ * return that it stands for.
+ */
 struct thunk {
 	enum thunk_kind kind;
 	uint64_t end;
@@ -18,12 +21,13 @@ struct thunk {
 	struct instruction jump; /* the indirect jump that it stands for */
 };
 
-/* `code` is at `address`. */
+/* Recognises a thunk at the start of `code`, which lies at `address`. */
 struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address);
 
 /*
- * If `code` is the call by which a function with a split stack asks for more, how many bytes it
- * takes with the return that follows it; otherwise 0. The call runs the code after them.
+ * If `code` is the call by which a function with a split stack asks for more stack, returns its
+ * size together with the return that follows; otherwise 0. The call runs the code after that
+ * return.
  */
 size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t size);
 

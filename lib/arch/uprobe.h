@@ -38,8 +38,8 @@ const char *uprobe_refusal(const uint8_t *code, size_t size, uint64_t link_addre
 			   const struct long_nop_test *test);
 
 /*
- * Returns how far past a marker's nop a uprobe costs less. It sees the same there, unless a branch
- * leads to that place.
+ * Returns how far past a marker's nop a uprobe would cost less. A probe there sees the same hits,
+ * unless a branch leads to that place.
  */
 uint8_t uprobe_shift(const uint8_t *code, size_t size, uint64_t link_address,
 		     const struct long_nop_test *test);

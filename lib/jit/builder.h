@@ -10,10 +10,16 @@
 #include "runtime/image.h"
 #include "shm/layout.h"
 
-/* A trampoline has a bit of one word for each. The reader alone filters any further probes. */
+/*
+ * A trampoline keeps one word, with a bit for each probe that it filters. Only the reader filters
+ * any further probes.
+ */
 #define FILTERED_PROBES 64
 
-/* A trampoline has just written below the stack pointer, and a caller's frame lies above it. */
+/*
+ * This many bytes either side of the stack pointer are readable: a trampoline has just written
+ * below it, and a caller's frame lies above it.
+ */
 #define STACK_TOP_BYTES 64
 
 struct builder {
@@ -21,7 +27,7 @@ struct builder {
 	const struct trampoline_request *request;
 	struct trampoline_map *map;
 	uint64_t needed; /* the most bytes that a hit takes in the ring */
-	bool filtered; /* some probe's filter runs in the trampoline */
+	bool filtered;	 /* some probe's filter runs in the trampoline */
 
 	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* skips to the current field's failure */
 	size_t fault_count;
@@ -67,15 +73,18 @@ void emit_cold_paths(struct builder *b);
 /* Sets the next routine's argument. No other step may come between. */
 void emit_argument(struct builder *b, uint64_t argument);
 
-/* Runs the routine at this offset in the runtime, on the last value, the held one and the record. */
+/*
+ * Runs the routine at this offset in the runtime. It works on the last value, the held value and
+ * the record.
+ */
 void emit_routine(struct builder *b, uint32_t routine);
 
-/* Skips if the routine just before has succeeded, or else if it has failed. */
+/* Skips if the routine just before has succeeded, or with `succeeded` false if it has failed. */
 size_t emit_skip_if_routine(struct builder *b, bool succeeded);
 
 void emit_doorbell(struct builder *b);
 
-/* ---- Values: a step works on the last that was fetched, and on one that is held ---- */
+/* ---- Values: a step works on the last value fetched, and on one held value ---- */
 
 bool can_fetch_register(uint16_t number);
 bool can_read_thread_pointer(void);
@@ -90,10 +99,13 @@ void emit_hold_constant(struct builder *b, uint64_t value);
 /* Holds the lesser of the last value and the held one. */
 void emit_hold_lesser(struct builder *b);
 
-/* Tests the held value, or else the last. */
+/* Skips if the held value is negative, or with `held` false the last value. */
 size_t emit_skip_if_negative(struct builder *b, bool held);
 
-/* Skips if the held value is in one of these orders to the last. They are one or two of three. */
+/*
+ * Skips if the held value compares to the last as one of `orders`: one or two of less, equal and
+ * greater.
+ */
 size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed);
 
 /* ---- Filters ---- */

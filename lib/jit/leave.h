@@ -6,7 +6,10 @@
 #include "arch/cpu.h"
 #include "jit/request.h"
 
-/* How a trampoline calls the monitor. Programs ignore it by default, and cope with a stray one. */
+/*
+ * The doorbell is how a trampoline calls the monitor. Programs ignore this signal by default, and
+ * cope with a stray one.
+ */
 #define DOORBELL_SIGNAL SIGURG
 
 enum doorbell_state {
@@ -18,14 +21,14 @@ enum doorbell_state {
 enum doorbell_state runtime_doorbell(const struct registers *registers, uint64_t runtime_offset);
 
 /*
- * Undoes what the runtime has done to the stack pointer, and to the registers that a trampoline does
- * not save. Returns a pc in the trampoline that called, or 0 if the stack cannot be read.
+ * Undoes what the runtime has done to the stack pointer, and to the registers that a trampoline
+ * does not save. Returns a pc in the trampoline that called, or 0 if the stack cannot be read.
  */
 uint64_t runtime_leave(pid_t tid, struct registers *registers, uint64_t runtime_offset,
 		       const struct memory *memory);
 
 struct trampoline_exit {
-	bool hit_recorded; /* it was committed or counted as lost, so it must not be repeated */
+	bool hit_recorded;    /* it was committed or counted as lost, so it must not be repeated */
 	uint64_t signal_mask; /* the thread's own, unless the doorbell's state is NONE */
 };
 

@@ -21,7 +21,10 @@ bool partial_io_can_return(const struct registers *registers, const struct memor
  */
 bool partial_io_needs_landing(void);
 
-/* Sends a thread that is leaving a call into the routine, with these for its first call. */
+/*
+ * Sends a thread that is leaving a system call into the routine, whose first call takes
+ * `arguments`.
+ */
 void partial_io_enter(struct registers *registers, uint64_t runtime,
 		      const uint64_t arguments[PARTIAL_IO_ARGUMENT_COUNT]);
 

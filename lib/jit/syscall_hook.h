@@ -32,14 +32,14 @@ struct call_cases {
 };
 
 struct syscall_hook {
-	struct call_cases stops; /* in these the trampoline rings the doorbell */
-	struct call_cases waits; /* in these it notes the time on the thread's stack */
+	struct call_cases stops; /* where the trampoline rings the doorbell */
+	struct call_cases waits; /* where it notes the time on the thread's stack */
 	uint64_t seal;		 /* tells that note from whatever else may lie there */
 };
 
 /*
- * Reads the time that the hook has noted in its dead frame, below the red zone, for a thread that is
- * in the call or is leaving it. False if there is no note.
+ * Reads the time that the hook has noted in its dead frame, below the red zone, for a thread that
+ * is in the call or is leaving it. False if there is no note.
  */
 bool call_note_read(const struct registers *registers, const struct memory *memory, uint64_t seal,
 		    uint64_t *ticks);

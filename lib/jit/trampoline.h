@@ -7,7 +7,7 @@
  * to the head commits them. It restores the registers, and jumps on to the relocated code. Whatever
  * is rare or long, such as finding room or copying a string, it leaves to a routine of the runtime.
  *
- * A thread must not stay in there: a signal handler could hit a probe while a record is half
+ * A thread must not stay in a trampoline: a signal handler could hit a probe while a record is half
  * written, and the code is thrown away when the probes change. Blocking signals would cost two
  * system calls a hit. But ptrace stops a thread for each signal before any handler runs, so the
  * monitor takes it out instead, at whichever instruction it is. It does the same for a fault in a
@@ -39,7 +39,7 @@ const int64_t *runtime_system_calls(size_t *count);
 /* Whether trampolines can read the thread pointer. If not, they take it to be 0. */
 bool trampoline_sees_thread_pointer(void);
 
-/* Whether a trampoline can fetch all of a plan's fields. If not, the site has to be a breakpoint. */
+/* Whether a trampoline can fetch all of a plan's fields. If not, the site needs a breakpoint. */
 bool trampoline_can_fetch(const struct plan *plan);
 
 /* Appends the code. -ENOMEM, or -ENOTSUP if it is too large or out of reach. */

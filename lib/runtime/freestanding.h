@@ -1,11 +1,11 @@
-/* The little that code needs which runs both in the target, without a C library, and outside it. */
+/* Helpers for code that runs both in the target, without a C library, and outside it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* A routine cannot call, so each function that it uses is declared with this. */
+/* A routine cannot make calls, so each function that it uses is declared INLINED. */
 #define INLINED static inline __attribute__((always_inline))
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

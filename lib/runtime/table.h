@@ -15,7 +15,7 @@ INLINED uint64_t table_handle(uint64_t runtime_address, unsigned int bits)
 	return runtime_address | (64 - bits);
 }
 
-/* The position from which on a key lies. */
+/* The position at which the search for a key starts. */
 INLINED uint64_t table_first_position(uint64_t key, unsigned int bits)
 {
 	return key * KEY_MULTIPLIER >> (64 - bits);

@@ -20,7 +20,10 @@ void registers_set_result(struct registers *registers, int64_t result)
 	registers->words[X0] = (uint64_t)result;
 }
 
-/* The kernel has stepped the thread back before any stop at which we would ask. */
+/*
+ * On arm64 the kernel has already stepped the thread back by the time it stops, so no restart is
+ * ever pending.
+ */
 bool registers_will_restart(const struct registers *registers)
 {
 	(void)registers;
@@ -63,8 +66,8 @@ int64_t registers_next_call(const struct registers *registers, const struct memo
 
 /*
  * A system call's result overwrites its first argument. The kernel still has the argument, but only
- * tells it at a system-call or seccomp stop, which it knows by the stop's signal information. So
- * that is made to say "seccomp" for a moment.
+ * reveals it at a system-call or seccomp stop, which it recognises by the stop's siginfo. So the
+ * siginfo is disguised as seccomp's for a moment.
  */
 static bool read_first_argument(pid_t tid, struct registers *registers)
 {

@@ -10,7 +10,10 @@
 
 #define TWO_WORDS 16
 
-/* A float, a vector, or up to four of one kind, takes a vector register for each. */
+/*
+ * A float, a vector, or an aggregate of up to four of one kind takes one vector register for each.
+ * Returns how many, or 0 for any other type.
+ */
 static uint8_t count_floats(const struct value_layout *layout)
 {
 	const struct value_part *first = layout->parts;

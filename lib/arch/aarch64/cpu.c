@@ -47,7 +47,7 @@ int regset_set(pid_t tid, unsigned int note, const void *data, size_t size)
 									    : 0;
 }
 
-/* At a system-call stop the kernel shows another x7, and ignores a write to it. */
+/* At a system-call stop the kernel shows a marker in place of x7, and ignores a write to it. */
 int registers_get(pid_t tid, struct registers *registers)
 {
 	uint64_t *words = registers->words;
@@ -90,7 +90,10 @@ uint64_t registers_thread_pointer(const struct registers *registers)
 	return registers->words[WORD_THREAD_POINTER];
 }
 
-/* The new place needs no BTI mark, even if an indirect branch led to the old one. */
+/*
+ * Clears the branch type, so that the new pc needs no BTI mark even if an indirect branch led to
+ * the old one.
+ */
 void registers_set_pc(struct registers *registers, uint64_t pc)
 {
 	registers->words[DWARF_PC] = pc;
@@ -128,7 +131,10 @@ uint64_t cpu_untagged(uint64_t pointer)
 	return (uint64_t)((int64_t)(pointer << 8) >> 8);
 }
 
-/* No jump covers a second instruction, so no frame can lead into one. */
+/*
+ * A jump replaces only one instruction here, so no signal frame can point into the middle of a
+ * patch.
+ */
 bool signal_frame_next(const uint64_t *words, size_t count, uint64_t runtime_address, size_t *index,
 		       struct signal_frame *out)
 {

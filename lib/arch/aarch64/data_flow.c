@@ -18,7 +18,7 @@ static bool starts_with_any(const char *mnemonic, const char *const *starts)
 #define STARTS_WITH(insn, ...) \
 	starts_with_any((insn)->mnemonic, (const char *const[]){__VA_ARGS__, NULL})
 
-/* How many operands, from the first on, it writes. */
+/* Returns how many of its leading operands the instruction writes. */
 static size_t destinations(const struct instruction *instruction, const cs_insn *insn)
 {
 	if (instruction->kind != INSTRUCTION_PLAIN)

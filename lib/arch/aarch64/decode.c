@@ -1,6 +1,6 @@
 /*
- * All that depends on the pc lies in a few classes, which are told apart here. Any other word runs
- * the same at every address, whether or not capstone knows it.
+ * Only a few classes of instruction depend on the pc, and they are told apart here. Any other word
+ * runs the same at every address, whether or not capstone knows it.
  */
 #include "arch/aarch64/machine.h"
 
@@ -24,7 +24,10 @@ static bool decode_to_register(uint32_t word, struct instruction *out)
 		set_kind(out, INSTRUCTION_JUMP_INDIRECT, 1);
 		return true;
 	case 1:
-		/* A moved call sets the link register first, and this one cannot be emulated. */
+		/*
+		 * A moved call sets the link register first, which breaks a call that reads it.
+		 * With authentication, such a call cannot be emulated either.
+		 */
 		if (!is_unauthenticated(word) &&
 		    (rn_of(word) == LR || (has_modifier && rt_of(word) == LR)))
 			set_kind(out, INSTRUCTION_FIXED, 0);
@@ -88,7 +91,7 @@ static bool decode_word(uint32_t word, struct instruction *out)
 	if (is_udf(word)) {
 		set_kind(out, INSTRUCTION_HALT, 0);
 	} else if (is_memory_operation(word) || signs_with_pc(word)) {
-		/* After a migration, the kernel takes a thread back to the first of the three. */
+		/* cpy and set come in threes, and the kernel may restart at the first one. */
 		set_kind(out, INSTRUCTION_FIXED, 0);
 	} else if (is_literal(word)) {
 		out->near = relative_address(word, out->address);
@@ -117,7 +120,10 @@ bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t 
 	return decode_word(read_word(code), out);
 }
 
-/* A register keeps its half until the next adrp: one path's use of it does not end another's. */
+/*
+ * Joins an adrp with the instructions that complete its address. A register keeps its page until
+ * the next adrp, since several paths may use it.
+ */
 void decode_in_sequence(struct address_halves *halves, struct instruction *instruction)
 {
 	uint32_t word = word_of(instruction);

@@ -96,7 +96,7 @@ void emit_store_pair(struct emitter *e, enum reg first, enum reg second, enum re
 		     size_t offset);
 void emit_load_vector(struct emitter *e, unsigned int vector, enum reg base, size_t size);
 
-/* These two step the base by `step` after the access, and a push steps it down before. */
+/* A store and a pop advance the base by `step` after the access. A push lowers it before. */
 void emit_store_and_step(struct emitter *e, enum reg from, enum reg base, size_t step);
 void emit_pop(struct emitter *e, enum reg to, size_t step);
 void emit_push(struct emitter *e, enum reg from, size_t step);

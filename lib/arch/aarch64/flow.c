@@ -6,7 +6,9 @@
 #define GO_SCRATCH 27
 #define STUB_LENGTH 6 /* bti, adrp, ldr, add, autia1716, br */
 
-/* A test is a condition on the flags, or is made of these and the number of a bit. */
+/*
+ * A branch's test is either a condition on the flags, or these TEST_ bits and the number of a bit.
+ */
 #define TEST_BIT_MASK 0x3f
 #define TEST_ONE_BIT 0x40
 #define TEST_LOW_HALF 0x80
@@ -105,7 +107,10 @@ bool flow_jump_target(const struct instruction *jump, struct fetch *out)
 	return is_unauthenticated(word_of(jump));
 }
 
-/* A preemption loses the assembler's scratch register, so a sequence that fills it starts anew. */
+/*
+ * A preemption loses the scratch register of Go's assembler, so Go restarts a sequence that fills
+ * it.
+ */
 bool flow_is_repeated_by_go(const struct instruction *instruction)
 {
 	return instruction->kind == INSTRUCTION_PLAIN && rt_of(word_of(instruction)) == GO_SCRATCH;

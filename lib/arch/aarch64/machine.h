@@ -4,7 +4,10 @@
 #include "arch/aarch64/emit.h"
 #include "arch/code.h"
 
-/* Up to here a DWARF number is also the position in struct registers. DWARF has no flags. */
+/*
+ * Up to DWARF_FLAGS, a DWARF number is also the position in struct registers. DWARF has no number
+ * for the flags, so that one is ours.
+ */
 #define DWARF_SP 31
 #define DWARF_PC 32
 #define DWARF_FLAGS 33

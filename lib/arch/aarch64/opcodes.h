@@ -52,7 +52,10 @@ static inline int64_t signed_bits_of(uint32_t word, unsigned int first, unsigned
 	return (int32_t)(word << (32 - first - count)) >> (32 - count);
 }
 
-/* The register that it writes, stores or tests; and its first source, base or target. */
+/*
+ * Rt is the register that an instruction writes, stores or tests. Rn is its first source, base or
+ * target.
+ */
 static inline unsigned int rt_of(uint32_t word)
 {
 	return bits_of(word, 0, 5);
@@ -149,7 +152,7 @@ static inline uint64_t relative_address(uint32_t word, uint64_t address)
 	return is_adrp(word) ? align_down(address, 4096) + distance * 4096 : address + distance;
 }
 
-/* 0 for a prefetch. */
+/* Returns how many bytes a literal load reads, or 0 for a prefetch. */
 static inline size_t literal_size(uint32_t word)
 {
 	static const uint8_t sizes[2][4] = {{4, 8, 4, 0}, {4, 8, 16, 0}};

@@ -1,8 +1,8 @@
 #include "arch/flow.h"
 
 /*
- * These are SVE's operations, and Advanced SIMD's but for the logical ones, which also serve as
- * moves.
+ * Packed instructions are SVE's, and those of Advanced SIMD except the logical ones, which also
+ * serve as moves.
  */
 bool flow_is_packed(const struct instruction *instruction)
 {

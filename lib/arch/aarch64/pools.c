@@ -6,13 +6,13 @@
 /* Positions are offsets in the function. */
 struct code_word {
 	size_t zeroes_end;   /* of the run that starts here */
-	size_t first_branch; /* the first that leads here */
+	size_t first_branch; /* the first branch that leads here */
 	uint8_t literal_size;
 	bool is_literal; /* even if only a prefetch says so */
 	bool is_table;
 };
 
-/* An adr also makes addresses of code, but those are not loaded from. */
+/* Whether the address that an adr makes is loaded from. An adr also makes addresses of code. */
 static bool is_loaded_from(const uint8_t *code, size_t size, size_t adr_at)
 {
 	unsigned int reg = rt_of(read_word(code + adr_at));
@@ -84,7 +84,7 @@ size_t code_data_at(const struct code_data *data, size_t offset)
 	const struct code_word *here = &data->words[offset / WORD_SIZE];
 	const struct code_word *after_zeroes = &data->words[here->zeroes_end / WORD_SIZE];
 
-	/* What comes later may be data itself, so only a load counts from there. */
+	/* An earlier branch here proves that this is code. A later one may be data itself. */
 	if (here->first_branch < offset)
 		return 0;
 	if (after_zeroes->is_table)

@@ -2,7 +2,7 @@
 #include "arch/aarch64/machine.h"
 #include "runtime/aarch64/frame.h"
 
-/* A load into a vector register borrows this one for the address. */
+/* A load into a vector register borrows this register for the address. */
 #define BORROWED X16
 #define BORROWED_DEPTH (RED_ZONE + 16)
 
@@ -74,7 +74,7 @@ static void move_literal(struct mover *b, const struct instruction *instruction)
 	}
 }
 
-/* Returns whether the next instruction can follow it. */
+/* Relocates one instruction. Returns whether execution can fall through to the next. */
 static bool move(struct mover *b, const struct instruction *instruction)
 {
 	uint32_t word = word_of(instruction);
@@ -113,8 +113,9 @@ static bool move(struct mover *b, const struct instruction *instruction)
 }
 
 /*
- * A thread can stay in a system call until the monitor has gone, so no trap may follow one. Nor may
- * one follow a load-exclusive, whose store would then always fail.
+ * Jumps back to the original code, or traps if that is out of reach. No trap may follow a system
+ * call, in which a thread can stay until the monitor has gone, nor a load-exclusive, whose store
+ * would then always fail.
  */
 static void go_back(struct mover *b, const struct instruction *instruction)
 {

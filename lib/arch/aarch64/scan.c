@@ -127,7 +127,10 @@ static enum verdict judge_exclusive(uint32_t word, unsigned int unused)
 		       : GO_ON;
 }
 
-/* Any trap or store in between makes the store-exclusive fail, each time it is tried. */
+/*
+ * A trap or a store between a load-exclusive and its store-exclusive makes the store fail, on every
+ * retry.
+ */
 const char *code_why_no_probe(struct code_context place)
 {
 	struct walk walk = {.memory = &(struct memory){read_context, &place},

@@ -26,7 +26,10 @@ void registers_set_argument(struct registers *registers, size_t index, uint64_t 
 	registers->words[call_argument_register(index)] = value;
 }
 
-/* A wrapper for any call takes the number first, and so moves each argument down. */
+/*
+ * A wrapper for any call, such as syscall(), takes the number first, and so moves each argument
+ * down one register.
+ */
 static bool look_back(const uint8_t *code, size_t call, struct call_sighting *out)
 {
 	bool is_wrapper = false;

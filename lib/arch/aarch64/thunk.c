@@ -67,7 +67,7 @@ static bool evaluate(const struct scratch *scratch, struct cursor veneer, uint64
 	return true;
 }
 
-/* Each linker has several forms of veneer, so it is run rather than matched. */
+/* Each linker has several forms of veneer, so the code is interpreted rather than matched. */
 struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address)
 {
 	struct scratch scratch = {0};

@@ -11,7 +11,7 @@
 #define NOTE_STREAMING 0x40b /* NT_ARM_SSVE */
 #define LONGEST_VECTOR 256
 
-/* What vectors_save() keeps is this, and then the kernel's image. */
+/* vectors_save() keeps this header, followed by the kernel's image of the registers. */
 struct saved_header {
 	uint64_t note;
 	uint64_t unused;

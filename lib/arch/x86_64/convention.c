@@ -40,7 +40,7 @@ static struct classes classify(const struct value_layout *layout)
 			classes.uses_x87 = true;
 		else
 			classes.float_words |= word;
-		/* Wide vectors go by whether AVX was on, and compilers differ on tiny ones. */
+		/* How a wide vector is passed depends on AVX, and compilers differ on tiny ones. */
 		if (part->kind == PART_VECTOR && part->size == layout->size &&
 		    (part->size > TWO_WORDS || part->size < CONVENTION_WORD))
 			classes.known = false;
@@ -55,7 +55,7 @@ static bool place_result(const struct value_layout *layout, struct call_state *c
 {
 	struct classes classes = classify(layout);
 
-	/* The caller passes the address to store it at, before all else. */
+	/* For a result in memory, the caller passes its address as a hidden first argument. */
 	if (layout->by_reference ||
 	    (classes.in_memory && !(classes.uses_x87 && layout->is_complex)))
 		call->integers++;

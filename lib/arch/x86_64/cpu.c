@@ -202,7 +202,7 @@ bool call_stub_build(uint8_t code[CALL_STUB_SIZE], uint64_t runtime_address,
 	struct emitter e = {code, 0, CALL_STUB_SIZE, runtime_address, false};
 	struct registers resume = *saved;
 
-	/* A second return to user mode will not restart the thread's own call, so do it here. */
+	/* The stub's own call makes the kernel forget to restart the thread's, so do that here. */
 	if (registers_will_restart(saved)) {
 		bool has_block = (int64_t)saved->words[WORD_OF(rax)] == -ERESTART_RESTARTBLOCK;
 

@@ -22,7 +22,7 @@ static bool is_part_of(struct decoder *decoder, x86_reg reg, uint16_t number)
 	return reg != X86_REG_AH && number_of(decoder, reg) == number;
 }
 
-/* These name their destination as a source, but compilers use them to set it afresh. */
+/* Idioms such as `xor %eax, %eax` name their destination as a source, but do not depend on it. */
 static bool ignores_source(const cs_insn *insn)
 {
 	const cs_x86 *x86 = &insn->detail->x86;

@@ -131,7 +131,10 @@ static size_t legacy_modrm_at(const struct parse *p, size_t at)
 	return p->code[at + 1] == 0x38 || p->code[at + 1] == 0x3a ? at + 3 : at + 2;
 }
 
-/* Groups to which processors keep adding: protection keys, shadow stacks, fences, hints. */
+/*
+ * Decodes an instruction that capstone does not know, in a group to which processors keep adding:
+ * protection keys, shadow stacks, fences, hints.
+ */
 static bool finish_unknown(struct parse *p, size_t at)
 {
 	static const uint8_t groups[] = {0x01, 0x0d, 0x18, 0x1c, 0x1e, 0x38, 0x3a, 0xae, 0xc7};
@@ -279,7 +282,10 @@ bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t 
 		return false;
 	memcpy(out->bytes, p.code, out->length);
 
-	/* A step would show in the flags that pushf saves, and ends early in a repeated move. */
+	/*
+	 * A single step would show in the flags that pushf saves, and would stop a repeated move
+	 * early.
+	 */
 	uint8_t opcode = p.code[out->encoding[OPCODE_AT]];
 	bool is_string = opcode >= 0xa4 && opcode <= 0xaf;
 	bool is_call = out->kind == INSTRUCTION_CALL || out->kind == INSTRUCTION_CALL_INDIRECT;

@@ -4,7 +4,7 @@
 
 #define GO_STACK_TOP 8 /* the offset of stack.hi in a goroutine */
 
-/* After the sixteen conditions on the flags. */
+/* These tests are numbered after the sixteen conditions on the flags. */
 #define TEST_COUNT_IS_ZERO 16
 #define TEST_COUNT_IS_NOT_ONE 17
 

@@ -57,8 +57,8 @@ void patch_open_gate(uint8_t out[PATCH_MAX])
 }
 
 /*
- * A marker's first two nops prove nothing: a compiler may put a label, and then padding, after a
- * nop.
+ * The signature after the nops is required too. Two nops alone prove nothing: a compiler may put a
+ * label, and then padding, after a nop.
  */
 size_t patch_room_at_marker(const uint8_t *code, size_t size)
 {

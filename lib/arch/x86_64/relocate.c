@@ -64,7 +64,7 @@ static void emit_call_as_jump(struct emitter *e, const struct instruction *instr
 	emit_byte(e, (as_jump & 0x3f) | 2 << 6);
 	emit_byte(e, instruction->bytes[modrm_at + 1]);
 	emit_u32(e, (uint32_t)operand.displacement + 8);
-	/* After many prefixes, the wider offset makes it too long to run. */
+	/* With many prefixes, the wider offset can make the instruction too long to run. */
 	e->failed |= e->size - start > INSTRUCTION_MAX;
 }
 
@@ -84,7 +84,7 @@ static void move_call(struct mover *b, const struct instruction *instruction)
 	emit_u64(&b->e, instruction->address + instruction->length);
 }
 
-/* Returns whether the next instruction can follow it. */
+/* Relocates one instruction. Returns whether execution can fall through to the next. */
 static bool move(struct mover *b, const struct instruction *instruction)
 {
 	uint64_t next = instruction->address + instruction->length;

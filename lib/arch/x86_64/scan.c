@@ -48,7 +48,10 @@ static struct candidates candidates_in(const uint8_t *block)
 	return found;
 }
 
-/* Mispredictions are most of the cost, so a block is sorted out before any of it is visited. */
+/*
+ * Branch mispredictions are most of the cost, so all of a block's candidates are found before any
+ * is visited.
+ */
 static void visit_block(const uint8_t *block, uint64_t address,
 			const struct reference_visitor *visitor)
 {
@@ -74,7 +77,7 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 	size_t at = 0;
 
 	if (size >= 1 + BLOCK + 8) {
-		if (code[0] != 0x0f) /* which the first block sees as its byte before */
+		if (code[0] != 0x0f) /* the first block finds a branch that starts so */
 			visit(code, address, visitor);
 		for (at = 1; at + BLOCK + 8 <= size; at += BLOCK)
 			visit_block(code + at, address + at, visitor);

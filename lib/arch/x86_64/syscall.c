@@ -4,7 +4,7 @@
 
 #include "arch/x86_64/machine.h"
 
-#define CALL_LIMIT 1024 /* above the number of any */
+#define CALL_LIMIT 1024 /* above the number of any system call */
 #define LOOK_BACK 40
 #define WRAPPER_LOOK_BACK 72
 
@@ -38,7 +38,10 @@ static bool sets_number(const uint8_t *code, size_t room, int64_t *number)
 	return *number >= 0 && *number < CALL_LIMIT;
 }
 
-/* A wrapper for any call has seven arguments, and so takes the last from its stack. */
+/*
+ * A wrapper for any call, such as syscall(), has seven arguments, and so takes the last from its
+ * stack.
+ */
 static bool loads_last_argument(const uint8_t *code, size_t room)
 {
 	static const uint8_t stack_to_r9[] = {0x4c, 0x8b, 0x4c, 0x24};

@@ -101,7 +101,10 @@ struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size,
 	return thunk;
 }
 
-/* The sizes of the frame and of the arguments go in r10 and r11, which no other call takes. */
+/*
+ * A request for more stack passes the sizes of the frame and of the arguments in r10 and r11, which
+ * no other call uses for arguments.
+ */
 size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t size)
 {
 	bool has_frame_size = false, has_argument_size = false;

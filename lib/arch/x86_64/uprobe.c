@@ -149,7 +149,10 @@ static bool long_nop_fits_page(uint64_t link_address)
 	return link_address % page_size() + sizeof(long_nop) <= page_size();
 }
 
-/* Outside the kernel's own trampoline this system call only fails, in its own way if it exists. */
+/*
+ * Whether the kernel has the uprobe system call, which lets it turn a long nop into a call. Outside
+ * the kernel's own trampoline that system call only fails, with ENXIO.
+ */
 static bool kernel_makes_calls_of_nops(void)
 {
 	return syscall(SYSCALL_UPROBE) < 0 && errno == ENXIO;

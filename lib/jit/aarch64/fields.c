@@ -67,8 +67,8 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 		case FETCH_LOAD:
 			if (!loads_from_stack_top(fetch, i)) {
 				emit_argument(b, step->size - 1U);
-emit_routine(b, runtime_at_check_load);
-b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
+				emit_routine(b, runtime_at_check_load);
+				b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
 			}
 			emit_load_sized(&b->e, LAST, LAST, 0, step->size, step->is_signed);
 			break;
@@ -110,7 +110,7 @@ size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed
 		[ORDER_LESS] = {IF_BELOW, IF_LESS},
 		[ORDER_GREATER] = {IF_ABOVE, IF_GREATER},
 	};
-	/* Two orders are the opposite of the third. */
+	/* A set of two orders is tested as the opposite of the third. */
 	bool is_opposite = orders & (orders - 1);
 	unsigned int order =
 		is_opposite ? orders ^ (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER) : orders;

@@ -6,7 +6,7 @@
 #define HWCAP_SCALABLE (1UL << 22)
 #define HWCAP2_STREAMING (1UL << 23)
 
-/* Any routine may make a system call, so each is told what that would destroy. */
+/* Any routine may make a system call, so each is told which vector state that would destroy. */
 static void emit_visit(struct builder *b, uint32_t label)
 {
 	uint64_t features = 0;

@@ -58,8 +58,8 @@ static size_t emit_skip_if_alone(struct builder *b)
 }
 
 /*
- * The processor may read the counter before an earlier load has its value, and so before another
- * thread has stored that.
+ * The processor may read the counter before an earlier load has its value, so a hit could be
+ * stamped before the store in another thread that caused it.
  */
 static void emit_clock_fence(struct builder *b)
 {

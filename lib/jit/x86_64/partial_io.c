@@ -4,7 +4,7 @@
 
 static const size_t argument_words[] = {WORD_OF(rdi), WORD_OF(rsi), WORD_OF(rdx), WORD_OF(r10)};
 
-/* A system call has just overwritten %rcx. */
+/* The way back can always use %rcx, which the system call has just overwritten. */
 bool partial_io_can_return(const struct registers *registers, const struct memory *memory)
 {
 	(void)registers;

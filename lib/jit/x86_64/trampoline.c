@@ -47,13 +47,14 @@ void emit_enter(struct builder *b)
 	emit_header(b);
 	emit_alu_constant(e, ALU_CMP, in_reg(RDI), 0);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_EQUAL);
-	emit_compare_u32(e, at(RDI, offsetof(struct region_header, alive)), b->request->monitor_pid);
+	emit_compare_u32(e, at(RDI, offsetof(struct region_header, alive)),
+			 b->request->monitor_pid);
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
 /*
- * The processor may read the counter before an earlier load has its value, and so before another
- * thread has stored that. The header is in %rdi.
+ * The processor may read the counter before an earlier load has its value, so a hit could be
+ * stamped before the store in another thread that caused it. The region's header is in %rdi.
  */
 static void emit_clock_fence(struct builder *b)
 {

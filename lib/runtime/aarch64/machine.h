@@ -11,7 +11,10 @@
 /* A word that is not aligned could reach past the data, into memory that has another tag. */
 #define READ_ALIGNMENT 8
 
-/* In this order the ABI has the first three where a trampoline does. entry.S moves the others. */
+/*
+ * With this order, the ABI expects the first three parameters where a trampoline has them. entry.S
+ * moves the others.
+ */
 #define ROUTINE_PARAMETERS \
 	uint64_t last, uint64_t held, uint64_t argument, uint64_t *record, struct link *link
 
@@ -60,7 +63,7 @@ INLINED int64_t system_call(int64_t number, uint64_t first, uint64_t second, uin
 	return (int64_t)x0;
 }
 
-/* It copies two words at a time, which the compiler makes one load and one store. */
+/* Copies two words at a time, which the compiler turns into one load and one store. */
 INLINED void copy_words(any_word *to, const any_word *from, uint64_t count)
 {
 	const any_word *end = from + count;

@@ -52,7 +52,7 @@ INLINED uint64_t copy_by_words(uint64_t runtime_address, uint64_t skipped, uint8
 	return size;
 }
 
-/* It reads aligned words, which never reach into the next page. */
+/* Reads only aligned words, which never reach into the next page. */
 INLINED enum piece_end copy_piece(const void *link, uint64_t runtime_address, uint8_t *out,
 				  uint64_t *size, bool is_string)
 {

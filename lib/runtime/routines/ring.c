@@ -72,14 +72,17 @@ ROUTINE(find_ring)
 	const struct region_header *header = pointer_to(call->link->header);
 	const struct slot *slot = find_slot(header, call->last);
 
-	/* The trampoline has no use for these yet, and keeping them would take stack. */
+	/*
+	 * The trampoline has no use for `held` and `record` yet, and keeping them would take stack.
+	 */
 	call->held = 0;
 	call->record = NULL;
 	if (!slot)
 		return give_up(call, NO_ROOM_RING_DOORBELL);
 	for (;;) {
 		struct ring *ring = pointer_to(slot->ring);
-		struct ring_view view = {ring, pointer_to(slot->data), slot->mask + sizeof(uint64_t)};
+		struct ring_view view = {ring, pointer_to(slot->data),
+					 slot->mask + sizeof(uint64_t)};
 		struct ring_room room;
 
 		if (!slot->mask)

@@ -11,7 +11,10 @@
 /* A word that lies in a readable page can be read at any address. */
 #define READ_ALIGNMENT 1
 
-/* In this order the ABI has them where a trampoline does, but for `last`, which entry.S moves. */
+/*
+ * With this order, the ABI expects the parameters where a trampoline has them, except for `last`,
+ * which entry.S moves.
+ */
 #define ROUTINE_PARAMETERS \
 	struct link *link, uint64_t last, uint64_t held, uint64_t argument, uint64_t *record
 
@@ -58,7 +61,10 @@ INLINED int64_t system_call(int64_t number, uint64_t first, uint64_t second, uin
 	return number;
 }
 
-/* The direction flag is the program's, and a trampoline does not save it, so this goes its way. */
+/*
+ * The direction flag is the program's, and a trampoline does not save it, so the copy runs in
+ * whichever direction the flag says.
+ */
 INLINED void copy_words(void *to, const void *from, uint64_t count)
 {
 	uint64_t size = count * sizeof(uint64_t), stepped = (uintptr_t)from;
