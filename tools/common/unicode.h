@@ -15,7 +15,10 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code);
 
 bool utf8_is_valid(const char *text, size_t size);
 
-/* Whether it steers a terminal or reorders text: C0, DEL, C1, line separators, bidi controls. */
+/*
+ * Whether the character steers a terminal or reorders text: C0, DEL, C1, line separators, bidi
+ * controls.
+ */
 bool unicode_is_control(uint32_t code);
 
 /* The columns that a character other than a control takes: 0, 1 or 2. */

@@ -149,7 +149,10 @@ static int read_arguments(struct listing *listing, struct targets *targets, int 
 	return KEEP_GOING;
 }
 
-/* The pattern is read before the path, so this reports a wrong one once and not for each file. */
+/*
+ * The library parses the pattern before it opens the path, so an empty path checks the pattern
+ * alone. A wrong pattern is then reported once, and not for each file.
+ */
 static bool check_pattern(struct listing *listing)
 {
 	if (!listing->pattern || sdtrace_file_open(listing->file, "", listing->pattern) == -ENOENT)

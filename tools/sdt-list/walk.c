@@ -47,7 +47,7 @@ static void print_sites(struct listing *listing)
 		listing->write_error = errno ? errno : EIO;
 }
 
-/* Returns whether there were any. */
+/* Returns whether there were any warnings. */
 static bool print_warnings(const struct listing *listing)
 {
 	const char *warning;

@@ -3,6 +3,6 @@
 
 #include "sdt-list/listing.h"
 
-/* These print what they find. `name` is a file, a directory or a command. */
+/* These two print what they find. `name` is a file, a directory or a command. */
 void list_name(struct listing *listing, const char *name);
 void list_process(struct listing *listing, pid_t pid);

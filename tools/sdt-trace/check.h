@@ -3,5 +3,5 @@
 
 #include "sdt-trace/options/options.h"
 
-/* Prints a line for each, or for the one that was chosen. Returns whether any of them works. */
+/* Prints a line for each backend, or for the chosen one. Returns whether any of them works. */
 bool check_backends(const struct options *options);

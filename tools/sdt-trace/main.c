@@ -19,8 +19,9 @@ struct session {
 };
 
 /*
- * If one of 0, 1 and 2 is closed, the library would be given it and we would print into its socket.
- * The stand-in refuses writes, and the command finds the descriptor closed again.
+ * If descriptor 0, 1 or 2 is closed, the library's socket would get that number, and we would print
+ * into the socket. The stand-in refuses writes, and closes on exec, so the command finds the
+ * descriptor closed.
  */
 static void fill_standard_descriptors(void)
 {
@@ -80,7 +81,8 @@ static bool add_processes(struct sdtrace *tracer, const struct options *options)
 }
 
 /*
- * A kernel backend takes descriptors for each thread and CPU. A command has its own limit by now.
+ * A kernel backend takes descriptors for each thread and CPU. A spawned command has already
+ * inherited the old limit.
  */
 static void allow_more_descriptors(void)
 {
@@ -92,7 +94,7 @@ static void allow_more_descriptors(void)
 	}
 }
 
-/* A warning, say about a file that cannot be read, may be the real reason. */
+/* Prints pending warnings first: one about an unreadable file, say, may be why nothing matched. */
 static void explain_no_match(const struct session *session)
 {
 	const struct sdtrace_event *event;
@@ -102,13 +104,13 @@ static void explain_no_match(const struct session *session)
 	while ((result = sdtrace_next(session->tracer, 0, &event)) > 0 || result == -EINTR)
 		if (result > 0 && event->type == SDTRACE_EVENT_WARNING)
 			report("warning: %s", event->message);
-	/* Its file may have been loaded just now. */
+	/* The probe may match by now, if its file was loaded just after the start. */
 	if (probes_check(&session->probes))
 		report("a probe matched nothing at the start; use --wait if its file is loaded "
 		       "later");
 }
 
-/* The output's old contents go as late as can be, but before a command runs. */
+/* The output file is truncated as late as possible, but before a command runs. */
 static bool start(struct session *session)
 {
 	const struct options *options = session->options;
@@ -153,7 +155,9 @@ static bool trace(struct session *session, int *status)
 			return false;
 		}
 	}
-	/* Processes first: a probe's path may exist only in their mount namespace. */
+	/*
+	 * Processes are added first, since a probe's path may exist only in their mount namespace.
+	 */
 	if (!add_processes(session->tracer, options) ||
 	    !probes_add(&session->probes, session->tracer, options))
 		return false;

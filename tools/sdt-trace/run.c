@@ -73,7 +73,7 @@ static void stop_if_due(struct run *run)
 		stop(run);
 }
 
-/* While nobody reads the output, a first signal detaches and a later one gives up on it. */
+/* If nobody reads the output, a first signal detaches, and a later one abandons the output. */
 static void flush(struct run *run)
 {
 	if (run->output->buffer.count && run->reports.shares_terminal)
@@ -105,7 +105,7 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 	record->index = probe->index;
 	if (record->frames)
 		record_read_stack(record, event);
-	/* The site of a kernel uprobe has had such a note since it was armed. */
+	/* A kernel uprobe's site already got a note about tail calls when it was armed. */
 	if (event->tail_call && run->options->mode != MODE_HITS &&
 	    event->site->mechanism != SDTRACE_SITE_UPROBE)
 		probes_add_note(
@@ -125,7 +125,7 @@ static void take_hit(struct run *run, const struct sdtrace_event *event)
 
 static void watch_rate(struct run *run, uint64_t time)
 {
-	/* Where `auto` has taken the kernel, jumps were not to be had. */
+	/* No hint for `auto`: if it chose a kernel backend, jumps were not available. */
 	enum sdtrace_backend backend = run->options->tracer.backend;
 	bool is_fast = run->hits && time < run->lap_start + FAST_LAP_NS;
 

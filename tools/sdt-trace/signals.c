@@ -4,7 +4,9 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-/* A request can come just before a write blocks, so it is repeated until it is cancelled. */
+/*
+ * A stop request can come just before a write blocks, so SIGALRM repeats it until it is cancelled.
+ */
 #define REPEAT_MICROSECONDS 50000
 
 volatile sig_atomic_t stop_requested;
@@ -32,7 +34,10 @@ static void do_nothing(int number)
 	(void)number;
 }
 
-/* Without SA_RESTART, so that a reader who has stopped reading cannot hold the target. */
+/*
+ * SA_RESTART is left out, so that a write to a stalled reader is interrupted and cannot keep the
+ * target traced.
+ */
 static void handle(int number, void (*handler)(int))
 {
 	struct sigaction action = {.sa_handler = handler};
@@ -62,14 +67,14 @@ static void change_mask(int how, int first, int second, sigset_t *old)
 void signals_catch(struct sdtrace *tracer)
 {
 	tracer_to_wake = tracer;
-	/* A script's & ignores SIGINT, and its kill -INT must detach all the same. */
+	/* A script's & starts us with SIGINT ignored, but its kill -INT must still detach. */
 	handle(SIGINT, request_stop);
 	handle_unless_ignored(SIGTERM, request_stop);
 	handle_unless_ignored(SIGHUP, request_stop);
-	/* The write fails instead, and that ends tracing in good order. */
+	/* With these signals caught, the write fails instead, which ends tracing in good order. */
 	handle_unless_ignored(SIGPIPE, do_nothing);
 	handle_unless_ignored(SIGXFSZ, do_nothing);
-	/* If this stayed ignored, the kernel would discard the command's status. */
+	/* If SIGCHLD stayed ignored, the kernel would discard the command's status. */
 	handle(SIGCHLD, SIG_DFL);
 	handle(SIGALRM, request_stop);
 	change_mask(SIG_UNBLOCK, SIGALRM, SIGALRM, NULL);

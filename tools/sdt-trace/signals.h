@@ -8,10 +8,13 @@
 /* Set by SIGINT, SIGTERM, SIGHUP and the end of the duration. Each interrupts a blocked write. */
 extern volatile sig_atomic_t stop_requested;
 
-/* How many of those signals have come. */
+/* How many of those signals have come, not counting the end of the duration. */
 extern volatile sig_atomic_t interrupt_count;
 
-/* Call it after the command has been forked, which must inherit what sdt-trace was given. */
+/*
+ * Call this after the command is forked, so that the command inherits the signal dispositions that
+ * sdt-trace was given.
+ */
 void signals_catch(struct sdtrace *tracer);
 
 /* Call it before the tracer is freed. */

@@ -16,7 +16,7 @@
 #define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* The first that exists of the folders that go with this program, or NULL. */
+/* Returns the folder of probe files that ships with this program, or NULL if there is none. */
 static char *shipped_folder(void)
 {
 	static const char *const relative[] = {SDTRACE_PROBES_FROM_BINDIR, "../share/sdtrace"};

@@ -26,13 +26,13 @@ struct requests {
 /* Copies the text. The request then belongs in one of the lists, which frees it. */
 struct request request_new(const char *text);
 
-/* Whether it is a probe on the entries of whole functions. */
+/* Whether the request is a probe on the entries of whole functions. */
 static inline bool request_is_entry(const struct request *request)
 {
 	return request->outline->kind == SDTRACE_KIND_ENTRY;
 }
 
-/* Whether it is a probe on the returns of just the functions that `entry` names. */
+/* Whether the request is a probe on the returns of just the functions that `entry` names. */
 bool request_is_return_of(const struct request *request, const struct request *entry);
 
 /* Whether the texts alone show that two probes fire together, whatever fields they list. */

@@ -91,7 +91,7 @@ static void add_amount_after(struct buffer *out, const char *before,
 		buffer_print(out, "%.0Lf", value);
 }
 
-/* It may have more digits than any float holds. */
+/* An exact sum may have more digits than any float holds, so it is printed as two integers. */
 static void add_exact_sum(struct buffer *out, __int128 sum)
 {
 	const uint64_t split = NS_PER_SECOND * NS_PER_SECOND;

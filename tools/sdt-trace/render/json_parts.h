@@ -21,7 +21,10 @@ static inline void add_string_after(struct buffer *out, const char *before, cons
 /* Adds ,"args":{...}. Returns whether a value is unavailable, cut or not UTF-8. */
 bool json_add_args(struct buffer *out, const struct record *record);
 
-/* Adds "args", then the keys that name such values, and then the stack. */
+/*
+ * Adds "args", then the keys that list the values that are unavailable, cut or not UTF-8, and then
+ * the stack.
+ */
 void json_add_record(struct buffer *out, const struct record *record);
 
 /* The summary's keys, without braces. */

@@ -58,7 +58,10 @@ static enum role find_role(struct nest *nest, const char *name)
 	return ROLE_POINT;
 }
 
-/* An `end` may follow a `start` or a `begin`, so only `entry` and `return` are a pair apart. */
+/*
+ * Markers with one stem share a pair, since an `end` may follow a `start` or a `begin`. Only
+ * `entry` and `return` have a pair of their own.
+ */
 static struct pair *find_pair(struct nest *nest, const char *name)
 {
 	const char *suffix = marker_suffix(name);
@@ -154,7 +157,7 @@ static void close_marker(struct nest *nest, const struct open_span *open,
 			lane_pop(lane);
 			return;
 		}
-		/* It ends within a call that began after it. */
+		/* The marker's span ends within a call that began after it, so it cannot nest. */
 		detach_markers(nest, lane, depth - 1);
 	}
 	nest->picture->close_detached(nest->printer, lane, open, event, record);
@@ -217,7 +220,7 @@ static bool close_call(struct nest *nest, struct lane *lane, const struct sdtrac
 	return true;
 }
 
-/* A lane that is full is given up: most of it must be starts that never end. */
+/* A full lane is emptied: most of its spans must be starts that never end. */
 static void push(struct nest *nest, struct lane *lane, const struct sdtrace_event *event,
 		 const struct record *record, struct open_span *open)
 {

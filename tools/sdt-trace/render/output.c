@@ -44,7 +44,7 @@ bool output_flush(struct output *output)
 
 		if (done >= 0)
 			output->written += (size_t)done;
-		else if (errno == EAGAIN) /* the command shares it, and may set O_NONBLOCK */
+		else if (errno == EAGAIN) /* the command may have set O_NONBLOCK on it */
 			poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, -1);
 		else if (errno != EINTR)
 			output_fail(output, errno);

@@ -16,7 +16,9 @@ struct output {
 	bool failed; /* this has been reported, and the rest is dropped */
 };
 
-/* These report their own failures. Opening leaves the file's contents until the truncation. */
+/*
+ * These two report their own failures. Opening keeps the file's contents until output_truncate().
+ */
 bool output_open(struct output *output, const char *path);
 bool output_truncate(struct output *output);
 

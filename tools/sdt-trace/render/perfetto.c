@@ -187,8 +187,8 @@ static void close_span(struct printer *printer, const struct lane *lane, const s
 }
 
 /*
- * A thread's slices must nest, so this becomes an asynchronous slice, which viewers put on a track
- * of its own.
+ * A thread's slices must nest, so a detached span becomes an asynchronous slice, which viewers put
+ * on a track of its own.
  */
 static void close_detached(struct printer *printer, const struct lane *lane,
 			   const struct open_span *open, const struct sdtrace_event *event,

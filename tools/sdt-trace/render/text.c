@@ -7,8 +7,8 @@
 #include "sdt-trace/render/units.h"
 
 /*
- * This many rows get their bars without -v. With --latency, the table is the answer and must stay
- * in view.
+ * Without -v, at most this many rows get a chart. --latency has fewer, since there the table is the
+ * answer and must stay in view.
  */
 #define HIST_CHARTS 10
 #define LATENCY_CHARTS 3

@@ -127,7 +127,7 @@ static void close_span(struct printer *printer, const struct lane *lane, const s
 	end_line(printer, is_leaf ? span->start : &(struct record){0});
 }
 
-/* Its indentation cannot show which start this closes, so the line repeats the fields. */
+/* Indentation cannot show which start a detached span closes, so the line repeats the fields. */
 static void close_detached(struct printer *printer, const struct lane *lane,
 			   const struct open_span *open, const struct sdtrace_event *event,
 			   const struct record *record)

@@ -1,4 +1,6 @@
-/* --tree: calls indented by their depth, with durations. One with nothing inside takes one line. */
+/*
+ * --tree: calls indented by their depth, with durations. A call with nothing inside takes one line.
+ */
 #pragma once
 
 #include "sdt-trace/render/format.h"

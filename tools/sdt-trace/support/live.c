@@ -15,7 +15,8 @@
 #define FRAME_MARGIN 64 /* bytes, for the control codes before and after the lines */
 
 /*
- * The terminal that shows live text, or -1. It is global, as every message has to erase that first.
+ * The terminal that shows live text, or -1. It is global because every message has to erase that
+ * text first.
  */
 static int shown_on = -1;
 
@@ -34,7 +35,7 @@ size_t live_height(int fd)
 	return (known ? (size_t)size.ws_row : DEFAULT_HEIGHT) - 1;
 }
 
-/* A job in the background leaves the terminal to the shell. One with no foreground job is free. */
+/* A background job leaves the terminal to the shell. A terminal with no foreground job is free. */
 static bool is_ours(int fd)
 {
 	pid_t group = tcgetpgrp(fd);

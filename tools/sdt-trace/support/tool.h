@@ -27,7 +27,7 @@ static inline const char *plural(uint64_t count)
 /* Ends the program, which leaves the targets to the library's clean-up. */
 _Noreturn void out_of_memory(void);
 
-/* These take the result of a call that fails only if memory runs out, such as vec_push(). */
+/* These two take the result of a call that fails only if memory runs out, such as vec_push(). */
 static inline void exit_unless(bool succeeded)
 {
 	if (unlikely(!succeeded))

@@ -24,7 +24,7 @@ struct counts {
 	size_t bytes;
 	uint64_t overflow; /* hits in overflow rows */
 	bool has_histograms;
-	bool is_time; /* what they measure is nanoseconds */
+	bool is_time; /* the histograms measure nanoseconds */
 };
 
 static inline size_t counts_size(const struct counts *counts)
@@ -32,7 +32,9 @@ static inline size_t counts_size(const struct counts *counts)
 	return bytes_map_count(&counts->rows);
 }
 
-/* These count a hit, and the second adds a value to its histogram. A table uses only one of them.
+/*
+ * Both functions count a hit, and the second also adds a value to the row's histogram. A table uses
+ * only one of them.
  */
 struct row *counts_add(struct counts *counts, const struct record *record);
 void counts_measure(struct counts *counts, const struct record *record, amount value,
@@ -41,5 +43,5 @@ void counts_measure(struct counts *counts, const struct record *record, amount v
 /* A new array of the counts_size() rows: the most time first, or else the most frequent. */
 struct row **counts_sorted(const struct counts *counts);
 
-/* Frees the rows, and leaves it ready for more. */
+/* Frees the rows, and leaves the table ready for more. */
 void counts_clear(struct counts *counts);

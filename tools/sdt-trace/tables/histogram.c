@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* 32 bins to a power of two: the middle of one is within 1/64 of all that it holds. */
+/* Each power of two has 32 bins, so a bin's middle is within 1/64 of any value in it. */
 #define FINE_BITS 5
 #define FRACTION_BITS (DBL_MANT_DIG - 1)
 
@@ -21,7 +21,10 @@ static uint64_t magnitude_bits(amount value)
 	return bits - (value < 0 ? magnitude >= -value : magnitude > value);
 }
 
-/* Which of 0, 1, 2, 5, 10, 20, ... is the first above `time`; *high is that. */
+/*
+ * Returns the index of the first of 0, 1, 2, 5, 10, 20, ... above `time`. *high is that step, and
+ * *low the one before.
+ */
 static int32_t time_step(uint64_t time, uint64_t *low, uint64_t *high)
 {
 	int32_t step = 0;
@@ -44,7 +47,10 @@ static int32_t key_of(const struct histogram *histogram, amount value)
 	return value < 0 ? -1 - key : key + (value > 0);
 }
 
-/* The bins grow from one, not as a vector does, since a million rows may have one bin each. */
+/*
+ * The array of bins grows from a single one, unlike a vector, since a million rows may have one bin
+ * each.
+ */
 static size_t insert(struct histogram *histogram, size_t at, struct bin bin)
 {
 	size_t more = histogram->bin_count == histogram->capacity ? histogram->capacity + 1 : 0;

@@ -3,7 +3,7 @@
 
 #include "sdt-trace/support/tool.h"
 
-/* It holds every 64-bit integer and every double exactly, on x86-64 and on arm64. */
+/* This type holds every 64-bit integer and every double exactly, on x86-64 and on arm64. */
 typedef long double amount;
 
 struct bin {
@@ -27,7 +27,7 @@ struct histogram {
 /* `value` is finite. Returns by how many bytes the histogram grew. */
 size_t histogram_add(struct histogram *histogram, amount value, bool is_float);
 
-/* These need a histogram that is not empty. Percentiles are by nearest rank. */
+/* These four need a histogram that is not empty. Percentiles are by nearest rank. */
 amount histogram_min(const struct histogram *histogram);
 amount histogram_max(const struct histogram *histogram);
 amount histogram_sum(const struct histogram *histogram);

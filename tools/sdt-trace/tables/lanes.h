@@ -41,7 +41,7 @@ static inline struct span *lane_top(const struct lane *lane)
 
 void lane_pop(struct lane *lane);
 
-/* Takes the lane's top span off it, and keeps that under its call's id. */
+/* Takes the top span off the lane, and keeps it under its call's id. */
 void lanes_suspend(struct lanes *lanes, struct lane *lane);
 
 /* Puts a suspended span on top of the lane. False if no call of that id is suspended. */
@@ -53,5 +53,5 @@ void lanes_unwind(struct lanes *lanes, struct lane *lane, size_t depth);
 /* Abandons what a loss, an exec or an exit leaves without a certain end. */
 void lanes_take_event(struct lanes *lanes, const struct sdtrace_event *event);
 
-/* Abandons all, and leaves it empty. */
+/* Abandons all spans, and leaves the lanes empty. */
 void lanes_clear(struct lanes *lanes);

@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
-/* The kernel may time the two probes on one entry apart; the other mechanisms time them once. */
+/*
+ * Two kernel uprobes on one entry may get times this far apart. The other mechanisms read the clock
+ * once for both.
+ */
 #define UPROBE_SKEW_NS 50000
 
 static void count_unmatched(void *context, const struct open_span *open)

@@ -13,7 +13,7 @@ struct latency {
 
 void latency_init(struct latency *latency, size_t probe_count);
 
-/* For a hit that ends a span, returns that, which the caller removes; otherwise NULL. */
+/* Returns the span that the hit ends, which the caller removes; or NULL. */
 struct open_span *latency_take_hit(struct latency *latency, const struct sdtrace_event *event,
 				   const struct record *record, uint64_t *duration);
 

@@ -145,7 +145,7 @@ static struct open_span *any_span(const struct group *group)
 	return TAILQ_LAST(&group->nested, open_spans) ?: TAILQ_LAST(&group->overtaken, open_spans);
 }
 
-/* Returns whether its group is still there. */
+/* Returns whether the span's group is still there. */
 static bool remove_span(struct pairing *pairing, struct open_span *open)
 {
 	struct same_id *same_id = open->same_id;

@@ -14,7 +14,7 @@
 #include "sdt-trace/support/buffer.h"
 #include "sdt-trace/tables/span.h"
 
-/* Past either, the oldest open span is dropped. */
+/* Past either limit, the oldest open span is dropped. */
 #define PAIRING_MAX_SPANS 250000
 #define PAIRING_MAX_BYTES ((size_t)128 << 20)
 
@@ -81,7 +81,7 @@ void pairing_remove(struct pairing *pairing, struct open_span *open);
 /* Abandons what a loss, an exec or an exit leaves without a certain end. */
 void pairing_take_event(struct pairing *pairing, const struct sdtrace_event *event);
 
-/* Abandons all, and frees what it holds. */
+/* Abandons all spans, and frees what the pairing holds. */
 void pairing_clear(struct pairing *pairing);
 
 /* The first field of the id in which this end differs from the span's start, or NULL. */

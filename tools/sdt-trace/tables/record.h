@@ -61,7 +61,7 @@ void record_read_values(struct record *record, const struct sdtrace_event *event
 /* Replaces the record's frames with the hit's. `frames` must have room for SDTRACE_FRAMES_MAX. */
 void record_read_stack(struct record *record, const struct sdtrace_event *event);
 
-/* NULL if it has no value of that name. */
+/* Returns NULL if the record has no value of that name. */
 const struct value *record_find(const struct record *record, const char *name);
 
 /* A copy in one allocation of record_size() bytes, which holds all that it was lent. */

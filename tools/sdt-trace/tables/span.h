@@ -7,7 +7,7 @@
 enum ending_kind {
 	ENDING_UNSEEN,
 	ENDING_SEEN,
-	ENDING_TAIL_CALL, /* that cannot be followed */
+	ENDING_TAIL_CALL, /* by a tail call that cannot be followed */
 	ENDING_SUSPENDED, /* it may go on later */
 };
 

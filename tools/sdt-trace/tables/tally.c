@@ -22,7 +22,7 @@ static void measure(struct tally *tally, const struct record *key, amount value,
 		counts_measure(&tally->whole, key, value, is_float);
 }
 
-/* NULL if it is a number that a histogram can hold. */
+/* Returns why a histogram cannot hold the value, or NULL if it can. */
 static const char *why_no_number(const struct value *value)
 {
 	if (value->error)

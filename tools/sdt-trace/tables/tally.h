@@ -19,7 +19,7 @@ struct tally {
 
 void tally_init(struct tally *tally, const struct options *options, bool keeps_whole);
 
-/* `record` has all but its values, and is changed. */
+/* `record` comes filled in except for its values, and is changed. */
 void tally_hit(struct tally *tally, const struct sdtrace_event *event, struct record *record);
 
 /* Empties `recent`. */

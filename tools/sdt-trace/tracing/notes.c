@@ -1,14 +1,14 @@
 #include "sdt-trace/tracing/notes.h"
 
 #define NOTES_SHOWN 5
-#define MARKS_MAX 8 /* for one name */
+#define MARKS_MAX 8 /* notes that are kept for one name */
 
 struct marks {
 	size_t count;
 	size_t positions[MARKS_MAX];
 };
 
-/* Returns whether it is new. */
+/* Returns whether the mark was added: false for a repeat, or if there is no room. */
 static bool add_mark(struct marks *marks, size_t position)
 {
 	for (size_t i = 0; i < marks->count; i++)

@@ -5,7 +5,7 @@
 #include "sdt-trace/support/buffer.h"
 
 struct note {
-	const char *text;      /* this and the next live as long as the tracer */
+	const char *text;      /* this and `site_name` live as long as the tracer */
 	const char *site_name; /* of the first site that has it */
 	size_t subjects;       /* how many names have it */
 };

@@ -49,8 +49,9 @@ bool probes_check_pairs(const struct probes *probes);
 bool probe_shares_file(const struct probe *probe, const struct probe *other);
 
 /*
- * Whether it is a shipped file's marker that the target lacks, while it has others of that file.
- * That is no failure: such a file serves every version of its runtime with what that has.
+ * Whether the probe is from a shipped file, and the target lacks its marker but has others of that
+ * file. That is no failure: a shipped file serves every version of a runtime, with the markers that
+ * each has.
  */
 bool probe_is_lacking(const struct probes *probes, const struct probe *probe);
 
