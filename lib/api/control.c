@@ -12,7 +12,7 @@
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)
 
-/* In a container, a path means what the target makes of it. */
+/* Whether the path leads to another file for some target, as it does in a container. */
 static bool is_a_targets_own(const struct sdtrace *tracer, const char *path)
 {
 	struct stat ours = {0}, theirs;

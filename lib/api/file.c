@@ -21,7 +21,7 @@
 #include "resolve/functions.h"
 #include "resolve/markers.h"
 
-/* Shared by all of an object's markers that spell it alike. */
+/* An argument, shared by all of an object's markers that spell it alike. */
 struct listed_argument {
 	struct sdtrace_argument shown;
 	const struct object *object;
@@ -443,7 +443,7 @@ const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_in
 	if (function->shown.is_inlined)
 		file->signature =
 			object_inlined_signature(function->object, function->inlined_number);
-	else if (!function->shown.is_ifunc) /* there DWARF describes the resolver */
+	else if (!function->shown.is_ifunc) /* an IFUNC's DWARF describes the resolver */
 		file->signature =
 			object_function_signature(function->object, function->shown.link_address);
 	return file->signature;

@@ -13,9 +13,12 @@
 #define LONGEST_POLL (4 * NS_PER_MS)
 #define POLL_WITHOUT_RINGS (32 * NS_PER_MS)
 #define QUIET_PER_POLL 32
-#define BYTES_PER_NS 4 /* more than a thread writes of small records */
+#define BYTES_PER_NS 4 /* faster than a thread writes small records */
 
-/* After a well filled ring its writer may be waiting, and will fill it again within this time. */
+/*
+ * After a well filled ring, the reader polls eagerly for this long: the writer may be waiting, and
+ * will soon fill the ring again.
+ */
 #define EAGER_TIME (NS_PER_MS / 10)
 
 /* Setting the timer also clears its readiness, so that sdtrace_fd() stops being readable. */
@@ -42,7 +45,7 @@ static void on_exit_event(struct sdtrace *tracer, struct sdtrace_event *event)
 
 /*
  * Works as merge_next() does, but first gives the ABANDON, SUSPEND and RESUME events that the next
- * record has brought to light. Its own event waits meanwhile.
+ * record has brought to light. The record's own event waits meanwhile.
  */
 static int next_with_nesting(struct sdtrace *tracer)
 {
@@ -157,7 +160,7 @@ static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
 	if (merge->is_behind)
 		tracer->eager_until = now + EAGER_TIME;
 
-	/* Right on a writer's heels, the reader would only take its cache lines from it. */
+	/* Reading right behind a writer would only take its cache lines from it, so rest first. */
 	bool rest = merge->had_events && !merge->is_behind && state->has_targets &&
 		    timeout_ms != 0 && state->sideband_events.count == merge->sideband_events_taken;
 

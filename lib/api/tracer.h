@@ -32,7 +32,7 @@ struct sdtrace {
 /* Fails unless the call is made in the owning process, in one of these phases. */
 int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call);
 
-/* Copies an options struct of any version. -EINVAL if it sets something that this one lacks. */
+/* Copies an options struct of any version. -EINVAL if it sets a member that this version lacks. */
 int options_copy(void *to, size_t size, const void *from, struct error *err);
 
 /* Reaps a command whose exit has been reported. Returns its wait status, or SIDEBAND_NO_STATUS. */

@@ -56,7 +56,7 @@ static int give_to_kernel(struct session *session, const struct target *target, 
 	return 0;
 }
 
-/* Where the kernel cannot help either, the monitor's refusal says best what would. */
+/* If the kernel cannot take the process either, the monitor's refusal best names the way out. */
 static int take_refused(struct session *session, const struct target *target,
 			const struct error *refusal, struct error *err)
 {
@@ -97,7 +97,7 @@ static int take_handover(struct session *session, const struct handover *handove
 		return 0;
 	switch (handover->outcome) {
 	case ATTACH_BREAKPOINTS:
-		/* It is a command that was not listed yet, or a later child, which is no target. */
+		/* A command that is not listed yet, or a later child, has no entry to update. */
 		if (target_list_find(&session->state.target_list, target.pid))
 			session_set_target(&session->state, target.pid, SDTRACE_BACKEND_PTRACE,
 					   handover->reason);
@@ -262,8 +262,8 @@ static void poll_both(struct session *session, bool thoroughly)
 
 	tracefs_backend.poll(session, false);
 	/*
-	 * The reader takes this time to mean that the monitor has sent all its mappings up to it.
-	 * The kernel backend has moved it on, so the monitor must catch up.
+	 * The reader takes `mappings.latest` to mean that the monitor has sent all its mappings up
+	 * to that time. The kernel backend has moved it on, so the monitor must catch up.
 	 */
 	if (session->settings.stacks && state->mappings.latest != latest &&
 	    session->client.has_targets)

@@ -43,13 +43,16 @@ struct session {
 struct backend {
 	enum sdtrace_backend kind;
 
-	/* Tries whether it works here, with no target. The error says what would make it. */
+	/*
+	 * Tries whether the backend works here, with no target. The error says what would make it
+	 * work.
+	 */
 	int (*check)(struct session *session, struct error *err);
 
 	/* Arms the session's probes in the targets, and releases the waiting commands. */
 	int (*start)(struct session *session, struct error *err);
 
-	/* These are called only after the start. */
+	/* The next seven operations are called only after the start. */
 	int (*attach)(struct session *session, const struct target *target, struct error *err);
 	int (*release_commands)(struct session *session, struct error *err);
 	int (*add_probe)(struct session *session, struct sdtrace_probe *probe, struct error *err);
@@ -63,7 +66,7 @@ struct backend {
 	/* Delivers what has arrived; with `thoroughly`, waits for all that is on its way. */
 	void (*poll)(struct session *session, bool thoroughly);
 
-	/* Frees what it keeps in the host, and changes nothing else. May be NULL. */
+	/* Frees what the backend keeps in the host, and changes nothing else. May be NULL. */
 	void (*release)(struct session *session);
 };
 

@@ -12,7 +12,10 @@
 
 #define STILL_THERE UINT64_MAX
 
-/* Files beyond this share of the host's descriptors are held by their mappings alone. */
+/*
+ * Files may take one in this many of the host's descriptors. Further files are held by their
+ * mappings alone.
+ */
 #define DESCRIPTOR_SHARE 4
 
 /* ---- Images ---- */

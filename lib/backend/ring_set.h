@@ -14,7 +14,7 @@ struct ring_set {
 	bool finished;		   /* a round that began after it ended has looked at it */
 };
 
-/* Several times the largest record, whose every field could be a whole sample of the kernel's. */
+/* This is several times the largest record, whose every field could be a whole kernel sample. */
 #define OWN_RING_SIZE (UINT64_C(4) << 20)
 
 /* Maps a region that the monitor has made, and whose memfd is `fd`, into an empty set. */

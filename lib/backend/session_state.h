@@ -85,7 +85,7 @@ struct session_state {
 
 void session_out_of_memory(struct session_state *state);
 
-/* Both take over `site`, which gets the next id of its range. */
+/* Both functions take over `site`, which gets the next id of its range. */
 void session_add_site(struct session_state *state, uint32_t probe_id, const char *file,
 		      struct site_spec *site);
 void session_add_kernel_site(struct session_state *state, uint32_t probe_id, const char *file,
@@ -100,7 +100,7 @@ void session_set_target(struct session_state *state, pid_t pid, enum sdtrace_bac
 void session_add_handover(struct session_state *state, pid_t pid, enum attach_outcome outcome,
 			  bool descendants, const char *reason);
 
-/* These follow the monitor's regions. `fd` is a memfd, or -1 if the host had no room for it. */
+/* These two track the monitor's regions. `fd` is a memfd, or -1 if the host had no room for it. */
 void session_add_ring_set(struct session_state *state, const struct region_info *info, int fd);
 void session_end_ring_set(struct session_state *state, uint64_t id);
 

@@ -28,7 +28,9 @@ static inline size_t cursor_left(const struct cursor *cursor)
 /* Steps over `size` bytes and returns where they start. */
 const void *cursor_take(struct cursor *cursor, size_t size);
 
-/* The same, but returns a cursor over those bytes alone; one that has failed if they are not there.
+/*
+ * Like cursor_take(), but returns a cursor over those bytes alone. That cursor has failed if they
+ * are not there.
  */
 struct cursor cursor_take_part(struct cursor *cursor, size_t size);
 /* An integer of 1 to 8 bytes. */

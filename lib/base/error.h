@@ -21,7 +21,7 @@ static inline int negative_errno(int code)
 	return code > 0 ? -code : -EIO;
 }
 
-/* These record the error and evaluate to its negative errno. */
+/* These macros record the error and evaluate to its negative errno. */
 #define fail(err, code, ...)                        \
 	({                                          \
 		int code_ = (code);                 \

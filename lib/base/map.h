@@ -68,7 +68,10 @@ static inline uint64_t hash_mix(uint64_t seed, uint64_t word)
 
 /* ---- Keys of bytes ---- */
 
-/* It allocates each value together with a copy of its key, and frees both. Values never move. */
+/*
+ * This table allocates each value together with a copy of its key, and frees both. Values never
+ * move.
+ */
 struct bytes_map {
 	struct map by_hash;
 };

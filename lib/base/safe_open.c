@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* O_NONBLOCK, or a lease that another process holds would make open() wait. */
+/* Without O_NONBLOCK, a lease that another process holds would make open() wait. */
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
 int path_pin(const char *path, struct stat *status)

@@ -9,5 +9,5 @@ int path_pin(const char *path, struct stat *status);
 /* Opens for reading what path_pin() found at `path`. -ENOEXEC unless it is a regular file. */
 int path_open_pinned(int pinned, const char *path, const struct stat *status);
 
-/* Both steps at once. */
+/* Does path_pin() and path_open_pinned() at once. */
 int path_open_regular(const char *path, struct stat *status);

@@ -5,7 +5,10 @@
 /* By default, malloc() never asks brk() for more than this at once. */
 #define LARGEST_STEP ((size_t)33 << 20)
 
-/* Then malloc() turns to mmap(), and leaves ENOMEM behind although it succeeds. */
+/*
+ * Whether a mapping keeps the heap from growing. If so, brk() fails and malloc() turns to mmap(),
+ * which leaves ENOMEM in errno although the allocation succeeds.
+ */
 static bool heap_is_walled_in(void)
 {
 	void *end = as_pointer(align_up((uintptr_t)sbrk(0), page_size()));

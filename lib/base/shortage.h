@@ -21,10 +21,13 @@ static inline void shortage_watch(void)
 /* The errno of a shortage since shortage_watch(), or 0. */
 int shortage_seen(void);
 
-/* Fails if there was one, with `what` and the cause. */
+/* Fails, with `what` and the cause, if there has been a shortage since shortage_watch(). */
 int shortage_check(const char *what, struct error *err);
 
-/* In a scope with this, no call that fails for another reason hides an earlier shortage. */
+/*
+ * Declare this in a scope so that calls there which fail for another reason do not hide an earlier
+ * shortage in errno.
+ */
 #define KEEP_SHORTAGE \
 	__attribute__((cleanup(shortage_restore), unused)) const int errno_before_ = errno
 

@@ -109,7 +109,10 @@ void calls_fork(struct calls *calls, pid_t parent, pid_t child)
 
 bool calls_add_gap(struct calls *calls, const struct sdtrace_probe *probe, uint64_t time)
 {
-	/* The older half becomes one gap for all probes, which is only more careful. */
+	/*
+	 * When the list is full, its older half is merged into one gap for all probes. That can
+	 * only leave more calls unpaired.
+	 */
 	if (calls->gaps.count == MOST_GAPS) {
 		vec_keep(gap, &calls->gaps, gap - calls->gaps.items >= MOST_GAPS / 2);
 		calls->gaps.items[0].probe = NULL;
@@ -247,9 +250,9 @@ static bool has_call_of(const struct frame *frame, uint64_t function)
 }
 
 /*
- * Brings the frame up to date for a record that is no entry. If the record does not follow from the
- * last one, its call began unseen. A jump that has led back into one of the frame's functions, past
- * its entry, was only one between that function's pieces.
+ * Updates the frame for a record that is not an entry. If the record does not follow from the
+ * frame's last one, its call began unseen. If a departed frame comes back into one of its
+ * functions, past the entry, the departure was only a jump between that function's pieces.
  */
 static bool join(const struct call_record *r, struct frame *frame)
 {
@@ -259,7 +262,7 @@ static bool join(const struct call_record *r, struct frame *frame)
 		reset(frame, 0);
 	frame->function = r->flow->function;
 	frame->departed = false;
-	/* Code that has not called an inlined copy can pass its end too, so that proves no call. */
+	/* The end of an inlined copy proves no call, since other code can pass it too. */
 	return !r->is_subject || r->site->site.kind != SDTRACE_KIND_RETURN || r->flow->copy ||
 	       has_call_of(frame, r->flow->function) ||
 	       vec_push(&frame->calls, (struct call){r->site, 0});
@@ -348,9 +351,9 @@ static enum return_state state_of_return(const struct call_record *r,
 }
 
 /*
- * Takes a record from the caller of a tail call. Reaching the return address only counts as a
- * return if that was the last address returned to: a catch block that jumps there has made other
- * calls since.
+ * Takes a record from the caller of a tail call. Reaching the return address counts as a return
+ * only if that address is also the last one returned to. A catch block that jumps there has made
+ * other calls since.
  */
 static int follow_caller(struct calls *calls, const struct call_record *r, struct frame *frame,
 			 struct lent_event *event)
@@ -393,7 +396,7 @@ static int follow(struct calls *calls, struct call_record *r, struct lent_event 
 			nesting_enter(&calls->nesting, &calls->place, r->event);
 		return flow->role == ROLE_CALL ? MIN(result, 0) : result;
 	}
-	/* A jump within an inlined call has come to the place where the last one would end. */
+	/* A jump within an inlined call has landed on an end site, and ends no call. */
 	if (flow->order < 0 && frame->looping)
 		return 0;
 	if (!join(r, frame))

@@ -1,4 +1,7 @@
-/* Turning the records of probes on functions into entries and returns. calls.c says how. */
+/*
+ * Turning the records of probes on functions into entries and returns. The essay at the top of
+ * calls.c explains how calls are paired.
+ */
 #pragma once
 
 #include "consume/call_frames.h"
@@ -46,7 +49,10 @@ uint64_t calls_forget_frames(struct calls *calls, pid_t pid);
 
 void calls_forget_process(struct calls *calls, pid_t pid);
 
-/* A child returns from the calls that its parent was in. Without memory, it does so unpaired. */
+/*
+ * A forked child returns from the calls that its parent was in, so it gets a copy of them. If
+ * memory runs out, those returns are unpaired.
+ */
 void calls_fork(struct calls *calls, pid_t parent, pid_t child);
 
 /* Records that the probe, or every probe if it is NULL, was off. No call is paired across that. */

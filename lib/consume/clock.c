@@ -2,7 +2,10 @@
 
 #include "arch/counter.h"
 
-/* Long enough for a steady slope, and short enough to follow a change of the clock's rate. */
+/*
+ * The age at which the older reading is replaced: long enough for a steady slope, and short enough
+ * to follow a change of the clock's rate.
+ */
 #define BASE_AGE (100 * NS_PER_MS)
 #define TIGHT_NS 500
 #define MOST_TRIES 8

@@ -28,7 +28,7 @@ uint64_t clock_ticks(const struct clock *clock);
 static inline uint64_t clock_convert(const struct clock *clock, uint64_t ticks)
 {
 	uint64_t ticks_ago = clock->now.ticks - ticks;
-	/* The product's high word needs no shift. A second or more ago is rare. */
+	/* The shift makes the product's high word the result. Over 2^32 ticks ago is rare. */
 	uint64_t ago = (uint64_t)((unsigned __int128)(ticks_ago << 32) * clock->ns_per_tick >> 64);
 
 	if (unlikely(ticks_ago >> 32)) {

@@ -5,7 +5,7 @@
 #include "elf/demangle.h"
 #include "elf/symbols.h"
 
-/* ---- One of each ---- */
+/* ---- Interning places and frames ---- */
 
 static struct place *get_place(struct frame_table *table, struct image *image, uint64_t address,
 			       bool is_return)

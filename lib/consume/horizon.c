@@ -32,8 +32,7 @@ uint64_t horizon_poll(struct session *session, const struct clock *clock, uint64
 	size_t ring_sets = session->state.ring_sets.count;
 	uint64_t horizon = poll_once(session, clock);
 
-	/* The new ring sets may be the only ones through which the monitor can tell of its queue.
-	 */
+	/* A new ring set's ledger may be the only one that shows unsent events, so poll again. */
 	if (session->state.ring_sets.count > ring_sets && session->client.has_targets)
 		horizon = poll_once(session, clock);
 	if (!session->state.has_targets)

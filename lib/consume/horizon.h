@@ -19,7 +19,7 @@
  */
 uint64_t horizon_poll(struct session *session, const struct clock *clock, uint64_t last);
 
-/* A time that is still to come is no real one, and waiting for it would stall its ring. */
+/* A stamp from the future cannot be real, and waiting for it would stall its ring. */
 static inline bool is_beyond_horizon(uint64_t horizon, const struct clock *clock, uint64_t ticks)
 {
 	return unlikely(ticks > horizon) && ticks <= clock->now.ticks + HORIZON_SKEW_TICKS;

@@ -34,7 +34,10 @@ bool ifunc_results_add(struct ifunc_results *choices, struct session_state *stat
 	       map_put(&choices->seen, choice_key(site, link_address), choices);
 }
 
-/* A choice made before the attach is not seen here; the backend then arms that function alone. */
+/*
+ * A choice made before the attach is not seen here. The backend then arms only the chosen function,
+ * so its hits count.
+ */
 bool ifunc_results_allow(const struct ifunc_results *choices, const struct session_site *site)
 {
 	return map_get(&choices->seen, choice_key(site, site->site.flow.function)) ||

@@ -143,7 +143,8 @@ static void update_history(struct merge *merge)
 	mapping_history_prune(&state->mappings, merge->prune_until);
 	merge->prune_until = MIN(state->mappings.latest, merge->horizon);
 	vec_each(set, &state->ring_sets)
-		announced = MAX(announced, load_shared(&(*set)->reader.region.ledger->last_mapping));
+		announced =
+			MAX(announced, load_shared(&(*set)->reader.region.ledger->last_mapping));
 	merge->synced = merge->heap.count && announced > state->mappings.latest;
 	if (merge->synced)
 		merge->session->backend->poll(merge->session, true);
@@ -279,7 +280,10 @@ static void add_frames(struct merge *merge, uint64_t ticks)
 	event->public.frame_count = event->stack.frames.count;
 }
 
-/* Returns 1 if the record makes an event. That already has its thread, and the last hit's time. */
+/*
+ * Returns 1 if the record makes an event. On entry the event already has its thread, and the last
+ * hit's time.
+ */
 static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *item)
 {
 	struct sdtrace_event *event = &merge->event.public;

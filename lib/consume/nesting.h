@@ -47,8 +47,8 @@ struct nesting {
 };
 
 /*
- * These take a hit, and set its call_id and goroutine. A call begins with its entry, or with the
- * record by which a probe on returns sees it begin, whichever comes first.
+ * These two take a hit, and set its call_id and goroutine. A call begins with its entry, or with
+ * the record by which a probe on returns sees it begin, whichever comes first.
  */
 void nesting_enter(struct nesting *nesting, const struct call_place *place,
 		   struct sdtrace_event *hit);

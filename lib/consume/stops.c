@@ -1,6 +1,9 @@
 #include "consume/stops.h"
 
-/* Past this the older half is forgotten, and stays in the calls that are still open. */
+/*
+ * Past this many stops the older half is forgotten, and their time counts towards the calls that
+ * are still open.
+ */
 #define MOST_STOPS 65536
 
 bool stops_begin(struct stops *stops, pid_t tid, uint64_t time)

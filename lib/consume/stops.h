@@ -14,7 +14,7 @@ struct stop {
 	uint64_t end; /* 0 until the thread's next record */
 };
 
-/* Of one process. All zeroes is ready for use. */
+/* The stops of one process. All zeroes is ready for use. */
 struct stops {
 	VEC(struct stop) all; /* in order of their starts */
 	size_t unfinished;

@@ -9,6 +9,6 @@ enum verdict {
 	VERDICT_UNKNOWN, /* a value was unavailable, cut too short or of the wrong type */
 };
 
-/* `fields` has one for each of the plan's. */
+/* `fields` has an item for each field of the plan. */
 enum verdict filter_verdict(const struct filter *filter, const struct plan *plan,
 			    const struct sdtrace_field *fields);

@@ -24,13 +24,13 @@ void channel_send(struct channel *channel, struct message message, const void *d
 /* Queues a message whose data is a string, or nothing if `text` is NULL. */
 void channel_send_text(struct channel *channel, struct message message, const char *text, int fd);
 
-/* These send what is queued, and read what has arrived, as far as they can without waiting. */
+/* These two send what is queued, and read what has arrived, as far as they can without waiting. */
 void channel_flush(struct channel *channel);
 void channel_fill(struct channel *channel);
 
 /*
- * Sends a last message even after a failure, and drops what is queued, since a reply there is no
- * longer true. It needs no memory, and may wait.
+ * Sends a last message even after a failure. What is queued is dropped, since a reply among it is
+ * no longer true. This needs no memory, and may wait.
  */
 void channel_send_last(struct channel *channel, struct message message, const char *text);
 

@@ -15,7 +15,7 @@
 
 enum filter_operand_kind {
 	FILTER_LISTED,	 /* a field that the host gets too */
-	FILTER_UNLISTED, /* one of those that follow them in the plan */
+	FILTER_UNLISTED, /* a field that only the filter uses; these follow the listed ones */
 	FILTER_CONSTANT,
 };
 

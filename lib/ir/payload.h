@@ -40,7 +40,7 @@ struct capture_source {
 	uint64_t load_bias;
 	uint64_t thread_pointer;
 	uint64_t stack_end; /* where to stop copying the stack, or 0 */
-	/* Only a plan with a return key needs this. */
+	/* Looks a key up in the return table. Only a plan with a return key needs this callback. */
 	enum return_state (*look_up)(void *context, uint64_t key);
 };
 

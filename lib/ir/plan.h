@@ -100,7 +100,7 @@ struct stack_plan {
 struct plan {
 	struct field *fields;
 	size_t field_count;
-	uint8_t filter_start; /* these fields are the filter's, and not for the host */
+	uint8_t filter_start; /* the filter's own fields, which the host does not get */
 	uint8_t filter_count;
 	struct stack_plan stack;
 };

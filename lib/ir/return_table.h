@@ -18,7 +18,7 @@ struct return_slot {
 	uint64_t state;
 };
 
-/* This lies at an address that trampolines know, and leads to the slots. */
+/* The table's header, at an address that trampolines know. */
 struct return_table {
 	uint64_t slots; /* their handle; see runtime/table.h */
 	uint64_t state_if_missing;

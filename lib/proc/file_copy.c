@@ -5,7 +5,7 @@
 #include "base/memory_file.h"
 #include "proc/threads.h"
 
-/* Targets may be stopped during the copy, so its size is limited. This holds a million markers. */
+/* Targets may be stopped during the copy, so its size is limited. A million markers fit. */
 #define LARGEST_COPY ((uint64_t)256 << 20)
 
 /* The section headers come last in a file, so a view that holds them holds it all. */

@@ -105,10 +105,10 @@ static bool same_protection(const struct mapping *a, const struct mapping *b)
 }
 
 /*
- * The reservation shows the right pages for a data segment that has the first segment's skew and
- * no pages of .bss. Only then do protections have to decide. If a program has made such a segment
- * wholly read-only, maps may look the same as before it was mapped, and that is taken as
- * unfinished.
+ * Whether a data segment is still only the loader's reservation. The reservation already shows the
+ * right pages for a segment that has the first segment's skew and no pages of .bss, so only then do
+ * protections have to decide. If a program has made such a segment wholly read-only, maps may look
+ * as it did before the segment was mapped, and the load is taken as unfinished.
  */
 static bool is_only_reserved(const struct load *load, const struct object *object,
 			     const struct segment *first, const struct segment *data)

@@ -15,7 +15,8 @@ bool mapping_leads_to_code(const struct maps *maps, const struct mapping *mappin
  * segment in its place. If so, runtime address = link address + *load_bias.
  *
  * A loader clears the start of .bss, which shares a page with the file's data, just after it has
- * mapped that page, and maps cannot show this. It is done by the loader's next system call.
+ * mapped that page, and maps cannot show this. The clearing is complete by the loader's next system
+ * call.
  */
 bool mapping_load_bias(const struct maps *maps, const struct mapping *mapping,
 		       const struct object *object, uint64_t *load_bias);

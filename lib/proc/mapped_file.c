@@ -201,8 +201,9 @@ static int read_mapped_start(const struct search *search, void *out, size_t size
 }
 
 /*
- * Numbers are not proof everywhere. A file that overlayfs copies up to be rewritten keeps them,
- * while the target keeps the old contents; and btrfs repeats them in each snapshot.
+ * Device and inode numbers are not proof everywhere. A file that overlayfs copies up to be
+ * rewritten keeps them, while the target keeps the old contents; and btrfs repeats them in each
+ * snapshot.
  */
 static bool differs_from_memory(const struct search *search, const struct object *object)
 {

@@ -30,7 +30,9 @@ struct maps {
 	struct bytes text;
 };
 
-/* These replace what `maps` holds. `pid` may be any live thread, and `fd` is an open maps file. */
+/*
+ * These two replace what `maps` holds. `pid` may be any live thread, and `fd` is an open maps file.
+ */
 int maps_read(struct maps *maps, pid_t pid, struct error *err);
 int maps_read_fd(struct maps *maps, int fd, struct error *err);
 void maps_free(struct maps *maps);

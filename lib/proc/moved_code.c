@@ -59,7 +59,7 @@ static bool names(const struct object *object, const char *function)
 	return count && memmem(first->bytes, first->file_size, function, strlen(function) + 1);
 }
 
-/* A library is left out, since libc defines these very names. */
+/* Libraries are left out, since libc itself defines the names that are looked for. */
 bool moved_code_is_likely(const struct object *object)
 {
 	const struct object_facts *facts = object_facts(object);

@@ -55,7 +55,7 @@ static void take_line(struct perf_map *map, const char *line)
 		map->longest = MAX(map->longest, size);
 }
 
-/* Returns how much of the text it is done with. An unfinished line is left for later. */
+/* Returns how many bytes of the text were consumed. An unfinished line is left for later. */
 static size_t take_lines(struct perf_map *map, char *text, size_t size)
 {
 	size_t done = 0;

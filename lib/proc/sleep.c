@@ -40,8 +40,8 @@ static bool read_schedule(pid_t tid, struct sleep_sample *out)
 		return false;
 
 	/*
-	 * The fields follow a rule of dashes. The thread's name may hold anything, but is too short
-	 * for that.
+	 * The fields follow a line of dashes. The thread's name may hold anything, but is too short
+	 * to imitate that line.
 	 */
 	const char *text = strstr((const char *)file.items, "----------------\n");
 
@@ -101,8 +101,9 @@ static bool read_clocks_of(int cpu, struct sleep_sample *own, uint64_t *monotoni
 /*
  * Since Linux 6.12 a thread that has had more than its share stays on the run queue for a moment
  * after it sleeps. If load balancing moves it then, only the clock of its load average is left.
- * That one stands still while a cgroup is throttled, so ours and the thread's are compared where it
- * has just run. Across CPUs this only holds if they nearly agree.
+ * That clock stands still while a cgroup is throttled, so our reading and the thread's are compared
+ * on the CPU where the thread has just run. If it slept on another CPU, the result only holds if
+ * the two readings nearly agree.
  */
 static bool time_off_queue(pid_t tid, const struct sleep_sample *sample,
 			   const struct sleep_sample *stopped, uint64_t *span, uint64_t *now)

@@ -87,7 +87,10 @@ int status_read(pid_t tid, struct status *out, struct error *err)
 	return 0;
 }
 
-/* An outer namespace's /proc lists an id for each level, and any other has no entry for us. */
+/*
+ * The /proc of an outer pid namespace lists several ids for us, and that of an unrelated one has no
+ * entry for us.
+ */
 int process_check_proc(struct error *err)
 {
 	AUTO_VEC struct bytes file = {0};

@@ -70,7 +70,7 @@ static int add_children_of_thread(pid_t pid, pid_t tid, struct pids *out)
 	return 0;
 }
 
-/* This is for kernels without CONFIG_PROC_CHILDREN. */
+/* Finds the children by their parent's id, for kernels without CONFIG_PROC_CHILDREN. */
 static int scan_for_children(pid_t pid, struct pids *out)
 {
 	AUTO_VEC struct pids all = {0};

@@ -11,7 +11,7 @@ struct pids {
 	size_t capacity;
 };
 
-/* These replace what `out` holds. -ESRCH if the process is gone. */
+/* These two replace what `out` holds. They return -ESRCH if the process is gone. */
 int process_threads(pid_t pid, struct pids *out, struct error *err);
 int process_children(pid_t pid, struct pids *out, struct error *err);
 

@@ -5,5 +5,5 @@
 
 #define VDSO_NAME "[vdso]"
 
-/* Opens a copy of this process's own, which is that of every process of its architecture. */
+/* Opens a copy of this process's own vDSO, which is that of every process of its architecture. */
 int vdso_open(struct object **out, struct error *err);

@@ -19,7 +19,10 @@
 
 #define REGION_ALIVE 0 /* the offset of `alive` in the header */
 
-/* Another thread discards a doorbell's signal if it sets that to be ignored just then. */
+/*
+ * A doorbell is rung up to this often, since another thread discards the pending signal if it sets
+ * SIGURG to be ignored just then.
+ */
 #define DOORBELL_TRIES 64
 
 /* In place of the reader's tid: no thread may wait for it. */
@@ -52,9 +55,9 @@
 #define KNOWN_PAGE_SHIFT 12
 
 /*
- * Records are whole words and never wrap. Site ids start above these kinds, which are not hits and
- * keep another number in the place of the time. The last two only occur in a ring that threads
- * share.
+ * Records are whole words and never wrap. The ids below mark records that are not hits, and that
+ * keep another number in place of the time; site ids start above them. The last two kinds only
+ * occur in a ring that threads share.
  */
 #define RECORD_PAD 1	 /* it has no number, and says to skip to the ring's start */
 #define RECORD_LOSS 2	 /* the ring's total loss up to here */

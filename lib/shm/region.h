@@ -46,7 +46,7 @@ int region_create(struct region *region, int fd, const struct geometry *geometry
 /* Maps the region in `fd`. With no `fd`, the region is this process's private memory. */
 int region_map(struct region *region, int fd, const struct geometry *geometry, struct error *err);
 
-/* Makes the view at least this large. False if the file is not, or if memory ran out. */
+/* Makes the view at least this large. False if the file is smaller, or if memory ran out. */
 bool region_extend(struct region *region, uint64_t size);
 
 /* Frees the memory of a part, even if a target still maps it. */

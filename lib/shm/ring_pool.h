@@ -1,6 +1,7 @@
 /*
- * Handing out a region's rings. It keeps its own account of them, and takes nothing from the shared
- * memory but the reader's word that a ring is free. Rings are numbered from 1, and 0 is none.
+ * Handing out a region's rings. The pool keeps its own account of them, and takes nothing from the
+ * shared memory but the reader's word that a ring is free. Rings are numbered from 1, and 0 is
+ * none.
  */
 #pragma once
 

@@ -136,7 +136,7 @@ static void see_if_closed(struct region_reader *reader, struct ring_reader *ring
 
 static void look(struct region_reader *reader, struct ring_reader *ring)
 {
-	/* The head is read last, so that all that was written before a close or a loss is below it. */
+	/* The head is read last, so that all records from before a close or a loss lie below it. */
 	see_if_closed(reader, ring);
 	ring->lost_at_end = load_shared(&ring->ring->lost);
 	ring->end = load_shared(&ring->ring->head);
@@ -149,7 +149,7 @@ static void look(struct region_reader *reader, struct ring_reader *ring)
 	publish(ring);
 }
 
-/* Returns the ring that comes after it, or NULL. */
+/* Frees a drained ring, and returns its successor or NULL. */
 static struct ring_reader *free_ring(struct region_reader *reader, struct ring_reader *ring)
 {
 	struct ring_reader *next = ring_successor(reader, ring);

@@ -18,7 +18,7 @@ struct ring_reader {
 	uint64_t end;	    /* the head when the round began */
 	uint64_t lost_at_end;
 	uint64_t lost_reported;
-	uint64_t last_time; /* the caller keeps the thread's time from going back by it */
+	uint64_t last_time; /* for the caller, to keep the thread's time from going back */
 	pid_t pid, tid;
 	bool is_shared; /* the host writes many threads' records to it, and says whose */
 	bool closed;
@@ -112,7 +112,7 @@ static inline void ring_span_skip(struct ring_span *span, const struct ring_item
 	span->at += RECORD_SIZE + (size_t)item->payload_size;
 }
 
-/* The ring goes on after what was skipped. */
+/* Moves the ring's tail past the records that were skipped in the span. */
 static inline void ring_span_close(struct ring_span *span, struct ring_reader *reader)
 {
 	reader->tail += (uint64_t)(span->at - reader->data) - (reader->tail & (reader->size - 1));

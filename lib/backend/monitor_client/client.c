@@ -11,7 +11,7 @@
 #include "ipc/handshake.h"
 #include "proc/pidfd.h"
 
-/* The monitor has deadlines of its own; this one is for when it is stopped or stuck itself. */
+/* The monitor has deadlines of its own. This timeout is for a monitor that is stopped or stuck. */
 #define REPLY_TIMEOUT (120 * NS_PER_SECOND)
 #define EXIT_TIMEOUT_MS 2000
 #define MOST_FILLS 256
@@ -50,7 +50,7 @@ int client_start(struct client *client, const char *given_path, const struct set
 		    path, why.text);
 }
 
-/* ---- Talking to it ---- */
+/* ---- Talking to the monitor ---- */
 
 /* A record names its site by an id, which has to be the site's position in the host's list. */
 static void on_site(struct client *client, const struct received *received)
@@ -69,7 +69,10 @@ static void on_site(struct client *client, const struct received *received)
 		site_free(&site);
 }
 
-/* A site has one state for all processes, so a refusal that it overwrites has to be told here. */
+/*
+ * A site has one state for all processes, so a refusal in one of them becomes a warning before a
+ * later state overwrites it.
+ */
 static void on_site_state(struct client *client, const struct received *received)
 {
 	const struct session_site *known = session_site(client->state, received->message.site.id);

@@ -44,7 +44,7 @@ static bool set_stdio(const int stdio[3])
 	return true;
 }
 
-/* The exec would do this, but a signal could reach one of the host's handlers before. */
+/* The exec resets the handlers too, but a signal could reach one of the host's before that. */
 static void reset_handlers(void)
 {
 	struct sigaction action;

@@ -19,9 +19,11 @@
 #define IN_BUILD_TREE "../libexec/sdtrace/sdtrace-monitor"
 #define MIDDLE_STACK ((size_t)256 << 10)
 
-/* ---- Finding it ---- */
+/* ---- Finding the monitor ---- */
 
-/* Beside a program in /tmp/x, anyone could make /tmp/libexec. */
+/*
+ * The monitor's owner is checked, since beside a program in /tmp/x anyone could make /tmp/libexec.
+ */
 static bool has_trusted_owner(const char *monitor, const char *file)
 {
 	struct stat found, own;
@@ -78,7 +80,7 @@ int monitor_locate(const char *given, char path[PATH_MAX], struct error *err)
 		SDTRACE_MONITOR_PATH);
 }
 
-/* ---- Running it ---- */
+/* ---- Running the monitor ---- */
 
 struct spawning {
 	char *argv[2];

@@ -8,5 +8,8 @@
 /* `given` is the host's choice, or NULL. -ENOPKG if there is none. */
 int monitor_locate(const char *given, char path[PATH_MAX], struct error *err);
 
-/* Runs it as nobody's child. Returns the host's socket, with the handshake begun, or -errno. */
+/*
+ * Runs the monitor as nobody's child. Returns the host's socket, with the handshake begun, or
+ * -errno.
+ */
 int monitor_spawn(char *path, struct error *err);

@@ -1,6 +1,5 @@
 #include "backend/uprobe/arming.h"
 
-
 static const struct uprobe_probe *probe_of(const struct arming *arming,
 					   const struct probe_events *probe)
 {
@@ -34,8 +33,8 @@ static void retire(struct arming *arming, struct event *event)
 }
 
 /*
- * At one instruction the kernel fires the uprobe first that it was given last. So all go to it
- * backwards: the probes, and the sites of each.
+ * At one instruction the kernel fires the newest uprobe first. So uprobes are given to it in
+ * reverse: the probes, and the sites of each.
  */
 static int compare_backwards(const void *a, const void *b)
 {
@@ -59,7 +58,7 @@ static bool group(struct arming *arming, struct probe_events *probe, struct upro
 	size_t first = probe->events.count, at = first;
 
 	for (size_t i = 0; i < count; i++) {
-		/* A uprobe at the last one's place must not go to an event that opens earlier. */
+		/* A second uprobe at one place must not join an event that opens earlier. */
 		if (!source->shares_events)
 			at = probe->events.count;
 		else if (i > 0 && uprobes[i]->file_offset != uprobes[i - 1]->file_offset)
@@ -107,7 +106,8 @@ static int open_event(struct arming *arming, struct probe_events *probe, struct 
 	if (event->uprobes.count == 0)
 		return 0;
 
-	int result = event->is_defined ? 0 : arming->source->ops->define(arming->source, event, err);
+	int result =
+		event->is_defined ? 0 : arming->source->ops->define(arming->source, event, err);
 
 	event->is_defined = true;
 	if (result < 0 || event->uprobes.count == 0) {
@@ -124,8 +124,9 @@ static int open_event(struct arming *arming, struct probe_events *probe, struct 
 }
 
 /*
- * A pass opens the probes backwards. Inlined calls begin and end in an order of their own, whatever
- * their probes, so a uprobe that has to fire before one of an earlier probe waits for a later pass.
+ * Each pass opens the probes in reverse. But inlined calls begin and end in an order of their own,
+ * whatever their probes, so a uprobe that has to fire before one of an earlier probe waits for a
+ * later pass.
  */
 static bool plan_passes(struct arming *arming, uint32_t *count)
 {
@@ -199,7 +200,7 @@ static bool has_stale_uprobe(const struct event *event)
 	return false;
 }
 
-/* An open event cannot lose one uprobe, so the rest of it starts afresh. */
+/* An open event cannot lose a single uprobe, so it is closed, and the others get new events. */
 static bool drop_stale(struct arming *arming, struct probe_events *probe)
 {
 	vec_each(event, &probe->events) {

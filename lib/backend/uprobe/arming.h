@@ -14,8 +14,8 @@ struct arming {
 	struct perf_fds *fds;
 	VEC(struct probe_events) probes; /* by id */
 	VEC(struct event *) events;	 /* all that were ever made */
-	size_t uprobes_taken;		 /* how many of the set's have been looked at */
-	size_t stale_files;		 /* how many of the set's have had their uprobes dropped */
+	size_t uprobes_taken;		 /* how many of the set's uprobes have been looked at */
+	size_t stale_files;		 /* how many stale files have had their uprobes dropped */
 };
 
 /* Brings the kernel in line with the probes. Follow it with perf_fds_begin() or perf_fds_undo(). */

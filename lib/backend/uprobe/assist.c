@@ -125,7 +125,10 @@ static void report_raised(struct assist *assist, const struct uprobe_probe *prob
 			(*site)->public.mechanism = SDTRACE_SITE_RAISED;
 }
 
-/* Beside the monitor, the kernel has only the processes that the monitor could not keep. */
+/*
+ * Warns of semaphores that nothing will raise. Beside the monitor, the kernel has only the
+ * processes that the monitor could not keep, so the monitor cannot assist there.
+ */
 static void do_without(struct assist *assist)
 {
 	struct tracked_process *process;

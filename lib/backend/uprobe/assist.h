@@ -1,7 +1,7 @@
 /*
- * What a kernel backend asks of the monitor. The monitor launches commands and holds them until
- * they are armed. It raises the semaphores that ref_ctr_offset cannot, and stays attached for that.
- * And it outlives a host that is killed, to remove the definitions from tracefs.
+ * What a kernel backend asks of the monitor. The monitor launches commands and keeps them stopped
+ * until they are armed. It raises the semaphores that ref_ctr_offset cannot, and stays attached for
+ * that. And it outlives a host that is killed, to remove the definitions from tracefs.
  */
 #pragma once
 
@@ -20,13 +20,13 @@ struct assist {
 	const struct uprobe_set *uprobes;
 	const struct process_tracker *tracker;
 	const struct definitions *definitions;
-	bool is_beside_monitor; /* which has targets of its own, and so cannot assist */
-	bool monitor_knows;	/* that it only assists */
-	bool is_attached;	/* the monitor is, for semaphores */
+	bool is_beside_monitor; /* that monitor has targets of its own, and cannot assist */
+	bool monitor_knows;	/* the monitor has been told that it only assists */
+	bool is_attached;	/* the monitor is attached, to raise semaphores */
 	VEC(struct assisted_probe) probes;
 };
 
-/* Has the held commands' loaders map their libraries. */
+/* Has the waiting commands' loaders map their libraries. */
 int assist_load_commands(struct assist *assist, struct error *err);
 
 /* Tells the monitor, if one runs and does not know yet, that from now on it only assists. */
@@ -40,7 +40,7 @@ int assist_update(struct assist *assist, struct error *err);
 
 int assist_attach(struct assist *assist, const struct target *target, struct error *err);
 
-/* Lets the held commands run, with the monitor attached only if it has work there. */
+/* Lets the waiting commands run, with the monitor attached only if it has work there. */
 int assist_release_commands(struct assist *assist, struct error *err);
 
 void assist_poll(struct assist *assist);

@@ -81,7 +81,7 @@ static void release(struct session *session)
 	kernel_free(take_pointer(session->kernel));
 }
 
-/* Gives each part those that it uses. */
+/* Gives each part pointers to the parts that it uses. */
 static void connect_parts(struct kernel *kernel, const struct event_source_ops *ops)
 {
 	struct session *session = kernel->session;
@@ -235,7 +235,9 @@ static int take_in(struct kernel *kernel, const struct pids *roots, struct error
 
 	if (result == 0)
 		result = discovery_scan(&kernel->discovery, err);
-	/* This follows the scan, which would take our own uprobes for a debugger's breakpoints. */
+	/*
+	 * Arming follows the scan, which would take our own uprobes for a debugger's breakpoints.
+	 */
 	if (result == 0)
 		result = arming_extend(&kernel->arming, roots, err);
 	mapping_recorder_scan(&kernel->recorder, false);
@@ -295,7 +297,7 @@ static int release_commands(struct session *session, struct error *err)
 	process_tracker_begin(&kernel->tracker);
 	session->state.has_targets = true;
 
-	/* Whatever went wrong, the command must not be left held. */
+	/* Whatever went wrong, the command must not be left stopped. */
 	int released = assist_release_commands(&kernel->assist, result < 0 ? NULL : err);
 
 	return result < 0 ? result : released;

@@ -15,6 +15,6 @@ int tracefs_start_beside_monitor(struct session *session, struct error *err);
 int kernel_attach_alone(struct session *session, pid_t pid, const char *reason,
 			struct pids *children, struct error *err);
 
-/* Both are false for a session without a kernel backend. */
+/* Both functions return false for a session without a kernel backend. */
 bool kernel_follows(const struct session *session, pid_t pid);
 bool kernel_has_targets(const struct session *session);

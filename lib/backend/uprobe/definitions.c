@@ -96,7 +96,7 @@ int definitions_remove(const struct definitions *definitions, uint32_t event)
 				   definitions_group_name(definitions->group).text, event));
 }
 
-/* This takes only a line that definitions_add() could have made. */
+/* Accepts only a line that definitions_add() could have made. */
 static bool parse_line(const char *line, uint64_t *group, uint32_t *event)
 {
 	static const char start[] = "p:" GROUP_PREFIX;

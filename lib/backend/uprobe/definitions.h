@@ -27,7 +27,7 @@ int tracefs_open(struct error *err);
 /* Claims a new group, and removes those of dead tracers. */
 int definitions_open(struct definitions *out, int tracefs_fd, struct error *err);
 
-/* These return 0 or the kernel's negative errno; -EBUSY while an event is open. */
+/* These two return 0 or the kernel's negative errno; -EBUSY while an event is open. */
 int definitions_add(const struct definitions *definitions, uint32_t event, const char *probe);
 int definitions_remove(const struct definitions *definitions, uint32_t event);
 

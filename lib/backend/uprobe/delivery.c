@@ -9,7 +9,7 @@
 
 struct round {
 	struct delivery *delivery;
-	uint64_t thread; /* which the reader takes the next record to be from */
+	uint64_t thread; /* the thread that the reader ascribes the next record to */
 	size_t written;
 	uint64_t time; /* of the latest record that was taken */
 };
@@ -40,7 +40,10 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 	return most;
 }
 
-/* `records` is a free record, for a change of thread, and then the one to write. */
+/*
+ * records[1] is the record to write. records[0] is spare, for a RECORD_THREAD if the thread
+ * changes.
+ */
 static bool write_record(struct round *round, struct record *records, pid_t pid, pid_t tid)
 {
 	uint64_t thread = RECORD_THREAD_IDS(pid, tid);

@@ -12,9 +12,9 @@ struct delivery {
 	struct mapping_recorder *recorder;
 	struct sideband *sideband;
 	struct tick_clock *clock;
-	struct bytes record; /* room for the one that is being made */
+	struct bytes record; /* room for the record that is being made */
 	bool has_lost;
-	bool has_dropped_samples; /* unwanted ones, so a sample that is lost may have been one too */
+	bool has_dropped_samples; /* as unwanted, so a lost sample may have been unwanted too */
 };
 
 /* Delivers what was stamped before now, or as much as fits. Returns whether that was all. */

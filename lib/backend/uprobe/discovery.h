@@ -13,7 +13,7 @@ struct discovery {
 	struct rewrites *rewrites;
 	struct moved_sites *moved_sites;
 	const struct process_tracker *tracker;
-	struct map seen_files; /* to the number of probes that were tried on each */
+	struct map seen_files; /* how many probes were tried on each file */
 	size_t stale_files;    /* the set's count, as of which `seen_files` holds */
 	bool warned_of_gone_file;
 };

@@ -51,12 +51,12 @@ struct event {
 	VEC(struct uprobe *) uprobes;
 	bool is_defined;
 
-	/* perf_fds.c sets these. */
+	/* perf_fds.c sets the next three members. */
 	VEC(struct perf_fd *) fds; /* those that are open */
 	bool is_open;
 	bool overlaps; /* a thread may have it twice: inherited, and opened */
 
-	/* The source sets these. */
+	/* The event's source sets the remaining members. */
 	char path[40];		  /* on perf */
 	struct slot_counts slots; /* on tracefs */
 	uint32_t pc_offset;	  /* on tracefs, where the raw sample has the pc */

@@ -7,7 +7,7 @@
 
 #include "arch/uprobe.h"
 
-/* The kernel's limits, and our shares of its line and of its one page for a hit. */
+/* The kernel's limits, and our budgets for a definition's line and for a hit's one page of data. */
 #define ARGUMENT_MAX 63
 #define ARRAY_MAX 64
 #define TEXT_BUDGET 2200
@@ -19,9 +19,10 @@
 #define NO_PARENT UINT8_MAX
 
 /*
- * The words by which data is witnessed: those that end at its first and at its last byte. Each
- * costs two faults at every hit, so there are no more than it takes. If the first word reaches into
- * the page before, the data starts so early in its own page that the second word lies there too.
+ * A string or a buffer is witnessed by two words: those that end at its first and at its last byte.
+ * Each witness costs two faults at every hit, so there are no more. If the first word reaches into
+ * the page before, the data starts so early in its own page that the second word lies in that page
+ * too.
  */
 enum {
 	WORD_TO_START,
@@ -127,9 +128,10 @@ static void put_type(struct text *text, size_t kind, size_t string_size)
 }
 
 /*
- * A number's witness is the string at its last byte, which is empty whenever it is needed. That
- * will not do for data, whose length has no bound. There it is a string behind a pointer at either
- * end, moved out of reach: what counts is whether the kernel got as far as trying that string.
+ * A number's witness is the string at its last byte. The witness is only needed if that byte reads
+ * as 0, so the string is then empty. That will not do for data, where the string's length has no
+ * bound. There the witness reads the word at one end as a pointer, and moves it out of reach: what
+ * counts is whether the kernel got as far as trying the string behind it.
  */
 static void put_witness(struct text *text, const struct uprobe *uprobe, const struct read *read,
 			size_t index, size_t string_size)
@@ -250,7 +252,7 @@ static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kin
 /* Returns why the value cannot be fetched, or NULL. */
 static const char *add_fetch(struct compiler *c, const struct fetch *fetch, bool is_address)
 {
-	const char *obstacle = sample_cannot_start(fetch); /* to a read at the value so far */
+	const char *obstacle = sample_cannot_start(fetch); /* the read that a load would make */
 	struct read next = {.offset = fetch->offset,
 			    .base = uprobe_register(fetch->base),
 			    .add_load_bias = fetch->add_load_bias && !c->is_fixed,
@@ -347,8 +349,8 @@ static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
 }
 
 /*
- * These kernels are known to let a string keep its room if its pointer cannot be read. Any other
- * has to show that at each hit, which costs two more faults.
+ * Linux 6.5 to 7.3 is known to let a string keep its room if its pointer cannot be read. Any other
+ * kernel has to show that at each hit, which costs two more faults.
  */
 static bool is_known_to_keep_room(void)
 {
@@ -438,7 +440,10 @@ static bool is_zero(const uint8_t *bytes, size_t size)
 	return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-/* How much of a piece is the target's memory. A byte that is not 0 speaks for its page. */
+/*
+ * Returns how much of a piece was really read from the target. The kernel gives zeroes for a fault,
+ * so any other byte proves its page readable.
+ */
 static size_t readable_size(const struct hit *hit, const struct read *read,
 			    const struct piece *piece)
 {
@@ -469,8 +474,7 @@ static uint64_t base_of(const struct read *read, const struct snapshot *snapshot
 	if (read->base)
 		return read->base == uprobe_pc() ? snapshot->pc
 						 : snapshot->registers[read->base->sample_bit];
-	return read->add_load_bias ? snapshot->pc - uprobe->shift - uprobe->spec->link_address
-				   : 0;
+	return read->add_load_bias ? snapshot->pc - uprobe->shift - uprobe->spec->link_address : 0;
 }
 
 bool fetch_args_read(const struct slot_counts *slots, size_t string_size, const uint8_t *data,

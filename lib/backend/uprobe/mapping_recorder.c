@@ -5,7 +5,7 @@
 #include "proc/mapped_file.h"
 #include "proc/vdso.h"
 
-/* A JIT compiler's mappings are not kept, so only a program gone wrong has more. */
+/* A JIT compiler's mappings are not deferred, so only a program gone wrong has more than this. */
 #define MOST_DEFERRED 4096
 
 /* A process without a hit so far, which may be gone by the time that one is read. */

@@ -41,9 +41,9 @@ void moved_sites_check(struct moved_sites *moved, pid_t pid, const struct maps *
 		    (uprobe->was_seen_in_file && !is_suspect))
 			continue;
 
-		enum code_backing backing =
-			moved_code_at(maps, uprobe_object(uprobe), uprobe->site->file->identity.st_ino,
-				      uprobe->spec->link_address);
+		enum code_backing backing = moved_code_at(maps, uprobe_object(uprobe),
+							  uprobe->site->file->identity.st_ino,
+							  uprobe->spec->link_address);
 
 		uprobe->was_seen_in_file |= backing == CODE_IN_FILE;
 		uprobe->was_seen_moved |= backing == CODE_MOVED;
@@ -69,7 +69,9 @@ void moved_sites_check_everybody(struct moved_sites *moved)
 	closedir(proc);
 }
 
-/* Such a uprobe would also kill the next process that moves that code, breakpoint and all. */
+/*
+ * A uprobe in moved code would also kill the next process that moves the code, breakpoint and all.
+ */
 void moved_sites_refuse(struct moved_sites *moved)
 {
 	vec_each(each, &moved->uprobes->all) {
@@ -77,9 +79,10 @@ void moved_sites_refuse(struct moved_sites *moved)
 
 		if (uprobe->was_seen_moved && !uprobe->was_seen_in_file && !uprobe->is_in_event &&
 		    uprobe_is_live(uprobe))
-			uprobe_give_up(moved->uprobes, uprobe,
-				       "the process has moved this code to anonymous memory, where a "
-				       "kernel uprobe never fires");
+			uprobe_give_up(
+				moved->uprobes, uprobe,
+				"the process has moved this code to anonymous memory, where a "
+				"kernel uprobe never fires");
 	}
 }
 

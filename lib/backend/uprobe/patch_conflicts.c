@@ -76,7 +76,7 @@ static bool is_taken(const struct other_tracer *other, const struct uprobe *upro
 	return false;
 }
 
-/* Whether it is an earlier probe's uprobe that makes the code differ from the file. */
+/* Whether an earlier probe's uprobe is what makes the code differ from the file. */
 static bool is_ours_already(const struct uprobe *uprobe)
 {
 	const struct uprobe *first = map_get(&uprobe->file->first_uprobes, uprobe->file_offset);

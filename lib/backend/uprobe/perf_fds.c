@@ -7,7 +7,10 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-/* Each look finds only threads made during the one before, so this many is a runaway. */
+/*
+ * Each look at /proc finds only the threads made during the look before, so this many means a
+ * runaway.
+ */
 #define MOST_LOOKS 64
 
 /* Later looks do not wait for clones, since a wait gives the next look yet more threads to find. */
@@ -52,7 +55,7 @@ static bool is_system_wide(const struct perf_fds *fds)
 
 /* Takes over `fd`. */
 static int keep(struct perf_fds *fds, struct event *event, struct perf_ring *ring, int fd,
-		    struct error *err)
+		struct error *err)
 {
 	AUTO_CLOSE int owned = fd;
 	AUTO_FREE struct perf_fd *perf_fd = calloc(1, sizeof(*perf_fd));
@@ -99,8 +102,7 @@ static int open_for(struct perf_fds *fds, struct event *event, pid_t tid, struct
 		if (fd == -ESRCH)
 			return 0;
 
-		int result =
-			fd < 0 ? explain(-fd, tid, err) : keep(fds, event, ring, fd, err);
+		int result = fd < 0 ? explain(-fd, tid, err) : keep(fds, event, ring, fd, err);
 
 		if (result < 0)
 			return result;
@@ -167,7 +169,8 @@ static int open_for_threads(struct perf_fds *fds, struct event *event, const str
 		vec_each(tid, &tids) {
 			if (result < 0 || map_get(&done, (uint64_t)*tid))
 				continue;
-			result = (look == 0 || note_overlap(fds, event)) && map_put(&done, (uint64_t)*tid, event)
+			result = (look == 0 || note_overlap(fds, event)) &&
+						 map_put(&done, (uint64_t)*tid, event)
 					 ? open_for(fds, event, *tid, err)
 					 : fail_memory(err);
 			if (result == 0 && event->ring_kind == RING_OF_SIDEBAND)
@@ -197,7 +200,7 @@ static bool is_for_everybody(const struct perf_fds *fds, const struct event *eve
 }
 
 int perf_fds_open(struct perf_fds *fds, struct event *event, const struct pids *roots,
-	      struct error *err)
+		  struct error *err)
 {
 	bool for_everybody = is_for_everybody(fds, event);
 
@@ -282,7 +285,7 @@ void perf_fds_close(struct perf_fds *fds, struct event *event)
 
 void perf_fds_undo(struct perf_fds *fds)
 {
-	/* Backwards, so that each is the last of its event. */
+	/* In reverse order, so that each descriptor is the last of its event. */
 	while (fds->opened.count) {
 		struct perf_fd *perf_fd = fds->opened.items[--fds->opened.count];
 
@@ -301,7 +304,10 @@ static uint64_t choice_key(const struct perf_fds *fds, pid_t tid, const struct e
 	return (uint64_t)tid << 40 | place;
 }
 
-/* Every descriptor that a thread has on a CPU fires at each hit, so it is enough to keep to one. */
+/*
+ * All descriptors that a thread has for an event on one CPU fire at each hit, so only one of them
+ * is chosen to count.
+ */
 static bool is_chosen(struct perf_fds *fds, const struct perf_fd *perf_fd,
 		      const struct perf_record *record)
 {
@@ -332,8 +338,7 @@ const struct event *perf_fds_event_of(struct perf_fds *fds, const struct perf_re
 static void forget_choices(struct perf_fds *fds, pid_t tid, const struct event *event)
 {
 	for (size_t i = 0; i < fds->rings->all.count; i++)
-		map_remove(&fds->chosen,
-			   choice_key(fds, tid, event, &fds->rings->all.items[i]));
+		map_remove(&fds->chosen, choice_key(fds, tid, event, &fds->rings->all.items[i]));
 }
 
 void perf_fds_forget_thread(struct perf_fds *fds, pid_t tid)

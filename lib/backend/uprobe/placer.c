@@ -77,7 +77,10 @@ static bool is_reached_only_from_before(struct uprobe_set *set, struct file *fil
 	       !branch_targets_have(&file->decoded.branch_targets, link_address);
 }
 
-/* The kernel rejects an instruction in silence if the file is not mapped, so this looks first. */
+/*
+ * The kernel rejects an instruction silently if the file is not mapped, so the instruction is
+ * checked here first.
+ */
 static bool choose_offset(struct placer *placer, struct uprobe *uprobe)
 {
 	struct uprobe_set *set = placer->source->uprobes;

@@ -61,7 +61,7 @@ static int find_pmu(struct pmu *pmu, struct error *err)
 		return fail(err, ENOTSUP,
 			    "the uprobe PMU has no ref_ctr_offset, which takes Linux 4.20");
 
-	/* The privilege is checked before the missing path. */
+	/* The kernel checks privilege before it misses the path, so an empty event tests that. */
 	struct perf_event_attr empty = perf_attributes(pmu->type, 0);
 	AUTO_CLOSE int fd = perf_open(&empty, 0, -1);
 
@@ -172,8 +172,8 @@ static int define(struct event_source *source, struct event *event, struct error
 
 	(void)err;
 	snprintf(event->path, sizeof(event->path), "/proc/thread-self/fd/%d", uprobe->fd);
-	*attributes =
-		perf_attributes(pmu_of(source)->type, uprobe->ref_ctr_offset << pmu_of(source)->ref_ctr_shift);
+	*attributes = perf_attributes(pmu_of(source)->type,
+				      uprobe->ref_ctr_offset << pmu_of(source)->ref_ctr_shift);
 	attributes->uprobe_path = (uintptr_t)event->path;
 	attributes->probe_offset = uprobe->file_offset;
 	attributes->sample_type |= PERF_SAMPLE_REGS_USER;

@@ -75,7 +75,7 @@ void process_tracker_on_file(struct process_tracker *tracker, struct tracked_pro
 /* Sees which processes have ended. Returns whether any has since the last call. */
 bool process_tracker_poll(struct process_tracker *tracker);
 
-/* Reports those that were gone by `time`, up to which all records have been read. */
+/* Reports the processes that were gone by `time`, up to which all records have been read. */
 void process_tracker_report_exits(struct process_tracker *tracker, uint64_t time);
 
 void process_tracker_free(struct process_tracker *tracker);

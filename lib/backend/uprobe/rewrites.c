@@ -6,8 +6,8 @@
 #define POLL_PERIOD (10 * NS_PER_MS)
 
 /*
- * The host must get no signal when a writer comes. Taking a lease names the host as the one to
- * tell, so until that is undone the signal is one that is ignored by default.
+ * The host must get no signal when a writer comes. Taking a lease makes the host the process to
+ * signal, so until F_SETOWN undoes that, the signal is SIGURG, which is ignored by default.
  */
 static bool take_lease(int fd)
 {

@@ -21,10 +21,15 @@ struct rewrites {
 /* Takes the lease, if this user may and the file system has them. False if memory ran out. */
 MUST_CHECK bool rewrites_guard(struct rewrites *rewrites, struct uprobe_file *file);
 
-/* For files without a lease: marks that of this inode stale if it has changed since it was read. */
+/*
+ * For files without a lease: marks the file with this inode stale if it has changed since it was
+ * read.
+ */
 void rewrites_check(struct rewrites *rewrites, uint64_t inode);
 
-/* Marks the files stale that a writer waits for. Returns whether an earlier writer has finished. */
+/*
+ * Marks as stale the files that a writer waits for. Returns whether an earlier writer has finished.
+ */
 bool rewrites_poll(struct rewrites *rewrites);
 
 /* Lets the writers go on. The uprobes of stale files have to be out of the kernel. */

@@ -5,7 +5,7 @@
 
 #include "arch/uprobe.h"
 
-/* An address and its file offset are equal up to this, whatever the page size. */
+/* An address and its file offset are equal modulo this size, whatever the page size. */
 #define SMALLEST_PAGE 4096
 
 /* The body of a PERF_RECORD_MMAP2. */
@@ -29,7 +29,7 @@ void sideband_init(struct sideband *sideband)
 	/* This keeps the kernel from swapping the events of two tasks; see perf_fds.h. */
 	if (fds->source->is_inherited && fds->can_forbid_swaps)
 		attributes.sample_type |= PERF_SAMPLE_READ;
-	/* For take_migration(), it samples where a thread is whenever it changes CPU. */
+	/* For take_migration(), the event samples a thread's pc whenever it changes CPU. */
 	if (fds->source->has_uprobe_per_cpu) {
 		attributes.config = PERF_COUNT_SW_CPU_MIGRATIONS;
 		attributes.exclude_kernel = 0;
@@ -44,7 +44,10 @@ int sideband_open(struct sideband *sideband, const struct pids *roots, struct er
 	return perf_fds_open(sideband->fds, &sideband->event, roots, err);
 }
 
-/* Without the code's mapping, as after the process's end, the thread may be at the uprobe. */
+/*
+ * If the code's mapping is not found, as after the process's end, the thread is assumed to be at
+ * the uprobe.
+ */
 static bool may_be_at(const struct uprobe *uprobe, pid_t tid, uint64_t pc)
 {
 	if (uprobe_is_refused(uprobe) || (pc - uprobe->file_offset) % SMALLEST_PAGE)

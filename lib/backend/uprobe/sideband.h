@@ -20,7 +20,7 @@ struct sideband {
 	bool warned_of_migration;
 };
 
-/* Makes the event, after perf_fds_init(). The caller has set the members before it. */
+/* Makes the event, after perf_fds_init(). The caller has set the members before `event`. */
 void sideband_init(struct sideband *sideband);
 
 /* Asks for the records of these processes, or of all that are followed if NULL. */

@@ -6,7 +6,10 @@
 
 #include "backend/uprobe/fetch_args.h"
 
-/* The kernel compares a new site with each of its event's, and takes 50 ms to close an event. */
+/*
+ * An event's size is a trade-off: the kernel compares each new site with all the event's others,
+ * but takes 50 ms to close each event.
+ */
 #define SITES_PER_EVENT 1024
 
 #define RELEASE_PATIENCE NS_PER_SECOND
@@ -88,7 +91,8 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 }
 
 /* The file goes by its descriptor, so no name from a target reaches the kernel's parser. */
-static int add_line(struct event_source *source, const struct event *event, const struct uprobe *uprobe)
+static int add_line(struct event_source *source, const struct event *event,
+		    const struct uprobe *uprobe)
 {
 	char line[DEFINITION_MAX], ref_ctr[32] = "";
 
@@ -96,8 +100,7 @@ static int add_line(struct event_source *source, const struct event *event, cons
 		snprintf(ref_ctr, sizeof(ref_ctr), "(0x%" PRIx64 ")", uprobe->ref_ctr_offset);
 	snprintf(line, sizeof(line), "/proc/thread-self/fd/%d:0x%" PRIx64 "%s \\%" PRIu32 ":u32",
 		 uprobe->fd, uprobe->file_offset, ref_ctr, uprobe->id);
-	if (!fetch_args_print(uprobe, &event->slots, string_size_of(source), line,
-			      sizeof(line)))
+	if (!fetch_args_print(uprobe, &event->slots, string_size_of(source), line, sizeof(line)))
 		return -E2BIG;
 	return definitions_add(&source->definitions, event->serial, line);
 }
@@ -176,13 +179,14 @@ static bool read_sample(const struct event_source *source, const struct event *e
 
 	cursor_take(&cursor, event->pc_offset); /* common fields */
 	out->pc = cursor_unsigned(&cursor, sizeof(uint64_t));
-	out->uprobe = uprobe_set_find(source->uprobes, (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
+	out->uprobe = uprobe_set_find(source->uprobes,
+				      (uint32_t)cursor_unsigned(&cursor, sizeof(uint32_t)));
 
 	size_t size = cursor_left(&cursor);
 
 	return !cursor.failed && out->uprobe &&
-	       fetch_args_read(&event->slots, string_size_of(source),
-			       cursor_take(&cursor, size), size, out) &&
+	       fetch_args_read(&event->slots, string_size_of(source), cursor_take(&cursor, size),
+			       size, out) &&
 	       sample_read(event, &rest, out);
 }
 

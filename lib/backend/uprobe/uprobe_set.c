@@ -66,7 +66,10 @@ static struct uprobe_file *keep_file(struct uprobe_set *set, struct file *file)
 	return kept;
 }
 
-/* After one failure the session takes no more sites, so the ids of the three lists never part. */
+/*
+ * After one failure the session takes no more sites, so the registry, the session and this set
+ * always agree on ids.
+ */
 struct uprobe *uprobe_set_add(struct uprobe_set *set, struct site *site)
 {
 	struct session_state *state = &set->session->state;

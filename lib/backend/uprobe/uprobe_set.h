@@ -28,18 +28,18 @@ struct uprobe {
 	struct uprobe_file *file;
 	int fd;
 
-	/* placer.c sets these. */
+	/* placer.c sets the next five members. */
 	bool is_placed; /* it is to go to the kernel */
 	uint64_t file_offset;
 	uint8_t shift; /* how many bytes past the site it lies, on a nop that is cheaper to probe */
 	uint64_t ref_ctr_offset; /* the semaphore's file offset, or 0 */
 	struct fetch_args *args; /* only on tracefs */
 
-	/* arming.c sets these. */
+	/* arming.c sets the next two members. */
 	bool is_in_event;
 	uint32_t pass; /* the round of opening that gives it its turn at its instruction */
 
-	/* moved_sites.c sets these, from the processes so far. */
+	/* moved_sites.c sets these two, from the processes seen so far. */
 	bool was_seen_in_file, was_seen_moved;
 };
 
@@ -109,7 +109,7 @@ static inline bool uprobe_is_stale(const struct uprobe *uprobe)
 	return uprobe->site->file->is_retired;
 }
 
-/* Whether it is in the kernel, or will be once its probe is wanted. */
+/* Whether the uprobe is in the kernel, or will be once its probe is wanted. */
 static inline bool uprobe_is_live(const struct uprobe *uprobe)
 {
 	return uprobe->is_placed && !uprobe_is_refused(uprobe) && !uprobe_is_stale(uprobe) &&
