@@ -13,6 +13,7 @@
 
 struct survey {
 	const struct probe_spec *probe;
+	const struct debug_dirs *debug_dirs;
 	struct name_tally tally;
 	VEC(struct sites) found; /* in each file; the tally points into them */
 	struct map files;	 /* those that have been searched */
@@ -48,6 +49,7 @@ static void search_file(struct survey *survey, pid_t tid, const struct mapping *
 	survey->is_partial |= result < 0 && result != -ENOEXEC;
 	if (result < 0)
 		return;
+	object_set_debug_dirs(object, survey->debug_dirs);
 	survey->is_partial |= probe_resolve(survey->probe, object, &sites, NULL) < 0;
 	if (sites.count && !may_be_bystander(survey->probe, object))
 		vec_each(site, &sites)
@@ -87,7 +89,7 @@ static void search_process_tree(struct survey *survey, pid_t root, bool with_des
 /* Returns 1 if every name is found, and 0 if there is no telling yet. */
 static int check(const struct session *session, const struct probe_spec *probe, struct error *err)
 {
-	struct survey survey = {.probe = probe};
+	struct survey survey = {.probe = probe, .debug_dirs = &session->debug_dirs};
 
 	if (!probe_has_open_names(probe))
 		return 1;

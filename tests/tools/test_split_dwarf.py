@@ -134,6 +134,14 @@ class Places(Split):
         self.assert_found("--debug-dir", harness.scratch(), "--debug-dir", self.store)
 
     @once
+    def test_variables_are_checked_with_the_debug_dir_when_the_file_is_not_a_path(self):
+        run("objcopy", "--only-keep-debug", self.program, self.store / "program.debug")
+        run("objcopy", "--strip-debug", f"--add-gnu-debuglink={self.store}/program.debug",
+            self.program)
+        trace = self.trace(["--debug-dir", self.store, "uprobe:program:main(argc)"], [self.program])
+        self.assertEqual(trace.rows(), [(1,)])
+
+    @once
     def test_a_function_says_what_it_lacks(self):
         (self.dir / "real.dwo").unlink()
         trace = self.trace([f"uprobe:{self.program}:main"], [self.program])
