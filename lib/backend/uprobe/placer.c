@@ -17,7 +17,7 @@ static int try_uprobe(struct event_source *source, struct uprobe *uprobe, struct
 		return fail_memory(err);
 
 	int result = source->ops->define(source, &event, err);
-	int fd = result < 0 || !event.uprobes.count ? -EINVAL : perf_open(&event.attributes, 0, -1);
+	int fd = result < 0 ? result : perf_open(&event.attributes, 0, -1);
 
 	if (result == 0 && fd < 0)
 		result = perf_explain(-fd, "a trial uprobe", err);

@@ -147,6 +147,8 @@ static int define(struct event_source *source, struct event *event, struct error
 
 		if (result < 0 && !uprobe_is_to_blame(-result))
 			return fail_system(err, -result, "cannot define an event in tracefs");
+		if (result < 0 && uprobe_is_trial(*uprobe))
+			return perf_explain(-result, "a trial uprobe", err);
 		if (result < 0)
 			uprobe_reject(source->uprobes, *uprobe, -result);
 	}

@@ -99,9 +99,14 @@ static inline struct object *uprobe_object(const struct uprobe *uprobe)
 	return uprobe->site->file->object;
 }
 
+static inline bool uprobe_is_trial(const struct uprobe *uprobe)
+{
+	return !uprobe->site;
+}
+
 static inline bool uprobe_is_refused(const struct uprobe *uprobe)
 {
-	return uprobe->site && uprobe->site->is_refused;
+	return !uprobe_is_trial(uprobe) && uprobe->site->is_refused;
 }
 
 static inline bool uprobe_is_stale(const struct uprobe *uprobe)
