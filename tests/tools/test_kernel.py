@@ -351,10 +351,14 @@ class Kernel(PuppetBehaviour):
     @only("tracefs")
     @unittest.skipIf(harness.EMULATED, "an emulated machine is too slow to earn the hint")
     def test_jump_is_suggested_at_a_high_rate(self):
-        tracer = self.launch(["--count", "tick:plain()"], [tick(), 1 << 60])
-        tracer.err.expect("hint: .* -b jump")
-        trace = self.detach(tracer, signal.SIGTERM, status=128 + signal.SIGTERM, may_lose=True)
-        self.assertGreater(trace.summary["hits"], 50000)
+        """The hits' own times say whether the hint was earned, however fast the machine is."""
+        lap = 50000
+        target = self.start([tick(), 1 << 60])
+        tracer = self.attach(["-n", 2 * lap + 1, "tick:plain()"], target.pid)
+        trace = self.finish(tracer, may_lose=True)
+        first, second, third = (hit["time"] for hit in trace.hits[::lap])
+        self.assertEqual(len(re.findall("hint: .* -b jump", trace.stderr)),
+                         int(min(second - first, third - second) < 10**9))
 
     @only("tracefs")
     @x86_64_only
