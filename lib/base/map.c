@@ -113,6 +113,20 @@ void *map_remove(struct map *map, uint64_t key)
 	return value;
 }
 
+bool map_copy(struct map *copy, const struct map *map)
+{
+	if (!map->count)
+		return true;
+
+	struct map_entry *entries = reallocarray(NULL, map->capacity, sizeof(*entries));
+
+	if (!entries)
+		return false;
+	memcpy(entries, map->entries, map->capacity * sizeof(*entries));
+	*copy = (struct map){entries, map->count, map->capacity};
+	return true;
+}
+
 void map_free(struct map *map)
 {
 	free(map->entries);

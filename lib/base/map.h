@@ -33,6 +33,9 @@ bool map_get_index(const struct map *map, uint64_t key, size_t *index);
 /* Returns the value that the key had, or NULL. */
 void *map_remove(struct map *map, uint64_t key);
 
+/* `copy` must be empty, and gets the same values. False if memory ran out. */
+MUST_CHECK bool map_copy(struct map *copy, const struct map *map);
+
 void map_free(struct map *map);
 
 /* Frees the values too, with free(). */

@@ -15,14 +15,20 @@ static void send_changes(struct announcer *announcer)
 			site->reason, -1);
 }
 
-bool announcer_report(struct announcer *announcer, struct site *site,
+void announcer_report(struct announcer *announcer, struct site *site,
 		      enum sdtrace_mechanism mechanism, const char *reason)
 {
-	bool has_refused_entry =
-		registry_set_mechanism(announcer->registry, site, mechanism, reason);
+	registry_set_mechanism(announcer->registry, site, mechanism, reason);
+	send_changes(announcer);
+}
+
+struct site *announcer_refuse_next_entry(struct announcer *announcer, const struct site *loop,
+					 size_t *position)
+{
+	struct site *entry = registry_refuse_next_entry(announcer->registry, loop, position);
 
 	send_changes(announcer);
-	return has_refused_entry;
+	return entry;
 }
 
 /* Nesting has to see a return that the filter rejects, or its call would hold the later ones. */

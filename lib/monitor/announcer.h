@@ -21,6 +21,8 @@ int announcer_resolve_caller(struct announcer *announcer, const struct site *dep
 			     struct file *caller, uint64_t return_address, struct site_list *out,
 			     struct error *err);
 
-/* Calls registry_set_mechanism(), returns its result, and tells the host of any change. */
-bool announcer_report(struct announcer *announcer, struct site *site,
+/* These call registry_set_mechanism() and registry_refuse_next_entry(), and tell the host. */
+void announcer_report(struct announcer *announcer, struct site *site,
 		      enum sdtrace_mechanism mechanism, const char *reason);
+struct site *announcer_refuse_next_entry(struct announcer *announcer, const struct site *loop,
+					 size_t *position);

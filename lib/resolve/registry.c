@@ -249,38 +249,43 @@ static bool loops_back_to(const struct site *loop, const struct site *entry)
 	       to->scope == from->scope && to->function == from->function;
 }
 
-static bool refuse_entries_of(struct registry *registry, const struct site *loop)
+struct site *registry_refuse_next_entry(struct registry *registry, const struct site *loop,
+					size_t *position)
 {
+	const struct site_list *sites = &loop->file->sites;
 	struct error why;
-	bool any = false;
 
-	if (loop->spec.flow.role != ROLE_LOOP)
-		return false;
-	error_set(&why, ENOTSUP,
-		  "a branch back to it cannot be probed, and would count as a call: %s",
-		  loop->reason);
-	vec_each(entry, &loop->file->sites) {
-		if ((*entry)->is_refused || !loops_back_to(loop, *entry))
+	while (loop->spec.flow.role == ROLE_LOOP && *position < sites->count) {
+		struct site *entry = sites->items[(*position)++];
+
+		if (entry->is_refused || !loops_back_to(loop, entry))
 			continue;
-		change(registry, *entry, SDTRACE_SITE_REFUSED, why.text);
-		any = (*entry)->is_refused = true;
+		error_set(&why, ENOTSUP,
+			  "a branch back to it cannot be probed, and would count as a call: %s",
+			  loop->reason);
+		change(registry, entry, SDTRACE_SITE_REFUSED, why.text);
+		return entry;
 	}
-	return any;
+	return NULL;
 }
 
-bool registry_set_mechanism(struct registry *registry, struct site *site,
+void registry_set_mechanism(struct registry *registry, struct site *site,
 			    enum sdtrace_mechanism mechanism, const char *reason)
 {
-	if (site->is_refused)
-		return false;
-	change(registry, site, mechanism, reason);
-	return mechanism == SDTRACE_SITE_REFUSED && refuse_entries_of(registry, site);
+	if (!site->is_refused)
+		change(registry, site, mechanism, reason);
 }
 
 void registry_refuse(struct registry *registry, struct site *site, const char *reason)
 {
-	registry_set_mechanism(registry, site, SDTRACE_SITE_REFUSED, reason);
+	size_t position = 0;
+
+	if (site->is_refused)
+		return;
+	change(registry, site, SDTRACE_SITE_REFUSED, reason);
 	site->is_refused = true;
+	for (struct site *entry; (entry = registry_refuse_next_entry(registry, site, &position));)
+		entry->is_refused = true;
 }
 
 /* ---- Sites ---- */

@@ -135,13 +135,16 @@ int registry_resolve_caller(struct registry *registry, const struct site *depart
  */
 MUST_CHECK bool site_take_spec(struct site *site, struct site_spec *out);
 
-/*
- * Notes how a site has been armed in one process, or that it could not be. Refusing a branch back
- * to an entry refuses that entry for good. Returns whether that has happened to any entry just now,
- * since the caller may have armed it already.
- */
-bool registry_set_mechanism(struct registry *registry, struct site *site,
+/* Notes how a site has been armed in one process, or that it could not be. */
+void registry_set_mechanism(struct registry *registry, struct site *site,
 			    enum sdtrace_mechanism mechanism, const char *reason);
+
+/*
+ * For a site that has been refused in one process: notes the same of the next entry that it loops
+ * back to, and returns that entry, which must not be armed there. `*position` starts at 0.
+ */
+struct site *registry_refuse_next_entry(struct registry *registry, const struct site *loop,
+					size_t *position);
 
 /* Refuses a site for good, and with it any entry that it loops back to. */
 void registry_refuse(struct registry *registry, struct site *site, const char *reason);

@@ -43,6 +43,12 @@ static void both_kinds_of_key_agree_with_an_array(void)
 		*value = number;
 		model[number] = value;
 	}
+
+	AUTO_MAP struct map copy = {0};
+
+	CU_ASSERT(map_copy(&copy, &by_number) && copy.count == count);
+	for (size_t number = 0; number < KEYS; number++)
+		wrong += map_get(&copy, number) != model[number];
 	CU_ASSERT(wrong == 0);
 	CU_ASSERT(count > 0 && bytes_map_count(&by_bytes) == count && by_number.count == count);
 	bytes_map_each(value, &by_bytes)

@@ -256,6 +256,8 @@ void arm(struct address_space *space, bool rebuild)
 		rings_share(space, &injection);
 		rebuild |= space->limits.no_jumps[0] != 0;
 	}
+	if (rebuild)
+		map_free(&space->limits.refused_entries);
 	if (rebuild || (armed->has_stale_code && has_new_module(space))) {
 		injection_end(&injection);
 		take_out(space);

@@ -45,7 +45,8 @@ static bool gather_site(struct point_list *list, struct site *site)
 	struct module *module = list->module;
 
 	if (!module_has(module, site->spec.link_address) ||
-	    !site_is_wanted(list->space->monitor, site))
+	    !site_is_wanted(list->space->monitor, site) ||
+	    map_get(&list->space->limits.refused_entries, site->id))
 		return true;
 	if (site->spec.flow.resolver && !module->is_copy && !list->has_read_choices) {
 		ifunc_choices_read(&list->choices, list->space, module);

@@ -10,6 +10,13 @@
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/ring/ring_setup.h"
 
+/* How an entry has been planned. The host hears of it once no branch back to it can be refused. */
+struct planned_entry {
+	struct site *site;
+	enum sdtrace_mechanism mechanism;
+	char *reason;
+};
+
 struct planner {
 	struct address_space *space;
 	struct module *module;
@@ -18,6 +25,7 @@ struct planner {
 	VEC(uint64_t) sites; /* the link address of each patch point */
 	VEC(uint64_t) barriers;
 	struct patch_region_rules rules;
+	VEC(struct planned_entry) entries;
 	bool has_refused_entry; /* its loop was refused, perhaps after the entry was planned */
 };
 
@@ -32,22 +40,64 @@ static bool only_runs_to_loader(const struct monitor *monitor)
 	return monitor->mode.assisting && monitor->registry.probes.count == 0;
 }
 
+/* The refusal holds in this address space alone, until its next rebuild. */
+static void refuse_site(struct planner *p, struct site *site, const char *reason)
+{
+	struct announcer *announcer = &p->space->monitor->announcer;
+	size_t position = 0;
+
+	if (site->mechanism == SDTRACE_SITE_JUMP || site->mechanism == SDTRACE_SITE_BREAKPOINT)
+		host_warn_of_gap(
+			&p->space->monitor->host, address_space_pid(p->space),
+			"a site that was armed is now refused, so its hits are not seen: %s",
+			reason);
+	announcer_report(announcer, site, SDTRACE_SITE_REFUSED, reason);
+	for (struct site *entry;
+	     (entry = announcer_refuse_next_entry(announcer, site, &position));) {
+		if (map_get(&p->space->limits.refused_entries, entry->id))
+			continue;
+		p->has_refused_entry = true;
+		p->list.out_of_memory |=
+			!map_put(&p->space->limits.refused_entries, entry->id, entry);
+	}
+}
+
+static void accept_site(struct planner *p, struct site *site, enum sdtrace_mechanism mechanism,
+			const char *reason)
+{
+	patch_points_want_semaphore(&p->list, site);
+	if (site->spec.flow.role != ROLE_ENTRY_OR_LOOP) {
+		announcer_report(&p->space->monitor->announcer, site, mechanism, reason);
+		return;
+	}
+
+	struct planned_entry entry = {site, mechanism, reason ? strdup(reason) : NULL};
+
+	if ((reason && !entry.reason) || !vec_push(&p->entries, entry)) {
+		free(entry.reason);
+		p->list.out_of_memory = true;
+	}
+}
+
+static void report_entries(struct planner *p)
+{
+	vec_each(entry, &p->entries) {
+		if (!map_get(&p->space->limits.refused_entries, entry->site->id))
+			announcer_report(&p->space->monitor->announcer, entry->site,
+					 entry->mechanism, entry->reason);
+		free(entry->reason);
+	}
+	vec_free(&p->entries);
+}
+
 static void report(struct planner *p, const struct patch_point *point,
 		   enum sdtrace_mechanism mechanism, const char *reason)
 {
 	for (uint32_t i = 0; i < point->site_count; i++) {
-		struct site *site = sites_of(p, point)[i];
-
-		if (mechanism != SDTRACE_SITE_REFUSED)
-			patch_points_want_semaphore(&p->list, site);
-		else if (site->mechanism == SDTRACE_SITE_JUMP ||
-			 site->mechanism == SDTRACE_SITE_BREAKPOINT)
-			host_warn_of_gap(&p->space->monitor->host, address_space_pid(p->space),
-					 "a site that was armed is now refused, so its hits are "
-					 "not seen: %s",
-					 reason);
-		p->has_refused_entry |=
-			announcer_report(&p->space->monitor->announcer, site, mechanism, reason);
+		if (mechanism == SDTRACE_SITE_REFUSED)
+			refuse_site(p, sites_of(p, point)[i], reason);
+		else
+			accept_site(p, sites_of(p, point)[i], mechanism, reason);
 	}
 	if (mechanism != SDTRACE_SITE_REFUSED)
 		p->list.out_of_memory |= !vec_push(&p->space->armed.points, *point);
@@ -265,11 +315,12 @@ bool planner_plan_module(struct address_space *space, struct module *module,
 			       !vec_reserve(&armed->points, list->points.count);
 	for (size_t i = 0; !list->out_of_memory && i < list->points.count;)
 		i += plan_next(&p, i);
+	report_entries(&p);
 	if (list->out_of_memory)
 		monitor_out_of_memory(space->monitor);
 	patch_points_free(list);
 	vec_free(&p.sites);
 	vec_free(&p.barriers);
 	vec_free(&p.rules.taken);
-	return !p.has_refused_entry;
+	return !p.has_refused_entry || list->out_of_memory;
 }

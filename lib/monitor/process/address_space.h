@@ -60,9 +60,10 @@ struct program {
 
 /* What patch/planner.c has to respect. Each is set by the module that finds it out. */
 struct patch_limits {
-	char no_jumps[200];	/* why it can only have breakpoints, or empty */
-	bool shadow_stack;	/* calls and returns have to stay where they are */
-	VEC(uint64_t) barriers; /* instructions that have faulted under a jump */
+	char no_jumps[200];	    /* why it can only have breakpoints, or empty */
+	bool shadow_stack;	    /* calls and returns have to stay where they are */
+	VEC(uint64_t) barriers;	    /* instructions that have faulted under a jump */
+	struct map refused_entries; /* by id: sites whose branch back was refused here */
 };
 
 /* One load of a file, or a copy of some of its code. modules.c keeps the list. */

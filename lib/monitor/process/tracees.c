@@ -49,6 +49,7 @@ struct address_space *address_space_fork(const struct address_space *parent)
 		if (module->file)
 			module->file->users++;
 	if (copied && vec_copy(&space->limits.barriers, &parent->limits.barriers) &&
+	    map_copy(&space->limits.refused_entries, &parent->limits.refused_entries) &&
 	    armed_copy(&space->armed, &parent->armed) && arena_copy(&space->arena, &parent->arena))
 		return space;
 	address_space_free(space);
@@ -70,6 +71,7 @@ void address_space_free(struct address_space *space)
 			registry_release_file(&monitor->registry, module->file);
 	vec_free(&space->modules);
 	vec_free(&space->limits.barriers);
+	map_free(&space->limits.refused_entries);
 	map_free(&space->generated_code);
 	vec_free(&space->threads);
 	maps_free(&space->proc.maps);
