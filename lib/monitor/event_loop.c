@@ -91,8 +91,11 @@ static void say_farewell(struct monitor *monitor, int code)
 {
 	struct message farewell = {.type = MESSAGE_FAREWELL, .reply = {code, monitor->pid}};
 
-	debug_log(&monitor->log, "gives up: %s",
-		  monitor->failure.code ? monitor->failure.text : strerror(code));
+	if (monitor->failure.code || code != EPIPE)
+		debug_log(&monitor->log, "gives up: %s",
+			  monitor->failure.code ? monitor->failure.text : strerror(code));
+	else
+		debug_log(&monitor->log, "the host has closed its socket");
 	channel_send_last(&monitor->host.channel, farewell, monitor->failure.text);
 }
 

@@ -43,6 +43,7 @@ class Log(PuppetBehaviour):
         self.assertIn("stopped vforking stopped running", " ".join(states[f"thread {parent}"]))
         self.assertEqual(states[f"thread {child}"][:3], ["new", "stopped", "running"])
         self.assertEqual(reports(log, child)[-2:], ["exit", "gone"])
+        self.assertNotIn("gives up", log)
         self.assertIn(f"thread {child} reports gone (status {7 << 8:#x})", log)
         milestones = ["exec", "vfork", "gone"]
         self.assertEqual([kind for kind in reports(log, parent) if kind in milestones], milestones)
@@ -120,6 +121,14 @@ class Kills(PuppetBehaviour):
 
 
 class Source(harness.Case):
+    def test_the_manual_s_diagram_has_the_changes_that_a_thread_s_table_allows(self):
+        rows = re.findall(r'= {"(\w+)", (.*)},', (MONITOR / "ptrace/thread.c").read_text())
+        allowed = {(old, new.lower()) for old, row in rows for new in re.findall(r"\((\w+)\)", row)}
+        page = (harness.SOURCE / "docs/architecture.md").read_text()
+        drawn = set(re.findall(r"(\w+) --> (\w+):", page))
+        self.assertTrue(drawn)
+        self.assertEqual(drawn, {change for change in allowed if "exiting" not in change})
+
     def test_one_function_changes_each_kind_of_state(self):
         change = r"(?:->|\.)state = (?:state|THREAD_|PROCESS_|SPACE_|MONITOR_)"
         changes = [path.name for path in MONITOR.rglob("*.c")
