@@ -41,7 +41,7 @@ struct place {
 struct lexer {
 	const char *at;
 	const char *end;
-	const struct dialect *dialect;
+	const struct dialect *dialect; /* NULL for an unknown one, of which only the size is read */
 	const struct symbol_source *symbols;
 	struct operand *operand;
 };

@@ -36,7 +36,7 @@ void lex_refuse_syntax(struct lexer *lexer)
 	else
 		lex_refuse(lexer, "'%.*s' is not understood in an operand for %s",
 			   quoted_length((size_t)(lexer->end - lexer->at)), lexer->at,
-			   lexer->dialect->name);
+			   lexer->dialect ? lexer->dialect->name : "an unknown architecture");
 }
 
 char lex_peek(struct lexer *lexer)

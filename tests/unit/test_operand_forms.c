@@ -190,6 +190,7 @@ static void unreadable_forms_say_why(void)
 		{EM_AARCH64, "8@x31", "'x31'"},
 		{EM_PPC64, "8@32", "'32' is not a register"},
 		{EM_MIPS, "8@$4", "architecture"},
+		{EM_MIPS, "09@$4", "architecture"},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
