@@ -2,9 +2,9 @@
 #pragma once
 
 #include "arch/code.h"
+#include "arch/syscall.h"
 #include "base/vec.h"
 #include "elf/object.h"
-#include "arch/syscall.h"
 
 /* A system call and its hook, by link address. The code runs straight from hook to call. */
 struct syscall_site {

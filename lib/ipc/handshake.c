@@ -25,7 +25,12 @@
 #define RETRY_MS 10
 
 /* An old header as 32-bit words. `VALUE` is a hello's version, and a reply's errno. */
-enum { OLD_TYPE = 0, OLD_DATA_SIZE = 1, OLD_VALUE = 4, OLD_HEADER_WORDS = 16 };
+enum {
+	OLD_TYPE = 0,
+	OLD_DATA_SIZE = 1,
+	OLD_VALUE = 4,
+	OLD_HEADER_WORDS = 16
+};
 
 static const char mismatch[] =
 	"it belongs to another build of libsdtrace; install the library and the monitor together, "
@@ -115,8 +120,8 @@ int handshake_finish(int socket_fd, struct error *err)
 static bool refuse_old_host(int fd, const char hello[GREETING_SIZE])
 {
 	static const uint32_t reply_type_of_version[] = {[1] = 15, [2] = 17};
-	uint32_t header[OLD_HEADER_WORDS] = {[OLD_DATA_SIZE] = sizeof(mismatch) - 1,
-					     [OLD_VALUE] = EPROTO};
+	uint32_t header[OLD_HEADER_WORDS] = {
+		[OLD_DATA_SIZE] = sizeof(mismatch) - 1, [OLD_VALUE] = EPROTO};
 	char reply[sizeof(header) + sizeof(mismatch)];
 	uint32_t version;
 

@@ -9,7 +9,8 @@ bool call_note_read(const struct registers *registers, const struct memory *memo
 		uint64_t sealed, ticks;
 	} note;
 
-	if (!memory->read(memory->context, registers_sp(registers) - NOTE_DEPTH, &note, sizeof(note)))
+	if (!memory->read(memory->context, registers_sp(registers) - NOTE_DEPTH, &note,
+			  sizeof(note)))
 		return false;
 	*ticks = note.ticks;
 	return note.sealed == note.ticks + seal;

@@ -31,8 +31,9 @@ int main(int argc, char **argv)
 	pid_t copies[AT_ONCE];
 	int status;
 
-	while (argc == 1)
-		dlclose(dlopen("libm.so.6", RTLD_NOW));
+	if (argc == 1)
+		for (;;)
+			dlclose(dlopen("libm.so.6", RTLD_NOW));
 	for (long round = 0; round < rounds; round++) {
 		for (int i = 0; i < AT_ONCE; i++)
 			copies[i] = start_copy(argv[0]);

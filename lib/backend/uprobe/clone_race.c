@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "backend/uprobe/rings.h"
 #include "proc/stat.h"
 #include "shm/region.h"
-#include "backend/uprobe/rings.h"
 
 #define PATIENCE (250 * NS_PER_MS)
 #define SAMPLE_PERIOD (NS_PER_MS / 20)

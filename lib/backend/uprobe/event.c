@@ -1,8 +1,8 @@
 #include "backend/uprobe/event.h"
 
 #include "arch/uprobe.h"
-#include "ipc/stack_plan.h"
 #include "base/text.h"
+#include "ipc/stack_plan.h"
 
 /* A sample takes this much of the ring however shallow the stack is. */
 #define USUAL_STACK ((size_t)16 << 10)

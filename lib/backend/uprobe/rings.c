@@ -198,7 +198,7 @@ int perf_rings_open(struct perf_rings *rings, uint64_t size, bool may_shrink, in
 	while ((result = open_all(rings, size, err)) == -ENOMEM && may_shrink &&
 	       size > SMALLEST_SHRUNK_RING)
 		size /= 2;
-	/* Edge-triggered, since a ring reports a hang-up for good once the thread that made it exits. */
+	/* Edge-triggered: a ring reports a hang-up for good once the thread that made it exits. */
 	vec_each(ring, &rings->all)
 		if (result == 0 &&
 		    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->fd,

@@ -35,7 +35,7 @@ struct perf_rings {
 	VEC(struct perf_ring) all; /* RING_KINDS for each CPU */
 	VEC(struct perf_ring *) heap;
 	uint64_t *unwrapped; /* room for a record that wraps */
-	uint64_t until; /* when the round began */
+	uint64_t until;	     /* when the round began */
 	bool is_open;
 	int64_t clock_offset; /* of the host's time namespace, which the kernel's stamps lack */
 };
@@ -62,7 +62,10 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 /* Fails with the cause of, and the way out of, an errno that any event may meet. */
 int perf_explain(int code, const char *what, struct error *err);
 
-/* Adds the rings to `epoll_fd`. If `may_shrink`, hits get smaller rings where locked memory is short. */
+/*
+ * Adds the rings to `epoll_fd`. If `may_shrink`, hits get smaller rings where locked memory is
+ * short.
+ */
 int perf_rings_open(struct perf_rings *rings, uint64_t size, bool may_shrink, int epoll_fd,
 		    struct error *err);
 void perf_rings_close(struct perf_rings *rings);

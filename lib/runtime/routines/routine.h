@@ -35,13 +35,13 @@ struct call {
 };
 
 /* Begins a routine, whose body takes `call` and returns whether it has succeeded. */
-#define ROUTINE(name)                                                     \
-	INLINED bool name(struct call *call);                             \
-	_Noreturn void runtime_##name(ROUTINE_PARAMETERS);                \
-	_Noreturn void runtime_##name(ROUTINE_PARAMETERS)                 \
-	{                                                                 \
-		struct call call = {last, held, record, argument, link};  \
-		bool failed = !name(&call);                               \
+#define ROUTINE(name)                                                      \
+	INLINED bool name(struct call *call);                              \
+	_Noreturn void runtime_##name(ROUTINE_PARAMETERS);                 \
+	_Noreturn void runtime_##name(ROUTINE_PARAMETERS)                  \
+	{                                                                  \
+		struct call call = {last, held, record, argument, link};   \
+		bool failed = !name(&call);                                \
 		routine_return(call.last, call.held, call.record, failed); \
-	}                                                                 \
+	}                                                                  \
 	INLINED bool name(struct call *call)
