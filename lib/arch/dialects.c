@@ -19,11 +19,6 @@ const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit)
 	return NULL;
 }
 
-const char *dialect_name(const struct dialect *dialect)
-{
-	return dialect ? dialect->name : "an unknown architecture";
-}
-
 bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_t size)
 {
 	for (const struct nop *nop = dialect->nops; nop->size; nop++)

@@ -6,9 +6,6 @@
 /* Returns NULL for an architecture that is not known. One dialect serves both byte orders. */
 const struct dialect *dialect_for(uint16_t elf_machine, bool is_64_bit);
 
-/* Returns "x86-64", "arm64" and so on. `dialect` may be NULL. */
-const char *dialect_name(const struct dialect *dialect);
-
 /* Whether `code` starts with the no-op that a marker leaves. */
 bool dialect_is_marker(const struct dialect *dialect, const uint8_t *code, size_t size);
 

@@ -36,7 +36,7 @@ void lex_refuse_syntax(struct lexer *lexer)
 	else
 		lex_refuse(lexer, "'%.*s' is not understood in an operand for %s",
 			   quoted_length((size_t)(lexer->end - lexer->at)), lexer->at,
-			   lexer->dialect ? lexer->dialect->name : "an unknown architecture");
+			   dialect_name(lexer->dialect));
 }
 
 char lex_peek(struct lexer *lexer)

@@ -80,3 +80,8 @@ bool dialect_has_register(const struct dialect *dialect, uint64_t number)
 			return true;
 	return false;
 }
+
+const char *dialect_name(const struct dialect *dialect)
+{
+	return dialect ? dialect->name : "an unknown architecture";
+}

@@ -1,9 +1,12 @@
-/* Looking registers up in a dialect, by name or by DWARF number. */
+/* A dialect's name, and its registers by name or by DWARF number. */
 #pragma once
 
 #include "arch/operand.h"
 
 struct named_register;
+
+/* Returns "x86-64", "arm64" and so on. `dialect` may be NULL. */
+const char *dialect_name(const struct dialect *dialect);
 
 /* Gives a fetch of the register `name`, without "%", at its own width. False if there is none. */
 bool dialect_register(const struct dialect *dialect, const char *name, struct fetch *out);

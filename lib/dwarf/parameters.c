@@ -16,6 +16,7 @@
 #include "dwarf/parameters.h"
 
 #include "arch/dialects.h"
+#include "arch/register_names.h"
 #include "dwarf/callers.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"

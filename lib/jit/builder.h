@@ -82,6 +82,13 @@ void emit_routine(struct builder *b, uint32_t routine);
 /* Skips if the routine just before has succeeded, or with `succeeded` false if it has failed. */
 size_t emit_skip_if_routine(struct builder *b, bool succeeded);
 
+/* Runs a routine that reads the target's memory. If that fails, so does the field. */
+static inline void emit_routine_or_fault(struct builder *b, uint32_t routine)
+{
+	emit_routine(b, routine);
+	b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
+}
+
 void emit_doorbell(struct builder *b);
 
 /* ---- Values: a step works on the last value fetched, and on one held value ---- */

@@ -89,9 +89,8 @@ static void emit_data(struct builder *b, const struct field *field, unsigned int
 		emit_hold_lesser(b);
 	}
 	emit_fetch(b, &field->value);
-	emit_routine(b, field->type == SDTRACE_TYPE_STRING ? runtime_at_copy_string
-							   : runtime_at_copy_bytes);
-	b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
+	emit_routine_or_fault(b, field->type == SDTRACE_TYPE_STRING ? runtime_at_copy_string
+								    : runtime_at_copy_bytes);
 
 	size_t copied = emit_jump_ahead(e);
 

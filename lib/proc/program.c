@@ -4,6 +4,7 @@
 
 #include "arch/cpu.h"
 #include "arch/dialects.h"
+#include "arch/register_names.h"
 #include "dwarf/close.h"
 #include "elf/object.h"
 #include "elf/open.h"

@@ -91,8 +91,7 @@ void emit_fetch(struct builder *b, const struct fetch *fetch)
 		case FETCH_LOAD:
 			if (!loads_from_stack_top(fetch, i)) {
 				emit_argument(b, step->size - 1U);
-				emit_routine(b, runtime_at_check_load);
-				b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
+				emit_routine_or_fault(b, runtime_at_check_load);
 			}
 			emit_load_sized(&b->e, RAX, at(RAX, 0), step->size, step->is_signed);
 			break;
