@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define AT_ONCE 3
+#include "killer.h"
 
 static long *fired;
 
@@ -33,40 +33,24 @@ static void *fork_for_ever(void *unused)
 	return unused;
 }
 
-static pid_t start_forker(void)
+static void fork_on_two_threads(void)
 {
-	pid_t pid = fork();
 	pthread_t other;
 
-	if (pid == 0) {
-		pthread_create(&other, NULL, fork_for_ever, NULL);
-		fork_for_ever(NULL);
-	}
-	if (pid < 0)
-		exit(2);
-	return pid;
+	pthread_create(&other, NULL, fork_for_ever, NULL);
+	fork_for_ever(NULL);
 }
 
 int main(int argc, char **argv)
 {
-	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 1, killed = 0;
-	unsigned int seed = 1;
-	pid_t forkers[AT_ONCE];
-	int status;
+	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
 
 	fired = mmap(NULL, sizeof(*fired), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	for (long round = 0; round < rounds; round++) {
-		for (int i = 0; i < AT_ONCE; i++)
-			forkers[i] = start_forker();
-		for (int i = 0; i < AT_ONCE; i++) {
-			usleep((useconds_t)rand_r(&seed) % 4000);
-			kill(forkers[i], SIGKILL);
-		}
-		while (wait(&status) > 0)
-			killed += status != 0;
-	}
+
+	long killed = kill_at_random(rounds, fork_on_two_threads);
+
 	printf("%ld\n", *fired);
 	return killed != rounds * AT_ONCE;
 }
