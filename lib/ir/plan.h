@@ -127,9 +127,8 @@ struct site_spec {
 	char *note;	/* what figures from it leave out or include, or NULL */
 	uint64_t link_address;
 	uint64_t file_offset;
-	uint64_t semaphore; /* link address of a checked 16-bit counter, or 0 */
-	uint64_t
-		semaphore_offset; /* the counter's file offset, or 0 if the file does not back it */
+	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */
+	uint64_t semaphore_offset; /* its file offset, or 0 if the file does not back it */
 	enum sdtrace_kind kind;
 	struct flow flow;
 	struct plan plan;

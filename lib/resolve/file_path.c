@@ -129,8 +129,7 @@ const char *probe_path_start(const struct probe_spec *probe)
 	return is_in_own_folder(path) ? OWN_FOLDER : NULL;
 }
 
-/* This calls stat() first, because opening a device can have effects, and opening a FIFO can hang.
- */
+/* Calls stat() first, since opening a device can have effects, and opening a FIFO can hang. */
 static int open_object(int directory_fd, const char *path, struct object **out, struct error *err)
 {
 	bool is_own = directory_fd != AT_FDCWD && is_in_own_folder(path);

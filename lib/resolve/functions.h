@@ -26,7 +26,6 @@ static inline bool inlined_matches_exist(const struct inlined_matches *matches)
 /* Returns 1 if there would be a match, inlined or not, and otherwise 0 or a negative errno. */
 int functions_exist(const struct probe_spec *probe, struct object *object, struct error *err);
 
-/* Appends the symbols that match, and then the functions that exist only inlined. NULL matches all.
- */
+/* Appends the symbols that match, then the functions that exist only inlined. NULL matches all. */
 int functions_list(const struct probe_spec *pattern, struct object *object,
 		   struct listed_functions *out, struct error *err);

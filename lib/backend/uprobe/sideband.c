@@ -172,8 +172,7 @@ void sideband_recover(struct sideband *sideband)
 	sideband->session->state.incomplete = true;
 	session_warn(&sideband->session->state, 0,
 		     "the reader fell behind the kernel's records of processes, so some forks, "
-		     "execs and "
-		     "new files were missed");
+		     "execs and new files were missed");
 	if (sideband->is_stopped ||
 	    process_tracker_list_threads(sideband->tracker, NULL, &tids, NULL) < 0)
 		return;
