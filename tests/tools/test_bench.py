@@ -39,6 +39,10 @@ class Bench(harness.Case):
         bars = [shape.get("class") for shape in ElementTree.parse(self.dir / "hit.svg").iter()]
         self.assertEqual((bars.count("ours"), bars.count("peer")), (1, 1))
 
+    def test_idle_cost(self):
+        _, rows = self.bench("--runs", "1", "dlopen500:libc", "fork:untraced,program", "shell:bare")
+        self.assert_ran(rows, 1, dlopen500="libc", fork="untraced program", shell="bare")
+
     def test_the_kernels_methods(self):
         need_backend("tracefs")
         need_backend("perf")
