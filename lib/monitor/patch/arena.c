@@ -219,6 +219,8 @@ void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline)
 	struct chunk *chunk = arena_chunk(arena, gate);
 	uint8_t code[PATCH_MAX];
 
+	if (gate - chunk->start < chunk->front_in_use)
+		return;
 	if (trampoline)
 		patch_jump(code, gate, trampoline);
 	else

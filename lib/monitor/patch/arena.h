@@ -19,7 +19,7 @@
 
 /* Each chunk near some code is as large as all the earlier ones there, within these bounds. */
 #define SMALLEST_CHUNK (UINT64_C(64) << 10)
-#define LARGEST_CHUNK (UINT64_C(1) << 20)
+#define LARGEST_CHUNK (UINT64_C(16) << 20)
 
 #define RUNTIME_OFFSET 64
 
@@ -31,12 +31,14 @@ struct chunk {
 	VEC(uint32_t) blocks;	  /* the offsets of their headers, ascending */
 	struct bytes trampolines; /* those that are not written yet */
 	size_t trampolines_written;
+	size_t front_in_use; /* while a draft is planned, the gates up to here stay as they are */
 };
 
 struct arena {
 	struct decoder *decoder;
 	VEC(struct chunk) chunks;
 	struct map blocks; /* offsets of headers, by a hash of the chunk and the original code */
+	bool lacks_room;   /* a chunk was needed, and there was no injection to map it with */
 };
 
 /* A block of relocated code, and the instructions that it stands for. */

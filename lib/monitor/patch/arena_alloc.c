@@ -4,6 +4,9 @@
 
 #define CACHE_LINE 64
 
+/* The trampolines of one patch have to fit in a chunk of this size. */
+#define ROOMY_CHUNK (UINT64_C(1) << 20)
+
 static bool holds_trampolines(uint64_t chunk_size, size_t trampoline_room)
 {
 	return chunk_front_room(chunk_size) + trampoline_room <= chunk_size;
@@ -26,17 +29,16 @@ static uint64_t next_size(const struct arena *arena, const struct code_range *co
 static int place_chunk(const struct address_space *space, const struct code_range *code,
 		       size_t trampoline_room, struct chunk *chunk, struct error *err)
 {
-	/*
-	 * A process that could not spare the largest chunk needs all the addresses that it has
-	 * left.
-	 */
-	if (address_space_allowance(space) < LARGEST_CHUNK)
+	uint64_t allowance = address_space_allowance(space);
+
+	/* A process that could not spare a roomy chunk needs all the addresses that it has left. */
+	if (allowance < ROOMY_CHUNK)
 		return fail(err, ENOSPC, "the process is near the limit of its address space");
 	for (chunk->size = next_size(&space->arena, code, trampoline_room);
 	     chunk->size >= SMALLEST_CHUNK && holds_trampolines(chunk->size, trampoline_room);
 	     chunk->size /= 2) {
 		chunk->start = chunk_find_place(&space->proc.maps, chunk->size, code);
-		if (chunk->start)
+		if (chunk->start && chunk->size <= allowance)
 			return 0;
 	}
 	return fail(err, ENOSPC, "the process has no free addresses near that code");
@@ -45,8 +47,10 @@ static int place_chunk(const struct address_space *space, const struct code_rang
 static int add_chunk(struct address_space *space, struct injection *injection,
 		     const struct code_range *code, size_t trampoline_room, struct error *err)
 {
-	if (!injection)
+	if (!injection) {
+		space->arena.lacks_room = true;
 		return fail(err, EBUSY, "no thread is free to map memory");
+	}
 
 	int result = maps_read_fd(&space->proc.maps, space->proc.maps_fd, err);
 	struct chunk chunk = {0};
@@ -117,7 +121,7 @@ int arena_add_relocated(struct address_space *space, struct injection *injection
 	struct arena *arena = &space->arena;
 	struct code_range code = range_to_reach(module, block);
 
-	if (!holds_trampolines(LARGEST_CHUNK, trampoline_room))
+	if (!holds_trampolines(ROOMY_CHUNK, trampoline_room))
 		return fail(err, E2BIG, "too many probes and fields share the site");
 	vec_each(chunk, &arena->chunks)
 		if ((!trampoline_room || chunk_reaches(chunk->start, chunk->size, &code)) &&

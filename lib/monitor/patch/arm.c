@@ -8,6 +8,7 @@
 
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/arena_sync.h"
+#include "monitor/patch/code_reader.h"
 #include "monitor/patch/planner.h"
 #include "monitor/patch/position.h"
 #include "monitor/patch/return_table.h"
@@ -277,6 +278,9 @@ void arm(struct address_space *space, bool rebuild)
 	size_t first_trampoline = armed->trampolines.count,
 	       first_semaphore = armed->semaphores.count;
 
+	struct code_reader reader = {0};
+
+	space->code_reader = &reader;
 	vec_each(module, &space->modules) {
 		size_t patches = armed->patches.count;
 
@@ -287,6 +291,7 @@ void arm(struct address_space *space, bool rebuild)
 		may_have_run |= !module->fresh && armed->patches.count > patches;
 		module->armed = true;
 	}
+	space->code_reader = NULL;
 	vec_each(module, &space->modules)
 		module->fresh &= !plan_stands;
 	return_table_reserve(space, &injection, NULL, false);

@@ -2,21 +2,21 @@
 
 #include "elf/go.h"
 #include "monitor/patch/arena_alloc.h"
+#include "monitor/patch/code_reader.h"
 #include "monitor/patch/syscall_hooks.h"
 
 /* Returns the file's bytes, if the process still has the same ones there. */
 static const uint8_t *original_code(const struct patch_builder *builder, uint64_t address,
 				    size_t size, struct error *err)
 {
-	uint8_t now[RELOCATED_MAX_ORIGINAL];
 	size_t left = 0;
 	const uint8_t *code = object_bytes(builder->module->file->object,
 					   address - builder->module->load_bias, &left);
 
-	if (code && size <= MIN(left, sizeof(now)) && address >= builder->module->extent.start &&
+	if (code && size <= left && address >= builder->module->extent.start &&
 	    address + size <= align_up(builder->module->extent.end,
 				       builder->module->is_copy ? 1 : page_size()) &&
-	    address_space_read(builder->space, address, now, size) && memcmp(code, now, size) == 0)
+	    code_reader_finds(builder->space, address, code, size))
 		return code;
 	error_set(err, EBUSY,
 		  "the code there differs from the file's; another tracer may have patched it");

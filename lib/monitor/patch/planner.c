@@ -17,7 +17,15 @@ struct planned_entry {
 	char *reason;
 };
 
+enum planner_stage {
+	STAGE_GATHER,
+	STAGE_HOOKS,
+	STAGE_POINTS,
+};
+
 struct planner {
+	enum planner_stage stage;
+	size_t next_point;
 	struct address_space *space;
 	struct module *module;
 	struct point_list list;
@@ -251,7 +259,10 @@ static bool is_optional(const struct planner *p, const struct patch_point *point
 	return point->site_count && !point->is_loader_hook && !point->syscall_site;
 }
 
-/* Returns how many patch points it has dealt with: all the rest, once the process is dying. */
+/*
+ * Returns how many patch points it has dealt with: all the rest once the process is dying, and none
+ * if the arena has to grow first.
+ */
 static size_t plan_next(struct planner *p, size_t index)
 {
 	const struct patch_point *point = &p->list.points.items[index];
@@ -274,12 +285,16 @@ static size_t plan_next(struct planner *p, size_t index)
 		report(p, &point[i], SDTRACE_SITE_JUMP, NULL);
 	if (served > 0)
 		return (size_t)served;
+	if (p->space->arena.lacks_room)
+		return 0;
 	if (try_jump && address_space_is_dying(p->space))
 		return p->list.points.count - index;
 	if ((is_only_syscall_hook(point) || is_optional(p, point)) && !hooks_trap(p->space))
 		return 1;
 	if (plan_breakpoint(p, point, &no_breakpoint) == 0)
 		report(p, point, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
+	else if (p->space->arena.lacks_room)
+		return 0;
 	else if (address_space_is_dying(p->space))
 		return p->list.points.count - index;
 	else if (is_shortage(no_breakpoint.code))
@@ -289,38 +304,114 @@ static size_t plan_next(struct planner *p, size_t index)
 	return 1;
 }
 
+/* ---- Stages ---- */
+
+/* Whether the rings, the table of return addresses or the hooks need a call in the target. */
+static bool hooks_need_thread(const struct planner *p, bool has_syscall_hooks)
+{
+	const struct address_space *space = p->space;
+
+	if (hooks_trap(space))
+		return has_syscall_hooks;
+	return (p->list.points.count || has_syscall_hooks) &&
+	       (!rings_exist(&space->rings) || space->rings.starts_over ||
+		(p->list.has_return_keys && !space->armed.returns.table));
+}
+
+static bool add_hooks(struct planner *p, struct injection *injection)
+{
+	struct address_space *space = p->space;
+	struct point_list *list = &p->list;
+	bool has_syscall_hooks = syscall_hooks_of(space, p->module)->all.count;
+
+	if (!injection && hooks_need_thread(p, has_syscall_hooks))
+		return false;
+	if (injection && (list->points.count || has_syscall_hooks) &&
+	    space->monitor->mode.jump_backend)
+		rings_share(space, injection);
+	if (list->has_return_keys && !hooks_trap(space))
+		return_table_reserve(space, injection, &p->module->extent, true);
+	if (has_syscall_hooks)
+		patch_points_gather_syscall_hooks(list, injection);
+	list->out_of_memory |= !make_rules(p) || (list->only && !respect_others(p)) ||
+			       !vec_reserve(&space->armed.patches, list->points.count) ||
+			       !vec_reserve(&space->armed.points, list->points.count);
+	return true;
+}
+
+/* Returns false if it takes a thread to go on. */
+static bool take_step(struct planner *p, struct injection *injection)
+{
+	p->space->arena.lacks_room = false;
+	p->builder.injection = injection;
+	if (p->stage == STAGE_GATHER) {
+		module_resolve(p->space, p->module);
+		patch_points_gather(&p->list);
+		p->stage = STAGE_HOOKS;
+		return true;
+	}
+	if (p->stage == STAGE_HOOKS) {
+		if (add_hooks(p, injection))
+			p->stage = STAGE_POINTS;
+		return p->stage == STAGE_POINTS;
+	}
+
+	size_t served = plan_next(p, p->next_point);
+
+	p->next_point += served;
+	return served;
+}
+
+struct planner *planner_new(struct address_space *space, struct module *module,
+			    const struct code_ranges *only)
+{
+	struct planner *p = malloc(sizeof(*p));
+
+	if (p)
+		*p = (struct planner){.space = space,
+				      .module = module,
+				      .list = {.space = space, .module = module, .only = only},
+				      .builder = {.space = space, .module = module}};
+	else
+		monitor_out_of_memory(space->monitor);
+	return p;
+}
+
+enum plan_progress planner_run(struct planner *p, struct injection *injection, uint64_t deadline)
+{
+	while (!p->list.out_of_memory &&
+	       (p->stage != STAGE_POINTS || p->next_point < p->list.points.count)) {
+		if (!take_step(p, injection))
+			return PLAN_NEEDS_THREAD;
+		if (deadline && monotonic_ns() >= deadline)
+			return PLAN_PAUSED;
+	}
+	report_entries(p);
+	if (p->list.out_of_memory)
+		monitor_out_of_memory(p->space->monitor);
+	return p->has_refused_entry && !p->list.out_of_memory ? PLAN_VOID : PLAN_DONE;
+}
+
+void planner_free(struct planner *p)
+{
+	if (!p)
+		return;
+	vec_each(entry, &p->entries)
+		free(entry->reason);
+	vec_free(&p->entries);
+	patch_points_free(&p->list);
+	vec_free(&p->sites);
+	vec_free(&p->barriers);
+	vec_free(&p->rules.taken);
+	free(p);
+}
+
 bool planner_plan_module(struct address_space *space, struct module *module,
 			 const struct code_ranges *only, struct injection *injection)
 {
-	struct planner p = {.space = space,
-			    .module = module,
-			    .list = {.space = space, .module = module, .only = only},
-			    .builder = {space, module, injection}};
-	struct point_list *list = &p.list;
-	struct armed *armed = &space->armed;
+	struct planner *p = planner_new(space, module, only);
+	bool stands = !p || planner_run(p, injection, 0) != PLAN_VOID;
 
-	module_resolve(space, module);
-	patch_points_gather(list);
-
-	bool has_syscall_hooks = syscall_hooks_of(space, module)->all.count;
-
-	if ((list->points.count || has_syscall_hooks) && space->monitor->mode.jump_backend)
-		rings_share(space, injection);
-	if (list->has_return_keys && !hooks_trap(space))
-		return_table_reserve(space, injection, &module->extent, true);
-	if (has_syscall_hooks)
-		patch_points_gather_syscall_hooks(list, injection);
-	list->out_of_memory |= !make_rules(&p) || (only && !respect_others(&p)) ||
-			       !vec_reserve(&armed->patches, list->points.count) ||
-			       !vec_reserve(&armed->points, list->points.count);
-	for (size_t i = 0; !list->out_of_memory && i < list->points.count;)
-		i += plan_next(&p, i);
-	report_entries(&p);
-	if (list->out_of_memory)
-		monitor_out_of_memory(space->monitor);
-	patch_points_free(list);
-	vec_free(&p.sites);
-	vec_free(&p.barriers);
-	vec_free(&p.rules.taken);
-	return !p.has_refused_entry || list->out_of_memory;
+	planner_free(p);
+	return stands;
 }

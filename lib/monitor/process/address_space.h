@@ -106,6 +106,7 @@ struct address_space {
 	struct loader loader;
 	struct patch_limits limits;
 	struct armed armed;
+	struct code_reader *code_reader; /* only while patches are being planned */
 	struct arena arena;
 	struct rings rings;
 };

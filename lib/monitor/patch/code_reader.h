@@ -1,0 +1,26 @@
+/*
+ * Checking that a target has the code that a file has, before a patch is planned for it. A plan
+ * asks about each patch several times, so the last page that was read is kept.
+ */
+#pragma once
+
+#include "monitor/process/address_space.h"
+
+/* A system call costs about as much as copying this many bytes. No page is smaller. */
+#define CODE_PAGE 4096
+
+/* Start with all zeroes. */
+struct code_reader {
+	uint64_t page; /* the runtime address of `bytes`, or 0 */
+	uint8_t bytes[CODE_PAGE];
+	struct map poked; /* by page: a bit for each byte that one of our patches has replaced */
+};
+
+/* Has the reader pass over the bytes that these patches have replaced. False if memory ran out. */
+MUST_CHECK bool code_reader_overlook(struct code_reader *reader, const struct armed *armed);
+
+void code_reader_free(struct code_reader *reader);
+
+/* Whether the target has this code at an address. It asks space->code_reader, if there is one. */
+bool code_reader_finds(const struct address_space *space, uint64_t runtime_address,
+		       const uint8_t *code, size_t size);
