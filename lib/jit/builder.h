@@ -57,6 +57,9 @@ static inline bool loads_from_stack_top(const struct fetch *fetch, size_t step)
 /* Saves what a trampoline changes, and skips the rest if the monitor has died. */
 void emit_enter(struct builder *b);
 
+/* Skips if the 32 bits at this offset in the link are not 0. */
+size_t emit_skip_if_muted(struct builder *b, uint32_t mute);
+
 /* Finds the thread's ring, and room in it. */
 void emit_reserve(struct builder *b);
 void emit_time(struct builder *b);

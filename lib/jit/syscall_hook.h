@@ -35,6 +35,7 @@ struct syscall_hook {
 	struct call_cases stops; /* where the trampoline rings the doorbell */
 	struct call_cases waits; /* where it notes the time on the thread's stack */
 	uint64_t seal;		 /* tells that note from whatever else may lie there */
+	uint32_t mute;		 /* the offset of a word in the link that silences it, or 0 */
 };
 
 /*

@@ -122,6 +122,8 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 	emit_enter(&b);
 	emit_call_stops(&b);
 	if (request->doorbell) {
+		if (!request->probe_count)
+			b.inert[b.inert_count++] = emit_skip_if_muted(&b, LINK_MUTES_CHANGE);
 		emit_doorbell(&b);
 		emit_leave(&b);
 	} else if (!request->probe_count) {

@@ -46,12 +46,15 @@ void emit_call_stops(struct builder *b)
 	if (!hook || !hook->stops.count)
 		return;
 
+	size_t muted = hook->mute ? emit_skip_if_muted(b, hook->mute) : 0;
 	size_t none = emit_cases(b, &hook->stops);
 
 	/* The doorbell only comes back if the monitor has gone, and then nobody wants records. */
 	emit_doorbell(b);
 	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
 	emit_land(&b->e, none);
+	if (muted)
+		emit_land(&b->e, muted);
 }
 
 void emit_call_note(struct builder *b)

@@ -41,6 +41,8 @@
 /* These are offsets in struct link. */
 #define LINK_HEADER 0
 #define LINK_STRING_SIZE 8
+#define LINK_MUTES_CHANGE 16
+#define LINK_MUTES_CLOSE 20
 #define LINK_SINK 128
 #define LINK_KNOWN_PAGES 256
 #define LINK_SIZE (LINK_KNOWN_PAGES + (8 << KNOWN_PAGES_BITS))
@@ -163,13 +165,17 @@ struct ledger {
 struct link {
 	uint64_t header; /* the address of the region's header, or 0 */
 	uint64_t string_size;
-	uint64_t unused[14];
+	uint32_t mutes_change; /* these two keep a hook in the dynamic loader from ringing */
+	uint32_t mutes_close;
+	uint64_t unused[13];
 	struct ring sink; /* nobody reads it; it serves threads whose hits are unwanted */
 	uint64_t known_pages[1 << KNOWN_PAGES_BITS];
 };
 
 _Static_assert(offsetof(struct link, header) == LINK_HEADER &&
 		       offsetof(struct link, string_size) == LINK_STRING_SIZE &&
+		       offsetof(struct link, mutes_change) == LINK_MUTES_CHANGE &&
+		       offsetof(struct link, mutes_close) == LINK_MUTES_CLOSE &&
 		       offsetof(struct link, sink) == LINK_SINK &&
 		       offsetof(struct link, known_pages) == LINK_KNOWN_PAGES &&
 		       sizeof(struct link) == LINK_SIZE,

@@ -50,6 +50,12 @@ void emit_enter(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
+size_t emit_skip_if_muted(struct builder *b, uint32_t mute)
+{
+	emit_load_sized(&b->e, X0, LINK, mute, 4, false);
+	return emit_jump_ahead_if_zero(&b->e, X0, false);
+}
+
 static size_t emit_skip_if_alone(struct builder *b)
 {
 	emit_load(&b->e, X0, LINK, LINK_HEADER);

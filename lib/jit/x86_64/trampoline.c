@@ -52,6 +52,13 @@ void emit_enter(struct builder *b)
 	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
 }
 
+size_t emit_skip_if_muted(struct builder *b, uint32_t mute)
+{
+	emit_constant(&b->e, RAX, b->request->link);
+	emit_compare_u32(&b->e, at(RAX, (int32_t)mute), 0);
+	return emit_jump_ahead_if(&b->e, IF_NOT_EQUAL);
+}
+
 /*
  * The processor may read the counter before an earlier load has its value, so a hit could be
  * stamped before the store in another thread that caused it. The region's header is in %rdi.

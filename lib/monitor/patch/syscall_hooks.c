@@ -186,6 +186,7 @@ void syscall_hook_describe(struct address_space *space, const struct patch_point
 		space->armed.seal = monotonic_ns();
 	out->seal = seal_of(space, return_pc_of(point));
 	find_stops(point->syscall_site, &out->stops);
+	out->mute = 0;
 	out->waits.count = 0;
 	if (point->syscall_site->number == HIDDEN_CALL)
 		add_case(&out->waits, point->syscall_site, HIDDEN_CALL);
