@@ -1,7 +1,8 @@
-/* The names of the files and markers met so far, which are kept for suggestions. */
+/* The names of the files in use and of the latest others, with their markers, for suggestions. */
 #pragma once
 
 #include "base/map.h"
+#include "base/vec.h"
 #include "lang/file_pattern.h"
 
 struct known_file {
@@ -9,6 +10,9 @@ struct known_file {
 	const struct debug_dirs *debug_dirs;
 	int lent_fd; /* its object's, which may since have been closed or reused */
 	int own_fd;  /* or -1 */
+	uint64_t key;
+	size_t holders;
+	VEC(uint64_t) marker_keys;
 	char strings[];
 };
 
@@ -22,7 +26,16 @@ struct known_marker {
 struct known_names {
 	struct map markers;
 	struct map files;
+	VEC(struct known_file *) released; /* the files without holders, the oldest first */
+	bool has_forgotten;
 };
 
 int known_names_add(struct known_names *names, struct object *object, struct error *err);
+
+/* Adds the file, which is then kept at least until its release. NULL if memory ran out. */
+struct known_file *known_names_hold(struct known_names *names, struct object *object);
+
+/* Accepts NULL. */
+void known_names_release(struct known_names *names, struct known_file *file);
+
 void known_names_free(struct known_names *names);

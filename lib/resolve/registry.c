@@ -1,18 +1,25 @@
 #include "resolve/registry.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
+#include "base/text.h"
 #include "dwarf/close.h"
 #include "resolve/file_path.h"
 #include "resolve/resolve.h"
 #include "resolve/semaphores.h"
 #include "resolve/suggest.h"
 
+/* Idle files may take one in this many of the descriptors, up to a fixed number. */
+#define IDLE_SHARE 8
+#define MOST_IDLE 64
+
 /* ---- Probes ---- */
 
 static void drop_probe(struct probe *probe)
 {
 	probe_free(probe->spec);
+	free(probe->past.refusal);
 	free(probe);
 }
 
@@ -46,19 +53,28 @@ struct probe *registry_probe(const struct registry *registry, uint32_t id)
 	return NULL;
 }
 
+#define REFUSAL "no site of %s can be armed: %s"
+
+static bool has_served(const struct site *site)
+{
+	return site->was_armed && !site->is_refused;
+}
+
 int registry_check_probe(const struct registry *registry, const struct probe *probe,
 			 struct error *err)
 {
 	const struct site *refused = NULL;
-	bool has_sites = false;
+	bool has_sites = probe->past.had_sites;
 
+	if (probe->past.has_served)
+		return 0;
 	vec_each(file, &registry->files) {
 		vec_each(each, &(*file)->sites) {
 			const struct site *site = *each;
 
 			if (site->probe != probe)
 				continue;
-			if (site->was_armed && !site->is_refused)
+			if (has_served(site))
 				return 0;
 			has_sites = true;
 			if (site->mechanism == SDTRACE_SITE_REFUSED &&
@@ -67,12 +83,16 @@ int registry_check_probe(const struct registry *registry, const struct probe *pr
 		}
 	}
 	if (refused)
-		return fail(err, ENOTSUP, "no site of %s can be armed: %s", refused->spec.name,
-			    refused->reason);
+		return fail(err, ENOTSUP, REFUSAL, refused->spec.name, refused->reason);
+	if (probe->past.refusal)
+		return fail(err, ENOTSUP, "%s", probe->past.refusal);
 	/* Sites that were neither armed nor refused belong to a probe that was never enabled. */
 	if (has_sites || registry->has_unseen_command)
 		return 0;
 	probe_explain_no_match(probe->spec, &registry->names, err);
+	if (registry->names.has_forgotten)
+		error_set(err, ENOENT, "%s; only the latest files were searched for similar names",
+			  err->text);
 	if (registry->unread.code)
 		return fail(err, ENOENT, "%s; not all files were searched: %s", err->text,
 			    registry->unread.text);
@@ -92,12 +112,17 @@ void file_retire(struct file *file)
 	file->is_retired = true;
 }
 
-void file_close(struct file *file)
+static void close_contents(struct file *file)
 {
-	file_retire(file);
 	decoded_file_free(&file->decoded);
 	file->decoded = (struct decoded_file){0};
 	object_close(take_pointer(file->object));
+}
+
+void file_close(struct file *file)
+{
+	file_retire(file);
+	close_contents(file);
 }
 
 static void drop_file(struct file *file)
@@ -109,58 +134,157 @@ static void drop_file(struct file *file)
 	free(file);
 }
 
-static bool file_is_spent(const struct file *file)
+/* Unless the registry goes by inode, the path counts too, since probes select files by it. */
+static uint64_t key_of(const struct registry *registry, const struct stat *identity,
+		       const char *path)
 {
-	return file->users == 0 && file->sites.count == 0;
+	uint64_t key = hash_mix(hash_mix(0, identity->st_dev), identity->st_ino);
+
+	return registry->by_inode ? key : hash_bytes(key, path, strlen(path));
 }
 
-/* Unless the registry goes by inode, the path has to match too, since probes select files by it. */
+static bool is_same_time(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+/*
+ * A file that nothing maps can be overwritten, or lose its inode to another. Size and mtime may
+ * then be the same again, but the ctime cannot be set.
+ */
 static bool is_same_file(const struct registry *registry, const struct file *file,
-			 const struct stat *identity, const char *path)
+			 const struct stat *identity)
 {
 	const struct stat *known = &file->identity;
 
 	if (file->is_retired || known->st_dev != identity->st_dev ||
 	    known->st_ino != identity->st_ino)
 		return false;
-	return registry->by_inode || (known->st_size == identity->st_size &&
-				      known->st_mtim.tv_sec == identity->st_mtim.tv_sec &&
-				      known->st_mtim.tv_nsec == identity->st_mtim.tv_nsec &&
-				      strcmp(object_path(file->object), path) == 0);
+	return registry->by_inode ||
+	       (known->st_size == identity->st_size &&
+		is_same_time(known->st_mtim, identity->st_mtim) &&
+		(file->users || is_same_time(known->st_ctim, identity->st_ctim)));
+}
+
+static bool is_deleted(const struct file *file)
+{
+	struct stat now;
+
+	return file->object && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink;
+}
+
+/* Keeps what registry_check_probe() needs to know of a site that goes. */
+static void remember_site(const struct site *site)
+{
+	struct probe_past *past = &site->probe->past;
+
+	past->had_sites = true;
+	past->has_served |= has_served(site);
+	if (site->mechanism == SDTRACE_SITE_REFUSED && !past->refusal)
+		past->refusal = format_new(REFUSAL, site->spec.name, site->reason);
+}
+
+/* Closes a file without users. It is freed too, unless it has sites and may come back. */
+static void put_away(struct registry *registry, struct file *file)
+{
+	bool may_come_back = !file->is_retired && !is_deleted(file);
+
+	vec_remove_value(&registry->idle, file);
+	if (file->object && registry->on_close)
+		registry->on_close(registry, file);
+	known_names_release(&registry->names, take_pointer(file->known));
+	close_contents(file);
+	if (may_come_back && file->sites.count)
+		return;
+	if (map_get(&registry->by_key, file->key) == file)
+		map_remove(&registry->by_key, file->key);
+	vec_remove_value(&registry->files, file);
+	vec_each(site, &file->sites)
+		remember_site(*site);
+	drop_file(file);
+}
+
+/* A kernel backend remembers by itself which files it has searched, and runs in the host. */
+static size_t idle_capacity(const struct registry *registry)
+{
+	struct rlimit limit;
+
+	if (registry->by_inode || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return 0;
+	return MIN(limit.rlim_cur / IDLE_SHARE, MOST_IDLE);
+}
+
+/* This is done for each new file, so a program that is only run again pays nothing for it. */
+static void put_away_deleted(struct registry *registry)
+{
+	for (size_t i = registry->idle.count; i-- > 0;)
+		if (is_deleted(registry->idle.items[i]))
+			put_away(registry, registry->idle.items[i]);
+}
+
+struct file *registry_find_file(struct registry *registry, const struct stat *identity,
+				const char *path)
+{
+	struct file *file = map_get(&registry->by_key, key_of(registry, identity, path));
+
+	if (!file || !file->object || !is_same_file(registry, file, identity))
+		return NULL;
+	if (file->users++ == 0)
+		vec_remove_value(&registry->idle, file);
+	return file;
+}
+
+/* The closed file with that identity, or else a new one. NULL if memory ran out. */
+static struct file *obtain_file(struct registry *registry, const struct stat *identity,
+				uint64_t key)
+{
+	struct file *file = map_get(&registry->by_key, key);
+
+	if (file && is_same_file(registry, file, identity))
+		return file;
+	if (file)
+		file_retire(file);
+	if (file && !file->users)
+		put_away(registry, file);
+	file = vec_reserve(&registry->files, 1) ? malloc(sizeof(*file)) : NULL;
+	if (!file || !map_put(&registry->by_key, key, file)) {
+		free(file);
+		return NULL;
+	}
+	*file = (struct file){.key = key, .identity = *identity};
+	return registry->files.items[registry->files.count++] = file;
 }
 
 int registry_use_file(struct registry *registry, struct object *object, struct file **out,
 		      struct error *err)
 {
+	const char *path = object_path(object);
 	struct stat identity;
 
 	if (fstat(object_fd(object), &identity) < 0) {
-		int result = fail_errno(err, "cannot identify %s", object_path(object));
+		int result = fail_errno(err, "cannot identify %s", path);
 
 		object_close(object);
 		return result;
 	}
-	vec_each(known, &registry->files) {
-		if (is_same_file(registry, *known, &identity, object_path(object))) {
-			object_close(object);
-			(*known)->users++;
-			*out = *known;
-			return 0;
-		}
+
+	struct file *file = registry_find_file(registry, &identity, path);
+
+	if (file) {
+		object_close(object);
+		*out = file;
+		return 0;
 	}
-
-	struct file *file = malloc(sizeof(*file));
-
-	if (!file || !vec_push(&registry->files, file)) {
-		free(file);
+	put_away_deleted(registry);
+	file = obtain_file(registry, &identity, key_of(registry, &identity, path));
+	if (!file) {
 		object_close(object);
 		return fail_memory(err);
 	}
-	*file = (struct file){.object = object,
-			      .identity = identity,
-			      .users = 1,
-			      .decoded = {.object = object, .decoder = registry->decoder}};
-	known_names_add(&registry->names, object, NULL); /* only suggestions depend on it */
+	file->object = object;
+	file->users = 1;
+	file->decoded = (struct decoded_file){.object = object, .decoder = registry->decoder};
+	file->known = known_names_hold(&registry->names, object);
 	*out = file;
 	return 0;
 }
@@ -169,14 +293,17 @@ void registry_release_file(struct registry *registry, struct file *file)
 {
 	struct stat now;
 
-	file->users--;
-	if (file_is_spent(file)) {
-		vec_remove_value(&registry->files, file);
-		drop_file(file);
-	} else if (!file->users && fstat(object_fd(file->object), &now) == 0 && !now.st_nlink) {
-		/* A deleted file cannot be opened again, and a provider makes one at each load. */
-		file_close(file);
+	if (--file->users)
+		return;
+	/* A deleted file cannot be opened again, and a provider makes one at each load. */
+	if (file->is_retired || fstat(object_fd(file->object), &now) < 0 || !now.st_nlink ||
+	    !vec_push(&registry->idle, file)) {
+		put_away(registry, file);
+		return;
 	}
+	file->identity.st_ctim = now.st_ctim;
+	for (size_t most = idle_capacity(registry); registry->idle.count > most;)
+		put_away(registry, registry->idle.items[0]);
 }
 
 void registry_purge(struct registry *registry)
@@ -192,10 +319,8 @@ void registry_purge(struct registry *registry)
 				file->sites.items[kept++] = *site;
 		}
 		file->sites.count = kept;
-		if (file_is_spent(file)) {
-			vec_remove_unordered(&registry->files, i);
-			drop_file(file);
-		}
+		if (!file->object && !file->users)
+			put_away(registry, file);
 	}
 	for (size_t i = registry->probes.count; i-- > 0;) {
 		struct probe *probe = registry->probes.items[i];
@@ -456,6 +581,8 @@ void registry_free(struct registry *registry)
 	vec_each(probe, &registry->probes)
 		drop_probe(*probe);
 	vec_free(&registry->files);
+	vec_free(&registry->idle);
+	map_free(&registry->by_key);
 	vec_free(&registry->probes);
 	map_free_values(&registry->reasons);
 	known_names_free(&registry->names);

@@ -7,6 +7,10 @@
  * consequences that hold on every backend: an entry is refused along with a branch that loops back
  * to it, and a probe that has nothing armed can say why.
  *
+ * A file that loses its last user is *idle*. The latest idle files stay open, since a program tends
+ * to be run again. An older one is closed, but keeps its sites and their ids for its next use. A
+ * file that has been deleted or rewritten is freed with its sites.
+ *
  * The registry talks to nobody. Its owner tells the host of the sites that a call has added, and
  * then of whatever registry_take_change() returns.
  */
@@ -19,12 +23,20 @@
 #include "resolve/known_names.h"
 #include "resolve/probe_state.h"
 
+/* What became of a probe's sites in the files that have been freed. */
+struct probe_past {
+	bool had_sites;
+	bool has_served;
+	char *refusal; /* the first, as a sentence; or NULL */
+};
+
 struct probe {
 	uint32_t id;
 	struct probe_spec *spec;
 	enum probe_state state;
 	bool raise_only;   /* only its semaphores are wanted, and no hits */
 	bool only_awkward; /* it leaves out the sites whose semaphores the kernel can raise */
+	struct probe_past past;
 };
 
 /* One site of one probe. Records carry its id. */
@@ -56,9 +68,11 @@ struct site_list {
 size_t sites_from(const struct site_list *sites, uint64_t link_address);
 
 struct file {
-	struct object *object; /* NULL once the file is closed; its sites stay */
+	struct object *object; /* NULL while the file is closed; its sites stay */
+	uint64_t key;	       /* in `by_key` */
 	struct stat identity;
-	size_t users;
+	struct known_file *known; /* or NULL */
+	size_t users;		  /* whoever keeps a pointer to it or to a site has to be one */
 	uint32_t probes_resolved; /* every probe with a lower id has been tried on it */
 	struct site_list sites;	  /* by address, and then by role and id */
 	bool is_unsorted;
@@ -66,14 +80,18 @@ struct file {
 	struct decoded_file decoded;
 };
 
-/* A zeroed registry is empty. The owner sets the first three members. */
+/* A zeroed registry is empty. The owner sets the first four members. */
 struct registry {
 	uint32_t next_site_id;
 	bool by_inode;		 /* all names of an inode are one file, as they are to a uprobe */
 	struct decoder *decoder; /* for the files' code; the registry frees it */
+	/* Called before an idle file is closed. May be NULL. */
+	void (*on_close)(struct registry *registry, const struct file *file);
 
 	VEC(struct probe *) probes; /* by id */
 	VEC(struct file *) files;
+	struct map by_key;	 /* the latest file for each inode and path */
+	VEC(struct file *) idle; /* those that are open, the oldest first */
 	struct site *first_change, *last_change;
 	struct map reasons; /* one copy of each reason's text */
 
@@ -104,7 +122,11 @@ void registry_purge(struct registry *registry);
 int registry_use_file(struct registry *registry, struct object *object, struct file **out,
 		      struct error *err);
 
-/* A file without users is freed, unless it has sites. Those keep their ids for its next use. */
+/* The open file with that identity and path, with one more user; or NULL. */
+struct file *registry_find_file(struct registry *registry, const struct stat *identity,
+				const char *path);
+
+/* Takes one user from the file. That may close or free it, or another idle file. */
 void registry_release_file(struct registry *registry, struct file *file);
 
 /* From now on the file gets no more sites, and is not found again. */
