@@ -8,6 +8,8 @@
 struct decoder {
 	csh handle;
 	cs_insn *scratch;
+	bool without_forms; /* ask capstone about common instructions too, so that a test can
+			       compare */
 };
 
 /* Leaves capstone's account of the instruction in `scratch`. */

@@ -6,6 +6,7 @@
 #include "arch/decoder.h"
 #include "fuzz/fuzz.h"
 #include "unit/model_machine.h"
+#include "unit/same_decoding.h"
 
 #define HOME UINT64_C(0x555500000000)
 #define ELSEWHERE (UINT64_C(1) << 20)
@@ -30,6 +31,7 @@ static bool decode_alone(const uint8_t *code, size_t size, uint64_t address,
 {
 	AUTO_FREE char *copy = fuzz_copy(code, size, false);
 
+	INVARIANT(decodes_as_capstone_does(decoder, (const uint8_t *)copy, size, address, out));
 	return decode(decoder, (const uint8_t *)copy, size, address, out);
 }
 

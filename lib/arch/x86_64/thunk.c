@@ -90,8 +90,21 @@ static enum thunk_kind take_fenced_jump(struct decoder *decoder, struct cursor *
 	return jump->jumps_via == (int8_t)popped ? THUNK_RETURN : THUNK_NONE;
 }
 
+/* This is asked of every instruction, so it rules most out by their first bytes. */
+static bool may_be_thunk(const uint8_t *code, size_t size)
+{
+	if (size <= sizeof(lfence_code) + 1)
+		return false;
+	if (code[0] == OP_CALL)
+		return (uint32_t)read_i32(code + 1) <= MOST_TRAP_SIZE;
+	return code[1] == lfence_code[1] || code[2] == lfence_code[1] || code[3] == lfence_code[1];
+}
+
 struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address)
 {
+	if (!may_be_thunk(code, size))
+		return (struct thunk){0};
+
 	struct cursor rest = cursor_over(code, size, false);
 	struct thunk thunk = {0};
 
