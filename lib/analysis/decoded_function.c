@@ -11,7 +11,6 @@ struct decoding {
 	VEC(uint64_t) targets;
 	uint32_t computed_registers;
 	bool jumps_by_arithmetic;
-	bool takes_own_label;
 	bool has_table;
 };
 
@@ -51,8 +50,8 @@ static bool note_flow(struct decoding *d, const struct instruction *instruction)
 
 	if (code_range_has(&d->function->range, reference) &&
 	    reference != d->function->range.start) {
-		d->takes_own_label = true;
-		branch_targets_add(branch_targets, reference);
+		d->function->takes_own_label = true;
+		branch_targets_add_indirect(branch_targets, reference);
 	}
 	if (reference && !d->has_table)
 		d->has_table =
@@ -115,7 +114,7 @@ static bool read_function(struct decoding *d)
 	/*
 	 * A computed jump can lead anywhere, unless it adds a table's entry to the table's address.
 	 */
-	if (d->jumps_by_arithmetic && (d->takes_own_label || !d->has_table))
+	if (d->jumps_by_arithmetic && (function->takes_own_label || !d->has_table))
 		function->unsure = "its function jumps to addresses that it computes";
 	vec_each(target, &d->targets) {
 		size_t index = decoded_step_at(function, *target);

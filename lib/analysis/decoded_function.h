@@ -18,6 +18,7 @@ struct decoded_function {
 	struct code_range range;
 	VEC(struct step) steps; /* its instructions, and then the padding after it */
 	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
+	bool takes_own_label;	/* it has the address of a place in itself, past its start */
 	bool neighbours_read;
 };
 

@@ -89,7 +89,7 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
  * pc. It reports some that are not there, and misses none.
  */
 struct reference_visitor {
-	void (*branch)(void *context, uint64_t target);
+	void (*branch)(void *context, uint64_t from, uint64_t target); /* `from` is inside it */
 	void (*address)(void *context, uint64_t address);
 	void *context;
 };
@@ -215,11 +215,22 @@ struct relocated_point {
 	bool after_system_call; /* a system call has left this code's address in a register */
 };
 
+/*
+ * A jump or a branch by which a thread leaves relocated code. It can be linked to other relocated
+ * code. Where a jump fits every instruction there is no need for that, and none is listed.
+ */
+struct relocated_exit {
+	uint64_t target;
+	uint16_t offset; /* of its distance, which has 32 bits and counts from its own end */
+};
+
 struct relocated_code {
 	uint8_t code[RELOCATED_MAX_SIZE];
 	size_t size;
 	struct relocated_point points[4 * RELOCATED_MAX_INSTRUCTIONS + 1];
 	size_t point_count;
+	struct relocated_exit exits[RELOCATED_MAX_INSTRUCTIONS + 1];
+	size_t exit_count;
 };
 
 /*

@@ -46,10 +46,11 @@ struct inquiry {
 
 static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram);
 
-static void add_branch(void *context, uint64_t target)
+static void add_branch(void *context, uint64_t from, uint64_t target)
 {
 	struct callers *callers = context;
 
+	(void)from;
 	if (target - callers->segment->link_address < callers->segment->file_size &&
 	    !vec_push(&callers->references, (struct reference){{target, target}, callers->chunk}))
 		callers->is_complete = false;

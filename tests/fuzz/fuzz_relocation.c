@@ -37,10 +37,11 @@ static bool decode_alone(const uint8_t *code, size_t size, uint64_t address,
 
 /* ---- One instruction ---- */
 
-static void note_branch(void *context, uint64_t target)
+static void note_branch(void *context, uint64_t from, uint64_t target)
 {
 	uint64_t *wanted = context;
 
+	(void)from;
 	if (*wanted == target)
 		*wanted = 0;
 }
@@ -59,7 +60,7 @@ static void check_scan(const struct instruction *in)
 			     &(struct reference_visitor){note_branch, ignore, &wanted});
 	for (size_t at = 0; at < in->length; at++)
 		if (code_short_branch(in->bytes + at, in->length - at, in->address + at, &target))
-			note_branch(&wanted, target);
+			note_branch(&wanted, in->address, target);
 	INVARIANT(wanted == 0);
 }
 

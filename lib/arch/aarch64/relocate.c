@@ -134,7 +134,7 @@ bool relocated_build(const struct instruction *instructions, size_t count, uint6
 {
 	struct mover b = {{out->code, 0, sizeof(out->code), runtime_address, false}, out, 0, 0};
 
-	out->point_count = 0;
+	out->point_count = out->exit_count = 0;
 	if (count != 1)
 		return false;
 	mark(&b, instructions->address, false, 0);

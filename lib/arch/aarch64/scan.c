@@ -11,7 +11,8 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 		uint32_t word = read_word(code + at);
 
 		if (is_b_or_bl(word) || is_conditional(word))
-			visitor->branch(visitor->context, relative_address(word, address + at));
+			visitor->branch(visitor->context, address + at,
+					relative_address(word, address + at));
 		else if (is_adr_or_adrp(word) && !is_adrp(word))
 			visitor->address(visitor->context, relative_address(word, address + at));
 	}

@@ -12,6 +12,19 @@ static void mark(struct mover *b, uint64_t address, bool hit_recorded, uint8_t p
 		(struct relocated_point){address, (uint16_t)b->e.size, pushed, hit_recorded, false};
 }
 
+/* Notes the jump or the branch that has just been emitted. */
+static void note_exit(struct mover *b, uint64_t target)
+{
+	b->relocated->exits[b->relocated->exit_count++] =
+		(struct relocated_exit){target, (uint16_t)(b->e.size - sizeof(int32_t))};
+}
+
+static void leave_for(struct mover *b, uint64_t target)
+{
+	emit_jump(&b->e, target);
+	note_exit(b, target);
+}
+
 /* Copies the instruction from byte `from` on, with its rip-relative operand still on target. */
 static void copy_rest(struct emitter *e, const struct instruction *instruction, size_t from)
 {
@@ -33,6 +46,7 @@ static void move_branch(struct mover *b, const struct instruction *instruction)
 
 	if ((opcode[0] & 0xfc) != 0xe0) {
 		emit_jump_if(&b->e, opcode[opcode[0] == 0x0f] & 0x0f, instruction->target);
+		note_exit(b, instruction->target);
 		return;
 	}
 	emit_bytes(&b->e, instruction->bytes, instruction->length - 1U);
@@ -41,7 +55,7 @@ static void move_branch(struct mover *b, const struct instruction *instruction)
 	patch_hop(hop, 0, (uint64_t)patch_sizes()->hop + patch_sizes()->jump);
 	emit_bytes(&b->e, hop, patch_sizes()->hop);
 	mark(b, instruction->target, false, 0);
-	emit_jump(&b->e, instruction->target);
+	leave_for(b, instruction->target);
 }
 
 /* The jump that an indirect call becomes, once the return address is on the stack. */
@@ -97,7 +111,7 @@ static bool move(struct mover *b, const struct instruction *instruction)
 		move_branch(b, instruction);
 		return true;
 	case INSTRUCTION_JUMP:
-		emit_jump(&b->e, instruction->target);
+		leave_for(b, instruction->target);
 		return false;
 	case INSTRUCTION_CALL:
 	case INSTRUCTION_CALL_INDIRECT:
@@ -129,12 +143,14 @@ bool relocated_build(const struct instruction *instructions, size_t count, uint6
 	uint8_t gate[PATCH_MAX];
 	bool goes_on = true;
 
-	out->point_count = 0;
+	out->point_count = out->exit_count = 0;
 	if (count == 0 || count > RELOCATED_MAX_INSTRUCTIONS)
 		return false;
 	patch_open_gate(gate);
 	for (size_t i = 0; i < count; i++) {
-		if (!goes_on)
+		/* A callee would return to the original of the next instruction. */
+		if (i && (instructions[i - 1].kind == INSTRUCTION_CALL ||
+			  instructions[i - 1].kind == INSTRUCTION_CALL_INDIRECT))
 			return false;
 		mark(&b, instructions[i].address, false, 0);
 		emit_bytes(&b.e, gate, patch_sizes()->jump);
@@ -145,7 +161,7 @@ bool relocated_build(const struct instruction *instructions, size_t count, uint6
 		uint64_t end = instructions[count - 1].address + instructions[count - 1].length;
 
 		mark(&b, end, false, 0);
-		emit_jump(&b.e, end);
+		leave_for(&b, end);
 	}
 	out->size = b.e.size;
 	return !b.e.failed;

@@ -7,9 +7,11 @@
 static void visit(const uint8_t *code, uint64_t address, const struct reference_visitor *visitor)
 {
 	if ((code[0] & 0xfe) == 0xe8)
-		visitor->branch(visitor->context, address + 5 + (uint64_t)read_i32(code + 1));
+		visitor->branch(visitor->context, address,
+				address + 5 + (uint64_t)read_i32(code + 1));
 	else if (code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
-		visitor->branch(visitor->context, address + 6 + (uint64_t)read_i32(code + 2));
+		visitor->branch(visitor->context, address,
+				address + 6 + (uint64_t)read_i32(code + 2));
 	else if ((code[0] & 0xf8) == 0x48 && code[1] == 0x8d && (code[2] & 0xc7) == 0x05)
 		visitor->address(visitor->context, address + 7 + (uint64_t)read_i32(code + 3));
 }
@@ -60,7 +62,7 @@ static void visit_block(const uint8_t *block, uint64_t address,
 	for (; found.branches; found.branches &= found.branches - 1) {
 		size_t at = (size_t)__builtin_ctzll(found.branches);
 
-		visitor->branch(visitor->context,
+		visitor->branch(visitor->context, address + at,
 				address + at + 5 + (uint64_t)read_i32(block + at + 1));
 	}
 	for (; found.addresses; found.addresses &= found.addresses - 1) {

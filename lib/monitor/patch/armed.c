@@ -90,7 +90,8 @@ bool armed_copy(struct armed *to, const struct armed *from)
 	to->has_stale_code = from->has_stale_code;
 	return vec_copy(&to->patches, &from->patches) && vec_copy(&to->points, &from->points) &&
 	       vec_copy(&to->sites, &from->sites) &&
-	       vec_copy(&to->trampolines, &from->trampolines) &&
+	       vec_copy(&to->trampolines, &from->trampolines) && vec_copy(&to->ties, &from->ties) &&
+	       vec_copy(&to->resume_points, &from->resume_points) &&
 	       vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
 	       return_addresses_copy(&to->returns, &from->returns);
 }
@@ -101,6 +102,8 @@ void armed_free(struct armed *armed)
 	vec_free(&armed->points);
 	vec_free(&armed->sites);
 	vec_free(&armed->trampolines);
+	vec_free(&armed->ties);
+	vec_free(&armed->resume_points);
 	vec_free(&armed->semaphores);
 	map_free(&armed->point_index);
 	map_free(&armed->patch_index);

@@ -18,6 +18,8 @@ struct poke {
 	uint8_t code[PATCH_MAX];
 };
 
+#define PATCH_STAGES 4
+
 /* A breakpoint or a jump, and the instructions that it stands in for. */
 struct patch {
 	uint64_t start;
@@ -25,14 +27,33 @@ struct patch {
 	uint64_t relocated; /* where they run now; 0 if the monitor emulates them */
 	uint64_t hop;	    /* where the jump is, if the start only has a short hop to it; or 0 */
 	bool is_jump;
+	bool is_bypassed; /* nothing is written: only links lead to its relocated code */
+	bool is_tied;	  /* it needs another patch, or another needs it */
+	uint8_t stage; /* it is written after the patches of lower stages, and taken out before them
+			*/
 	struct instruction first;
 	struct poke pokes[2]; /* in the order of writing: the jump or the breakpoint, and the hop */
 };
 
 static inline size_t patch_poke_count(const struct patch *patch)
 {
-	return patch->hop ? 2 : 1;
+	return patch->is_bypassed ? 0 : patch->hop ? 2 : 1;
 }
+
+/* Whether all stays sound if a fault's handler returns to the original instruction, or skips it. */
+static inline bool patch_bears_faults(const struct patch *patch)
+{
+	return patch->start + patch->first.length == patch->end && !patch->is_tied;
+}
+
+/* One patch of a group needs another, its support. patch/ties.h has the operations. */
+struct tie {
+	uint64_t patch; /* both are starts */
+	uint64_t support;
+	uint64_t exit;	 /* the distance in the support's relocated code that is linked, or 0 */
+	uint64_t target; /* where that leads in the program */
+	uint64_t gate;	 /* and where it leads while it is linked */
+};
 
 /* An instruction at which something is to happen: the hits of any number of sites, or a hook. */
 struct patch_point {
@@ -56,10 +77,12 @@ struct armed {
 	VEC(struct patch_point) points;
 	VEC(struct site *) sites;
 	VEC(struct trampoline) trampolines; /* by address; those of a patch that was redone stay */
-	VEC(uint64_t) semaphores;	    /* the ones that we have raised */
-	struct map point_index;		    /* positions, by address */
-	struct map patch_index;		    /* positions, by start */
-	struct map hop_index;		    /* positions of patches, by their hop */
+	VEC(struct tie) ties;	     /* those of a patch that was redone stay, with no starts */
+	VEC(uint64_t) resume_points; /* sorted; no patch may hide one. See resume_points.h */
+	VEC(uint64_t) semaphores;    /* the ones that we have raised */
+	struct map point_index;	     /* positions, by address */
+	struct map patch_index;	     /* positions, by start */
+	struct map hop_index;	     /* positions of patches, by their hop */
 	struct return_addresses returns;
 	bool has_breakpoints;
 	bool has_stale_code; /* some trampolines belong to modules that are gone */

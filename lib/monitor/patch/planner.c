@@ -192,9 +192,9 @@ static bool respect_others(struct planner *p)
 					? &armed->patches.items[position]
 					: NULL;
 
-			if (patch && !keep_off(p, at,
-					       MAX(patch->end - at,
-						   patch->pokes[patch_poke_count(patch) - 1].size)))
+			if (patch &&
+			    !keep_off(p, at,
+				      MAX(patch->end - at, patch->pokes[patch->hop != 0].size)))
 				return false;
 			if (map_get_index(&armed->hop_index, at, &position) &&
 			    !keep_off(p, at, jump))

@@ -105,8 +105,7 @@ static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved
 	uint64_t pc = registers_pc(&thread->registers);
 	const struct patch *patch = armed_patch(&space->armed, pc);
 
-	if (patch && patch->start + patch->first.length != patch->end &&
-	    (hit_recorded || pc != patch->start)) {
+	if (patch && !patch_bears_faults(patch) && (hit_recorded || pc != patch->start)) {
 		if (!vec_push(&space->limits.barriers, pc))
 			monitor_out_of_memory(space->monitor);
 		position_place(thread, hit_recorded);

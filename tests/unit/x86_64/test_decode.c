@@ -133,6 +133,12 @@ static void add_hash(void *context, uint64_t address)
 	*(uint64_t *)context += address * address * UINT64_C(0x9e3779b97f4a7c15) + 1;
 }
 
+static void add_branch_hash(void *context, uint64_t from, uint64_t target)
+{
+	(void)from;
+	add_hash(context, target);
+}
+
 static void add_other_hash(void *context, uint64_t address)
 {
 	add_hash(context, ~address);
@@ -162,8 +168,9 @@ static void the_scan_misses_nothing_between_blocks(void)
 			if (at[0] == 0x48 && at[1] == 0x8d && (at[2] == 0x05 || at[2] == 0x3d))
 				add_other_hash(&truth, i + 7 + (uint64_t)read_i32(at + 3));
 		}
-		code_scan_references(code, size, 0,
-				     &(struct reference_visitor){add_hash, add_other_hash, &found});
+		code_scan_references(
+			code, size, 0,
+			&(struct reference_visitor){add_branch_hash, add_other_hash, &found});
 		REQUIRE(found == truth);
 	}
 }
