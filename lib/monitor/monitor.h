@@ -32,6 +32,7 @@ struct tracees {
 	struct map threads;    /* by tid */
 	struct map processes;  /* by pid */
 	size_t stopping_count; /* address spaces whose state is not SPACE_RUNNING */
+	bool has_put_off_work; /* some address space may have stop.is_put_off set */
 };
 
 struct monitor {

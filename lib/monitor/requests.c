@@ -180,7 +180,8 @@ static int serve(struct monitor *monitor, struct received *request, struct error
 		start(monitor);
 		run_to_loader_cancel(monitor);
 		vec_each(space, &monitor->tracees.spaces)
-			(*space)->stop.owed = (*space)->state != SPACE_RUNNING;
+			(*space)->stop.owed =
+				(*space)->state != SPACE_RUNNING || (*space)->stop.is_put_off;
 		return 0;
 	case REQUEST_STOP:
 		stop_all(monitor);
@@ -238,6 +239,8 @@ static bool is_done(struct monitor *monitor)
 	}
 	if (open->type == REQUEST_SYNC)
 		return true;
+	vec_each(space, &monitor->tracees.spaces)
+		open->has_progressed |= (*space)->loader.starting && (*space)->stop.is_put_off;
 	if (open->has_progressed)
 		open->patience_ends = monotonic_ns() + (open->type == REQUEST_RUN_TO_LOADER_DONE
 								? RUN_TO_LOADER_PATIENCE

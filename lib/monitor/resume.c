@@ -48,7 +48,7 @@ static bool must_stop_at_system_calls(const struct thread *thread)
 void thread_resume(struct thread *thread, int signal)
 {
 	int request = must_stop_at_system_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT;
-	bool is_stopping = thread->space->state != SPACE_RUNNING;
+	bool is_stopping = thread->space->state != SPACE_RUNNING || thread->is_held;
 	bool in_signal_code = report_is_in_signal_code(thread->stop);
 
 	if (!thread_is_at_rest(thread))

@@ -105,7 +105,7 @@ void stops_handle(struct monitor *monitor, struct report report)
 	}
 	if (report.tid == thread->space->stop.stuck_tid) {
 		thread->space->stop.stuck_tid = 0;
-		stop_world(thread->space, 0);
+		stop_world_now(thread->space);
 	}
 	if (report.kind == REPORT_GONE) {
 		lifecycle_on_death(thread, report.status);

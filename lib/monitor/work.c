@@ -5,6 +5,7 @@
 #include "monitor/handover.h"
 #include "monitor/patch/arena_sync.h"
 #include "monitor/patch/arm.h"
+#include "monitor/patch/draft.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/process/attach.h"
 #include "monitor/process/code_copies.h"
@@ -20,13 +21,41 @@
 #include "monitor/signal/wait_detach.h"
 #include "proc/stat.h"
 
-static void release(struct address_space *space)
+/* Between two stops for one draft, the threads run at least this long. */
+#define BREATHER (5 * NS_PER_MS)
+
+static void resume_parked(struct address_space *space)
 {
-	address_space_set_state(space, SPACE_RUNNING);
 	channel_flush(&space->monitor->host.channel);
 	vec_each(thread, &space->threads)
-		if ((*thread)->state == THREAD_PARKED)
+		if ((*thread)->state == THREAD_PARKED && !(*thread)->is_held)
 			thread_resume(*thread, 0);
+}
+
+static void release(struct address_space *space)
+{
+	space->stop.is_put_off = space->stop.holds_all = false;
+	vec_each(thread, &space->threads)
+		(*thread)->is_held = false;
+	if (space->state != SPACE_RUNNING)
+		address_space_set_state(space, SPACE_RUNNING);
+	resume_parked(space);
+}
+
+/* Ends a stop whose work has to be prepared first. */
+static void put_off(struct address_space *space)
+{
+	bool any_runs = false;
+
+	vec_each(thread, &space->threads) {
+		(*thread)->is_held |= space->stop.holds_all;
+		any_runs |= !(*thread)->is_held;
+	}
+	space->stop.not_before = any_runs ? monotonic_ns() + BREATHER : 0;
+	stop_world_put_off(space);
+	address_space_set_state(space, SPACE_RUNNING);
+	monitor_wake_at(space->monitor, monotonic_ns());
+	resume_parked(space);
 }
 
 static struct thread *straggler(const struct address_space *space)
@@ -48,7 +77,7 @@ static void leave(struct address_space *space)
 		disarm(space);
 	space->program.foreign = true;
 	address_space_set_state(space, SPACE_LEFT);
-	space->stop.owed = false;
+	space->stop.owed = space->stop.is_put_off = false;
 	vec_each(thread, &space->threads)
 		if ((*thread)->state == THREAD_PARKED && (*thread)->wait.deadline)
 			wait_detach(*thread);
@@ -122,6 +151,7 @@ static void do_work(struct address_space *space)
 
 	if (space->state != SPACE_LEFT)
 		address_space_set_state(space, SPACE_STOPPED);
+	space->stop.attempts = 0;
 	log_work(space);
 	if (thread && !space->program.foreign)
 		open_memory(space, thread);
@@ -139,7 +169,7 @@ static void do_work(struct address_space *space)
 	}
 	if (thread && !space->program.foreign && space->proc.memory_fd >= 0) {
 		survey(space, thread);
-		if (handover_decide(space)) {
+		if (!space->draft && handover_decide(space)) {
 			leave(space);
 			return;
 		}
@@ -151,7 +181,11 @@ static void do_work(struct address_space *space)
 			module_resolve(space, module);
 		if (space->stop.work & (WORK_SURVEY | WORK_REBUILD))
 			code_copies_find_anonymous(space);
-		arm(space, space->stop.work & WORK_REBUILD);
+		if (!arm(space, space->stop.work & WORK_REBUILD)) {
+			space->stop.work &= WORK_OF_ARMING;
+			put_off(space);
+			return;
+		}
 	}
 	space->stop.work = 0;
 	space->stop.owed = space->program.at_exec = false;
@@ -174,8 +208,33 @@ static bool is_ready(struct address_space *space)
 	       !process_is_kept_back(address_space_process(space));
 }
 
+/* Takes the next step of work that was put off. Returns false once there is none. */
+static bool prepare(struct address_space *space)
+{
+	struct monitor *monitor = space->monitor;
+
+	if (!space->stop.is_put_off || space->state != SPACE_RUNNING || space->stop.stuck_tid)
+		return space->stop.is_put_off;
+
+	uint64_t now = monotonic_ns();
+
+	if (space->draft && draft_advance(space, NULL) == PLAN_PAUSED) {
+		monitor_wake_at(monitor, now);
+	} else if (now < space->stop.not_before) {
+		monitor_wake_at(monitor, space->stop.not_before);
+	} else {
+		stop_world_now(space);
+	}
+	return true;
+}
+
 void work_run(struct monitor *monitor)
 {
+	if (monitor->tracees.has_put_off_work) {
+		monitor->tracees.has_put_off_work = false;
+		vec_each(space, &monitor->tracees.spaces)
+			monitor->tracees.has_put_off_work |= prepare(*space);
+	}
 	/* This goes backwards, since the work may free an address space. */
 	for (size_t i = monitor->tracees.spaces.count; monitor->tracees.stopping_count && i-- > 0;)
 		if (is_ready(monitor->tracees.spaces.items[i]))
@@ -203,16 +262,10 @@ static void check_newcomers(struct address_space *space, uint64_t now)
 	monitor_wake_at(space->monitor, now + NEWCOMER_CHECK);
 }
 
-static void check_patience(struct address_space *space, uint64_t now)
+static void give_up(struct address_space *space, struct thread *thread)
 {
-	struct thread *thread = space->state != SPACE_RUNNING ? straggler(space) : NULL;
 	struct error err;
 
-	if (thread && now < space->stop.deadline)
-		monitor_wake_at(space->monitor, space->stop.deadline);
-	if (!thread || now < space->stop.deadline || space->monitor->reports.backlog.count ||
-	    process_is_kept_back(address_space_process(space)))
-		return;
 	error_set(&err, ETIMEDOUT,
 		  "thread %d is stuck in the kernel and does not stop; its process's probes change "
 		  "when it does",
@@ -223,9 +276,48 @@ static void check_patience(struct address_space *space, uint64_t now)
 		host_warn(&space->monitor->host, thread->process->pid, "%s", err.text);
 	space->stop.owed = false;
 	space->stop.stuck_tid = thread->tid;
+	space->stop.attempts = 0;
 	delivery_take_deferred(space);
 	if (space->state != SPACE_LEFT)
 		release(space);
+}
+
+/* A thread that waits for a processor is about to stop, but one that sleeps may not be. */
+static void let_others_run(struct address_space *space, struct thread *thread, uint64_t now)
+{
+	struct world_stop *stop = &space->stop;
+
+	if (space->state != SPACE_STOPPING || stop->holds_all || stop->work & WORK_HANDLERS)
+		return;
+	if (now >= stop->next_look && stat_state(thread->tid) == 'D') {
+		stop->stuck_tid = thread->tid;
+		delivery_take_deferred(space);
+		put_off(space);
+		return;
+	}
+	if (now >= stop->next_look)
+		stop->next_look = now + SLEEPER_PATIENCE;
+	monitor_wake_at(space->monitor, stop->next_look);
+}
+
+static void check_patience(struct address_space *space, uint64_t now)
+{
+	struct thread *thread = NULL;
+
+	if (space->state != SPACE_RUNNING)
+		thread = straggler(space);
+	else if (space->stop.is_put_off && space->stop.stuck_tid)
+		thread = thread_find(space->monitor, space->stop.stuck_tid);
+	if (!thread)
+		return;
+	if (now < space->stop.deadline)
+		monitor_wake_at(space->monitor, space->stop.deadline);
+	if (process_is_kept_back(address_space_process(space)))
+		return;
+	if (now < space->stop.deadline)
+		let_others_run(space, thread, now);
+	else if (!space->monitor->reports.backlog.count)
+		give_up(space, thread);
 }
 
 static void check_alarm(struct thread *thread, uint64_t now)
@@ -235,7 +327,8 @@ static void check_alarm(struct thread *thread, uint64_t now)
 		return;
 	}
 	thread->wake_at = 0;
-	if (thread->state == THREAD_PARKED && thread->space->state == SPACE_RUNNING)
+	if (thread->state == THREAD_PARKED && thread->space->state == SPACE_RUNNING &&
+	    !thread->is_held)
 		thread_resume(thread, 0);
 	else if (thread->state == THREAD_RUNNING && thread->wait.deadline)
 		thread_interrupt(thread);

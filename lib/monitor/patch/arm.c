@@ -1,6 +1,6 @@
 /*
  * The monitor can be killed between any two steps here, so their order matters: code is written
- * before anything leads to it, and is only overwritten once nothing does.
+ * before anything leads to it.
  */
 #include "monitor/patch/arm.h"
 
@@ -8,159 +8,100 @@
 
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/arena_sync.h"
-#include "monitor/patch/code_reader.h"
-#include "monitor/patch/planner.h"
+#include "monitor/patch/code_writer.h"
+#include "monitor/patch/draft.h"
 #include "monitor/patch/position.h"
 #include "monitor/patch/return_table.h"
-#include "monitor/ptrace/inject.h"
+#include "monitor/patch/semaphores.h"
+#include "monitor/patch/take_out.h"
 #include "monitor/ring/ring_setup.h"
 
-/* Patches this near to a new site are planned again with it, so that they can share a jump. */
-#define NEIGHBOURHOOD 16
+/* Up to this many sites are planned in the stop itself, which takes a few milliseconds. */
+#define FEW_SITES 1000
 #define FEW_TRAMPOLINES 64
 
-static bool is_movable(const struct thread *thread)
-{
-	return thread->state == THREAD_PARKED || thread->state == THREAD_VFORKING;
-}
+/* The positions in space->armed from which on a plan is not written yet. */
+struct unwritten {
+	size_t patch;
+	size_t semaphore;
+	bool may_have_run; /* some of it is for code that threads may be in */
+};
 
-/* Other tracers count in a semaphore too, so it is only ever stepped, and never past its ends. */
-static bool step_semaphore(const struct address_space *space, uint64_t address, bool up)
-{
-	uint16_t count;
+/* ---- Putting a plan into force ---- */
 
-	if (!address_space_read(space, address, &count, sizeof(count)) ||
-	    count == (up ? UINT16_MAX : 0))
-		return false;
-	count = (uint16_t)(up ? count + 1 : count - 1);
-	return address_space_write(space, address, &count, sizeof(count));
-}
-
-/* If another tracer has since put its breakpoint on ours, that byte is its to restore. */
-static void undo_poke(const struct address_space *space, const struct poke *poke)
-{
-	size_t skip = patch_sizes()->breakpoint;
-	uint8_t now[PATCH_MAX];
-
-	if (!address_space_read(space, poke->address, now, poke->size))
-		return;
-	if (memcmp(now, poke->code, poke->size) == 0)
-		address_space_write(space, poke->address, poke->original, poke->size);
-	else if (poke->size > skip && memcmp(now + skip, poke->code + skip, poke->size - skip) == 0)
-		address_space_write(space, poke->address + skip, poke->original + skip,
-				    poke->size - skip);
-}
-
-static void undo_patch(const struct address_space *space, const struct patch *patch)
-{
-	for (size_t i = patch_poke_count(patch); i-- > 0;)
-		undo_poke(space, &patch->pokes[i]);
-}
-
-void arm_restore(const struct address_space *space, struct code_range range)
-{
-	vec_each(patch, &space->armed.patches)
-		if (code_range_has(&range, patch->start))
-			undo_patch(space, patch);
-}
-
-/*
- * A thread that has taken a hop goes back, since the jump that it is at is about to be padding
- * again.
- */
-static void leave_hops(struct address_space *space)
+static void place_threads(struct address_space *space, bool frames)
 {
 	vec_each(thread, &space->threads) {
-		if (is_movable(*thread) && space->armed.hop_index.count) {
-			unwind_to_original_pc(*thread, &(*thread)->hit_recorded);
-			position_place(*thread, (*thread)->hit_recorded);
-			thread_flush_registers(*thread);
-		}
-	}
-}
-
-/* Takes the threads out of our code for these ranges, where the program's code is restored. */
-static void unwind_threads(struct address_space *space, const struct code_ranges *ranges)
-{
-	vec_each(each, &space->threads) {
-		struct thread *thread = *each;
-
-		if (!is_movable(thread) || !space->arena.chunks.count || position_is_pinned(thread))
+		if (!thread_is_movable(*thread))
 			continue;
-		position_unwind_for_change(thread);
-		if (!code_ranges_find(ranges, registers_pc(&thread->registers)))
-			position_place_after_change(thread);
-		thread_flush_registers(thread);
+		position_place_after_change(*thread);
+		thread_flush_registers(*thread);
+		if (frames)
+			position_place_frames(*thread);
 	}
 }
 
-static void take_out(struct address_space *space)
+/* Returns false if the code has changed since the patch was planned. */
+static bool write_patch(struct code_writer *writer, const struct patch *patch)
 {
-	struct armed *armed = &space->armed;
-	struct code_range all = {0, UINT64_MAX};
+	const struct poke *end = patch->pokes + patch_poke_count(patch);
 
-	vec_each(semaphore, &armed->semaphores)
-		step_semaphore(space, *semaphore, false);
-	leave_hops(space);
-	arm_restore(space, all);
-	unwind_threads(space, &(struct code_ranges){&all, 1, 1});
-	arena_clear(space);
-	armed_free(armed);
-	vec_each(module, &space->modules)
-		module->armed = false;
-}
-
-/*
- * Finds the ranges around each new site, and over every patch that reaches in there. They come out
- * sorted and disjoint.
- */
-static bool find_ranges_to_redo(const struct address_space *space, struct code_ranges *out)
-{
-	size_t kept = 0;
-
-	vec_each(site, &space->armed.returns.new_sites) {
-		const struct module *module = address_space_module(space, *site);
-		const struct patch *first = armed_patch(&space->armed, *site - NEIGHBOURHOOD);
-		const struct patch *last = armed_patch(&space->armed, *site + NEIGHBOURHOOD - 1);
-
-		if (module && module->armed &&
-		    !vec_push(out, (struct code_range){first ? first->start : *site - NEIGHBOURHOOD,
-						       last ? last->end : *site + NEIGHBOURHOOD}))
+	for (const struct poke *poke = patch->pokes; poke < end; poke++)
+		if (!code_writer_finds(writer, poke->address, poke->original, poke->size))
 			return false;
-	}
-	vec_sort(out, compare_u64);
-	vec_each(range, out) {
-		if (kept && range->start <= out->items[kept - 1].end)
-			out->items[kept - 1].end = MAX(out->items[kept - 1].end, range->end);
-		else
-			out->items[kept++] = *range;
-	}
-	out->count = kept;
+	for (const struct poke *poke = patch->pokes; poke < end; poke++)
+		code_writer_put(writer, poke->address, poke->code, poke->size);
 	return true;
 }
 
-/*
- * Does what take_out() does for some ranges only, at a cost that does not grow with the number of
- * patches. Their trampolines stay, since a signal frame in old relocated code may still lead to
- * them.
- */
-static bool take_out_of(struct address_space *space, const struct code_ranges *ranges)
+/* A patch that no longer fits the code is left to be planned again. */
+static void write_patches(struct address_space *space, size_t first)
 {
+	struct code_writer writer = {.space = space};
 	struct armed *armed = &space->armed;
-	size_t position;
 
-	leave_hops(space);
-	vec_each(range, ranges)
-		for (uint64_t at = range->start; at < range->end; at++)
-			if (map_get_index(&armed->patch_index, at, &position))
-				undo_patch(space, &armed->patches.items[position]);
-	unwind_threads(space, ranges);
-	vec_each(range, ranges)
-		for (uint64_t at = range->start; at < range->end; at++)
-			if (!armed_remove_at(armed, at))
-				return false;
+	for (size_t i = first; i < armed->patches.count; i++)
+		if (!write_patch(&writer, &armed->patches.items[i]) &&
+		    !vec_push(&armed->returns.new_sites, armed->patches.items[i].start))
+			monitor_out_of_memory(space->monitor);
+	code_writer_flush(&writer);
+	if (writer.failure && !address_space_is_dying(space))
+		host_warn_of_gap(&space->monitor->host, address_space_pid(space),
+				 "the process's code cannot be written (%s), so hits are missed",
+				 strerror(writer.failure));
+}
+
+static void abandon(struct address_space *space, const struct unwritten *from)
+{
+	space->armed.semaphores.count = from->semaphore;
+	take_out_all(space);
+}
+
+/* Returns false if the arena cannot be written, and then nothing is armed. */
+static bool put_into_force(struct address_space *space, const struct unwritten *from,
+			   struct injection *injection)
+{
+	struct error err;
+
+	return_table_reserve(space, injection, NULL, false);
+	arena_need_runtime(space, injection);
+	injection_end(injection);
+	vec_each(module, &space->modules)
+		module->fresh &= !module->armed;
+	if (space->armed.sites.count && rings_publish(space, &err) < 0)
+		address_space_warn_of(space, &err, "its hits are missed");
+	if (!arena_write(space)) {
+		abandon(space, from);
+		return false;
+	}
+	place_threads(space, from->may_have_run && space->arena.chunks.count);
+	return_table_publish(space);
+	write_patches(space, from->patch);
+	semaphores_raise(space, from->semaphore);
 	return true;
 }
+
+/* ---- Few sites ---- */
 
 static bool has_any(const struct module *module, const struct code_ranges *ranges)
 {
@@ -191,46 +132,60 @@ static void sort_trampolines(struct armed *armed, size_t first)
 	}
 }
 
-static void place_threads(struct address_space *space, bool frames)
+/* Plans the modules that are not armed, and these ranges of the others. False if that is void. */
+static bool plan_at_once(struct address_space *space, const struct code_ranges *to_redo,
+			 struct unwritten *from, struct injection *injection)
 {
-	vec_each(thread, &space->threads) {
-		if (!is_movable(*thread))
-			continue;
-		position_place_after_change(*thread);
-		thread_flush_registers(*thread);
-		if (frames)
-			position_place_frames(*thread);
+	struct code_reader reader = {0};
+	bool stands = true;
+
+	space->code_reader = &reader;
+	vec_each(module, &space->modules) {
+		size_t patches = space->armed.patches.count;
+
+		if (!module->armed && module->file)
+			stands &= planner_plan_module(space, module, NULL, injection);
+		else if (module->file && has_any(module, to_redo))
+			stands &= planner_plan_module(space, module, to_redo, injection);
+		from->may_have_run |= !module->fresh && space->armed.patches.count > patches;
+		module->armed = true;
 	}
+	space->code_reader = NULL;
+	return stands;
 }
 
-static void write_patch(struct address_space *space, const struct patch *patch)
-{
-	for (size_t i = 0; i < patch_poke_count(patch); i++) {
-		const struct poke *poke = &patch->pokes[i];
-
-		if (address_space_write(space, poke->address, poke->code, poke->size))
-			continue;
-
-		int code = errno;
-
-		if (!address_space_is_dying(space))
-			host_warn_of_gap(
-				&space->monitor->host, address_space_pid(space),
-				"the process's code cannot be written (%s), so hits are missed",
-				strerror(code));
-	}
-}
-
-static void raise_semaphores(struct address_space *space, size_t first)
+/* Returns false if everything has been taken out, and has to be planned again. */
+static bool arm_at_once(struct address_space *space)
 {
 	struct armed *armed = &space->armed;
-	size_t kept = first;
+	struct injection injection = {.space = space};
+	AUTO_VEC struct code_ranges to_redo = {0};
 
-	for (size_t i = first; i < armed->semaphores.count; i++)
-		if (step_semaphore(space, armed->semaphores.items[i], true))
-			armed->semaphores.items[kept++] = armed->semaphores.items[i];
-	armed->semaphores.count = kept;
+	if (armed->returns.new_sites.count &&
+	    !take_out_around(space, armed->returns.new_sites.items, armed->returns.new_sites.count,
+			     &to_redo)) {
+		monitor_out_of_memory(space->monitor);
+		return true;
+	}
+
+	struct unwritten from = {armed->patches.count, armed->semaphores.count, false};
+	size_t first_point = armed->points.count, first_trampoline = armed->trampolines.count;
+	bool stands = plan_at_once(space, &to_redo, &from, &injection);
+	bool indexed = armed_index_from(armed, from.patch, first_point);
+
+	sort_trampolines(armed, first_trampoline);
+	if (indexed && stands) {
+		put_into_force(space, &from, &injection);
+		return true;
+	}
+	injection_end(&injection);
+	abandon(space, &from);
+	if (!indexed)
+		monitor_out_of_memory(space->monitor);
+	return !indexed;
 }
+
+/* ---- Many sites ---- */
 
 static bool has_new_module(const struct address_space *space)
 {
@@ -240,91 +195,104 @@ static bool has_new_module(const struct address_space *space)
 	return false;
 }
 
-void arm(struct address_space *space, bool rebuild)
+/* Returns whether files or sites have come too late for the draft, and are still to be armed. */
+static bool switch_to_draft(struct address_space *space)
 {
-	struct armed *armed = &space->armed;
 	struct injection injection = {.space = space};
-	bool may_have_run = false, plan_stands = true;
-	struct error err;
+	struct return_addresses *returns = &space->armed.returns;
+	AUTO_VEC __typeof__(returns->new_sites) late = returns->new_sites;
+	struct unwritten from = {0};
 
-	if (!CHECK(&space->monitor->failure, space->state == SPACE_STOPPED))
-		return;
-	/*
-	 * A child that cannot have rings of its own has to trade its inherited jumps for
-	 * breakpoints.
-	 */
-	if (armed->trampolines.count && !rings_exist(&space->rings)) {
-		rings_share(space, &injection);
-		rebuild |= space->limits.no_jumps[0] != 0;
-	}
-	if (rebuild)
-		map_free(&space->limits.refused_entries);
-	if (rebuild || (armed->has_stale_code && has_new_module(space))) {
-		injection_end(&injection);
-		take_out(space);
-	}
-
-	AUTO_VEC struct code_ranges to_redo = {0};
-
-	if (armed->returns.new_sites.count) {
-		injection_end(&injection);
-		if (!find_ranges_to_redo(space, &to_redo) || !take_out_of(space, &to_redo)) {
-			monitor_out_of_memory(space->monitor);
-			return;
-		}
-	}
-
-	size_t first_patch = armed->patches.count, first_point = armed->points.count;
-	size_t first_trampoline = armed->trampolines.count,
-	       first_semaphore = armed->semaphores.count;
-
-	struct code_reader reader = {0};
-
-	space->code_reader = &reader;
-	vec_each(module, &space->modules) {
-		size_t patches = armed->patches.count;
-
-		if (!module->armed && module->file)
-			plan_stands &= planner_plan_module(space, module, NULL, &injection);
-		else if (module->file && has_any(module, &to_redo))
-			plan_stands &= planner_plan_module(space, module, &to_redo, &injection);
-		may_have_run |= !module->fresh && armed->patches.count > patches;
-		module->armed = true;
-	}
-	space->code_reader = NULL;
+	returns->new_sites = (__typeof__(late)){0};
+	take_out_patches(space);
+	draft_adopt(space);
 	vec_each(module, &space->modules)
-		module->fresh &= !plan_stands;
-	return_table_reserve(space, &injection, NULL, false);
-	arena_need_runtime(space, &injection);
-	injection_end(&injection);
-	sort_trampolines(armed, first_trampoline);
-	if (armed->sites.count && rings_publish(space, &err) < 0)
-		address_space_warn_of(space, &err, "its hits are missed");
-
-	bool indexed = armed_index_from(armed, first_patch, first_point);
-
-	if (!indexed)
+		from.may_have_run |= !module->fresh;
+	if (!put_into_force(space, &from, &injection) || address_space_is_dying(space))
+		return false;
+	if (!vec_copy(&returns->new_sites, &late))
 		monitor_out_of_memory(space->monitor);
-	if (!indexed || !arena_write(space) || !plan_stands) {
-		armed->semaphores.count = first_semaphore;
-		take_out(space);
-		/* The refused entry is left out from now on, so this recursion ends. */
-		if (indexed && !plan_stands)
-			arm(space, false);
-		return;
+	return returns->new_sites.count || has_new_module(space);
+}
+
+/* ---- Choosing between the two ---- */
+
+static size_t sites_to_plan(const struct address_space *space, bool all)
+{
+	size_t count = 0;
+
+	vec_each(module, &space->modules)
+		if (module->file && (all || !module->armed))
+			count += module->file->sites.count;
+	return count;
+}
+
+/* A child that cannot have rings of its own has to trade its inherited jumps for breakpoints. */
+static bool loses_its_jumps(struct address_space *space)
+{
+	struct injection injection = {.space = space};
+
+	if (!space->armed.trampolines.count || rings_exist(&space->rings))
+		return false;
+	rings_share(space, &injection);
+	injection_end(&injection);
+	return space->limits.no_jumps[0];
+}
+
+/* Begins a draft, or else makes way for arm_at_once(). */
+static void begin(struct address_space *space, bool rebuild)
+{
+	if (space->limits.refused_as_of != space->stop.rebuilds)
+		map_free(&space->limits.refused_entries);
+	space->limits.refused_as_of = space->stop.rebuilds;
+	if (loses_its_jumps(space))
+		rebuild = space->stop.holds_all = true;
+	rebuild |= space->armed.has_stale_code && has_new_module(space);
+
+	bool is_much = sites_to_plan(space, rebuild) > FEW_SITES;
+
+	/* While threads run, the old plan has to stay in force. */
+	if (is_much ? space->stop.holds_all : rebuild)
+		take_out_all(space);
+	if (is_much)
+		draft_begin(space);
+}
+
+bool arm(struct address_space *space, bool rebuild)
+{
+	struct monitor *monitor = space->monitor;
+
+	/* A void plan leaves an entry out from then on, or ends the jumps, so this loop ends. */
+	while (CHECK(&monitor->failure, space->state == SPACE_STOPPED) &&
+	       !monitor_has_failed(monitor)) {
+		if (!space->draft)
+			begin(space, rebuild);
+		if (!space->draft) {
+			if (arm_at_once(space))
+				break;
+			space->stop.holds_all = true;
+			continue;
+		}
+
+		struct injection injection = {.space = space};
+		enum plan_progress progress = draft_advance(space, &injection);
+
+		injection_end(&injection);
+		if (progress == PLAN_PAUSED || progress == PLAN_NEEDS_THREAD)
+			return false;
+		if (progress == PLAN_DONE && !switch_to_draft(space))
+			break;
+		rebuild = progress == PLAN_VOID;
 	}
-	place_threads(space, may_have_run && space->arena.chunks.count);
-	return_table_publish(space);
-	for (size_t i = first_patch; i < armed->patches.count; i++)
-		write_patch(space, &armed->patches.items[i]);
-	raise_semaphores(space, first_semaphore);
+	return true;
 }
 
 void disarm(struct address_space *space)
 {
 	struct injection injection = {.space = space};
 
-	take_out(space);
+	draft_discard(space);
+	take_out_all(space);
 	arena_release(space);
 	rings_unshare(space, &injection);
 	injection_end(&injection);

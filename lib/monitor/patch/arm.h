@@ -3,11 +3,13 @@
 
 #include "monitor/process/address_space.h"
 
-/* Arms the modules that are new. With `rebuild`, it takes everything out and arms them all. */
-void arm(struct address_space *space, bool rebuild);
-
-/* Puts back the code in a range that no thread is in. For this the threads need not be stopped. */
-void arm_restore(const struct address_space *space, struct code_range range);
+/*
+ * Arms the modules that are new. With `rebuild`, it takes everything out and arms them all.
+ *
+ * Returns false if that is too much for one stop. The address space then has a draft, and this has
+ * to be called again in each stop that the draft asks for.
+ */
+bool arm(struct address_space *space, bool rebuild);
 
 /* Takes everything out, and leaves only the arena, inert. */
 void disarm(struct address_space *space);

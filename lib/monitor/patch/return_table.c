@@ -22,7 +22,7 @@ enum return_state return_table_state(const struct address_space *space, uint64_t
 
 	if (known && known->state != RETURN_UNKNOWN)
 		return known->state;
-	return space->stop.stuck_tid || space->proc.memory_fd < 0 ||
+	return (space->stop.stuck_tid && !space->stop.is_put_off) || space->proc.memory_fd < 0 ||
 			       monitor_has_failed(space->monitor) || (!known && is_full(returns))
 		       ? RETURN_UNFOLLOWED
 		       : RETURN_UNKNOWN;

@@ -29,12 +29,21 @@ enum work {
 	WORK_HANDLERS = 1 << 6,	   /* put back the handlers that our traps have reset */
 };
 
+/* This work can be put off while it is being prepared. */
+#define WORK_OF_ARMING (WORK_ATTACH | WORK_DESCENDANTS | WORK_SURVEY | WORK_ARM | WORK_REBUILD)
+
 /* ptrace/stop_world.c begins a stop, and work.c ends it. */
 struct world_stop {
-	unsigned int work; /* a set of enum work */
-	bool owed;	   /* the host's request waits for that work */
-	uint64_t deadline; /* when to let the others run if one thread will not stop */
-	pid_t stuck_tid;   /* that thread, whose next stop makes us try again */
+	unsigned int work;     /* a set of enum work */
+	bool owed;	       /* the host's request waits for that work */
+	uint64_t next_look;    /* when to let the others run if one thread does not stop */
+	uint64_t deadline;     /* when to give up on that thread */
+	pid_t stuck_tid;       /* that thread, whose next stop makes us try again */
+	unsigned int attempts; /* since the world was last stopped */
+	bool is_put_off; /* the work is being prepared, and only the threads that are held wait */
+	bool holds_all;	 /* no thread may run until the work is done */
+	uint64_t not_before; /* the threads get to run until then, between two stops for a draft */
+	unsigned int rebuilds; /* how many have been asked for */
 };
 
 /* Its files in /proc, which address_space.c opens. */
@@ -64,6 +73,7 @@ struct patch_limits {
 	bool shadow_stack;	    /* calls and returns have to stay where they are */
 	VEC(uint64_t) barriers;	    /* instructions that have faulted under a jump */
 	struct map refused_entries; /* by id: sites whose branch back was refused here */
+	unsigned int refused_as_of; /* those refusals last until stop.rebuilds is past this */
 };
 
 /* One load of a file, or a copy of some of its code. modules.c keeps the list. */
@@ -77,6 +87,12 @@ struct module {
 	bool is_copy;
 	bool armed;
 	bool announced; /* the host knows of it, for unwinding */
+};
+
+struct modules {
+	struct module *items;
+	size_t count;
+	size_t capacity;
 };
 
 static inline bool module_has(const struct module *module, uint64_t link_address)
@@ -101,11 +117,12 @@ struct address_space {
 	struct world_stop stop;
 	struct proc_files proc;
 	struct program program;
-	VEC(struct module) modules;
+	struct modules modules;
 	struct map generated_code; /* by start: a hash of code that was found to be no copy */
 	struct loader loader;
 	struct patch_limits limits;
 	struct armed armed;
+	struct draft *draft;		 /* the next plan, while it is being made; or NULL */
 	struct code_reader *code_reader; /* only while patches are being planned */
 	struct arena arena;
 	struct rings rings;

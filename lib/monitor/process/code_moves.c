@@ -2,8 +2,8 @@
 
 #include <sys/syscall.h>
 
-#include "monitor/patch/arm.h"
 #include "monitor/patch/module_sites.h"
+#include "monitor/patch/take_out.h"
 #include "monitor/process/code_copies.h"
 #include "monitor/process/modules.h"
 #include "monitor/ptrace/stop_world.h"
@@ -18,7 +18,7 @@ static void before_move(struct address_space *space, struct code_range range)
 
 	if (!module || !module->is_copy)
 		return;
-	arm_restore(space, module->extent);
+	take_out_range(space, module->extent);
 	modules_drop(space, module);
 }
 

@@ -1,7 +1,7 @@
 #include "monitor/process/modules.h"
 
 #include "dwarf/close.h"
-#include "monitor/patch/return_table.h"
+#include "monitor/patch/take_out.h"
 #include "monitor/process/code_copies.h"
 #include "monitor/process/placements.h"
 #include "monitor/ptrace/stop_world.h"
@@ -43,21 +43,8 @@ static bool is_still_mapped(const struct maps *maps, const struct module *module
 
 void modules_drop(struct address_space *space, struct module *module)
 {
-	const struct code_range *extent = &module->extent;
-	struct armed *armed = &space->armed;
-	size_t patches = armed->patches.count;
-
 	placements_withdraw(space, module);
-	return_table_forget(space, extent);
-	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
-	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
-	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
-	vec_keep(barrier, &space->limits.barriers, !code_range_has(extent, *barrier));
-	if (armed->patches.count != patches) {
-		armed->has_stale_code = true;
-		if (!armed_index(armed))
-			monitor_out_of_memory(space->monitor);
-	}
+	take_out_unmapped(space, &module->extent);
 	if (module->file)
 		registry_release_file(&space->monitor->registry, module->file);
 	vec_remove_unordered(&space->modules, module - space->modules.items);

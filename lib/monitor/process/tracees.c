@@ -1,5 +1,6 @@
 #include "monitor/process/tracees.h"
 
+#include "monitor/patch/draft.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
 #include "monitor/seccomp/sandbox.h"
@@ -64,6 +65,7 @@ void address_space_free(struct address_space *space)
 	monitor->tracees.stopping_count -= space->state != SPACE_RUNNING;
 	vec_remove_value(&monitor->tracees.spaces, space);
 	rings_close(space);
+	draft_discard(space);
 	armed_free(&space->armed);
 	arena_free(&space->arena);
 	vec_each(module, &space->modules)

@@ -19,13 +19,20 @@
  * parked threads. One that job control has stopped gets PTRACE_LISTEN, and so stays stopped until
  * SIGCONT.
  *
- * A thread that is stuck in the kernel would keep the rest waiting for ever. After STOP_PATIENCE
- * they go on, with the work undone, and that thread's next stop begins a new attempt.
+ * Work that takes long to prepare is put off, and the threads run on meanwhile. Only a thread that
+ * has caused the work, as by loading a library, is held until it is done. If a thread has caused a
+ * rebuild, then what is armed is no longer safe, and all are held.
+ *
+ * A thread that is stuck in the kernel would keep the rest waiting for ever. After SLEEPER_PATIENCE
+ * they go on, and that thread's next stop begins a new attempt. Each attempt waits twice as long as
+ * the last, or threads that take turns at a slow disk would never all be stopped. After
+ * STOP_PATIENCE the held threads go on too, and the host hears that the work is not done.
  */
 #pragma once
 
 #include "monitor/process/address_space.h"
 
+#define SLEEPER_PATIENCE (20 * NS_PER_MS)
 #define STOP_PATIENCE (5 * NS_PER_SECOND)
 
 /* How often an attach looks for threads that will never report a stop. */
@@ -33,3 +40,9 @@
 
 /* `work` is a set of enum work. It is added to that of a stop which is under way. */
 void stop_world(struct address_space *space, unsigned int work);
+
+/* Begins the stop even if the work has been put off. */
+void stop_world_now(struct address_space *space);
+
+/* Keeps the work of arming from stopping the world, until work.c finds it prepared. */
+void stop_world_put_off(struct address_space *space);

@@ -86,6 +86,7 @@ struct thread {
 	/* These belong to resume.c and the timers. */
 	uint64_t resumed_at;
 	uint64_t wake_at; /* when to resume it if it is parked, or to end its wait; or 0 */
+	bool is_held;	  /* it has caused work that is not done yet, and stays parked until then */
 
 	/* These belong to process/. */
 	pid_t vfork_parent;
@@ -133,6 +134,12 @@ void thread_note_stop(struct thread *thread, struct report report);
 static inline bool thread_is_at_rest(const struct thread *thread)
 {
 	return thread->state == THREAD_STOPPED || thread->state == THREAD_PARKED;
+}
+
+/* Whether its registers can be changed, to take it into or out of our code. */
+static inline bool thread_is_movable(const struct thread *thread)
+{
+	return thread->state == THREAD_PARKED || thread->state == THREAD_VFORKING;
 }
 
 /*

@@ -1,0 +1,76 @@
+#include "monitor/patch/code_writer.h"
+
+static void write_now(struct code_writer *writer, uint64_t address, const uint8_t *code,
+		      size_t size)
+{
+	if (size && !address_space_write(writer->space, address, code, size))
+		writer->failure = errno ? errno : EIO;
+}
+
+void code_writer_flush(struct code_writer *writer)
+{
+	write_now(writer, writer->page + writer->changed_start,
+		  writer->bytes + writer->changed_start,
+		  writer->changed_end - writer->changed_start);
+	writer->changed_start = writer->changed_end = 0;
+}
+
+/* Makes `bytes` the page with this range. False if the range is in two, or cannot be read. */
+static bool load(struct code_writer *writer, uint64_t address, size_t size)
+{
+	uint64_t page = align_down(address, CODE_PAGE);
+	bool fits = address + size <= page + CODE_PAGE;
+
+	if (fits && page == writer->page)
+		return true;
+	code_writer_flush(writer);
+	writer->page = fits && address_space_read(writer->space, page, writer->bytes, CODE_PAGE)
+			       ? page
+			       : 0;
+	return writer->page;
+}
+
+bool code_writer_finds(struct code_writer *writer, uint64_t runtime_address, const uint8_t *code,
+		       size_t size)
+{
+	if (!load(writer, runtime_address, size))
+		return code_reader_finds(writer->space, runtime_address, code, size);
+	return memcmp(writer->bytes + runtime_address % CODE_PAGE, code, size) == 0;
+}
+
+/*
+ * The bytes between two changes are written back as they were read. They must not hold another
+ * tracer's breakpoint, which may have been taken out since.
+ */
+static bool may_write_back(const struct code_writer *writer, size_t start, size_t end)
+{
+	if (start >= end)
+		return true;
+
+	const struct module *module = address_space_module(writer->space, writer->page + start);
+	size_t left = 0;
+	const uint8_t *code =
+		module && module->file
+			? object_bytes(module->file->object,
+				       writer->page + start - module->load_bias, &left)
+			: NULL;
+
+	return code && left >= end - start && memcmp(writer->bytes + start, code, end - start) == 0;
+}
+
+void code_writer_put(struct code_writer *writer, uint64_t runtime_address, const uint8_t *code,
+		     size_t size)
+{
+	size_t start = runtime_address % CODE_PAGE, end = start + size;
+
+	if (!load(writer, runtime_address, size)) {
+		write_now(writer, runtime_address, code, size);
+		return;
+	}
+	if (writer->changed_end && !(may_write_back(writer, writer->changed_end, start) &&
+				     may_write_back(writer, end, writer->changed_start)))
+		code_writer_flush(writer);
+	memcpy(writer->bytes + start, code, size);
+	writer->changed_start = writer->changed_end ? MIN(writer->changed_start, start) : start;
+	writer->changed_end = MAX(writer->changed_end, end);
+}

@@ -1,0 +1,281 @@
+#include "monitor/patch/draft.h"
+
+#include <stdio.h>
+
+#include "monitor/patch/arena_sync.h"
+#include "monitor/patch/code_reader.h"
+#include "monitor/patch/take_out.h"
+#include "runtime/image.h"
+
+#define PLANNING_SLICE (2 * NS_PER_MS)
+#define COPYING_SLICE (15 * NS_PER_MS)
+
+struct draft {
+	/* During a slice, these two change places with those of the address space. */
+	struct armed armed;
+	struct modules modules;
+
+	struct planner *planner; /* for the module at `next_module`, or NULL */
+	size_t next_module;
+	size_t next_to_copy; /* the position of a patch whose page may still be the file's */
+	struct code_reader reader;
+	VEC(size_t) trampolines_in_use; /* the bytes of them that each chunk had at the beginning */
+
+	/* What the draft takes for granted. */
+	unsigned int rebuilds;
+	bool shadow_stack;
+};
+
+#define SWAP(a, b)                     \
+	do {                           \
+		__typeof__(a) was = a; \
+		(a) = b;               \
+		(b) = was;             \
+	} while (0)
+
+/* The planner only knows the address space, so that is where it has to find the draft. */
+static void change_places(struct address_space *space)
+{
+	struct draft *draft = space->draft;
+
+	SWAP(space->armed, draft->armed);
+	SWAP(space->modules, draft->modules);
+}
+
+static void draft_free(struct draft *draft)
+{
+	if (!draft)
+		return;
+	vec_free(&draft->modules);
+	armed_free(&draft->armed);
+	code_reader_free(&draft->reader);
+	vec_free(&draft->trampolines_in_use);
+	free(draft);
+}
+
+void draft_begin(struct address_space *space)
+{
+	struct draft *draft = calloc(1, sizeof(*draft));
+
+	if (!draft || !vec_copy(&draft->modules, &space->modules) ||
+	    !vec_reserve(&draft->trampolines_in_use, space->arena.chunks.count) ||
+	    !code_reader_overlook(&draft->reader, &space->armed)) {
+		monitor_out_of_memory(space->monitor);
+		draft_free(draft);
+		return;
+	}
+	draft->rebuilds = space->stop.rebuilds;
+	draft->shadow_stack = space->limits.shadow_stack;
+	vec_each(module, &draft->modules)
+		if (module->file)
+			module->file->users++;
+	vec_each(chunk, &space->arena.chunks) {
+		draft->trampolines_in_use.items[draft->trampolines_in_use.count++] =
+			chunk->trampolines_written;
+		chunk->front_in_use = chunk->front.count;
+	}
+	space->draft = draft;
+}
+
+/* ---- Ending ---- */
+
+/* A chunk that was mapped for the draft had none. */
+static size_t trampolines_in_use(const struct address_space *space, const struct chunk *chunk)
+{
+	size_t position = (size_t)(chunk - space->arena.chunks.items);
+
+	return position < space->draft->trampolines_in_use.count
+		       ? space->draft->trampolines_in_use.items[position]
+		       : 0;
+}
+
+static void end(struct address_space *space)
+{
+	vec_each(chunk, &space->arena.chunks)
+		chunk->front_in_use = 0;
+	planner_free(space->draft->planner);
+	vec_each(module, &space->draft->modules)
+		if (module->file)
+			registry_release_file(&space->monitor->registry, module->file);
+	draft_free(take_pointer(space->draft));
+}
+
+void draft_discard(struct address_space *space)
+{
+	if (!space->draft)
+		return;
+	vec_each(trampoline, &space->draft->armed.trampolines)
+		arena_set_gate(&space->arena, trampoline->gate, 0);
+	vec_each(chunk, &space->arena.chunks) {
+		chunk->trampolines.count = 0;
+		chunk->trampolines_written = trampolines_in_use(space, chunk);
+	}
+	end(space);
+}
+
+static bool is_among(const struct modules *modules, const struct module *module)
+{
+	vec_each(other, modules)
+		if (other->file == module->file && other->load_bias == module->load_bias &&
+		    other->extent.start == module->extent.start &&
+		    other->extent.end == module->extent.end)
+			return true;
+	return false;
+}
+
+/* Relocated code that the draft has found in the arena still has the gates of the old plan. */
+static void switch_gates(struct address_space *space)
+{
+	struct arena *arena = &space->arena;
+	bool has_old_code = false;
+
+	vec_each(chunk, &arena->chunks) {
+		has_old_code |= chunk->front_in_use > 0;
+		chunk->front_in_use = 0;
+		if (chunk->trampolines_written == trampolines_in_use(space, chunk))
+			chunk->trampolines_written = 0; /* it has only those of the old plan */
+	}
+	vec_each(trampoline, &space->armed.trampolines)
+		arena_set_gate(arena, trampoline->gate, 0);
+	for (size_t i = 0; has_old_code && i < space->draft->armed.trampolines.count; i++) {
+		const struct trampoline *trampoline = &space->draft->armed.trampolines.items[i];
+
+		arena_set_gate(arena, trampoline->gate, trampoline->address);
+	}
+}
+
+void draft_adopt(struct address_space *space)
+{
+	struct draft *draft = space->draft;
+
+	switch_gates(space);
+	SWAP(space->armed, draft->armed);
+	vec_each(module, &draft->modules)
+		if (!is_among(&space->modules, module))
+			take_out_unmapped(space, &module->extent);
+	vec_each(module, &space->modules)
+		module->armed = is_among(&draft->modules, module);
+	end(space);
+}
+
+/* ---- Planning ---- */
+
+static enum plan_progress plan_modules(struct address_space *space, struct injection *injection)
+{
+	struct draft *draft = space->draft;
+	uint64_t deadline = monotonic_ns() + PLANNING_SLICE;
+
+	for (; draft->next_module < space->modules.count; draft->next_module++) {
+		struct module *module = &space->modules.items[draft->next_module];
+
+		if (module->file && !draft->planner)
+			draft->planner = planner_new(space, module, NULL);
+
+		enum plan_progress progress =
+			draft->planner ? planner_run(draft->planner, injection, deadline)
+				       : PLAN_DONE;
+
+		if (progress != PLAN_DONE)
+			return progress;
+		planner_free(take_pointer(draft->planner));
+	}
+	vec_sort(&space->armed.trampolines, compare_u64);
+	return PLAN_DONE;
+}
+
+static enum plan_progress plan_slice(struct address_space *space, struct injection *injection)
+{
+	struct draft *draft = space->draft;
+	size_t first_patch = draft->armed.patches.count, first_point = draft->armed.points.count;
+
+	change_places(space);
+	draft->reader.page = 0;
+	space->code_reader = &draft->reader;
+
+	enum plan_progress progress = plan_modules(space, injection);
+
+	space->code_reader = NULL;
+	change_places(space);
+	if (!armed_index_from(&draft->armed, first_patch, first_point))
+		monitor_out_of_memory(space->monitor);
+	arena_write(space); /* a failure shows again when the draft is adopted */
+	return progress;
+}
+
+/*
+ * The first write to a page of a file has the kernel copy it, which takes most of the time that
+ * patching does. So a byte of each is written back as it is. That is only safe in a stopped world,
+ * where the page cannot turn into another meanwhile.
+ */
+static bool copy_pages(struct address_space *space)
+{
+	struct draft *draft = space->draft;
+	uint64_t deadline = monotonic_ns() + COPYING_SLICE, last = 0;
+
+	for (; draft->next_to_copy < draft->armed.patches.count; draft->next_to_copy++) {
+		const struct patch *patch = &draft->armed.patches.items[draft->next_to_copy];
+		const struct poke *poke = patch->pokes;
+		uint64_t page = align_down(poke->address, CODE_PAGE);
+		uint8_t byte;
+
+		if (page == last || !patch_poke_count(patch))
+			continue;
+		if (monotonic_ns() >= deadline)
+			return false;
+		last = page;
+		if (!map_get(&draft->reader.poked, page) &&
+		    address_space_read(space, poke->address, &byte, sizeof(byte)) &&
+		    byte == poke->original[0])
+			address_space_write(space, poke->address, &byte, sizeof(byte));
+	}
+	return true;
+}
+
+/* Until the first hooks are armed, a target can add a seccomp filter unseen. */
+static void check_sandbox(struct address_space *space, struct injection *injection)
+{
+	size_t count;
+	const int64_t *calls = runtime_system_calls(&count);
+	struct error err;
+
+	if (space->draft->armed.trampolines.count && !space->armed.trampolines.count &&
+	    inject_check_every_thread(injection, calls, count, &err) == -EPERM)
+		snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
+			 (int)sizeof(space->limits.no_jumps) - 1, err.text);
+}
+
+static bool is_outdated(const struct address_space *space)
+{
+	const struct draft *draft = space->draft;
+
+	return draft->rebuilds != space->stop.rebuilds ||
+	       draft->shadow_stack != space->limits.shadow_stack ||
+	       (space->limits.no_jumps[0] && draft->armed.trampolines.count);
+}
+
+static enum plan_progress advance(struct address_space *space, struct injection *injection)
+{
+	struct draft *draft = space->draft;
+
+	if (is_outdated(space))
+		return PLAN_VOID;
+	if (draft->next_module < draft->modules.count) {
+		enum plan_progress progress = plan_slice(space, injection);
+
+		if (progress != PLAN_DONE)
+			return progress;
+	}
+	if (!injection || !copy_pages(space))
+		return PLAN_NEEDS_THREAD;
+	check_sandbox(space, injection);
+	return is_outdated(space) ? PLAN_VOID : PLAN_DONE;
+}
+
+enum plan_progress draft_advance(struct address_space *space, struct injection *injection)
+{
+	enum plan_progress progress = advance(space, injection);
+
+	if (progress == PLAN_VOID)
+		draft_discard(space);
+	return progress;
+}
