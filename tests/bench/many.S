@@ -1,8 +1,12 @@
 /* FUNCTIONS functions, one_0 and on, that add 1 to their argument, and a table of them. */
 
+#ifndef SPACING
+#define SPACING 16
+#endif
+
 .macro ONE
 	.text
-	.balign 16
+	.balign SPACING
 	.type one_\@, @function
 one_\@:
 	.cfi_startproc
