@@ -4,11 +4,11 @@ find_package(PkgConfig REQUIRED)
 
 # Two lookups: one would search both folders, and could pair a private capstone's headers with the
 # system's library.
-pkg_check_modules(SDTRACE_ELFUTILS IMPORTED_TARGET libdw libelf)
+pkg_check_modules(SDTRACE_ELFUTILS IMPORTED_TARGET libdw libelf zlib)
 pkg_check_modules(SDTRACE_CAPSTONE capstone>=4)
 if(NOT SDTRACE_ELFUTILS_FOUND OR NOT SDTRACE_CAPSTONE_FOUND)
-  message(FATAL_ERROR "libsdtrace needs libelf, libdw and capstone 4 or 5. On Debian: "
-                      "apt-get install libelf-dev libdw-dev libcapstone-dev")
+  message(FATAL_ERROR "libsdtrace needs libelf, libdw, zlib and capstone 4 or 5. On Debian: "
+                      "apt-get install libelf-dev libdw-dev zlib1g-dev libcapstone-dev")
 endif()
 
 # libiberty comes only as an archive, so it is linked in, and no user of libsdtrace needs it.

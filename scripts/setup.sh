@@ -2,13 +2,13 @@
 # What the scripts share: the Debian packages that they need, and configuring a build. Source it.
 
 BUILD_PACKAGES=(gcc libc6-dev binutils cmake ninja-build pkgconf libelf-dev libdw-dev
-	libcapstone-dev libiberty-dev)
+	zlib1g-dev libcapstone-dev libiberty-dev)
 DEMO_PACKAGES=(python3.11)
 TEST_PACKAGES=(libcunit1-dev python3 g++ clang lld mold systemtap-sdt-dev musl-tools python3.11
 	ruby3.1 postgresql-15 openjdk-17-jdk-headless util-linux)
 TEST_PACKAGES+=(dwz golang-go libc6-dbg libdebuginfod1 libpython3.11-testsuite)
 # What `pkg-config --static libdw` links besides.
-TEST_PACKAGES+=(zlib1g-dev liblzma-dev libbz2-dev)
+TEST_PACKAGES+=(liblzma-dev libbz2-dev)
 # For the markers that we make: other tracers, and the Lua example.
 TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 # Other people's programs, which tracing must not harm. Any Node on the PATH will do.

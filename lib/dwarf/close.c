@@ -5,6 +5,7 @@
 #include "dwarf/cfi.h"
 #include "dwarf/inline_index.h"
 #include "dwarf/internal.h"
+#include "dwarf/lazy_sections.h"
 #include "dwarf/split_units.h"
 #include "elf/open.h"
 
@@ -34,6 +35,7 @@ static void debug_info_free(struct debug_info *info)
 	decoder_free(info->decoder);
 	map_free_values(&info->full_paths);
 	dwarf_end(info->dwarf);
+	lazy_sections_free(info->lazy);
 	dwarf_end(info->supplement_dwarf);
 	object_close_elf(info->supplement);
 	free(info);

@@ -18,6 +18,15 @@ const char *object_missing_dwarf_at(struct object *object, uint64_t link_address
 
 const char *object_missing_dwarf(struct object *object)
 {
-	debug_each_unit(unit, object) if (unit->missing) return unit->missing;
+	struct debug_info *info = object_debug_info(object);
+
+	for (size_t i = 0; info && i < info->units.count; i++) {
+		const struct unit *unit = &info->units.items[i];
+
+		if (unit->is_skeleton)
+			unit_keep(object, i);
+		if (unit->missing)
+			return unit->missing;
+	}
 	return NULL;
 }

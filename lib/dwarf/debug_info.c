@@ -10,8 +10,11 @@
 
 #include "arch/code.h"
 #include "base/text.h"
+#include "dwarf/die.h"
+#include "dwarf/lazy_sections.h"
 #include "dwarf/split_units.h"
 #include "elf/debug_file.h"
+#include "elf/object.h"
 #include "elf/ranges.h"
 #include "elf/sections.h"
 
@@ -52,10 +55,13 @@ static void read_producer(struct unit *unit)
 	unit->compiler = compiler_of(unit->producer);
 }
 
-static bool add_unit(struct debug_info *info, Dwarf_Die *die)
+static bool add_unit(struct debug_info *info, Dwarf_Off offset, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
-	struct unit unit = {.die = *die, .line_die = *die, .is_skeleton = skeleton_dwo_name(die)};
+	struct unit unit = {.die = *die,
+			    .line_die = *die,
+			    .offset = offset,
+			    .is_skeleton = skeleton_dwo_name(die)};
 	size_t index = info->units.count, earlier_ranges = info->ranges.count;
 
 	read_producer(&unit);
@@ -69,18 +75,79 @@ static bool add_unit(struct debug_info *info, Dwarf_Die *die)
 	return true;
 }
 
-/* Addresses are indexed from the units themselves, since clang writes no .debug_aranges. */
-static void index_units(struct debug_info *info)
+struct unit *unit_keep(struct object *object, size_t position)
 {
-	Dwarf_Off offset = 0, next;
+	struct debug_info *info = object->debug_info;
+	struct unit *unit = &info->units.items[position];
+
+	if (info->lazy && !unit->is_kept) {
+		lazy_sections_keep_unit(info->lazy, unit->offset);
+		lazy_sections_keep_lines(info->lazy,
+					 die_number(&unit->die, DW_AT_stmt_list, UINT64_MAX));
+	}
+	unit->is_kept = true;
+	if (unit->is_skeleton) {
+		unit->is_skeleton = false;
+		split_unit_join(object, unit);
+		read_producer(unit);
+	}
+	return unit;
+}
+
+void unit_borrow(struct object *object, size_t position)
+{
+	struct debug_info *info = object->debug_info;
+	const struct unit *unit = &info->units.items[position];
+
+	if (unit->is_skeleton)
+		unit_keep(object, position);
+	else if (!unit->is_kept && info->borrowed != position + 1)
+		lazy_sections_borrow_unit(info->lazy, unit->offset);
+	if (!unit->is_kept)
+		info->borrowed = position + 1;
+}
+
+struct scan {
+	unit_visitor *visit; /* or NULL */
+	void *context;
+};
+
+static void visit_unit(struct object *object, struct scan scan, size_t position)
+{
+	if (!scan.visit)
+		return;
+	unit_borrow(object, position);
+	scan.visit(scan.context, &object->debug_info->units.items[position], position);
+}
+
+static void end_scan(struct debug_info *info)
+{
+	lazy_sections_give_back(info->lazy);
+	info->borrowed = 0;
+}
+
+/*
+ * Addresses are indexed from the units themselves, since clang writes no .debug_aranges. A first
+ * scan comes along, so that compressed units need not be unpacked twice.
+ */
+static void index_units(struct object *object, struct debug_info *info, struct scan scan)
+{
 	size_t header_size;
 	Dwarf_Die die;
 
-	for (; dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
-	       next > offset;
-	     offset = next)
-		if (dwarf_offdie(info->dwarf, offset + header_size, &die) && !add_unit(info, &die))
+	for (Dwarf_Off offset = 0, next; !info->is_damaged; offset = next) {
+		info->is_damaged = !lazy_sections_borrow_unit(info->lazy, offset);
+		if (dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL) != 0 ||
+		    next <= offset)
 			break;
+		if (!dwarf_offdie(info->dwarf, offset + header_size, &die))
+			continue;
+		if (!add_unit(info, offset, &die))
+			break;
+		info->borrowed = info->units.count;
+		visit_unit(object, scan, info->units.count - 1);
+	}
+	end_scan(info);
 	ranges_sort(&info->ranges);
 }
 
@@ -92,21 +159,53 @@ struct object *debug_source(struct object *object)
 	return has_own ? object : object_debug_file(object);
 }
 
-static void load(struct object *object, struct debug_info *info)
+static void load(struct object *object, struct scan scan)
 {
-	const struct object *source = debug_source(object);
+	struct debug_info *info = object->debug_info = calloc(1, sizeof(*info));
+	const struct object *source = info ? debug_source(object) : NULL;
 
-	if (source)
-		info->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
+	if (!source)
+		return;
+	info->lazy = lazy_sections_open(source);
+	info->dwarf = dwarf_begin_elf(info->lazy ? lazy_sections_elf(info->lazy) : source->elf,
+				      DWARF_C_READ, NULL);
 	if (info->dwarf && attach_supplement(object, info, source))
-		index_units(info);
+		index_units(object, info, scan);
 }
 
 struct debug_info *object_debug_info(struct object *object)
 {
-	if (!object->debug_info && (object->debug_info = calloc(1, sizeof(*object->debug_info))))
-		load(object, object->debug_info);
-	return object->debug_info && object->debug_info->units.count ? object->debug_info : NULL;
+	if (!object->debug_info)
+		load(object, (struct scan){0});
+
+	struct debug_info *info = object->debug_info;
+
+	return info && info->units.count && !info->is_damaged ? info : NULL;
+}
+
+void debug_scan_units(struct object *object, unit_visitor *visit, void *context)
+{
+	struct scan scan = {visit, context};
+
+	if (!object->debug_info) {
+		load(object, scan);
+	} else if (object_debug_info(object)) {
+		for (size_t i = 0; i < object->debug_info->units.count; i++)
+			visit_unit(object, scan, i);
+		end_scan(object->debug_info);
+	}
+}
+
+const char *debug_keep_string(struct object *object, const char *text)
+{
+	return lazy_sections_lend(object->debug_info->lazy, text)
+		       ? object_keep_name(object, span_of(text))
+		       : text;
+}
+
+void debug_keep_locations(struct object *object, Dwarf_Attribute *attribute)
+{
+	lazy_sections_keep_locations(object->debug_info->lazy, attribute);
 }
 
 struct decoder *debug_decoder(struct object *object)
@@ -118,22 +217,12 @@ struct decoder *debug_decoder(struct object *object)
 	return info->decoder;
 }
 
-static struct unit *joined(struct object *object, struct unit *unit)
-{
-	if (unit->is_skeleton) {
-		unit->is_skeleton = false;
-		split_unit_join(object, unit);
-		read_producer(unit);
-	}
-	return unit;
-}
-
 struct unit *unit_next(struct object *object, struct unit *previous)
 {
 	struct debug_info *info = object_debug_info(object);
 	size_t index = previous ? (size_t)(previous - info->units.items) + 1 : 0;
 
-	return info && index < info->units.count ? joined(object, &info->units.items[index]) : NULL;
+	return info && index < info->units.count ? unit_keep(object, index) : NULL;
 }
 
 struct unit *unit_at(struct object *object, uint64_t link_address)
@@ -143,5 +232,5 @@ struct unit *unit_at(struct object *object, uint64_t link_address)
 
 	if (before == 0 || link_address >= info->ranges.items[before - 1].range.end)
 		return NULL;
-	return joined(object, &info->units.items[info->ranges.items[before - 1].index]);
+	return unit_keep(object, info->ranges.items[before - 1].index);
 }

@@ -1,6 +1,7 @@
 #include "dwarf/expression.h"
 
 #include "arch/register_names.h"
+#include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/frame_address.h"
 #include "dwarf/internal.h"
@@ -98,8 +99,10 @@ static bool push_frame_base(struct machine *machine)
 	uint64_t number;
 
 	if (!query->subprogram ||
-	    !die_expression(&query->subprogram->die, DW_AT_frame_base, &attribute) ||
-	    dwarf_getlocation_addr(&attribute, query->link_address, &ops, &count, 1) != 1 ||
+	    !die_expression(&query->subprogram->die, DW_AT_frame_base, &attribute))
+		return false;
+	debug_keep_locations(query->object, &attribute);
+	if (dwarf_getlocation_addr(&attribute, query->link_address, &ops, &count, 1) != 1 ||
 	    count != 1)
 		return false;
 	if (ops->atom == DW_OP_call_frame_cfa)

@@ -14,19 +14,27 @@ static uint64_t key_of(const char *name)
 	return hash_bytes(0, name, strlen(name));
 }
 
+struct indexer {
+	struct object *object;
+	size_t unit; /* the position of the one that is being read */
+};
+
 static bool index_global(void *context, Dwarf_Die *die)
 {
-	struct debug_info *info = context;
+	const struct indexer *indexer = context;
+	struct debug_info *info = indexer->object->debug_info;
 	int tag = dwarf_tag(die);
 
 	if (tag != DW_TAG_variable)
 		return tag == DW_TAG_namespace || tag == DW_TAG_module;
 
-	const char *name = dwarf_diename(die);
-	struct global global = {.die = *die};
+	const char *name = dwarf_hasattr(die, DW_AT_declaration)
+				   ? NULL
+				   : debug_keep_string(indexer->object, dwarf_diename(die));
+	struct global global = {.die = *die, .name = name, .unit = indexer->unit};
 	size_t earlier;
 
-	if (!name || dwarf_hasattr(die, DW_AT_declaration))
+	if (!name)
 		return false;
 	if (map_get_index(&info->globals_by_name, key_of(name), &earlier))
 		global.next = earlier + 1;
@@ -34,6 +42,11 @@ static bool index_global(void *context, Dwarf_Die *die)
 	    !map_put_index(&info->globals_by_name, key_of(name), info->globals.count - 1))
 		info->globals.count--;
 	return false;
+}
+
+static void index_unit(void *context, struct unit *unit, size_t position)
+{
+	die_walk(&unit->die, index_global, &(struct indexer){context, position});
 }
 
 static void index_slot(void *context, const struct relocation *relocation)
@@ -52,7 +65,7 @@ static void index_slot(void *context, const struct relocation *relocation)
 static void index_globals(struct object *object, struct debug_info *info)
 {
 	info->globals_indexed = true;
-	debug_each_unit(unit, object) die_walk(&unit->die, index_global, info);
+	debug_scan_units(object, index_unit, object);
 	info->slots_known = true;
 	if (relocations_each(object, index_slot, object, NULL) < 0)
 		info->slots_known = false;
@@ -76,7 +89,7 @@ static const char *last_part(const char *name)
 /* Scopes may be left out from the front, unless the name starts with "::". */
 static bool has_name(struct global *global, const char *name)
 {
-	if (strcmp(dwarf_diename(&global->die), last_part(name)) != 0)
+	if (strcmp(global->name, last_part(name)) != 0)
 		return false;
 	if (name == last_part(name))
 		return true;
@@ -160,6 +173,9 @@ static bool find_by_name(struct object *object, struct subprogram *from, const c
 		return false;
 	for (at++; at > 0; at = info->globals.items[at - 1].next) {
 		struct global *global = &info->globals.items[at - 1];
+
+		unit_keep(object, global->unit);
+
 		int rank = has_name(global, name) ? rank_of(&global->die, from) : 0;
 		struct variable variable;
 
@@ -209,5 +225,5 @@ void object_each_global(struct object *object, void (*visit)(void *context, cons
 	if (!info->globals_indexed)
 		index_globals(object, info);
 	vec_each(global, &info->globals)
-		visit(context, dwarf_diename(&global->die));
+		visit(context, global->name);
 }

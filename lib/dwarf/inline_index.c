@@ -15,10 +15,12 @@
 #define SHORTEST_POOLED_NAME 4 /* gcc writes shorter names into the entry itself */
 
 struct origin {
-	Dwarf_Die die;
+	void *entry; /* these two make its Dwarf_Die */
+	Dwarf_CU *cu;
 	const char *name;
 	const char *symbol; /* or NULL */
-	size_t last_use;    /* plus one */
+	uint32_t unit;	    /* the position of the first unit that has a copy */
+	uint32_t last_use;  /* plus one */
 };
 
 struct use {
@@ -33,9 +35,11 @@ struct inline_index {
 };
 
 struct indexer {
+	struct object *object;
 	struct inline_index *index;
 	struct unit *unit;
-	struct map known; /* origins, by the address of their entries */
+	size_t position;  /* of that unit */
+	struct map known; /* the unit's origins, by the address of their entries */
 	uint64_t outer_functions[DIE_MAX_NESTING + 1]; /* the function around each depth, or 0 */
 };
 
@@ -48,17 +52,29 @@ void inline_index_free(struct inline_index *index)
 	free(index);
 }
 
+static Dwarf_Die die_of(const struct origin *origin)
+{
+	return (Dwarf_Die){.addr = origin->entry, .cu = origin->cu};
+}
+
 static struct origin *origin_of(struct indexer *indexer, Dwarf_Die *copy)
 {
 	struct inline_index *index = indexer->index;
-	struct origin origin = {.die = die_origin(copy)};
+	Dwarf_Die die = die_origin(copy);
 	size_t number = index->origins.count;
 
-	if (map_get_index(&indexer->known, (uintptr_t)origin.die.addr, &number))
+	if (map_get_index(&indexer->known, (uintptr_t)die.addr, &number))
 		return &index->origins.items[number];
-	origin.name = dwarf_diename(&origin.die);
-	origin.symbol = die_linkage_name(&origin.die);
-	if (!map_put_index(&indexer->known, (uintptr_t)origin.die.addr, number) ||
+
+	struct origin origin = {
+		.entry = die.addr,
+		.cu = die.cu,
+		.name = debug_keep_string(indexer->object, dwarf_diename(&die)),
+		.symbol = debug_keep_string(indexer->object, die_linkage_name(&die)),
+		.unit = (uint32_t)indexer->position,
+	};
+
+	if (!map_put_index(&indexer->known, (uintptr_t)die.addr, number) ||
 	    !vec_push(&index->origins, origin))
 		return NULL;
 	return &index->origins.items[number];
@@ -75,7 +91,7 @@ static bool add_use(struct indexer *indexer, Dwarf_Die *copy, uint64_t outer)
 		return true;
 	if (!vec_push(&index->uses, (struct use){outer, origin->last_use}))
 		return false;
-	origin->last_use = index->uses.count;
+	origin->last_use = (uint32_t)index->uses.count;
 	return true;
 }
 
@@ -120,23 +136,32 @@ static bool index_entry(void *context, Dwarf_Die *die, size_t depth)
 	}
 }
 
+static void index_unit(void *context, struct unit *unit, size_t position)
+{
+	struct indexer *indexer = context;
+
+	indexer->unit = unit;
+	indexer->position = position;
+	if (unit->has_code)
+		die_walk_nested(&unit->die, index_entry, indexer);
+	map_free(&indexer->known);
+}
+
 /* Returns NULL without DWARF, or if memory ran out, which the caller's object_vouch() reports. */
 static struct inline_index *index_of(struct object *object)
 {
-	struct debug_info *info = object_debug_info(object);
+	if (object->debug_info && object->debug_info->inlines)
+		return object->debug_info->inlines;
 
-	if (!info || info->inlines)
-		return info ? info->inlines : NULL;
+	struct indexer indexer = {.object = object, .index = calloc(1, sizeof(*indexer.index))};
 
-	struct indexer indexer = {.index = info->inlines = calloc(1, sizeof(*info->inlines))};
-
-	for (struct unit *unit = NULL; indexer.index && (unit = unit_next(object, unit));) {
-		indexer.unit = unit;
-		if (unit->has_code)
-			die_walk_nested(&unit->die, index_entry, &indexer);
-	}
-	map_free(&indexer.known);
-	return indexer.index;
+	if (!indexer.index)
+		return NULL;
+	debug_scan_units(object, index_unit, &indexer);
+	if (object_debug_info(object))
+		return object->debug_info->inlines = indexer.index;
+	inline_index_free(indexer.index);
+	return NULL;
 }
 
 static bool holds(struct span text, struct span piece)
@@ -145,8 +170,8 @@ static bool holds(struct span text, struct span piece)
 }
 
 /*
- * Whether the DWARF may have that word. Opening DWARF decompresses all of it, so the strings, which
- * are a small part, are searched first.
+ * Whether the DWARF may have that word. Indexing DWARF decompresses all of it, so the strings,
+ * which are a small part, are searched first.
  */
 static bool may_name(struct object *object, struct span word)
 {
@@ -201,10 +226,14 @@ static int offer(struct object *object, const struct inlined_search *search, str
 	    (search->wanted.length &&
 	     !holds(search->wanted, (struct span){origin->name, strcspn(origin->name, "<[")})))
 		return 0;
-	if (resumes_coroutine(&origin->die))
+
+	Dwarf_Die die = die_of(origin);
+
+	unit_borrow(object, origin->unit);
+	if (resumes_coroutine(&die))
 		return 0;
 
-	AUTO_FREE char *qualified = die_qualified_name(&origin->die);
+	AUTO_FREE char *qualified = die_qualified_name(&die);
 
 	function.name = qualified ? object_keep_name(object, span_of(qualified)) : NULL;
 	if (!function.name)
@@ -232,16 +261,15 @@ bool inlined_set_add(struct inlined_set *set, struct object *object, size_t numb
 	for (size_t at = origin->last_use; at; at = index->uses.items[at - 1].earlier)
 		if (!vec_push(&set->outer_functions, index->uses.items[at - 1].outer))
 			return false;
-	return map_put(&set->origins, (uintptr_t)origin->die.addr, origin);
+	return map_put(&set->origins, (uintptr_t)origin->entry, origin);
 }
 
 bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t start)
 {
+	struct inline_index *index = index_of(object);
 	struct subprogram *subprogram = subprogram_at(object, start);
-	struct inline_index *index =
-		subprogram && subprogram->first.start == start ? index_of(object) : NULL;
 
-	if (!index)
+	if (!index || !subprogram || subprogram->first.start != start)
 		return true;
 
 	Dwarf_Die own = die_origin(&subprogram->die);
@@ -250,7 +278,7 @@ bool inlined_set_add_at(struct inlined_set *set, struct object *object, uint64_t
 	for (size_t i = 0; !index->failed && i < index->origins.count; i++) {
 		const struct origin *origin = &index->origins.items[i];
 
-		if ((origin->die.addr == own.addr ||
+		if ((origin->entry == own.addr ||
 		     (symbol && origin->symbol && !strcmp(symbol, origin->symbol))) &&
 		    !inlined_set_add(set, object, i))
 			return false;
@@ -269,8 +297,9 @@ char *object_inlined_signature(struct object *object, size_t number)
 	struct inline_index *index = index_of(object);
 	struct origin *origin = &index->origins.items[number];
 	struct subprogram function = {
-		.die = origin->die,
+		.die = die_of(origin),
 		.unit = unit_at(object, index->uses.items[origin->last_use - 1].outer)};
 
+	unit_keep(object, origin->unit);
 	return function.unit ? subprogram_signature(&function) : NULL;
 }

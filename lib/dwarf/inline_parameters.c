@@ -1,5 +1,6 @@
 #include "dwarf/inline_parameters.h"
 
+#include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/internal.h"
 #include "dwarf/locations.h"
@@ -85,7 +86,7 @@ void object_inlined_argument(struct object *object, const struct code_place *pla
  * Whether the parameter gets a newly computed value at the address. Moving to another register does
  * not count, nor does being lost.
  */
-static bool is_computed_at(Dwarf_Die *parameter, uint64_t link_address)
+static bool is_computed_at(struct object *object, Dwarf_Die *parameter, uint64_t link_address)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Addr base, start, end;
@@ -94,6 +95,7 @@ static bool is_computed_at(Dwarf_Die *parameter, uint64_t link_address)
 
 	if (!location_is_list(parameter) || !dwarf_attr(parameter, DW_AT_location, &attribute))
 		return false;
+	debug_keep_locations(object, &attribute);
 	for (ptrdiff_t at = 0;
 	     (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;)
 		if (start == link_address && count > 0)
@@ -111,7 +113,7 @@ bool object_inlined_parameter_changes(struct object *object, const struct code_p
 		return false;
 	die_each_child(child, &copy.die)
 		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-		    is_computed_at(&child, place->link_address))
+		    is_computed_at(object, &child, place->link_address))
 			return true;
 	return false;
 }

@@ -54,13 +54,15 @@ struct line_rows {
 };
 
 /*
- * A compilation unit. Get it from unit_at() or debug_each_unit(), which read its split DWARF if it
- * has any. Each split unit counts offsets from 0, so only a Dwarf_Die's `addr` tells apart the
- * entries of different units.
+ * A compilation unit. Get it from unit_at() or debug_each_unit(), which unpack it, and read its
+ * split DWARF if it has any. Each split unit counts offsets from 0, so only a Dwarf_Die's `addr`
+ * tells apart the entries of different units.
  */
 struct unit {
 	Dwarf_Die die;
 	Dwarf_Die line_die; /* owns the line table: the same, or the skeleton of a split unit */
+	Dwarf_Off offset;   /* of its header in .debug_info */
+	bool is_kept;	    /* it has been unpacked for good */
 	bool is_skeleton;   /* the split half has not been looked for yet */
 	struct stand_in *stand_in;
 	char *missing; /* why its split DWARF could not be had; or NULL */
@@ -81,14 +83,19 @@ struct unit_range {
 };
 
 struct global {
-	Dwarf_Die die;
+	Dwarf_Die die; /* to be read only after unit_keep() */
+	const char *name;
+	size_t unit;	      /* its position */
 	size_t next;	      /* the position of the next global of this name, plus one */
 	char *qualified_name; /* NULL until it is needed */
 };
 
 struct debug_info {
 	Dwarf *dwarf;
-	struct object *supplement; /* what dwz moved out of the file */
+	struct lazy_sections *lazy; /* NULL unless it is compressed */
+	size_t borrowed;	    /* the position of the unit that is borrowed, plus one */
+	bool is_damaged;	    /* not all units can be unpacked, so none is used */
+	struct object *supplement;  /* what dwz moved out of the file */
 	Dwarf *supplement_dwarf;
 	bool packages_sought;
 	VEC(struct object *) packages; /* .dwp files */

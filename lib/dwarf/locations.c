@@ -1,5 +1,6 @@
 #include "dwarf/locations.h"
 
+#include "dwarf/debug_info.h"
 #include "dwarf/debug_section.h"
 #include "dwarf/die.h"
 #include "dwarf/expression.h"
@@ -38,6 +39,7 @@ static struct cursor views_of(const struct location_query *query, Dwarf_Die *die
 	    dwarf_formudata(&attribute, &offset) != 0 ||
 	    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, &offset_size) != 0)
 		return views;
+	debug_keep_locations(query->object, &attribute);
 	views = debug_section(dwarf_cu_getdwarf(die->cu),
 			      version < 5 ? "debug_loc" : "debug_loclists");
 	/* In a split unit, gcc counts from the end of the section's header. */
@@ -56,6 +58,7 @@ static bool find_in_list(const struct location_query *query, Dwarf_Die *die,
 	ptrdiff_t at = 0;
 	bool has_lengths = is_split(die);
 
+	debug_keep_locations(query->object, attribute);
 	while ((query->as_passed || !views.failed || has_lengths) &&
 	       (at = dwarf_getlocations(attribute, at, &base, &start, &end, &out->items,
 					&out->count)) > 0) {

@@ -69,8 +69,7 @@ static void rows_are_those_of_libdw(void)
 		struct debug_info *info = object_debug_info(object);
 
 		REQUIRE(info);
-		vec_each(unit, &info->units)
-			count += check_unit(builds[i], unit);
+		debug_each_unit(unit, object) count += check_unit(builds[i], unit);
 		CHECK(count > 120, "%s: %zu rows", builds[i], count);
 		object_close(object);
 	}
