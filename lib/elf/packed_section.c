@@ -175,9 +175,13 @@ static bool decode_block(struct packed_section *section, uint8_t *to)
 
 	int result = inflate(stream, Z_NO_FLUSH);
 
-	section->position++;
+	/* Only the checksum at the end of the stream shows every kind of damage. */
+	bool is_last = ++section->position == block_count(section);
+
+	if (is_last && result == Z_OK)
+		result = inflate(stream, Z_FINISH);
 	drop_used_input(section);
-	return (result == Z_OK || result == Z_STREAM_END) && stream->avail_out == 0;
+	return result == (is_last ? Z_STREAM_END : Z_OK) && stream->avail_out == 0;
 }
 
 /* The blocks on the way are decoded into the same place. */
