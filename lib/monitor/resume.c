@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 
 #include "monitor/patch/position.h"
+#include "monitor/process/loader_watch.h"
 #include "monitor/signal/partial_io.h"
 
 /*
@@ -47,12 +48,16 @@ static bool must_stop_at_system_calls(const struct thread *thread)
 
 void thread_resume(struct thread *thread, int signal)
 {
-	int request = must_stop_at_system_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT;
 	bool is_stopping = thread->space->state != SPACE_RUNNING || thread->is_held;
 	bool in_signal_code = report_is_in_signal_code(thread->stop);
 
 	if (!thread_is_at_rest(thread))
 		return;
+	if (!is_stopping && thread->space->loader.watch_is_due)
+		loader_watch_update(thread->space);
+
+	int request = must_stop_at_system_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT;
+
 	if (in_signal_code && (!is_stopping || signal))
 		partial_io_continue(thread, signal);
 	thread_flush_registers(thread);

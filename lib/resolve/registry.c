@@ -466,6 +466,11 @@ static struct probe *next_probe_for(const struct registry *registry, const struc
 	return NULL;
 }
 
+bool registry_is_resolved(const struct registry *registry, const struct file *file)
+{
+	return !next_probe_for(registry, file);
+}
+
 int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
 			  struct error *err)
 {

@@ -135,6 +135,9 @@ void file_retire(struct file *file);
 /* Retires the file, and lets go of its descriptor and its contents. */
 void file_close(struct file *file);
 
+/* Whether every probe has been tried on the file. */
+bool registry_is_resolved(const struct registry *registry, const struct file *file);
+
 /*
  * Tries the next probe that is new to the file, and sets `added` to its sites, in the order of
  * their ids. Returns 1 if it has tried one, and 0 if none is left. A failure concerns that probe

@@ -314,6 +314,27 @@ static void a_probe_added_late_waits_for_its_file(void)
 	end();
 }
 
+/* Between the probes the library has no sites, so the monitor lets it come and go unlisted. */
+static void a_probe_is_added_in_the_midst_of_a_load(void)
+{
+	char command[4096];
+	struct sdtrace_probe *probe;
+
+	if (kernel_is_under_test())
+		return; /* there a library is armed late unless its path is named */
+	begin();
+	snprintf(command, sizeof(command), "keep-reloading %s", setting("PLUGIN"));
+	puppet_ask(&puppet, command);
+	for (int round = 0; round < 100; round++) {
+		MUST(tracer, sdtrace_add(tracer, "test:*u*", &probe));
+		CU_ASSERT(semaphore() == 1);
+		MUST(tracer, sdtrace_remove(tracer, probe));
+		CU_ASSERT(semaphore() == 0);
+	}
+	sdtrace_free(tracer);
+	puppet_finish(&puppet);
+}
+
 /* A kernel backend takes descriptors for each thread, and may run out half-way. */
 static void a_failed_attach_is_undone(void)
 {
@@ -399,7 +420,7 @@ static void a_probe_misses_nothing_while_its_site_is_rewritten(void)
 	begin();
 	MUST(tracer, sdtrace_add(tracer, "test:work", &steady));
 	puppet_ask(&puppet, "worker pace");
-	for (int round = 0; round < 60; round++) {
+	for (int round = 0; round < 100; round++) {
 		meddle(round, &other);
 
 		long reached = puppet_ask(&puppet, "progress 2");
@@ -448,7 +469,8 @@ UNIT_MAIN("control", TEST(add_and_remove), TEST(disable_and_enable), TEST(pause_
 	  TEST(processes_are_followed_during_a_pause), TEST(a_change_holds_in_every_process),
 	  TEST(probes_share_a_site), TEST(sites_share_a_semaphore),
 	  TEST(another_tracers_count_is_kept), TEST(jumps_are_switched_off_and_on),
-	  TEST(a_probe_added_late_waits_for_its_file), TEST(a_failed_attach_is_undone),
+	  TEST(a_probe_added_late_waits_for_its_file),
+	  TEST(a_probe_is_added_in_the_midst_of_a_load), TEST(a_failed_attach_is_undone),
 	  TEST(a_process_joins_a_running_tracer),
 	  TEST(a_probe_misses_nothing_while_its_site_is_rewritten),
 	  TEST(toggling_under_threads_that_fire_flat_out))

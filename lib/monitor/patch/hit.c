@@ -179,7 +179,7 @@ bool hit_record(struct thread *thread, const struct patch_point *point)
 		return false;
 	if (point->is_loader_hook && loader_on_hook(thread))
 		run_to_loader_on_done(thread);
-	if (point->syscall_site)
+	else if (point->syscall_site && !loader_on_call_hook(thread, point))
 		syscall_hooks_on_hit(thread, point);
 	return true;
 }

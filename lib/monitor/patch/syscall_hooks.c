@@ -17,6 +17,8 @@
 #define ARCH_ENABLE_SHADOW_STACK 0x5001
 #define SET_SHADOW_STACK_STATUS 75
 
+#define GLIBC_LOADER "ld-linux"
+
 #define RULE_TESTS (CALL_CASE_TESTS - 1)
 
 /* Here a test's `number` is that of an argument. A test of size 0 is no test. */
@@ -106,6 +108,11 @@ static bool is_wanted(int64_t number)
 	return has_rule(number);
 }
 
+static bool is_wanted_in_loader(int64_t number)
+{
+	return number == SYS_close || is_wanted(number);
+}
+
 const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 					     const struct module *module)
 {
@@ -115,8 +122,10 @@ const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 	/* Beside a kernel backend, a hook could lie where that wants a uprobe. */
 	if (!file || space->monitor->mode.assisting)
 		return &none;
-	if (!file->decoded.calls.searched && !syscall_sites_find(&file->decoded.calls, file->object,
-								 file->decoded.decoder, is_wanted))
+	if (!file->decoded.calls.searched &&
+	    !syscall_sites_find(&file->decoded.calls, file->object, file->decoded.decoder,
+				object_is_named(file->object, GLIBC_LOADER) ? is_wanted_in_loader
+									    : is_wanted))
 		monitor_out_of_memory(space->monitor);
 	return &file->decoded.calls;
 }
@@ -186,7 +195,9 @@ void syscall_hook_describe(struct address_space *space, const struct patch_point
 		space->armed.seal = monotonic_ns();
 	out->seal = seal_of(space, return_pc_of(point));
 	find_stops(point->syscall_site, &out->stops);
-	out->mute = 0;
+	out->mute = point->syscall_site->number == SYS_close ? LINK_MUTES_CLOSE : 0;
+	if (out->mute)
+		add_case(&out->stops, point->syscall_site, SYS_close);
 	out->waits.count = 0;
 	if (point->syscall_site->number == HIDDEN_CALL)
 		add_case(&out->waits, point->syscall_site, HIDDEN_CALL);

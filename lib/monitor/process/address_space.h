@@ -85,6 +85,8 @@ struct module {
 	struct mapping anchor; /* the mapping that it was found by, without its path */
 	bool fresh;	       /* none of its code has run */
 	bool is_copy;
+	bool is_permanent; /* the loader will never unload it */
+	bool may_be_gone;  /* it has needed nothing, so we would not have heard of an unload */
 	bool armed;
 	bool announced; /* the host knows of it, for unwinding */
 };
@@ -100,6 +102,11 @@ static inline bool module_has(const struct module *module, uint64_t link_address
 	return code_range_has(&module->extent, module->load_bias + link_address);
 }
 
+/* As in struct link. */
+struct loader_mutes {
+	uint32_t change, close;
+};
+
 /* The dynamic loader, as loader.c has found it. */
 struct loader {
 	uint64_t hook;	       /* its _dl_debug_state() */
@@ -108,6 +115,15 @@ struct loader {
 	bool is_libc;	       /* as in musl, so it also makes the program's own system calls */
 	bool silent;	       /* it has no hook */
 	bool starting;	       /* it has not yet mapped the libraries that the program links */
+
+	/* The rest is for a loader whose mmap() and close() have hooks. */
+	bool has_call_hooks;
+	bool has_mapped;   /* it has begun to map libraries */
+	bool has_ignored;  /* since the last scan it has mapped a file that needed nothing */
+	bool awaits_close; /* a file may be half mapped that has to be looked at */
+	bool is_adding;	   /* at its last call of the hook */
+	bool watch_is_due; /* loader_watch_update() has to run before any thread does */
+	struct loader_mutes mutes;
 };
 
 struct address_space {

@@ -42,6 +42,8 @@ static void after_protect(struct address_space *space, struct code_range range)
 	struct module *known = code_copies_module_over(space, range);
 	void *contents = as_pointer(code_copies_fingerprint(space, range));
 
+	if (known && known->may_be_gone && modules_scan(space, false, NULL) == 0)
+		known = code_copies_module_over(space, range);
 	if (known && known->is_copy && !known->anchor.inode && has_lost_a_patch(space, known))
 		modules_drop(space, known);
 	else if (known || map_get(&space->generated_code, range.start) == contents)

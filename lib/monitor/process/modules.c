@@ -29,12 +29,18 @@ static bool is_still_mapped(const struct maps *maps, const struct module *module
 		return now && !now->inode && now->readable;
 	}
 
+	const struct mapping *code = maps_find(maps, anchor->start);
+
+	/* The loader may have unloaded it, and have just reserved the same range for a new load. */
+	if (module->may_be_gone && anchor->executable && code && !code->executable)
+		return false;
+
 	size_t count = 0;
 	const struct segment *segments = module->file && !module->is_copy
 						 ? object_segments(module->file->object, &count)
 						 : NULL;
 
-	for (size_t i = 0; i < count && maps_find(maps, anchor->start); i++)
+	for (size_t i = 0; i < count && code; i++)
 		if (maps_file_at(maps, anchor, module->load_bias + segments[i].link_address,
 				 segments[i].file_offset))
 			return true;
@@ -144,13 +150,19 @@ int modules_scan(struct address_space *space, bool fresh, struct error *err)
 {
 	int result = read_maps(space, err);
 
+	/* The last file that was ignored may be half mapped, and the probes may have changed. */
+	space->loader.awaits_close |= space->loader.has_ignored;
+	space->loader.has_ignored = false;
+	space->loader.watch_is_due = true;
 	if (result < 0)
 		return result;
 	for (size_t i = space->modules.count; i-- > 0;) {
 		struct module *module = &space->modules.items[i];
 
-		if (is_still_mapped(&space->proc.maps, module))
+		if (is_still_mapped(&space->proc.maps, module)) {
+			module->may_be_gone &= space->state != SPACE_STOPPED;
 			continue;
+		}
 		if (may_live_on_in_a_child(space, module)) {
 			stop_world(space, WORK_ARM); /* that work scans again */
 			return 0;

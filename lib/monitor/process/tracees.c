@@ -38,6 +38,8 @@ struct address_space *address_space_fork(const struct address_space *parent)
 	space->program.at_exec = space->program.may_decline = false;
 	space->loader = parent->loader;
 	space->loader.starting = false;
+	space->loader.mutes = (struct loader_mutes){0}; /* the fork has wiped the link */
+	space->loader.watch_is_due = true;
 	space->rings.link = parent->rings.link;
 	space->stop.work = parent->stop.work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
 	space->stop.owed = parent->stop.owed;

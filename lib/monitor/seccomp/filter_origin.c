@@ -136,5 +136,5 @@ bool filter_may_be_own(const struct address_space *space, const struct status *s
 	vec_each(module, &space->modules)
 		if (may_install(space, module))
 			return true;
-	return !space->modules.count;
+	return !space->modules.count || space->loader.has_ignored; /* we may not know them all */
 }

@@ -1,6 +1,7 @@
 /* Loading and unloading builds of plugin.c. The commands act on the one loaded last. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -76,6 +77,30 @@ static void view(const char *path)
 	close(file);
 }
 
+extern volatile unsigned short test_guarded_semaphore __attribute__((visibility("hidden")));
+
+/* A probe that has raised the program's semaphore must have raised the library's too. */
+static void *reload(void *path)
+{
+	for (;;) {
+		void *handle = dlopen(path, RTLD_NOW);
+		int (*run)(long) = handle ? (int (*)(long))dlsym(handle, "plugin_run") : NULL;
+
+		CHECK(run && (!ENABLED(guarded) || run(0) || !ENABLED(guarded) || run(0) ||
+			      !ENABLED(guarded)));
+		CHECK(dlclose(handle) == 0);
+		end_turn();
+	}
+}
+
+static void keep_reloading(const char *path)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, reload, strdup(path)) == 0);
+	say("started");
+}
+
 const struct command library_commands[] = {
 	{"dlopen", load},
 #ifdef __GLIBC__
@@ -83,6 +108,7 @@ const struct command library_commands[] = {
 #endif
 	{"memfd", load_from_memory},
 	{"dlclose", unload},
+	{"keep-reloading", keep_reloading},
 	{"call", call},
 	{"view", view},
 	{NULL, NULL},
