@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "elf/types.h"
 
-enum exit_kind {
+enum __attribute__((packed)) exit_kind {
 	EXIT_RETURN,
 	EXIT_LOOP,   /* back to the entry, which is no new call */
 	EXIT_TAIL,   /* on to other code of the file */
@@ -18,13 +18,13 @@ enum exit_kind {
 
 struct function_exit {
 	uint64_t link_address;
-	enum exit_kind kind;
 	uint64_t target; /* TAIL: the start of that function */
-	bool skips_entry;
-	struct fetch frame;
-	enum flow_guard guard;
-	struct fetch guard_value;
+	const struct fetch *frame;
+	const struct fetch *guard_value; /* only with a guard */
 	uint32_t test;
+	enum exit_kind kind;
+	enum flow_guard guard;
+	bool skips_entry;
 };
 
 struct binary_function {
@@ -43,6 +43,7 @@ struct binary_functions {
 	struct object *object;
 	struct decoder *decoder;
 	struct map all;	      /* by start */
+	struct map fetches;   /* one copy of each that an exit has, by hash */
 	VEC(uint64_t) starts; /* of all functions, sorted; empty until that is needed */
 };
 

@@ -60,24 +60,44 @@ static bool is_detour(const struct function_scan *scan, const struct instruction
 	       function_has(scan->function, back.target);
 }
 
+/* Exits are many, and their fetches are large and few. NULL if memory ran out. */
+static const struct fetch *keep_fetch(struct function_scan *scan, const struct fetch *fetch)
+{
+	struct map *fetches = &scan->functions->fetches;
+	uint64_t key = fetch_hash(fetch);
+	struct fetch *kept;
+
+	while ((kept = map_get(fetches, key)) && !fetch_equal(kept, fetch))
+		key++;
+	if (!kept && (kept = map_obtain(fetches, key, sizeof(*kept))))
+		*kept = *fetch;
+	scan->out_of_memory |= !kept;
+	return kept;
+}
+
+/*
+ * An exit with no `frame` has the stack as the call found it, as at any return or tail call. The
+ * unwind tables are not asked, since not all of them cover epilogues.
+ */
 static void add_exit(struct function_scan *scan, const struct instruction *instruction,
 		     struct function_exit exit)
 {
+	struct fetch at_entry = flow_frame_at_entry(), tested = fetch_constant(0);
+
 	exit.link_address = instruction->address;
 	if ((exit.guard == GUARD_TAKEN || exit.guard == GUARD_NOT_TAKEN) &&
-	    !flow_branch_test(instruction, &exit.guard_value, &exit.test))
+	    !flow_branch_test(instruction, &tested, &exit.test))
 		scan->function->problem = "it leaves by a branch whose condition cannot be read";
+	exit.frame = keep_fetch(scan, exit.frame ?: &at_entry);
+	if (exit.guard != GUARD_NONE)
+		exit.guard_value = keep_fetch(scan, exit.guard_value ?: &tested);
 	scan->function->loops |= exit.kind == EXIT_LOOP;
 	scan->out_of_memory |= !vec_push(&scan->function->exits, exit);
 }
 
-/*
- * At a return or a tail call the stack is as the call found it. The unwind tables are not asked,
- * since not all of them cover epilogues.
- */
 static struct function_exit exit_without_frame(enum exit_kind kind, enum flow_guard guard)
 {
-	return (struct function_exit){.kind = kind, .frame = flow_frame_at_entry(), .guard = guard};
+	return (struct function_exit){.kind = kind, .guard = guard};
 }
 
 /* ---- Indirect jumps ---- */
@@ -90,11 +110,13 @@ static void follow_indirect(struct function_scan *scan, const struct instruction
 			    const struct instruction *jump, enum flow_guard guard)
 {
 	struct function_exit exit = exit_without_frame(EXIT_BEYOND, guard);
+	struct fetch target;
 
 	/* No compiler makes a switch's jump conditional, so a guarded jump is always an exit. */
-	if (guard == GUARD_NONE && flow_jump_target(jump, &exit.guard_value)) {
+	if (guard == GUARD_NONE && flow_jump_target(jump, &target)) {
+		exit.guard_value = &target;
 		exit.guard = GUARD_OUTSIDE;
-		pieces_note_switch(scan, site->address, &exit.guard_value);
+		pieces_note_switch(scan, site->address, &target);
 	}
 	if (scan->stack_change > 0 || !has_live_frame(scan, site->address))
 		add_exit(scan, site, exit);
@@ -155,20 +177,20 @@ static int64_t shared_epilogue_size(const struct function_scan *scan, uint64_t a
 	return 0;
 }
 
-static struct function_exit tail_call(const struct function_scan *scan,
-				      const struct instruction *jump, uint64_t target,
-				      struct code_range range, enum flow_guard guard)
+static void add_tail_call(struct function_scan *scan, const struct instruction *jump,
+			  uint64_t target, struct code_range range, enum flow_guard guard)
 {
 	struct function_exit exit = exit_without_frame(EXIT_TAIL, guard);
 	int64_t popped = shared_epilogue_size(scan, target);
+	bool has_frame = target != range.start || has_live_frame(scan, target);
+	struct fetch frame = has_frame ? frame_at(scan, jump->address) : flow_frame_at_entry();
 
 	exit.target = range.start;
-	exit.skips_entry = target != range.start || popped || has_live_frame(scan, target);
-	if (target != range.start || has_live_frame(scan, target))
-		exit.frame = frame_at(scan, jump->address);
-	else
-		exit.frame.offset += popped;
-	return exit;
+	exit.skips_entry = has_frame || popped;
+	exit.frame = &frame;
+	if (!has_frame)
+		frame.offset += popped;
+	add_exit(scan, jump, exit);
 }
 
 static void follow(struct function_scan *scan, const struct instruction *instruction,
@@ -204,7 +226,7 @@ static void follow(struct function_scan *scan, const struct instruction *instruc
 	    object_has_go_convention(object, target) != function->is_go)
 		add_exit(scan, instruction, exit_without_frame(EXIT_BEYOND, guard));
 	else
-		add_exit(scan, instruction, tail_call(scan, instruction, target, range, guard));
+		add_tail_call(scan, instruction, target, range, guard);
 }
 
 /*
@@ -380,6 +402,7 @@ void functions_close(struct binary_functions *functions)
 	map_each(function, &functions->all)
 		function_free(function);
 	map_free(&functions->all);
+	map_free_values(&functions->fetches);
 	vec_free(&functions->starts);
 	decoder_free(functions->decoder);
 }

@@ -342,5 +342,6 @@ void session_free(struct session_state *state)
 	vec_free(&state->ring_sets);
 	vec_free(&state->sideband_events);
 	map_free_values(&state->strings);
+	plan_set_free(&state->plans);
 	mapping_history_free(&state->mappings);
 }

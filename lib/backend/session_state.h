@@ -75,6 +75,7 @@ struct session_state {
 	VEC(struct ring_set *) ring_sets;
 	VEC(struct sideband_event) sideband_events;
 	struct map strings;		 /* the one copy of each file name and reason */
+	struct plan_set plans;		 /* of the monitor's sites */
 	struct mapping_history mappings; /* empty unless stacks are wanted */
 	uint64_t complete_until; /* lowered by a poll that has left later hits behind; in ticks */
 	bool has_targets;

@@ -5,6 +5,7 @@
 
 #define LAST_PATIENCE_MS 1000
 #define READ_SIZE ((size_t)64 << 10)
+#define KEPT_QUEUE_SIZE ((size_t)1 << 20)
 
 union fd_control {
 	struct cmsghdr header;
@@ -20,6 +21,7 @@ void channel_send(struct channel *channel, struct message message, const void *d
 	if (!channel->failure && vec_reserve(&channel->out, sizeof(message) + size + 1) &&
 	    (fd < 0 || vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd}))) {
 		fd = -1;
+		channel->out_last = sizeof(message) + size + 1;
 		if (bytes_append(&channel->out, &message, sizeof(message)) &&
 		    bytes_append(&channel->out, data, size) && bytes_append(&channel->out, "", 1))
 			return;
@@ -32,6 +34,36 @@ void channel_send(struct channel *channel, struct message message, const void *d
 void channel_send_text(struct channel *channel, struct message message, const char *text, int fd)
 {
 	channel_send(channel, message, text, text ? strlen(text) : 0, fd);
+}
+
+bool channel_last(const struct channel *channel, struct message *message, const char **data)
+{
+	if (!channel_has_output(channel) ||
+	    channel->out.count - channel->out_sent < channel->out_last)
+		return false;
+
+	const uint8_t *start = channel->out.items + channel->out.count - channel->out_last;
+
+	memcpy(message, start, sizeof(*message));
+	*data = (const char *)start + sizeof(*message);
+	return true;
+}
+
+void channel_extend_last(struct channel *channel, const void *data, size_t size)
+{
+	if (!vec_reserve(&channel->out, size)) {
+		channel->failure = -ENOMEM;
+		return;
+	}
+
+	uint8_t *end = channel->out.items + channel->out.count;
+	uint32_t data_size = (uint32_t)(channel->out_last - sizeof(struct message) - 1 + size);
+
+	memcpy(end - channel->out_last + offsetof(struct message, size), &data_size,
+	       sizeof(data_size));
+	*(uint8_t *)mempcpy(end - 1, data, size) = 0;
+	channel->out.count += size;
+	channel->out_last += size;
 }
 
 /* Sends up to the next message that has a descriptor, so that each goes with its own bytes. */
@@ -74,8 +106,11 @@ void channel_flush(struct channel *channel)
 		if (sent > 0)
 			channel->out_sent += (size_t)sent;
 	}
-	if (channel->out_sent == channel->out.count)
-		channel->out.count = channel->out_sent = 0;
+	if (channel->out_sent < channel->out.count)
+		return;
+	channel->out.count = channel->out_sent = 0;
+	if (channel->out.capacity > KEPT_QUEUE_SIZE)
+		vec_free(&channel->out);
 }
 
 /* Drops the queue, but for the rest of a message that is partly sent. */

@@ -13,6 +13,7 @@ struct channel {
 	int failure; /* a negative errno, once the channel is of no more use */
 	struct bytes in, out;
 	size_t in_taken, out_sent;
+	size_t out_last; /* the size of the last message in `out`, with its data */
 	VEC(int) in_fds;
 	VEC(struct queued_fd) out_fds;
 };
@@ -23,6 +24,12 @@ void channel_send(struct channel *channel, struct message message, const void *d
 
 /* Queues a message whose data is a string, or nothing if `text` is NULL. */
 void channel_send_text(struct channel *channel, struct message message, const char *text, int fd);
+
+/* Lends the last message that was queued, with its data. False if any of it has been sent. */
+bool channel_last(const struct channel *channel, struct message *message, const char **data);
+
+/* Adds to the data of the message that channel_last() has just given. */
+void channel_extend_last(struct channel *channel, const void *data, size_t size);
 
 /* These two send what is queued, and read what has arrived, as far as they can without waiting. */
 void channel_flush(struct channel *channel);

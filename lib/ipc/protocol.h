@@ -75,17 +75,18 @@ enum message_type {
 	REQUEST_TIDY,	/* as REQUEST_ASSIST, but the monitor keeps its own targets */
 	REQUEST_LEAVE,	/* let go of every process, and be ready for more */
 
-	MESSAGE_REPLY,	    /* reply; the error's text */
-	MESSAGE_SITE,	    /* site; the file's name and the site, by site_encode() */
-	MESSAGE_SITE_STATE, /* site; the reason */
-	MESSAGE_REGION,	    /* region; its memfd */
-	MESSAGE_REGION_END, /* region: nothing more will be written */
-	MESSAGE_SIDEBAND,   /* sideband; a file's name or a warning */
-	MESSAGE_FILE,	    /* placement, for its key; the name of a mapped file; the file */
-	MESSAGE_PLACEMENT,  /* placement */
-	MESSAGE_TARGETS,    /* targets */
-	MESSAGE_OUTCOME,    /* attached; the reason */
-	MESSAGE_FAREWELL,   /* reply: the monitor has given up, and has restored the targets */
+	MESSAGE_REPLY,	     /* reply; the error's text */
+	MESSAGE_SITES,	     /* sites; a batch of them, as ipc/site_batch.h has it */
+	MESSAGE_SITE_STATES, /* states; the reason, a NUL, and the ids of the sites that it is for
+			      */
+	MESSAGE_REGION,	     /* region; its memfd */
+	MESSAGE_REGION_END,  /* region: nothing more will be written */
+	MESSAGE_SIDEBAND,    /* sideband; a file's name or a warning */
+	MESSAGE_FILE,	     /* placement, for its key; the name of a mapped file; the file */
+	MESSAGE_PLACEMENT,   /* placement */
+	MESSAGE_TARGETS,     /* targets */
+	MESSAGE_OUTCOME,     /* attached; the reason */
+	MESSAGE_FAREWELL,    /* reply: the monitor has given up, and has restored the targets */
 };
 
 struct message {
@@ -128,10 +129,12 @@ struct message {
 			pid_t monitor;
 		} reply;
 		struct {
-			uint32_t id; /* ids count up from RECORD_FIRST_SITE */
+			uint32_t first_id; /* ids count up from RECORD_FIRST_SITE */
 			uint32_t probe;
+		} sites;
+		struct {
 			enum sdtrace_mechanism mechanism;
-		} site;
+		} states;
 		struct region_info region;
 		struct {
 			enum sdtrace_event_type type;
@@ -152,8 +155,3 @@ struct message {
 		} targets;
 	};
 };
-
-MUST_CHECK bool site_encode(struct bytes *out, const char *file, const struct site_spec *site);
-
-/* The caller frees *file and the site. Fails with -ENOMEM or -EPROTO, and nothing to free. */
-int site_decode(const void *data, size_t size, char **file, struct site_spec *out);

@@ -15,7 +15,7 @@
 #define FLOW_MAX_PARTS 4
 
 /* Sites at one address fire in this order. */
-enum flow_role {
+enum __attribute__((packed)) flow_role {
 	ROLE_RETURNED = -4, /* a return address, at which a tail call that was followed ends */
 	ROLE_ENTRY,
 	ROLE_ENTRY_OR_LOOP, /* an entry, unless a ROLE_LOOP has just come back to it */
@@ -31,7 +31,7 @@ enum flow_role {
 };
 
 /* The condition under which a hit of the site means what its role says. */
-enum flow_guard {
+enum __attribute__((packed)) flow_guard {
 	GUARD_NONE,
 	GUARD_TAKEN, /* the conditional branch there is taken */
 	GUARD_NOT_TAKEN,
@@ -42,22 +42,24 @@ enum flow_guard {
 struct flow {
 	enum flow_role role;
 	enum flow_guard guard;
-	uint32_t test;	/* the branch's condition, in the architecture's terms */
-	uint32_t group; /* a probe's sites only pair up within one group */
-	uint64_t scope; /* stands for the group and its file */
+	uint8_t own_fields;	     /* how many of the plan's last fields are for pairing */
+	bool moving_stack : 1;	     /* the function is Go's, whose stack can move during a call */
+	bool has_goroutine_id : 1;   /* the last own field is the goroutine's id */
+	bool has_return_address : 1; /* the last own field is the return address */
+	bool can_be_followed : 1; /* a ROLE_DEPARTURE has its return address where a callee would */
+	bool is_subject : 1; /* the probe names this function; it is not just reached by tail calls
+			      */
+	bool candidate_only : 1; /* the site is of no use unless `resolver` chooses the function */
+	uint32_t test;		 /* the branch's condition, in the architecture's terms */
+	uint32_t group;		 /* a probe's sites only pair up within one group */
 	uint32_t copy;	/* which of its function's inlined copies the site is of, from 1; or 0 */
 	int32_t order;	/* ranks an inlined copy's site at its address; see flow_compare() */
-	uint8_t own_fields;	 /* how many of the plan's last fields are for pairing */
-	bool moving_stack;	 /* the function is Go's, whose stack can move during a call */
-	bool has_goroutine_id;	 /* the last own field is the goroutine's id */
-	bool has_return_address; /* the last own field is the return address */
-	bool can_be_followed;	 /* a ROLE_DEPARTURE has its return address where a callee would */
-	bool is_subject; /* the probe names this function; it is not just reached by tail calls */
-	bool candidate_only; /* the site is of no use unless `resolver` chooses the function */
+	uint64_t scope; /* stands for the group and its file */
 	uint64_t function;
 	uint64_t target;   /* at a ROLE_DEPARTURE, a function whose fields the group has */
 	uint64_t resolver; /* the IFUNC by which the probe names the function, or 0 */
-	struct code_range parts[FLOW_MAX_PARTS];
+	struct code_range
+		*parts; /* FLOW_MAX_PARTS for GUARD_OUTSIDE, which the site owns; or NULL */
 };
 
 /* Tests GUARD_OUTSIDE. A jump to the function's own start is a tail call of itself. */

@@ -1,7 +1,7 @@
 /* Fetch plans: how to compute each field of a hit from registers and memory. */
 #pragma once
 
-#include "base/util.h"
+#include "base/map.h"
 #include "ir/call_role.h"
 #include "sdtrace.h"
 
@@ -60,6 +60,7 @@ MUST_CHECK bool fetch_append(struct fetch *fetch, struct fetch_step step);
 
 bool fetch_reads_memory(const struct fetch *fetch);
 bool fetch_equal(const struct fetch *a, const struct fetch *b);
+uint64_t fetch_hash(const struct fetch *fetch);
 
 /* What became of the variables that a field names, from the best to the most telling failure. */
 enum name_lookup {
@@ -96,16 +97,34 @@ struct stack_plan {
 	uint8_t stack_pointer;	/* its DWARF number */
 };
 
-/* A plan owns its fields and their strings. All zeroes is an empty plan. */
+/*
+ * A plan owns its fields and their strings, alone or together with others that have the same. All
+ * zeroes is an empty plan.
+ */
 struct plan {
 	struct field *fields;
-	size_t field_count;
+	uint32_t field_count;
 	uint8_t filter_start; /* the filter's own fields, which the host does not get */
 	uint8_t filter_count;
+	bool is_shared; /* so the fields must not be changed in place */
 	struct stack_plan stack;
 };
 
 bool plan_equal(const struct plan *a, const struct plan *b);
+
+/*
+ * One copy of each list of fields. A field is larger than all the rest of a site, and most of a
+ * file's sites have one of a few lists. All zeroes is an empty set, and plans may outlive it.
+ */
+struct plan_set {
+	struct map by_hash;
+};
+
+/* These two give the plan the set's copy of its fields, or its own. False if memory ran out. */
+MUST_CHECK bool plan_share(struct plan *plan, struct plan_set *set);
+MUST_CHECK bool plan_unshare(struct plan *plan);
+
+void plan_set_free(struct plan_set *set);
 
 /* If `unavailable` is given, each field of the copy is unavailable for that reason. The caller
  * frees `to`, even if memory ran out.
@@ -121,10 +140,10 @@ void plan_free(struct plan *plan);
 
 /* One instruction in one file and what to capture there. It owns all that it points to. */
 struct site_spec {
-	char *name;	/* "python:gc__start" */
-	char *function; /* or NULL */
-	char *refusal;	/* why it can never be armed, or NULL */
-	char *note;	/* what figures from it leave out or include, or NULL */
+	const char *name;     /* "python:gc__start"; of base/shared.h */
+	const char *function; /* likewise, or NULL */
+	char *refusal;	      /* why it can never be armed, or NULL */
+	char *note;	      /* what figures from it leave out or include, or NULL */
 	uint64_t link_address;
 	uint64_t file_offset;
 	uint64_t semaphore;	   /* link address of a checked 16-bit counter, or 0 */
@@ -137,8 +156,8 @@ struct site_spec {
 struct filter;
 
 /* These limit one probe's sites in one file, and their fields, which take most of the memory. */
-#define SITES_MAX 500000
-#define SITES_MAX_FIELDS 1000000
+#define SITES_MAX 2500000
+#define SITES_MAX_FIELDS 5000000
 
 struct sites {
 	struct site_spec *items;
@@ -176,6 +195,9 @@ static inline const struct fetch *site_jump_target(const struct site_spec *site)
 
 /* Appends a field that pairing needs. False if memory ran out. */
 bool site_add_own_field(struct site_spec *site, struct fetch fetch);
+
+/* The same for the field that is looked up; see return_table.h. */
+bool site_add_return_key(struct site_spec *site, struct fetch fetch);
 
 /* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
 MUST_CHECK bool site_add_note(struct site_spec *site, char *note);

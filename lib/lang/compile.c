@@ -269,7 +269,7 @@ static bool allocate(struct plan *plan, size_t count)
 {
 	*plan = (struct plan){.fields = count ? calloc(count, sizeof(*plan->fields)) : NULL};
 	if (plan->fields)
-		plan->field_count = count;
+		plan->field_count = (uint32_t)count;
 	return plan->field_count == count;
 }
 

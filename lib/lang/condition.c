@@ -444,7 +444,7 @@ int condition_append(const struct probe_spec *probe, struct plan *plan, struct p
 	if (fields) {
 		memcpy(fields + plan->field_count, operands->fields, count * sizeof(*fields));
 		plan->fields = fields;
-		plan->field_count += count;
+		plan->field_count += (uint32_t)count;
 		plan->filter_count = (uint8_t)count;
 		operands->field_count = 0;
 	}

@@ -1,18 +1,40 @@
 #include "monitor/announcer.h"
 
+#include "ipc/site_batch.h"
 #include "ipc/stack_plan.h"
 #include "ir/payload.h"
 #include "monitor/patch/return_keys.h"
 #include "shm/layout.h"
 
+/* A message is closed once its data has this size, so that the host needs no large buffer. */
+#define BATCH_SIZE ((size_t)128 << 10)
+
+static bool can_join_last(const struct channel *channel, enum sdtrace_mechanism mechanism,
+			  const char *reason)
+{
+	struct message last;
+	const char *data;
+
+	return channel_last(channel, &last, &data) && last.type == MESSAGE_SITE_STATES &&
+	       last.size < BATCH_SIZE && last.states.mechanism == mechanism &&
+	       strcmp(data, reason) == 0;
+}
+
 static void send_changes(struct announcer *announcer)
 {
-	for (const struct site *site; (site = registry_take_change(announcer->registry));)
-		channel_send_text(
-			announcer->channel,
-			(struct message){.type = MESSAGE_SITE_STATE,
-					 .site = {site->id, site->probe->id, site->mechanism}},
-			site->reason, -1);
+	struct channel *channel = announcer->channel;
+
+	for (const struct site *site; (site = registry_take_change(announcer->registry));) {
+		const char *reason = site->reason ?: "";
+
+		if (!can_join_last(channel, site->mechanism, reason))
+			channel_send(channel,
+				     (struct message){.type = MESSAGE_SITE_STATES,
+						      .states = {site->mechanism}},
+				     reason, strlen(reason) + 1, -1);
+		if (!channel->failure)
+			channel_extend_last(channel, &site->id, sizeof(site->id));
+	}
 }
 
 void announcer_report(struct announcer *announcer, struct site *site,
@@ -59,23 +81,42 @@ static void plan_record(struct announcer *announcer, struct site *site)
 	registry_refuse(announcer->registry, site, why.text);
 }
 
-/* The host numbers sites as they come, so the monitor cannot go on without one of the messages. */
-static void announce(struct announcer *announcer, const struct site_list *added)
+/* Sends the sites from position `first` on that fit in one message, and returns where they end. */
+static size_t send_batch(struct announcer *announcer, struct site_writer *writer,
+			 const struct site_list *added, size_t first)
 {
-	vec_each(each, added) {
-		AUTO_VEC struct bytes encoded = {0};
-		struct site *site = *each;
+	const struct site *head = added->items[first];
+	bool ok = site_writer_start(writer, object_path(head->file->object));
+	size_t end = first;
+
+	do {
+		struct site *site = added->items[end++];
 
 		if (!site->probe->raise_only)
 			plan_record(announcer, site);
-		if (!site_encode(&encoded, object_path(site->file->object), &site->spec))
-			announcer->channel->failure = -ENOMEM;
-		else
-			channel_send(announcer->channel,
-				     (struct message){.type = MESSAGE_SITE,
-						      .site = {site->id, site->probe->id, 0}},
-				     encoded.items, encoded.count, -1);
+		ok = ok && site_writer_add(writer, &site->spec);
+	} while (end < added->count && writer->data.count < BATCH_SIZE);
+	/* The host numbers sites as they come, so the monitor cannot go on without a message. */
+	if (!ok)
+		announcer->channel->failure = -ENOMEM;
+	channel_send(announcer->channel,
+		     (struct message){.type = MESSAGE_SITES, .sites = {head->id, head->probe->id}},
+		     writer->data.items, writer->data.count, -1);
+	return end;
+}
+
+/* The sites are of one probe and one file, and their ids are in a row. */
+static void announce(struct announcer *announcer, const struct site_list *added)
+{
+	struct site_writer writer = {0};
+
+	for (size_t sent = 0; sent < added->count;) {
+		/* The host can take in one batch while the next is written. */
+		if (sent)
+			channel_flush(announcer->channel);
+		sent = send_batch(announcer, &writer, added, sent);
 	}
+	site_writer_free(&writer);
 	send_changes(announcer);
 }
 

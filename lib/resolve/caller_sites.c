@@ -7,6 +7,7 @@
 
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
+#include "base/shared.h"
 #include "elf/eh_frame.h"
 #include "lang/condition.h"
 #include "lang/scopes.h"
@@ -61,7 +62,7 @@ static bool find_ways_in(struct code_search *search, uint64_t return_address, st
 static struct site_spec *add_site(struct code_search *search, const struct site_spec *departure,
 				  uint64_t link_address, enum flow_role role)
 {
-	struct site_spec *site = site_add(search, strdup(departure->name), link_address);
+	struct site_spec *site = site_add(search, shared_text(departure->name), link_address);
 
 	if (site)
 		site->flow = (struct flow){.role = role, .scope = departure->flow.scope};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/binary_function.h"
+#include "lang/condition.h"
 #include "lang/parsed.h"
 
 /* A function that is to be probed. An IFUNC has one subject for each implementation. */
@@ -26,19 +27,28 @@ struct code_search {
 	struct subjects subjects; /* in order of address */
 	struct sites *out;
 	struct error *err;
+	struct plan_set plans;
+	const char *last_name, *last_function; /* which the next site is likely to share */
 };
+
+void code_search_free(struct code_search *search);
+
+/* Calls plan_with_condition(), and shares the result. The caller frees the plan either way. */
+int plan_shared(struct code_search *search, plan_maker *make, uint64_t link_address,
+		struct plan *out);
 
 /*
  * Appends a site with no fields and returns it; the pointer is valid until the next call. Takes
- * over `name`. Returns NULL if `name` is NULL or memory ran out.
+ * over `name`, which is of base/shared.h. Returns NULL if `name` is NULL or memory ran out.
  */
-struct site_spec *site_add(struct code_search *search, char *name, uint64_t link_address);
+struct site_spec *site_add(struct code_search *search, const char *name, uint64_t link_address);
 
 /* Appends a refused site, which says why the function has no real one. Takes over both strings. */
-int site_add_refusal(struct code_search *search, char *name, uint64_t link_address, char *refusal);
+int site_add_refusal(struct code_search *search, const char *name, uint64_t link_address,
+		     char *refusal);
 
-/* Returns "uprobe:NAME" or "uretprobe:NAME", which the caller frees. */
-char *site_name_for(const struct code_search *search, const char *function);
+/* Returns "uprobe:NAME" or "uretprobe:NAME", for site_add(). */
+const char *site_name_for(struct code_search *search, const char *function);
 
 /*
  * These two append the fields that pairing needs, and are called in this order. They return false

@@ -1,7 +1,6 @@
 #include "resolve/entries.h"
 
 #include "analysis/function_exits.h"
-#include "lang/condition.h"
 #include "lang/scopes.h"
 
 static struct site_spec *add_site(struct code_search *search, const struct subject *subject,
@@ -35,8 +34,8 @@ static int add_entry(struct code_search *search, const struct subject *subject, 
 	if (!site)
 		return fail_memory(search->err);
 
-	int result = plan_with_condition(group ? plan_at_part : plan_at_entry, search->probe,
-					 search->object, subject->start, &site->plan, search->err);
+	int result = plan_shared(search, group ? plan_at_part : plan_at_entry, subject->start,
+				 &site->plan);
 
 	if (result < 0)
 		return result;
@@ -46,7 +45,8 @@ static int add_entry(struct code_search *search, const struct subject *subject, 
 		if (exit->kind != EXIT_LOOP)
 			continue;
 		site = add_site(search, subject, group, exit->link_address, ROLE_LOOP);
-		if (!site || !site_add_exit(site, function, exit))
+		if (!site || !plan_share(&site->plan, &search->plans) ||
+		    !site_add_exit(site, function, exit))
 			return fail_memory(search->err);
 	}
 	return 0;

@@ -47,10 +47,12 @@ bool site_add_no_call(struct code_search *search, const char *name,
 		      uint32_t group)
 {
 	struct instruction instruction;
+	struct fetch tested;
 
+	exit.guard_value = &tested;
 	if (!functions_decode(&search->functions, exit.link_address, &instruction) ||
 	    instruction.kind != INSTRUCTION_BRANCH ||
-	    !flow_branch_test(&instruction, &exit.guard_value, &exit.test))
+	    !flow_branch_test(&instruction, &tested, &exit.test))
 		exit.guard = GUARD_NONE;
 
 	struct site_spec *site = site_add(search, site_name_for(search, name), exit.link_address);
@@ -94,6 +96,8 @@ static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role rol
 		return false;
 	}
 	site->plan = *plan;
+	if (!plan_share(&site->plan, &search->plans))
+		return false;
 	site->flow = (struct flow){.role = role,
 				   .group = sites->group,
 				   .is_subject = true,
@@ -173,14 +177,16 @@ static bool add_exemptions(struct copy_sites *sites)
 
 	for (uint32_t i = 0; i < graph->edges.count; i++) {
 		struct edge edge = graph->edges.items[i];
+		struct fetch frame;
 		struct function_exit exit = {
+			.frame = &frame,
 			.link_address = graph->nodes.items[edge.from].link_address,
 			.guard = edge.to == edge.from + 1 ? GUARD_NOT_TAKEN : GUARD_TAKEN};
 
 		if (!(sites->flow.edges[i] & EDGE_NO_CALL))
 			continue;
 		sites->flow.count_is_unsure |=
-			!frame_within(sites->search, exit.link_address, &exit.frame);
+			!frame_within(sites->search, exit.link_address, &frame);
 		if (!site_add_no_call(sites->search, sites->name, graph->function, exit,
 				      sites->group))
 			return false;

@@ -4,6 +4,7 @@
 
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
+#include "base/shared.h"
 #include "base/text.h"
 #include "elf/eh_frame.h"
 #include "elf/go.h"
@@ -25,11 +26,15 @@ static char *place_name(const struct naming *naming, const char *kind, uint64_t 
 	return format_new("%s0x%" PRIx64, kind, link_address);
 }
 
+static const char *site_name(const struct naming *naming, uint64_t link_address)
+{
+	return shared_take_text(place_name(naming, "uprobe:", link_address));
+}
+
 static int add_site(struct code_search *search, const struct naming *naming,
 		    const struct subject *subject, uint64_t link_address)
 {
-	struct site_spec *site =
-		site_add(search, place_name(naming, "uprobe:", link_address), link_address);
+	struct site_spec *site = site_add(search, site_name(naming, link_address), link_address);
 
 	if (!site)
 		return fail_memory(search->err);
@@ -38,15 +43,13 @@ static int add_site(struct code_search *search, const struct naming *naming,
 					   .resolver = subject->resolver,
 					   .is_subject = true,
 					   .candidate_only = subject->resolver};
-	return plan_with_condition(plan_at_instruction, search->probe, search->object, link_address,
-				   &site->plan, search->err);
+	return plan_shared(search, plan_at_instruction, link_address, &site->plan);
 }
 
 static int refuse(struct code_search *search, const struct naming *naming, uint64_t link_address,
 		  char *why)
 {
-	return site_add_refusal(search, place_name(naming, "uprobe:", link_address), link_address,
-				why);
+	return site_add_refusal(search, site_name(naming, link_address), link_address, why);
 }
 
 /* Only decoding from the start of the code shows where its instructions begin. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/shared.h"
 #include "base/text.h"
 #include "dwarf/line_places.h"
 #include "dwarf/lines.h"
@@ -74,8 +75,8 @@ static int make_line_site(const struct probe_spec *probe, struct object *object,
 	bool has_function = object_function_at(object, found->place.link_address, &function);
 
 	*site = (struct site_spec){
-		.name = format_new("line:%s:%" PRIu32, source, found->place.line),
-		.function = has_function ? strdup(function.name) : NULL,
+		.name = shared_take_text(format_new("line:%s:%" PRIu32, source, found->place.line)),
+		.function = has_function ? shared_text(function.name) : NULL,
 		.link_address = found->place.link_address,
 	};
 	if (!site->name || (has_function && !site->function))

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "arch/operand_parser.h"
+#include "base/shared.h"
 #include "base/text.h"
 #include "elf/symbols.h"
 #include "lang/compile.h"
@@ -90,8 +91,8 @@ static int make_site(const struct probe_spec *probe, struct object *object, cons
 	bool has_function = object_function_at(object, note->link_address, &function);
 
 	*site = (struct site_spec){
-		.name = format_new("%s:%s", note->provider, note->name),
-		.function = has_function ? strdup(function.name) : NULL,
+		.name = shared_take_text(format_new("%s:%s", note->provider, note->name)),
+		.function = has_function ? shared_text(function.name) : NULL,
 		.link_address = note->link_address,
 		.file_offset = note->file_offset,
 	};

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "base/shared.h"
 #include "base/text.h"
 #include "dwarf/close.h"
 #include "resolve/file_path.h"
@@ -566,17 +567,13 @@ int registry_resolve_caller(struct registry *registry, const struct site *depart
 	return result;
 }
 
-bool site_take_spec(struct site *site, struct site_spec *out)
+void site_take_spec(struct site *site, struct site_spec *out)
 {
-	char *name = strdup(site->spec.name);
-
-	if (!name)
-		return false;
 	*out = site->spec;
-	site->spec.name = name;
+	shared_hold(site->spec.name);
 	site->spec.function = site->spec.refusal = site->spec.note = NULL;
+	site->spec.flow.parts = NULL;
 	site->spec.plan = (struct plan){0};
-	return true;
 }
 
 void registry_free(struct registry *registry)

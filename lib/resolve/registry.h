@@ -156,9 +156,9 @@ int registry_resolve_caller(struct registry *registry, const struct site *depart
 
 /*
  * Moves the spec out of the site, for an owner that hands it to the host without a copy. The site
- * keeps its name and all that is plain data. False if memory ran out.
+ * keeps its name and all that is plain data.
  */
-MUST_CHECK bool site_take_spec(struct site *site, struct site_spec *out);
+void site_take_spec(struct site *site, struct site_spec *out);
 
 /* Notes how a site has been armed in one process, or that it could not be. */
 void registry_set_mechanism(struct registry *registry, struct site *site,

@@ -1,6 +1,7 @@
 #include "resolve/resolve.h"
 
 #include "analysis/function_exits.h"
+#include "base/shared.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "elf/go.h"
@@ -111,7 +112,8 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 			struct error *err)
 {
 	struct sites choices = {0};
-	struct code_search search = {probe, object, {.object = object}, {0}, &choices, err};
+	struct code_search search = {
+		probe, object, {.object = object}, .out = &choices, .err = err};
 	AUTO_VEC struct function_matches matches = {0};
 	AUTO_INLINED struct inlined_matches inlined = {0};
 	uint32_t group = FIRST_INLINED_GROUP;
@@ -145,8 +147,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	if (result == 0 && !(add_goroutine_ids(object, out) && note_sleds(object, out)))
 		result = fail_memory(err);
 	sites_free(&choices);
-	vec_free(&search.subjects);
-	functions_close(&search.functions);
+	code_search_free(&search);
 	return result;
 }
 
@@ -211,7 +212,7 @@ static int refuse_all(const struct object *object, struct sites *sites, struct e
 {
 	const struct site_spec *first = sites->items;
 	struct site_spec site = {
-		.name = strdup(first->name),
+		.name = shared_hold(first->name),
 		.refusal = format_new("the probe has more than %d sites, or %d fields at its sites "
 				      "together, in %s; narrow the pattern or list fewer fields",
 				      SITES_MAX, SITES_MAX_FIELDS, object_path(object)),
@@ -276,6 +277,6 @@ int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
 
 	if (result == 0)
 		result = resolve_caller(&search, origin, departure, return_address);
-	functions_close(&search.functions);
+	code_search_free(&search);
 	return finish(object, result, out, err);
 }

@@ -12,7 +12,6 @@
 #include "analysis/function_exits.h"
 #include "base/text.h"
 #include "elf/go.h"
-#include "lang/condition.h"
 #include "lang/scopes.h"
 
 #define NOT_FOLLOWED "the function left by a tail call that cannot be followed"
@@ -27,6 +26,7 @@ struct member {
 
 struct group {
 	struct plan plan;
+	struct plan unfollowed; /* the same fields, as unavailable */
 	VEC(struct member) members;
 	struct map index;   /* by start */
 	uint64_t result_of; /* what `plan` was made for */
@@ -80,8 +80,7 @@ static int add_subject(struct code_search *search, struct groups *groups,
 	if (function->problem)
 		return refuse(search, subject->name, function);
 
-	int result = plan_with_condition(plan_at_return, search->probe, search->object,
-					 subject->start, &plan, search->err);
+	int result = plan_shared(search, plan_at_return, subject->start, &plan);
 
 	if (result < 0) {
 		plan_free(&plan);
@@ -131,7 +130,7 @@ static struct site_spec *add_site(struct code_search *search, const struct group
 	uint64_t resolver = member->subject ? member->subject->resolver : 0;
 
 	if (!site ||
-	    !plan_copy(&site->plan, &group->plan, role == ROLE_RETURN ? NULL : NOT_FOLLOWED))
+	    !plan_copy(&site->plan, role == ROLE_RETURN ? &group->plan : &group->unfollowed, NULL))
 		return NULL;
 	site->flow = (struct flow){.role = role,
 				   .group = number,
@@ -160,7 +159,7 @@ static bool can_be_followed(const struct code_search *search, const struct site_
 {
 	struct fetch at_entry = flow_frame_at_entry();
 
-	return fetch_equal(&exit->frame, &at_entry) &&
+	return fetch_equal(exit->frame, &at_entry) &&
 	       !(object_is_go(search->object) && (!site->function || strchr(site->function, '.')));
 }
 
@@ -192,12 +191,15 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 static int finish_group(struct code_search *search, struct group *group, uint32_t number,
 			int result)
 {
-	if (result == 0 && !add_reached(search, group))
+	if (result == 0 &&
+	    !(plan_copy(&group->unfollowed, &group->plan, NOT_FOLLOWED) &&
+	      plan_share(&group->unfollowed, &search->plans) && add_reached(search, group)))
 		result = fail_memory(search->err);
 	for (size_t i = 0; result == 0 && i < group->members.count; i++)
 		if (!add_sites(search, group, number, &group->members.items[i]))
 			result = fail_memory(search->err);
 	plan_free(&group->plan);
+	plan_free(&group->unfollowed);
 	vec_free(&group->members);
 	map_free(&group->index);
 	return result;
@@ -212,8 +214,7 @@ int resolve_lone_group(struct code_search *search, const struct lone_group *lone
 	if (lone->function->problem)
 		return refuse(search, lone->name, lone->function);
 
-	int result = plan_with_condition(plan_at_return, search->probe, search->object,
-					 lone->result_of, &group.plan, search->err);
+	int result = plan_shared(search, plan_at_return, lone->result_of, &group.plan);
 
 	if (result == 0 && !add_member(&group, first))
 		result = fail_memory(search->err);

@@ -148,7 +148,7 @@ static bool explain(const struct probe_spec *probe, struct object *object,
 {
 	const char *name = missing_name(request_at(probe, index), object, place_of(probe, witness));
 	struct search search = {.wanted = {(char *)name, true}};
-	struct field *field = field_at(probe, witness, index);
+	struct site_spec *changed = &sites->items[witness - sites->items];
 	struct error reason;
 	size_t searched = 0;
 
@@ -161,7 +161,8 @@ static bool explain(const struct probe_spec *probe, struct object *object,
 		  searched > 1 ? ", nor at the probe's other sites in this file" : "");
 	ranking_append(&search.nearest, &reason);
 
-	char *text = strdup(reason.text);
+	char *text = plan_unshare(&changed->plan) ? strdup(reason.text) : NULL;
+	struct field *field = field_at(probe, changed, index);
 
 	if (!text)
 		return false;

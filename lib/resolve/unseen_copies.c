@@ -34,11 +34,10 @@ static bool exempt_calls(struct code_search *search, const char *name,
 		if (!code_walk_start(&walk, &search->functions, *piece))
 			return false;
 		while (code_walk_next(&walk, &one)) {
-			struct function_exit exit = {.link_address = one.address,
-						     .guard = GUARD_TAKEN,
-						     .frame = one.kind == INSTRUCTION_CALL
-								      ? flow_frame_in_caller()
-								      : flow_frame_at_entry()};
+			struct fetch frame = one.kind == INSTRUCTION_CALL ? flow_frame_in_caller()
+									  : flow_frame_at_entry();
+			struct function_exit exit = {
+				.link_address = one.address, .guard = GUARD_TAKEN, .frame = &frame};
 
 			if (one.target == part->start &&
 			    !site_add_no_call(search, name, part, exit, group))

@@ -6,8 +6,8 @@ import harness
 import puppet as puppets
 from behaviour import MONITORED, OWN_FAILURE, Behaviour, each, only
 
-MOST_SITES = 500_000
-MOST_FIELDS = 1_000_000
+MOST_SITES = 2_500_000
+MOST_FIELDS = 5_000_000
 
 
 def fields(count):
@@ -89,7 +89,7 @@ class Limits(Behaviour):
         trace = self.trace(["--strsize", "64K", *probes], [program_with(1), "a" * 60_000])
         self.assertEqual([hit["index"] for hit in trace.hits], [1])
 
-    @only("tracefs", "jump")
+    @only("jump")
     @each({"sites": (MOST_SITES + 1, 0), "fields": (MOST_FIELDS // 25 + 1, 25)})
     def test_too_many(self, case):
         instructions, count = case

@@ -48,10 +48,10 @@ static void a_message_under_way_is_finished(void)
 	static const char text[LARGE];
 	struct pair pair = connect_pair();
 
-	channel_send(&pair.near, (struct message){.type = MESSAGE_SITE}, text, sizeof(text), -1);
+	channel_send(&pair.near, (struct message){.type = MESSAGE_SITES}, text, sizeof(text), -1);
 	CU_ASSERT(write(pair.near.fd, pair.near.out.items, 10) == 10);
 	pair.near.out_sent = 10;
-	CU_ASSERT_EQUAL(finish(&pair), MESSAGE_SITE * 100 + MESSAGE_FAREWELL);
+	CU_ASSERT_EQUAL(finish(&pair), MESSAGE_SITES * 100 + MESSAGE_FAREWELL);
 }
 
 UNIT_MAIN("channels", TEST(a_reply_that_has_not_gone_is_dropped),

@@ -39,7 +39,7 @@ enum group {
 	SUM(NONE, BYTE, RAX, FORM_BYTE),             \
 	SUM(NONE, FULL, RAX, 0)
 #define OTHER_ROW(first)                             \
-	[first ... (first) + 3] = OPERANDS,          \
+	[(first) ... (first) + 3] = OPERANDS,          \
 	{SIZED, MODRM_NONE, IMMEDIATE_BYTE},         \
 	{SIZED, MODRM_NONE, IMMEDIATE_FULL}
 

@@ -9,6 +9,7 @@
 #include "base/shortage.h"
 #include "elf/open.h"
 #include "ipc/handshake.h"
+#include "ipc/site_batch.h"
 #include "proc/pidfd.h"
 
 /* The monitor has deadlines of its own. This timeout is for a monitor that is stopped or stuck. */
@@ -53,30 +54,34 @@ int client_start(struct client *client, const char *given_path, const struct set
 /* ---- Talking to the monitor ---- */
 
 /* A record names its site by an id, which has to be the site's position in the host's list. */
-static void on_site(struct client *client, const struct received *received)
+static void on_sites(struct client *client, const struct received *received)
 {
 	struct session_state *state = client->state;
-	AUTO_FREE char *file = NULL;
-	struct site_spec site;
-	int result = site_decode(received->data, received->message.size, &file, &site);
 
+	if (!CHECK(&state->failure,
+		   received->message.sites.first_id == RECORD_FIRST_SITE + state->sites.count))
+		return;
+
+	struct site_reader reader =
+		site_reader_over(received->data, received->message.size, &state->plans);
+	struct site_spec site;
+	int result;
+
+	while ((result = site_reader_next(&reader, &site)) > 0)
+		session_add_site(state, received->message.sites.probe, reader.file, &site);
 	if (result < 0)
 		client->channel.failure = result;
-	else if (CHECK(&state->failure,
-		       received->message.site.id == RECORD_FIRST_SITE + state->sites.count))
-		session_add_site(state, received->message.site.probe, file, &site);
-	else
-		site_free(&site);
+	site_reader_free(&reader);
 }
 
 /*
  * A site has one state for all processes, so a refusal in one of them becomes a warning before a
  * later state overwrites it.
  */
-static void on_site_state(struct client *client, const struct received *received)
+static void set_site_state(struct client *client, uint32_t id, enum sdtrace_mechanism mechanism,
+			   const char *reason)
 {
-	const struct session_site *known = session_site(client->state, received->message.site.id);
-	enum sdtrace_mechanism mechanism = received->message.site.mechanism;
+	const struct session_site *known = session_site(client->state, id);
 
 	if (known && known->public.mechanism == SDTRACE_SITE_REFUSED &&
 	    mechanism != SDTRACE_SITE_REFUSED && known->public.reason &&
@@ -89,7 +94,17 @@ static void on_site_state(struct client *client, const struct received *received
 			"its hits are not seen: %s",
 			known->public.name, known->public.reason);
 	}
-	session_set_site(client->state, received->message.site.id, mechanism, received->data);
+	session_set_site(client->state, id, mechanism, reason);
+}
+
+static void on_site_states(struct client *client, const struct received *received)
+{
+	struct cursor data = cursor_over(received->data, received->message.size, HOST_BIG_ENDIAN);
+	const char *reason = cursor_string(&data);
+
+	while (reason && cursor_left(&data) >= sizeof(uint32_t))
+		set_site_state(client, (uint32_t)cursor_unsigned(&data, sizeof(uint32_t)),
+			       received->message.states.mechanism, reason);
 }
 
 static void on_file(struct session_state *state, struct received *received)
@@ -141,11 +156,11 @@ static void on_message(struct client *client, struct received *received)
 		client->monitor_pid = m->reply.monitor;
 		error_set(&client->reply, m->reply.code, "%s", received->data);
 		break;
-	case MESSAGE_SITE:
-		on_site(client, received);
+	case MESSAGE_SITES:
+		on_sites(client, received);
 		break;
-	case MESSAGE_SITE_STATE:
-		on_site_state(client, received);
+	case MESSAGE_SITE_STATES:
+		on_site_states(client, received);
 		break;
 	case MESSAGE_REGION:
 		session_add_ring_set(state, &m->region, received->fd);

@@ -10,10 +10,10 @@
 /* A record's size has 16 bits. */
 #define LARGEST_STACK ((uint64_t)63 << 10)
 
-bool sample_give_up_field(struct field *field, const char *reason)
+bool sample_give_up_field(struct plan *plan, size_t index, const char *reason)
 {
-	field->unavailable = format_new("%s; use the jump backend", reason);
-	return field->unavailable;
+	return plan_unshare(plan) &&
+	       (plan->fields[index].unavailable = format_new("%s; use the jump backend", reason));
 }
 
 const char *sample_cannot_start(const struct fetch *fetch)

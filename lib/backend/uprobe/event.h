@@ -115,7 +115,7 @@ struct event_source_ops {
 const char *sample_cannot_start(const struct fetch *fetch);
 
 /* Marks a field unavailable, and points to the jump backend. False if memory ran out. */
-bool sample_give_up_field(struct field *field, const char *reason);
+bool sample_give_up_field(struct plan *plan, size_t index, const char *reason);
 
 /* Adds the stack to the site's plan, as far as a sample can hold it. */
 void sample_plan_stack(const struct settings *settings, struct site_spec *spec);

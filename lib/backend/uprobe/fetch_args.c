@@ -316,8 +316,9 @@ static bool lay_out(struct compiler *c)
 		fetch_args_print(c->uprobe, &args->slots, c->string_size, text, sizeof(text)));
 }
 
-static bool add_field(struct compiler *c, struct field *field)
+static bool add_field(struct compiler *c, size_t index)
 {
+	const struct field *field = &c->uprobe->spec->plan.fields[index];
 	struct fetch_args before = *c->args;
 	const char *reason = field->has_length ? add_fetch(c, &field->length, false) : NULL;
 
@@ -329,7 +330,7 @@ static bool add_field(struct compiler *c, struct field *field)
 		return true;
 	*c->args = before;
 	lay_out(c);
-	return sample_give_up_field(field, reason);
+	return sample_give_up_field(&c->uprobe->spec->plan, index, reason);
 }
 
 /* Strings share the budget. One that is longer than its share is unavailable at that hit. */
@@ -382,7 +383,7 @@ bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 		return false;
 	c.args->has_control = !is_known_to_keep_room();
 	for (size_t i = 0; i < plan->field_count; i++)
-		if (!plan->fields[i].unavailable && !add_field(&c, &plan->fields[i]))
+		if (!plan->fields[i].unavailable && !add_field(&c, i))
 			return false;
 	c.args = realloc(c.args, sizeof(*c.args) + c.args->read_count * sizeof(struct read));
 	if (c.args)

@@ -130,7 +130,7 @@ static bool prepare(struct event_source *source, struct uprobe *uprobe)
 
 	uprobe->listed->fault_text = "is not in the sample";
 	for (size_t i = 0; i < plan->field_count; i++) {
-		struct field *field = &plan->fields[i];
+		const struct field *field = &plan->fields[i];
 		const char *reason = cannot_sample(&field->value, field_is_data(field));
 
 		if (!reason && field->has_length)
@@ -139,7 +139,7 @@ static bool prepare(struct event_source *source, struct uprobe *uprobe)
 			uprobe_give_up(source->uprobes, uprobe,
 				       "the flags decide where this branch goes, and the perf "
 				       "backend's samples do not have them");
-		if (!field->unavailable && reason && !sample_give_up_field(field, reason))
+		if (!field->unavailable && reason && !sample_give_up_field(plan, i, reason))
 			return false;
 	}
 	return true;

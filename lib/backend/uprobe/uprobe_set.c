@@ -77,10 +77,11 @@ struct uprobe *uprobe_set_add(struct uprobe_set *set, struct site *site)
 	AUTO_FREE struct uprobe *uprobe = malloc(sizeof(*uprobe));
 	struct site_spec spec;
 
-	if (!file || !uprobe || !vec_reserve(&set->all, 1) || !site_take_spec(site, &spec)) {
+	if (!file || !uprobe || !vec_reserve(&set->all, 1)) {
 		session_out_of_memory(state);
 		return NULL;
 	}
+	site_take_spec(site, &spec);
 	session_add_kernel_site(state, site->probe->id, object_path(site->file->object), &spec);
 
 	struct session_site *listed = session_site(state, site->id);

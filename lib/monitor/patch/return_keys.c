@@ -6,12 +6,8 @@ static bool add_key(struct site *site)
 {
 	struct fetch_step step = {.op = FETCH_ADD, .amount = (int64_t)return_key_offset(site)};
 	struct fetch key = flow_return_address();
-	struct plan *plan = &site->spec.plan;
 
-	if (!fetch_append(&key, step) || !site_add_own_field(&site->spec, key))
-		return false;
-	plan->fields[plan->field_count - 1].is_return_key = true;
-	return true;
+	return fetch_append(&key, step) && site_add_return_key(&site->spec, key);
 }
 
 static bool is_at_entry(const struct flow *flow)
