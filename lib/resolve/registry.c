@@ -115,6 +115,7 @@ void file_retire(struct file *file)
 
 static void close_contents(struct file *file)
 {
+	resolutions_free(&file->resolutions);
 	decoded_file_free(&file->decoded);
 	file->decoded = (struct decoded_file){0};
 	object_close(take_pointer(file->object));
@@ -483,11 +484,13 @@ int registry_resolve_next(struct registry *registry, struct file *file, struct s
 		if (file->is_unsorted)
 			vec_sort(&file->sites, compare_sites);
 		file->is_unsorted = false;
+		resolutions_free(&file->resolutions); /* their probes have been removed since */
 		return 0;
 	}
 	file->probes_resolved = probe->id + 1;
 
-	int result = probe_resolve(probe->spec, file->object, &specs, err);
+	int result = resolutions_take(&file->resolutions, probe->id, probe->spec, file->object,
+				      &specs, err);
 
 	vec_each(spec, &specs)
 		if (result == 0 && !(probe->only_awkward && kernel_can_raise(file->object, spec)) &&

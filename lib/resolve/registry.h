@@ -22,6 +22,7 @@
 #include "lang/probe.h"
 #include "resolve/known_names.h"
 #include "resolve/probe_state.h"
+#include "resolve/resolution.h"
 
 /* What became of a probe's sites in the files that have been freed. */
 struct probe_past {
@@ -75,6 +76,7 @@ struct file {
 	size_t users;		  /* whoever keeps a pointer to it or to a site has to be one */
 	uint32_t probes_resolved; /* every probe with a lower id has been tried on it */
 	struct site_list sites;	  /* by address, and then by role and id */
+	struct resolutions resolutions; /* of later probes, which a worker has tried already */
 	bool is_unsorted;
 	bool is_retired; /* it has been rewritten or closed, so what is there now is another file */
 	struct decoded_file decoded;
