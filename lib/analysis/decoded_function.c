@@ -231,6 +231,7 @@ void decoded_file_free(struct decoded_file *decoded)
 		function_free(function);
 	map_free(&decoded->functions);
 	branch_targets_free(&decoded->branch_targets);
+	go_stack_free(&decoded->go_stack);
 	data_reads_free(&decoded->reads);
 	vec_free(&decoded->calls.all);
 }

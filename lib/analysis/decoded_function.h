@@ -3,6 +3,8 @@
 
 #include "analysis/branch_targets.h"
 #include "analysis/data_reads.h"
+#include "analysis/go_runtime.h"
+#include "analysis/go_stack.h"
 #include "analysis/syscall_sites.h"
 #include "arch/code.h"
 #include "base/map.h"
@@ -29,6 +31,8 @@ struct decoded_file {
 	struct branch_targets branch_targets;
 	struct data_reads reads;
 	struct syscall_sites calls;
+	struct go_runtime go_runtime;
+	struct go_stack go_stack;
 	struct map functions; /* by start */
 	bool searched;
 	bool search_failed;

@@ -21,6 +21,7 @@
  */
 #include "analysis/patch_region.h"
 
+#include "analysis/computed_jumps.h"
 #include "elf/instructions.h"
 
 struct search {
@@ -30,6 +31,7 @@ struct search {
 	size_t site; /* a step's index */
 	size_t size; /* of the patch */
 	bool with_calls;
+	bool covers_targets;
 };
 
 static uint64_t start_of(const struct search *s, size_t index)
@@ -47,17 +49,6 @@ static enum instruction_kind kind_of(const struct search *s, size_t index)
 	return s->function->steps.items[index].kind;
 }
 
-static bool is_call(enum instruction_kind kind)
-{
-	return kind == INSTRUCTION_CALL || kind == INSTRUCTION_CALL_INDIRECT;
-}
-
-static bool never_goes_on(enum instruction_kind kind)
-{
-	return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_JUMP_INDIRECT ||
-	       kind == INSTRUCTION_RETURN;
-}
-
 static bool is_among(const uint64_t *sorted, size_t count, uint64_t address)
 {
 	return count && bsearch(&address, sorted, count, sizeof(address), compare_u64);
@@ -73,10 +64,15 @@ static bool is_barrier(const struct patch_region_rules *rules, uint64_t address)
 	return is_among(rules->barriers, rules->barrier_count, address);
 }
 
+static bool is_resumed(const struct patch_region_rules *rules, uint64_t address)
+{
+	return is_among(rules->resume_points, rules->resume_point_count, address);
+}
+
 /* Returns the end of the padding after a step, which never runs; or the step's own end. */
 static uint64_t padding_end(const struct search *s, size_t index)
 {
-	if (!never_goes_on(kind_of(s, index)) || s->function->unsure)
+	if (!instruction_never_goes_on(kind_of(s, index)) || s->function->unsure)
 		return end_of(s, index);
 	while (++index < s->function->steps.count) {
 		enum instruction_kind kind = kind_of(s, index);
@@ -92,6 +88,9 @@ static uint64_t padding_end(const struct search *s, size_t index)
 
 static bool is_free(const struct patch_region_rules *rules, uint64_t start, uint64_t end)
 {
+	if (rules->layout)
+		return rules->layout->is_free(rules->layout->context,
+					      (struct code_range){start, end});
 	for (size_t i = rules->taken.count; i-- > 0;) {
 		const struct code_range *taken = &rules->taken.items[i];
 
@@ -109,8 +108,9 @@ static const char *why_its_kind_stays(enum instruction_kind kind, bool with_call
 		return "a jump would replace the mark of an indirect branch's target";
 	if (kind == INSTRUCTION_BREAKPOINT || kind == INSTRUCTION_FIXED)
 		return "a jump would replace an instruction that cannot be moved";
-	if (is_call(kind) && !with_calls)
-		return "a jump would replace a call, which the shadow stack forbids";
+	if (instruction_is_call(kind) && !with_calls)
+		return "a jump would replace a call, which cannot move in Go or under a shadow "
+		       "stack";
 	return NULL;
 }
 
@@ -123,20 +123,32 @@ static const char *why_it_stays(const struct search *s, size_t index)
 	return why_its_kind_stays(kind_of(s, index), s->with_calls);
 }
 
+/* What follows a jump or a return is only known to be code if it is padding or a branch target. */
+static bool may_lie_past_end(const struct search *s, size_t index)
+{
+	return s->covers_targets &&
+	       (kind_of(s, index) == INSTRUCTION_NOP ||
+		branch_targets_have(&s->decoded->branch_targets, start_of(s, index)));
+}
+
 static const char *why_it_cannot_follow(const struct search *s, size_t index)
 {
 	enum instruction_kind before = kind_of(s, index - 1);
+	const struct branch_targets *targets = &s->decoded->branch_targets;
 
-	if (s->function->unsure)
+	if (s->function->unsure &&
+	    computed_jumps_may_reach(s->decoded->object, s->function, end_of(s, index - 1)))
 		return s->function->unsure;
-	if (s->rules->entered_anywhere)
+	if (s->rules->entered_anywhere || is_resumed(s->rules, end_of(s, index - 1)))
 		return "a preempted goroutine may resume in the bytes that a jump needs";
-	if (is_call(before))
+	if (instruction_is_call(before))
 		return "a call would return into the bytes that a jump needs";
-	if (index == s->function->steps.count || never_goes_on(before) ||
+	if (index == s->function->steps.count ||
+	    (instruction_never_goes_on(before) && !may_lie_past_end(s, index)) ||
 	    before == INSTRUCTION_HALT || start_of(s, index) >= s->function->range.end)
 		return "the code ends before a jump would";
-	if (branch_targets_have(&s->decoded->branch_targets, start_of(s, index)))
+	if (s->covers_targets ? branch_targets_have_indirect(targets, start_of(s, index))
+			      : branch_targets_have(targets, start_of(s, index)))
 		return "a branch leads into the bytes that a jump needs";
 	if (is_barrier(s->rules, start_of(s, index - 1)) ||
 	    is_barrier(s->rules, start_of(s, index)))
@@ -149,7 +161,7 @@ static const char *try_from(const struct search *s, size_t first, struct patch_r
 {
 	uint64_t start = start_of(s, first);
 
-	if (decoded_file_is_read(s->decoded, start, s->size))
+	if (s->size && decoded_file_is_read(s->decoded, start, s->size))
 		return "the program reads the bytes that a jump needs as data";
 	for (size_t last = first; last - first < RELOCATED_MAX_INSTRUCTIONS; last++) {
 		const char *reason = last > first ? why_it_cannot_follow(s, last) : NULL;
@@ -159,8 +171,8 @@ static const char *try_from(const struct search *s, size_t first, struct patch_r
 		if (end_of(s, last) - start > RELOCATED_MAX_ORIGINAL)
 			break;
 		if (last >= s->site && padding_end(s, last) - start >= s->size &&
-		    is_free(s->rules, start, start + s->size)) {
-			*out = (struct patch_region){start, end_of(s, last), 0};
+		    is_free(s->rules, start, MAX(start + s->size, end_of(s, last)))) {
+			*out = (struct patch_region){.start = start, .end = end_of(s, last)};
 			return NULL;
 		}
 	}
@@ -259,10 +271,10 @@ static bool find_own_room(const struct object *object, const struct patch_region
 	size_t room = code ? patch_room_at_marker(code, size) : 0;
 
 	for (size_t i = 0; i < room; i++)
-		if (is_barrier(rules, site + i))
+		if (is_barrier(rules, site + i) || (i && is_resumed(rules, site + i)))
 			return false;
-	*out = (struct patch_region){site, site + room, 0};
-	return room && site >= rules->floor;
+	*out = (struct patch_region){.start = site, .end = site + room};
+	return room && site >= rules->floor && is_free(rules, site, site + room);
 }
 
 /* Where every instruction is as long as a jump, nothing can lead into the middle of one. */
@@ -280,8 +292,26 @@ static const char *find_alone(const struct decoded_file *decoded,
 
 	const char *reason = why_its_kind_stays(instruction.kind, rules->calls_may_move);
 
-	*out = (struct patch_region){site, site + instruction.length, 0};
+	*out = (struct patch_region){.start = site, .end = site + instruction.length};
 	return reason ? reason : code_why_no_jump(place);
+}
+
+/* Returns NULL, or why no instruction is known to start at the address. */
+static const char *begin_search(struct search *s, struct decoded_file *decoded,
+				const struct patch_region_rules *rules, uint64_t site)
+{
+	const char *reason;
+
+	*s = (struct search){.decoded = decoded,
+			     .function = decoded_function_at(decoded, site, &reason),
+			     .rules = rules};
+	if (!s->function)
+		return reason;
+	s->site = decoded_step_at(s->function, site);
+	if (s->site == s->function->steps.count || start_of(s, s->site) != site)
+		return s->function->unsure ? s->function->unsure
+					   : "its function cannot be decoded up to it";
+	return NULL;
 }
 
 const char *patch_region_find(struct decoded_file *decoded, const struct patch_region_rules *rules,
@@ -292,19 +322,11 @@ const char *patch_region_find(struct decoded_file *decoded, const struct patch_r
 	if (find_own_room(decoded->object, rules, site, out))
 		return NULL;
 
-	const char *reason;
-	struct search s = {
-		.decoded = decoded,
-		.function = decoded_function_at(decoded, site, &reason),
-		.rules = rules,
-	};
+	struct search s;
+	const char *reason = begin_search(&s, decoded, rules, site);
 
-	if (!s.function)
+	if (reason)
 		return reason;
-	s.site = decoded_step_at(s.function, site);
-	if (s.site == s.function->steps.count || start_of(&s, s.site) != site)
-		return s.function->unsure ? s.function->unsure
-					  : "its function cannot be decoded up to it";
 
 	/* A moved call upsets the processor's return prediction, so it is the last resort. */
 	for (int with_calls = 0; with_calls <= rules->calls_may_move; with_calls++) {
@@ -316,7 +338,7 @@ const char *patch_region_find(struct decoded_file *decoded, const struct patch_r
 			return NULL;
 		}
 		s.size = patch_sizes()->hop;
-		if (s.size && !try_around(&s, out) && find_hop(&s, out))
+		if (!rules->hops_forbidden && !try_around(&s, out) && find_hop(&s, out))
 			return NULL;
 	}
 	return reason;
@@ -327,18 +349,24 @@ const char *patch_region_for_hook(const struct patch_region_rules *rules,
 {
 	const struct code_range *padding = &site->padding;
 
-	*out = (struct patch_region){site->hook, site->hook_end,
-				     padding->end ? padding->end - patch_sizes()->jump : 0};
+	*out = (struct patch_region){.start = site->hook,
+				     .end = site->hook_end,
+				     .hop = padding->end ? padding->end - patch_sizes()->jump : 0};
 	return out->hop && (is_site(rules, padding->start) ||
 			    !is_free(rules, out->hop, padding->end))
 		       ? "the padding for its hop is in use"
 		       : NULL;
 }
 
+size_t patch_region_poke_size(const struct patch_region *region)
+{
+	return region->is_bypassed ? 0 : region->hop ? patch_sizes()->hop : patch_sizes()->jump;
+}
+
 bool patch_region_take(struct patch_region_rules *rules, const struct patch_region *region)
 {
 	const struct patch_sizes *sizes = patch_sizes();
-	uint64_t end = region->start + (region->hop ? sizes->hop : sizes->jump);
+	uint64_t end = region->start + patch_region_poke_size(region);
 
 	rules->floor = MAX(region->end, end);
 	return (end <= region->end ||
@@ -346,4 +374,49 @@ bool patch_region_take(struct patch_region_rules *rules, const struct patch_regi
 	       (!region->hop ||
 		vec_push(&rules->taken,
 			 (struct code_range){region->hop, region->hop + sizes->jump}));
+}
+
+/* ---- The parts that patch groups are made of ---- */
+
+bool patch_region_at(struct decoded_file *decoded, const struct patch_region_rules *rules,
+		     const struct region_request *request, struct patch_region *out)
+{
+	struct search s;
+
+	if (begin_search(&s, decoded, rules, request->last) ||
+	    request->start < s.function->range.start)
+		return false;
+	/* What resumes at a bypassed instruction would run it in place. */
+	if (!request->size && (rules->entered_anywhere || is_resumed(rules, request->start)))
+		return false;
+
+	size_t first = decoded_step_at(s.function, request->start);
+
+	s.size = request->size;
+	s.with_calls = rules->calls_may_move;
+	s.covers_targets = request->covers_targets;
+	return start_of(&s, first) == request->start && !try_from(&s, first, out);
+}
+
+bool patch_region_find_padding(struct decoded_file *decoded, const struct patch_region_rules *rules,
+			       struct patch_region *region)
+{
+	struct search s;
+
+	return !begin_search(&s, decoded, rules, region->start) && find_hop(&s, region);
+}
+
+bool patch_region_starts_instruction(struct decoded_file *decoded, uint64_t link_address)
+{
+	struct search s;
+
+	return !begin_search(&s, decoded, NULL, link_address);
+}
+
+bool patch_region_has_barrier(const struct patch_region_rules *rules, struct code_range code)
+{
+	for (uint64_t at = code.start; at < code.end; at++)
+		if (is_barrier(rules, at))
+			return true;
+	return false;
 }

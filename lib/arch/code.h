@@ -24,6 +24,17 @@ enum instruction_kind {
 	INSTRUCTION_FIXED,	/* only works where it is */
 };
 
+static inline bool instruction_is_call(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_CALL || kind == INSTRUCTION_CALL_INDIRECT;
+}
+
+static inline bool instruction_never_goes_on(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_JUMP || kind == INSTRUCTION_JUMP_INDIRECT ||
+	       kind == INSTRUCTION_RETURN;
+}
+
 struct instruction {
 	uint64_t address;
 	uint64_t target;    /* of a direct branch or call, or 0 */

@@ -26,14 +26,15 @@ KERNEL_REFUSES = MONITOR_REFUSES | pick(x86_64=set(), aarch64={
 KERNEL_MISPLACES = {"fault_privileged"}
 
 # A case that no jump fits, and the words that say why.
-NO_JUMP, WHY = pick(x86_64=("hemmed_in", "branch|land|target"),
+NO_JUMP, WHY = pick(x86_64=("between_labels", "branch|land|target"),
                     aarch64=("call_link_register", "another address"))
 
 # On x86-64, nothing can land in the bytes after these. The others are armed in any safe way.
 MUST_JUMP = pick(
     x86_64={"plain", "rip_load", "rip_address", "rip_immediate", "rip_word_immediate",
             "rip_locked", "rip_vector", "call_relative", "tail_call", "branch_short",
-            "branch_near", "after_endbr", "across_pages"},
+            "branch_near", "after_endbr", "across_pages", "hemmed_in", "next_function",
+            "cold_part"},
     aarch64=set(CASES) - {NO_JUMP, "signed_return", *MONITOR_REFUSES})
 
 BUILDS = {"pie": ["-pie"], "stripped": ["-pie", "-s"], "fixed_stripped": ["-no-pie", "-s"],

@@ -149,8 +149,7 @@ bool relocated_build(const struct instruction *instructions, size_t count, uint6
 	patch_open_gate(gate);
 	for (size_t i = 0; i < count; i++) {
 		/* A callee would return to the original of the next instruction. */
-		if (i && (instructions[i - 1].kind == INSTRUCTION_CALL ||
-			  instructions[i - 1].kind == INSTRUCTION_CALL_INDIRECT))
+		if (i && instruction_is_call(instructions[i - 1].kind))
 			return false;
 		mark(&b, instructions[i].address, false, 0);
 		emit_bytes(&b.e, gate, patch_sizes()->jump);

@@ -10,7 +10,8 @@ struct relocated_header {
 	uint64_t start;
 	uint16_t size; /* of the block, with this header and the padding */
 	uint8_t length;
-	uint8_t unused[5];
+	uint8_t stage;
+	uint8_t unused[4];
 	uint8_t original[RELOCATED_MAX_ORIGINAL];
 };
 
@@ -91,13 +92,11 @@ static bool rebuild_block(const struct arena *arena, const struct chunk *chunk, 
 	       sizeof(header) + out->relocated.size <= header.size;
 }
 
-bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
-			struct relocated_block *out)
+/* The offset of the header of the block around an address, or 0. */
+static size_t block_around(const struct chunk *chunk, uint64_t runtime_address)
 {
-	const struct chunk *chunk = arena_chunk(arena, runtime_address);
-
 	if (!chunk || runtime_address - chunk->start >= chunk->front.count)
-		return false;
+		return 0;
 
 	size_t low = 0, high = chunk->blocks.count;
 
@@ -109,7 +108,27 @@ bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
 		else
 			high = middle;
 	}
-	return low > 0 && rebuild_block(arena, chunk, chunk->blocks.items[low - 1], out);
+	return low > 0 ? chunk->blocks.items[low - 1] : 0;
+}
+
+bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
+			struct relocated_block *out)
+{
+	const struct chunk *chunk = arena_chunk(arena, runtime_address);
+	size_t offset = block_around(chunk, runtime_address);
+
+	return offset && rebuild_block(arena, chunk, offset, out);
+}
+
+uint64_t relocated_block_gate(const struct relocated_block *block, uint64_t address)
+{
+	for (size_t i = 0; i + 1 < block->relocated.point_count; i++) {
+		const struct relocated_point *point = &block->relocated.points[i];
+
+		if (point[1].address == address && point[1].hit_recorded)
+			return block->address + point->offset;
+	}
+	return 0;
 }
 
 static struct relocated_header header_for(const struct relocated_block *block)
@@ -190,9 +209,12 @@ bool arena_index_front(struct arena *arena, struct chunk *chunk)
 	return true;
 }
 
-uint64_t chunk_block_origin(const struct chunk *chunk, uint32_t offset)
+struct block_origin chunk_block_origin(const struct chunk *chunk, uint32_t offset)
 {
-	return header_at(chunk, offset).start;
+	struct relocated_header header = header_at(chunk, offset);
+
+	return (struct block_origin){header.start, chunk->start + offset + sizeof(header),
+				     header.stage};
 }
 
 /* ---- Chunks ---- */
@@ -214,19 +236,42 @@ int chunk_start_front(struct chunk *chunk, struct error *err)
 	return 0;
 }
 
+static void change_front(struct chunk *chunk, size_t offset, const void *bytes, size_t size)
+{
+	if (offset < chunk->front_in_use)
+		return;
+	memcpy(chunk->front.items + offset, bytes, size);
+	chunk->front_written = MIN(chunk->front_written, offset);
+}
+
 void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline)
 {
 	struct chunk *chunk = arena_chunk(arena, gate);
 	uint8_t code[PATCH_MAX];
 
-	if (gate - chunk->start < chunk->front_in_use)
-		return;
 	if (trampoline)
 		patch_jump(code, gate, trampoline);
 	else
 		patch_open_gate(code);
-	memcpy(chunk->front.items + (gate - chunk->start), code, patch_sizes()->jump);
-	chunk->front_written = MIN(chunk->front_written, gate - chunk->start);
+	change_front(chunk, gate - chunk->start, code, patch_sizes()->jump);
+}
+
+void arena_set_exit(struct arena *arena, uint64_t exit, uint64_t target)
+{
+	struct chunk *chunk = arena_chunk(arena, exit);
+	uint32_t distance = (uint32_t)(target - (exit + sizeof(distance)));
+
+	change_front(chunk, exit - chunk->start, &distance, sizeof(distance));
+}
+
+void arena_set_stage(struct arena *arena, uint64_t runtime_address, uint8_t stage)
+{
+	struct chunk *chunk = arena_chunk(arena, runtime_address);
+
+	change_front(chunk,
+		     block_around(chunk, runtime_address) +
+			     offsetof(struct relocated_header, stage),
+		     &stage, sizeof(stage));
 }
 
 bool arena_copy(struct arena *to, const struct arena *from)

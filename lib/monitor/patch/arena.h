@@ -5,10 +5,10 @@
  *	header | runtime | blocks of relocated code ... | trampolines ...
  *	`------------------- the front ----------------'
  *
- * A signal frame may point into relocated code for ever, so a block is never overwritten. It is
- *found again by the instructions that it holds, in a later attach too. Nothing points into a
- *trampoline once the threads are moved out, so trampolines are thrown away whenever anything
- *changes.
+ * A signal frame may point into relocated code for ever, so a block is never overwritten. Only its
+ * gates and links change. It is found again by the instructions that it holds, in a later attach
+ *too. Nothing points into a trampoline once the threads are moved out, so trampolines are thrown
+ *away whenever anything changes.
  */
 #pragma once
 
@@ -68,6 +68,15 @@ bool arena_index_front(struct arena *arena, struct chunk *chunk);
 /* Points a gate at a trampoline, or with 0 lets threads straight through. */
 void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline);
 
+/* Leads an exit of relocated code, given by the address of its distance, to `target`. */
+void arena_set_exit(struct arena *arena, uint64_t exit, uint64_t target);
+
+/* Notes the stage of a patch in the block around an address, for a monitor that comes later. */
+void arena_set_stage(struct arena *arena, uint64_t runtime_address, uint8_t stage);
+
+/* The gate before the block's instruction with this original address, or 0. */
+uint64_t relocated_block_gate(const struct relocated_block *block, uint64_t address);
+
 MUST_CHECK bool arena_copy(struct arena *to, const struct arena *from);
 void arena_free(struct arena *arena);
 
@@ -83,7 +92,12 @@ uint64_t chunk_next_trampoline(const struct chunk *chunk);
 
 bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room);
 
-/* The address of the first instruction that the block at this offset stands for. */
-uint64_t chunk_block_origin(const struct chunk *chunk, uint32_t offset);
+struct block_origin {
+	uint64_t start;	    /* of the first instruction that the block stands for */
+	uint64_t relocated; /* of its code */
+	uint8_t stage;
+};
+
+struct block_origin chunk_block_origin(const struct chunk *chunk, uint32_t offset);
 
 void chunk_free(struct chunk *chunk);

@@ -1,9 +1,11 @@
 #include "monitor/patch/arena_sync.h"
 
+#include "monitor/patch/abandoned_jumps.h"
+#include "monitor/patch/ties.h"
 #include "shm/arena_name.h"
 
 /* This has to change with a chunk's layout, and with the code that relocated_build() makes. */
-#define CHUNK_MAGIC UINT64_C(0x0265636172746473)
+#define CHUNK_MAGIC UINT64_C(0x0365636172746473)
 
 struct chunk_header {
 	uint64_t magic;
@@ -48,6 +50,7 @@ bool arena_clear(struct address_space *space)
 {
 	vec_each(trampoline, &space->armed.trampolines)
 		arena_set_gate(&space->arena, trampoline->gate, 0);
+	ties_unlink(&space->arena, &space->armed);
 	vec_each(chunk, &space->arena.chunks)
 		chunk->trampolines.count = chunk->trampolines_written = 0;
 	return arena_write(space);
@@ -71,52 +74,10 @@ static bool read_chunk(struct address_space *space, struct arena *arena, struct 
 	return arena_index_front(arena, chunk) && chunk_start_front(chunk, NULL) == 0;
 }
 
-static bool jumps_into(const struct address_space *space, const struct chunk *chunk,
-		       uint64_t address, uint64_t *target)
-{
-	uint8_t code[PATCH_MAX] = {0};
-
-	*target = address_space_read(space, address, code, patch_sizes()->jump)
-			  ? patch_target(code, address)
-			  : 0;
-	return *target - chunk->start < chunk->size;
-}
-
-static void restore_from_file(const struct address_space *space, uint64_t address, size_t size)
-{
-	vec_each(module, &space->modules) {
-		size_t left = 0;
-		const uint8_t *bytes = module->file && address >= module->extent.start &&
-						       address < module->extent.end
-					       ? object_bytes(module->file->object,
-							      address - module->load_bias, &left)
-					       : NULL;
-
-		if (bytes && left >= size)
-			address_space_write(space, address, bytes, size);
-	}
-}
-
-/*
- * Takes out the jumps that a dead monitor has left. The jump that a hop leads to stays in its
- * padding, where a thread may be about to run it.
- */
-static void undo_jumps(const struct address_space *space, const struct chunk *chunk)
-{
-	vec_each(offset, &chunk->blocks) {
-		uint64_t start = chunk_block_origin(chunk, *offset), target;
-
-		if (jumps_into(space, chunk, start, &target))
-			restore_from_file(space, start, patch_sizes()->jump);
-		else if (target && jumps_into(space, chunk, target, &target))
-			restore_from_file(space, start, patch_sizes()->hop);
-	}
-}
-
 /* Returns the size of the chunk at `start`, or 0 if there is none. */
-static uint64_t adopt_chunk(struct address_space *space, uint64_t start, uint64_t end)
+static uint64_t adopt_chunk(struct address_space *space, struct arena *abandoned, uint64_t start,
+			    uint64_t end)
 {
-	struct arena abandoned = {0};
 	struct chunk_header header;
 
 	if (!address_space_read(space, start, &header, sizeof(header)) ||
@@ -127,20 +88,19 @@ static uint64_t adopt_chunk(struct address_space *space, uint64_t start, uint64_
 		return header.size;
 
 	struct chunk chunk = {.start = start, .size = header.size};
-	bool whole = read_chunk(space, header.in_use ? &abandoned : &space->arena, &chunk,
-				header.front_size);
+	struct arena *arena = header.in_use ? abandoned : &space->arena;
 
-	if (whole && header.in_use)
-		undo_jumps(space, &chunk);
-	if (!whole || header.in_use || !vec_push(&space->arena.chunks, chunk))
+	if (!read_chunk(space, arena, &chunk, header.front_size) ||
+	    !vec_push(&arena->chunks, chunk))
 		chunk_free(&chunk);
-	arena_free(&abandoned);
 	return header.size;
 }
 
 /* The kernel joins anonymous chunks that lie side by side into one mapping. */
 void arena_adopt(struct address_space *space)
 {
+	struct arena abandoned = {0};
+
 	vec_each(mapping, &space->proc.maps.mappings) {
 		uint64_t at = mapping->start, size = 1;
 
@@ -148,6 +108,8 @@ void arena_adopt(struct address_space *space)
 		    (mapping->path[0] && !arena_is_named(mapping->path)))
 			continue;
 		for (; size && at < mapping->end; at += size)
-			size = adopt_chunk(space, at, mapping->end);
+			size = adopt_chunk(space, &abandoned, at, mapping->end);
 	}
+	abandoned_jumps_undo(space, &abandoned);
+	arena_free(&abandoned);
 }

@@ -11,9 +11,11 @@
 #include "monitor/patch/code_writer.h"
 #include "monitor/patch/draft.h"
 #include "monitor/patch/position.h"
+#include "monitor/patch/resume_points.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/semaphores.h"
 #include "monitor/patch/take_out.h"
+#include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
 
 /* Up to this many sites are planned in the stop itself, which takes a few milliseconds. */
@@ -54,17 +56,32 @@ static bool write_patch(struct code_writer *writer, const struct patch *patch)
 	return true;
 }
 
-/* A patch that no longer fits the code is left to be planned again. */
+/*
+ * A patch that no longer fits the code, or that would hide a resume point, is left to be planned
+ * again. So are the later stages if it is tied, since they may need it.
+ */
 static void write_patches(struct address_space *space, size_t first)
 {
 	struct code_writer writer = {.space = space};
 	struct armed *armed = &space->armed;
+	bool lacks_support = false;
 
-	for (size_t i = first; i < armed->patches.count; i++)
-		if (!write_patch(&writer, &armed->patches.items[i]) &&
-		    !vec_push(&armed->returns.new_sites, armed->patches.items[i].start))
-			monitor_out_of_memory(space->monitor);
-	code_writer_flush(&writer);
+	for (int stage = 0; stage < ties_stage_count(armed); stage++) {
+		for (size_t i = first; i < armed->patches.count; i++) {
+			const struct patch *patch = &armed->patches.items[i];
+
+			if (patch->stage != stage ||
+			    (!(stage && lacks_support) && !resume_points_hidden_by(space, patch) &&
+			     write_patch(&writer, patch)))
+				continue;
+			lacks_support |= patch->is_tied;
+			if (!vec_push(&armed->returns.new_sites, patch->start))
+				monitor_out_of_memory(space->monitor);
+		}
+		code_writer_flush(&writer);
+		if (writer.failure)
+			break;
+	}
 	if (writer.failure && !address_space_is_dying(space))
 		host_warn_of_gap(&space->monitor->host, address_space_pid(space),
 				 "the process's code cannot be written (%s), so hits are missed",
@@ -94,6 +111,8 @@ static bool put_into_force(struct address_space *space, const struct unwritten *
 		abandon(space, from);
 		return false;
 	}
+	if (from->may_have_run)
+		resume_points_find(space, from->patch);
 	place_threads(space, from->may_have_run && space->arena.chunks.count);
 	return_table_publish(space);
 	write_patches(space, from->patch);
@@ -185,6 +204,20 @@ static bool arm_at_once(struct address_space *space)
 	return !indexed;
 }
 
+/* Each further round knows of more resume points than the one before, so this ends. */
+static bool arm_around_resume_points(struct address_space *space)
+{
+	const struct armed *armed = &space->armed;
+	size_t known;
+	bool stands;
+
+	do {
+		known = armed->resume_points.count;
+		stands = arm_at_once(space);
+	} while (stands && armed->resume_points.count > known);
+	return stands;
+}
+
 /* ---- Many sites ---- */
 
 static bool has_new_module(const struct address_space *space)
@@ -268,7 +301,7 @@ bool arm(struct address_space *space, bool rebuild)
 		if (!space->draft)
 			begin(space, rebuild);
 		if (!space->draft) {
-			if (arm_at_once(space))
+			if (arm_around_resume_points(space))
 				break;
 			space->stop.holds_all = true;
 			continue;

@@ -52,7 +52,8 @@ struct tie {
 	uint64_t support;
 	uint64_t exit;	 /* the distance in the support's relocated code that is linked, or 0 */
 	uint64_t target; /* where that leads in the program */
-	uint64_t gate;	 /* and where it leads while it is linked */
+	uint64_t gate;	 /* and where it leads while it is linked; always in the patch's code */
+	uint8_t stage;	 /* the patch's */
 };
 
 /* An instruction at which something is to happen: the hits of any number of sites, or a hook. */
@@ -84,9 +85,11 @@ struct armed {
 	struct map patch_index;	     /* positions, by start */
 	struct map hop_index;	     /* positions of patches, by their hop */
 	struct return_addresses returns;
+	uint64_t traps_for_resume_points;
 	bool has_breakpoints;
-	bool has_stale_code; /* some trampolines belong to modules that are gone */
-	uint64_t seal;	     /* marks the notes that its hooks leave; 0 until it has any */
+	bool resumes_anywhere; /* its resume points could not be found */
+	bool has_stale_code;   /* some trampolines belong to modules that are gone */
+	uint64_t seal;	       /* marks the notes that its hooks leave; 0 until it has any */
 };
 
 /* The patch point at an address, or NULL. */

@@ -5,6 +5,7 @@
 #include "monitor/patch/arena_sync.h"
 #include "monitor/patch/code_reader.h"
 #include "monitor/patch/take_out.h"
+#include "monitor/patch/ties.h"
 #include "runtime/image.h"
 
 #define PLANNING_SLICE (2 * NS_PER_MS)
@@ -106,6 +107,7 @@ void draft_discard(struct address_space *space)
 		return;
 	vec_each(trampoline, &space->draft->armed.trampolines)
 		arena_set_gate(&space->arena, trampoline->gate, 0);
+	ties_unlink(&space->arena, &space->draft->armed);
 	vec_each(chunk, &space->arena.chunks) {
 		chunk->trampolines.count = 0;
 		chunk->trampolines_written = trampolines_in_use(space, chunk);
@@ -137,6 +139,8 @@ static void switch_gates(struct address_space *space)
 	}
 	vec_each(trampoline, &space->armed.trampolines)
 		arena_set_gate(arena, trampoline->gate, 0);
+	ties_unlink(arena, &space->armed);
+	ties_link(arena, &space->draft->armed);
 	for (size_t i = 0; has_old_code && i < space->draft->armed.trampolines.count; i++) {
 		const struct trampoline *trampoline = &space->draft->armed.trampolines.items[i];
 

@@ -80,6 +80,7 @@ static void add_patch(const struct patch_builder *builder, const struct relocate
 			      .relocated = block->address,
 			      .hop = hop ? poke->address : 0,
 			      .is_jump = is_jump,
+			      .is_bypassed = !poke->size,
 			      .first = block->instructions[0],
 			      .pokes = {*poke, hop ? *hop : (struct poke){0}}};
 
@@ -89,12 +90,9 @@ static void add_patch(const struct patch_builder *builder, const struct relocate
 static int check_movable(const struct patch_builder *builder, const struct instruction *instruction,
 			 struct error *err)
 {
-	bool is_call = instruction->kind == INSTRUCTION_CALL ||
-		       instruction->kind == INSTRUCTION_CALL_INDIRECT;
-
 	if (instruction->kind == INSTRUCTION_BREAKPOINT)
 		return fail(err, ENOTSUP, "the instruction there is a breakpoint already");
-	if (is_call && builder->space->limits.shadow_stack)
+	if (instruction_is_call(instruction->kind) && builder->space->limits.shadow_stack)
 		return fail(err, ENOTSUP, "a call cannot be moved under a shadow stack");
 	if (object_facts(builder->module->file->object)->text_relocations &&
 	    instruction->length > 4)
@@ -127,17 +125,6 @@ int patch_build_breakpoint(const struct patch_builder *builder, const struct pat
 	return block.instructions[0].length;
 }
 
-static uint64_t gate_of(const struct relocated_block *block, uint64_t address)
-{
-	for (size_t i = 0; i + 1 < block->relocated.point_count; i++) {
-		const struct relocated_point *point = &block->relocated.points[i];
-
-		if (point[1].address == address && point[1].hit_recorded)
-			return block->address + point->offset;
-	}
-	return 0;
-}
-
 static int build_trampoline(const struct patch_builder *builder, const struct patch_point *point,
 			    const struct relocated_block *block, struct trampoline *out,
 			    struct error *err)
@@ -148,7 +135,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 
 	*out = (struct trampoline){.address = chunk_next_trampoline(chunk),
 				   .site = point->address,
-				   .gate = gate_of(block, point->address)};
+				   .gate = relocated_block_gate(block, point->address)};
 	if (!probes)
 		return fail_memory(err);
 	if (!out->gate)
@@ -194,7 +181,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 static size_t trampoline_room(const struct patch_builder *builder, const struct patch_point *points,
 			      size_t count)
 {
-	size_t room = 0;
+	size_t room = 1; /* none would mean that no jump has to reach the block */
 
 	for (size_t i = 0; i < count; i++) {
 		room += points[i].syscall_site && points[i].syscall_site->number == ANY_CALL ? 6144
@@ -243,14 +230,14 @@ int patch_build_jump(const struct patch_builder *builder, const struct patch_reg
 	const struct patch_sizes *sizes = patch_sizes();
 	uint64_t load_bias = builder->module->load_bias;
 	struct relocated_block block;
-	struct poke jump, hop;
+	struct poke jump = {0}, hop;
 	uint64_t start = load_bias + region->start;
 	int result = decode_run(builder, start, load_bias + region->end, &block, err);
 
-	if (result == 0)
+	if (result == 0 && !region->is_bypassed)
 		result = make_poke(builder, &jump, region->hop ? load_bias + region->hop : start,
 				   sizes->jump, err);
-	if (result == 0)
+	if (result == 0 && jump.size && count)
 		result = check_unread(builder, points, &jump, err);
 	if (result == 0 && region->hop)
 		result = make_poke(builder, &hop, start, sizes->hop, err);

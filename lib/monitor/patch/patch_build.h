@@ -18,6 +18,6 @@ struct patch_builder {
 int patch_build_breakpoint(const struct patch_builder *builder, const struct patch_point *point,
 			   struct error *err);
 
-/* Builds a jump over a patch region, with a trampoline for each of the patch points in it. */
+/* Builds a jump over a patch region, with a trampoline for each of its patch points, if any. */
 int patch_build_jump(const struct patch_builder *builder, const struct patch_region *region,
 		     const struct patch_point *points, size_t count, struct error *err);

@@ -1,13 +1,18 @@
 #include "monitor/patch/planner.h"
 
-#include "analysis/patch_region.h"
+#include "analysis/patch_group.h"
 #include "base/shortage.h"
 #include "elf/go.h"
+#include "elf/instructions.h"
+#include "jit/stack_use.h"
+#include "monitor/patch/layout.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/patch_build.h"
 #include "monitor/patch/patch_points.h"
+#include "monitor/patch/resume_points.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/syscall_hooks.h"
+#include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
 
 /* How an entry has been planned. The host hears of it once no branch back to it can be refused. */
@@ -17,22 +22,34 @@ struct planned_entry {
 	char *reason;
 };
 
+/* A patch point that has no patch region of its own. */
+struct cramped_point {
+	size_t index;
+	const char *reason;
+};
+
 enum planner_stage {
 	STAGE_GATHER,
 	STAGE_HOOKS,
 	STAGE_POINTS,
+	STAGE_GROUPS,	   /* for the cramped points */
+	STAGE_BREAKPOINTS, /* for those that are left */
+	STAGE_DONE,
 };
 
 struct planner {
 	enum planner_stage stage;
-	size_t next_point;
+	size_t next;		/* among the points of this stage */
+	size_t first_unindexed; /* in armed.patches */
 	struct address_space *space;
 	struct module *module;
 	struct point_list list;
 	struct patch_builder builder;
 	VEC(uint64_t) sites; /* the link address of each patch point */
 	VEC(uint64_t) barriers;
+	VEC(uint64_t) resume_points;
 	struct patch_region_rules rules;
+	VEC(struct cramped_point) cramped;
 	VEC(struct planned_entry) entries;
 	bool has_refused_entry; /* its loop was refused, perhaps after the entry was planned */
 };
@@ -119,16 +136,11 @@ static void report(struct planner *p, const struct patch_point *point,
 
 /* ---- The rules for patch regions ---- */
 
-static bool is_in_go_runtime(const struct planner *p, const struct site_spec *site)
-{
-	return object_is_go(p->module->file->object) &&
-	       (!site->function || strncmp(site->function, "runtime.", strlen("runtime.")) == 0);
-}
-
 /* Returns NULL if a jump may be tried. */
 static const char *why_no_jump(const struct planner *p, const struct patch_point *point)
 {
 	const struct address_space *space = p->space;
+	struct decoded_file *decoded = &p->module->file->decoded;
 
 	if (space->limits.no_jumps[0])
 		return space->limits.no_jumps;
@@ -136,15 +148,21 @@ static const char *why_no_jump(const struct planner *p, const struct patch_point
 		return "jumps are switched off";
 	if (object_facts(p->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
-	if (point->site_count && is_in_go_runtime(p, &sites_of(p, point)[0]->spec))
-		return "Go's runtime may have no room on its stack for a trampoline";
+	if (point->site_count && object_is_go(decoded->object) &&
+	    !go_stack_has_room(&decoded->go_stack, decoded->object, decoded->decoder,
+			       point->address - p->module->load_bias, trampoline_most_stack()))
+		return "a goroutine may have no room on its stack there for a trampoline";
 	for (uint32_t i = 0; !point->is_loader_hook && i < point->site_count; i++)
 		if (!trampoline_can_fetch(&sites_of(p, point)[i]->spec.plan))
 			return "only a stopped thread shows a register that a field needs";
 	return NULL;
 }
 
-/* Go resumes a function at a call after a panic, and at any instruction after preempting it. */
+/*
+ * Go resumes a function at a call after a panic, and at any instruction after preempting it. Should
+ * the monitor die, it could also preempt a goroutine at the jump of a hop, where its tables are
+ * wrong.
+ */
 static bool make_rules(struct planner *p)
 {
 	bool is_go = object_is_go(p->module->file->object);
@@ -157,15 +175,23 @@ static bool make_rules(struct planner *p)
 	vec_each(barrier, &p->space->limits.barriers)
 		if (!vec_push(&p->barriers, *barrier - load_bias))
 			return false;
+	vec_each(point, &p->space->armed.resume_points)
+		if (code_range_has(&p->module->extent, *point) &&
+		    !vec_push(&p->resume_points, *point - load_bias))
+			return false;
 	vec_sort(&p->barriers, compare_u64);
-	p->rules = (struct patch_region_rules){.sites = p->sites.items,
-					       .site_count = p->sites.count,
-					       .barriers = p->barriers.items,
-					       .barrier_count = p->barriers.count,
-					       .calls_may_move =
-						       !p->space->limits.shadow_stack &&
-						       (!is_go || patch_sizes()->jump_fits_all),
-					       .entered_anywhere = is_go && !p->module->fresh};
+	p->rules = (struct patch_region_rules){
+		.sites = p->sites.items,
+		.site_count = p->sites.count,
+		.barriers = p->barriers.items,
+		.barrier_count = p->barriers.count,
+		.resume_points = p->resume_points.items,
+		.resume_point_count = p->resume_points.count,
+		.hops_forbidden = is_go,
+		.calls_may_move =
+			!p->space->limits.shadow_stack && (!is_go || patch_sizes()->jump_fits_all),
+		.entered_anywhere = is_go && !p->module->fresh &&
+				    !resume_points_can_be_found(p->space, p->module)};
 	return true;
 }
 
@@ -206,40 +232,30 @@ static bool respect_others(struct planner *p)
 
 /* ---- Choosing ---- */
 
-/* Returns how many patch points, from `first` on, the jump serves. */
-static int plan_jump(struct planner *p, size_t first, struct error *err)
+/* Returns NULL, or why the patch point has no patch region. */
+static const char *find_region(struct planner *p, size_t index, struct patch_region *out)
 {
-	const struct patch_point *points = &p->list.points.items[first];
-	const char *reason = why_no_jump(p, points);
-	struct patch_region region;
-	size_t count = 0;
+	const struct patch_point *point = &p->list.points.items[index];
 
-	if (!reason && is_only_syscall_hook(points))
-		reason = patch_region_for_hook(&p->rules, points->syscall_site, &region);
-	else if (!reason)
-		reason = patch_region_find(&p->module->file->decoded, &p->rules,
-					   p->sites.items[first], &region);
-	if (reason)
-		return fail(err, ENOTSUP, "%s", reason);
-	while (first + count < p->list.points.count && p->sites.items[first + count] < region.end)
-		count++;
-
-	int result = patch_build_jump(&p->builder, &region, points, count, err);
-
-	if (result < 0)
-		return result;
-	p->list.out_of_memory |= !patch_region_take(&p->rules, &region);
-	return (int)count;
+	if (is_only_syscall_hook(point))
+		return patch_region_for_hook(&p->rules, point->syscall_site, out);
+	return patch_region_find(&p->module->file->decoded, &p->rules, p->sites.items[index], out);
 }
 
-static int plan_breakpoint(struct planner *p, const struct patch_point *point, struct error *err)
+/* How many patch points, from `first` on, lie in a region. */
+static size_t points_in(const struct planner *p, size_t first, const struct patch_region *region)
 {
-	int length = patch_build_breakpoint(&p->builder, point, err);
+	size_t end = first;
 
-	if (length < 0)
-		return length;
-	p->rules.floor = point->address + (uint64_t)length - p->module->load_bias;
-	return 0;
+	while (end < p->sites.count && p->sites.items[end] < region->end)
+		end++;
+	return end - first;
+}
+
+static void report_jumps(struct planner *p, size_t first, size_t count)
+{
+	for (size_t i = first; i < first + count; i++)
+		report(p, &p->list.points.items[i], SDTRACE_SITE_JUMP, NULL);
 }
 
 static void give_up(struct planner *p, const struct patch_point *point,
@@ -259,15 +275,69 @@ static bool is_optional(const struct planner *p, const struct patch_point *point
 	return point->site_count && !point->is_loader_hook && !point->syscall_site;
 }
 
+static bool is_dropped_without_jump(const struct planner *p, const struct patch_point *point)
+{
+	return (is_only_syscall_hook(point) || is_optional(p, point)) && !hooks_trap(p->space);
+}
+
+/* Once the process is dying, no step can succeed, and none is worth a word. */
+static bool ends_with_process(struct planner *p)
+{
+	if (address_space_is_dying(p->space))
+		p->stage = STAGE_DONE;
+	return p->stage == STAGE_DONE;
+}
+
 /*
- * Returns how many patch points it has dealt with: all the rest once the process is dying, and none
- * if the arena has to grow first.
+ * Each of the steps below returns how many points it has dealt with. That is none if the arena has
+ * to grow first.
  */
-static size_t plan_next(struct planner *p, size_t index)
+
+static size_t plan_breakpoint(struct planner *p, const struct patch_point *point,
+			      const char *why_no_jump)
+{
+	struct error err;
+
+	if (is_dropped_without_jump(p, point))
+		return 1;
+
+	int length = patch_build_breakpoint(&p->builder, point, &err);
+
+	if (length >= 0) {
+		p->rules.floor = point->address + (uint64_t)length - p->module->load_bias;
+		report(p, point, SDTRACE_SITE_BREAKPOINT, why_no_jump);
+	} else if (p->space->arena.lacks_room) {
+		return 0;
+	} else if (ends_with_process(p)) {
+		return 1;
+	} else if (is_shortage(err.code)) {
+		give_up(p, point, &err);
+	} else if (!is_optional(p, point)) {
+		report(p, point, SDTRACE_SITE_REFUSED, err.text);
+	}
+	return 1;
+}
+
+/* A group may need any of the patches around it, so it is looked for once they are all planned. */
+static size_t put_off(struct planner *p, size_t index, const char *reason)
 {
 	const struct patch_point *point = &p->list.points.items[index];
-	bool try_jump = p->space->monitor->mode.jump_backend;
-	struct error no_jump, no_breakpoint;
+	const struct decoded_file *decoded = &p->module->file->decoded;
+	struct instruction instruction;
+
+	if (is_dropped_without_jump(p, point) ||
+	    !decode_in_file(decoded->decoder, decoded->object, p->sites.items[index], &instruction))
+		return plan_breakpoint(p, point, reason);
+	p->rules.floor = instruction.address + instruction.length;
+	p->list.out_of_memory |= !vec_push(&p->cramped, (struct cramped_point){index, reason});
+	return 1;
+}
+
+static size_t plan_point(struct planner *p, size_t index)
+{
+	const struct patch_point *point = &p->list.points.items[index];
+	struct patch_region region;
+	struct error err;
 
 	if (p->sites.items[index] < p->rules.floor) {
 		report(p, point, SDTRACE_SITE_REFUSED,
@@ -278,30 +348,103 @@ static size_t plan_next(struct planner *p, size_t index)
 		p->rules.floor =
 			MAX(p->rules.floor, code_ranges_find(p->list.only, point->address)->start -
 						    p->module->load_bias);
+	if (!p->space->monitor->mode.jump_backend)
+		return plan_breakpoint(p, point, NULL);
 
-	int served = try_jump ? plan_jump(p, index, &no_jump) : -ENOTSUP;
+	const char *reason = why_no_jump(p, point);
 
-	for (int i = 0; i < served; i++)
-		report(p, &point[i], SDTRACE_SITE_JUMP, NULL);
-	if (served > 0)
-		return (size_t)served;
+	if (reason)
+		return plan_breakpoint(p, point, reason);
+	reason = find_region(p, index, &region);
+	if (reason)
+		return put_off(p, index, reason);
+
+	size_t count = points_in(p, index, &region);
+
+	if (patch_build_jump(&p->builder, &region, point, count, &err) == 0) {
+		p->list.out_of_memory |= !patch_region_take(&p->rules, &region);
+		report_jumps(p, index, count);
+		return count;
+	}
 	if (p->space->arena.lacks_room)
 		return 0;
-	if (try_jump && address_space_is_dying(p->space))
-		return p->list.points.count - index;
-	if ((is_only_syscall_hook(point) || is_optional(p, point)) && !hooks_trap(p->space))
+	return ends_with_process(p) ? 1 : plan_breakpoint(p, point, err.text);
+}
+
+/* ---- Cramped points ---- */
+
+static void index_patches(struct planner *p)
+{
+	struct armed *armed = &p->space->armed;
+
+	p->list.out_of_memory |= !armed_index_from(armed, p->first_unindexed, armed->points.count);
+	p->first_unindexed = armed->patches.count;
+}
+
+static size_t first_point_from(const struct planner *p, uint64_t link_address)
+{
+	size_t low = 0, high = p->sites.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (p->sites.items[middle] < link_address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* A region serves any other cramped points that lie in it. */
+static bool build_in_group(struct planner *p, const struct patch_group *group,
+			   const struct patch_region *region)
+{
+	size_t first = first_point_from(p, region->start), count = points_in(p, first, region);
+	struct error err;
+
+	if (patch_build_jump(&p->builder, region, p->list.points.items + first, count, &err) < 0)
+		return false;
+	if (ties_add(p->space, group, p->module->load_bias, &err) < 0) {
+		p->space->armed.patches.count--;
+		return false;
+	}
+	index_patches(p);
+	report_jumps(p, first, count);
+	return true;
+}
+
+static bool is_served(const struct planner *p, const struct cramped_point *cramped)
+{
+	return armed_patch(&p->space->armed, p->list.points.items[cramped->index].address);
+}
+
+/* If a patch cannot be built, the supports before it stay. They are sound without it. */
+static size_t plan_group(struct planner *p, const struct cramped_point *cramped)
+{
+	struct patch_layout layout = layout_of(&p->builder);
+	struct patch_region_rules rules = p->rules;
+	struct patch_group group;
+
+	rules.layout = &layout;
+	index_patches(p);
+	p->list.out_of_memory |=
+		!vec_reserve(&p->space->armed.patches, GROUP_MOST_REGIONS + p->cramped.count);
+	if (p->list.out_of_memory || is_served(p, cramped) ||
+	    !patch_group_find(&p->module->file->decoded, &rules, p->sites.items[cramped->index],
+			      &group))
 		return 1;
-	if (plan_breakpoint(p, point, &no_breakpoint) == 0)
-		report(p, point, SDTRACE_SITE_BREAKPOINT, try_jump ? no_jump.text : NULL);
-	else if (p->space->arena.lacks_room)
-		return 0;
-	else if (address_space_is_dying(p->space))
-		return p->list.points.count - index;
-	else if (is_shortage(no_breakpoint.code))
-		give_up(p, point, &no_breakpoint);
-	else if (!is_optional(p, point))
-		report(p, point, SDTRACE_SITE_REFUSED, no_breakpoint.text);
+	for (size_t i = 0; i < group.region_count && !p->list.out_of_memory; i++)
+		if (!build_in_group(p, &group, &group.regions[i]))
+			return !p->space->arena.lacks_room;
 	return 1;
+}
+
+static size_t plan_last_resort(struct planner *p, const struct cramped_point *cramped)
+{
+	return is_served(p, cramped)
+		       ? 1
+		       : plan_breakpoint(p, &p->list.points.items[cramped->index], cramped->reason);
 }
 
 /* ---- Stages ---- */
@@ -355,10 +498,18 @@ static bool take_step(struct planner *p, struct injection *injection)
 			p->stage = STAGE_POINTS;
 		return p->stage == STAGE_POINTS;
 	}
+	if (p->next == (p->stage == STAGE_POINTS ? p->list.points.count : p->cramped.count)) {
+		p->stage++;
+		p->next = 0;
+		return true;
+	}
 
-	size_t served = plan_next(p, p->next_point);
+	size_t served = p->stage == STAGE_POINTS ? plan_point(p, p->next)
+			: p->stage == STAGE_GROUPS
+				? plan_group(p, &p->cramped.items[p->next])
+				: plan_last_resort(p, &p->cramped.items[p->next]);
 
-	p->next_point += served;
+	p->next += served;
 	return served;
 }
 
@@ -379,8 +530,8 @@ struct planner *planner_new(struct address_space *space, struct module *module,
 
 enum plan_progress planner_run(struct planner *p, struct injection *injection, uint64_t deadline)
 {
-	while (!p->list.out_of_memory &&
-	       (p->stage != STAGE_POINTS || p->next_point < p->list.points.count)) {
+	p->first_unindexed = p->space->armed.patches.count;
+	while (!p->list.out_of_memory && p->stage != STAGE_DONE) {
 		if (!take_step(p, injection))
 			return PLAN_NEEDS_THREAD;
 		if (deadline && monotonic_ns() >= deadline)
@@ -402,6 +553,8 @@ void planner_free(struct planner *p)
 	patch_points_free(&p->list);
 	vec_free(&p->sites);
 	vec_free(&p->barriers);
+	vec_free(&p->resume_points);
+	vec_free(&p->cramped);
 	vec_free(&p->rules.taken);
 	free(p);
 }

@@ -28,7 +28,8 @@ struct planner *planner_new(struct address_space *space, struct module *module,
 
 /*
  * Goes on with the plan until a CLOCK_MONOTONIC time, or to its end if that is 0. With no
- * `injection`, the target's threads may be running.
+ * `injection`, the target's threads may be running. The new patches have to be indexed before the
+ * next call.
  */
 enum plan_progress planner_run(struct planner *planner, struct injection *injection,
 			       uint64_t deadline);

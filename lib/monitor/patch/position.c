@@ -1,10 +1,7 @@
 #include "monitor/patch/position.h"
 
 #include "jit/partial_io.h"
-
-/* A handler that is deeper than this below its signal frame is not seen. */
-#define MOST_STACK ((size_t)1 << 20)
-#define MOST_STACKS 4
+#include "monitor/patch/signal_frames.h"
 
 static const struct trampoline *trampoline_at(const struct address_space *space, uint64_t pc)
 {
@@ -93,12 +90,32 @@ static bool relocated_point_at(const struct address_space *space, uint64_t pc,
 	return false;
 }
 
+/*
+ * Returns the patch whose hop has led to `pc`, or NULL. While the hop's jump is not written, the
+ * program may have an instruction of its own there.
+ */
+static const struct patch *hop_at(const struct address_space *space, uint64_t pc)
+{
+	uint8_t now[PATCH_MAX];
+	size_t index;
+
+	if (!map_get_index(&space->armed.hop_index, pc, &index))
+		return NULL;
+
+	const struct patch *patch = &space->armed.patches.items[index];
+	const struct poke *jump = patch->pokes;
+
+	return address_space_read(space, pc, now, jump->size) &&
+			       memcmp(now, jump->code, jump->size) == 0
+		       ? patch
+		       : NULL;
+}
+
 enum whereabouts unwind_to_original_pc(struct thread *thread, bool *hit_recorded)
 {
 	struct address_space *space = thread->space;
 	struct memory memory = address_space_memory(space);
 	struct relocated_point point;
-	size_t index;
 
 	*hit_recorded = false;
 	if (!thread_registers(thread))
@@ -106,10 +123,10 @@ enum whereabouts unwind_to_original_pc(struct thread *thread, bool *hit_recorded
 	position_leave_partial_io(thread);
 
 	uint64_t pc = registers_pc(&thread->registers);
+	const struct patch *hopped = hop_at(space, pc);
 
-	if (map_get_index(&space->armed.hop_index, pc, &index))
-		point = (struct relocated_point){.address =
-							 space->armed.patches.items[index].start};
+	if (hopped)
+		point = (struct relocated_point){.address = hopped->start};
 	else if (leave_trampoline(thread, hit_recorded))
 		return IN_TRAMPOLINE;
 	else if (!relocated_point_at(space, pc, &point))
@@ -154,7 +171,7 @@ static const struct patch *patch_in_the_way(const struct address_space *space, u
 {
 	const struct patch *patch = armed_patch(&space->armed, address);
 
-	if (!patch || address == patch->start)
+	if (!patch || (address == patch->start && !patch->is_bypassed))
 		return patch && hit_recorded && armed_point(&space->armed, address) ? patch : NULL;
 	return patch->is_jump ? patch : NULL;
 }
@@ -234,8 +251,10 @@ void position_place_after_change(struct thread *thread)
 	position_place(thread, hit_recorded);
 }
 
-static void place_frame(struct address_space *space, uint64_t place, uint64_t pc)
+static void place_frame(void *context, const struct found_frame *frame)
 {
+	const struct address_space *space = context;
+	uint64_t pc = frame->pc;
 	struct relocated_point point = {.address = pc};
 
 	/*
@@ -250,38 +269,39 @@ static void place_frame(struct address_space *space, uint64_t place, uint64_t pc
 		      : point.address;
 
 	if (placed != pc && (!patch || patch->relocated))
-		address_space_write(space, place, &placed, sizeof(placed));
-}
-
-/*
- * Places the signal frames above `sp`. Returns the stack pointer of an interrupted context that
- * lies on another stack, or 0.
- */
-static uint64_t place_frames_above(struct address_space *space, uint64_t sp)
-{
-	struct bytes *copy = &space->monitor->scratch;
-	const struct mapping *stack = maps_find(&space->proc.maps, sp);
-	uint64_t start = align_down(sp, sizeof(uint64_t)), other = 0;
-	size_t size = stack ? MIN(stack->end - start, MOST_STACK) : 0;
-	struct signal_frame frame;
-
-	copy->count = 0;
-	if (!size || !vec_reserve(copy, size) ||
-	    !address_space_read(space, start, copy->items, size))
-		return 0;
-	for (size_t index = 0; signal_frame_next((const uint64_t *)copy->items,
-						 size / sizeof(uint64_t), start, &index, &frame);) {
-		place_frame(space, start + frame.pc_index * sizeof(uint64_t), frame.pc);
-		if (frame.sp - start >= size && !other)
-			other = frame.sp;
-	}
-	return other;
+		address_space_write(space, frame->pc_place, &placed, sizeof(placed));
 }
 
 void position_place_frames(struct thread *thread)
 {
-	uint64_t sp = thread_registers(thread) ? registers_sp(&thread->registers) : 0;
+	if (!patch_sizes()->jump_fits_all)
+		signal_frames_each(thread, place_frame, thread->space);
+}
 
-	for (size_t i = 0; sp && !patch_sizes()->jump_fits_all && i < MOST_STACKS; i++)
-		sp = place_frames_above(thread->space, sp);
+struct redirection {
+	const struct address_space *space;
+	const struct map *moves;
+};
+
+static void redirect_frame(void *context, const struct found_frame *frame)
+{
+	const struct redirection *redirection = context;
+	uint64_t pc = (uintptr_t)map_get(redirection->moves, frame->pc);
+
+	if (pc)
+		address_space_write(redirection->space, frame->pc_place, &pc, sizeof(pc));
+}
+
+void position_redirect(struct thread *thread, const struct map *moves)
+{
+	if (!thread_registers(thread))
+		return;
+
+	uint64_t pc = (uintptr_t)map_get(moves, registers_pc(&thread->registers));
+
+	if (pc) {
+		registers_set_pc(thread_edit_registers(thread), pc);
+		thread_flush_registers(thread);
+	}
+	signal_frames_each(thread, redirect_frame, &(struct redirection){thread->space, moves});
 }

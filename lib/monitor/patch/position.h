@@ -59,3 +59,6 @@ void position_place_after_change(struct thread *thread);
 
 /* Places the signal frames on the thread's stacks. */
 void position_place_frames(struct thread *thread);
+
+/* Moves the thread, and its signal frames, from each key of the map to its value. */
+void position_redirect(struct thread *thread, const struct map *moves);

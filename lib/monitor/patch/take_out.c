@@ -5,6 +5,7 @@
 #include "monitor/patch/position.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/semaphores.h"
+#include "monitor/patch/ties.h"
 
 /* Patches this near to a new site are planned again with it, so that they can share a jump. */
 #define NEIGHBOURHOOD 16
@@ -32,10 +33,12 @@ void take_out_range(const struct address_space *space, struct code_range range)
 {
 	struct code_writer writer = {.space = space};
 
-	vec_each(patch, &space->armed.patches)
-		if (code_range_has(&range, patch->start))
-			undo_patch(&writer, patch);
-	code_writer_flush(&writer);
+	for (int stage = ties_stage_count(&space->armed); stage-- > 0;) {
+		vec_each(patch, &space->armed.patches)
+			if (patch->stage == stage && code_range_has(&range, patch->start))
+				undo_patch(&writer, patch);
+		code_writer_flush(&writer);
+	}
 }
 
 /*
@@ -88,8 +91,8 @@ void take_out_all(struct address_space *space)
 		module->armed = false;
 }
 
-/* Finds the ranges around each address, and over every patch that reaches in there. */
-static bool find_ranges(const struct address_space *space, const uint64_t *addresses, size_t count,
+/* Finds the ranges around each address, over every patch that reaches in there, and their ties. */
+static bool find_ranges(struct address_space *space, const uint64_t *addresses, size_t count,
 			struct code_ranges *out)
 {
 	size_t kept = 0;
@@ -104,6 +107,8 @@ static bool find_ranges(const struct address_space *space, const uint64_t *addre
 						       last ? last->end : *site + NEIGHBOURHOOD}))
 			return false;
 	}
+	if (!ties_undo_in(&space->armed, out))
+		return false;
 	vec_sort(out, compare_u64);
 	vec_each(range, out) {
 		if (kept && range->start <= out->items[kept - 1].end)
@@ -115,22 +120,32 @@ static bool find_ranges(const struct address_space *space, const uint64_t *addre
 	return true;
 }
 
+static void undo_stage_in(const struct address_space *space, const struct code_ranges *ranges,
+			  int stage)
+{
+	struct code_writer writer = {.space = space};
+	const struct armed *armed = &space->armed;
+	size_t position;
+
+	vec_each(range, ranges)
+		for (uint64_t at = range->start; at < range->end; at++)
+			if (map_get_index(&armed->patch_index, at, &position) &&
+			    armed->patches.items[position].stage == stage)
+				undo_patch(&writer, &armed->patches.items[position]);
+	code_writer_flush(&writer);
+}
+
 /* The trampolines stay, since a signal frame in old relocated code may still lead to them. */
 bool take_out_around(struct address_space *space, const uint64_t *addresses, size_t count,
 		     struct code_ranges *ranges)
 {
-	struct code_writer writer = {.space = space};
 	struct armed *armed = &space->armed;
-	size_t position;
 
 	if (!find_ranges(space, addresses, count, ranges))
 		return false;
 	leave_hops(space);
-	vec_each(range, ranges)
-		for (uint64_t at = range->start; at < range->end; at++)
-			if (map_get_index(&armed->patch_index, at, &position))
-				undo_patch(&writer, &armed->patches.items[position]);
-	code_writer_flush(&writer);
+	for (int stage = ties_stage_count(armed); stage-- > 0;)
+		undo_stage_in(space, ranges, stage);
 	unwind_threads(space, ranges);
 	vec_each(range, ranges)
 		for (uint64_t at = range->start; at < range->end; at++)

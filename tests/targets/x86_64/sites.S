@@ -251,7 +251,7 @@ DONE adjacent
 
 /* ---- Bytes after the site that something else lands in ---- */
 
-/* The site and the byte after it are both branch targets, so no jump of any length fits. */
+/* The site and the byte after it are both branch targets, so other instructions have to move. */
 CASE hemmed_in
 	xor %eax, %eax
 	test $1, %dil
@@ -262,6 +262,26 @@ CASE hemmed_in
 2:	add $10, %rax
 	ret
 DONE hemmed_in
+
+/* Here a table leads to both, and nothing that can be moved, so no jump of any length fits. */
+CASE between_labels
+	mov %edi, %ecx
+	and $1, %ecx
+	sub %rcx, fired(%rip)
+	COUNT
+	lea .Lboth(%rip), %rdx
+	xor %eax, %eax
+	jmp *(%rdx,%rcx,8)
+.Lat_site:
+	SITE between_labels
+.Lpast_site:
+	add $10, %rax
+	ret
+DONE between_labels
+	.section .data.rel.ro, "aw"
+	.balign 8
+.Lboth:
+	.quad .Lat_site, .Lpast_site
 
 CASE next_function
 	COUNT

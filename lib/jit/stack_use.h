@@ -1,0 +1,7 @@
+/* How much of a thread's stack a hit takes. */
+#pragma once
+
+#include <stddef.h>
+
+/* How far below the stack pointer a trampoline may write, unless it saves scalable vectors. */
+size_t trampoline_most_stack(void);

@@ -1,0 +1,7 @@
+/* Taking out the jumps that a monitor has left behind when it was killed. */
+#pragma once
+
+#include "monitor/process/address_space.h"
+
+/* `abandoned` has the chunks that were still in use then. The world must be stopped. */
+void abandoned_jumps_undo(struct address_space *space, const struct arena *abandoned);
