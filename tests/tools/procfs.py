@@ -93,7 +93,8 @@ def patches(pid):
 def leftovers(pid):
     """All that shows of tracing in a process, apart from its semaphores and the inert arena."""
     found = patches(pid)
-    found += [m.path for m in mappings(pid) if "sdtrace-rings" in m.path]
+    found += [m.path for m in mappings(pid)
+              if "sdtrace-rings" in m.path or "sdtrace-beacon" in m.path]
     for tid in threads(pid):
         try:
             if tracer(tid):

@@ -25,7 +25,8 @@ class Counted(PuppetBehaviour):
             puppet = self.launch_puppet(words, env=LOG)
             return puppet, puppet.process
         puppet = self.puppet()
-        return puppet, self.attach(["--wait", *words], puppet.pid, env={"SDTRACE_DEBUG_LOG": self.dir / "log"})
+        log = {"SDTRACE_DEBUG_LOG": self.dir / "log"}
+        return puppet, self.attach(["--wait", *words], puppet.pid, env=log)
 
     def end(self, puppet, tracer):
         return self.finish(tracer) if tracer is puppet.process else self.detach(tracer)

@@ -264,12 +264,13 @@ static size_t sites_to_plan(const struct address_space *space, bool all)
 static bool loses_its_jumps(struct address_space *space)
 {
 	struct injection injection = {.space = space};
+	bool had_rings = rings_exist(&space->rings);
 
-	if (!space->armed.trampolines.count || rings_exist(&space->rings))
+	if (!space->armed.trampolines.count)
 		return false;
 	rings_share(space, &injection);
 	injection_end(&injection);
-	return space->limits.no_jumps[0];
+	return !had_rings && space->limits.no_jumps[0];
 }
 
 /* Begins a draft, or else makes way for arm_at_once(). */
@@ -287,8 +288,10 @@ static void begin(struct address_space *space, bool rebuild)
 	/* While threads run, the old plan has to stay in force. */
 	if (is_much ? space->stop.holds_all : rebuild)
 		take_out_all(space);
-	if (is_much)
-		draft_begin(space);
+	if (!is_much)
+		return;
+	space->rings.delay.is_allowed = false; /* a hit could not end the delay during a draft */
+	draft_begin(space);
 }
 
 bool arm(struct address_space *space, bool rebuild)

@@ -9,6 +9,7 @@
 #include "monitor/process/run_to_loader_done.h"
 #include "monitor/resume.h"
 #include "monitor/ring/ring_growth.h"
+#include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
 #include "runtime/payload_writer.h"
 
@@ -171,11 +172,13 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 
 bool hit_record(struct thread *thread, const struct patch_point *point)
 {
-	bool wanted = point->site_count && !thread->process->muted && thread->space->rings.id;
+	bool wanted = point->site_count && !thread->process->muted;
 
 	/* The thread may have rung the doorbell because its thread pointer has changed. */
 	rings_update_thread(thread);
-	if (wanted && !record_or_wait(thread, point))
+	if (wanted && rings_end_delay(thread->space))
+		return false;
+	if (wanted && thread->space->rings.id && !record_or_wait(thread, point))
 		return false;
 	if (point->is_loader_hook && loader_on_hook(thread))
 		run_to_loader_on_done(thread);

@@ -10,6 +10,7 @@
 
 #include "base/cursor.h"
 #include "monitor/process/code_copies.h"
+#include "monitor/ring/ring_setup.h"
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/timed_waits.h"
 
@@ -61,6 +62,8 @@ static const struct call_rule rules[] = {
 	{SYS_seccomp, CONCERN_SECCOMP, {INT_IN(0, 0, 1)}},
 	{SYS_prctl, CONCERN_SECCOMP, {INT_IS(0, PR_SET_SECCOMP)}},
 	{SYS_prctl, CONCERN_SECCOMP, {INT_IS(0, SET_USER_DISPATCH)}},
+	/* Only rings_before_call() cares: we could no longer open the target's descriptors. */
+	{SYS_prctl, CONCERN_NONE, {INT_IS(0, PR_SET_DUMPABLE), INT_IS(1, 0)}},
 	{SYS_prctl, CONCERN_SHADOW_STACK, {INT_IS(0, SET_SHADOW_STACK_STATUS), AT_LEAST(1, 1)}},
 #ifdef SYS_arch_prctl
 	{SYS_arch_prctl, CONCERN_SHADOW_STACK, {INT_IS(0, ARCH_ENABLE_SHADOW_STACK)}},
@@ -219,12 +222,19 @@ static bool case_holds(const struct thread *thread, const struct call_case *one)
 void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point)
 {
 	struct call_cases stops;
+	int64_t number = point->syscall_site->number;
 
+	if (number == ANY_CALL)
+		number = (int)registers_value(thread->tid, &thread->registers,
+					      call_number_register());
 	find_stops(point->syscall_site, &stops);
-	for (size_t i = 0; i < stops.count; i++)
-		if (case_holds(thread, &stops.items[i]))
-			thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
-							      .patience = HOOK_PATIENCE};
+	for (size_t i = 0; i < stops.count; i++) {
+		if (!case_holds(thread, &stops.items[i]))
+			continue;
+		thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
+						      .patience = HOOK_PATIENCE};
+		rings_before_call(thread->space, number);
+	}
 }
 
 bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks)

@@ -14,6 +14,7 @@
 #include "monitor/ptrace/clone_call.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
+#include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
 #include "monitor/seccomp/sandbox.h"
 #include "proc/program.h"
@@ -74,7 +75,10 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 	}
 	if (child->space != parent->space) {
 		child->loading = parent->loading;
+		rings_inherit(parent->space, child->space);
 		stop_world(child->space, child->process->muted ? WORK_LEAVE : WORK_ARM);
+	} else if (!(flags & CLONE_VFORK)) {
+		rings_end_delay(child->space);
 	}
 	/*
 	 * Until its first stop shows otherwise, the child has its parent's thread pointer or a new
@@ -288,6 +292,7 @@ void lifecycle_on_exec(struct monitor *monitor, struct report report)
 		process_set_state(monitor, process, PROCESS_TRACED);
 	space->stop.owed = owed;
 	space->program.at_exec = true;
+	space->rings.delay.is_allowed = !launched;
 	if (is_wanted) {
 		begin_program(thread, launched);
 	} else {

@@ -1,6 +1,7 @@
 #include "monitor/process/tracees.h"
 
 #include "monitor/patch/draft.h"
+#include "monitor/ring/beacon.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
 #include "monitor/seccomp/sandbox.h"
@@ -40,7 +41,6 @@ struct address_space *address_space_fork(const struct address_space *parent)
 	space->loader.starting = false;
 	space->loader.mutes = (struct loader_mutes){0}; /* the fork has wiped the link */
 	space->loader.watch_is_due = true;
-	space->rings.link = parent->rings.link;
 	space->stop.work = parent->stop.work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
 	space->stop.owed = parent->stop.owed;
 	space->limits.shadow_stack = parent->limits.shadow_stack;
@@ -67,6 +67,7 @@ void address_space_free(struct address_space *space)
 	monitor->tracees.stopping_count -= space->state != SPACE_RUNNING;
 	vec_remove_value(&monitor->tracees.spaces, space);
 	rings_close(space);
+	beacon_release(monitor, space->rings.delay.beacon);
 	draft_discard(space);
 	armed_free(&space->armed);
 	arena_free(&space->arena);

@@ -18,16 +18,21 @@ void liveness_end(struct liveness *liveness)
 	syscall(SYS_set_robust_list, NULL, sizeof(liveness->head));
 }
 
+static struct region_header *header_of(struct robust_list *node)
+{
+	return (struct region_header *)((uint8_t *)node + page_size());
+}
+
 /* The header is mapped once more for this, since the region's view moves as it grows. */
-struct robust_list *liveness_add(struct liveness *liveness, const struct region *region, int fd,
+struct robust_list *liveness_add(struct liveness *liveness, int fd, uint64_t file_offset,
 				 struct error *err)
 {
 	struct robust_list *node = mmap(NULL, 2 * page_size(), PROT_READ | PROT_WRITE,
 					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (node == MAP_FAILED ||
-	    mmap((uint8_t *)node + page_size(), page_size(), PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, fd, (off_t)REGION_HEADER_OFFSET) == MAP_FAILED) {
+	    mmap(header_of(node), page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+		 (off_t)file_offset) == MAP_FAILED) {
 		error_set_system(err, errno, "cannot map the rings");
 		if (node != MAP_FAILED)
 			munmap(node, 2 * page_size());
@@ -35,17 +40,16 @@ struct robust_list *liveness_add(struct liveness *liveness, const struct region 
 	}
 	node->next = liveness->head.list.next;
 	store_shared(&liveness->head.list.next, node);
-	store_shared(&region->header->alive, (uint32_t)getpid());
+	store_shared(&header_of(node)->alive, (uint32_t)getpid());
 	liveness->count++;
 	return node;
 }
 
-void liveness_remove(struct liveness *liveness, const struct region *region,
-		     struct robust_list *node)
+void liveness_remove(struct liveness *liveness, struct robust_list *node)
 {
 	struct robust_list *before = &liveness->head.list;
 
-	store_shared(&region->header->alive, 0);
+	store_shared(&header_of(node)->alive, 0);
 	while (before->next != node)
 		before = before->next;
 	store_shared(&before->next, node->next);

@@ -18,8 +18,7 @@ struct liveness {
 void liveness_begin(struct liveness *liveness);
 void liveness_end(struct liveness *liveness);
 
-/* Puts the region in the memfd `fd` on the list. Returns its node there, or NULL. */
-struct robust_list *liveness_add(struct liveness *liveness, const struct region *region, int fd,
+/* Puts the header at this offset in a memfd on the list. Returns its node there, or NULL. */
+struct robust_list *liveness_add(struct liveness *liveness, int fd, uint64_t file_offset,
 				 struct error *err);
-void liveness_remove(struct liveness *liveness, const struct region *region,
-		     struct robust_list *node);
+void liveness_remove(struct liveness *liveness, struct robust_list *node);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "monitor/ptrace/stop_world.h"
+#include "monitor/ring/beacon.h"
 #include "monitor/ring/ring_growth.h"
 #include "monitor/ring/ring_index.h"
 #include "monitor/ring/ring_mapping.h"
@@ -42,6 +43,25 @@ static void enter_threads(struct address_space *space)
 		rings_update_thread(*thread);
 }
 
+static int add_link(struct rings *rings, struct injection *injection, struct error *err)
+{
+	int64_t result = rings->link ? (int64_t)rings->link : ring_mapping_add_link(injection, err);
+
+	if (result < 0)
+		return (int)result;
+	rings->link = (uint64_t)result;
+	return 0;
+}
+
+static bool link_to(const struct address_space *space, uint64_t header)
+{
+	uint64_t words[2];
+
+	words[LINK_HEADER / 8] = header;
+	words[LINK_STRING_SIZE / 8] = space->monitor->settings.string_size;
+	return address_space_write(space, space->rings.link, words, sizeof(words));
+}
+
 static int map_in_target(struct address_space *space, struct injection *injection, int fd,
 			 struct error *err)
 {
@@ -55,37 +75,36 @@ static int map_in_target(struct address_space *space, struct injection *injectio
 	    rings->pool.end - REGION_HEADER_OFFSET + LINK_SIZE > address_space_allowance(space))
 		return fail(err, ENOMEM, "the process is near the limit of its address space");
 
-	int64_t result = rings->link ? (int64_t)rings->link : ring_mapping_add_link(injection, err);
+	int result = add_link(rings, injection, err);
 
+	if (result == 0)
+		result = ring_mapping_begin(&rings->mapping, injection, fd, rings->pool.end, err);
 	if (result < 0)
-		return (int)result;
-	rings->link = (uint64_t)result;
-	result = ring_mapping_begin(&rings->mapping, injection, fd, rings->pool.end, err);
-	if (result < 0)
-		return (int)result;
+		return result;
 	pool_add(&rings->pool, &first, rings->mapping.spare_page - first.size);
 	if (!ring_index_begin(rings))
 		return fail_memory(err);
-
-	uint64_t words[2];
-
-	words[LINK_HEADER / 8] = rings->mapping.header;
-	words[LINK_STRING_SIZE / 8] = space->monitor->settings.string_size;
-	if (!address_space_write(space, rings->link, words, sizeof(words)))
+	if (!link_to(space, rings->mapping.header))
 		return fail_errno(err, "cannot write to the process");
-	rings->liveness = liveness_add(&space->monitor->liveness, &rings->region, rings->fd, err);
+	rings->liveness =
+		liveness_add(&space->monitor->liveness, rings->fd, REGION_HEADER_OFFSET, err);
 	return rings->liveness ? 0 : negative_errno(err->code);
 }
 
-static int share(struct address_space *space, struct injection *injection, struct error *err)
+static int check_sandbox(struct injection *injection, struct error *err)
 {
 	static const int64_t later[] = {SYS_munmap};
 	size_t count;
 	const int64_t *calls = runtime_system_calls(&count);
 	int result = inject_check_every_thread(injection, calls, count, err);
 
-	if (result == 0)
-		result = inject_check(injection, later, ARRAY_SIZE(later), err);
+	return result < 0 ? result : inject_check(injection, later, ARRAY_SIZE(later), err);
+}
+
+static int share(struct address_space *space, struct injection *injection, struct error *err)
+{
+	int result = check_sandbox(injection, err);
+
 	if (result == 0 && space->monitor->liveness.count >= ROBUST_LIST_LIMIT)
 		result = fail(err, E2BIG, "%d other processes have jumps already",
 			      ROBUST_LIST_LIMIT);
@@ -114,6 +133,76 @@ static void unmap_in_target(struct address_space *space, struct injection *injec
 			  "the rings stay mapped, empty and inert: %s", err.text);
 }
 
+/* ---- The delay ---- */
+
+/* Under a limit on its address space, a process may have no room left by its first hit. */
+static bool has_limit(const struct address_space *space)
+{
+	return address_space_allowance(space) != UINT64_MAX;
+}
+
+static void add_beacon(struct address_space *space, struct injection *injection)
+{
+	struct ring_delay *delay = &space->rings.delay;
+
+	if (delay->beacon || delay->has_tried_beacon)
+		return;
+	delay->has_tried_beacon = true;
+	if (!has_limit(space) && check_sandbox(injection, NULL) == 0)
+		delay->beacon = beacon_new(injection);
+}
+
+static bool delay_rings(struct address_space *space, struct injection *injection)
+{
+	struct rings *rings = &space->rings;
+
+	if (!rings->delay.is_allowed || rings->delay.is_on)
+		return rings->delay.is_allowed;
+	add_beacon(space, injection);
+	rings->delay.is_on = rings->delay.beacon && !has_limit(space) &&
+			     add_link(rings, injection, NULL) == 0 &&
+			     link_to(space, rings->delay.beacon->runtime_address);
+	rings->delay.is_allowed = rings->delay.is_on;
+	return rings->delay.is_on;
+}
+
+/* An attach is kept short, so such a process gets its beacon at its first fork. */
+void rings_inherit(struct address_space *parent, struct address_space *child)
+{
+	struct ring_delay *delay = &parent->rings.delay;
+
+	child->rings.link = parent->rings.link;
+	child->rings.delay =
+		(struct ring_delay){.beacon = beacon_share(delay->beacon), .is_allowed = true};
+	if (delay->beacon || delay->has_tried_beacon || !parent->rings.mapping.header ||
+	    parent->threads.count > 1)
+		return;
+	delay->wants_beacon = true;
+	stop_world(parent, WORK_ARM);
+}
+
+bool rings_end_delay(struct address_space *space)
+{
+	struct ring_delay *delay = &space->rings.delay;
+
+	if (delay->is_on && delay->is_allowed)
+		stop_world(space, WORK_ARM);
+	delay->is_allowed = false;
+	return delay->is_on;
+}
+
+void rings_before_call(struct address_space *space, int64_t number)
+{
+	static const int64_t restricting[] = {SYS_seccomp, SYS_prctl, SYS_mlockall, SYS_setrlimit,
+					      SYS_prlimit64};
+
+	for (size_t i = 0; i < ARRAY_SIZE(restricting); i++)
+		if (restricting[i] == number)
+			rings_end_delay(space);
+}
+
+/* ---- Sharing and publishing ---- */
+
 void rings_share(struct address_space *space, struct injection *injection)
 {
 	struct error err;
@@ -123,7 +212,11 @@ void rings_share(struct address_space *space, struct injection *injection)
 		unmap_in_target(space, injection);
 		rings_close(space);
 	}
-	if (rings_exist(&space->rings) || space->limits.no_jumps[0])
+	if (space->limits.no_jumps[0])
+		return;
+	if (space->program.at_exec || space->rings.delay.wants_beacon)
+		add_beacon(space, injection);
+	if (rings_exist(&space->rings) || delay_rings(space, injection))
 		return;
 	if (share(space, injection, &err) < 0)
 		snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
@@ -136,6 +229,9 @@ int rings_publish(struct address_space *space, struct error *err)
 	struct monitor *monitor = space->monitor;
 	struct rings *rings = &space->rings;
 
+	rings->delay.is_on &= rings->delay.is_allowed;
+	if (rings->delay.is_on)
+		return 0;
 	if (!rings_exist(rings)) {
 		int fd = memfd_create(RINGS_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 		int result =
@@ -189,6 +285,9 @@ void rings_unshare(struct address_space *space, struct injection *injection)
 	unmap_in_target(space, injection);
 	if (space->rings.link)
 		INJECT(injection, NULL, munmap, space->rings.link, LINK_SIZE);
+	if (space->rings.delay.beacon)
+		INJECT(injection, NULL, munmap, space->rings.delay.beacon->runtime_address,
+		       page_size());
 	space->rings.link = 0;
 }
 
@@ -197,7 +296,7 @@ void rings_close(struct address_space *space)
 	struct rings *rings = &space->rings;
 
 	if (rings->liveness)
-		liveness_remove(&space->monitor->liveness, &rings->region, rings->liveness);
+		liveness_remove(&space->monitor->liveness, rings->liveness);
 	if (rings->id)
 		channel_send(&space->monitor->host.channel,
 			     (struct message){.type = MESSAGE_REGION_END, .region.id = rings->id},
@@ -214,5 +313,8 @@ void rings_close(struct address_space *space)
 	regions_remove(&space->monitor->regions, &rings->region);
 	region_unmap(&rings->region);
 	close_fd(&rings->fd);
-	*rings = (struct rings){.fd = -1, .link = rings->link, .repeated_at = rings->repeated_at};
+	*rings = (struct rings){.fd = -1,
+				.link = rings->link,
+				.repeated_at = rings->repeated_at,
+				.delay = rings->delay};
 }

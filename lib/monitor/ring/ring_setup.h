@@ -1,12 +1,27 @@
-/* Giving an address space its rings, and taking them away. */
+/*
+ * Giving an address space its rings, and taking them away.
+ *
+ * Most descendants of a target never hit a probe, so theirs are delayed (beacon.h). Making rings
+ * takes a descriptor, and the right to map it. So the delay ends at the first hit, and also before
+ * the process gets a second thread, or restricts itself.
+ */
 #pragma once
 
 #include "monitor/ptrace/inject.h"
 
-/* Maps rings into the target, as trampolines need. If it cannot, limits.no_jumps says why. */
+/* Maps what trampolines need into the target. If it cannot, limits.no_jumps says why. */
 void rings_share(struct address_space *space, struct injection *injection);
 
-/* Makes sure that there are rings, if only for breakpoints, and that the host reads them. */
+/* For a forked child, before it runs. This may stop the parent's world. */
+void rings_inherit(struct address_space *parent, struct address_space *child);
+
+/* Returns true if the rings have been delayed. The world then stops, so that they can be made. */
+bool rings_end_delay(struct address_space *space);
+
+/* For a thread that a hook has stopped before this system call. */
+void rings_before_call(struct address_space *space, int64_t number);
+
+/* Unless they are delayed, makes sure that the host reads rings, if only for breakpoints. */
 int rings_publish(struct address_space *space, struct error *err);
 
 /*

@@ -6,6 +6,7 @@
  *	ring_growth   gives each thread a ring of the right size
  *	ring_index    shows trampolines which ring that is
  *	ring_mapping  has the target map it
+ *	beacon        stands in for them until the first hit
  */
 #pragma once
 
@@ -48,6 +49,15 @@ struct ring_mapping {
 	uint64_t refused_at;	       /* when the target last could not map more */
 };
 
+/* What outlasts a region. */
+struct ring_delay {
+	struct beacon *beacon; /* or NULL */
+	bool wants_beacon;     /* for the sake of its children */
+	bool has_tried_beacon;
+	bool is_allowed; /* nothing has needed rings yet, or put them at risk */
+	bool is_on;	 /* the link leads to the beacon, and a hit has to wait */
+};
+
 struct rings {
 	struct region region;
 	int fd;
@@ -62,6 +72,7 @@ struct rings {
 	struct robust_list *liveness; /* its node on the monitor's list */
 	bool starts_over;	      /* the next rebuild is to trade the region for a new one */
 	uint64_t repeated_at;	      /* when we last repeated a call that they had made fail */
+	struct ring_delay delay;
 };
 
 /* Whether there are any, mapped in the target or not. */
