@@ -101,8 +101,8 @@ static bool needs_opening(const struct address_space *space)
 {
 	const struct thread *way = thread_find(space->monitor, space->proc.opened_by);
 
-	return space->stop.work & WORK_SURVEY || !way || way->space != space ||
-	       way->state == THREAD_EXITING;
+	return (space->stop.work & WORK_SURVEY && !space->program.at_exec) || !way ||
+	       way->space != space || way->state == THREAD_EXITING;
 }
 
 static void open_memory(struct address_space *space, struct thread *thread)
@@ -124,7 +124,9 @@ static void open_memory(struct address_space *space, struct thread *thread)
 
 static void survey(struct address_space *space, struct thread *thread)
 {
-	space->limits.shadow_stack |= cpu_has_shadow_stack(thread->tid);
+	/* An exec turns a shadow stack off, and a hook tells when the loader asks for one. */
+	if (!space->program.at_exec && !space->loader.starting)
+		space->limits.shadow_stack |= cpu_has_shadow_stack(thread->tid);
 	if (!(space->stop.work & WORK_SURVEY))
 		return;
 	loader_find(space, space->program.at_exec);

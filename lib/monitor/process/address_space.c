@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "base/shortage.h"
-#include "proc/status.h"
 
 #define TO(state) STATE_BIT(SPACE_##state)
 
@@ -148,6 +147,20 @@ bool address_space_decode(const struct address_space *space, uint64_t runtime_ad
 
 	return size > 0 &&
 	       decode(space->monitor->registry.decoder, code, (size_t)size, runtime_address, out);
+}
+
+int thread_status(const struct thread *thread, struct status *out, struct error *err)
+{
+	struct program *program = &thread->space->program;
+
+	if (!program->at_exec)
+		return status_read(thread->tid, out, err);
+
+	int result = program->has_status ? 0 : status_read(thread->tid, &program->status, err);
+
+	program->has_status = result == 0;
+	*out = program->status;
+	return result;
 }
 
 int64_t thread_next_call(struct thread *thread)

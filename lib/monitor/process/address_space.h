@@ -10,6 +10,7 @@
 #include "monitor/ptrace/thread.h"
 #include "monitor/ring/rings.h"
 #include "proc/maps.h"
+#include "proc/status.h"
 
 enum space_state {
 	SPACE_RUNNING,
@@ -53,14 +54,17 @@ struct proc_files {
 	pid_t opened_by;  /* the thread whose files those are */
 	pid_t first_tid;  /* the way to them until it has threads */
 	struct maps maps; /* as of the last scan */
+	bool is_scanned;  /* no thread has run since that, so the next one can be left out */
 };
 
 /* What is known of the program that runs in it. An exec makes a new address space. */
 struct program {
-	bool foreign;	      /* it is only followed: its code is not ours to touch */
-	bool at_exec;	      /* it has not begun */
-	bool may_decline;     /* the host would sooner have the kernel trace it than breakpoints */
-	bool announced;	      /* the host knows of its vDSO, and `stack_start` is set */
+	bool foreign;	  /* it is only followed: its code is not ours to touch */
+	bool at_exec;	  /* it has not begun */
+	bool may_decline; /* the host would sooner have the kernel trace it than breakpoints */
+	bool announced;	  /* the host knows of its vDSO, and `stack_start` is set */
+	bool has_status;  /* `status` has been read at the exec */
+	struct status status;
 	uint64_t stack_start; /* the stack pointer that it began with, or 0 */
 	struct {
 		uint64_t ticks, time;
@@ -188,6 +192,9 @@ struct memory address_space_memory(struct address_space *space);
 /* Decodes the instruction that the process has there now. */
 bool address_space_decode(const struct address_space *space, uint64_t runtime_address,
 			  struct instruction *out);
+
+/* Reads /proc/TID/status. Until a program has begun, one reading serves all who ask. */
+int thread_status(const struct thread *thread, struct status *out, struct error *err);
 
 /* The number of the system call that the kernel has stepped a stopped thread back to, or -1. */
 int64_t thread_next_call(struct thread *thread);
