@@ -177,7 +177,7 @@ int sdtrace_add_debug_dir(struct sdtrace *tracer, const char *path)
 		return fail(&tracer->error, EINVAL,
 			    "%s: call it before any probe is added or command is spawned",
 			    __func__);
-	session->state.mappings.debug_dirs = &session->debug_dirs;
+	session->state.mappings.images.debug_dirs = &session->debug_dirs;
 	return session_add_debug_dir(session, path, &tracer->error);
 }
 

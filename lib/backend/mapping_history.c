@@ -2,66 +2,13 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
-#include "dwarf/close.h"
 #include "ipc/protocol.h"
 #include "proc/status.h"
 #include "proc/threads.h"
 #include "proc/vdso.h"
 
 #define STILL_THERE UINT64_MAX
-
-/*
- * Files may take one in this many of the host's descriptors. Further files are held by their
- * mappings alone.
- */
-#define DESCRIPTOR_SHARE 4
-
-/* ---- Images ---- */
-
-static void image_free(struct image *image)
-{
-	if (image && image->object)
-		object_close(image->object);
-	else if (image)
-		perf_map_free(&image->perf_map);
-	free(image);
-}
-
-void mapping_history_add_file(struct mapping_history *mappings, uint64_t key, struct object *object)
-{
-	struct image *image =
-		mapping_history_has_file(mappings, key) ? NULL : calloc(1, sizeof(*image));
-	struct rlimit limit;
-
-	if (!image || !map_put(&mappings->files, key, image)) {
-		mappings->out_of_memory |= !mapping_history_has_file(mappings, key);
-		object_close(object);
-		free(image);
-		return;
-	}
-	image->object = object;
-	object_set_debug_dirs(object, mappings->debug_dirs);
-	fstat(object_fd(object), &image->identity);
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-	    mappings->files.count > limit.rlim_cur / DESCRIPTOR_SHARE)
-		object_drop_fd(object);
-}
-
-struct object *image_object(const struct image *image)
-{
-	const struct stat *before = &image->identity;
-	struct stat now;
-
-	if (!image->object || object_fd(image->object) < 0)
-		return image->object;
-	if (fstat(object_fd(image->object), &now) < 0 || now.st_size != before->st_size ||
-	    now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-	    now.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
-		return NULL;
-	return image->object;
-}
 
 /* ---- Generated code ---- */
 
@@ -130,26 +77,13 @@ static void begin_program(struct mapping_history *mappings, struct history *hist
 			  const struct history *before)
 {
 	struct perf_map_home home = find_home(mappings, history->pid, before);
-	struct image *image = calloc(1, sizeof(*image));
-	struct placement all = {{0, UINT64_MAX}, 0, ticks, STILL_THERE, image};
+	struct image *image =
+		vec_reserve(&history->programs, 1) ? image_new_generated(&home) : NULL;
 
-	if (image && vec_push(&history->programs, all)) {
-		perf_map_init(&image->perf_map, &home);
-		return;
-	}
-	free(image);
-	mappings->out_of_memory = true;
-}
-
-/* The host may still ask for the names of frames in this generated code, so then it is kept. */
-static void retire(struct mapping_history *mappings, struct image *image)
-{
-	if (!image->has_frames) {
-		image_free(image);
-		return;
-	}
-	perf_map_finish(&image->perf_map);
-	mappings->retired.items[mappings->retired.count++] = image;
+	mappings->out_of_memory |= !image;
+	if (image)
+		history->programs.items[history->programs.count++] =
+			(struct placement){{0, UINT64_MAX}, 0, ticks, STILL_THERE, image};
 }
 
 /* ---- Changes ---- */
@@ -184,28 +118,47 @@ static void end(struct mapping_history *mappings, struct placement *placement, u
 	note_end(mappings, ticks);
 }
 
+static void add_placement(struct mapping_history *mappings, struct history *history,
+			  struct placement placement)
+{
+	if (vec_push(&history->files, placement))
+		images_use(&mappings->images, placement.image);
+	else
+		mappings->out_of_memory = true;
+}
+
+/* Every process has the same vDSO, so it is held for good. */
+static void add_vdso(struct images *images)
+{
+	struct object *vdso;
+	struct image *image =
+		vdso_open(&vdso, NULL) == 0 ? images_add_file(images, FILE_KEY_VDSO, vdso) : NULL;
+
+	if (image)
+		images_hold(images, image);
+}
+
 void mapping_history_place(struct mapping_history *mappings, pid_t pid, uint64_t ticks,
 			   struct code_range range, uint64_t key, uint64_t load_bias)
 {
 	struct history *history = history_for(mappings, pid);
-	struct object *vdso;
 
 	mappings->latest = MAX(mappings->latest, ticks);
 	if (!history)
 		return;
 	if (!is_running(history))
 		begin_program(mappings, history, ticks, history);
-	if (key == FILE_KEY_VDSO && !mapping_history_has_file(mappings, key) &&
-	    vdso_open(&vdso, NULL) == 0)
-		mapping_history_add_file(mappings, key, vdso);
+	if (key == FILE_KEY_VDSO && !images_find(&mappings->images, key))
+		add_vdso(&mappings->images);
 	vec_each(old, &history->files)
 		if (old->range.start < range.end && range.start < old->range.end)
 			end(mappings, old, ticks);
 
 	struct placement new = {range, load_bias, ticks, STILL_THERE,
-				map_get(&mappings->files, key)};
+				images_find(&mappings->images, key)};
 
-	mappings->out_of_memory |= new.image && !vec_push(&history->files, new);
+	if (new.image)
+		add_placement(mappings, history, new);
 }
 
 void mapping_history_clear(struct mapping_history *mappings, pid_t pid, uint64_t ticks)
@@ -235,7 +188,8 @@ void mapping_history_fork(struct mapping_history *mappings, pid_t parent, pid_t 
 		struct placement copy = {placement->range, placement->load_bias, ticks, STILL_THERE,
 					 placement->image};
 
-		mappings->out_of_memory |= placement->until > ticks && !vec_push(&to->files, copy);
+		if (placement->until > ticks)
+			add_placement(mappings, to, copy);
 	}
 }
 
@@ -252,13 +206,12 @@ static void history_free(struct history *history)
 
 static void prune_history(struct mapping_history *mappings, struct history *history, uint64_t ticks)
 {
+	vec_each(placement, &history->files)
+		if (placement->until <= ticks)
+			images_release(&mappings->images, placement->image);
 	vec_keep(placement, &history->files, placement->until > ticks);
-	if (vec_reserve(&mappings->retired, history->programs.count)) {
-		vec_each(placement, &history->programs)
-			if (placement->until <= ticks)
-				retire(mappings, placement->image);
-		vec_keep(placement, &history->programs, placement->until > ticks);
-	}
+	vec_keep(placement, &history->programs,
+		 placement->until > ticks || !images_retire(&mappings->images, placement->image));
 	vec_each(placement, &history->files)
 		note_end(mappings, placement->until);
 	vec_each(placement, &history->programs)
@@ -285,19 +238,13 @@ void mapping_history_prune(struct mapping_history *mappings, uint64_t ticks)
 void mapping_history_free(struct mapping_history *mappings)
 {
 	struct history *history;
-	struct image *image;
 
 	map_each(history, &mappings->histories)
 		history_free(history);
-	map_each(image, &mappings->files)
-		image_free(image);
-	vec_each(retired, &mappings->retired)
-		image_free(*retired);
+	images_free(&mappings->images);
 	vec_each(directory, &mappings->directories)
 		close_fd(&directory->fd);
 	map_free(&mappings->histories);
-	map_free(&mappings->files);
-	vec_free(&mappings->retired);
 	vec_free(&mappings->directories);
 }
 

@@ -1,22 +1,11 @@
 /*
  * What code each process had where, and when, for unwinding stacks. A hit is read long after it
  * happened, when its library may have been unloaded or its process may be gone. So each placement
- * carries the ticks between which it held, and files stay open until the end.
+ * carries the ticks between which it held, and keeps its file open until it is pruned.
  */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "base/map.h"
-#include "proc/perf_map.h"
-
-/* Code that frames can lie in: a file, or all that one program has generated. */
-struct image {
-	struct object *object; /* NULL for generated code */
-	struct stat identity;
-	struct perf_map perf_map;
-	bool has_frames;
-};
+#include "backend/images.h"
 
 /* One image at one range of addresses, for a span of time. */
 struct placement {
@@ -42,24 +31,13 @@ struct tmp_directory {
 
 /* All zeroes is an empty one. */
 struct mapping_history {
-	struct map histories;	     /* by pid */
-	struct map files;	     /* images, by the keys of their placements */
-	VEC(struct image *) retired; /* generated code that frames outlive */
+	struct map histories; /* by pid */
+	struct images images;
 	VEC(struct tmp_directory) directories;
-	const struct debug_dirs *debug_dirs; /* for the files */
-	uint64_t latest;		     /* the time of the last change that it was told of */
-	uint64_t first_end;		     /* the earliest `until` that is not pruned yet, or 0 */
+	uint64_t latest;    /* the time of the last change that it was told of */
+	uint64_t first_end; /* the earliest `until` that is not pruned yet, or 0 */
 	bool out_of_memory;
 };
-
-/* Takes over `object`. */
-void mapping_history_add_file(struct mapping_history *mappings, uint64_t key,
-			      struct object *object);
-
-static inline bool mapping_history_has_file(const struct mapping_history *mappings, uint64_t key)
-{
-	return map_get(&mappings->files, key);
-}
 
 /* Ends what the process had in the range, and puts the file with that key there, if it is known. */
 void mapping_history_place(struct mapping_history *mappings, pid_t pid, uint64_t ticks,
@@ -83,6 +61,3 @@ void mapping_history_free(struct mapping_history *mappings);
 /* NULL if nothing is known of the process at that time. Lent until the next call. */
 const struct placement *history_find(struct history *history, uint64_t ticks,
 				     uint64_t runtime_address);
-
-/* NULL if the file has been overwritten since: reading it could then fault, or mislead. */
-struct object *image_object(const struct image *image);

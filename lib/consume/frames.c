@@ -7,29 +7,39 @@
 
 /* ---- Interning places and frames ---- */
 
+static bool open_place(struct place *place)
+{
+	struct image *image = place->image;
+
+	place->rule = unwind_rule_new(image ? image_object(image) : NULL, place->address,
+				      place->is_return);
+	if (!place->rule)
+		return false;
+	place->is_signal = unwind_rule_is_signal(place->rule);
+	if (image && image->path) {
+		place->next_open = image->open_places;
+		image->open_places = place;
+	}
+	return true;
+}
+
 static struct place *get_place(struct frame_table *table, struct image *image, uint64_t address,
 			       bool is_return)
 {
 	const uint64_t key[] = {(uintptr_t)image, address, is_return};
-	struct place *place = bytes_map_get(&table->places, key, sizeof(key));
+	struct place *place = bytes_map_obtain(&table->places, key, sizeof(key), sizeof(*place));
 
-	if (place)
+	if (!place || place->rule)
 		return place;
-
-	AUTO_FREE struct unwind_rule *rule =
-		unwind_rule_new(image ? image_object(image) : NULL, address, is_return);
-
-	place = rule ? bytes_map_add(&table->places, key, sizeof(key), sizeof(*place)) : NULL;
-	if (!place)
-		return NULL;
-	*place = (struct place){table, image, address, is_return, unwind_rule_is_signal(rule),
-				NULL,  {0}};
-	place->rule = take_pointer(rule);
+	place->table = table;
+	place->image = image;
+	place->address = address;
+	place->is_return = is_return;
 	if (image)
 		image->has_frames = true;
-	if (image && !image->object)
+	if (image && !image->path)
 		perf_map_open(&image->perf_map);
-	return place;
+	return open_place(place) ? place : NULL;
 }
 
 const struct stack_frame *frame_table_get(struct frame_table *table,
@@ -42,17 +52,15 @@ const struct stack_frame *frame_table_get(struct frame_table *table,
 	struct stack_frame *frame = bytes_map_get(&table->frames, key, sizeof(key));
 
 	if (frame)
-		return frame;
+		return frame->place->rule || open_place(frame->place) ? frame : NULL;
 
 	struct place *place = get_place(table, image, address, is_return);
-	const struct object *object = image ? image->object : NULL;
+	const char *path = image ? image->path : NULL;
 
 	frame = place ? bytes_map_add(&table->frames, key, sizeof(key), sizeof(*frame)) : NULL;
 	if (!frame)
 		return NULL;
-	*frame = (struct stack_frame){
-		{runtime_address, object ? object_path(object) : NULL, object ? address : 0},
-		place};
+	*frame = (struct stack_frame){{runtime_address, path, path ? address : 0}, place};
 	return frame;
 }
 
@@ -111,8 +119,11 @@ static void look_up_in_file(struct place *place, struct object *object)
 
 	if (object_line_at(object, link_address, &symbol.source, &symbol.line))
 		symbol.source = keep(table, symbol.source);
-	if (!object_inlined_calls(object, link_address, &calls) ||
-	    !vec_reserve(&place->symbols, calls.count + 1))
+	if (!object_inlined_calls(object, link_address, &calls))
+		return;
+	/* These are kept for good, so they get no room to spare. */
+	place->symbols.items = calloc(calls.count + 1, sizeof(symbol));
+	if (!place->symbols.items)
 		return;
 	vec_each(call, &calls) {
 		symbol.name = keep_name(table, call->name);
@@ -147,8 +158,22 @@ static void look_up(struct place *place)
 
 	if (object)
 		look_up_in_file(place, object);
-	else if (!place->image->object)
+	else if (!place->image->path)
 		look_up_generated(place);
+}
+
+void frames_close_files(struct images *images)
+{
+	for (struct image *image; (image = images_next_to_close(images));) {
+		struct place *place = take_pointer(image->open_places);
+
+		for (; place; place = place->next_open) {
+			if (!place->symbols.count)
+				look_up(place);
+			free(take_pointer(place->rule));
+		}
+		images_close(images, image);
+	}
 }
 
 const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtrace_frame *frame, size_t index)
@@ -160,7 +185,7 @@ const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtrace_frame *fr
 
 	struct place *place = ((const struct stack_frame *)frame)->place;
 
-	if (!place->symbols.count && place->image && (index == 0 || place->image->object))
+	if (!place->symbols.count && place->image && (index == 0 || place->image->path))
 		look_up(place);
 	if (index < place->symbols.count)
 		return &place->symbols.items[index];

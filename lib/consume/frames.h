@@ -12,7 +12,8 @@ struct place {
 	uint64_t address;    /* a link address, or a runtime one in generated code */
 	bool is_return;	     /* it is a return address, so the call before it is meant */
 	bool is_signal;
-	struct unwind_rule *rule;
+	struct unwind_rule *rule;	    /* NULL while its file is closed */
+	struct place *next_open;	    /* in its image */
 	VEC(struct sdtrace_symbol) symbols; /* empty until they are asked for */
 };
 
@@ -32,5 +33,8 @@ struct frame_table {
 const struct stack_frame *frame_table_get(struct frame_table *table,
 					  const struct placement *placement,
 					  uint64_t runtime_address, bool is_return);
+
+/* Closes the files that are due, after looking up what their frames may still be asked for. */
+void frames_close_files(struct images *images);
 
 void frame_table_free(struct frame_table *table);

@@ -141,6 +141,7 @@ static void update_history(struct merge *merge)
 
 	/* The last round delivered all hits from before its last mapping and its horizon. */
 	mapping_history_prune(&state->mappings, merge->prune_until);
+	frames_close_files(&state->mappings.images);
 	merge->prune_until = MIN(state->mappings.latest, merge->horizon);
 	vec_each(set, &state->ring_sets)
 		announced =

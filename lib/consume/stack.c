@@ -20,7 +20,8 @@ bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping
 			history ? history_find(history, ticks, pc - is_return) : NULL;
 		const struct stack_frame *frame = frame_table_get(table, placement, pc, is_return);
 
-		if (!frame || mappings->out_of_memory || !vec_push(&stack->frames, frame))
+		if (!frame || mappings->out_of_memory || mappings->images.out_of_memory ||
+		    !vec_push(&stack->frames, frame))
 			break;
 		result = unwind_step(frame->place->rule, &state);
 		is_return = !frame->place->is_signal;

@@ -8,6 +8,7 @@
 #include "elf/debuginfod.h"
 #include "elf/internal.h"
 #include "elf/notes.h"
+#include "elf/object.h"
 #include "elf/open.h"
 #include "elf/sections.h"
 
@@ -86,6 +87,7 @@ static bool try_path(void *context, const char *path)
 
 	if (object_open_debug_part(path, &candidate) < 0)
 		return false;
+	object_drop_fd(candidate);
 	if (is_wanted(candidate, wanted))
 		wanted->found = candidate;
 	else

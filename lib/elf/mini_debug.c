@@ -4,6 +4,7 @@
 
 #include "base/memory_file.h"
 #include "elf/internal.h"
+#include "elf/object.h"
 #include "elf/open.h"
 #include "elf/sections.h"
 
@@ -31,7 +32,7 @@ struct object *mini_debug_open(const struct object *object)
 	struct cursor packed = object_cursor(object, section->sh_offset, section->sh_size);
 	int fd = cursor_left(&packed) ? unpack(packed) : -1;
 
-	if (fd >= 0)
-		object_open_fd(fd, object->path, &found, NULL);
+	if (fd >= 0 && object_open_fd(fd, object->path, &found, NULL) == 0)
+		object_drop_fd(found);
 	return found;
 }

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "ipc/parked_file.h"
+
 #define LAST_PATIENCE_MS 1000
 #define READ_SIZE ((size_t)64 << 10)
 #define KEPT_QUEUE_SIZE ((size_t)1 << 20)
@@ -12,14 +14,80 @@ union fd_control {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
+/* ---- Queued descriptors ---- */
+
+static bool ends(const struct message *end, const struct message *start)
+{
+	if (end->type == MESSAGE_REGION_END)
+		return start->type == MESSAGE_REGION && start->region.id == end->region.id;
+	return start->type == MESSAGE_FILE && start->file.key == end->file.key;
+}
+
+/* A region or a file that ends before it has been sent gives up its descriptor. */
+static void park_what_ends(struct channel *channel, const struct message *end)
+{
+	for (size_t i = channel->out_fds.count; i-- > 0;) {
+		struct queued_fd *queued = &channel->out_fds.items[i];
+		const uint8_t *at = channel->out.items + queued->position;
+		struct message start;
+
+		memcpy(&start, at, sizeof(start));
+		if (!ends(end, &start))
+			continue;
+		if (queued->fd >= 0)
+			queued->parked =
+				parked_file_new(queued->fd, (const char *)at + sizeof(start));
+		if (queued->parked)
+			close_fd(&queued->fd);
+		return;
+	}
+}
+
+static void drop_first_fd(struct channel *channel)
+{
+	struct queued_fd *fds = channel->out_fds.items;
+
+	close_fd(&fds[0].fd);
+	memmove(fds, fds + 1, --channel->out_fds.count * sizeof(*fds));
+}
+
+/* If the file cannot be had again, its message goes without it. */
+static void unpark_if_due(struct channel *channel)
+{
+	struct queued_fd *first = channel->out_fds.items;
+
+	if (!channel->out_fds.count || first->position != channel->out_sent || !first->parked)
+		return;
+	first->fd = parked_file_open(first->parked);
+	parked_file_free(take_pointer(first->parked));
+	if (first->fd >= 0)
+		return;
+	channel->out.items[first->position + offsetof(struct message, has_fd)] = false;
+	drop_first_fd(channel);
+}
+
+static void drop_queued_fds(struct channel *channel)
+{
+	vec_each(queued, &channel->out_fds) {
+		close_fd(&queued->fd);
+		parked_file_free(queued->parked);
+	}
+	channel->out_fds.count = 0;
+}
+
+/* ---- Sending and receiving ---- */
+
 void channel_send(struct channel *channel, struct message message, const void *data, size_t size,
 		  int fd)
 {
 	message.size = (uint32_t)size;
 	message.has_fd = fd >= 0;
+	if (message.type == MESSAGE_REGION_END || message.type == MESSAGE_FILE_END)
+		park_what_ends(channel, &message);
 	/* A message is queued whole or not at all, so that a farewell can still follow. */
 	if (!channel->failure && vec_reserve(&channel->out, sizeof(message) + size + 1) &&
-	    (fd < 0 || vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd}))) {
+	    (fd < 0 ||
+	     vec_push(&channel->out_fds, (struct queued_fd){channel->out.count, fd, NULL}))) {
 		fd = -1;
 		channel->out_last = sizeof(message) + size + 1;
 		if (bytes_append(&channel->out, &message, sizeof(message)) &&
@@ -87,18 +155,19 @@ static ssize_t send_some(struct channel *channel)
 
 	ssize_t sent = sendmsg(channel->fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
 
-	if (sent > 0 && with_fd) {
-		close(fds[0].fd);
-		memmove(fds, fds + 1, --channel->out_fds.count * sizeof(*fds));
-	}
+	if (sent > 0 && with_fd)
+		drop_first_fd(channel);
 	return sent;
 }
 
 void channel_flush(struct channel *channel)
 {
 	while (channel_has_output(channel)) {
+		unpark_if_due(channel);
+
 		ssize_t sent = send_some(channel);
 
+		channel->is_congested = sent < 0 && errno == ETOOMANYREFS;
 		if (sent < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
 			return;
 		if (sent < 0 && errno != EINTR)
@@ -122,9 +191,7 @@ static void drop_unsent(struct channel *channel)
 	for (; end < channel->out_sent; end += sizeof(message) + message.size + 1)
 		memcpy(&message, channel->out.items + end, sizeof(message));
 	channel->out.count = end;
-	vec_each(queued, &channel->out_fds)
-		close_fd(&queued->fd);
-	channel->out_fds.count = 0;
+	drop_queued_fds(channel);
 }
 
 void channel_send_last(struct channel *channel, struct message message, const char *text)
@@ -212,8 +279,7 @@ void channel_close(struct channel *channel)
 {
 	vec_each(fd, &channel->in_fds)
 		close_fd(fd);
-	vec_each(queued, &channel->out_fds)
-		close_fd(&queued->fd);
+	drop_queued_fds(channel);
 	vec_free(&channel->in_fds);
 	vec_free(&channel->out_fds);
 	vec_free(&channel->in);

@@ -5,7 +5,8 @@
 
 struct queued_fd {
 	size_t position; /* in `out`, of the message that it goes with */
-	int fd;
+	int fd;		 /* -1 while it is parked */
+	struct parked_file *parked;
 };
 
 struct channel {
@@ -13,7 +14,9 @@ struct channel {
 	int failure; /* a negative errno, once the channel is of no more use */
 	struct bytes in, out;
 	size_t in_taken, out_sent;
-	size_t out_last; /* the size of the last message in `out`, with its data */
+	size_t out_last;   /* the size of the last message in `out`, with its data */
+	bool is_congested; /* too many descriptors are in flight, and no poll tells when that ends
+			    */
 	VEC(int) in_fds;
 	VEC(struct queued_fd) out_fds;
 };

@@ -82,7 +82,8 @@ enum message_type {
 	MESSAGE_REGION,	     /* region; its memfd */
 	MESSAGE_REGION_END,  /* region: nothing more will be written */
 	MESSAGE_SIDEBAND,    /* sideband; a file's name or a warning */
-	MESSAGE_FILE,	     /* placement, for its key; the name of a mapped file; the file */
+	MESSAGE_FILE,	     /* file; the name of a mapped file; the file */
+	MESSAGE_FILE_END,    /* file: no placement will name it, unless it is sent again */
 	MESSAGE_PLACEMENT,   /* placement */
 	MESSAGE_TARGETS,     /* targets */
 	MESSAGE_OUTCOME,     /* attached; the reason */
@@ -136,6 +137,10 @@ struct message {
 			enum sdtrace_mechanism mechanism;
 		} states;
 		struct region_info region;
+		struct {
+			uint64_t key;
+			struct timespec mtime; /* when it was mapped */
+		} file;
 		struct {
 			enum sdtrace_event_type type;
 			pid_t pid, tid;

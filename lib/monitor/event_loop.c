@@ -9,6 +9,8 @@
 #include "monitor/work.h"
 #include "proc/status.h"
 
+#define CONGESTED_RETRY_MS 2
+
 /* The monitor, and the state of the modules that only this loop calls. */
 struct event_loop {
 	struct monitor monitor;
@@ -27,7 +29,7 @@ static void wait_for_work(struct event_loop *loop)
 	struct pollfd fds[] = {
 		{reports->signal_fd, POLLIN, 0},
 		{is_exiting ? -1 : channel->fd,
-		 POLLIN | (channel_has_output(channel) ? POLLOUT : 0), 0},
+		 POLLIN | (channel_has_output(channel) && !channel->is_congested ? POLLOUT : 0), 0},
 		{is_exiting ? -1 : monitor->host.pidfd, POLLIN, 0},
 		{departures_fd(monitor), POLLIN, 0},
 	};
@@ -35,6 +37,8 @@ static void wait_for_work(struct event_loop *loop)
 	/* This cannot come earlier, since the turn's timers clear the time to wake at. */
 	if (loop->collector.owes_search)
 		monitor_wake_at(monitor, loop->collector.next_search);
+	if (channel->is_congested && channel_has_output(channel))
+		monitor_wake_at(monitor, monotonic_ns() + NS_PER_MS * CONGESTED_RETRY_MS);
 	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
 		return;
 	if (fds[0].revents)

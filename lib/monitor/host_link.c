@@ -91,6 +91,5 @@ void host_warn_of(struct host_link *host, pid_t pid, const struct error *cause, 
 void host_link_close(struct host_link *host)
 {
 	map_free(&host->warned);
-	map_free(&host->sent_files);
 	channel_close(&host->channel);
 }

@@ -22,9 +22,8 @@ struct host_link {
 	const struct settings *settings;
 	struct regions *regions;
 
-	struct map warned;     /* the hashes of the warnings that it has had */
-	struct map sent_files; /* the keys of the files that it has, for unwinding */
-	bool has_targets;      /* as far as it knows */
+	struct map warned; /* the hashes of the warnings that it has had */
+	bool has_targets;  /* as far as it knows */
 };
 
 /* The time now, in the unit that records have. */

@@ -71,6 +71,7 @@ size_t sites_from(const struct site_list *sites, uint64_t link_address);
 struct file {
 	struct object *object; /* NULL while the file is closed; its sites stay */
 	uint64_t key;	       /* in `by_key` */
+	uint64_t host_key;     /* the monitor sets this while the host has the file too */
 	struct stat identity;
 	struct known_file *known; /* or NULL */
 	size_t users;		  /* whoever keeps a pointer to it or to a site has to be one */
@@ -88,7 +89,7 @@ struct registry {
 	bool by_inode;		 /* all names of an inode are one file, as they are to a uprobe */
 	struct decoder *decoder; /* for the files' code; the registry frees it */
 	/* Called before an idle file is closed. May be NULL. */
-	void (*on_close)(struct registry *registry, const struct file *file);
+	void (*on_close)(struct registry *registry, struct file *file);
 
 	VEC(struct probe *) probes; /* by id */
 	VEC(struct file *) files;

@@ -109,17 +109,27 @@ static void on_site_states(struct client *client, const struct received *receive
 
 static void on_file(struct session_state *state, struct received *received)
 {
+	const struct message *message = &received->message;
+	struct images *images = &state->mappings.images;
+	struct image *image = NULL;
 	struct object *object;
+	struct stat status;
 	struct error err;
 
-	if (received->fd < 0)
+	if (received->fd < 0 && message->has_fd)
 		session_warn(state, 0,
 			     "stacks end at %s: no descriptor was free for it; raise ulimit -n",
+			     received->data);
+	else if (fstat(received->fd, &status) < 0 ||
+		 memcmp(&status.st_mtim, &message->file.mtime, sizeof(status.st_mtim)) != 0)
+		session_warn(state, 0, "stacks end at %s: it has changed since it was mapped",
 			     received->data);
 	else if (object_open_fd(take_fd(&received->fd), received->data, &object, &err) < 0)
 		session_warn(state, 0, "%s; stacks end there", err.text);
 	else
-		mapping_history_add_file(&state->mappings, received->message.placement.key, object);
+		image = images_add_file(images, message->file.key, object);
+	if (image)
+		images_hold(images, image);
 }
 
 static void on_outcome(struct session_state *state, const struct received *received)
@@ -178,6 +188,9 @@ static void on_message(struct client *client, struct received *received)
 		break;
 	case MESSAGE_FILE:
 		on_file(state, received);
+		break;
+	case MESSAGE_FILE_END:
+		images_end(&state->mappings.images, m->file.key);
 		break;
 	case MESSAGE_PLACEMENT:
 		mapping_history_place(&state->mappings, m->placement.pid, m->placement.ticks,

@@ -18,6 +18,9 @@
 /* A result for a file whose process has ended, and to which no path leads. */
 #define FILE_IS_GONE 1
 
+/* The files that have been searched are forgotten once there are this many. */
+#define MOST_SEEN 4096
+
 /* Makes uprobes of one probe's new sites in a file. */
 static int take_sites(struct discovery *discovery, struct file *file, const struct site_list *sites,
 		      struct error *err)
@@ -334,6 +337,8 @@ void discovery_take_late(struct discovery *discovery, pid_t pid, const struct ma
 	struct error err;
 
 	rewrites_check(discovery->rewrites, mapping->inode);
+	if (discovery->seen_files.count > MOST_SEEN)
+		forget_seen_files(discovery);
 
 	int result = take_mapping(discovery, pid, mapping, generation, &err);
 

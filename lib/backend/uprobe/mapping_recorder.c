@@ -31,14 +31,14 @@ static const struct object *find_file(struct mapping_history *mappings, pid_t pi
 
 	*key = hash_bytes(hash_bytes(0, numbers, sizeof(numbers)), mapping->path,
 			  strlen(mapping->path));
-	for (*key = MAX(*key, FILE_KEY_VDSO + 1); (image = map_get(&mappings->files, *key)); ++*key)
-		if (image_object(image))
-			return image->object;
+	*key = MAX(*key, FILE_KEY_VDSO + 1);
+	image = images_find(&mappings->images, *key);
+	if (image && image_object(image))
+		return image->object;
 	if (mapping_open(pid, mapping, &object, NULL) < 0)
 		object = discovery_open_after_exit(mapping);
-	if (object)
-		mapping_history_add_file(mappings, *key, object);
-	return mapping_history_has_file(mappings, *key) ? object : NULL;
+	image = object ? images_add_file(&mappings->images, *key, object) : NULL;
+	return image ? image->object : NULL;
 }
 
 static const struct segment *code_in(const struct object *object, const struct mapping *mapping)

@@ -1,28 +1,10 @@
 #include "monitor/process/placements.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "monitor/process/address_space.h"
 #include "proc/stat.h"
 #include "proc/vdso.h"
-
-/*
- * The host knows a file by this key. Two opens of an unchanged file under one name give the same.
- */
-static uint64_t file_key(const struct object *object)
-{
-	const char *path = object_path(object);
-	struct stat status = {0};
-
-	fstat(object_fd(object), &status);
-
-	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-			    (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
-	uint64_t key = hash_bytes(hash_bytes(0, facts, sizeof(facts)), path, strlen(path));
-
-	return MAX(key, FILE_KEY_VDSO + 1);
-}
 
 uint64_t placements_expect(struct address_space *space)
 {
@@ -71,20 +53,42 @@ static void place_code(struct address_space *space, const struct module *module,
 	}
 }
 
-/* The host keeps a file for good, so each goes once however many programs map it. */
-static uint64_t send_file(struct address_space *space, const struct object *object)
+/* The host knows a file by this key. Two opens of an unchanged file under one name give the same.
+ */
+static uint64_t key_for(const struct file *file)
 {
-	struct monitor *monitor = space->monitor;
-	uint64_t key = file_key(object);
+	const struct stat *status = &file->identity;
+	uint64_t key = hash_mix(file->key, (uint64_t)status->st_size);
 
-	if (map_get(&monitor->host.sent_files, key))
-		return key;
-	if (!map_put(&monitor->host.sent_files, key, monitor))
-		monitor_out_of_memory(monitor);
+	key = hash_bytes(key, &status->st_mtim, sizeof(status->st_mtim));
+	key = hash_bytes(key, &status->st_ctim, sizeof(status->st_ctim));
+	return MAX(key, FILE_KEY_VDSO + 1);
+}
+
+static void end_file(struct registry *registry, struct file *file)
+{
+	struct monitor *monitor = container_of(registry, struct monitor, registry);
+
+	if (file->host_key)
+		channel_send(&monitor->host.channel,
+			     (struct message){.type = MESSAGE_FILE_END, .file.key = file->host_key},
+			     NULL, 0, -1);
+	file->host_key = 0;
+}
+
+/* The host keeps a file for as long as we do, so it goes once however many programs map it. */
+static uint64_t send_file(struct monitor *monitor, struct file *file)
+{
+	if (file->host_key)
+		return file->host_key;
+	file->host_key = key_for(file);
+	monitor->registry.on_close = end_file;
 	channel_send_text(&monitor->host.channel,
-			  (struct message){.type = MESSAGE_FILE, .placement.key = key},
-			  object_path(object), fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0));
-	return key;
+			  (struct message){.type = MESSAGE_FILE,
+					   .file = {file->host_key, file->identity.st_mtim}},
+			  object_path(file->object),
+			  fcntl(object_fd(file->object), F_DUPFD_CLOEXEC, 0));
+	return file->host_key;
 }
 
 static void announce_program(struct address_space *space, const struct thread *thread)
@@ -108,7 +112,7 @@ void placements_announce(struct address_space *space)
 		announce_program(space, thread);
 	vec_each(module, &space->modules) {
 		if (module->file && !module->announced)
-			place_code(space, module, send_file(space, module->file->object));
+			place_code(space, module, send_file(space->monitor, module->file));
 		module->announced = true;
 	}
 }
