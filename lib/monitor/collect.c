@@ -34,7 +34,8 @@ static void before_reaping(struct monitor *monitor, const struct process *child)
 	struct thread *parent = thread_find(monitor, child->parent_tid);
 	struct status status;
 
-	if (!parent || status_read(parent->tid, &status, NULL) < 0 ||
+	if (!parent || (parent->process->thread_count == 1 && !wait_needs_sample(parent)) ||
+	    status_read(parent->tid, &status, NULL) < 0 ||
 	    (status.caught | status.blocked | status.ignored) & signal_bit(SIGCHLD))
 		return;
 	if (parent->process->thread_count > 1 &&

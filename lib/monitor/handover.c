@@ -97,7 +97,7 @@ static bool has_sandbox(const struct address_space *space)
 	struct status status;
 
 	vec_each(thread, &space->threads)
-		if (status_read((*thread)->tid, &status, NULL) == 0 && status.seccomp_mode)
+		if (thread_status(*thread, &status, NULL) == 0 && status.seccomp_mode)
 			return true;
 	return false;
 }

@@ -71,6 +71,7 @@ void thread_resume(struct thread *thread, int signal)
 	} else if (is_stopping || thread->group_stopped) {
 		thread_interrupt(thread); /* again, since any stop cancels one that is pending */
 	}
+	thread->space->proc.is_scanned = false;
 	thread->asleep = (struct sleep_sample){0};
 	thread->resumed_at = monotonic_ns();
 	thread_continue(thread, request, signal);

@@ -50,7 +50,6 @@ static void on_clone(struct thread *parent)
 
 	if (!child || child->process == parent->process)
 		return;
-	child->process->parent_tid = parent->tid;
 	dispositions_inherit(parent, child);
 }
 

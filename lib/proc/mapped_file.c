@@ -301,6 +301,15 @@ int mapping_open(pid_t pid, const struct mapping *mapping, struct object **out, 
 	return open_file(pid, mapping, true, out, err);
 }
 
+bool mapping_identify(pid_t tid, const struct mapping *mapping, struct stat *out)
+{
+	char path[PATH_MAX + 64];
+
+	snprintf(path, sizeof(path), "/proc/%d/root%s", tid, mapping->path);
+	return mapping->path[0] == '/' && stat(path, out) == 0 && out->st_dev == mapping->device &&
+	       out->st_ino == mapping->inode;
+}
+
 int mapping_open_original(pid_t pid, const struct mapping *mapping, struct object **out,
 			  struct error *err)
 {

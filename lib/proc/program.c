@@ -30,6 +30,14 @@ void program_path(pid_t pid, char *path, size_t size)
 		 bytes_read_file(&arguments, link) == 0 ? (char *)arguments.items : "");
 }
 
+bool program_identify(pid_t pid, struct stat *out)
+{
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return stat(link, out) == 0;
+}
+
 /*
  * Valgrind's launcher names itself to the tool, a static program that hides this from its client.
  */

@@ -86,10 +86,10 @@ static struct thread *thread_named(const struct thread *caller, pid_t id)
 	struct thread *thread;
 	struct status status;
 
-	if (!caller->process->other_namespace)
+	if (!process_has_other_ids(caller->process))
 		return map_get(threads, (uint64_t)id);
 	map_each(thread, threads)
-		if (thread->process->other_namespace &&
+		if (process_has_other_ids(thread->process) &&
 		    status_read(thread->tid, &status, NULL) == 0 && status.own_tid == id &&
 		    share_pid_namespace(caller->tid, thread->tid))
 			return thread;

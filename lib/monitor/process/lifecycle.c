@@ -35,8 +35,9 @@ static uint64_t guess_flags(const struct thread *parent, pid_t child, enum repor
 static struct thread *make_child(struct thread *parent, pid_t tid, uint64_t flags)
 {
 	struct monitor *monitor = parent->monitor;
-	struct process *process =
-		flags & CLONE_THREAD ? parent->process : process_new(monitor, tid);
+	struct process *process = flags & CLONE_THREAD
+					  ? parent->process
+					  : process_new_child(monitor, tid, parent->tid);
 	struct address_space *space =
 		flags & CLONE_VM ? parent->space : address_space_fork(parent->space);
 	struct thread *child = process && space ? thread_new(space, process, tid) : NULL;
@@ -56,6 +57,33 @@ static bool is_unknown_tracee(const struct monitor *monitor, pid_t tid)
 	return !thread_find(monitor, tid) && is_tracee(tid);
 }
 
+/*
+ * A child is usually what its parent was at the last scan, and can run on with a link to the
+ * beacon. But a parent's other threads may have mapped code, or left work to do.
+ */
+static bool needs_work(const struct thread *parent, const struct thread *child)
+{
+	struct address_space *space = child->space;
+
+	if (parent->space->threads.count > 1 || parent->state == THREAD_EXITING ||
+	    space->stop.work || parent->loading)
+		return true;
+	vec_each(module, &space->modules)
+		if (!module->armed)
+			return true;
+	return address_space_open(space, child->tid) < 0 || !rings_delay_at_birth(space);
+}
+
+static void begin_copy(struct thread *parent, struct thread *child)
+{
+	child->loading = parent->loading;
+	rings_inherit(parent->space, child->space);
+	if (child->process->muted)
+		stop_world(child->space, WORK_LEAVE);
+	else if (needs_work(parent, child))
+		stop_world(child->space, WORK_ARM);
+}
+
 static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 {
 	struct monitor *monitor = parent->monitor;
@@ -73,13 +101,10 @@ static struct thread *adopt(struct thread *parent, pid_t tid, uint64_t flags)
 				    parent->tid, tid, NULL);
 		}
 	}
-	if (child->space != parent->space) {
-		child->loading = parent->loading;
-		rings_inherit(parent->space, child->space);
-		stop_world(child->space, child->process->muted ? WORK_LEAVE : WORK_ARM);
-	} else if (!(flags & CLONE_VFORK)) {
+	if (child->space != parent->space)
+		begin_copy(parent, child);
+	else if (!(flags & CLONE_VFORK))
 		rings_end_delay(child->space);
-	}
 	/*
 	 * Until its first stop shows otherwise, the child has its parent's thread pointer or a new
 	 * one.
@@ -183,6 +208,20 @@ static void end_threads(struct monitor *monitor, struct process *process,
 	}
 }
 
+/* Only files that we can run are ever in the registry, and Valgrind's tools are static. */
+static bool is_known_and_dynamic(struct registry *registry, pid_t pid, const char *path)
+{
+	struct stat identity;
+	struct file *file = program_identify(pid, &identity)
+				    ? registry_find_file(registry, &identity, path)
+				    : NULL;
+	bool is_dynamic = file && object_facts(file->object)->interpreter;
+
+	if (file)
+		registry_release_file(registry, file);
+	return is_dynamic;
+}
+
 static void begin_program(struct thread *thread, bool launched)
 {
 	struct address_space *space = thread->space;
@@ -193,7 +232,8 @@ static void begin_program(struct thread *thread, bool launched)
 
 	program_path(pid, path, sizeof(path));
 
-	bool is_native = program_check(pid, path, &err) == 0;
+	bool is_native = is_known_and_dynamic(&monitor->registry, pid, path) ||
+			 program_check(pid, path, &err) == 0;
 
 	if (launched && !is_native) {
 		launch_settle(&monitor->launch, pid, err.code, "%s", err.text);

@@ -19,18 +19,21 @@
 #include "proc/program.h"
 
 /* An address in the interpreter, or in the program if that is static or is the loader itself. */
-static uint64_t loader_address(pid_t tid)
+static uint64_t loader_address(struct thread *thread, bool at_exec)
 {
-	uint64_t base = program_auxiliary(tid, AT_BASE);
+	if (at_exec && thread_is_at_rest(thread) && thread_registers(thread))
+		return registers_pc(&thread->registers);
 
-	return base ? base : program_auxiliary(tid, AT_ENTRY);
+	uint64_t base = program_auxiliary(thread->tid, AT_BASE);
+
+	return base ? base : program_auxiliary(thread->tid, AT_ENTRY);
 }
 
 static void find(struct address_space *space, bool at_exec)
 {
 	struct thread *first = address_space_thread(space);
 	struct module *module =
-		first ? address_space_module(space, loader_address(first->tid)) : NULL;
+		first ? address_space_module(space, loader_address(first, at_exec)) : NULL;
 	struct object *object = module && module->file ? module->file->object : NULL;
 	struct loader *loader = &space->loader;
 	struct symbol hook, debug;
@@ -76,13 +79,16 @@ static void scan(struct thread *thread)
 	struct address_space *space = thread->space;
 	size_t known = space->modules.count;
 	struct error err;
+	int result = modules_scan(space, space->loader.starting, &err);
 
-	if (modules_scan(space, space->loader.starting, &err) < 0 && err.code != ESRCH)
+	if (result < 0 && err.code != ESRCH)
 		address_space_warn_of(space, &err, "new files are not traced");
 	thread->mapped_code = false;
 	space->monitor->request.has_progressed |=
 		space->loader.starting && space->modules.count > known;
 	if (modules_need_arming(space)) {
+		space->proc.is_scanned =
+			result == 0 && space->loader.starting && space->threads.count == 1;
 		modules_prepare(space);
 		stop_world(space, WORK_ARM);
 	}

@@ -66,6 +66,31 @@ static struct code_range extent_of(const struct object *object, uint64_t load_bi
 				   load_bias + last->link_address + last->memory_size};
 }
 
+/* Returns false if the file has to be opened. */
+static bool add_if_open(struct address_space *space, const struct mapping *mapping)
+{
+	struct registry *registry = &space->monitor->registry;
+	struct thread *thread = address_space_thread(space);
+	struct module module = {.anchor = *mapping, .fresh = true};
+	struct stat identity;
+
+	if (thread && vec_reserve(&space->modules, 1) &&
+	    mapping_identify(thread->tid, mapping, &identity))
+		module.file = registry_find_file(registry, &identity, mapping->path);
+	if (!module.file)
+		return false;
+	if (!mapping_load_bias(&space->proc.maps, mapping, module.file->object,
+			       &module.load_bias)) {
+		registry_release_file(registry, module.file);
+		return true;
+	}
+	module.anchor.path = "";
+	module.data_bias = module.load_bias;
+	module.extent = extent_of(module.file->object, module.load_bias);
+	space->modules.items[space->modules.count++] = module;
+	return true;
+}
+
 /* A file that cannot be traced gets a module too, so that it is not tried again. */
 static int add(struct address_space *space, const struct mapping *mapping, bool fresh,
 	       struct error *err)
@@ -148,6 +173,11 @@ static bool may_live_on_in_a_child(const struct address_space *space, const stru
 
 int modules_scan(struct address_space *space, bool fresh, struct error *err)
 {
+	if (space->proc.is_scanned) {
+		space->proc.is_scanned = false;
+		return 0;
+	}
+
 	int result = read_maps(space, err);
 
 	/* The last file that was ignored may be half mapped, and the probes may have changed. */
@@ -171,7 +201,8 @@ int modules_scan(struct address_space *space, bool fresh, struct error *err)
 	}
 	vec_each(mapping, &space->proc.maps.mappings)
 		if (result == 0 && mapping_leads_to_code(&space->proc.maps, mapping) &&
-		    !arena_is_named(mapping->path) && !is_known(space, mapping))
+		    !arena_is_named(mapping->path) && !is_known(space, mapping) &&
+		    !(fresh && add_if_open(space, mapping)))
 			result = add(space, mapping, fresh, err);
 	if (result == 0)
 		result = code_copies_find_mapped(space, err);

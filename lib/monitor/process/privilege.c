@@ -30,24 +30,23 @@ struct exec {
 
 /* ---- What was lost ---- */
 
-static bool lacks_capabilities(const char *program, const struct status *status)
+static bool lacks_capabilities(const struct vfs_ns_cap_data *file, const struct status *status)
 {
-	struct vfs_ns_cap_data file = {0};
 	uint64_t permitted = 0, inheritable = 0;
 
-	if (getxattr(program, "security.capability", &file, sizeof(file)) <= 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(file.data); i++) {
-		permitted |= (uint64_t)le32toh(file.data[i].permitted) << 32 * i;
-		inheritable |= (uint64_t)le32toh(file.data[i].inheritable) << 32 * i;
+	for (size_t i = 0; i < ARRAY_SIZE(file->data); i++) {
+		permitted |= (uint64_t)le32toh(file->data[i].permitted) << 32 * i;
+		inheritable |= (uint64_t)le32toh(file->data[i].inheritable) << 32 * i;
 	}
 	return ((permitted & status->bounding) | (inheritable & status->inheritable)) &
 	       ~status->permitted;
 }
 
-const char *privilege_lost(pid_t pid)
+/* Sets *is_closed if the program cannot even be looked at. */
+static const char *find_loss(pid_t pid, bool *is_closed)
 {
 	const mode_t set_gid = S_ISGID | S_IXGRP;
+	struct vfs_ns_cap_data capabilities = {0};
 	const char *lost = NULL;
 	struct status status;
 	struct statvfs mount;
@@ -55,16 +54,27 @@ const char *privilege_lost(pid_t pid)
 	char program[64];
 
 	snprintf(program, sizeof(program), "/proc/%d/exe", pid);
-	if (stat(program, &file) < 0 || status_read(pid, &status, NULL) < 0 ||
-	    status.no_new_privileges)
+
+	int result = stat(program, &file);
+
+	*is_closed = result < 0 && errno == EACCES;
+	if (result < 0 ||
+	    (getxattr(program, "security.capability", &capabilities, sizeof(capabilities)) <= 0 &&
+	     !(file.st_mode & (S_ISUID | S_ISGID))) ||
+	    status_read(pid, &status, NULL) < 0 || status.no_new_privileges)
 		return NULL;
 	if (file.st_mode & S_ISUID && status.uid[1] != file.st_uid)
 		lost = "is set-uid";
 	else if ((file.st_mode & set_gid) == set_gid && status.gid[1] != file.st_gid)
 		lost = "is set-gid";
-	else if (lacks_capabilities(program, &status))
+	else if (lacks_capabilities(&capabilities, &status))
 		lost = "has file capabilities";
 	return lost && statvfs(program, &mount) == 0 && mount.f_flag & ST_NOSUID ? NULL : lost;
+}
+
+const char *privilege_lost(pid_t pid)
+{
+	return find_loss(pid, &(bool){false});
 }
 
 /* The kernel hides a program that its user may not read, and closes the process's memory. */
@@ -81,7 +91,9 @@ static bool is_hidden(pid_t pid)
 
 bool privilege_may_be_lost(pid_t pid)
 {
-	return privilege_lost(pid) || is_hidden(pid);
+	bool is_closed;
+
+	return find_loss(pid, &is_closed) || (is_closed && is_hidden(pid));
 }
 
 /* ---- The exec's arguments ---- */

@@ -25,8 +25,8 @@ struct process {
 	enum process_state state;
 	pid_t parent_tid; /* the thread that its SIGCHLD goes to first */
 	size_t thread_count;
-	bool muted;	      /* a child that is not followed, and is ours while it shares memory */
-	bool other_namespace; /* its threads know themselves by other ids */
+	bool muted;    /* a child that is not followed, and is ours while it shares memory */
+	pid_t own_pid; /* in its own pid namespace; 0 until that is asked for */
 	size_t modules_at_exec; /* how many files it had when it entered PROCESS_LOADING */
 
 	/* These belong to signal/dispositions.c. */
@@ -42,6 +42,9 @@ static inline struct process *process_find(const struct monitor *monitor, pid_t 
 }
 
 void process_set_state(struct monitor *monitor, struct process *process, enum process_state state);
+
+/* Whether its threads know themselves by other ids than we do. */
+bool process_has_other_ids(struct process *process);
 
 /* Whether it is a command whose exec is still to be reported. */
 static inline bool process_is_before_exec(const struct process *process)

@@ -87,19 +87,25 @@ void address_space_free(struct address_space *space)
 
 /* ---- Processes and threads ---- */
 
-struct process *process_new(struct monitor *monitor, pid_t pid)
+struct process *process_new_child(struct monitor *monitor, pid_t pid, pid_t parent_tid)
 {
 	struct process *process = calloc(1, sizeof(*process));
-	struct status status = {0};
 
 	if (!process || !map_put(&monitor->tracees.processes, (uint64_t)pid, process)) {
 		free(process);
 		return NULL;
 	}
 	process->pid = pid;
-	process->other_namespace = status_read(pid, &status, NULL) < 0 || status.own_pid != pid;
-	process->parent_tid = status.parent;
+	process->parent_tid = parent_tid;
 	return process;
+}
+
+struct process *process_new(struct monitor *monitor, pid_t pid)
+{
+	struct status status = {0};
+
+	status_read(pid, &status, NULL);
+	return process_new_child(monitor, pid, status.parent);
 }
 
 void process_free_if_empty(struct monitor *monitor, struct process *process)

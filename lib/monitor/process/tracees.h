@@ -15,6 +15,7 @@ struct address_space *address_space_fork(const struct address_space *parent);
 void address_space_free(struct address_space *space);
 
 struct process *process_new(struct monitor *monitor, pid_t pid);
+struct process *process_new_child(struct monitor *monitor, pid_t pid, pid_t parent_tid);
 void process_free_if_empty(struct monitor *monitor, struct process *process);
 
 struct thread *thread_new(struct address_space *space, struct process *process, pid_t tid);

@@ -74,14 +74,17 @@ static bool try_cave(struct injection *injection, uint64_t cave, bool only_exact
 
 static bool place_stub(struct injection *injection, bool only_exact)
 {
-	const struct address_space *space = injection->space;
+	struct address_space *space = injection->space;
 
+	/* A forked child may never have been scanned. */
+	if (!space->proc.maps.mappings.count)
+		maps_read_fd(&space->proc.maps, space->proc.maps_fd, NULL);
 	vec_each(mapping, &space->proc.maps.mappings)
 		if (strcmp(mapping->path, "[vdso]") == 0 &&
 		    try_cave(injection, vdso_cave(space, mapping), only_exact))
 			return true;
 	vec_each(module, &space->modules)
-		if (module->file && try_cave(injection, module_cave(space, module), only_exact))
+		if (module->file && !module->may_be_gone && try_cave(injection, module_cave(space, module), only_exact))
 			return true;
 	return false;
 }

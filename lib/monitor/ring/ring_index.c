@@ -159,7 +159,7 @@ static uint64_t key_for(const struct ring_index *index, struct writer *writer)
 
 	if (sharers(index, writer->thread_pointer) == 1)
 		return ~writer->thread_pointer;
-	if (!writer->own_tid && thread->process->other_namespace)
+	if (!writer->own_tid && process_has_other_ids(thread->process))
 		status_read(thread->tid, &status, NULL);
 	if (!writer->own_tid)
 		writer->own_tid = status.own_tid;

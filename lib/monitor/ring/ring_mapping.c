@@ -14,7 +14,7 @@ static void unlock(struct injection *injection, uint64_t start, uint64_t size)
 		injection->thread ? injection->thread : address_space_thread(injection->space);
 	struct status status;
 
-	if (thread && status_read(thread->tid, &status, NULL) == 0 && status.locked_bytes)
+	if (thread && thread_status(thread, &status, NULL) == 0 && status.locked_bytes)
 		INJECT(injection, NULL, munlock, start, size);
 }
 

@@ -181,6 +181,12 @@ void rings_inherit(struct address_space *parent, struct address_space *child)
 	stop_world(parent, WORK_ARM);
 }
 
+bool rings_delay_at_birth(struct address_space *child)
+{
+	return child->rings.link && child->rings.delay.beacon && !child->limits.no_jumps[0] &&
+	       delay_rings(child, NULL);
+}
+
 bool rings_end_delay(struct address_space *space)
 {
 	struct ring_delay *delay = &space->rings.delay;

@@ -15,6 +15,9 @@ void rings_share(struct address_space *space, struct injection *injection);
 /* For a forked child, before it runs. This may stop the parent's world. */
 void rings_inherit(struct address_space *parent, struct address_space *child);
 
+/* Leads a child to the beacon that it has inherited. False if that takes a stop of its world. */
+bool rings_delay_at_birth(struct address_space *child);
+
 /* Returns true if the rings have been delayed. The world then stops, so that they can be made. */
 bool rings_end_delay(struct address_space *space);
 

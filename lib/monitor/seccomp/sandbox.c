@@ -157,7 +157,7 @@ static bool add_unread(struct thread *thread, const struct status *status, bool 
 static int catch_up(struct thread *thread, bool at_exec, struct error *err)
 {
 	struct status status;
-	int result = status_read(thread->tid, &status, err);
+	int result = thread_status(thread, &status, err);
 
 	if (result < 0 || status.seccomp_mode == SECCOMP_MODE_DISABLED)
 		return result;

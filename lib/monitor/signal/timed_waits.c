@@ -184,10 +184,15 @@ static bool has_filter(const struct thread *thread)
 		status_read(thread->tid, &status, NULL) == 0 && status.seccomp_mode);
 }
 
+bool wait_needs_sample(const struct thread *thread)
+{
+	return thread->state == THREAD_RUNNING && !thread->wait.deadline &&
+	       monotonic_ns() - thread->resumed_at >= JUST_RESUMED;
+}
+
 void wait_sample(struct thread *thread)
 {
-	if (thread->state != THREAD_RUNNING || thread->wait.deadline ||
-	    monotonic_ns() - thread->resumed_at < JUST_RESUMED)
+	if (!wait_needs_sample(thread))
 		return;
 
 	int64_t number = sleep_system_call(thread->tid);

@@ -57,3 +57,6 @@ int64_t wait_timed_out_result(const struct thread *thread, const struct system_c
  * which /proc only shows until the thread runs again.
  */
 void wait_sample(struct thread *thread);
+
+/* False if wait_sample() would do nothing, which takes no look at /proc to tell. */
+bool wait_needs_sample(const struct thread *thread);
