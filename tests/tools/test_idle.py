@@ -1,14 +1,20 @@
 """What a probe that never fires costs, counted in stops, and that nothing is missed for it."""
 
+import os
 import re
+import signal
 
 import harness
 import procfs
 from behaviour import each
-from puppet import GUARDED, PuppetBehaviour, plugin
+from puppet import GUARDED, PuppetBehaviour, plugin, program
 from test_libraries import PLUGIN, life
 
 LOG = {"SDTRACE_DEBUG_LOG": "log"}
+
+# The link takes 2 injected calls, and the beacon and each of two chunks take 3. A call is 2 stops.
+# The exec and the return from the injection add 3, and the loader's hooks add 3.
+EXEC_STOPS = 2 * 11 + 3 + 3
 
 
 def plain_library():
@@ -95,3 +101,90 @@ class Loads(Counted):
         self.cycle(puppet, path, 2)
         self.cycle(puppet, other)
         self.assertEqual(self.end(puppet, tracer).rows(), life(0))
+
+
+def has_rings(pid):
+    return any("sdtrace-rings" in mapping.path for mapping in procfs.mappings(pid))
+
+
+class Children(Counted):
+    def come_and_go(self, puppet, how):
+        puppet.become(how)
+        puppet.ask("exit 0", "exited 0")
+
+    @each(["launched", "attached"])
+    def test_a_fork_stops_no_world(self, how):
+        """The fork, the child's first stop and SIGCHLD make three stops."""
+        puppet, tracer = self.begin(how, [GUARDED])
+        self.come_and_go(puppet, "fork")
+        self.assertEqual(self.cost(lambda: self.come_and_go(puppet, "fork")), (3, 0))
+        self.assertEqual(len(self.end(puppet, tracer).of("fork")), 2)
+
+    def test_the_stops_of_an_exec(self):
+        puppet, tracer = self.begin("launched", [GUARDED, "uprobe:libc:mkfifo"])
+        stops, worlds = self.cost(lambda: puppet.become(f"exec {program()}"))
+        self.assertEqual(worlds, 2, "for the program with its loader, and for libc")
+        self.assertLessEqual(stops, EXEC_STOPS)
+        self.assertFalse(has_rings(puppet.pid))
+        fired = puppet.fire(3)
+        self.assertEqual(self.end(puppet, tracer).values(), fired)
+
+    def test_each_generation_gets_rings_of_its_own_at_its_first_hit(self):
+        puppet, tracer = self.begin("attached", [GUARDED])
+        family = [puppet.pid, *(puppet.become("fork") for _ in range(3))]
+        fired = {}
+        for pid in reversed(family[1:]):
+            self.assertFalse(has_rings(pid))
+            fired[pid] = puppet.fire(2)
+            self.assertTrue(has_rings(pid))
+            puppet.ask("exit 0", "exited 0")
+        fired[family[0]] = puppet.fire(2)
+        trace = self.detach(tracer)
+        self.assertEqual({pid: trace.values(pid=pid) for pid in family}, fired)
+        self.assert_native(trace)
+
+    def test_nothing_is_left_in_a_child_that_has_had_no_hit(self):
+        puppet, tracer = self.begin("attached", [GUARDED])
+        parent, child = puppet.pid, puppet.become("fork")
+        self.detach(tracer)
+        self.assertEqual(procfs.leftovers(parent), [])
+        self.assert_clean(puppet, child)
+
+
+class LateHits(PuppetBehaviour):
+    backends = ("jump",)
+
+    def begin(self, how, step):
+        tracer = self.launch(["test:late"], [harness.build("late_hits.c", flags=["-pthread"]),
+                                             how, step])
+        return tracer, int(tracer.out.expect(r"ready (\d+)\n")[1])
+
+    def fire_thrice(self, tracer):
+        for _ in range(3):
+            tracer.send("")
+            self.assertEqual(tracer.out.line(), "0", "SIGURG that the program has had")
+
+    @each({f"{how}_{step}": (how, step) for how in ("fork", "exec")
+           for step in ("seccomp", "undumpable", "address-space", "thread")})
+    def test_rings_come_before_they_are_out_of_reach(self, case):
+        tracer, child = self.begin(*case)
+        self.fire_thrice(tracer)
+        trace = self.finish(tracer)
+        self.assertEqual(trace.values(pid=child), [0, 1, 2])
+        self.assert_native(trace, 1)
+
+    def test_a_first_hit_without_a_free_descriptor_is_counted(self):
+        tracer, child = self.begin("fork", "descriptors")
+        self.fire_thrice(tracer)
+        trace = self.finish(tracer)
+        self.assertEqual((trace.values(pid=child), trace.summary["lost_exact"]), ([0, 1, 2], True))
+
+    @each(["fork", "exec"])
+    def test_a_first_hit_after_the_monitor_s_death_rings_no_doorbell(self, how):
+        tracer, child = self.begin(how, "none")
+        os.kill(procfs.tracer(child), signal.SIGKILL)
+        harness.wait_until(lambda: not procfs.tracer(child), "the monitor's end")
+        self.fire_thrice(tracer)
+        tracer.close_input()
+        tracer.wait()
+        harness.wait_until(lambda: procfs.is_gone(child), "the child's end")

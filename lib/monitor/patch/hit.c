@@ -183,7 +183,7 @@ bool hit_record(struct thread *thread, const struct patch_point *point)
 	if (point->is_loader_hook && loader_on_hook(thread))
 		run_to_loader_on_done(thread);
 	else if (point->syscall_site && !loader_on_call_hook(thread, point))
-		syscall_hooks_on_hit(thread, point);
+		rings_before_call(thread->space, syscall_hooks_on_hit(thread, point));
 	return true;
 }
 

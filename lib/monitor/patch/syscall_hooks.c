@@ -10,7 +10,6 @@
 
 #include "base/cursor.h"
 #include "monitor/process/code_copies.h"
-#include "monitor/ring/ring_setup.h"
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/timed_waits.h"
 
@@ -219,22 +218,23 @@ static bool case_holds(const struct thread *thread, const struct call_case *one)
 	return true;
 }
 
-void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point)
+int64_t syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point)
 {
-	struct call_cases stops;
 	int64_t number = point->syscall_site->number;
+	struct call_cases stops;
 
 	if (number == ANY_CALL)
 		number = (int)registers_value(thread->tid, &thread->registers,
 					      call_number_register());
 	find_stops(point->syscall_site, &stops);
 	for (size_t i = 0; i < stops.count; i++) {
-		if (!case_holds(thread, &stops.items[i]))
-			continue;
-		thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
-						      .patience = HOOK_PATIENCE};
-		rings_before_call(thread->space, number);
+		if (case_holds(thread, &stops.items[i])) {
+			thread->hooked = (struct hooked_call){.return_pc = return_pc_of(point),
+							      .patience = HOOK_PATIENCE};
+			return number;
+		}
 	}
+	return -1;
 }
 
 bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks)

@@ -29,8 +29,11 @@ bool syscall_hook_may_trap(const struct syscall_site *site, const struct object 
 void syscall_hook_describe(struct address_space *space, const struct patch_point *point,
 			   struct syscall_hook *out);
 
-/* For a thread at a hook: if the arguments matter, notes that its next call is to be followed. */
-void syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
+/*
+ * For a thread at a hook. If the arguments matter, notes that its next call is to be followed, and
+ * returns the number of that. Otherwise -1.
+ */
+int64_t syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
 
 /* Why a call with these arguments matters, if it does. */
 enum syscall_concern syscall_hooks_concern(const struct system_call *call);

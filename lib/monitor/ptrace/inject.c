@@ -84,7 +84,8 @@ static bool place_stub(struct injection *injection, bool only_exact)
 		    try_cave(injection, vdso_cave(space, mapping), only_exact))
 			return true;
 	vec_each(module, &space->modules)
-		if (module->file && !module->may_be_gone && try_cave(injection, module_cave(space, module), only_exact))
+		if (module->file && !module->may_be_gone &&
+		    try_cave(injection, module_cave(space, module), only_exact))
 			return true;
 	return false;
 }

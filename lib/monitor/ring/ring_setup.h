@@ -21,7 +21,7 @@ bool rings_delay_at_birth(struct address_space *child);
 /* Returns true if the rings have been delayed. The world then stops, so that they can be made. */
 bool rings_end_delay(struct address_space *space);
 
-/* For a thread that a hook has stopped before this system call. */
+/* For a thread that a hook has stopped before this system call, or before none with -1. */
 void rings_before_call(struct address_space *space, int64_t number);
 
 /* Unless they are delayed, makes sure that the host reads rings, if only for breakpoints. */
