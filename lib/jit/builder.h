@@ -31,7 +31,7 @@ struct builder {
 
 	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* skips to the current field's failure */
 	size_t fault_count;
-	size_t inert[8]; /* skips to the end, with nothing recorded */
+	size_t inert[10]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
 	uint64_t ask;	   /* where to ring the doorbell for a return address that is not known */

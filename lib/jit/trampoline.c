@@ -87,9 +87,18 @@ static void emit_records(struct builder *b)
 
 static void emit_leave(struct builder *b)
 {
+	bool is_hook = b->request->syscall_hook || b->request->doorbell;
+
 	set_mark(b, MARK_COMMITTED);
+
+	size_t active = is_hook && !b->request->doorbell ? emit_jump_ahead(&b->e) : 0;
+
 	while (b->inert_count)
 		emit_land(&b->e, b->inert[--b->inert_count]);
+	if (is_hook)
+		emit_withdrawal(b);
+	if (active)
+		emit_land(&b->e, active);
 	emit_call_note(b);
 	emit_restore(b);
 	set_mark(b, MARK_RESTORED);
@@ -121,6 +130,7 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 	*map = (struct trampoline_map){0};
 	emit_enter(&b);
 	emit_call_stops(&b);
+	emit_signal_call_stops(&b);
 	if (request->doorbell) {
 		if (!request->probe_count)
 			b.inert[b.inert_count++] = emit_skip_if_muted(&b, LINK_MUTES_CHANGE);

@@ -57,6 +57,70 @@ void emit_call_stops(struct builder *b)
 		emit_land(&b->e, muted);
 }
 
+static void emit_doorbell_if_routine(struct builder *b, uint32_t routine)
+{
+	emit_routine(b, routine);
+
+	size_t failed = emit_skip_if_routine(b, false);
+
+	emit_doorbell(b);
+	b->inert[b->inert_count++] = emit_jump_ahead(&b->e);
+	emit_land(&b->e, failed);
+}
+
+void emit_signal_call_stops(struct builder *b)
+{
+	const struct syscall_hook *hook = b->request->syscall_hook;
+
+	if (hook && hook->actions.count) {
+		size_t none = emit_cases(b, &hook->actions);
+
+		emit_doorbell_if_routine(b, runtime_at_has_rescue);
+		emit_land(&b->e, none);
+	}
+	if (hook && hook->masks.count) {
+		size_t none = emit_cases(b, &hook->masks);
+		struct fetch set = fetch_register(call_argument_register(1));
+
+		emit_fetch(b, &set);
+		emit_argument(b, !hook->is_set_settled);
+		emit_doorbell_if_routine(b, runtime_at_mask_matters);
+		emit_land(&b->e, none);
+	}
+}
+
+static void emit_routine_in(struct builder *b, const struct call_cases *cases, uint32_t routine)
+{
+	if (!cases->count)
+		return;
+
+	size_t none = emit_cases(b, cases);
+
+	emit_routine(b, routine);
+	emit_land(&b->e, none);
+}
+
+void emit_withdrawal(struct builder *b)
+{
+	const struct syscall_hook *hook = b->request->syscall_hook;
+
+	emit_routine(b, runtime_at_withdraw_breakpoints);
+	if (!b->request->doorbell && !hook->actions.count && !hook->masks.count)
+		return;
+
+	size_t kept = emit_skip_if_routine(b, false);
+
+	/* The files that the loader maps from now on have no hooks. libc may be among them. */
+	if (b->request->doorbell) {
+		emit_routine(b, runtime_at_withdraw_handler);
+		emit_routine(b, runtime_at_withdraw_stand_in);
+	} else {
+		emit_routine_in(b, &hook->actions, runtime_at_withdraw_handler);
+		emit_routine_in(b, &hook->masks, runtime_at_withdraw_stand_in);
+	}
+	emit_land(&b->e, kept);
+}
+
 void emit_call_note(struct builder *b)
 {
 	const struct syscall_hook *hook = b->request->syscall_hook;

@@ -8,3 +8,9 @@ void emit_call_stops(struct builder *b);
 
 /* Notes the time in the hook's cases of a wait. This comes after the records. */
 void emit_call_note(struct builder *b);
+
+/* Rings the doorbell for a call that concerns the rescue handler, if the process has that. */
+void emit_signal_call_stops(struct builder *b);
+
+/* If the monitor has died, takes its breakpoints out before the program's call could meet them. */
+void emit_withdrawal(struct builder *b);

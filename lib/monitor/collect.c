@@ -45,13 +45,14 @@ static void before_reaping(struct monitor *monitor, const struct process *child)
 		wait_sample(parent);
 }
 
-/* A process with breakpoints would not survive us, so its traps are not worth the extra call. */
+/* Breakpoints without the rescue handler would not survive us, so they are not worth a look. */
 static bool must_stay_untaken(const struct monitor *monitor, struct report report)
 {
 	const struct thread *thread = thread_find(monitor, report.tid);
 
 	return thread && report.kind == REPORT_SIGNAL &&
-	       (report.signal != SIGTRAP || !thread->space->armed.has_breakpoints);
+	       (report.signal != SIGTRAP || !thread->space->armed.has_breakpoints ||
+		thread->space->rescue.is_active);
 }
 
 static void handle_untaken(struct monitor *monitor, struct report report)

@@ -7,6 +7,8 @@
 #include "monitor/ring/ring_setup.h"
 #include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/dispositions.h"
+#include "monitor/signal/rescue_area.h"
+#include "monitor/signal/signal_calls.h"
 
 /* The results ERESTARTSYS to ERESTART_RESTARTBLOCK, by which the kernel restarts a call. */
 #define FIRST_RESTART 512
@@ -25,11 +27,19 @@ static void on_shadow_stack(struct thread *thread, const struct system_call *cal
 	stop_world(thread->space, WORK_REBUILD);
 }
 
+/* A new filter might kill the rescue handler for opening a file. It can do without. */
+static void on_seccomp(struct thread *thread, const struct system_call *call, bool is_exit)
+{
+	rescue_area_let_open(thread->space, false);
+	sandbox_on_system_call(thread, call, is_exit);
+}
+
 static void (*const handlers[])(struct thread *thread, const struct system_call *call,
 				bool is_exit) = {
 	[CONCERN_HANDLER] = dispositions_on_system_call, [CONCERN_PTRACE] = give_way_on_system_call,
-	[CONCERN_MEMORY_LIMIT] = rings_on_system_call,	 [CONCERN_SECCOMP] = sandbox_on_system_call,
-	[CONCERN_SHADOW_STACK] = on_shadow_stack,	 [CONCERN_CODE] = code_moves_on_system_call,
+	[CONCERN_MEMORY_LIMIT] = rings_on_system_call,	 [CONCERN_SECCOMP] = on_seccomp,
+	[CONCERN_MASK] = signal_calls_on_mask,		 [CONCERN_SHADOW_STACK] = on_shadow_stack,
+	[CONCERN_CODE] = code_moves_on_system_call,
 };
 
 static void finish(struct thread *thread, int64_t result)
@@ -64,6 +74,8 @@ void hooked_calls_on_system_call(struct thread *thread, const struct system_call
 	hooked->call = *call;
 	hooked->concern =
 		thread->monitor->mode.assisting ? CONCERN_NONE : syscall_hooks_concern(call);
+	if (!hooked->concern)
+		hooked->concern = signal_calls_concern(thread, call);
 	if (hooked->concern)
 		handlers[hooked->concern](thread, call, false);
 }

@@ -18,6 +18,7 @@
 #include "monitor/signal/delivery.h"
 #include "monitor/signal/dispositions.h"
 #include "monitor/signal/partial_io.h"
+#include "monitor/signal/rescue.h"
 #include "monitor/signal/wait_detach.h"
 #include "proc/stat.h"
 
@@ -130,6 +131,7 @@ static void survey(struct address_space *space, struct thread *thread)
 	if (!(space->stop.work & WORK_SURVEY))
 		return;
 	loader_find(space, space->program.at_exec);
+	rescue_adopt(space);
 	arena_adopt(space);
 	dispositions_learn(space);
 }

@@ -3,7 +3,8 @@
  * and sends SIGKILL just before one of them.
  *
  * ASSASSIN is "KIND STEP VICTIM LOG". KIND is `any`, or `writes` for those that change the target's
- * memory. VICTIM is a pid, or 0 for this process. LOG gets a byte for each call: k for that one.
+ * memory. VICTIM is a pid, 0 for this process, or -1 for this monitor and its host together. LOG
+ * gets a byte for each call: k for that one.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -14,6 +15,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define MONITOR_HOST_FD 4
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -45,8 +48,10 @@ static void step(bool is_write)
 	if (only_writes && !is_write)
 		return;
 	syscall(SYS_write, log_fd, --countdown == 0 ? "k" : ".", 1);
+	if (countdown == 0 && victim < 0)
+		syscall(SYS_pidfd_send_signal, MONITOR_HOST_FD, SIGKILL, NULL, 0);
 	if (countdown == 0)
-		kill(victim ? victim : getpid(), SIGKILL);
+		kill(victim > 0 ? victim : getpid(), SIGKILL);
 }
 
 long ptrace(int request, ...)

@@ -1,9 +1,10 @@
 /*
- * churner PID SEED wild|tame [MONITOR]
+ * churner PID SEED wild|tame|trapping [MONITOR]
  *
  * A host that attaches to targets/churn, changes its probes at random, checks every hit, and
  * detaches. For each number on its input it does that many cycles, and prints totals as JSON.
  * The environment has BACKEND, and the paths PROGRAM and PLUGIN. When tame, it sticks to jumps.
+ * When trapping, it has the same probes, but begins with breakpoints and switches now and then.
  */
 #include <inttypes.h>
 #include <malloc.h>
@@ -44,7 +45,7 @@ static const struct choice {
 static struct {
 	pid_t pid;
 	unsigned int seed;
-	bool wild;
+	bool wild, trapping;
 	const char *monitor;
 	uint64_t cycles, changes, hits, lost, breakpoints;
 } run;
@@ -167,7 +168,8 @@ static void change(void)
 	if (what == 0) {
 		cycle.paused = !cycle.paused;
 		MUST(tracer, cycle.paused ? sdtrace_pause(tracer) : sdtrace_resume(tracer));
-	} else if (what == 1 && run.wild && backend_under_test() == SDTRACE_BACKEND_JUMP) {
+	} else if (what == 1 && (run.wild || run.trapping) &&
+		   backend_under_test() == SDTRACE_BACKEND_JUMP) {
 		cycle.without_jumps = !cycle.without_jumps;
 		MUST(tracer, sdtrace_set_jumps(tracer, !cycle.without_jumps));
 	} else if (!probe) {
@@ -216,6 +218,9 @@ static void one_cycle(void)
 	for (size_t i = 0; i < COUNT_OF(choices); i++)
 		if (i == 0 || random_below(kernel_is_under_test() ? 16 : 4) == 0)
 			add(i);
+	cycle.without_jumps = run.trapping;
+	if (run.trapping)
+		MUST(tracer, sdtrace_set_jumps(tracer, false));
 	MUST(tracer, sdtrace_attach(tracer, run.pid, NULL));
 	MUST(tracer, sdtrace_start(tracer));
 	for (unsigned int left = kernel_is_under_test() ? 1 : random_below(MOST_CHANGES) + 1;
@@ -245,6 +250,7 @@ int main(int argc, char **argv)
 	run.pid = (pid_t)strtol(argv[1], NULL, 10);
 	run.seed = (unsigned int)strtoul(argv[2], NULL, 10);
 	run.wild = strcmp(argv[3], "wild") == 0;
+	run.trapping = strcmp(argv[3], "trapping") == 0;
 	run.monitor = argv[4];
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	while (fgets(line, sizeof(line), stdin)) {

@@ -47,7 +47,7 @@ def churn_program():
 
 
 class Churn:
-    """A running targets/churn. `mood` is wild or tame."""
+    """A running targets/churn. `mood` is wild, tame or trapping."""
 
     def __init__(self, test, threads, mood):
         self.test, self.mood = test, mood

@@ -1,16 +1,36 @@
 """SIGKILL for the host, the monitor or the target, at any step of tracing that acts on the target."""
 
+import functools
+import os
+import shutil
 import signal
+import subprocess
+import time
 
 import harness
+import machine
+import procfs
 import stress
-from behaviour import each, only
+from behaviour import each, only, x86_64_only
 
 KINDS = ["any", "writes"]
 
 
 def assassin():
     return harness.build("../stress/assassin.c", flags=["-shared", "-fPIC"])
+
+
+def preload(test):
+    return {"LD_PRELOAD": assassin(),
+            "ASAN_OPTIONS": f"{test.environment()['ASAN_OPTIONS']}:verify_asan_link_order=0"}
+
+
+def write_monitor(test, path, orders):
+    """Makes `path` a monitor with the assassin in it, which reads its orders when it starts."""
+    words = " ".join(f"{name}='{value}'" for name, value in preload(test).items())
+    path.write_text(f"#!/bin/sh\nread -r ASSASSIN <{orders}\nexport ASSASSIN\n"
+                    f"{words} exec {harness.tool('sdtrace-monitor')}\n")
+    path.chmod(0o755)
 
 
 class Deaths(stress.Stress):
@@ -20,19 +40,14 @@ class Deaths(stress.Stress):
         log, orders = folder / "log", folder / "orders"
         log.touch()
         harness.give(log)
-        preload = {"LD_PRELOAD": assassin(),
-                   "ASAN_OPTIONS": f"{self.environment()['ASAN_OPTIONS']}:verify_asan_link_order=0"}
         if self.in_kernel:  # where the host does the work
             pid = {"host": 0, "target": target.pid}[victim]
-            host = target.host(seed, env=preload | {"ASSASSIN": f"{kind} {step} {pid} {log}"})
+            host = target.host(seed, env=preload(self) | {"ASSASSIN": f"{kind} {step} {pid} {log}"})
         else:
             monitor = folder / "monitor"
-            words = " ".join(f"{name}='{value}'" for name, value in preload.items())
-            monitor.write_text(f"#!/bin/sh\nread -r ASSASSIN <{orders}\nexport ASSASSIN\n"
-                               f"{words} exec {harness.tool('sdtrace-monitor')}\n")
-            monitor.chmod(0o755)
+            write_monitor(self, monitor, orders)
             host = target.host(seed, monitor)
-            pid = {"host": host.pid, "target": target.pid, "monitor": 0}[victim]
+            pid = {"host": host.pid, "target": target.pid, "monitor": 0, "both": -1}[victim]
             orders.write_text(f"{kind} {step} {pid} {log}\n")
         host.send(1)
         host.close_input()
@@ -89,6 +104,20 @@ class Deaths(stress.Stress):
 
         self.deaths("monitor", kind, "tame", check)
 
+    @only("jump")
+    @each(KINDS)
+    def test_the_host_and_the_monitor_as_probes_change(self, kind):
+        def check(target, host):
+            self.assertEqual(host.returncode, -signal.SIGKILL)
+            if self.random.randrange(2):
+                successor = target.host(self.seed())
+                target.cycle(successor, 1)
+                successor.close_input()
+                self.assertEqual(successor.wait(), 0)
+            target.assert_ends_well()
+
+        self.deaths("both", kind, "trapping", check)
+
     @each(KINDS)
     def test_the_target(self, kind):
         def check(target, host):
@@ -98,3 +127,166 @@ class Deaths(stress.Stress):
             self.assertRegex(host.stdout, r'"cycles"|giving up: .*(no target|process)')
 
         self.deaths("target", kind, "wild", check)
+
+
+@functools.cache
+def survivor_class():
+    folder = harness.scratch()
+    subprocess.run([harness.need("javac"), "-J-XX:TieredStopAtLevel=1", "-J-XX:-UsePerfData", "-d",
+                    folder, harness.TARGETS / "survivors/Survivor.java"], check=True,
+                   timeout=harness.DEADLINE)
+    return folder
+
+
+class Together(stress.Stress):
+    """sdt-trace, with default options, dies with its monitor while breakpoints are being hit.
+
+    The targets are those of targets/survivors, which check their own results.
+    """
+
+    backends = ("jump",)
+    MODES = ["launched", "attached"]
+    CHECKSUM = "checksum 38845\n"
+
+    # Only a stopped thread shows the flags on x86-64. On aarch64 the file or the function has to
+    # rule a jump out.
+    FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
+
+    def setUp(self):
+        super().setUp()
+        self.prefix, self.orders, self.log, self.debug_log = (
+            self.dir / name for name in ("prefix", "orders", "log", "debug_log"))
+        for folder in ("bin", "lib"):
+            (self.prefix / folder).mkdir(parents=True)
+        shutil.copy(harness.tool("sdt-trace"), self.prefix / "bin")
+        for library in (harness.prefix() / "lib").glob("libsdtrace.so*"):
+            shutil.copy(library, self.prefix / "lib", follow_symlinks=False)
+        (self.prefix / "libexec/sdtrace").mkdir(parents=True)
+        write_monitor(self, self.prefix / "libexec/sdtrace/sdtrace-monitor", self.orders)
+
+    def start_both(self, mode, step, victim=-1):
+        """Returns sdt-trace, and the process that has the target's input and output."""
+        for log in (self.log, self.debug_log):
+            log.write_text("")
+            harness.give(log)
+        self.orders.write_text(f"any {step} {victim} {self.log}\n")
+        tool = [self.prefix / "bin/sdt-trace", "--count", "--json", "-o", self.dir / "trace.json",
+                *self.probes]
+        env = {"LD_LIBRARY_PATH": self.prefix / "lib", "SDTRACE_DEBUG_LOG": self.debug_log}
+        if mode == "launched":
+            tracer = self.start([*tool, "--", *self.command], env=env)
+            return tracer, tracer
+        target = self.start(self.command)
+        target.out.expect("^ready\n")
+        return self.start([*tool, "-p", target.pid], env=env), target
+
+    def ask(self, target):
+        try:
+            target.send("")
+            target.out.expect("^done\n")
+        except (AssertionError, BrokenPipeError) as error:
+            target.wait()
+            raise AssertionError(f"{error}\nstatus {target.returncode} after "
+                                 f"{self.orders.read_text()}{target.stderr}") from None
+
+    def assert_ends_well(self, target, mode):
+        self.ask(target)
+        target.close_input()
+        status = target.wait()
+        self.assertRegex(target.stdout, f"^ready\n(done\n)+{self.CHECKSUM}$",
+                         self.orders.read_text() + target.stderr)
+        if mode == "attached":
+            self.assertEqual((status, target.stderr), (0, ""))
+
+    def assert_breakpoints_are_hit(self):
+        summary = harness.json_lines((self.dir / "trace.json").read_text())[-1]
+        self.assertEqual((summary["backend"], summary["sites"]["jump"], summary["lost"]),
+                         ("jump", 0, 0))
+        self.assertGreater(summary["sites"]["breakpoint"], 0)
+        self.assertGreater(summary["hits"], 0)
+
+    def rehearse(self, mode):
+        """Traces to the end. Returns the monitor's steps until all is armed, and a while after."""
+        tracer, target = self.start_both(mode, 0)
+        tracer.err.expect("^sdt-trace: tracing")
+        armed = self.log.stat().st_size
+        self.ask(target)
+        busy = self.log.stat().st_size
+        self.assert_ends_well(target, mode)
+        self.assertEqual(tracer.wait(), 0)
+        self.assert_breakpoints_are_hit()
+        return armed, busy
+
+    def attach_again(self, target):
+        """A later attach traces exactly as the first did, and takes all breakpoints out."""
+        tracer = self.start([harness.tool("sdt-trace"), "--count", "--json", "-o",
+                             self.dir / "trace.json", *self.probes, "-p", target.pid])
+        tracer.err.expect("^sdt-trace: tracing")
+        self.ask(target)
+        tracer.kill(signal.SIGINT)
+        self.assertEqual(tracer.wait(), 0, tracer.stderr)
+        self.assert_breakpoints_are_hit()
+
+    def kill_from_outside(self, mode):
+        """This also reaches the moments inside the monitor's system calls."""
+        tracer, target = self.start_both(mode, 0)
+        tracer.err.expect("^sdt-trace: tracing")
+        self.ask(target)
+        monitor = procfs.tracer(target.pid if mode == "attached" else harness.children(tracer.pid)[0])
+        time.sleep(self.random.random() / 100)
+        os.kill(monitor, signal.SIGKILL)
+        tracer.kill()
+        return tracer, target
+
+    def deaths(self, mode, short, long):
+        armed, busy = self.rehearse(mode)
+        count = stress.size(2 if harness.EMULATED else short, long)
+        for turn in range(count):
+            if turn % 3 == 2:
+                tracer, target = self.kill_from_outside(mode)
+            else:
+                tracer, target = self.start_both(
+                    mode, self.random.randint(*(1, armed) if turn % 3 else (armed, busy)))
+            harness.wait_until(tracer.ended, "the death of sdt-trace")
+            if mode == "launched" and self.was_never_run(tracer):
+                continue
+            if mode == "attached" and not turn % 2:
+                self.ask(target)
+                self.attach_again(target)
+            self.assert_ends_well(target, mode)
+            harness.wait_until(self.orphans_are_gone, "the monitor to end")
+        self.report(f"{count} deaths")
+
+    def was_never_run(self, tracer):
+        """Whether sdt-trace died before it told the command's process to go on to its exec."""
+        if "request begins: await exec" in self.debug_log.read_text():
+            return False
+        tracer.close_input()
+        tracer.wait()
+        self.assertIn(tracer.stdout, ("", f"ready\n{self.CHECKSUM}"))
+        return True
+
+    def use_c(self):
+        flags = ["-pthread", "-Wno-missing-field-initializers", "-Wl,-z,notext", "-fPIE", "-pie"]
+        self.command = [harness.build("survivors/survivor.c", flags=flags)]
+        self.probes = [f"uprobe:{self.command[0]}:mix{self.FIELD}"]
+
+    @each(MODES)
+    def test_c(self, mode):
+        self.use_c()
+        self.deaths(mode, 9, 500)
+
+    @each(MODES)
+    def test_go(self, mode):
+        self.command = [harness.build_go("survivors/survivor.go")]
+        self.probes = [f"uprobe:{self.command[0]}:{name}{self.FIELD}"
+                       for name in ("runtime.mallocgc", "runtime.makechan")]
+        self.deaths(mode, 6, 250)
+
+    @x86_64_only
+    @each(MODES)
+    def test_a_jvm(self, mode):
+        self.command = [harness.need("java"), "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1",
+                        "-XX:+UseSerialGC", "-cp", survivor_class(), "Survivor"]
+        self.probes = [f"uprobe:libjvm:JVM_Yield{self.FIELD}"]
+        self.deaths(mode, 3, 100)

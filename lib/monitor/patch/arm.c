@@ -17,6 +17,7 @@
 #include "monitor/patch/take_out.h"
 #include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
+#include "monitor/signal/rescue.h"
 
 /* Up to this many sites are planned in the stop itself, which takes a few milliseconds. */
 #define FEW_SITES 1000
@@ -43,13 +44,14 @@ static void place_threads(struct address_space *space, bool frames)
 	}
 }
 
-/* Returns false if the code has changed since the patch was planned. */
+/* Returns false if the code has changed since the patch was planned, other than into it. */
 static bool write_patch(struct code_writer *writer, const struct patch *patch)
 {
 	const struct poke *end = patch->pokes + patch_poke_count(patch);
 
 	for (const struct poke *poke = patch->pokes; poke < end; poke++)
-		if (!code_writer_finds(writer, poke->address, poke->original, poke->size))
+		if (!code_writer_finds(writer, poke->address, poke->original, poke->size) &&
+		    !code_writer_finds(writer, poke->address, poke->code, poke->size))
 			return false;
 	for (const struct poke *poke = patch->pokes; poke < end; poke++)
 		code_writer_put(writer, poke->address, poke->code, poke->size);
@@ -115,6 +117,7 @@ static bool put_into_force(struct address_space *space, const struct unwritten *
 		resume_points_find(space, from->patch);
 	place_threads(space, from->may_have_run && space->arena.chunks.count);
 	return_table_publish(space);
+	rescue_arm(space, from->patch);
 	write_patches(space, from->patch);
 	semaphores_raise(space, from->semaphore);
 	return true;

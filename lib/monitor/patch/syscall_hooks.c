@@ -107,7 +107,7 @@ static bool is_wanted(int64_t number)
 	for (size_t i = 0; wait_next_noted(&i, &wait);)
 		if (wait == number)
 			return true;
-	return has_rule(number);
+	return has_rule(number) || number == SYS_rt_sigprocmask;
 }
 
 static bool is_wanted_in_loader(int64_t number)
@@ -177,6 +177,20 @@ static void find_stops(const struct syscall_site *site, struct call_cases *out)
 	}
 }
 
+/* These only matter under the rescue handler; see signal/signal_calls.h. */
+static void find_signal_calls(const struct syscall_site *site, struct syscall_hook *out)
+{
+	out->actions.count = out->masks.count = 0;
+	out->is_set_settled = site->settled >> 1 & 1;
+	add_case(&out->masks, site, SYS_rt_sigprocmask);
+
+	struct call_case *added = add_case(&out->actions, site, SYS_rt_sigaction);
+
+	if (added && site->settled & 1)
+		added->tests[added->count++] =
+			(struct register_test)INT_IS(call_argument_register(0), SIGTRAP);
+}
+
 /* A hook's note counts only for the call that it was left for, and until the next rebuild. */
 static uint64_t seal_of(const struct address_space *space, uint64_t return_pc)
 {
@@ -201,6 +215,7 @@ void syscall_hook_describe(struct address_space *space, const struct patch_point
 	if (out->mute)
 		add_case(&out->stops, point->syscall_site, SYS_close);
 	out->waits.count = 0;
+	find_signal_calls(point->syscall_site, out);
 	if (point->syscall_site->number == HIDDEN_CALL)
 		add_case(&out->waits, point->syscall_site, HIDDEN_CALL);
 	for (size_t i = 0; wait_next_noted(&i, &wait);)

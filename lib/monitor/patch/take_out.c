@@ -6,6 +6,7 @@
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/semaphores.h"
 #include "monitor/patch/ties.h"
+#include "monitor/signal/rescue.h"
 
 /* Patches this near to a new site are planned again with it, so that they can share a jump. */
 #define NEIGHBOURHOOD 16
@@ -77,6 +78,7 @@ void take_out_patches(struct address_space *space)
 	struct code_range all = {0, UINT64_MAX};
 
 	semaphores_lower(space);
+	rescue_disarm(space);
 	leave_hops(space);
 	take_out_range(space, all);
 	unwind_threads(space, &(struct code_ranges){&all, 1, 1});

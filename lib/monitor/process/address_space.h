@@ -130,6 +130,12 @@ struct loader {
 	struct loader_mutes mutes;
 };
 
+/* The memory of the handler by which it outlives us; see signal/rescue.h. */
+struct rescue_area {
+	uint64_t start, size; /* 0 if there is none */
+	bool is_active;	      /* it has breakpoints, and so the handler */
+};
+
 struct address_space {
 	struct monitor *monitor;
 	enum space_state state;
@@ -145,6 +151,7 @@ struct address_space {
 	struct draft *draft;		 /* the next plan, while it is being made; or NULL */
 	struct code_reader *code_reader; /* only while patches are being planned */
 	struct arena arena;
+	struct rescue_area rescue;
 	struct rings rings;
 };
 

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "monitor/monitor.h"
-
-/* The kernel's struct sigaction. */
-struct signal_action {
-	uint64_t handler, flags, restorer, mask;
-};
+#include "runtime/rescue.h"
 
 /* How many signals a trap or a fault of ours can reset. */
 #define RESET_SIGNALS 3
@@ -33,7 +29,12 @@ struct process {
 	struct signal_action actions[RESET_SIGNALS];
 	uint64_t ever_reset; /* a set of signals */
 	bool knows_actions;
-	bool was_born_reset; /* it was forked while a handler was reset */
+	bool was_born_reset;   /* it was forked while a handler was reset */
+	bool dies_of_trap;     /* SIGTRAP's default action is on its way, and must stay */
+	uint64_t rescue_start; /* the area whose handler stands in for its SIGTRAP, or 0 */
+
+	/* This belongs to signal/trap_mask.c. */
+	uint64_t hidden_bits; /* those of the thread that was last given the stand-in */
 };
 
 static inline struct process *process_find(const struct monitor *monitor, pid_t pid)

@@ -43,6 +43,7 @@ struct address_space *address_space_fork(const struct address_space *parent)
 	space->loader.watch_is_due = true;
 	space->stop.work = parent->stop.work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
 	space->stop.owed = parent->stop.owed;
+	space->rescue = parent->rescue;
 	space->limits.shadow_stack = parent->limits.shadow_stack;
 	memcpy(space->limits.no_jumps, parent->limits.no_jumps, sizeof(space->limits.no_jumps));
 

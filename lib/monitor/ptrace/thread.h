@@ -46,6 +46,7 @@ struct last_call {
 enum syscall_concern {
 	CONCERN_NONE,
 	CONCERN_HANDLER,
+	CONCERN_MASK,
 	CONCERN_CODE,
 	CONCERN_PTRACE,
 	CONCERN_MEMORY_LIMIT,
@@ -102,6 +103,9 @@ struct thread {
 	struct retry retry;
 	struct signal_action next_action; /* the one that its hooked call installs */
 	uint64_t known_mask;		  /* its signal mask, when that was last certain */
+	uint64_t harmless_mask;		  /* one with which its trap has reset nothing, or 0 */
+	uint64_t hidden_bits;		  /* what MASK_STAND_IN stands for in its mask, or 0 */
+	bool owes_preemption;		  /* Go has tried to preempt it in relocated code */
 	int trapped_with;		  /* a signal of ours whose handler was then found reset */
 	int owed_signal;		  /* to be sent to it again once the handlers are mended */
 	int deferred_signal;		  /* it is parked with this until the others have stopped */

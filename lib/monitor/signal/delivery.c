@@ -10,12 +10,24 @@
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
 #include "monitor/signal/dispositions.h"
+#include "monitor/signal/rescue.h"
+#include "monitor/signal/signal_calls.h"
 #include "monitor/signal/syscall_restart.h"
+#include "monitor/signal/trap_mask.h"
 #include "proc/status.h"
 
 #define RETRY_PATIENCE 64
 #define CANCEL_SIGNAL 32 /* glibc's */
 #define MUSL_CANCEL_SIGNAL 33
+#define PREEMPT_SIGNAL SIGURG /* Go's */
+
+static bool has_go(const struct address_space *space)
+{
+	vec_each(module, &space->modules)
+		if (module->file && object_is_go(module->file->object))
+			return true;
+	return false;
+}
 
 /* Records the hit of a thread that has been unwound to its site, and lets it go on. */
 static void finish_hit(struct thread *thread)
@@ -24,7 +36,8 @@ static void finish_hit(struct thread *thread)
 		armed_point(&thread->space->armed, registers_pc(&thread->registers));
 	bool recorded = !point || hit_record(thread, point);
 
-	position_place(thread, recorded);
+	if (!point || !recorded || !signal_calls_on_hit(thread, point))
+		position_place(thread, recorded);
 	if (recorded)
 		thread_resume(thread, 0);
 	else
@@ -32,6 +45,18 @@ static void finish_hit(struct thread *thread)
 }
 
 static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recorded);
+
+/*
+ * A goroutine that loops over a breakpoint gets nearly all its signals in relocated code, where Go
+ * does not preempt. So it gets a spare one at the site, and then traps again.
+ */
+static void preempt_at(struct thread *thread, uint64_t site)
+{
+	thread->owes_preemption = false;
+	registers_set_pc(thread_edit_registers(thread), site);
+	syscall(SYS_tgkill, thread->process->pid, thread->tid, PREEMPT_SIGNAL);
+	thread_resume(thread, 0);
+}
 
 static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 {
@@ -57,7 +82,12 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 		}
 		return true;
 	}
+	rescue_claim_trap(thread, pc);
 	dispositions_on_trap(thread, SIGTRAP);
+	if (thread->owes_preemption) {
+		preempt_at(thread, site);
+		return true;
+	}
 
 	/* After a no-op the thread is where it should be already, which saves a system call. */
 	const struct patch_point *point = armed_point(&thread->space->armed, site);
@@ -143,14 +173,15 @@ static bool has_handler(struct delivery *d)
 /*
  * A handler runs just as well with the thread in relocated code, unless it walks the stack. A
  * single step has its own price: it is a trap, and fatal if the monitor is killed during it. So
- * under a jump a thread is stepped only for the signals of cancellation and profiling.
+ * a thread that could outlive us is stepped only for the signals of cancellation and profiling.
  */
 static bool may_step(struct delivery *d, const struct patch *patch)
 {
 	int signal = d->info->si_signo;
+	bool could_outlive = patch->is_jump || d->thread->space->rescue.is_active;
 
-	return (!patch->is_jump || signal == CANCEL_SIGNAL || signal == SIGPROF) &&
-	       has_handler(d) && !(d->status.ignored & signal_bit(SIGTRAP));
+	return (!could_outlive || signal == CANCEL_SIGNAL || signal == SIGPROF) && has_handler(d) &&
+	       !(d->status.ignored & signal_bit(SIGTRAP));
 }
 
 enum step_result {
@@ -239,8 +270,12 @@ static bool advance(struct delivery *d, bool *hit_recorded)
 			*hit_recorded = false;
 			continue;
 		}
-		if (!patch->relocated || !instruction.steps || !may_step(d, patch))
+		if (!patch->relocated || !instruction.steps || !may_step(d, patch)) {
+			thread->owes_preemption |= !patch->is_jump &&
+						   d->info->si_signo == PREEMPT_SIGNAL &&
+						   has_go(space);
 			break;
+		}
 
 		enum step_result result = step_over(d, &instruction, hit_recorded);
 
@@ -284,14 +319,6 @@ static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recor
 
 /* ---- The doorbell ---- */
 
-static bool has_go(const struct address_space *space)
-{
-	vec_each(module, &space->modules)
-		if (module->file && object_is_go(module->file->object))
-			return true;
-	return false;
-}
-
 /*
  * Blocks the signal for a moment, which has the kernel queue it again with all that it carries.
  * Returns false if the thread died.
@@ -328,6 +355,23 @@ static void answer_doorbell(struct thread *thread, enum doorbell_state doorbell)
 		thread_resume(thread, 0);
 }
 
+/*
+ * The kernel has only let this SIGTRAP come for the rescue handler's sake. It queues one again that
+ * has been blocked since.
+ */
+static bool hold_back(struct thread *thread, const siginfo_t *info)
+{
+	bool is_blocked =
+		info->si_signo == SIGTRAP && !signal_is_fault(info) && trap_mask_reveal(thread) &&
+		thread_get_mask(thread, &thread->known_mask) && thread->known_mask & MASK_TRAP;
+
+	if (!is_blocked && !dispositions_ignore(thread, info))
+		return false;
+	syscall_restart_after_interruption(thread, 0);
+	thread_resume(thread, is_blocked ? SIGTRAP : 0);
+	return true;
+}
+
 void delivery_handle(struct thread *thread, int signal)
 {
 	siginfo_t info;
@@ -337,7 +381,7 @@ void delivery_handle(struct thread *thread, int signal)
 		thread_resume(thread, signal);
 		return;
 	}
-	if (take_breakpoint(thread, &info))
+	if (take_breakpoint(thread, &info) || hold_back(thread, &info))
 		return;
 	if (!thread->deferred_signal && dispositions_are_at_risk(thread, signal)) {
 		thread->deferred_signal = signal;
@@ -360,6 +404,8 @@ void delivery_handle(struct thread *thread, int signal)
 	bool left_relocated = where == IN_RELOCATED && signal == SIGTRAP &&
 			      trap_is_breakpoint(info.si_code) && !hit_recorded;
 
+	if (left_relocated)
+		rescue_claim_trap(thread, pc);
 	if (trampoline_faulted || left_relocated)
 		dispositions_on_trap(thread, signal);
 	if (!trampoline_faulted && !left_relocated && !dispositions_admit(thread, &info)) {

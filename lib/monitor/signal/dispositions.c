@@ -5,13 +5,17 @@
 
 #include "monitor/ptrace/inject.h"
 #include "monitor/ptrace/stop_world.h"
+#include "monitor/signal/rescue_area.h"
+#include "monitor/signal/trap_mask.h"
 #include "proc/status.h"
 
-#define DEFAULT 0
-#define IGNORED 1
 #define UNKNOWN UINT64_MAX /* there is a handler, but the process could not be asked which */
 
 #define FAR_BELOW_RED_ZONE 512
+
+/* The kernel keeps no other flags, and these two signals in no mask. */
+#define KNOWN_FLAGS 0xdc000807
+#define UNBLOCKABLE (signal_bit(SIGKILL) | signal_bit(SIGSTOP))
 
 static const int signals[RESET_SIGNALS] = {SIGTRAP, SIGBUS, SIGSEGV};
 
@@ -23,19 +27,81 @@ static struct signal_action *action_of(struct process *process, int signal)
 	return NULL;
 }
 
+static bool is_stood_in_for(const struct process *process, int signal)
+{
+	return signal == SIGTRAP && process->rescue_start;
+}
+
 static bool is_reset(const struct thread *thread, int signal)
 {
 	const struct signal_action *action = action_of(thread->process, signal);
 	struct status status;
 
-	return action && action->handler != DEFAULT &&
+	return action &&
+	       (action->handler != HANDLER_DEFAULT || is_stood_in_for(thread->process, signal)) &&
 	       status_read(thread->tid, &status, NULL) == 0 &&
 	       !((status.caught | status.ignored) & signal_bit(signal));
+}
+
+static void accept_reset(struct process *process, int signal)
+{
+	action_of(process, signal)->handler = HANDLER_DEFAULT;
+	if (is_stood_in_for(process, signal)) {
+		process->rescue_start = 0;
+		process->dies_of_trap = true;
+	}
 }
 
 static bool can_be_borrowed(struct thread *thread)
 {
 	return thread->state == THREAD_PARKED && !thread_is_kernel_worker(thread);
+}
+
+/* ---- Installing an action ---- */
+
+static int set_action(struct injection *injection, int signal, const struct signal_action *action,
+		      bool stands_in, struct error *err)
+{
+	static_assert(sizeof(*action) <= INJECT_TEXT_SIZE, "it goes beside the stub");
+	int result = action->handler == UNKNOWN
+			     ? fail(err, EPERM, "the process could not be asked for it")
+			     : inject_check(injection, &(int64_t){SYS_rt_sigaction}, 1, err);
+
+	if (result < 0)
+		return result;
+
+	uint64_t place = stands_in ? rescue_area_stand_in(injection->space, action)
+				   : injection->stub + CALL_STUB_SIZE;
+
+	if (!place ||
+	    (!stands_in && !address_space_write(injection->space, place, action, sizeof(*action))))
+		return fail_errno(err, "cannot write to the process");
+	return (int)INJECT(injection, err, rt_sigaction, (uint64_t)signal, place, 0,
+			   sizeof(action->mask));
+}
+
+/* Installs our copy of the program's action, or the rescue handler that stands in for it. */
+static int install(struct thread *thread, int signal, struct error *err)
+{
+	const struct rescue_area *rescue = &thread->space->rescue;
+	struct injection injection = {.space = thread->space, .thread = thread};
+	bool stands_in = signal == SIGTRAP && rescue->is_active;
+	int result =
+		set_action(&injection, signal, action_of(thread->process, signal), stands_in, err);
+
+	injection_end(&injection);
+	if (result == 0 && signal == SIGTRAP)
+		thread->process->rescue_start = stands_in ? rescue->start : 0;
+	return result;
+}
+
+static void install_trap_or_warn(struct thread *thread)
+{
+	struct error err;
+
+	if (install(thread, SIGTRAP, &err) < 0 && err.code != ESRCH)
+		host_warn(&thread->monitor->host, thread->process->pid,
+			  "the action for SIGTRAP cannot be changed: %s", err.text);
 }
 
 /* ---- Keeping the copy ---- */
@@ -61,20 +127,33 @@ static bool ask(struct injection *injection, int signal, struct signal_action *o
 static void learn_through(struct thread *thread)
 {
 	struct injection injection = {.space = thread->space, .thread = thread};
+	struct process *process = thread->process;
+	struct signal_action *trap = action_of(process, SIGTRAP);
 	struct status status;
 
-	if (status_read(thread->tid, &status, NULL) < 0 || !thread_registers(thread))
-		return;
-	thread->process->knows_actions = true;
-	for (size_t i = 0; i < RESET_SIGNALS; i++) {
-		struct signal_action *action = &thread->process->actions[i];
+	/* An exec keeps a signal ignored, but has reset the handler that stood in for that. */
+	bool was_ignored = process->rescue_start && trap->handler == HANDLER_IGNORE;
 
-		*action = (struct signal_action){
-			.handler = status.ignored & signal_bit(signals[i]) ? IGNORED : DEFAULT};
+	if (thread_status(thread, &status, NULL) < 0 || !thread_registers(thread))
+		return;
+	process->knows_actions = true;
+	process->rescue_start = 0;
+	process->dies_of_trap = false;
+	for (size_t i = 0; i < RESET_SIGNALS; i++) {
+		struct signal_action *action = &process->actions[i];
+
+		*action = (struct signal_action){.handler = status.ignored & signal_bit(signals[i])
+								    ? HANDLER_IGNORE
+								    : HANDLER_DEFAULT};
 		if (status.caught & signal_bit(signals[i]) && !ask(&injection, signals[i], action))
 			action->handler = UNKNOWN;
 	}
 	injection_end(&injection);
+	if (was_ignored)
+		trap->handler = HANDLER_IGNORE;
+	/* A monitor that has died may have left its handler. */
+	if (was_ignored || rescue_area_own_action(thread->space, trap))
+		install_trap_or_warn(thread);
 }
 
 void dispositions_learn(struct address_space *space)
@@ -84,6 +163,7 @@ void dispositions_learn(struct address_space *space)
 	 */
 	if (space->monitor->mode.assisting)
 		return;
+	trap_mask_reveal_all(space);
 	vec_each(thread, &space->threads)
 		(*thread)->process->knows_actions = false;
 	vec_each(each, &space->threads) {
@@ -98,6 +178,8 @@ void dispositions_learn(struct address_space *space)
 void dispositions_inherit(const struct thread *parent, struct thread *child)
 {
 	memcpy(child->process->actions, parent->process->actions, sizeof(child->process->actions));
+	child->process->rescue_start = parent->process->rescue_start;
+	trap_mask_inherit(parent, child);
 	/* Another thread's trap may have come just before the fork. */
 	for (size_t i = 0; child->space != parent->space && i < RESET_SIGNALS; i++) {
 		if (is_reset(child, signals[i])) {
@@ -107,17 +189,93 @@ void dispositions_inherit(const struct thread *parent, struct thread *child)
 	}
 }
 
+static void keep(struct signal_action *copy, const struct signal_action *action)
+{
+	*copy = (struct signal_action){action->handler, action->flags & KNOWN_FLAGS,
+				       action->restorer, action->mask & ~UNBLOCKABLE};
+}
+
+static void show_own_action(const struct address_space *space, uint64_t place)
+{
+	struct signal_action shown;
+
+	if (place && address_space_read(space, place, &shown, sizeof(shown)) &&
+	    rescue_area_own_action(space, &shown))
+		address_space_write(space, place, &shown, sizeof(shown));
+}
+
 /* The new action is read before the call, which may write the old one to the same place. */
 void dispositions_on_system_call(struct thread *thread, const struct system_call *call,
 				 bool is_exit)
 {
-	struct signal_action *action = action_of(thread->process, (int)call->arguments[0]);
+	struct address_space *space = thread->space;
+	int signal = (int)call->arguments[0];
 
-	if (!is_exit && !address_space_read(thread->space, call->arguments[1], &thread->next_action,
+	if (!is_exit && !address_space_read(space, call->arguments[1], &thread->next_action,
 					    sizeof(thread->next_action)))
 		thread->next_action.handler = UNKNOWN;
-	if (is_exit && call->result == 0)
-		*action = thread->next_action;
+	if (!is_exit || call->result != 0)
+		return;
+	if (call->arguments[1])
+		keep(action_of(thread->process, signal), &thread->next_action);
+	if (!is_stood_in_for(thread->process, signal))
+		return;
+	show_own_action(space, call->arguments[2]);
+	if (call->arguments[1]) {
+		thread->process->rescue_start = 0;
+		stop_world(space, WORK_HANDLERS);
+	}
+}
+
+/* ---- The rescue handler ---- */
+
+/* The status in /proc has not shown the rest of an action that is no handler. */
+static void complete_copy(struct thread *thread)
+{
+	struct injection injection = {.space = thread->space, .thread = thread};
+	struct signal_action action;
+
+	if (thread_registers(thread) && ask(&injection, SIGTRAP, &action)) {
+		rescue_area_own_action(thread->space, &action);
+		*action_of(thread->process, SIGTRAP) = action;
+	}
+	injection_end(&injection);
+}
+
+void dispositions_follow_rescue(struct address_space *space)
+{
+	uint64_t wanted = space->rescue.is_active ? space->rescue.start : 0;
+	pid_t tried = 0;
+
+	vec_each(each, &space->threads) {
+		struct thread *thread = *each;
+		struct process *process = thread->process;
+
+		if (process->rescue_start == wanted || process->pid == tried ||
+		    (wanted && process->dies_of_trap) || !can_be_borrowed(thread))
+			continue;
+		tried = process->pid;
+		complete_copy(thread);
+		install_trap_or_warn(thread);
+	}
+}
+
+bool dispositions_own_trap(struct thread *thread, struct signal_action *out)
+{
+	*out = *action_of(thread->process, SIGTRAP);
+	return thread->process->rescue_start;
+}
+
+void dispositions_set_trap(struct thread *thread, const struct signal_action *action)
+{
+	keep(action_of(thread->process, SIGTRAP), action);
+	install_trap_or_warn(thread);
+}
+
+bool dispositions_ignore(const struct thread *thread, const siginfo_t *info)
+{
+	return is_stood_in_for(thread->process, info->si_signo) && !signal_is_fault(info) &&
+	       action_of(thread->process, SIGTRAP)->handler == HANDLER_IGNORE;
 }
 
 /* ---- Signals ---- */
@@ -141,7 +299,23 @@ static bool seems_blocked(const struct thread *thread, uint64_t mask, int signal
 static void block(struct thread *thread, uint64_t mask, int signal)
 {
 	thread->known_mask = mask | signal_bit(signal);
-	thread_set_mask(thread, thread->known_mask);
+	trap_mask_set(thread, thread->known_mask);
+}
+
+/*
+ * Reading /proc takes as long as the rest of a hit. Where only the rescue handler is at stake, it
+ * is enough that the thread has trapped with this very mask before, and that nothing was reset.
+ */
+static bool is_known_harmless(struct thread *thread, int signal)
+{
+	uint64_t mask, before = thread->harmless_mask;
+
+	if (!is_stood_in_for(thread->process, signal) ||
+	    action_of(thread->process, signal)->handler != HANDLER_DEFAULT ||
+	    !thread_get_mask(thread, &mask) || mask & MASK_STAND_IN)
+		return false;
+	thread->harmless_mask = mask | MASK_TRAP; /* so that it is never 0 */
+	return thread->harmless_mask == before;
 }
 
 bool dispositions_on_trap(struct thread *thread, int signal)
@@ -149,16 +323,17 @@ bool dispositions_on_trap(struct thread *thread, int signal)
 	const struct signal_action *action = action_of(thread->process, signal);
 	uint64_t mask;
 
-	if (!action)
+	if (!action || is_known_harmless(thread, signal))
 		return false;
 	if (is_reset(thread, signal)) {
+		thread->harmless_mask = 0;
 		thread->trapped_with = signal;
 		thread->process->ever_reset |= signal_bit(signal);
 		stop_world(thread->space, WORK_HANDLERS);
 		return true;
 	}
-	if (action->handler != DEFAULT || !thread_get_mask(thread, &mask) ||
-	    !seems_blocked(thread, mask, signal))
+	if (action->handler != HANDLER_DEFAULT || is_stood_in_for(thread->process, signal) ||
+	    !thread_get_mask(thread, &mask) || !seems_blocked(thread, mask, signal))
 		return false;
 	block(thread, mask, signal);
 	return true;
@@ -189,35 +364,15 @@ bool dispositions_admit(struct thread *thread, const siginfo_t *info)
 				    signal_is_fault(info) && signal != SIGTRAP ? 0 : signal);
 		return false;
 	}
-	if (action && action->handler != IGNORED && action->flags & SA_RESETHAND)
-		action->handler = DEFAULT;
+	/* The rescue handler will make way for the default action, and send the signal again. */
+	if (is_stood_in_for(thread->process, signal) && action->handler <= HANDLER_IGNORE)
+		accept_reset(thread->process, signal);
+	if (action && action->handler != HANDLER_IGNORE && action->flags & SA_RESETHAND)
+		action->handler = HANDLER_DEFAULT;
 	return true;
 }
 
 /* ---- Mending ---- */
-
-static void install(struct thread *thread, int signal, struct signal_action *action)
-{
-	static_assert(sizeof(*action) <= INJECT_TEXT_SIZE, "it goes beside the stub");
-	struct injection injection = {.space = thread->space, .thread = thread};
-	struct error err = {.code = EPERM, .text = "the process could not be asked for it"};
-	int64_t result = action->handler == UNKNOWN
-				 ? -EPERM
-				 : inject_check(&injection, &(int64_t){SYS_rt_sigaction}, 1, &err);
-	uint64_t place = injection.stub + CALL_STUB_SIZE;
-
-	if (result == 0 && address_space_write(thread->space, place, action, sizeof(*action)))
-		result = INJECT(&injection, &err, rt_sigaction, (uint64_t)signal, place, 0,
-				sizeof(action->mask));
-	injection_end(&injection);
-	if (result == 0 || err.code == ESRCH)
-		return;
-	action->handler = DEFAULT;
-	host_warn(&thread->monitor->host, thread->process->pid,
-		  "a probe has made the kernel reset the handler of signal %d, which was blocked "
-		  "or ignored, and it cannot be put back: %s",
-		  signal, err.text);
-}
 
 static size_t count_trapped(const struct address_space *space, const struct process *process,
 			    int signal)
@@ -235,7 +390,8 @@ static size_t count_trapped(const struct address_space *space, const struct proc
  */
 static void block_again(struct address_space *space, struct process *process, int signal)
 {
-	bool is_certain = action_of(process, signal)->handler != IGNORED &&
+	bool is_certain = (action_of(process, signal)->handler != HANDLER_IGNORE ||
+			   is_stood_in_for(process, signal)) &&
 			  count_trapped(space, process, signal) == 1;
 	uint64_t mask;
 
@@ -249,6 +405,20 @@ static void block_again(struct address_space *space, struct process *process, in
 		    (is_certain || seems_blocked(thread, mask, signal)))
 			block(thread, mask, signal);
 	}
+}
+
+static void put_back(struct thread *thread, int signal)
+{
+	struct error err;
+
+	if (install(thread, signal, &err) == 0 || err.code == ESRCH)
+		return;
+	if (action_of(thread->process, signal)->handler != HANDLER_DEFAULT)
+		host_warn(&thread->monitor->host, thread->process->pid,
+			  "a probe has made the kernel reset the handler of signal %d, which was "
+			  "blocked or ignored, and it cannot be put back: %s",
+			  signal, err.text);
+	accept_reset(thread->process, signal);
 }
 
 /* With no trap of ours to blame, the program's own fault has met the blocked signal. */
@@ -265,9 +435,9 @@ static void mend_through(struct thread *thread)
 		if (!is_reset(thread, signal))
 			continue;
 		if (is_ours)
-			install(thread, signal, &process->actions[i]);
+			put_back(thread, signal);
 		else
-			process->actions[i].handler = DEFAULT;
+			accept_reset(process, signal);
 	}
 	process->was_born_reset = false;
 }
@@ -282,6 +452,7 @@ void dispositions_mend(struct address_space *space)
 			mend_through(*thread);
 		}
 	}
+	dispositions_follow_rescue(space);
 	vec_each(each, &space->threads) {
 		struct thread *thread = *each;
 

@@ -7,6 +7,8 @@
  * shows it each later change. When it finds one reset, it stops every thread, installs the action
  * again and blocks the signal as it was. Meanwhile no such signal of the program's own is
  * delivered.
+ *
+ * The copy is also what the program is shown while the rescue handler stands in for its SIGTRAP.
  */
 #pragma once
 
@@ -19,6 +21,18 @@ void dispositions_learn(struct address_space *space);
 void dispositions_inherit(const struct thread *parent, struct thread *child);
 void dispositions_on_system_call(struct thread *thread, const struct system_call *call,
 				 bool is_exit);
+
+/* Installs or removes the rescue handler, as space->rescue says. The world is stopped. */
+void dispositions_follow_rescue(struct address_space *space);
+
+/* The program's own action for SIGTRAP. False unless the rescue handler stands in for it. */
+bool dispositions_own_trap(struct thread *thread, struct signal_action *out);
+
+/* Changes that action, by borrowing the thread. */
+void dispositions_set_trap(struct thread *thread, const struct signal_action *action);
+
+/* Whether the program ignores this signal, and only the rescue handler has let it come. */
+bool dispositions_ignore(const struct thread *thread, const siginfo_t *info);
 
 /*
  * For a signal that is our own doing, and is not delivered. Returns whether it has reset anything.

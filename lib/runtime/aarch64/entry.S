@@ -1,15 +1,17 @@
 /*
  * The parts of the runtime in which the monitor has to know each instruction: the ways into and out
- * of a routine in C, the doorbell, and the end of a partial read or write. frame.h has the
- * conventions.
+ * of a routine in C, the doorbell, and the end of a partial read or write. The ways into and out of
+ * the rescue handler are here too. frame.h has the conventions.
  */
 #include <asm/unistd.h>
 
 #include "runtime/aarch64/frame.h"
 #include "runtime/partial_io_frame.h"
+#include "runtime/rescue.h"
 #include "shm/layout.h"
 
 #define SIG_SETMASK 2
+#define SIGTRAP 5
 #define SIGURG 23
 #define STREAMING_CONTROL s3_3_c4_c2_2
 
@@ -149,6 +151,42 @@ label doorbell_end
 	mov sp, x6
 label vectors_end
 	br x7
+
+/* The address of a struct rescue, or 0. */
+	.balign 8
+label rescue
+	.quad 0
+
+/* The rescue handler has an entry for each action of the program's that it may stand in for. */
+	.balign RESCUE_ENTRY_SIZE
+label trap_entries
+	.set action, 0
+	.rept RESCUE_ACTIONS
+	mov x3, #action
+	b 1f
+	.balign RESCUE_ENTRY_SIZE
+	.set action, action + 1
+	.endr
+1:	mov x9, sp
+	mov x10, x29
+	mov x12, #0				/* the signal frame keeps the vectors */
+	ldr x0, runtime_rescue
+	ldr x4, [x0]
+	br x4
+
+/* Goes on to the handler at x16, if there is one, as if the kernel had entered that. */
+label trap_leave
+	mov sp, x9
+	mov x29, x10
+	mov x0, #SIGTRAP
+	cbz x16, 1f
+	br x16
+1:	ret
+
+/* Unwinders know a signal frame by these very instructions. */
+label trap_restorer
+	mov x8, #__NR_rt_sigreturn
+	svc #0
 
 /*
  * A trampoline comes here in place of `enter` for check_load. That routine runs for most loads and

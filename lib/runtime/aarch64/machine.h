@@ -37,6 +37,26 @@ INLINED uint64_t site_stack_pointer(void)
 	return frame + FRAME_SIZE;
 }
 
+/* A breakpoint's size, how far past it the pc is when it traps, and its si_code. */
+#define TRAP_SIZE 4
+#define TRAP_SKIP 0
+#define TRAP_CODE TRAP_BRKPT
+
+/* These are positions of words in a signal's ucontext. */
+#define CONTEXT_PC 55
+#define CONTEXT_MASK 5
+
+/* Ends the rescue handler, and goes on to `handler` unless that is 0. */
+INLINED _Noreturn void trap_leave(uint64_t handler, const void *info, uint64_t *context)
+{
+	register const void *x1 __asm__("x1") = info;
+	register uint64_t *x2 __asm__("x2") = context;
+	register uint64_t x16 __asm__("x16") = handler;
+
+	__asm__ volatile("b runtime_trap_leave" : : "r"(x1), "r"(x2), "r"(x16) : "memory");
+	__builtin_unreachable();
+}
+
 /* The ring in which the trampoline has found room. */
 INLINED struct ring *reserved_ring(void)
 {

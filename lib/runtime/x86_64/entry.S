@@ -1,15 +1,17 @@
 /*
  * The parts of the runtime in which the monitor has to know each instruction: the ways into and out
- * of a routine in C, the doorbell, and the end of a partial read or write. frame.h has the
- * conventions.
+ * of a routine in C, the doorbell, and the end of a partial read or write. The ways into and out of
+ * the rescue handler are here too. frame.h has the conventions.
  */
 #include <asm/unistd.h>
 
 #include "runtime/x86_64/frame.h"
 #include "runtime/partial_io_frame.h"
+#include "runtime/rescue.h"
 #include "shm/layout.h"
 
 #define SIG_SETMASK 2
+#define SIGTRAP 5
 #define SIGURG 23
 
 .macro label name
@@ -91,6 +93,38 @@ label doorbell_end
 	jz 3f
 	int3
 3:	jmp *%r9
+
+/* The address of a struct rescue, or 0. */
+	.balign 8
+label rescue
+	.quad 0
+
+/* The rescue handler has an entry for each action of the program's that it may stand in for. */
+	.balign RESCUE_ENTRY_SIZE
+label trap_entries
+	.set action, 0
+.rept RESCUE_ACTIONS
+	mov $action, %ecx
+	jmp 1f
+	.balign RESCUE_ENTRY_SIZE
+	.set action, action + 1
+.endr
+1:	mov runtime_rescue(%rip), %rdi
+	jmp *(%rdi)
+
+/* Goes on to the handler at %rcx, if there is one, as if the kernel had entered that. */
+label trap_leave
+	lea -8(%rdx), %rsp
+	mov $SIGTRAP, %edi
+	xor %eax, %eax
+	jrcxz 1f
+	jmp *%rcx
+1:	ret
+
+/* Unwinders know a signal frame by these very instructions. */
+label trap_restorer
+	mov $__NR_rt_sigreturn, %rax
+	syscall
 
 /*
  * A trampoline comes here in place of `enter` for check_load. That routine runs for most loads and

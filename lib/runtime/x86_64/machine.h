@@ -42,6 +42,25 @@ INLINED uint64_t site_stack_pointer(void)
 	return frame_address() + FRAME_SIZE;
 }
 
+/* A breakpoint's size, how far past it the pc is when it traps, and its si_code. */
+#define TRAP_SIZE 1
+#define TRAP_SKIP 1
+#define TRAP_CODE SI_KERNEL
+
+/* These are positions of words in a signal's ucontext. */
+#define CONTEXT_PC 21
+#define CONTEXT_MASK 37
+
+/* Ends the rescue handler, and goes on to `handler` unless that is 0. */
+INLINED _Noreturn void trap_leave(uint64_t handler, const void *info, uint64_t *context)
+{
+	__asm__ volatile("jmp runtime_trap_leave"
+			 :
+			 : "c"(handler), "S"(info), "d"(context)
+			 : "memory");
+	__builtin_unreachable();
+}
+
 /* The ring in which the trampoline has found room. */
 INLINED struct ring *reserved_ring(void)
 {

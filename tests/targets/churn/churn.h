@@ -20,6 +20,9 @@ struct role {
 extern const struct role signal_roles[], process_roles[];
 extern const char *plugin_path;
 
+/* How many fit on an alternate stack. A breakpoint takes one once the monitor has died. */
+extern size_t signal_frames;
+
 /* Runs all the probed code once, and checks every result. Async-signal-safe. */
 void compute(enum context context);
 void compute_often(enum context context, unsigned int most);

@@ -1,5 +1,5 @@
 /*
- * churn SEED THREADS REST_US wild|tame PLUGIN
+ * churn SEED THREADS REST_US wild|tame|trapping PLUGIN
  *
  * A target whose threads do everything at once that a tracer could get wrong, and check it all. It
  * answers two commands:
@@ -17,6 +17,7 @@
 extern volatile unsigned short test_guarded_semaphore;
 
 const char *plugin_path;
+size_t signal_frames;
 
 static struct worker {
 	const struct role *role;
@@ -132,6 +133,7 @@ int main(int argc, char **argv)
 	CHECK(argc == 6 && number(argv[2]) <= MOST_WORKERS);
 	seed = (unsigned int)number(argv[1]);
 	rest_us = (unsigned int)number(argv[3]);
+	signal_frames = strcmp(argv[4], "trapping") == 0 ? 2 : 1;
 	plugin_path = argv[5];
 	allow_tracers();
 

@@ -56,10 +56,10 @@ static void prepare_victim(void)
 	enlist(STORM);
 }
 
-/* Room for the kernel's frame, a handler and a trampoline, and little more. */
+/* Room for the kernel's frames, a handler and a trampoline, and little more. */
 static void prepare_alternate_stack(void)
 {
-	size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 2048;
+	size_t size = signal_frames * (size_t)sysconf(_SC_MINSIGSTKSZ) + 2048;
 	stack_t stack = {.ss_sp = guarded_memory(size), .ss_size = size};
 
 	CHECK(sigaltstack(&stack, NULL) == 0);
