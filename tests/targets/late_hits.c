@@ -16,6 +16,8 @@
 
 #include "target.h"
 
+#define NOBODY 65534
+
 MARKER(late);
 
 static volatile sig_atomic_t urgent;
@@ -71,6 +73,8 @@ static void take(const char *step)
 		fill_address_space();
 	else if (strcmp(step, "descriptors") == 0)
 		use_up_descriptors();
+	else if (strcmp(step, "setuid") == 0)
+		CHECK(setuid(NOBODY) == 0);
 	else if (strcmp(step, "thread") == 0)
 		CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
 	else

@@ -154,9 +154,9 @@ class Children(Counted):
 class LateHits(PuppetBehaviour):
     backends = ("jump",)
 
-    def begin(self, how, step):
-        tracer = self.launch(["test:late"], [harness.build("late_hits.c", flags=["-pthread"]),
-                                             how, step])
+    def begin(self, how, step, **options):
+        command = [harness.build("late_hits.c", flags=["-pthread"]), how, step]
+        tracer = self.launch(["test:late"], command, **options)
         return tracer, int(tracer.out.expect(r"ready (\d+)\n")[1])
 
     def fire_thrice(self, tracer):
@@ -168,6 +168,17 @@ class LateHits(PuppetBehaviour):
            for step in ("seccomp", "undumpable", "address-space", "thread")})
     def test_rings_come_before_they_are_out_of_reach(self, case):
         tracer, child = self.begin(*case)
+        self.fire_thrice(tracer)
+        trace = self.finish(tracer)
+        self.assertEqual(trace.values(pid=child), [0, 1, 2])
+        self.assert_native(trace, 1)
+
+    @each({"root": "+sys_ptrace", "root_of_a_container": "-sys_ptrace"})
+    def test_a_worker_that_gives_up_root_keeps_its_jumps(self, capability):
+        if not harness.IS_ROOT:
+            self.skipTest("needs root")
+        wrapper = [harness.need("setpriv"), f"--bounding-set={capability}"]
+        tracer, child = self.begin("fork", "setuid", wrapper=wrapper, privileged=True)
         self.fire_thrice(tracer)
         trace = self.finish(tracer)
         self.assertEqual(trace.values(pid=child), [0, 1, 2])

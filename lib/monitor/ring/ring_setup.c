@@ -1,6 +1,7 @@
 #include "monitor/ring/ring_setup.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -141,6 +142,17 @@ static bool has_limit(const struct address_space *space)
 	return address_space_allowance(space) != UINT64_MAX;
 }
 
+/* Root in a container lacks CAP_SYS_PTRACE, and so the way to a worker that has changed its ids. */
+static bool may_lose_access(void)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+	struct __user_cap_data_struct own[_LINUX_CAPABILITY_U32S_3];
+
+	return syscall(SYS_capget, &header, own) < 0 ||
+	       (own[0].permitted & (CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID)) &&
+		!(own[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE)));
+}
+
 static void add_beacon(struct address_space *space, struct injection *injection)
 {
 	struct ring_delay *delay = &space->rings.delay;
@@ -148,7 +160,7 @@ static void add_beacon(struct address_space *space, struct injection *injection)
 	if (delay->beacon || delay->has_tried_beacon)
 		return;
 	delay->has_tried_beacon = true;
-	if (!has_limit(space) && check_sandbox(injection, NULL) == 0)
+	if (!has_limit(space) && !may_lose_access() && check_sandbox(injection, NULL) == 0)
 		delay->beacon = beacon_new(injection);
 }
 
