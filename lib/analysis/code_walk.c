@@ -1,8 +1,11 @@
 #include "analysis/code_walk.h"
 
 #include "analysis/binary_function.h"
+#include "arch/skim.h"
 #include "elf/instructions.h"
 #include "elf/object.h"
+
+#define MOST_SKIMMED 64
 
 bool functions_decode(const struct binary_functions *functions, uint64_t link_address,
 		      struct instruction *out)
@@ -47,6 +50,28 @@ static void skip_data(struct code_walk *walk)
 {
 	for (size_t size = 1; size && walk->offset < walk->data.size; walk->offset += size)
 		size = code_data_at(&walk->data, walk->offset);
+}
+
+void code_walk_skip(struct code_walk *walk, struct code_range own)
+{
+	struct skimmed run[MOST_SKIMMED];
+	uint64_t at = walk->range.start + walk->offset;
+	size_t size, count = ARRAY_SIZE(run);
+	const uint8_t *code = object_bytes(walk->functions->object, at, &size);
+
+	/* The first instruction may be a header. */
+	if (!code || !walk->offset)
+		return;
+	for (size_t done = 0; count == ARRAY_SIZE(run) && at < walk->range.end;) {
+		count = code_skim(code + done, size - done, at, own, run, ARRAY_SIZE(run));
+		for (size_t i = 0; i + 1 < count; i++) {
+			if (at + run[i].length >= walk->range.end)
+				return;
+			at += run[i].length;
+			done += run[i].length;
+			walk->offset += run[i].length;
+		}
+	}
 }
 
 bool code_walk_next(struct code_walk *walk, struct instruction *out)

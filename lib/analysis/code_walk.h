@@ -28,4 +28,11 @@ struct code_walk {
 MUST_CHECK bool code_walk_start(struct code_walk *walk, const struct binary_functions *functions,
 				struct code_range range);
 bool code_walk_next(struct code_walk *walk, struct instruction *out);
+
+/*
+ * Steps over instructions that only go on, call, or branch within `own`. It leaves the last of each
+ * run of those to code_walk_next().
+ */
+void code_walk_skip(struct code_walk *walk, struct code_range own);
+
 void code_walk_end(struct code_walk *walk);

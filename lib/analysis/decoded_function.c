@@ -1,17 +1,25 @@
 #include "analysis/decoded_function.h"
 
+#include "arch/skim.h"
 #include "elf/eh_frame.h"
 #include "elf/instructions.h"
 
 #define MOST_PADDING 64
 
+#define MOST_SKIMMED 64
+#define NEAR_STEPS 16
+#define USUAL_STEPS 200
+#define USUAL_TARGETS 100
+#define MOST_SIZE ((UINT64_C(1) << STEP_OFFSET_BITS) - MOST_PADDING)
+
 struct decoding {
 	struct decoded_file *decoded;
 	struct decoded_function *function;
-	VEC(uint64_t) targets;
-	uint32_t computed_registers;
+	VEC(uint64_t) targets;	     /* those inside it */
+	uint32_t computed_registers; /* by the steps before `looked_back` */
+	size_t looked_back;
+	uint64_t header_end;
 	bool jumps_by_arithmetic;
-	bool has_table;
 };
 
 static bool decode_at(const struct decoded_file *decoded, uint64_t link_address,
@@ -20,12 +28,74 @@ static bool decode_at(const struct decoded_file *decoded, uint64_t link_address,
 	return decode_in_file(decoded->decoder, decoded->object, link_address, out);
 }
 
-static bool add_step(struct decoded_function *function, const struct instruction *instruction)
+static bool add_step(struct decoded_function *function, uint64_t link_address, size_t length,
+		     unsigned int kind)
 {
-	struct step step = {(uint32_t)(instruction->address - function->range.start),
-			    instruction->length, (uint8_t)instruction->kind, false};
+	uint64_t offset = link_address - function->range.start;
 
-	return vec_push(&function->steps, step);
+	return vec_push(&function->steps, (struct step){offset & ((1U << STEP_OFFSET_BITS) - 1),
+							false, length & 0x1f, kind & 0xf});
+}
+
+static bool add_target(struct decoding *d, uint64_t target)
+{
+	branch_targets_add(&d->decoded->branch_targets, target);
+	return !code_range_has(&d->function->range, target) || vec_push(&d->targets, target);
+}
+
+/* ---- Computed jumps ---- */
+
+/* Steps keep too little for what follows, which few functions need. False for a header. */
+static bool decode_again(const struct decoding *d, size_t index, struct instruction *out)
+{
+	uint64_t at = d->function->range.start + d->function->steps.items[index].offset;
+
+	return (index == 0 || at >= d->header_end) && decode_at(d->decoded, at, out);
+}
+
+/* Whether the last step so far to write the register gave it the result of arithmetic. */
+static bool is_computed(struct decoding *d, int number)
+{
+	uint32_t bit = 1U << number, written = 0, computed = 0;
+	struct instruction instruction;
+	size_t count = d->function->steps.count;
+
+	for (size_t i = count; i > d->looked_back;) {
+		if (!decode_again(d, --i, &instruction) || instruction.writes < 0)
+			continue;
+		if (instruction.writes == number && !(written & bit) && count - i <= NEAR_STEPS)
+			return instruction.computes;
+		computed |= ((uint32_t)instruction.computes << instruction.writes) & ~written;
+		written |= 1U << instruction.writes;
+	}
+	/* No later search has to go this far back again. */
+	d->computed_registers = (d->computed_registers & ~written) | computed;
+	d->looked_back = count;
+	return d->computed_registers & bit;
+}
+
+static bool has_table(const struct decoding *d)
+{
+	struct instruction instruction;
+
+	for (size_t i = 0; i < d->function->steps.count; i++)
+		if (decode_again(d, i, &instruction) && instruction.reference &&
+		    branch_targets_table_at(&d->decoded->branch_targets, d->decoded->object,
+					    instruction.reference))
+			return true;
+	return false;
+}
+
+/* `number` is that of a register, or -1. */
+static void note_jump_via(struct decoding *d, int number)
+{
+	if (number >= 0 && !d->jumps_by_arithmetic)
+		d->jumps_by_arithmetic = is_computed(d, number);
+}
+
+static int thunk_register(struct thunk thunk)
+{
+	return thunk.kind == THUNK_INDIRECT_JUMP ? thunk.jump.jumps_via : -1;
 }
 
 /* Returns the register that an indirect jump goes through, even by way of a thunk; or -1. */
@@ -40,8 +110,10 @@ static int jump_register(const struct decoded_file *decoded, const struct instru
 					      instruction->target)
 			: object_thunk_at(decoded->object, decoded->decoder, instruction->address);
 
-	return thunk.kind == THUNK_INDIRECT_JUMP ? thunk.jump.jumps_via : -1;
+	return thunk_register(thunk);
 }
+
+/* ---- Reading a function ---- */
 
 static bool note_flow(struct decoding *d, const struct instruction *instruction)
 {
@@ -53,22 +125,36 @@ static bool note_flow(struct decoding *d, const struct instruction *instruction)
 		d->function->takes_own_label = true;
 		branch_targets_add_indirect(branch_targets, reference);
 	}
-	if (reference && !d->has_table)
-		d->has_table =
-			branch_targets_table_at(branch_targets, d->decoded->object, reference);
-	if (instruction->writes >= 0) {
-		d->computed_registers &= ~(1U << instruction->writes);
-		d->computed_registers |= (uint32_t)instruction->computes << instruction->writes;
+
+	note_jump_via(d, jump_register(d->decoded, instruction));
+	return !instruction->target || add_target(d, instruction->target);
+}
+
+/* Adds the steps from `*at` on that note_flow() would have little to say of. */
+static bool skim(struct decoding *d, uint64_t *at)
+{
+	struct decoded_function *function = d->function;
+	struct skimmed run[MOST_SKIMMED];
+	size_t size;
+	const uint8_t *code = object_bytes(d->decoded->object, *at, &size);
+	size_t count = code ? code_skim(code, size, *at, function->range, run, ARRAY_SIZE(run)) : 0;
+
+	for (size_t i = 0; i < count && *at + run[i].length <= function->range.end; i++) {
+		if (!add_step(function, *at, run[i].length, run[i].kind))
+			return false;
+		*at += run[i].length;
+		if (run[i].kind == INSTRUCTION_PLAIN)
+			continue;
+
+		uint64_t target = *at + (uint64_t)run[i].distance;
+
+		if (run[i].kind == INSTRUCTION_JUMP)
+			note_jump_via(d, thunk_register(object_thunk_at(
+						 d->decoded->object, d->decoded->decoder, target)));
+		if (!add_target(d, target))
+			return false;
 	}
-
-	int via = jump_register(d->decoded, instruction);
-
-	if (via >= 0 && d->computed_registers >> via & 1)
-		d->jumps_by_arithmetic = true;
-	if (!instruction->target)
-		return true;
-	branch_targets_add(branch_targets, instruction->target);
-	return vec_push(&d->targets, instruction->target);
+	return true;
 }
 
 /* Adds the padding that follows the function, up to the first byte that anything leads to. */
@@ -83,7 +169,7 @@ static bool read_padding(const struct decoded_file *decoded, struct decoded_func
 		    (instruction.kind != INSTRUCTION_NOP &&
 		     instruction.kind != INSTRUCTION_BREAKPOINT))
 			break;
-		if (!add_step(function, &instruction))
+		if (!add_step(function, at, instruction.length, instruction.kind))
 			return false;
 	}
 	return true;
@@ -93,13 +179,22 @@ static bool read_function(struct decoding *d)
 {
 	struct decoded_function *function = d->function;
 	struct instruction instruction;
-	uint64_t header_end = object_after_header(d->decoded->object, function->range.start);
+	uint64_t size = function->range.end - function->range.start;
 
+	if (size > MOST_SIZE) {
+		function->unsure = "its function is too large";
+		return true;
+	}
+	d->header_end = object_after_header(d->decoded->object, function->range.start);
 	for (uint64_t at = function->range.start; at < function->range.end;
 	     at += instruction.length) {
-		if (at > function->range.start && at < header_end) {
+		if (at >= d->header_end && !skim(d, &at))
+			return false;
+		if (at == function->range.end)
+			break;
+		if (at > function->range.start && at < d->header_end) {
 			instruction = (struct instruction){.address = at,
-							   .length = (uint8_t)(header_end - at),
+							   .length = (uint8_t)(d->header_end - at),
 							   .kind = INSTRUCTION_FIXED,
 							   .jumps_via = -1,
 							   .writes = -1};
@@ -108,13 +203,14 @@ static bool read_function(struct decoding *d)
 			function->unsure = "its function has bytes that cannot be decoded";
 			return true;
 		}
-		if (!add_step(function, &instruction) || !note_flow(d, &instruction))
+		if (!add_step(function, at, instruction.length, instruction.kind) ||
+		    !note_flow(d, &instruction))
 			return false;
 	}
 	/*
 	 * A computed jump can lead anywhere, unless it adds a table's entry to the table's address.
 	 */
-	if (d->jumps_by_arithmetic && (function->takes_own_label || !d->has_table))
+	if (d->jumps_by_arithmetic && (function->takes_own_label || !has_table(d)))
 		function->unsure = "its function jumps to addresses that it computes";
 	vec_each(target, &d->targets) {
 		size_t index = decoded_step_at(function, *target);
@@ -126,29 +222,40 @@ static bool read_function(struct decoding *d)
 	return read_padding(d->decoded, function);
 }
 
-static void function_free(struct decoded_function *function)
+/* Returns a copy of the function in one block, together with its steps. */
+static struct decoded_function *keep_function(const struct decoded_function *function)
 {
-	if (function)
-		vec_free(&function->steps);
-	free(function);
+	size_t count = function->steps.count, size = count * sizeof(struct step);
+	struct decoded_function *kept = malloc(sizeof(*kept) + size);
+
+	if (!kept)
+		return NULL;
+	*kept = *function;
+	kept->steps.items = (struct step *)(kept + 1);
+	if (size)
+		memcpy(kept->steps.items, function->steps.items, size);
+	return kept;
 }
 
 static struct decoded_function *decode_function(struct decoded_file *decoded,
 						const struct code_range *range)
 {
-	struct decoding d = {.decoded = decoded,
-			     .function = map_get(&decoded->functions, range->start)};
+	struct decoded_function *function = map_get(&decoded->functions, range->start);
 
-	if (d.function)
-		return d.function;
-	d.function = calloc(1, sizeof(*d.function));
-	if (!d.function)
-		return NULL;
-	d.function->range = *range;
-	if (!read_function(&d) || !map_put(&decoded->functions, range->start, d.function))
-		function_free(take_pointer(d.function));
+	if (function)
+		return function;
+
+	struct decoded_function draft = {.range = *range};
+	struct decoding d = {.decoded = decoded, .function = &draft};
+
+	if (vec_reserve(&draft.steps, USUAL_STEPS) && vec_reserve(&d.targets, USUAL_TARGETS) &&
+	    read_function(&d))
+		function = keep_function(&draft);
+	if (function && !map_put(&decoded->functions, range->start, function))
+		free(take_pointer(function));
+	vec_free(&draft.steps);
 	vec_free(&d.targets);
-	return d.function;
+	return function;
 }
 
 /*
@@ -158,12 +265,18 @@ static struct decoded_function *decode_function(struct decoded_file *decoded,
 static void read_neighbour(struct decoded_file *decoded, const struct decoded_function *function,
 			   uint64_t from)
 {
-	for (uint64_t at = from; at != from + patch_sizes()->hop_reach; at++) {
+	uint64_t end = from + patch_sizes()->hop_reach;
+	const uint8_t *code = NULL;
+	size_t size = 0;
+
+	for (uint64_t at = from; at != end; at++) {
 		struct code_range range;
 		uint64_t target;
-		size_t size;
-		const uint8_t *code = object_bytes(decoded->object, at, &size);
 
+		if (size > 1)
+			code++, size--;
+		else
+			code = object_bytes(decoded->object, at, &size);
 		if (!code || !code_short_branch(code, size, at, &target) ||
 		    target - function->range.start >=
 			    function->range.end + MOST_PADDING - function->range.start)
@@ -225,11 +338,7 @@ size_t decoded_step_at(const struct decoded_function *function, uint64_t link_ad
 
 void decoded_file_free(struct decoded_file *decoded)
 {
-	struct decoded_function *function;
-
-	map_each(function, &decoded->functions)
-		function_free(function);
-	map_free(&decoded->functions);
+	map_free_values(&decoded->functions);
 	branch_targets_free(&decoded->branch_targets);
 	go_stack_free(&decoded->go_stack);
 	data_reads_free(&decoded->reads);

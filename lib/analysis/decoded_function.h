@@ -9,16 +9,19 @@
 #include "arch/code.h"
 #include "base/map.h"
 
-struct step {
-	uint32_t offset; /* from the function's start */
-	uint8_t length;
-	uint8_t kind;	     /* enum instruction_kind */
-	bool entered_inside; /* a branch leads to one of its later bytes */
+#define STEP_OFFSET_BITS 30
+
+/* A large file has millions of these. */
+struct __attribute__((packed)) step {
+	uint32_t offset : STEP_OFFSET_BITS; /* from the function's start */
+	bool entered_inside : 1;	    /* a branch leads to one of its later bytes */
+	uint32_t length : 5;
+	uint32_t kind : 4; /* enum instruction_kind */
 };
 
 struct decoded_function {
 	struct code_range range;
-	VEC(struct step) steps; /* its instructions, and then the padding after it */
+	VEC(struct step) steps; /* its instructions, and then the padding after it; never grown */
 	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
 	bool takes_own_label;	/* it has the address of a place in itself, past its start */
 	bool neighbours_read;

@@ -112,6 +112,7 @@ static void follow_indirect(struct function_scan *scan, const struct instruction
 	struct function_exit exit = exit_without_frame(EXIT_BEYOND, guard);
 	struct fetch target;
 
+	scan->has_indirect_jump = true;
 	/* No compiler makes a switch's jump conditional, so a guarded jump is always an exit. */
 	if (guard == GUARD_NONE && flow_jump_target(jump, &target)) {
 		exit.guard_value = &target;
@@ -298,6 +299,28 @@ static bool precedes_entry(const struct function_scan *scan, uint64_t link_addre
 	       code_range_has(&scan->more_stack, link_address);
 }
 
+static bool must_start_again(const struct function_scan *scan)
+{
+	return scan->has_indirect_jump && !scan->is_thorough;
+}
+
+/* Gives the next instruction of the piece that may matter. */
+static bool walk_on(const struct function_scan *scan, struct code_walk *walk,
+		    struct instruction *out)
+{
+	const struct binary_function *function = scan->function;
+	struct code_range inner = walk->range;
+
+	if (must_start_again(scan))
+		return false;
+	/* A branch to the start or to the entry is a loop, and so not an inner one. */
+	if (inner.start <= function->entry && inner.end > function->start)
+		inner.start = MAX(function->entry, function->start) + 1;
+	if (!scan->is_thorough)
+		code_walk_skip(walk, inner);
+	return code_walk_next(walk, out) && after(out) <= walk->range.end;
+}
+
 static void read_piece(struct function_scan *scan, struct code_range piece)
 {
 	AUTO_WALK struct code_walk walk;
@@ -310,10 +333,10 @@ static void read_piece(struct function_scan *scan, struct code_range piece)
 		return;
 	}
 	scan->stack_change = 0;
-	while (code_walk_next(&walk, &instruction) && after(&instruction) <= piece.end) {
+	while (walk_on(scan, &walk, &instruction)) {
 		decode_in_sequence(&halves, &instruction);
 		/* Only in a program at a fixed address can a constant be an address. */
-		if (instruction.reference &&
+		if (scan->is_thorough && instruction.reference &&
 		    (instruction.near ||
 		     !object_facts(scan->functions->object)->position_independent))
 			scan->out_of_memory |= !vec_push(&scan->tables, instruction.reference);
@@ -331,6 +354,8 @@ static void read_piece(struct function_scan *scan, struct code_range piece)
 		    instruction.kind != INSTRUCTION_BREAKPOINT)
 			last = instruction;
 	}
+	if (must_start_again(scan))
+		return;
 	/* Where a linker has dropped a last jump, the size may end inside the padding. */
 	if (walk.failed ||
 	    (walk.offset > piece.end - piece.start && instruction.kind != INSTRUCTION_NOP))
@@ -358,6 +383,8 @@ static void read_function(struct function_scan *scan, uint64_t size)
 	entry_find(scan);
 	for (size_t i = 0; i < function->pieces.count; i++) {
 		read_piece(scan, function->pieces.items[i]);
+		if (must_start_again(scan))
+			return;
 		pieces_follow_exceptions(scan, function->pieces.items[i]);
 		if (i + 1 == function->pieces.count)
 			pieces_follow_tables(scan);
@@ -365,6 +392,18 @@ static void read_function(struct function_scan *scan, uint64_t size)
 	pieces_summarise(scan);
 	if (function->is_go && !function->loops)
 		function->entry = functions_past_go_repeats(scan->functions, function->entry);
+}
+
+static void start_again(struct function_scan *scan)
+{
+	struct binary_function *function = scan->function;
+
+	vec_free(&function->exits);
+	vec_free(&function->pieces);
+	vec_free(&scan->tables);
+	vec_free(&scan->switches);
+	*function = (struct binary_function){.start = function->start, .entry = function->start};
+	*scan = (struct function_scan){scan->functions, function, .is_thorough = true};
 }
 
 static void function_free(struct binary_function *function)
@@ -387,6 +426,10 @@ const struct binary_function *functions_get(struct binary_functions *functions, 
 		return NULL;
 	*scan.function = (struct binary_function){.start = start, .entry = start};
 	read_function(&scan, size);
+	if (must_start_again(&scan) && !scan.out_of_memory) {
+		start_again(&scan);
+		read_function(&scan, size);
+	}
 	vec_free(&scan.tables);
 	vec_free(&scan.switches);
 	if (!scan.out_of_memory && map_put(&functions->all, start, scan.function))

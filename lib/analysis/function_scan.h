@@ -18,6 +18,9 @@ struct function_scan {
 	/* what has been added to the stack pointer since the last branch or call */
 	int64_t stack_change;
 	uint64_t last_table; /* the last address that was taken since a jump or a call */
+	/* Only an indirect jump needs those facts, so until one is met the walk skims. */
+	bool is_thorough;
+	bool has_indirect_jump;
 	bool out_of_memory;
 };
 

@@ -17,12 +17,13 @@
 #include "elf/symbols.h"
 
 #define CHUNK 32	 /* bytes of code that one reference stands for */
+#define MOST_LEAD 4	 /* bytes of a branch before the one by which it is found */
 #define MAX_STEPS 64	 /* instructions that are followed after one call */
 #define MAX_EFFORT 20000 /* instructions that are decoded for one function */
 #define MAX_TAIL_CALLS 4
 
 struct reference {
-	struct code_range target; /* only its start */
+	uint64_t target;
 	uint64_t chunk;
 };
 
@@ -33,7 +34,7 @@ struct callers {
 
 	/* What is being scanned while `references` is built. */
 	const struct segment *segment;
-	uint64_t chunk;
+	struct code_range described; /* only references into this are ever asked for */
 };
 
 struct inquiry {
@@ -46,14 +47,25 @@ struct inquiry {
 
 static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram);
 
+static void add_reference(struct callers *callers, uint64_t target, uint64_t chunk)
+{
+	if (!vec_push(&callers->references, (struct reference){target, chunk}))
+		callers->is_complete = false;
+}
+
+/* `from` is inside the branch, which may start a few bytes earlier and so in the chunk before. */
 static void add_branch(void *context, uint64_t from, uint64_t target)
 {
 	struct callers *callers = context;
+	const struct segment *segment = callers->segment;
+	uint64_t chunk = from - (from - segment->link_address) % CHUNK;
 
-	(void)from;
-	if (target - callers->segment->link_address < callers->segment->file_size &&
-	    !vec_push(&callers->references, (struct reference){{target, target}, callers->chunk}))
-		callers->is_complete = false;
+	if (!code_range_has(&callers->described, target) ||
+	    target - segment->link_address >= segment->file_size)
+		return;
+	if (from - chunk < MOST_LEAD && chunk != segment->link_address)
+		add_reference(callers, target, chunk - CHUNK);
+	add_reference(callers, target, chunk);
 }
 
 static void ignore_address(void *context, uint64_t address)
@@ -73,14 +85,16 @@ static struct callers *callers_of(struct object *object)
 
 	callers->decoder = debug_decoder(object);
 	callers->is_complete = callers->decoder;
+	callers->described.start = UINT64_MAX;
+	vec_each(unit, &object->debug_info->ranges)
+		callers->described =
+			(struct code_range){MIN(callers->described.start, unit->range.start),
+					    MAX(callers->described.end, unit->range.end)};
 	vec_each(segment, &object->segments) {
 		callers->segment = segment;
-		for (uint64_t at = 0; segment->executable && at < segment->file_size; at += CHUNK) {
-			callers->chunk = segment->link_address + at;
-			code_scan_references(segment->bytes + at,
-					     MIN(segment->file_size - at, CHUNK + PATCH_MAX),
-					     callers->chunk, &visitor);
-		}
+		if (segment->executable)
+			code_scan_references(segment->bytes, segment->file_size,
+					     segment->link_address, &visitor);
 	}
 	ranges_sort(&callers->references);
 	return callers;
@@ -265,7 +279,7 @@ static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram)
 	for (size_t i = callers->references.items ? ranges_up_to(&callers->references, code.start)
 						  : 0;
 	     best != RESULT_USED && inquiry->effort < MAX_EFFORT && i-- > 0 &&
-	     callers->references.items[i].target.start == code.start;)
+	     callers->references.items[i].target == code.start;)
 		for (uint64_t at = 0; best != RESULT_USED && at < CHUNK; at++) {
 			enum evidence found =
 				examine(inquiry, code, callers->references.items[i].chunk + at);

@@ -97,6 +97,9 @@ static bool is_reserved_form_of(const char *reserved, const char *name)
  */
 static bool are_aliases(const char *a, const char *b)
 {
+	if (strcmp(a, b) == 0)
+		return true;
+
 	struct span first = name_split(a).stem, second = name_split(b).stem;
 
 	if (stems_are_one_function(first, second))
@@ -122,10 +125,12 @@ static bool is_declared_alias(const struct code_name *name)
 /* Puts the names at `start` in groups, and gives the plainest name of each. */
 static void find_functions(struct object *object, uint64_t start, struct names *out)
 {
-	struct names all = {0};
+	struct names all;
 	struct code_name next;
 	size_t group[MOST_NAMES];
 
+	all.count = 0;
+	all.has_more = false;
 	for (size_t i = 0; !all.has_more && object_next_name_at(object, start, &i, &next);)
 		if (name_split(next.name).role < FUNCTION_OUTLINED && !next.is_ifunc)
 			add_name(&all, next);
@@ -143,7 +148,7 @@ static void find_functions(struct object *object, uint64_t start, struct names *
 	for (size_t i = 0; i < all.count; i++) {
 		struct code_name *first = &all.items[group[i]];
 
-		if (strspn(all.items[i].name, "_") < strspn(first->name, "_"))
+		if (name_underscores(all.items[i].name) < name_underscores(first->name))
 			*first = all.items[i];
 	}
 	for (size_t i = 0; i < all.count; i++)

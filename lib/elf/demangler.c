@@ -12,6 +12,8 @@
 
 #include "base/vec.h"
 
+#define USUAL_SIZE 256
+
 struct output {
 	struct bytes text;
 	int result;
@@ -57,7 +59,9 @@ static int collect(const char *original, const char *given, bool is_rust, char *
 	struct output output = {
 		.is_rust = is_rust, .given = given, .original = original, .length = strlen(given)};
 
-	if ((!run(&output) || output.text.count == 0) && output.result == 0)
+	if (!vec_reserve(&output.text, USUAL_SIZE))
+		output.result = -ENOMEM;
+	else if ((!run(&output) || output.text.count == 0) && output.result == 0)
 		output.result = -EINVAL;
 	if (output.result == 0 && !bytes_append(&output.text, "", 1))
 		output.result = -ENOMEM;
@@ -196,8 +200,9 @@ int demangle_rust(const char *mangled, char **out)
 	*out = NULL;
 	if (strlen(mangled) > DEMANGLED_MAX)
 		return -EINVAL;
+	/* In the older scheme a name ends with a hash, which nearly all of C++'s lack. */
 	if (!starts_with(mangled, "_R"))
-		return collect(mangled, mangled, true, out);
+		return strstr(mangled, "17h") ? collect(mangled, mangled, true, out) : -EINVAL;
 
 	AUTO_FREE char *copy = strdup(mangled);
 

@@ -244,12 +244,12 @@ int frames_load(struct object *object, struct error *err)
 
 bool object_code_range(struct object *object, uint64_t link_address, struct code_range *out)
 {
-	const struct frames *frames = &object->frames;
+	struct frames *frames = &object->frames;
 
 	/* The entries of a damaged table that could be read are still true. */
 	frames_load(object, NULL);
 
-	size_t before = ranges_up_to(&frames->all, link_address);
+	size_t before = ranges_up_to_near(&frames->all, link_address, &frames->hint);
 
 	if (before > 0 && link_address < frames->all.items[before - 1].range.end) {
 		*out = frames->all.items[before - 1].range;
@@ -320,7 +320,7 @@ bool object_each_landing_pad(struct object *object, uint64_t link_address,
 {
 	frames_load(object, NULL);
 
-	size_t before = ranges_up_to(&object->frames.all, link_address);
+	size_t before = ranges_up_to_near(&object->frames.all, link_address, &object->frames.hint);
 	const struct frame *frame = before ? &object->frames.all.items[before - 1] : NULL;
 
 	return !frame || !code_range_has(&frame->range, link_address) || !frame->lsda ||

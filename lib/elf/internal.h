@@ -30,6 +30,7 @@ struct versions {
 struct function {
 	struct code_range range;
 	const struct elf_symbol *entry;
+	uint64_t reach; /* the last end of this function and of those before it */
 };
 
 /* The defined symbols of .dynsym and .symtab. */
@@ -44,7 +45,9 @@ struct symbols {
 
 	bool functions_sorted;
 	VEC(struct function) functions; /* by address */
-	uint64_t longest_function;
+	size_t hint;			/* for ranges_up_to_near() */
+	struct code_range last_asked;	/* addresses that all lie in `last_found` */
+	const struct symbol *last_found;
 
 	struct versions versions;
 
@@ -104,6 +107,7 @@ struct frames {
 	bool loaded;
 	int result;	       /* the result of loading; after a failure `all` is incomplete */
 	VEC(struct frame) all; /* by address */
+	size_t hint;	       /* for ranges_up_to_near() */
 };
 
 struct object {

@@ -163,7 +163,8 @@ struct name_parts name_split(const char *name)
 		parts.is_default = end[1] == '@';
 		parts.version = end + 1 + parts.is_default;
 	}
-	for (enum function_role role; (role = take_suffix(&parts.stem)) != FUNCTION_WHOLE;)
+	for (enum function_role role; memchr(name, '.', parts.stem.length) &&
+				      (role = take_suffix(&parts.stem)) != FUNCTION_WHOLE;)
 		parts.role = MAX(parts.role, role);
 	if (names_thunk(parts.stem))
 		parts.role = FUNCTION_THUNK;

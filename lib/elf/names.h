@@ -44,6 +44,16 @@ struct name_parts {
 
 struct name_parts name_split(const char *name);
 
+/* How many underscores a name starts with. The more it has, the less it is meant for users. */
+static inline size_t name_underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (name[count] == '_')
+		count++;
+	return count;
+}
+
 /* Whether C++ or Rust mangled the name. In Rust's newer scheme the kind of a path follows "_R". */
 static inline bool name_is_mangled(const char *name)
 {

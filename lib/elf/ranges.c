@@ -3,21 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MOST_STEPS 12 /* from a hint */
 #define DIGIT_BITS 8
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 static uint64_t start_of(const void *items, size_t index, size_t item_size)
 {
-	const struct code_range *range = (const void *)((const char *)items + index * item_size);
-
-	return range->start;
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-	const struct code_range *a = left, *b = right;
-
-	return COMPARE(a->start, b->start);
+	return *(const uint64_t *)(const void *)((const char *)items + index * item_size);
 }
 
 static void sort_by_digit(char *to, const char *from, size_t count, size_t item_size,
@@ -43,15 +35,19 @@ static void sort_by_digit(char *to, const char *from, size_t count, size_t item_
 void ranges_sort_items(void *items, size_t count, size_t item_size)
 {
 	uint64_t differing = 0;
+	size_t ordered = 1;
 
-	if (count < 2)
+	while (ordered < count &&
+	       start_of(items, ordered - 1, item_size) <= start_of(items, ordered, item_size))
+		ordered++;
+	if (ordered >= count)
 		return;
 
 	AUTO_FREE char *spare = reallocarray(NULL, count, item_size);
 	char *from = items, *to = spare;
 
 	if (!spare) {
-		qsort(items, count, item_size, compare_starts);
+		qsort(items, count, item_size, compare_u64);
 		return;
 	}
 	for (size_t i = 1; i < count; i++)
@@ -82,4 +78,20 @@ size_t ranges_items_up_to(const void *items, size_t count, size_t item_size, uin
 			high = middle;
 	}
 	return low;
+}
+
+size_t ranges_items_up_to_near(const void *items, size_t count, size_t item_size,
+			       uint64_t link_address, size_t *hint)
+{
+	size_t at = MIN(*hint, count);
+
+	for (size_t steps = 0; steps < MOST_STEPS; steps++) {
+		if (at < count && start_of(items, at, item_size) <= link_address)
+			at++;
+		else if (at > 0 && start_of(items, at - 1, item_size) > link_address)
+			at--;
+		else
+			return *hint = at;
+	}
+	return *hint = ranges_items_up_to(items, count, item_size, link_address);
 }

@@ -224,16 +224,20 @@ static bool sort_functions(struct symbols *symbols)
 	symbols->functions.count = 0;
 	vec_each(entry, &symbols->all) {
 		uint64_t start = entry->symbol.link_address;
-		struct function function = {{start, start + entry->symbol.size}, entry};
+		struct function function = {{start, start + entry->symbol.size}, entry, 0};
 
 		if (function.range.end <= start ||
 		    !(symbol_is_function(entry) || is_untyped_piece(entry)))
 			continue;
 		if (!vec_push(&symbols->functions, function))
 			return false;
-		symbols->longest_function = MAX(symbols->longest_function, entry->symbol.size);
 	}
 	ranges_sort(&symbols->functions);
+
+	uint64_t reach = 0;
+
+	vec_each(function, &symbols->functions)
+		function->reach = reach = MAX(reach, function->range.end);
 	symbols->functions_sorted = true;
 	return true;
 }
@@ -248,8 +252,8 @@ static bool is_better(const struct elf_symbol *a, const struct elf_symbol *b)
 	if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
 		return b->binding == STB_LOCAL;
 
-	size_t a_underscores = strspn(a->symbol.name, "_");
-	size_t b_underscores = strspn(b->symbol.name, "_");
+	size_t a_underscores = name_underscores(a->symbol.name);
+	size_t b_underscores = name_underscores(b->symbol.name);
 
 	if (a_underscores != b_underscores)
 		return a_underscores < b_underscores;
@@ -262,22 +266,31 @@ const struct symbol *symbols_function_at(struct object *object, uint64_t link_ad
 	struct symbols *symbols = &object->symbols;
 	const struct elf_symbol *best = NULL;
 
+	if (code_range_has(&symbols->last_asked, link_address))
+		return symbols->last_found;
 	if (symbols_load(object, NULL) < 0 ||
 	    (!symbols->functions_sorted && !sort_functions(symbols)))
 		return NULL;
 
-	size_t before = ranges_up_to(&symbols->functions, link_address);
+	const struct function *all = symbols->functions.items;
+	size_t before = ranges_up_to_near(&symbols->functions, link_address, &symbols->hint);
+	uint64_t next_start =
+		before < symbols->functions.count ? all[before].range.start : UINT64_MAX;
 
-	while (before-- > 0) {
-		const struct elf_symbol *entry = symbols->functions.items[before].entry;
-		uint64_t distance = link_address - entry->symbol.link_address;
+	while (before-- > 0 && all[before].reach > link_address) {
+		const struct function *function = &all[before];
 
-		if (distance >= (best ? best->symbol.size : symbols->longest_function))
+		if (best && link_address - function->range.start >= best->symbol.size)
 			break;
-		if (distance < entry->symbol.size && (!best || is_better(entry, best)))
-			best = entry;
+		if (link_address < function->range.end &&
+		    (!best || is_better(function->entry, best)))
+			best = function->entry;
 	}
-	return best ? &best->symbol : NULL;
+	if (!best)
+		return NULL;
+	symbols->last_asked = (struct code_range){
+		link_address, MIN(next_start, best->symbol.link_address + best->symbol.size)};
+	return symbols->last_found = &best->symbol;
 }
 
 bool object_function_at(struct object *object, uint64_t link_address, struct symbol *out)
@@ -302,9 +315,11 @@ static const struct elf_symbol *starting_at(struct object *source, uint64_t link
 	if (!source || !symbols_function_at(source, link_address))
 		return NULL;
 
-	const struct symbols *symbols = &source->symbols;
-	size_t first = link_address ? ranges_up_to(&symbols->functions, link_address - 1) : 0;
-	size_t count = ranges_up_to(&symbols->functions, link_address) - first;
+	struct symbols *symbols = &source->symbols;
+	size_t first = link_address ? ranges_up_to_near(&symbols->functions, link_address - 1,
+							&symbols->hint)
+				    : 0;
+	size_t count = ranges_up_to_near(&symbols->functions, link_address, &symbols->hint) - first;
 
 	if (*index < count)
 		return symbols->functions.items[first + *index].entry;

@@ -1,6 +1,5 @@
 #include "resolve/code_sites.h"
 
-#include "analysis/function_exits.h"
 #include "base/shared.h"
 #include "elf/symbols.h"
 
@@ -10,7 +9,6 @@ void code_search_free(struct code_search *search)
 	shared_drop(search->last_function);
 	plan_set_free(&search->plans);
 	vec_free(&search->subjects);
-	functions_close(&search->functions);
 }
 
 int plan_shared(struct code_search *search, plan_maker *make, uint64_t link_address,

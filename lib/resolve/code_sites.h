@@ -31,6 +31,7 @@ struct code_search {
 	const char *last_name, *last_function; /* which the next site is likely to share */
 };
 
+/* Frees all but `functions`. */
 void code_search_free(struct code_search *search);
 
 /* Calls plan_with_condition(), and shares the result. The caller frees the plan either way. */

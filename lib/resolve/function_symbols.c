@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "elf/demangle.h"
 #include "elf/go.h"
+#include "elf/ranges.h"
 #include "lang/parsed.h"
 
 struct candidate {
@@ -31,6 +32,8 @@ struct search {
 	struct span clue;      /* saves demangling names that cannot match */
 	struct bytes spelling; /* the last spelling that was tried */
 	VEC(struct candidate) found;
+	struct map by_address; /* positions in `found`, which has one for each unless it is a
+				  listing */
 };
 
 /* Nobody can guess where a demangler puts its spaces. */
@@ -185,6 +188,44 @@ static const char *name_for_listing(struct search *search, const struct name_par
 	return text ? object_keep_name(search->object, span_of(text)) : NULL;
 }
 
+/* Ranks the names at one address. The name that a program would call ranks lowest. */
+static size_t obscurity(const struct candidate *candidate)
+{
+	const struct function_symbol *function = &candidate->function;
+	bool superseded = function->name.version && !function->name.is_default;
+	size_t reach = function->symbol.exported ? superseded : 2U + function->is_local;
+
+	return reach << 16 | MIN(name_underscores(candidate->name), 0xffU) << 8 |
+	       function->name.role;
+}
+
+static bool is_more_public(const struct candidate *a, const struct candidate *b)
+{
+	int order = COMPARE(obscurity(a), obscurity(b));
+
+	if (order == 0)
+		order = COMPARE(strlen(a->name), strlen(b->name));
+	return (order ? order : strcmp(a->name, b->name)) < 0;
+}
+
+/* Keeps the most public name of an address, with the largest size that any of its names has. */
+static void merge(struct candidate *kept, const struct candidate *other)
+{
+	uint64_t size = MAX(kept->function.symbol.size, other->function.symbol.size);
+
+	if (is_more_public(other, kept))
+		*kept = *other;
+	kept->function.symbol.size = size;
+}
+
+static bool add_candidate(struct search *search, const struct candidate *candidate)
+{
+	return (search->purpose == FOR_LISTING ||
+		map_put_index(&search->by_address, candidate->function.symbol.link_address,
+			      search->found.count)) &&
+	       vec_push(&search->found, *candidate);
+}
+
 static int consider(void *context, const struct function_symbol *function)
 {
 	struct search *search = context;
@@ -199,6 +240,18 @@ static int consider(void *context, const struct function_symbol *function)
 	    !version_matches(search, name))
 		return 0;
 
+	size_t position;
+	struct candidate *kept =
+		map_get_index(&search->by_address, function->symbol.link_address, &position)
+			? &search->found.items[position]
+			: NULL;
+
+	/* An exported name is in two tables, and need not be demangled for each. */
+	if (kept && !search->version.text && span_equals(kept->function.name.whole, name->whole)) {
+		merge(kept, &(struct candidate){*function, kept->name});
+		return 0;
+	}
+
 	int result = try_function(search, name);
 
 	if (result == 0)
@@ -212,31 +265,11 @@ static int consider(void *context, const struct function_symbol *function)
 							 ? name_for_listing(search, name)
 							 : name_for_events(search, name)};
 
-	return candidate.name && vec_push(&search->found, candidate) ? 0 : fail_memory(search->err);
-}
-
-/* Ranks the names at one address. The name that a program would call ranks lowest. */
-static size_t obscurity(const struct candidate *candidate)
-{
-	const struct function_symbol *function = &candidate->function;
-	bool superseded = function->name.version && !function->name.is_default;
-	size_t reach = function->symbol.exported ? superseded : 2U + function->is_local;
-	size_t underscores = strspn(candidate->name, "_");
-
-	return reach << 16 | MIN(underscores, 0xffU) << 8 | function->name.role;
-}
-
-/* By address, and at each the most public name first. */
-static int compare_candidates(const void *left, const void *right)
-{
-	const struct candidate *a = left, *b = right;
-	int order = COMPARE(a->function.symbol.link_address, b->function.symbol.link_address);
-
-	if (order == 0)
-		order = COMPARE(obscurity(a), obscurity(b));
-	if (order == 0)
-		order = COMPARE(strlen(a->name), strlen(b->name));
-	return order ? order : strcmp(a->name, b->name);
+	if (!candidate.name || (!kept && !add_candidate(search, &candidate)))
+		return fail_memory(search->err);
+	if (kept)
+		merge(kept, &candidate);
+	return 0;
 }
 
 /*
@@ -275,6 +308,7 @@ static int search_run(struct search *search, const struct glob *wanted)
 					  consider, search, search->err);
 
 	vec_free(&search->spelling);
+	map_free(&search->by_address);
 	return result;
 }
 
@@ -282,23 +316,19 @@ static int gather(struct search search, const struct probe_spec *probe,
 		  struct function_matches *out)
 {
 	struct error *err = search.err;
-	struct function_match *last = NULL;
 	int result = search_run(&search, &probe->name);
 
-	vec_sort(&search.found, compare_candidates);
 	if (result == 0 && !vec_reserve(out, search.found.count))
 		result = fail_memory(err);
 	for (size_t i = 0; result == 0 && i < search.found.count; i++) {
 		const struct candidate *candidate = &search.found.items[i];
 		const struct symbol *symbol = &candidate->function.symbol;
 
-		if (!last || last->link_address != symbol->link_address) {
-			last = &out->items[out->count++];
-			*last = (struct function_match){candidate->name, symbol->link_address, 0,
-							candidate->function.is_ifunc};
-		}
-		last->size = MAX(last->size, symbol->size);
+		out->items[out->count++] =
+			(struct function_match){symbol->link_address, candidate->name, symbol->size,
+						candidate->function.is_ifunc};
 	}
+	ranges_sort(out);
 	vec_free(&search.found);
 	return result;
 }

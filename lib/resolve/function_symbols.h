@@ -6,10 +6,10 @@
 #include "lang/probe.h"
 
 struct function_match {
-	const char *name; /* for events; it lives as long as the object */
 	uint64_t link_address;
-	uint64_t size; /* 0 if its symbol does not say */
-	bool is_ifunc; /* the address is its resolver's */
+	const char *name; /* for events; it lives as long as the object */
+	uint64_t size;	  /* 0 if its symbol does not say */
+	bool is_ifunc;	  /* the address is its resolver's */
 };
 
 struct function_matches {
@@ -18,11 +18,13 @@ struct function_matches {
 	size_t capacity;
 };
 
-/* Appends the matches in order of address, one for each address. A cold part is never a match. */
+/* Fills an empty list with the matches in order of address, one for each address. A cold part is
+ * never a match. */
 int function_symbols_match(const struct probe_spec *probe, struct object *object,
 			   struct function_matches *out, struct error *err);
 
-/* Appends the split-off parts of the functions that match, such as f.part.0, named as the whole. */
+/* The same for the split-off parts of the functions that match, such as f.part.0, named as the
+ * whole. */
 int function_symbols_match_parts(const struct probe_spec *probe, struct object *object,
 				 struct function_matches *out, struct error *err);
 

@@ -108,25 +108,35 @@ int subjects_drop_wrappers(struct code_search *search)
 
 /* ---- Folded code ---- */
 
-int sites_note_folding(struct code_search *search)
+static bool find_notes(struct code_search *search, struct folding_notes *notes)
 {
 	struct folding folding = {.object = search->object, .decoder = search->functions.decoder};
-	AUTO_FREE char *note = NULL;
-	const struct subject *last = NULL;
-	int result = 0;
+	bool ok = true;
 
-	vec_each(site, search->out) {
-		const struct subject *subject =
-			site->flow.is_subject ? subject_at(search, site->flow.function) : NULL;
+	for (size_t i = 0; ok && i < search->subjects.count; i++) {
+		uint64_t start = search->subjects.items[i].start;
+		char *note;
 
-		if (subject && subject != last && result == 0) {
-			free(take_pointer(note));
-			result = folding_describe(&folding, subject->start, &note);
-			last = subject;
-		}
-		if (subject && note && result == 0 && !site_add_note(site, strdup(note)))
-			result = -ENOMEM;
+		ok = folding_describe(&folding, start, &note) == 0 &&
+		     (!note || map_put(&notes->by_start, start, note));
+		if (!ok)
+			free(note);
 	}
 	folding_free(&folding);
-	return result < 0 ? fail_memory(search->err) : 0;
+	return notes->are_found = ok;
+}
+
+int sites_note_folding(struct code_search *search, struct folding_notes *notes)
+{
+	if (!notes->are_found && !find_notes(search, notes))
+		return fail_memory(search->err);
+	vec_each(site, search->out) {
+		const char *note = site->flow.is_subject
+					   ? map_get(&notes->by_start, site->flow.function)
+					   : NULL;
+
+		if (note && !site_add_note(site, strdup(note)))
+			return fail_memory(search->err);
+	}
+	return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/shared.h"
 #include "base/text.h"
 #include "dwarf/close.h"
+#include "elf/ranges.h"
 #include "resolve/file_path.h"
 #include "resolve/resolve.h"
 #include "resolve/semaphores.h"
@@ -460,6 +461,32 @@ static int compare_sites(const void *a, const void *b)
 	return order ? order : COMPARE(left->id, right->id);
 }
 
+/* Sorting by address first spares most of the comparisons, each of which misses the cache. */
+static void sort_sites(struct site_list *sites)
+{
+	AUTO_VEC VEC(struct {
+		uint64_t link_address;
+		struct site *site;
+	}) keys = {0};
+
+	if (!vec_reserve(&keys, sites->count)) {
+		vec_sort(sites, compare_sites);
+		return;
+	}
+	for (; keys.count < sites->count; keys.count++) {
+		keys.items[keys.count].site = sites->items[keys.count];
+		keys.items[keys.count].link_address = sites->items[keys.count]->spec.link_address;
+	}
+	ranges_sort(&keys);
+	for (size_t first = 0, end = 0; first < keys.count; first = end) {
+		for (; end < keys.count &&
+		       keys.items[end].link_address == keys.items[first].link_address;
+		     end++)
+			sites->items[end] = keys.items[end].site;
+		qsort(sites->items + first, end - first, sizeof(struct site *), compare_sites);
+	}
+}
+
 static struct probe *next_probe_for(const struct registry *registry, const struct file *file)
 {
 	vec_each(probe, &registry->probes)
@@ -482,7 +509,7 @@ int registry_resolve_next(struct registry *registry, struct file *file, struct s
 	added->count = 0;
 	if (!probe) {
 		if (file->is_unsorted)
-			vec_sort(&file->sites, compare_sites);
+			sort_sites(&file->sites);
 		file->is_unsorted = false;
 		resolutions_free(&file->resolutions); /* their probes have been removed since */
 		return 0;

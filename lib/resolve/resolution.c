@@ -17,7 +17,7 @@ int resolutions_take(struct resolutions *resolutions, uint32_t probe_id,
 	struct resolution *found = resolutions_find(resolutions, probe_id);
 
 	if (!found)
-		return probe_resolve(spec, object, out, err);
+		return probe_resolve_next(spec, object, &resolutions->matched, out, err);
 
 	int result = found->result < 0 ? fail(err, -found->result, "%s", found->err.text) : 0;
 
@@ -31,4 +31,5 @@ void resolutions_free(struct resolutions *resolutions)
 	vec_each(each, resolutions)
 		sites_free(&each->specs);
 	vec_free(resolutions);
+	matched_code_free(&resolutions->matched);
 }

@@ -1,7 +1,7 @@
 /* What probe_resolve() has found for a probe in a file, ahead of the registry's asking. */
 #pragma once
 
-#include "lang/probe.h"
+#include "resolve/matched_code.h"
 
 struct resolution {
 	uint32_t probe_id;
@@ -17,6 +17,7 @@ struct resolutions {
 	struct resolution *items;
 	size_t count;
 	size_t capacity;
+	struct matched_code matched; /* for the probes that are resolved as they are taken */
 };
 
 /* NULL if there is none for that probe. */

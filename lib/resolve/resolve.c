@@ -35,11 +35,13 @@ static int gather_subjects(struct code_search *search, const struct function_mat
 {
 	struct subjects *subjects = &search->subjects;
 	uint64_t last = UINT64_MAX;
+	bool has_ifuncs = false;
 
 	vec_each(match, matches) {
 		struct subject subject = {match->name, match->link_address, match->size, 0};
 		int result = 0;
 
+		has_ifuncs |= match->is_ifunc;
 		if (match->is_ifunc)
 			result =
 				ifunc_expand(search, match->name, match->link_address, match->size);
@@ -48,7 +50,8 @@ static int gather_subjects(struct code_search *search, const struct function_mat
 		if (result < 0)
 			return result;
 	}
-	vec_sort(subjects, compare_subjects);
+	if (has_ifuncs)
+		vec_sort(subjects, compare_subjects);
 	vec_keep(subject, subjects, subject->start != last && (last = subject->start, true));
 	return subjects_drop_wrappers(search);
 }
@@ -108,27 +111,28 @@ static bool note_sleds(const struct object *object, struct sites *sites)
 	return true;
 }
 
-static int resolve_code(const struct probe_spec *probe, struct object *object, struct sites *out,
-			struct error *err)
+static int resolve_code(const struct probe_spec *probe, struct object *object,
+			struct matched_code *matched, struct sites *out, struct error *err)
 {
 	struct sites choices = {0};
-	struct code_search search = {
-		probe, object, {.object = object}, .out = &choices, .err = err};
-	AUTO_VEC struct function_matches matches = {0};
+	const struct function_matches *matches = &matched->symbols;
 	AUTO_INLINED struct inlined_matches inlined = {0};
 	uint32_t group = FIRST_INLINED_GROUP;
-	int result = probe->kind == PROBE_ADDRESS
-			     ? 0
-			     : function_symbols_match(probe, object, &matches, err);
+	int result = matched_code_find(matched, probe, object, err);
 
 	if (result == 0)
-		result = inlined_match(probe, object, &matches, &inlined, err);
-	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches.count == 0 &&
+		result = inlined_match(probe, object, matches, &inlined, err);
+	if (result < 0 || (probe->kind != PROBE_ADDRESS && matches->count == 0 &&
 			   !inlined_matches_exist(&inlined)))
 		return result;
-	result = functions_open(&search.functions, err);
+
+	struct code_search search = {probe, object, matched->functions, .out = &choices,
+				     .err = err};
+
+	if (!search.functions.decoder)
+		result = functions_open(&search.functions, err);
 	if (result == 0)
-		result = gather_subjects(&search, &matches);
+		result = gather_subjects(&search, matches);
 	search.out = out;
 	if (result == 0 && probe->kind == PROBE_ENTRY)
 		result = resolve_entries(&search);
@@ -137,7 +141,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	else if (result == 0)
 		result = resolve_instructions(&search);
 	if (result == 0)
-		result = sites_note_folding(&search);
+		result = sites_note_folding(&search, &matched->folding);
 	if (result == 0 && inlined.name)
 		result = resolve_unseen_copies(&search, &inlined, &group);
 	if (result == 0 && inlined.name)
@@ -147,6 +151,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object, s
 	if (result == 0 && !(add_goroutine_ids(object, out) && note_sleds(object, out)))
 		result = fail_memory(err);
 	sites_free(&choices);
+	matched->functions = search.functions;
 	code_search_free(&search);
 	return result;
 }
@@ -238,8 +243,8 @@ static int finish(struct object *object, int result, struct sites *sites, struct
 	return result;
 }
 
-int probe_resolve(const struct probe_spec *probe, struct object *object, struct sites *out,
-		  struct error *err)
+int probe_resolve_next(const struct probe_spec *probe, struct object *object,
+		       struct matched_code *matched, struct sites *out, struct error *err)
 {
 	if (!probe_matches_file(probe, object))
 		return 0;
@@ -247,7 +252,7 @@ int probe_resolve(const struct probe_spec *probe, struct object *object, struct 
 
 	int result = probe->kind == PROBE_MARKER || probe->kind == PROBE_LINE
 			     ? resolve_places(probe, object, out, err)
-			     : resolve_code(probe, object, out, err);
+			     : resolve_code(probe, object, matched, out, err);
 
 	if (sites_are_too_many(out))
 		result = refuse_all(object, out, err);
@@ -258,7 +263,20 @@ int probe_resolve(const struct probe_spec *probe, struct object *object, struct 
 
 	vec_each(site, out)
 		site->flow.scope = hash_mix(file, site->flow.group);
-	return finish(object, result, out, err);
+	result = finish(object, result, out, err);
+	if (result < 0)
+		matched_code_free(matched);
+	return result;
+}
+
+int probe_resolve(const struct probe_spec *probe, struct object *object, struct sites *out,
+		  struct error *err)
+{
+	struct matched_code matched = {0};
+	int result = probe_resolve_next(probe, object, &matched, out, err);
+
+	matched_code_free(&matched);
+	return result;
 }
 
 int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
@@ -277,6 +295,7 @@ int probe_resolve_caller(const struct probe_spec *probe, struct object *origin,
 
 	if (result == 0)
 		result = resolve_caller(&search, origin, departure, return_address);
+	functions_close(&search.functions);
 	code_search_free(&search);
 	return finish(object, result, out, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lang/probe.h"
+#include "resolve/matched_code.h"
 
 /*
  * Fills an empty list with the sites that the probe names in a mapped file: none if FILE rules it
@@ -10,6 +11,10 @@
  */
 int probe_resolve(const struct probe_spec *probe, struct object *object, struct sites *out,
 		  struct error *err);
+
+/* The same for one of several probes in a row, which all get one object and one `matched`. */
+int probe_resolve_next(const struct probe_spec *probe, struct object *object,
+		       struct matched_code *matched, struct sites *out, struct error *err);
 
 /*
  * Finds the sites that follow a tail call from `departure`, a site in `origin`, to its return

@@ -9,6 +9,7 @@
 #include "unit/same_decoding.h"
 
 #define HOME UINT64_C(0x555500000000)
+#define LOW_HOME UINT64_C(0x400000) /* skimming only serves link addresses */
 #define ELSEWHERE (UINT64_C(1) << 20)
 
 struct run {
@@ -99,6 +100,9 @@ static void check_instruction(const struct instruction *in, const uint8_t *code,
 	if (in->kind != INSTRUCTION_FIXED)
 		check_scan(in);
 	check_against_capstone(in);
+	INVARIANT(skims_as_it_decodes(decoder, code, size, LOW_HOME,
+				      (struct code_range){LOW_HOME / 2, LOW_HOME + 100},
+				      &(size_t){0}));
 	decode_move(decoder, in, &move);
 	decode_result_use(decoder, in, 0, &(bool){false});
 }

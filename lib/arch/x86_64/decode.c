@@ -4,15 +4,13 @@
  * often does not know, are regular enough to take apart here.
  */
 #include "arch/decoder.h"
+#include "arch/x86_64/decode_common.h"
 #include "arch/x86_64/machine.h"
-#include "arch/x86_64/opcode_forms.h"
 #include "base/cursor.h"
 
-/* No parse reads further than this. */
-#define PARSE_REACH (2 * INSTRUCTION_MAX + 8)
-
+/* The instruction's bytes, and enough zeroes after them that no parse can run off the end. */
 struct parse {
-	const uint8_t *code; /* PARSE_REACH bytes, of which the instruction may take `available` */
+	uint8_t code[2 * INSTRUCTION_MAX + 8];
 	size_t available;
 	struct instruction *out;
 };
@@ -274,175 +272,43 @@ static bool parse_opcode(struct decoder *decoder, struct parse *p)
 	return finish_legacy(decoder, p, at);
 }
 
-/* ---- Common instructions ---- */
-
-/* Takes at most a segment, one other prefix and a REX, in that order. Returns the second. */
-static enum form_prefix parse_common_prefixes(struct parse *p)
+static NEVER_INLINE bool decode_uncommon(struct decoder *decoder, const uint8_t *code, size_t size,
+					 uint64_t address, struct instruction *out)
 {
-	enum form_prefix prefix = WITH_NONE;
-	uint8_t at = p->code[0] == 0x64, bits = at ? PREFIX_SEGMENT : 0;
+	struct parse p = {.available = MIN(size, INSTRUCTION_MAX), .out = out};
 
-	if (p->code[at] == 0x66) {
-		prefix = WITH_66;
-		bits |= PREFIX_OPERAND_SIZE;
-		at++;
-	} else if ((p->code[at] & 0xfe) == 0xf2) {
-		prefix = p->code[at++] == 0xf2 ? WITH_F2 : WITH_F3;
-		bits |= PREFIX_REPEAT;
-	}
-
-	bool has_rex = (p->code[at] & 0xf0) == 0x40;
-
-	p->out->encoding[PREFIXES] = bits | (p->code[at] & (uint8_t)(has_rex * 0x0f));
-	p->out->encoding[OPCODE_AT] = at + has_rex;
-	return prefix;
-}
-
-/* Returns where the immediate ends. */
-static size_t parse_immediate(struct parse *p, enum form_immediate immediate, size_t at)
-{
-	uint8_t prefixes = p->out->encoding[PREFIXES];
-	size_t width = prefixes & REX_W ? 8 : prefixes & PREFIX_OPERAND_SIZE ? 2 : 4;
-	size_t size = immediate < IMMEDIATE_FULL    ? 1
-		      : immediate == IMMEDIATE_WIDE ? width
-						    : MIN(width, 4U);
-	uint64_t value;
-
-	if (immediate == IMMEDIATE_ONE) {
-		p->out->reference = 1;
-		return at;
-	}
-	memcpy(&value, p->code + at, sizeof(value));
-	value = extend(value, size, immediate != IMMEDIATE_BYTE);
-	if (immediate != IMMEDIATE_SIGNED_BYTE && immediate != IMMEDIATE_SIGNED_FULL)
-		value = extend(value, width, false);
-	p->out->reference = value;
-	return at + size;
-}
-
-static void note_result(struct parse *p, const struct opcode_form *form, size_t modrm_at)
-{
-	struct instruction *out = p->out;
-	uint8_t prefixes = out->encoding[PREFIXES], modrm = p->code[modrm_at];
-	unsigned int number = RAX;
-
-	if (form->result == RESULT_IN_RM && modrm >> 6 != 3)
-		return;
-	if (form->result == RESULT_IN_REG)
-		number = (modrm >> 3 & 7U) | (prefixes & REX_R) << 1;
-	else if (form->result != RESULT_IN_RAX)
-		number = (p->code[modrm_at - (form->result == RESULT_IN_OPCODE)] & 7U) |
-			 (prefixes & REX_B) << 3;
-	out->computes = form->flags & FORM_COMPUTES;
-	if (!(form->flags & FORM_BYTE) && (prefixes & REX_W || form->flags & FORM_STACK))
-		out->writes = (int8_t)number;
-}
-
-static void note_address_taken(struct parse *p, size_t modrm_at, size_t end)
-{
-	struct instruction *out = p->out;
-	unsigned int mod = p->code[modrm_at] >> 6;
-
-	if (mod == 1)
-		out->reference = extend(p->code[end - 1], 1, true);
-	else if (end - modrm_at > sizeof(int32_t))
-		out->reference = (uint64_t)read_i32(p->code + end - sizeof(int32_t));
-	if (out->encoding[RIP_DISTANCE_AT]) {
-		out->reference += out->address + end;
-		out->computes = false;
-	}
-}
-
-/* False if the instruction has no form, and then only its prefixes have been noted. */
-static bool parse_common(struct parse *p)
-{
-	struct instruction *out = p->out;
-	enum form_prefix prefix = parse_common_prefixes(p);
-	size_t at = out->encoding[OPCODE_AT];
-	const struct opcode_form *form = opcode_form_of(p->code + at);
-	size_t modrm_at = at + 1 + (p->code[at] == 0x0f), end = modrm_at;
-	enum form_modrm excluded = p->code[modrm_at] >> 6 == 3 ? MODRM_MEMORY : MODRM_REGISTER;
-
-	/* Capstone has its own ideas about a 66 that REX.W overrides. */
-	if (!(form->prefixes & prefix) || form->modrm == excluded ||
-	    (prefix == WITH_66 && out->encoding[PREFIXES] & REX_W && p->code[at] != 0x0f))
+	memcpy(p.code, code, p.available);
+	if (size < COMMON_REACH && !decoder->without_forms && decode_common(p.code, address, out))
+		return out->length <= size;
+	*out = (struct instruction){.address = address, .jumps_via = -1, .writes = -1};
+	parse_prefixes(&p);
+	if (!parse_opcode(decoder, &p))
 		return false;
-	if (form->modrm)
-		end = parse_modrm(p, modrm_at);
-	if (!out->encoding[RIP_DISTANCE_AT])
-		out->encoding[MODRM_AT] = 0;
-	if (form->result)
-		note_result(p, form, modrm_at);
-	if (form->flags & FORM_TAKES_ADDRESS)
-		note_address_taken(p, modrm_at, end);
-	if (form->immediate)
-		end = parse_immediate(p, form->immediate, end);
-	finish(p, form->kind, end);
-	return true;
-}
-
-/* ---- Any instruction ---- */
-
-/* Two masked words are much quicker than a copy whose size varies. */
-static void copy_bytes(struct instruction *out, const uint8_t *code)
-{
-	static const uint8_t masks[2 * INSTRUCTION_MAX] = {[0 ... INSTRUCTION_MAX - 1] = 0xff};
-	const size_t second = INSTRUCTION_MAX - sizeof(uint64_t);
-
-	for (size_t at = 0; at <= second; at += second) {
-		uint64_t word, mask;
-
-		memcpy(&word, code + at, sizeof(word));
-		memcpy(&mask, masks + INSTRUCTION_MAX - out->length + at, sizeof(mask));
-		word &= mask;
-		memcpy(out->bytes + at, &word, sizeof(word));
-	}
-}
-
-/* False if the instruction is not valid. */
-static bool parse_uncommon(struct decoder *decoder, struct parse *p)
-{
-	parse_prefixes(p);
-	if (!parse_opcode(decoder, p))
-		return false;
+	memcpy(out->bytes, p.code, out->length);
 
 	/*
 	 * A single step would show in the flags that pushf saves, and would stop a repeated move
 	 * early.
 	 */
-	struct instruction *out = p->out;
-	uint8_t opcode = p->code[out->encoding[OPCODE_AT]];
+	uint8_t opcode = p.code[out->encoding[OPCODE_AT]];
 	bool is_string = opcode >= 0xa4 && opcode <= 0xaf;
 	bool is_call = out->kind == INSTRUCTION_CALL || out->kind == INSTRUCTION_CALL_INDIRECT;
 
 	if (out->kind != INSTRUCTION_SYSTEM_CALL && (opcode & 0xfe) != 0x9c &&
 	    !(is_string && out->encoding[PREFIXES] & PREFIX_REPEAT))
 		out->steps = is_call ? 2 : 1;
+	if (out->encoding[RIP_DISTANCE_AT])
+		out->near = out->address + out->length +
+			    (uint64_t)read_i32(out->bytes + out->encoding[RIP_DISTANCE_AT]);
 	return true;
 }
 
-__attribute__((flatten)) bool decode(struct decoder *decoder, const uint8_t *code, size_t size,
-				     uint64_t address, struct instruction *out)
+bool decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
+	    struct instruction *out)
 {
-	struct parse p = {code, MIN(size, INSTRUCTION_MAX), out};
-	uint8_t padded[PARSE_REACH];
-
-	if (size < PARSE_REACH) {
-		memset(padded, 0, sizeof(padded));
-		p.code = memcpy(padded, code, size);
-	}
-	*out = (struct instruction){.address = address, .jumps_via = -1, .writes = -1};
-	if (!decoder->without_forms && parse_common(&p))
-		out->steps = 1;
-	else if (!parse_uncommon(decoder, &p))
-		return false;
-	if (out->length > p.available)
-		return false;
-	copy_bytes(out, p.code);
-	if (out->encoding[RIP_DISTANCE_AT])
-		out->near = out->address + out->length +
-			    (uint64_t)read_i32(p.code + out->encoding[RIP_DISTANCE_AT]);
-	return true;
+	return (size >= COMMON_REACH && !decoder->without_forms &&
+		decode_common(code, address, out)) ||
+	       decode_uncommon(decoder, code, size, address, out);
 }
 
 void decode_in_sequence(struct address_halves *halves, struct instruction *instruction)

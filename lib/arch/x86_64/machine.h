@@ -12,6 +12,7 @@
 #define DWARF_RFLAGS 49
 
 #define WIDEST_ACCESS 64
+#define MOST_TRAP_SIZE 32 /* of a retpoline's loop that catches speculation, with its padding */
 
 #define FLAG_CARRY 0x001U
 #define FLAG_PARITY 0x004U

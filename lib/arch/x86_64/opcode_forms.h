@@ -1,7 +1,7 @@
 /*
- * The forms of the legacy opcodes that compilers use most. With them decode() takes an instruction
- * apart about fifty times faster than capstone, which also formats it as text. Whatever has no form
- * here goes to capstone, and where there is one the two must agree in every member of the result.
+ * The forms of the legacy opcodes that compilers use most. With them an instruction is taken apart
+ * many times faster than by capstone, which also formats it as text. Whatever has no form goes the
+ * long way, and where there is one the two must agree in every member of the result.
  */
 #pragma once
 
@@ -31,6 +31,7 @@ enum form_immediate {
 	IMMEDIATE_FULL,	     /* 2 or 4 bytes; signed only for a 64-bit operand */
 	IMMEDIATE_SIGNED_FULL,
 	IMMEDIATE_WIDE, /* 2, 4 or 8 bytes */
+	IMMEDIATE_KINDS,
 };
 
 /* Where the register is named that a move, a pop, an addition or a subtraction replaces. */
@@ -47,6 +48,7 @@ enum form_flag {
 	FORM_BYTE = 1 << 1,	     /* its result is a byte, whatever the prefixes say */
 	FORM_STACK = 1 << 2,	     /* its operand has 64 bits without REX.W */
 	FORM_TAKES_ADDRESS = 1 << 3, /* lea */
+	FORM_BRANCHES = 1 << 4,	     /* its immediate is a distance */
 };
 
 struct opcode_form {
@@ -56,19 +58,23 @@ struct opcode_form {
 	uint8_t result;	   /* enum form_result */
 	uint8_t flags;	   /* enum form_flag */
 	uint8_t kind;	   /* enum instruction_kind */
-	uint8_t group; /* if not 0, the ModRM byte picks the form from this row of group_forms */
+	uint8_t group;	   /* if not 0, the ModRM byte picks one of the forms at GROUP_FORMS() */
 	uint8_t unused;
 };
 
-extern const struct opcode_form one_byte_forms[256];
-extern const struct opcode_form two_byte_forms[256];
-extern const struct opcode_form group_forms[][8];
+/* Positions in opcode_forms. An opcode of one byte is its own position. */
+#define AFTER_0F(opcode) (256 + (opcode))
+#define GROUP_FORMS(group) (512 + 8 * (group))
 
-/* `code` starts at the opcode, and has at least two bytes. */
-static inline const struct opcode_form *opcode_form_of(const uint8_t *code)
+extern const struct opcode_form opcode_forms[];
+
+/* `code` holds the bytes from the opcode on, with the first as its lowest. */
+static inline const struct opcode_form *opcode_form_of(uint64_t code)
 {
-	const struct opcode_form *form =
-		code[0] == 0x0f ? &two_byte_forms[code[1]] : &one_byte_forms[code[0]];
+	size_t is_escaped = (uint8_t)code == 0x0f;
+	size_t position = is_escaped * AFTER_0F(0) + (uint8_t)(code >> 8 * is_escaped);
+	size_t group = opcode_forms[position].group;
+	size_t in_group = GROUP_FORMS(group) + (code >> 11 & 7);
 
-	return form->group ? &group_forms[form->group][code[1] >> 3 & 7] : form;
+	return &opcode_forms[position + ((in_group - position) & -(size_t)(group != 0))];
 }

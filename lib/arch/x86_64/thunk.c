@@ -3,7 +3,6 @@
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
 
-#define MOST_TRAP_SIZE 32 /* of the loop that catches speculation, with the padding after it */
 #define MOST_REQUEST_LENGTH 6
 
 #define DWARF_R10 10

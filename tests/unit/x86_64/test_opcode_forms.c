@@ -1,6 +1,6 @@
 /*
- * The opcode forms against capstone: each form with each ModRM byte, and all the code of real
- * files. SDTRACE_DECODE_FILES may name more files, with colons between them.
+ * Decoding and skimming by opcode forms, against capstone: each form with each ModRM byte, and all
+ * the code of real files. SDTRACE_DECODE_FILES may name more files, with colons between them.
  */
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -13,21 +13,24 @@
 #include "unit/same_decoding.h"
 #include "unit/workshop.h"
 
-#define ADDRESS UINT64_C(0x555500001000)
+#define ADDRESS UINT64_C(0x401000)
 #define MOST_COMPLAINTS 20
 #define VARIANTS 6
 
 struct comparison {
 	struct decoder *decoder;
-	size_t instructions, wrong;
+	size_t instructions, skimmed, wrong;
 };
 
 /* Returns the instruction's length, or 0. */
 static size_t compare(struct comparison *c, const uint8_t *code, size_t size, uint64_t address)
 {
+	struct code_range narrow = {address - 100, address + 100}, wide = {0x10000, 0x7f000000};
 	struct instruction truth;
 
-	if (!decodes_as_capstone_does(c->decoder, code, size, address, &truth) &&
+	if (!(decodes_as_capstone_does(c->decoder, code, size, address, &truth) &&
+	      skims_as_it_decodes(c->decoder, code, size, address, narrow, &c->skimmed) &&
+	      skims_as_it_decodes(c->decoder, code, size, address, wide, &(size_t){0})) &&
 	    c->wrong++ < MOST_COMPLAINTS) {
 		for (size_t i = 0; i < MIN(size, truth.length ?: 8U); i++)
 			printf("%02x ", code[i]);
@@ -43,7 +46,7 @@ static void compare_variant(struct comparison *c, uint8_t prefix, const uint8_t 
 			    size_t size, unsigned int *seed)
 {
 	static const uint8_t edges[] = {0, 0, 0x7f, 0x80, 0xff, 0xff, 0x25, 0x24};
-	uint8_t code[INSTRUCTION_MAX + 3];
+	uint8_t code[2 * INSTRUCTION_MAX];
 	size_t at = 0;
 
 	if (rand_r(seed) % 8 == 0)
@@ -75,10 +78,12 @@ static void every_form(void)
 		const uint8_t *opcode = escaped + sizeof(escaped) - size;
 
 		for (size_t i = 0; i < VARIANTS * sizeof(prefixes); i++)
-			if (opcode_form_of(opcode)->prefixes >> i / VARIANTS & 1)
+			if (opcode_form_of(opcode[0] | (uint64_t)opcode[1] << 8)->prefixes >>
+				    i / VARIANTS &
+			    1)
 				compare_variant(&c, prefixes[i / VARIANTS], opcode, size, &seed);
 	}
-	CU_ASSERT(c.instructions > 500000);
+	CU_ASSERT(c.instructions > 500000 && c.skimmed > 400000);
 	CU_ASSERT_EQUAL(c.wrong, 0);
 	decoder_free(c.decoder);
 }

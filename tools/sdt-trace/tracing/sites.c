@@ -116,40 +116,73 @@ void sites_tell_targets(struct probes *probes)
 	}
 }
 
-/* Counts the sites with this mechanism that `seen` does not hold yet. */
-static size_t count_new(const struct probes *probes, enum sdtrace_mechanism mechanism,
-			struct bytes_map *seen)
-{
-	size_t before = bytes_map_count(seen);
-	struct buffer key = {0};
-	const struct sdtrace_site *site;
+/* Where probes disagree about a site, it counts as armed, and by the dearer mechanism. */
+static const enum sdtrace_mechanism counted[] = {SDTRACE_SITE_BREAKPOINT, SDTRACE_SITE_UPROBE,
+						 SDTRACE_SITE_JUMP, SDTRACE_SITE_REFUSED};
 
-	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++) {
-		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++) {
-			if (site->mechanism != mechanism || site->auxiliary)
-				continue;
-			key.count = 0;
-			buffer_add(&key, &site->file_offset, sizeof(site->file_offset));
-			buffer_add_text(&key, site->file);
-			or_exit(bytes_map_obtain(seen, key.items, key.count, 0));
-		}
+#define KINDS (sizeof(counted) / sizeof(counted[0]))
+
+struct place {
+	uint64_t file_offset;
+	uint32_t file;
+	uint32_t kind; /* a position in `counted` */
+};
+
+struct places {
+	VEC(struct place) all;
+	struct bytes_map files; /* their numbers, from 1, by name */
+	const char *last_file;
+	uint32_t *last_number;
+};
+
+static void add_place(struct places *places, const struct sdtrace_site *site)
+{
+	uint32_t kind = 0;
+
+	while (kind < KINDS && counted[kind] != site->mechanism)
+		kind++;
+	if (kind == KINDS || site->auxiliary)
+		return;
+	if (site->file != places->last_file) {
+		places->last_file = site->file;
+		places->last_number = or_exit(bytes_map_obtain(
+			&places->files, site->file, strlen(site->file), sizeof(uint32_t)));
+		if (!*places->last_number)
+			*places->last_number = (uint32_t)bytes_map_count(&places->files);
 	}
-	vec_free(&key);
-	return bytes_map_count(seen) - before;
+	if (!vec_push(&places->all, (struct place){site->file_offset, *places->last_number, kind}))
+		or_exit(NULL);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	if (a->file != b->file)
+		return COMPARE(a->file, b->file);
+	return a->file_offset != b->file_offset ? COMPARE(a->file_offset, b->file_offset)
+						: COMPARE(a->kind, b->kind);
 }
 
 struct site_counts sites_count(const struct probes *probes)
 {
-	struct bytes_map seen = {0};
-	struct site_counts counts;
+	struct places places = {0};
+	const struct sdtrace_site *site;
+	size_t counts[KINDS] = {0};
 
-	/* Where probes disagree about a site, it counts as armed, and by the dearer mechanism. */
-	counts.breakpoint = count_new(probes, SDTRACE_SITE_BREAKPOINT, &seen);
-	counts.uprobe = count_new(probes, SDTRACE_SITE_UPROBE, &seen);
-	counts.jump = count_new(probes, SDTRACE_SITE_JUMP, &seen);
-	counts.refused = count_new(probes, SDTRACE_SITE_REFUSED, &seen);
-	bytes_map_free(&seen);
-	return counts;
+	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++)
+		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++)
+			add_place(&places, site);
+	vec_sort(&places.all, compare_places);
+	vec_each(place, &places.all)
+		counts[place->kind] += place == places.all.items || place[-1].file != place->file ||
+				       place[-1].file_offset != place->file_offset;
+	vec_free(&places.all);
+	bytes_map_free(&places.files);
+	return (struct site_counts){.breakpoint = counts[0],
+				    .uprobe = counts[1],
+				    .jump = counts[2],
+				    .refused = counts[3]};
 }
 
 static void add_tally(struct buffer *text, size_t count, const char *one, const char *several)
