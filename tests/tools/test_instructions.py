@@ -89,8 +89,8 @@ _steps = {}
 
 
 class Instructions(Behaviour):
-    def prepare(self, name):
-        self.program = PROGRAMS[name]()
+    def prepare(self, name, build=None):
+        self.program = (build or PROGRAMS[name])()
         self.code = disassembly.instructions(self.program)
         self.exclusive = disassembly.exclusive(self.program)
         if name not in _steps:
@@ -184,6 +184,15 @@ class Instructions(Behaviour):
         trace = self.check(map(hex, chosen), chosen, "storm")
         if self.backend == "jump":
             self.assertGreater(trace.sites["jump"], trace.sites["breakpoint"])
+
+    @only("jump")
+    @each({"gcc_O1": ("gcc", "-O1"), "gcc_Os": ("gcc", "-Os"), "clang_Os": ("clang", "-Os")})
+    def test_every_return_is_a_jump_in(self, case):
+        """At these levels no padding follows a return, and branches lead straight to it."""
+        self.prepare(" ".join(case), compiled(*case))
+        chosen = [address for address, one in self.code.items()
+                  if re.match(r"ret", one.text) and one.offset]
+        self.assert_native(self.check(map(hex, chosen), chosen, "storm"))
 
 
 class Offsets(Behaviour):

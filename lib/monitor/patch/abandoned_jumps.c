@@ -4,7 +4,7 @@
 
 struct abandoned_jump {
 	uint64_t start;
-	uint64_t hop; /* where the jump is, or 0 if it is at the start */
+	size_t size;
 	uint8_t stage;
 };
 
@@ -17,18 +17,26 @@ static uint64_t target_at(const struct address_space *space, uint64_t address)
 		       : 0;
 }
 
-/* Returns false if the program's code does not lead to this block. */
-static bool find_jump(const struct address_space *space, struct block_origin block,
-		      struct abandoned_jump *out)
+/*
+ * How many bytes at the block's origin are to be restored, or 0 if they do not lead to it. That
+ * takes in the jump that a support holds for another's hop, even if that hop has gone already. One
+ * in padding stays, since a thread may be about to run it.
+ */
+static size_t size_to_restore(const struct address_space *space, const struct arena *abandoned,
+			      struct block_origin block, uint64_t *hop)
 {
+	const struct patch_sizes *sizes = patch_sizes();
 	uint64_t target = target_at(space, block.start);
 
-	*out = (struct abandoned_jump){block.start, target == block.relocated ? 0 : target,
-				       MIN(block.stage, PATCH_STAGES - 1)};
-	if (!target || !(target == block.relocated || target_at(space, target) == block.relocated))
-		return false;
-	return !out->hop || (out->hop - out->start + patch_sizes()->hop_reach <=
-			     2 * (uint64_t)patch_sizes()->hop_reach);
+	*hop = target == block.relocated ? 0 : target;
+	if (*hop)
+		return target_at(space, *hop) == block.relocated ? sizes->hop : 0;
+	if (!target)
+		return 0;
+	return block.length >= 2 * sizes->jump &&
+			       arena_chunk(abandoned, target_at(space, block.start + sizes->jump))
+		       ? 2 * (size_t)sizes->jump
+		       : sizes->jump;
 }
 
 static void restore_from_file(const struct address_space *space, uint64_t address, size_t size)
@@ -44,34 +52,22 @@ static void restore_from_file(const struct address_space *space, uint64_t addres
 		address_space_write(space, address, bytes, size);
 }
 
-/*
- * The jump that a hop leads to stays in its padding, where a thread may be about to run it. In a
- * later stage it may lie on the instructions of a support, so it has to go.
- */
-static bool loses_hop(const struct abandoned_jump *jump)
-{
-	return jump->hop && jump->stage;
-}
-
-static void undo(const struct address_space *space, const struct abandoned_jump *jump)
-{
-	restore_from_file(space, jump->start, jump->hop ? patch_sizes()->hop : patch_sizes()->jump);
-	if (loses_hop(jump))
-		restore_from_file(space, jump->hop, patch_sizes()->jump);
-}
-
 void abandoned_jumps_undo(struct address_space *space, const struct arena *abandoned)
 {
 	AUTO_VEC VEC(struct abandoned_jump) jumps = {0};
-	AUTO_MAP struct map starts = {0}; /* by hop */
-	struct abandoned_jump jump;
+	AUTO_MAP struct map starts = {0}; /* by hop, where a support may hold that */
+	uint64_t hop;
 
 	vec_each(chunk, &abandoned->chunks) {
 		vec_each(offset, &chunk->blocks) {
-			if (find_jump(space, chunk_block_origin(chunk, *offset), &jump) &&
-			    (!vec_push(&jumps, jump) ||
-			     (loses_hop(&jump) &&
-			      !map_put(&starts, jump.hop, as_pointer(jump.start))))) {
+			struct block_origin block = chunk_block_origin(chunk, *offset);
+			struct abandoned_jump jump = {
+				block.start, size_to_restore(space, abandoned, block, &hop),
+				MIN(block.stage, PATCH_STAGES - 1)};
+
+			if (jump.size && (!vec_push(&jumps, jump) ||
+					  (hop && jump.stage &&
+					   !map_put(&starts, hop, as_pointer(jump.start))))) {
 				monitor_out_of_memory(space->monitor);
 				return;
 			}
@@ -81,7 +77,7 @@ void abandoned_jumps_undo(struct address_space *space, const struct arena *aband
 		if (starts.count && thread_is_movable(*thread))
 			position_redirect(*thread, &starts);
 	for (int stage = PATCH_STAGES; stage-- > 0;)
-		vec_each(each, &jumps)
-			if (each->stage == stage)
-				undo(space, each);
+		vec_each(jump, &jumps)
+			if (jump->stage == stage)
+				restore_from_file(space, jump->start, jump->size);
 }

@@ -214,7 +214,7 @@ struct block_origin chunk_block_origin(const struct chunk *chunk, uint32_t offse
 	struct relocated_header header = header_at(chunk, offset);
 
 	return (struct block_origin){header.start, chunk->start + offset + sizeof(header),
-				     header.stage};
+				     header.length, header.stage};
 }
 
 /* ---- Chunks ---- */

@@ -95,6 +95,7 @@ bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room);
 struct block_origin {
 	uint64_t start;	    /* of the first instruction that the block stands for */
 	uint64_t relocated; /* of its code */
+	uint8_t length;	    /* of those instructions */
 	uint8_t stage;
 };
 

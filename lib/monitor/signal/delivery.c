@@ -6,6 +6,7 @@
 #include "elf/go.h"
 #include "monitor/patch/hit.h"
 #include "monitor/patch/position.h"
+#include "monitor/patch/resume_points.h"
 #include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
@@ -100,6 +101,8 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 	position_place(thread, true);
 	if (patch->first.kind == INSTRUCTION_NOP && registers_pc(&thread->registers) == pc)
 		thread->registers_changed = false;
+	if (resume_points_on_breakpoint(thread->space, site))
+		stop_world(thread->space, WORK_ARM);
 	thread_resume(thread, 0);
 	return true;
 }
@@ -136,10 +139,11 @@ static void deliver_fault(struct thread *thread, siginfo_t *info, uint64_t moved
 	const struct patch *patch = armed_patch(&space->armed, pc);
 
 	if (patch && !patch_bears_faults(patch) && (hit_recorded || pc != patch->start)) {
-		if (!vec_push(&space->limits.barriers, pc))
+		if (!vec_push(&space->limits.barriers, pc) ||
+		    !vec_push(&space->armed.returns.new_sites, pc))
 			monitor_out_of_memory(space->monitor);
 		position_place(thread, hit_recorded);
-		stop_world(space, WORK_REBUILD);
+		stop_world(space, WORK_ARM);
 		thread_resume(thread, 0);
 		return;
 	}
