@@ -64,3 +64,24 @@ bool shared_has_one_owner(const void *block)
 {
 	return *owners_of(block) == 1;
 }
+
+bool shared_begin(void **owners)
+{
+	if (!*owners)
+		*owners = shared_new(0);
+	return *owners;
+}
+
+bool shared_is_with_others(const void *owners)
+{
+	return owners && !shared_has_one_owner(owners);
+}
+
+bool shared_leave(void **owners)
+{
+	bool is_last = !shared_is_with_others(*owners);
+
+	shared_drop(*owners);
+	*owners = NULL;
+	return is_last;
+}

@@ -22,3 +22,16 @@ void *shared_hold(const void *block);
 void shared_drop(const void *block);
 
 bool shared_has_one_owner(const void *block);
+
+/*
+ * An empty block can count the owners of other memory. Its place holds NULL while that memory has
+ * never been shared.
+ */
+
+/* Makes sure that there is a block, for shared_hold(). False if memory ran out. */
+MUST_CHECK bool shared_begin(void **owners);
+
+bool shared_is_with_others(const void *owners);
+
+/* Drops the block, and sets its place to NULL. Returns whether the caller was the last owner. */
+bool shared_leave(void **owners);

@@ -6,7 +6,7 @@ import signal
 
 import harness
 import procfs
-from behaviour import each
+from behaviour import MONITORED, each, only
 from puppet import GUARDED, PuppetBehaviour, plugin, program
 from test_libraries import PLUGIN, life
 
@@ -149,6 +149,49 @@ class Children(Counted):
         self.detach(tracer)
         self.assertEqual(procfs.leftovers(parent), [])
         self.assert_clean(puppet, child)
+
+
+class SharedPatches(PuppetBehaviour):
+    """The monitor keeps one account of the patches for a parent and its children."""
+
+    backends = MONITORED
+
+    @only("jump")
+    def test_a_child_takes_no_memory_for_each_site(self):
+        """A copy would take more than 400 bytes a site."""
+        sites, children = 5000, 10
+        crowded = program(harness.SOURCE / "tests/bench/many.S", f"-DFUNCTIONS={sites}")
+        puppet = self.launch_puppet([GUARDED, "uprobe:one_*()"], crowded)
+        monitor = procfs.tracer(puppet.pid)
+
+        def used():
+            return int(procfs.status(monitor)["RssAnon"].split()[0]) << 10
+
+        before, fired = used(), []
+        for _ in range(children):
+            puppet.become("fork")
+            fired += puppet.fire(1)
+        self.assertLess((used() - before) / children / sites, 100)
+        trace = self.finish(puppet.process)
+        self.assertEqual(trace.values(), fired)
+        self.assert_native(trace, sites + 1)
+
+    def test_a_child_s_changes_leave_its_parent_s_patches_alone(self):
+        puppet = self.puppet()
+        parent = puppet.pid
+        puppet.load(plugin())
+        tracer = self.attach([PLUGIN], parent)
+        child = puppet.become("fork")
+        puppet.ask("dlclose")
+        puppet.load(plugin("-O0", "-DFLAVOUR=1"))
+        puppet.ask("dlclose")
+        puppet.ask("exit 0", "exited 0")
+        puppet.call(2)
+        puppet.load(plugin("-O0", "-DFLAVOUR=1"))
+        trace = self.detach(tracer)
+        self.assertEqual(trace.rows(pid=child), [("destructor", 0), *life(0, 1)])
+        self.assertEqual(trace.rows(pid=parent), [("call", 0)] * 2 + life(0, 1)[:2])
+        self.assert_clean(puppet, parent)
 
 
 class LateHits(PuppetBehaviour):

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/shared.h"
 #include "runtime/image.h"
 
 #define BLOCKS_OFFSET 8192
@@ -47,9 +48,40 @@ bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room)
 
 void chunk_free(struct chunk *chunk)
 {
-	vec_free(&chunk->front);
-	vec_free(&chunk->blocks);
+	if (shared_leave(&chunk->owners)) {
+		vec_free(&chunk->front);
+		vec_free(&chunk->blocks);
+	}
 	vec_free(&chunk->trampolines);
+}
+
+bool chunk_own_front(struct chunk *chunk)
+{
+	struct chunk copy = {0};
+
+	if (!shared_is_with_others(chunk->owners))
+		return true;
+	if (!vec_copy(&copy.front, &chunk->front) || !vec_copy(&copy.blocks, &chunk->blocks)) {
+		chunk_free(&copy);
+		return false;
+	}
+	shared_leave(&chunk->owners);
+	chunk->front = copy.front;
+	chunk->blocks = copy.blocks;
+	return true;
+}
+
+static bool own_index(struct arena *arena)
+{
+	struct map copy = {0};
+
+	if (!shared_is_with_others(arena->owners))
+		return true;
+	if (!map_copy(&copy, &arena->blocks))
+		return false;
+	shared_leave(&arena->owners);
+	arena->blocks = copy;
+	return true;
 }
 
 /* ---- Relocated code ---- */
@@ -72,7 +104,7 @@ static bool index_block(struct arena *arena, struct chunk *chunk, size_t offset)
 {
 	struct relocated_header header = header_at(chunk, offset);
 
-	return map_put_index(&arena->blocks, key_of(chunk, &header), offset) &&
+	return own_index(arena) && map_put_index(&arena->blocks, key_of(chunk, &header), offset) &&
 	       vec_push(&chunk->blocks, (uint32_t)offset);
 }
 
@@ -180,7 +212,7 @@ int arena_append_block(struct arena *arena, struct chunk *chunk, struct relocate
 	size_t used = sizeof(header) + block->relocated.size;
 
 	header.size = (uint16_t)align_up(used, sizeof(padding));
-	if (bytes_append(&chunk->front, &header, sizeof(header)) &&
+	if (chunk_own_front(chunk) && bytes_append(&chunk->front, &header, sizeof(header)) &&
 	    bytes_append(&chunk->front, block->relocated.code, block->relocated.size) &&
 	    bytes_append(&chunk->front, padding, header.size - used) &&
 	    index_block(arena, chunk, offset))
@@ -236,10 +268,15 @@ int chunk_start_front(struct chunk *chunk, struct error *err)
 	return 0;
 }
 
-static void change_front(struct chunk *chunk, size_t offset, const void *bytes, size_t size)
+static void change_front(struct arena *arena, struct chunk *chunk, size_t offset, const void *bytes,
+			 size_t size)
 {
 	if (offset < chunk->front_in_use)
 		return;
+	if (!chunk_own_front(chunk)) {
+		arena->lacks_memory = true;
+		return;
+	}
 	memcpy(chunk->front.items + offset, bytes, size);
 	chunk->front_written = MIN(chunk->front_written, offset);
 }
@@ -253,7 +290,7 @@ void arena_set_gate(struct arena *arena, uint64_t gate, uint64_t trampoline)
 		patch_jump(code, gate, trampoline);
 	else
 		patch_open_gate(code);
-	change_front(chunk, gate - chunk->start, code, patch_sizes()->jump);
+	change_front(arena, chunk, gate - chunk->start, code, patch_sizes()->jump);
 }
 
 void arena_set_exit(struct arena *arena, uint64_t exit, uint64_t target)
@@ -261,37 +298,35 @@ void arena_set_exit(struct arena *arena, uint64_t exit, uint64_t target)
 	struct chunk *chunk = arena_chunk(arena, exit);
 	uint32_t distance = (uint32_t)(target - (exit + sizeof(distance)));
 
-	change_front(chunk, exit - chunk->start, &distance, sizeof(distance));
+	change_front(arena, chunk, exit - chunk->start, &distance, sizeof(distance));
 }
 
 void arena_set_stage(struct arena *arena, uint64_t runtime_address, uint8_t stage)
 {
 	struct chunk *chunk = arena_chunk(arena, runtime_address);
 
-	change_front(chunk,
+	change_front(arena, chunk,
 		     block_around(chunk, runtime_address) +
 			     offsetof(struct relocated_header, stage),
 		     &stage, sizeof(stage));
 }
 
-bool arena_copy(struct arena *to, const struct arena *from)
+bool arena_share(struct arena *to, struct arena *from)
 {
+	if (!vec_reserve(&to->chunks, from->chunks.count) || !shared_begin(&from->owners))
+		return false;
+	to->blocks = from->blocks;
+	to->owners = shared_hold(from->owners);
 	vec_each(chunk, &from->chunks) {
-		struct chunk empty = {.start = chunk->start,
-				      .size = chunk->size,
-				      .front_written = chunk->front_written,
-				      .trampolines_written = chunk->trampolines_written};
-
-		if (!vec_push(&to->chunks, empty))
+		if (!shared_begin(&chunk->owners))
 			return false;
 
-		struct chunk *copy = &to->chunks.items[to->chunks.count - 1];
+		struct chunk *copy = &to->chunks.items[to->chunks.count++];
 
-		if (!vec_copy(&copy->front, &chunk->front))
-			return false;
-		vec_each(offset, &chunk->blocks)
-			if (!index_block(to, copy, *offset))
-				return false;
+		*copy = *chunk;
+		copy->trampolines = (struct bytes){0};
+		copy->front_in_use = 0;
+		shared_hold(copy->owners);
 	}
 	return true;
 }
@@ -301,5 +336,7 @@ void arena_free(struct arena *arena)
 	vec_each(chunk, &arena->chunks)
 		chunk_free(chunk);
 	vec_free(&arena->chunks);
-	map_free(&arena->blocks);
+	if (shared_leave(&arena->owners))
+		map_free(&arena->blocks);
+	arena->blocks = (struct map){0};
 }

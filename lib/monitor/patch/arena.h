@@ -32,6 +32,7 @@ struct chunk {
 	struct bytes trampolines; /* those that are not written yet */
 	size_t trampolines_written;
 	size_t front_in_use; /* while a draft is planned, the gates up to here stay as they are */
+	void *owners;	     /* of `front` and `blocks`, as in base/shared.h; NULL until a fork */
 };
 
 struct arena {
@@ -39,6 +40,8 @@ struct arena {
 	VEC(struct chunk) chunks;
 	struct map blocks; /* offsets of headers, by a hash of the chunk and the original code */
 	bool lacks_room;   /* a chunk was needed, and there was no injection to map it with */
+	bool lacks_memory; /* a change of a front has been lost */
+	void *owners;	   /* of `blocks` */
 };
 
 /* A block of relocated code, and the instructions that it stands for. */
@@ -77,7 +80,11 @@ void arena_set_stage(struct arena *arena, uint64_t runtime_address, uint8_t stag
 /* The gate before the block's instruction with this original address, or 0. */
 uint64_t relocated_block_gate(const struct relocated_block *block, uint64_t address);
 
-MUST_CHECK bool arena_copy(struct arena *to, const struct arena *from);
+/* Has to come before a change of `front` that is not made here. False if memory ran out. */
+MUST_CHECK bool chunk_own_front(struct chunk *chunk);
+
+/* For a fork. The two share the front of each chunk until either changes it. */
+MUST_CHECK bool arena_share(struct arena *to, struct arena *from);
 void arena_free(struct arena *arena);
 
 /* How many bytes of a chunk of this size are kept for its front. */

@@ -26,6 +26,10 @@ static bool write_header(const struct address_space *space, const struct chunk *
 /* Trampolines are written before the gates that lead to them, so the target is always sound. */
 bool arena_write(struct address_space *space)
 {
+	if (space->arena.lacks_memory) {
+		monitor_out_of_memory(space->monitor);
+		return false;
+	}
 	vec_each(chunk, &space->arena.chunks) {
 		size_t from = MAX(chunk->front_written, RUNTIME_OFFSET);
 

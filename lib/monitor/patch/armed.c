@@ -1,5 +1,7 @@
 #include "monitor/patch/armed.h"
 
+#include "base/shared.h"
+
 const struct patch_point *armed_point(const struct armed *armed, uint64_t runtime_address)
 {
 	size_t position;
@@ -84,30 +86,73 @@ bool armed_remove_at(struct armed *armed, uint64_t runtime_address)
 	return position == armed->points.count || index_point(armed, position);
 }
 
-bool armed_copy(struct armed *to, const struct armed *from)
+/* ---- Sharing ---- */
+
+static void take_arrays(struct armed *to, const struct armed *from)
 {
-	to->seal = from->seal;
-	to->has_stale_code = from->has_stale_code;
-	return vec_copy(&to->patches, &from->patches) && vec_copy(&to->points, &from->points) &&
-	       vec_copy(&to->sites, &from->sites) &&
-	       vec_copy(&to->trampolines, &from->trampolines) && vec_copy(&to->ties, &from->ties) &&
-	       vec_copy(&to->resume_points, &from->resume_points) &&
-	       vec_copy(&to->semaphores, &from->semaphores) && armed_index(to) &&
-	       return_addresses_copy(&to->returns, &from->returns);
+	to->patches = from->patches;
+	to->points = from->points;
+	to->sites = from->sites;
+	to->trampolines = from->trampolines;
+	to->ties = from->ties;
+	to->point_index = from->point_index;
+	to->patch_index = from->patch_index;
+	to->hop_index = from->hop_index;
 }
 
-void armed_free(struct armed *armed)
+static void free_arrays(struct armed *armed)
 {
 	vec_free(&armed->patches);
 	vec_free(&armed->points);
 	vec_free(&armed->sites);
 	vec_free(&armed->trampolines);
 	vec_free(&armed->ties);
-	vec_free(&armed->resume_points);
-	vec_free(&armed->semaphores);
 	map_free(&armed->point_index);
 	map_free(&armed->patch_index);
 	map_free(&armed->hop_index);
+}
+
+bool armed_share(struct armed *to, struct armed *from)
+{
+	if (!shared_begin(&from->owners))
+		return false;
+	take_arrays(to, from);
+	to->owners = shared_hold(from->owners);
+	to->seal = from->seal;
+	to->has_breakpoints = from->has_breakpoints;
+	to->has_stale_code = from->has_stale_code;
+	return vec_copy(&to->resume_points, &from->resume_points) &&
+	       vec_copy(&to->semaphores, &from->semaphores) &&
+	       return_addresses_copy(&to->returns, &from->returns);
+}
+
+bool armed_own(struct armed *armed)
+{
+	struct armed copy = {0};
+
+	if (!shared_is_with_others(armed->owners))
+		return true;
+	if (!vec_copy(&copy.patches, &armed->patches) || !vec_copy(&copy.points, &armed->points) ||
+	    !vec_copy(&copy.sites, &armed->sites) ||
+	    !vec_copy(&copy.trampolines, &armed->trampolines) ||
+	    !vec_copy(&copy.ties, &armed->ties) ||
+	    !map_copy(&copy.point_index, &armed->point_index) ||
+	    !map_copy(&copy.patch_index, &armed->patch_index) ||
+	    !map_copy(&copy.hop_index, &armed->hop_index)) {
+		free_arrays(&copy);
+		return false;
+	}
+	shared_leave(&armed->owners);
+	take_arrays(armed, &copy);
+	return true;
+}
+
+void armed_free(struct armed *armed)
+{
+	if (shared_leave(&armed->owners))
+		free_arrays(armed);
+	vec_free(&armed->resume_points);
+	vec_free(&armed->semaphores);
 	return_addresses_free(&armed->returns);
 	*armed = (struct armed){0};
 }

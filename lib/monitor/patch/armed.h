@@ -1,7 +1,7 @@
 /*
  * The monitor's account of all that is armed in one address space. A fork copies the patches in the
- * kernel, so they are kept here as plain arrays, which can be copied too. All addresses are runtime
- * addresses.
+ * kernel, so they are kept here as plain arrays, which parent and child share until either changes
+ * them. All addresses are runtime addresses.
  */
 #pragma once
 
@@ -84,6 +84,7 @@ struct armed {
 	struct map point_index;	     /* positions, by address */
 	struct map patch_index;	     /* positions, by start */
 	struct map hop_index;	     /* positions of patches, by their hop */
+	void *owners; /* of all the above but the resume points and semaphores; see base/shared.h */
 	struct return_addresses returns;
 	uint64_t traps_for_resume_points;
 	bool has_breakpoints;
@@ -119,5 +120,9 @@ MUST_CHECK bool armed_index_from(struct armed *armed, size_t first_patch, size_t
  */
 MUST_CHECK bool armed_remove_at(struct armed *armed, uint64_t runtime_address);
 
-MUST_CHECK bool armed_copy(struct armed *to, const struct armed *from);
+MUST_CHECK bool armed_share(struct armed *to, struct armed *from);
+
+/* Has to come before any change of what may be shared. */
+MUST_CHECK bool armed_own(struct armed *armed);
+
 void armed_free(struct armed *armed);

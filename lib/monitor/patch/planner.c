@@ -516,7 +516,7 @@ static bool take_step(struct planner *p, struct injection *injection)
 struct planner *planner_new(struct address_space *space, struct module *module,
 			    const struct code_ranges *only)
 {
-	struct planner *p = malloc(sizeof(*p));
+	struct planner *p = armed_own(&space->armed) ? malloc(sizeof(*p)) : NULL;
 
 	if (p)
 		*p = (struct planner){.space = space,

@@ -143,7 +143,7 @@ bool take_out_around(struct address_space *space, const uint64_t *addresses, siz
 {
 	struct armed *armed = &space->armed;
 
-	if (!find_ranges(space, addresses, count, ranges))
+	if (!armed_own(armed) || !find_ranges(space, addresses, count, ranges))
 		return false;
 	leave_hops(space);
 	for (int stage = ties_stage_count(armed); stage-- > 0;)
@@ -156,19 +156,30 @@ bool take_out_around(struct address_space *space, const uint64_t *addresses, siz
 	return true;
 }
 
+static bool has_patch_in(const struct armed *armed, const struct code_range *extent)
+{
+	vec_each(patch, &armed->patches)
+		if (code_range_has(extent, patch->start))
+			return true;
+	return false;
+}
+
 void take_out_unmapped(struct address_space *space, const struct code_range *extent)
 {
 	struct armed *armed = &space->armed;
-	size_t patches = armed->patches.count;
 
 	return_table_forget(space, extent);
-	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
-	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
 	vec_keep(semaphore, &armed->semaphores, !code_range_has(extent, *semaphore));
 	vec_keep(barrier, &space->limits.barriers, !code_range_has(extent, *barrier));
-	if (armed->patches.count != patches) {
-		armed->has_stale_code = true;
-		if (!armed_index(armed))
-			monitor_out_of_memory(space->monitor);
+	if (!has_patch_in(armed, extent))
+		return;
+	if (!armed_own(armed)) {
+		monitor_out_of_memory(space->monitor);
+		return;
 	}
+	vec_keep(patch, &armed->patches, !code_range_has(extent, patch->start));
+	vec_keep(point, &armed->points, !code_range_has(extent, point->address));
+	armed->has_stale_code = true;
+	if (!armed_index(armed))
+		monitor_out_of_memory(space->monitor);
 }

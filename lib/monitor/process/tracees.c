@@ -29,7 +29,7 @@ struct address_space *address_space_new(struct monitor *monitor)
 	return space;
 }
 
-struct address_space *address_space_fork(const struct address_space *parent)
+struct address_space *address_space_fork(struct address_space *parent)
 {
 	struct address_space *space = address_space_new(parent->monitor);
 
@@ -54,7 +54,8 @@ struct address_space *address_space_fork(const struct address_space *parent)
 			module->file->users++;
 	if (copied && vec_copy(&space->limits.barriers, &parent->limits.barriers) &&
 	    map_copy(&space->limits.refused_entries, &parent->limits.refused_entries) &&
-	    armed_copy(&space->armed, &parent->armed) && arena_copy(&space->arena, &parent->arena))
+	    armed_share(&space->armed, &parent->armed) &&
+	    arena_share(&space->arena, &parent->arena))
 		return space;
 	address_space_free(space);
 	return NULL;

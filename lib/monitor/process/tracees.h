@@ -9,7 +9,7 @@
 struct address_space *address_space_new(struct monitor *monitor);
 
 /* What a fork makes of `parent`: the same modules, patches and arena, but no rings. */
-struct address_space *address_space_fork(const struct address_space *parent);
+struct address_space *address_space_fork(struct address_space *parent);
 
 /* It must have no threads. */
 void address_space_free(struct address_space *space);

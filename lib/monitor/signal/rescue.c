@@ -193,11 +193,14 @@ static void leave_doorbells(struct address_space *space)
 static void point_chunks_at(struct address_space *space, uint64_t data)
 {
 	vec_each(chunk, &space->arena.chunks) {
-		uint8_t *word = chunk->front.items + RUNTIME_OFFSET + runtime_at_rescue;
+		size_t word = RUNTIME_OFFSET + runtime_at_rescue;
 
-		if (memcmp(word, &data, sizeof(data)) == 0)
+		if (memcmp(chunk->front.items + word, &data, sizeof(data)) == 0)
 			continue;
-		memcpy(word, &data, sizeof(data));
+		if (chunk_own_front(chunk))
+			memcpy(chunk->front.items + word, &data, sizeof(data));
+		else
+			monitor_out_of_memory(space->monitor);
 		address_space_write(space, chunk_runtime(chunk) + runtime_at_rescue, &data,
 				    sizeof(data));
 	}
