@@ -25,6 +25,7 @@ struct reports {
 	VEC(struct report) backlog; /* taken, and not handled yet */
 	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
 	bool out_of_memory;
+	unsigned int spin_penalty, spins_to_skip; /* these belong to run.c */
 };
 
 /* Blocks SIGCHLD and the signals that end the monitor. Returns 0 or a negative errno. */

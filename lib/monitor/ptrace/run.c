@@ -10,6 +10,9 @@
 /* A thread that is silent for this long may be a dead leader, so the others are reaped too. */
 #define LEADER_PATIENCE (100 * NS_PER_MS)
 
+#define LONGEST_SPIN (60 * UINT64_C(1000)) /* nanoseconds */
+#define MOST_SPINS_SKIPPED 255U
+
 /* ---- Exit stops ---- */
 
 void run_release_exit(struct monitor *monitor, struct report *report)
@@ -61,12 +64,37 @@ static uint64_t patience_for(const struct monitor *monitor, pid_t tid)
 		       : LEADER_PATIENCE;
 }
 
+/*
+ * An injected call stops again within microseconds, and waking the monitor's processor would double
+ * that. So it asks without sleeping at first. Where that fails, as when the thread needs this very
+ * processor, it is tried less and less often.
+ */
+static bool take_soon(struct reports *reports, pid_t tid, uint64_t start, struct report *out)
+{
+	if (reports->spins_to_skip) {
+		reports->spins_to_skip--;
+		return false;
+	}
+	for (bool is_first = true; is_first || monotonic_ns() - start < LONGEST_SPIN;
+	     is_first = false) {
+		if (report_take(tid, out)) {
+			reports->spin_penalty /= is_first ? 1 : 2;
+			return true;
+		}
+	}
+	reports->spin_penalty = MIN(2 * reports->spin_penalty + 1, MOST_SPINS_SKIPPED);
+	reports->spins_to_skip = reports->spin_penalty;
+	return false;
+}
+
 /* The reports of other threads go to the backlog. False on a timeout, or if it has one there. */
 static bool wait_for(struct monitor *monitor, pid_t tid, struct report *out)
 {
 	uint64_t start = monotonic_ns(), patience = patience_for(monitor, tid);
 	pid_t wanted = tid;
 
+	if (clear_the_way(monitor, tid) && take_soon(&monitor->reports, tid, start, out))
+		return true;
 	while (clear_the_way(monitor, tid)) {
 		if (report_take(wanted, out) && out->tid == tid)
 			return true;
