@@ -1,0 +1,202 @@
+/*
+ * Scenarios in which a program with a breakpoint uses SIGTRAP itself. Each says what it sees, which
+ * has to be what it sees untraced.
+ */
+#include <execinfo.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "survivors/mix.h"
+
+#ifdef __x86_64__
+#define TRAP() __asm__ volatile("int3")
+#else
+#define TRAP() __asm__ volatile("brk #0")
+#endif
+
+/* The monitor answers libc's own calls at their hooks, and has to follow those of syscall(). */
+static void show(const char *when)
+{
+	uint64_t raw[4], mask;
+	struct sigaction action;
+	sigset_t blocked, pending;
+
+	compute();
+	CHECK(sigaction(SIGTRAP, NULL, &action) == 0 &&
+	      sigprocmask(SIG_BLOCK, NULL, &blocked) == 0);
+	CHECK(syscall(SYS_rt_sigaction, SIGTRAP, NULL, raw, sizeof(mask)) == 0);
+	CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof(mask)) == 0);
+	CHECK(sigpending(&pending) == 0 && raw[0] == (uintptr_t)action.sa_handler);
+	CHECK(memcmp(&mask, &blocked, sizeof(mask)) == 0);
+	say("%s: action %s, flags %#lx, its mask %#lx; blocked %#lx; pending %d", when,
+	    raw[0] > 1 ? "handler"
+	    : raw[0]   ? "ignore"
+		       : "default",
+	    (unsigned long)raw[1], (unsigned long)raw[3], (unsigned long)mask,
+	    sigismember(&pending, SIGTRAP));
+}
+
+static void set_action(void (*handler)(int), int flags)
+{
+	struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+
+	sigaddset(&action.sa_mask, SIGKILL);
+	sigaddset(&action.sa_mask, SIGUSR1);
+	CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
+}
+
+static void set_blocked(int how, bool everything)
+{
+	sigset_t set;
+
+	(everything ? sigfillset : sigemptyset)(&set);
+	sigaddset(&set, SIGTRAP);
+	CHECK(sigprocmask(how, &set, NULL) == 0);
+}
+
+static void on_trap(int number UNUSED)
+{
+	void *frames[16];
+
+	show("in the handler");
+	say("%d frames", backtrace(frames, COUNT_OF(frames)));
+}
+
+static void just_show(void)
+{
+	show("at the start");
+}
+
+static void raised(void)
+{
+	compute();
+	raise(SIGTRAP);
+}
+
+static void trapped(void)
+{
+	compute();
+	TRAP();
+}
+
+static void trapped_while_ignored(void)
+{
+	set_action(SIG_IGN, 0);
+	trapped();
+}
+
+static void handled(void)
+{
+	static const int flags[] = {0, SA_NODEFER, SA_RESTART | SA_ONSTACK, (int)SA_RESETHAND};
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		set_action(on_trap, flags[i]);
+		raised();
+		show("afterwards");
+	}
+}
+
+/* This takes more actions than the rescue handler has entries. */
+static void many_actions(void)
+{
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++) {
+		for (int flags = 0; flags <= SA_RESTART; flags += SA_RESTART) {
+			struct sigaction action = {.sa_handler = on_trap, .sa_flags = flags};
+
+			sigaddset(&action.sa_mask, number);
+			CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
+			raised();
+		}
+	}
+}
+
+static void pending(void)
+{
+	set_action(on_trap, 0);
+	for (int everything = 0; everything < 2; everything++) {
+		set_blocked(SIG_BLOCK, everything);
+		raised();
+		show("blocked");
+		set_blocked(SIG_UNBLOCK, everything);
+		show("unblocked");
+	}
+}
+
+static void *send_trap(void *thread)
+{
+	for (int i = 0; i < 20; i++) {
+		CHECK(pthread_kill(*(pthread_t *)thread, SIGTRAP) == 0);
+		usleep(1000);
+	}
+	return NULL;
+}
+
+static void ignored_in_a_wait(void)
+{
+	pthread_t self = pthread_self(), sender;
+
+	set_action(SIG_IGN, 0);
+	CHECK(pthread_create(&sender, NULL, send_trap, &self) == 0);
+	say("%d", epoll_wait(epoll_create1(EPOLL_CLOEXEC), &(struct epoll_event){0}, 1, 40));
+	CHECK(pthread_join(sender, NULL) == 0);
+	show("afterwards");
+}
+
+static void inherited(void)
+{
+	char name[] = "traps", scenario[] = "show", *argv[] = {name, scenario, NULL};
+	pid_t child;
+
+	set_action(SIG_IGN, 0);
+	set_blocked(SIG_BLOCK, false);
+	CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, argv, environ) == 0);
+	CHECK(waitpid(child, NULL, 0) == child);
+	child = fork();
+	if (child == 0) {
+		show("in a child");
+		execv("/proc/self/exe", argv);
+	}
+	CHECK(waitpid(child, NULL, 0) == child);
+}
+
+/* These two wait for a line before each step, so that a tracer can come, go or die in between. */
+static void show_on_cue(void)
+{
+	char line[8];
+
+	allow_tracers();
+	set_action(on_trap, SA_RESTART);
+	set_blocked(SIG_BLOCK, true);
+	do
+		show("ready");
+	while (hear(line, sizeof(line)));
+}
+
+static void undumpable(void)
+{
+	char line[8];
+
+	CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+	do
+		say("%lu", (unsigned long)compute());
+	while (hear(line, sizeof(line)));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{"show", just_show},	    {"raised", raised},
+		{"trapped", trapped},	    {"trapped_while_ignored", trapped_while_ignored},
+		{"handled", handled},	    {"many_actions", many_actions},
+		{"pending", pending},	    {"ignored_in_a_wait", ignored_in_a_wait},
+		{"inherited", inherited},   {"show_on_cue", show_on_cue},
+		{"undumpable", undumpable},
+	};
+
+	CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0);
+	return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);
+}

@@ -1,0 +1,16 @@
+"""The C programs of targets/survivors, and a probe on them that can only be a breakpoint."""
+
+import harness
+import machine
+
+# Only a stopped thread shows the flags on x86-64. On aarch64 the file or the function has to rule a
+# jump out.
+FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
+
+
+def build(name):
+    return harness.build(f"survivors/{name}.c", flags=["-pthread", "-Wl,-z,notext", "-fPIE", "-pie"])
+
+
+def probe(program):
+    return f"uprobe:{program}:mix{FIELD}"

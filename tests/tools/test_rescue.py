@@ -1,0 +1,102 @@
+"""The handler that lets breakpoints outlive the monitor is not seen, and is not left behind."""
+
+import os
+import signal
+
+import harness
+import procfs
+import survivors
+from behaviour import Behaviour, each
+
+TRAP_BIT = 1 << (signal.SIGTRAP - 1)
+CALLS_PER_CHECK = 4
+
+
+def signal_state(pid):
+    return {key: procfs.status(pid)[key] for key in ("SigBlk", "SigIgn", "SigCgt")}
+
+
+class Rescue(Behaviour):
+    backends = ("jump",)
+
+    def setUp(self):
+        super().setUp()
+        self.program = survivors.build("traps")
+        self.probes = [survivors.probe(self.program)]
+
+    def assert_trapped(self, trace):
+        self.assertEqual((trace.sites["jump"], trace.sites["breakpoint"]), (0, 1))
+        self.assertTrue(trace.hits)
+
+    @each(["show", "handled", "many_actions", "pending", "ignored_in_a_wait", "inherited"])
+    def test_a_program_sees_its_own_signals(self, scenario):
+        trace = self.trace(self.probes, [self.program, scenario])
+        self.assertEqual(trace.stdout, self.call([self.program, scenario]).stdout)
+        self.assert_trapped(trace)
+
+    @each(["raised", "trapped", "trapped_while_ignored"])
+    def test_its_own_trap_still_kills(self, scenario):
+        self.call([self.program, scenario], -signal.SIGTRAP)
+        self.assert_trapped(self.trace(self.probes, [self.program, scenario], 128 + signal.SIGTRAP))
+
+    def start_on_cue(self):
+        """Returns the target, and what it and the kernel say of its signals."""
+        target = self.start([self.program, "show_on_cue"])
+        return target, target.out.line(), signal_state(target.pid)
+
+    def cue(self, target):
+        target.send("")
+        line = target.out.line()
+        procfs.wait_for_sleep(target.pid)
+        return line
+
+    def kill_with_monitor(self, tracer, pid):
+        os.kill(procfs.tracer(pid), signal.SIGKILL)
+        tracer.kill()
+        harness.wait_until(lambda: not procfs.tracer(pid), "the monitor's death")
+
+    def trace_a_cue(self, target, said):
+        tracer = self.attach(self.probes, target.pid)
+        self.assertEqual(self.cue(target), said)
+        self.assertEqual(len(self.detach(tracer).hits), CALLS_PER_CHECK)
+
+    def test_a_detach_leaves_only_an_area_that_is_used_again(self):
+        target, said, state = self.start_on_cue()
+        self.trace_a_cue(target, said)
+        mappings = procfs.mappings(target.pid)
+        self.trace_a_cue(target, said)
+        self.assertEqual(procfs.mappings(target.pid), mappings)
+        self.assertEqual((signal_state(target.pid), procfs.leftovers(target.pid)), (state, []))
+
+    def test_a_process_with_only_jumps_gets_no_handler(self):
+        target = self.start(["cat"])
+        state = signal_state(target.pid)
+        tracer = self.attach(["uprobe:libc:mkfifo"], target.pid)
+        self.assertEqual(signal_state(target.pid), state)
+        self.assert_native(self.detach(tracer))
+
+    def test_a_survivor_takes_it_all_out_by_itself(self):
+        target, said, state = self.start_on_cue()
+        tracer = self.attach(self.probes, target.pid)
+        self.assertFalse(int(signal_state(target.pid)["SigBlk"], 16) & TRAP_BIT)
+        self.kill_with_monitor(tracer, target.pid)
+        self.assertEqual(self.cue(target), said)
+        self.assertEqual(signal_state(target.pid), state)
+        self.assertNotIn(str(self.program), " ".join(procfs.patches(target.pid)))
+
+    def test_a_later_attach_takes_out_what_the_survivor_has_not_met(self):
+        target, said, state = self.start_on_cue()
+        self.kill_with_monitor(self.attach(self.probes, target.pid), target.pid)
+        self.assertIn(str(self.program), " ".join(procfs.patches(target.pid)))
+        self.detach(self.attach(["uprobe:libc:mkfifo"], target.pid))
+        self.assertEqual(signal_state(target.pid), state)
+        self.assertNotIn(str(self.program), " ".join(procfs.patches(target.pid)))
+        self.trace_a_cue(target, said)
+
+    def test_a_survivor_that_cannot_write_its_code_goes_on_out_of_line(self):
+        tracer = self.launch(self.probes, [self.program, "undumpable"])
+        said = tracer.out.line()
+        self.kill_with_monitor(tracer, harness.children(tracer.pid)[0])
+        for _ in range(3):
+            tracer.send("")
+            self.assertEqual(tracer.out.line(), said)
