@@ -20,6 +20,10 @@
 #define REST_PER_SEARCH 4
 #define LONGEST_REST (10 * NS_PER_MS)
 
+/* This many signals within the time of a burst begin one. */
+#define BURST_SIGNALS 16
+#define BURST_TIME (4 * NS_PER_MS)
+
 /* A thread that sleeps this long after its last stop is not about to make another. */
 #define SETTLED (20 * NS_PER_MS)
 
@@ -112,7 +116,7 @@ static void collect_from_each(struct monitor *monitor)
  * starve the rest. So collect all reports before resuming, and after a run of signals ask each
  * thread.
  */
-static void collect_all(struct monitor *monitor)
+static void collect_all(struct collector *collector, struct monitor *monitor)
 {
 	size_t handled = 0;
 
@@ -122,6 +126,7 @@ static void collect_all(struct monitor *monitor)
 		if (monitor->tracees.threads.count == 1 && monitor->reports.backlog.count)
 			return;
 	}
+	collector->signal_count += handled;
 	if (monitor->reports.may_have_more)
 		collect_from_each(monitor);
 }
@@ -158,6 +163,49 @@ static void collect_in_crowd(struct collector *collector, struct monitor *monito
 	}
 }
 
+/* Whether the event loop has nothing to do until then, as far as the monitor knows. */
+static bool can_be_spared(const struct monitor *monitor, uint64_t until)
+{
+	return monitor->state == MONITOR_TRACING && !monitor->request.open &&
+	       !monitor->reports.backlog.count && !monitor->tracees.stopping_count &&
+	       monitor->tracees.threads.count <= CROWD && !monitor_has_failed(monitor) &&
+	       !channel_has_output(&monitor->host.channel) &&
+	       (!monitor->next_wake || monitor->next_wake >= until);
+}
+
+/*
+ * The way through the event loop takes three system calls that a signal does not need: the poll,
+ * the read of SIGCHLD, and the wait that finds no more. So while signals come fast, the monitor
+ * sleeps in the wait itself, and leaves its descriptors alone for a moment.
+ */
+static void follow_burst(struct collector *collector, struct monitor *monitor)
+{
+	uint64_t now = monotonic_ns(), end = now + BURST_TIME;
+	struct report report;
+
+	if (collector->signal_count < BURST_SIGNALS) {
+		if (now - collector->signals_since > BURST_TIME) {
+			collector->signals_since = now;
+			collector->signal_count = 0;
+		}
+		return;
+	}
+	collector->signals_since = now;
+	collector->signal_count = 0;
+	if (!can_be_spared(monitor, end) || !ticker_start(&collector->ticker, BURST_TIME))
+		return;
+	while (now < end && can_be_spared(monitor, end) && report_await(&report) &&
+	       must_stay_untaken(monitor, report)) {
+		handle_untaken(monitor, report);
+		collector->signal_count++;
+		now = monotonic_ns();
+	}
+	ticker_stop(&collector->ticker);
+	/* The kernel's search favours some threads, so all get their turn before the next burst. */
+	collect_from_each(monitor);
+	monitor->reports.may_have_more = true;
+}
+
 void collect_and_handle(struct collector *collector, struct monitor *monitor)
 {
 	struct reports *reports = &monitor->reports;
@@ -165,11 +213,12 @@ void collect_and_handle(struct collector *collector, struct monitor *monitor)
 	if (monitor->tracees.threads.count > CROWD || collector->owes_search)
 		collect_in_crowd(collector, monitor);
 	else
-		collect_all(monitor);
+		collect_all(collector, monitor);
 	for (size_t left = MAX(reports->backlog.count, REPORTS_PER_TURN);
 	     left > 0 && reports->backlog.count; left--) {
 		stops_handle(monitor, reports_remove(reports, 0));
 		if (monitor->tracees.threads.count == 1 && !reports->backlog.count)
-			collect_all(monitor);
+			collect_all(collector, monitor);
 	}
+	follow_burst(collector, monitor);
 }

@@ -2,11 +2,17 @@
 #pragma once
 
 #include "monitor/monitor.h"
+#include "monitor/ptrace/ticker.h"
 
-/* When to ask the kernel about every thread, while there are more than CROWD of them. */
 struct collector {
+	/* When to ask the kernel about every thread, while there are more than CROWD of them. */
 	uint64_t next_search;
 	bool owes_search;
+
+	/* How many signals have come since a time. */
+	uint64_t signals_since;
+	size_t signal_count;
+	struct ticker ticker;
 };
 
 /*

@@ -1,11 +1,12 @@
 /*
- * usage: idle_cost dlopen|fork|shell ROUNDS [IDLE_THREADS]
+ * usage: idle_cost dlopen|fork|shell|signal ROUNDS [IDLE_THREADS]
  *
  * Times an operation that a tracer has to follow though no probe fires, and prints the nanoseconds
  * of one round. never() is there to be probed.
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "../targets/target.h"
@@ -81,13 +82,29 @@ static void run_shell_loop(long rounds)
 	await_success(child);
 }
 
+static volatile long signals_taken;
+
+static void count_signal(int number UNUSED)
+{
+	signals_taken++;
+}
+
+static void raise_signals(long rounds)
+{
+	CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL) == 0);
+	for (long i = 0; i < rounds; i++)
+		raise(SIGUSR1);
+	CHECK(signals_taken == rounds);
+}
+
 int main(int argc, char **argv)
 {
 	CHECK(argc == 3 || argc == 4);
 
-	void (*operation)(long) = strcmp(argv[1], "dlopen") == 0 ? load_and_unload
-				  : strcmp(argv[1], "fork") == 0 ? fork_and_wait
-								 : run_shell_loop;
+	void (*operation)(long) = strcmp(argv[1], "dlopen") == 0   ? load_and_unload
+				  : strcmp(argv[1], "fork") == 0   ? fork_and_wait
+				  : strcmp(argv[1], "signal") == 0 ? raise_signals
+								   : run_shell_loop;
 	long rounds = number(argv[2]);
 
 	start_threads(argc == 4 ? number(argv[3]) : 0);

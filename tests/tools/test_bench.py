@@ -40,8 +40,10 @@ class Bench(harness.Case):
         self.assertEqual((bars.count("ours"), bars.count("peer")), (1, 1))
 
     def test_idle_cost(self):
-        _, rows = self.bench("--runs", "1", "dlopen500:libc", "fork:untraced,program", "shell:bare")
-        self.assert_ran(rows, 1, dlopen500="libc", fork="untraced program", shell="bare")
+        _, rows = self.bench("--runs", "1", "dlopen500:libc", "fork:untraced,program", "shell:bare",
+                             "signal:program")
+        self.assert_ran(rows, 1, dlopen500="libc", fork="untraced program", shell="bare",
+                        signal="program")
 
     def test_the_kernels_methods(self):
         need_backend("tracefs")

@@ -78,15 +78,25 @@ bool report_take(pid_t tid, struct report *out)
 	return reporter > 0;
 }
 
-bool report_peek(pid_t tid, struct report *out)
+static bool look(pid_t tid, int flags, struct report *out)
 {
 	siginfo_t info = {0};
 
 	waitid(tid == ANY_THREAD ? P_ALL : P_PID, (id_t)tid, &info,
-	       WEXITED | WNOHANG | WNOWAIT | __WALL);
+	       WEXITED | WNOWAIT | __WALL | flags);
 	*out = wait_status_classify(info.si_pid,
 				    info.si_code == CLD_TRAPPED ? W_STOPCODE(info.si_status) : 0);
 	return info.si_pid > 0;
+}
+
+bool report_peek(pid_t tid, struct report *out)
+{
+	return look(tid, WNOHANG, out);
+}
+
+bool report_await(struct report *out)
+{
+	return look(ANY_THREAD, 0, out);
 }
 
 bool is_tracee(pid_t tid)

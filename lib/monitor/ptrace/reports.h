@@ -47,6 +47,9 @@ bool report_take(pid_t tid, struct report *out);
 /* Looks at a report and leaves it with the kernel. The status of an end is not filled in. */
 bool report_peek(pid_t tid, struct report *out);
 
+/* Sleeps until any thread has a report, and looks at that. False if a signal ends the sleep. */
+bool report_await(struct report *out);
+
 /* Whether we trace a thread of this id, and have not reaped it. */
 bool is_tracee(pid_t tid);
 

@@ -62,9 +62,10 @@ static void preempt_at(struct thread *thread, uint64_t site)
 static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 {
 	uint64_t pc = registers_pc(&thread->registers), site = pc - patch_sizes()->trap_skip;
-	const struct patch *patch = armed_patch(&thread->space->armed, site);
+	const struct patch *patch =
+		info->si_signo == SIGTRAP ? armed_patch(&thread->space->armed, site) : NULL;
 
-	if (info->si_signo != SIGTRAP || !patch || patch->is_jump || patch->start != site)
+	if (!patch || patch->is_jump || patch->start != site)
 		return false;
 	/*
 	 * A pending SIGTRAP of the program's swallows ours. Then only the pc shows that ours has
@@ -376,12 +377,31 @@ static bool hold_back(struct thread *thread, const siginfo_t *info)
 	return true;
 }
 
+static bool is_in_our_code(const struct thread *thread)
+{
+	uint64_t pc = registers_pc(&thread->registers);
+	size_t position;
+
+	return arena_chunk(&thread->space->arena, pc) ||
+	       map_get_index(&thread->space->armed.hop_index, pc, &position);
+}
+
+/* Nothing more has to be known of a signal that is no fault, and finds the thread in the program.
+ */
+static bool get_info(struct thread *thread, int signal, siginfo_t *out)
+{
+	*out = (siginfo_t){.si_signo = signal, .si_code = SI_KERNEL};
+	if (!signal_is_fault(out) && !is_in_our_code(thread))
+		return true;
+	return ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, out) == 0;
+}
+
 void delivery_handle(struct thread *thread, int signal)
 {
 	siginfo_t info;
 	bool hit_recorded;
 
-	if (!thread_registers(thread) || ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0) {
+	if (!thread_registers(thread) || !get_info(thread, signal, &info)) {
 		thread_resume(thread, signal);
 		return;
 	}

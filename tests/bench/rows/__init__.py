@@ -1,9 +1,9 @@
 """The rows of the benchmark, in the order in which they run and are reported."""
 
 from rows import (breakpoints, calls, hit, idle_cost, jumps, jvm, launch, listing, memory, output,
-                  pgbench, python, reader, stops, strings, threads)
+                  pgbench, python, reader, signals, stops, strings, threads)
 
 ROWS = {module.ROW.name: module.ROW for module in (
     hit, strings, calls, threads, reader, output, breakpoints, jumps, launch, jvm, listing, memory,
     pgbench, python, stops)}
-ROWS |= {row.name: row for row in idle_cost.ROWS}
+ROWS |= {row.name: row for row in (*idle_cost.ROWS, signals.ROW)}

@@ -50,7 +50,8 @@ def _floor(work: str) -> Goal:
     return Goal(f"{work} under a bare ptrace loop", "", judge)
 
 
-def _row(name: str, work: str, factor: float, operation: str, rounds: int, threads: int = 0) -> Row:
+def row(name: str, work: str, operation: str, rounds: int, goals: list[Goal],
+        threads: int = 0) -> Row:
     def method(key: str, what: str, run: Runner) -> Method:
         def measure(scale: float) -> Sample:
             command = [harness.build(HERE / "idle_cost.c", flags=["-pthread"]), operation,
@@ -67,13 +68,15 @@ def _row(name: str, work: str, factor: float, operation: str, rounds: int, threa
         method("program", "a probe in the program", _traced("uprobe:never")),
         method("libc", "a probe in libc", _traced("uprobe:libc:mkfifo")),
     ]
-    goals = [
+    return Row(name, f"A probe that never fires: {work}",
+               {"us": "µs a round", "one_us": "On one core"}, methods, [*goals, _floor(work)])
+
+
+def _row(name: str, work: str, factor: float, operation: str, rounds: int, threads: int = 0) -> Row:
+    return row(name, work, operation, rounds, [
         within(factor, f"{work}, idle probe in the program", "program", "untraced", "us", "µs"),
         within(factor, f"{work}, idle probe in libc", "libc", "untraced", "us", "µs"),
-        _floor(work),
-    ]
-    return Row(name, f"A probe that never fires: {work}",
-               {"us": "µs a round", "one_us": "On one core"}, methods, goals)
+    ], threads)
 
 
 ROWS = [
