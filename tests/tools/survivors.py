@@ -9,7 +9,8 @@ FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
 
 
 def build(name):
-    return harness.build(f"survivors/{name}.c", flags=["-pthread", "-Wl,-z,notext", "-fPIE", "-pie"])
+    flags = ["-pthread", "-Wl,-z,notext", "-fPIE", "-pie"]
+    return harness.build(f"survivors/{name}.c", flags=flags)
 
 
 def probe(program):

@@ -8,9 +8,9 @@ import subprocess
 import time
 
 import harness
-import machine
 import procfs
 import stress
+import survivors
 from behaviour import each, only, x86_64_only
 
 KINDS = ["any", "writes"]
@@ -148,10 +148,6 @@ class Together(stress.Stress):
     MODES = ["launched", "attached"]
     CHECKSUM = "checksum 38845\n"
 
-    # Only a stopped thread shows the flags on x86-64. On aarch64 the file or the function has to
-    # rule a jump out.
-    FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
-
     def setUp(self):
         super().setUp()
         self.prefix, self.orders, self.log, self.debug_log = (
@@ -267,9 +263,8 @@ class Together(stress.Stress):
         return True
 
     def use_c(self):
-        flags = ["-pthread", "-Wno-missing-field-initializers", "-Wl,-z,notext", "-fPIE", "-pie"]
-        self.command = [harness.build("survivors/survivor.c", flags=flags)]
-        self.probes = [f"uprobe:{self.command[0]}:mix{self.FIELD}"]
+        self.command = [survivors.build("survivor")]
+        self.probes = [survivors.probe(self.command[0])]
 
     @each(MODES)
     def test_c(self, mode):
@@ -279,7 +274,7 @@ class Together(stress.Stress):
     @each(MODES)
     def test_go(self, mode):
         self.command = [harness.build_go("survivors/survivor.go")]
-        self.probes = [f"uprobe:{self.command[0]}:{name}{self.FIELD}"
+        self.probes = [f"uprobe:{self.command[0]}:{name}{survivors.FIELD}"
                        for name in ("runtime.mallocgc", "runtime.makechan")]
         self.deaths(mode, 6, 250)
 
@@ -288,5 +283,5 @@ class Together(stress.Stress):
     def test_a_jvm(self, mode):
         self.command = [harness.need("java"), "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1",
                         "-XX:+UseSerialGC", "-cp", survivor_class(), "Survivor"]
-        self.probes = [f"uprobe:libjvm:JVM_Yield{self.FIELD}"]
+        self.probes = [f"uprobe:libjvm:JVM_Yield{survivors.FIELD}"]
         self.deaths(mode, 3, 100)

@@ -10,32 +10,9 @@
 #include <stdatomic.h>
 #include <sys/wait.h>
 
-#include "target.h"
+#include "survivors/mix.h"
 
 #define CHILD "child"
-
-uint64_t mix(uint64_t value);
-
-/* A thread that went on inside the first instruction, or ran it twice, would get another result. */
-#ifdef __x86_64__
-ASM_FUNCTION(mix, "add $0x31, %rdi\n lea (%rdi, %rdi, 4), %rax\n ret");
-#else
-ASM_FUNCTION(mix, "add x0, x0, #0x31\n add x0, x0, x0, lsl #2\n ret\n"
-		  ".balign 8\n .quad main"); /* the loader rewrites this, so no jump may be used */
-#endif
-
-static uint64_t compute(void)
-{
-	uint64_t value = 1;
-
-	for (int i = 0; i < 4; i++) {
-		uint64_t next = mix(value);
-
-		CHECK(next == (value + 0x31) * 5);
-		value = next;
-	}
-	return value;
-}
 
 static void just_compute(void)
 {
