@@ -2,8 +2,10 @@
 
 #include "arch/conventions.h"
 #include "dwarf/frame_address.h"
+#include "elf/instructions.h"
 #include "elf/object.h"
 
+#define LONGEST_RUN 8	      /* of the instructions that work out where a jump goes */
 #define MOST_AFTER_EPILOGUE 4 /* instructions between the end of a frame and its tail call */
 
 struct frame_rule {
@@ -54,21 +56,73 @@ static bool is_decoded_whole(const struct decoded_function *function)
 	return decoded_step_at(function, function->range.end - 1) < function->steps.count;
 }
 
-bool computed_jumps_may_reach(struct object *object, const struct decoded_function *function,
-			      uint64_t link_address)
+static bool frames_rule_out(struct object *object, const struct decoded_function *function,
+			    uint64_t link_address)
 {
 	struct frame_rule here, there;
-	bool has_jump = false;
 
-	if (!is_decoded_whole(function) || !rule_at(object, link_address, &here))
-		return true;
+	if (!rule_at(object, link_address, &here))
+		return false;
+	vec_each(step, &function->steps)
+		if (step->kind == INSTRUCTION_JUMP_INDIRECT &&
+		    (!rule_at(object, function->range.start + step->offset, &there) ||
+		     (is_same(there, here) && !is_tail_call(object, function, step, there))))
+			return false;
+	return true;
+}
+
+static uint64_t lowest_target_of(const struct decoded_file *decoded,
+				 const struct decoded_function *function, const struct step *jump)
+{
+	struct instruction run[LONGEST_RUN];
+	const struct step *first = jump;
+	size_t count = 0;
+
+	while (first > function->steps.items && jump - first < LONGEST_RUN - 1 &&
+	       first[-1].kind == INSTRUCTION_PLAIN && !first[-1].entered_inside &&
+	       !branch_targets_have(&decoded->branch_targets,
+				    function->range.start + first->offset))
+		first--;
+	for (; first <= jump; first++)
+		if (!decode_in_file(decoded->decoder, decoded->object,
+				    function->range.start + first->offset, &run[count++]))
+			return 0;
+	return code_lowest_jump_target(run, count);
+}
+
+/* The bounds only hold if no jump can lead into the arithmetic before one, so all lie below them.
+ */
+static bool labels_rule_out(const struct decoded_file *decoded,
+			    const struct decoded_function *function, uint64_t link_address)
+{
+	uint64_t lowest = UINT64_MAX;
+
 	vec_each(step, &function->steps) {
 		if (step->kind != INSTRUCTION_JUMP_INDIRECT)
 			continue;
-		if (!rule_at(object, function->range.start + step->offset, &there) ||
-		    (is_same(there, here) && !is_tail_call(object, function, step, there)))
-			return true;
-		has_jump = true;
+
+		uint64_t own = lowest_target_of(decoded, function, step);
+
+		lowest = MIN(lowest, own);
+		if (lowest <= MAX(link_address, function->range.start + step->offset))
+			return false;
 	}
-	return !has_jump; /* it jumps by way of a retpoline */
+	return true;
+}
+
+/* If it has none, it jumps by way of a retpoline. */
+static bool has_indirect_jump(const struct decoded_function *function)
+{
+	vec_each(step, &function->steps)
+		if (step->kind == INSTRUCTION_JUMP_INDIRECT)
+			return true;
+	return false;
+}
+
+bool computed_jumps_may_reach(struct decoded_file *decoded, const struct decoded_function *function,
+			      uint64_t link_address)
+{
+	return !is_decoded_whole(function) || !has_indirect_jump(function) ||
+	       !(frames_rule_out(decoded->object, function, link_address) ||
+		 labels_rule_out(decoded, function, link_address));
 }

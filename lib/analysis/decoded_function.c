@@ -237,11 +237,30 @@ static struct decoded_function *keep_function(const struct decoded_function *fun
 	return kept;
 }
 
+static bool range_around(const struct decoded_file *decoded, uint64_t link_address,
+			 struct code_range *out)
+{
+	if (object_code_range(decoded->object, link_address, out))
+		return true;
+
+	const struct code_range *unsized = code_ranges_find(&decoded->unsized.ranges, link_address);
+
+	if (unsized)
+		*out = *unsized;
+	return unsized;
+}
+
 static struct decoded_function *decode_function(struct decoded_file *decoded,
 						const struct code_range *range)
 {
-	struct decoded_function *function = map_get(&decoded->functions, range->start);
+	uint64_t key = range->start;
+	struct decoded_function *function = map_get(&decoded->functions, key);
 
+	/* An unwind entry may cover only the beginning of what a symbol does, as in clone(). */
+	if (function && function->range.end != range->end) {
+		key = ~range->end;
+		function = map_get(&decoded->functions, key);
+	}
 	if (function)
 		return function;
 
@@ -251,7 +270,7 @@ static struct decoded_function *decode_function(struct decoded_file *decoded,
 	if (vec_reserve(&draft.steps, USUAL_STEPS) && vec_reserve(&d.targets, USUAL_TARGETS) &&
 	    read_function(&d))
 		function = keep_function(&draft);
-	if (function && !map_put(&decoded->functions, range->start, function))
+	if (function && !map_put(&decoded->functions, key, function))
 		free(take_pointer(function));
 	vec_free(&draft.steps);
 	vec_free(&d.targets);
@@ -283,9 +302,7 @@ static void read_neighbour(struct decoded_file *decoded, const struct decoded_fu
 			continue;
 
 		const struct decoded_function *other =
-			object_code_range(decoded->object, at, &range)
-				? decode_function(decoded, &range)
-				: NULL;
+			range_around(decoded, at, &range) ? decode_function(decoded, &range) : NULL;
 
 		if (!other || decoded_step_at(other, at) == other->steps.count)
 			branch_targets_add(&decoded->branch_targets, target);
@@ -298,7 +315,7 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 	struct code_range range;
 
 	*reason = "no symbol or unwind entry gives the bounds of its function";
-	if (!object_code_range(decoded->object, link_address, &range))
+	if (!range_around(decoded, link_address, &range))
 		return NULL;
 	if (!decoded->searched)
 		decoded->search_failed =
@@ -315,6 +332,18 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 		function->neighbours_read = true;
 	}
 	return function;
+}
+
+const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
+							uint64_t link_address, const char **reason)
+{
+	const struct decoded_function *function =
+		decoded_function_at(decoded, link_address, reason);
+
+	if (function || decoded->unsized.searched)
+		return function;
+	unsized_functions_find(&decoded->unsized, decoded->object, decoded->decoder);
+	return decoded_function_at(decoded, link_address, reason);
 }
 
 size_t decoded_step_at(const struct decoded_function *function, uint64_t link_address)
@@ -340,6 +369,7 @@ void decoded_file_free(struct decoded_file *decoded)
 {
 	map_free_values(&decoded->functions);
 	branch_targets_free(&decoded->branch_targets);
+	vec_free(&decoded->unsized.ranges);
 	go_stack_free(&decoded->go_stack);
 	data_reads_free(&decoded->reads);
 	vec_free(&decoded->calls.all);

@@ -6,6 +6,7 @@
 #include "analysis/go_runtime.h"
 #include "analysis/go_stack.h"
 #include "analysis/syscall_sites.h"
+#include "analysis/unsized_functions.h"
 #include "arch/code.h"
 #include "base/map.h"
 
@@ -36,7 +37,9 @@ struct decoded_file {
 	struct syscall_sites calls;
 	struct go_runtime go_runtime;
 	struct go_stack go_stack;
-	struct map functions; /* by start */
+	struct unsized_functions unsized; /* known only once a site has needed them */
+	struct map
+		functions; /* by start; of two with one start, the second by its end's complement */
 	bool searched;
 	bool search_failed;
 };
@@ -47,6 +50,10 @@ struct decoded_file {
  */
 const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 						   uint64_t link_address, const char **reason);
+
+/* The same for an address that is surely code, which is worth a search among unsized functions. */
+const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
+							uint64_t link_address, const char **reason);
 
 /* The index of the step that holds the address, or the count if none does. */
 size_t decoded_step_at(const struct decoded_function *function, uint64_t link_address);

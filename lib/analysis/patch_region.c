@@ -15,6 +15,7 @@
  *   upsets the processor's prediction of returns.
  *
  * A region then grows over the sites just after it that would be left with no room of their own.
+ * For a site that still has none, patch_group.c moves other instructions too.
  *
  * Only the file is consulted. What a process adds, such as its other sites or a shadow stack, comes
  * in as struct patch_region_rules.
@@ -137,7 +138,7 @@ static const char *why_it_cannot_follow(const struct search *s, size_t index)
 	const struct branch_targets *targets = &s->decoded->branch_targets;
 
 	if (s->function->unsure &&
-	    computed_jumps_may_reach(s->decoded->object, s->function, end_of(s, index - 1)))
+	    computed_jumps_may_reach(s->decoded, s->function, end_of(s, index - 1)))
 		return s->function->unsure;
 	if (s->rules->entered_anywhere || is_resumed(s->rules, end_of(s, index - 1)))
 		return "a preempted goroutine may resume in the bytes that a jump needs";
@@ -262,6 +263,20 @@ static bool find_hop(const struct search *s, struct patch_region *region)
 	return false;
 }
 
+/* The files that libstapsdt makes have no code but a row of stubs, and so no branch at all. */
+static size_t room_in_stubs(const struct object *object, uint64_t site, const uint8_t *code,
+			    size_t size)
+{
+	size_t stub = patch_room_at_stub(code, size);
+	struct code_range text;
+	const uint8_t *first = stub ? object_text(object, &text) : NULL;
+
+	if (!first || !code_range_has(&text, site) || (site - text.start) % stub ||
+	    (text.end - text.start) % stub)
+		return 0;
+	return memcmp(first, first + stub, text.end - text.start - stub) == 0 ? stub : 0;
+}
+
 /* A marker that brings its own nops can be patched without decoding its function. */
 static bool find_own_room(const struct object *object, const struct patch_region_rules *rules,
 			  uint64_t site, struct patch_region *out)
@@ -270,6 +285,8 @@ static bool find_own_room(const struct object *object, const struct patch_region
 	const uint8_t *code = object_bytes(object, site, &size);
 	size_t room = code ? patch_room_at_marker(code, size) : 0;
 
+	if (code && !room)
+		room = room_in_stubs(object, site, code, size);
 	for (size_t i = 0; i < room; i++)
 		if (is_barrier(rules, site + i) || (i && is_resumed(rules, site + i)))
 			return false;
@@ -303,7 +320,7 @@ static const char *begin_search(struct search *s, struct decoded_file *decoded,
 	const char *reason;
 
 	*s = (struct search){.decoded = decoded,
-			     .function = decoded_function_at(decoded, site, &reason),
+			     .function = decoded_function_of_site(decoded, site, &reason),
 			     .rules = rules};
 	if (!s->function)
 		return reason;

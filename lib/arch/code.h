@@ -139,6 +139,12 @@ bool decode_fixed_access(struct decoder *decoder, const struct instruction *inst
 /* Whether `code` could be a branch too short for code_scan_references(), and where it would go. */
 bool code_short_branch(const uint8_t *code, size_t size, uint64_t address, uint64_t *target);
 
+/*
+ * `run` ends in an indirect jump, and is only entered at its start. Returns an address below which
+ * that jump cannot go, as when it adds an unsigned number to a label; or 0.
+ */
+uint64_t code_lowest_jump_target(const struct instruction *run, size_t count);
+
 /* What a function's code says about the data that lies among it. */
 struct code_data {
 	struct code_word *words; /* the caller frees them; may be NULL */
@@ -196,6 +202,9 @@ uint64_t patch_target(const uint8_t code[PATCH_MAX], uint64_t from);
  * with that no branch can lead into; otherwise 0.
  */
 size_t patch_room_at_marker(const uint8_t *code, size_t size);
+
+/* If `code` starts with the function that libstapsdt makes for a marker, its size; otherwise 0. */
+size_t patch_room_at_stub(const uint8_t *code, size_t size);
 
 /* Whether a SIGTRAP with this si_code came from a breakpoint instruction. */
 bool trap_is_breakpoint(int si_code);

@@ -3,6 +3,7 @@
 #include "elf/internal.h"
 #include "elf/names.h"
 #include "elf/object.h"
+#include "elf/sections.h"
 #include "elf/symbols.h"
 
 bool decode_in_file(struct decoder *decoder, const struct object *object, uint64_t link_address,
@@ -63,4 +64,16 @@ bool object_code_context(const struct object *object, uint64_t link_address,
 	*out = (struct code_context){segment->bytes, segment->file_size,
 				     link_address - segment->link_address};
 	return out->offset < out->size;
+}
+
+const uint8_t *object_text(const struct object *object, struct code_range *range)
+{
+	const GElf_Shdr *text = object_section(object, ".text");
+	size_t left = 0;
+	const uint8_t *bytes = text ? object_bytes(object, text->sh_addr, &left) : NULL;
+
+	if (!bytes || text->sh_size > left)
+		return NULL;
+	*range = (struct code_range){text->sh_addr, text->sh_addr + text->sh_size};
+	return bytes;
 }

@@ -12,6 +12,9 @@ bool decode_in_file(struct decoder *decoder, const struct object *object, uint64
 bool object_code_context(const struct object *object, uint64_t link_address,
 			 struct code_context *out);
 
+/* Gives the bytes of the .text section and their link addresses, or returns NULL. */
+const uint8_t *object_text(const struct object *object, struct code_range *range);
+
 /* The result's kind is THUNK_NONE unless a thunk starts at the address. */
 struct thunk object_thunk_at(const struct object *object, struct decoder *decoder,
 			     uint64_t link_address);

@@ -432,5 +432,90 @@ case overflow
 	ret
 end overflow
 
+# ---- Groups, for unit/x86_64/test_patch_group.c ----
+
+case lent
+	labels lent, lender
+	mov $1, %eax
+	labels lent, hop
+	mov $2, %ecx
+	cramped lent
+	ret
+end lent
+
+# A return that a branch leads to, after an instruction that is long enough for a jump.
+.macro shared_return name
+	case \name
+	labels \name, branch
+	test %edi, %edi
+	{disp32} jz .L\name\().site
+	labels \name, before
+	mov $1, %eax
+	labels \name, site
+	ret
+	end \name
+.endm
+	shared_return bypassed
+	shared_return also_called
+	shared_return also_in_table
+	shared_return also_from_nowhere
+	shared_return also_from_sequence
+	shared_return also_from_data
+
+case caller
+	call .Lalso_called.site
+	ret
+end caller
+	.pushsection .data
+	.quad .Lalso_in_table.site
+	.popsection
+	.fill 300, 1, 0xf4
+	jmp .Lalso_from_nowhere.site
+case in_sequence
+	jmp .Lalso_from_sequence.site
+.Lsequence_end:
+	ret
+end in_sequence
+	.pushsection __rseq_cs, "aw"
+	.quad 0, in_sequence, .Lsequence_end - in_sequence, long
+	.popsection
+case with_constants
+	lea 1f(%rip), %rax
+	ret
+1:	jmp .Lalso_from_data.site
+end with_constants
+
+case covered
+	call long
+	labels covered, site
+	nop
+	labels covered, target
+	mov $1, %eax
+	labels covered, branch
+	{disp32} jz .Lcovered.target
+	ret
+end covered
+
+# A loop that stayed in relocated code would never let a signal's handler see the program's.
+case tight_loop
+	call long
+	labels tight_loop, site
+	nop
+1:	jmp 1b
+end tight_loop
+
+# This adds a number that may be negative to its label.
+case signed_offset
+	xor %eax, %eax
+	xor %eax, %eax
+	labels signed_offset, site
+	xor %eax, %eax
+	lea 1f(%rip), %rcx
+	movslq %edi, %rdi
+	add %rdi, %rcx
+	jmp *%rcx
+1:	ret
+end signed_offset
+
 	.fill 300, 1, 0xf4
 	.section .note.GNU-stack, "", @progbits

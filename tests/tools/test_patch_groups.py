@@ -53,7 +53,7 @@ class Groups(Behaviour):
         return self.attach([*self.words(shapes), *more], self.target.pid)
 
     def check(self, tracer, steps, times=1, shapes=SHAPES):
-        """Detaches. Each site has been a jump, and has a hit for each time that it is in `steps`."""
+        """Detaches. Each site was a jump, and has a hit for each time that it is in `steps`."""
         trace = self.detach(tracer)
         ran = collections.Counter(steps)
         hits = {row["probe"]: row["count"] for row in trace.of("count")}
@@ -194,3 +194,27 @@ class Groups(Behaviour):
         self.ask("park")
         self.check(self.arm(["bypassed"]), [], shapes=["bypassed"])
         self.ask("release")
+
+
+@x86_64_only
+class WithoutBounds(Behaviour):
+    """Code whose symbols have no size, and which has no unwind entries."""
+
+    backends = ("jump",)
+
+    def test_the_stubs_of_libstapsdt(self):
+        library = harness.build("x86_64/stubs.S", flags=["-shared", "-nostdlib"], name="stubs.so")
+        program = harness.build("x86_64/stubs.c", flags=[library])
+        trace = self.trace(["test:first", "test:third"], [program])
+        self.assertEqual((trace.stdout, trace.values()), ("10\n12\n", [10, 12]))
+        self.assert_native(trace, 2)
+
+    def test_the_functions_that_start_a_program(self):
+        names = ["_init", "_fini", "frame_dummy", "register_tm_clones", "deregister_tm_clones",
+                 "__do_global_dtors_aux"]
+        program = build()
+        trace = self.trace([f"{kind}:{program}:{name}()" for name in names
+                            for kind in ("uprobe", "uretprobe")], [program])
+        self.assertEqual(collections.Counter(hit["probe"].split(":")[1] for hit in trace.hits),
+                         dict.fromkeys(names, 2))
+        self.assert_native(trace)

@@ -62,6 +62,12 @@ size_t patch_room_at_marker(const uint8_t *code, size_t size)
 	return size >= WORD_SIZE && read_word(code) == OP_NOP ? WORD_SIZE : 0;
 }
 
+/* Its first no-op is room enough, as at any marker. */
+size_t patch_room_at_stub(const uint8_t *code, size_t size)
+{
+	return patch_room_at_marker(code, size);
+}
+
 bool trap_is_breakpoint(int si_code)
 {
 	return si_code == TRAP_BRKPT;

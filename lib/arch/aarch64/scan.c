@@ -190,3 +190,11 @@ bool scratch_is_dead(const struct memory *memory, uint64_t pc, enum reg reg)
 
 	return !walk_finds(&walk, pc) && !walk.gave_up;
 }
+
+/* A jump here hides no instruction, so it never matters where a computed one goes. */
+uint64_t code_lowest_jump_target(const struct instruction *run, size_t count)
+{
+	(void)run;
+	(void)count;
+	return 0;
+}

@@ -71,6 +71,13 @@ size_t patch_room_at_marker(const uint8_t *code, size_t size)
 	return matches ? sizeof(room) : 0;
 }
 
+size_t patch_room_at_stub(const uint8_t *code, size_t size)
+{
+	static const uint8_t stub[] = {0x90, 0x90, 0x90, 0x90, 0xc3};
+
+	return size >= sizeof(stub) && memcmp(code, stub, sizeof(stub)) == 0 ? sizeof(stub) : 0;
+}
+
 bool trap_is_breakpoint(int si_code)
 {
 	return si_code == SI_KERNEL;

@@ -163,7 +163,7 @@ site_replanned:
 	ret
 END replanned
 
-/* ---- The prologue of a function that computes where it jumps ---- */
+/* ---- Functions that compute where they jump ---- */
 
 SHAPE computing
 site_computing:
@@ -184,6 +184,23 @@ site_computing:
 	RESTORE %rbx
 	ret
 END computing
+
+/* This one has no frame, but what it adds to its label cannot be negative. */
+SHAPE adding
+	mov $9, %eax
+	cmp $3, %edi
+	jb 1f
+	lea 0x77(%rdi,%rax), %rax
+site_adding:
+	ret
+1:	lea 2f(%rip), %rcx
+	lea (%rdi,%rdi), %edi
+	add %rdi, %rcx
+	jmp *%rcx
+2:	inc %eax
+	inc %eax
+	ret
+END adding
 
 /* The driver's handler skips the load, and so goes on at the site. */
 SHAPE faulting, faulting_shapes
