@@ -43,8 +43,8 @@ struct beacon *beacon_new(struct injection *injection)
 	const struct monitor *monitor = injection->space->monitor;
 	AUTO_FREE struct beacon *beacon = calloc(1, sizeof(*beacon));
 
-	/* Half of the robust list is kept for rings. A file over our limit would raise SIGXFSZ. */
-	if (!beacon || monitor->liveness.count >= ROBUST_LIST_LIMIT / 2 ||
+	/* Most of the robust list is kept for rings. A file over our limit would raise SIGXFSZ. */
+	if (!beacon || monitor->liveness.count >= ROBUST_LIST_LIMIT / 8 ||
 	    geometry_for(monitor->settings.ring_size).file_size < region_header_end())
 		return NULL;
 
