@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define DISTANCE_MAX_LENGTH 128 /* later characters do not change which name is nearest */
-
 /* A place in a text. With `widen`, each "-" reads as two underscores. */
 struct reader {
 	const char *at;

@@ -16,5 +16,7 @@ bool glob_matches(const struct glob *glob, const char *name, size_t length);
 /* Matches as glob_matches() does, but "-" and "__" are alike: DTrace spells one and C the other. */
 bool glob_matches_marker(const struct glob *glob, const char *name);
 
+#define DISTANCE_MAX_LENGTH 128 /* later characters do not change which name is nearest */
+
 /* Returns roughly how many typing mistakes keep the glob from matching a name. */
 size_t glob_distance(const struct glob *glob, const char *name);

@@ -1,8 +1,86 @@
 #include "resolve/known_names.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/safe_open.h"
+#include "dwarf/close.h"
+#include "elf/open.h"
 #include "resolve/markers.h"
 
 #define MOST_RELEASED 256
+
+/* ---- Catalogs ---- */
+
+static bool is_same_file(const struct stat *status, const struct file_identity *identity)
+{
+	return status->st_dev == identity->device && status->st_ino == identity->inode &&
+	       (uint64_t)status->st_size == identity->size;
+}
+
+/*
+ * The file's path may be gone, or mean something only to the target. The lent descriptor then
+ * serves, if it is still open. It is duplicated, because the question tends to be asked again after
+ * a detach.
+ */
+static int open_again(struct known_file *file)
+{
+	const struct file_identity *identity = &file->names.identity;
+	struct stat status;
+	int fd = -1;
+
+	if (stat(file->names.path, &status) == 0 && is_same_file(&status, identity))
+		fd = path_open_regular(file->names.path, &status);
+	if (fd < 0 && file->own_fd < 0 && fstat(file->lent_fd, &status) == 0 &&
+	    is_same_file(&status, identity))
+		file->own_fd = fcntl(file->lent_fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 && file->own_fd >= 0 ? fcntl(file->own_fd, F_DUPFD_CLOEXEC, 0) : fd;
+}
+
+static void drop_catalog(struct known_file *file)
+{
+	if (!file->catalog)
+		return;
+	name_catalog_free(file->catalog);
+	object_close(file->catalog->object);
+	free(take_pointer(file->catalog));
+}
+
+/* The file is opened each time, to see that it has not been overwritten under the catalog. */
+struct name_catalog *known_file_catalog(struct known_file *file)
+{
+	AUTO_CLOSE int fd = open_again(file);
+	struct object *object;
+	struct stat status;
+	bool is_there = fd >= 0 && fstat(fd, &status) == 0;
+
+	if (is_there && file->catalog && is_same_file(&status, &file->names.identity) &&
+	    !memcmp(&status.st_mtim, &file->catalog_mtime, sizeof(status.st_mtim)))
+		return file->catalog;
+	drop_catalog(file);
+	if (!is_there || object_open_fd(take_fd(&fd), file->names.path, &object, NULL) < 0)
+		return NULL;
+	file->catalog = calloc(1, sizeof(*file->catalog));
+	if (!file->catalog) {
+		object_close(object);
+		return NULL;
+	}
+	object_set_debug_dirs(object, file->debug_dirs);
+	object_drop_fd(object);
+	file->catalog->object = object;
+	file->catalog_mtime = status.st_mtim;
+	return file->catalog;
+}
+
+static void drop_catalogs(struct known_names *names)
+{
+	struct known_file *file;
+
+	map_each(file, &names->files)
+		drop_catalog(file);
+}
+
+/* ---- Files and markers ---- */
 
 static uint64_t hash_string(uint64_t seed, const char *text)
 {
@@ -87,6 +165,7 @@ static int add(struct known_names *names, struct object *object, struct known_fi
 		file->lent_fd = object_fd(object);
 		return 0;
 	}
+	drop_catalogs(names);
 	file = known_file_new(&own);
 	if (!keep(&names->files, key, file))
 		return fail_memory(err);
@@ -117,6 +196,7 @@ struct known_file *known_names_hold(struct known_names *names, struct object *ob
 
 static void known_file_free(struct known_file *file)
 {
+	drop_catalog(file);
 	close_fd(&file->own_fd);
 	vec_free(&file->marker_keys);
 	free(file);

@@ -4,12 +4,15 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "lang/file_pattern.h"
+#include "resolve/name_catalog.h"
 
 struct known_file {
 	struct file_names names;
 	const struct debug_dirs *debug_dirs;
 	int lent_fd; /* its object's, which may since have been closed or reused */
 	int own_fd;  /* or -1 */
+	struct name_catalog *catalog; /* over an object of its own; or NULL */
+	struct timespec catalog_mtime;
 	uint64_t key;
 	size_t holders;
 	VEC(uint64_t) marker_keys;
@@ -37,5 +40,11 @@ struct known_file *known_names_hold(struct known_names *names, struct object *ob
 
 /* Accepts NULL. */
 void known_names_release(struct known_names *names, struct known_file *file);
+
+/*
+ * Opens the file again, or returns NULL. Probes tend to fail together, so the catalog is kept until
+ * the next file is added.
+ */
+struct name_catalog *known_file_catalog(struct known_file *file);
 
 void known_names_free(struct known_names *names);

@@ -1,12 +1,8 @@
 #include "resolve/suggest_code.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/safe_open.h"
-#include "dwarf/close.h"
 #include "dwarf/coverage.h"
 #include "dwarf/go_lines.h"
 #include "dwarf/inline_index.h"
@@ -16,7 +12,6 @@
 #include "elf/demangle.h"
 #include "elf/functions.h"
 #include "elf/go.h"
-#include "elf/open.h"
 #include "elf/pointers.h"
 #include "elf/symbols.h"
 #include "lang/parsed.h"
@@ -32,7 +27,6 @@ struct statement {
 struct findings {
 	const struct probe_spec *probe;
 	char wanted[NAME_SHOWN]; /* the name without a version, or a source's folders */
-	struct span clue;
 	struct ranking nearest;
 	bool is_cold;
 	bool is_inlined_by_go; /* in a program without DWARF */
@@ -69,6 +63,11 @@ static void note_lacking(struct findings *findings, struct object *object)
 }
 
 /* Among thousands of names some are always nearest, so only near ones count. */
+static size_t most_distance(const struct findings *findings)
+{
+	return 2 + strlen(findings->wanted) / 4;
+}
+
 static void offer_if_near(struct findings *findings, const char *name, const char *shown)
 {
 	struct glob wanted = {findings->wanted, findings->probe->name.literal};
@@ -77,54 +76,41 @@ static void offer_if_near(struct findings *findings, const char *name, const cha
 	/* Of the names that merely contain the wanted one, the shortest are the better guesses. */
 	if (distance == 1 && strlen(name) > strlen(wanted.text) + 4)
 		distance++;
-	if (distance <= 2 + strlen(wanted.text) / 4)
+	if (distance <= most_distance(findings))
 		ranking_offer(&findings->nearest, distance, NULL, shown);
 }
 
 static void offer_mangled(struct findings *findings, const struct name_parts *name)
 {
-	bool is_qualified = strpbrk(findings->wanted, ":(<");
 	char text[NAME_SHOWN], shown[NAME_SHOWN];
-	struct demangled source;
 
-	if ((!is_qualified && !name_unqualified(name->stem.text).length &&
-	     !memmem(name->stem.text, name->stem.length, findings->clue.text,
-		     findings->clue.length)) ||
-	    demangle(name->stem, &source) < 0)
+	if (!name_spell_like(text, name->stem, findings->wanted))
 		return;
-	if (source.name.length < NAME_SHOWN) {
-		bool with_parameters = strchr(findings->wanted, '(');
-		size_t length = demangled_abridge(text, &source, strchr(findings->wanted, '<'));
 
-		snprintf(text + length, NAME_SHOWN - length, "%s",
-			 with_parameters ? source.parameters : "");
-		length = strlen(text);
-		memcpy(shown, text, length + 1);
-		if (name->role == FUNCTION_PART)
-			snprintf(shown + length, NAME_SHOWN - length, "%s",
-				 name->stem.text + name->stem.length);
-		findings->has_part |=
-			name->role == FUNCTION_PART && !strcmp(text, findings->wanted);
-		offer_if_near(findings, text, shown);
-	}
-	free(source.text);
+	size_t length = strlen(text);
+
+	memcpy(shown, text, length + 1);
+	if (name->role == FUNCTION_PART)
+		snprintf(shown + length, NAME_SHOWN - length, "%s",
+			 name->stem.text + name->stem.length);
+	findings->has_part |= name->role == FUNCTION_PART && !strcmp(text, findings->wanted);
+	offer_if_near(findings, text, shown);
 }
 
-static int offer_function(void *context, const struct function_symbol *function)
+static void offer_function(void *context, const struct name_parts *name)
 {
 	struct findings *findings = context;
-	const struct name_parts *name = &function->name;
 	struct span wanted = span_of(findings->wanted);
 	struct span own = name->role == FUNCTION_PART ? name->whole : name->stem;
 	char text[NAME_SHOWN];
 
 	if (name->role == FUNCTION_COLD) {
 		findings->is_cold |= span_equals(name->whole, wanted);
-		return 0;
+		return;
 	}
 	if (name_is_mangled(own.text) && !name_is_mangled(wanted.text)) {
 		offer_mangled(findings, name);
-		return 0;
+		return;
 	}
 	snprintf(text, sizeof(text), "%.*s", (int)MIN(own.length, sizeof(text)), own.text);
 	if (span_equals(own, wanted) && name->version) {
@@ -139,30 +125,33 @@ static int offer_function(void *context, const struct function_symbol *function)
 	} else {
 		offer_if_near(findings, text, text);
 	}
-	return 0;
 }
 
-static int offer_inlined(void *context, const struct inlined_function *function)
+static int note_inlined(void *context, const struct inlined_function *function)
 {
 	struct findings *findings = context;
-	struct function_symbol symbol = {
-		.name = {span_of(function->name), span_of(function->name), .role = FUNCTION_WHOLE}};
 
 	findings->is_inlined |=
 		function_name_matches(findings->probe, function->name, function->is_symbol) > 0;
-	return offer_function(findings, &symbol);
+	return 0;
 }
 
 /* To read the DWARF of every library would take too long for a suggestion. */
-static void search_inlined(struct findings *findings, struct object *object)
+static void search_names(struct findings *findings, struct name_catalog *catalog)
 {
-	struct inlined_search all = {span_of(""), span_of(""), offer_inlined, findings};
+	const struct probe_spec *probe = findings->probe;
+	struct span wanted = span_of(findings->wanted);
+	bool needs_dwarf = probe->file.glob.text || object_is_program(catalog->object);
+	struct near_search near = {findings->wanted, most_distance(findings),
+				   needs_dwarf && !glob_has_wildcards(&probe->name), offer_function,
+				   findings};
 
-	if (!findings->probe->file.glob.text && !object_is_program(object))
-		return;
-	findings->lacks_dwarf |= !object_has_debug_info(object);
-	if (!glob_has_wildcards(&findings->probe->name))
-		object_each_inlined(object, &all);
+	name_catalog_search(catalog, &near);
+	findings->lacks_dwarf |= needs_dwarf && !object_has_debug_info(catalog->object);
+	if (near.with_inlined)
+		object_each_inlined(catalog->object,
+				    &(struct inlined_search){wanted, demangled_clue(wanted),
+							     note_inlined, findings});
 }
 
 static bool imports(struct object *object, const char *name)
@@ -178,15 +167,16 @@ static bool imports(struct object *object, const char *name)
 	return false;
 }
 
-static void search_functions(struct findings *findings, struct object *object, bool is_named)
+static void search_functions(struct findings *findings, struct name_catalog *catalog, bool is_named)
 {
+	struct object *object = catalog->object;
+
 	if (!is_named) {
 		if (!findings->elsewhere[0] && functions_exist(findings->probe, object, NULL) > 0)
 			note_file(findings->elsewhere, object);
 		return;
 	}
-	object_each_function(object, NULL, offer_function, findings, NULL);
-	search_inlined(findings, object);
+	search_names(findings, catalog);
 	findings->is_inlined_by_go |= object_go_table_inlines(object, findings->wanted);
 	if (!findings->missing_dwarf[0] && object_missing_dwarf(object))
 		snprintf(findings->missing_dwarf, NAME_SHOWN, "%s", object_missing_dwarf(object));
@@ -230,12 +220,12 @@ static void search_lines(struct findings *findings, struct object *object)
 		note_lacking(findings, object);
 }
 
-static void search(struct findings *findings, struct object *object, bool is_named)
+static void search(struct findings *findings, struct name_catalog *catalog, bool is_named)
 {
 	if (findings->probe->kind == PROBE_LINE && is_named)
-		search_lines(findings, object);
+		search_lines(findings, catalog->object);
 	else if (findings->probe->kind != PROBE_LINE && findings->probe->kind != PROBE_ADDRESS)
-		search_functions(findings, object, is_named);
+		search_functions(findings, catalog, is_named);
 }
 
 #define append(err, format, ...) error_set(err, ENOENT, "%s" format, (err)->text, ##__VA_ARGS__)
@@ -336,7 +326,6 @@ static void begin(struct findings *findings, const struct probe_spec *probe)
 
 	*findings = (struct findings){.probe = probe};
 	snprintf(findings->wanted, sizeof(findings->wanted), "%.*s", (int)length, name);
-	findings->clue = demangled_clue(span_of(findings->wanted));
 }
 
 static int conclude(struct findings *findings, struct error *err)
@@ -357,41 +346,13 @@ static int conclude(struct findings *findings, struct error *err)
 
 int explain_no_code_in(const struct probe_spec *probe, struct object *object, struct error *err)
 {
+	struct name_catalog catalog = {.object = object};
 	struct findings findings;
 
 	begin(&findings, probe);
-	search(&findings, object, true);
+	search(&findings, &catalog, true);
+	name_catalog_free(&catalog);
 	return conclude(&findings, err);
-}
-
-static bool is_same_file(const struct stat *status, const struct file_identity *identity)
-{
-	return status->st_dev == identity->device && status->st_ino == identity->inode &&
-	       (uint64_t)status->st_size == identity->size;
-}
-
-/*
- * The file's path may be gone, or mean something only to the target. The lent descriptor then
- * serves, if it is still open. It is duplicated, because the question tends to be asked again after
- * a detach.
- */
-static struct object *open_again(struct known_file *file)
-{
-	const struct file_identity *identity = &file->names.identity;
-	struct object *object = NULL;
-	struct stat status;
-	int fd = -1;
-
-	if (stat(file->names.path, &status) == 0 && is_same_file(&status, identity))
-		fd = path_open_regular(file->names.path, &status);
-	if (fd < 0 && file->own_fd < 0 && fstat(file->lent_fd, &status) == 0 &&
-	    is_same_file(&status, identity))
-		file->own_fd = fcntl(file->lent_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0 && file->own_fd >= 0)
-		fd = fcntl(file->own_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd >= 0 && object_open_fd(fd, file->names.path, &object, NULL) == 0)
-		object_set_debug_dirs(object, file->debug_dirs);
-	return object;
 }
 
 int explain_no_code(const struct probe_spec *probe, const struct known_names *names,
@@ -402,12 +363,11 @@ int explain_no_code(const struct probe_spec *probe, const struct known_names *na
 
 	begin(&findings, probe);
 	map_each(file, &names->files) {
-		struct object *object = open_again(file);
+		struct name_catalog *catalog = known_file_catalog(file);
 
-		findings.is_partial |= !object;
-		if (object)
-			search(&findings, object, file_rule_matches(&probe->file, &file->names));
-		object_close(object);
+		findings.is_partial |= !catalog;
+		if (catalog)
+			search(&findings, catalog, file_rule_matches(&probe->file, &file->names));
 	}
 	return conclude(&findings, err);
 }
