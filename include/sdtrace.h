@@ -4,7 +4,7 @@
  *
  * Calls return 0 or a negative errno unless they say otherwise, and the handle then keeps a
  * sentence that names the cause. NULL for a handle gives -EINVAL, NULL or 0. One thread uses a
- * handle at a time, except for sdtrace_wake().
+ * handle at a time, except for sdtrace_wake() and sdtrace_cancel_start().
  *
  * Option structs start with their size; NULL, or a member left zero, means the default. Structs
  * that the library hands out only grow at the end, so never allocate, copy or index them.
@@ -152,6 +152,13 @@ SDTRACE_API int sdtrace_attach_all(struct sdtrace *tracer);
  * killed.
  */
 SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
+
+/*
+ * Makes the current or next sdtrace_start() fail soon with -ECANCELED, and likewise the calls that
+ * prepare it. A start that is as good as done succeeds, and after it this has no effect. Thread-safe
+ * and async-signal-safe.
+ */
+SDTRACE_API void sdtrace_cancel_start(struct sdtrace *tracer);
 
 /* Restores the targets for good. sdtrace_next() then delivers the rest, and the final loss. */
 SDTRACE_API int sdtrace_stop(struct sdtrace *tracer);

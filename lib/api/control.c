@@ -46,13 +46,12 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 		result = fail(&tracer->error, EINVAL,
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
 	if (result == 0 && path && !is_a_targets_own(tracer, path)) {
-		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.debug_dirs,
-					  &tracer->error);
+		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.searched_files, &tracer->error);
 		probe_close_names(parsed);
 	}
 	if (result == 0 && start &&
-	    (probe->directory_fd = open(start, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
-		result = fail_errno(&tracer->error, "cannot open the folder where %s starts",
+	    (probe->directory_fd = folders_open(&tracer->session.state.probe_folders, start)) < 0)
+		result = fail_system(&tracer->error, -probe->directory_fd, "cannot open the folder where %s starts",
 				    path ? path : probe->text);
 	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
 		result = fail(&tracer->error, EINVAL,
@@ -60,7 +59,7 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	return result;
 }
 
-static int add(struct sdtrace *tracer, const char *text, bool raise_only,
+static int add_and_arm(struct sdtrace *tracer, const char *text, bool raise_only,
 	       struct sdtrace_probe **out)
 {
 	struct session *session = &tracer->session;
@@ -77,8 +76,9 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 			     ? check_text(tracer, &probe)
 			     : fail_memory(&tracer->error);
 
+	if (cancel_is_requested(&session->cancel))
+		result = cancel_check(&session->cancel, &tracer->error);
 	if (result < 0) {
-		close_fd(&probe.directory_fd);
 		free(probe.text);
 		probe_free(probe.parsed);
 		free(kept);
@@ -97,6 +97,17 @@ static int add(struct sdtrace *tracer, const char *text, bool raise_only,
 	/* After a timeout the probe stands: it is armed once the target can be stopped. */
 	if (out && (result == 0 || result == -ETIMEDOUT))
 		*out = kept;
+	return result;
+}
+
+/* Until the start, the files that were searched are kept for the next probe. */
+static int add(struct sdtrace *tracer, const char *text, bool raise_only,
+	       struct sdtrace_probe **out)
+{
+	int result = add_and_arm(tracer, text, raise_only, out);
+
+	if (tracer->phase == PHASE_RUNNING)
+		object_cache_clear(&tracer->session.searched_files);
 	return result;
 }
 

@@ -14,7 +14,7 @@ struct code_probes {
 	struct probe_spec **items;
 	size_t count;
 	size_t capacity;
-	const struct debug_dirs *debug_dirs;
+	const struct session *session;
 };
 
 static void add_probe(struct code_probes *probes, const struct sdtrace_probe *probe)
@@ -28,7 +28,8 @@ static void add_probe(struct code_probes *probes, const struct sdtrace_probe *pr
 
 static void fetch_for_file(const struct code_probes *probes, struct object *object)
 {
-	object_set_debug_dirs(object, probes->debug_dirs);
+	object_set_debug_dirs(object, &probes->session->debug_dirs);
+	object_set_cancel(object, &probes->session->cancel);
 	vec_each(probe, probes) {
 		if (probe_wants_debug_file(*probe, object)) {
 			object_fetch_debug_file(object);
@@ -47,7 +48,7 @@ static void fetch_for_process(const struct code_probes *probes, pid_t pid)
 		return;
 	maps_read(&maps, pid, NULL);
 	vec_each(mapping, &maps.mappings) {
-		if (mapping->executable && mapping->inode &&
+		if (mapping->executable && mapping->inode && !cancel_is_requested(&probes->session->cancel) &&
 		    mapping_open(pid, mapping, &object, NULL) == 0) {
 			fetch_for_file(probes, object);
 			object_close(object);
@@ -56,13 +57,14 @@ static void fetch_for_process(const struct code_probes *probes, pid_t pid)
 	maps_free(&maps);
 }
 
-void downloads_fetch(const struct session *session, const struct children *commands, pid_t pid,
+void downloads_fetch(struct session *session, const struct children *commands, pid_t pid,
 		     const struct sdtrace_probe *probe)
 {
-	struct code_probes probes = {.debug_dirs = &session->debug_dirs};
+	struct code_probes probes = {.session = session};
 
 	if (!debuginfod_is_wanted())
 		return;
+	object_cache_clear(&session->searched_files); /* they may lack what comes now */
 	vec_each(known, &session->state.probes)
 		if (!probe || *known == probe)
 			add_probe(&probes, *known);

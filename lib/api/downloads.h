@@ -8,5 +8,5 @@
  * Fetches for one process, or for all targets and `commands` if `pid` is 0; and for one probe, or
  * for all if `probe` is NULL.
  */
-void downloads_fetch(const struct session *session, const struct children *commands, pid_t pid,
+void downloads_fetch(struct session *session, const struct children *commands, pid_t pid,
 		     const struct sdtrace_probe *probe);

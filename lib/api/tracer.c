@@ -139,13 +139,14 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 		.owner = getpid(),
 		.session = {.settings = settings,
 			    .choice = options.backend,
+			    .searched_files = {&tracer->session.debug_dirs, &tracer->session.cancel},
 			    .jumps = true,
 			    .epoll_fd = -1,
 			    .read_scale = read_scale},
 		.wake_fd = -1,
 		.timer_fd = -1,
 	};
-	client_init(&tracer->session.client, &tracer->session.state);
+	client_init(&tracer->session.client, &tracer->session.state, &tracer->session.cancel);
 	clock_init(&tracer->merge.clock, settings.use_counter);
 	if (!settings.use_counter && !(options.flags & SDTRACE_SYSTEM_CLOCK))
 		session_warn(&tracer->session.state, 0,
@@ -338,6 +339,7 @@ int tracer_stop(struct sdtrace *tracer, struct error *err)
 	int result = session->backend ? session->backend->stop(session, err) : 0;
 
 	tracer->phase = PHASE_STOPPED;
+	object_cache_clear(&session->searched_files);
 	for (size_t i = tracer->children.count; i-- > 0;) {
 		if (!tracer->children.items[i].released) {
 			child_destroy(&tracer->children.items[i]);
@@ -353,6 +355,39 @@ int tracer_stop(struct sdtrace *tracer, struct error *err)
 	return result;
 }
 
+static int arm(struct sdtrace *tracer)
+{
+	struct session *session = &tracer->session;
+	struct error *err = &tracer->error;
+
+	downloads_fetch(session, &tracer->children, 0, NULL);
+	session->state.target_list.most_used = &tracer->stats.backend;
+
+	int result = name_check_begin(session, err);
+
+	object_cache_clear(&session->searched_files);
+	if (result == 0)
+		result = cancel_check(&session->cancel, err);
+	if (result == 0)
+		result = backend_start(session, err);
+	object_cache_clear(&session->searched_files);
+	if (result == 0)
+		result = session_check(&session->state, err);
+	/*
+	 * Commands are released last, and only if nothing was cancelled before. Once they run, a
+	 * failure would kill them.
+	 */
+	if (cancel_end(&session->cancel) && (result < 0 || !tracer->children.count))
+		return fail(err, ECANCELED, "the start was cancelled");
+	return result;
+}
+
+void sdtrace_cancel_start(struct sdtrace *tracer)
+{
+	if (tracer)
+		cancel_request(&tracer->session.cancel);
+}
+
 int sdtrace_start(struct sdtrace *tracer)
 {
 	int result = tracer_check(tracer, PHASE_NEW, __func__);
@@ -366,13 +401,7 @@ int sdtrace_start(struct sdtrace *tracer)
 		return fail(
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
-	downloads_fetch(session, &tracer->children, 0, NULL);
-	session->state.target_list.most_used = &tracer->stats.backend;
-	result = name_check_begin(session, &tracer->error);
-	if (result == 0)
-		result = backend_start(session, &tracer->error);
-	if (result == 0)
-		result = session_check(&session->state, &tracer->error);
+	result = arm(tracer);
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
 		clock_init(&tracer->merge.clock, session->settings.use_counter);
 	if (result < 0) {
@@ -423,6 +452,7 @@ void sdtrace_free(struct sdtrace *tracer)
 	session_free(&tracer->session.state);
 	vec_free(&tracer->session.targets);
 	vec_free(&tracer->session.commands);
+	object_cache_clear(&tracer->session.searched_files);
 	free(tracer->session.monitor_path);
 	debug_dirs_free(&tracer->session.debug_dirs);
 	close_fd(&tracer->session.epoll_fd);

@@ -161,7 +161,7 @@ static int start_without_monitor(struct session *session, const struct backend *
 		return negative_errno(err->code);
 	client_dismiss(&session->client);
 	client_free(&session->client);
-	client_init(&session->client, &session->state);
+	client_init(&session->client, &session->state, &session->cancel);
 	session_unlist_pending(&session->state, 0);
 	return backend_start_one(session, backend, err->text, err);
 }

@@ -4,6 +4,7 @@
 #include "backend/monitor_client/client.h"
 #include "proc/status.h"
 #include "proc/threads.h"
+#include "resolve/object_cache.h"
 
 struct target {
 	pid_t pid;
@@ -23,6 +24,8 @@ struct session {
 	enum sdtrace_backend choice;
 	char *monitor_path;
 	struct debug_dirs debug_dirs;
+	struct cancel cancel; /* of the start */
+	struct object_cache searched_files;
 	bool paused;
 	bool jumps;
 	bool is_stopped;

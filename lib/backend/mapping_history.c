@@ -1,6 +1,5 @@
 #include "backend/mapping_history.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "ipc/protocol.h"
@@ -15,18 +14,9 @@
 /* One descriptor serves all the processes of a container. */
 static int keep_directory(struct mapping_history *mappings, const char *path)
 {
-	AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct stat status;
+	int fd = folders_open(&mappings->tmp_folders, path);
 
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return -1;
-	vec_each(known, &mappings->directories)
-		if (known->device == status.st_dev && known->inode == status.st_ino)
-			return known->fd;
-	if (!vec_push(&mappings->directories,
-		      (struct tmp_directory){fd, status.st_dev, status.st_ino}))
-		return -1;
-	return take_fd(&fd);
+	return MAX(fd, -1);
 }
 
 /*
@@ -242,10 +232,8 @@ void mapping_history_free(struct mapping_history *mappings)
 	map_each(history, &mappings->histories)
 		history_free(history);
 	images_free(&mappings->images);
-	vec_each(directory, &mappings->directories)
-		close_fd(&directory->fd);
+	folders_free(&mappings->tmp_folders);
 	map_free(&mappings->histories);
-	vec_free(&mappings->directories);
 }
 
 /* ---- Looking up ---- */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend/images.h"
+#include "base/folders.h"
 
 /* One image at one range of addresses, for a span of time. */
 struct placement {
@@ -22,18 +23,11 @@ struct history {
 	VEC(struct placement) programs; /* one for each exec, with its generated code */
 };
 
-/* A process's /tmp, where a JIT compiler leaves its perf map. */
-struct tmp_directory {
-	int fd;
-	dev_t device;
-	ino_t inode;
-};
-
 /* All zeroes is an empty one. */
 struct mapping_history {
 	struct map histories; /* by pid */
 	struct images images;
-	VEC(struct tmp_directory) directories;
+	struct folders tmp_folders; /* where JIT compilers leave their perf maps */
 	uint64_t latest;    /* the time of the last change that it was told of */
 	uint64_t first_end; /* the earliest `until` that is not pruned yet, or 0 */
 	bool out_of_memory;

@@ -1,6 +1,5 @@
 #include "backend/name_check.h"
 
-#include "dwarf/close.h"
 #include "dwarf/lines.h"
 #include "elf/debug_file.h"
 #include "elf/functions.h"
@@ -13,7 +12,7 @@
 
 struct survey {
 	const struct probe_spec *probe;
-	const struct debug_dirs *debug_dirs;
+	struct object_cache *cache;
 	struct name_tally tally;
 	VEC(struct sites) found; /* in each file; the tally points into them */
 	struct map files;	 /* those that have been searched */
@@ -39,7 +38,7 @@ static void search_file(struct survey *survey, pid_t tid, const struct mapping *
 	struct sites sites = {0};
 	struct object *object;
 
-	if (map_get(&survey->files, key))
+	if (map_get(&survey->files, key) || cancel_is_requested(survey->cache->cancel))
 		return;
 
 	int result = map_put(&survey->files, key, survey) && vec_reserve(&survey->found, 1)
@@ -49,13 +48,12 @@ static void search_file(struct survey *survey, pid_t tid, const struct mapping *
 	survey->is_partial |= result < 0 && result != -ENOEXEC;
 	if (result < 0)
 		return;
-	object_set_debug_dirs(object, survey->debug_dirs);
+	object = object_cache_share(survey->cache, object);
 	survey->is_partial |= probe_resolve(survey->probe, object, &sites, NULL) < 0;
 	if (sites.count && !may_be_bystander(survey->probe, object))
 		vec_each(site, &sites)
 			name_tally_add(&survey->tally, survey->probe, site);
 	survey->found.items[survey->found.count++] = sites;
-	object_close(object);
 }
 
 static void search_process(struct survey *survey, pid_t pid)
@@ -87,9 +85,9 @@ static void search_process_tree(struct survey *survey, pid_t root, bool with_des
 }
 
 /* Returns 1 if every name is found, and 0 if there is no telling yet. */
-static int check(const struct session *session, const struct probe_spec *probe, struct error *err)
+static int check(struct session *session, const struct probe_spec *probe, struct error *err)
 {
-	struct survey survey = {.probe = probe, .debug_dirs = &session->debug_dirs};
+	struct survey survey = {.probe = probe, .cache = &session->searched_files};
 
 	if (!probe_has_open_names(probe))
 		return 1;
@@ -129,6 +127,8 @@ static int check_all(struct session *session, bool may_wait, struct error *err)
 
 		int result = check(session, (*probe)->parsed, &why);
 
+		if (cancel_is_requested(&session->cancel))
+			return cancel_check(&session->cancel, err);
 		if (result > 0)
 			probe_close_names((*probe)->parsed);
 		if (result < 0 && !may_wait)

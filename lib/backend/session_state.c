@@ -329,7 +329,6 @@ void session_free(struct session_state *state)
 	target_list_free(&state->target_list);
 	vec_each(probe, &state->probes) {
 		vec_free(&(*probe)->sites);
-		close_fd(&(*probe)->directory_fd);
 		free((*probe)->text);
 		probe_free((*probe)->parsed);
 		free(*probe);
@@ -339,6 +338,7 @@ void session_free(struct session_state *state)
 	vec_each(sideband, &state->sideband_events)
 		free(sideband->text);
 	vec_free(&state->probes);
+	folders_free(&state->probe_folders);
 	vec_free(&state->ring_sets);
 	vec_free(&state->sideband_events);
 	map_free_values(&state->strings);

@@ -22,7 +22,7 @@ struct sdtrace_probe {
 	bool lists_fields;
 	bool raise_only;
 	enum probe_state state;
-	int directory_fd; /* where its relative path starts, until the backend takes it; or -1 */
+	int directory_fd; /* where its relative path starts: one of `probe_folders`, or -1 */
 	void *user;
 	VEC(struct session_site *) sites;
 };
@@ -68,6 +68,7 @@ struct handover {
 
 struct session_state {
 	VEC(struct sdtrace_probe *) probes;
+	struct folders probe_folders;
 	VEC(struct session_site *) sites; /* the monitor's, by id, from RECORD_FIRST_SITE on */
 	VEC(struct session_site *) kernel_sites; /* by id, from KERNEL_FIRST_SITE on */
 	VEC(struct handover) handovers;

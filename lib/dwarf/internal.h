@@ -94,7 +94,7 @@ struct debug_info {
 	Dwarf *dwarf;
 	struct lazy_sections *lazy; /* NULL unless it is compressed */
 	size_t borrowed;	    /* the position of the unit that is borrowed, plus one */
-	bool is_damaged;	    /* not all units can be unpacked, so none is used */
+	bool is_damaged;	    /* not all units could be read, so none is used */
 	struct object *supplement;  /* what dwz moved out of the file */
 	Dwarf *supplement_dwarf;
 	bool packages_sought;

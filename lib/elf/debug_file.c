@@ -278,7 +278,7 @@ static void fetch_supplement(const struct object *object)
 		name ? debug_supplement_open(object, debug_file, name, link) : NULL;
 
 	if (name && !present)
-		debuginfod_download(link);
+		debuginfod_download(link, object->cancel);
 	object_close_elf(present);
 }
 
@@ -287,7 +287,7 @@ void object_fetch_debug_file(struct object *object)
 	if (!debuginfod_is_wanted())
 		return;
 	if (!object_has_debug_info(object) && !object->debug_file) {
-		debuginfod_download(object_build_id(object));
+		debuginfod_download(object_build_id(object), object->cancel);
 		object->debug_file_sought = false;
 	}
 	if (object_has_debug_info(object) && object->debug_file)

@@ -1,6 +1,7 @@
 /* The client of the debuginfod servers that the user has named. */
 #pragma once
 
+#include "base/cancel.h"
 #include "base/cursor.h"
 
 #define BUILD_ID_MAX 64
@@ -12,4 +13,4 @@ bool debuginfod_is_wanted(void);
 char *debuginfod_cache_folder(void);
 
 /* Tries to get the debug file with that build ID into the cache. This can take minutes. */
-void debuginfod_download(struct cursor build_id);
+void debuginfod_download(struct cursor build_id, const struct cancel *cancel);

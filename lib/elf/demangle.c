@@ -218,3 +218,39 @@ struct span demangled_clue(struct span text)
 	}
 	return best;
 }
+
+static void add_clue(struct clues *clues, struct span word)
+{
+	if (word.length && clues->count < ARRAY_SIZE(clues->words))
+		memcpy(clues->words[clues->count++], word.text,
+		       MIN(word.length, sizeof(clues->words[0]) - 1));
+}
+
+/* Spaces may be left out of types and operators, so only the scopes before those give more. */
+struct clues demangled_clues(struct span text)
+{
+	struct span longest = demangled_clue(text);
+	struct clues clues = {0};
+	size_t end = 0;
+
+	add_clue(&clues, longest);
+	while (end < text.length && (is_word_char(text.text[end]) || text.text[end] == ':') &&
+	       !starts_with(text.text + end, "operator"))
+		end++;
+	for (size_t start = end; end > 0; end = start = start - (start > 0)) {
+		while (start > 0 && text.text[start - 1] != ':')
+			start--;
+		if (text.text + start != longest.text)
+			add_clue(&clues,
+				 demangled_clue((struct span){text.text + start, end - start}));
+	}
+	return clues;
+}
+
+bool clues_are_in(const struct clues *clues, const char *mangled)
+{
+	for (size_t i = 0; i < clues->count; i++)
+		if (!strstr(mangled, clues->words[i]))
+			return false;
+	return true;
+}

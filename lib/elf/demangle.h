@@ -28,3 +28,12 @@ size_t demangled_abridge(char *to, const struct demangled *source, bool keep_bra
  * Searching for it saves demangling most names. The piece may be empty.
  */
 struct span demangled_clue(struct span text);
+
+/* Several such pieces: a class's name is in thousands of symbols, and so may be a method's. */
+struct clues {
+	char words[3][32];
+	size_t count;
+};
+
+struct clues demangled_clues(struct span text);
+bool clues_are_in(const struct clues *clues, const char *mangled);

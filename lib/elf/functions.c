@@ -17,6 +17,7 @@ struct walk {
 	size_t stub_count;
 	function_visitor *visit;
 	void *context;
+	const struct clues *clues; /* or NULL */
 };
 
 /* Some linkers give PLT entries symbols, which must not pass for functions. */
@@ -80,6 +81,9 @@ static int offer(const struct walk *walk, struct object *source, const struct el
 	if (walk->name && !(may_have_key(symbol->name, walk->key) &&
 			    span_equals(name_key(symbol->name), walk->key)))
 		return 0;
+	if (walk->clues && name_is_mangled(symbol->name) &&
+	    !clues_are_in(walk->clues, symbol->name))
+		return 0;
 	if (!names_function(walk, entry) || !has_code(walk, symbol->link_address))
 		return 0;
 
@@ -109,29 +113,37 @@ static int walk_symbols(const struct walk *walk, struct object *source)
 	for (struct symbol_search search = symbols_search(symbols, walk->name); result == 0;) {
 		const struct elf_symbol *entry = symbols_next(symbols, &search);
 
-		if (!entry)
+		if (!entry || object_is_cancelled(walk->object))
 			break;
 		result = offer(walk, source, entry);
 	}
 	return result;
 }
 
+static int walk_object(struct walk walk, struct error *err)
+{
+	struct object *annex = symbols_annex(walk.object);
+	int result = symbols_load(walk.object, err);
+
+	walk.key = name_key(walk.name ? walk.name : "");
+	walk.is_go = object_is_go(walk.object);
+	find_stubs(&walk);
+	if (result == 0)
+		result = walk_symbols(&walk, walk.object);
+	return result == 0 && annex ? walk_symbols(&walk, annex) : result;
+}
+
 int object_each_function(struct object *object, const char *name, function_visitor *visit,
 			 void *context, struct error *err)
 {
-	struct walk walk = {object,
-			    name,
-			    name_key(name ? name : ""),
-			    object_is_go(object),
-			    .visit = visit,
-			    .context = context};
-	struct object *annex = symbols_annex(object);
-	int result = symbols_load(object, err);
+	return walk_object((struct walk){object, name, .visit = visit, .context = context}, err);
+}
 
-	find_stubs(&walk);
-	if (result == 0)
-		result = walk_symbols(&walk, object);
-	return result == 0 && annex ? walk_symbols(&walk, annex) : result;
+int object_each_function_like(struct object *object, const struct clues *clues,
+			      function_visitor *visit, void *context, struct error *err)
+{
+	return walk_object(
+		(struct walk){object, .visit = visit, .context = context, .clues = clues}, err);
 }
 
 bool object_is_stripped(struct object *object)

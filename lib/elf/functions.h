@@ -1,6 +1,7 @@
 /* The symbols that name a file's functions, from the file itself and from its debug file. */
 #pragma once
 
+#include "elf/demangle.h"
 #include "elf/names.h"
 #include "elf/object.h"
 
@@ -20,6 +21,10 @@ typedef int function_visitor(void *context, const struct function_symbol *functi
  */
 int object_each_function(struct object *object, const char *name, function_visitor *visit,
 			 void *context, struct error *err);
+
+/* Visits all functions but those whose names are mangled and lack one of the clues. */
+int object_each_function_like(struct object *object, const struct clues *clues,
+			      function_visitor *visit, void *context, struct error *err);
 
 /* Whether only the exported functions have names, in the file and in its debug file. */
 bool object_is_stripped(struct object *object);

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/cancel.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/shortage.h"
@@ -118,7 +119,8 @@ struct object {
 	size_t size;
 	bool owns_image;
 	int shortage; /* an errno, once an answer may have been cut short for want of resources */
-	bool is_debug_part; /* opened only for another object's symbols and DWARF */
+	const struct cancel *cancel; /* or NULL */
+	bool is_debug_part;	     /* opened only for another object's symbols and DWARF */
 
 	GElf_Ehdr header;
 	struct object_facts facts;

@@ -43,6 +43,19 @@ const struct debug_dirs *object_debug_dirs(const struct object *object)
 	return object->debug_dirs;
 }
 
+void object_set_cancel(struct object *object, const struct cancel *cancel)
+{
+	object->cancel = cancel;
+}
+
+bool object_is_cancelled(struct object *object)
+{
+	if (!cancel_is_requested(object->cancel))
+		return false;
+	object->shortage = ECANCELED;
+	return true;
+}
+
 bool object_is_named(const struct object *object, const char *prefix)
 {
 	const char *soname = object->facts.soname;

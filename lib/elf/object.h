@@ -1,6 +1,7 @@
 /* The general facts of an open ELF file, and its segments. elf/open.h makes an object. */
 #pragma once
 
+#include "base/cancel.h"
 #include "elf/names.h"
 #include "elf/types.h"
 
@@ -16,6 +17,12 @@ const struct object_facts *object_facts(const struct object *object);
 /* The object borrows `dirs`, which may be NULL. Set them before the first query. */
 void object_set_debug_dirs(struct object *object, const struct debug_dirs *dirs);
 const struct debug_dirs *object_debug_dirs(const struct object *object);
+
+/* The object borrows `cancel`, which may be NULL. */
+void object_set_cancel(struct object *object, const struct cancel *cancel);
+
+/* Long queries ask this as they go, and give up. If it is true, object_vouch() fails for good. */
+bool object_is_cancelled(struct object *object);
 
 /*
  * libelf and libdw answer "there is none" when an allocation fails, so a run of queries starts with

@@ -17,8 +17,7 @@ struct parked_file {
 	off_t size;
 	struct timespec mtime;
 	uint64_t first_page; /* its hash, which covers a build ID */
-	VEC(struct extent)
-		extents;  /* the file of a process's rings is huge, and nearly all holes */
+	VEC(struct extent) extents; /* a file of rings is nearly all holes */
 	uint8_t *mapping; /* up to the end of the last extent */
 	size_t mapped_size;
 	char path[];

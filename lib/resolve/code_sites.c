@@ -48,7 +48,7 @@ struct site_spec *site_add(struct code_search *search, const char *name, uint64_
 		has_function ? join_as_last(&search->last_function, "", function.name) : NULL;
 	site.refusal = is_code ? NULL : strdup("that address is not in the file's code");
 	if (name && (site.function || !has_function) && (site.refusal || is_code) &&
-	    sites_push(search->out, site))
+	    !object_is_cancelled(search->object) && sites_push(search->out, site))
 		return &search->out->items[search->out->count - 1];
 	site_free(&site);
 	return NULL;

@@ -148,41 +148,32 @@ static int open_object(int directory_fd, const char *path, struct object **out, 
 		      : object_open_fd(fd, path, out, err);
 }
 
-static int bind_path(struct probe_spec *probe, int directory_fd, bool check,
-		     const struct debug_dirs *debug_dirs, struct error *err)
+int probe_bind_path(struct probe_spec *probe, int directory_fd, struct error *err)
 {
 	const char *path = probe_path(probe);
 	struct object *object = NULL;
+	int result = 0;
 
-	if (!path)
-		return 0;
-
-	int result = open_object(directory_fd, path, &object, err);
-
-	if (result < 0)
-		return result;
-	result = file_rule_bind(&probe->file, object, err);
-	shortage_watch();
-	object_set_debug_dirs(object, debug_dirs);
-	if (result == 0 && check)
-		result = object_vouch(object, check_contents(probe, object, err), err);
+	if (file_rule_is_relative_glob(&probe->file))
+		result = file_rule_anchor(&probe->file, directory_fd, err);
+	else if (path && (result = open_object(directory_fd, path, &object, err)) == 0)
+		result = file_rule_bind(&probe->file, object, err);
 	object_close(object);
-	return result;
-}
-
-int probe_bind_path(struct probe_spec *probe, int directory_fd, struct error *err)
-{
-	int result = file_rule_is_relative_glob(&probe->file)
-			     ? file_rule_anchor(&probe->file, directory_fd, err)
-			     : bind_path(probe, directory_fd, false, NULL, err);
-
 	return is_shortage(result) ? result : 0;
 }
 
-int probe_check_path(struct probe_spec *probe, int directory_fd,
-		     const struct debug_dirs *debug_dirs, struct error *err)
+int probe_check_path(struct probe_spec *probe, int directory_fd, struct object_cache *cache, struct error *err)
 {
-	return bind_path(probe, directory_fd, true, debug_dirs, err);
+	const char *path = probe_path(probe);
+	struct object *object = NULL;
+	int result = path ? open_object(directory_fd, path, &object, err) : 0;
+
+	if (result < 0 || !path)
+		return result;
+	object = object_cache_share(cache, object);
+	result = file_rule_bind(&probe->file, object, err);
+	shortage_watch();
+	return result < 0 ? result : object_vouch(object, check_contents(probe, object, err), err);
 }
 
 /* A probe without FILE may match any library, and all their debug files would take gigabytes. */

@@ -29,7 +29,7 @@ struct search {
 	bool is_exact;
 	bool wants_mangled;
 	bool wants_parts;
-	struct span clue;      /* saves demangling names that cannot match */
+	struct clues clues;    /* saves demangling names that cannot match */
 	struct bytes spelling; /* the last spelling that was tried */
 	VEC(struct candidate) found;
 	struct map by_address; /* positions in `found`, which has one for each unless it is a
@@ -122,7 +122,7 @@ static int try_function(struct search *search, const struct name_parts *name)
 	int result = 0;
 
 	if (name_is_mangled(stem.text) && !search->wants_mangled) {
-		if (!memmem(stem.text, name->whole.length, search->clue.text, search->clue.length))
+		if (!clues_are_in(&search->clues, stem.text))
 			return 0;
 		if (demangle(stem, &source) == -ENOMEM)
 			return -ENOMEM;
@@ -302,10 +302,13 @@ static int search_run(struct search *search, const struct glob *wanted)
 	search->is_exact = !glob_has_wildcards(&search->name);
 	search->wants_mangled = name_is_mangled(text) || starts_with(text, "_R*");
 	search->wants_parts |= search->purpose == FOR_LISTING || strstr(text, ".part");
-	search->clue = demangled_clue(parts.whole);
+	if (!search->wants_mangled)
+		search->clues = demangled_clues(parts.whole);
 
-	int result = object_each_function(search->object, is_in_index(search) ? text : NULL,
-					  consider, search, search->err);
+	int result = is_in_index(search) ? object_each_function(search->object, text, consider,
+								search, search->err)
+					 : object_each_function_like(search->object, &search->clues,
+								     consider, search, search->err);
 
 	vec_free(&search->spelling);
 	map_free(&search->by_address);
@@ -355,7 +358,7 @@ int function_name_matches(const struct probe_spec *probe, const char *name, bool
 	struct search search = {.name = probe->name,
 				.is_exact = true,
 				.wants_mangled = name_is_mangled(probe->name.text),
-				.clue = demangled_clue(span_of(probe->name.text))};
+				.clues = demangled_clues(span_of(probe->name.text))};
 	struct name_parts plain = {.whole = span_of(name), .stem = span_of(name)};
 	/* Only mangled names are split: the dots in Go's names are no suffixes. */
 	struct name_parts parts = name_is_mangled(name) ? name_split(name) : plain;

@@ -334,6 +334,56 @@ static void wakes_a_waiting_reader(void)
 	expect_exit(&session);
 }
 
+static void *cancel_from_thread(void *tracer)
+{
+	sdtrace_cancel_start(tracer);
+	return NULL;
+}
+
+/* The thread races the start, so either may win. */
+static void cancels_a_start(void)
+{
+	struct puppet puppet = puppet_run();
+
+	for (int round = 0; round < 6; round++) {
+		struct sdtrace *tracer = tracer_new(NULL);
+		pthread_t thread;
+		hit_set seen = 0;
+
+		MUST(tracer, sdtrace_attach(tracer, puppet.pid, NULL));
+		watch(tracer, GUARDED, &seen);
+		if (round == 0)
+			sdtrace_cancel_start(tracer);
+		REQUIRE(pthread_create(&thread, NULL, cancel_from_thread, tracer) == 0);
+
+		int result = sdtrace_start(tracer);
+
+		pthread_join(thread, NULL);
+		CU_ASSERT(result == -ECANCELED || (result == 0 && round > 0));
+		CU_ASSERT(result == 0 || !code_is_patched(puppet.pid));
+		sdtrace_free(tracer);
+	}
+	puppet_finish(&puppet);
+}
+
+static void cancels_nothing_after_the_start(void)
+{
+	struct puppet puppet = puppet_run();
+	struct sdtrace *tracer = tracer_new(NULL);
+	hit_set seen = 0;
+
+	MUST(tracer, sdtrace_attach(tracer, puppet.pid, NULL));
+	MUST(tracer, sdtrace_start(tracer));
+	sdtrace_cancel_start(tracer);
+	watch(tracer, GUARDED, &seen);
+
+	hit_set fired = puppet_fire(&puppet, 3);
+
+	stop_and_free(tracer);
+	CU_ASSERT(seen == fired);
+	puppet_finish(&puppet);
+}
+
 /* Counts descriptors, or only those that exec would keep. */
 static int count_descriptors(bool inheritable)
 {
@@ -439,6 +489,8 @@ int main(void)
 		TEST(drives_the_descriptor_from_epoll),
 		TEST(drives_the_descriptor_edge_triggered),
 		TEST(wakes_a_waiting_reader),
+		TEST(cancels_a_start),
+		TEST(cancels_nothing_after_the_start),
 		TEST(lends_the_monitor_no_descriptor),
 		/* The rest are of the monitor as a tracer. */
 		TEST(dies_and_leaves_a_fork_behind),

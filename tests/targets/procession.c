@@ -2,9 +2,10 @@
  * Runs copies of itself one after another, each a file of its own with one marker hit.
  *
  *	procession FOLDER       reads lines "COUNT keep|delete|again", and answers each with "done"
- *	procession - NUMBER     fires the marker with that number
+ *	procession - NUMBER     fires the marker with that number; with LINGER set, after a line of input
  *
- * The numbers count up from 0. `again` runs the first COUNT kept copies once more.
+ * The numbers count up from 0. `again` runs the first COUNT kept copies once more, and
+ * "0 end" ends the program.
  */
 #include <fcntl.h>
 #include <spawn.h>
@@ -48,14 +49,20 @@ static void run(char *path, long number)
 
 int main(int argc, char **argv)
 {
-	char how[16], path[4096];
-	long number = 0, kept = 0, count;
+	char line[64], *how, path[4096];
+	long number = 0, kept = 0;
 
 	if (argc > 2) {
-		march(atol(argv[2]));
+		if (getenv("LINGER") && !fgets(line, sizeof(line), stdin))
+			return 4;
+		march(strtol(argv[2], NULL, 10));
 		return 0;
 	}
-	while (scanf("%ld %15s", &count, how) == 2) {
+	while (fgets(line, sizeof(line), stdin)) {
+		long count = strtol(line, &how, 10);
+
+		if (*++how == 'e')
+			break;
 		for (long i = 0; i < count; i++, number++) {
 			if (how[0] == 'd')
 				snprintf(path, sizeof(path), "%s/deleted-%ld", argv[1], number);

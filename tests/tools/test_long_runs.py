@@ -29,11 +29,11 @@ def held_files(pid, folder):
 class Procession(Behaviour):
     backends = MONITORED
 
-    def begin(self, *words):
+    def begin(self, *words, **options):
         self.folder = harness.scratch()
         self.total = 0
         self.tracer = self.launch(words, [harness.build("procession.c", flags=["-g"]), self.folder],
-                                  wrapper=LIMITED)
+                                  wrapper=LIMITED, **options)
         self.march(0, "keep")
 
     def march(self, count, how):
@@ -111,3 +111,15 @@ class Released(Procession):
                            "the files to be closed")
         callers = [hit["stack"][-1]["symbol"] for hit in self.finish(self.tracer).hits]
         self.assertEqual(callers, ["_start"] * (COUNT + 1))
+
+    @only("tracefs")
+    @each(["keep", "delete"])
+    def test_files_that_were_armed_late(self, how):
+        self.begin("-v", MARCH, env={"LINGER": "1"})
+        for number in range(20):
+            self.tracer.send(f"1 {how}")
+            self.tracer.err.expect(rf"at 0x.*-{number}: uprobe")
+            self.tracer.send("go")
+            self.tracer.out.expect("done")
+        self.assertLess(len(held_files(self.tracer.pid, self.folder)), 15 if how == "keep" else 2)
+        self.assertEqual(self.finish(self.tracer).values(), list(range(20)))

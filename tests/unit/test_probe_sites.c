@@ -281,7 +281,10 @@ static void check_bind(const char *text, int code, const char *words)
 	struct probe_spec *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
-	CU_ASSERT_EQUAL(probe_check_path(probe, directory, NULL, &err), -code);
+	struct object_cache cache = {0};
+
+	CU_ASSERT_EQUAL(probe_check_path(probe, directory, &cache, &err), -code);
+	object_cache_clear(&cache);
 	check_sentence(&err, words);
 	probe_free(probe);
 }

@@ -15,6 +15,7 @@ struct session {
 	struct sdtrace *tracer;
 	struct probes probes;
 	struct output output;
+	bool was_cancelled; /* a signal has ended the start */
 	pid_t running_command; /* started, and not yet reaped */
 };
 
@@ -57,7 +58,11 @@ static int status_of_spawn_error(int code)
 /* Returns 0, or the status to exit with. */
 static int add_command(struct sdtrace *tracer, char **command)
 {
-	int result = command ? sdtrace_spawn(tracer, command, NULL) : 0;
+	if (!command)
+		return 0;
+	signals_restore_sigint();
+
+	int result = sdtrace_spawn(tracer, command, NULL);
 
 	if (result == 0)
 		return 0;
@@ -117,7 +122,11 @@ static bool start(struct session *session)
 
 	if (options->command && !output_truncate(&session->output))
 		return false;
-	if (sdtrace_start(session->tracer) < 0) {
+
+	int result = sdtrace_start(session->tracer);
+
+	if (result < 0) {
+		session->was_cancelled = result == -ECANCELED;
 		report("%s", sdtrace_error(session->tracer));
 		return false;
 	}
@@ -199,6 +208,9 @@ static int run_session(const struct options *options)
 {
 	struct session session = {.options = options};
 	int status = 0;
+
+	signals_heed_sigint();
+
 	bool succeeded = trace(&session, &status);
 
 	signals_forget_tracer();
@@ -208,6 +220,8 @@ static int run_session(const struct options *options)
 		succeeded = false;
 	if (session.running_command)
 		status = wait_for_command(session.running_command);
+	if (session.was_cancelled)
+		return EXIT_SIGNAL_BASE + last_interrupt;
 	return succeeded ? status : EXIT_TROUBLE;
 }
 

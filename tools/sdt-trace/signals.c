@@ -11,21 +11,25 @@
 
 volatile sig_atomic_t stop_requested;
 volatile sig_atomic_t interrupt_count;
+volatile sig_atomic_t last_interrupt;
 
 static volatile sig_atomic_t must_pass_on_sigterm;
+static bool sigint_was_ignored;
 static struct sdtrace *volatile tracer_to_wake;
 
 static void request_stop(int number)
 {
 	int saved = errno;
 
-	if (number != SIGALRM)
+	if (number != SIGALRM) {
 		interrupt_count++;
+		last_interrupt = number;
+	}
 	if (number == SIGTERM)
 		must_pass_on_sigterm = true;
 	stop_requested = true;
-	if (tracer_to_wake)
-		sdtrace_wake(tracer_to_wake);
+	sdtrace_cancel_start(tracer_to_wake);
+	sdtrace_wake(tracer_to_wake);
 	errno = saved;
 }
 
@@ -62,6 +66,20 @@ static void change_mask(int how, int first, int second, sigset_t *old)
 	sigaddset(&set, first);
 	sigaddset(&set, second);
 	sigprocmask(how, &set, old);
+}
+
+void signals_heed_sigint(void)
+{
+	struct sigaction old;
+
+	sigint_was_ignored = sigaction(SIGINT, NULL, &old) == 0 && old.sa_handler == SIG_IGN;
+	handle(SIGINT, SIG_DFL);
+}
+
+void signals_restore_sigint(void)
+{
+	if (sigint_was_ignored)
+		handle(SIGINT, SIG_IGN);
 }
 
 void signals_catch(struct sdtrace *tracer)

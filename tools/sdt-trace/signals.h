@@ -10,6 +10,14 @@ extern volatile sig_atomic_t stop_requested;
 
 /* How many of those signals have come, not counting the end of the duration. */
 extern volatile sig_atomic_t interrupt_count;
+extern volatile sig_atomic_t last_interrupt; /* its number */
+
+/*
+ * Until there is something to undo, SIGINT ends the tool, even if it was started with that ignored.
+ * The second function puts back what a command has to inherit.
+ */
+void signals_heed_sigint(void);
+void signals_restore_sigint(void);
 
 /*
  * Call this after the command is forked, so that the command inherits the signal dispositions that

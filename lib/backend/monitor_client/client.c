@@ -17,9 +17,16 @@
 #define EXIT_TIMEOUT_MS 2000
 #define MOST_FILLS 256
 
-void client_init(struct client *client, struct session_state *state)
+/*
+ * A request that is cancelled still gets this long for its reply. The monitor may just have let a
+ * command run, which a failed start would kill.
+ */
+#define CANCEL_GRACE (200 * NS_PER_MS)
+#define CANCEL_POLL_MS 20
+
+void client_init(struct client *client, struct session_state *state, const struct cancel *cancel)
 {
-	*client = (struct client){.state = state, .channel.fd = -1, .monitor_fd = -1};
+	*client = (struct client){.state = state, .cancel = cancel, .channel.fd = -1, .monitor_fd = -1};
 }
 
 /* ---- Starting the monitor ---- */
@@ -46,7 +53,9 @@ int client_start(struct client *client, const char *given_path, const struct set
 	if (result == 0)
 		return 0;
 	client_free(client);
-	client_init(client, client->state);
+	client_init(client, client->state, client->cancel);
+	if (result == -ECANCELED)
+		return cancel_check(client->cancel, err);
 	return fail(err, is_shortage(result) ? -result : ENOPKG, "the monitor %s does not work: %s",
 		    path, why.text);
 }
@@ -232,6 +241,8 @@ static int fail_lost(const struct client *client, struct error *err)
 		return fail(err, client->farewell.code, "%s", client->farewell.text);
 	if (monitor_has_died(client))
 		return fail(err, EPIPE, "the monitor has died");
+	if (client->channel.failure == -ECANCELED)
+		return fail(err, ECANCELED, "the start was cancelled");
 	if (client->channel.failure == -ETIMEDOUT)
 		return fail(err, EPIPE, "the monitor does not answer");
 	return fail_system(err, -client->channel.failure, "cannot talk to the monitor");
@@ -294,7 +305,10 @@ int client_request(struct client *client, struct message request, const char *te
 {
 	struct channel *channel = &client->channel;
 	uint64_t deadline = monotonic_ns() + REPLY_TIMEOUT;
+	bool is_cancelled = cancel_is_requested(client->cancel);
 
+	if (is_cancelled && !channel->failure)
+		channel->failure = -ECANCELED;
 	client->replied = false;
 	client->sender = request.sender = gettid();
 	channel_send_text(channel, request, text, fd);
@@ -304,13 +318,17 @@ int client_request(struct client *client, struct message request, const char *te
 					POLLIN | (channel_has_output(channel) ? POLLOUT : 0), 0};
 
 		/* A host that was itself suspended meanwhile finds the reply waiting. */
-		if (poll(&socket, 1, 1000) == 0 && monotonic_ns() > deadline)
+		if (poll(&socket, 1, CANCEL_POLL_MS) == 0 && monotonic_ns() > deadline && !is_cancelled)
 			channel->failure = -ETIMEDOUT;
 		/*
 		 * After a start, what follows the reply is left unread, or the sites that the host
 		 * sees would depend on timing.
 		 */
 		receive(client, request.type == REQUEST_START);
+		if (!is_cancelled && (is_cancelled = cancel_is_requested(client->cancel)))
+			deadline = monotonic_ns() + CANCEL_GRACE;
+		if (is_cancelled && !client->replied && monotonic_ns() > deadline)
+			channel->failure = -ECANCELED;
 	}
 	if (client->replied)
 		return client->reply.code ? fail(err, client->reply.code, "%s", client->reply.text)

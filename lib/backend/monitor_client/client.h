@@ -2,10 +2,12 @@
 #pragma once
 
 #include "backend/session_state.h"
+#include "base/cancel.h"
 #include "ipc/channel.h"
 
 struct client {
 	struct session_state *state;
+	const struct cancel *cancel; /* a request for it makes the host hang up */
 	struct channel channel;
 	pid_t monitor_pid; /* 0 until it is started */
 	int monitor_fd;	   /* a pidfd */
@@ -22,7 +24,7 @@ struct client {
 	struct error reply;
 };
 
-void client_init(struct client *client, struct session_state *state);
+void client_init(struct client *client, struct session_state *state, const struct cancel *cancel);
 
 /* Starts the monitor, and checks that it is of this build. `given_path` may be NULL. */
 int client_start(struct client *client, const char *given_path, const struct settings *settings,

@@ -56,12 +56,9 @@ static int release_commands(struct session *session, struct error *err)
 
 static int add_probe(struct session *session, struct sdtrace_probe *probe, struct error *err)
 {
-	/* Under `auto`, a kernel backend may come to need the folder too. */
-	bool keeps = is_auto(session) && probe->directory_fd >= 0;
-	int fd = keeps ? fcntl(probe->directory_fd, F_DUPFD_CLOEXEC, 0)
-		       : take_fd(&probe->directory_fd);
+	int fd = probe->directory_fd < 0 ? -1 : fcntl(probe->directory_fd, F_DUPFD_CLOEXEC, 0);
 
-	if (keeps && fd < 0)
+	if (probe->directory_fd >= 0 && fd < 0)
 		return fail_errno(err, "cannot pass on the folder where %s starts", probe->text);
 	return client_request(&session->client, about(probe, REQUEST_ADD_PROBE), probe->text, fd,
 			      err);

@@ -216,9 +216,14 @@ static bool drop_stale(struct arming *arming, struct probe_events *probe)
 	return true;
 }
 
+static size_t count_retired_files(const struct arming *arming)
+{
+	return arming->uprobes->stale_files + arming->uprobes->released_files;
+}
+
 bool arming_has_stale_uprobes(const struct arming *arming)
 {
-	return arming->stale_files != arming->uprobes->stale_files;
+	return arming->stale_files != count_retired_files(arming);
 }
 
 /* Each probe's `fresh` becomes those of its uprobes that wait for an event. */
@@ -248,7 +253,7 @@ int arming_update(struct arming *arming, struct error *err)
 	vec_each(probe, &arming->probes)
 		if (arming_has_stale_uprobes(arming) && !drop_stale(arming, probe))
 			result = fail_memory(err);
-	arming->stale_files = arming->uprobes->stale_files;
+	arming->stale_files = count_retired_files(arming);
 	if (!gather_fresh(arming))
 		result = fail_memory(err);
 	close_unwanted(arming);

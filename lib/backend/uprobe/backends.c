@@ -11,6 +11,7 @@
  *	arming            the events, which are open while their probe is wanted
  *	rewrites          probed files that are overwritten in place
  *	moved_sites       sites that a process has moved to anonymous memory
+ *	late_files        files that were found late, and are released when nothing maps them
  *	discovery         the files to search, from paths and mappings
  *	mapping_recorder  what each process has mapped, for stacks
  *	sideband          the kernel's records of forks, execs, mappings and exits
@@ -45,6 +46,7 @@ struct kernel {
 	struct arming arming;
 	struct rewrites rewrites;
 	struct moved_sites moved_sites;
+	struct late_files late_files;
 	struct discovery discovery;
 	struct mapping_recorder recorder;
 	struct sideband sideband;
@@ -64,6 +66,7 @@ static void kernel_free(struct kernel *kernel)
 	sideband_free(&kernel->sideband);
 	mapping_recorder_free(&kernel->recorder);
 	discovery_free(&kernel->discovery);
+	late_files_free(&kernel->late_files);
 	moved_sites_free(&kernel->moved_sites);
 	rewrites_free(&kernel->rewrites);
 	arming_free(&kernel->arming);
@@ -99,11 +102,13 @@ static void connect_parts(struct kernel *kernel, const struct event_source_ops *
 	kernel->arming = (struct arming){.uprobes = uprobes, .source = source, .fds = fds};
 	kernel->rewrites = (struct rewrites){.uprobes = uprobes};
 	kernel->moved_sites = (struct moved_sites){.uprobes = uprobes};
+	kernel->late_files = (struct late_files){.uprobes = uprobes, .tracker = tracker, .fds = fds, .rewrites = &kernel->rewrites};
 	kernel->discovery = (struct discovery){.session = session,
 					       .uprobes = uprobes,
 					       .placer = &kernel->placer,
 					       .rewrites = &kernel->rewrites,
 					       .moved_sites = &kernel->moved_sites,
+.late_files = &kernel->late_files,
 					       .tracker = tracker};
 	kernel->recorder =
 		(struct mapping_recorder){.session = session, .tracker = tracker, .clock = clock};
@@ -219,6 +224,7 @@ static int update(struct kernel *kernel, struct error *err)
 	int result = arming_update(&kernel->arming, err);
 
 	rewrites_allow(&kernel->rewrites);
+	late_files_close(&kernel->late_files);
 	if (result < 0) {
 		perf_fds_undo(&kernel->fds);
 		return result;
@@ -549,6 +555,8 @@ static void poll_kernel(struct session *session, bool thoroughly)
 
 	if (rewrites_poll(&kernel->rewrites) && discovery_renew(&kernel->discovery, &err) < 0)
 		session_warn(&session->state, 0, "a rewritten file is not traced: %s", err.text);
+	if (kernel->uprobes.all.count > uprobes)
+		late_files_retire(&kernel->late_files, &kernel->discovery.seen_files);
 	if (kernel->uprobes.all.count > uprobes || arming_has_stale_uprobes(&kernel->arming))
 		arm_late_files(kernel);
 	session->state.has_targets = kernel->has_targets =

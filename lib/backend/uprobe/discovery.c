@@ -36,8 +36,11 @@ static int take_sites(struct discovery *discovery, struct file *file, const stru
 		if (!uprobe_set_add(set, *site))
 			return fail_memory(err);
 	uprobe_set_report(set);
-	for (size_t i = first; result == 0 && i < set->all.count; i++)
-		result = placer_place(discovery->placer, set->all.items[i], err);
+	for (size_t i = first; result == 0 && i < set->all.count; i++) {
+		result = cancel_check(&discovery->session->cancel, err);
+		if (result == 0)
+			result = placer_place(discovery->placer, set->all.items[i], err);
+	}
 	kept = uprobe_set_file(set, file);
 	if (had_uprobes || !kept || !kept->first_uprobes.count)
 		return result;
@@ -54,6 +57,8 @@ static int resolve(struct discovery *discovery, struct file *file, struct error 
 	uprobe_set_update_states(discovery->uprobes);
 	while (result == 0 &&
 	       (tried = registry_resolve_next(&discovery->uprobes->registry, file, &added, &why))) {
+		if (cancel_is_requested(&discovery->session->cancel))
+			return cancel_check(&discovery->session->cancel, err);
 		if (tried < 0)
 			session_warn_of(&discovery->session->state, 0, &why,
 					"some sites may be missing");
@@ -74,6 +79,7 @@ static int take_object(struct discovery *discovery, struct object *object, size_
 		return 0;
 	}
 	object_set_debug_dirs(object, &discovery->session->debug_dirs);
+	object_set_cancel(object, &discovery->session->cancel);
 
 	int result = registry_use_file(registry, object, &file, err);
 
@@ -205,13 +211,19 @@ struct object *discovery_open_after_exit(const struct mapping *mapping)
 	return object;
 }
 
+static uint64_t key_of(const struct mapping *mapping, uint64_t generation)
+{
+	uint64_t numbers[] = {mapping->device, mapping->inode, generation};
+
+	return hash_bytes(hash_bytes(0, numbers, sizeof(numbers)), mapping->path,
+			  strlen(mapping->path));
+}
+
 /* Returns 0, FILE_IS_GONE or a negative errno. */
 static int take_mapping(struct discovery *discovery, pid_t pid, const struct mapping *mapping,
 			uint64_t generation, struct error *err)
 {
-	uint64_t numbers[] = {mapping->device, mapping->inode, generation};
-	uint64_t key = hash_bytes(hash_bytes(0, numbers, sizeof(numbers)), mapping->path,
-				  strlen(mapping->path));
+	uint64_t key = key_of(mapping, generation);
 	struct object *object = NULL;
 	size_t resolved;
 	struct error why;
@@ -334,6 +346,8 @@ void discovery_take_late(struct discovery *discovery, pid_t pid, const struct ma
 			 uint64_t generation)
 {
 	size_t before = discovery->uprobes->all.count;
+	const struct uprobe_set *set = discovery->uprobes;
+	size_t files_before = set->files.count;
 	struct error err;
 
 	rewrites_check(discovery->rewrites, mapping->inode);
@@ -342,6 +356,11 @@ void discovery_take_late(struct discovery *discovery, pid_t pid, const struct ma
 
 	int result = take_mapping(discovery, pid, mapping, generation, &err);
 
+	/* When every process is traced, there is no telling which map the file. */
+	if (set->files.count > files_before && !discovery->session->all_processes &&
+	    !vec_push(&discovery->late_files->all,
+		      (struct late_file){set->files.items[files_before], key_of(mapping, generation)}))
+		session_out_of_memory(&discovery->session->state);
 	if (result == FILE_IS_GONE)
 		warn_of_gone_file(discovery, pid, mapping->path);
 	if (result < 0) {

@@ -1,6 +1,7 @@
 /* Finding the files that probes may have sites in: by their paths, and among what processes map. */
 #pragma once
 
+#include "backend/uprobe/late_files.h"
 #include "backend/uprobe/moved_sites.h"
 #include "backend/uprobe/placer.h"
 #include "backend/uprobe/process_tracker.h"
@@ -12,6 +13,7 @@ struct discovery {
 	struct placer *placer;
 	struct rewrites *rewrites;
 	struct moved_sites *moved_sites;
+	struct late_files *late_files;
 	const struct process_tracker *tracker;
 	struct map seen_files; /* how many probes were tried on each file */
 	size_t stale_files;    /* the set's count, as of which `seen_files` holds */

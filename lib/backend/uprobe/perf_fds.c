@@ -89,6 +89,8 @@ static int open_for(struct perf_fds *fds, struct event *event, pid_t tid, struct
 {
 	struct perf_event_attr attributes = event->attributes;
 
+	if (cancel_is_requested(&fds->session->cancel))
+		return cancel_check(&fds->session->cancel, err);
 	attributes.inherit = tid > 0;
 	attributes.inherit_thread =
 		tid > 0 && !fds->session->settings.follow && fds->has_thread_inheritance;

@@ -99,6 +99,14 @@ void rewrites_allow(struct rewrites *rewrites)
 	}
 }
 
+void rewrites_forget(struct rewrites *rewrites, const struct uprobe_file *file)
+{
+	vec_each(lease, &rewrites->leases)
+		if (lease->file == file && !lease->is_yielded)
+			give_up_lease(lease);
+	vec_keep(lease, &rewrites->leases, lease->file != file);
+}
+
 void rewrites_stop(struct rewrites *rewrites)
 {
 	vec_each(lease, &rewrites->leases)

@@ -35,6 +35,9 @@ bool rewrites_poll(struct rewrites *rewrites);
 /* Lets the writers go on. The uprobes of stale files have to be out of the kernel. */
 void rewrites_allow(struct rewrites *rewrites);
 
+/* For a file that is about to be closed. */
+void rewrites_forget(struct rewrites *rewrites, const struct uprobe_file *file);
+
 /* Gives the leases up, which a copy of the descriptor in a forked child would otherwise keep. */
 void rewrites_stop(struct rewrites *rewrites);
 

@@ -142,7 +142,12 @@ static int read_format(struct event_source *source, struct event *event, struct 
 
 static int define(struct event_source *source, struct event *event, struct error *err)
 {
+	const struct cancel *cancel = &source->uprobes->session->cancel;
+
 	vec_each(uprobe, &event->uprobes) {
+		if (cancel_is_requested(cancel))
+			return cancel_check(cancel, err);
+
 		int result = uprobe_is_refused(*uprobe) ? 0 : add_line(source, event, *uprobe);
 
 		if (result < 0 && !uprobe_is_to_blame(-result))
