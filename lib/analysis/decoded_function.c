@@ -3,12 +3,15 @@
 #include "arch/skim.h"
 #include "elf/eh_frame.h"
 #include "elf/instructions.h"
+#include "elf/resident.h"
 
 #define MOST_PADDING 64
 
 #define MOST_SKIMMED 64
+#define MOST_UNPACKED 256 /* functions */
+#define TRIMS_PER_RELEASE 32
 #define NEAR_STEPS 16
-#define USUAL_STEPS 200
+#define USUAL_STEPS 64
 #define USUAL_TARGETS 100
 #define MOST_SIZE ((UINT64_C(1) << STEP_OFFSET_BITS) - MOST_PADDING)
 
@@ -28,13 +31,17 @@ static bool decode_at(const struct decoded_file *decoded, uint64_t link_address,
 	return decode_in_file(decoded->decoder, decoded->object, link_address, out);
 }
 
+static struct step make_step(uint64_t offset, size_t length, unsigned int kind)
+{
+	return (struct step){offset & ((1U << STEP_OFFSET_BITS) - 1), false, length & 0x1f,
+			     kind & 0xf};
+}
+
 static bool add_step(struct decoded_function *function, uint64_t link_address, size_t length,
 		     unsigned int kind)
 {
-	uint64_t offset = link_address - function->range.start;
-
-	return vec_push(&function->steps, (struct step){offset & ((1U << STEP_OFFSET_BITS) - 1),
-							false, length & 0x1f, kind & 0xf});
+	return vec_push(&function->steps,
+			make_step(link_address - function->range.start, length, kind));
 }
 
 static bool add_target(struct decoding *d, uint64_t target)
@@ -222,19 +229,71 @@ static bool read_function(struct decoding *d)
 	return read_padding(d->decoded, function);
 }
 
-/* Returns a copy of the function in one block, together with its steps. */
-static struct decoded_function *keep_function(const struct decoded_function *function)
+/* ---- Keeping functions ---- */
+
+static bool can_pack(const struct decoded_function *function)
 {
-	size_t count = function->steps.count, size = count * sizeof(struct step);
-	struct decoded_function *kept = malloc(sizeof(*kept) + size);
+	vec_each(step, &function->steps)
+		if (step->entered_inside || step->length > 0xf)
+			return false;
+	return function->steps.count > 0;
+}
+
+/* Returns a lasting copy, and takes over the draft's steps. NULL if memory ran out. */
+static struct decoded_function *keep_function(struct decoded_file *decoded,
+					      struct decoded_function *draft)
+{
+	size_t size = can_pack(draft) ? draft->steps.count : 0;
+	struct decoded_function *kept =
+		vec_reserve(&decoded->unpacked, 1) ? malloc(sizeof(*kept) + size) : NULL;
 
 	if (!kept)
 		return NULL;
-	*kept = *function;
-	kept->steps.items = (struct step *)(kept + 1);
-	if (size)
-		memcpy(kept->steps.items, function->steps.items, size);
+	*kept = *draft;
+	kept->is_packed = size;
+	for (size_t i = 0; i < size; i++)
+		kept->packed[i] =
+			(uint8_t)(kept->steps.items[i].kind << 4 | kept->steps.items[i].length);
+	draft->steps.items = NULL;
 	return kept;
+}
+
+static void function_free(struct decoded_function *function)
+{
+	if (function)
+		free(function->steps.items);
+	free(function);
+}
+
+/* Gives a function its steps, if it lacks them. False if memory ran out. */
+static bool unpack(struct decoded_file *decoded, struct decoded_function *function)
+{
+	if (!function->is_packed || function->steps.items)
+		return true;
+
+	struct step *steps = malloc(function->steps.count * sizeof(*steps));
+
+	if (!steps || !vec_push(&decoded->unpacked, function)) {
+		free(steps);
+		return false;
+	}
+	for (size_t i = 0, offset = 0; i < function->steps.count; i++) {
+		steps[i] = make_step(offset, function->packed[i] & 0xf, function->packed[i] >> 4);
+		offset += function->packed[i] & 0xf;
+	}
+	function->steps.items = steps;
+	return true;
+}
+
+void decoded_file_trim(struct decoded_file *decoded)
+{
+	if (decoded->unpacked.count < MOST_UNPACKED)
+		return;
+	vec_each(function, &decoded->unpacked)
+		free(take_pointer((*function)->steps.items));
+	decoded->unpacked.count = 0;
+	if (++decoded->trims % TRIMS_PER_RELEASE == 0)
+		object_release_pages(decoded->object);
 }
 
 static bool range_around(const struct decoded_file *decoded, uint64_t link_address,
@@ -254,7 +313,10 @@ static struct decoded_function *decode_function(struct decoded_file *decoded,
 						const struct code_range *range)
 {
 	uint64_t key = range->start;
-	struct decoded_function *function = map_get(&decoded->functions, key);
+	struct decoded_function *function = decoded->last && decoded->last->range.start == key &&
+							    decoded->last->range.end == range->end
+						    ? decoded->last
+						    : map_get(&decoded->functions, key);
 
 	/* An unwind entry may cover only the beginning of what a symbol does, as in clone(). */
 	if (function && function->range.end != range->end) {
@@ -262,16 +324,18 @@ static struct decoded_function *decode_function(struct decoded_file *decoded,
 		function = map_get(&decoded->functions, key);
 	}
 	if (function)
-		return function;
+		return unpack(decoded, function) ? function : NULL;
 
 	struct decoded_function draft = {.range = *range};
 	struct decoding d = {.decoded = decoded, .function = &draft};
 
 	if (vec_reserve(&draft.steps, USUAL_STEPS) && vec_reserve(&d.targets, USUAL_TARGETS) &&
 	    read_function(&d))
-		function = keep_function(&draft);
+		function = keep_function(decoded, &draft);
 	if (function && !map_put(&decoded->functions, key, function))
-		free(take_pointer(function));
+		function_free(take_pointer(function));
+	if (function && function->is_packed)
+		decoded->unpacked.items[decoded->unpacked.count++] = function;
 	vec_free(&draft.steps);
 	vec_free(&d.targets);
 	return function;
@@ -331,7 +395,7 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 		read_neighbour(decoded, function, range.end);
 		function->neighbours_read = true;
 	}
-	return function;
+	return decoded->last = function;
 }
 
 const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
@@ -367,7 +431,12 @@ size_t decoded_step_at(const struct decoded_function *function, uint64_t link_ad
 
 void decoded_file_free(struct decoded_file *decoded)
 {
-	map_free_values(&decoded->functions);
+	struct decoded_function *function;
+
+	map_each(function, &decoded->functions)
+		function_free(function);
+	map_free(&decoded->functions);
+	vec_free(&decoded->unpacked);
 	branch_targets_free(&decoded->branch_targets);
 	vec_free(&decoded->unsized.ranges);
 	go_stack_free(&decoded->go_stack);

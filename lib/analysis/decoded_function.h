@@ -22,10 +22,12 @@ struct __attribute__((packed)) step {
 
 struct decoded_function {
 	struct code_range range;
-	VEC(struct step) steps; /* its instructions, and then the padding after it; never grown */
+	VEC(struct step) steps; /* its instructions, and then the padding after it */
 	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
 	bool takes_own_label;	/* it has the address of a place in itself, past its start */
 	bool neighbours_read;
+	bool is_packed;	  /* so `steps.items` can be dropped, and made again */
+	uint8_t packed[]; /* the length and the kind of each step */
 };
 
 /* To make one, set `object` and `decoder` and leave the rest zero. */
@@ -40,6 +42,9 @@ struct decoded_file {
 	struct unsized_functions unsized; /* known only once a site has needed them */
 	struct map
 		functions; /* by start; of two with one start, the second by its end's complement */
+	VEC(struct decoded_function *) unpacked; /* the packed ones that have their steps too */
+	size_t trims;
+	struct decoded_function *last; /* that was asked for by address, or NULL */
 	bool searched;
 	bool search_failed;
 };
@@ -65,5 +70,11 @@ static inline bool decoded_file_is_read(struct decoded_file *decoded, uint64_t l
 	return data_reads_touch(&decoded->reads, decoded->object, decoded->decoder,
 				(struct code_range){link_address, link_address + size});
 }
+
+/*
+ * Whoever goes through many functions calls this between them, so that memory stays small. It is
+ * cheap, and voids the functions that have been returned so far.
+ */
+void decoded_file_trim(struct decoded_file *decoded);
 
 void decoded_file_free(struct decoded_file *decoded);

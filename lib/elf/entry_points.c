@@ -5,7 +5,10 @@
 #include "elf/internal.h"
 #include "elf/object.h"
 #include "elf/relocations.h"
+#include "elf/resident.h"
 #include "elf/symbols.h"
+
+#define WINDOW ((uint64_t)2 << 20) /* of data that is resident while it is searched */
 
 struct search {
 	const struct object *object;
@@ -60,12 +63,17 @@ static void offer_words(struct search *search, const struct segment *segment)
 	bool swapped = search->object->facts.big_endian != HOST_BIG_ENDIAN;
 	uint64_t start = search->code.start, length = search->code.end - start;
 
-	for (uint64_t at = -segment->link_address % size; at + size <= segment->file_size;
-	     at += size) {
-		uint64_t word = load_word(segment->bytes + at, size, swapped);
+	for (uint64_t at = -segment->link_address % size; at + size <= segment->file_size;) {
+		uint64_t first = at, end = MIN(at + WINDOW, segment->file_size);
 
-		if (unlikely(word - start < length))
-			offer(search, word);
+		for (; at + size <= end; at += size) {
+			uint64_t word = load_word(segment->bytes + at, size, swapped);
+
+			if (unlikely(word - start < length))
+				offer(search, word);
+		}
+		if (!segment->executable && segment->file_size > WINDOW)
+			object_release_bytes(search->object, segment->bytes + first, at - first);
 	}
 }
 

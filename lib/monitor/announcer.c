@@ -1,5 +1,6 @@
 #include "monitor/announcer.h"
 
+#include "base/shared.h"
 #include "ipc/site_batch.h"
 #include "ipc/stack_plan.h"
 #include "ir/payload.h"
@@ -8,6 +9,9 @@
 
 /* A message is closed once its data has this size, so that the host needs no large buffer. */
 #define BATCH_SIZE ((size_t)128 << 10)
+
+/* With this many sites of a probe in a file, what the monitor keeps for each begins to count. */
+#define MANY_SITES 10000
 
 static bool can_join_last(const struct channel *channel, enum sdtrace_mechanism mechanism,
 			  const char *reason)
@@ -105,6 +109,27 @@ static size_t send_batch(struct announcer *announcer, struct site_writer *writer
 	return end;
 }
 
+/*
+ * The names and notes of sites are for the host. The monitor only names an IFUNC's choice, the
+ * callers of a departure, and the first refused site of a probe that has no other.
+ */
+static void forget_texts(const struct site_list *sites)
+{
+	const char *any = shared_text("the probe");
+
+	for (size_t i = 1; any && i < sites->count; i++) {
+		struct site_spec *spec = &sites->items[i]->spec;
+
+		shared_drop(take_pointer(spec->function));
+		free(take_pointer(spec->note));
+		if (spec->flow.role != ROLE_CHOICE && spec->flow.role != ROLE_DEPARTURE) {
+			shared_drop(spec->name);
+			spec->name = shared_hold(any);
+		}
+	}
+	shared_drop(any);
+}
+
 /* The sites are of one probe and one file, and their ids are in a row. */
 static void announce(struct announcer *announcer, const struct site_list *added)
 {
@@ -117,6 +142,8 @@ static void announce(struct announcer *announcer, const struct site_list *added)
 		sent = send_batch(announcer, &writer, added, sent);
 	}
 	site_writer_free(&writer);
+	if (added->count >= MANY_SITES)
+		forget_texts(added);
 	send_changes(announcer);
 }
 
