@@ -12,6 +12,13 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define SWAP(a, b)                            \
+	do {                                  \
+		__typeof__(a) swapped_ = (a); \
+		(a) = (b);                    \
+		(b) = swapped_;               \
+	} while (0)
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define container_of(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))

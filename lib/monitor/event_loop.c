@@ -3,9 +3,11 @@
 #include <poll.h>
 
 #include "monitor/collect.h"
+#include "monitor/patch/file_analysis.h"
 #include "monitor/process/departures.h"
 #include "monitor/requests.h"
 #include "monitor/ring/reader_watchdog.h"
+#include "monitor/timers.h"
 #include "monitor/work.h"
 #include "proc/status.h"
 
@@ -32,6 +34,7 @@ static void wait_for_work(struct event_loop *loop)
 		 POLLIN | (channel_has_output(channel) && !channel->is_congested ? POLLOUT : 0), 0},
 		{is_exiting ? -1 : monitor->host.pidfd, POLLIN, 0},
 		{departures_fd(monitor), POLLIN, 0},
+		{monitor->workers.busy_count ? monitor->workers.done_fd : -1, POLLIN, 0},
 	};
 
 	/* This cannot come earlier, since the turn's timers clear the time to wake at. */
@@ -49,6 +52,10 @@ static void wait_for_work(struct event_loop *loop)
 		requests_abandon(monitor);
 	if (fds[3].revents)
 		departures_collect(monitor);
+	if (fds[4].revents)
+		file_analysis_collect(monitor);
+	if (workers_have_failed(&monitor->workers))
+		monitor_out_of_memory(monitor);
 }
 
 static void heed_ending_signal(struct monitor *monitor)
@@ -81,7 +88,7 @@ static void turn(struct event_loop *loop)
 		requests_abandon(monitor);
 	if (monitor->next_wake && monotonic_ns() >= monitor->next_wake) {
 		monitor->next_wake = 0;
-		work_run_timers(monitor);
+		timers_run(monitor);
 	}
 	reader_watchdog_run(&loop->requests.watchdog, monitor);
 	work_run(monitor);
@@ -123,6 +130,10 @@ static void on_early_exit(int status, void *context)
 	(void)status;
 	if (!loop)
 		return;
+	if (gettid() != loop->monitor.pid) {
+		workers_hold_exit(&loop->monitor.workers);
+		return;
+	}
 	monitor_out_of_memory(&loop->monitor);
 	serve_to_the_end(loop);
 }
@@ -130,8 +141,10 @@ static void on_early_exit(int status, void *context)
 static void free_monitor(struct monitor *monitor)
 {
 	liveness_end(&monitor->liveness);
-	registry_free(&monitor->registry);
-	debug_dirs_free(&monitor->debug_dirs);
+	if (!monitor->workers.busy_count) {
+		registry_free(&monitor->registry);
+		debug_dirs_free(&monitor->debug_dirs);
+	}
 	vec_free(&monitor->tracees.spaces);
 	map_free(&monitor->tracees.threads);
 	map_free(&monitor->tracees.processes);
@@ -141,12 +154,13 @@ static void free_monitor(struct monitor *monitor)
 	reports_close(&monitor->reports);
 	host_link_close(&monitor->host);
 	close_fd(&monitor->log.fd);
+	workers_close(&monitor->workers);
 }
 
 int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 {
 	static struct event_loop *running;
-	struct event_loop loop = {0};
+	static struct event_loop loop; /* a worker can outlive this call */
 	struct monitor *monitor = &loop.monitor;
 	struct status own;
 
@@ -164,6 +178,8 @@ int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 			      .channel = &monitor->host.channel,
 			      .settings = &monitor->settings},
 	};
+
+	workers_init(&monitor->workers);
 
 	int result = reports_open(&monitor->reports);
 

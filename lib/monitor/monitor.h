@@ -10,6 +10,7 @@
 #include "monitor/open_request.h"
 #include "monitor/ptrace/reports.h"
 #include "monitor/ring/liveness.h"
+#include "monitor/workers.h"
 
 enum monitor_state {
 	MONITOR_SETUP,	  /* the host adds probes and targets; a command waits at its exec */
@@ -53,6 +54,7 @@ struct monitor {
 	struct announcer announcer;
 	struct debug_dirs debug_dirs;
 	struct tracees tracees;
+	struct workers workers;
 	struct reports reports;
 	struct regions regions;
 	struct liveness liveness;

@@ -263,10 +263,13 @@ static bool is_done(struct monitor *monitor)
 }
 
 /*
- * Frees the removed probes, unless an address space that is still to be rebuilt may point at them.
+ * Frees the removed probes, unless a worker, or an address space that is still to be rebuilt, may
+ * point at them.
  */
 static void purge(struct requests *requests, struct monitor *monitor)
 {
+	if (monitor->workers.busy_count)
+		return;
 	vec_each(space, &monitor->tracees.spaces)
 		if ((*space)->stop.work ||
 		    ((*space)->proc.memory_fd < 0 && (*space)->armed.sites.count))

@@ -1,12 +1,10 @@
-/*
- * What is done in an address space once its world has stopped, and giving up on one that will not.
- */
+/* What is done in an address space once its world has stopped, and preparing for that. */
 #pragma once
 
 #include "monitor/monitor.h"
 
-/* Does the work of each address space that has come to rest, and lets it go on. */
+/*
+ * Takes a step of all work that has been put off. Then does the work of each address space that has
+ * come to rest, and lets it go on.
+ */
 void work_run(struct monitor *monitor);
-
-/* To be called when monitor->next_wake has come. Sets the next time to wake at. */
-void work_run_timers(struct monitor *monitor);

@@ -1,6 +1,7 @@
 /* sdtrace-monitor: libsdtrace starts it, and nobody else should. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -69,6 +70,7 @@ int main(void)
 	lift_limit(RLIMIT_NOFILE);
 	lift_limit(RLIMIT_FSIZE);
 	lift_limit(RLIMIT_AS);
+	mallopt(M_ARENA_MAX, 1); /* what a worker frees is then of use to the event loop */
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	atexit(remove_host_group);

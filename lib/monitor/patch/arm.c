@@ -19,8 +19,11 @@
 #include "monitor/ring/ring_setup.h"
 #include "monitor/signal/rescue.h"
 
-/* Up to this many sites are planned in the stop itself, which takes a few milliseconds. */
+/* Planning this many sites takes a few milliseconds, which others can wait. */
 #define FEW_SITES 1000
+
+/* Stopping more threads than this takes longer than planning a few sites does. */
+#define FEW_THREADS 100
 #define FEW_TRAMPOLINES 64
 
 /* The positions in space->armed from which on a plan is not written yet. */
@@ -276,8 +279,23 @@ static bool loses_its_jumps(struct address_space *space)
 	return !had_rings && space->limits.no_jumps[0];
 }
 
+/*
+ * A thread that has caused the work waits for all of it, and gains nothing from a draft. Nor does
+ * a process whose rings are delayed, which a draft would have to make. What has come too late for
+ * one draft does not get another, since more could come meanwhile.
+ */
+static bool takes_a_draft(const struct address_space *space, bool rebuild, bool is_late)
+{
+	if (sites_to_plan(space, rebuild) > FEW_SITES)
+		return true;
+	return !is_late && space->stop.work & (WORK_SURVEY | WORK_REBUILD) &&
+	       !space->stop.holds_all && !address_space_holds_a_thread(space) &&
+	       space->threads.count <= FEW_THREADS &&
+	       (rings_exist(&space->rings) || !space->armed.trampolines.count);
+}
+
 /* Begins a draft, or else makes way for arm_at_once(). */
-static void begin(struct address_space *space, bool rebuild)
+static void begin(struct address_space *space, bool rebuild, bool is_late)
 {
 	if (space->limits.refused_as_of != space->stop.rebuilds)
 		map_free(&space->limits.refused_entries);
@@ -286,12 +304,12 @@ static void begin(struct address_space *space, bool rebuild)
 		rebuild = space->stop.holds_all = true;
 	rebuild |= space->armed.has_stale_code && has_new_module(space);
 
-	bool is_much = sites_to_plan(space, rebuild) > FEW_SITES;
+	bool needs_draft = takes_a_draft(space, rebuild, is_late);
 
 	/* While threads run, the old plan has to stay in force. */
-	if (is_much ? space->stop.holds_all : rebuild)
+	if (needs_draft ? space->stop.holds_all : rebuild)
 		take_out_all(space);
-	if (!is_much)
+	if (!needs_draft)
 		return;
 	space->rings.delay.is_allowed = false; /* a hit could not end the delay during a draft */
 	draft_begin(space);
@@ -300,12 +318,13 @@ static void begin(struct address_space *space, bool rebuild)
 bool arm(struct address_space *space, bool rebuild)
 {
 	struct monitor *monitor = space->monitor;
+	bool is_late = false;
 
 	/* A void plan leaves an entry out from then on, or ends the jumps, so this loop ends. */
 	while (CHECK(&monitor->failure, space->state == SPACE_STOPPED) &&
 	       !monitor_has_failed(monitor)) {
 		if (!space->draft)
-			begin(space, rebuild);
+			begin(space, rebuild, is_late);
 		if (!space->draft) {
 			if (arm_around_resume_points(space))
 				break;
@@ -322,6 +341,7 @@ bool arm(struct address_space *space, bool rebuild)
 		if (progress == PLAN_DONE && !switch_to_draft(space))
 			break;
 		rebuild = progress == PLAN_VOID;
+		is_late = true;
 	}
 	return true;
 }

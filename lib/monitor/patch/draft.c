@@ -11,6 +11,10 @@
 #define PLANNING_SLICE (2 * NS_PER_MS)
 #define COPYING_SLICE (15 * NS_PER_MS)
 
+/* A stop plans for this long, and twice as long for each stop in a row that has mapped no chunk. */
+#define SLICE_IN_A_STOP (NS_PER_MS / 50)
+#define MOST_DOUBLINGS 10U
+
 struct draft {
 	/* During a slice, these two change places with those of the address space. */
 	struct armed armed;
@@ -18,6 +22,9 @@ struct draft {
 
 	struct planner *planner; /* for the module at `next_module`, or NULL */
 	size_t next_module;
+	bool is_planned;
+	bool needs_thread; /* for the planner's next step */
+	unsigned int barren_stops;
 	size_t next_to_copy; /* the position of a patch whose page may still be the file's */
 	struct code_reader reader;
 	VEC(size_t) trampolines_in_use; /* the bytes of them that each chunk had at the beginning */
@@ -26,13 +33,6 @@ struct draft {
 	unsigned int rebuilds;
 	bool shadow_stack;
 };
-
-#define SWAP(a, b)                     \
-	do {                           \
-		__typeof__(a) was = a; \
-		(a) = b;               \
-		(b) = was;             \
-	} while (0)
 
 /* The planner only knows the address space, so that is where it has to find the draft. */
 static void change_places(struct address_space *space)
@@ -76,6 +76,8 @@ void draft_begin(struct address_space *space)
 		chunk->front_in_use = chunk->front.count;
 	}
 	space->draft = draft;
+	debug_log(&space->monitor->log, "address space %d begins a draft",
+		  address_space_pid(space));
 }
 
 /* ---- Ending ---- */
@@ -152,6 +154,8 @@ void draft_adopt(struct address_space *space)
 {
 	struct draft *draft = space->draft;
 
+	debug_log(&space->monitor->log, "address space %d adopts its draft",
+		  address_space_pid(space));
 	switch_gates(space);
 	SWAP(space->armed, draft->armed);
 	vec_each(module, &draft->modules)
@@ -167,7 +171,9 @@ void draft_adopt(struct address_space *space)
 static enum plan_progress plan_modules(struct address_space *space, struct injection *injection)
 {
 	struct draft *draft = space->draft;
-	uint64_t deadline = monotonic_ns() + PLANNING_SLICE;
+	uint64_t deadline = monotonic_ns() +
+			    (injection ? SLICE_IN_A_STOP << MIN(draft->barren_stops, MOST_DOUBLINGS)
+				       : PLANNING_SLICE);
 
 	for (; draft->next_module < space->modules.count; draft->next_module++) {
 		struct module *module = &space->modules.items[draft->next_module];
@@ -182,8 +188,13 @@ static enum plan_progress plan_modules(struct address_space *space, struct injec
 		if (progress != PLAN_DONE)
 			return progress;
 		planner_free(take_pointer(draft->planner));
+		if (injection) {
+			draft->next_module++;
+			return PLAN_PAUSED;
+		}
 	}
 	vec_sort(&space->armed.trampolines, compare_u64);
+	draft->is_planned = true;
 	return PLAN_DONE;
 }
 
@@ -191,6 +202,7 @@ static enum plan_progress plan_slice(struct address_space *space, struct injecti
 {
 	struct draft *draft = space->draft;
 	size_t first_patch = draft->armed.patches.count, first_point = draft->armed.points.count;
+	size_t chunks = space->arena.chunks.count;
 
 	change_places(space);
 	draft->reader.page = 0;
@@ -202,7 +214,12 @@ static enum plan_progress plan_slice(struct address_space *space, struct injecti
 	change_places(space);
 	if (!armed_index_from(&draft->armed, first_patch, first_point))
 		monitor_out_of_memory(space->monitor);
-	arena_write(space); /* a failure shows again when the draft is adopted */
+	if (injection)
+		draft->barren_stops =
+			space->arena.chunks.count > chunks ? 0 : draft->barren_stops + 1;
+	else
+		arena_write(space); /* a failure shows again when the draft is adopted */
+	draft->needs_thread = progress == PLAN_NEEDS_THREAD;
 	return progress;
 }
 
@@ -263,7 +280,10 @@ static enum plan_progress advance(struct address_space *space, struct injection 
 
 	if (is_outdated(space))
 		return PLAN_VOID;
-	if (draft->next_module < draft->modules.count) {
+	if (!draft->is_planned) {
+		if (draft->needs_thread != (injection != NULL))
+			return injection ? PLAN_PAUSED : PLAN_NEEDS_THREAD;
+
 		enum plan_progress progress = plan_slice(space, injection);
 
 		if (progress != PLAN_DONE)
@@ -273,6 +293,11 @@ static enum plan_progress advance(struct address_space *space, struct injection 
 		return PLAN_NEEDS_THREAD;
 	check_sandbox(space, injection);
 	return is_outdated(space) ? PLAN_VOID : PLAN_DONE;
+}
+
+bool draft_is_planned(const struct address_space *space)
+{
+	return space->draft->is_planned;
 }
 
 enum plan_progress draft_advance(struct address_space *space, struct injection *injection)

@@ -20,6 +20,9 @@ void draft_begin(struct address_space *space);
  */
 enum plan_progress draft_advance(struct address_space *space, struct injection *injection);
 
+/* Whether the draft lacks nothing, so that the next stop may adopt it. */
+bool draft_is_planned(const struct address_space *space);
+
 /*
  * Makes a finished draft space->armed, whose patches must have been taken out, and frees the draft.
  * The new patches are still to be written. Modules that it lacks count as not armed.

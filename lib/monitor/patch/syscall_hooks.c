@@ -115,6 +115,15 @@ static bool is_wanted_in_loader(int64_t number)
 	return number == SYS_close || is_wanted(number);
 }
 
+bool syscall_hooks_search(struct decoded_file *decoded)
+{
+	return decoded->calls.searched ||
+	       syscall_sites_find(&decoded->calls, decoded->object, decoded->decoder,
+				  object_is_named(decoded->object, GLIBC_LOADER)
+					  ? is_wanted_in_loader
+					  : is_wanted);
+}
+
 const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 					     const struct module *module)
 {
@@ -124,10 +133,7 @@ const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 	/* Beside a kernel backend, a hook could lie where that wants a uprobe. */
 	if (!file || space->monitor->mode.assisting)
 		return &none;
-	if (!file->decoded.calls.searched &&
-	    !syscall_sites_find(&file->decoded.calls, file->object, file->decoded.decoder,
-				object_is_named(file->object, GLIBC_LOADER) ? is_wanted_in_loader
-									    : is_wanted))
+	if (!syscall_hooks_search(&file->decoded))
 		monitor_out_of_memory(space->monitor);
 	return &file->decoded.calls;
 }

@@ -18,6 +18,9 @@
 /* How many system calls may come between a hook and its own, as those of a signal handler do. */
 #define HOOK_PATIENCE 128
 
+/* Finds a file's hooks, unless it has been searched. False if memory ran out. */
+MUST_CHECK bool syscall_hooks_search(struct decoded_file *decoded);
+
 /* The module's hooks. The first call for a file searches it. */
 const struct syscall_sites *syscall_hooks_of(struct address_space *space,
 					     const struct module *module);

@@ -15,6 +15,9 @@ static int find_sites(struct address_space *space, const struct module *origin,
 	if (!caller || !caller->file || !origin || !origin->file)
 		return 0;
 
+	module_resolve(space, origin);
+	module_resolve(space, caller);
+
 	int result =
 		announcer_resolve_caller(&space->monitor->announcer, departure, caller->file,
 					 known->runtime_address - caller->load_bias, &found, err);

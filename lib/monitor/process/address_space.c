@@ -34,6 +34,22 @@ struct thread *address_space_thread(const struct address_space *space)
 	return NULL;
 }
 
+struct thread *address_space_straggler(const struct address_space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->state == THREAD_RUNNING || (*thread)->state == THREAD_NEW)
+			return *thread;
+	return NULL;
+}
+
+bool address_space_holds_a_thread(const struct address_space *space)
+{
+	vec_each(thread, &space->threads)
+		if ((*thread)->is_held)
+			return true;
+	return false;
+}
+
 bool address_space_is_dying(const struct address_space *space)
 {
 	vec_each(thread, &space->threads)

@@ -43,6 +43,8 @@ struct world_stop {
 	unsigned int attempts; /* since the world was last stopped */
 	bool is_put_off; /* the work is being prepared, and only the threads that are held wait */
 	bool holds_all;	 /* no thread may run until the work is done */
+	bool is_frozen;	 /* by its control group, so no thread can be borrowed */
+	uint64_t began_at;
 	uint64_t not_before; /* the threads get to run until then, between two stops for a draft */
 	unsigned int rebuilds; /* how many have been asked for */
 };
@@ -160,6 +162,11 @@ void address_space_set_state(struct address_space *space, enum space_state state
 
 /* A thread that has not begun to exit, or NULL. */
 struct thread *address_space_thread(const struct address_space *space);
+
+/* A thread that a stop of the world still has to wait for, or NULL. */
+struct thread *address_space_straggler(const struct address_space *space);
+
+bool address_space_holds_a_thread(const struct address_space *space);
 
 /*
  * Whether all its threads are dying. Then no step of arming can succeed, and such a failure says

@@ -134,10 +134,7 @@ static struct address_space *space_shared_with(const struct monitor *monitor, pi
 	return NULL;
 }
 
-/*
- * This slow part comes before the seize, after which the process waits for us at each signal and
- * clone.
- */
+/* This comes before the seize, after which the process waits for us at each signal and clone. */
 static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct error *err)
 {
 	int result = address_space_open(space, tid);
@@ -146,8 +143,6 @@ static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct 
 		return process_explain_refusal(pid, -result, err);
 	space->proc.first_tid = tid;
 	result = modules_scan(space, false, err);
-	if (result == 0)
-		modules_prepare(space);
 	/* An exec has emptied the maps since they were opened. They are read again at the stop. */
 	return result == -ESRCH ? 0 : result;
 }
@@ -191,6 +186,8 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 			work |= result < 0 ? WORK_LEAVE : WORK_SURVEY | WORK_ARM;
 		space->stop.owed = true;
 		space->program.may_decline = !shared && monitor->settings.handover.may_decline;
+		if (result >= 0)
+			modules_prepare(space);
 		stop_world(space, work);
 	}
 	if (result >= 0 && !muted && monitor->settings.handover.hands_over)

@@ -120,6 +120,8 @@ static int borrow(struct injection *injection, struct error *err)
 {
 	struct address_space *space = injection->space;
 
+	if (space->stop.is_frozen && space->state == SPACE_STOPPED)
+		return fail(err, EAGAIN, "the process is frozen");
 	vec_each(thread, &space->threads)
 		if (!injection->thread && (*thread)->state == THREAD_PARKED &&
 		    !thread_is_kernel_worker(*thread))

@@ -45,6 +45,7 @@ void stop_world_now(struct address_space *space)
 	if (space->state != SPACE_RUNNING)
 		return;
 	stop->stuck_tid = 0;
+	stop->began_at = now;
 	address_space_set_state(space, SPACE_STOPPING);
 	if (!stop->attempts)
 		stop->deadline = now + STOP_PATIENCE;
