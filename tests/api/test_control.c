@@ -328,7 +328,9 @@ static void a_probe_is_added_in_the_midst_of_a_load(void)
 	for (int round = 0; round < 100; round++) {
 		MUST(tracer, sdtrace_add(tracer, "test:*u*", &probe));
 		CU_ASSERT(semaphore() == 1);
+		puppet_ask(&puppet, "removal");
 		MUST(tracer, sdtrace_remove(tracer, probe));
+		puppet_ask(&puppet, "removal");
 		CU_ASSERT(semaphore() == 0);
 	}
 	sdtrace_free(tracer);

@@ -25,7 +25,8 @@ class Churn(stress.Stress):
         self.assertEqual(late["descriptors"], early["descriptors"])
         self.assertLessEqual(late["kib"], early["kib"] + SLACK_KIB)
         # An arena for each distant group of files, the kernel's own pages, and the C library's.
-        self.assertLessEqual(late["ours"], 4)
+        # Each may have to hold the plan in force and the next one.
+        self.assertLessEqual(late["ours"], 8)
         self.assertLessEqual(late["mappings"], early["mappings"] + 12)
 
     def test_cycles(self):

@@ -41,9 +41,37 @@ uint64_t chunk_next_trampoline(const struct chunk *chunk)
 	       chunk->trampolines.count;
 }
 
+void chunk_begin_draft(struct chunk *chunk)
+{
+	size_t room_after = chunk->start + chunk->size - chunk_next_trampoline(chunk);
+
+	chunk->front_in_use = chunk->front.count;
+	chunk->trampolines_in_use = chunk->trampolines_written;
+	if (chunk->first_trampoline > room_after)
+		chunk->trampolines_written = 0;
+	chunk->draft_start = chunk->trampolines_written;
+}
+
+void chunk_end_draft(struct chunk *chunk, bool is_adopted)
+{
+	if (!is_adopted) {
+		chunk->trampolines.count = 0;
+		chunk->trampolines_written = chunk->trampolines_in_use;
+	} else if (chunk->trampolines_written == chunk->draft_start) {
+		chunk->first_trampoline = chunk->trampolines_written = 0;
+	} else {
+		chunk->first_trampoline = chunk->draft_start;
+	}
+	chunk->front_in_use = chunk->trampolines_in_use = chunk->draft_start = 0;
+}
+
 bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room)
 {
-	return chunk_next_trampoline(chunk) + trampoline_room <= chunk->start + chunk->size;
+	uint64_t end = chunk->draft_start < chunk->trampolines_in_use
+			       ? chunk_front_room(chunk->size) + chunk->first_trampoline
+			       : chunk->size;
+
+	return chunk_next_trampoline(chunk) + trampoline_room <= chunk->start + end;
 }
 
 void chunk_free(struct chunk *chunk)
@@ -176,6 +204,26 @@ static struct relocated_header header_for(const struct relocated_block *block)
 	return header;
 }
 
+/* A draft may take a block that is in use, whose gates and exits are set for the plan in force. */
+static bool is_as_built(const struct chunk *chunk, size_t offset,
+			const struct relocated_code *built)
+{
+	uint8_t code[RELOCATED_MAX_SIZE];
+	bool is_in_use = offset < chunk->front_in_use;
+
+	memcpy(code, chunk->front.items + offset, built->size);
+	for (size_t i = 0; is_in_use && i + 1 < built->point_count; i++) {
+		size_t gate = built->points[i].offset;
+
+		if (built->points[i + 1].hit_recorded && !built->points[i].hit_recorded)
+			memcpy(code + gate, built->code + gate, patch_sizes()->jump);
+	}
+	for (size_t i = 0; is_in_use && i < built->exit_count; i++)
+		memcpy(code + built->exits[i].offset, built->code + built->exits[i].offset,
+		       sizeof(uint32_t));
+	return memcmp(code, built->code, built->size) == 0;
+}
+
 bool arena_find_block(const struct arena *arena, const struct chunk *chunk,
 		      struct relocated_block *block)
 {
@@ -194,8 +242,7 @@ bool arena_find_block(const struct arena *arena, const struct chunk *chunk,
 	       relocated_build(block->instructions, block->count, block->address,
 			       &block->relocated) &&
 	       sizeof(header) + block->relocated.size <= header.size &&
-	       memcmp(chunk->front.items + offset + sizeof(header), block->relocated.code,
-		      block->relocated.size) == 0;
+	       is_as_built(chunk, offset + sizeof(header), &block->relocated);
 }
 
 int arena_append_block(struct arena *arena, struct chunk *chunk, struct relocated_block *block,
@@ -311,7 +358,18 @@ void arena_set_stage(struct arena *arena, uint64_t runtime_address, uint8_t stag
 		     &stage, sizeof(stage));
 }
 
-bool arena_share(struct arena *to, struct arena *from)
+/* The gates of a draft's own blocks lead to trampolines that the child knows nothing of. */
+static void leave_draft_behind(struct chunk *copy)
+{
+	copy->front.count = MAX(copy->front_in_use, BLOCKS_OFFSET);
+	copy->front_written = MIN(copy->front_written, copy->front.count);
+	while (copy->blocks.count &&
+	       copy->blocks.items[copy->blocks.count - 1] >= copy->front.count)
+		copy->blocks.count--;
+	chunk_end_draft(copy, false);
+}
+
+bool arena_share(struct arena *to, struct arena *from, bool has_draft)
 {
 	if (!vec_reserve(&to->chunks, from->chunks.count) || !shared_begin(&from->owners))
 		return false;
@@ -325,7 +383,8 @@ bool arena_share(struct arena *to, struct arena *from)
 
 		*copy = *chunk;
 		copy->trampolines = (struct bytes){0};
-		copy->front_in_use = 0;
+		if (has_draft)
+			leave_draft_behind(copy);
 		shared_hold(copy->owners);
 	}
 	return true;

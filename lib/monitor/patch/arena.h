@@ -31,15 +31,20 @@ struct chunk {
 	VEC(uint32_t) blocks;	  /* the offsets of their headers, ascending */
 	struct bytes trampolines; /* those that are not written yet */
 	size_t trampolines_written;
-	size_t front_in_use; /* while a draft is planned, the gates up to here stay as they are */
-	void *owners;	     /* of `front` and `blocks`, as in base/shared.h; NULL until a fork */
+	size_t first_trampoline; /* how many bytes before it are free again */
+
+	/* These are 0 unless a draft is being planned. */
+	size_t front_in_use;	   /* the gates up to here stay as they are */
+	size_t trampolines_in_use; /* where those of the plan in force end */
+	size_t draft_start; /* where the draft's begin: after those, or else at 0 and before them */
+
+	void *owners; /* of `front` and `blocks`, as in base/shared.h; NULL until a fork */
 };
 
 struct arena {
 	struct decoder *decoder;
 	VEC(struct chunk) chunks;
 	struct map blocks; /* offsets of headers, by a hash of the chunk and the original code */
-	bool lacks_room;   /* a chunk was needed, and there was no injection to map it with */
 	bool lacks_memory; /* a change of a front has been lost */
 	void *owners;	   /* of `blocks` */
 };
@@ -83,8 +88,9 @@ uint64_t relocated_block_gate(const struct relocated_block *block, uint64_t addr
 /* Has to come before a change of `front` that is not made here. False if memory ran out. */
 MUST_CHECK bool chunk_own_front(struct chunk *chunk);
 
-/* For a fork. The two share the front of each chunk until either changes it. */
-MUST_CHECK bool arena_share(struct arena *to, struct arena *from);
+/* For a fork. The two share the front of each chunk until either changes it. A draft stays behind.
+ */
+MUST_CHECK bool arena_share(struct arena *to, struct arena *from, bool has_draft);
 void arena_free(struct arena *arena);
 
 /* How many bytes of a chunk of this size are kept for its front. */
@@ -96,6 +102,12 @@ int chunk_start_front(struct chunk *chunk, struct error *err);
 /* The runtime addresses of its runtime, and of the trampoline that comes next. */
 uint64_t chunk_runtime(const struct chunk *chunk);
 uint64_t chunk_next_trampoline(const struct chunk *chunk);
+
+/* A draft takes the larger of the two parts that the trampolines in force leave free. */
+void chunk_begin_draft(struct chunk *chunk);
+
+/* Frees the room of the draft's trampolines, or if it is adopted then that of the others. */
+void chunk_end_draft(struct chunk *chunk, bool is_adopted);
 
 bool chunk_has_room(const struct chunk *chunk, size_t trampoline_room);
 

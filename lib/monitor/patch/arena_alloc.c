@@ -1,6 +1,7 @@
 #include "monitor/patch/arena_alloc.h"
 
 #include "monitor/patch/chunk_mapping.h"
+#include "monitor/patch/code_reader.h"
 
 #define CACHE_LINE 64
 
@@ -48,7 +49,8 @@ static int add_chunk(struct address_space *space, struct injection *injection,
 		     const struct code_range *code, size_t trampoline_room, struct error *err)
 {
 	if (!injection) {
-		space->arena.lacks_room = true;
+		if (space->code_reader)
+			space->code_reader->needs_stop = true;
 		return fail(err, EBUSY, "no thread is free to map memory");
 	}
 

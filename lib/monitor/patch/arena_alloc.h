@@ -7,7 +7,7 @@
  * Fills in the relocated code for block->instructions, which lie in `module`, in a chunk that has
  * `trampoline_room` bytes for trampolines. If that is not 0, a jump from the instructions reaches
  * it. With no `injection`, only the chunks that exist are tried, and if none will do then
- * arena.lacks_room is set.
+ * space->code_reader->needs_stop is set.
  */
 int arena_add_relocated(struct address_space *space, struct injection *injection,
 			const struct code_range *module, size_t trampoline_room,

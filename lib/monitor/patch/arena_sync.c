@@ -56,7 +56,7 @@ bool arena_clear(struct address_space *space)
 		arena_set_gate(&space->arena, trampoline->gate, 0);
 	ties_unlink(&space->arena, &space->armed);
 	vec_each(chunk, &space->arena.chunks)
-		chunk->trampolines.count = chunk->trampolines_written = 0;
+		chunk->trampolines.count = chunk->trampolines_written = chunk->first_trampoline = 0;
 	return arena_write(space);
 }
 

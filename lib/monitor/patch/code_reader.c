@@ -54,6 +54,7 @@ bool code_reader_finds(const struct address_space *space, uint64_t runtime_addre
 
 	if (!reader) {
 		own.page = 0;
+		own.threads_run = own.needs_stop = false;
 		own.poked = (struct map){0};
 		reader = &own;
 	}
@@ -66,8 +67,10 @@ bool code_reader_finds(const struct address_space *space, uint64_t runtime_addre
 					       ? page
 					       : 0;
 		part = MIN(size - done, CODE_PAGE - offset);
-		if (!reader->page || !page_has(reader, offset, code + done, part))
+		if (!reader->page || !page_has(reader, offset, code + done, part)) {
+			reader->needs_stop |= reader->threads_run;
 			return false;
+		}
 	}
 	return true;
 }

@@ -14,6 +14,13 @@ struct code_reader {
 	uint64_t page; /* the runtime address of `bytes`, or 0 */
 	uint8_t bytes[CODE_PAGE];
 	struct map poked; /* by page: a bit for each byte that one of our patches has replaced */
+
+	/*
+	 * Code that differs while threads run may be that of a library which is being loaded anew,
+	 * so only a stopped world can tell. Nor can the arena grow meanwhile.
+	 */
+	bool threads_run;
+	bool needs_stop; /* for either reason; the planner then takes its step again */
 };
 
 /* Has the reader pass over the bytes that these patches have replaced. False if memory ran out. */

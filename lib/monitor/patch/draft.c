@@ -27,7 +27,6 @@ struct draft {
 	unsigned int barren_stops;
 	size_t next_to_copy; /* the position of a patch whose page may still be the file's */
 	struct code_reader reader;
-	VEC(size_t) trampolines_in_use; /* the bytes of them that each chunk had at the beginning */
 
 	/* What the draft takes for granted. */
 	unsigned int rebuilds;
@@ -50,7 +49,6 @@ static void draft_free(struct draft *draft)
 	vec_free(&draft->modules);
 	armed_free(&draft->armed);
 	code_reader_free(&draft->reader);
-	vec_free(&draft->trampolines_in_use);
 	free(draft);
 }
 
@@ -59,7 +57,6 @@ void draft_begin(struct address_space *space)
 	struct draft *draft = calloc(1, sizeof(*draft));
 
 	if (!draft || !vec_copy(&draft->modules, &space->modules) ||
-	    !vec_reserve(&draft->trampolines_in_use, space->arena.chunks.count) ||
 	    !code_reader_overlook(&draft->reader, &space->armed)) {
 		monitor_out_of_memory(space->monitor);
 		draft_free(draft);
@@ -70,11 +67,8 @@ void draft_begin(struct address_space *space)
 	vec_each(module, &draft->modules)
 		if (module->file)
 			module->file->users++;
-	vec_each(chunk, &space->arena.chunks) {
-		draft->trampolines_in_use.items[draft->trampolines_in_use.count++] =
-			chunk->trampolines_written;
-		chunk->front_in_use = chunk->front.count;
-	}
+	vec_each(chunk, &space->arena.chunks)
+		chunk_begin_draft(chunk);
 	space->draft = draft;
 	debug_log(&space->monitor->log, "address space %d begins a draft",
 		  address_space_pid(space));
@@ -82,20 +76,8 @@ void draft_begin(struct address_space *space)
 
 /* ---- Ending ---- */
 
-/* A chunk that was mapped for the draft had none. */
-static size_t trampolines_in_use(const struct address_space *space, const struct chunk *chunk)
-{
-	size_t position = (size_t)(chunk - space->arena.chunks.items);
-
-	return position < space->draft->trampolines_in_use.count
-		       ? space->draft->trampolines_in_use.items[position]
-		       : 0;
-}
-
 static void end(struct address_space *space)
 {
-	vec_each(chunk, &space->arena.chunks)
-		chunk->front_in_use = 0;
 	planner_free(space->draft->planner);
 	vec_each(module, &space->draft->modules)
 		if (module->file)
@@ -110,21 +92,19 @@ void draft_discard(struct address_space *space)
 	vec_each(trampoline, &space->draft->armed.trampolines)
 		arena_set_gate(&space->arena, trampoline->gate, 0);
 	ties_unlink(&space->arena, &space->draft->armed);
-	vec_each(chunk, &space->arena.chunks) {
-		chunk->trampolines.count = 0;
-		chunk->trampolines_written = trampolines_in_use(space, chunk);
-	}
+	vec_each(chunk, &space->arena.chunks)
+		chunk_end_draft(chunk, false);
 	end(space);
 }
 
-static bool is_among(const struct modules *modules, const struct module *module)
+static const struct module *find_same(const struct modules *modules, const struct module *module)
 {
 	vec_each(other, modules)
 		if (other->file == module->file && other->load_bias == module->load_bias &&
 		    other->extent.start == module->extent.start &&
 		    other->extent.end == module->extent.end)
-			return true;
-	return false;
+			return other;
+	return NULL;
 }
 
 /* Relocated code that the draft has found in the arena still has the gates of the old plan. */
@@ -135,9 +115,7 @@ static void switch_gates(struct address_space *space)
 
 	vec_each(chunk, &arena->chunks) {
 		has_old_code |= chunk->front_in_use > 0;
-		chunk->front_in_use = 0;
-		if (chunk->trampolines_written == trampolines_in_use(space, chunk))
-			chunk->trampolines_written = 0; /* it has only those of the old plan */
+		chunk_end_draft(chunk, true);
 	}
 	vec_each(trampoline, &space->armed.trampolines)
 		arena_set_gate(arena, trampoline->gate, 0);
@@ -159,10 +137,13 @@ void draft_adopt(struct address_space *space)
 	switch_gates(space);
 	SWAP(space->armed, draft->armed);
 	vec_each(module, &draft->modules)
-		if (!is_among(&space->modules, module))
+		if (!module->armed || !find_same(&space->modules, module))
 			take_out_unmapped(space, &module->extent);
-	vec_each(module, &space->modules)
-		module->armed = is_among(&draft->modules, module);
+	vec_each(module, &space->modules) {
+		const struct module *planned = find_same(&draft->modules, module);
+
+		module->armed = planned && planned->armed;
+	}
 	end(space);
 }
 
@@ -188,6 +169,7 @@ static enum plan_progress plan_modules(struct address_space *space, struct injec
 		if (progress != PLAN_DONE)
 			return progress;
 		planner_free(take_pointer(draft->planner));
+		module->armed = true;
 		if (injection) {
 			draft->next_module++;
 			return PLAN_PAUSED;
@@ -198,14 +180,28 @@ static enum plan_progress plan_modules(struct address_space *space, struct injec
 	return PLAN_DONE;
 }
 
+/* The module has been unloaded. Should it come back, it is new to the draft. */
+static enum plan_progress skip_module(struct address_space *space)
+{
+	struct draft *draft = space->draft;
+	struct module *module = &draft->modules.items[draft->next_module++];
+
+	planner_free(take_pointer(draft->planner));
+	module->armed = draft->needs_thread = false;
+	return PLAN_PAUSED;
+}
+
 static enum plan_progress plan_slice(struct address_space *space, struct injection *injection)
 {
 	struct draft *draft = space->draft;
 	size_t first_patch = draft->armed.patches.count, first_point = draft->armed.points.count;
 	size_t chunks = space->arena.chunks.count;
 
+	if (injection && !find_same(&space->modules, &draft->modules.items[draft->next_module]))
+		return skip_module(space);
 	change_places(space);
 	draft->reader.page = 0;
+	draft->reader.threads_run = !injection;
 	space->code_reader = &draft->reader;
 
 	enum plan_progress progress = plan_modules(space, injection);

@@ -5,6 +5,7 @@
 #include "elf/go.h"
 #include "elf/instructions.h"
 #include "jit/stack_use.h"
+#include "monitor/patch/code_reader.h"
 #include "monitor/patch/layout.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/patch_build.h"
@@ -306,7 +307,7 @@ static size_t plan_breakpoint(struct planner *p, const struct patch_point *point
 	if (length >= 0) {
 		p->rules.floor = point->address + (uint64_t)length - p->module->load_bias;
 		report(p, point, SDTRACE_SITE_BREAKPOINT, why_no_jump);
-	} else if (p->space->arena.lacks_room) {
+	} else if (p->space->code_reader->needs_stop) {
 		return 0;
 	} else if (ends_with_process(p)) {
 		return 1;
@@ -366,7 +367,7 @@ static size_t plan_point(struct planner *p, size_t index)
 		report_jumps(p, index, count);
 		return count;
 	}
-	if (p->space->arena.lacks_room)
+	if (p->space->code_reader->needs_stop)
 		return 0;
 	return ends_with_process(p) ? 1 : plan_breakpoint(p, point, err.text);
 }
@@ -436,7 +437,7 @@ static size_t plan_group(struct planner *p, const struct cramped_point *cramped)
 		return 1;
 	for (size_t i = 0; i < group.region_count && !p->list.out_of_memory; i++)
 		if (!build_in_group(p, &group, &group.regions[i]))
-			return !p->space->arena.lacks_room;
+			return !p->space->code_reader->needs_stop;
 	return 1;
 }
 
@@ -485,7 +486,7 @@ static bool add_hooks(struct planner *p, struct injection *injection)
 /* Returns false if it takes a thread to go on. */
 static bool take_step(struct planner *p, struct injection *injection)
 {
-	p->space->arena.lacks_room = false;
+	p->space->code_reader->needs_stop = false;
 	p->builder.injection = injection;
 	if (p->stage == STAGE_GATHER) {
 		module_resolve(p->space, p->module);

@@ -55,7 +55,7 @@ struct address_space *address_space_fork(struct address_space *parent)
 	if (copied && vec_copy(&space->limits.barriers, &parent->limits.barriers) &&
 	    map_copy(&space->limits.refused_entries, &parent->limits.refused_entries) &&
 	    armed_share(&space->armed, &parent->armed) &&
-	    arena_share(&space->arena, &parent->arena))
+	    arena_share(&space->arena, &parent->arena, parent->draft))
 		return space;
 	address_space_free(space);
 	return NULL;

@@ -79,15 +79,23 @@ static void view(const char *path)
 
 extern volatile unsigned short test_guarded_semaphore __attribute__((visibility("hidden")));
 
+/* This is odd while a probe is being removed, when a new library need not get it any more. */
+static _Atomic long removals;
+
+static void note_removal(UNUSED const char *argument)
+{
+	say("%ld", ++removals);
+}
+
 /* A probe that has raised the program's semaphore must have raised the library's too. */
 static void *reload(void *path)
 {
 	for (;;) {
+		long before = removals;
 		void *handle = dlopen(path, RTLD_NOW);
 		int (*run)(long) = handle ? (int (*)(long))dlsym(handle, "plugin_run") : NULL;
 
-		CHECK(run && (!ENABLED(guarded) || run(0) || !ENABLED(guarded) || run(0) ||
-			      !ENABLED(guarded)));
+		CHECK(run && (!ENABLED(guarded) || run(0) || before % 2 || removals != before));
 		CHECK(dlclose(handle) == 0);
 		end_turn();
 	}
@@ -109,6 +117,7 @@ const struct command library_commands[] = {
 	{"memfd", load_from_memory},
 	{"dlclose", unload},
 	{"keep-reloading", keep_reloading},
+	{"removal", note_removal},
 	{"call", call},
 	{"view", view},
 	{NULL, NULL},
