@@ -34,7 +34,7 @@ struct callers {
 
 	/* What is being scanned while `references` is built. */
 	const struct segment *segment;
-	struct code_range described; /* only references into this are ever asked for */
+	const struct debug_info *info;
 };
 
 struct inquiry {
@@ -46,6 +46,14 @@ struct inquiry {
 };
 
 static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram);
+
+/* Only the references to such code are kept, since a large file may have DWARF for little of it. */
+static bool is_in_unit(const struct debug_info *info, uint64_t link_address)
+{
+	size_t before = ranges_up_to(&info->ranges, link_address);
+
+	return before > 0 && link_address < info->ranges.items[before - 1].range.end;
+}
 
 static void add_reference(struct callers *callers, uint64_t target, uint64_t chunk)
 {
@@ -60,8 +68,8 @@ static void add_branch(void *context, uint64_t from, uint64_t target)
 	const struct segment *segment = callers->segment;
 	uint64_t chunk = from - (from - segment->link_address) % CHUNK;
 
-	if (!code_range_has(&callers->described, target) ||
-	    target - segment->link_address >= segment->file_size)
+	if (target - segment->link_address >= segment->file_size ||
+	    !is_in_unit(callers->info, target))
 		return;
 	if (from - chunk < MOST_LEAD && chunk != segment->link_address)
 		add_reference(callers, target, chunk - CHUNK);
@@ -85,11 +93,7 @@ static struct callers *callers_of(struct object *object)
 
 	callers->decoder = debug_decoder(object);
 	callers->is_complete = callers->decoder;
-	callers->described.start = UINT64_MAX;
-	vec_each(unit, &object->debug_info->ranges)
-		callers->described =
-			(struct code_range){MIN(callers->described.start, unit->range.start),
-					    MAX(callers->described.end, unit->range.end)};
+	callers->info = object->debug_info;
 	vec_each(segment, &object->segments) {
 		callers->segment = segment;
 		if (segment->executable)
@@ -274,6 +278,10 @@ static bool is_delivered(struct inquiry *inquiry, struct subprogram *subprogram)
 {
 	const struct callers *callers = inquiry->callers;
 	struct code_range code = subprogram->first;
+
+	if (!is_in_unit(callers->info, code.start))
+		return false;
+
 	enum evidence best = examine_near(inquiry, code);
 
 	for (size_t i = callers->references.items ? ranges_up_to(&callers->references, code.start)

@@ -59,6 +59,8 @@ static bool match(struct reader pattern, struct reader name)
 	while (peek(&name) >= 0) {
 		if (at_any_run(&pattern)) {
 			step(&pattern);
+			if (peek(&pattern) < 0)
+				return true;
 			after_star = pattern;
 			resume = name;
 		} else if (peek(&pattern) == '?') {

@@ -1,5 +1,7 @@
 #include "monitor/announcer.h"
 
+#include <malloc.h>
+
 #include "base/shared.h"
 #include "ipc/site_batch.h"
 #include "ipc/stack_plan.h"
@@ -128,6 +130,9 @@ static void forget_texts(const struct site_list *sites)
 		}
 	}
 	shared_drop(any);
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 /* The sites are of one probe and one file, and their ids are in a row. */

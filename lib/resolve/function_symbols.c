@@ -29,8 +29,9 @@ struct search {
 	bool is_exact;
 	bool wants_mangled;
 	bool wants_parts;
-	struct clues clues;    /* saves demangling names that cannot match */
-	struct bytes spelling; /* the last spelling that was tried */
+	struct clues clues;	     /* saves demangling names that cannot match */
+	struct bytes spelling;	     /* the last spelling that was tried */
+	struct spellings *spellings; /* keeps the names for events; if NULL, the object does */
 	VEC(struct candidate) found;
 	struct map by_address; /* positions in `found`, which has one for each unless it is a
 				  listing */
@@ -167,7 +168,21 @@ static const char *name_for_events(struct search *search, const struct name_part
 
 	struct span spelling = {(const char *)text->items, text->count};
 
-	return keep(search->object, spelling, name->whole.text);
+	if (!search->spellings || span_equals(spelling, span_of(name->whole.text)))
+		return keep(search->object, spelling, name->whole.text);
+
+	char *copy = strndup(spelling.text, spelling.length);
+
+	if (copy && !vec_push(search->spellings, copy))
+		free(take_pointer(copy));
+	return copy;
+}
+
+void spellings_free(struct spellings *spellings)
+{
+	vec_each(spelling, spellings)
+		free(*spelling);
+	vec_free(spellings);
 }
 
 /* A listing gives the name in full, so that in quotes it picks this function alone. */
@@ -337,9 +352,11 @@ static int gather(struct search search, const struct probe_spec *probe,
 }
 
 int function_symbols_match(const struct probe_spec *probe, struct object *object,
-			   struct function_matches *out, struct error *err)
+			   struct function_matches *out, struct spellings *spellings,
+			   struct error *err)
 {
 	struct search search = {.object = object,
+				.spellings = spellings,
 				.err = err,
 				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION};
 

@@ -7,7 +7,7 @@
 
 struct function_match {
 	uint64_t link_address;
-	const char *name; /* for events; it lives as long as the object */
+	const char *name; /* for events; it lives as long as the object, or the spellings */
 	uint64_t size;	  /* 0 if its symbol does not say */
 	bool is_ifunc;	  /* the address is its resolver's */
 };
@@ -18,10 +18,22 @@ struct function_matches {
 	size_t capacity;
 };
 
-/* Fills an empty list with the matches in order of address, one for each address. A cold part is
- * never a match. */
+/* The names of matches that differ from their symbols. A large file has megabytes of them. */
+struct spellings {
+	char **items;
+	size_t count;
+	size_t capacity;
+};
+
+void spellings_free(struct spellings *spellings);
+
+/*
+ * Fills an empty list with the matches in order of address, one for each address. A cold part is
+ * never a match. `spellings` may be NULL.
+ */
 int function_symbols_match(const struct probe_spec *probe, struct object *object,
-			   struct function_matches *out, struct error *err);
+			   struct function_matches *out, struct spellings *spellings,
+			   struct error *err);
 
 /* The same for the split-off parts of the functions that match, such as f.part.0, named as the
  * whole. */

@@ -24,7 +24,8 @@ int matched_code_find(struct matched_code *matched, const struct probe_spec *pro
 	if (probe->kind == PROBE_ADDRESS)
 		return 0;
 
-	int result = function_symbols_match(probe, object, &matched->symbols, err);
+	int result =
+		function_symbols_match(probe, object, &matched->symbols, &matched->spellings, err);
 
 	if (result == 0 && can_share(probe) && !(matched->pattern = strdup(probe->name.text)))
 		return fail_memory(err);
@@ -35,6 +36,7 @@ void matched_code_free(struct matched_code *matched)
 {
 	free(matched->pattern);
 	vec_free(&matched->symbols);
+	spellings_free(&matched->spellings);
 	functions_close(&matched->functions);
 	map_free_values(&matched->folding.by_start);
 	*matched = (struct matched_code){0};

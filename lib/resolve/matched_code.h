@@ -16,6 +16,7 @@ struct folding_notes {
 struct matched_code {
 	char *pattern; /* NULL unless another probe may use the rest */
 	struct function_matches symbols;
+	struct spellings spellings;
 	struct binary_functions functions; /* not open until a search needs it */
 	struct folding_notes folding;
 };

@@ -150,7 +150,7 @@ static size_t count_matches(struct object *object, const char *text)
 	struct probe_spec *probe;
 
 	REQUIRE(probe_parse(text, &probe, NULL) == 0);
-	CU_ASSERT(function_symbols_match(probe, object, &matches, NULL) == 0);
+	CU_ASSERT(function_symbols_match(probe, object, &matches, NULL, NULL) == 0);
 	probe_free(probe);
 	return matches.count;
 }

@@ -27,6 +27,7 @@ void decode_around(struct decoded_file *decoded, uint64_t link_address, bool for
 {
 	const char *reason;
 
+	decoded_file_trim(decoded);
 	if (for_jump)
 		decoded_function_at(decoded, link_address, &reason);
 	decoded_file_is_read(decoded, link_address, patch_sizes()->jump);
@@ -60,9 +61,13 @@ static void analyse(void *job)
 {
 	struct analysis *analysis = job;
 	struct decoded_file *decoded = &analysis->decoded;
+	struct matched_code matched = {0};
 
+	vec_each(each, &analysis->resolutions)
+		each->result = probe_resolve_next(each->spec, decoded->object, &matched,
+						  &each->specs, &each->err);
+	matched_code_free(&matched);
 	vec_each(each, &analysis->resolutions) {
-		each->result = probe_resolve(each->spec, decoded->object, &each->specs, &each->err);
 		vec_each(spec, &each->specs) {
 			if (spec->refusal || each->raise_only)
 				continue;

@@ -533,6 +533,7 @@ enum plan_progress planner_run(struct planner *p, struct injection *injection, u
 {
 	p->first_unindexed = p->space->armed.patches.count;
 	while (!p->list.out_of_memory && p->stage != STAGE_DONE) {
+		decoded_file_trim(&p->module->file->decoded);
 		if (!take_step(p, injection))
 			return PLAN_NEEDS_THREAD;
 		if (deadline && monotonic_ns() >= deadline)
