@@ -3,6 +3,7 @@
 #include "arch/code.h"
 #include "dwarf/callers.h"
 #include "dwarf/cfi.h"
+#include "dwarf/folding.h"
 #include "dwarf/inline_index.h"
 #include "dwarf/internal.h"
 #include "dwarf/lazy_sections.h"
@@ -47,5 +48,6 @@ void object_close(struct object *object)
 		return;
 	debug_info_free(object->debug_info);
 	cfi_free(object->cfi);
+	forwarders_free(object->forwarders);
 	object_close_elf(object);
 }

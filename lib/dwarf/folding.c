@@ -10,6 +10,18 @@
 #define MOST_NAMES 64
 #define MOST_SHOWN 5
 
+struct forwarder {
+	struct code_range target; /* only its start */
+	struct symbol symbol;
+};
+
+/* The file's functions that are only a jump, by target. */
+struct forwarders {
+	struct forwarder *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct names {
 	struct code_name items[MOST_NAMES];
 	size_t count;
@@ -44,23 +56,30 @@ static bool is_stub_of(struct object *object, const struct symbol *stub, uint64_
 	       !subprogram_at(object, stub->link_address) && subprogram_described(object, target);
 }
 
-static bool find_forwarders(struct folding *folding)
+/* NULL if memory ran out. */
+static const struct forwarders *forwarders_of(const struct folding *folding)
 {
-	const struct symbols *symbols = &symbols_richest(folding->object)->symbols;
+	if (folding->object->forwarders)
+		return folding->object->forwarders;
 
-	folding->searched = true;
+	const struct symbols *symbols = &symbols_richest(folding->object)->symbols;
+	struct forwarders *all = calloc(1, sizeof(*all));
+
+	if (!all)
+		return NULL;
 	vec_each(entry, &symbols->all) {
 		uint64_t target = entry->type == STT_FUNC && entry->symbol.size <= MOST_STUB_SIZE
 					  ? object_only_jump(folding->object, folding->decoder,
 							     entry->symbol.link_address)
 					  : 0;
 
-		if (target && !vec_push(&folding->forwarders,
-					(struct forwarder){{target, target}, entry->symbol}))
-			return false;
+		if (target && !vec_push(all, (struct forwarder){{target, target}, entry->symbol})) {
+			forwarders_free(all);
+			return NULL;
+		}
 	}
-	ranges_sort(&folding->forwarders);
-	return true;
+	ranges_sort(all);
+	return folding->object->forwarders = all;
 }
 
 /* ---- Aliases ---- */
@@ -238,12 +257,15 @@ int folding_describe(struct folding *folding, uint64_t start, char **out)
 
 	if (target && is_stub_of(object, &own, target))
 		return describe_stub(object, target, out);
-	if (!folding->searched && !find_forwarders(folding))
+
+	const struct forwarders *forwarders = forwarders_of(folding);
+
+	if (!forwarders)
 		return -ENOMEM;
 	find_functions(object, start, &names);
-	for (size_t i = ranges_up_to(&folding->forwarders, start);
-	     i-- > 0 && folding->forwarders.items[i].target.start == start;) {
-		const struct symbol *stub = &folding->forwarders.items[i].symbol;
+	for (size_t i = ranges_up_to(forwarders, start);
+	     i-- > 0 && forwarders->items[i].target.start == start;) {
+		const struct symbol *stub = &forwarders->items[i].symbol;
 
 		if (is_stub_of(object, stub, start))
 			add_name(&names, (struct code_name){.name = stub->name});
@@ -251,7 +273,9 @@ int folding_describe(struct folding *folding, uint64_t start, char **out)
 	return names.count > 1 ? describe(&names, out) : 0;
 }
 
-void folding_free(struct folding *folding)
+void forwarders_free(struct forwarders *forwarders)
 {
-	vec_free(&folding->forwarders);
+	if (forwarders)
+		vec_free(forwarders);
+	free(forwarders);
 }

@@ -7,17 +7,9 @@
 /* Where a function that begins with a jump goes, or 0. */
 uint64_t object_only_jump(const struct object *object, struct decoder *decoder, uint64_t start);
 
-struct forwarder {
-	struct code_range target; /* only its start */
-	struct symbol symbol;
-};
-
-/* To make one, set `object` and `decoder` and leave the rest zero. */
 struct folding {
 	struct object *object;
 	struct decoder *decoder;
-	VEC(struct forwarder) forwarders; /* by target */
-	bool searched;
 };
 
 /*
@@ -25,4 +17,8 @@ struct folding {
  * of the one at `start`, or to NULL if it has its code to itself. Returns 0 or -ENOMEM.
  */
 int folding_describe(struct folding *folding, uint64_t start, char **out);
-void folding_free(struct folding *folding);
+
+struct forwarders;
+
+/* Accepts NULL. */
+void forwarders_free(struct forwarders *forwarders);

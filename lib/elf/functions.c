@@ -18,6 +18,8 @@ struct walk {
 	function_visitor *visit;
 	void *context;
 	const struct clues *clues; /* or NULL */
+	bool only_parts;
+	struct error *err;
 };
 
 /* Some linkers give PLT entries symbols, which must not pass for functions. */
@@ -105,11 +107,35 @@ static int offer(const struct walk *walk, struct object *source, const struct el
 	return walk->visit(walk->context, &function);
 }
 
+/* Each probe on a function looks for its parts, which are few among all the symbols. */
+static int walk_parts(const struct walk *walk, struct object *source)
+{
+	struct symbols *symbols = &source->symbols;
+	int result = 0;
+
+	for (size_t i = 0; !symbols->parts_found && i < symbols->all.count; i++) {
+		const struct elf_symbol *entry = &symbols->all.items[i];
+
+		if (strchr(entry->symbol.name, '.') &&
+		    name_split(entry->symbol.name).role == FUNCTION_PART &&
+		    !vec_push(&symbols->parts, entry)) {
+			vec_free(&symbols->parts);
+			return fail_memory(walk->err);
+		}
+	}
+	symbols->parts_found = true;
+	for (size_t i = 0; result == 0 && i < symbols->parts.count; i++)
+		result = offer(walk, source, symbols->parts.items[i]);
+	return result;
+}
+
 static int walk_symbols(const struct walk *walk, struct object *source)
 {
 	struct symbols *symbols = &source->symbols;
 	int result = 0;
 
+	if (walk->only_parts)
+		return walk_parts(walk, source);
 	for (struct symbol_search search = symbols_search(symbols, walk->name); result == 0;) {
 		const struct elf_symbol *entry = symbols_next(symbols, &search);
 
@@ -125,6 +151,7 @@ static int walk_object(struct walk walk, struct error *err)
 	struct object *annex = symbols_annex(walk.object);
 	int result = symbols_load(walk.object, err);
 
+	walk.err = err;
 	walk.key = name_key(walk.name ? walk.name : "");
 	walk.is_go = object_is_go(walk.object);
 	find_stubs(&walk);
@@ -144,6 +171,13 @@ int object_each_function_like(struct object *object, const struct clues *clues,
 {
 	return walk_object(
 		(struct walk){object, .visit = visit, .context = context, .clues = clues}, err);
+}
+
+int object_each_part(struct object *object, function_visitor *visit, void *context,
+		     struct error *err)
+{
+	return walk_object(
+		(struct walk){object, .visit = visit, .context = context, .only_parts = true}, err);
 }
 
 bool object_is_stripped(struct object *object)

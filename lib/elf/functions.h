@@ -26,5 +26,9 @@ int object_each_function(struct object *object, const char *name, function_visit
 int object_each_function_like(struct object *object, const struct clues *clues,
 			      function_visitor *visit, void *context, struct error *err);
 
+/* Visits the functions whose names make them a FUNCTION_PART. */
+int object_each_part(struct object *object, function_visitor *visit, void *context,
+		     struct error *err);
+
 /* Whether only the exported functions have names, in the file and in its debug file. */
 bool object_is_stripped(struct object *object);

@@ -50,6 +50,9 @@ struct symbols {
 	struct code_range last_asked;	/* addresses that all lie in `last_found` */
 	const struct symbol *last_found;
 
+	bool parts_found;
+	VEC(const struct elf_symbol *) parts; /* those that may be a FUNCTION_PART */
+
 	struct versions versions;
 
 	bool mini_debug_sought;
@@ -147,6 +150,7 @@ struct object {
 	/* lib/dwarf keeps here what it has read, and object_close() frees that. NULL until then. */
 	struct debug_info *debug_info;
 	struct cfi *cfi;
+	struct forwarders *forwarders;
 };
 
 static inline size_t object_word_size(const struct object *object)

@@ -300,6 +300,18 @@ static bool is_in_index(const struct search *search)
 	       !object_is_go(search->object);
 }
 
+static int walk(struct search *search)
+{
+	struct object *object = search->object;
+
+	if (is_in_index(search))
+		return object_each_function(object, search->name.text, consider, search,
+					    search->err);
+	if (search->purpose == FOR_PARTS)
+		return object_each_part(object, consider, search, search->err);
+	return object_each_function_like(object, &search->clues, consider, search, search->err);
+}
+
 /* Leaves what matches in `found`. */
 static int search_run(struct search *search, const struct glob *wanted)
 {
@@ -320,10 +332,7 @@ static int search_run(struct search *search, const struct glob *wanted)
 	if (!search->wants_mangled)
 		search->clues = demangled_clues(parts.whole);
 
-	int result = is_in_index(search) ? object_each_function(search->object, text, consider,
-								search, search->err)
-					 : object_each_function_like(search->object, &search->clues,
-								     consider, search, search->err);
+	int result = walk(search);
 
 	vec_free(&search->spelling);
 	map_free(&search->by_address);

@@ -122,7 +122,6 @@ static bool find_notes(struct code_search *search, struct folding_notes *notes)
 		if (!ok)
 			free(note);
 	}
-	folding_free(&folding);
 	return notes->are_found = ok;
 }
 
