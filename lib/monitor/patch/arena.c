@@ -89,7 +89,8 @@ bool chunk_own_front(struct chunk *chunk)
 
 	if (!shared_is_with_others(chunk->owners))
 		return true;
-	if (!vec_copy(&copy.front, &chunk->front) || !vec_copy(&copy.blocks, &chunk->blocks)) {
+	if (!bytes_append(&copy.front, chunk->front.items, chunk->front.count) ||
+	    !vec_copy(&copy.blocks, &chunk->blocks)) {
 		chunk_free(&copy);
 		return false;
 	}
