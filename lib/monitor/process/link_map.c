@@ -63,6 +63,9 @@ static bool walk_next(const struct address_space *space, struct walk *walk, stru
 		return false;
 	walk->next = entry.l_next;
 	*out = address_space_module(space, (uintptr_t)entry.l_ld);
+	/* The kernel may put the vDSO in a gap between the loader's segments. */
+	if (*out && (*out)->load_bias != entry.l_addr)
+		*out = NULL;
 	return true;
 }
 
