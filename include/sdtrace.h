@@ -155,8 +155,8 @@ SDTRACE_API int sdtrace_start(struct sdtrace *tracer);
 
 /*
  * Makes the current or next sdtrace_start() fail soon with -ECANCELED, and likewise the calls that
- * prepare it. A start that is as good as done succeeds, and after it this has no effect. Thread-safe
- * and async-signal-safe.
+ * prepare it. A start that is as good as done succeeds, and after it this has no effect.
+ * Thread-safe and async-signal-safe.
  */
 SDTRACE_API void sdtrace_cancel_start(struct sdtrace *tracer);
 

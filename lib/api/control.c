@@ -46,13 +46,15 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 		result = fail(&tracer->error, EINVAL,
 			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
 	if (result == 0 && path && !is_a_targets_own(tracer, path)) {
-		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.searched_files, &tracer->error);
+		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.searched_files,
+					  &tracer->error);
 		probe_close_names(parsed);
 	}
 	if (result == 0 && start &&
 	    (probe->directory_fd = folders_open(&tracer->session.state.probe_folders, start)) < 0)
-		result = fail_system(&tracer->error, -probe->directory_fd, "cannot open the folder where %s starts",
-				    path ? path : probe->text);
+		result = fail_system(&tracer->error, -probe->directory_fd,
+				     "cannot open the folder where %s starts",
+				     path ? path : probe->text);
 	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
 		result = fail(&tracer->error, EINVAL,
 			      "a marker that is only raised has no fields and no filter");
@@ -60,7 +62,7 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 }
 
 static int add_and_arm(struct sdtrace *tracer, const char *text, bool raise_only,
-	       struct sdtrace_probe **out)
+		       struct sdtrace_probe **out)
 {
 	struct session *session = &tracer->session;
 

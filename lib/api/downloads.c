@@ -48,7 +48,8 @@ static void fetch_for_process(const struct code_probes *probes, pid_t pid)
 		return;
 	maps_read(&maps, pid, NULL);
 	vec_each(mapping, &maps.mappings) {
-		if (mapping->executable && mapping->inode && !cancel_is_requested(&probes->session->cancel) &&
+		if (mapping->executable && mapping->inode &&
+		    !cancel_is_requested(&probes->session->cancel) &&
 		    mapping_open(pid, mapping, &object, NULL) == 0) {
 			fetch_for_file(probes, object);
 			object_close(object);

@@ -28,8 +28,8 @@ struct mapping_history {
 	struct map histories; /* by pid */
 	struct images images;
 	struct folders tmp_folders; /* where JIT compilers leave their perf maps */
-	uint64_t latest;    /* the time of the last change that it was told of */
-	uint64_t first_end; /* the earliest `until` that is not pruned yet, or 0 */
+	uint64_t latest;	    /* the time of the last change that it was told of */
+	uint64_t first_end;	    /* the earliest `until` that is not pruned yet, or 0 */
 	bool out_of_memory;
 };
 

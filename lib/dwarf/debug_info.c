@@ -136,7 +136,8 @@ static void index_units(struct object *object, struct debug_info *info, struct s
 	Dwarf_Die die;
 
 	for (Dwarf_Off offset = 0, next; !info->is_damaged; offset = next) {
-		info->is_damaged = object_is_cancelled(object) || !lazy_sections_borrow_unit(info->lazy, offset);
+		info->is_damaged = object_is_cancelled(object) ||
+				   !lazy_sections_borrow_unit(info->lazy, offset);
 		if (dwarf_nextcu(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL) != 0 ||
 		    next <= offset)
 			break;
@@ -190,7 +191,8 @@ void debug_scan_units(struct object *object, unit_visitor *visit, void *context)
 	if (!object->debug_info) {
 		load(object, scan);
 	} else if (object_debug_info(object)) {
-		for (size_t i = 0; i < object->debug_info->units.count && !object_is_cancelled(object); i++)
+		for (size_t i = 0;
+		     i < object->debug_info->units.count && !object_is_cancelled(object); i++)
 			visit_unit(object, scan, i);
 		end_scan(object->debug_info);
 	}
@@ -222,7 +224,9 @@ struct unit *unit_next(struct object *object, struct unit *previous)
 	struct debug_info *info = object_debug_info(object);
 	size_t index = previous ? (size_t)(previous - info->units.items) + 1 : 0;
 
-	return info && index < info->units.count && !object_is_cancelled(object) ? unit_keep(object, index) : NULL;
+	return info && index < info->units.count && !object_is_cancelled(object)
+		       ? unit_keep(object, index)
+		       : NULL;
 }
 
 struct unit *unit_at(struct object *object, uint64_t link_address)

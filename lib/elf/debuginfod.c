@@ -85,8 +85,10 @@ void debuginfod_download(struct cursor build_id, const struct cancel *cancel)
 
 	void *client = calls.begin && calls.find_debuginfo && calls.end ? calls.begin() : NULL;
 
-	/* With a callback of ours, the library would not print the progress that the user asks for. */
-	if (client && calls.set_progressfn && calls.set_user_data && !setting("DEBUGINFOD_PROGRESS")) {
+	/* With a callback of ours, the library would not print the progress that the user asks for.
+	 */
+	if (client && calls.set_progressfn && calls.set_user_data &&
+	    !setting("DEBUGINFOD_PROGRESS")) {
 		calls.set_user_data(client, (void *)cancel);
 		calls.set_progressfn(client, on_progress);
 	}

@@ -16,9 +16,9 @@ struct parked_file {
 	ino_t inode;
 	off_t size;
 	struct timespec mtime;
-	uint64_t first_page; /* its hash, which covers a build ID */
+	uint64_t first_page;	    /* its hash, which covers a build ID */
 	VEC(struct extent) extents; /* a file of rings is nearly all holes */
-	uint8_t *mapping; /* up to the end of the last extent */
+	uint8_t *mapping;	    /* up to the end of the last extent */
 	size_t mapped_size;
 	char path[];
 };

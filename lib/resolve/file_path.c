@@ -162,7 +162,8 @@ int probe_bind_path(struct probe_spec *probe, int directory_fd, struct error *er
 	return is_shortage(result) ? result : 0;
 }
 
-int probe_check_path(struct probe_spec *probe, int directory_fd, struct object_cache *cache, struct error *err)
+int probe_check_path(struct probe_spec *probe, int directory_fd, struct object_cache *cache,
+		     struct error *err)
 {
 	const char *path = probe_path(probe);
 	struct object *object = NULL;

@@ -19,7 +19,8 @@ int probe_bind_path(struct probe_spec *probe, int directory_fd, struct error *er
  * Binds the path too, but fails unless the probe names something in that file. Only the host calls
  * this, since it may download a debug file.
  */
-int probe_check_path(struct probe_spec *probe, int directory_fd, struct object_cache *cache, struct error *err);
+int probe_check_path(struct probe_spec *probe, int directory_fd, struct object_cache *cache,
+		     struct error *err);
 
 /* Whether the file's debug file is worth downloading for this probe on code. */
 bool probe_wants_debug_file(const struct probe_spec *probe, struct object *object);

@@ -9,8 +9,8 @@
 struct known_file {
 	struct file_names names;
 	const struct debug_dirs *debug_dirs;
-	int lent_fd; /* its object's, which may since have been closed or reused */
-	int own_fd;  /* or -1 */
+	int lent_fd;		      /* its object's, which may since have been closed or reused */
+	int own_fd;		      /* or -1 */
 	struct name_catalog *catalog; /* over an object of its own; or NULL */
 	struct timespec catalog_mtime;
 	uint64_t key;

@@ -13,7 +13,8 @@
 struct catalog_entry {
 	struct name_parts name;
 	/* The next five members are set when they are first needed. */
-	const char *spelling; /* as it is compared, in `style`; it need not end where the name does */
+	const char
+		*spelling; /* as it is compared, in `style`; it need not end where the name does */
 	uint16_t length;
 	uint8_t style; /* 0 until then */
 	uint8_t letter_count;

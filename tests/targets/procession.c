@@ -2,7 +2,7 @@
  * Runs copies of itself one after another, each a file of its own with one marker hit.
  *
  *	procession FOLDER       reads lines "COUNT keep|delete|again", and answers each with "done"
- *	procession - NUMBER     fires the marker with that number; with LINGER set, after a line of input
+ *	procession - NUMBER     fires the marker with that number; with $LINGER, after a line
  *
  * The numbers count up from 0. `again` runs the first COUNT kept copies once more, and
  * "0 end" ends the program.

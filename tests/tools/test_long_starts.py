@@ -110,7 +110,8 @@ class ManyProbes(puppets.PuppetBehaviour):
         puppet = self.puppet(program)
         probe = f"usdt:{form.format(program.name, folder=program.parent)}:test:guarded"
         tracer = self.start(["prlimit", "--nofile=64",
-                             *self.sdt_trace(*[probe] * 1000, "-p", puppet.pid)], cwd=program.parent)
+                             *self.sdt_trace(*[probe] * 1000, "-p", puppet.pid)],
+                            cwd=program.parent)
         tracer.read_trace = lambda: tracer.stdout
         tracer.err.expect(r"^sdt-trace: tracing")
         fired = puppet.fire(1)

@@ -15,7 +15,7 @@ struct session {
 	struct sdtrace *tracer;
 	struct probes probes;
 	struct output output;
-	bool was_cancelled; /* a signal has ended the start */
+	bool was_cancelled;    /* a signal has ended the start */
 	pid_t running_command; /* started, and not yet reaped */
 };
 

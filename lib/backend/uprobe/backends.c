@@ -102,13 +102,14 @@ static void connect_parts(struct kernel *kernel, const struct event_source_ops *
 	kernel->arming = (struct arming){.uprobes = uprobes, .source = source, .fds = fds};
 	kernel->rewrites = (struct rewrites){.uprobes = uprobes};
 	kernel->moved_sites = (struct moved_sites){.uprobes = uprobes};
-	kernel->late_files = (struct late_files){.uprobes = uprobes, .tracker = tracker, .fds = fds, .rewrites = &kernel->rewrites};
+	kernel->late_files = (struct late_files){
+		.uprobes = uprobes, .tracker = tracker, .fds = fds, .rewrites = &kernel->rewrites};
 	kernel->discovery = (struct discovery){.session = session,
 					       .uprobes = uprobes,
 					       .placer = &kernel->placer,
 					       .rewrites = &kernel->rewrites,
 					       .moved_sites = &kernel->moved_sites,
-.late_files = &kernel->late_files,
+					       .late_files = &kernel->late_files,
 					       .tracker = tracker};
 	kernel->recorder =
 		(struct mapping_recorder){.session = session, .tracker = tracker, .clock = clock};

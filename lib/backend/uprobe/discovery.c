@@ -359,7 +359,8 @@ void discovery_take_late(struct discovery *discovery, pid_t pid, const struct ma
 	/* When every process is traced, there is no telling which map the file. */
 	if (set->files.count > files_before && !discovery->session->all_processes &&
 	    !vec_push(&discovery->late_files->all,
-		      (struct late_file){set->files.items[files_before], key_of(mapping, generation)}))
+		      (struct late_file){set->files.items[files_before],
+					 key_of(mapping, generation)}))
 		session_out_of_memory(&discovery->session->state);
 	if (result == FILE_IS_GONE)
 		warn_of_gone_file(discovery, pid, mapping->path);

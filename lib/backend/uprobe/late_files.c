@@ -55,7 +55,8 @@ void late_files_retire(struct late_files *late, struct map *seen)
 			continue;
 		if (!mapped.count && !list_mapped_inodes(late, &mapped))
 			return;
-		if (map_get(&mapped, file->identity.st_ino) || !vec_push(&late->retired, each->file))
+		if (map_get(&mapped, file->identity.st_ino) ||
+		    !vec_push(&late->retired, each->file))
 			continue;
 		surplus -= surplus > 0;
 		map_remove(seen, each->seen_key);
@@ -70,7 +71,8 @@ void late_files_close(struct late_files *late)
 		struct uprobe_file *file = *each;
 
 		rewrites_forget(late->rewrites, file);
-		known_names_release(&late->uprobes->registry.names, take_pointer(file->file->known));
+		known_names_release(&late->uprobes->registry.names,
+				    take_pointer(file->file->known));
 		file_close(file->file);
 		file->fd = -1;
 		map_free(&file->first_uprobes);

@@ -50,7 +50,7 @@ struct uprobe_set {
 	VEC(struct uprobe_file *) files;
 	VEC(struct uprobe *) all; /* by site id */
 	size_t stale_files;	  /* how many have been rewritten so far */
-	size_t released_files; /* how many have been retired because nothing maps them */
+	size_t released_files;	  /* how many have been retired because nothing maps them */
 };
 
 void uprobe_set_init(struct uprobe_set *set, struct session *session);

@@ -90,16 +90,15 @@ def _growth(method: str, role: str, work: str, most: float) -> Goal:
     return Goal(work, f"at most {most:g} KiB a program", judge)
 
 
-ROW = Row("programs", f"Distinct short programs under `ulimit -n {LIMIT}`",
-          {"descriptors": "Descriptors", "monitor": "Monitor, KiB a program",
-           "host": "Tool, KiB a program", "programs": "Programs"}, [
+METHODS = [
     _method("kept", "the files stay", "keep"),
     _method("deleted", "each is deleted after its run", "delete"),
     _method("stacks", "deleted, with `--stack`", "delete", "--stack"),
     _method("table", "deleted, with `--stack --count`", "delete", "--stack", "--count"),
     _method("lagging", "deleted, with `--stack`, while the tool is stopped", "delete", "--stack",
             lags=True),
-], [
+]
+GOALS = [
     _exact("kept", "distinct programs"),
     _exact("stacks", "deleted programs, with stacks"),
     _exact("table", "deleted programs, with a table of stacks"),
@@ -107,4 +106,8 @@ ROW = Row("programs", f"Distinct short programs under `ulimit -n {LIMIT}`",
     _growth("deleted", "monitor", "the monitor's memory over deleted programs", 0.05),
     _growth("deleted", "host", "the tool's memory, which keeps their sites", 1),
     _growth("stacks", "host", "the tool's memory, which keeps their frames too", 4),
-])
+]
+ROW = Row("programs", f"Distinct short programs under `ulimit -n {LIMIT}`",
+          {"descriptors": "Descriptors", "monitor": "Monitor, KiB a program",
+           "host": "Tool, KiB a program", "programs": "Programs"},
+          METHODS, GOALS)

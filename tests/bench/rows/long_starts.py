@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-import harness
 import needs
 import ours
 import procfs
@@ -78,8 +77,7 @@ def _judge_limit(figures: Figures) -> Verdict:
 
 
 IN_C, IN_CXX = r"[A-Za-z]\w+", r"v8::\w+::[A-Z]\w+"
-PROBES = Row("probes", "Many probes on Node, under `ulimit -n 64` if they match",
-             {"seconds": "Seconds", "probes": "Probes"}, [
+PROBES_METHODS = [
     _matched("one", "one C function", 1, IN_C),
     _matched("c", f"{MANY} C functions", MANY, IN_C),
     _matched("cxx", f"{MANY} C++ functions", MANY, IN_CXX),
@@ -88,13 +86,17 @@ PROBES = Row("probes", "Many probes on Node, under `ulimit -n 64` if they match"
     _unmatched("typos", f"{MANY} such names", MANY, "uprobe:no_such_function_{}"),
     _unmatched("typo_cxx", "one C++ name that matches nothing", 1, "uprobe:node::No::Such{}"),
     _unmatched("typos_cxx", f"{MANY} such names", MANY, "uprobe:node::No::Such{}"),
-], [
+]
+PROBES_GOALS = [
     within(5, f"{MANY} unmatched probes against one", "typos", "typo", "seconds", "s"),
     within(5, f"{MANY} unmatched C++ probes against one", "typos_cxx", "typo_cxx", "seconds", "s"),
     within(5, f"{MANY} matched probes against one", "c", "one", "seconds", "s"),
     within(10, f"{MANY} matched C++ probes against one", "cxx", "one", "seconds", "s"),
     Goal("probes that name one path", "1,000 under 64 descriptors", _judge_limit),
-])
+]
+PROBES = Row("probes", "Many probes on Node, under `ulimit -n 64` if they match",
+             {"seconds": "Seconds", "probes": "Probes"},
+             PROBES_METHODS, PROBES_GOALS)
 
 
 # ---- A signal ----
@@ -123,14 +125,17 @@ def _at_most(most: float, work: str, method: str, key: str, unit: str) -> Goal:
     return Goal(work, f"at most {most:g} {unit}", judge)
 
 
-SIGNAL = Row("cancel", "From SIGINT to the tool's end, during a start on all of Node's functions",
-             {"ms": "Milliseconds"}, [
+SIGNAL_METHODS = [
     _signalled("jump", "the monitor finds the sites", lambda: ["uretprobe:node:*"] * 10),
     _signalled("jump_names", "the tool checks names", lambda: ["uprobe:node:*(argc)"] * 10),
     _signalled("tracefs", "the tool finds the sites", lambda: ["uretprobe:node:*"] * 10),
-], [_at_most(500, f"a signal while {work}", method, "ms", "ms") for method, work in (
+]
+SIGNAL_GOALS = [_at_most(500, f"a signal while {work}", method, "ms", "ms") for method, work in (
     ("jump", "the monitor finds sites"), ("jump_names", "names are checked"),
-    ("tracefs", "`tracefs` starts"))])
+    ("tracefs", "`tracefs` starts"))]
+SIGNAL = Row("cancel", "From SIGINT to the tool's end, during a start on all of Node's functions",
+             {"ms": "Milliseconds"},
+             SIGNAL_METHODS, SIGNAL_GOALS)
 
 
 # ---- DWARF ----
@@ -170,12 +175,15 @@ def _judge_share(figures: Figures) -> Verdict:
     return Verdict(f"{number(peak)} against {number(whole)} MiB", peak / whole, peak <= whole / 2)
 
 
-DWARF = Row("dwarf", "One function of libjvm, with its debug package",
-            {"peak": "Peak of tool and monitor, MiB", "seconds": "Seconds",
-             "dwarf": "Its DWARF, MiB"}, [
+DWARF_METHODS = [
     _one_function("function", "`JVM_GC`", "uprobe:libjvm:JVM_GC"),
     _one_function("inlined", "a function with copies in many units",
                   "uprobe:libjvm:oopDesc::is_forwarded"),
-], [Goal("memory for one function against the file's DWARF", "at most half", _judge_share)])
+]
+DWARF_GOALS = [Goal("memory for one function against the DWARF", "at most half", _judge_share)]
+DWARF = Row("dwarf", "One function of libjvm, with its debug package",
+            {"peak": "Peak of tool and monitor, MiB", "seconds": "Seconds",
+             "dwarf": "Its DWARF, MiB"},
+            DWARF_METHODS, DWARF_GOALS)
 
 ROWS = [PROBES, SIGNAL, DWARF]
