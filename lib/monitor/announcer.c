@@ -13,7 +13,7 @@
 #define BATCH_SIZE ((size_t)128 << 10)
 
 /* With this many sites of a probe in a file, what the monitor keeps for each begins to count. */
-#define MANY_SITES 10000
+#define MANY_SITES RESOLUTION_PART
 
 static bool can_join_last(const struct channel *channel, enum sdtrace_mechanism mechanism,
 			  const char *reason)
@@ -130,9 +130,6 @@ static void forget_texts(const struct site_list *sites)
 		}
 	}
 	shared_drop(any);
-#ifdef __GLIBC__
-	malloc_trim(0);
-#endif
 }
 
 /* The sites are of one probe and one file, and their ids are in a row. */
@@ -152,22 +149,48 @@ static void announce(struct announcer *announcer, const struct site_list *added)
 	send_changes(announcer);
 }
 
-int announcer_resolve(struct announcer *announcer, struct file *file, struct error *err)
+/* With nesting, the entries of any probe could be taken for those of a tail call's callee. */
+static bool others_depart(const struct announcer *announcer, const struct file *file,
+			  const struct site_list *added)
+{
+	const struct resolution *whole =
+		added->count ? resolutions_find(&file->resolutions, added->items[0]->probe->id)
+			     : NULL;
+
+	return announcer->settings->nesting || (whole && whole->any_departs);
+}
+
+static void give_memory_back(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
+}
+
+int announcer_resolve(struct announcer *announcer, struct file *file, uint64_t deadline,
+		      struct error *err)
 {
 	AUTO_VEC struct site_list added = {0};
+	bool has_grown = file->is_unsorted;
 	int failure = 0;
 
 	for (int result;
 	     (result = registry_resolve_next(announcer->registry, file, &added, err));) {
-		if (!return_keys_add_fields(&added, announcer->settings->nesting)) {
+		if (!return_keys_add_fields(&added, others_depart(announcer, file, &added))) {
 			result = fail_memory(err);
 			vec_each(site, &added)
 				registry_refuse(announcer->registry, *site, "out of memory");
 		}
 		announce(announcer, &added);
+		has_grown |= added.count > 0;
 		if (result < 0)
 			failure = result;
+		if (!failure && added.count >= RESOLUTION_PART && deadline &&
+		    monotonic_ns() >= deadline)
+			return 1;
 	}
+	if (has_grown && file->sites.count >= MANY_SITES)
+		give_memory_back();
 	return failure;
 }
 

@@ -13,8 +13,12 @@ struct announcer {
 	size_t usual_stack_size;
 };
 
-/* Finds the sites of the probes that are new to the file. A failure costs only some of them. */
-int announcer_resolve(struct announcer *announcer, struct file *file, struct error *err);
+/*
+ * Finds the sites of the probes that are new to the file. A failure costs only some of them. Among
+ * many sites it may pause once a CLOCK_MONOTONIC time has passed, unless that is 0, and returns 1.
+ */
+int announcer_resolve(struct announcer *announcer, struct file *file, uint64_t deadline,
+		      struct error *err);
 
 /* Appends the sites in `caller` that follow a tail call from `departure` to a return address. */
 int announcer_resolve_caller(struct announcer *announcer, const struct site *departure,

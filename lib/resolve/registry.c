@@ -298,6 +298,8 @@ void registry_release_file(struct registry *registry, struct file *file)
 
 	if (--file->users)
 		return;
+	if (resolutions_are_in_part(&file->resolutions))
+		file_retire(file); /* it would lose the rest of them if it were closed */
 	/* A deleted file cannot be opened again, and a provider makes one at each load. */
 	if (file->is_retired || fstat(object_fd(file->object), &now) < 0 || !now.st_nlink ||
 	    !vec_push(&registry->idle, file)) {
@@ -500,6 +502,18 @@ bool registry_is_resolved(const struct registry *registry, const struct file *fi
 	return !next_probe_for(registry, file);
 }
 
+/* A view of the sites that the probe has just added to the file. */
+static struct site_list last_sites_of(const struct file *file, const struct probe *probe)
+{
+	size_t first = file->sites.count;
+
+	while (first > 0 && file->sites.items[first - 1]->probe == probe)
+		first--;
+	return first == file->sites.count ? (struct site_list){0}
+					  : (struct site_list){file->sites.items + first,
+							       file->sites.count - first, 0};
+}
+
 int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
 			  struct error *err)
 {
@@ -514,7 +528,6 @@ int registry_resolve_next(struct registry *registry, struct file *file, struct s
 		resolutions_free(&file->resolutions); /* their probes have been removed since */
 		return 0;
 	}
-	file->probes_resolved = probe->id + 1;
 
 	int result = resolutions_take(&file->resolutions, probe->id, probe->spec, file->object,
 				      &specs, err);
@@ -525,10 +538,19 @@ int registry_resolve_next(struct registry *registry, struct file *file, struct s
 			result = fail_memory(err);
 	sites_free(&specs);
 	file->is_unsorted |= added->count > 0;
+
+	const struct resolution *resolution = resolutions_find(&file->resolutions, probe->id);
+
+	if (result == 0 && resolution && resolution->taken)
+		return 1;
+	file->probes_resolved = probe->id + 1;
+
+	struct site_list all = last_sites_of(file, probe);
+
 	/* Some of a function's sites without the others would be paired wrongly. */
-	for (size_t i = 0; result < 0 && i < added->count; i++)
-		registry_refuse(registry, added->items[i], "out of memory");
-	refuse_unusable(registry, added);
+	for (size_t i = 0; result < 0 && i < all.count; i++)
+		registry_refuse(registry, all.items[i], "out of memory");
+	refuse_unusable(registry, &all);
 	return result < 0 ? result : 1;
 }
 

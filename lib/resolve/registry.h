@@ -144,7 +144,8 @@ bool registry_is_resolved(const struct registry *registry, const struct file *fi
 /*
  * Tries the next probe that is new to the file, and sets `added` to its sites, in the order of
  * their ids. Returns 1 if it has tried one, and 0 if none is left. A failure concerns that probe
- * alone, and may leave some sites in `added`; the caller goes on until it gets 0.
+ * alone, and may leave some sites in `added`; the caller goes on until it gets 0. A large
+ * resolution takes several calls.
  */
 int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
 			  struct error *err);

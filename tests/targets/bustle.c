@@ -23,18 +23,19 @@ typedef long (*function)(long);
 extern const function functions[];
 
 static atomic_long rounds[CALLERS];
+static long function_count;
 static int stuck[2];
 
 static void nap(void)
 {
-	nanosleep(&(struct timespec){0, SCALED(20) == 20 ? 500000 : 20000000}, NULL);
+	nanosleep(&(struct timespec){0, 1000000L * (20 / SCALED(20))}, NULL);
 }
 
 /* The stride reaches all parts of the program in each few calls. */
 static long call_some(long value)
 {
 	for (int i = 0; i < CALLS_IN_A_ROW; i++, value++)
-		CHECK(functions[value * 997 % FUNCTIONS](value) == value + 1);
+		CHECK(functions[value * 997 % function_count](value) == value + 1);
 	return value;
 }
 
@@ -119,6 +120,8 @@ int main(int argc, char **argv)
 
 	allow_tracers();
 	CHECK(pipe(stuck) == 0);
+	while (functions[function_count])
+		function_count++;
 	for (size_t i = 0; i < CALLERS; i++)
 		spawn(call, &rounds[i]);
 	if (argc > 1 && strcmp(argv[1], "forks") == 0)

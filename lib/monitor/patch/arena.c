@@ -321,7 +321,7 @@ static void change_front(struct arena *arena, struct chunk *chunk, size_t offset
 {
 	if (offset < chunk->front_in_use)
 		return;
-	if (!chunk_own_front(chunk)) {
+	if (!chunk_own_front(chunk) || !chunk->front.items) {
 		arena->lacks_memory = true;
 		return;
 	}

@@ -69,6 +69,7 @@ static void analyse(void *job)
 	matched_code_free(&matched);
 	vec_each(each, &analysis->resolutions) {
 		vec_each(spec, &each->specs) {
+			each->any_departs |= spec->flow.can_be_followed;
 			if (spec->refusal || each->raise_only)
 				continue;
 			decode_around(decoded, spec->link_address, analysis->for_jumps);

@@ -4,13 +4,21 @@
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/ptrace/stop_world.h"
 
-void module_resolve(struct address_space *space, const struct module *module)
+/* Returns false if it has paused at the deadline. */
+static bool resolve_until(struct address_space *space, struct file *file, uint64_t deadline)
 {
 	struct error err;
+	int result = announcer_resolve(&space->monitor->announcer, file, deadline, &err);
 
-	if (module->file && file_analysis_wait(space->monitor, module->file) &&
-	    announcer_resolve(&space->monitor->announcer, module->file, &err) < 0)
+	if (result < 0)
 		address_space_warn_of(space, &err, "some sites may be missing");
+	return result <= 0;
+}
+
+void module_resolve(struct address_space *space, const struct module *module)
+{
+	if (module->file && file_analysis_wait(space->monitor, module->file))
+		resolve_until(space, module->file, 0);
 }
 
 bool site_is_wanted(const struct monitor *monitor, const struct site *site)
@@ -18,12 +26,15 @@ bool site_is_wanted(const struct monitor *monitor, const struct site *site)
 	return site->probe->state == PROBE_ENABLED && !monitor->mode.paused && !site->is_refused;
 }
 
-/* Returns false while a worker has the module's file, or none is free for it. */
+/* Returns false while the module's file waits for a worker, or has more sites to announce. */
 static bool prepare(struct address_space *space, struct module *module)
 {
 	if (module->file && !file_analysis_is_done(space->monitor, module->file))
 		return false;
-	module_resolve(space, module);
+	if (module->file && !resolve_until(space, module->file, monotonic_ns())) {
+		monitor_wake_at(space->monitor, monotonic_ns());
+		return false;
+	}
 	syscall_hooks_of(space, module);
 	return true;
 }

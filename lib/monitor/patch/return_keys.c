@@ -16,10 +16,8 @@ static bool is_at_entry(const struct flow *flow)
 	       !flow->copy && !flow->moving_stack;
 }
 
-bool return_keys_add_fields(const struct site_list *sites, bool nesting)
+bool return_keys_add_fields(const struct site_list *sites, bool any_departs)
 {
-	bool any_departs = false;
-
 	vec_each(site, sites) {
 		any_departs |= (*site)->spec.flow.can_be_followed;
 		if ((*site)->spec.flow.can_be_followed && !add_key(*site))
@@ -28,8 +26,7 @@ bool return_keys_add_fields(const struct site_list *sites, bool nesting)
 	vec_each(site, sites) {
 		struct site_spec *spec = &(*site)->spec;
 
-		spec->flow.has_return_address =
-			(any_departs || nesting) && is_at_entry(&spec->flow);
+		spec->flow.has_return_address = any_departs && is_at_entry(&spec->flow);
 		if (spec->flow.has_return_address &&
 		    !site_add_own_field(spec, flow_return_address()))
 			return false;

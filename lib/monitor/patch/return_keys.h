@@ -11,7 +11,7 @@ static inline uint64_t return_key_offset(const struct site *site)
 
 /*
  * Gives each of one probe's sites that leaves by such a call the field that is looked up. Entries
- * that could be taken for its callee's get their return address; with `nesting`, those of any probe
- * could. False if memory ran out.
+ * that could be taken for its callee's get their return address; `any_departs` says that they could
+ * even if none of these sites leaves so. False if memory ran out.
  */
-MUST_CHECK bool return_keys_add_fields(const struct site_list *sites, bool nesting);
+MUST_CHECK bool return_keys_add_fields(const struct site_list *sites, bool any_departs);

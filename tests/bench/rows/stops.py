@@ -103,9 +103,10 @@ def _at_most(milliseconds: float, work: str, method: str) -> Goal:
     return Goal(work, f"at most {milliseconds:g} ms", judge)
 
 
-ROW = Row("stops", "The longest pause of a target while sdt-trace attaches and detaches",
-          {"longest_ms": "Longest, ms", "attach_ms": "Attach", "detach_ms": "Detach",
-           "stopped_ms": "In all", "sites": "Sites"}, [
+COLUMNS = {"longest_ms": "Longest, ms", "attach_ms": "Attach", "detach_ms": "Detach",
+           "stopped_ms": "In all", "sites": "Sites"}
+
+ROW = Row("stops", "The longest pause of a target during an attach and a detach", COLUMNS, [
     Method("untraced", "no tracer", _untraced, NEEDS),
     Method("one", "one site", _one, NEEDS, ours=True),
     Method("many", "100,000 sites", _many, NEEDS, ours=True),
