@@ -28,7 +28,7 @@ TEST_PACKAGES+=(git make dpkg-dev file abigail-tools)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck libcunit1-dev python3 systemtap-sdt-dev liblua5.4-dev)
 LINT_PACKAGES+=(flake8 libbpf-dev liblttng-ust-dev)
 BENCH_PACKAGES=(libcunit1-dev python3 systemtap-sdt-dev util-linux python3.11 ruby3.1 postgresql-15
-	openjdk-17-jdk-headless)
+	openjdk-17-jdk-headless g++ golang-go libc6-dbg)
 # The tracers that the benchmark compares with.
 BENCH_PACKAGES+=(bpftrace clang libbpf-dev linux-perf uftrace lttng-tools liblttng-ust-dev
 	babeltrace2 ltrace gdb)

@@ -45,6 +45,11 @@ class Bench(harness.Case):
         self.assert_ran(rows, 1, dlopen500="libc", fork="untraced program", shell="bare",
                         signal="program")
 
+    def test_shares_of_jumps(self):
+        text, rows = self.bench("--runs", "1", "jumps:python", "reach:O1", "goserver:jump")
+        self.assert_ran(rows, 1, jumps="python", reach="O1", goserver="jump")
+        self.assertRegex(text, r"a C program at -O1 +(\d+) +\1\n")
+
     def test_the_kernels_methods(self):
         need_backend("tracefs")
         need_backend("perf")

@@ -7,3 +7,4 @@ ROWS = {module.ROW.name: module.ROW for module in (
     hit, strings, calls, threads, reader, output, breakpoints, jumps, launch, jvm, listing, memory,
     pgbench, python, stops)}
 ROWS |= {row.name: row for row in (*idle_cost.ROWS, signals.ROW)}
+ROWS |= {row.name: row for row in (jumps.FUNCTIONS, jumps.GO_SERVER)}
