@@ -50,6 +50,12 @@ class Bench(harness.Case):
         self.assert_ran(rows, 1, jumps="python", reach="O1", goserver="jump")
         self.assertRegex(text, r"a C program at -O1 +(\d+) +\1\n")
 
+    def test_large_programs(self):
+        text, rows = self.bench("--runs", "1", "large:generated,tenfold")
+        self.assert_ran(rows, 1, large="generated tenfold")
+        self.assertEqual(rows["large"]["tenfold"]["samples"][0]["sites"], 1720)
+        self.assertRegex(text, r"memory at ten times the size .* (yes|no)\n")
+
     def test_the_kernels_methods(self):
         need_backend("tracefs")
         need_backend("perf")
