@@ -139,7 +139,8 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 		.owner = getpid(),
 		.session = {.settings = settings,
 			    .choice = options.backend,
-			    .searched_files = {&tracer->session.debug_dirs, &tracer->session.cancel},
+			    .searched_files = {&tracer->session.debug_dirs,
+					       &tracer->session.cancel},
 			    .jumps = true,
 			    .epoll_fd = -1,
 			    .read_scale = read_scale},
@@ -341,6 +342,8 @@ int tracer_stop(struct sdtrace *tracer, struct error *err)
 	tracer->phase = PHASE_STOPPED;
 	object_cache_clear(&session->searched_files);
 	for (size_t i = tracer->children.count; i-- > 0;) {
+		/* The monitor's death has let the command run, and it may have done some work. */
+		tracer->children.items[i].released |= client_monitor_has_died(&session->client);
 		if (!tracer->children.items[i].released) {
 			child_destroy(&tracer->children.items[i]);
 			vec_remove_unordered(&tracer->children, i);

@@ -3,8 +3,7 @@
 import harness
 import machine
 
-# Only a stopped thread shows the flags on x86-64. On aarch64 the file or the function has to rule a
-# jump out.
+# Only a stopped thread shows the flags on x86-64. On aarch64 mix.h has the file rule jumps out.
 FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
 
 

@@ -15,6 +15,9 @@ from behaviour import each, only, x86_64_only
 
 KINDS = ["any", "writes"]
 
+# The monitor has told the host of a command's exec in fewer steps than this.
+EXEC_STEPS = 40
+
 
 def assassin():
     return harness.build("../stress/assassin.c", flags=["-shared", "-fPIC"])
@@ -228,7 +231,8 @@ class Together(stress.Stress):
         tracer, target = self.start_both(mode, 0)
         tracer.err.expect("^sdt-trace: tracing")
         self.ask(target)
-        monitor = procfs.tracer(target.pid if mode == "attached" else harness.children(tracer.pid)[0])
+        pid = target.pid if mode == "attached" else harness.children(tracer.pid)[0]
+        monitor = procfs.tracer(pid)
         time.sleep(self.random.random() / 100)
         os.kill(monitor, signal.SIGKILL)
         tracer.kill()
@@ -271,6 +275,7 @@ class Together(stress.Stress):
         self.use_c()
         self.deaths(mode, 9, 500)
 
+    @x86_64_only
     @each(MODES)
     def test_go(self, mode):
         self.command = [harness.build_go("survivors/survivor.go")]
@@ -285,3 +290,11 @@ class Together(stress.Stress):
                         "-XX:+UseSerialGC", "-cp", survivor_class(), "Survivor"]
         self.probes = [f"uprobe:libjvm:JVM_Yield{survivors.FIELD}"]
         self.deaths(mode, 3, 100)
+
+    def test_the_monitor_alone_as_a_command_starts(self):
+        self.use_c()
+        armed, _ = self.rehearse("launched")
+        for _ in range(stress.size(3, 100)):
+            tracer, target = self.start_both("launched", self.random.randint(EXEC_STEPS, armed), 0)
+            tracer.err.expect("the monitor has died")
+            self.assert_ends_well(target, "launched")

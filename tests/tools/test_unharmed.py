@@ -3,6 +3,8 @@
 Each prints the state of its signals last, and must print and return what it does untraced.
 """
 
+import re
+import signal
 import unittest
 
 import harness
@@ -12,6 +14,13 @@ STATUS = 3
 
 # Node and the JVM have hundreds of thousands of sites, and Go's runtime traps at each of its own.
 harness.DEADLINE *= 5
+
+
+def without_rescue(output):
+    """With breakpoints /proc shows the rescue handler. test_rescue has what the program is told."""
+    ours = 1 << signal.SIGTRAP - 1 | 1 << signal.SIGSTKFLT - 1
+    return re.sub(r"(Sig(?:Blk|Ign|Cgt):\s)(\w+)",
+                  lambda found: f"{found[1]}{int(found[2], 16) & ~ours:016x}", output)
 
 
 class Unharmed(harness.Case):
@@ -24,8 +33,9 @@ class Unharmed(harness.Case):
         traced = self.call([harness.tool("sdt-trace"), "--json", "-o", output, "--count",
                             "uprobe:*", "uretprobe:*", "--", *command], STATUS,
                            privileged=self.privileged)
-        self.assertEqual(traced.stdout, untraced.stdout)
         summary = harness.json_lines(output.read_text(encoding="utf-8"))[-1]
+        view = without_rescue if summary["sites"]["breakpoint"] else str
+        self.assertEqual(view(traced.stdout), view(untraced.stdout))
         self.assertEqual(summary["backend"], "jump")
         self.assertGreater(summary["sites"]["jump"], least_sites)
         self.assertGreater(summary["hits"], 10000)

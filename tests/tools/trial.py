@@ -120,7 +120,7 @@ class Trial(puppets.PuppetBehaviour):
             puppet.load(puppets.plugin())
         else:
             self.assert_restored(puppet)
-        self.finish_host(process, int(host), puppet)
+        self.finish_host(process, int(host), puppet, "the monitor has died" in error)
         if code == "0":
             self.assert_exact([line[1:].split("\t") for line in process.stderr.splitlines()[1:-1]])
         else:
@@ -135,12 +135,16 @@ class Trial(puppets.PuppetBehaviour):
                             for pid in (puppet.process.pid, puppet.pid)}
         return puppet
 
-    def finish_host(self, process, host, puppet):
+    def finish_host(self, process, host, puppet, monitor_has_died):
         os.kill(host, signal.SIGUSR1)
         left = dict(zip(("descriptors", "mappings", "blocks", "children"),
                         map(int, process.err.expect(r"^@freed\t(.*)\n")[1].split("\t"))))
         if puppet and self.how == "spawn":
             left["children"] -= 1
+        elif monitor_has_died and self.how == "spawn":
+            # That has let the command run, if it had come to its exec.
+            left["children"] = max(left["children"] - 1, 0)
+            process.close_input()
         if self.fault.call in FRAIL:
             del left["blocks"]
         self.assertFalse(any(left.values()), f"left in the host: {left}")

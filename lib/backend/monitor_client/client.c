@@ -26,7 +26,8 @@
 
 void client_init(struct client *client, struct session_state *state, const struct cancel *cancel)
 {
-	*client = (struct client){.state = state, .cancel = cancel, .channel.fd = -1, .monitor_fd = -1};
+	*client = (struct client){
+		.state = state, .cancel = cancel, .channel.fd = -1, .monitor_fd = -1};
 }
 
 /* ---- Starting the monitor ---- */
@@ -227,8 +228,7 @@ static void on_message(struct client *client, struct received *received)
 	}
 }
 
-/* Whether the monitor had no chance to restore the targets. It does restore them if we hang up. */
-static bool monitor_has_died(const struct client *client)
+bool client_monitor_has_died(const struct client *client)
 {
 	int failure = client->channel.failure;
 
@@ -239,7 +239,7 @@ static int fail_lost(const struct client *client, struct error *err)
 {
 	if (client->farewell.code)
 		return fail(err, client->farewell.code, "%s", client->farewell.text);
-	if (monitor_has_died(client))
+	if (client_monitor_has_died(client))
 		return fail(err, EPIPE, "the monitor has died");
 	if (client->channel.failure == -ECANCELED)
 		return fail(err, ECANCELED, "the start was cancelled");
@@ -258,16 +258,16 @@ static void note_loss_of_monitor(struct client *client)
 		state->incomplete = true;
 		session_warn_of(
 			state, 0, &why,
-			monitor_has_died(client)
+			client_monitor_has_died(client)
 				? "the semaphores that it raised stay so, and a process that "
 				  "loads a library will be killed by its breakpoint"
 				: "the semaphores that it raised are down again");
 	}
 	if (!client->is_assistant && client->has_targets && state->has_targets) {
 		error_set(&state->failure, why.code, "%s; %s", why.text,
-			  monitor_has_died(client)
-				  ? "jumps are now inert, but a breakpoint will "
-				    "kill the process that meets it, and semaphores stay raised"
+			  client_monitor_has_died(client)
+				  ? "the targets run on untraced, with their semaphores raised, "
+				    "but one that can only have breakpoints is killed by the next"
 				  : "tracing has ended");
 		state->has_targets = false;
 		state->incomplete = true;
@@ -318,7 +318,8 @@ int client_request(struct client *client, struct message request, const char *te
 					POLLIN | (channel_has_output(channel) ? POLLOUT : 0), 0};
 
 		/* A host that was itself suspended meanwhile finds the reply waiting. */
-		if (poll(&socket, 1, CANCEL_POLL_MS) == 0 && monotonic_ns() > deadline && !is_cancelled)
+		if (poll(&socket, 1, CANCEL_POLL_MS) == 0 && monotonic_ns() > deadline &&
+		    !is_cancelled)
 			channel->failure = -ETIMEDOUT;
 		/*
 		 * After a start, what follows the reply is left unread, or the sites that the host

@@ -37,6 +37,9 @@ int client_request(struct client *client, struct message request, const char *te
 /* Records what has arrived in the session state, without waiting. */
 void client_receive(struct client *client);
 
+/* Whether the monitor had no chance to restore the targets. It does restore them if we hang up. */
+bool client_monitor_has_died(const struct client *client);
+
 /* Has the monitor restore its targets and exit, and waits for that. */
 void client_dismiss(struct client *client);
 

@@ -99,7 +99,8 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 		hit_postpone(thread);
 		return true;
 	}
-	position_place(thread, true);
+	if (!signal_calls_on_hit(thread, point))
+		position_place(thread, true);
 	if (patch->first.kind == INSTRUCTION_NOP && registers_pc(&thread->registers) == pc)
 		thread->registers_changed = false;
 	if (resume_points_on_breakpoint(thread->space, site))

@@ -181,7 +181,9 @@ void dispositions_inherit(const struct thread *parent, struct thread *child)
 	child->process->rescue_start = parent->process->rescue_start;
 	trap_mask_inherit(parent, child);
 	/* Another thread's trap may have come just before the fork. */
-	for (size_t i = 0; child->space != parent->space && i < RESET_SIGNALS; i++) {
+	for (size_t i = 0;
+	     (child->space != parent->space || child->process->rescue_start) && i < RESET_SIGNALS;
+	     i++) {
 		if (is_reset(child, signals[i])) {
 			child->process->was_born_reset = true;
 			stop_world(child->space, WORK_HANDLERS);

@@ -23,12 +23,12 @@ bool trap_mask_get(const struct thread *thread, uint64_t *mask)
 	return true;
 }
 
-/* A vfork's child is about to hand its mask to a program that we may not follow. */
+/* A child that is not followed is about to hand its mask to a program that we will not see. */
 void trap_mask_set(struct thread *thread, uint64_t mask)
 {
 	if (thread->space->rescue.is_active && mask & BOTH) {
 		thread->hidden_bits = thread->process->hidden_bits = mask & BOTH;
-		if (!thread->vfork_parent)
+		if (!thread->process->muted)
 			mask = (mask & ~BOTH) | MASK_STAND_IN;
 	}
 	thread_set_mask(thread, mask);

@@ -9,8 +9,10 @@ uint64_t mix(uint64_t value);
 #ifdef __x86_64__
 ASM_FUNCTION(mix, "add $0x31, %rdi\n lea (%rdi, %rdi, 4), %rax\n ret");
 #else
-ASM_FUNCTION(mix, "add x0, x0, #0x31\n add x0, x0, x0, lsl #2\n ret\n"
-		  ".balign 8\n .quad main"); /* the loader rewrites this, so no jump may be used */
+ASM_FUNCTION(mix, "add x0, x0, #0x31\n add x0, x0, x0, lsl #2\n ret");
+
+/* The loader has to write this into read-only memory, and so no site in the file gets a jump. */
+__asm__(".pushsection .rodata\n .balign 8\n .quad main\n .popsection");
 #endif
 
 static inline uint64_t compute(void)

@@ -14,6 +14,9 @@
 
 #define CHILD "child"
 
+/* Under emulation the threads rest as much longer as counts are cut down. */
+#define SLOWEST 1000
+
 static void just_compute(void)
 {
 	compute();
@@ -162,7 +165,7 @@ static void *work(void *argument)
 
 	for (; !is_ending; worker->steps++) {
 		worker->step();
-		usleep(worker->rest);
+		usleep(worker->rest * (SLOWEST / SCALED(SLOWEST)));
 	}
 	return NULL;
 }
