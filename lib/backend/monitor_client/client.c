@@ -316,10 +316,15 @@ int client_request(struct client *client, struct message request, const char *te
 	     channel_flush(channel)) {
 		struct pollfd socket = {channel->fd,
 					POLLIN | (channel_has_output(channel) ? POLLOUT : 0), 0};
+		int ready = poll(&socket, 1, CANCEL_POLL_MS);
 
-		/* A host that was itself suspended meanwhile finds the reply waiting. */
-		if (poll(&socket, 1, CANCEL_POLL_MS) == 0 && monotonic_ns() > deadline &&
-		    !is_cancelled)
+		/*
+		 * A monitor that still sends anything is not stuck, and a host that was itself
+		 * suspended meanwhile finds the reply waiting.
+		 */
+		if (ready > 0 && !is_cancelled)
+			deadline = monotonic_ns() + REPLY_TIMEOUT;
+		if (ready == 0 && monotonic_ns() > deadline && !is_cancelled)
 			channel->failure = -ETIMEDOUT;
 		/*
 		 * After a start, what follows the reply is left unread, or the sites that the host
