@@ -56,6 +56,10 @@ class Bench(harness.Case):
         self.assertEqual(rows["large"]["tenfold"]["samples"][0]["sites"], 1720)
         self.assertRegex(text, r"memory at ten times the size .* (yes|no)\n")
 
+    def test_long_runs(self):
+        _, rows = self.bench("programs:kept,table,lagging")
+        self.assert_ran(rows, 1, programs="kept table lagging")
+
     def test_the_kernels_methods(self):
         need_backend("tracefs")
         need_backend("perf")
