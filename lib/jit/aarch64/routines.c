@@ -34,8 +34,7 @@ void emit_routine(struct builder *b, uint32_t routine)
 		emit_visit(b, runtime_at_check_known_page);
 		return;
 	}
-	/* adr reaches 1 MiB, and a chunk is no larger. */
-	emit_relative(&b->e, OP_ADR | X5, b->request->runtime + routine);
+	emit_constant(&b->e, X5, b->request->runtime + routine); /* adr would not reach */
 	emit_visit(b, runtime_at_enter);
 }
 
