@@ -32,6 +32,7 @@ struct cramped_point {
 enum planner_stage {
 	STAGE_GATHER,
 	STAGE_HOOKS,
+	STAGE_RULES,
 	STAGE_POINTS,
 	STAGE_GROUPS,	   /* for the cramped points */
 	STAGE_BREAKPOINTS, /* for those that are left */
@@ -477,10 +478,17 @@ static bool add_hooks(struct planner *p, struct injection *injection)
 		return_table_reserve(space, injection, &p->module->extent, true);
 	if (has_syscall_hooks)
 		patch_points_gather_syscall_hooks(list, injection);
-	list->out_of_memory |= !make_rules(p) || (list->only && !respect_others(p)) ||
-			       !vec_reserve(&space->armed.patches, list->points.count) ||
-			       !vec_reserve(&space->armed.points, list->points.count);
 	return true;
+}
+
+static void begin_points(struct planner *p)
+{
+	struct point_list *list = &p->list;
+	struct armed *armed = &p->space->armed;
+
+	list->out_of_memory |= !make_rules(p) || (list->only && !respect_others(p)) ||
+			       !vec_reserve(&armed->patches, list->points.count) ||
+			       !vec_reserve(&armed->points, list->points.count);
 }
 
 /* Returns false if it takes a thread to go on. */
@@ -496,8 +504,13 @@ static bool take_step(struct planner *p, struct injection *injection)
 	}
 	if (p->stage == STAGE_HOOKS) {
 		if (add_hooks(p, injection))
-			p->stage = STAGE_POINTS;
-		return p->stage == STAGE_POINTS;
+			p->stage = STAGE_RULES;
+		return p->stage == STAGE_RULES;
+	}
+	if (p->stage == STAGE_RULES) {
+		begin_points(p);
+		p->stage = STAGE_POINTS;
+		return true;
 	}
 	if (p->next == (p->stage == STAGE_POINTS ? p->list.points.count : p->cramped.count)) {
 		p->stage++;
@@ -536,7 +549,9 @@ enum plan_progress planner_run(struct planner *p, struct injection *injection, u
 		decoded_file_trim(&p->module->file->decoded);
 		if (!take_step(p, injection))
 			return PLAN_NEEDS_THREAD;
-		if (deadline && monotonic_ns() >= deadline)
+		/* A step that has needed a thread is followed by one that is long. */
+		if (deadline &&
+		    (monotonic_ns() >= deadline || (injection && p->stage == STAGE_RULES)))
 			return PLAN_PAUSED;
 	}
 	report_entries(p);
