@@ -8,7 +8,7 @@ FIELD = machine.pick(x86_64="(%rflags)", aarch64="()")
 
 
 def build(name):
-    flags = ["-pthread", "-Wl,-z,notext", "-fPIE", "-pie"]
+    flags = ["-pthread", "-Wl,-z,notext,-z,separate-code", "-fPIE", "-pie"]
     return harness.build(f"survivors/{name}.c", flags=flags)
 
 

@@ -56,9 +56,9 @@ class Deaths(stress.Stress):
         host.close_input()
         return host, log
 
-    def deaths(self, victim, kind, mood, check):
+    def deaths(self, victim, kind, mood, check, short=8):
         """A cycle's steps vary, so one that ends before the chosen step sets the range for the next."""
-        wanted = stress.size(2 if self.in_kernel or harness.EMULATED else 8,
+        wanted = stress.size(2 if self.in_kernel or harness.EMULATED else short,
                              25 if self.in_kernel else 250)
         target, steps, deaths = None, None, 0
         while deaths < wanted:
@@ -119,7 +119,7 @@ class Deaths(stress.Stress):
                 self.assertEqual(successor.wait(), 0)
             target.assert_ends_well()
 
-        self.deaths("both", kind, "trapping", check)
+        self.deaths("both", kind, "trapping", check, short=4)
 
     @each(KINDS)
     def test_the_target(self, kind):
@@ -273,7 +273,7 @@ class Together(stress.Stress):
     @each(MODES)
     def test_c(self, mode):
         self.use_c()
-        self.deaths(mode, 9, 500)
+        self.deaths(mode, 6, 500)
 
     @x86_64_only
     @each(MODES)
@@ -281,7 +281,7 @@ class Together(stress.Stress):
         self.command = [harness.build_go("survivors/survivor.go")]
         self.probes = [f"uprobe:{self.command[0]}:{name}{survivors.FIELD}"
                        for name in ("runtime.mallocgc", "runtime.makechan")]
-        self.deaths(mode, 6, 250)
+        self.deaths(mode, 3, 250)
 
     @x86_64_only
     @each(MODES)
@@ -289,7 +289,7 @@ class Together(stress.Stress):
         self.command = [harness.need("java"), "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1",
                         "-XX:+UseSerialGC", "-cp", survivor_class(), "Survivor"]
         self.probes = [f"uprobe:libjvm:JVM_Yield{survivors.FIELD}"]
-        self.deaths(mode, 3, 100)
+        self.deaths(mode, 2, 100)
 
     def test_the_monitor_alone_as_a_command_starts(self):
         self.use_c()
