@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define LARGE_CAPACITY ((size_t)1 << 16)
+
 static size_t home_of(const struct map *map, uint64_t key)
 {
 	return (size_t)((key * HASH_MULTIPLIER) >> 32) & (map->capacity - 1);
@@ -29,7 +31,8 @@ static struct map_entry *free_entry_for(const struct map *map, uint64_t key)
 
 static bool make_room(struct map *map)
 {
-	if (map->count * 2 < map->capacity)
+	/* A large table may get fuller, where its memory counts for more than a longer search. */
+	if (map->count * 4 < map->capacity * (map->capacity < LARGE_CAPACITY ? 2 : 3))
 		return true;
 
 	struct map grown = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};

@@ -43,6 +43,13 @@ struct probe {
 /* One site of one probe. Records carry its id. */
 struct site {
 	uint32_t id;
+	enum sdtrace_mechanism mechanism : 8; /* by which it was last armed, in any process */
+	bool is_refused;		      /* for good, and not only in one process */
+	bool was_armed;
+	bool has_changed;
+	const char *reason; /* for that mechanism, or NULL */
+	struct site *next_change;
+
 	struct probe *probe;
 	struct file *file;
 	struct site_spec spec;
@@ -50,13 +57,6 @@ struct site {
 	/* The monitor fills these in, since it writes the records itself. */
 	const struct filter *filter; /* to apply at the site, or NULL */
 	size_t record_size;	     /* the most that one hit takes */
-
-	enum sdtrace_mechanism mechanism; /* by which it was last armed, in any process */
-	const char *reason;		  /* for that mechanism, or NULL */
-	bool is_refused;		  /* for good, and not only in one process */
-	bool was_armed;
-	bool has_changed;
-	struct site *next_change;
 };
 
 struct site_list {

@@ -1,5 +1,10 @@
 #include "monitor/patch/code_writer.h"
 
+#include "elf/resident.h"
+
+/* After this many, the pages of the file that they have touched are let go. */
+#define COMPARISONS_PER_RELEASE 16384
+
 static void write_now(struct code_writer *writer, uint64_t address, const uint8_t *code,
 		      size_t size)
 {
@@ -42,7 +47,7 @@ bool code_writer_finds(struct code_writer *writer, uint64_t runtime_address, con
  * The bytes between two changes are written back as they were read. They must not hold another
  * tracer's breakpoint, which may have been taken out since.
  */
-static bool may_write_back(const struct code_writer *writer, size_t start, size_t end)
+static bool may_write_back(struct code_writer *writer, size_t start, size_t end)
 {
 	if (start >= end)
 		return true;
@@ -55,7 +60,12 @@ static bool may_write_back(const struct code_writer *writer, size_t start, size_
 				       writer->page + start - module->load_bias, &left)
 			: NULL;
 
-	return code && left >= end - start && memcmp(writer->bytes + start, code, end - start) == 0;
+	bool is_original = code && left >= end - start &&
+			   memcmp(writer->bytes + start, code, end - start) == 0;
+
+	if (code && ++writer->comparisons % COMPARISONS_PER_RELEASE == 0)
+		object_release_pages(module->file->object);
+	return is_original;
 }
 
 void code_writer_put(struct code_writer *writer, uint64_t runtime_address, const uint8_t *code,

@@ -13,6 +13,7 @@ struct code_writer {
 	uint64_t page; /* the runtime address of `bytes`, or 0 */
 	uint8_t bytes[CODE_PAGE];
 	size_t changed_start, changed_end; /* the offsets of what is not written yet */
+	size_t comparisons;		   /* with the file */
 	int failure;			   /* the errno of the last write that failed, or 0 */
 };
 
