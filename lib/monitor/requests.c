@@ -7,6 +7,7 @@
 #include "monitor/process/attach.h"
 #include "monitor/process/departures.h"
 #include "monitor/process/run_to_loader_done.h"
+#include "monitor/process/tracees.h"
 #include "monitor/ptrace/stop_world.h"
 
 /*
@@ -147,7 +148,26 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 	return 0;
 }
 
-static int serve(struct monitor *monitor, struct received *request, struct error *err)
+static int attach(struct requests *requests, struct monitor *monitor, struct error *err)
+{
+	return attach_process(monitor, requests->attach.target.pid,
+			      requests->attach.target.descendants, take_pointer(requests->preview),
+			      err);
+}
+
+/* Until its hooks are armed, a process can tell that it is seized. So its files are read first. */
+static void continue_attach(struct requests *requests, struct monitor *monitor)
+{
+	struct error err;
+
+	if (monitor_is_stopping(monitor))
+		address_space_free(take_pointer(requests->preview));
+	else if (modules_prepare(requests->preview) && attach(requests, monitor, &err) < 0)
+		open_request_fail(&monitor->request, &monitor->host, &err);
+}
+
+static int serve(struct requests *requests, struct monitor *monitor, struct received *request,
+		 struct error *err)
 {
 	const struct message *message = &request->message;
 
@@ -174,8 +194,9 @@ static int serve(struct monitor *monitor, struct received *request, struct error
 		return attach_launch(monitor, message->target.pid, err);
 	case REQUEST_ATTACH:
 		monitor->settings.handover = message->target.rules;
-		return attach_process(monitor, message->target.pid, message->target.descendants,
-				      err);
+		requests->attach = *message;
+		requests->preview = attach_preview(monitor, message->target.pid);
+		return requests->preview ? 0 : attach(requests, monitor, err);
 	case REQUEST_START:
 		start(monitor);
 		run_to_loader_cancel(monitor);
@@ -223,7 +244,7 @@ void requests_serve(struct requests *requests, struct monitor *monitor)
 	reader_watchdog_set(&requests->watchdog, monitor, request.message.sender);
 	requests->has_removed |=
 		open->type == REQUEST_SET_PROBE && request.message.probe.state == PROBE_REMOVED;
-	if (serve(monitor, &request, &open->error) == 0)
+	if (serve(requests, monitor, &request, &open->error) == 0)
 		open->error.code = 0;
 	close_fd(&request.fd);
 	open->has_progressed = true;
@@ -281,6 +302,10 @@ static void purge(struct requests *requests, struct monitor *monitor)
 void requests_finish(struct requests *requests, struct monitor *monitor)
 {
 	struct open_request *open = &monitor->request;
+
+	if (requests->preview)
+		continue_attach(requests, monitor);
+
 	bool has_targets = departures_are_pending(monitor);
 
 	for (size_t i = 0; !has_targets && i < monitor->tracees.spaces.count; i++)
@@ -292,7 +317,7 @@ void requests_finish(struct requests *requests, struct monitor *monitor)
 			     (struct message){.type = MESSAGE_TARGETS, .targets = {has_targets}},
 			     NULL, 0, -1);
 	monitor->host.has_targets = has_targets;
-	if (!open->open || !is_done(monitor))
+	if (!open->open || requests->preview || !is_done(monitor))
 		return;
 	channel_send_text(
 		&monitor->host.channel,

@@ -8,7 +8,9 @@
 
 struct requests {
 	struct reader_watchdog watchdog;
-	bool has_removed; /* some probes are removed, but not yet freed */
+	bool has_removed;	       /* some probes are removed, but not yet freed */
+	struct address_space *preview; /* of the process that the open request is to attach to */
+	struct message attach;	       /* that request */
 };
 
 /* Takes the host's next request and begins it, unless one is still open. */

@@ -46,13 +46,27 @@ static bool must_stop_at_system_calls(const struct thread *thread)
 	       thread->hooked.patience || thread->hooked.concern;
 }
 
+/* Until the first plan is in force, there is no runtime to finish a transfer for the thread. */
+static bool must_wait_for_arena(struct thread *thread, int signal)
+{
+	const struct address_space *space = thread->space;
+
+	return space->stop.is_put_off && !space->armed.patches.count &&
+	       partial_io_is_cut_short(thread, signal);
+}
+
 void thread_resume(struct thread *thread, int signal)
 {
-	bool is_stopping = thread->space->state != SPACE_RUNNING || thread->is_held;
 	bool in_signal_code = report_is_in_signal_code(thread->stop);
 
 	if (!thread_is_at_rest(thread))
 		return;
+	thread->is_held |= in_signal_code && must_wait_for_arena(thread, signal);
+	if (thread->is_held && thread->state == THREAD_PARKED && !signal)
+		return;
+
+	bool is_stopping = thread->space->state != SPACE_RUNNING || thread->is_held;
+
 	if (!is_stopping && thread->space->loader.watch_is_due)
 		loader_watch_update(thread->space);
 

@@ -154,11 +154,8 @@ uint64_t arena_add_data(struct address_space *space, struct injection *injection
 	return start;
 }
 
-void arena_need_runtime(struct address_space *space, struct injection *injection)
+void arena_need_runtime(struct address_space *space, struct injection *injection, uint64_t near)
 {
-	const struct patch *first = space->armed.patches.items;
-
-	if (!space->arena.chunks.count && space->armed.patches.count && !space->limits.no_jumps[0])
-		add_chunk(space, injection, &(struct code_range){first->start, first->end}, 0,
-			  NULL);
+	if (!space->arena.chunks.count && !space->limits.no_jumps[0])
+		add_chunk(space, injection, &(struct code_range){near, near + 1}, 0, NULL);
 }

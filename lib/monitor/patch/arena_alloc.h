@@ -20,5 +20,6 @@ int arena_add_relocated(struct address_space *space, struct injection *injection
 uint64_t arena_add_data(struct address_space *space, struct injection *injection,
 			const struct code_range *near, size_t size);
 
-/* Makes sure that there is a chunk, for the sake of its runtime, if one can be had. */
-void arena_need_runtime(struct address_space *space, struct injection *injection);
+/* Makes sure that there is a chunk, for the sake of its runtime, if one can be had near that
+ * runtime address. */
+void arena_need_runtime(struct address_space *space, struct injection *injection, uint64_t near);

@@ -17,6 +17,7 @@
 #include "monitor/patch/take_out.h"
 #include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
+#include "monitor/signal/partial_io.h"
 #include "monitor/signal/rescue.h"
 
 /* Planning this many sites takes a few milliseconds, which others can wait. */
@@ -106,7 +107,8 @@ static bool put_into_force(struct address_space *space, const struct unwritten *
 	struct error err;
 
 	return_table_reserve(space, injection, NULL, false);
-	arena_need_runtime(space, injection);
+	if (space->armed.patches.count)
+		arena_need_runtime(space, injection, space->armed.patches.items[0].start);
 	injection_end(injection);
 	vec_each(module, &space->modules)
 		module->fresh &= !module->armed;
@@ -351,6 +353,12 @@ void disarm(struct address_space *space)
 	struct injection injection = {.space = space};
 
 	draft_discard(space);
+	/* An attach that ends early may have cut a transfer short before it had a runtime. */
+	vec_each(thread, &space->threads)
+		if ((*thread)->is_held && (*thread)->state == THREAD_PARKED &&
+		    partial_io_is_cut_short(*thread, 0))
+			arena_need_runtime(space, &injection, registers_pc(&(*thread)->registers));
+	injection_end(&injection);
 	take_out_all(space);
 	arena_release(space);
 	rings_unshare(space, &injection);

@@ -147,9 +147,36 @@ static int open_space(struct address_space *space, pid_t pid, pid_t tid, struct 
 	return result == -ESRCH ? 0 : result;
 }
 
-static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool muted,
-		  struct error *err)
+struct address_space *attach_preview(struct monitor *monitor, pid_t pid)
 {
+	struct error err;
+	pid_t tid = 0;
+
+	if (process_find(monitor, pid) || find_live_thread(pid, &tid, &err) < 0 ||
+	    program_check(tid, "", &err) < 0 || space_shared_with(monitor, tid))
+		return NULL;
+
+	struct address_space *space = address_space_new(monitor);
+
+	if (space && open_space(space, pid, tid, &err) < 0)
+		address_space_free(take_pointer(space));
+	vec_remove_value(&monitor->tracees.spaces, space);
+	return space;
+}
+
+/* Takes over the preview, if there is one and it can be of use. */
+static struct address_space *space_for(struct monitor *monitor, struct address_space **preview)
+{
+	if (!*preview)
+		return address_space_new(monitor);
+	(*preview)->stop.is_put_off = false;
+	return vec_push(&monitor->tracees.spaces, *preview) ? take_pointer(*preview) : NULL;
+}
+
+static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool muted,
+		  struct address_space **preview, struct error *err)
+{
+	bool is_open = *preview;
 	char name[32];
 	pid_t tid = 0;
 
@@ -163,14 +190,14 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 		return result;
 
 	struct address_space *shared = space_shared_with(monitor, tid);
-	struct address_space *space = shared ? shared : address_space_new(monitor);
+	struct address_space *space = shared ? shared : space_for(monitor, preview);
 	struct process *process = space ? process_new(monitor, pid) : NULL;
 
 	if (!process)
 		result = fail_memory(err);
 	else
 		process->muted = muted;
-	if (result == 0 && !shared)
+	if (result == 0 && !shared && !is_open)
 		result = open_space(space, pid, tid, err);
 	if (result == 0)
 		result = seize_all(space, process, err);
@@ -195,9 +222,14 @@ static int attach(struct monitor *monitor, pid_t pid, bool descendants, bool mut
 	return MIN(result, 0);
 }
 
-int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err)
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants,
+		   struct address_space *preview, struct error *err)
 {
-	return attach(monitor, pid, descendants, false, err);
+	int result = attach(monitor, pid, descendants, false, &preview, err);
+
+	if (preview)
+		address_space_free(preview);
+	return result;
 }
 
 int attach_try(struct error *err)
@@ -257,7 +289,8 @@ static void attach_child(struct thread *parent, pid_t child, bool wanted)
 		handover_report(monitor, child, ATTACH_UNTRIED, true, NULL);
 		return;
 	}
-	if (attach(monitor, child, wanted, !wanted, &err) == 0 || err.code == ESRCH)
+	if (attach(monitor, child, wanted, !wanted, &(struct address_space *){NULL}, &err) == 0 ||
+	    err.code == ESRCH)
 		return;
 	if (wanted && rules->hands_over && (err.code == EPERM || err.code == EACCES))
 		handover_report(monitor, child, ATTACH_REFUSED, true, err.text);

@@ -3,8 +3,17 @@
 
 #include "monitor/process/address_space.h"
 
-/* Seizes a running process, and begins to stop its world so that it can be armed. */
-int attach_process(struct monitor *monitor, pid_t pid, bool descendants, struct error *err);
+/*
+ * Opens the files of a process, so that they can be prepared while it is still untouched. The
+ * result has no threads, and is not among the tracees. It is NULL on any failure, which the attach
+ * reports.
+ */
+struct address_space *attach_preview(struct monitor *monitor, pid_t pid);
+
+/* Seizes a running process, and begins to stop its world. Takes over `preview`, which may be NULL.
+ */
+int attach_process(struct monitor *monitor, pid_t pid, bool descendants,
+		   struct address_space *preview, struct error *err);
 
 /* Tries on a child of our own whether ptrace works here at all. */
 int attach_try(struct error *err);

@@ -205,22 +205,35 @@ static uint64_t find_way_back(struct thread *thread)
 	return jump || space->limits.shadow_stack ? jump : return_pc | PARTIAL_IO_BY_RETURN;
 }
 
+static bool find_cut(struct thread *thread, int signal, struct rest *rest)
+{
+	struct system_call call;
+	struct status status;
+
+	if (signal == SIGPIPE || !thread_registers(thread))
+		return false;
+	position_leave_partial_io(thread);
+	registers_system_call(&thread->registers, &call);
+	if (call.result <= 0 || !find_rest(thread, &call, rest) ||
+	    !is_blocking_stream(thread, &call))
+		return false;
+	return !signal || (status_read(thread->tid, &status, NULL) == 0 &&
+			   !(status.caught & signal_bit(signal)));
+}
+
+bool partial_io_is_cut_short(struct thread *thread, int signal)
+{
+	struct rest rest;
+
+	return find_cut(thread, signal, &rest);
+}
+
 void partial_io_continue(struct thread *thread, int signal)
 {
 	struct address_space *space = thread->space;
-	struct system_call call;
-	struct status status;
 	struct rest rest;
 
-	if (signal == SIGPIPE || !space->arena.chunks.count || !thread_registers(thread))
-		return;
-	position_leave_partial_io(thread);
-	registers_system_call(&thread->registers, &call);
-	if (call.result <= 0 || !find_rest(thread, &call, &rest) ||
-	    !is_blocking_stream(thread, &call))
-		return;
-	if (signal &&
-	    (status_read(thread->tid, &status, NULL) < 0 || status.caught & signal_bit(signal)))
+	if (!space->arena.chunks.count || !find_cut(thread, signal, &rest))
 		return;
 	rest.frame.way_back = find_way_back(thread);
 	if (rest.frame.way_back &&

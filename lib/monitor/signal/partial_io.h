@@ -16,3 +16,6 @@
  * detached.
  */
 void partial_io_continue(struct thread *thread, int signal);
+
+/* Whether such a thread needs that, which takes an arena. */
+bool partial_io_is_cut_short(struct thread *thread, int signal);
