@@ -79,7 +79,7 @@ static int add_and_arm(struct sdtrace *tracer, const char *text, bool raise_only
 			     : fail_memory(&tracer->error);
 
 	if (cancel_is_requested(&session->cancel))
-		result = cancel_check(&session->cancel, &tracer->error);
+		result = cancel_check(&session->cancel, &tracer->error) ?: result;
 	if (result < 0) {
 		free(probe.text);
 		probe_free(probe.parsed);

@@ -160,7 +160,7 @@ static void free_monitor(struct monitor *monitor)
 int monitor_run(int socket_fd, int host_fd, struct host_group *host_group)
 {
 	static struct event_loop *running;
-	static struct event_loop loop; /* a worker can outlive this call */
+	struct event_loop loop = {0};
 	struct monitor *monitor = &loop.monitor;
 	struct status own;
 

@@ -97,8 +97,9 @@ void workers_close(struct workers *workers)
 		for (;;)
 			pause();
 	}
-	if (!workers->busy_count)
-		close_fd(&workers->done_fd);
+	if (workers->busy_count)
+		quick_exit(0); /* exit() would run the libraries' destructors under a worker */
+	close_fd(&workers->done_fd);
 }
 
 void workers_hold_exit(struct workers *workers)

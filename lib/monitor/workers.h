@@ -41,8 +41,7 @@ bool workers_wait(struct workers *workers);
 
 bool workers_have_failed(const struct workers *workers);
 
-/* Jobs that are not done are left to end with the process. Never returns if a worker is in exit().
- */
+/* Ends the process if a job is not done, without waiting for it. */
 void workers_close(struct workers *workers);
 
 /* For an exit handler in a worker's thread. Returns when the first thread has closed the workers.

@@ -74,5 +74,6 @@ int main(void)
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	atexit(remove_host_group);
+	at_quick_exit(remove_host_group);
 	return monitor_run(MONITOR_SOCKET_FD, MONITOR_HOST_FD, &host_group);
 }
