@@ -7,6 +7,7 @@
 #include "ipc/stack_plan.h"
 #include "ir/payload.h"
 #include "monitor/patch/return_keys.h"
+#include "resolve/file_sites.h"
 #include "shm/layout.h"
 
 /* A message is closed once its data has this size, so that the host needs no large buffer. */

@@ -65,9 +65,6 @@ struct site_list {
 	size_t capacity;
 };
 
-/* The position of the first site at or after a link address, in a list that is in order. */
-size_t sites_from(const struct site_list *sites, uint64_t link_address);
-
 struct file {
 	struct object *object; /* NULL while the file is closed; its sites stay */
 	uint64_t key;	       /* in `by_key` */
@@ -137,26 +134,6 @@ void file_retire(struct file *file);
 
 /* Retires the file, and lets go of its descriptor and its contents. */
 void file_close(struct file *file);
-
-/* Whether every probe has been tried on the file. */
-bool registry_is_resolved(const struct registry *registry, const struct file *file);
-
-/*
- * Tries the next probe that is new to the file, and sets `added` to its sites, in the order of
- * their ids. Returns 1 if it has tried one, and 0 if none is left. A failure concerns that probe
- * alone, and may leave some sites in `added`; the caller goes on until it gets 0. A large
- * resolution takes several calls.
- */
-int registry_resolve_next(struct registry *registry, struct file *file, struct site_list *added,
-			  struct error *err);
-
-/*
- * Appends to `out` the sites in `caller` that follow a tail call from `departure` to a return
- * address. Those that the file lacked are made, and appended to `added` too.
- */
-int registry_resolve_caller(struct registry *registry, const struct site *departure,
-			    struct file *caller, uint64_t return_address, struct site_list *out,
-			    struct site_list *added, struct error *err);
 
 /*
  * Moves the spec out of the site, for an owner that hands it to the host without a copy. The site

@@ -13,6 +13,7 @@
 #include "elf/open.h"
 #include "proc/mapped_file.h"
 #include "proc/moved_code.h"
+#include "resolve/file_sites.h"
 #include "shm/arena_name.h"
 
 /* A result for a file whose process has ended, and to which no path leads. */

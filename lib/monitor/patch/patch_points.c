@@ -4,6 +4,7 @@
 
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/syscall_hooks.h"
+#include "resolve/file_sites.h"
 
 static bool is_to_plan(const struct point_list *list, uint64_t link_address)
 {

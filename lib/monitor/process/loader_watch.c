@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "monitor/process/link_map.h"
+#include "resolve/file_sites.h"
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
 
