@@ -113,10 +113,7 @@ static bool labels_rule_out(const struct decoded_file *decoded,
 /* If it has none, it jumps by way of a retpoline. */
 static bool has_indirect_jump(const struct decoded_function *function)
 {
-	vec_each(step, &function->steps)
-		if (step->kind == INSTRUCTION_JUMP_INDIRECT)
-			return true;
-	return false;
+	return decoded_function_has(function, INSTRUCTION_JUMP_INDIRECT);
 }
 
 bool computed_jumps_may_reach(struct decoded_file *decoded, const struct decoded_function *function,

@@ -60,6 +60,15 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
 							uint64_t link_address, const char **reason);
 
+static inline bool decoded_function_has(const struct decoded_function *function,
+					enum instruction_kind kind)
+{
+	vec_each(step, &function->steps)
+		if (step->kind == kind)
+			return true;
+	return false;
+}
+
 /* The index of the step that holds the address, or the count if none does. */
 size_t decoded_step_at(const struct decoded_function *function, uint64_t link_address);
 

@@ -165,10 +165,7 @@ static bool try_lender(struct search *s, const struct patch_region_rules *rules,
 /* libc tests the pc around a system call that can be cancelled, so such code is left in place. */
 static bool makes_system_call(const struct decoded_function *function)
 {
-	vec_each(step, &function->steps)
-		if (step->kind == INSTRUCTION_SYSTEM_CALL)
-			return true;
-	return false;
+	return decoded_function_has(function, INSTRUCTION_SYSTEM_CALL);
 }
 
 static bool find_lender(struct search *s, struct patch_region *borrower, bool with_calls)

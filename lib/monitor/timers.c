@@ -123,8 +123,7 @@ static void check_alarm(struct thread *thread, uint64_t now)
 		return;
 	}
 	thread->wake_at = 0;
-	if (thread->state == THREAD_PARKED && thread->space->state == SPACE_RUNNING &&
-	    !thread->is_held)
+	if (thread->state == THREAD_PARKED && thread->space->state == SPACE_RUNNING)
 		thread_resume(thread, 0);
 	else if (thread->state == THREAD_RUNNING && thread->wait.deadline)
 		thread_interrupt(thread);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/vec.h"
 
 #define UNIFIED_ENTRY "0::"
@@ -15,7 +16,7 @@ static const char *line_after(const struct bytes *text, const char *prefix)
 {
 	for (const char *line = (const char *)text->items; line; line = strchr(line, '\n')) {
 		line += *line == '\n';
-		if (strncmp(line, prefix, strlen(prefix)) == 0)
+		if (starts_with(line, prefix))
 			return line + strlen(prefix);
 	}
 	return NULL;

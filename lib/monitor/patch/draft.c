@@ -1,7 +1,5 @@
 #include "monitor/patch/draft.h"
 
-#include <stdio.h>
-
 #include "monitor/patch/arena_sync.h"
 #include "monitor/patch/code_reader.h"
 #include "monitor/patch/take_out.h"
@@ -257,8 +255,7 @@ static void check_sandbox(struct address_space *space, struct injection *injecti
 
 	if (space->draft->armed.trampolines.count && !space->armed.trampolines.count &&
 	    inject_check_every_thread(injection, calls, count, &err) == -EPERM)
-		snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
-			 (int)sizeof(space->limits.no_jumps) - 1, err.text);
+		address_space_forbid_jumps(space, err.text);
 }
 
 static bool is_outdated(const struct address_space *space)

@@ -58,6 +58,12 @@ bool address_space_is_dying(const struct address_space *space)
 	return true;
 }
 
+void address_space_forbid_jumps(struct address_space *space, const char *reason)
+{
+	snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
+		 (int)sizeof(space->limits.no_jumps) - 1, reason);
+}
+
 pid_t address_space_pid(const struct address_space *space)
 {
 	return space->threads.count ? space->threads.items[0]->process->pid : space->proc.first_tid;

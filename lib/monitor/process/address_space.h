@@ -180,6 +180,9 @@ static inline struct process *address_space_process(const struct address_space *
 	return space->threads.items[0]->process;
 }
 
+/* Sets limits.no_jumps. The jumps that it has stay until its next rebuild. */
+void address_space_forbid_jumps(struct address_space *space, const char *reason);
+
 /* The pid to name in messages. */
 pid_t address_space_pid(const struct address_space *space);
 

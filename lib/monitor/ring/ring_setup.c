@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -237,8 +236,7 @@ void rings_share(struct address_space *space, struct injection *injection)
 	if (rings_exist(&space->rings) || delay_rings(space, injection))
 		return;
 	if (share(space, injection, &err) < 0)
-		snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%.*s",
-			 (int)sizeof(space->limits.no_jumps) - 1, err.text);
+		address_space_forbid_jumps(space, err.text);
 	enter_threads(space);
 }
 

@@ -1,7 +1,6 @@
 #include "monitor/seccomp/sandbox.h"
 
 #include <linux/seccomp.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -290,7 +289,7 @@ static void end_jumps(struct address_space *space, const char *reason)
 {
 	if (space->limits.no_jumps[0] || space->program.foreign)
 		return;
-	snprintf(space->limits.no_jumps, sizeof(space->limits.no_jumps), "%s", reason);
+	address_space_forbid_jumps(space, reason);
 	if (space->armed.trampolines.count)
 		stop_world(space, WORK_REBUILD);
 }
