@@ -12,9 +12,9 @@
 #include "elf/go_table.h"
 #include "elf/instructions.h"
 
-#define RESERVE 800 /* since Go 1.17; before that it is 32 bytes less */
-#define SURE_RESERVE (RESERVE - 32)
+#define RESERVE 800 /* no release of Go has more */
 #define RETURN_ADDRESS 8
+#define LARGEST_PUSH 240 /* a frame that one store makes, on aarch64 */
 #define MOST_GROWERS 8
 
 /* Functions that are reached in other ways than a call, with how deep they may then be. */
@@ -221,24 +221,38 @@ static void search(struct go_stack *stack, struct object *object, struct decoder
 	stack->searched = true;
 }
 
-bool go_stack_has_room(struct go_stack *stack, struct object *object, struct decoder *decoder,
-		       uint64_t link_address, size_t size)
+/*
+ * On aarch64 a prologue stores the return address at the far end of a large frame, and only then
+ * moves the stack pointer there.
+ */
+static bool has_stored_ahead(const struct go_function *function, uint64_t link_address)
+{
+	uint8_t step = function->table->instruction_size;
+
+	return step > 1 && frame_at(function, link_address + step) >
+				   frame_at(function, link_address) + LARGEST_PUSH;
+}
+
+size_t go_stack_room(struct go_stack *stack, struct object *object, struct decoder *decoder,
+		     uint64_t link_address)
 {
 	struct go_function function;
 
 	if (!stack->searched)
 		search(stack, object, decoder);
 	if (!stack->functions.count)
-		return false;
+		return 0;
 	if (!go_function_at(object, link_address, &function))
-		return true; /* C code runs on the thread's own stack */
+		return SIZE_MAX; /* C code runs on the thread's own stack */
+	if (has_stored_ahead(&function, link_address))
+		return 0;
 
 	const struct go_stack_use *use = &stack->functions.items[position_of(stack, link_address)];
-	size_t frame = frame_at(&function, link_address);
+	uint32_t reserve = go_stack_reserve(function.table);
+	uint32_t frame = frame_at(&function, link_address);
+	uint32_t used = use->checks && frame ? 0 : MAX(use->depth, stack->indirect_depth) + frame;
 
-	if (use->checks && frame)
-		return size <= SURE_RESERVE;
-	return MAX(use->depth, stack->indirect_depth) + frame + size <= SURE_RESERVE;
+	return reserve - MIN(used, reserve);
 }
 
 void go_stack_free(struct go_stack *stack)

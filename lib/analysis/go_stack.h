@@ -17,8 +17,8 @@ struct go_stack {
 	bool searched;
 };
 
-/* Whether `size` bytes below the stack pointer are free whenever that instruction is reached. */
-bool go_stack_has_room(struct go_stack *stack, struct object *object, struct decoder *decoder,
-		       uint64_t link_address, size_t size);
+/* How many bytes below the stack pointer are free whenever that instruction is reached. */
+size_t go_stack_room(struct go_stack *stack, struct object *object, struct decoder *decoder,
+		     uint64_t link_address);
 
 void go_stack_free(struct go_stack *stack);

@@ -32,12 +32,13 @@ struct go_layout {
 	uint8_t flags_gap;	/* from a function's first file to its flags */
 	uint8_t call_size;	/* of an inlined call, whose name is followed by its address */
 	uint8_t call_name;
+	uint16_t stack_reserve;
 };
 
 static const struct go_layout layouts[] = {
-	{0xfffffffa, true, 2, 0, 1, 20, 12},   /* Go 1.16 */
-	{0xfffffff0, false, 3, 38, 1, 20, 12}, /* Go 1.18 */
-	{0xfffffff1, false, 3, 40, 5, 16, 4},  /* Go 1.20 */
+	{0xfffffffa, true, 2, 0, 1, 20, 12, 768},   /* Go 1.16 */
+	{0xfffffff0, false, 3, 38, 1, 20, 12, 800}, /* Go 1.18 */
+	{0xfffffff1, false, 3, 40, 5, 16, 4, 800},  /* Go 1.20 */
 };
 
 static const struct go_layout *layout_of(uint64_t magic)
@@ -205,6 +206,11 @@ const struct go_table *go_table(struct object *object)
 }
 
 /* ---- Functions ---- */
+
+uint32_t go_stack_reserve(const struct go_table *table)
+{
+	return table->layout->stack_reserve;
+}
 
 bool go_function(const struct go_table *table, size_t index, struct go_function *out)
 {

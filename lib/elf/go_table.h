@@ -38,6 +38,9 @@ struct go_run {
 /* Returns NULL if the file has no table that can be read. A table lives as long as the object. */
 const struct go_table *go_table(struct object *object);
 
+/* How many bytes a function that checks for room on the stack leaves free, at the least. */
+uint32_t go_stack_reserve(const struct go_table *table);
+
 /* Functions are numbered in order of address. Returns false if the function's record is damaged. */
 bool go_function(const struct go_table *table, size_t index, struct go_function *out);
 bool go_function_at(struct object *object, uint64_t link_address, struct go_function *out);

@@ -25,6 +25,7 @@ struct trampoline_request {
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */
 	bool use_counter;     /* times are the processor's ticks, and not clock_gettime()'s */
 	bool small_stack; /* the code is Go's, which keeps nothing in scalable vector registers */
+	bool tight_frame; /* see runtime/frame.h; not for a hook on a system call */
 	bool doorbell;	  /* leave the whole hit to the monitor */
 	const struct syscall_hook *syscall_hook; /* or NULL */
 	const struct trampoline_probe *probes;
@@ -45,4 +46,5 @@ enum mark {
 struct trampoline_map {
 	uint32_t marks[MARK_COUNT]; /* offsets in the code */
 	uint32_t size;
+	uint16_t frame_size; /* how far it moves the stack pointer */
 };

@@ -109,9 +109,12 @@ static void emit_data(struct builder *b, const struct field *field, unsigned int
 static void emit_stack(struct builder *b, const struct stack_plan *plan)
 {
 	struct fetch thread_pointer = fetch_constant(0);
+	struct fetch stack_pointer = fetch_register(unwind_machine.stack_pointer);
 
 	thread_pointer.add_thread_pointer = can_read_thread_pointer();
 	emit_registers(b, plan->register_count);
+	emit_fetch(b, &stack_pointer);
+	emit_word(b);
 	emit_hold_constant(b, plan->size);
 	emit_fetch(b, &thread_pointer);
 	emit_argument(b, b->request->stack_start);

@@ -50,6 +50,7 @@ run("The runtime does not compile." ${COMPILER} ${flags} -fstack-usage -c ${sour
 
 # Each function that is left is a routine, so nothing is called, and its frame is all of its stack.
 set(objects entry.o)
+set(hit_stack 0)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   list(APPEND objects ${name}.o)
@@ -64,6 +65,9 @@ foreach(source ${sources})
     elseif(NOT function MATCHES "^runtime_")
       message(FATAL_ERROR "${function} was not inlined. "
                           "A routine cannot call: make the function INLINED, and do not recurse.")
+    endif()
+    if(NOT name STREQUAL "rescue" AND bytes GREATER hit_stack)
+      set(hit_stack ${bytes})
     endif()
     string(APPEND limits "_Static_assert(${bytes} <= ROUTINE_STACK, "
       "\"${function} takes ${bytes} bytes of stack, which is more than ROUTINE_STACK\");\n")
@@ -101,4 +105,5 @@ endforeach()
 string(REGEX REPLACE "(................................)" "\\1\n" bytes ${bytes_at_0x100000})
 string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${bytes}")
 file(WRITE ${OUTPUT}/image.c "/* Written by build_image.cmake. */\n#include \"runtime/image.h\"\n\n"
-  "${offsets}\nconst uint8_t runtime_image[] = {\n${bytes}};\n")
+  "${offsets}const uint32_t runtime_hit_stack = ${hit_stack};\n\n"
+  "const uint8_t runtime_image[] = {\n${bytes}};\n")

@@ -14,7 +14,11 @@
 #define FRAME_TICKS (FRAME_FLAGS + 24)	 /* the time of the hit */
 #define FRAME_DROPPED (FRAME_FLAGS + 32) /* a bit for each probe whose filter drops the hit */
 #define FRAME_WANTED (FRAME_FLAGS + 40)	 /* the number of probes that want it */
-#define FRAME_SIZE (FRAME_FLAGS + 48 + RED_ZONE)
+#define FRAME_END (FRAME_FLAGS + 48)
+#define FRAME_SIZE (FRAME_END + RED_ZONE)
+
+/* Where a goroutine's stack is short of room, the frame only skips what Go keeps below it. */
+#define TIGHT_FRAME_SIZE (FRAME_END + GO_RED_ZONE)
 
 /* The doorbell keeps the thread's signal mask where the time would be. */
 #define FRAME_SIGNAL_MASK FRAME_TICKS

@@ -14,6 +14,9 @@
 /* The most of the target's stack that a routine's own frame may take. The build checks that too. */
 #define ROUTINE_STACK 160
 
+/* The most that any routine does take, but for those of rescue.c, which only hooks run. */
+extern const uint32_t runtime_hit_stack;
+
 extern const uint8_t runtime_image[];
 
 /* The assembly comes first, then the compiled routines, and last their constants. */

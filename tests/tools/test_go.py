@@ -135,11 +135,12 @@ class Preempted(CallBehaviour):
         self.assert_ends_well()
 
     def test_a_trampoline_is_kept_off_a_stack_that_may_be_full(self):
+        """middle has room for a tight frame only, and bottom for none."""
         program = harness.build_go("calls/preempted.go")
-        trace = self.trace(["-v", *(f"uprobe:{program}:main.{name}()"
-                                    for name in ("descend", "wide", "bottom"))], [program, "deep"])
+        trace = self.trace(["-v", *(f"uprobe:{program}:main.{name}()" for name in
+                                    ("descend", "wide", "middle", "bottom"))], [program, "deep"])
         self.assertEqual(collections.Counter(hit["probe"] for hit in trace.hits),
                          {"uprobe:main.descend": sum(range(101)), "uprobe:main.wide": 100,
-                          "uprobe:main.bottom": 100})
+                          "uprobe:main.middle": 100, "uprobe:main.bottom": 100})
         self.assertRegex(trace.stderr, r"main.bottom at .*breakpoint: .*no room on its stack")
         self.assertEqual(trace.sites["breakpoint"], 1)

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "jit/stack_use.h"
 #include "jit/trampoline.h"
 #include "runtime/table.h"
 #include "unit/workshop.h"

@@ -22,7 +22,7 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 	else if (number < DWARF_SP)
 		emit_move(&b->e, to, number);
 	else if (number == DWARF_SP)
-		emit_add_constant(&b->e, to, SP, FRAME_SIZE, ZR);
+		emit_add_constant(&b->e, to, SP, b->map->frame_size, ZR);
 	else if (number == DWARF_PC)
 		emit_constant(&b->e, to, b->request->site);
 	else if (number == DWARF_FLAGS)

@@ -86,7 +86,7 @@ bool trampoline_leave(const struct trampoline_map *map, uint64_t offset,
 		*flags = (*flags & ~FLAGS_NZCV) | (frame[FRAME_FLAGS / 8] & FLAGS_NZCV);
 		out->signal_mask = frame[FRAME_SIGNAL_MASK / 8];
 	}
-	registers_set_sp(registers, registers_sp(registers) + FRAME_SIZE);
+	registers_set_sp(registers, registers_sp(registers) + map->frame_size);
 	registers->words[WORD_CALL] = UINT64_MAX;
 	return true;
 }

@@ -32,7 +32,8 @@ void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
-	emit_add_constant(e, SP, SP, -FRAME_SIZE, ZR);
+	b->map->frame_size = b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE;
+	emit_add_constant(e, SP, SP, -b->map->frame_size, ZR);
 	set_mark(b, MARK_FRAME);
 	for (unsigned int i = 0; i < SAVED_REGISTERS; i += 2)
 		emit_store_pair(e, i, i + 1, SP, FRAME_SAVED + (size_t)8 * i);
@@ -157,7 +158,7 @@ void emit_restore(struct builder *b)
 	emit_write_system(e, SYSTEM_FLAGS, X0);
 	for (unsigned int i = 0; i < SAVED_REGISTERS; i += 2)
 		emit_load_pair(e, i, i + 1, SP, FRAME_SAVED + (size_t)8 * i);
-	emit_add_constant(e, SP, SP, FRAME_SIZE, ZR);
+	emit_add_constant(e, SP, SP, b->map->frame_size, ZR);
 }
 
 /* Adds the hit's records to the counter that x0 points to. */

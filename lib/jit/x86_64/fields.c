@@ -35,7 +35,7 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		}
 	}
 	if (reg == RSP)
-		emit_lea(&b->e, to, in_frame(FRAME_SIZE));
+		emit_lea(&b->e, to, in_frame(b->map->frame_size));
 	else if (reg != NO_REG)
 		emit_load(&b->e, to, in_reg(reg));
 	else if (number == DWARF_RIP)

@@ -57,7 +57,7 @@ bool trampoline_leave(const struct trampoline_map *map, uint64_t offset,
 		*flags |= (ax >> 8 & FLAGS_IN_AH) | (ax & 1 ? FLAG_OVERFLOW : 0);
 		out->signal_mask = frame[FRAME_SIGNAL_MASK / 8];
 	}
-	registers_set_sp(registers, registers_sp(registers) + FRAME_SIZE);
+	registers_set_sp(registers, registers_sp(registers) + map->frame_size);
 	/* A wait for room is abandoned, not restarted. */
 	registers->words[WORD_OF(orig_rax)] = UINT64_MAX;
 	return true;

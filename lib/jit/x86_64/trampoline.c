@@ -35,7 +35,8 @@ void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
-	emit_lea(e, RSP, at(RSP, -FRAME_SIZE));
+	b->map->frame_size = b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE;
+	emit_lea(e, RSP, at(RSP, -b->map->frame_size));
 	set_mark(b, MARK_FRAME);
 	for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++)
 		emit_store(e, in_frame(FRAME_SAVED + 8 * i), saved_regs[i]);
@@ -128,7 +129,7 @@ void emit_restore(struct builder *b)
 	emit_flags_from_ax(e);
 	for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++)
 		emit_load(e, saved_regs[i], in_frame(FRAME_SAVED + 8 * i));
-	emit_lea(e, RSP, at(RSP, FRAME_SIZE));
+	emit_lea(e, RSP, at(RSP, b->map->frame_size));
 }
 
 void emit_cold_paths(struct builder *b)

@@ -47,7 +47,7 @@ static bool search_ahead(struct decoded_file *decoded, uint64_t site)
 	struct patch_region region;
 
 	if (object_is_go(decoded->object) && !decoded->go_stack.searched) {
-		go_stack_has_room(&decoded->go_stack, decoded->object, decoded->decoder, site, 0);
+		go_stack_room(&decoded->go_stack, decoded->object, decoded->decoder, site);
 		go_runtime_find(&decoded->go_runtime, decoded->object, decoded->decoder);
 	}
 	return patch_sizes()->jump_fits_all || decoded->branch_targets.has_far_branches ||

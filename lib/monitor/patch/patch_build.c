@@ -3,6 +3,7 @@
 #include "elf/go.h"
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/code_reader.h"
+#include "monitor/patch/stack_room.h"
 #include "monitor/patch/syscall_hooks.h"
 
 /* Returns the file's bytes, if the process still has the same ones there. */
@@ -165,6 +166,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 		.stack_start = space->program.stack_start,
 		.use_counter = space->monitor->settings.use_counter,
 		.small_stack = object_is_go(builder->module->file->object),
+		.tight_frame = stack_room_at(builder->module, point) == STACK_ROOM_TIGHT,
 		.doorbell = point->is_loader_hook,
 		.syscall_hook = point->syscall_site ? &hook : NULL,
 		.probes = probes,

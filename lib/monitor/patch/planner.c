@@ -4,7 +4,6 @@
 #include "base/shortage.h"
 #include "elf/go.h"
 #include "elf/instructions.h"
-#include "jit/stack_use.h"
 #include "monitor/patch/code_reader.h"
 #include "monitor/patch/layout.h"
 #include "monitor/patch/module_sites.h"
@@ -12,6 +11,7 @@
 #include "monitor/patch/patch_points.h"
 #include "monitor/patch/resume_points.h"
 #include "monitor/patch/return_table.h"
+#include "monitor/patch/stack_room.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
@@ -142,7 +142,6 @@ static void report(struct planner *p, const struct patch_point *point,
 static const char *why_no_jump(const struct planner *p, const struct patch_point *point)
 {
 	const struct address_space *space = p->space;
-	struct decoded_file *decoded = &p->module->file->decoded;
 
 	if (space->limits.no_jumps[0])
 		return space->limits.no_jumps;
@@ -150,9 +149,7 @@ static const char *why_no_jump(const struct planner *p, const struct patch_point
 		return "jumps are switched off";
 	if (object_facts(p->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
-	if (point->site_count && object_is_go(decoded->object) &&
-	    !go_stack_has_room(&decoded->go_stack, decoded->object, decoded->decoder,
-			       point->address - p->module->load_bias, trampoline_most_stack()))
+	if (stack_room_at(p->module, point) == STACK_ROOM_NONE)
 		return "a goroutine may have no room on its stack there for a trampoline";
 	for (uint32_t i = 0; !point->is_loader_hook && i < point->site_count; i++)
 		if (!trampoline_can_fetch(&sites_of(p, point)[i]->spec.plan))

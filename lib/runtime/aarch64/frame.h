@@ -18,6 +18,7 @@
 #include "runtime/frame.h"
 
 #define SAVED_REGISTERS 14
+#define GO_RED_ZONE 16
 
 /* While a routine runs, x14 to x17, x19 and x29 lie below the frame, in this order. */
 #define ROUTINE_SAVES_SIZE 48

@@ -29,14 +29,6 @@ INLINED _Noreturn void routine_return(uint64_t last, uint64_t held, uint64_t *re
 	__builtin_unreachable();
 }
 
-INLINED uint64_t site_stack_pointer(void)
-{
-	uint64_t frame;
-
-	__asm__("mov %0, x9" : "=r"(frame));
-	return frame + FRAME_SIZE;
-}
-
 /* A breakpoint's size, how far past it the pc is when it traps, and its si_code. */
 #define TRAP_SIZE 4
 #define TRAP_SKIP 0

@@ -24,13 +24,14 @@ INLINED uint64_t readable_size(struct ring *ring, uint64_t sp, uint64_t size,
 }
 
 /*
- * Appends at most `held` bytes of the stack to the record, and then their count. The first thread's
- * stack ends at `argument`. C libraries put the thread pointer, which is in `last`, above the
- * stacks of other threads. Any other stack can end anywhere, so the kernel is asked about it.
+ * Replaces the record's last word, the stack pointer, by at most `held` bytes of the stack and then
+ * their count. The first thread's stack ends at `argument`. C libraries put the thread pointer,
+ * which is in `last`, above the stacks of other threads. Any other stack can end anywhere, so the
+ * kernel is asked about it.
  */
 ROUTINE(copy_stack)
 {
-	uint64_t sp = site_stack_pointer();
+	uint64_t sp = *--call->record;
 	uint64_t to_thread_pointer = call->last - sp, to_start = call->argument - sp;
 	uint64_t size = lesser(call->held, lesser(to_thread_pointer, to_start));
 

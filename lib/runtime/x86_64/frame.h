@@ -17,6 +17,7 @@
 #include "runtime/frame.h"
 
 #define SAVED_REGISTERS 9
+#define GO_RED_ZONE 0
 
 /* While a routine runs, these lie below the frame, from its start downwards. */
 #define ROUTINE_SAVES rbx, r12, r13, r14, r15, r9, r10, rbp

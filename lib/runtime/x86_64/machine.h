@@ -37,11 +37,6 @@ INLINED uint64_t frame_address(void)
 	return anchor + ANCHOR_DEPTH;
 }
 
-INLINED uint64_t site_stack_pointer(void)
-{
-	return frame_address() + FRAME_SIZE;
-}
-
 /* A breakpoint's size, how far past it the pc is when it traps, and its si_code. */
 #define TRAP_SIZE 1
 #define TRAP_SKIP 1

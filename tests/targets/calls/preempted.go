@@ -49,10 +49,25 @@ func wide(n int) int {
 	return bottom(padding[n&31]) + padding[n&15]
 }
 
+//go:nosplit
+//go:noinline
+func middle(n int) int {
+	return n - 1
+}
+
+//go:nosplit
+//go:noinline
+func narrow(n int) int {
+	var padding [50]int
+
+	padding[n&31] = n
+	return middle(padding[n&15]) + padding[n&7]
+}
+
 //go:noinline
 func descend(n int) int {
 	if n == 0 {
-		return wide(n)
+		return wide(n) + narrow(n) + 1
 	}
 	return descend(n-1) + 1
 }

@@ -20,6 +20,7 @@ static uint64_t stack[512];
 static struct trampoline_map map;
 static struct registers at_site;
 static pid_t child;
+static bool tight_frame;
 
 enum ring_case {
 	WITH_ROOM,
@@ -47,7 +48,8 @@ static void start(bool use_counter, uint64_t flags)
 	REQUIRE(fetch_append(&fields[0].value, (struct fetch_step){.op = FETCH_LOAD, .size = 8}));
 	map = rig_build((struct trampoline_request){.resume = RESUME,
 						    .string_size = 64,
-						    .use_counter = use_counter},
+						    .use_counter = use_counter,
+						    .tight_frame = tight_frame},
 			&(struct plan){fields, ARRAY_SIZE(fields), .stack = {STACK_COPY, 1, 7}});
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
 		stack[i] = i * KEY_MULTIPLIER;
@@ -145,7 +147,7 @@ static bool leave(struct registers registers)
 	struct trampoline_exit left;
 
 	CU_ASSERT(registers_sp(&at_site) - registers_sp(&registers) <=
-		  FRAME_SIZE + ROUTINE_SAVES_SIZE + ROUTINE_STACK);
+		  trampoline_most_stack(tight_frame));
 	if (pc < RIG_TRAMPOLINE)
 		pc = runtime_leave(child, &registers, pc - RIG_RUNTIME, &memory);
 	REQUIRE(pc - RIG_TRAMPOLINE < map.size);
@@ -189,6 +191,15 @@ static void a_hit_with_the_direction_flag_set(void)
 	start(true, FLAG_DIRECTION | FLAG_ZERO);
 	CU_ASSERT(leave_everywhere(AT_END_AFTER_LOSS) > 300);
 	end();
+}
+
+static void a_hit_with_a_tight_frame(void)
+{
+	tight_frame = true;
+	start(false, FLAG_CARRY);
+	CU_ASSERT(leave_everywhere(AT_END_AFTER_LOSS) > 300);
+	end();
+	tight_frame = false;
 }
 
 static void a_lost_hit(void)
@@ -239,4 +250,5 @@ static void a_hit_that_starts_again(void)
 }
 
 UNIT_MAIN("trampoline", TEST(a_first_hit), TEST(a_hit_with_the_direction_flag_set),
-	  TEST(a_lost_hit), TEST(a_doorbell), TEST(a_hit_that_starts_again))
+	  TEST(a_hit_with_a_tight_frame), TEST(a_lost_hit), TEST(a_doorbell),
+	  TEST(a_hit_that_starts_again))

@@ -1,0 +1,20 @@
+#include "monitor/patch/stack_room.h"
+
+#include "elf/go.h"
+#include "jit/stack_use.h"
+
+enum stack_room stack_room_at(const struct module *module, const struct patch_point *point)
+{
+	struct decoded_file *decoded = &module->file->decoded;
+
+	if (!point->site_count || !object_is_go(decoded->object))
+		return STACK_ROOM_AMPLE;
+
+	size_t room = go_stack_room(&decoded->go_stack, decoded->object, decoded->decoder,
+				    point->address - module->load_bias);
+
+	if (room >= trampoline_most_stack(false))
+		return STACK_ROOM_AMPLE;
+	return room >= trampoline_most_stack(true) && !point->syscall_site ? STACK_ROOM_TIGHT
+									   : STACK_ROOM_NONE;
+}
