@@ -34,9 +34,10 @@ struct call_cases {
 struct syscall_hook {
 	struct call_cases stops;   /* where the trampoline rings the doorbell */
 	struct call_cases waits;   /* where it notes the time on the thread's stack */
-	struct call_cases actions; /* where the call is an rt_sigaction() for SIGTRAP */
+	struct call_cases actions; /* where the call is an rt_sigaction() */
 	struct call_cases masks;   /* where it is an rt_sigprocmask() */
-	bool is_set_settled;	   /* the latter's new set is in its register */
+	bool is_which_settled;	   /* the first argument of those two is in its register */
+	bool is_set_settled;	   /* so is the second, the new action or set */
 	uint64_t seal;		   /* tells that note from whatever else may lie there */
 	uint32_t mute;		   /* the offset of a word in the link that silences it, or 0 */
 };

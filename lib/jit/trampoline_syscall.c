@@ -57,6 +57,13 @@ void emit_call_stops(struct builder *b)
 		emit_land(&b->e, muted);
 }
 
+static void emit_call_argument(struct builder *b, size_t index)
+{
+	struct fetch argument = fetch_register(call_argument_register(index));
+
+	emit_fetch(b, &argument);
+}
+
 static void emit_doorbell_if_routine(struct builder *b, uint32_t routine)
 {
 	emit_routine(b, routine);
@@ -75,14 +82,17 @@ void emit_signal_call_stops(struct builder *b)
 	if (hook && hook->actions.count) {
 		size_t none = emit_cases(b, &hook->actions);
 
-		emit_doorbell_if_routine(b, runtime_at_has_rescue);
+		emit_call_argument(b, 0);
+		emit_hold(b);
+		emit_call_argument(b, 1);
+		emit_argument(b, !hook->is_which_settled || !hook->is_set_settled);
+		emit_doorbell_if_routine(b, runtime_at_action_matters);
 		emit_land(&b->e, none);
 	}
 	if (hook && hook->masks.count) {
 		size_t none = emit_cases(b, &hook->masks);
-		struct fetch set = fetch_register(call_argument_register(1));
 
-		emit_fetch(b, &set);
+		emit_call_argument(b, 1);
 		emit_argument(b, !hook->is_set_settled);
 		emit_doorbell_if_routine(b, runtime_at_mask_matters);
 		emit_land(&b->e, none);
@@ -96,6 +106,8 @@ static void emit_routine_in(struct builder *b, const struct call_cases *cases, u
 
 	size_t none = emit_cases(b, cases);
 
+	emit_call_argument(b, 0);
+	emit_argument(b, !b->request->syscall_hook->is_which_settled);
 	emit_routine(b, routine);
 	emit_land(&b->e, none);
 }
@@ -112,10 +124,11 @@ void emit_withdrawal(struct builder *b)
 
 	/* The files that the loader maps from now on have no hooks. libc may be among them. */
 	if (b->request->doorbell) {
-		emit_routine(b, runtime_at_withdraw_handler);
+		emit_argument(b, true);
+		emit_routine(b, runtime_at_withdraw_actions);
 		emit_routine(b, runtime_at_withdraw_stand_in);
 	} else {
-		emit_routine_in(b, &hook->actions, runtime_at_withdraw_handler);
+		emit_routine_in(b, &hook->actions, runtime_at_withdraw_actions);
 		emit_routine_in(b, &hook->masks, runtime_at_withdraw_stand_in);
 	}
 	emit_land(&b->e, kept);

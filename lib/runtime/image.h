@@ -25,8 +25,8 @@ extern const uint32_t runtime_at_compiled, runtime_at_constants, runtime_at_end;
 /* These are routines in C. */
 extern const uint32_t runtime_at_find_ring, runtime_at_check_load, runtime_at_copy_string,
 	runtime_at_copy_bytes, runtime_at_copy_stack, runtime_at_read_clock,
-	runtime_at_look_up_return, runtime_at_on_trap, runtime_at_has_rescue,
-	runtime_at_mask_matters, runtime_at_withdraw_breakpoints, runtime_at_withdraw_handler,
+	runtime_at_look_up_return, runtime_at_on_trap, runtime_at_action_matters,
+	runtime_at_mask_matters, runtime_at_withdraw_breakpoints, runtime_at_withdraw_actions,
 	runtime_at_withdraw_stand_in;
 
 /* These are labels in entry.S, which says what each means. */

@@ -41,6 +41,8 @@ struct trap_info {
 #define MASK_TRAP MASK_OF(5)
 #define MASK_STAND_IN MASK_OF(16)
 
+#define LAST_SIGNAL 64
+#define MASK_UNBLOCKABLE (MASK_OF(9) | MASK_OF(19))
 #define MASK_OF_FAULTS (MASK_OF(4) | MASK_OF(7) | MASK_OF(8) | MASK_OF(11))
 #define MASK_OF_RARE (MASK_OF(25) | MASK_OF(26)) /* SIGXFSZ and SIGVTALRM */
 
@@ -55,6 +57,48 @@ INLINED uint64_t mask_without_stand_in(uint64_t mask)
 	if ((mask & MASK_OF_RARE) != MASK_OF_RARE)
 		return (mask & ~MASK_STAND_IN) | MASK_TRAP;
 	return (mask & MASK_OF_FAULTS) == MASK_OF_FAULTS ? mask | MASK_TRAP : mask;
+}
+
+/*
+ * The flag that marks an action whose mask has lost SIGTRAP. It has no effect on that signal:
+ * SA_NOCLDWAIT only concerns SIGCHLD, and SA_EXPOSE_TAGBITS only the faults on a pointer.
+ */
+INLINED uint64_t handler_mask_mark(int signal)
+{
+	return signal == 7 || signal == 11 ? 0x2 : 0x800;
+}
+
+/* A mask with nearly all signals needs no stand-in to tell a handler's sigprocmask() of SIGTRAP. */
+INLINED uint64_t handler_mask_stand_in(uint64_t mask)
+{
+	return (mask & MASK_OF_RARE) == MASK_OF_RARE ? 0 : MASK_STAND_IN;
+}
+
+/* Takes SIGTRAP out of the mask of a handler for another signal. False if that changes nothing. */
+INLINED bool handler_mask_hide(int signal, struct signal_action *action)
+{
+	uint64_t stand_in = handler_mask_stand_in(action->mask);
+
+	if (MASK_OF(signal) == MASK_TRAP || action->handler <= HANDLER_IGNORE ||
+	    (action->mask & (MASK_TRAP | stand_in)) != MASK_TRAP ||
+	    action->flags & handler_mask_mark(signal))
+		return false;
+	action->mask ^= MASK_TRAP | stand_in;
+	action->flags |= handler_mask_mark(signal);
+	return true;
+}
+
+/* Undoes that. SA_RESETHAND may have taken the handler away since. */
+INLINED bool handler_mask_reveal(int signal, struct signal_action *action)
+{
+	uint64_t stand_in = handler_mask_stand_in(action->mask);
+
+	if (MASK_OF(signal) == MASK_TRAP || (action->mask & (MASK_TRAP | stand_in)) != stand_in ||
+	    !(action->flags & handler_mask_mark(signal)))
+		return false;
+	action->mask ^= MASK_TRAP | stand_in;
+	action->flags &= ~handler_mask_mark(signal);
+	return true;
 }
 
 struct rescue_site {

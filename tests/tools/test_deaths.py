@@ -278,9 +278,10 @@ class Together(stress.Stress):
     @x86_64_only
     @each(MODES)
     def test_go(self, mode):
+        """sighandler runs with all signals blocked."""
         self.command = [harness.build_go("survivors/survivor.go")]
         self.probes = [f"uprobe:{self.command[0]}:{name}{survivors.FIELD}"
-                       for name in ("runtime.mallocgc", "runtime.makechan")]
+                       for name in ("runtime.mallocgc", "runtime.makechan", "runtime.sighandler")]
         self.deaths(mode, 3, 250)
 
     @x86_64_only

@@ -28,7 +28,8 @@ class Rescue(Behaviour):
         self.assertEqual((trace.sites["jump"], trace.sites["breakpoint"]), (0, 1))
         self.assertTrue(trace.hits)
 
-    @each(["show", "handled", "many_actions", "pending", "ignored_in_a_wait", "inherited"])
+    @each(["show", "handled", "many_actions", "pending", "ignored_in_a_wait", "inherited",
+           "masked_handlers"])
     def test_a_program_sees_its_own_signals(self, scenario):
         trace = self.trace(self.probes, [self.program, scenario])
         self.assertEqual(trace.stdout, self.call([self.program, scenario]).stdout)
@@ -39,9 +40,9 @@ class Rescue(Behaviour):
         self.call([self.program, scenario], -signal.SIGTRAP)
         self.assert_trapped(self.trace(self.probes, [self.program, scenario], 128 + signal.SIGTRAP))
 
-    def start_on_cue(self):
+    def start_on_cue(self, scenario="show_on_cue"):
         """Returns the target, and what it and the kernel say of its signals."""
-        target = self.start([self.program, "show_on_cue"])
+        target = self.start([self.program, scenario])
         return target, target.out.line(), signal_state(target.pid)
 
     def cue(self, target):
@@ -100,3 +101,32 @@ class Rescue(Behaviour):
         for _ in range(3):
             tracer.send("")
             self.assertEqual(tracer.out.line(), said)
+
+    @each({"full": signal.SIGUSR1, "nearly_full": signal.SIGCHLD, "small": signal.SIGSEGV})
+    def test_the_first_trap_after_the_death_is_in_a_handler_that_blocks_it(self, number):
+        target, said, _ = self.start_on_cue("masked_on_cue")
+        self.kill_with_monitor(self.attach(self.probes, target.pid), target.pid)
+        target.kill(number)
+        self.assertEqual(self.cue(target), said)
+        self.assertNotIn(str(self.program), " ".join(procfs.patches(target.pid)))
+
+    def test_such_a_handler_is_installed_while_it_is_traced(self):
+        tracer = self.launch(self.probes, [self.program, "masked_on_cue"])
+        said = tracer.out.line()
+        pid = harness.children(tracer.pid)[0]
+        procfs.wait_for_sleep(pid)
+        self.kill_with_monitor(tracer, pid)
+        os.kill(pid, signal.SIGUSR1)
+        tracer.send("")
+        self.assertEqual(tracer.out.line(), said)
+
+    @each({"detach": False, "later_attach": True})
+    def test_the_masks_of_handlers_are_put_back_by_a(self, dies):
+        target, said, _ = self.start_on_cue("masked_on_cue")
+        tracer = self.attach(self.probes, target.pid)
+        self.assertEqual(self.cue(target), said)
+        if dies:
+            self.kill_with_monitor(tracer, target.pid)
+            tracer = self.attach(["uprobe:libc:mkfifo"], target.pid)
+        self.detach(tracer)
+        self.assertEqual(self.cue(target), said)

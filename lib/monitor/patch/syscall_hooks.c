@@ -187,14 +187,10 @@ static void find_stops(const struct syscall_site *site, struct call_cases *out)
 static void find_signal_calls(const struct syscall_site *site, struct syscall_hook *out)
 {
 	out->actions.count = out->masks.count = 0;
+	out->is_which_settled = site->settled & 1;
 	out->is_set_settled = site->settled >> 1 & 1;
 	add_case(&out->masks, site, SYS_rt_sigprocmask);
-
-	struct call_case *added = add_case(&out->actions, site, SYS_rt_sigaction);
-
-	if (added && site->settled & 1)
-		added->tests[added->count++] =
-			(struct register_test)INT_IS(call_argument_register(0), SIGTRAP);
+	add_case(&out->actions, site, SYS_rt_sigaction);
 }
 
 /* A hook's note counts only for the call that it was left for, and until the next rebuild. */

@@ -35,6 +35,10 @@ struct process {
 
 	/* This belongs to signal/trap_mask.c. */
 	uint64_t hidden_bits; /* those of the thread that was last given the stand-in */
+
+	/* These belong to signal/handler_masks.c. */
+	bool hides_handler_masks;
+	uint64_t unchecked_handlers; /* a set of signals */
 };
 
 static inline struct process *process_find(const struct monitor *monitor, pid_t pid)

@@ -105,6 +105,7 @@ struct thread {
 	uint64_t known_mask;		  /* its signal mask, when that was last certain */
 	uint64_t harmless_mask;		  /* one with which its trap has reset nothing, or 0 */
 	uint64_t hidden_bits;		  /* what MASK_STAND_IN stands for in its mask, or 0 */
+	uint64_t hidden_mask;		  /* the mask that it was then given */
 	bool owes_preemption;		  /* Go has tried to preempt it in relocated code */
 	int trapped_with;		  /* a signal of ours whose handler was then found reset */
 	int owed_signal;		  /* to be sent to it again once the handlers are mended */

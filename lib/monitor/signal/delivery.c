@@ -47,6 +47,16 @@ static void finish_hit(struct thread *thread)
 
 static void deliver(struct thread *thread, const siginfo_t *info, bool hit_recorded);
 
+/* From a breakpoint in Go's own handler, the signal would find the thread where the last one did.
+ */
+static bool can_be_preempted_now(const struct thread *thread)
+{
+	uint64_t mask;
+
+	return thread->owes_preemption && thread_get_mask(thread, &mask) &&
+	       !(mask & signal_bit(PREEMPT_SIGNAL));
+}
+
 /*
  * A goroutine that loops over a breakpoint gets nearly all its signals in relocated code, where Go
  * does not preempt. So it gets a spare one at the site, and then traps again.
@@ -86,7 +96,7 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 	}
 	rescue_claim_trap(thread, pc);
 	dispositions_on_trap(thread, SIGTRAP);
-	if (thread->owes_preemption) {
+	if (can_be_preempted_now(thread)) {
 		preempt_at(thread, site);
 		return true;
 	}

@@ -1,21 +1,16 @@
 #include "monitor/signal/dispositions.h"
 
-#include <assert.h>
 #include <sys/syscall.h>
 
-#include "monitor/ptrace/inject.h"
 #include "monitor/ptrace/stop_world.h"
+#include "monitor/signal/action_calls.h"
+#include "monitor/signal/handler_masks.h"
 #include "monitor/signal/rescue_area.h"
 #include "monitor/signal/trap_mask.h"
 #include "proc/status.h"
 
-#define UNKNOWN UINT64_MAX /* there is a handler, but the process could not be asked which */
-
-#define FAR_BELOW_RED_ZONE 512
-
-/* The kernel keeps no other flags, and these two signals in no mask. */
+/* The kernel keeps no other flags. */
 #define KNOWN_FLAGS 0xdc000807
-#define UNBLOCKABLE (signal_bit(SIGKILL) | signal_bit(SIGSTOP))
 
 static const int signals[RESET_SIGNALS] = {SIGTRAP, SIGBUS, SIGSEGV};
 
@@ -52,33 +47,7 @@ static void accept_reset(struct process *process, int signal)
 	}
 }
 
-static bool can_be_borrowed(struct thread *thread)
-{
-	return thread->state == THREAD_PARKED && !thread_is_kernel_worker(thread);
-}
-
 /* ---- Installing an action ---- */
-
-static int set_action(struct injection *injection, int signal, const struct signal_action *action,
-		      bool stands_in, struct error *err)
-{
-	static_assert(sizeof(*action) <= INJECT_TEXT_SIZE, "it goes beside the stub");
-	int result = action->handler == UNKNOWN
-			     ? fail(err, EPERM, "the process could not be asked for it")
-			     : inject_check(injection, &(int64_t){SYS_rt_sigaction}, 1, err);
-
-	if (result < 0)
-		return result;
-
-	uint64_t place = stands_in ? rescue_area_stand_in(injection->space, action)
-				   : injection->stub + CALL_STUB_SIZE;
-
-	if (!place ||
-	    (!stands_in && !address_space_write(injection->space, place, action, sizeof(*action))))
-		return fail_errno(err, "cannot write to the process");
-	return (int)INJECT(injection, err, rt_sigaction, (uint64_t)signal, place, 0,
-			   sizeof(action->mask));
-}
 
 /* Installs our copy of the program's action, or the rescue handler that stands in for it. */
 static int install(struct thread *thread, int signal, struct error *err)
@@ -86,8 +55,12 @@ static int install(struct thread *thread, int signal, struct error *err)
 	const struct rescue_area *rescue = &thread->space->rescue;
 	struct injection injection = {.space = thread->space, .thread = thread};
 	bool stands_in = signal == SIGTRAP && rescue->is_active;
-	int result =
-		set_action(&injection, signal, action_of(thread->process, signal), stands_in, err);
+	struct signal_action action = *action_of(thread->process, signal);
+
+	if (thread->process->hides_handler_masks)
+		handler_mask_hide(signal, &action);
+
+	int result = action_set(&injection, signal, &action, stands_in, err);
 
 	injection_end(&injection);
 	if (result == 0 && signal == SIGTRAP)
@@ -106,24 +79,6 @@ static void install_trap_or_warn(struct thread *thread)
 
 /* ---- Keeping the copy ---- */
 
-static bool ask(struct injection *injection, int signal, struct signal_action *out)
-{
-	struct address_space *space = injection->space;
-	uint64_t sp = registers_sp(&injection->thread->registers);
-	uint64_t place = align_down(sp - FAR_BELOW_RED_ZONE, sizeof(uint64_t));
-	struct signal_action covered;
-
-	if (!address_space_read(space, place, &covered, sizeof(covered)))
-		return false;
-
-	bool is_known = INJECT(injection, NULL, rt_sigaction, (uint64_t)signal, 0, place,
-			       sizeof(out->mask)) == 0 &&
-			address_space_read(space, place, out, sizeof(*out));
-
-	address_space_write(space, place, &covered, sizeof(covered));
-	return is_known;
-}
-
 static void learn_through(struct thread *thread)
 {
 	struct injection injection = {.space = thread->space, .thread = thread};
@@ -138,15 +93,17 @@ static void learn_through(struct thread *thread)
 		return;
 	process->knows_actions = true;
 	process->rescue_start = 0;
-	process->dies_of_trap = false;
+	process->dies_of_trap = process->hides_handler_masks = false;
 	for (size_t i = 0; i < RESET_SIGNALS; i++) {
 		struct signal_action *action = &process->actions[i];
 
 		*action = (struct signal_action){.handler = status.ignored & signal_bit(signals[i])
 								    ? HANDLER_IGNORE
 								    : HANDLER_DEFAULT};
-		if (status.caught & signal_bit(signals[i]) && !ask(&injection, signals[i], action))
-			action->handler = UNKNOWN;
+		if (status.caught & signal_bit(signals[i]) &&
+		    !action_ask(&injection, signals[i], action))
+			action->handler = HANDLER_UNKNOWN;
+		handler_mask_reveal(signals[i], action);
 	}
 	injection_end(&injection);
 	if (was_ignored)
@@ -170,7 +127,7 @@ void dispositions_learn(struct address_space *space)
 		struct thread *thread = *each;
 
 		thread_get_mask(thread, &thread->known_mask);
-		if (!thread->process->knows_actions && can_be_borrowed(thread))
+		if (!thread->process->knows_actions && thread_can_be_borrowed(thread))
 			learn_through(thread);
 	}
 }
@@ -180,6 +137,7 @@ void dispositions_inherit(const struct thread *parent, struct thread *child)
 	memcpy(child->process->actions, parent->process->actions, sizeof(child->process->actions));
 	child->process->rescue_start = parent->process->rescue_start;
 	trap_mask_inherit(parent, child);
+	handler_masks_inherit(parent, child);
 	/* Another thread's trap may have come just before the fork. */
 	for (size_t i = 0;
 	     (child->space != parent->space || child->process->rescue_start) && i < RESET_SIGNALS;
@@ -194,7 +152,7 @@ void dispositions_inherit(const struct thread *parent, struct thread *child)
 static void keep(struct signal_action *copy, const struct signal_action *action)
 {
 	*copy = (struct signal_action){action->handler, action->flags & KNOWN_FLAGS,
-				       action->restorer, action->mask & ~UNBLOCKABLE};
+				       action->restorer, action->mask & ~MASK_UNBLOCKABLE};
 }
 
 static void show_own_action(const struct address_space *space, uint64_t place)
@@ -215,11 +173,13 @@ void dispositions_on_system_call(struct thread *thread, const struct system_call
 
 	if (!is_exit && !address_space_read(space, call->arguments[1], &thread->next_action,
 					    sizeof(thread->next_action)))
-		thread->next_action.handler = UNKNOWN;
+		thread->next_action.handler = HANDLER_UNKNOWN;
 	if (!is_exit || call->result != 0)
 		return;
-	if (call->arguments[1])
+	if (call->arguments[1] && action_of(thread->process, signal))
 		keep(action_of(thread->process, signal), &thread->next_action);
+	handler_masks_on_call(thread, signal, call->arguments[1] ? &thread->next_action : NULL,
+			      call->arguments[2]);
 	if (!is_stood_in_for(thread->process, signal))
 		return;
 	show_own_action(space, call->arguments[2]);
@@ -237,7 +197,7 @@ static void complete_copy(struct thread *thread)
 	struct injection injection = {.space = thread->space, .thread = thread};
 	struct signal_action action;
 
-	if (thread_registers(thread) && ask(&injection, SIGTRAP, &action)) {
+	if (thread_registers(thread) && action_ask(&injection, SIGTRAP, &action)) {
 		rescue_area_own_action(thread->space, &action);
 		*action_of(thread->process, SIGTRAP) = action;
 	}
@@ -254,12 +214,13 @@ void dispositions_follow_rescue(struct address_space *space)
 		struct process *process = thread->process;
 
 		if (process->rescue_start == wanted || process->pid == tried ||
-		    (wanted && process->dies_of_trap) || !can_be_borrowed(thread))
+		    (wanted && process->dies_of_trap) || !thread_can_be_borrowed(thread))
 			continue;
 		tried = process->pid;
 		complete_copy(thread);
 		install_trap_or_warn(thread);
 	}
+	handler_masks_follow(space);
 }
 
 bool dispositions_own_trap(struct thread *thread, struct signal_action *out)
@@ -449,7 +410,7 @@ void dispositions_mend(struct address_space *space)
 	pid_t mended = 0;
 
 	vec_each(thread, &space->threads) {
-		if ((*thread)->process->pid != mended && can_be_borrowed(*thread)) {
+		if ((*thread)->process->pid != mended && thread_can_be_borrowed(*thread)) {
 			mended = (*thread)->process->pid;
 			mend_through(*thread);
 		}

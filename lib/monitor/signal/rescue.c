@@ -11,6 +11,7 @@
 #include "monitor/patch/position.h"
 #include "monitor/ptrace/run.h"
 #include "monitor/signal/dispositions.h"
+#include "monitor/signal/handler_masks.h"
 #include "monitor/signal/rescue_area.h"
 #include "monitor/signal/trap_mask.h"
 #include "runtime/image.h"
@@ -365,6 +366,7 @@ static void clean_up(struct address_space *space, struct rescue_area *area)
 			trap_mask_recover(*thread);
 		}
 	}
+	handler_masks_recover(space);
 	rescue_area_release(space, area, true);
 }
 

@@ -13,8 +13,8 @@
  * the handler can tell whether the move has been made.
  *
  * The program sees none of this. signal_calls.h answers its calls with its own action and its own
- * mask, and trap_mask.h keeps SIGTRAP unblocked. After the monitor's death, the hook on
- * rt_sigaction() puts the program's action back before the call is made.
+ * mask, and trap_mask.h and handler_masks.h keep SIGTRAP unblocked. After the monitor's death, the
+ * hook on rt_sigaction() puts the program's action back before the call is made.
  *
  * The handler depends on those hooks, so a process in which they would be breakpoints gets none.
  */

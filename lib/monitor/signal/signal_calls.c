@@ -21,7 +21,7 @@ enum syscall_concern signal_calls_concern(const struct thread *thread,
 {
 	if (!thread->space->rescue.is_active)
 		return CONCERN_NONE;
-	if (call->number == SYS_rt_sigaction && (int)call->arguments[WHICH] == SIGTRAP)
+	if (call->number == SYS_rt_sigaction)
 		return CONCERN_HANDLER;
 	return call->number == SYS_rt_sigprocmask ? CONCERN_MASK : CONCERN_NONE;
 }
@@ -83,7 +83,7 @@ static bool change_action(struct thread *thread, const struct system_call *call,
 {
 	struct signal_action old, action;
 
-	if (!dispositions_own_trap(thread, &old) ||
+	if ((int)call->arguments[WHICH] != SIGTRAP || !dispositions_own_trap(thread, &old) ||
 	    !copy_in(thread, call->arguments[NEW], &action, sizeof(action)) ||
 	    !copy_out(thread, call->arguments[OLD], &old, sizeof(old)))
 		return false;
@@ -129,8 +129,6 @@ bool signal_calls_on_hit(struct thread *thread, const struct patch_point *point)
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		call.arguments[i] =
 			registers_value(thread->tid, &thread->registers, call_argument_register(i));
-	if (!(site->settled >> WHICH & 1))
-		call.arguments[WHICH] = SIGTRAP; /* it may yet turn out to be */
 
 	enum syscall_concern concern = signal_calls_concern(thread, &call);
 

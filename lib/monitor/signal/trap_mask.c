@@ -8,11 +8,14 @@ static uint64_t hidden_bits(const struct thread *thread)
 	return thread->hidden_bits ? thread->hidden_bits : thread->process->hidden_bits;
 }
 
+/* A mask that is not of our making may be that of a signal handler. */
 static uint64_t own_mask(const struct thread *thread, uint64_t mask)
 {
-	return (mask & BOTH) == MASK_STAND_IN && hidden_bits(thread)
-		       ? (mask & ~BOTH) | hidden_bits(thread)
-		       : mask;
+	if ((mask & BOTH) != MASK_STAND_IN)
+		return mask;
+	if (thread->process->hides_handler_masks && mask != thread->hidden_mask)
+		return mask_without_stand_in(mask);
+	return hidden_bits(thread) ? (mask & ~BOTH) | hidden_bits(thread) : mask;
 }
 
 bool trap_mask_get(const struct thread *thread, uint64_t *mask)
@@ -30,6 +33,7 @@ void trap_mask_set(struct thread *thread, uint64_t mask)
 		thread->hidden_bits = thread->process->hidden_bits = mask & BOTH;
 		if (!thread->process->muted)
 			mask = (mask & ~BOTH) | MASK_STAND_IN;
+		thread->hidden_mask = mask & ~MASK_UNBLOCKABLE;
 	}
 	thread_set_mask(thread, mask);
 }
@@ -46,8 +50,8 @@ bool trap_mask_reveal(struct thread *thread)
 {
 	uint64_t mask;
 
-	if (!hidden_bits(thread) || !thread_get_mask(thread, &mask) ||
-	    own_mask(thread, mask) == mask)
+	if ((!hidden_bits(thread) && !thread->process->hides_handler_masks) ||
+	    !thread_get_mask(thread, &mask) || own_mask(thread, mask) == mask)
 		return false;
 	thread_set_mask(thread, own_mask(thread, mask));
 	return true;
@@ -72,4 +76,5 @@ void trap_mask_recover(struct thread *thread)
 void trap_mask_inherit(const struct thread *parent, struct thread *child)
 {
 	child->hidden_bits = child->process->hidden_bits = hidden_bits(parent);
+	child->hidden_mask = parent->hidden_mask;
 }

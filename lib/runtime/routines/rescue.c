@@ -29,9 +29,10 @@ INLINED int64_t now(void)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-INLINED void set_action(const struct signal_action *action)
+INLINED void set_action(int signal, const struct signal_action *action)
 {
-	system_call(__NR_rt_sigaction, SIGTRAP, (uintptr_t)action, 0, sizeof(action->mask));
+	system_call(__NR_rt_sigaction, (uint64_t)signal, (uintptr_t)action, 0,
+		    sizeof(action->mask));
 }
 
 /* ---- Taking the breakpoints out ---- */
@@ -109,7 +110,7 @@ INLINED bool pass_breakpoint(const struct rescue *rescue, const struct trap_info
 /* The signal stays blocked until the handler returns, so the core shows the program's own state. */
 INLINED void act_by_default(const struct rescue *rescue)
 {
-	set_action(&rescue->actions[RESCUE_DEFAULT_ACTION].own);
+	set_action(SIGTRAP, &rescue->actions[RESCUE_DEFAULT_ACTION].own);
 	system_call(__NR_tgkill, (uint64_t)system_call(__NR_getpid, 0, 0, 0, 0),
 		    (uint64_t)system_call(__NR_gettid, 0, 0, 0, 0), SIGTRAP, 0);
 }
@@ -122,7 +123,7 @@ INLINED void prepare_handler(const struct rescue *rescue, const struct signal_ac
 		context[CONTEXT_MASK] | own->mask | (own->flags & SA_NODEFER ? 0 : MASK_TRAP);
 
 	if (own->flags & SA_RESETHAND)
-		set_action(&rescue->actions[RESCUE_DEFAULT_ACTION].installed);
+		set_action(SIGTRAP, &rescue->actions[RESCUE_DEFAULT_ACTION].installed);
 	system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&mask, 0, sizeof(mask));
 }
 
@@ -149,11 +150,35 @@ _Noreturn void runtime_on_trap(const struct rescue *rescue, const struct trap_in
 
 /* ---- Hooks, while the monitor lives ---- */
 
-/* Succeeds if the process has breakpoints, and so the handler. */
-ROUTINE(has_rescue)
+INLINED bool get_action(int signal, struct signal_action *out)
 {
-	(void)call;
-	return runtime_rescue;
+	return system_call(__NR_rt_sigaction, (uint64_t)signal, 0, (uintptr_t)out,
+			   sizeof(out->mask)) == 0;
+}
+
+/*
+ * Takes the signal of an rt_sigaction() in `held` and its new action in `last`, or in `argument`
+ * that they are not known yet. Succeeds if the call could show or undo what the rescue handler
+ * needs.
+ */
+ROUTINE(action_matters)
+{
+	int signal = (int)call->held;
+	struct signal_action action = {0};
+
+	if (!runtime_rescue)
+		return false;
+	if (call->argument || signal == SIGTRAP)
+		return true;
+	if (!get_action(signal, &action))
+		return false;
+	if (handler_mask_reveal(signal, &action))
+		return true;
+
+	uint64_t mask = call->last + offsetof(struct signal_action, mask);
+
+	return call->last && page_is_readable(call->link, mask) &&
+	       *(const any_word *)pointer_to(mask) & MASK_TRAP;
 }
 
 /*
@@ -206,21 +231,42 @@ INLINED void await_grace(const struct rescue *rescue)
 	}
 }
 
-/* With the breakpoints gone, this gives the program its own action back before it asks for that. */
-ROUTINE(withdraw_handler)
+INLINED void withdraw_handler(const struct rescue *rescue)
 {
-	const struct rescue *rescue = runtime_rescue;
 	struct signal_action action = {0};
 
-	(void)call;
 	await_grace(rescue);
-	system_call(__NR_rt_sigaction, SIGTRAP, 0, (uintptr_t)&action, sizeof(action.mask));
+	get_action(SIGTRAP, &action);
 
 	uint64_t index =
 		(action.handler - rescue->actions[0].installed.handler) / RESCUE_ENTRY_SIZE;
 
 	if (index < RESCUE_ACTIONS)
-		set_action(&rescue->actions[index].own);
+		set_action(SIGTRAP, &rescue->actions[index].own);
+}
+
+INLINED void withdraw_mask(int signal)
+{
+	struct signal_action action = {0};
+
+	if (get_action(signal, &action) && handler_mask_reveal(signal, &action))
+		set_action(signal, &action);
+}
+
+/*
+ * With the breakpoints gone, this gives the program its own action back before it asks for that.
+ * Takes the signal in `last`, or in `argument` that all are meant.
+ */
+ROUTINE(withdraw_actions)
+{
+	for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+		if (!call->argument && signal != (int)call->last)
+			continue;
+		if (signal == SIGTRAP)
+			withdraw_handler(runtime_rescue);
+		else
+			withdraw_mask(signal);
+	}
 	return true;
 }
 

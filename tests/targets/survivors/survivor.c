@@ -111,6 +111,7 @@ static void change_actions(void)
 static void on_alarm(int number UNUSED)
 {
 	compute();
+	assert_mask(true, true);
 }
 
 static void compute_under_signals(void)
@@ -179,12 +180,14 @@ static void await_progress(void)
 
 int main(int argc, char **argv)
 {
+	struct sigaction alarm_action = {.sa_handler = on_alarm};
 	char line[32];
 
 	if (argc == 2 && strcmp(argv[1], CHILD) == 0)
 		return compute() == 0;
 	allow_tracers();
-	CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL) == 0);
+	sigfillset(&alarm_action.sa_mask);
+	CHECK(sigaction(SIGALRM, &alarm_action, NULL) == 0);
 	for (struct worker *worker = workers; worker < workers + COUNT_OF(workers); worker++) {
 		sigset_t before;
 

@@ -163,6 +163,80 @@ static void inherited(void)
 	CHECK(waitpid(child, NULL, 0) == child);
 }
 
+/* ---- Other handlers, whose masks have SIGTRAP ---- */
+
+static const int masked_signals[] = {SIGUSR1, SIGCHLD, SIGSEGV, SIGBUS, SIGWINCH};
+
+static void show_handlers(void)
+{
+	char text[256] = "";
+
+	for (size_t i = 0; i < COUNT_OF(masked_signals); i++) {
+		struct sigaction action;
+		uint64_t raw[4];
+
+		CHECK(sigaction(masked_signals[i], NULL, &action) == 0);
+		CHECK(syscall(SYS_rt_sigaction, masked_signals[i], NULL, raw, sizeof(raw[3])) == 0);
+		CHECK(memcmp(&raw[3], &action.sa_mask, sizeof(raw[3])) == 0);
+		CHECK((int)raw[1] == action.sa_flags);
+		sprintf(text + strlen(text), " %#x/%#lx", action.sa_flags, (unsigned long)raw[3]);
+	}
+	say("handlers:%s", text);
+}
+
+static void on_masked(int number UNUSED)
+{
+	compute();
+}
+
+static void on_masked_aloud(int number UNUSED)
+{
+	show("in another handler");
+}
+
+/* The masks are full, nearly full and small in turn. */
+static void set_masked_handlers(void (*handler)(int), int flags)
+{
+	for (size_t i = 0; i < COUNT_OF(masked_signals); i++) {
+		struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+
+		(i % 3 < 2 ? sigfillset : sigemptyset)(&action.sa_mask);
+		(i % 3 == 1 ? sigdelset : sigaddset)(&action.sa_mask,
+						     i % 3 == 1 ? SIGINT : SIGTRAP);
+		CHECK(sigaction(masked_signals[i], &action, NULL) == 0);
+	}
+}
+
+static void raise_masked(void)
+{
+	for (size_t i = 0; i < COUNT_OF(masked_signals); i++)
+		raise(masked_signals[i]);
+}
+
+static void masked_handlers(void)
+{
+	static const int flags[] = {0, SA_NOCLDSTOP | SA_RESTART, (int)SA_RESETHAND};
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		set_masked_handlers(on_masked_aloud, flags[i]);
+		show_handlers();
+		raise_masked();
+		show_handlers();
+	}
+}
+
+/* Nothing passes a hook between the cue, which is a signal, and the breakpoint in its handler. */
+static void masked_on_cue(void)
+{
+	char line[8];
+
+	allow_tracers();
+	set_masked_handlers(on_masked, SA_RESTART);
+	do
+		show_handlers();
+	while (hear(line, sizeof(line)));
+}
+
 /* These two wait for a line before each step, so that a tracer can come, go or die in between. */
 static void show_on_cue(void)
 {
@@ -189,12 +263,19 @@ static void undumpable(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"show", just_show},	    {"raised", raised},
-		{"trapped", trapped},	    {"trapped_while_ignored", trapped_while_ignored},
-		{"handled", handled},	    {"many_actions", many_actions},
-		{"pending", pending},	    {"ignored_in_a_wait", ignored_in_a_wait},
-		{"inherited", inherited},   {"show_on_cue", show_on_cue},
+		{"show", just_show},
+		{"raised", raised},
+		{"trapped", trapped},
+		{"trapped_while_ignored", trapped_while_ignored},
+		{"handled", handled},
+		{"many_actions", many_actions},
+		{"pending", pending},
+		{"ignored_in_a_wait", ignored_in_a_wait},
+		{"inherited", inherited},
+		{"show_on_cue", show_on_cue},
 		{"undumpable", undumpable},
+		{"masked_handlers", masked_handlers},
+		{"masked_on_cue", masked_on_cue},
 	};
 
 	CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0);
