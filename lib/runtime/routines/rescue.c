@@ -115,6 +115,18 @@ INLINED void act_by_default(const struct rescue *rescue)
 		    (uint64_t)system_call(__NR_gettid, 0, 0, 0, 0), SIGTRAP, 0);
 }
 
+/* The monitor may have taken the handler out since the signal came, and has then emptied the list.
+ */
+INLINED void reset_handler(const struct rescue *rescue)
+{
+	const struct rescue_action *by_default = &rescue->actions[RESCUE_DEFAULT_ACTION];
+
+	if (load_shared(&rescue->site_count))
+		set_action(SIGTRAP, &by_default->installed);
+	if (!load_shared(&rescue->site_count))
+		set_action(SIGTRAP, &by_default->own);
+}
+
 /* Does what the kernel would have done for the program's own flags and mask. */
 INLINED void prepare_handler(const struct rescue *rescue, const struct signal_action *own,
 			     const uint64_t *context)
@@ -123,7 +135,7 @@ INLINED void prepare_handler(const struct rescue *rescue, const struct signal_ac
 		context[CONTEXT_MASK] | own->mask | (own->flags & SA_NODEFER ? 0 : MASK_TRAP);
 
 	if (own->flags & SA_RESETHAND)
-		set_action(SIGTRAP, &rescue->actions[RESCUE_DEFAULT_ACTION].installed);
+		reset_handler(rescue);
 	system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&mask, 0, sizeof(mask));
 }
 
