@@ -17,7 +17,8 @@ static bool has_signal_of_ours(struct thread *thread)
 	struct __ptrace_peeksiginfo_args range = {.nr = ARRAY_SIZE(queued)};
 	uint64_t mask;
 
-	if (!thread->space->armed.patches.count || !thread_get_mask(thread, &mask))
+	if ((!thread->space->armed.patches.count && !thread->space->youth.stage) ||
+	    !thread_get_mask(thread, &mask))
 		return false;
 
 	bool rang = position_doorbell(thread) == DOORBELL_RUNG;
@@ -43,7 +44,8 @@ static bool must_stop_at_system_calls(const struct thread *thread)
 {
 	return thread->loading || thread->space->loader.silent || thread->wait.deadline ||
 	       thread->retry.patience || thread->last_call.outcome != CALL_UNKNOWN ||
-	       thread->hooked.patience || thread->hooked.concern;
+	       thread->hooked.patience || thread->hooked.concern ||
+	       thread->space->youth.stage == YOUTH_FOLLOWED;
 }
 
 /* Until the first plan is in force, there is no runtime to finish a transfer for the thread. */

@@ -6,6 +6,7 @@
 #include "monitor/process/lifecycle.h"
 #include "monitor/process/loader.h"
 #include "monitor/process/run_to_loader_done.h"
+#include "monitor/process/youth.h"
 #include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
@@ -24,6 +25,11 @@ static void on_system_call(struct thread *thread)
 		bool is_exit = info.op == PTRACE_SYSCALL_INFO_EXIT;
 
 		registers_system_call(&thread->registers, &call);
+		if (thread->space->youth.stage &&
+		    youth_on_system_call(thread, &call, is_exit, info.arch == cpu_audit_arch())) {
+			thread_resume(thread, 0);
+			return;
+		}
 		if (thread->wait.deadline)
 			syscall_restart_on_timed_wait(thread, &call, is_exit);
 		syscall_restart_on_system_call(thread, &call);
@@ -71,6 +77,11 @@ static void on_stop(struct thread *thread, struct report report)
 	thread_note_stop(thread, report);
 	if (is_first)
 		rings_update_thread(thread);
+	if (thread->space->youth.stage && report.kind != REPORT_SYSCALL &&
+	    youth_on_other_stop(thread)) {
+		thread_resume(thread, 0);
+		return;
+	}
 	switch (report.kind) {
 	case REPORT_SIGNAL:
 		delivery_handle(thread, report.signal);

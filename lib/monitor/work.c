@@ -7,11 +7,13 @@
 #include "monitor/patch/arm.h"
 #include "monitor/patch/draft.h"
 #include "monitor/patch/module_sites.h"
+#include "monitor/patch/tripwires.h"
 #include "monitor/process/attach.h"
 #include "monitor/process/code_copies.h"
 #include "monitor/process/loader.h"
 #include "monitor/process/modules.h"
 #include "monitor/process/tracees.h"
+#include "monitor/process/youth.h"
 #include "monitor/ptrace/inject.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/release.h"
@@ -86,6 +88,8 @@ static void survey(struct address_space *space, struct thread *thread)
 	if (!(space->stop.work & WORK_SURVEY))
 		return;
 	loader_find(space, space->program.at_exec);
+	if (!space->program.at_exec)
+		tripwires_undo_abandoned(space);
 	rescue_adopt(space);
 	arena_adopt(space);
 	dispositions_learn(space);
@@ -126,6 +130,8 @@ static bool arm_now(struct address_space *space, struct thread *thread)
 	/* What is found before a draft may have changed by the time that it is adopted. */
 	if (!space->draft || draft_is_planned(space)) {
 		survey(space, thread);
+		if (youth_begin(space))
+			return true;
 		if (!space->draft && handover_decide(space)) {
 			leave(space);
 			return false;
@@ -158,6 +164,8 @@ static void do_work(struct address_space *space)
 	log_work(space);
 	if (thread && !space->program.foreign)
 		open_memory(space, thread);
+	if (thread && space->youth.stage)
+		youth_end(space);
 	if (space->stop.work & WORK_HANDLERS)
 		dispositions_mend(space);
 	if (space->stop.work == WORK_HANDLERS && !space->stop.is_put_off)

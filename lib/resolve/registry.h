@@ -65,6 +65,15 @@ struct site_list {
 	size_t capacity;
 };
 
+/* The monitor's notes on a file, for the sake of young processes. */
+struct youth_notes {
+	bool is_examined;
+	bool has_resolvers;
+	struct syscall_site thread_setup; /* in glibc's loader: its set_tid_address() */
+	uint8_t penalty;		  /* of a program: it grows with each run that is long */
+	uint8_t runs_to_skip;
+};
+
 struct file {
 	struct object *object; /* NULL while the file is closed; its sites stay */
 	uint64_t key;	       /* in `by_key` */
@@ -78,6 +87,7 @@ struct file {
 	bool is_unsorted;
 	bool is_retired; /* it has been rewritten or closed, so what is there now is another file */
 	struct decoded_file decoded;
+	struct youth_notes youth;
 };
 
 /* A zeroed registry is empty. The owner sets the first four members. */

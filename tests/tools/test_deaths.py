@@ -36,6 +36,18 @@ def write_monitor(test, path, orders):
     path.chmod(0o755)
 
 
+def install_with_assassin(test):
+    """Returns a prefix whose sdt-trace has such a monitor, and the paths of its orders and log."""
+    prefix, orders, log = (test.dir / name for name in ("prefix", "orders", "log"))
+    for folder in ("bin", "lib", "libexec/sdtrace"):
+        (prefix / folder).mkdir(parents=True)
+    shutil.copy(harness.tool("sdt-trace"), prefix / "bin")
+    for library in (harness.prefix() / "lib").glob("libsdtrace.so*"):
+        shutil.copy(library, prefix / "lib", follow_symlinks=False)
+    write_monitor(test, prefix / "libexec/sdtrace/sdtrace-monitor", orders)
+    return prefix, orders, log
+
+
 class Deaths(stress.Stress):
     def start_host(self, target, seed, kind, step, victim):
         """Starts a cycle in which `victim` dies at that step. Returns the host and the steps' log."""
@@ -153,15 +165,8 @@ class Together(stress.Stress):
 
     def setUp(self):
         super().setUp()
-        self.prefix, self.orders, self.log, self.debug_log = (
-            self.dir / name for name in ("prefix", "orders", "log", "debug_log"))
-        for folder in ("bin", "lib"):
-            (self.prefix / folder).mkdir(parents=True)
-        shutil.copy(harness.tool("sdt-trace"), self.prefix / "bin")
-        for library in (harness.prefix() / "lib").glob("libsdtrace.so*"):
-            shutil.copy(library, self.prefix / "lib", follow_symlinks=False)
-        (self.prefix / "libexec/sdtrace").mkdir(parents=True)
-        write_monitor(self, self.prefix / "libexec/sdtrace/sdtrace-monitor", self.orders)
+        self.prefix, self.orders, self.log = install_with_assassin(self)
+        self.debug_log = self.dir / "debug_log"
 
     def start_both(self, mode, step, victim=-1):
         """Returns sdt-trace, and the process that has the target's input and output."""

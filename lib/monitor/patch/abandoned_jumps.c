@@ -39,7 +39,7 @@ static size_t size_to_restore(const struct address_space *space, const struct ar
 		       : sizes->jump;
 }
 
-static void restore_from_file(const struct address_space *space, uint64_t address, size_t size)
+void abandoned_jumps_restore(const struct address_space *space, uint64_t address, size_t size)
 {
 	const struct module *module = address_space_module(space, address);
 	size_t left = 0;
@@ -79,5 +79,5 @@ void abandoned_jumps_undo(struct address_space *space, const struct arena *aband
 	for (int stage = PATCH_STAGES; stage-- > 0;)
 		vec_each(jump, &jumps)
 			if (jump->stage == stage)
-				restore_from_file(space, jump->start, jump->size);
+				abandoned_jumps_restore(space, jump->start, jump->size);
 }

@@ -16,6 +16,7 @@
 #include "monitor/patch/semaphores.h"
 #include "monitor/patch/take_out.h"
 #include "monitor/patch/ties.h"
+#include "monitor/patch/tripwires.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/signal/partial_io.h"
 #include "monitor/signal/rescue.h"
@@ -360,6 +361,7 @@ void disarm(struct address_space *space)
 			arena_need_runtime(space, &injection, registers_pc(&(*thread)->registers));
 	injection_end(&injection);
 	take_out_all(space);
+	tripwires_wipe(space);
 	arena_release(space);
 	rings_unshare(space, &injection);
 	injection_end(&injection);

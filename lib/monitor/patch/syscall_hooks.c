@@ -17,8 +17,6 @@
 #define ARCH_ENABLE_SHADOW_STACK 0x5001
 #define SET_SHADOW_STACK_STATUS 75
 
-#define GLIBC_LOADER "ld-linux"
-
 #define RULE_TESTS (CALL_CASE_TESTS - 1)
 
 /* Here a test's `number` is that of an argument. A test of size 0 is no test. */
@@ -77,7 +75,7 @@ static bool test_holds(const struct register_test *test, uint64_t value)
 	return value >= test->low && value <= test->high;
 }
 
-enum syscall_concern syscall_hooks_concern(const struct system_call *call)
+static const struct call_rule *rule_for(const struct system_call *call)
 {
 	for (const struct call_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
 		bool holds = rule->number == call->number;
@@ -85,9 +83,16 @@ enum syscall_concern syscall_hooks_concern(const struct system_call *call)
 		for (size_t i = 0; holds && i < RULE_TESTS && rule->tests[i].size; i++)
 			holds = test_holds(&rule->tests[i], call->arguments[rule->tests[i].number]);
 		if (holds)
-			return rule->concern;
+			return rule;
 	}
-	return CONCERN_NONE;
+	return NULL;
+}
+
+enum syscall_concern syscall_hooks_concern(const struct system_call *call)
+{
+	const struct call_rule *rule = rule_for(call);
+
+	return rule ? rule->concern : CONCERN_NONE;
 }
 
 /* ---- Arming ---- */
@@ -254,8 +259,22 @@ int64_t syscall_hooks_on_hit(struct thread *thread, const struct patch_point *po
 	return -1;
 }
 
+int64_t syscall_hooks_expect(struct thread *thread, const struct system_call *call)
+{
+	if (!rule_for(call))
+		return -1;
+	thread->hooked = (struct hooked_call){.return_pc = registers_pc(&thread->registers),
+					      .patience = HOOK_PATIENCE};
+	return call->number;
+}
+
 bool syscall_hooks_wait_began(struct thread *thread, uint64_t *ticks)
 {
+	if (thread->space->youth.stage == YOUTH_FOLLOWED) {
+		*ticks = thread->space->youth.call_began;
+		return true;
+	}
+
 	struct memory memory = address_space_memory(thread->space);
 	uint64_t seal = seal_of(thread->space, registers_pc(&thread->registers));
 

@@ -18,6 +18,8 @@
 /* How many system calls may come between a hook and its own, as those of a signal handler do. */
 #define HOOK_PATIENCE 128
 
+#define GLIBC_LOADER "ld-linux" /* how its soname starts */
+
 /* Finds a file's hooks, unless it has been searched. False if memory ran out. */
 MUST_CHECK bool syscall_hooks_search(struct decoded_file *decoded);
 
@@ -37,6 +39,9 @@ void syscall_hook_describe(struct address_space *space, const struct patch_point
  * returns the number of that. Otherwise -1.
  */
 int64_t syscall_hooks_on_hit(struct thread *thread, const struct patch_point *point);
+
+/* The same for a thread at the entry of a call that it will make again, without passing a hook. */
+int64_t syscall_hooks_expect(struct thread *thread, const struct system_call *call);
 
 /* Why a call with these arguments matters, if it does. */
 enum syscall_concern syscall_hooks_concern(const struct system_call *call);

@@ -138,6 +138,35 @@ struct rescue_area {
 	bool is_active;	      /* it has breakpoints, and so the handler */
 };
 
+enum youth_stage {
+	YOUTH_OVER, /* or it never was young */
+	YOUTH_MAPPING,
+	YOUTH_RELOCATING,
+	YOUTH_FOLLOWED,
+};
+
+/* A program that is not armed yet; see youth.h. */
+struct youth {
+	enum youth_stage stage;
+	struct youth_notes *notes; /* in the program's file */
+	unsigned int calls_left;
+	uint64_t call_began; /* in ticks */
+};
+
+struct tripwire {
+	uint64_t start;
+	struct code_range alarm; /* its relocated code follows */
+	struct poke pokes[2];	 /* the jump, and the hop to it if it has one */
+};
+
+/* These belong to patch/tripwires.c. */
+struct tripwires {
+	VEC(struct tripwire) all;
+	struct code_range used; /* of the loader's spare bytes, which end at `limit` */
+	uint64_t limit;
+	uint64_t trigger;
+};
+
 struct address_space {
 	struct monitor *monitor;
 	enum space_state state;
@@ -148,6 +177,8 @@ struct address_space {
 	struct modules modules;
 	struct map generated_code; /* by start: a hash of code that was found to be no copy */
 	struct loader loader;
+	struct youth youth;
+	struct tripwires tripwires;
 	struct patch_limits limits;
 	struct armed armed;
 	struct draft *draft;		 /* the next plan, while it is being made; or NULL */

@@ -43,6 +43,9 @@ struct address_space *address_space_fork(struct address_space *parent)
 	space->loader.watch_is_due = true;
 	space->stop.work = parent->stop.work & ~(unsigned int)(WORK_ATTACH | WORK_DESCENDANTS);
 	space->stop.owed = parent->stop.owed;
+	space->youth = parent->youth;
+	space->tripwires = parent->tripwires;
+	space->tripwires.all = (__typeof__(parent->tripwires.all)){0};
 	space->rescue = parent->rescue;
 	space->limits.shadow_stack = parent->limits.shadow_stack;
 	memcpy(space->limits.no_jumps, parent->limits.no_jumps, sizeof(space->limits.no_jumps));
@@ -53,6 +56,7 @@ struct address_space *address_space_fork(struct address_space *parent)
 		if (module->file)
 			module->file->users++;
 	if (copied && vec_copy(&space->limits.barriers, &parent->limits.barriers) &&
+	    vec_copy(&space->tripwires.all, &parent->tripwires.all) &&
 	    map_copy(&space->limits.refused_entries, &parent->limits.refused_entries) &&
 	    armed_share(&space->armed, &parent->armed) &&
 	    arena_share(&space->arena, &parent->arena, parent->draft))
@@ -77,6 +81,7 @@ void address_space_free(struct address_space *space)
 		if (module->file)
 			registry_release_file(&monitor->registry, module->file);
 	vec_free(&space->modules);
+	vec_free(&space->tripwires.all);
 	vec_free(&space->limits.barriers);
 	map_free(&space->limits.refused_entries);
 	map_free(&space->generated_code);

@@ -20,7 +20,6 @@
 #include "proc/status.h"
 
 #define CLONE_OFFSET (CALL_STUB_SIZE + INJECT_TEXT_SIZE)
-#define CAVE_SIZE (CLONE_OFFSET + INJECT_CLONE_SIZE)
 #define NO_STACK 4096	   /* an address that is never mapped */
 #define RESTART_ANYWAY 513 /* the kernel's ERESTARTNOINTR */
 #define CLONE_ATTEMPTS 4
@@ -36,9 +35,9 @@ static uint64_t vdso_cave(const struct address_space *space, const struct mappin
 
 	if (!address_space_read(space, vdso->start, &header, sizeof(header)) ||
 	    !address_space_read(space, vdso->start + header.e_phoff, &load, sizeof(load)) ||
-	    load.p_type != PT_LOAD || load.p_filesz + CAVE_SIZE > vdso->end - vdso->start)
+	    load.p_type != PT_LOAD || load.p_filesz + INJECT_CAVE_SIZE > vdso->end - vdso->start)
 		return 0;
-	return vdso->end - CAVE_SIZE;
+	return vdso->end - INJECT_CAVE_SIZE;
 }
 
 static uint64_t module_cave(const struct address_space *space, const struct module *module)
@@ -53,8 +52,8 @@ static uint64_t module_cave(const struct address_space *space, const struct modu
 
 		if (segments[i].executable && mapping && mapping->executable &&
 		    !mapping->writable && mapping->end == align_up(end, page_size()) &&
-		    mapping->end - end >= CAVE_SIZE)
-			return mapping->end - CAVE_SIZE;
+		    mapping->end - end >= INJECT_CAVE_SIZE)
+			return mapping->end - INJECT_CAVE_SIZE;
 	}
 	return 0;
 }
@@ -67,7 +66,8 @@ static bool try_cave(struct injection *injection, uint64_t cave, bool only_exact
 		return false;
 	injection->stub = cave;
 	injection->wrote_stub =
-		cave && address_space_read(injection->space, cave, injection->covered, CAVE_SIZE) &&
+		cave &&
+		address_space_read(injection->space, cave, injection->covered, INJECT_CAVE_SIZE) &&
 		address_space_write(injection->space, cave, code, sizeof(code));
 	return injection->wrote_stub;
 }
@@ -514,7 +514,7 @@ void injection_end(struct injection *injection)
 	}
 	if (injection->wrote_stub && !in_stub)
 		address_space_write(injection->space, injection->stub, injection->covered,
-				    CAVE_SIZE);
+				    INJECT_CAVE_SIZE);
 	if (injection->entered && !in_stub)
 		syscall_reenter_to_sleep_again(thread);
 	vec_free(&injection->saved_vectors);

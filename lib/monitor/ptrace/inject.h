@@ -17,6 +17,7 @@
 
 #define INJECT_TEXT_SIZE 32
 #define INJECT_CLONE_SIZE 64 /* the first version of struct clone_args */
+#define INJECT_CAVE_SIZE (CALL_STUB_SIZE + INJECT_TEXT_SIZE + INJECT_CLONE_SIZE)
 
 /* Start with {.space = ...}. A thread is borrowed at the first call, and returned at the end. */
 struct injection {
@@ -32,7 +33,7 @@ struct injection {
 	bool prepared;
 	bool wrote_stub;
 	bool entered;
-	uint8_t covered[CALL_STUB_SIZE + INJECT_TEXT_SIZE + INJECT_CLONE_SIZE];
+	uint8_t covered[INJECT_CAVE_SIZE];
 };
 
 /*
