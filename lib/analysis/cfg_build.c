@@ -6,8 +6,8 @@
 #include "analysis/code_walk.h"
 #include "analysis/function_exits.h"
 #include "base/cursor.h"
+#include "base/ranges.h"
 #include "elf/pointers.h"
-#include "elf/ranges.h"
 
 #define MOST_NODES (1 << 20)
 

@@ -7,6 +7,7 @@
 
 #include "analysis/binary_function.h"
 #include "analysis/code_walk.h"
+#include "base/ranges.h"
 #include "elf/functions.h"
 
 #define MOST_BYTES 65536
@@ -24,7 +25,7 @@ static uint64_t find_limit(struct binary_functions *functions, uint64_t start)
 	if (!functions->starts.count) {
 		if (object_each_function(functions->object, NULL, add_start, functions, NULL) < 0)
 			functions->starts.count = 0;
-		vec_sort(&functions->starts, compare_u64);
+		ranges_sort(&functions->starts);
 	}
 
 	const uint64_t *end = functions->starts.items + functions->starts.count;

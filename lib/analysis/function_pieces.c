@@ -7,11 +7,11 @@
 #include "analysis/code_walk.h"
 #include "analysis/function_scan.h"
 #include "base/cursor.h"
+#include "base/ranges.h"
 #include "dwarf/frame_address.h"
 #include "elf/eh_frame.h"
 #include "elf/object.h"
 #include "elf/pointers.h"
-#include "elf/ranges.h"
 #include "elf/symbols.h"
 
 #define MOST_PIECES 16384
@@ -304,6 +304,10 @@ void pieces_summarise(struct function_scan *scan)
 	size_t count = 0;
 	bool all_fit = true;
 
+	if (scan->function->pieces.count == 1) {
+		parts[0] = scan->function->pieces.items[0];
+		return;
+	}
 	scan->out_of_memory |= !vec_copy(&sorted, &scan->function->pieces);
 	ranges_sort(&sorted);
 	vec_each(piece, &sorted) {

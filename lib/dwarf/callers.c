@@ -5,6 +5,7 @@
 #include "dwarf/callers.h"
 
 #include "arch/code.h"
+#include "base/ranges.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/internal.h"
 #include "dwarf/subprogram.h"
@@ -13,7 +14,6 @@
 #include "elf/instructions.h"
 #include "elf/names.h"
 #include "elf/object.h"
-#include "elf/ranges.h"
 #include "elf/symbols.h"
 
 #define CHUNK 32	 /* bytes of code that one reference stands for */

@@ -9,13 +9,13 @@
 #include <elfutils/libdwelf.h>
 
 #include "arch/code.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "dwarf/die.h"
 #include "dwarf/lazy_sections.h"
 #include "dwarf/split_units.h"
 #include "elf/debug_file.h"
 #include "elf/object.h"
-#include "elf/ranges.h"
 #include "elf/sections.h"
 
 /* Left to itself, libdw would open whatever path the file names, a FIFO included. */

@@ -1,9 +1,9 @@
 #include "dwarf/folding.h"
 
+#include "base/ranges.h"
 #include "dwarf/internal.h"
 #include "dwarf/subprogram.h"
 #include "elf/demangle.h"
-#include "elf/ranges.h"
 #include "elf/symbols.h"
 
 #define MOST_STUB_SIZE 16

@@ -1,8 +1,8 @@
 /* The rows of a unit's line table. */
 #pragma once
 
+#include "base/ranges.h"
 #include "dwarf/internal.h"
-#include "elf/ranges.h"
 
 /* Returns the rows of the code that the linker kept, in order of address. */
 const struct line_rows *unit_rows(struct unit *unit);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "base/ranges.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/types.h"
 #include "elf/names.h"
-#include "elf/ranges.h"
 #include "elf/symbols.h"
 
 /* Compilers list the piece with the entry first, wherever a cold piece lies. */

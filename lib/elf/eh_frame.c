@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "base/ranges.h"
 #include "elf/internal.h"
-#include "elf/ranges.h"
 #include "elf/sections.h"
 #include "elf/symbols.h"
 

@@ -1,9 +1,9 @@
 #include "elf/pointers.h"
 
+#include "base/ranges.h"
 #include "elf/dynamic.h"
 #include "elf/internal.h"
 #include "elf/object.h"
-#include "elf/ranges.h"
 #include "elf/relocations.h"
 #include "elf/sections.h"
 

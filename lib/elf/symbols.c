@@ -1,5 +1,6 @@
 #include "elf/symbols.h"
 
+#include "base/ranges.h"
 #include "elf/debug_file.h"
 #include "elf/dynamic.h"
 #include "elf/go_symbols.h"
@@ -7,7 +8,6 @@
 #include "elf/internal.h"
 #include "elf/mini_debug.h"
 #include "elf/names.h"
-#include "elf/ranges.h"
 #include "elf/sections.h"
 #include "elf/versions.h"
 

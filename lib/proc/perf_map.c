@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/ranges.h"
 #include "base/safe_open.h"
-#include "elf/ranges.h"
 #include "proc/status.h"
 
 #define LONGEST_LINE ((size_t)64 << 10)

@@ -1,6 +1,6 @@
 #include "resolve/file_sites.h"
 
-#include "elf/ranges.h"
+#include "base/ranges.h"
 #include "resolve/resolve.h"
 #include "resolve/semaphores.h"
 

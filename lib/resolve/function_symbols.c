@@ -1,10 +1,10 @@
 /* Which of a file's functions a name stands for, and what their events call them. */
 #include "resolve/function_symbols.h"
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "elf/demangle.h"
 #include "elf/go.h"
-#include "elf/ranges.h"
 #include "lang/parsed.h"
 
 struct candidate {

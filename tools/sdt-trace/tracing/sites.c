@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "base/ranges.h"
 
 #define REFUSALS_SHOWN 5
 
@@ -122,17 +123,17 @@ static const enum sdtrace_mechanism counted[] = {SDTRACE_SITE_BREAKPOINT, SDTRAC
 
 #define KINDS (sizeof(counted) / sizeof(counted[0]))
 
-struct place {
-	uint64_t file_offset;
-	uint32_t file;
-	uint32_t kind; /* a position in `counted` */
+/* Each is a file offset times KINDS, plus a position in `counted`. */
+struct file_places {
+	uint64_t *items;
+	size_t count;
+	size_t capacity;
 };
 
 struct places {
-	VEC(struct place) all;
-	struct bytes_map files; /* their numbers, from 1, by name */
+	struct bytes_map files; /* their places, by name */
 	const char *last_file;
-	uint32_t *last_number;
+	struct file_places *last;
 };
 
 static void add_place(struct places *places, const struct sdtrace_site *site)
@@ -145,39 +146,30 @@ static void add_place(struct places *places, const struct sdtrace_site *site)
 		return;
 	if (site->file != places->last_file) {
 		places->last_file = site->file;
-		places->last_number = or_exit(bytes_map_obtain(
-			&places->files, site->file, strlen(site->file), sizeof(uint32_t)));
-		if (!*places->last_number)
-			*places->last_number = (uint32_t)bytes_map_count(&places->files);
+		places->last = or_exit(bytes_map_obtain(&places->files, site->file,
+							strlen(site->file), sizeof(*places->last)));
 	}
-	if (!vec_push(&places->all, (struct place){site->file_offset, *places->last_number, kind}))
+	if (!vec_push(places->last, site->file_offset * KINDS + kind))
 		or_exit(NULL);
-}
-
-static int compare_places(const void *left, const void *right)
-{
-	const struct place *a = left, *b = right;
-
-	if (a->file != b->file)
-		return COMPARE(a->file, b->file);
-	return a->file_offset != b->file_offset ? COMPARE(a->file_offset, b->file_offset)
-						: COMPARE(a->kind, b->kind);
 }
 
 struct site_counts sites_count(const struct probes *probes)
 {
 	struct places places = {0};
 	const struct sdtrace_site *site;
+	struct file_places *file;
 	size_t counts[KINDS] = {0};
 
 	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++)
 		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++)
 			add_place(&places, site);
-	vec_sort(&places.all, compare_places);
-	vec_each(place, &places.all)
-		counts[place->kind] += place == places.all.items || place[-1].file != place->file ||
-				       place[-1].file_offset != place->file_offset;
-	vec_free(&places.all);
+	bytes_map_each(file, &places.files) {
+		ranges_sort(file);
+		vec_each(place, file)
+			counts[*place % KINDS] +=
+				place == file->items || place[-1] / KINDS != *place / KINDS;
+		vec_free(file);
+	}
 	bytes_map_free(&places.files);
 	return (struct site_counts){.breakpoint = counts[0],
 				    .uprobe = counts[1],

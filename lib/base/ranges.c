@@ -1,4 +1,4 @@
-#include "elf/ranges.h"
+#include "base/ranges.h"
 
 #include <stdlib.h>
 #include <string.h>
