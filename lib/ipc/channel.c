@@ -77,6 +77,25 @@ static void drop_queued_fds(struct channel *channel)
 
 /* ---- Sending and receiving ---- */
 
+/* A queue that never runs empty would otherwise keep all that has gone through it. */
+static void drop_sent(struct channel *channel)
+{
+	struct message message;
+	size_t sent = 0;
+
+	if (channel->out_sent < MAX(KEPT_QUEUE_SIZE, channel->out.count / 2))
+		return;
+	for (size_t end = 0; end <= channel->out_sent; end += sizeof(message) + message.size + 1) {
+		sent = end;
+		memcpy(&message, channel->out.items + end, sizeof(message));
+	}
+	channel->out.count -= sent;
+	channel->out_sent -= sent;
+	memmove(channel->out.items, channel->out.items + sent, channel->out.count);
+	vec_each(queued, &channel->out_fds)
+		queued->position -= sent;
+}
+
 void channel_send(struct channel *channel, struct message message, const void *data, size_t size,
 		  int fd)
 {
@@ -168,8 +187,10 @@ void channel_flush(struct channel *channel)
 		ssize_t sent = send_some(channel);
 
 		channel->is_congested = sent < 0 && errno == ETOOMANYREFS;
-		if (sent < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
+		if (sent < 0 && (errno == EAGAIN || errno == ETOOMANYREFS)) {
+			drop_sent(channel);
 			return;
+		}
 		if (sent < 0 && errno != EINTR)
 			channel->failure = -errno;
 		if (sent > 0)
