@@ -189,7 +189,9 @@ static int check_names(struct sdtrace *tracer, const struct sdtrace_probe *probe
 	if (!probe_has_open_names(probe->parsed))
 		return 0;
 	vec_each(site, &probe->sites)
-		name_tally_add(&tally, probe->parsed, &(*site)->site);
+		name_tally_add(&tally, probe->parsed,
+			       (struct name_witness){(*site)->public.name, &(*site)->plan,
+						     (*site)->flow.own_fields});
 	return name_tally_check(&tally, probe->parsed, &tracer->error);
 }
 

@@ -52,7 +52,7 @@ static void search_file(struct survey *survey, pid_t tid, const struct mapping *
 	survey->is_partial |= probe_resolve(survey->probe, object, &sites, NULL) < 0;
 	if (sites.count && !may_be_bystander(survey->probe, object))
 		vec_each(site, &sites)
-			name_tally_add(&survey->tally, survey->probe, site);
+			name_tally_add(&survey->tally, survey->probe, name_witness_of(site));
 	survey->found.items[survey->found.count++] = sites;
 }
 

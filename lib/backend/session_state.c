@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "ir/payload.h"
 #include "runtime/ring_writer.h"
 
@@ -27,13 +28,22 @@ static const char *intern(struct session_state *state, const char *text)
 
 /* ---- Sites and targets ---- */
 
-void session_site_settle(struct session_site *known)
+bool session_set_plan(struct session_state *state, struct session_site *known,
+		      const struct plan *plan)
 {
-	const struct plan *plan = &known->site.plan;
+	struct plan copy;
 
+	if (!plan_copy(&copy, plan, NULL) || !plan_share(&copy, &state->plans)) {
+		plan_free(&copy);
+		return false;
+	}
+	copy.stack = plan->stack;
+	plan_free(&known->plan);
+	known->plan = copy;
 	known->has_faults = payload_has_faults(plan);
 	known->plain_size =
 		payload_is_plain(plan) ? (uint32_t)payload_max_size(plan, 0) : NOT_PLAIN;
+	return true;
 }
 
 /* The reader indexes an event's fields by these counts, and does not check them for each hit. */
@@ -46,46 +56,96 @@ static bool check_plan(struct session_state *state, const struct site_spec *site
 		     (size_t)plan->filter_count + site->flow.own_fields <= plan->field_count);
 }
 
+static const char *copy_text(struct session_state *state, const char *text)
+{
+	return bump_copy(&state->site_memory, text, strlen(text) + 1);
+}
+
+/* Unless it is mangled, a function's name is often the end of its site's. */
+static const char *keep_function(struct session_state *state, const char *function,
+				 const char *name)
+{
+	size_t length = strlen(function), name_length = strlen(name);
+
+	if (length <= name_length && strcmp(name + name_length - length, function) == 0)
+		return name + name_length - length;
+
+	uint64_t key = hash_bytes(0, function, length);
+	const char *kept = map_get(&state->functions, key);
+
+	if (kept && strcmp(kept, function) == 0)
+		return kept;
+	kept = copy_text(state, function);
+	return kept && map_put(&state->functions, key, as_pointer((uintptr_t)kept)) ? kept : NULL;
+}
+
+static const char *if_same(const char *kept, const char *text)
+{
+	return kept && strcmp(kept, text) == 0 ? kept : NULL;
+}
+
+/* Points the site at lasting copies. Those of a function come in a row, and share theirs. */
+static bool keep_texts(struct session_state *state, struct sdtrace_site *site)
+{
+	static const struct sdtrace_site none;
+	const struct sdtrace_site *last = state->newest_site ? &state->newest_site->public : &none;
+
+	site->file = if_same(last->file, site->file) ?: intern(state, site->file);
+	site->note = site->note ? intern(state, site->note) : NULL;
+	site->name = if_same(last->name, site->name) ?: copy_text(state, site->name);
+	if (!site->name || !site->function)
+		return site->name;
+	site->function = if_same(last->function, site->function)
+				 ?: keep_function(state, site->function, site->name);
+	return site->function;
+}
+
+static bool keep_parts(struct session_state *state, struct flow *flow)
+{
+	return !flow->parts || (flow->parts = bump_copy(&state->site_memory, flow->parts,
+							FLOW_MAX_PARTS * sizeof(*flow->parts)));
+}
+
 /* The caller has made room for the site in the list of its range of ids, and puts it there. */
 static struct session_site *new_site(struct session_state *state, uint32_t probe_id,
-				     const char *file, struct site_spec *site)
+				     const char *file, const struct site_spec *site)
 {
 	bool is_sound = !state->failure.code &&
 			CHECK(&state->failure, probe_id < state->probes.count) &&
 			check_plan(state, site);
 	struct sdtrace_probe *probe = is_sound ? state->probes.items[probe_id] : NULL;
-	struct session_site *known = probe ? malloc(sizeof(*known)) : NULL;
+	struct session_site *known = probe ? bump_take(&state->site_memory, sizeof(*known)) : NULL;
 
-	if (!known || !vec_reserve(&probe->sites, 1)) {
-		free(known);
-		site_free(site);
+	if (known)
+		*known = (struct session_site){
+			.public = {.name = site->name,
+				   .file = file,
+				   .function = site->function,
+				   .link_address = site->link_address,
+				   .file_offset = site->file_offset,
+				   .field_count = site->plan.field_count - site->plan.filter_count -
+						  site->flow.own_fields,
+				   .kind = site->kind,
+				   .auxiliary = flow_is_auxiliary(&site->flow),
+				   .note = site->note},
+			.probe = probe,
+			.flow = site->flow,
+			.scope = hash_mix(site->flow.scope, probe->id),
+			.is_unlisted = flow_is_in_caller(&site->flow),
+		};
+	if (!known || !vec_reserve(&probe->sites, 1) || !keep_texts(state, &known->public) ||
+	    !keep_parts(state, &known->flow) || !session_set_plan(state, known, &site->plan)) {
 		session_out_of_memory(state);
 		return NULL;
 	}
-	*known = (struct session_site){
-		.public = {.name = site->name,
-			   .file = intern(state, file),
-			   .function = site->function,
-			   .link_address = site->link_address,
-			   .file_offset = site->file_offset,
-			   .field_count = site->plan.field_count - site->plan.filter_count -
-					  site->flow.own_fields,
-			   .kind = site->kind,
-			   .auxiliary = flow_is_auxiliary(&site->flow),
-			   .note = site->note},
-		.probe = probe,
-		.site = *site,
-	};
-	known->scope = hash_mix(site->flow.scope, probe->id);
-	known->is_unlisted = flow_is_in_caller(&site->flow);
-	session_site_settle(known);
 	if (!known->is_unlisted)
 		probe->sites.items[probe->sites.count++] = known;
+	state->newest_site = known;
 	return known;
 }
 
 void session_add_site(struct session_state *state, uint32_t probe_id, const char *file,
-		      struct site_spec *site)
+		      const struct site_spec *site)
 {
 	if (!vec_reserve(&state->sites, 1))
 		session_out_of_memory(state);
@@ -97,17 +157,21 @@ void session_add_site(struct session_state *state, uint32_t probe_id, const char
 }
 
 void session_add_kernel_site(struct session_state *state, uint32_t probe_id, const char *file,
-			     struct site_spec *site)
+			     const struct site_spec *site)
 {
-	const char *note = "kernel uprobes cannot follow a tail call through the PLT or a "
-			   "pointer, so a call that leaves by one has no result or duration; "
-			   "the jump and ptrace backends can";
+	const char *limit = "kernel uprobes cannot follow a tail call through the PLT or a "
+			    "pointer, so a call that leaves by one has no result or duration; "
+			    "the jump and ptrace backends can";
+	struct site_spec noted = *site;
+	AUTO_FREE char *note = NULL;
 
-	if (!vec_reserve(&state->kernel_sites, 1) ||
-	    (site->flow.role == ROLE_DEPARTURE && !site_add_note(site, strdup(note))))
+	if (site->flow.role == ROLE_DEPARTURE)
+		noted.note = note =
+			site->note ? format_new("%s; %s", site->note, limit) : strdup(limit);
+	if (!vec_reserve(&state->kernel_sites, 1) || (site->flow.role == ROLE_DEPARTURE && !note))
 		session_out_of_memory(state);
 
-	struct session_site *known = new_site(state, probe_id, file, site);
+	struct session_site *known = new_site(state, probe_id, file, &noted);
 
 	if (known)
 		state->kernel_sites.items[state->kernel_sites.count++] = known;
@@ -149,9 +213,9 @@ static bool is_judged_by_reader(const struct session_site *known, enum sdtrace_m
 {
 	const struct filter *filter = known->probe->filter;
 
-	return flow_is_paired(&known->site.flow) ||
+	return flow_is_paired(&known->flow) ||
 	       (filter && (mechanism == SDTRACE_SITE_UPROBE ||
-			   !filter_is_all_integers(filter, &known->site.plan)));
+			   !filter_is_all_integers(filter, &known->plan)));
 }
 
 void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,
@@ -311,18 +375,12 @@ void session_drop_process_events(struct session_state *state)
 	vec_keep(sideband, &state->sideband_events, sideband->text);
 }
 
-static void session_site_free(struct session_site *known)
-{
-	site_free(&known->site);
-	free(known);
-}
-
 void session_free(struct session_state *state)
 {
 	vec_each(known, &state->sites)
-		session_site_free(*known);
+		plan_free(&(*known)->plan);
 	vec_each(known, &state->kernel_sites)
-		session_site_free(*known);
+		plan_free(&(*known)->plan);
 	vec_free(&state->sites);
 	vec_free(&state->kernel_sites);
 	vec_free(&state->handovers);
@@ -343,5 +401,7 @@ void session_free(struct session_state *state)
 	vec_free(&state->sideband_events);
 	map_free_values(&state->strings);
 	plan_set_free(&state->plans);
+	map_free(&state->functions);
+	bump_free(&state->site_memory);
 	mapping_history_free(&state->mappings);
 }

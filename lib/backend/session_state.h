@@ -8,6 +8,7 @@
 #include "backend/mapping_history.h"
 #include "backend/ring_set.h"
 #include "backend/target_list.h"
+#include "base/bump.h"
 #include "base/map.h"
 #include "ipc/protocol.h"
 #include "lang/probe.h"
@@ -31,7 +32,8 @@ struct sdtrace_probe {
 struct session_site {
 	struct sdtrace_site public;
 	struct sdtrace_probe *probe;
-	struct site_spec site;
+	struct flow flow;
+	struct plan plan;
 	uint64_t scope;		/* the same for all sites whose records can belong to one call */
 	bool has_faults;	/* its payload starts with a word of fault bits */
 	bool is_unlisted;	/* it is left out of its probe's sites until it is armed */
@@ -40,9 +42,6 @@ struct session_site {
 };
 
 #define NOT_PLAIN UINT32_MAX
-
-/* Sets `has_faults` and `plain_size`. Call it whenever the site's plan has changed. */
-void session_site_settle(struct session_site *known);
 
 #define SIDEBAND_NO_STATUS (-1)
 
@@ -75,8 +74,11 @@ struct session_state {
 	struct target_list target_list;
 	VEC(struct ring_set *) ring_sets;
 	VEC(struct sideband_event) sideband_events;
-	struct map strings;		 /* the one copy of each file name and reason */
-	struct plan_set plans;		 /* of the monitor's sites */
+	struct map strings;	 /* the one copy of each file name, note and reason */
+	struct plan_set plans;	 /* of the sites */
+	struct bump site_memory; /* for the sites, and their names and parts */
+	struct map functions;	 /* the names of functions in there, by hash */
+	const struct session_site *newest_site;
 	struct mapping_history mappings; /* empty unless stacks are wanted */
 	uint64_t complete_until; /* lowered by a poll that has left later hits behind; in ticks */
 	bool has_targets;
@@ -87,11 +89,15 @@ struct session_state {
 
 void session_out_of_memory(struct session_state *state);
 
-/* Both functions take over `site`, which gets the next id of its range. */
+/* Both functions copy `site`, which gets the next id of its range. */
 void session_add_site(struct session_state *state, uint32_t probe_id, const char *file,
-		      struct site_spec *site);
+		      const struct site_spec *site);
 void session_add_kernel_site(struct session_state *state, uint32_t probe_id, const char *file,
-			     struct site_spec *site);
+			     const struct site_spec *site);
+
+/* Gives a site a copy of the plan, in place of its own. False if memory ran out. */
+MUST_CHECK bool session_set_plan(struct session_state *state, struct session_site *known,
+				 const struct plan *plan);
 
 /* Records how a site is armed, or why it is refused. */
 void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,

@@ -45,7 +45,7 @@ uint64_t call_frames_count_tail_calls(const struct call_frames *frames)
 	map_each(frame, &frames->by_key)
 		vec_each(call, &frame->calls)
 			count += frame->expecting || frame->departed ||
-				 call->site->site.flow.function != frame->function;
+				 call->site->flow.function != frame->function;
 	return count;
 }
 

@@ -154,7 +154,7 @@ static uint64_t function_key(const struct session_site *site, uint64_t link_addr
 /* Each inlined copy counts as a function of its own. */
 static uint64_t own_function_key(const struct session_site *site)
 {
-	const struct flow *flow = &site->site.flow;
+	const struct flow *flow = &site->flow;
 
 	return function_key(site, flow->function) + flow->copy;
 }
@@ -205,7 +205,8 @@ static bool passes_guard(const struct call_record *r)
 		return flow_is_taken(flow->test, r->own[0].value.u64) ==
 		       (flow->guard == GUARD_TAKEN);
 
-	uint64_t target = r->own[0].value.u64 - (r->own[1].value.u64 - r->site->site.link_address);
+	uint64_t target =
+		r->own[0].value.u64 - (r->own[1].value.u64 - r->site->public.link_address);
 
 	/* If its target cannot be read, the jump faults. */
 	return !r->own[0].error && !flow_stays_inside(flow, target);
@@ -244,7 +245,7 @@ static int enter(const struct call_record *r, struct frame *frame)
 static bool has_call_of(const struct frame *frame, uint64_t function)
 {
 	for (size_t i = frame->calls.count; i-- > 0;)
-		if (frame->calls.items[i].site->site.flow.function == function)
+		if (frame->calls.items[i].site->flow.function == function)
 			return true;
 	return false;
 }
@@ -263,7 +264,7 @@ static bool join(const struct call_record *r, struct frame *frame)
 	frame->function = r->flow->function;
 	frame->departed = false;
 	/* The end of an inlined copy proves no call, since other code can pass it too. */
-	return !r->is_subject || r->site->site.kind != SDTRACE_KIND_RETURN || r->flow->copy ||
+	return !r->is_subject || r->site->public.kind != SDTRACE_KIND_RETURN || r->flow->copy ||
 	       has_call_of(frame, r->flow->function) ||
 	       vec_push(&frame->calls, (struct call){r->site, 0});
 }
@@ -283,7 +284,7 @@ static void make_return(struct calls *calls, struct sdtrace_event *event, const 
 		nesting_return(&calls->nesting, &calls->place, event);
 	}
 	event->site = &call->site->public;
-	event->call_key = key_of_call(event->call_key, &call->site->site.flow);
+	event->call_key = key_of_call(event->call_key, &call->site->flow);
 	event->has_duration = call->time && !event->tail_call;
 	event->duration =
 		event->has_duration && event->time > call->time ? event->time - call->time : 0;
@@ -324,7 +325,7 @@ static int finish(struct calls *calls, const struct call_record *r, struct frame
 	struct call last = frame->calls.items[count - 1];
 
 	/* The function's own return is named by the site where it happened. */
-	if (r->is_subject && likely(last.site->site.flow.function == r->flow->function))
+	if (r->is_subject && likely(last.site->flow.function == r->flow->function))
 		last.site = r->site;
 	if (unlikely(count > 1)) {
 		struct call_list others = frame->calls;
@@ -342,7 +343,7 @@ static int finish(struct calls *calls, const struct call_record *r, struct frame
 static enum return_state state_of_return(const struct call_record *r,
 					 const struct lent_event *event)
 {
-	const struct plan *plan = &r->site->site.plan;
+	const struct plan *plan = &r->site->plan;
 	const struct sdtrace_field *last = &event->fields[plan->field_count - 1];
 
 	return plan_has_return_key(plan) && !last->error && last->value.u64 < RETURN_UNFOLLOWED
@@ -425,9 +426,9 @@ static int follow(struct calls *calls, struct call_record *r, struct lent_event 
 int calls_take(struct calls *calls, struct session_state *state, const struct session_site *site,
 	       struct lent_event *event)
 {
-	const struct flow *flow = &site->site.flow;
+	const struct flow *flow = &site->flow;
 	struct call_record r = {site, flow,
-				event->fields + site->site.plan.field_count - flow->own_fields,
+				event->fields + site->plan.field_count - flow->own_fields,
 				.event = &event->public};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {

@@ -84,7 +84,7 @@ static void explain_fault(struct lent_event *event, size_t index, bool is_length
 int event_decode_any(struct lent_event *event, const struct session_site *site,
 		     const uint64_t *payload, size_t size, size_t string_size)
 {
-	const struct plan *plan = &site->site.plan;
+	const struct plan *plan = &site->plan;
 
 	if (plan->stack.size &&
 	    !payload_take_stack(&plan->stack, payload, &size, &event->stack.copy))

@@ -26,7 +26,7 @@ static inline bool event_take_plain(struct lent_event *event, const struct sessi
 
 	if (item->payload_size != site->plain_size || (unlikely(site->has_faults) && *word++))
 		return false;
-	for (size_t i = 0, count = site->site.plan.field_count; i < count; i++)
+	for (size_t i = 0, count = site->plan.field_count; i < count; i++)
 		event->fields[i].value.u64 = word[i];
 	return true;
 }
@@ -49,7 +49,7 @@ int event_decode_any(struct lent_event *event, const struct session_site *site,
 static ALWAYS_INLINE int event_decode(struct lent_event *event, const struct session_site *site,
 				      const struct ring_item *item, size_t string_size)
 {
-	const struct plan *plan = &site->site.plan;
+	const struct plan *plan = &site->plan;
 
 	if (!event_take_plain(event, site, item))
 		return event_decode_any(event, site, item->payload, item->payload_size,

@@ -12,8 +12,8 @@ static uint64_t choice_key(const struct session_site *site, uint64_t link_addres
 static bool is_candidate(const struct session_site *choice, uint64_t link_address)
 {
 	vec_each(site, &choice->probe->sites)
-		if ((*site)->public.file == choice->public.file && (*site)->site.flow.is_subject &&
-		    (*site)->site.flow.function == link_address)
+		if ((*site)->public.file == choice->public.file && (*site)->flow.is_subject &&
+		    (*site)->flow.function == link_address)
 			return true;
 	return false;
 }
@@ -21,7 +21,7 @@ static bool is_candidate(const struct session_site *choice, uint64_t link_addres
 bool ifunc_results_add(struct ifunc_results *choices, struct session_state *state,
 		       const struct session_site *site, pid_t pid, uint64_t chosen, uint64_t pc)
 {
-	uint64_t link_address = chosen - (pc - site->site.link_address);
+	uint64_t link_address = chosen - (pc - site->public.link_address);
 
 	/* Some resolvers only run for their effects, and choose nothing. */
 	if (chosen && !map_get(&choices->seen, choice_key(site, link_address)) &&
@@ -30,7 +30,7 @@ bool ifunc_results_add(struct ifunc_results *choices, struct session_state *stat
 			     "%s is not traced: it is an IFUNC that chose code at 0x%" PRIx64
 			     ", which is not among its implementations in %s",
 			     site->public.name, chosen, site->public.file);
-	return map_put(&choices->seen, choice_key(site, site->site.flow.resolver), choices) &&
+	return map_put(&choices->seen, choice_key(site, site->flow.resolver), choices) &&
 	       map_put(&choices->seen, choice_key(site, link_address), choices);
 }
 
@@ -40,8 +40,8 @@ bool ifunc_results_add(struct ifunc_results *choices, struct session_state *stat
  */
 bool ifunc_results_allow(const struct ifunc_results *choices, const struct session_site *site)
 {
-	return map_get(&choices->seen, choice_key(site, site->site.flow.function)) ||
-	       !map_get(&choices->seen, choice_key(site, site->site.flow.resolver));
+	return map_get(&choices->seen, choice_key(site, site->flow.function)) ||
+	       !map_get(&choices->seen, choice_key(site, site->flow.resolver));
 }
 
 bool ifunc_results_copy(struct ifunc_results *to, const struct ifunc_results *from)

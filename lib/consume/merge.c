@@ -260,13 +260,13 @@ static const struct session_site *find_site(struct merge *merge, uint32_t id)
 static bool passes_filter(struct merge *merge, const struct session_site *site)
 {
 	enum verdict verdict =
-		filter_verdict(site->probe->filter, &site->site.plan, merge->event.fields);
+		filter_verdict(site->probe->filter, &site->plan, merge->event.fields);
 
 	if (verdict == VERDICT_ACCEPT)
 		return true;
 	if (verdict == VERDICT_UNKNOWN)
 		merge->stats->filter_errors += 1 + merge->calls.returning.count;
-	if (site->site.kind == SDTRACE_KIND_RETURN)
+	if (site->public.kind == SDTRACE_KIND_RETURN)
 		calls_hide_returns(&merge->calls, &merge->event);
 	return false;
 }
@@ -303,18 +303,18 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	event->field_count = site->public.field_count;
 	event->frame_count = event->call_key = event->duration = event->stopped = 0;
 	event->stack_cut = event->has_duration = event->tail_call = false;
-	if (merge->event.plain_site && site->site.flow.role == ROLE_HIT &&
-	    !flow_is_paired(&site->site.flow) && !site->probe->filter) {
+	if (merge->event.plain_site && site->flow.role == ROLE_HIT &&
+	    !flow_is_paired(&site->flow) && !site->probe->filter) {
 		merge->burst.repeats = site;
 		merge->burst.repeats_id = item->id;
 		return 1;
 	}
-	result = site->site.kind == SDTRACE_KIND_MARKER
+	result = site->public.kind == SDTRACE_KIND_MARKER
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
 	if (result > 0 && site->probe->filter)
 		result = passes_filter(merge, site);
-	if (unlikely(site->site.plan.stack.size) && result > 0)
+	if (unlikely(site->plan.stack.size) && result > 0)
 		add_frames(merge, item->ticks);
 	return result;
 }

@@ -87,7 +87,7 @@ static int check_sites(const struct probe_spec *probe, struct object *object, st
 	if (result == 0 && sites.count == 0)
 		result = explain_no_code_in(probe, object, err);
 	vec_each(site, &sites)
-		name_tally_add(&tally, probe, site);
+		name_tally_add(&tally, probe, name_witness_of(site));
 	if (result == 0)
 		result = name_tally_check(&tally, probe, err);
 	sites_free(&sites);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "base/shared.h"
 #include "base/text.h"
 #include "dwarf/close.h"
 #include "resolve/file_path.h"
@@ -413,17 +412,6 @@ void registry_refuse(struct registry *registry, struct site *site, const char *r
 	site->is_refused = true;
 	for (struct site *entry; (entry = registry_refuse_next_entry(registry, site, &position));)
 		entry->is_refused = true;
-}
-
-/* ---- Handing over and freeing ---- */
-
-void site_take_spec(struct site *site, struct site_spec *out)
-{
-	*out = site->spec;
-	shared_hold(site->spec.name);
-	site->spec.function = site->spec.refusal = site->spec.note = NULL;
-	site->spec.flow.parts = NULL;
-	site->spec.plan = (struct plan){0};
 }
 
 void registry_free(struct registry *registry)

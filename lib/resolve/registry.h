@@ -145,12 +145,6 @@ void file_retire(struct file *file);
 /* Retires the file, and lets go of its descriptor and its contents. */
 void file_close(struct file *file);
 
-/*
- * Moves the spec out of the site, for an owner that hands it to the host without a copy. The site
- * keeps its name and all that is plain data.
- */
-void site_take_spec(struct site *site, struct site_spec *out);
-
 /* Notes how a site has been armed in one process, or that it could not be. */
 void registry_set_mechanism(struct registry *registry, struct site *site,
 			    enum sdtrace_mechanism mechanism, const char *reason);

@@ -21,13 +21,11 @@ static const struct field_request *request_at(const struct probe_spec *probe, si
 		       : &probe->filter_fields.items[index - probe->fields.count];
 }
 
-static struct field *field_at(const struct probe_spec *probe, const struct site_spec *site,
-			      size_t index)
+static struct field *field_at(const struct probe_spec *probe, const struct plan *plan, size_t index)
 {
 	size_t listed = probe->fields.count;
 
-	return &site->plan
-			.fields[index < listed ? index : site->plan.filter_start + index - listed];
+	return &plan->fields[index < listed ? index : plan->filter_start + index - listed];
 }
 
 void probe_close_names(struct probe_spec *probe)
@@ -45,35 +43,35 @@ bool probe_has_open_names(const struct probe_spec *probe)
 }
 
 /* A site that only serves pairing lacks the probe's fields, and so may one that is refused. */
-static bool has_fields(const struct probe_spec *probe, const struct site_spec *site)
+static bool has_fields(const struct probe_spec *probe, struct name_witness site)
 {
-	const struct plan *plan = &site->plan;
+	const struct plan *plan = site.plan;
 
 	return request_count(probe) && plan->filter_count == probe->filter_fields.count &&
-	       plan->field_count >= request_count(probe) + site->flow.own_fields;
+	       plan->field_count >= request_count(probe) + site.own_fields;
 }
 
 void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
-		    const struct site_spec *site)
+		    struct name_witness site)
 {
 	if (!has_fields(probe, site))
 		return;
 	tally->has_sites = true;
 	for (size_t i = 0; i < request_count(probe); i++) {
-		const struct site_spec **witness = &tally->witnesses[i];
-		enum name_lookup lookup = field_at(probe, site, i)->lookup;
+		struct name_witness *witness = &tally->witnesses[i];
+		enum name_lookup lookup = field_at(probe, site.plan, i)->lookup;
 
 		/* A site with DWARF has more to say than one without. */
 		if (lookup == NAME_FOUND)
 			tally->found |= UINT32_C(1) << i;
-		else if (!*witness || lookup > field_at(probe, *witness, i)->lookup)
+		else if (!witness->plan || lookup > field_at(probe, witness->plan, i)->lookup)
 			*witness = site;
 	}
 }
 
 static bool is_unknown(const struct name_tally *tally, size_t index)
 {
-	return tally->witnesses[index] && !(tally->found >> index & 1);
+	return tally->witnesses[index].plan && !(tally->found >> index & 1);
 }
 
 int name_tally_check(const struct name_tally *tally, const struct probe_spec *probe,
@@ -81,8 +79,8 @@ int name_tally_check(const struct name_tally *tally, const struct probe_spec *pr
 {
 	for (size_t i = 0; i < request_count(probe); i++)
 		if (is_unknown(tally, i))
-			return fail(err, ENOENT, "%s: %s", tally->witnesses[i]->name,
-				    field_at(probe, tally->witnesses[i], i)->unavailable);
+			return fail(err, ENOENT, "%s: %s", tally->witnesses[i].name,
+				    field_at(probe, tally->witnesses[i].plan, i)->unavailable);
 	return 0;
 }
 
@@ -153,7 +151,7 @@ static bool explain(const struct probe_spec *probe, struct object *object,
 	size_t searched = 0;
 
 	vec_each(site, sites)
-		if (has_fields(probe, site) && searched++ < SITES_SEARCHED &&
+		if (has_fields(probe, name_witness_of(site)) && searched++ < SITES_SEARCHED &&
 		    !offer_locals(&search, object, place_of(probe, site)))
 			return false;
 	object_each_global(object, offer_global, &search);
@@ -162,7 +160,7 @@ static bool explain(const struct probe_spec *probe, struct object *object,
 	ranking_append(&search.nearest, &reason);
 
 	char *text = plan_unshare(&changed->plan) ? strdup(reason.text) : NULL;
-	struct field *field = field_at(probe, changed, index);
+	struct field *field = field_at(probe, &changed->plan, index);
 
 	if (!text)
 		return false;
@@ -177,11 +175,13 @@ int unknown_names_explain(const struct probe_spec *probe, struct object *object,
 	struct name_tally tally = {0};
 
 	vec_each(site, sites)
-		name_tally_add(&tally, probe, site);
+		name_tally_add(&tally, probe, name_witness_of(site));
 	for (size_t i = 0; i < request_count(probe); i++)
 		if (is_unknown(&tally, i) &&
-		    field_at(probe, tally.witnesses[i], i)->lookup == NAME_NOT_FOUND &&
-		    !explain(probe, object, sites, tally.witnesses[i], i))
+		    field_at(probe, tally.witnesses[i].plan, i)->lookup == NAME_NOT_FOUND &&
+		    !explain(probe, object, sites,
+			     container_of(tally.witnesses[i].plan, const struct site_spec, plan),
+			     i))
 			return fail_memory(err);
 	return 0;
 }

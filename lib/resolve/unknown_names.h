@@ -9,16 +9,28 @@ bool probe_has_open_names(const struct probe_spec *probe);
 /* Notes that all the probe's variables have been found, which spares later checks. */
 void probe_close_names(struct probe_spec *probe);
 
+/* As much of a site as a tally needs. */
+struct name_witness {
+	const char *name;
+	const struct plan *plan;
+	uint8_t own_fields;
+};
+
+static inline struct name_witness name_witness_of(const struct site_spec *site)
+{
+	return (struct name_witness){site->name, &site->plan, site->flow.own_fields};
+}
+
 /* What the sites so far say about each of a probe's fields. All zeroes is empty. */
 struct name_tally {
 	bool has_sites;
 	uint32_t found; /* a bit for each listed field, and then for each of the filter's */
-	const struct site_spec *witnesses[PLAN_MAX_FIELDS]; /* a site that lacks the field's name */
+	struct name_witness witnesses[PLAN_MAX_FIELDS]; /* a site that lacks the field's name */
 };
 
 /* The site must outlive the tally. */
 void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
-		    const struct site_spec *site);
+		    struct name_witness site);
 
 /* Fails with -ENOENT if there are sites and all lack one name. The error offers the nearest. */
 int name_tally_check(const struct name_tally *tally, const struct probe_spec *probe,

@@ -98,20 +98,24 @@ static void check_verdict(const struct filter *filter, const struct plan *plan,
 static void check_hit(const struct probe_spec *probe, const struct site_spec *site)
 {
 	const struct plan *plan = &site->plan;
-	struct session_site known = {.site = *site};
+	struct session_state state = {0};
+	struct session_site known = {0};
 	size_t most = payload_max_size(plan, STRING_SIZE);
 	AUTO_FREE uint64_t *payload = malloc(MAX(most, 1));
 	size_t size = payload_capture(plan, STRING_SIZE, &model_source, payload);
 	struct ring_item item = {.payload_size = (uint32_t)size, .payload = payload};
 	struct lent_event event = {0};
 
-	session_site_settle(&known);
+	known.flow = site->flow;
+	INVARIANT(session_set_plan(&state, &known, plan));
 	INVARIANT(size <= most && event_decode(&event, &known, &item, STRING_SIZE) == 0);
 	for (size_t i = 0; i < plan->field_count; i++)
 		check_value(&plan->fields[i], &event.fields[i]);
 	if (probe->filter && !flow_is_auxiliary(&site->flow))
 		check_verdict(probe->filter, plan, event.fields);
 	event_free(&event);
+	plan_free(&known.plan);
+	session_free(&state);
 }
 
 static void check_no_match(const struct probe_spec *probe)

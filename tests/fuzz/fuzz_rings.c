@@ -7,7 +7,6 @@
 
 #include "arch/unwind.h"
 #include "base/cursor.h"
-#include "base/shared.h"
 #include "consume/merge.h"
 #include "fuzz/fuzz.h"
 #include "resolve/resolve.h"
@@ -85,14 +84,8 @@ static void add_probe(struct session_state *state, uint32_t id)
 	if (!resolved[id].count)
 		INVARIANT(probe_resolve(probe->parsed, fuzz_sample(), &resolved[id], NULL) == 0);
 	vec_each(found, &resolved[id]) {
-		struct site_spec site = {
-			.name = shared_hold(found->name), .kind = found->kind, .flow = found->flow};
+		struct site_spec site = *found;
 
-		if (found->flow.parts)
-			site.flow.parts = (void *)fuzz_copy(
-				found->flow.parts, FLOW_MAX_PARTS * sizeof(struct code_range),
-				false);
-		INVARIANT(plan_copy(&site.plan, &found->plan, NULL));
 		if (id == ARRAY_SIZE(probe_texts) - 1)
 			site.plan.stack = (struct stack_plan){256, unwind_machine.register_count,
 							      unwind_machine.stack_pointer};

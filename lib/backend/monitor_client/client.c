@@ -77,8 +77,10 @@ static void on_sites(struct client *client, const struct received *received)
 	struct site_spec site;
 	int result;
 
-	while ((result = site_reader_next(&reader, &site)) > 0)
+	while ((result = site_reader_next(&reader, &site)) > 0) {
 		session_add_site(state, received->message.sites.probe, reader.file, &site);
+		site_free(&site);
+	}
 	if (result < 0)
 		client->channel.failure = result;
 	site_reader_free(&reader);

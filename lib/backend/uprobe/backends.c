@@ -418,7 +418,7 @@ static void warn_of_ifuncs(struct kernel *kernel, pid_t pid)
 		bool names_ifunc = false;
 
 		vec_each(known, &probe->public->sites)
-			names_ifunc |= (*known)->site.flow.resolver != 0;
+			names_ifunc |= (*known)->flow.resolver != 0;
 		if (!names_ifunc || probe->public->state == PROBE_REMOVED)
 			continue;
 		kernel->session->state.incomplete = true;

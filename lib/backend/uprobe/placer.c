@@ -118,20 +118,22 @@ static bool choose_offset(struct placer *placer, struct uprobe *uprobe)
 
 /* ---- The semaphore ---- */
 
-static void warn_of_semaphore(struct session_state *state, const struct uprobe *uprobe)
+static void warn_of_semaphore(struct uprobe_set *set, const struct uprobe *uprobe)
 {
+	struct session_state *state = &set->session->state;
 	const struct session_site *listed = uprobe->listed;
 
-	vec_each(other, &listed->probe->sites)
-		if (*other != listed && (*other)->site.semaphore == listed->site.semaphore &&
-		    (*other)->public.file == listed->public.file)
+	vec_each(other, &set->all)
+		if (*other != uprobe && (*other)->spec->semaphore == uprobe->spec->semaphore &&
+		    (*other)->listed->probe == listed->probe &&
+		    (*other)->listed->public.file == listed->public.file)
 			return;
 	session_warn(
 		state, 0,
 		"%s in %s fires only where something else raises its semaphore, which the kernel "
 		"cannot, since %s; trace a process or a command instead",
 		listed->public.name, listed->public.file,
-		listed->site.semaphore_offset
+		uprobe->spec->semaphore_offset
 			? "its page is mapped twice, as lld and mold lay files out"
 			: "it lies in .bss");
 	state->incomplete = true;
@@ -153,7 +155,7 @@ static bool choose_ref_ctr(const struct event_source *source, struct uprobe *upr
 	if (fits && kernel_can_raise(uprobe_object(uprobe), spec))
 		uprobe->ref_ctr_offset = spec->semaphore_offset;
 	else if (session->all_processes)
-		warn_of_semaphore(&session->state, uprobe);
+		warn_of_semaphore(source->uprobes, uprobe);
 	else
 		return false;
 	return true;
@@ -198,9 +200,9 @@ int placer_place(struct placer *placer, struct uprobe *uprobe, struct error *err
 		plan_free(&uprobe->spec->plan);
 	else
 		sample_plan_stack(&set->session->settings, uprobe->spec);
-	if (!agree_on_ref_ctr(set, uprobe) || !source->ops->prepare(source, uprobe))
+	if (!agree_on_ref_ctr(set, uprobe) || !source->ops->prepare(source, uprobe) ||
+	    !session_set_plan(&set->session->state, uprobe->listed, &uprobe->spec->plan))
 		return fail_memory(err);
-	session_site_settle(uprobe->listed);
 	uprobe->is_placed = true;
 	return 0;
 }

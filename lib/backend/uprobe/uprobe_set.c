@@ -75,14 +75,13 @@ struct uprobe *uprobe_set_add(struct uprobe_set *set, struct site *site)
 	struct session_state *state = &set->session->state;
 	struct uprobe_file *file = keep_file(set, site->file);
 	AUTO_FREE struct uprobe *uprobe = malloc(sizeof(*uprobe));
-	struct site_spec spec;
 
 	if (!file || !uprobe || !vec_reserve(&set->all, 1)) {
 		session_out_of_memory(state);
 		return NULL;
 	}
-	site_take_spec(site, &spec);
-	session_add_kernel_site(state, site->probe->id, object_path(site->file->object), &spec);
+	session_add_kernel_site(state, site->probe->id, object_path(site->file->object),
+				&site->spec);
 
 	struct session_site *listed = session_site(state, site->id);
 
@@ -91,7 +90,7 @@ struct uprobe *uprobe_set_add(struct uprobe_set *set, struct site *site)
 	*uprobe = (struct uprobe){.id = site->id,
 				  .site = site,
 				  .listed = listed,
-				  .spec = &listed->site,
+				  .spec = &site->spec,
 				  .file = file,
 				  .fd = file->fd};
 	return set->all.items[set->all.count++] = take_pointer(uprobe);

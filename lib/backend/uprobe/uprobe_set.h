@@ -23,7 +23,7 @@ struct uprobe_probe {
 struct uprobe {
 	uint32_t id; /* of the site */
 	struct site *site;
-	struct session_site *listed; /* the host's view of the site, which owns the spec */
+	struct session_site *listed; /* the host's view of the site */
 	struct site_spec *spec;
 	struct uprobe_file *file;
 	int fd;
