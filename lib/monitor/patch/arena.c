@@ -24,9 +24,10 @@ uint64_t chunk_front_room(uint64_t chunk_size)
 
 struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address)
 {
-	vec_each(chunk, &arena->chunks)
-		if (runtime_address - chunk->start < chunk->size)
-			return chunk;
+	/* What is being planned lies in the latest. */
+	for (size_t i = arena->chunks.count; i-- > 0;)
+		if (runtime_address - arena->chunks.items[i].start < arena->chunks.items[i].size)
+			return &arena->chunks.items[i];
 	return NULL;
 }
 
@@ -132,9 +133,57 @@ static uint64_t key_of(const struct chunk *chunk, const struct relocated_header 
 static bool index_block(struct arena *arena, struct chunk *chunk, size_t offset)
 {
 	struct relocated_header header = header_at(chunk, offset);
+	bool is_in_order =
+		chunk->ordered_blocks == chunk->blocks.count && header.start >= chunk->origins.end;
 
-	return own_index(arena) && map_put_index(&arena->blocks, key_of(chunk, &header), offset) &&
-	       vec_push(&chunk->blocks, (uint32_t)offset);
+	if (!(is_in_order || (own_index(arena) &&
+			      map_put_index(&arena->blocks, key_of(chunk, &header), offset))) ||
+	    !vec_push(&chunk->blocks, (uint32_t)offset))
+		return false;
+	chunk->ordered_blocks += is_in_order;
+	chunk->origins.start =
+		chunk->blocks.count > 1 ? MIN(chunk->origins.start, header.start) : header.start;
+	chunk->origins.end = MAX(chunk->origins.end, header.start + 1);
+	if (code_range_has(&arena->without_blocks, header.start))
+		arena->without_blocks.start = header.start + 1;
+	return true;
+}
+
+bool arena_may_have_block(struct arena *arena, uint64_t start)
+{
+	struct code_range gap = {start, UINT64_MAX};
+
+	if (code_range_has(&arena->without_blocks, start))
+		return false;
+	vec_each(chunk, &arena->chunks) {
+		if (code_range_has(&chunk->origins, start))
+			return true;
+		if (chunk->origins.start > start)
+			gap.end = MIN(gap.end, chunk->origins.start);
+	}
+	arena->without_blocks = gap;
+	return false;
+}
+
+/* Gives the offset of the one block that may have this header's code. */
+static bool look_up(const struct arena *arena, const struct chunk *chunk,
+		    const struct relocated_header *wanted, size_t *offset)
+{
+	size_t low = 0, high = chunk->ordered_blocks;
+
+	if (map_get_index(&arena->blocks, key_of(chunk, wanted), offset) &&
+	    *offset + sizeof(*wanted) <= chunk->front.count)
+		return true;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (header_at(chunk, chunk->blocks.items[middle]).start <= wanted->start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*offset = low ? chunk->blocks.items[low - 1] : 0;
+	return low;
 }
 
 static bool rebuild_block(const struct arena *arena, const struct chunk *chunk, size_t offset,
@@ -231,8 +280,7 @@ bool arena_find_block(const struct arena *arena, const struct chunk *chunk,
 	struct relocated_header wanted = header_for(block);
 	size_t offset;
 
-	if (!map_get_index(&arena->blocks, key_of(chunk, &wanted), &offset) ||
-	    offset + sizeof(wanted) > chunk->front.count)
+	if (!look_up(arena, chunk, &wanted, &offset))
 		return false;
 
 	struct relocated_header header = header_at(chunk, offset);
@@ -367,6 +415,7 @@ static void leave_draft_behind(struct chunk *copy)
 	while (copy->blocks.count &&
 	       copy->blocks.items[copy->blocks.count - 1] >= copy->front.count)
 		copy->blocks.count--;
+	copy->ordered_blocks = MIN(copy->ordered_blocks, copy->blocks.count);
 	chunk_end_draft(copy, false);
 }
 
@@ -396,6 +445,7 @@ void arena_free(struct arena *arena)
 	vec_each(chunk, &arena->chunks)
 		chunk_free(chunk);
 	vec_free(&arena->chunks);
+	fresh_chunk_end(&arena->fresh);
 	if (shared_leave(&arena->owners))
 		map_free(&arena->blocks);
 	arena->blocks = (struct map){0};

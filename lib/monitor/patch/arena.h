@@ -7,8 +7,8 @@
  *
  * A signal frame may point into relocated code for ever, so a block is never overwritten. Only its
  * gates and links change. It is found again by the instructions that it holds, in a later attach
- *too. Nothing points into a trampoline once the threads are moved out, so trampolines are thrown
- *away whenever anything changes.
+ * too. Nothing points into a trampoline once the threads are moved out, so trampolines are thrown
+ * away whenever anything changes.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 #include "base/map.h"
 #include "base/range.h"
 #include "base/vec.h"
+#include "monitor/patch/fresh_chunk.h"
 
 /* Each chunk near some code is as large as all the earlier ones there, within these bounds. */
 #define SMALLEST_CHUNK (UINT64_C(64) << 10)
@@ -26,10 +27,12 @@
 struct chunk {
 	uint64_t start;
 	uint64_t size;
-	struct bytes front;	  /* our copy of all but the trampolines */
-	size_t front_written;	  /* the target has the same up to here */
-	VEC(uint32_t) blocks;	  /* the offsets of their headers, ascending */
-	struct bytes trampolines; /* those that are not written yet */
+	struct bytes front;	   /* our copy of all but the trampolines */
+	size_t front_written;	   /* the target has the same up to here */
+	VEC(uint32_t) blocks;	   /* the offsets of their headers, ascending */
+	size_t ordered_blocks;	   /* so many of the first ascend by their original addresses too */
+	struct code_range origins; /* the original address of each block lies in here */
+	struct bytes trampolines;  /* those that are not written yet */
 	size_t trampolines_written;
 	size_t first_trampoline; /* how many bytes before it are free again */
 
@@ -44,9 +47,15 @@ struct chunk {
 struct arena {
 	struct decoder *decoder;
 	VEC(struct chunk) chunks;
-	struct map blocks; /* offsets of headers, by a hash of the chunk and the original code */
-	bool lacks_memory; /* a change of a front has been lost */
+	/* The headers' offsets of the blocks that are out of order, by a hash of chunk and code. */
+	struct map blocks;
 	void *owners;	   /* of `blocks` */
+	bool lacks_memory; /* a change of a front has been lost */
+
+	/* These spare a plan of many sites a look at all the chunks for each. */
+	struct code_range without_blocks; /* original addresses at which no block starts */
+	size_t last_used;		  /* the position of a chunk */
+	struct fresh_chunk fresh;	  /* only during a draft */
 };
 
 /* A block of relocated code, and the instructions that it stands for. */
@@ -63,6 +72,9 @@ struct chunk *arena_chunk(const struct arena *arena, uint64_t runtime_address);
 /* The block around an address. */
 bool arena_relocated_at(const struct arena *arena, uint64_t runtime_address,
 			struct relocated_block *out);
+
+/* False if no chunk has a block for the instructions at this original address. */
+bool arena_may_have_block(struct arena *arena, uint64_t start);
 
 /* These fill in the rest of a block from its instructions: one that the chunk has, or a new one. */
 bool arena_find_block(const struct arena *arena, const struct chunk *chunk,

@@ -45,6 +45,15 @@ static int place_chunk(const struct address_space *space, const struct code_rang
 	return fail(err, ENOSPC, "the process has no free addresses near that code");
 }
 
+static void keep_fresh(struct arena *arena, const struct chunk *chunk, int fd)
+{
+	uint64_t middle = chunk->start + chunk_front_room(chunk->size);
+
+	fresh_chunk_begin(&arena->fresh, chunk->start, fd,
+			  (struct code_range){chunk->start + chunk->front.count, middle},
+			  (struct code_range){middle, chunk->start + chunk->size});
+}
+
 static int add_chunk(struct address_space *space, struct injection *injection,
 		     const struct code_range *code, size_t trampoline_room, struct error *err)
 {
@@ -56,6 +65,7 @@ static int add_chunk(struct address_space *space, struct injection *injection,
 
 	int result = maps_read_fd(&space->proc.maps, space->proc.maps_fd, err);
 	struct chunk chunk = {0};
+	AUTO_CLOSE int fd = -1;
 
 	if (result == 0)
 		result = place_chunk(space, code, trampoline_room, &chunk, err);
@@ -64,12 +74,17 @@ static int add_chunk(struct address_space *space, struct injection *injection,
 	if (result == 0 && !vec_reserve(&space->arena.chunks, 1))
 		result = fail_memory(err);
 	if (result == 0)
-		result = chunk_map(injection, &chunk, err);
-	if (result == 0)
-		space->arena.chunks.items[space->arena.chunks.count++] = chunk;
-	else
+		result = chunk_map_keeping_file(injection, &chunk, &fd, err);
+	if (result < 0) {
 		chunk_free(&chunk);
-	return result;
+		return result;
+	}
+	space->arena.last_used = space->arena.chunks.count;
+	space->arena.chunks.items[space->arena.chunks.count++] = chunk;
+	/* Only a large plan gains enough to be worth a descriptor. */
+	if (space->draft && fd >= 0 && chunk.size >= ROOMY_CHUNK)
+		keep_fresh(&space->arena, &chunk, take_fd(&fd));
+	return 0;
 }
 
 /* One chunk serves all of a module, unless that is so large that few places would reach it. */
@@ -92,15 +107,26 @@ static struct code_range range_to_reach(const struct code_range *module,
 	return range;
 }
 
+static bool can_take(const struct chunk *chunk, const struct code_range *code,
+		     size_t trampoline_room)
+{
+	return (!code || chunk_reaches(chunk->start, chunk->size, code)) &&
+	       chunk_has_room(chunk, trampoline_room) &&
+	       chunk->front.count + 2 * (size_t)RELOCATED_MAX_SIZE <= chunk_front_room(chunk->size);
+}
+
 static struct chunk *chunk_for(struct arena *arena, const struct code_range *code,
 			       size_t trampoline_room)
 {
-	vec_each(chunk, &arena->chunks)
-		if ((!code || chunk_reaches(chunk->start, chunk->size, code)) &&
-		    chunk_has_room(chunk, trampoline_room) &&
-		    chunk->front.count + 2 * (size_t)RELOCATED_MAX_SIZE <=
-			    chunk_front_room(chunk->size))
+	if (arena->last_used < arena->chunks.count &&
+	    can_take(&arena->chunks.items[arena->last_used], code, trampoline_room))
+		return &arena->chunks.items[arena->last_used];
+	vec_each(chunk, &arena->chunks) {
+		if (can_take(chunk, code, trampoline_room)) {
+			arena->last_used = (size_t)(chunk - arena->chunks.items);
 			return chunk;
+		}
+	}
 	return NULL;
 }
 
@@ -116,6 +142,21 @@ static struct chunk *need_chunk(struct address_space *space, struct injection *i
 	return &space->arena.chunks.items[space->arena.chunks.count - 1];
 }
 
+static bool find_again(struct arena *arena, const struct code_range *code, size_t trampoline_room,
+		       struct relocated_block *block)
+{
+	uint64_t start = block->instructions[0].address;
+
+	if (!arena_may_have_block(arena, start))
+		return false;
+	vec_each(chunk, &arena->chunks)
+		if (code_range_has(&chunk->origins, start) &&
+		    (!trampoline_room || chunk_reaches(chunk->start, chunk->size, code)) &&
+		    chunk_has_room(chunk, trampoline_room) && arena_find_block(arena, chunk, block))
+			return true;
+	return false;
+}
+
 int arena_add_relocated(struct address_space *space, struct injection *injection,
 			const struct code_range *module, size_t trampoline_room,
 			struct relocated_block *block, struct error *err)
@@ -125,10 +166,8 @@ int arena_add_relocated(struct address_space *space, struct injection *injection
 
 	if (!holds_trampolines(ROOMY_CHUNK, trampoline_room))
 		return fail(err, E2BIG, "too many probes and fields share the site");
-	vec_each(chunk, &arena->chunks)
-		if ((!trampoline_room || chunk_reaches(chunk->start, chunk->size, &code)) &&
-		    chunk_has_room(chunk, trampoline_room) && arena_find_block(arena, chunk, block))
-			return 0;
+	if (find_again(arena, &code, trampoline_room, block))
+		return 0;
 
 	struct chunk *chunk = need_chunk(space, injection, &code, trampoline_room, err);
 

@@ -23,6 +23,21 @@ static bool write_header(const struct address_space *space, const struct chunk *
 	return address_space_write(space, chunk->start, &header, sizeof(header));
 }
 
+static bool write_part(struct address_space *space, uint64_t start, const uint8_t *bytes,
+		       size_t size)
+{
+	if (!size)
+		return true;
+
+	struct code_range done = fresh_chunk_write(&space->arena.fresh, start, bytes, size);
+
+	return (done.end == start + size ||
+		address_space_write(space, done.end, bytes + (done.end - start),
+				    start + size - done.end)) &&
+	       (done.start == start ||
+		address_space_write(space, start, bytes, done.start - start));
+}
+
 /* Trampolines are written before the gates that lead to them, so the target is always sound. */
 bool arena_write(struct address_space *space)
 {
@@ -35,12 +50,12 @@ bool arena_write(struct address_space *space)
 
 		if (!chunk->trampolines.count && from == chunk->front.count)
 			continue;
-		if (!address_space_write(space,
-					 chunk->start + chunk_front_room(chunk->size) +
-						 chunk->trampolines_written,
-					 chunk->trampolines.items, chunk->trampolines.count) ||
-		    !address_space_write(space, chunk->start + from, chunk->front.items + from,
-					 chunk->front.count - from) ||
+		if (!write_part(space,
+				chunk->start + chunk_front_room(chunk->size) +
+					chunk->trampolines_written,
+				chunk->trampolines.items, chunk->trampolines.count) ||
+		    !write_part(space, chunk->start + from, chunk->front.items + from,
+				chunk->front.count - from) ||
 		    !write_header(space, chunk, true))
 			return false;
 		chunk->trampolines_written += chunk->trampolines.count;

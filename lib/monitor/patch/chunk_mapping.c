@@ -58,7 +58,8 @@ uint64_t chunk_find_place(const struct maps *maps, uint64_t size, const struct c
 }
 
 /* A private mapping of an empty memfd has a name, and a fork gives the child a copy of its own. */
-static int map_named(struct injection *injection, const struct chunk *chunk, struct error *err)
+static int map_named(struct injection *injection, const struct chunk *chunk, int *kept_fd,
+		     struct error *err)
 {
 	int64_t fd = inject_memfd(injection, ARENA_NAME, err);
 
@@ -73,7 +74,10 @@ static int map_named(struct injection *injection, const struct chunk *chunk, str
 				 : fail_errno(err, "cannot size a memfd of the process");
 
 	INJECT(injection, NULL, close, (uint64_t)fd);
-	return mapped < 0 ? (int)mapped : 0;
+	if (mapped < 0)
+		return (int)mapped;
+	*kept_fd = take_fd(&own_fd);
+	return 0;
 }
 
 /* This uses the flags that a dynamic loader uses, so the address is only a hint. */
@@ -89,11 +93,21 @@ static int map_anonymous(struct injection *injection, const struct chunk *chunk,
 }
 
 /* Where a sandbox rules out a memfd, the chunk does without its name. */
-int chunk_map(struct injection *injection, const struct chunk *chunk, struct error *err)
+int chunk_map_keeping_file(struct injection *injection, const struct chunk *chunk, int *own_fd,
+			   struct error *err)
 {
-	int result = map_named(injection, chunk, err);
+	*own_fd = -1;
+
+	int result = map_named(injection, chunk, own_fd, err);
 
 	return result == -EPERM || result == -EACCES || result == -ENOSYS
 		       ? map_anonymous(injection, chunk, err)
 		       : result;
+}
+
+int chunk_map(struct injection *injection, const struct chunk *chunk, struct error *err)
+{
+	AUTO_CLOSE int own_fd = -1;
+
+	return chunk_map_keeping_file(injection, chunk, &own_fd, err);
 }

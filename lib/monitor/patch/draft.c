@@ -77,6 +77,7 @@ void draft_begin(struct address_space *space)
 static void end(struct address_space *space)
 {
 	planner_free(space->draft->planner);
+	fresh_chunk_end(&space->arena.fresh);
 	vec_each(module, &space->draft->modules)
 		if (module->file)
 			registry_release_file(&space->monitor->registry, module->file);
