@@ -6,6 +6,7 @@
 
 #include "arch/flow.h"
 #include "arch/thunk.h"
+#include "base/bump.h"
 #include "base/map.h"
 #include "elf/types.h"
 
@@ -36,15 +37,21 @@ struct binary_function {
 	const char *problem; /* why the exits may not be all, or NULL */
 	bool is_go;
 	bool loops;
+	const struct binary_function *next; /* the one that was analysed after it, or NULL */
 };
 
 /* The functions of one file, which are analysed on demand. Start with {.object = ...}. */
 struct binary_functions {
 	struct object *object;
 	struct decoder *decoder;
-	struct map all;	      /* by start */
-	struct map fetches;   /* one copy of each that an exit has, by hash */
-	VEC(uint64_t) starts; /* of all functions, sorted; empty until that is needed */
+	struct map all;		      /* by start */
+	struct map fetches;	      /* one copy of each that an exit has, by hash */
+	VEC(uint64_t) starts;	      /* of all functions, sorted; empty until that is needed */
+	struct bump memory;	      /* of the functions, with their pieces and exits */
+	struct binary_function draft; /* its lists are reused for each function */
+	struct binary_function *newest;
+	const struct binary_function
+		*last_asked; /* functions tend to be asked for again in order */
 };
 
 static inline bool function_has(const struct binary_function *function, uint64_t link_address)

@@ -17,8 +17,10 @@
 
 #include "arch/code.h"
 #include "base/cursor.h"
+#include "base/ranges.h"
 #include "base/shortage.h"
 #include "elf/entry_points.h"
+#include "elf/resident.h"
 #include "elf/rseq.h"
 #include "elf/xray.h"
 
@@ -129,7 +131,7 @@ static void on_address(void *context, uint64_t link_address)
 /* A jump table ends where an entry leads outside the code, or where the next table starts. */
 static void add_jump_tables(struct search *search)
 {
-	vec_sort(&search->addresses, compare_u64);
+	ranges_sort(&search->addresses);
 	for (size_t i = 0; i < search->addresses.count; i++) {
 		uint64_t base = search->addresses.items[i], target;
 		uint64_t next = i + 1 < search->addresses.count ? search->addresses.items[i + 1]
@@ -139,6 +141,12 @@ static void add_jump_tables(struct search *search)
 		while (next_case(search->branch_targets, &table, base, &target))
 			branch_targets_add_indirect(search->branch_targets, target);
 	}
+}
+
+static void scan_code(const struct object *object, const struct reference_visitor *visitor)
+{
+	for (struct code_window window = {0}; object_next_window(object, &window);)
+		code_scan_references(window.bytes, window.reach, window.link_address, visitor);
 }
 
 int branch_targets_find(struct branch_targets *branch_targets, struct object *object,
@@ -170,10 +178,7 @@ int branch_targets_find(struct branch_targets *branch_targets, struct object *ob
 		return fail_memory(err);
 	branch_targets->indirect_bits = branch_targets->bits + size;
 
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].executable)
-			code_scan_references(segments[i].bytes, segments[i].file_size,
-					     segments[i].link_address, &visitor);
+	scan_code(object, &visitor);
 	add_jump_tables(&search);
 	/* A patch region must not span the end of a restartable sequence. */
 	for (size_t at = 0; object_next_sequence(object, &at, &sequence);)
@@ -231,18 +236,14 @@ static int compare_far_branches(const void *a, const void *b)
 		       ((const struct far_branch *)b)->target);
 }
 
-static bool find_far_branches(struct branch_targets *branch_targets, const struct object *object)
+bool branch_targets_find_far(struct branch_targets *branch_targets, const struct object *object)
 {
 	struct search search = {.branch_targets = branch_targets};
-	size_t count;
-	const struct segment *segments = object_segments(object, &count);
 
+	if (branch_targets->has_far_branches)
+		return true;
 	branch_targets->far_branches.count = 0;
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].executable)
-			code_scan_references(
-				segments[i].bytes, segments[i].file_size, segments[i].link_address,
-				&(struct reference_visitor){keep_if_far, ignore_address, &search});
+	scan_code(object, &(struct reference_visitor){keep_if_far, ignore_address, &search});
 	vec_sort(&branch_targets->far_branches, compare_far_branches);
 	branch_targets->has_far_branches = !search.out_of_memory;
 	return branch_targets->has_far_branches;
@@ -308,7 +309,7 @@ bool branch_targets_each_source(struct branch_targets *branch_targets, const str
 	size_t count;
 	const struct segment *segments = object_segments(object, &count);
 
-	if (!branch_targets->has_far_branches && !find_far_branches(branch_targets, object))
+	if (!branch_targets_find_far(branch_targets, object))
 		return false;
 	visit_far(branch_targets, &inquiry);
 	for (size_t i = 0; i < count; i++)

@@ -37,6 +37,9 @@ void branch_targets_add_indirect(struct branch_targets *branch_targets, uint64_t
 bool branch_targets_have_indirect(const struct branch_targets *branch_targets,
 				  uint64_t link_address);
 
+/* Does the slow part of the next function ahead. False if memory ran out. */
+bool branch_targets_find_far(struct branch_targets *branch_targets, const struct object *object);
+
 /*
  * Calls `visit` with an address inside all that could be a direct branch or call to `target`, which
  * must be no indirect target. Some are false, and some come twice. False if memory ran out.

@@ -1,7 +1,9 @@
 #include "analysis/data_reads.h"
 
+#include "base/ranges.h"
 #include "elf/eh_frame.h"
 #include "elf/instructions.h"
+#include "elf/resident.h"
 
 struct search {
 	struct data_reads *reads;
@@ -15,12 +17,6 @@ static void add_candidate(void *context, struct code_read read)
 	struct data_reads *reads = context;
 
 	reads->out_of_memory |= !vec_push(&reads->candidates, read);
-}
-
-static int compare_targets(const void *a, const void *b)
-{
-	return COMPARE(((const struct code_read *)a)->target,
-		       ((const struct code_read *)b)->target);
 }
 
 static struct code_range code_of(const struct object *object)
@@ -41,14 +37,10 @@ static void find_candidates(const struct search *s)
 {
 	struct read_visitor visitor = {s->code, !object_facts(s->object)->position_independent,
 				       add_candidate, s->reads};
-	size_t count;
-	const struct segment *segments = object_segments(s->object, &count);
 
-	for (const struct segment *segment = segments; segment < segments + count; segment++)
-		if (segment->executable)
-			code_scan_reads(segment->bytes, segment->file_size, segment->link_address,
-					&visitor);
-	vec_sort(&s->reads->candidates, compare_targets);
+	for (struct code_window window = {0}; object_next_window(s->object, &window);)
+		code_scan_reads(window.bytes, window.reach, window.link_address, &visitor);
+	ranges_sort(&s->reads->candidates);
 	s->reads->searched = true;
 }
 
@@ -104,37 +96,32 @@ static void check_candidate(const struct search *s, const struct code_read *read
 		note_instruction(s, read->from - back, read->from);
 }
 
-static size_t first_at_or_after(const struct data_reads *reads, uint64_t target)
-{
-	size_t low = 0, high = reads->candidates.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (reads->candidates.items[middle].target < target)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool data_reads_touch(struct data_reads *reads, struct object *object, struct decoder *decoder,
 		      struct code_range bytes)
 {
-	const struct search s = {reads, object, decoder, code_of(object)};
+	struct search s = {reads, object, decoder, {0}};
 	uint64_t lowest = bytes.start - MIN(bytes.start, code_read_limits()->reach);
 
-	if (!reads->searched)
+	if (!reads->searched) {
+		s.code = code_of(object);
 		find_candidates(&s);
-	for (size_t i = first_at_or_after(reads, lowest);
-	     i < reads->candidates.count && reads->candidates.items[i].target < bytes.end; i++) {
-		struct code_read *read = &reads->candidates.items[i];
+	}
 
-		if (read->from)
+	size_t first = lowest ? ranges_up_to_near(&reads->candidates, lowest - 1, &reads->hint) : 0;
+	size_t end = first;
+
+	for (; end < reads->candidates.count && reads->candidates.items[end].target < bytes.end;
+	     end++) {
+		struct code_read *read = &reads->candidates.items[end];
+
+		if (read->from) {
+			s.code = code_of(object);
 			check_candidate(&s, read);
+		}
 		read->from = 0;
 	}
+	if (end == first)
+		return reads->out_of_memory;
 	for (uint64_t at = bytes.start; at < bytes.end; at++)
 		if (map_get(&reads->bytes, at))
 			return true;

@@ -14,6 +14,7 @@ struct data_reads {
 	VEC(struct code_read) candidates; /* by target; most turn out to be no instruction */
 	struct map decoded;		  /* the starts of the functions that have been looked at */
 	struct map bytes;		  /* a set of link addresses */
+	size_t hint;			  /* for ranges_up_to_near() */
 	bool searched;
 	bool out_of_memory;
 };

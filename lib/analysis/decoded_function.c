@@ -11,14 +11,11 @@
 #define MOST_UNPACKED 256 /* functions */
 #define TRIMS_PER_RELEASE 32
 #define NEAR_STEPS 16
-#define USUAL_STEPS 64
-#define USUAL_TARGETS 100
 #define MOST_SIZE ((UINT64_C(1) << STEP_OFFSET_BITS) - MOST_PADDING)
 
 struct decoding {
 	struct decoded_file *decoded;
 	struct decoded_function *function;
-	VEC(uint64_t) targets;	     /* those inside it */
 	uint32_t computed_registers; /* by the steps before `looked_back` */
 	size_t looked_back;
 	uint64_t header_end;
@@ -47,7 +44,8 @@ static bool add_step(struct decoded_function *function, uint64_t link_address, s
 static bool add_target(struct decoding *d, uint64_t target)
 {
 	branch_targets_add(&d->decoded->branch_targets, target);
-	return !code_range_has(&d->function->range, target) || vec_push(&d->targets, target);
+	return !code_range_has(&d->function->range, target) ||
+	       vec_push(&d->decoded->inner_targets, target);
 }
 
 /* ---- Computed jumps ---- */
@@ -219,7 +217,7 @@ static bool read_function(struct decoding *d)
 	 */
 	if (d->jumps_by_arithmetic && (function->takes_own_label || !has_table(d)))
 		function->unsure = "its function jumps to addresses that it computes";
-	vec_each(target, &d->targets) {
+	vec_each(target, &d->decoded->inner_targets) {
 		size_t index = decoded_step_at(function, *target);
 
 		if (index < function->steps.count &&
@@ -239,47 +237,43 @@ static bool can_pack(const struct decoded_function *function)
 	return function->steps.count > 0;
 }
 
-/* Returns a lasting copy, and takes over the draft's steps. NULL if memory ran out. */
+/* Returns a lasting copy, which lacks its steps if it is packed. NULL if memory ran out. */
 static struct decoded_function *keep_function(struct decoded_file *decoded,
-					      struct decoded_function *draft)
+					      const struct decoded_function *draft)
 {
-	size_t size = can_pack(draft) ? draft->steps.count : 0;
-	struct decoded_function *kept =
-		vec_reserve(&decoded->unpacked, 1) ? malloc(sizeof(*kept) + size) : NULL;
+	const struct step *steps = draft->steps.items;
+	size_t count = draft->steps.count, size = can_pack(draft) ? count : 0;
+	struct decoded_function *kept = bump_take(&decoded->function_memory, sizeof(*kept) + size);
 
 	if (!kept)
 		return NULL;
 	*kept = *draft;
+	kept->steps = (struct steps){NULL, count, count};
 	kept->is_packed = size;
 	for (size_t i = 0; i < size; i++)
-		kept->packed[i] =
-			(uint8_t)(kept->steps.items[i].kind << 4 | kept->steps.items[i].length);
-	draft->steps.items = NULL;
-	return kept;
-}
-
-static void function_free(struct decoded_function *function)
-{
-	if (function)
-		free(function->steps.items);
-	free(function);
+		kept->packed[i] = (uint8_t)(steps[i].kind << 4 | steps[i].length);
+	if (kept->is_packed)
+		return kept;
+	kept->steps.items = bump_copy(&decoded->function_memory, steps, count * sizeof(*steps));
+	return kept->steps.items ? kept : NULL;
 }
 
 /* Gives a function its steps, if it lacks them. False if memory ran out. */
 static bool unpack(struct decoded_file *decoded, struct decoded_function *function)
 {
-	if (!function->is_packed || function->steps.items)
+	if (function->steps.items)
 		return true;
 
-	struct step *steps = malloc(function->steps.count * sizeof(*steps));
+	size_t count = function->steps.count;
+	struct step *steps = bump_take(&decoded->step_memory, count * sizeof(*steps));
 
-	if (!steps || !vec_push(&decoded->unpacked, function)) {
-		free(steps);
+	if (!steps || !vec_push(&decoded->unpacked, function))
 		return false;
-	}
-	for (size_t i = 0, offset = 0; i < function->steps.count; i++) {
-		steps[i] = make_step(offset, function->packed[i] & 0xf, function->packed[i] >> 4);
-		offset += function->packed[i] & 0xf;
+	for (size_t i = 0, offset = 0; i < count; i++) {
+		uint8_t packed = function->packed[i];
+
+		steps[i] = make_step(offset, packed & 0xf, packed >> 4);
+		offset += packed & 0xf;
 	}
 	function->steps.items = steps;
 	return true;
@@ -290,7 +284,8 @@ void decoded_file_trim(struct decoded_file *decoded)
 	if (decoded->unpacked.count < MOST_UNPACKED)
 		return;
 	vec_each(function, &decoded->unpacked)
-		free(take_pointer((*function)->steps.items));
+		(*function)->steps.items = NULL;
+	bump_free(&decoded->step_memory);
 	decoded->unpacked.count = 0;
 	if (++decoded->trims % TRIMS_PER_RELEASE == 0)
 		object_release_pages(decoded->object);
@@ -309,36 +304,39 @@ static bool range_around(const struct decoded_file *decoded, uint64_t link_addre
 	return unsized;
 }
 
+/* The function with this range, if it has been decoded; and else the key that it is to have. */
+static struct decoded_function *find_function(const struct decoded_file *decoded,
+					      const struct code_range *range, uint64_t *key)
+{
+	struct decoded_function *function = decoded->last;
+
+	*key = range->start;
+	if (!function || function->range.start != range->start || function->range.end != range->end)
+		function = map_get(&decoded->functions, *key);
+	if (!function || function->range.end == range->end)
+		return function;
+	/* An unwind entry may cover only the beginning of what a symbol does, as in clone(). */
+	*key = ~range->end;
+	return map_get(&decoded->functions, *key);
+}
+
 static struct decoded_function *decode_function(struct decoded_file *decoded,
 						const struct code_range *range)
 {
-	uint64_t key = range->start;
-	struct decoded_function *function = decoded->last && decoded->last->range.start == key &&
-							    decoded->last->range.end == range->end
-						    ? decoded->last
-						    : map_get(&decoded->functions, key);
+	uint64_t key;
+	struct decoded_function *function = find_function(decoded, range, &key);
 
-	/* An unwind entry may cover only the beginning of what a symbol does, as in clone(). */
-	if (function && function->range.end != range->end) {
-		key = ~range->end;
-		function = map_get(&decoded->functions, key);
+	if (!function) {
+		struct decoded_function draft = {.range = *range, .steps = decoded->spare_steps};
+		struct decoding d = {.decoded = decoded, .function = &draft};
+
+		draft.steps.count = decoded->inner_targets.count = 0;
+		function = read_function(&d) ? keep_function(decoded, &draft) : NULL;
+		decoded->spare_steps = draft.steps;
+		if (!function || !map_put(&decoded->functions, key, function))
+			return NULL;
 	}
-	if (function)
-		return unpack(decoded, function) ? function : NULL;
-
-	struct decoded_function draft = {.range = *range};
-	struct decoding d = {.decoded = decoded, .function = &draft};
-
-	if (vec_reserve(&draft.steps, USUAL_STEPS) && vec_reserve(&d.targets, USUAL_TARGETS) &&
-	    read_function(&d))
-		function = keep_function(decoded, &draft);
-	if (function && !map_put(&decoded->functions, key, function))
-		function_free(take_pointer(function));
-	if (function && function->is_packed)
-		decoded->unpacked.items[decoded->unpacked.count++] = function;
-	vec_free(&draft.steps);
-	vec_free(&d.targets);
-	return function;
+	return unpack(decoded, function) ? function : NULL;
 }
 
 /*
@@ -398,6 +396,21 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 	return decoded->last = function;
 }
 
+void decoded_file_prepare(struct decoded_file *decoded, uint64_t link_address)
+{
+	struct code_range range;
+	const char *reason;
+	uint64_t key;
+	struct decoded_function *function = range_around(decoded, link_address, &range)
+						    ? find_function(decoded, &range, &key)
+						    : NULL;
+
+	if (function && function->neighbours_read)
+		decoded->last = function;
+	else
+		decoded_function_at(decoded, link_address, &reason);
+}
+
 const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
 							uint64_t link_address, const char **reason)
 {
@@ -431,10 +444,10 @@ size_t decoded_step_at(const struct decoded_function *function, uint64_t link_ad
 
 void decoded_file_free(struct decoded_file *decoded)
 {
-	struct decoded_function *function;
-
-	map_each(function, &decoded->functions)
-		function_free(function);
+	bump_free(&decoded->function_memory);
+	bump_free(&decoded->step_memory);
+	vec_free(&decoded->spare_steps);
+	vec_free(&decoded->inner_targets);
 	map_free(&decoded->functions);
 	vec_free(&decoded->unpacked);
 	branch_targets_free(&decoded->branch_targets);

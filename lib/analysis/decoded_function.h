@@ -8,6 +8,7 @@
 #include "analysis/syscall_sites.h"
 #include "analysis/unsized_functions.h"
 #include "arch/code.h"
+#include "base/bump.h"
 #include "base/map.h"
 
 #define STEP_OFFSET_BITS 30
@@ -20,11 +21,17 @@ struct __attribute__((packed)) step {
 	uint32_t kind : 4; /* enum instruction_kind */
 };
 
+struct steps {
+	struct step *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct decoded_function {
 	struct code_range range;
-	VEC(struct step) steps; /* its instructions, and then the padding after it */
-	const char *unsure;	/* why its branch targets cannot all be known, or NULL */
-	bool takes_own_label;	/* it has the address of a place in itself, past its start */
+	struct steps steps;   /* its instructions, and then the padding after it */
+	const char *unsure;   /* why its branch targets cannot all be known, or NULL */
+	bool takes_own_label; /* it has the address of a place in itself, past its start */
 	bool neighbours_read;
 	bool is_packed;	  /* so `steps.items` can be dropped, and made again */
 	uint8_t packed[]; /* the length and the kind of each step */
@@ -43,6 +50,10 @@ struct decoded_file {
 	struct map
 		functions; /* by start; of two with one start, the second by its end's complement */
 	VEC(struct decoded_function *) unpacked; /* the packed ones that have their steps too */
+	struct bump function_memory;
+	struct bump step_memory;     /* of those that are unpacked */
+	struct steps spare_steps;    /* room for the next function that is decoded */
+	VEC(uint64_t) inner_targets; /* of the function that is being decoded */
 	size_t trims;
 	struct decoded_function *last; /* that was asked for by address, or NULL */
 	bool searched;
@@ -56,7 +67,11 @@ struct decoded_file {
 const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 						   uint64_t link_address, const char **reason);
 
-/* The same for an address that is surely code, which is worth a search among unsized functions. */
+/* Does the work of decoded_function_at() ahead. It is quicker if that has been done already. */
+void decoded_file_prepare(struct decoded_file *decoded, uint64_t link_address);
+
+/* The same as decoded_function_at(), for an address that is surely code, which is worth a search
+ * among unsized functions. */
 const struct decoded_function *decoded_function_of_site(struct decoded_file *decoded,
 							uint64_t link_address, const char **reason);
 

@@ -25,6 +25,7 @@
 #include "elf/go.h"
 #include "elf/instructions.h"
 #include "elf/object.h"
+#include "elf/resident.h"
 
 #define MOST_VENEERS 3
 #define MOST_EPILOGUE_LENGTH 64
@@ -394,56 +395,75 @@ static void read_function(struct function_scan *scan, uint64_t size)
 		function->entry = functions_past_go_repeats(scan->functions, function->entry);
 }
 
-static void start_again(struct function_scan *scan)
+/* Empties the draft, and keeps the room in its lists. */
+static void begin(struct function_scan *scan, struct binary_functions *functions, uint64_t start,
+		  bool is_thorough)
 {
-	struct binary_function *function = scan->function;
+	struct binary_function *draft = &functions->draft;
 
-	vec_free(&function->exits);
-	vec_free(&function->pieces);
-	vec_free(&scan->tables);
-	vec_free(&scan->switches);
-	*function = (struct binary_function){.start = function->start, .entry = function->start};
-	*scan = (struct function_scan){scan->functions, function, .is_thorough = true};
+	*draft = (struct binary_function){
+		.start = start, .entry = start, .pieces = draft->pieces, .exits = draft->exits};
+	draft->pieces.count = draft->exits.count = 0;
+	*scan = (struct function_scan){functions, draft, .is_thorough = is_thorough};
 }
 
-static void function_free(struct binary_function *function)
+/* Leaves the function in the draft. False if memory ran out. */
+static bool analyse(struct binary_functions *functions, uint64_t start, uint64_t size)
 {
-	vec_free(&function->exits);
-	vec_free(&function->pieces);
-	free(function);
+	struct function_scan scan;
+	bool is_thorough = false;
+
+	object_move_on(functions->object);
+	do {
+		begin(&scan, functions, start, is_thorough);
+		read_function(&scan, size);
+		vec_free(&scan.tables);
+		vec_free(&scan.switches);
+		is_thorough = true;
+	} while (must_start_again(&scan) && !scan.out_of_memory);
+	return !scan.out_of_memory;
+}
+
+/* NULL if memory ran out. */
+static struct binary_function *keep_draft(struct binary_functions *functions)
+{
+	struct bump *memory = &functions->memory;
+	struct binary_function *kept = bump_copy(memory, &functions->draft, sizeof(*kept));
+
+	if (!kept)
+		return NULL;
+	kept->pieces.capacity = kept->pieces.count;
+	kept->pieces.items = bump_copy(memory, kept->pieces.items,
+				       kept->pieces.count * sizeof(*kept->pieces.items));
+	kept->exits.capacity = kept->exits.count;
+	kept->exits.items = bump_copy(memory, kept->exits.items,
+				      kept->exits.count * sizeof(*kept->exits.items));
+	if (!kept->pieces.items || !kept->exits.items ||
+	    !map_put(&functions->all, kept->start, kept))
+		return NULL;
+	if (functions->newest)
+		functions->newest->next = kept;
+	return functions->newest = kept;
 }
 
 const struct binary_function *functions_get(struct binary_functions *functions, uint64_t start,
 					    uint64_t size)
 {
-	struct function_scan scan = {.functions = functions,
-				     .function = map_get(&functions->all, start)};
+	const struct binary_function *function =
+		functions->last_asked ? functions->last_asked->next : NULL;
 
-	if (scan.function)
-		return scan.function;
-	scan.function = malloc(sizeof(*scan.function));
-	if (!scan.function)
-		return NULL;
-	*scan.function = (struct binary_function){.start = start, .entry = start};
-	read_function(&scan, size);
-	if (must_start_again(&scan) && !scan.out_of_memory) {
-		start_again(&scan);
-		read_function(&scan, size);
-	}
-	vec_free(&scan.tables);
-	vec_free(&scan.switches);
-	if (!scan.out_of_memory && map_put(&functions->all, start, scan.function))
-		return scan.function;
-	function_free(scan.function);
-	return NULL;
+	if (!function || function->start != start)
+		function = map_get(&functions->all, start);
+	if (!function && analyse(functions, start, size))
+		function = keep_draft(functions);
+	return functions->last_asked = function;
 }
 
 void functions_close(struct binary_functions *functions)
 {
-	struct binary_function *function;
-
-	map_each(function, &functions->all)
-		function_free(function);
+	bump_free(&functions->memory);
+	vec_free(&functions->draft.pieces);
+	vec_free(&functions->draft.exits);
 	map_free(&functions->all);
 	map_free_values(&functions->fetches);
 	vec_free(&functions->starts);

@@ -5,6 +5,7 @@
 #include "elf/eh_frame.h"
 #include "elf/go.h"
 #include "elf/instructions.h"
+#include "elf/resident.h"
 
 #define ALL_ARGUMENTS ((1U << SYSCALL_ARGUMENTS) - 1)
 
@@ -133,29 +134,37 @@ static bool is_unsafe_in(struct object *object, int64_t number)
 	       object_is_go(object);
 }
 
+/* The search may look back past the window's start, so it counts from that of the segment. */
+static bool search_window(const struct search *s, const struct code_window *window,
+			  struct syscall_sites *sites, bool (*is_wanted)(int64_t number))
+{
+	const struct segment *code = window->segment;
+	size_t first = window->link_address - code->link_address;
+	struct call_sighting seen;
+
+	for (size_t at = first;
+	     code_next_system_call(code->bytes, first + window->reach, &at, &seen) &&
+	     seen.call < first + window->size;) {
+		struct syscall_site site = {.number = seen.number};
+		uint64_t from = code->link_address + seen.from;
+		uint64_t call = code->link_address + seen.call;
+
+		if ((seen.number < 0 || is_wanted(seen.number)) &&
+		    !is_unsafe_in(s->object, seen.number) && choose_hook(s, from, call, &site) &&
+		    starts_an_instruction(s, from, call) && !vec_push(&sites->all, site))
+			return false;
+	}
+	return true;
+}
+
 bool syscall_sites_find(struct syscall_sites *sites, struct object *object, struct decoder *decoder,
 			bool (*is_wanted)(int64_t number))
 {
 	const struct search s = {object, decoder};
-	struct call_sighting seen;
-	size_t count;
-	const struct segment *segments = object_segments(object, &count);
 
 	sites->searched = true;
-	for (const struct segment *code = segments; code < segments + count; code++) {
-		for (size_t at = 0;
-		     code->executable && !code->writable &&
-		     code_next_system_call(code->bytes, code->file_size, &at, &seen);) {
-			struct syscall_site site = {.number = seen.number};
-			uint64_t from = code->link_address + seen.from;
-			uint64_t call = code->link_address + seen.call;
-
-			if ((seen.number < 0 || is_wanted(seen.number)) &&
-			    !is_unsafe_in(object, seen.number) &&
-			    choose_hook(&s, from, call, &site) &&
-			    starts_an_instruction(&s, from, call) && !vec_push(&sites->all, site))
-				return false;
-		}
-	}
+	for (struct code_window window = {0}; object_next_window(object, &window);)
+		if (!window.segment->writable && !search_window(&s, &window, sites, is_wanted))
+			return false;
 	return true;
 }

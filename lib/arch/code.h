@@ -110,8 +110,8 @@ void code_scan_references(const uint8_t *code, size_t size, uint64_t address,
 
 /* Bytes that may be an instruction which reads or writes memory at a fixed address. */
 struct code_read {
-	uint64_t from; /* inside the instruction */
 	uint64_t target;
+	uint64_t from; /* inside the instruction */
 };
 
 struct code_read_limits {

@@ -14,6 +14,7 @@
 #include "elf/instructions.h"
 #include "elf/names.h"
 #include "elf/object.h"
+#include "elf/resident.h"
 #include "elf/symbols.h"
 
 #define CHUNK 32	 /* bytes of code that one reference stands for */
@@ -94,11 +95,9 @@ static struct callers *callers_of(struct object *object)
 	callers->decoder = debug_decoder(object);
 	callers->is_complete = callers->decoder;
 	callers->info = object->debug_info;
-	vec_each(segment, &object->segments) {
-		callers->segment = segment;
-		if (segment->executable)
-			code_scan_references(segment->bytes, segment->file_size,
-					     segment->link_address, &visitor);
+	for (struct code_window window = {0}; object_next_window(object, &window);) {
+		callers->segment = window.segment;
+		code_scan_references(window.bytes, window.reach, window.link_address, &visitor);
 	}
 	ranges_sort(&callers->references);
 	return callers;

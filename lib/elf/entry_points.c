@@ -8,7 +8,7 @@
 #include "elf/resident.h"
 #include "elf/symbols.h"
 
-#define WINDOW ((uint64_t)2 << 20) /* of data that is resident while it is searched */
+#define WINDOW ((uint64_t)2 << 20) /* of a segment that is resident while it is searched */
 
 struct search {
 	const struct object *object;
@@ -72,7 +72,7 @@ static void offer_words(struct search *search, const struct segment *segment)
 			if (unlikely(word - start < length))
 				offer(search, word);
 		}
-		if (!segment->executable && segment->file_size > WINDOW)
+		if (segment->file_size > WINDOW)
 			object_release_bytes(search->object, segment->bytes + first, at - first);
 	}
 }

@@ -1,5 +1,6 @@
 #include "elf/open.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -234,6 +235,16 @@ static int create(int fd, const char *name, bool is_debug_part, struct object **
 int object_open_fd(int fd, const char *name, struct object **out, struct error *err)
 {
 	return create(fd, name, false, out, err);
+}
+
+struct object *object_open_again(const struct object *object)
+{
+	int fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
+	struct object *again = NULL;
+
+	if (fd >= 0 && object_open_fd(fd, object->path, &again, NULL) == 0)
+		again->debug_dirs = object->debug_dirs;
+	return again;
 }
 
 int object_open_debug_part(const char *path, struct object **out)

@@ -23,8 +23,7 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* The thread blocks all signals, since they are meant for the event loop. */
-static bool start_thread(struct worker *worker)
+bool worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
 	pthread_attr_t attributes;
 	sigset_t all, before;
@@ -35,7 +34,7 @@ static bool start_thread(struct worker *worker)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	bool has_started = pthread_create(&worker->thread, &attributes, work, worker) == 0;
+	bool has_started = pthread_create(thread, &attributes, run, context) == 0;
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
@@ -53,7 +52,7 @@ bool workers_start(struct workers *workers, void (*run)(void *job), void *job)
 	while (worker->job)
 		worker++;
 	*worker = (struct worker){.all = workers, .run = run, .job = job};
-	if (!start_thread(worker)) {
+	if (!worker_thread_start(&worker->thread, work, worker)) {
 		worker->job = NULL;
 		return false;
 	}

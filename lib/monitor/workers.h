@@ -1,7 +1,7 @@
 /*
  * Threads for work that takes long and touches no target, so that the event loop need not wait for
  * it. Only the monitor's first thread uses ptrace, and only that one calls these functions, but for
- * the last.
+ * the last two.
  */
 #pragma once
 
@@ -43,6 +43,9 @@ bool workers_have_failed(const struct workers *workers);
 
 /* Ends the process if a job is not done, without waiting for it. */
 void workers_close(struct workers *workers);
+
+/* Starts a thread that blocks all signals, since they are meant for the event loop. */
+bool worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
 
 /* For an exit handler in a worker's thread. Returns when the first thread has closed the workers.
  */

@@ -1,6 +1,8 @@
 #include "resolve/matched_code.h"
 
 #include "analysis/function_exits.h"
+#include "base/shortage.h"
+#include "elf/object.h"
 #include "lang/parsed.h"
 
 /*
@@ -30,6 +32,18 @@ int matched_code_find(struct matched_code *matched, const struct probe_spec *pro
 	if (result == 0 && can_share(probe) && !(matched->pattern = strdup(probe->name.text)))
 		return fail_memory(err);
 	return result;
+}
+
+bool matched_code_find_ahead(struct matched_code *matched, const struct probe_spec *probe,
+			     struct object *object)
+{
+	if (!can_share(probe))
+		return false;
+	shortage_watch();
+	if (object_vouch(object, matched_code_find(matched, probe, object, NULL), NULL) == 0)
+		return true;
+	matched_code_free(matched);
+	return false;
 }
 
 void matched_code_free(struct matched_code *matched)

@@ -25,5 +25,9 @@ struct matched_code {
 int matched_code_find(struct matched_code *matched, const struct probe_spec *probe,
 		      struct object *object, struct error *err);
 
+/* Does that ahead of probe_resolve_next(). False if it would be done again, or it has failed. */
+bool matched_code_find_ahead(struct matched_code *matched, const struct probe_spec *probe,
+			     struct object *object);
+
 /* Leaves it empty. */
 void matched_code_free(struct matched_code *matched);

@@ -5,6 +5,7 @@
 #include "dwarf/folding.h"
 #include "elf/go.h"
 #include "elf/names.h"
+#include "elf/resident.h"
 #include "elf/symbols.h"
 
 #define MOST_GO_WRAPPER 512 /* bytes */
@@ -98,6 +99,7 @@ int subjects_drop_wrappers(struct code_search *search)
 		int is_wrapper = is_go ? calls_namesake(search, subject)
 				       : jumps_to_namesake(search, subject);
 
+		object_move_on(search->object);
 		if (is_wrapper < 0 || (!is_wrapper && !vec_push(&kept, *subject)))
 			result = fail_memory(search->err);
 	}
@@ -117,6 +119,7 @@ static bool find_notes(struct code_search *search, struct folding_notes *notes)
 		uint64_t start = search->subjects.items[i].start;
 		char *note;
 
+		object_move_on(search->object);
 		ok = folding_describe(&folding, start, &note) == 0 &&
 		     (!note || map_put(&notes->by_start, start, note));
 		if (!ok)

@@ -12,6 +12,10 @@
 #include "ipc/handshake.h"
 #include "monitor/event_loop.h"
 
+/* From this size on an array has a mapping of its own, so it grows with no copy and leaves no hole.
+ */
+#define LARGE_ARRAY (1 << 20)
+
 static struct host_group host_group = {.fd = -1};
 
 /* The host's descriptors would keep its pipes and files open for as long as we live. */
@@ -71,6 +75,8 @@ int main(void)
 	lift_limit(RLIMIT_FSIZE);
 	lift_limit(RLIMIT_AS);
 	mallopt(M_ARENA_MAX, 1); /* what a worker frees is then of use to the event loop */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ARRAY);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGE_ARRAY);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	atexit(remove_host_group);

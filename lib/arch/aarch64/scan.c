@@ -30,7 +30,7 @@ void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,
 {
 	for (size_t at = -address % WORD_SIZE; at + WORD_SIZE <= size; at += WORD_SIZE) {
 		uint32_t word = read_word(code + at);
-		struct code_read read = {address + at, relative_address(word, address + at)};
+		struct code_read read = {relative_address(word, address + at), address + at};
 
 		if (is_literal(word) && code_range_has(&visitor->targets, read.target))
 			visitor->visit(visitor->context, read);

@@ -115,7 +115,7 @@ static void visit_read(const uint8_t *code, uint64_t address, const struct read_
 		return;
 	if (target + code_read_limits()->reach >= visitor->targets.start &&
 	    target < visitor->targets.end && code[-1] != 0x8d)
-		visitor->visit(visitor->context, (struct code_read){address, target});
+		visitor->visit(visitor->context, (struct code_read){target, address});
 }
 
 void code_scan_reads(const uint8_t *code, size_t size, uint64_t address,

@@ -117,27 +117,32 @@ struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size,
  * A request for more stack passes the sizes of the frame and of the arguments in r10 and r11, which
  * no other call uses for arguments.
  */
+static bool any_writes(struct decoder *decoder, const struct instruction *run, size_t count,
+		       uint16_t number)
+{
+	bool writes = false;
+
+	for (size_t i = 0; !writes && i < count; i++)
+		decode_result_use(decoder, &run[i], number, &writes);
+	return writes;
+}
+
+/* The sizes of the frame and of the arguments are looked for last, since that is slow. */
 size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t size)
 {
-	bool has_frame_size = false, has_argument_size = false;
-	struct instruction next;
+	struct instruction run[MOST_REQUEST_LENGTH];
 
 	for (size_t i = 0, at = 0;
-	     i < MOST_REQUEST_LENGTH && decode(decoder, code + at, size - at, 0, &next); i++) {
-		bool writes;
-
-		at += next.length;
-		if (next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT)
-			return has_frame_size && has_argument_size && at < size &&
-					       code[at] == OP_RET
+	     i < MOST_REQUEST_LENGTH && decode(decoder, code + at, size - at, 0, &run[i]); i++) {
+		at += run[i].length;
+		if (instruction_is_call(run[i].kind))
+			return at < size && code[at] == OP_RET &&
+					       any_writes(decoder, run, i, DWARF_R10) &&
+					       any_writes(decoder, run, i, DWARF_R11)
 				       ? at + 1
 				       : 0;
-		if (next.kind != INSTRUCTION_PLAIN)
+		if (run[i].kind != INSTRUCTION_PLAIN)
 			break;
-		decode_result_use(decoder, &next, DWARF_R10, &writes);
-		has_frame_size |= writes;
-		decode_result_use(decoder, &next, DWARF_R11, &writes);
-		has_argument_size |= writes;
 	}
 	return 0;
 }

@@ -1,11 +1,11 @@
 #include "monitor/patch/file_analysis.h"
 
-#include <fcntl.h>
-
 #include "analysis/patch_region.h"
 #include "dwarf/close.h"
 #include "elf/go.h"
 #include "elf/open.h"
+#include "elf/resident.h"
+#include "monitor/patch/decode_ahead.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "resolve/markers.h"
 #include "resolve/resolve.h"
@@ -25,18 +25,10 @@ struct analysis {
 
 void decode_around(struct decoded_file *decoded, uint64_t link_address, bool for_jump)
 {
-	const char *reason;
-
 	decoded_file_trim(decoded);
 	if (for_jump)
-		decoded_function_at(decoded, link_address, &reason);
+		decoded_file_prepare(decoded, link_address);
 	decoded_file_is_read(decoded, link_address, patch_sizes()->jump);
-}
-
-static void ignore_source(void *context, uint64_t from)
-{
-	(void)context;
-	(void)from;
 }
 
 /* The planner searches the whole file once for a cramped site, and once if it is of Go. False if
@@ -53,20 +45,32 @@ static bool search_ahead(struct decoded_file *decoded, uint64_t site)
 	return patch_sizes()->jump_fits_all || decoded->branch_targets.has_far_branches ||
 	       !patch_region_find(decoded, &rules, site, &region) ||
 	       !decoded->branch_targets.bits ||
-	       branch_targets_each_source(&decoded->branch_targets, decoded->object, site,
-					  ignore_source, NULL);
+	       branch_targets_find_far(&decoded->branch_targets, decoded->object);
+}
+
+static void resolve_all(struct analysis *analysis)
+{
+	struct object *object = analysis->decoded.object;
+	struct matched_code matched = {0};
+	struct decode_ahead *ahead = NULL;
+
+	vec_each(each, &analysis->resolutions) {
+		if (!ahead && analysis->for_jumps && !each->raise_only &&
+		    matched_code_find_ahead(&matched, each->spec, object))
+			ahead = decode_ahead_begin(&analysis->decoded, &matched.symbols);
+		each->result =
+			probe_resolve_next(each->spec, object, &matched, &each->specs, &each->err);
+	}
+	matched_code_free(&matched);
+	decode_ahead_end(ahead);
 }
 
 static void analyse(void *job)
 {
 	struct analysis *analysis = job;
 	struct decoded_file *decoded = &analysis->decoded;
-	struct matched_code matched = {0};
 
-	vec_each(each, &analysis->resolutions)
-		each->result = probe_resolve_next(each->spec, decoded->object, &matched,
-						  &each->specs, &each->err);
-	matched_code_free(&matched);
+	resolve_all(analysis);
 	vec_each(each, &analysis->resolutions) {
 		vec_each(spec, &each->specs) {
 			each->any_departs |= spec->flow.can_be_followed;
@@ -79,6 +83,7 @@ static void analyse(void *job)
 		}
 	}
 	analysis->out_of_memory |= !syscall_hooks_search(decoded);
+	object_release_pages(decoded->object);
 }
 
 /* ---- In the event loop ---- */
@@ -107,16 +112,6 @@ static bool has_slow_work(const struct monitor *monitor, const struct file *file
 		if (is_to_resolve(file, *probe))
 			return true;
 	return !file->decoded.calls.searched && file->identity.st_size > SMALL_FILE;
-}
-
-static struct object *open_second(const struct object *object)
-{
-	int fd = fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0);
-	struct object *second = NULL;
-
-	if (fd >= 0 && object_open_fd(fd, object_path(object), &second, NULL) == 0)
-		object_set_debug_dirs(second, object_debug_dirs(object));
-	return second;
 }
 
 /* The patches of running targets point at the file's system calls, so those stay with it. */
@@ -163,7 +158,7 @@ static bool list_probes(const struct monitor *monitor, struct analysis *analysis
 static bool start(struct monitor *monitor, struct file *file)
 {
 	struct analysis *analysis = calloc(1, sizeof(*analysis));
-	struct object *second = analysis ? open_second(file->object) : NULL;
+	struct object *second = analysis ? object_open_again(file->object) : NULL;
 	struct decoder *decoder = NULL;
 
 	if (!second || decoder_new(&decoder, NULL) < 0) {

@@ -1,0 +1,77 @@
+#include "monitor/patch/decode_ahead.h"
+
+#include "dwarf/close.h"
+#include "elf/open.h"
+#include "monitor/workers.h"
+
+#define FEWEST_FUNCTIONS 2000
+
+struct decode_ahead {
+	pthread_t thread;
+	struct decoded_file *decoded;
+	struct object *first; /* the object that `decoded` has at other times */
+	VEC(uint64_t) starts; /* ascending */
+};
+
+static void *run(void *context)
+{
+	struct decode_ahead *ahead = context;
+	struct decoded_file *decoded = ahead->decoded;
+	const char *reason;
+
+	vec_each(start, &ahead->starts) {
+		decoded_file_trim(decoded);
+
+		const struct decoded_function *function =
+			decoded_function_of_site(decoded, *start, &reason);
+
+		if (function)
+			decoded_file_is_read(decoded, function->range.start,
+					     function->range.end - function->range.start);
+	}
+	/* Among so many sites, some are sure to be cramped. */
+	if (decoded->branch_targets.bits)
+		branch_targets_find_far(&decoded->branch_targets, decoded->object);
+	object_close(decoded->object);
+	decoded->object = ahead->first;
+	return NULL;
+}
+
+static void ahead_free(struct decode_ahead *ahead)
+{
+	vec_free(&ahead->starts);
+	free(ahead);
+}
+
+struct decode_ahead *decode_ahead_begin(struct decoded_file *decoded,
+					const struct function_matches *functions)
+{
+	struct decode_ahead *ahead =
+		functions->count >= FEWEST_FUNCTIONS ? calloc(1, sizeof(*ahead)) : NULL;
+
+	if (!ahead)
+		return NULL;
+	ahead->decoded = decoded;
+	ahead->first = decoded->object;
+	decoded->object = vec_reserve(&ahead->starts, functions->count)
+				  ? object_open_again(ahead->first)
+				  : NULL;
+	if (decoded->object) {
+		vec_each(function, functions)
+			ahead->starts.items[ahead->starts.count++] = function->link_address;
+		if (worker_thread_start(&ahead->thread, run, ahead))
+			return ahead;
+	}
+	object_close(decoded->object);
+	decoded->object = ahead->first;
+	ahead_free(ahead);
+	return NULL;
+}
+
+void decode_ahead_end(struct decode_ahead *ahead)
+{
+	if (!ahead)
+		return;
+	pthread_join(ahead->thread, NULL);
+	ahead_free(ahead);
+}
