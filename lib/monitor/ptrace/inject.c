@@ -259,8 +259,8 @@ static void end_child(struct injection *injection)
 /* Calls are often tried with arguments that mean nothing, so the usual errors are no refusal. */
 static bool is_refusal(int64_t result)
 {
-	static const int usual[] = {EFAULT, EINVAL, EBADF,  ESRCH,    ENOMEM,
-				    EAGAIN, EEXIST, ECHILD, ETIMEDOUT};
+	static const int usual[] = {EFAULT, EINVAL, EBADF,  ESRCH,     ENOMEM,
+				    EAGAIN, EEXIST, ECHILD, ETIMEDOUT, ESPIPE};
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
 		if (result == -usual[i])
