@@ -96,6 +96,12 @@ struct move {
 void decode_move(struct decoder *decoder, const struct instruction *instruction, struct move *out);
 
 /*
+ * Whether all that an instruction does is to set a whole register to from.offset, plus the value of
+ * the register from.number if there is one.
+ */
+bool decode_sum(struct decoder *decoder, const struct instruction *instruction, struct move *out);
+
+/*
  * Finds, without decoding, all that could be a long branch or could take an address relative to the
  * pc. It reports some that are not there, and misses none.
  */

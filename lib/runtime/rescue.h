@@ -30,7 +30,10 @@ struct signal_action {
 struct trap_info {
 	int32_t signal, error, code;
 	uint32_t unused[3];
-	uint64_t claimed_pc; /* for TRAP_CLAIMED: the pc with which the thread trapped */
+
+	/* These are for TRAP_CLAIMED. */
+	uint64_t claimed_pc;	 /* the pc with which the thread trapped */
+	uint64_t has_mask, mask; /* its mask, if the monitor is about to change that */
 };
 
 /*
@@ -106,7 +109,8 @@ struct rescue_site {
 	uint64_t resume;	  /* where its instruction runs out of line, or 0 */
 	uint64_t patched;	  /* the first bytes of the instruction, with the breakpoint */
 	uint32_t original;	  /* the bytes under the breakpoint */
-	uint32_t length;	  /* of the instruction; 0 if the trap only ends relocated code */
+	uint16_t length;	  /* of the instruction; 0 if the trap only ends relocated code */
+	uint16_t goes_last;	  /* it is a hook that keeps SIGTRAP unblocked for the others */
 };
 
 struct rescue_action {
@@ -121,7 +125,8 @@ struct rescue {
 	uint32_t may_open;     /* no seccomp filter stands in the way of /proc/self/mem */
 	uint32_t site_count;
 	uint32_t next_action; /* the one to replace next */
-	uint32_t unused[9];
+	uint32_t is_alone;    /* the hooks are breakpoints too */
+	uint32_t unused[8];
 	struct rescue_action actions[RESCUE_ACTIONS];
 	struct rescue_site sites[];
 };

@@ -162,6 +162,7 @@ class Together(stress.Stress):
     backends = ("jump",)
     MODES = ["launched", "attached"]
     CHECKSUM = "checksum 38845\n"
+    backend_taken = "jump"
 
     def setUp(self):
         super().setUp()
@@ -205,7 +206,7 @@ class Together(stress.Stress):
     def assert_breakpoints_are_hit(self):
         summary = harness.json_lines((self.dir / "trace.json").read_text())[-1]
         self.assertEqual((summary["backend"], summary["sites"]["jump"], summary["lost"]),
-                         ("jump", 0, 0))
+                         (self.backend_taken, 0, 0))
         self.assertGreater(summary["sites"]["breakpoint"], 0)
         self.assertGreater(summary["hits"], 0)
 
@@ -279,6 +280,14 @@ class Together(stress.Stress):
     def test_c(self, mode):
         self.use_c()
         self.deaths(mode, 6, 500)
+
+    @each(MODES)
+    def test_c_in_a_sandbox_that_allows_no_jumps(self, mode):
+        """No hook is left there to show a survivor what it has set for SIGTRAP."""
+        self.use_c()
+        self.command = [harness.build("confine.c"), "kill:memfd_create", *self.command, "plain"]
+        self.backend_taken = "ptrace"
+        self.deaths(mode, 3, 250)
 
     @x86_64_only
     @each(MODES)

@@ -1,6 +1,7 @@
 """The handler that lets breakpoints outlive the monitor is not seen, and is not left behind."""
 
 import os
+import re
 import signal
 
 import harness
@@ -34,6 +35,23 @@ class Rescue(Behaviour):
         trace = self.trace(self.probes, [self.program, scenario])
         self.assertEqual(trace.stdout, self.call([self.program, scenario]).stdout)
         self.assert_trapped(trace)
+
+    @each(["handled", "pending", "inherited", "masked_handlers"])
+    def test_so_does_one_in_a_sandbox_that_allows_no_jumps(self, scenario):
+        command = [harness.build("confine.c"), "kill:memfd_create", self.program, scenario]
+        trace = self.trace(self.probes, command)
+        self.assertEqual(trace.stdout, self.call(command).stdout)
+        self.assert_trapped(trace)
+
+    def test_a_new_thread_never_sets_its_mask_by_itself(self):
+        """It would have SIGTRAP blocked from the call until the monitor saw the call end."""
+        command, log = [self.program, "in_a_thread"], self.dir / "log"
+        trace = self.trace(self.probes, command, env={"SDTRACE_DEBUG_LOG": log})
+        self.assertEqual(trace.stdout, "in a thread: blocked 1\n")
+        self.assert_trapped(trace)
+        thread = re.findall(r"thread (\d+) is new", log.read_text())[-1]
+        self.assertEqual({hit["tid"] for hit in trace.hits}, {int(thread)})
+        self.assertNotIn(f"thread {thread} reports syscall", log.read_text())
 
     @each(["raised", "trapped", "trapped_while_ignored"])
     def test_its_own_trap_still_kills(self, scenario):

@@ -118,6 +118,29 @@ class FromBeforeTheExec(Sandboxed):
         self.assertEqual([m for m in procfs.mappings(service.pid) if "x" in m.permissions], code)
 
     @only("jump")
+    @each(["alone", "threaded"])
+    def test_breakpoints_outlive_the_monitor_in_a_process_that_is(self, scenario):
+        service = self.serve([*self.under("kill:memfd_create"), *confined(scenario)])
+        handled = procfs.status(service.pid)["SigCgt"]
+        tracer = self.attach([WORK], service.pid)
+        os.kill(procfs.tracer(service.pid), signal.SIGKILL)
+        tracer.kill()
+        harness.wait_until(lambda: not procfs.tracer(service.pid), "the monitor's death")
+        self.assertTrue(procfs.patches(service.pid))
+        service.send("go")
+        service.out.expect("done\n")
+        self.assertEqual((procfs.patches(service.pid), procfs.status(service.pid)["SigCgt"]),
+                         ([], handled))
+        self.assert_unharmed(service)
+
+    @only("jump")
+    def test_breakpoints_that_would_not_are_warned_of(self):
+        trace = self.trace([WORK], [*self.under("kill:memfd_create"), *self.under("kill:rt_sigreturn"),
+                                    *confined("once")])
+        self.assertEqual(trace.values(), ROUND)
+        self.assertIn("would kill it if the monitor were killed", trace.stderr)
+
+    @only("jump")
     def test_the_user_can_vouch(self):
         service = self.serve([*self.under("systemd"), *confined("alone")])
         self.assertIn("--trust-seccomp", self.trace_a_round(service, "breakpoint").stderr)

@@ -107,3 +107,19 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
 			out->from = end_of(decoder, arm, 1);
 	}
 }
+
+bool decode_sum(struct decoder *decoder, const struct instruction *instruction, struct move *out)
+{
+	uint32_t word;
+
+	(void)decoder;
+	memcpy(&word, instruction->bytes, sizeof(word));
+	*out = (struct move){.to.number = word & 0x1f, .from.number = FETCH_NO_REGISTER};
+	if ((word & 0x7fe00000) == 0x52800000) { /* mov, of 16 bits with no shift */
+		out->from.offset = word >> 5 & 0xffff;
+		return true;
+	}
+	out->from.number = word >> 5 & 0x1f;
+	out->from.offset = word >> 10 & 0xfff;
+	return (word & 0xffc00000) == 0x91000000; /* add, of 12 bits with no shift */
+}

@@ -3,6 +3,7 @@
 #include "arch/dialect.h"
 #include "arch/register_names.h"
 #include "arch/x86_64/machine.h"
+#include "base/cursor.h"
 
 static uint16_t number_of(struct decoder *decoder, x86_reg reg)
 {
@@ -117,4 +118,25 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
 	else if (insn->id == X86_INS_AND && x86->operands[1].type == X86_OP_IMM &&
 		 x86->operands[1].imm == 1)
 		out->from = out->to; /* how a bool is tidied */
+}
+
+bool decode_sum(struct decoder *decoder, const struct instruction *instruction, struct move *out)
+{
+	const cs_x86 *x86 = &decoder->scratch->detail->x86;
+	const cs_x86_op *to = &x86->operands[0], *from = &x86->operands[1];
+
+	if (!decoder_look_closer(decoder, instruction) || x86->op_count != 2 ||
+	    to->type != X86_OP_REG || to->size < sizeof(uint32_t))
+		return false;
+	*out = (struct move){.to = end_of(decoder, to), .from = end_of(decoder, from)};
+	if (decoder->scratch->id == X86_INS_MOV && from->type == X86_OP_IMM) {
+		out->from.offset = (int64_t)extend((uint64_t)from->imm, to->size, false);
+		return true;
+	}
+	if (decoder->scratch->id != X86_INS_LEA || to->size != sizeof(uint64_t) ||
+	    x86->addr_size != sizeof(uint64_t) || !out->from.is_memory)
+		return false;
+	if (from->mem.base == X86_REG_RIP)
+		out->from = (struct move_end){FETCH_NO_REGISTER, true, (int64_t)instruction->near};
+	return true;
 }

@@ -4,6 +4,7 @@
 
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/syscall_hooks.h"
+#include "monitor/signal/rescue_area.h"
 #include "resolve/file_sites.h"
 
 static bool is_to_plan(const struct point_list *list, uint64_t link_address)
@@ -107,6 +108,16 @@ static bool gather_points(struct point_list *list)
 	return true;
 }
 
+/* The rescue handler needs the hooks on rt_sigprocmask(), which without it would only do harm. */
+static bool is_worth_a_trap(const struct point_list *list, const struct syscall_site *site,
+			    struct injection *injection)
+{
+	if (site->number != SYS_rt_sigprocmask)
+		return syscall_hook_may_trap(site, list->module->file->object);
+	return list->space->monitor->mode.jump_backend &&
+	       rescue_area_prepare(list->space, injection, NULL) == 0;
+}
+
 static bool gather_syscall_hooks(struct point_list *list, struct injection *injection)
 {
 	/*
@@ -117,8 +128,7 @@ static bool gather_syscall_hooks(struct point_list *list, struct injection *inje
 		return true;
 	vec_each(site, &syscall_hooks_of(list->space, list->module)->all) {
 		if (!is_to_plan(list, site->hook) ||
-		    (hooks_trap(list->space) &&
-		     !syscall_hook_may_trap(site, list->module->file->object)))
+		    (hooks_trap(list->space) && !is_worth_a_trap(list, site, injection)))
 			continue;
 
 		struct patch_point *point = point_at(list, list->module->load_bias + site->hook);

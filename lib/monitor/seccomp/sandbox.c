@@ -242,6 +242,16 @@ enum sandbox_verdict sandbox_judge(const struct thread *thread, const struct sys
 	return precedent_for_call(thread, call) ? SANDBOX_ALLOWS : SANDBOX_UNTRIED;
 }
 
+bool sandbox_forbids_any(const struct address_space *space, const int64_t *numbers, size_t count)
+{
+	vec_each(thread, &space->threads)
+		for (size_t i = 0; (*thread)->sandbox && i < count; i++)
+			if (sandbox_judge(*thread, &(struct system_call){.number = numbers[i]},
+					  space->rescue.start) == SANDBOX_FORBIDS)
+				return true;
+	return false;
+}
+
 void sandbox_remember(struct thread *thread, const struct system_call *call, bool allowed)
 {
 	if (!map_put_index(&unread_layer(thread)->trials, trial_key(call), allowed))

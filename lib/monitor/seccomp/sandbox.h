@@ -29,6 +29,9 @@ int sandbox_refresh(struct thread *thread, struct error *err);
 enum sandbox_verdict sandbox_judge(const struct thread *thread, const struct system_call *call,
 				   uint64_t pc);
 
+/* Whether a filter of any thread is known to forbid one of these calls, with no arguments. */
+bool sandbox_forbids_any(const struct address_space *space, const int64_t *numbers, size_t count);
+
 /* Keeps the result of a trial, for all threads that have the same filters. */
 void sandbox_remember(struct thread *thread, const struct system_call *call, bool allowed);
 

@@ -10,6 +10,7 @@
 #include "monitor/patch/patch_points.h"
 #include "monitor/patch/position.h"
 #include "monitor/ptrace/run.h"
+#include "monitor/seccomp/sandbox.h"
 #include "monitor/signal/dispositions.h"
 #include "monitor/signal/handler_masks.h"
 #include "monitor/signal/rescue_area.h"
@@ -21,11 +22,19 @@
 
 /* ---- The list of breakpoints ---- */
 
-static struct rescue_site site_of(const struct patch *patch, uint64_t resume)
+static bool is_mask_hook(const struct patch_point *point)
+{
+	return point && point->syscall_site && point->syscall_site->number == SYS_rt_sigprocmask;
+}
+
+static struct rescue_site site_of(const struct armed *armed, const struct patch *patch,
+				  uint64_t resume)
 {
 	const struct poke *poke = patch->pokes;
-	struct rescue_site site = {
-		.runtime_address = patch->start, .resume = resume, .length = patch->first.length};
+	struct rescue_site site = {.runtime_address = patch->start,
+				   .resume = resume,
+				   .length = patch->first.length,
+				   .goes_last = is_mask_hook(armed_point(armed, patch->start))};
 
 	memcpy(&site.patched, patch->first.bytes, MIN(site.length, sizeof(site.patched)));
 	memcpy(&site.patched, poke->code, poke->size);
@@ -78,15 +87,15 @@ static bool add_breakpoint(struct address_space *space, struct injection *inject
 	struct relocated_block block;
 
 	if (patch->first.kind == INSTRUCTION_NOP)
-		return add_site(sites, position, site_of(patch, patch->end));
+		return add_site(sites, position, site_of(&space->armed, patch, patch->end));
 	if (!find_block(space, injection, patch, &block))
-		return add_site(sites, position, site_of(patch, 0));
+		return add_site(sites, position, site_of(&space->armed, patch, 0));
 
 	struct rescue_site closing = {.runtime_address = closing_trap(&block),
 				      .resume = patch->end,
 				      .patched = patch->start};
 
-	return add_site(sites, position, site_of(patch, block.address)) &&
+	return add_site(sites, position, site_of(&space->armed, patch, block.address)) &&
 	       (!closing.runtime_address || add_site(sites, position, closing));
 }
 
@@ -121,12 +130,13 @@ static int list_sites(struct address_space *space, struct injection *injection, 
 	return 0;
 }
 
-static void restore_sites(const struct address_space *space, const struct rescue_sites *sites)
+static void restore_some(const struct address_space *space, const struct rescue_sites *sites,
+			 bool last)
 {
 	struct code_writer writer = {.space = space};
 
 	vec_each(site, sites)
-		if (site->runtime_address && site->length &&
+		if (site->runtime_address && site->length && site->goes_last == last &&
 		    code_writer_finds(&writer, site->runtime_address,
 				      (const uint8_t *)&site->patched,
 				      MIN(site->length, sizeof(site->patched))))
@@ -134,6 +144,12 @@ static void restore_sites(const struct address_space *space, const struct rescue
 					(const uint8_t *)&site->original,
 					patch_sizes()->breakpoint);
 	code_writer_flush(&writer);
+}
+
+static void restore_sites(const struct address_space *space, const struct rescue_sites *sites)
+{
+	restore_some(space, sites, false);
+	restore_some(space, sites, true);
 }
 
 /* ---- Arming ---- */
@@ -155,14 +171,24 @@ static const struct patch *withdrawing_hook(const struct armed *armed,
 		       : NULL;
 }
 
-/* If we die once the handler is in, only these hooks keep it from the program's sight. */
-static void write_hooks(const struct address_space *space, size_t first_patch)
+/* Returns the breakpoint of a hook that keeps SIGTRAP unblocked, or else NULL. */
+static const struct patch *trapping_hook(const struct armed *armed, const struct patch_point *point)
+{
+	const struct patch *patch = is_mask_hook(point) ? armed_patch(armed, point->address) : NULL;
+
+	return patch && !patch->is_jump ? patch : NULL;
+}
+
+/* Writes some hooks ahead of the other patches, in case we die in between. */
+static void write_hooks(const struct address_space *space, size_t first_patch,
+			const struct patch *(*hook_at)(const struct armed *,
+						       const struct patch_point *))
 {
 	const struct armed *armed = &space->armed;
 	struct code_writer writer = {.space = space};
 
 	vec_each(point, &armed->points) {
-		const struct patch *patch = withdrawing_hook(armed, point);
+		const struct patch *patch = hook_at(armed, point);
 
 		if (!patch || patch < armed->patches.items + first_patch)
 			continue;
@@ -175,8 +201,7 @@ static void write_hooks(const struct address_space *space, size_t first_patch)
 	code_writer_flush(&writer);
 }
 
-/* A thread at the doorbell has its own mask in a trampoline's frame, where we could not change it.
- */
+/* A thread at the doorbell has its mask in a trampoline's frame, where we could not change it. */
 static void leave_doorbells(struct address_space *space)
 {
 	bool hit_recorded;
@@ -207,25 +232,31 @@ static void point_chunks_at(struct address_space *space, uint64_t data)
 	}
 }
 
+/*
+ * Where the hooks are breakpoints, a process that kept them would soon die of one. So there the
+ * handler also makes calls that are not known to be allowed.
+ */
+static bool may_withdraw(struct address_space *space, struct injection *injection)
+{
+	static const int64_t calls[] = {SYS_openat, SYS_pread64,       SYS_pwrite64,
+					SYS_close,  SYS_clock_gettime, SYS_futex};
+
+	return inject_check_every_thread(injection, calls, ARRAY_SIZE(calls), NULL) == 0 ||
+	       (hooks_trap(space) && !sandbox_forbids_any(space, calls, ARRAY_SIZE(calls)));
+}
+
 static int prepare_area(struct address_space *space, struct injection *injection,
 			const struct rescue_sites *sites, struct error *err)
 {
-	static const int64_t always[] = {SYS_rt_sigaction};
-	static const int64_t to_withdraw[] = {SYS_openat, SYS_pread64, SYS_pwrite64, SYS_close};
-	bool was_active = space->rescue.is_active;
-	uint64_t start = space->rescue.start;
-	int result =
-		was_active ? 0
-			   : inject_check_every_thread(injection, always, ARRAY_SIZE(always), err);
+	struct rescue_area before = space->rescue;
+	int result = rescue_area_reserve(space, injection, sites->count, err);
 
-	if (result == 0)
-		result = rescue_area_reserve(space, injection, sites->count, err);
 	if (result < 0)
 		return result;
-	if (!was_active || space->rescue.start != start)
-		rescue_area_let_open(space,
-				     inject_check_every_thread(injection, to_withdraw,
-							       ARRAY_SIZE(to_withdraw), NULL) == 0);
+	if (!before.is_active || space->rescue.start != before.start) {
+		rescue_area_let_open(space, may_withdraw(space, injection));
+		rescue_area_set_alone(space, hooks_trap(space));
+	}
 	if (!arena_write(space) || !rescue_area_write_sites(space, sites))
 		return fail_errno(err, "cannot write to the process");
 	return 0;
@@ -249,10 +280,14 @@ void rescue_arm(struct address_space *space, size_t first_patch)
 	struct injection injection = {.space = space};
 	struct rescue_area before = space->rescue;
 	AUTO_VEC struct rescue_sites sites = {0};
+	bool is_wanted = space->armed.has_breakpoints && space->monitor->mode.jump_backend &&
+			 !space->monitor->mode.assisting;
 	struct error err;
 	int result = 0;
 
-	if (space->armed.has_breakpoints && !hooks_trap(space) && !space->monitor->mode.assisting)
+	if (is_wanted)
+		result = rescue_area_prepare(space, &injection, &err);
+	if (is_wanted && result == 0)
 		result = list_sites(space, &injection, first_patch, &sites, &err);
 	if (result == 0 && sites.count)
 		result = prepare_area(space, &injection, &sites, &err);
@@ -266,15 +301,17 @@ void rescue_arm(struct address_space *space, size_t first_patch)
 	}
 	point_chunks_at(space, rescue_area_data(&space->rescue));
 	if (!before.is_active)
-		write_hooks(space, first_patch);
+		write_hooks(space, first_patch, withdrawing_hook);
 	dispositions_follow_rescue(space);
-	if (before.is_active && before.start == space->rescue.start)
-		return;
-	leave_doorbells(space);
-	vec_each(thread, &space->threads)
-		trap_mask_hide(*thread);
-	if (before.is_active)
+	if (!before.is_active || before.start != space->rescue.start) {
+		leave_doorbells(space);
+		vec_each(thread, &space->threads)
+			trap_mask_hide(*thread);
+	}
+	if (before.is_active && before.start != space->rescue.start)
 		rescue_area_release(space, &before, false);
+	if (hooks_trap(space))
+		write_hooks(space, first_patch, trapping_hook);
 }
 
 void rescue_disarm(struct address_space *space)
@@ -286,17 +323,30 @@ void rescue_disarm(struct address_space *space)
 	remove_handler(space);
 }
 
+static void claim(const struct thread *thread, struct trap_info trap)
+{
+	static_assert(offsetof(siginfo_t, si_code) == offsetof(struct trap_info, code),
+		      "the handler reads a siginfo_t");
+	siginfo_t info = {0};
+
+	trap.signal = SIGTRAP;
+	trap.code = TRAP_CLAIMED;
+	memcpy(&info, &trap, sizeof(trap));
+	if (thread->space->rescue.is_active)
+		ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, &info);
+}
+
 void rescue_claim_trap(const struct thread *thread, uint64_t pc)
 {
-	static_assert(offsetof(siginfo_t, si_code) == offsetof(struct trap_info, code) &&
-			      offsetof(siginfo_t, si_value) ==
-				      offsetof(struct trap_info, claimed_pc),
-		      "the handler reads a siginfo_t");
-	siginfo_t claim = {.si_signo = SIGTRAP, .si_code = TRAP_CLAIMED};
+	claim(thread, (struct trap_info){.claimed_pc = pc});
+}
 
-	claim.si_value.sival_ptr = as_pointer(pc);
-	if (thread->space->rescue.is_active)
-		ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, &claim);
+void rescue_claim_mask(const struct thread *thread, uint64_t pc)
+{
+	struct trap_info trap = {.claimed_pc = pc, .has_mask = true};
+
+	if (thread_get_mask(thread, &trap.mask))
+		claim(thread, trap);
 }
 
 /* ---- What a dead monitor has left ---- */
@@ -375,8 +425,7 @@ void rescue_adopt(struct address_space *space)
 	struct rescue_area area;
 
 	vec_each(mapping, &space->proc.maps.mappings) {
-		if (mapping->start == space->rescue.start ||
-		    !rescue_area_find(space, mapping, &area))
+		if (!rescue_area_find(space, mapping, &area) || area.start == space->rescue.start)
 			continue;
 		if (area.is_active)
 			clean_up(space, &area);

@@ -16,7 +16,8 @@
  * mask, and trap_mask.h and handler_masks.h keep SIGTRAP unblocked. After the monitor's death, the
  * hook on rt_sigaction() puts the program's action back before the call is made.
  *
- * The handler depends on those hooks, so a process in which they would be breakpoints gets none.
+ * In a sandbox that allows no jumps, those hooks are breakpoints too, and go with the others. There
+ * the handler also removes itself.
  */
 #pragma once
 
@@ -36,3 +37,6 @@ void rescue_adopt(struct address_space *space);
 
 /* Marks the trap that a thread has stopped with, at this pc, as ours. */
 void rescue_claim_trap(const struct thread *thread, uint64_t pc);
+
+/* Also has the handler undo a change of the thread's mask, if we die before we move the thread. */
+void rescue_claim_mask(const struct thread *thread, uint64_t pc);

@@ -1,8 +1,10 @@
 #include "monitor/signal/rescue_area.h"
 
 #include <assert.h>
+#include <sys/syscall.h>
 
 #include "monitor/patch/chunk_mapping.h"
+#include "monitor/seccomp/sandbox.h"
 #include "runtime/image.h"
 #include "shm/arena_name.h"
 
@@ -167,6 +169,13 @@ void rescue_area_let_open(const struct address_space *space, bool may_open)
 		address_space_write(space, MEMBER(&space->rescue, may_open), &word, sizeof(word));
 }
 
+void rescue_area_set_alone(const struct address_space *space, bool is_alone)
+{
+	uint32_t word = is_alone;
+
+	address_space_write(space, MEMBER(&space->rescue, is_alone), &word, sizeof(word));
+}
+
 /* ---- Areas ---- */
 
 /* An area that is used again keeps its actions, in case a process could not be rid of one. */
@@ -192,6 +201,10 @@ static bool activate(const struct address_space *space, struct rescue_area *area
 	return area->is_active;
 }
 
+/*
+ * The kernel joins anonymous mappings that lie side by side. So a page stays free above the area,
+ * which is then always at the end of its mapping.
+ */
 static int map_area(struct address_space *space, struct injection *injection, size_t sites,
 		    struct rescue_area *out, struct error *err)
 {
@@ -203,11 +216,35 @@ static int map_area(struct address_space *space, struct injection *injection, si
 	while (room_for_sites(chunk.size) < sites)
 		chunk.size *= 2;
 	if (chunk.size <= address_space_allowance(space))
-		chunk.start = chunk_find_place(&space->proc.maps, chunk.size, NULL);
+		chunk.start = chunk_find_place(&space->proc.maps, chunk.size + page_size(), NULL);
 	if (!chunk.start)
 		return fail(err, ENOSPC, "the process is near the limit of its address space");
 	*out = (struct rescue_area){chunk.start, chunk.size, false};
 	return chunk_map(injection, &chunk, err);
+}
+
+/* A filter that is unread is taken to allow the calls that every signal handler depends on. */
+int rescue_area_prepare(struct address_space *space, struct injection *injection, struct error *err)
+{
+	static const int64_t to_install[] = {SYS_rt_sigaction};
+	static const int64_t to_run[] = {SYS_rt_sigreturn, SYS_rt_sigprocmask};
+	struct rescue_area area;
+
+	if (space->rescue.is_active)
+		return 0;
+
+	int result = inject_check_every_thread(injection, to_install, ARRAY_SIZE(to_install), err);
+
+	if (result == 0 && sandbox_forbids_any(space, to_run, ARRAY_SIZE(to_run)))
+		result = fail(err, EPERM, "the process's seccomp filter rules out signal handlers");
+	if (result < 0 || space->rescue.size)
+		return result;
+	result = map_area(space, injection, 0, &area, err);
+	if (result == 0 && !write_header(space, &area, AREA_IDLE))
+		return fail_errno(err, "cannot write to the process");
+	if (result == 0)
+		space->rescue = area;
+	return result;
 }
 
 int rescue_area_reserve(struct address_space *space, struct injection *injection, size_t sites,
@@ -232,12 +269,16 @@ bool rescue_area_find(const struct address_space *space, const struct mapping *m
 	struct area_header header;
 
 	if (!mapping->executable || mapping->shared || mapping->writable ||
-	    (mapping->path[0] && !arena_is_named(mapping->path)) ||
-	    !read_header(space, mapping->start, &header) || header.state == AREA_ABANDONED ||
-	    header.size > mapping->end - mapping->start)
+	    (mapping->path[0] && !arena_is_named(mapping->path)))
 		return false;
-	*out = (struct rescue_area){mapping->start, header.size, header.state == AREA_ACTIVE};
-	return true;
+	for (uint64_t size = SMALLEST_CHUNK; size <= mapping->end - mapping->start; size *= 2) {
+		if (read_header(space, mapping->end - size, &header) && header.size == size) {
+			*out = (struct rescue_area){mapping->end - size, size,
+						    header.state == AREA_ACTIVE};
+			return header.state != AREA_ABANDONED;
+		}
+	}
+	return false;
 }
 
 void rescue_area_release(const struct address_space *space, struct rescue_area *area,

@@ -14,6 +14,13 @@ struct rescue_sites {
 	size_t count, capacity;
 };
 
+/*
+ * Makes sure that there is an area, if the process's seccomp filters allow one and the calls that
+ * the handler cannot do without.
+ */
+int rescue_area_prepare(struct address_space *space, struct injection *injection,
+			struct error *err);
+
 /* Makes space->rescue an active area with room for this many sites. It may move to a new one. */
 int rescue_area_reserve(struct address_space *space, struct injection *injection, size_t sites,
 			struct error *err);
@@ -33,6 +40,9 @@ void rescue_area_mark_withdrawn(const struct address_space *space, const struct 
 /* Tells it whether the process may open files, which is how it takes them out. */
 void rescue_area_let_open(const struct address_space *space, bool may_open);
 
+/* Tells it whether it has to remove itself too, since no hook will be left to do so. */
+void rescue_area_set_alone(const struct address_space *space, bool is_alone);
+
 /*
  * Returns the runtime address of the action that stands in for the program's own, ready for
  * rt_sigaction(); or 0.
@@ -42,7 +52,7 @@ uint64_t rescue_area_stand_in(const struct address_space *space, const struct si
 /* If the action stands in for one of the program's, in any area, this turns it into that one. */
 bool rescue_area_own_action(const struct address_space *space, struct signal_action *action);
 
-/* Whether a mapping is an area. If it is still active, its monitor has died. */
+/* Whether a mapping has an area. If it is still active, its monitor has died. */
 bool rescue_area_find(const struct address_space *space, const struct mapping *mapping,
 		      struct rescue_area *out);
 

@@ -6,6 +6,7 @@
 #include "monitor/patch/position.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/signal/dispositions.h"
+#include "monitor/signal/rescue.h"
 #include "monitor/signal/trap_mask.h"
 
 /* Both calls have their arguments in this order. */
@@ -71,6 +72,10 @@ static bool change_mask(struct thread *thread, const struct system_call *call, u
 	    !copy_in(thread, call->arguments[NEW], &set, sizeof(set)) ||
 	    !copy_out(thread, call->arguments[OLD], &old, sizeof(old)))
 		return false;
+	/* A doorbell puts the mask back by itself. */
+	if (call->arguments[NEW] && thread->stop_signal == SIGTRAP)
+		rescue_claim_mask(thread,
+				  registers_pc(&thread->registers) + patch_sizes()->trap_skip);
 	if (call->arguments[NEW])
 		trap_mask_set(thread, how == SIG_BLOCK	   ? old | set
 				      : how == SIG_UNBLOCK ? old & ~set
@@ -93,23 +98,42 @@ static bool change_action(struct thread *thread, const struct system_call *call,
 	return true;
 }
 
-static bool may_skip(const struct thread *thread, const struct patch_point *point,
-		     uint64_t return_pc)
+static bool set_argument(const struct thread *thread, const struct instruction *instruction,
+			 struct system_call *call)
+{
+	struct move move;
+
+	if (!decode_sum(thread->space->monitor->registry.decoder, instruction, &move))
+		return false;
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
+		if (move.to.number != call_argument_register(i))
+			continue;
+		call->arguments[i] = (uint64_t)move.from.offset;
+		if (move.from.number != FETCH_NO_REGISTER)
+			call->arguments[i] +=
+				registers_value(thread->tid, &thread->registers, move.from.number);
+		return true;
+	}
+	return false;
+}
+
+/* Does the work of the hook's instruction on `call`, if no other lies before the call. */
+static bool complete_call(const struct thread *thread, const struct patch_point *point,
+			  uint64_t return_pc, struct system_call *call)
 {
 	const struct address_space *space = thread->space;
-	const struct syscall_site *site = point->syscall_site;
 	const struct patch *patch = armed_patch(&space->armed, point->address);
 	struct registers past = thread->registers;
 	bool sets_number = false;
 
 	registers_set_pc(&past, return_pc);
-	if (site->number < 0 || !patch || patch->start != point->address ||
+	if (point->syscall_site->number < 0 || !patch || patch->start != point->address ||
 	    point->address + patch->first.length != registers_call_address(&past) ||
 	    armed_point(&space->armed, registers_call_address(&past)))
 		return false;
 	decode_result_use(space->monitor->registry.decoder, &patch->first, call_number_register(),
 			  &sets_number);
-	return sets_number;
+	return sets_number || set_argument(thread, &patch->first, call);
 }
 
 bool signal_calls_on_hit(struct thread *thread, const struct patch_point *point)
@@ -135,10 +159,12 @@ bool signal_calls_on_hit(struct thread *thread, const struct patch_point *point)
 	if (!concern)
 		return false;
 	thread->hooked = (struct hooked_call){.return_pc = return_pc, .patience = HOOK_PATIENCE};
+	/* The hook's own trap may have changed the mask, which is mended before the thread runs. */
+	if (thread->trapped_with || !complete_call(thread, point, return_pc, &call))
+		return false;
 	/* If we died after writing the old value, the thread would take that for the new one. */
 	if (call.arguments[MASK_SIZE] != sizeof(uint64_t) ||
 	    (call.arguments[NEW] && call.arguments[NEW] == call.arguments[OLD]) ||
-	    !may_skip(thread, point, return_pc) ||
 	    !(concern == CONCERN_MASK ? change_mask : change_action)(thread, &call, return_pc))
 		return false;
 	thread->hooked = (struct hooked_call){0};

@@ -4,9 +4,9 @@
  *
  * Their hooks ring the doorbell, and the monitor makes the call's changes itself, so that there is
  * no moment at which its death would leave a breakpoint without a handler. That takes a hook that
- * is the last instruction before the call, and only sets the call's number. Any other call is made
- * by the thread, and mended at its exit. So is an rt_sigaction() for another signal; see
- * handler_masks.h.
+ * is the last instruction before the call, and only sets the call's number, or an argument to a
+ * constant or an address. Any other call is made by the thread, and mended at its exit. So is an
+ * rt_sigaction() for another signal; see handler_masks.h.
  */
 #pragma once
 

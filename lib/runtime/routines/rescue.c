@@ -35,6 +35,12 @@ INLINED void set_action(int signal, const struct signal_action *action)
 		    sizeof(action->mask));
 }
 
+INLINED bool get_action(int signal, struct signal_action *out)
+{
+	return system_call(__NR_rt_sigaction, (uint64_t)signal, 0, (uintptr_t)out,
+			   sizeof(out->mask)) == 0;
+}
+
 /* ---- Taking the breakpoints out ---- */
 
 /* Other code may have been mapped there since, so only the very same instruction is touched. */
@@ -65,8 +71,11 @@ INLINED void withdraw(const struct rescue *rescue)
 
 	if (fd < 0)
 		return;
-	for (uint32_t i = 0; i < load_shared(&rescue->site_count); i++)
-		is_whole &= restore_site((uint64_t)fd, &rescue->sites[i]);
+	/* From the end, so that a function's call to unblock signals loses its hook first. */
+	for (uint16_t last = 0; last <= 1; last++)
+		for (uint32_t i = load_shared(&rescue->site_count); i-- > 0;)
+			if (rescue->sites[i].goes_last == last)
+				is_whole &= restore_site((uint64_t)fd, &rescue->sites[i]);
 
 	int64_t time = now();
 
@@ -74,6 +83,51 @@ INLINED void withdraw(const struct rescue *rescue)
 		system_call(__NR_pwrite64, (uint64_t)fd, (uintptr_t)&time, sizeof(time),
 			    (uintptr_t)&rescue->withdrawn_at);
 	system_call(__NR_close, (uint64_t)fd, 0, 0, 0);
+}
+
+/* ---- Taking the handler out, once they are gone ---- */
+
+INLINED void await_grace(const struct rescue *rescue)
+{
+	static const uint32_t never_changes;
+
+	for (int64_t left;
+	     (left = (int64_t)rescue->withdrawn_at + GRACE - now()) > 0 && left <= GRACE;) {
+		struct __kernel_timespec timeout = {0, left};
+
+		system_call(__NR_futex, (uintptr_t)&never_changes, FUTEX_WAIT_PRIVATE, 0,
+			    (uintptr_t)&timeout);
+	}
+}
+
+INLINED void withdraw_handler(const struct rescue *rescue)
+{
+	struct signal_action action = {0};
+
+	await_grace(rescue);
+	get_action(SIGTRAP, &action);
+
+	uint64_t index =
+		(action.handler - rescue->actions[0].installed.handler) / RESCUE_ENTRY_SIZE;
+
+	if (index < RESCUE_ACTIONS)
+		set_action(SIGTRAP, &rescue->actions[index].own);
+}
+
+INLINED void withdraw_mask(int signal)
+{
+	struct signal_action action = {0};
+
+	if (get_action(signal, &action) && handler_mask_reveal(signal, &action))
+		set_action(signal, &action);
+}
+
+INLINED void withdraw_action(const struct rescue *rescue, int signal)
+{
+	if (signal == SIGTRAP)
+		withdraw_handler(rescue);
+	else
+		withdraw_mask(signal);
 }
 
 /* ---- The handler ---- */
@@ -105,6 +159,16 @@ INLINED bool pass_breakpoint(const struct rescue *rescue, const struct trap_info
 	withdraw(rescue);
 	*pc = site->resume ? site->resume : site->runtime_address;
 	return is_trap;
+}
+
+/* Threads that do not come here keep the stand-in in their masks. */
+INLINED void withdraw_if_alone(const struct rescue *rescue, uint64_t *mask)
+{
+	if (!rescue->is_alone || !load_shared(&rescue->withdrawn_at))
+		return;
+	for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+		withdraw_action(rescue, signal);
+	*mask = mask_without_stand_in(*mask);
 }
 
 /* The signal stays blocked until the handler returns, so the core shows the program's own state. */
@@ -148,9 +212,14 @@ _Noreturn void runtime_on_trap(const struct rescue *rescue, const struct trap_in
 {
 	const struct signal_action *own = &rescue->actions[action].own;
 
+	if (info->code == TRAP_CLAIMED && info->has_mask && info->claimed_pc == context[CONTEXT_PC])
+		context[CONTEXT_MASK] = info->mask;
+	if (pass_breakpoint(rescue, info, &context[CONTEXT_PC])) {
+		withdraw_if_alone(rescue, &context[CONTEXT_MASK]);
+		trap_leave(0, info, context);
+	}
 	/* The kernel does not let a program ignore a trap that an instruction has raised. */
-	if (pass_breakpoint(rescue, info, &context[CONTEXT_PC]) ||
-	    (own->handler == HANDLER_IGNORE && info->code <= 0))
+	if (own->handler == HANDLER_IGNORE && info->code <= 0)
 		trap_leave(0, info, context);
 	if (own->handler <= HANDLER_IGNORE) {
 		act_by_default(rescue);
@@ -161,12 +230,6 @@ _Noreturn void runtime_on_trap(const struct rescue *rescue, const struct trap_in
 }
 
 /* ---- Hooks, while the monitor lives ---- */
-
-INLINED bool get_action(int signal, struct signal_action *out)
-{
-	return system_call(__NR_rt_sigaction, (uint64_t)signal, 0, (uintptr_t)out,
-			   sizeof(out->mask)) == 0;
-}
 
 /*
  * Takes the signal of an rt_sigaction() in `held` and its new action in `last`, or in `argument`
@@ -230,55 +293,15 @@ ROUTINE(withdraw_breakpoints)
 	return load_shared(&rescue->withdrawn_at);
 }
 
-INLINED void await_grace(const struct rescue *rescue)
-{
-	static const uint32_t never_changes;
-
-	for (int64_t left;
-	     (left = (int64_t)rescue->withdrawn_at + GRACE - now()) > 0 && left <= GRACE;) {
-		struct __kernel_timespec timeout = {0, left};
-
-		system_call(__NR_futex, (uintptr_t)&never_changes, FUTEX_WAIT_PRIVATE, 0,
-			    (uintptr_t)&timeout);
-	}
-}
-
-INLINED void withdraw_handler(const struct rescue *rescue)
-{
-	struct signal_action action = {0};
-
-	await_grace(rescue);
-	get_action(SIGTRAP, &action);
-
-	uint64_t index =
-		(action.handler - rescue->actions[0].installed.handler) / RESCUE_ENTRY_SIZE;
-
-	if (index < RESCUE_ACTIONS)
-		set_action(SIGTRAP, &rescue->actions[index].own);
-}
-
-INLINED void withdraw_mask(int signal)
-{
-	struct signal_action action = {0};
-
-	if (get_action(signal, &action) && handler_mask_reveal(signal, &action))
-		set_action(signal, &action);
-}
-
 /*
  * With the breakpoints gone, this gives the program its own action back before it asks for that.
  * Takes the signal in `last`, or in `argument` that all are meant.
  */
 ROUTINE(withdraw_actions)
 {
-	for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-		if (!call->argument && signal != (int)call->last)
-			continue;
-		if (signal == SIGTRAP)
-			withdraw_handler(runtime_rescue);
-		else
-			withdraw_mask(signal);
-	}
+	for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+		if (call->argument || signal == (int)call->last)
+			withdraw_action(runtime_rescue, signal);
 	return true;
 }
 

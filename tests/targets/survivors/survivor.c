@@ -3,7 +3,8 @@
  * could meet, and check each result, their own SIGTRAP action and their own masks.
  *
  * It says "ready", answers each line with "done" once every thread has done more, and at the end of
- * its input says a checksum.
+ * its input says a checksum. With the argument "plain" it blocks SIGTRAP, but makes no other use of
+ * that signal.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +18,8 @@
 /* Under emulation the threads rest as much longer as counts are cut down. */
 #define SLOWEST 1000
 
+static bool is_plain;
+
 static void just_compute(void)
 {
 	compute();
@@ -29,9 +32,9 @@ static void assert_mask(bool has_trap, bool has_others)
 	sigset_t now;
 
 	CHECK(pthread_sigmask(SIG_BLOCK, NULL, &now) == 0);
-	CHECK(sigismember(&now, SIGTRAP) == has_trap);
-	CHECK(sigismember(&now, SIGSTKFLT) == has_others &&
-	      sigismember(&now, SIGINT) == has_others);
+	CHECK(sigismember(&now, SIGINT) == has_others);
+	CHECK(is_plain || (sigismember(&now, SIGTRAP) == has_trap &&
+			   sigismember(&now, SIGSTKFLT) == has_others));
 }
 
 static void block(bool everything, sigset_t *before)
@@ -96,6 +99,8 @@ static void change_actions(void)
 {
 	int before = traps;
 
+	if (is_plain)
+		return;
 	swap_action(SIG_DFL, on_trap, SA_SIGINFO);
 	raise(SIGTRAP);
 	swap_action(on_trap, SIG_IGN, 0);
@@ -185,6 +190,7 @@ int main(int argc, char **argv)
 
 	if (argc == 2 && strcmp(argv[1], CHILD) == 0)
 		return compute() == 0;
+	is_plain = argc == 2 && strcmp(argv[1], "plain") == 0;
 	allow_tracers();
 	sigfillset(&alarm_action.sa_mask);
 	CHECK(sigaction(SIGALRM, &alarm_action, NULL) == 0);
