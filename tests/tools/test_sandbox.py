@@ -135,8 +135,8 @@ class FromBeforeTheExec(Sandboxed):
 
     @only("jump")
     def test_breakpoints_that_would_not_are_warned_of(self):
-        trace = self.trace([WORK], [*self.under("kill:memfd_create"), *self.under("kill:rt_sigreturn"),
-                                    *confined("once")])
+        filters = [*self.under("kill:memfd_create"), *self.under("kill:rt_sigreturn")]
+        trace = self.trace([WORK], [*filters, *confined("once")])
         self.assertEqual(trace.values(), ROUND)
         self.assertIn("would kill it if the monitor were killed", trace.stderr)
 
