@@ -2,6 +2,7 @@
 
 #define TWO_BYTE 0x0f00
 #define RIP_RELATIVE 5
+#define LONGEST_OP 9 /* REX, two of opcode, ModRM, SIB and a displacement */
 
 void emit_byte(struct emitter *e, unsigned int byte)
 {
@@ -16,7 +17,8 @@ void emit_distance(struct emitter *e, uint64_t target, size_t trailing)
 	emit_u32(e, (uint32_t)distance);
 }
 
-static void emit_modrm(struct emitter *e, unsigned int reg, struct operand_x86 rm)
+/* Returns the end of what it has written. */
+static ALWAYS_INLINE uint8_t *put_modrm(uint8_t *out, unsigned int reg, struct operand_x86 rm)
 {
 	unsigned int base = rm.base & 7, mod = 3;
 	bool has_sib = rm.is_memory && (rm.index != NO_REG || base == RSP);
@@ -25,29 +27,38 @@ static void emit_modrm(struct emitter *e, unsigned int reg, struct operand_x86 r
 		mod = 0;
 	else if (rm.is_memory)
 		mod = rm.displacement == (int8_t)rm.displacement ? 1 : 2;
-	emit_byte(e, mod << 6 | (reg & 7) << 3 | (has_sib ? RSP : base));
+	*out++ = (uint8_t)(mod << 6 | (reg & 7) << 3 | (has_sib ? RSP : base));
 	if (has_sib)
-		emit_byte(e, (unsigned int)rm.scale_log2 << 6 |
-				     (rm.index == NO_REG ? RSP : rm.index & 7) << 3 | base);
+		*out++ = (uint8_t)((unsigned int)rm.scale_log2 << 6 |
+				   (rm.index == NO_REG ? RSP : rm.index & 7) << 3 | base);
 	if (mod == 1)
-		emit_byte(e, (unsigned int)rm.displacement);
-	if (mod == 2)
-		emit_u32(e, (uint32_t)rm.displacement);
+		*out++ = (uint8_t)rm.displacement;
+	return mod == 2 ? mempcpy(out, &rm.displacement, sizeof(rm.displacement)) : out;
 }
 
-/* `reg` is a register or an extension of the opcode. */
-static void emit_op(struct emitter *e, bool wide, unsigned int opcode, unsigned int reg,
-		    struct operand_x86 rm)
+/*
+ * `reg` is a register or an extension of the opcode. A large plan has tens of millions of these, so
+ * room is checked once for each, and only the end of the buffer takes a copy.
+ */
+static ALWAYS_INLINE void emit_op(struct emitter *e, bool wide, unsigned int opcode,
+				  unsigned int reg, struct operand_x86 rm)
 {
 	unsigned int rex =
 		(wide ? 8U : 0U) | (reg & 8) >> 1 | (rm.index & 8) >> 2 | (rm.base & 8) >> 3;
+	uint8_t spare[LONGEST_OP];
+	bool has_room = e->capacity - e->size >= LONGEST_OP;
+	uint8_t *start = has_room ? e->code + e->size : spare, *out = start;
 
 	if (rex)
-		emit_byte(e, 0x40 | rex);
+		*out++ = (uint8_t)(0x40 | rex);
 	if (opcode & TWO_BYTE)
-		emit_byte(e, opcode >> 8);
-	emit_byte(e, opcode);
-	emit_modrm(e, reg, rm);
+		*out++ = (uint8_t)(opcode >> 8);
+	*out++ = (uint8_t)opcode;
+	out = put_modrm(out, reg, rm);
+	if (likely(has_room))
+		e->size += (size_t)(out - start);
+	else
+		emit_bytes(e, spare, (size_t)(out - start));
 }
 
 void emit_load(struct emitter *e, enum reg to, struct operand_x86 from)
@@ -89,7 +100,10 @@ void emit_constant(struct emitter *e, enum reg to, uint64_t value)
 	if (wide || to >= R8)
 		emit_byte(e, (wide ? 0x48U : 0x40U) | to >> 3);
 	emit_byte(e, 0xb8 | (to & 7));
-	emit_bytes(e, &value, wide ? 8 : 4);
+	if (wide)
+		emit_u64(e, value);
+	else
+		emit_u32(e, (uint32_t)value);
 }
 
 void emit_lea(struct emitter *e, enum reg to, struct operand_x86 from)
@@ -126,7 +140,10 @@ void emit_alu_constant(struct emitter *e, enum alu op, struct operand_x86 to, in
 	bool small = value == (int8_t)value;
 
 	emit_op(e, true, small ? 0x83 : 0x81, op, to);
-	emit_bytes(e, &value, small ? 1 : 4);
+	if (small)
+		emit_byte(e, (unsigned int)value);
+	else
+		emit_u32(e, (uint32_t)value);
 }
 
 void emit_add_to_memory(struct emitter *e, struct operand_x86 to, enum reg from)
