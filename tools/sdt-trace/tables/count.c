@@ -105,9 +105,12 @@ static int compare_rows(const void *left, const void *right)
 struct row **counts_sorted(const struct counts *counts)
 {
 	struct row **rows = allocate(counts_size(counts), sizeof(struct row *));
+	struct row *row;
 
-	for (size_t i = 0, at = 0; i < counts_size(counts); i++)
-		rows[i] = bytes_map_next(&counts->rows, &at);
+	/* Rows lie in memory in the order of their making, so from there a sort misses the cache
+	 * least. */
+	bytes_map_each(row, &counts->rows)
+		rows[row->order] = row;
 	qsort(rows, counts_size(counts), sizeof(struct row *), compare_rows);
 	return rows;
 }
