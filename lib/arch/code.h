@@ -194,7 +194,7 @@ struct patch_sizes {
 
 const struct patch_sizes *patch_sizes(void);
 
-#define PATCH_MAX 8
+#define PATCH_MAX 5
 
 void patch_breakpoint(uint8_t out[PATCH_MAX]);
 void patch_jump(uint8_t out[PATCH_MAX], uint64_t from, uint64_t to);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/ranges.h"
+
 #define LARGE_CAPACITY ((size_t)1 << 16)
 
 static size_t home_of(const struct map *map, uint64_t key)
@@ -29,23 +31,38 @@ static struct map_entry *free_entry_for(const struct map *map, uint64_t key)
 	return &map->entries[at];
 }
 
-static bool make_room(struct map *map)
+/* A large table may get fuller, where its memory counts for more than a longer search. */
+static bool holds(size_t capacity, size_t count)
 {
-	/* A large table may get fuller, where its memory counts for more than a longer search. */
-	if (map->count * 4 < map->capacity * (map->capacity < LARGE_CAPACITY ? 2 : 3))
+	return count * 4 <= capacity * (capacity < LARGE_CAPACITY ? 2 : 3);
+}
+
+bool map_reserve(struct map *map, size_t extra)
+{
+	if (holds(map->capacity, map->count + extra))
 		return true;
 
 	struct map grown = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
 
-	grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+	while (!holds(grown.capacity, map->count + extra))
+		grown.capacity *= 2;
+	grown.entries = reallocarray(NULL, grown.capacity, sizeof(*grown.entries));
 	if (!grown.entries)
 		return false;
+	/* A page from calloc() would fault twice, since an entry is read before it is written. */
+	explicit_bzero(grown.entries, grown.capacity * sizeof(*grown.entries));
 	for (size_t i = 0; i < map->capacity; i++)
 		if (map->entries[i].value)
 			*free_entry_for(&grown, map->entries[i].key) = map->entries[i];
 	free(map->entries);
 	*map = grown;
 	return true;
+}
+
+void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->capacity)
+		__builtin_prefetch(&map->entries[home_of(map, key)]);
 }
 
 void *map_get(const struct map *map, uint64_t key)
@@ -55,7 +72,7 @@ void *map_get(const struct map *map, uint64_t key)
 
 bool map_put(struct map *map, uint64_t key, void *value)
 {
-	if (!make_room(map))
+	if (!map_reserve(map, 1))
 		return false;
 
 	struct map_entry *entry = entry_for(map, key);
@@ -136,9 +153,20 @@ void map_free(struct map *map)
 	*map = (struct map){0};
 }
 
+/* Many blocks are freed several times faster in order of address, as malloc joins neighbours. */
 void map_free_values(struct map *map)
 {
-	for (size_t i = 0; i < map->capacity; i++)
+	size_t count = 0;
+
+	for (size_t i = 0; i < map->capacity; i++) {
+		void *value = map->entries[i].value;
+
+		if (value)
+			map->entries[count++] = (struct map_entry){(uintptr_t)value, value};
+	}
+	if (map->capacity >= LARGE_CAPACITY)
+		ranges_sort_items(map->entries, count, sizeof(*map->entries));
+	for (size_t i = 0; i < count; i++)
 		free(map->entries[i].value);
 	map_free(map);
 }
@@ -226,8 +254,9 @@ void *bytes_map_get(const struct bytes_map *map, const void *key, size_t key_siz
 
 void *bytes_map_add(struct bytes_map *map, const void *key, size_t key_size, size_t value_size)
 {
-	struct keyed_value *keyed =
-		make_room(&map->by_hash) ? calloc(1, sizeof(*keyed) + value_size + key_size) : NULL;
+	struct keyed_value *keyed = map_reserve(&map->by_hash, 1)
+					    ? calloc(1, sizeof(*keyed) + value_size + key_size)
+					    : NULL;
 	uint64_t hash = hash_bytes(0, key, key_size);
 
 	if (!keyed)

@@ -20,6 +20,13 @@ struct map {
 
 void *map_get(const struct map *map, uint64_t key);
 
+/* Makes room for `extra` more keys at once, which spares growing by steps. False if memory ran out.
+ */
+MUST_CHECK bool map_reserve(struct map *map, size_t extra);
+
+/* For a long run of keys: has the processor fetch the entry of one that is soon to be used. */
+void map_prefetch(const struct map *map, uint64_t key);
+
 /* Adds or replaces. False if memory ran out. */
 MUST_CHECK bool map_put(struct map *map, uint64_t key, void *value);
 

@@ -65,6 +65,32 @@ void ranges_sort_items(void *items, size_t count, size_t item_size)
 		memcpy(items, from, count * item_size);
 }
 
+/* From the last new item down, each old one moves once, straight to its place. */
+void ranges_sort_items_in(void *items, size_t count, size_t item_size, size_t first)
+{
+	size_t left = count - first;
+	AUTO_FREE char *added = first && left ? reallocarray(NULL, left, item_size) : NULL;
+	char *all = items;
+
+	if (!added) {
+		if (left)
+			ranges_sort_items(items, count, item_size);
+		return;
+	}
+	memcpy(added, all + first * item_size, left * item_size);
+	ranges_sort_items(added, left, item_size);
+	for (size_t end = first; left > 0; left--) {
+		size_t place = ranges_items_up_to(all, end, item_size,
+						  start_of(added, left - 1, item_size));
+
+		memmove(all + (place + left) * item_size, all + place * item_size,
+			(end - place) * item_size);
+		memcpy(all + (place + left - 1) * item_size, added + (left - 1) * item_size,
+		       item_size);
+		end = place;
+	}
+}
+
 size_t ranges_items_up_to(const void *items, size_t count, size_t item_size, uint64_t link_address)
 {
 	size_t low = 0, high = count;

@@ -22,6 +22,12 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define container_of(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+/*
+ * How many items ahead a long loop fetches what would miss the cache. A function that only
+ * prefetches has to be ALWAYS_INLINE, or gcc drops its calls.
+ */
+#define PREFETCH_AHEAD 8
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))

@@ -54,6 +54,9 @@ static inline bool vec_checked(bool result)
 		(vec)->count = kept_;                            \
 	} while (0)
 
+/* The item that a long loop at this position should prefetch for. */
+#define vec_ahead(vec, index) (&(vec)->items[MIN((index) + PREFETCH_AHEAD, (vec)->count - 1)])
+
 /* Fills the hole with the last item. */
 #define vec_remove_unordered(vec, index) ((vec)->items[index] = (vec)->items[--(vec)->count])
 

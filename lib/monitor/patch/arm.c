@@ -4,8 +4,6 @@
  */
 #include "monitor/patch/arm.h"
 
-#include <assert.h>
-
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/arena_sync.h"
 #include "monitor/patch/code_writer.h"
@@ -26,7 +24,6 @@
 
 /* Stopping more threads than this takes longer than planning a few sites does. */
 #define FEW_THREADS 100
-#define FEW_TRAMPOLINES 64
 
 /* The positions in space->armed from which on a plan is not written yet. */
 struct unwritten {
@@ -139,27 +136,6 @@ static bool has_any(const struct module *module, const struct code_ranges *range
 	return false;
 }
 
-/* The new trampolines are nearly always the last of all, since chunks fill one after the other. */
-static void sort_trampolines(struct armed *armed, size_t first)
-{
-	static_assert(offsetof(struct trampoline, address) == 0, "it is the key");
-	struct trampoline *trampolines = armed->trampolines.items;
-
-	if (armed->trampolines.count - first > FEW_TRAMPOLINES) {
-		vec_sort(&armed->trampolines, compare_u64);
-		return;
-	}
-	for (size_t i = first; i < armed->trampolines.count; i++) {
-		struct trampoline moving = trampolines[i];
-		size_t at = i;
-
-		while (at > 0 && trampolines[at - 1].address > moving.address)
-			at--;
-		memmove(&trampolines[at + 1], &trampolines[at], (i - at) * sizeof(moving));
-		trampolines[at] = moving;
-	}
-}
-
 /* Plans the modules that are not armed, and these ranges of the others. False if that is void. */
 static bool plan_at_once(struct address_space *space, const struct code_ranges *to_redo,
 			 struct unwritten *from, struct injection *injection)
@@ -197,11 +173,11 @@ static bool arm_at_once(struct address_space *space)
 	}
 
 	struct unwritten from = {armed->patches.count, armed->semaphores.count, false};
-	size_t first_point = armed->points.count, first_trampoline = armed->trampolines.count;
+	size_t first_point = armed->points.count;
 	bool stands = plan_at_once(space, &to_redo, &from, &injection);
 	bool indexed = armed_index_from(armed, from.patch, first_point);
 
-	sort_trampolines(armed, first_trampoline);
+	armed_sort_trampolines(armed);
 	if (indexed && stands) {
 		put_into_force(space, &from, &injection);
 		return true;

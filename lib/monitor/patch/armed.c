@@ -1,6 +1,20 @@
 #include "monitor/patch/armed.h"
 
+#include "base/ranges.h"
 #include "base/shared.h"
+
+#define MOST_LATE_TRAMPOLINES 1000
+
+/* It was decoded once before. The room after it lets the decoder take its quick way. */
+struct instruction patch_first_instruction(const struct patch *patch, struct decoder *decoder)
+{
+	uint8_t code[2 * INSTRUCTION_MAX] = {0};
+	struct instruction first = {0};
+
+	memcpy(code, patch->first.bytes, patch->first.length);
+	decode(decoder, code, sizeof(code), patch->start, &first);
+	return first;
+}
 
 const struct patch_point *armed_point(const struct armed *armed, uint64_t runtime_address)
 {
@@ -23,6 +37,39 @@ const struct patch *armed_patch(const struct armed *armed, uint64_t runtime_addr
 		}
 	}
 	return NULL;
+}
+
+static const struct trampoline *find_trampoline(const struct armed *armed, size_t first, size_t end,
+						uint64_t runtime_address)
+{
+	const struct trampoline *all = armed->trampolines.items;
+	size_t before = first < end ? ranges_items_up_to(all + first, end - first, sizeof(*all),
+							 runtime_address)
+				    : 0;
+	const struct trampoline *last = before ? &all[first + before - 1] : NULL;
+
+	return last && runtime_address - last->address < last->map.size ? last : NULL;
+}
+
+const struct trampoline *armed_trampoline(const struct armed *armed, uint64_t runtime_address)
+{
+	size_t early = armed->early_trampolines;
+
+	return find_trampoline(armed, 0, early, runtime_address)
+		       ?: find_trampoline(armed, early, armed->trampolines.count, runtime_address);
+}
+
+void armed_sort_trampolines(struct armed *armed)
+{
+	size_t early = armed->early_trampolines, late = armed->trampolines.count - early;
+
+	if (late > MOST_LATE_TRAMPOLINES) {
+		ranges_sort_in(&armed->trampolines, early);
+		armed->early_trampolines += late;
+	} else if (late) {
+		ranges_sort_items(armed->trampolines.items + early, late,
+				  sizeof(struct trampoline));
+	}
 }
 
 bool armed_has_site(const struct armed *armed, uint64_t runtime_address, uint32_t site_id)
@@ -53,11 +100,21 @@ bool armed_index_from(struct armed *armed, size_t first_patch, size_t first_poin
 {
 	bool ok = true;
 
-	for (size_t i = first_point; ok && i < armed->points.count; i++)
+	for (size_t i = first_point; ok && i < armed->points.count; i++) {
+		map_prefetch(&armed->point_index, vec_ahead(&armed->points, i)->address);
 		ok = index_point(armed, i);
-	for (size_t i = first_patch; ok && i < armed->patches.count; i++)
+	}
+	for (size_t i = first_patch; ok && i < armed->patches.count; i++) {
+		map_prefetch(&armed->patch_index, vec_ahead(&armed->patches, i)->start);
 		ok = index_patch(armed, i);
+	}
 	return ok;
+}
+
+bool armed_reserve(struct armed *armed, size_t points)
+{
+	return vec_reserve(&armed->patches, points) && vec_reserve(&armed->points, points) &&
+	       map_reserve(&armed->patch_index, points) && map_reserve(&armed->point_index, points);
 }
 
 bool armed_index(struct armed *armed)
@@ -118,6 +175,7 @@ bool armed_share(struct armed *to, struct armed *from)
 		return false;
 	take_arrays(to, from);
 	to->owners = shared_hold(from->owners);
+	to->early_trampolines = from->early_trampolines;
 	to->seal = from->seal;
 	to->has_breakpoints = from->has_breakpoints;
 	to->has_stale_code = from->has_stale_code;

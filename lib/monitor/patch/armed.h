@@ -31,7 +31,11 @@ struct patch {
 	bool is_tied;	  /* it needs another patch, or another needs it */
 	uint8_t stage; /* it is written after the patches of lower stages, and taken out before them
 			*/
-	struct instruction first;
+	struct {
+		enum instruction_kind kind : 8;
+		uint8_t length;
+		uint8_t bytes[INSTRUCTION_MAX];
+	} first; /* of its instructions; patch_first_instruction() gives all that is known of it */
 	struct poke pokes[2]; /* in the order of writing: the jump or the breakpoint, and the hop */
 };
 
@@ -39,6 +43,8 @@ static inline size_t patch_poke_count(const struct patch *patch)
 {
 	return patch->is_bypassed ? 0 : patch->hop ? 2 : 1;
 }
+
+struct instruction patch_first_instruction(const struct patch *patch, struct decoder *decoder);
 
 /* Whether all stays sound if a fault's handler returns to the original instruction, or skips it. */
 static inline bool patch_bears_faults(const struct patch *patch)
@@ -67,7 +73,7 @@ struct patch_point {
 };
 
 struct trampoline {
-	uint64_t address;
+	uint64_t address; /* first, for base/ranges.h */
 	uint64_t site;
 	uint64_t gate; /* the place in the relocated code that jumps here */
 	struct trampoline_map map;
@@ -77,7 +83,7 @@ struct armed {
 	VEC(struct patch) patches;
 	VEC(struct patch_point) points;
 	VEC(struct site *) sites;
-	VEC(struct trampoline) trampolines; /* by address; those of a patch that was redone stay */
+	VEC(struct trampoline) trampolines; /* those of a patch that was redone stay */
 	VEC(struct tie) ties;	     /* those of a patch that was redone stay, with no starts */
 	VEC(uint64_t) resume_points; /* sorted; no patch may hide one. See resume_points.h */
 	VEC(uint64_t) semaphores;    /* the ones that we have raised */
@@ -85,6 +91,9 @@ struct armed {
 	struct map patch_index;	     /* positions, by start */
 	struct map hop_index;	     /* positions of patches, by their hop */
 	void *owners; /* of all the above but the resume points and semaphores; see base/shared.h */
+	/* So many trampolines are by address, and so are the rest, so a new one moves few others.
+	 */
+	size_t early_trampolines;
 	struct return_addresses returns;
 	uint64_t traps_for_resume_points;
 	bool has_breakpoints;
@@ -99,6 +108,12 @@ const struct patch_point *armed_point(const struct armed *armed, uint64_t runtim
 /* The patch that has moved the instruction at an address, or NULL. */
 const struct patch *armed_patch(const struct armed *armed, uint64_t runtime_address);
 
+/* The trampoline around an address, or NULL. */
+const struct trampoline *armed_trampoline(const struct armed *armed, uint64_t runtime_address);
+
+/* Has to come between adding trampolines and looking for one. */
+void armed_sort_trampolines(struct armed *armed);
+
 /* The first of a patch point's sites, which lie in a row. */
 static inline struct site **armed_sites_of(const struct armed *armed,
 					   const struct patch_point *point)
@@ -109,6 +124,9 @@ static inline struct site **armed_sites_of(const struct armed *armed,
 bool armed_has_site(const struct armed *armed, uint64_t runtime_address, uint32_t site_id);
 
 /* The rest return false if memory ran out. */
+
+/* Makes room for so many more patch points, with a patch each. */
+MUST_CHECK bool armed_reserve(struct armed *armed, size_t points);
 
 /* Rebuilds the indexes, or adds to them the patches and patch points from these positions on. */
 MUST_CHECK bool armed_index(struct armed *armed);

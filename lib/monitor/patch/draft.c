@@ -174,7 +174,7 @@ static enum plan_progress plan_modules(struct address_space *space, struct injec
 			return PLAN_PAUSED;
 		}
 	}
-	vec_sort(&space->armed.trampolines, compare_u64);
+	armed_sort_trampolines(&space->armed);
 	draft->is_planned = true;
 	return PLAN_DONE;
 }

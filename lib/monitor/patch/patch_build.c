@@ -75,16 +75,17 @@ static int check_unread(const struct patch_builder *builder, const struct patch_
 static void add_patch(const struct patch_builder *builder, const struct relocated_block *block,
 		      bool is_jump, const struct poke *poke, const struct poke *hop)
 {
-	const struct instruction *last = &block->instructions[block->count - 1];
-	struct patch patch = {.start = block->instructions[0].address,
+	const struct instruction *first = block->instructions, *last = first + block->count - 1;
+	struct patch patch = {.start = first->address,
 			      .end = last->address + last->length,
 			      .relocated = block->address,
 			      .hop = hop ? poke->address : 0,
 			      .is_jump = is_jump,
 			      .is_bypassed = !poke->size,
-			      .first = block->instructions[0],
+			      .first = {first->kind, first->length},
 			      .pokes = {*poke, hop ? *hop : (struct poke){0}}};
 
+	memcpy(patch.first.bytes, first->bytes, sizeof(patch.first.bytes));
 	builder->space->armed.patches.items[builder->space->armed.patches.count++] = patch;
 }
 

@@ -3,24 +3,6 @@
 #include "jit/partial_io.h"
 #include "monitor/patch/signal_frames.h"
 
-static const struct trampoline *trampoline_at(const struct address_space *space, uint64_t pc)
-{
-	size_t low = 0, high = space->armed.trampolines.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct trampoline *trampoline = &space->armed.trampolines.items[middle];
-
-		if (pc < trampoline->address)
-			high = middle;
-		else if (pc - trampoline->address >= trampoline->map.size)
-			low = middle + 1;
-		else
-			return trampoline;
-	}
-	return NULL;
-}
-
 static bool in_runtime(const struct address_space *space, uint64_t pc, uint64_t *offset)
 {
 	const struct chunk *chunk = arena_chunk(&space->arena, pc);
@@ -63,7 +45,7 @@ static bool leave_trampoline(struct thread *thread, bool *hit_recorded)
 	if (in_runtime(space, pc, &offset))
 		pc = runtime_leave(thread->tid, thread_edit_registers(thread), offset, &memory);
 
-	const struct trampoline *trampoline = trampoline_at(space, pc);
+	const struct trampoline *trampoline = armed_trampoline(&space->armed, pc);
 
 	if (!trampoline || !trampoline_leave(&trampoline->map, pc - trampoline->address,
 					     thread_edit_registers(thread), &memory, &left))
@@ -203,11 +185,17 @@ void position_place(struct thread *thread, bool hit_recorded)
 
 	const struct patch *patch = patch_in_the_way(space, pc, hit_recorded);
 
-	if (patch && patch->relocated)
+	if (!patch)
+		return;
+	if (patch->relocated) {
 		registers_set_pc(thread_edit_registers(thread),
 				 relocated_address_of(space, patch, pc, hit_recorded));
-	else if (patch &&
-		 !instruction_emulate(&patch->first, thread_edit_registers(thread), &memory))
+		return;
+	}
+
+	struct instruction first = patch_first_instruction(patch, space->monitor->registry.decoder);
+
+	if (!instruction_emulate(&first, thread_edit_registers(thread), &memory))
 		registers_set_pc(&thread->registers,
 				 0); /* its stack is gone, so let it fault as the return would */
 }

@@ -253,7 +253,7 @@ static bool moved_instruction(const struct address_space *space, const struct pa
 {
 	struct relocated_block block;
 
-	*out = patch->first;
+	*out = patch_first_instruction(patch, space->monitor->registry.decoder);
 	if (address != patch->start && arena_relocated_at(&space->arena, patch->relocated, &block))
 		for (size_t i = 0; i < block.count; i++)
 			if (block.instructions[i].address == address)

@@ -51,7 +51,8 @@ static bool find_block(struct address_space *space, struct injection *injection,
 
 	if (patch->relocated)
 		return arena_relocated_at(&space->arena, patch->relocated, out);
-	*out = (struct relocated_block){.instructions = {patch->first}, .count = 1};
+	*out = (struct relocated_block){.count = 1};
+	out->instructions[0] = patch_first_instruction(patch, space->monitor->registry.decoder);
 	return module && arena_add_relocated(space, injection, &module->extent, 0, out, &err) == 0;
 }
 

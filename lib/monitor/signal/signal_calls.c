@@ -131,9 +131,12 @@ static bool complete_call(const struct thread *thread, const struct patch_point 
 	    point->address + patch->first.length != registers_call_address(&past) ||
 	    armed_point(&space->armed, registers_call_address(&past)))
 		return false;
-	decode_result_use(space->monitor->registry.decoder, &patch->first, call_number_register(),
-			  &sets_number);
-	return sets_number || set_argument(thread, &patch->first, call);
+
+	struct decoder *decoder = space->monitor->registry.decoder;
+	struct instruction first = patch_first_instruction(patch, decoder);
+
+	decode_result_use(decoder, &first, call_number_register(), &sets_number);
+	return sets_number || set_argument(thread, &first, call);
 }
 
 bool signal_calls_on_hit(struct thread *thread, const struct patch_point *point)
