@@ -9,7 +9,7 @@
 
 #define MOST_SKIMMED 64
 #define MOST_UNPACKED 256 /* functions */
-#define TRIMS_PER_RELEASE 32
+#define TRIMS_PER_RELEASE 8
 #define NEAR_STEPS 16
 #define MOST_SIZE ((UINT64_C(1) << STEP_OFFSET_BITS) - MOST_PADDING)
 
@@ -304,6 +304,20 @@ static bool range_around(const struct decoded_file *decoded, uint64_t link_addre
 	return unsized;
 }
 
+static bool has_range(const struct decoded_function *function, const struct code_range *range)
+{
+	return function->range.start == range->start && function->range.end == range->end;
+}
+
+/* Each pass over the sites asks for the functions in the same order, which spares a search. */
+static struct decoded_function *note_asked(struct decoded_file *decoded,
+					   struct decoded_function *function)
+{
+	if (decoded->last && function && decoded->last != function)
+		decoded->last->next = function;
+	return decoded->last = function;
+}
+
 /* The function with this range, if it has been decoded; and else the key that it is to have. */
 static struct decoded_function *find_function(const struct decoded_file *decoded,
 					      const struct code_range *range, uint64_t *key)
@@ -311,7 +325,9 @@ static struct decoded_function *find_function(const struct decoded_file *decoded
 	struct decoded_function *function = decoded->last;
 
 	*key = range->start;
-	if (!function || function->range.start != range->start || function->range.end != range->end)
+	if (function && !has_range(function, range))
+		function = function->next;
+	if (!function || !has_range(function, range))
 		function = map_get(&decoded->functions, *key);
 	if (!function || function->range.end == range->end)
 		return function;
@@ -393,7 +409,7 @@ const struct decoded_function *decoded_function_at(struct decoded_file *decoded,
 		read_neighbour(decoded, function, range.end);
 		function->neighbours_read = true;
 	}
-	return decoded->last = function;
+	return note_asked(decoded, function);
 }
 
 void decoded_file_prepare(struct decoded_file *decoded, uint64_t link_address)
@@ -406,7 +422,7 @@ void decoded_file_prepare(struct decoded_file *decoded, uint64_t link_address)
 						    : NULL;
 
 	if (function && function->neighbours_read)
-		decoded->last = function;
+		note_asked(decoded, function);
 	else
 		decoded_function_at(decoded, link_address, &reason);
 }

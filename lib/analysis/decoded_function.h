@@ -29,9 +29,10 @@ struct steps {
 
 struct decoded_function {
 	struct code_range range;
-	struct steps steps;   /* its instructions, and then the padding after it */
-	const char *unsure;   /* why its branch targets cannot all be known, or NULL */
-	bool takes_own_label; /* it has the address of a place in itself, past its start */
+	struct steps steps;	       /* its instructions, and then the padding after it */
+	const char *unsure;	       /* why its branch targets cannot all be known, or NULL */
+	struct decoded_function *next; /* that was last asked for after it, or NULL */
+	bool takes_own_label;	       /* it has the address of a place in itself, past its start */
 	bool neighbours_read;
 	bool is_packed;	  /* so `steps.items` can be dropped, and made again */
 	uint8_t packed[]; /* the length and the kind of each step */

@@ -6,7 +6,7 @@
 
 #define WINDOW_SIZE ((size_t)2 << 20)
 #define WINDOW_OVERLAP 32
-#define MOVES_PER_RELEASE 8192
+#define MOVES_PER_RELEASE 1024
 
 /* An image that is not our own mapping may be libelf's only copy of what it has read. */
 void object_release_bytes(const struct object *object, const uint8_t *bytes, size_t size)

@@ -8,7 +8,8 @@
 
 void object_release_pages(const struct object *object);
 
-/* For whoever goes through all functions in turn, at each. It lets the code go now and then. */
+/* For whoever goes through all functions or sites in turn, at each. It lets the code go now and
+ * then. */
 void object_move_on(struct object *object);
 
 /* A part of an executable segment. Start with all zeroes. */

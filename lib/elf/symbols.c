@@ -261,6 +261,19 @@ static bool is_better(const struct elf_symbol *a, const struct elf_symbol *b)
 								    : a < b;
 }
 
+/* Functions tend to be asked for in order of address, and their symbols are in no order. */
+static ALWAYS_INLINE void prefetch_after(const struct symbols *symbols, size_t position)
+{
+	const struct function *next = symbols->functions.items + position;
+
+	if (position + 2 * (size_t)PREFETCH_AHEAD > symbols->functions.count)
+		return;
+	for (size_t i = 0; i < PREFETCH_AHEAD / 2; i++) {
+		__builtin_prefetch(next[i].entry->symbol.name);
+		__builtin_prefetch(next[PREFETCH_AHEAD + i].entry);
+	}
+}
+
 const struct symbol *symbols_function_at(struct object *object, uint64_t link_address)
 {
 	struct symbols *symbols = &object->symbols;
@@ -273,10 +286,13 @@ const struct symbol *symbols_function_at(struct object *object, uint64_t link_ad
 		return NULL;
 
 	const struct function *all = symbols->functions.items;
+	size_t last_asked = symbols->hint;
 	size_t before = ranges_up_to_near(&symbols->functions, link_address, &symbols->hint);
 	uint64_t next_start =
 		before < symbols->functions.count ? all[before].range.start : UINT64_MAX;
 
+	if (before - last_asked <= PREFETCH_AHEAD / 2)
+		prefetch_after(symbols, before);
 	while (before-- > 0 && all[before].reach > link_address) {
 		const struct function *function = &all[before];
 

@@ -56,8 +56,10 @@ int resolve_entries(struct code_search *search)
 {
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
+	for (size_t i = 0; result == 0 && i < search->subjects.count; i++) {
+		map_prefetch(&search->functions.all, vec_ahead(&search->subjects, i)->start);
 		result = add_entry(search, &search->subjects.items[i], 0);
+	}
 	return result;
 }
 

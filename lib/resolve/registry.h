@@ -59,6 +59,14 @@ struct site {
 	size_t record_size;	     /* the most that one hit takes */
 };
 
+static ALWAYS_INLINE void site_prefetch(const struct site *site)
+{
+	__builtin_prefetch(site);
+	__builtin_prefetch(&site->spec.link_address);
+	__builtin_prefetch(&site->spec.flow);
+	__builtin_prefetch(&site->spec.plan);
+}
+
 struct site_list {
 	struct site **items;
 	size_t count;

@@ -226,8 +226,13 @@ int resolve_returns(struct code_search *search)
 	struct groups groups = {0};
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < search->subjects.count; i++)
+	for (size_t i = 0; result == 0 && i < search->subjects.count; i++) {
+		/* Without DWARF there is only one group. */
+		if (groups.count)
+			map_prefetch(&groups.items[0].index,
+				     vec_ahead(&search->subjects, i)->start);
 		result = add_subject(search, &groups, &search->subjects.items[i]);
+	}
 	for (uint32_t number = 0; number < groups.count; number++)
 		result = finish_group(search, &groups.items[number], number, result);
 	vec_free(&groups);

@@ -12,9 +12,8 @@
 #include "ipc/handshake.h"
 #include "monitor/event_loop.h"
 
-/* From this size on an array has a mapping of its own, so it grows with no copy and leaves no hole.
- */
-#define LARGE_ARRAY (1 << 20)
+/* An array of this size has a mapping of its own, so it grows with no copy and leaves no hole. */
+#define LARGE_ARRAY (2 << 20)
 
 static struct host_group host_group = {.fd = -1};
 

@@ -113,10 +113,6 @@ struct thunk thunk_at(struct decoder *decoder, const uint8_t *code, size_t size,
 	return thunk;
 }
 
-/*
- * A request for more stack passes the sizes of the frame and of the arguments in r10 and r11, which
- * no other call uses for arguments.
- */
 static bool any_writes(struct decoder *decoder, const struct instruction *run, size_t count,
 		       uint16_t number)
 {
@@ -127,7 +123,10 @@ static bool any_writes(struct decoder *decoder, const struct instruction *run, s
 	return writes;
 }
 
-/* The sizes of the frame and of the arguments are looked for last, since that is slow. */
+/*
+ * A request for more stack passes the sizes of the frame and of the arguments in r10 and r11, which
+ * no other call uses for arguments. They are looked for last, since that is slow.
+ */
 size_t thunk_for_more_stack(struct decoder *decoder, const uint8_t *code, size_t size)
 {
 	struct instruction run[MOST_REQUEST_LENGTH];

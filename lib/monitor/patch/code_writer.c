@@ -3,7 +3,7 @@
 #include "elf/resident.h"
 
 /* After this many, the pages of the file that they have touched are let go. */
-#define COMPARISONS_PER_RELEASE 16384
+#define COMPARISONS_PER_RELEASE 4096
 
 static void write_now(struct code_writer *writer, uint64_t address, const uint8_t *code,
 		      size_t size)

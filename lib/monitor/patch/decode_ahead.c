@@ -19,15 +19,13 @@ static void *run(void *context)
 	struct decoded_file *decoded = ahead->decoded;
 	const char *reason;
 
-	vec_each(start, &ahead->starts) {
+	for (size_t i = 0; i < ahead->starts.count; i++) {
+		uint64_t start = ahead->starts.items[i];
+
+		map_prefetch(&decoded->functions, *vec_ahead(&ahead->starts, i));
 		decoded_file_trim(decoded);
-
-		const struct decoded_function *function =
-			decoded_function_of_site(decoded, *start, &reason);
-
-		if (function)
-			decoded_file_is_read(decoded, function->range.start,
-					     function->range.end - function->range.start);
+		decoded_function_of_site(decoded, start, &reason);
+		decoded_file_is_read(decoded, start, patch_sizes()->jump);
 	}
 	/* Among so many sites, some are sure to be cramped. */
 	if (decoded->branch_targets.bits)

@@ -71,11 +71,13 @@ static void analyse(void *job)
 	struct decoded_file *decoded = &analysis->decoded;
 
 	resolve_all(analysis);
+	object_release_pages(decoded->object);
 	vec_each(each, &analysis->resolutions) {
 		vec_each(spec, &each->specs) {
 			each->any_departs |= spec->flow.can_be_followed;
 			if (spec->refusal || each->raise_only)
 				continue;
+			object_move_on(decoded->object);
 			decode_around(decoded, spec->link_address, analysis->for_jumps);
 			if (analysis->for_jumps)
 				analysis->out_of_memory |=

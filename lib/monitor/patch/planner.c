@@ -61,6 +61,14 @@ static struct site **sites_of(const struct planner *p, const struct patch_point 
 	return armed_sites_of(&p->space->armed, point);
 }
 
+/* Sites lie all over the heap, so those of a later point are fetched ahead. */
+static ALWAYS_INLINE void prefetch_sites(const struct planner *p, const struct patch_point *point)
+{
+	point = vec_ahead(&p->list.points, (size_t)(point - p->list.points.items));
+	for (uint32_t i = 0; i < point->site_count; i++)
+		site_prefetch(sites_of(p, point)[i]);
+}
+
 /* A kernel backend may have a uprobe of its own on the loader's hook, and sees new files itself. */
 static bool only_runs_to_loader(const struct monitor *monitor)
 {
@@ -167,10 +175,12 @@ static bool make_rules(struct planner *p)
 	bool is_go = object_is_go(p->module->file->object);
 	uint64_t load_bias = p->module->load_bias;
 
-	vec_each(point, &p->list.points)
+	vec_each(point, &p->list.points) {
+		prefetch_sites(p, point);
 		if (!vec_push(&p->sites, point->address - load_bias) ||
 		    (why_no_jump(p, point) && !vec_push(&p->barriers, point->address - load_bias)))
 			return false;
+	}
 	vec_each(barrier, &p->space->limits.barriers)
 		if (!vec_push(&p->barriers, *barrier - load_bias))
 			return false;
@@ -338,6 +348,7 @@ static size_t plan_point(struct planner *p, size_t index)
 	struct patch_region region;
 	struct error err;
 
+	prefetch_sites(p, point);
 	if (p->sites.items[index] < p->rules.floor) {
 		report(p, point, SDTRACE_SITE_REFUSED,
 		       "it lies inside the instruction of another site");
@@ -484,8 +495,7 @@ static void begin_points(struct planner *p)
 	struct armed *armed = &p->space->armed;
 
 	list->out_of_memory |= !make_rules(p) || (list->only && !respect_others(p)) ||
-			       !vec_reserve(&armed->patches, list->points.count) ||
-			       !vec_reserve(&armed->points, list->points.count);
+			       !armed_reserve(armed, list->points.count);
 }
 
 /* Returns false if it takes a thread to go on. */
