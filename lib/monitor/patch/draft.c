@@ -250,12 +250,10 @@ static bool copy_pages(struct address_space *space)
 /* Until the first hooks are armed, a target can add a seccomp filter unseen. */
 static void check_sandbox(struct address_space *space, struct injection *injection)
 {
-	size_t count;
-	const int64_t *calls = runtime_system_calls(&count);
 	struct error err;
 
 	if (space->draft->armed.trampolines.count && !space->armed.trampolines.count &&
-	    inject_check_every_thread(injection, calls, count, &err) == -EPERM)
+	    inject_check_trampolines(injection, &err) == -EPERM)
 		address_space_forbid_jumps(space, err.text);
 }
 

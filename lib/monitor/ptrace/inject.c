@@ -387,6 +387,14 @@ int inject_check_every_thread(struct injection *injection, const int64_t *number
 	return result;
 }
 
+int inject_check_trampolines(struct injection *injection, struct error *err)
+{
+	size_t count;
+	const int64_t *calls = runtime_system_calls(&count);
+
+	return inject_check_every_thread(injection, calls, count, err);
+}
+
 uint64_t inject_text(struct injection *injection, const char *text, struct error *err)
 {
 	if (prepare(injection, err) < 0)

@@ -56,6 +56,9 @@ int inject_check(struct injection *injection, const int64_t *numbers, size_t cou
 int inject_check_every_thread(struct injection *injection, const int64_t *numbers, size_t count,
 			      struct error *err);
 
+/* Checks that each thread may make the calls of a trampoline. */
+int inject_check_trampolines(struct injection *injection, struct error *err);
+
 /* Puts a short string in the target until the injection ends. Returns its address, or 0. */
 uint64_t inject_text(struct injection *injection, const char *text, struct error *err);
 

@@ -94,9 +94,7 @@ static int map_in_target(struct address_space *space, struct injection *injectio
 static int check_sandbox(struct injection *injection, struct error *err)
 {
 	static const int64_t later[] = {SYS_munmap};
-	size_t count;
-	const int64_t *calls = runtime_system_calls(&count);
-	int result = inject_check_every_thread(injection, calls, count, err);
+	int result = inject_check_trampolines(injection, err);
 
 	return result < 0 ? result : inject_check(injection, later, ARRAY_SIZE(later), err);
 }
