@@ -15,6 +15,7 @@
 #include "monitor/process/tracees.h"
 #include "monitor/process/youth.h"
 #include "monitor/ptrace/inject.h"
+#include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/release.h"
 #include "monitor/signal/delivery.h"
@@ -132,6 +133,8 @@ static bool arm_now(struct address_space *space, struct thread *thread)
 		survey(space, thread);
 		if (youth_begin(space))
 			return true;
+		if (thread->stop == REPORT_EXEC && thread->state == THREAD_PARKED)
+			thread_park(thread);
 		if (!space->draft && handover_decide(space)) {
 			leave(space);
 			return false;

@@ -1,6 +1,7 @@
 """A program that a target runs is armed only once it needs to be, and nothing is missed for it."""
 
 import os
+import re
 import signal
 
 import harness
@@ -83,6 +84,14 @@ class Growing(Young):
             tracer.send("")
         self.assert_hits(self.finish(tracer), [], LOADED[:2])
 
+    @x86_64_only
+    @each(list(PROBES))
+    def test_the_stops_of_a_short_program(self, probes):
+        """The exec and each of two tripwires make a stop, the write two, and the exit one."""
+        self.finish(self.begin("load exec", probes, env={"SDTRACE_DEBUG_LOG": "log"}))
+        log = (self.dir / "log").read_text().rpartition("reports exec")[2]
+        self.assertEqual(len(re.findall(r"thread \d+: \w+ -> stopped", log)), 6)
+
     @each(["catch", "block"])
     def test_the_first_hit_counts_whatever_has_become_of_signals(self, step):
         tracer = self.begin(f"exec {step} pause visit visit")
@@ -142,6 +151,15 @@ class Growing(Young):
     def test_a_library_with_a_semaphore_is_armed_before_it_runs(self):
         tracer = self.begin("exec", "bare", program=young("-Wl,--no-as-needed", plugin()))
         self.assert_hits(self.finish(tracer), [], LOADED[:2] + LOADED)
+
+    @each({"an_exit": 0, "a_kill": 128 + signal.SIGKILL})
+    def test_its_end_is_reported_after(self, status):
+        tracer = self.begin("exec pause")
+        pid = self.await_youth(tracer)
+        if status:
+            os.kill(pid, signal.SIGKILL)
+        trace = self.finish(tracer, status)
+        self.assertEqual([record["pid"] for record in trace.of("exit")], [pid])
 
     def test_a_handler_s_hit(self):
         tracer = self.begin("exec catch pause visit")

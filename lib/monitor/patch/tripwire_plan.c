@@ -105,11 +105,37 @@ bool tripwire_at_thread_setup(struct address_space *space, const struct module *
 	       add_points(space, loader, &(struct points){{{call->hook, call}}, 1}, false);
 }
 
-bool tripwire_at_loader_hook(struct address_space *space, const struct module *loader)
+/*
+ * The entry code has no unwind entry to give its bounds. But it runs once, from top to bottom, so
+ * the instructions that follow its first call can be replaced.
+ */
+static bool region_after_first_call(const struct decoded_file *decoded, struct patch_region *out)
 {
-	uint64_t hook = space->loader.hook - loader->load_bias;
+	struct instruction instruction;
 
-	return add_points(space, loader, &(struct points){{{hook, NULL}}, 1}, false);
+	*out = (struct patch_region){.end = object_facts(decoded->object)->entry};
+	while (!out->start || out->end - out->start < patch_sizes()->jump) {
+		size_t left = 0;
+		const uint8_t *code = object_bytes(decoded->object, out->end, &left);
+
+		if (!code || !decode(decoded->decoder, code, left, out->end, &instruction))
+			return false;
+		out->end += instruction.length;
+		if (instruction.kind == INSTRUCTION_CALL && !out->start)
+			out->start = out->end;
+		else if (instruction.kind != INSTRUCTION_PLAIN &&
+			 instruction.kind != INSTRUCTION_NOP)
+			return false;
+	}
+	return true;
+}
+
+bool tripwire_before_constructors(struct address_space *space, const struct module *loader)
+{
+	struct patch_region region;
+
+	return region_after_first_call(&loader->file->decoded, &region) &&
+	       tripwires_add(space, loader, &region);
 }
 
 /* ---- On sites ---- */

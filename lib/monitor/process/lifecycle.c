@@ -11,6 +11,7 @@
 #include "monitor/process/placements.h"
 #include "monitor/process/privilege.h"
 #include "monitor/process/tracees.h"
+#include "monitor/process/youth.h"
 #include "monitor/ptrace/clone_call.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
@@ -341,5 +342,8 @@ void lifecycle_on_exec(struct monitor *monitor, struct report report)
 		space->program.foreign = true;
 	}
 	stop_world(space, is_wanted ? work | WORK_SURVEY | WORK_ARM : WORK_LEAVE);
-	thread_resume(thread, 0);
+	if (youth_may_begin_at_exec_stop(thread))
+		thread_set_state(thread, THREAD_PARKED);
+	else
+		thread_resume(thread, 0);
 }

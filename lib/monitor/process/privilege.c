@@ -164,14 +164,6 @@ static int examine(void *context)
 
 /* ---- Repeating it ---- */
 
-static bool park(struct thread *thread)
-{
-	if (!thread_run_to(thread, PTRACE_CONT, true) || !thread_registers(thread))
-		return false;
-	thread_set_state(thread, THREAD_PARKED);
-	return true;
-}
-
 /*
  * While the process's memory is closed, we know of no instruction that enters the kernel until the
  * thread comes to one. That first call is put off, so the program has still done nothing.
@@ -181,14 +173,14 @@ static int examine_hidden(struct exec *exec)
 	struct thread *thread = exec->thread;
 	struct system_call first;
 
-	if (!park(thread))
+	if (!thread_park(thread))
 		return -ESRCH;
 	if (!thread_run_to(thread, SKIP_NEXT_CALL, false) || !thread_registers(thread)) {
 		thread_stop_again(thread);
 		return -ESRCH;
 	}
 	registers_system_call(&thread->registers, &first);
-	if (!park(thread))
+	if (!thread_park(thread))
 		return -ESRCH;
 
 	uint64_t instruction = registers_call_address(&thread->registers);
@@ -209,7 +201,7 @@ const char *privilege_repeat_exec(struct thread *thread)
 	struct exec exec = {.thread = thread, .stack = registers_sp(&thread->registers)};
 
 	if (is_hidden(thread->tid) ? examine_hidden(&exec) < 0
-				   : examine(&exec) < 0 || !park(thread))
+				   : examine(&exec) < 0 || !thread_park(thread))
 		return NULL;
 	if (!exec.name)
 		exec.name = inject_text(&injection, own_program, NULL);

@@ -14,6 +14,7 @@
 #include "monitor/process/link_map.h"
 #include "monitor/process/modules.h"
 #include "monitor/process/plain_calls.h"
+#include "monitor/ptrace/seize.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/seccomp/sandbox.h"
@@ -46,11 +47,15 @@ static void set_stage(struct address_space *space, enum youth_stage stage)
 
 /* ---- Which programs start young ---- */
 
-/* The notes of the program's file, or NULL unless it has a loader and nothing is mapped besides. */
+/* The notes of the program's file, or NULL unless it has glibc's loader and nothing else is mapped.
+ */
 static struct youth_notes *notes_of_program(const struct address_space *space)
 {
 	struct file *program = NULL;
 
+	if (!space->loader.starting ||
+	    !object_is_named(loader_of(space)->file->object, GLIBC_LOADER))
+		return NULL;
 	vec_each(module, &space->modules) {
 		if (!module->file || module_has_wanted_site(space, module))
 			return NULL;
@@ -64,10 +69,16 @@ static bool is_new_descendant(const struct address_space *space)
 {
 	const struct mode *mode = &space->monitor->mode;
 
-	return mode->jump_backend && mode->jumps && !mode->assisting && space->program.at_exec &&
-	       space->rings.delay.is_allowed && space->stop.work == (WORK_SURVEY | WORK_ARM) &&
-	       !space->draft && space->loader.starting &&
-	       object_is_named(loader_of(space)->file->object, GLIBC_LOADER);
+	return cpu_has_tripwires() && mode->jump_backend && mode->jumps && !mode->assisting &&
+	       space->program.at_exec && !space->program.foreign && space->rings.delay.is_allowed &&
+	       space->stop.work == (WORK_SURVEY | WORK_ARM) && !space->draft;
+}
+
+/* The survey may have to borrow a thread whose old program had the rescue handler. */
+bool youth_may_begin_at_exec_stop(const struct thread *thread)
+{
+	return thread->state == THREAD_STOPPED && thread->stop == REPORT_EXEC &&
+	       is_new_descendant(thread->space) && !thread->process->rescue_start;
 }
 
 static bool can_raise_alarm(struct thread *thread)
@@ -106,8 +117,7 @@ static bool is_worth_trying(struct youth_notes *notes)
 bool youth_begin(struct address_space *space)
 {
 	struct thread *thread = address_space_thread(space);
-	struct youth_notes *notes =
-		cpu_has_tripwires() && is_new_descendant(space) ? notes_of_program(space) : NULL;
+	struct youth_notes *notes = is_new_descendant(space) ? notes_of_program(space) : NULL;
 
 	if (!notes || !is_worth_trying(notes) || !can_raise_alarm(thread) ||
 	    !can_be_armed_later(thread) || !tripwires_begin(space, loader_of(space)))
@@ -193,7 +203,7 @@ static bool begin_relocating(struct address_space *space)
 	vec_each(module, &space->modules)
 		if (has_foreign_resolvers(space, module))
 			return begin_following(space);
-	if (!tripwire_at_loader_hook(space, loader_of(space)))
+	if (!tripwire_before_constructors(space, loader_of(space)))
 		return false;
 	set_stage(space, YOUTH_RELOCATING);
 	return tripwires_set_trigger(space, TRIGGER_SIGNAL);
@@ -283,5 +293,8 @@ bool youth_on_system_call(struct thread *thread, const struct system_call *call,
 	youth->call_began = host_ticks(&space->monitor->host);
 	if (call->number == SYS_exit_group || call->number == SYS_execve)
 		youth->notes->penalty /= 2;
+	/* It has no other thread and no new child to tell of. Only a filter could fail the call. */
+	if (call->number == SYS_exit_group && !thread->sandbox)
+		seize_skip_exit_stop(thread->tid);
 	return false;
 }

@@ -7,7 +7,7 @@
  *
  * 1. glibc's loader maps the libraries. It runs no code but its own until it sets up the first
  *    thread, where it has a tripwire. The libraries' sites then get tripwires too.
- * 2. It relocates them, up to a tripwire on its last call of _dl_debug_state(). This stage is left
+ * 2. It relocates them, up to a tripwire just before the first constructor. This stage is left
  *    out if a file that is not glibc's has IFUNC resolvers, which could make any call.
  * 3. The thread stops at each system call. It may make a few dozen plain ones, such as reading and
  *    writing files. Any other is postponed until the process is armed.
@@ -21,6 +21,12 @@
 #pragma once
 
 #include "monitor/process/address_space.h"
+
+/*
+ * A youth begins with no injected call, so the thread need not be stopped a second time, on its way
+ * out of the exec. If this is true it may be parked where it is, until youth_begin() has failed.
+ */
+bool youth_may_begin_at_exec_stop(const struct thread *thread);
 
 /* For a program at its exec, once it has been surveyed. Returns false if it has to be armed now. */
 bool youth_begin(struct address_space *space);

@@ -165,6 +165,14 @@ bool thread_run_to(struct thread *thread, int request, bool want_event_stop)
 	}
 }
 
+bool thread_park(struct thread *thread)
+{
+	if (!thread_run_to(thread, PTRACE_CONT, true) || !thread_registers(thread))
+		return false;
+	thread_set_state(thread, THREAD_PARKED);
+	return true;
+}
+
 bool thread_stop_again(struct thread *thread)
 {
 	thread_interrupt(thread);

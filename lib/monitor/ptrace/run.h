@@ -35,3 +35,6 @@ void run_release_exit(struct monitor *monitor, struct report *report);
 
 /* Moves all of the kernel's reports to the backlog, and lets the threads that are dying go on. */
 void run_reap_dying(struct monitor *monitor);
+
+/* Runs a thread that has stopped inside a system call to its way out, where it can be borrowed. */
+bool thread_park(struct thread *thread);

@@ -56,3 +56,8 @@ int seize_thread(struct monitor *monitor, pid_t tid)
 	set_alarm(0);
 	return result;
 }
+
+void seize_skip_exit_stop(pid_t tid)
+{
+	ptrace(PTRACE_SETOPTIONS, tid, NULL, as_pointer(TRACE_OPTIONS ^ PTRACE_O_TRACEEXIT));
+}

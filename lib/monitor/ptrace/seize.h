@@ -12,3 +12,6 @@
  * that was in an exec has its process's id afterwards.
  */
 int seize_thread(struct monitor *monitor, pid_t tid);
+
+/* For a thread that is stopped, and whose next report is to be that it is gone. */
+void seize_skip_exit_stop(pid_t tid);
