@@ -19,8 +19,9 @@ PROBES = {"bare": [PLUGIN], "tripwires": [PLUGIN, VISIT]}
 
 LOADED = life(0)
 
-# From an exec to the end of a youth, the monitor takes fewer steps than this.
-YOUTH_STEPS = 80
+# This many of the monitor's steps reach from an exec into the arming that ends a youth. They do not
+# reach the first doorbell, whose SIGURG the program gets if the monitor dies just then.
+YOUTH_STEPS = 150
 
 CAN_BE_YOUNG = harness.MACHINE == "x86_64"
 
@@ -277,6 +278,6 @@ class Deaths(Young, stress.Stress):
     def test_both_die_at_any_step_of_a_youth(self, steps):
         self.prefix, self.orders, self.log = install_with_assassin(self)
         steps = f"exec catch {steps}"
-        every = range(*self.die_at(0, steps))
-        for step in every if stress.LONG else self.random.sample(every[:YOUTH_STEPS], 6):
+        every = range(*self.die_at(0, steps))[:YOUTH_STEPS]
+        for step in every if stress.LONG else self.random.sample(every, 6):
             self.die_at(step, steps)
