@@ -19,9 +19,9 @@ PROBES = {"bare": [PLUGIN], "tripwires": [PLUGIN, VISIT]}
 
 LOADED = life(0)
 
-# This many of the monitor's steps reach from an exec into the arming that ends a youth. They do not
-# reach the first doorbell, whose SIGURG the program gets if the monitor dies just then.
-YOUTH_STEPS = 150
+# This many of the monitor's steps reach from the end of a youth to its first injected calls. They
+# do not reach the first doorbell, whose SIGURG the program gets if the monitor dies just then.
+GROWTH_STEPS = 30
 
 CAN_BE_YOUNG = harness.MACHINE == "x86_64"
 
@@ -274,10 +274,11 @@ class Deaths(Young, stress.Stress):
         harness.wait_until(self.orphans_are_gone, "the monitor to end")
         return first, self.log.stat().st_size
 
+    @x86_64_only
     @each({"a_hit": "visit", "a_call": "pipe visit"})
     def test_both_die_at_any_step_of_a_youth(self, steps):
         self.prefix, self.orders, self.log = install_with_assassin(self)
-        steps = f"exec catch {steps}"
-        every = range(*self.die_at(0, steps))[:YOUTH_STEPS]
+        first, last = self.die_at(0, "exec catch")
+        every = range(first, last + GROWTH_STEPS)
         for step in every if stress.LONG else self.random.sample(every, 6):
-            self.die_at(step, steps)
+            self.die_at(step, f"exec catch {steps}")

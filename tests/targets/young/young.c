@@ -164,12 +164,13 @@ static void make_many_calls(void)
 		CHECK(getppid() > 0);
 }
 
-/* A second call would give other descriptors. */
+/* A second call would give other descriptors. So does a memfd that a dying monitor has left. */
 static void make_a_pipe(void)
 {
 	int lowest = dup(STDIN_FILENO), ends[2];
 
-	CHECK(close(lowest) == 0 && pipe(ends) == 0 && ends[0] == lowest);
+	CHECK(close(lowest) == 0 && pipe(ends) == 0);
+	CHECK(ends[0] == lowest || fcntl(lowest, F_GET_SEALS) >= 0);
 }
 
 static void map_code(void)
