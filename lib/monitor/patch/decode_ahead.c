@@ -1,5 +1,6 @@
 #include "monitor/patch/decode_ahead.h"
 
+#include "base/shortage.h"
 #include "dwarf/close.h"
 #include "elf/open.h"
 #include "monitor/workers.h"
@@ -13,20 +14,37 @@ struct decode_ahead {
 	VEC(uint64_t) starts; /* ascending */
 };
 
+/* What was decoded while a table could not be read may be wrong, so none of it is kept. */
+static void start_over(struct decoded_file *decoded)
+{
+	struct decoded_file empty = {
+		.object = decoded->object, .decoder = decoded->decoder, .calls = decoded->calls};
+
+	decoded->calls = (struct syscall_sites){0};
+	decoded_file_free(decoded);
+	*decoded = empty;
+}
+
 static void *run(void *context)
 {
 	struct decode_ahead *ahead = context;
 	struct decoded_file *decoded = ahead->decoded;
 	const char *reason;
+	bool ran_short = false;
 
-	for (size_t i = 0; i < ahead->starts.count; i++) {
+	shortage_watch();
+	for (size_t i = 0; !ran_short && i < ahead->starts.count; i++) {
 		uint64_t start = ahead->starts.items[i];
 
 		map_prefetch(&decoded->functions, *vec_ahead(&ahead->starts, i));
 		decoded_file_trim(decoded);
 		decoded_function_of_site(decoded, start, &reason);
 		decoded_file_is_read(decoded, start, patch_sizes()->jump);
+		ran_short = shortage_seen();
+		shortage_watch();
 	}
+	if (ran_short)
+		start_over(decoded);
 	/* Among so many sites, some are sure to be cramped. */
 	if (decoded->branch_targets.bits)
 		branch_targets_find_far(&decoded->branch_targets, decoded->object);
