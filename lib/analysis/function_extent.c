@@ -23,7 +23,7 @@ static int add_start(void *context, const struct function_symbol *function)
 static uint64_t find_limit(struct binary_functions *functions, uint64_t start)
 {
 	if (!functions->starts.count) {
-		if (object_each_function(functions->object, NULL, add_start, functions, NULL) < 0)
+		if (object_each_function_place(functions->object, add_start, functions) < 0)
 			functions->starts.count = 0;
 		ranges_sort(&functions->starts);
 	}

@@ -27,7 +27,7 @@ void unsized_functions_find(struct unsized_functions *unsized, struct object *ob
 	struct search s = {{.object = object, .decoder = decoder}, &unsized->ranges};
 
 	if (!unsized->searched)
-		object_each_function(object, NULL, add_if_unsized, &s, NULL);
+		object_each_function_place(object, add_if_unsized, &s);
 	unsized->searched = true;
 	vec_free(&s.functions.starts);
 }

@@ -19,6 +19,7 @@ struct walk {
 	void *context;
 	const struct clues *clues; /* or NULL */
 	bool only_parts;
+	bool leaves_names; /* unsplit */
 	struct error *err;
 };
 
@@ -88,6 +89,8 @@ static int offer(const struct walk *walk, struct object *source, const struct el
 		return 0;
 	if (!names_function(walk, entry) || !has_code(walk, symbol->link_address))
 		return 0;
+	if (walk->leaves_names)
+		return walk->visit(walk->context, &(struct function_symbol){.symbol = *symbol});
 
 	struct function_symbol function = {*symbol, name_split(symbol->name),
 					   entry->binding == STB_LOCAL,
@@ -164,6 +167,13 @@ int object_each_function(struct object *object, const char *name, function_visit
 			 void *context, struct error *err)
 {
 	return walk_object((struct walk){object, name, .visit = visit, .context = context}, err);
+}
+
+int object_each_function_place(struct object *object, function_visitor *visit, void *context)
+{
+	return walk_object(
+		(struct walk){object, .visit = visit, .context = context, .leaves_names = true},
+		NULL);
 }
 
 int object_each_function_like(struct object *object, const struct clues *clues,

@@ -22,6 +22,9 @@ typedef int function_visitor(void *context, const struct function_symbol *functi
 int object_each_function(struct object *object, const char *name, function_visitor *visit,
 			 void *context, struct error *err);
 
+/* Visits all functions, and is quicker since it gives only their `symbol`. */
+int object_each_function_place(struct object *object, function_visitor *visit, void *context);
+
 /* Visits all functions but those whose names are mangled and lack one of the clues. */
 int object_each_function_like(struct object *object, const struct clues *clues,
 			      function_visitor *visit, void *context, struct error *err);
