@@ -1,13 +1,6 @@
 #include "arch/x86_64/emit.h"
 
-#define TWO_BYTE 0x0f00
 #define RIP_RELATIVE 5
-#define LONGEST_OP 9 /* REX, two of opcode, ModRM, SIB and a displacement */
-
-void emit_byte(struct emitter *e, unsigned int byte)
-{
-	emit_bytes(e, &(uint8_t){(uint8_t)byte}, 1);
-}
 
 void emit_distance(struct emitter *e, uint64_t target, size_t trailing)
 {
@@ -15,55 +8,6 @@ void emit_distance(struct emitter *e, uint64_t target, size_t trailing)
 
 	e->failed |= !fits_32(distance);
 	emit_u32(e, (uint32_t)distance);
-}
-
-/* Returns the end of what it has written. */
-static ALWAYS_INLINE uint8_t *put_modrm(uint8_t *out, unsigned int reg, struct operand_x86 rm)
-{
-	unsigned int base = rm.base & 7, mod = 3;
-	bool has_sib = rm.is_memory && (rm.index != NO_REG || base == RSP);
-
-	if (rm.is_memory && rm.displacement == 0 && base != RBP)
-		mod = 0;
-	else if (rm.is_memory)
-		mod = rm.displacement == (int8_t)rm.displacement ? 1 : 2;
-	*out++ = (uint8_t)(mod << 6 | (reg & 7) << 3 | (has_sib ? RSP : base));
-	if (has_sib)
-		*out++ = (uint8_t)((unsigned int)rm.scale_log2 << 6 |
-				   (rm.index == NO_REG ? RSP : rm.index & 7) << 3 | base);
-	if (mod == 1)
-		*out++ = (uint8_t)rm.displacement;
-	return mod == 2 ? mempcpy(out, &rm.displacement, sizeof(rm.displacement)) : out;
-}
-
-/*
- * `reg` is a register or an extension of the opcode. A large plan has tens of millions of these, so
- * room is checked once for each, and only the end of the buffer takes a copy.
- */
-static ALWAYS_INLINE void emit_op(struct emitter *e, bool wide, unsigned int opcode,
-				  unsigned int reg, struct operand_x86 rm)
-{
-	unsigned int rex =
-		(wide ? 8U : 0U) | (reg & 8) >> 1 | (rm.index & 8) >> 2 | (rm.base & 8) >> 3;
-	uint8_t spare[LONGEST_OP];
-	bool has_room = e->capacity - e->size >= LONGEST_OP;
-	uint8_t *start = has_room ? e->code + e->size : spare, *out = start;
-
-	if (rex)
-		*out++ = (uint8_t)(0x40 | rex);
-	if (opcode & TWO_BYTE)
-		*out++ = (uint8_t)(opcode >> 8);
-	*out++ = (uint8_t)opcode;
-	out = put_modrm(out, reg, rm);
-	if (likely(has_room))
-		e->size += (size_t)(out - start);
-	else
-		emit_bytes(e, spare, (size_t)(out - start));
-}
-
-void emit_load(struct emitter *e, enum reg to, struct operand_x86 from)
-{
-	emit_op(e, true, 0x8b, to, from);
 }
 
 void emit_load_sized(struct emitter *e, enum reg to, struct operand_x86 from, size_t size,
@@ -75,11 +19,6 @@ void emit_load_sized(struct emitter *e, enum reg to, struct operand_x86 from, si
 		emit_op(e, is_signed, is_signed ? 0x63 : 0x8b, to, from);
 	else
 		emit_load(e, to, from);
-}
-
-void emit_store(struct emitter *e, struct operand_x86 to, enum reg from)
-{
-	emit_op(e, true, 0x89, from, to);
 }
 
 void emit_store_u32(struct emitter *e, struct operand_x86 to, enum reg from)
@@ -106,11 +45,6 @@ void emit_constant(struct emitter *e, enum reg to, uint64_t value)
 		emit_u32(e, (uint32_t)value);
 }
 
-void emit_lea(struct emitter *e, enum reg to, struct operand_x86 from)
-{
-	emit_op(e, true, 0x8d, to, from);
-}
-
 void emit_lea_address(struct emitter *e, enum reg to, uint64_t address)
 {
 	emit_byte(e, 0x48 | (to & 8) >> 1);
@@ -128,22 +62,6 @@ void emit_load_vector(struct emitter *e, enum reg to, unsigned int xmm)
 void emit_load_if(struct emitter *e, enum condition condition, enum reg to, enum reg from)
 {
 	emit_op(e, true, TWO_BYTE | 0x40 | condition, to, in_reg(from));
-}
-
-void emit_alu(struct emitter *e, enum alu op, enum reg to, struct operand_x86 from)
-{
-	emit_op(e, true, op << 3 | 3, to, from);
-}
-
-void emit_alu_constant(struct emitter *e, enum alu op, struct operand_x86 to, int32_t value)
-{
-	bool small = value == (int8_t)value;
-
-	emit_op(e, true, small ? 0x83 : 0x81, op, to);
-	if (small)
-		emit_byte(e, (unsigned int)value);
-	else
-		emit_u32(e, (uint32_t)value);
 }
 
 void emit_add_to_memory(struct emitter *e, struct operand_x86 to, enum reg from)

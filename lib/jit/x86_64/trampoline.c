@@ -38,6 +38,7 @@ void emit_enter(struct builder *b)
 	b->map->frame_size = b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE;
 	emit_lea(e, RSP, at(RSP, -b->map->frame_size));
 	set_mark(b, MARK_FRAME);
+#pragma GCC unroll 16
 	for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++)
 		emit_store(e, in_frame(FRAME_SAVED + 8 * i), saved_regs[i]);
 	set_mark(b, MARK_SAVED);
@@ -127,6 +128,7 @@ void emit_restore(struct builder *b)
 
 	emit_load(e, RAX, in_frame(FRAME_FLAGS));
 	emit_flags_from_ax(e);
+#pragma GCC unroll 16
 	for (size_t i = 0; i < ARRAY_SIZE(saved_regs); i++)
 		emit_load(e, saved_regs[i], in_frame(FRAME_SAVED + 8 * i));
 	emit_lea(e, RSP, at(RSP, b->map->frame_size));
