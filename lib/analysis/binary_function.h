@@ -9,6 +9,7 @@
 #include "base/bump.h"
 #include "base/map.h"
 #include "elf/types.h"
+#include "ir/call_role.h"
 
 enum __attribute__((packed)) exit_kind {
 	EXIT_RETURN,

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
-#include "ir/plan.h"
+#include "ir/site_spec.h"
 #include "resolve/probe_state.h"
 #include "shm/region.h"
 

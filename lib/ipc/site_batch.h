@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "ir/plan.h"
+#include "ir/site_spec.h"
 
 /* Start with all zeroes. The sites must live until the batch is cleared. */
 struct site_writer {

@@ -1,68 +1,8 @@
 #include "ir/plan.h"
 
+#include <string.h>
+
 #include "base/shared.h"
-#include "base/text.h"
-#include "base/vec.h"
-
-static int64_t wrapping_add(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-bool fetch_append(struct fetch *fetch, struct fetch_step step)
-{
-	struct fetch_step *last = fetch->step_count ? &fetch->steps[fetch->step_count - 1] : NULL;
-
-	if (step.op == FETCH_NARROW && step.size >= sizeof(uint64_t))
-		return true;
-	if (step.op == FETCH_ADD && !last) {
-		fetch->offset = wrapping_add(fetch->offset, step.amount);
-		return true;
-	}
-	if (step.op == FETCH_ADD && last->op == FETCH_ADD) {
-		last->amount = wrapping_add(last->amount, step.amount);
-		return true;
-	}
-	if (fetch->step_count == FETCH_MAX_STEPS)
-		return false;
-	fetch->steps[fetch->step_count++] = step;
-	return true;
-}
-
-bool fetch_reads_memory(const struct fetch *fetch)
-{
-	for (size_t i = 0; i < fetch->step_count; i++)
-		if (fetch->steps[i].op == FETCH_LOAD)
-			return true;
-	return false;
-}
-
-bool fetch_equal(const struct fetch *a, const struct fetch *b)
-{
-	bool equal = a->base == b->base && a->index == b->index && a->scale == b->scale &&
-		     a->add_load_bias == b->add_load_bias &&
-		     a->add_thread_pointer == b->add_thread_pointer && a->offset == b->offset &&
-		     a->step_count == b->step_count;
-
-	for (size_t i = 0; equal && i < a->step_count; i++)
-		equal = a->steps[i].op == b->steps[i].op && a->steps[i].size == b->steps[i].size &&
-			a->steps[i].is_signed == b->steps[i].is_signed &&
-			a->steps[i].amount == b->steps[i].amount;
-	return equal;
-}
-
-uint64_t fetch_hash(const struct fetch *fetch)
-{
-	uint64_t hash = hash_mix((uint64_t)fetch->base << 48 | (uint64_t)fetch->index << 32 |
-					 (uint64_t)fetch->scale << 24,
-				 (uint64_t)fetch->offset);
-
-	for (size_t i = 0; i < fetch->step_count; i++)
-		hash = hash_mix(hash + fetch->steps[i].op + 1, (uint64_t)fetch->steps[i].amount);
-	return hash;
-}
-
-/* ---- Plans ---- */
 
 /* What the fields of a shared plan lie in. It is a block of base/shared.h. */
 struct shared_fields {
@@ -318,74 +258,7 @@ static bool add_to_unshared(struct plan *plan, const struct fetch *fetch, bool i
 	return true;
 }
 
-/* ---- Sites ---- */
-
-static bool add_own_field(struct site_spec *site, const struct fetch *fetch, bool is_return_key)
+bool plan_add_own_field(struct plan *plan, const struct fetch *fetch, bool is_return_key)
 {
-	bool ok = (site->plan.is_shared ? add_to_shared : add_to_unshared)(&site->plan, fetch,
-									   is_return_key);
-
-	site->flow.own_fields += ok;
-	return ok;
-}
-
-bool site_add_own_field(struct site_spec *site, struct fetch fetch)
-{
-	return add_own_field(site, &fetch, false);
-}
-
-bool site_add_return_key(struct site_spec *site, struct fetch fetch)
-{
-	return add_own_field(site, &fetch, true);
-}
-
-bool site_add_note(struct site_spec *site, char *note)
-{
-	AUTO_FREE char *old = take_pointer(site->note);
-
-	site->note = old && note ? format_new("%s; %s", old, note) : take_pointer(note);
-	free(note);
-	return site->note;
-}
-
-void site_free(struct site_spec *site)
-{
-	shared_drop(site->name);
-	shared_drop(site->function);
-	free(site->flow.parts);
-	free(site->refusal);
-	free(site->note);
-	plan_free(&site->plan);
-	*site = (struct site_spec){0};
-}
-
-static size_t count_fields(const struct sites *sites)
-{
-	return sites->settled_fields +
-	       (sites->count ? sites->items[sites->count - 1].plan.field_count : 0);
-}
-
-bool sites_are_too_many(const struct sites *sites)
-{
-	return sites->overflowed || sites->count > SITES_MAX ||
-	       count_fields(sites) > SITES_MAX_FIELDS;
-}
-
-bool sites_push(struct sites *sites, struct site_spec site)
-{
-	size_t fields = count_fields(sites);
-
-	sites->overflowed = sites_are_too_many(sites);
-	if (sites->overflowed || !vec_push(sites, site))
-		return false;
-	sites->settled_fields = fields;
-	return true;
-}
-
-void sites_free(struct sites *sites)
-{
-	vec_each(site, sites)
-		site_free(site);
-	free(sites->items);
-	*sites = (struct sites){0};
+	return (plan->is_shared ? add_to_shared : add_to_unshared)(plan, fetch, is_return_key);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/filter.h"
+#include "ir/site_spec.h"
 #include "jit/syscall_hook.h"
 
 struct trampoline_probe {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/binary_function.h"
+#include "ir/site_spec.h"
 #include "lang/condition.h"
 #include "lang/parsed.h"
 

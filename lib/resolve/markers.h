@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elf/sdt_notes.h"
+#include "ir/site_spec.h"
 #include "lang/probe.h"
 
 /* Does the work of probe_resolve() for a marker, once FILE is known to match. */

@@ -1,6 +1,7 @@
 /* What probe_resolve() has found for a probe in a file, ahead of the registry's asking. */
 #pragma once
 
+#include "ir/site_spec.h"
 #include "resolve/matched_code.h"
 
 /* Many sites are taken in parts of at least this size, so that no step is long. */

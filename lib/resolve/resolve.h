@@ -1,6 +1,7 @@
 /* From a probe of any kind to its sites. */
 #pragma once
 
+#include "ir/site_spec.h"
 #include "lang/probe.h"
 #include "resolve/matched_code.h"
 

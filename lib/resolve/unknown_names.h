@@ -1,6 +1,7 @@
 /* Variables that a probe names, and that none of its sites has. */
 #pragma once
 
+#include "ir/site_spec.h"
 #include "lang/probe.h"
 
 /* Whether the fields or the filter name variables that have yet to be found at some site. */

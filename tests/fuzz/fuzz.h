@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "elf/object.h"
+#include "ir/site_spec.h"
 
 /*
  * Runs one input, and aborts if an invariant breaks. True if the input got past the first refusal,
