@@ -32,6 +32,21 @@ void patch_points_want_semaphore(struct point_list *list, const struct site *sit
 
 void patch_points_free(struct point_list *list);
 
+static inline struct site **point_sites(const struct point_list *list,
+					const struct patch_point *point)
+{
+	return armed_sites_of(&list->space->armed, point);
+}
+
+/* Sites lie all over the heap, so a pass over the list fetches those of a later point ahead. */
+static ALWAYS_INLINE void point_list_prefetch(const struct point_list *list,
+					      const struct patch_point *point)
+{
+	point = vec_ahead(&list->points, (size_t)(point - list->points.items));
+	for (uint32_t i = 0; i < point->site_count; i++)
+		site_prefetch(point_sites(list, point)[i]);
+}
+
 /* Whether hooks on system calls have to be breakpoints, which they otherwise never are. */
 static inline bool hooks_trap(const struct address_space *space)
 {
