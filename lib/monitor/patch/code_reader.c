@@ -35,13 +35,13 @@ void code_reader_free(struct code_reader *reader)
 static bool page_has(const struct code_reader *reader, size_t offset, const uint8_t *code,
 		     size_t size)
 {
-	if (memcmp(reader->bytes + offset, code, size) == 0)
+	if (memcmp(reader->page.bytes + offset, code, size) == 0)
 		return true;
 
-	const uint8_t *bits = map_get(&reader->poked, reader->page);
+	const uint8_t *bits = map_get(&reader->poked, reader->page.start);
 
 	for (size_t at = offset; bits && at < offset + size; at++)
-		if (reader->bytes[at] != code[at - offset] &&
+		if (reader->page.bytes[at] != code[at - offset] &&
 		    !(bits[at / CHAR_BIT] >> at % CHAR_BIT & 1))
 			return false;
 	return bits;
@@ -53,21 +53,17 @@ bool code_reader_finds(const struct address_space *space, uint64_t runtime_addre
 	struct code_reader own, *reader = space->code_reader;
 
 	if (!reader) {
-		own.page = 0;
+		own.page.start = 0;
 		own.threads_run = own.needs_stop = false;
 		own.poked = (struct map){0};
 		reader = &own;
 	}
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t offset = (runtime_address + done) % CODE_PAGE;
-		uint64_t page = runtime_address + done - offset;
 
-		if (page != reader->page)
-			reader->page = address_space_read(space, page, reader->bytes, CODE_PAGE)
-					       ? page
-					       : 0;
 		part = MIN(size - done, CODE_PAGE - offset);
-		if (!reader->page || !page_has(reader, offset, code + done, part)) {
+		if (!code_page_load(&reader->page, space, runtime_address + done) ||
+		    !page_has(reader, offset, code + done, part)) {
 			reader->needs_stop |= reader->threads_run;
 			return false;
 		}

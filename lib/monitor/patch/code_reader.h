@@ -4,15 +4,11 @@
  */
 #pragma once
 
-#include "monitor/process/address_space.h"
-
-/* A system call costs about as much as copying this many bytes. No page is smaller. */
-#define CODE_PAGE 4096
+#include "monitor/patch/code_page.h"
 
 /* Start with all zeroes. */
 struct code_reader {
-	uint64_t page; /* the runtime address of `bytes`, or 0 */
-	uint8_t bytes[CODE_PAGE];
+	struct code_page page;
 	struct map poked; /* by page: a bit for each byte that one of our patches has replaced */
 
 	/*

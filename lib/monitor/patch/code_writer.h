@@ -10,8 +10,7 @@
 /* Start with {.space = ...}, and end with code_writer_flush(). */
 struct code_writer {
 	const struct address_space *space;
-	uint64_t page; /* the runtime address of `bytes`, or 0 */
-	uint8_t bytes[CODE_PAGE];
+	struct code_page page;
 	size_t changed_start, changed_end; /* the offsets of what is not written yet */
 	size_t comparisons;		   /* with the file */
 	int failure;			   /* the errno of the last write that failed, or 0 */

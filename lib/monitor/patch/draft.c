@@ -199,7 +199,7 @@ static enum plan_progress plan_slice(struct address_space *space, struct injecti
 	if (injection && !find_same(&space->modules, &draft->modules.items[draft->next_module]))
 		return skip_module(space);
 	change_places(space);
-	draft->reader.page = 0;
+	draft->reader.page.start = 0;
 	draft->reader.threads_run = !injection;
 	space->code_reader = &draft->reader;
 
