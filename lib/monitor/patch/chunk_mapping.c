@@ -92,7 +92,7 @@ static int map_anonymous(struct injection *injection, const struct chunk *chunk,
 	return fail(err, ENOSPC, "the process has no free addresses near that code");
 }
 
-/* Where a sandbox rules out a memfd, the chunk does without its name. */
+/* Where a sandbox or a lack of descriptors rules out a memfd, the chunk does without its name. */
 int chunk_map_keeping_file(struct injection *injection, const struct chunk *chunk, int *own_fd,
 			   struct error *err)
 {
@@ -100,7 +100,7 @@ int chunk_map_keeping_file(struct injection *injection, const struct chunk *chun
 
 	int result = map_named(injection, chunk, own_fd, err);
 
-	return result == -EPERM || result == -EACCES || result == -ENOSYS
+	return result == -EPERM || result == -EACCES || result == -ENOSYS || result == -EMFILE
 		       ? map_anonymous(injection, chunk, err)
 		       : result;
 }
