@@ -257,6 +257,11 @@ class Debugged(Auto):
 
 
 class Sandboxed(Auto):
+    def assert_has_bare_breakpoints(self, trace):
+        self.assertEqual((trace.summary["backend"], trace.summary["lost_exact"]), ("ptrace", True))
+        self.assertEqual(warnings(trace), "the process's seccomp filter forbids mmap; its "
+                         "breakpoints would kill it if the monitor were killed")
+
     def test_the_kernel_takes_it(self):
         puppet = self.puppet(SANDBOX)
         trace = self.trace_three(puppet)
@@ -282,11 +287,11 @@ class Sandboxed(Auto):
                                     (["-fuse-ld=lld"], [], GUARDED)):
             with self.subTest(flags=flags, words=words, probe=probe):
                 trace = self.trace_three(self.puppet(SANDBOX, *flags), *words, probe=probe)
-                self.assert_exact(trace, "ptrace")
+                self.assert_has_bare_breakpoints(trace)
 
     def test_breakpoints_for_code_that_may_move(self):
         for env in ({"STAY": "1"}, {}):
-            self.assert_exact(self.trace_three(self.puppet(MOVES, SANDBOX, env=env)), "ptrace")
+            self.assert_has_bare_breakpoints(self.trace_three(self.puppet(MOVES, SANDBOX, env=env)))
 
     def test_a_backend_that_was_named_stays(self):
         trace = self.trace_three(self.puppet(SANDBOX), "-b", "jump")

@@ -160,7 +160,7 @@ class Awkward(Behaviour):
         target.out.expect("ready")
         tracer = self.attach(["test:step"], target.pid)
         os.kill(procfs.tracer(target.pid), signal.SIGTERM)
-        self.assertIn("ended early", self.finish(tracer).of("warning")[0]["message"])
+        self.assertIn("ended early", self.finish(tracer).of("warning")[-1]["message"])
         target.send("go")
         self.assertEqual(target.wait(), 0)
 

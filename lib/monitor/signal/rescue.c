@@ -4,6 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "base/shortage.h"
 #include "monitor/patch/arena_alloc.h"
 #include "monitor/patch/arena_sync.h"
 #include "monitor/patch/code_writer.h"
@@ -276,6 +277,18 @@ static void remove_handler(struct address_space *space)
 	rescue_area_release(space, &space->rescue, false);
 }
 
+/* No hit is missed for want of the handler, but a shortage fails a start as anywhere else. */
+static void warn_of_danger(struct address_space *space, const struct error *cause)
+{
+	static const char effect[] = "its breakpoints would kill it if the monitor were killed";
+	struct host_link *host = &space->monitor->host;
+
+	if (is_shortage(cause->code))
+		host_warn_of(host, address_space_pid(space), cause, effect);
+	else
+		host_warn(host, address_space_pid(space), "%s; %s", cause->text, effect);
+}
+
 void rescue_arm(struct address_space *space, size_t first_patch)
 {
 	struct injection injection = {.space = space};
@@ -294,8 +307,7 @@ void rescue_arm(struct address_space *space, size_t first_patch)
 		result = prepare_area(space, &injection, &sites, &err);
 	injection_end(&injection);
 	if (result < 0 && !address_space_is_dying(space))
-		host_warn_of(&space->monitor->host, address_space_pid(space), &err,
-			     "its breakpoints would kill it if the monitor were killed");
+		warn_of_danger(space, &err);
 	if (result < 0 || !sites.count) {
 		remove_handler(space);
 		return;
