@@ -176,10 +176,15 @@ void dispositions_on_system_call(struct thread *thread, const struct system_call
 		thread->next_action.handler = HANDLER_UNKNOWN;
 	if (!is_exit || call->result != 0)
 		return;
-	if (call->arguments[1] && action_of(thread->process, signal))
-		keep(action_of(thread->process, signal), &thread->next_action);
+
+	struct signal_action *copy = action_of(thread->process, signal);
+
 	handler_masks_on_call(thread, signal, call->arguments[1] ? &thread->next_action : NULL,
 			      call->arguments[2]);
+	if (!copy)
+		return;
+	if (call->arguments[1])
+		keep(copy, &thread->next_action);
 	if (!is_stood_in_for(thread->process, signal))
 		return;
 	show_own_action(space, call->arguments[2]);
