@@ -176,14 +176,15 @@ class Growing(Young):
         self.assert_hits(self.finish(tracer), [0], [])
 
     @x86_64_only
-    def test_a_program_that_always_grows_is_young_less_and_less_often(self):
-        runs = 16
-        tracer = self.begin("exec pause visit " * runs)
+    @each({"a_hit": ("", [0, 1, 3, 7, 15]), "many_calls": ("many", [0, 16])})
+    def test_a_program_is_young_less_and_less_often_after(self, case):
+        (step, wanted), runs = case, 17
+        tracer = self.begin(f"exec pause {step} visit " * runs)
         armed = []
         for _ in range(runs):
             armed.append(is_armed(self.ready(tracer)))
             tracer.send("")
-        self.assertEqual([run for run in range(runs) if not armed[run]], [0, 1, 3, 7, 15])
+        self.assertEqual([run for run in range(runs) if not armed[run]], wanted)
         self.assert_hits(self.finish(tracer), [0] * runs, [])
 
 

@@ -21,7 +21,7 @@
 #include "monitor/signal/dispositions.h"
 
 /* The stops for this many calls take about as long as arming does. */
-#define MOST_CALLS 32
+#define MOST_CALLS 16
 
 /* Arming takes a descriptor, which a process with a lower limit may soon have none of. */
 #define FEWEST_DESCRIPTORS 256
@@ -29,6 +29,7 @@
 /* A larger file is taken to have resolvers, since reading its symbols would hold others up. */
 #define LARGEST_EXAMINED ((off_t)4 << 20)
 
+#define LONG_RUN_PENALTY 15
 #define MOST_PENALTY 127
 
 static struct module *loader_of(const struct address_space *space)
@@ -157,6 +158,9 @@ void youth_end(struct address_space *space)
 		space->proc.is_scanned = true;
 	vec_each(module, &space->modules)
 		module->fresh &= space->youth.stage == YOUTH_MAPPING && module != loader_of(space);
+	/* That was the dearest kind of youth, and the next run is likely to make as many calls. */
+	if (!space->youth.calls_left)
+		notes->penalty = MAX(notes->penalty, LONG_RUN_PENALTY);
 	notes->runs_to_skip = notes->penalty;
 	notes->penalty = (uint8_t)MIN(2 * notes->penalty + 1, MOST_PENALTY);
 	space->loader.starting = false;

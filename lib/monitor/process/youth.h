@@ -9,7 +9,7 @@
  *    thread, where it has a tripwire. The libraries' sites then get tripwires too.
  * 2. It relocates them, up to a tripwire just before the first constructor. This stage is left
  *    out if a file that is not glibc's has IFUNC resolvers, which could make any call.
- * 3. The thread stops at each system call. It may make a few dozen plain ones, such as reading and
+ * 3. The thread stops at each system call. It may make a few plain ones, such as reading and
  *    writing files. Any other is postponed until the process is armed.
  *
  * A site's tripwire ends the youth too, and so do a signal and any stop of the world.
