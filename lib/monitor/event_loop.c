@@ -42,7 +42,11 @@ static void wait_for_work(struct event_loop *loop)
 		monitor_wake_at(monitor, loop->collector.next_search);
 	if (channel->is_congested && channel_has_output(channel))
 		monitor_wake_at(monitor, monotonic_ns() + NS_PER_MS * CONGESTED_RETRY_MS);
-	if (poll_until(fds, ARRAY_SIZE(fds), busy ? 1 : monitor->next_wake) <= 0)
+
+	uint64_t deadline = busy ? 1 : monitor->next_wake;
+
+	if (!turnover_poll(&monitor->reports.turnover, fds, ARRAY_SIZE(fds), deadline) &&
+	    poll_until(fds, ARRAY_SIZE(fds), deadline) <= 0)
 		return;
 	if (fds[0].revents)
 		reports_read_signals(&monitor->reports);

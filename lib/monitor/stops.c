@@ -105,6 +105,8 @@ void stops_handle(struct monitor *monitor, struct report report)
 
 	debug_log(&monitor->log, "thread %d reports %s (status %#x)", report.tid,
 		  report_kind_name(report.kind), (unsigned int)report.status);
+	if (monitor->state == MONITOR_TRACING && !monitor->request.open)
+		turnover_note(&monitor->reports.turnover, report.kind);
 	if (report.kind == REPORT_EXEC) {
 		lifecycle_on_exec(monitor, report);
 		return;

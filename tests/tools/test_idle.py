@@ -120,6 +120,15 @@ class Children(Counted):
         self.assertEqual(self.cost(lambda: self.come_and_go(puppet, "fork")), (3, 0))
         self.assertEqual(len(self.end(puppet, tracer).of("fork")), 2)
 
+    def test_the_monitor_goes_back_to_sleep(self):
+        """It polls for a moment after each of these stops."""
+        puppet, tracer = self.begin("launched", [GUARDED])
+        monitor = procfs.tracer(puppet.pid)
+        for _ in range(20):
+            self.come_and_go(puppet, "fork")
+        procfs.wait_for_state(monitor, "S")
+        self.assertEqual(len(self.end(puppet, tracer).of("exit")), 21)
+
     def test_the_stops_of_an_exec(self):
         puppet, tracer = self.begin("launched", [GUARDED, "uprobe:libc:mkfifo"])
         stops, worlds = self.cost(lambda: puppet.become(f"exec {program()}"))

@@ -8,6 +8,8 @@
 #include <poll.h>
 
 #include "base/vec.h"
+#include "monitor/ptrace/spin.h"
+#include "monitor/ptrace/turnover.h"
 #include "monitor/ptrace/wait_status.h"
 
 #define ANY_THREAD (-1)
@@ -25,7 +27,8 @@ struct reports {
 	VEC(struct report) backlog; /* taken, and not handled yet */
 	VEC(struct report) strays;  /* from children whose parents have not reported them yet */
 	bool out_of_memory;
-	unsigned int spin_penalty, spins_to_skip; /* these belong to run.c */
+	struct turnover turnover;
+	struct spin injection_spin; /* this belongs to run.c */
 };
 
 /* Blocks SIGCHLD and the signals that end the monitor. Returns 0 or a negative errno. */

@@ -11,7 +11,6 @@
 #define LEADER_PATIENCE (100 * NS_PER_MS)
 
 #define LONGEST_SPIN (60 * UINT64_C(1000)) /* nanoseconds */
-#define MOST_SPINS_SKIPPED 255U
 
 /* ---- Exit stops ---- */
 
@@ -64,26 +63,20 @@ static uint64_t patience_for(const struct monitor *monitor, pid_t tid)
 		       : LEADER_PATIENCE;
 }
 
-/*
- * An injected call stops again within microseconds, and waking the monitor's processor would double
- * that. So it asks without sleeping at first. Where that fails, as when the thread needs this very
- * processor, it is tried less and less often.
- */
+/* An injected call stops again within microseconds, unless it needs this very processor. */
 static bool take_soon(struct reports *reports, pid_t tid, uint64_t start, struct report *out)
 {
-	if (reports->spins_to_skip) {
-		reports->spins_to_skip--;
+	if (!spin_is_worth_trying(&reports->injection_spin))
 		return false;
-	}
 	for (bool is_first = true; is_first || monotonic_ns() - start < LONGEST_SPIN;
 	     is_first = false) {
 		if (report_take(tid, out)) {
-			reports->spin_penalty /= is_first ? 1 : 2;
+			if (!is_first)
+				spin_note_success(&reports->injection_spin);
 			return true;
 		}
 	}
-	reports->spin_penalty = MIN(2 * reports->spin_penalty + 1, MOST_SPINS_SKIPPED);
-	reports->spins_to_skip = reports->spin_penalty;
+	spin_note_failure(&reports->injection_spin);
 	return false;
 }
 
