@@ -51,6 +51,8 @@ struct binary_functions {
 	struct bump memory;	      /* of the functions, with their pieces and exits */
 	struct binary_function draft; /* its lists are reused for each function */
 	struct binary_function *newest;
+	struct binary_functions
+		*others; /* what another thread has analysed, or NULL; it owns them */
 	const struct binary_function
 		*last_asked; /* functions tend to be asked for again in order */
 };

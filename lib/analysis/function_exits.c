@@ -454,12 +454,14 @@ const struct binary_function *functions_get(struct binary_functions *functions, 
 
 	if (!function || function->start != start)
 		function = map_get(&functions->all, start);
+	if (!function && functions->others)
+		function = map_get(&functions->others->all, start);
 	if (!function && analyse(functions, start, size))
 		function = keep_draft(functions);
 	return functions->last_asked = function;
 }
 
-void functions_close(struct binary_functions *functions)
+static void close_own(struct binary_functions *functions)
 {
 	bump_free(&functions->memory);
 	vec_free(&functions->draft.pieces);
@@ -468,4 +470,12 @@ void functions_close(struct binary_functions *functions)
 	map_free_values(&functions->fetches);
 	vec_free(&functions->starts);
 	decoder_free(functions->decoder);
+}
+
+void functions_close(struct binary_functions *functions)
+{
+	close_own(functions);
+	if (functions->others)
+		close_own(functions->others);
+	free(functions->others);
 }

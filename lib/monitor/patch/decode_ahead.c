@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "dwarf/close.h"
 #include "elf/open.h"
+#include "monitor/patch/shared_analysis.h"
 #include "monitor/workers.h"
 
 #define FEWEST_FUNCTIONS 2000
@@ -12,6 +13,7 @@ struct decode_ahead {
 	struct decoded_file *decoded;
 	struct object *first; /* the object that `decoded` has at other times */
 	VEC(uint64_t) starts; /* ascending */
+	struct shared_analysis exits;
 };
 
 /* What was decoded while a table could not be read may be wrong, so none of it is kept. */
@@ -30,7 +32,10 @@ static void *run(void *context)
 	struct decode_ahead *ahead = context;
 	struct decoded_file *decoded = ahead->decoded;
 	const char *reason;
-	bool ran_short = false;
+
+	shared_analysis_help(&ahead->exits, decoded->object);
+
+	bool ran_short = object_vouch(decoded->object, 0, NULL) < 0;
 
 	shortage_watch();
 	for (size_t i = 0; !ran_short && i < ahead->starts.count; i++) {
@@ -55,18 +60,20 @@ static void *run(void *context)
 
 static void ahead_free(struct decode_ahead *ahead)
 {
+	sem_destroy(&ahead->exits.is_helped);
 	vec_free(&ahead->starts);
 	free(ahead);
 }
 
-struct decode_ahead *decode_ahead_begin(struct decoded_file *decoded,
-					const struct function_matches *functions)
+struct decode_ahead *decode_ahead_begin(struct decoded_file *decoded, struct matched_code *matched)
 {
+	const struct function_matches *functions = &matched->symbols;
 	struct decode_ahead *ahead =
 		functions->count >= FEWEST_FUNCTIONS ? calloc(1, sizeof(*ahead)) : NULL;
 
 	if (!ahead)
 		return NULL;
+	shared_analysis_init(&ahead->exits, matched);
 	ahead->decoded = decoded;
 	ahead->first = decoded->object;
 	decoded->object = vec_reserve(&ahead->starts, functions->count)
@@ -75,8 +82,10 @@ struct decode_ahead *decode_ahead_begin(struct decoded_file *decoded,
 	if (decoded->object) {
 		vec_each(function, functions)
 			ahead->starts.items[ahead->starts.count++] = function->link_address;
-		if (worker_thread_start(&ahead->thread, run, ahead))
+		if (worker_thread_start(&ahead->thread, run, ahead)) {
+			shared_analysis_lead(&ahead->exits);
 			return ahead;
+		}
 	}
 	object_close(decoded->object);
 	decoded->object = ahead->first;

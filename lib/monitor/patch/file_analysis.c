@@ -57,11 +57,12 @@ static void resolve_all(struct analysis *analysis)
 	vec_each(each, &analysis->resolutions) {
 		if (!ahead && analysis->for_jumps && !each->raise_only &&
 		    matched_code_find_ahead(&matched, each->spec, object))
-			ahead = decode_ahead_begin(&analysis->decoded, &matched.symbols);
+			ahead = decode_ahead_begin(&analysis->decoded, &matched);
 		each->result =
 			probe_resolve_next(each->spec, object, &matched, &each->specs, &each->err);
 	}
 	matched_code_free(&matched);
+	object_release_pages(object);
 	decode_ahead_end(ahead);
 }
 
@@ -71,7 +72,6 @@ static void analyse(void *job)
 	struct decoded_file *decoded = &analysis->decoded;
 
 	resolve_all(analysis);
-	object_release_pages(decoded->object);
 	vec_each(each, &analysis->resolutions) {
 		vec_each(spec, &each->specs) {
 			each->any_departs |= spec->flow.can_be_followed;
