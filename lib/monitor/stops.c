@@ -13,6 +13,7 @@
 #include "monitor/ring/ring_writers.h"
 #include "monitor/signal/delivery.h"
 #include "monitor/signal/dispositions.h"
+#include "monitor/signal/go_vfork.h"
 #include "monitor/signal/syscall_restart.h"
 
 static void on_system_call(struct thread *thread)
@@ -94,6 +95,8 @@ static void on_stop(struct thread *thread, struct report report)
 		on_clone(thread);
 		break;
 	default:
+		if (is_first)
+			go_vfork_on_birth(thread);
 		syscall_restart_after_interruption(thread, 0);
 		thread_resume(thread, 0);
 	}

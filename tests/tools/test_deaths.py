@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import harness
 import procfs
@@ -153,6 +154,21 @@ def survivor_class():
     return folder
 
 
+def catches(pid, number):
+    return int(procfs.status(pid)["SigCgt"], 16) >> (number - 1) & 1
+
+
+def rings_with_handlers(pid):
+    """Whether a process is stopped in the arena, and still has a handler for SIGSEGV."""
+    try:
+        pc = Path(f"/proc/{pid}/syscall").read_text().split()[-1]
+        return (procfs.state(pid) == "t" and pc != "running" and catches(pid, signal.SIGSEGV)
+                and any(each.start <= int(pc, 16) < each.end and "sdtrace-arena" in each.path
+                        for each in procfs.mappings(pid)))
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class Together(stress.Stress):
     """sdt-trace, with default options, dies with its monitor while breakpoints are being hit.
 
@@ -297,6 +313,30 @@ class Together(stress.Stress):
         self.probes = [f"uprobe:{self.command[0]}:{name}{survivors.FIELD}"
                        for name in ("runtime.mallocgc", "runtime.makechan", "runtime.sighandler")]
         self.deaths(mode, 3, 250)
+
+    @x86_64_only
+    def test_go_while_a_child_rings_before_it_has_reset_its_handlers(self):
+        """Go's handler would end the child, unless the wait here had got it marked to yield."""
+        self.command = [harness.build_go("survivors/survivor.go")]
+        self.probes = [f"uprobe:{self.command[0]}:main.main"]
+        tracer, target = self.start_both("attached", 0)
+        tracer.err.expect("^sdt-trace: tracing")
+        monitor = procfs.tracer(target.pid)
+
+        def catch():
+            os.kill(monitor, signal.SIGSTOP)
+            procfs.wait_for_state(monitor, "T")
+            caught = list(filter(rings_with_handlers, harness.children(target.pid)))
+            if not caught:
+                os.kill(monitor, signal.SIGCONT)
+            return caught
+
+        would_handle = catches(harness.wait_until(catch, "a child at the doorbell")[0],
+                               signal.SIGURG)
+        os.kill(monitor, signal.SIGKILL)
+        tracer.kill()
+        self.assert_ends_well(target, "attached")
+        self.assertFalse(would_handle)
 
     @x86_64_only
     @each(MODES)

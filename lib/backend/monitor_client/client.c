@@ -269,7 +269,7 @@ static void note_loss_of_monitor(struct client *client)
 		error_set(&state->failure, why.code, "%s; %s", why.text,
 			  client_monitor_has_died(client)
 				  ? "the targets run on untraced, with their semaphores raised, "
-				    "but one that can only have breakpoints is killed by the next"
+				    "but breakpoints kill one that has no rescue handler"
 				  : "tracing has ended");
 		state->has_targets = false;
 		state->incomplete = true;
