@@ -11,10 +11,11 @@
 
 static volatile long sum;
 
-#define DEFINE(n)                                         \
-	__attribute__((noipa)) static void step_##n(void) \
-	{                                                 \
-		sum += (n);                               \
+/* A step begins with an instruction that no monitor emulates, as it would aarch64's adrp. */
+#define DEFINE(n)                                                      \
+	__attribute__((noipa)) static void step_##n(volatile long *to) \
+	{                                                              \
+		*to += (n);                                            \
 	}
 #define ADDRESS(n) step_##n,
 
@@ -22,7 +23,7 @@ ALL(DEFINE)
 
 int main(void)
 {
-	static void (*const steps[])(void) = {ALL(ADDRESS)};
+	static void (*const steps[])(volatile long *) = {ALL(ADDRESS)};
 	char line[16];
 
 	allow_tracers();
@@ -30,7 +31,7 @@ int main(void)
 	while (hear(line, sizeof(line))) {
 		sum = 0;
 		for (size_t i = 0; i < COUNT_OF(steps); i++)
-			steps[i]();
+			steps[i](&sum);
 		CHECK(sum == 2000 * (1000 + 2999) / 2);
 		say("called");
 	}
