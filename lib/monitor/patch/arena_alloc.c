@@ -75,7 +75,7 @@ static int add_chunk(struct address_space *space, struct injection *injection,
 		result = fail_memory(err);
 	if (result == 0)
 		result = chunk_map_keeping_file(injection, &chunk, &fd, err);
-	if (result < 0) {
+	if (result != 0) {
 		chunk_free(&chunk);
 		return result;
 	}

@@ -144,7 +144,7 @@ static void add_place(struct places *places, const struct sdtrace_site *site)
 		kind++;
 	if (kind == KINDS || site->auxiliary)
 		return;
-	if (site->file != places->last_file) {
+	if (!places->last || site->file != places->last_file) {
 		places->last_file = site->file;
 		places->last = or_exit(bytes_map_obtain(&places->files, site->file,
 							strlen(site->file), sizeof(*places->last)));
