@@ -57,6 +57,11 @@ static inline bool loads_from_stack_top(const struct fetch *fetch, size_t step)
 /* Saves what a trampoline changes, and skips the rest if the monitor has died. */
 void emit_enter(struct builder *b);
 
+#define SKIPS_IF_DEAD 2
+
+/* Skips by one of these if the monitor has died. It changes the same registers as emit_enter(). */
+void emit_skips_if_dead(struct builder *b, size_t skips[SKIPS_IF_DEAD]);
+
 /* Skips if the 32 bits at this offset in the link are not 0. */
 size_t emit_skip_if_muted(struct builder *b, uint32_t mute);
 

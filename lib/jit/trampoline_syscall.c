@@ -141,9 +141,13 @@ void emit_call_note(struct builder *b)
 	if (!hook || !hook->waits.count)
 		return;
 
-	size_t none = emit_cases(b, &hook->waits);
+	size_t none = emit_cases(b, &hook->waits), dead[SKIPS_IF_DEAD];
 
+	/* Since the monitor's death, seccomp's strict mode may have taken the counter away. */
+	emit_skips_if_dead(b, dead);
 	emit_time(b);
 	emit_seal_time(b, hook->seal);
+	for (size_t i = 0; i < SKIPS_IF_DEAD; i++)
+		emit_land(&b->e, dead[i]);
 	emit_land(&b->e, none);
 }

@@ -28,6 +28,19 @@ void emit_seal_time(struct builder *b, uint64_t seal)
 	emit_store(&b->e, X0, SP, FRAME_SEAL);
 }
 
+void emit_skips_if_dead(struct builder *b, size_t skips[SKIPS_IF_DEAD])
+{
+	struct emitter *e = &b->e;
+
+	emit_constant(e, LINK, b->request->link);
+	emit_load(e, HEADER, LINK, LINK_HEADER);
+	skips[0] = emit_jump_ahead_if_zero(e, HEADER, true);
+	emit_load_sized(e, X0, HEADER, offsetof(struct region_header, alive), 4, false);
+	emit_constant(e, X2, b->request->monitor_pid);
+	emit_compare(e, X0, X2);
+	skips[1] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+}
+
 void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
@@ -41,14 +54,8 @@ void emit_enter(struct builder *b)
 	emit_read_system(e, X0, SYSTEM_FLAGS);
 	emit_store(e, X0, SP, FRAME_FLAGS);
 	set_mark(b, MARK_FLAGS);
-
-	emit_constant(e, LINK, b->request->link);
-	emit_load(e, HEADER, LINK, LINK_HEADER);
-	b->inert[b->inert_count++] = emit_jump_ahead_if_zero(e, HEADER, true);
-	emit_load_sized(e, X0, HEADER, offsetof(struct region_header, alive), 4, false);
-	emit_constant(e, X2, b->request->monitor_pid);
-	emit_compare(e, X0, X2);
-	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+	emit_skips_if_dead(b, b->inert);
+	b->inert_count = SKIPS_IF_DEAD;
 }
 
 size_t emit_skip_if_muted(struct builder *b, uint32_t mute)

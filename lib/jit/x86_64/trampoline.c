@@ -31,6 +31,18 @@ static void emit_header(struct builder *b)
 	emit_load(&b->e, RDI, at(RDI, LINK_HEADER));
 }
 
+void emit_skips_if_dead(struct builder *b, size_t skips[SKIPS_IF_DEAD])
+{
+	struct emitter *e = &b->e;
+
+	emit_header(b);
+	emit_alu_constant(e, ALU_CMP, in_reg(RDI), 0);
+	skips[0] = emit_jump_ahead_if(e, IF_EQUAL);
+	emit_compare_u32(e, at(RDI, offsetof(struct region_header, alive)),
+			 b->request->monitor_pid);
+	skips[1] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+}
+
 void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
@@ -45,13 +57,8 @@ void emit_enter(struct builder *b)
 	emit_flags_to_ax(e);
 	emit_store(e, in_frame(FRAME_FLAGS), RAX);
 	set_mark(b, MARK_FLAGS);
-
-	emit_header(b);
-	emit_alu_constant(e, ALU_CMP, in_reg(RDI), 0);
-	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_EQUAL);
-	emit_compare_u32(e, at(RDI, offsetof(struct region_header, alive)),
-			 b->request->monitor_pid);
-	b->inert[b->inert_count++] = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+	emit_skips_if_dead(b, b->inert);
+	b->inert_count = SKIPS_IF_DEAD;
 }
 
 size_t emit_skip_if_muted(struct builder *b, uint32_t mute)
