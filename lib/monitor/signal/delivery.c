@@ -78,14 +78,17 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 	if (!patch || patch->is_jump || patch->start != site)
 		return false;
 	/*
-	 * A pending SIGTRAP of the program's swallows ours. Then only the pc shows that ours has
-	 * fired, by lying inside the instruction.
+	 * A pending SIGTRAP of the program's swallows ours. That ours has fired then shows in the
+	 * pc, if that lies inside the instruction, or in that the signal has come although it was
+	 * blocked.
 	 */
 	if (!trap_is_breakpoint(info->si_code)) {
-		if (pc >= patch->end)
+		bool was_blocked = dispositions_on_trap(thread, SIGTRAP);
+
+		if (pc >= patch->end && !was_blocked)
 			return false;
 		registers_set_pc(thread_edit_registers(thread), site);
-		if (dispositions_on_trap(thread, SIGTRAP)) {
+		if (was_blocked) {
 			dispositions_resend(thread, SIGTRAP);
 			finish_hit(thread);
 		} else {
