@@ -90,5 +90,7 @@ void thread_resume(struct thread *thread, int signal)
 	thread->space->proc.is_scanned = false;
 	thread->asleep = (struct sleep_sample){0};
 	thread->resumed_at = monotonic_ns();
+	if (signal)
+		thread->mask_notes.last_signal = signal;
 	thread_continue(thread, request, signal);
 }

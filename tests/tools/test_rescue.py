@@ -7,7 +7,7 @@ import signal
 import harness
 import procfs
 import survivors
-from behaviour import Behaviour, each
+from behaviour import Behaviour, each, x86_64_only
 
 TRAP_BIT = 1 << (signal.SIGTRAP - 1)
 CALLS_PER_CHECK = 4
@@ -30,7 +30,7 @@ class Rescue(Behaviour):
         self.assertTrue(trace.hits)
 
     @each(["show", "handled", "many_actions", "pending", "ignored_in_a_wait", "inherited",
-           "masked_handlers"])
+           "masked_handlers", "odd_masks", "exec_in_a_handler"])
     def test_a_program_sees_its_own_signals(self, scenario):
         trace = self.trace(self.probes, [self.program, scenario])
         self.assertEqual(trace.stdout, self.call([self.program, scenario]).stdout)
@@ -52,6 +52,13 @@ class Rescue(Behaviour):
         thread = re.findall(r"thread (\d+) is new", log.read_text())[-1]
         self.assertEqual({hit["tid"] for hit in trace.hits}, {int(thread)})
         self.assertNotIn(f"thread {thread} reports syscall", log.read_text())
+
+    @x86_64_only
+    def test_a_pending_trap_does_not_hide_a_breakpoint_of_one_byte(self):
+        command = [self.program, "pending_at_one_byte"]
+        trace = self.trace([f"uprobe:{self.program}:one_byte{survivors.FIELD}"], command)
+        self.assertEqual((trace.stdout, len(trace.hits)), (self.call(command).stdout, 4))
+        self.assert_trapped(trace)
 
     @each(["raised", "trapped", "trapped_while_ignored"])
     def test_its_own_trap_still_kills(self, scenario):
@@ -111,6 +118,14 @@ class Rescue(Behaviour):
         self.assertEqual(signal_state(target.pid), state)
         self.assertNotIn(str(self.program), " ".join(procfs.patches(target.pid)))
         self.trace_a_cue(target, said)
+
+    @each({"jumps": False, "breakpoints": True})
+    def test_strict_mode_does_no_harm_to_a_survivor_with(self, traps):
+        target, _, _ = self.start_on_cue("strict_on_cue")
+        probes = self.probes if traps else ["uprobe:libc:mkfifo"]
+        self.kill_with_monitor(self.attach(probes, target.pid), target.pid)
+        target.send("")
+        self.assertEqual((target.wait(), target.stdout), (0, "ready\ndone\n"))
 
     def test_a_survivor_that_cannot_write_its_code_goes_on_out_of_line(self):
         tracer = self.launch(self.probes, [self.program, "undumpable"])

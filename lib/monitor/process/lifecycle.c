@@ -269,14 +269,12 @@ static void begin_program(struct thread *thread, bool launched)
 }
 
 /* The thread that has made the exec had another id until then, unless it was the leader. */
-static struct sandbox *sandbox_before_exec(const struct monitor *monitor, pid_t pid)
+static const struct thread *thread_before_exec(const struct monitor *monitor, pid_t pid)
 {
 	unsigned long tid;
-	const struct thread *thread = ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid) == 0
-					      ? thread_find(monitor, (pid_t)tid)
-					      : NULL;
 
-	return thread ? sandbox_inherit(thread) : NULL;
+	return ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid) == 0 ? thread_find(monitor, (pid_t)tid)
+								: NULL;
 }
 
 void lifecycle_on_exec(struct monitor *monitor, struct report report)
@@ -296,7 +294,9 @@ void lifecycle_on_exec(struct monitor *monitor, struct report report)
 
 	unsigned int work = old->stop.work & (WORK_LEAVE | WORK_DESCENDANTS);
 	bool owed = old->stop.owed, launched = process_is_before_exec(process);
-	struct sandbox *sandbox = sandbox_before_exec(monitor, pid);
+	const struct thread *former = thread_before_exec(monitor, pid);
+	struct sandbox *sandbox = former ? sandbox_inherit(former) : NULL;
+	struct mask_notes mask_notes = former ? former->mask_notes : (struct mask_notes){0};
 
 	process->thread_count++;
 	end_threads(monitor, process, old);
@@ -325,6 +325,7 @@ void lifecycle_on_exec(struct monitor *monitor, struct report report)
 	}
 	thread_note_stop(thread, report);
 	thread->sandbox = sandbox;
+	thread->mask_notes = mask_notes;
 
 	process->muted = !is_wanted;
 	if (launched && !monitor_runs_commands(monitor))

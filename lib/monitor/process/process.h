@@ -39,6 +39,7 @@ struct process {
 	/* These belong to signal/handler_masks.c. */
 	bool hides_handler_masks;
 	uint64_t unchecked_handlers; /* a set of signals */
+	uint64_t hidden_handlers; /* those whose action is installed without SIGTRAP in its mask */
 };
 
 static inline struct process *process_find(const struct monitor *monitor, pid_t pid)

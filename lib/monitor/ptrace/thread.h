@@ -25,6 +25,15 @@ struct timed_wait {
 	uint64_t deadline; /* 0 if there is no such wait */
 };
 
+/* What signal/trap_mask.c needs to tell a thread's own mask from the kernel's. It outlasts an exec.
+ */
+struct mask_notes {
+	uint64_t hidden_bits; /* what MASK_STAND_IN stands for in its mask, or 0 */
+	uint64_t hidden_mask; /* the mask that it was then given */
+	bool is_plain;	      /* the last mask that it has set needed no stand-in */
+	int last_signal;      /* that it was given, or 0 */
+};
+
 /* A fault whose handler may return to try a function's first instruction again. */
 struct retry {
 	uint64_t pc, sp;
@@ -104,12 +113,11 @@ struct thread {
 	struct signal_action next_action; /* the one that its hooked call installs */
 	uint64_t known_mask;		  /* its signal mask, when that was last certain */
 	uint64_t harmless_mask;		  /* one with which its trap has reset nothing, or 0 */
-	uint64_t hidden_bits;		  /* what MASK_STAND_IN stands for in its mask, or 0 */
-	uint64_t hidden_mask;		  /* the mask that it was then given */
-	bool owes_preemption;		  /* Go has tried to preempt it in relocated code */
-	int trapped_with;		  /* a signal of ours whose handler was then found reset */
-	int owed_signal;		  /* to be sent to it again once the handlers are mended */
-	int deferred_signal;		  /* it is parked with this until the others have stopped */
+	struct mask_notes mask_notes;
+	bool owes_preemption; /* Go has tried to preempt it in relocated code */
+	int trapped_with;     /* a signal of ours whose handler was then found reset */
+	int owed_signal;      /* to be sent to it again once the handlers are mended */
+	int deferred_signal;  /* it is parked with this until the others have stopped */
 
 	/* These belong to patch/. */
 	bool hit_recorded;	  /* during a rebuild: the probe at its pc has fired */

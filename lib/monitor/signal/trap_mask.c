@@ -5,17 +5,38 @@
 /* A new thread has its parent's mask, which that one has set just before. */
 static uint64_t hidden_bits(const struct thread *thread)
 {
-	return thread->hidden_bits ? thread->hidden_bits : thread->process->hidden_bits;
+	return thread->mask_notes.hidden_bits ? thread->mask_notes.hidden_bits
+					      : thread->process->hidden_bits;
 }
 
-/* A mask that is not of our making may be that of a signal handler. */
+/* A handler that blocks few signals may have been interrupted, and then shows by its own. */
+static bool is_in_hidden_handler(const struct thread *thread, uint64_t mask)
+{
+	uint64_t running = handler_mask_stand_in(mask) ? mask : 0;
+
+	if (thread->mask_notes.last_signal)
+		running |= signal_bit(thread->mask_notes.last_signal);
+	return thread->process->hides_handler_masks && running & thread->process->hidden_handlers;
+}
+
+/* A mask that is not of our making is that of a signal handler, or one that it has put back. */
 static uint64_t own_mask(const struct thread *thread, uint64_t mask)
 {
+	const struct mask_notes *notes = &thread->mask_notes;
+	uint64_t stand_in = handler_mask_stand_in(mask);
+
 	if ((mask & BOTH) != MASK_STAND_IN)
 		return mask;
-	if (thread->process->hides_handler_masks && mask != thread->hidden_mask)
-		return mask_without_stand_in(mask);
-	return hidden_bits(thread) ? (mask & ~BOTH) | hidden_bits(thread) : mask;
+	if (mask == notes->hidden_mask && notes->hidden_bits)
+		return (mask & ~BOTH) | notes->hidden_bits;
+	if (is_in_hidden_handler(thread, mask))
+		return (mask ^ stand_in) | MASK_TRAP;
+	if (!hidden_bits(thread) || notes->is_plain)
+		return mask;
+	/* What a mask with nearly all signals has hidden says nothing of one with few. */
+	if (stand_in && !handler_mask_stand_in(notes->hidden_mask))
+		return (mask ^ stand_in) | MASK_TRAP;
+	return (mask ^ stand_in) | hidden_bits(thread);
 }
 
 bool trap_mask_get(const struct thread *thread, uint64_t *mask)
@@ -29,11 +50,12 @@ bool trap_mask_get(const struct thread *thread, uint64_t *mask)
 /* A child that is not followed is about to hand its mask to a program that we will not see. */
 void trap_mask_set(struct thread *thread, uint64_t mask)
 {
+	thread->mask_notes.is_plain = !(mask & BOTH);
 	if (thread->space->rescue.is_active && mask & BOTH) {
-		thread->hidden_bits = thread->process->hidden_bits = mask & BOTH;
+		thread->mask_notes.hidden_bits = thread->process->hidden_bits = mask & BOTH;
 		if (!thread->process->muted)
 			mask = (mask & ~BOTH) | MASK_STAND_IN;
-		thread->hidden_mask = mask & ~MASK_UNBLOCKABLE;
+		thread->mask_notes.hidden_mask = mask & ~MASK_UNBLOCKABLE;
 	}
 	thread_set_mask(thread, mask);
 }
@@ -42,7 +64,10 @@ void trap_mask_hide(struct thread *thread)
 {
 	uint64_t mask;
 
-	if (thread->space->rescue.is_active && trap_mask_get(thread, &mask) && mask & BOTH)
+	if (!thread->space->rescue.is_active || !trap_mask_get(thread, &mask))
+		return;
+	thread->mask_notes.is_plain = true;
+	if (mask & BOTH)
 		trap_mask_set(thread, mask);
 }
 
@@ -62,7 +87,7 @@ void trap_mask_reveal_all(struct address_space *space)
 	vec_each(thread, &space->threads)
 		trap_mask_reveal(*thread);
 	vec_each(thread, &space->threads)
-		(*thread)->hidden_bits = (*thread)->process->hidden_bits = 0;
+		(*thread)->mask_notes.hidden_bits = (*thread)->process->hidden_bits = 0;
 }
 
 void trap_mask_recover(struct thread *thread)
@@ -75,6 +100,6 @@ void trap_mask_recover(struct thread *thread)
 
 void trap_mask_inherit(const struct thread *parent, struct thread *child)
 {
-	child->hidden_bits = child->process->hidden_bits = hidden_bits(parent);
-	child->hidden_mask = parent->hidden_mask;
+	child->mask_notes = parent->mask_notes;
+	child->mask_notes.hidden_bits = child->process->hidden_bits = hidden_bits(parent);
 }

@@ -3,6 +3,7 @@
  * has to be what it sees untraced.
  */
 #include <execinfo.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -261,6 +262,69 @@ static void masked_handlers(void)
 	}
 }
 
+/* Masks that look much like those that stand in for one with SIGTRAP, and the reverse. */
+static void odd_masks(void)
+{
+	static const int odd[] = {SIGSEGV, SIGTRAP, SIGINT};
+
+	for (size_t i = 0; i <= 2 * COUNT_OF(odd); i++) {
+		struct sigaction action = {.sa_handler = on_masked_aloud};
+
+		sigaddset(&action.sa_mask, SIGSTKFLT);
+		if (i / 2 < COUNT_OF(odd)) {
+			sigfillset(&action.sa_mask);
+			sigdelset(&action.sa_mask, odd[i / 2]);
+		}
+		set_masked_handlers(on_masked, 0);
+		CHECK(sigaction(SIGUSR2, &action, NULL) == 0);
+		set_blocked(i % 2 ? SIG_BLOCK : SIG_UNBLOCK, false);
+		raise_masked();
+		raise(SIGUSR2);
+		show("afterwards");
+	}
+}
+
+static void exec_to_show(int number UNUSED)
+{
+	execl("/proc/self/exe", "traps", "show", NULL);
+}
+
+static void exec_in_a_handler(void)
+{
+	set_masked_handlers(exec_to_show, 0);
+	raise_masked();
+}
+
+#ifdef __x86_64__
+/* A breakpoint on the first instruction leaves the pc at the second. */
+void one_byte(void);
+ASM_FUNCTION(one_byte, "ret\n ud2");
+
+static void pending_at_one_byte(void)
+{
+	for (int i = 0; i < 4; i++) {
+		set_action(i & 1 ? on_trap : SIG_DFL, 0);
+		set_blocked(SIG_BLOCK, i & 2);
+		raise(SIGTRAP);
+		one_byte();
+		show("blocked");
+		set_action(on_trap, 0);
+		set_blocked(SIG_UNBLOCK, true);
+	}
+}
+#endif
+
+/* Strict mode takes the cycle counter away, and kills for nearly every call. */
+static void strict_on_cue(void)
+{
+	char line[8];
+
+	allow_tracers();
+	say("ready");
+	CHECK(hear(line, sizeof(line)) && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+	syscall(SYS_exit, compute() == 0 || write(STDOUT_FILENO, "done\n", 5) != 5);
+}
+
 /* Nothing passes a hook between the cue, which is a signal, and the breakpoint in its handler. */
 static void masked_on_cue(void)
 {
@@ -309,6 +373,12 @@ int main(int argc, char **argv)
 		{"ignored_in_a_wait", ignored_in_a_wait},
 		{"inherited", inherited},
 		{"in_a_thread", in_a_thread},
+		{"exec_in_a_handler", exec_in_a_handler},
+		{"odd_masks", odd_masks},
+		{"strict_on_cue", strict_on_cue},
+#ifdef __x86_64__
+		{"pending_at_one_byte", pending_at_one_byte},
+#endif
 		{"show_on_cue", show_on_cue},
 		{"undumpable", undumpable},
 		{"masked_handlers", masked_handlers},
