@@ -66,6 +66,7 @@ int status_read(pid_t tid, struct status *out, struct error *err)
 		.own_tid = innermost_id(text, "NSpid", tid),
 		.seccomp_mode = (uint32_t)number_of(text, "Seccomp", 10),
 		.seccomp_filters = (uint32_t)number_of(text, "Seccomp_filters", 10),
+		.descriptor_slots = (uint32_t)number_of(text, "FDSize", 10),
 		.no_new_privileges = number_of(text, "NoNewPrivs", 10),
 		.blocked = number_of(text, "SigBlk", 16),
 		.ignored = number_of(text, "SigIgn", 16),

@@ -14,6 +14,7 @@ struct status {
 	pid_t own_tid;
 	uid_t uid[3]; /* real, effective, saved */
 	gid_t gid[3];
+	uint32_t descriptor_slots; /* all that it has open are below this */
 	uint32_t seccomp_mode;
 	uint32_t seccomp_filters;
 	bool no_new_privileges;

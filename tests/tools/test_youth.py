@@ -122,6 +122,15 @@ class Growing(Young):
     def test_a_program_that_could_raise_no_alarm_is_armed_at_its_exec(self, step):
         self.assert_hits(self.finish(self.begin(f"nnp {step} exec visit")), [0], [])
 
+    def test_so_is_one_that_could_run_out_of_descriptors(self):
+        self.assert_hits(self.finish(self.begin("crowd exec fill visit")), [0], [])
+
+    @x86_64_only
+    def test_one_that_clears_the_trigger_is_warned_of_and_armed(self):
+        trace = self.finish(self.begin("exec clear visit pause visit"), may_lose=True)
+        self.assertIn("last byte of its stack", trace.stderr)
+        self.assertEqual((trace.values("n"), trace.summary["lost_exact"]), ([1], False))
+
     @each({"root": "+sys_ptrace", "root_of_a_container": "-sys_ptrace"})
     def test_giving_up_root(self, capability):
         harness.need_root("to give it up")

@@ -95,6 +95,13 @@ bool tripwires_set_trigger(const struct address_space *space, enum trigger trigg
 				   1);
 }
 
+bool tripwires_have_trigger(const struct address_space *space, enum trigger trigger)
+{
+	uint8_t byte;
+
+	return !address_space_read(space, space->tripwires.trigger, &byte, 1) || byte == trigger;
+}
+
 /* ---- Adding one ---- */
 
 /* The file's bytes, if the process has the same. */

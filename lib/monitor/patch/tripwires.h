@@ -31,6 +31,9 @@ bool tripwires_add(struct address_space *space, const struct module *module,
 
 bool tripwires_set_trigger(const struct address_space *space, enum trigger trigger);
 
+/* False only if the process is seen to have another. */
+bool tripwires_have_trigger(const struct address_space *space, enum trigger trigger);
+
 /* Whether a stopped thread is on its way from a tripwire, or from a call that was postponed. */
 bool tripwires_have(struct thread *thread);
 

@@ -23,8 +23,8 @@
 /* The stops for this many calls take about as long as arming does. */
 #define MOST_CALLS 16
 
-/* Arming takes a descriptor, which a process with a lower limit may soon have none of. */
-#define FEWEST_DESCRIPTORS 256
+/* Arming takes a descriptor, and each call until then may take one or two. */
+#define SPARE_DESCRIPTORS (4 * MOST_CALLS)
 
 /* A larger file is taken to have resolvers, since reading its symbols would hold others up. */
 #define LARGEST_EXAMINED ((off_t)4 << 20)
@@ -100,10 +100,12 @@ static bool can_raise_alarm(struct thread *thread)
 static bool can_be_armed_later(const struct thread *thread)
 {
 	struct rlimit limit;
+	struct status status;
 
 	return address_space_allowance(thread->space) == UINT64_MAX &&
+	       thread_status(thread, &status, NULL) == 0 &&
 	       prlimit(thread->tid, RLIMIT_NOFILE, NULL, &limit) == 0 &&
-	       limit.rlim_cur >= FEWEST_DESCRIPTORS;
+	       limit.rlim_cur >= status.descriptor_slots + SPARE_DESCRIPTORS;
 }
 
 /* A youth that ends in arming has only added to the cost, so such a program has fewer of them. */
@@ -271,6 +273,16 @@ static bool may_make(const struct address_space *space, const struct system_call
 	       !(space->tripwires.all.count && call_makes_room_for_code(call));
 }
 
+static bool has_lost_trigger(struct address_space *space)
+{
+	if (!space->tripwires.all.count || tripwires_have_trigger(space, TRIGGER_CALL))
+		return false;
+	host_warn_of_gap(&space->monitor->host, address_space_pid(space),
+			 "the process has written to the last byte of its stack, so hits since its "
+			 "last system call may be missing");
+	return true;
+}
+
 bool youth_on_system_call(struct thread *thread, const struct system_call *call, bool is_exit,
 			  bool is_native)
 {
@@ -287,7 +299,7 @@ bool youth_on_system_call(struct thread *thread, const struct system_call *call,
 			grow(space);
 		return false;
 	}
-	if (!may_make(space, call)) {
+	if (has_lost_trigger(space) || !may_make(space, call)) {
 		rings_before_call(space, syscall_hooks_expect(thread, call));
 		tripwires_postpone_call(thread);
 		grow(space);

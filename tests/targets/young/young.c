@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -151,6 +152,30 @@ static void limit_memory(void)
 	CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20}) == 0);
 }
 
+static void use_up_descriptors(void)
+{
+	while (dup(STDIN_FILENO) >= 0)
+		continue;
+}
+
+static void leave_few_descriptors(void)
+{
+	const int limit = 300;
+
+	CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit}) == 0);
+	use_up_descriptors();
+	for (int fd = limit - 3; fd < limit; fd++)
+		CHECK(close(fd) == 0);
+}
+
+/* The program's path is the last thing on the stack, but for a null pointer. */
+static void clear_top_of_stack(void)
+{
+	char *path = (char *)getauxval(AT_EXECFN);
+
+	memset(path, 0, strlen(path) + 1 + sizeof(void *));
+}
+
 static void give_up_root(void)
 {
 	CHECK(setuid(NOBODY) == 0);
@@ -254,6 +279,9 @@ static const struct scenario steps[] = {
 	{"no-memfd", forbid_memfd},
 	{"no-alarms", forbid_alarms},
 	{"undumpable", become_undumpable},
+	{"crowd", leave_few_descriptors},
+	{"fill", use_up_descriptors},
+	{"clear", clear_top_of_stack},
 	{"limit", limit_memory},
 	{"setuid", give_up_root},
 	{"many", make_many_calls},
