@@ -43,6 +43,7 @@ class Rescue(Behaviour):
         self.assertEqual(trace.stdout, self.call(command).stdout)
         self.assert_trapped(trace)
 
+    @x86_64_only
     def test_a_new_thread_never_sets_its_mask_by_itself(self):
         """It would have SIGTRAP blocked from the call until the monitor saw the call end."""
         command, log = [self.program, "in_a_thread"], self.dir / "log"
