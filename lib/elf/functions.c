@@ -8,6 +8,9 @@
 
 #define STUB_SECTIONS_MAX 8
 
+/* Finding the pairs of all names takes as long as this many searches do without them. */
+#define SEARCHES_BEFORE_PAIRS 4
+
 struct walk {
 	struct object *object;
 	const char *name; /* or NULL */
@@ -132,6 +135,38 @@ static int walk_parts(const struct walk *walk, struct object *source)
 	return result;
 }
 
+/* Without memory for them, each search only stays as slow as the first. */
+static bool has_pairs(struct symbols *symbols)
+{
+	if (symbols->pairs || ++symbols->searches_by_clues <= SEARCHES_BEFORE_PAIRS)
+		return symbols->pairs;
+	symbols->pairs = calloc(symbols->all.count + 1, sizeof(*symbols->pairs));
+	for (size_t i = 0; symbols->pairs && i < symbols->all.count; i++) {
+		const char *name = symbols->all.items[i].symbol.name;
+
+		if (name_is_mangled(name))
+			letter_pairs_add(&symbols->pairs[i], name);
+		else
+			symbols->pairs[i] = (struct letter_pairs){{UINT64_MAX, UINT64_MAX}};
+	}
+	return symbols->pairs;
+}
+
+static int walk_by_pairs(const struct walk *walk, struct object *source)
+{
+	const struct symbols *symbols = &source->symbols;
+	struct letter_pairs wanted = {0};
+	int result = 0;
+
+	for (size_t i = 0; i < walk->clues->count; i++)
+		letter_pairs_add(&wanted, walk->clues->words[i]);
+	for (size_t i = 0; result == 0 && i < symbols->all.count; i++)
+		if (letter_pairs_have(symbols->pairs[i], wanted) &&
+		    !object_is_cancelled(walk->object))
+			result = offer(walk, source, &symbols->all.items[i]);
+	return result;
+}
+
 static int walk_symbols(const struct walk *walk, struct object *source)
 {
 	struct symbols *symbols = &source->symbols;
@@ -139,6 +174,8 @@ static int walk_symbols(const struct walk *walk, struct object *source)
 
 	if (walk->only_parts)
 		return walk_parts(walk, source);
+	if (walk->clues && walk->clues->count && has_pairs(symbols))
+		return walk_by_pairs(walk, source);
 	for (struct symbol_search search = symbols_search(symbols, walk->name); result == 0;) {
 		const struct elf_symbol *entry = symbols_next(symbols, &search);
 

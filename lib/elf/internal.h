@@ -5,6 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/cursor.h"
+#include "base/letter_pairs.h"
 #include "base/map.h"
 #include "base/shortage.h"
 #include "base/vec.h"
@@ -43,6 +44,9 @@ struct symbols {
 	size_t lookups;
 	uint32_t *buckets; /* a hash index by name_key(), of positions plus one; built if it pays */
 	uint32_t *chains;
+
+	size_t searches_by_clues;
+	struct letter_pairs *pairs; /* of each name in `all`; built if it pays */
 
 	bool functions_sorted;
 	VEC(struct function) functions; /* by address */

@@ -25,6 +25,8 @@ static int add_name(struct lister *lister, const struct name_parts *name)
 		return 0;
 	entry.is_mangled = name->role != FUNCTION_COLD && name_is_mangled(name->stem.text);
 	entry.is_qualified = entry.is_mangled && !name_unqualified(name->stem.text).length;
+	if (entry.is_qualified)
+		letter_pairs_add(&entry.pairs, name->stem.text);
 	return map_put(&lister->seen, key, lister) && vec_push(&lister->catalog->entries, entry)
 		       ? 0
 		       : -ENOMEM;
@@ -190,10 +192,12 @@ void name_catalog_search(struct name_catalog *catalog, const struct near_search 
 	struct span word = demangled_clue(span_of(wanted));
 	uint8_t mangled_style = style_of(wanted);
 	bool is_bare = mangled_style != STYLE_AS_IT_IS && !strpbrk(wanted, ":(<");
+	struct letter_pairs pairs = {0};
 	struct letters letters;
 	char clue[NAME_SHOWN];
 
 	snprintf(clue, sizeof(clue), "%.*s", (int)word.length, word.text);
+	letter_pairs_add(&pairs, clue);
 	list_names(catalog, search->with_inlined);
 	count_letters(&letters, wanted);
 	vec_each(entry, &catalog->entries) {
@@ -201,7 +205,9 @@ void name_catalog_search(struct name_catalog *catalog, const struct near_search 
 
 		/* A bare name is near a qualified one only by being part of it. */
 		if ((entry->is_inlined && !search->with_inlined) ||
-		    (is_bare && entry->is_qualified && !strstr(entry->name.stem.text, clue)))
+		    (is_bare && entry->is_qualified &&
+		     !(letter_pairs_have(entry->pairs, pairs) &&
+		       strstr(entry->name.stem.text, clue))))
 			continue;
 		if (entry->style != style)
 			spell(catalog, entry, &letters, wanted, style);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/letter_pairs.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "elf/demangle.h"
@@ -20,6 +21,7 @@ struct catalog_entry {
 	uint8_t letter_count;
 	uint64_t letter_set;
 
+	struct letter_pairs pairs; /* of its mangled name, if `is_qualified` */
 	bool is_mangled;
 	bool is_inlined;
 	bool is_qualified; /* it is mangled, and takes "::" or the like in the source */
