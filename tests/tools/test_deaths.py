@@ -169,6 +169,20 @@ def rings_with_handlers(pid):
         return False
 
 
+def stop_with_one_ringing(monitor, candidates):
+    """Stops the monitor at a moment when one of these waits at the doorbell, and returns that."""
+
+    def catch():
+        os.kill(monitor, signal.SIGSTOP)
+        procfs.wait_for_state(monitor, "T")
+        caught = next(filter(rings_with_handlers, candidates()), None)
+        if not caught:
+            os.kill(monitor, signal.SIGCONT)
+        return caught
+
+    return harness.wait_until(catch, "a thread at the doorbell")
+
+
 class Together(stress.Stress):
     """sdt-trace, with default options, dies with its monitor while breakpoints are being hit.
 
@@ -315,6 +329,18 @@ class Together(stress.Stress):
         self.deaths(mode, 3, 250)
 
     @x86_64_only
+    def test_go_at_a_doorbell_whose_signal_leads_to_a_breakpoint(self):
+        self.command = [harness.build_go("survivors/survivor.go")]
+        self.probes = [f"uprobe:{self.command[0]}:runtime.sighandler{survivors.FIELD}"]
+        tracer, target = self.start_both("attached", 0)
+        tracer.err.expect("^sdt-trace: tracing")
+        monitor = procfs.tracer(target.pid)
+        stop_with_one_ringing(monitor, lambda: procfs.threads(target.pid))
+        os.kill(monitor, signal.SIGKILL)
+        tracer.kill()
+        self.assert_ends_well(target, "attached")
+
+    @x86_64_only
     def test_go_while_a_child_rings_before_it_has_reset_its_handlers(self):
         """Go's handler would end the child, unless the wait here had got it marked to yield."""
         self.command = [harness.build_go("survivors/survivor.go")]
@@ -322,17 +348,8 @@ class Together(stress.Stress):
         tracer, target = self.start_both("attached", 0)
         tracer.err.expect("^sdt-trace: tracing")
         monitor = procfs.tracer(target.pid)
-
-        def catch():
-            os.kill(monitor, signal.SIGSTOP)
-            procfs.wait_for_state(monitor, "T")
-            caught = list(filter(rings_with_handlers, harness.children(target.pid)))
-            if not caught:
-                os.kill(monitor, signal.SIGCONT)
-            return caught
-
-        would_handle = catches(harness.wait_until(catch, "a child at the doorbell")[0],
-                               signal.SIGURG)
+        child = stop_with_one_ringing(monitor, lambda: harness.children(target.pid))
+        would_handle = catches(child, signal.SIGURG)
         os.kill(monitor, signal.SIGKILL)
         tracer.kill()
         self.assert_ends_well(target, "attached")

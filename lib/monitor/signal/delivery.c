@@ -391,6 +391,19 @@ static bool hold_back(struct thread *thread, const siginfo_t *info)
 	return true;
 }
 
+/* The doorbell's mask lets SIGTRAP in for the same reason. It waits for the thread's own mask. */
+static bool hold_back_at_doorbell(struct thread *thread, const siginfo_t *info)
+{
+	uint64_t mask;
+
+	if (info->si_signo != SIGTRAP || signal_is_fault(info) ||
+	    position_doorbell(thread) == DOORBELL_NONE || !thread_get_mask(thread, &mask))
+		return false;
+	thread_set_mask(thread, mask | MASK_TRAP);
+	thread_resume(thread, SIGTRAP);
+	return true;
+}
+
 static bool is_in_our_code(const struct thread *thread)
 {
 	uint64_t pc = registers_pc(&thread->registers);
@@ -419,7 +432,8 @@ void delivery_handle(struct thread *thread, int signal)
 		thread_resume(thread, signal);
 		return;
 	}
-	if (take_breakpoint(thread, &info) || hold_back(thread, &info))
+	if (take_breakpoint(thread, &info) || hold_back_at_doorbell(thread, &info) ||
+	    hold_back(thread, &info))
 		return;
 	if (!thread->deferred_signal && dispositions_are_at_risk(thread, signal)) {
 		thread->deferred_signal = signal;

@@ -112,6 +112,10 @@ label first_faults_saved
 
 1:	mov x0, #SIG_SETMASK
 	adr x1, .Lall_but_doorbell
+	ldr x3, runtime_rescue
+	cbz x3, .Lhas_mask
+	adr x1, .Lall_but_doorbell_and_trap
+.Lhas_mask:
 	add x2, x6, #FRAME_SIGNAL_MASK
 	mov x3, #8
 	mov x8, #__NR_rt_sigprocmask
@@ -241,3 +245,6 @@ label returned
 	.balign 8
 .Lall_but_doorbell:
 	.quad ~(1 << (SIGURG - 1))
+/* If the monitor dies, the program's handler may get the signal, and meet a breakpoint. */
+.Lall_but_doorbell_and_trap:
+	.quad ~(1 << (SIGURG - 1) | 1 << (SIGTRAP - 1))

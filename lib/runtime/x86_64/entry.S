@@ -61,7 +61,10 @@ label partial_io_end
 label ring_doorbell
 	mov $SIG_SETMASK, %edi
 	lea .Lall_but_doorbell(%rip), %rsi
-	lea FRAME_SIGNAL_MASK(%rsp), %rdx
+	cmpq $0, runtime_rescue(%rip)
+	je 1f
+	lea .Lall_but_doorbell_and_trap(%rip), %rsi
+1:	lea FRAME_SIGNAL_MASK(%rsp), %rdx
 	mov $8, %r10d
 	mov $__NR_rt_sigprocmask, %eax
 	syscall
@@ -184,3 +187,6 @@ label returned
 	.balign 8
 .Lall_but_doorbell:
 	.quad ~(1 << (SIGURG - 1))
+/* If the monitor dies, the program's handler may get the signal, and meet a breakpoint. */
+.Lall_but_doorbell_and_trap:
+	.quad ~(1 << (SIGURG - 1) | 1 << (SIGTRAP - 1))
