@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "elf/go.h"
+#include "elf/instructions.h"
 #include "monitor/patch/module_sites.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/tripwires.h"
@@ -115,10 +116,7 @@ static bool region_after_first_call(const struct decoded_file *decoded, struct p
 
 	*out = (struct patch_region){.end = object_facts(decoded->object)->entry};
 	while (!out->start || out->end - out->start < patch_sizes()->jump) {
-		size_t left = 0;
-		const uint8_t *code = object_bytes(decoded->object, out->end, &left);
-
-		if (!code || !decode(decoded->decoder, code, left, out->end, &instruction))
+		if (!decode_in_file(decoded->decoder, decoded->object, out->end, &instruction))
 			return false;
 		out->end += instruction.length;
 		if (instruction.kind == INSTRUCTION_CALL && !out->start)

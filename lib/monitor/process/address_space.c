@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/shortage.h"
+#include "elf/go.h"
 
 #define TO(state) STATE_BIT(SPACE_##state)
 
@@ -81,6 +82,13 @@ struct module *address_space_module(const struct address_space *space, uint64_t 
 		if (code_range_has(&module->extent, runtime_address))
 			return module;
 	return NULL;
+}
+
+bool address_space_is_go_at(const struct address_space *space, uint64_t runtime_address)
+{
+	const struct module *module = address_space_module(space, runtime_address);
+
+	return module && module->file && object_is_go(module->file->object);
 }
 
 uint64_t address_space_allowance(const struct address_space *space)

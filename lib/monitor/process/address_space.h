@@ -224,6 +224,9 @@ void address_space_warn_of(const struct address_space *space, const struct error
 /* The module around an address, or NULL. */
 struct module *address_space_module(const struct address_space *space, uint64_t runtime_address);
 
+/* Whether an address lies in a file of Go. */
+bool address_space_is_go_at(const struct address_space *space, uint64_t runtime_address);
+
 /* How much we may map in it. Under RLIMIT_AS, the program keeps most of what is left. */
 uint64_t address_space_allowance(const struct address_space *space);
 

@@ -1,25 +1,15 @@
 #include "monitor/signal/go_vfork.h"
 
-#include "elf/go.h"
 #include "jit/leave.h"
 #include "monitor/signal/action_calls.h"
 #include "proc/status.h"
-
-static bool is_in_go(struct thread *thread)
-{
-	const struct module *module =
-		thread_registers(thread)
-			? address_space_module(thread->space, registers_pc(&thread->registers))
-			: NULL;
-
-	return module && module->file && object_is_go(module->file->object);
-}
 
 void go_vfork_on_birth(struct thread *thread)
 {
 	struct status status;
 
-	if (!thread->vfork_parent || !is_in_go(thread) ||
+	if (!thread->vfork_parent || !thread_registers(thread) ||
+	    !address_space_is_go_at(thread->space, registers_pc(&thread->registers)) ||
 	    status_read(thread->tid, &status, NULL) < 0 ||
 	    !(status.blocked & status.caught & signal_bit(DOORBELL_SIGNAL)))
 		return;

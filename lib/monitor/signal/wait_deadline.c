@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include "arch/counter.h"
-#include "elf/go.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/signal/timed_waits.h"
 
@@ -44,11 +43,8 @@ static bool counts_down(const struct system_call *call)
 /* Go interrupts its own threads all the time. No hook fits the wrapper of its later releases. */
 static bool is_poll_of_go(const struct thread *thread, const struct system_call *call)
 {
-	const struct module *module =
-		address_space_module(thread->space, registers_call_address(&thread->registers));
-
-	return call->number == SYS_epoll_pwait && module && module->file &&
-	       object_is_go(module->file->object);
+	return call->number == SYS_epoll_pwait &&
+	       address_space_is_go_at(thread->space, registers_call_address(&thread->registers));
 }
 
 bool wait_find_deadline(struct thread *thread, const struct system_call *call, uint64_t *out)
