@@ -319,22 +319,28 @@ class Together(stress.Stress):
         self.backend_taken = "ptrace"
         self.deaths(mode, 3, 250)
 
+    def use_go(self, *functions):
+        self.command = [harness.build_go("survivors/survivor.go")]
+        self.probes = [f"uprobe:{self.command[0]}:{function}" for function in functions]
+
+    def begin_attached(self):
+        """Returns sdt-trace, the target and the monitor's pid."""
+        tracer, target = self.start_both("attached", 0)
+        tracer.err.expect("^sdt-trace: tracing")
+        return tracer, target, procfs.tracer(target.pid)
+
     @x86_64_only
     @each(MODES)
     def test_go(self, mode):
         """sighandler runs with all signals blocked."""
-        self.command = [harness.build_go("survivors/survivor.go")]
-        self.probes = [f"uprobe:{self.command[0]}:{name}{survivors.FIELD}"
-                       for name in ("runtime.mallocgc", "runtime.makechan", "runtime.sighandler")]
+        self.use_go(*(f"runtime.{name}{survivors.FIELD}"
+                      for name in ("mallocgc", "makechan", "sighandler")))
         self.deaths(mode, 3, 250)
 
     @x86_64_only
     def test_go_at_a_doorbell_whose_signal_leads_to_a_breakpoint(self):
-        self.command = [harness.build_go("survivors/survivor.go")]
-        self.probes = [f"uprobe:{self.command[0]}:runtime.sighandler{survivors.FIELD}"]
-        tracer, target = self.start_both("attached", 0)
-        tracer.err.expect("^sdt-trace: tracing")
-        monitor = procfs.tracer(target.pid)
+        self.use_go(f"runtime.sighandler{survivors.FIELD}")
+        tracer, target, monitor = self.begin_attached()
         stop_with_one_ringing(monitor, lambda: procfs.threads(target.pid))
         os.kill(monitor, signal.SIGKILL)
         tracer.kill()
@@ -343,11 +349,8 @@ class Together(stress.Stress):
     @x86_64_only
     def test_go_while_a_child_rings_before_it_has_reset_its_handlers(self):
         """Go's handler would end the child, unless the wait here had got it marked to yield."""
-        self.command = [harness.build_go("survivors/survivor.go")]
-        self.probes = [f"uprobe:{self.command[0]}:main.main"]
-        tracer, target = self.start_both("attached", 0)
-        tracer.err.expect("^sdt-trace: tracing")
-        monitor = procfs.tracer(target.pid)
+        self.use_go("main.main")
+        tracer, target, monitor = self.begin_attached()
         child = stop_with_one_ringing(monitor, lambda: harness.children(target.pid))
         would_handle = catches(child, signal.SIGURG)
         os.kill(monitor, signal.SIGKILL)
