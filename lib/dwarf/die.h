@@ -32,6 +32,16 @@ uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 /* Returns false for void. `out` may be `die`. */
 bool die_type(Dwarf_Die *die, Dwarf_Die *out);
 
+static inline struct type type_from_die(const Dwarf_Die *die)
+{
+	return (struct type){.entry = die->addr, .unit = die->cu};
+}
+
+static inline Dwarf_Die type_die(struct type type)
+{
+	return (Dwarf_Die){.addr = type.entry, .cu = type.unit};
+}
+
 /*
  * Returns the abstract entry of which an inlined copy, a clone or one of their variables is an
  * instance; or else the entry itself.

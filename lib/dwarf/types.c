@@ -175,13 +175,14 @@ static void declare_pointees(Dwarf_Die type, struct variable *out)
 bool variable_declare(Dwarf_Die *die, struct variable *out)
 {
 	Dwarf_Die type;
-	bool has_type = die_type(die, &type) && type_peel(&type);
+	bool has_type = die_type(die, &type);
 
 	*out = (struct variable){
 		.name = dwarf_diename(die),
+		.type = has_type ? type_from_die(&type) : (struct type){0},
 		.value = {.type = SDTRACE_TYPE_UNSIGNED, .fetch = fetch_constant(0)},
 	};
-	if (!has_type) {
+	if (!has_type || !type_peel(&type)) {
 		variable_refuse(out, "its type is not known");
 		return false;
 	}

@@ -5,6 +5,12 @@
 #include "base/vec.h"
 #include "elf/types.h"
 
+/* A type in DWARF. It lives as long as its object. All zeroes stands for no type. */
+struct type {
+	void *entry, *unit; /* libdw's; see type_die() */
+	uint32_t dimension; /* of an array of arrays: how many dimensions have been indexed away */
+};
+
 #define POINTEES_MAX 12
 
 /* The scalar that a pointer points to. Its type is 0 for anything else, such as a struct. */
@@ -15,6 +21,7 @@ struct pointee {
 
 struct variable {
 	const char *name;     /* lives as long as the object; NULL if it has none */
+	struct type type;     /* as declared, with any typedefs and qualifiers */
 	struct operand value; /* its type may also be POINTER, or STRING for a string's address */
 	bool is_array;	      /* `value` is its address, which only an expression can use */
 	bool has_length;      /* a Go string */
