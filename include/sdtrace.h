@@ -355,6 +355,8 @@ enum sdtrace_type {
 	SDTRACE_TYPE_FLOAT,
 	SDTRACE_TYPE_STRING,
 	SDTRACE_TYPE_BYTES,
+	SDTRACE_TYPE_STRUCT, /* it has no value but its members; see sdtrace_field_member() */
+	SDTRACE_TYPE_ARRAY,  /* likewise, and its members' names are "" */
 };
 
 struct sdtrace_field {
@@ -362,13 +364,15 @@ struct sdtrace_field {
 	const char *error; /* why there is no value, or NULL */
 	enum sdtrace_type type;
 	bool truncated; /* STRING, BYTES: cut at string_size */
-	size_t size;	/* of a number in the target, or of the data without its final NUL */
+	size_t size;	/* of a number in the target, of data without its NUL, or in members */
 	union {
 		int64_t i64;	  /* SIGNED */
 		uint64_t u64;	  /* UNSIGNED, POINTER */
 		double f64;	  /* FLOAT */
 		const char *data; /* STRING, BYTES: the target's own bytes, and a NUL */
 	} value;
+	const char
+		*label; /* an enum's name for the value, or NULL; it lives as long as the tracer */
 };
 
 /*
@@ -394,6 +398,10 @@ SDTRACE_API const struct sdtrace_field *sdtrace_event_field(const struct sdtrace
 							    size_t index);
 SDTRACE_API const struct sdtrace_field *sdtrace_event_find(const struct sdtrace_event *event,
 							   const char *name);
+
+/* A member of a STRUCT or an ARRAY, lent with it; NULL past the last. Each has its own error. */
+SDTRACE_API const struct sdtrace_field *sdtrace_field_member(const struct sdtrace_field *field,
+							     size_t index);
 
 /* Shorthands that give "" or 0 for a field that is missing, unavailable or of another kind. */
 SDTRACE_API const char *sdtrace_event_string(const struct sdtrace_event *event, size_t index);

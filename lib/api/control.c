@@ -40,7 +40,6 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	const char *path = probe_path(parsed), *start = probe_path_start(parsed);
 
 	probe->parsed = parsed;
-	probe->filter = probe_filter(parsed);
 	probe->lists_fields = probe_lists_fields(parsed);
 	if (probe->raise_only && !probe_is_marker(parsed))
 		result = fail(&tracer->error, EINVAL,
@@ -55,7 +54,8 @@ static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
 		result = fail_system(&tracer->error, -probe->directory_fd,
 				     "cannot open the folder where %s starts",
 				     path ? path : probe->text);
-	if (result == 0 && probe->raise_only && (probe->lists_fields || probe->filter))
+	if (result == 0 && probe->raise_only &&
+	    (probe->lists_fields || probe_has_filter(probe->parsed)))
 		result = fail(&tracer->error, EINVAL,
 			      "a marker that is only raised has no fields and no filter");
 	return result;
@@ -190,8 +190,7 @@ static int check_names(struct sdtrace *tracer, const struct sdtrace_probe *probe
 		return 0;
 	vec_each(site, &probe->sites)
 		name_tally_add(&tally, probe->parsed,
-			       (struct name_witness){(*site)->public.name, &(*site)->plan,
-						     (*site)->flow.own_fields});
+			       (struct name_witness){(*site)->public.name, &(*site)->plan});
 	return name_tally_check(&tally, probe->parsed, &tracer->error);
 }
 

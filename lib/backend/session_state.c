@@ -31,29 +31,30 @@ static const char *intern(struct session_state *state, const char *text)
 bool session_set_plan(struct session_state *state, struct session_site *known,
 		      const struct plan *plan)
 {
-	struct plan copy;
+	struct plan copy = plan_copy(plan);
 
-	if (!plan_copy(&copy, plan, NULL) || !plan_share(&copy, &state->plans)) {
+	if (!plan_share(&copy, &state->plans)) {
 		plan_free(&copy);
 		return false;
 	}
 	copy.stack = plan->stack;
 	plan_free(&known->plan);
 	known->plan = copy;
-	known->has_faults = payload_has_faults(plan);
-	known->plain_size =
-		payload_is_plain(plan) ? (uint32_t)payload_max_size(plan, 0) : NOT_PLAIN;
+	known->has_faults = plan_program(plan)->counts.may_fail;
+	known->field_count = (uint16_t)plan_program(plan)->counts.fields;
+	known->plain_size = payload_plain_size(plan);
 	return true;
 }
 
 /* The reader indexes an event's fields by these counts, and does not check them for each hit. */
 static bool check_plan(struct session_state *state, const struct site_spec *site)
 {
-	const struct plan *plan = &site->plan;
+	const struct program_counts *counts = &plan_program(&site->plan)->counts;
 
-	return CHECK(&state->failure, plan->field_count <= PLAN_MAX_FIELDS) &&
+	return CHECK(&state->failure, counts->fields <= PLAN_MAX_VALUES) &&
+	       CHECK(&state->failure, counts->captures <= PLAN_MAX_CAPTURES) &&
 	       CHECK(&state->failure,
-		     (size_t)plan->filter_count + site->flow.own_fields <= plan->field_count);
+		     (size_t)counts->shown + site->flow.own_fields <= counts->fields);
 }
 
 static const char *copy_text(struct session_state *state, const char *text)
@@ -123,8 +124,7 @@ static struct session_site *new_site(struct session_state *state, uint32_t probe
 				   .function = site->function,
 				   .link_address = site->link_address,
 				   .file_offset = site->file_offset,
-				   .field_count = site->plan.field_count - site->plan.filter_count -
-						  site->flow.own_fields,
+				   .field_count = plan_program(&site->plan)->counts.shown,
 				   .kind = site->kind,
 				   .auxiliary = flow_is_auxiliary(&site->flow),
 				   .note = site->note},
@@ -211,11 +211,13 @@ void session_add_handover(struct session_state *state, pid_t pid, enum attach_ou
 /* Whether the host decides if a record is an event. If so, a lost record may not be a lost hit. */
 static bool is_judged_by_reader(const struct session_site *known, enum sdtrace_mechanism mechanism)
 {
-	const struct filter *filter = known->probe->filter;
+	const struct site_program *program = plan_program(&known->plan);
+	ir_ref filter = program->counts.filter;
 
 	return flow_is_paired(&known->flow) ||
-	       (filter && (mechanism == SDTRACE_SITE_UPROBE ||
-			   !filter_is_all_integers(filter, &known->plan)));
+	       (filter &&
+		(mechanism == SDTRACE_SITE_UPROBE ||
+		 program->code.nodes[filter].traits & (TRAIT_HOST_ONLY | TRAIT_USES_ENTRY)));
 }
 
 void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,

@@ -19,7 +19,6 @@ struct sdtrace_probe {
 	uint32_t id; /* its position in `session_state.probes` */
 	char *text;
 	struct probe_spec *parsed;
-	const struct filter *filter; /* or NULL */
 	bool lists_fields;
 	bool raise_only;
 	enum probe_state state;
@@ -37,11 +36,10 @@ struct session_site {
 	uint64_t scope;		/* the same for all sites whose records can belong to one call */
 	bool has_faults;	/* its payload starts with a word of fault bits */
 	bool is_unlisted;	/* it is left out of its probe's sites until it is armed */
-	uint32_t plain_size;	/* of its payload, if payload_is_plain(); or else NOT_PLAIN */
+	uint16_t field_count;	/* with members, and those that the host does not show */
+	uint32_t plain_size;	/* see payload_plain_size() */
 	const char *fault_text; /* what to say of an address, if not that it is unreadable */
 };
-
-#define NOT_PLAIN UINT32_MAX
 
 #define SIDEBAND_NO_STATUS (-1)
 

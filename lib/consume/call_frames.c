@@ -5,6 +5,7 @@
 
 static void frame_free(struct frame *frame)
 {
+	call_list_clear(&frame->calls);
 	vec_free(&frame->calls);
 	free(frame);
 }
@@ -62,6 +63,8 @@ void call_frames_copy(struct call_frames *to, const struct call_frames *from)
 
 			*copy = *frame;
 			copy->calls = own;
+			vec_each(call, &own)
+				shared_hold(call->entry);
 		}
 	}
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/session_state.h"
+#include "base/shared.h"
 
 #define RECENT_FRAMES 64
 
@@ -9,6 +10,7 @@
 struct call {
 	const struct session_site *site; /* one of its function's, which has its name */
 	uint64_t time;			 /* of its entry, or 0 if that was not seen */
+	struct entry_values *entry;	 /* of which the call is an owner; or NULL */
 };
 
 struct call_list {
@@ -16,6 +18,13 @@ struct call_list {
 	size_t count;
 	size_t capacity;
 };
+
+static inline void call_list_clear(struct call_list *calls)
+{
+	for (; calls->count; calls->count--)
+		if (unlikely(calls->items[calls->count - 1].entry))
+			shared_drop(calls->items[calls->count - 1].entry);
+}
 
 /*
  * What one scope knows about one place on a stack. A scope is a set of one probe's sites whose

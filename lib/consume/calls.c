@@ -139,7 +139,9 @@ void calls_free(struct calls *calls)
 		process_free(process);
 	map_free(&calls->processes);
 	vec_free(&calls->gaps);
+	call_list_clear(&calls->returning);
 	vec_free(&calls->returning);
+	shared_drop(calls->entry);
 	nesting_free(&calls->nesting);
 }
 
@@ -217,11 +219,23 @@ static void reset(struct frame *frame, uint64_t function)
 	frame->function = function;
 	frame->expecting = frame->return_address = 0;
 	frame->looping = frame->departed = false;
-	frame->calls.count = 0;
+	call_list_clear(&frame->calls);
+}
+
+static bool open_call(const struct call_record *r, struct frame *frame, struct lent_event *event)
+{
+	struct call call = {.site = r->site, .time = r->frame_is_unsure ? 0 : r->event->time};
+
+	if (!vec_reserve(&frame->calls, 1) || (unlikely(!event->plain_site) && call.time &&
+					       plan_program(&r->site->plan)->counts.entry_count &&
+					       !(call.entry = event_keep_entry_values(event))))
+		return false;
+	frame->calls.items[frame->calls.count++] = call;
+	return true;
 }
 
 /* Takes an entry. Returns 1 if it is a call that the probe names, 0 if not, or -ENOMEM. */
-static int enter(const struct call_record *r, struct frame *frame)
+static int enter(const struct call_record *r, struct frame *frame, struct lent_event *event)
 {
 	bool expected = frame->expecting == r->flow->function, looping = expected && frame->looping;
 
@@ -235,11 +249,7 @@ static int enter(const struct call_record *r, struct frame *frame)
 	frame->looping = frame->departed = false;
 	if (looping || !r->is_subject)
 		return 0;
-	if (r->flow->role == ROLE_CALL &&
-	    !vec_push(&frame->calls,
-		      (struct call){r->site, r->frame_is_unsure ? 0 : r->event->time}))
-		return -ENOMEM;
-	return 1;
+	return r->flow->role != ROLE_CALL || open_call(r, frame, event) ? 1 : -ENOMEM;
 }
 
 static bool has_call_of(const struct frame *frame, uint64_t function)
@@ -266,7 +276,7 @@ static bool join(const struct call_record *r, struct frame *frame)
 	/* The end of an inlined copy proves no call, since other code can pass it too. */
 	return !r->is_subject || r->site->public.kind != SDTRACE_KIND_RETURN || r->flow->copy ||
 	       has_call_of(frame, r->flow->function) ||
-	       vec_push(&frame->calls, (struct call){r->site, 0});
+	       vec_push(&frame->calls, (struct call){.site = r->site});
 }
 
 /* An inlined call has no frame of its own, so its copy's number goes in the unused high bits. */
@@ -277,8 +287,12 @@ static uint64_t key_of_call(uint64_t frame, const struct flow *flow)
 	return flow->copy ? (frame & FLOW_ADDRESS_MASK) | copy * (FLOW_ADDRESS_MASK + 1) : frame;
 }
 
+/* Takes over what the call's entry has kept. */
 static void make_return(struct calls *calls, struct sdtrace_event *event, const struct call *call)
 {
+	if (unlikely(calls->entry))
+		shared_drop(calls->entry);
+	calls->entry = call->entry;
 	if (unlikely(calls->nests)) {
 		calls->place.function = own_function_key(call->site);
 		nesting_return(&calls->nesting, &calls->place, event);
@@ -301,39 +315,23 @@ void calls_next_return(struct calls *calls, struct lent_event *event)
 	make_return(calls, &event->public, &calls->returning.items[--calls->returning.count]);
 }
 
-void calls_hide_returns(struct calls *calls, struct lent_event *event)
-{
-	while (calls->nests) {
-		nesting_hide_return(&calls->nesting, &event->public);
-		if (!calls->returning.count)
-			break;
-		calls_next_return(calls, event);
-	}
-	calls->returning.count = 0;
-}
-
 /* Ends all calls of the frame. The innermost makes this event, and `returning` gets the others. */
 static int finish(struct calls *calls, const struct call_record *r, struct frame *frame,
 		  struct lent_event *event)
 {
-	size_t count = frame->calls.count;
-
-	reset(frame, 0);
-	if (count == 0)
+	if (frame->calls.count == 0) {
+		reset(frame, 0);
 		return 0;
+	}
 
-	struct call last = frame->calls.items[count - 1];
+	struct call last = frame->calls.items[--frame->calls.count];
 
 	/* The function's own return is named by the site where it happened. */
 	if (r->is_subject && likely(last.site->flow.function == r->flow->function))
 		last.site = r->site;
-	if (unlikely(count > 1)) {
-		struct call_list others = frame->calls;
-
-		frame->calls = calls->returning;
-		calls->returning = others;
-		calls->returning.count = count - 1;
-	}
+	if (unlikely(frame->calls.count))
+		SWAP(frame->calls, calls->returning);
+	reset(frame, 0);
 	event->public.tail_call = r->flow->role == ROLE_DEPARTURE;
 	make_return(calls, &event->public, &last);
 	return 1;
@@ -343,10 +341,10 @@ static int finish(struct calls *calls, const struct call_record *r, struct frame
 static enum return_state state_of_return(const struct call_record *r,
 					 const struct lent_event *event)
 {
-	const struct plan *plan = &r->site->plan;
-	const struct sdtrace_field *last = &event->fields[plan->field_count - 1];
+	const struct sdtrace_field *last = &event->fields[r->site->field_count - 1];
 
-	return plan_has_return_key(plan) && !last->error && last->value.u64 < RETURN_UNFOLLOWED
+	return plan_program(&r->site->plan)->counts.has_return_key && !last->error &&
+			       last->value.u64 < RETURN_UNFOLLOWED
 		       ? (enum return_state)last->value.u64
 		       : RETURN_UNFOLLOWED;
 }
@@ -391,7 +389,7 @@ static int follow(struct calls *calls, struct call_record *r, struct lent_event 
 	if (unlikely(state == RETURN_UNKNOWN))
 		return stops_begin(&r->process->stops, r->event->tid, r->event->time) ? 0 : -ENOMEM;
 	if (flow->role < ROLE_HIT) {
-		int result = enter(r, frame);
+		int result = enter(r, frame, event);
 
 		if (unlikely(calls->nests) && result > 0)
 			nesting_enter(&calls->nesting, &calls->place, r->event);
@@ -427,8 +425,7 @@ int calls_take(struct calls *calls, struct session_state *state, const struct se
 	       struct lent_event *event)
 {
 	const struct flow *flow = &site->flow;
-	struct call_record r = {site, flow,
-				event->fields + site->plan.field_count - flow->own_fields,
+	struct call_record r = {site, flow, event->fields + site->field_count - flow->own_fields,
 				.event = &event->public};
 
 	if (flow->role != ROLE_HIT && flow->role != ROLE_CHOICE) {

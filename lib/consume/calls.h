@@ -22,6 +22,7 @@ struct calls {
 
 	/* Calls that end in one return, of which the later ones are still to be delivered. */
 	struct call_list returning;
+	struct entry_values *entry; /* of the call that has returned last; or NULL */
 
 	bool nests; /* SDTRACE_NESTING is set; the next two are unused without it */
 	struct nesting nesting;
@@ -37,9 +38,6 @@ int calls_take(struct calls *calls, struct session_state *state, const struct se
 
 /* Makes the last event into the return of the next call that ended with it. */
 void calls_next_return(struct calls *calls, struct lent_event *event);
-
-/* A filter has rejected the last event, and so the returns of all the calls that ended with it. */
-void calls_hide_returns(struct calls *calls, struct lent_event *event);
 
 /*
  * Forgets the open calls of a process after a loss, or of all processes if `pid` is 0. Returns how

@@ -3,133 +3,166 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ir/payload.h"
+#include "base/shared.h"
 
-/* The payload is shared with the target, so each word is read once. */
-struct words {
-	const volatile uint64_t *at;
-	size_t left;
+static const char *const fault_texts[FAULT_COUNT] = {
+	[FAULT_DIVISION] = "division by zero",
+	[FAULT_CUT] = "a string is too long to be compared; raise the string size",
+	[FAULT_NOT_SAVED] = "the value from the call's entry was not kept in the target",
+	[FAULT_NO_ENTRY] = "the call's entry was not seen",
+	[FAULT_ELSEWHERE] = "it could not be had at this hit",
+	[FAULT_MEMORY] = "the tracer ran out of memory",
 };
 
-static bool take(struct words *words, uint64_t *out)
+static const char *explain_fault(struct lent_event *event, size_t index, struct ir_value value)
 {
-	if (unlikely(words->left == 0))
-		return false;
-	words->left--;
-	*out = *words->at++;
-	return true;
-}
-
-static double half_value(uint16_t bits)
-{
-	unsigned int exponent = bits >> 10 & 31, fraction = bits & 1023;
-	double magnitude;
-
-	if (exponent == 31)
-		magnitude = fraction ? __builtin_nan("") : __builtin_inf();
-	else if (exponent == 0)
-		magnitude = fraction * 0x1p-24;
-	else
-		magnitude = (1024 + fraction) * 0x1p-25 * (1U << exponent);
-	return bits >> 15 ? -magnitude : magnitude;
-}
-
-static double float_value(uint64_t bits, size_t size)
-{
-	uint32_t low = (uint32_t)bits;
-	double wide;
-	float narrow;
-
-	memcpy(&wide, &bits, sizeof(wide));
-	memcpy(&narrow, &low, sizeof(narrow));
-	if (size == 2)
-		return half_value((uint16_t)bits);
-	return size == 4 ? narrow : wide;
-}
-
-static bool take_data(struct lent_event *event, struct words *words, uint64_t count,
-		      size_t string_size, struct sdtrace_field *out)
-{
-	if (count > words->left * 8)
-		return false;
-
-	char *copy = (char *)event->data.items + event->data.count;
-	size_t used = align_up(count, 8) / 8;
-
-	out->size = MIN(count, string_size);
-	out->truncated = count > string_size;
-	out->value.data = copy;
-	memcpy(copy, (const void *)words->at, out->size);
-	copy[out->size] = 0;
-	event->data.count += out->size + 1;
-	words->at += used;
-	words->left -= used;
-	return true;
-}
-
-static void explain_fault(struct lent_event *event, size_t index, bool is_length, uint64_t word,
-			  const char *fault_text)
-{
+	const char *unreadable = event->site->fault_text;
 	char *text = event->errors[index];
 
-	if (is_length)
+	if (value.fault == FAULT_LENGTH)
 		snprintf(text, sizeof(event->errors[0]), "length %" PRId64 " is negative",
-			 (int64_t)word);
+			 (int64_t)value.word);
+	else if (value.fault == FAULT_ADDRESS)
+		snprintf(text, sizeof(event->errors[0]), "address 0x%" PRIx64 " %s", value.word,
+			 unreadable ? unreadable : "is not readable");
 	else
-		snprintf(text, sizeof(event->errors[0]), "address 0x%" PRIx64 " %s", word,
-			 fault_text ? fault_text : "is not readable");
-	event->fields[index].error = text;
+		return value.fault == FAULT_STATED ? value.data : fault_texts[value.fault];
+	return text;
+}
+
+/* Most values are just a capture. */
+static struct ir_value value_of(struct lent_event *event, ir_ref ref)
+{
+	const struct ir_node *node = &event->evaluation.program->code.nodes[ref];
+
+	return likely(node->capture && !(node->traits & TRAIT_USES_ENTRY))
+		       ? event->captures[node->capture - 1]
+		       : evaluate(&event->evaluation, ref);
+}
+
+static enum ir_kind float_kind(size_t size)
+{
+	return size == 2 ? IR_HALF : size == 4 ? IR_SINGLE : IR_DOUBLE;
+}
+
+static void fill_field(struct lent_event *event, size_t index)
+{
+	const struct site_program *program = event->evaluation.program;
+	const struct field *field = &program->fields[index];
+	struct sdtrace_field *out = &event->fields[index];
+
+	event_describe(program, index, out);
+	if (!field->value) {
+		out->size = field->member_count;
+		out->value.data = (const char *)&event->fields[field->first_member];
+		return;
+	}
+
+	struct ir_value value = value_of(event, field->value);
+
+	if (unlikely(value.fault)) {
+		out->error = explain_fault(event, index, value);
+		value = (struct ir_value){.data = ""};
+	}
+	out->value.u64 = value.word;
+	if (field_is_data(field)) {
+		out->value.data = value.data;
+		out->size = value.word;
+		out->truncated = value.is_cut;
+	} else if (field->type == SDTRACE_TYPE_FLOAT) {
+		out->value.f64 = float_of_bits(value.word, float_kind(field->size));
+	} else if (field->type >= SDTRACE_TYPE_STRUCT) {
+		out->size = 0;
+	} else if (field->label_count && !out->error) {
+		out->label = field_label(program, field, value.word);
+	}
 }
 
 int event_decode_any(struct lent_event *event, const struct session_site *site,
 		     const uint64_t *payload, size_t size, size_t string_size)
 {
 	const struct plan *plan = &site->plan;
+	const struct site_program *program = plan_program(plan);
 
 	if (plan->stack.size &&
 	    !payload_take_stack(&plan->stack, payload, &size, &event->stack.copy))
 		return -EPROTO;
-
-	struct words words = {payload, size / 8};
-	uint64_t faults = 0, word;
-
 	event->plain_site = NULL;
-	if (site->has_faults) {
-		event->data.count = 0;
-		if (!vec_reserve(&event->data, size))
-			return -ENOMEM;
-		if (!take(&words, &faults))
-			return -EPROTO;
-	}
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-		struct sdtrace_field *out = &event->fields[i];
-		bool bad_length = faults >> (PAYLOAD_NEGATIVE_LENGTH_SHIFT + i) & 1;
+	if (!vec_reserve(&event->data, size))
+		return -ENOMEM;
+	if (!payload_read(program, string_size, payload, size, (char *)event->data.items,
+			  event->captures))
+		return -EPROTO;
+	if (unlikely(event->evaluation.texts.count))
+		evaluation_free(&event->evaluation);
+	event->site = site;
+	event->evaluation.program = program;
+	event->evaluation.string_size = string_size;
+	event->evaluation.host = &event->host;
+	event->host.captures = event->captures;
+	event->host.pid = event->public.pid;
+	event->host.tid = event->public.tid;
+	for (size_t i = site->field_count - site->flow.own_fields; i < site->field_count; i++)
+		fill_field(event, i);
+	return 0;
+}
 
-		event_describe(field, out);
-		out->value.u64 = 0;
-		if (field_is_data(field)) {
-			out->size = 0;
-			out->value.data = "";
-		}
-		if (unlikely(field->unavailable))
+struct entry_values *event_keep_entry_values(struct lent_event *event)
+{
+	const struct site_program *program = event->evaluation.program;
+	struct ir_value values[IR_MAX_ENTRIES];
+	size_t count = program->counts.entry_count, size = count * sizeof(*values), text_size = 0;
+
+	event->host.entries = NULL;
+	event->host.duration = NULL;
+	for (size_t i = 0; i < count; i++)
+		values[i] = (struct ir_value){.fault = FAULT_NO_ENTRY};
+	for (size_t i = 0; i < program->counts.fields; i++)
+		if (program->fields[i].role == FIELD_ENTRY_VALUE)
+			values[program->fields[i].entry] =
+				value_of(event, program->fields[i].value);
+	for (size_t i = 0; i < count; i++)
+		text_size += values[i].data && !values[i].fault ? values[i].word + 1 : 0;
+
+	struct entry_values *kept = shared_new(sizeof(*kept) + size + text_size);
+
+	if (!kept)
+		return NULL;
+	kept->count = count;
+
+	char *text = mempcpy(kept->values, values, size);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!values[i].data || values[i].fault)
 			continue;
-		if (!take(&words, &word))
-			return -EPROTO;
-		if (unlikely(bad_length || faults >> i & 1))
-			explain_fault(event, i, bad_length, word, site->fault_text);
-		else if (field->type == SDTRACE_TYPE_FLOAT)
-			out->value.f64 = float_value(word, field->size);
-		else if (!field_is_data(field))
-			out->value.u64 = word;
-		else if (!take_data(event, &words, word, string_size, out))
-			return -EPROTO;
+		kept->values[i].data = text;
+		text = mempcpy(text, values[i].data, values[i].word + 1);
 	}
-	return words.left ? -EPROTO : 0;
+	return kept;
+}
+
+enum verdict event_complete(struct lent_event *event, const struct entry_values *entry)
+{
+	const struct site_program *program = event->evaluation.program;
+
+	event->host.entries =
+		entry && entry->count == program->counts.entry_count ? entry->values : NULL;
+	event->host.duration = event->public.has_duration ? &event->public.duration : NULL;
+	if (program->counts.filter) {
+		struct ir_value verdict = value_of(event, program->counts.filter);
+
+		if (verdict.fault || !verdict.word)
+			return verdict.fault ? VERDICT_UNKNOWN : VERDICT_NO;
+	}
+	for (size_t i = 0; i < program->counts.fields && program->fields[i].role <= FIELD_MEMBER;
+	     i++)
+		fill_field(event, i);
+	return VERDICT_YES;
 }
 
 void event_free(struct lent_event *event)
 {
+	evaluation_free(&event->evaluation);
 	vec_free(&event->data);
 	vec_free(&event->stack.frames);
 	free(event->text);
@@ -155,6 +188,13 @@ const struct sdtrace_field *sdtrace_event_find(const struct sdtrace_event *event
 		if (strcmp(field->name, name) == 0)
 			return field;
 	return NULL;
+}
+
+const struct sdtrace_field *sdtrace_field_member(const struct sdtrace_field *field, size_t index)
+{
+	if (!field || field->type < SDTRACE_TYPE_STRUCT || index >= field->size)
+		return NULL;
+	return (const struct sdtrace_field *)(const void *)field->value.data + index;
 }
 
 const char *sdtrace_event_string(const struct sdtrace_event *event, size_t index)

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include "consume/horizon.h"
-#include "consume/verdict.h"
 
 /* A loss has no time of its own. It goes first, right after its thread's last hit. */
 static uint64_t order_of(const struct source *source)
@@ -256,18 +255,30 @@ static const struct session_site *find_site(struct merge *merge, uint32_t id)
 	return session_site(&session->state, id);
 }
 
-/* Calls that end in one return have the same values, so one verdict holds for them all. */
-static bool passes_filter(struct merge *merge, const struct session_site *site)
+/* Completes an event that is not plain. False if its filter rejects it. */
+static bool passes_filter(struct merge *merge)
 {
-	enum verdict verdict =
-		filter_verdict(site->probe->filter, &site->plan, merge->event.fields);
+	struct sdtrace_event *event = &merge->event.public;
+	bool is_return = event->site->kind == SDTRACE_KIND_RETURN;
+	enum verdict verdict = event_complete(&merge->event, is_return ? merge->calls.entry : NULL);
 
-	if (verdict == VERDICT_ACCEPT)
+	if (verdict == VERDICT_YES)
 		return true;
-	if (verdict == VERDICT_UNKNOWN)
-		merge->stats->filter_errors += 1 + merge->calls.returning.count;
-	if (site->public.kind == SDTRACE_KIND_RETURN)
-		calls_hide_returns(&merge->calls, &merge->event);
+	merge->stats->filter_errors += verdict == VERDICT_UNKNOWN;
+	if (is_return && merge->calls.nests)
+		nesting_hide_return(&merge->calls.nesting, event);
+	return false;
+}
+
+/* Makes the event of the next call that has ended with the last. False if no such call is wanted.
+ */
+static NEVER_INLINE bool take_next_return(struct merge *merge)
+{
+	while (merge->calls.returning.count) {
+		calls_next_return(&merge->calls, &merge->event);
+		if (merge->event.plain_site || passes_filter(merge))
+			return true;
+	}
 	return false;
 }
 
@@ -304,7 +315,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	event->frame_count = event->call_key = event->duration = event->stopped = 0;
 	event->stack_cut = event->has_duration = event->tail_call = false;
 	if (merge->event.plain_site && site->flow.role == ROLE_HIT &&
-	    !flow_is_paired(&site->flow) && !site->probe->filter) {
+	    !flow_is_paired(&site->flow)) {
 		merge->burst.repeats = site;
 		merge->burst.repeats_id = item->id;
 		return 1;
@@ -312,8 +323,8 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	result = site->public.kind == SDTRACE_KIND_MARKER
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
-	if (result > 0 && site->probe->filter)
-		result = passes_filter(merge, site);
+	if (result > 0 && !merge->event.plain_site)
+		result = passes_filter(merge) || take_next_return(merge);
 	if (unlikely(site->plan.stack.size) && result > 0)
 		add_frames(merge, item->ticks);
 	return result;
@@ -410,10 +421,8 @@ int merge_next(struct merge *merge)
 {
 	struct burst *burst = &merge->burst;
 
-	if (unlikely(merge->calls.returning.count)) {
-		calls_next_return(&merge->calls, &merge->event);
+	if (unlikely(merge->calls.returning.count) && take_next_return(merge))
 		return 1;
-	}
 	for (bool is_over = false; !is_over;) {
 		struct ring_item item;
 		int result;

@@ -1,6 +1,6 @@
 /*
  * A site is a mask of the words in which its struct differs from the last, those words, and then
- * what each pointer that has changed leads to. The fields of a plan are sent once in a batch.
+ * what each pointer that has changed leads to. A program is sent once in a batch.
  */
 #include "ipc/site_batch.h"
 
@@ -49,19 +49,11 @@ static bool put_differences(struct bytes *out, const void *last, const void *sit
 
 static bool put_plan(struct site_writer *writer, const struct plan *plan)
 {
-	if (!plan->fields || map_get(&writer->plans, (uintptr_t)plan->fields))
-		return true;
+	const struct site_program *program = plan->program;
 
-	bool ok = map_put(&writer->plans, (uintptr_t)plan->fields, writer);
-
-	for (size_t i = 0; ok && i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-
-		ok = bytes_append(&writer->data, field, sizeof(*field)) &&
-		     put_string(&writer->data, field->name) &&
-		     put_string(&writer->data, field->unavailable);
-	}
-	return ok;
+	return !program || map_get(&writer->plans, (uintptr_t)program) ||
+	       (map_put(&writer->plans, (uintptr_t)program, writer) &&
+		bytes_append(&writer->data, &program->counts, program->counts.size));
 }
 
 bool site_writer_add(struct site_writer *writer, const struct site_spec *site)
@@ -141,45 +133,31 @@ static struct code_range *get_parts(struct site_reader *r)
 	return parts;
 }
 
-/* Returns fields that `known_plans` holds, or NULL. */
-static struct field *get_fields(struct site_reader *r, const struct plan *sent)
+/* Returns a program that `known_plans` holds, or NULL. A block begins with its size. */
+static struct site_program *get_program(struct site_reader *r, const struct site_program *sent)
 {
-	struct plan plan = {.fields = calloc(sent->field_count + 1U, sizeof(struct field))};
-
-	while (plan.fields && plan.field_count < sent->field_count) {
-		struct field *field = &plan.fields[plan.field_count++];
-
-		get_bytes(r, field, sizeof(*field));
-		field->name = get_string(r, true, strdup);
-		field->unavailable = get_string(r, field->unavailable, strdup);
-	}
-
-	bool is_whole = plan.fields && !r->out_of_memory && !r->cursor.failed;
-	struct field *fields =
-		is_whole && plan_share(&plan, r->known_plans) &&
-				map_put(&r->plans, (uintptr_t)sent->fields, plan.fields)
-			? plan.fields
+	struct cursor ahead = r->cursor;
+	size_t size = cursor_unsigned(&ahead, sizeof(uint32_t));
+	const void *block = cursor_take(&r->cursor, size);
+	struct plan plan = {.program = block ? site_program_from_block(block, size) : NULL};
+	struct site_program *program =
+		plan.program && plan_share(&plan, r->known_plans) &&
+				map_put(&r->plans, (uintptr_t)sent, plan.program)
+			? plan.program
 			: NULL;
 
-	r->out_of_memory |= !fields && !r->cursor.failed;
+	r->out_of_memory |= !program && !r->cursor.failed;
 	plan_free(&plan);
-	return fields;
+	return program;
 }
 
 static struct plan get_plan(struct site_reader *r)
 {
-	struct plan known = r->sent.plan, plan;
+	struct plan plan = r->sent.plan;
 
-	if (!known.fields && !known.field_count)
-		return (struct plan){.stack = known.stack};
-	r->cursor.failed |= known.field_count > PLAN_MAX_FIELDS;
-	if (r->cursor.failed)
-		return (struct plan){0};
-	known.fields = map_get(&r->plans, (uintptr_t)known.fields) ?: get_fields(r, &known);
-	known.is_shared = true;
-	if (!known.fields || !plan_copy(&plan, &known, NULL))
-		return (struct plan){0};
-	plan.stack = known.stack;
+	if (plan.program)
+		plan.program = shared_hold(map_get(&r->plans, (uintptr_t)plan.program)
+						   ?: get_program(r, plan.program));
 	return plan;
 }
 

@@ -1,4 +1,4 @@
-/* How to compute one value from registers and memory. */
+/* An operand, or a simple location: a register or an address, and steps from there. */
 #pragma once
 
 #include "base/util.h"
@@ -25,7 +25,8 @@ struct fetch_step {
 /*
  * A 64-bit value. It starts as base + index * scale + offset, plus the file's load bias and the
  * thread pointer where asked, and then goes through the steps. A vector register gives its low
- * 64 bits. It is plain data, which can be copied and compared.
+ * 64 bits. It is plain data, which can be copied and compared. ir_fetch() makes it part of a
+ * program.
  */
 struct fetch {
 	uint16_t base;

@@ -1,100 +1,192 @@
 #include "ir/payload.h"
 
-#include "base/cursor.h"
+#define WORD sizeof(uint64_t)
 
-bool payload_has_faults(const struct plan *plan)
+static const struct ir_node *capture_at(const struct site_program *program, size_t index)
 {
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-
-		if (!field->unavailable &&
-		    (field_is_data(field) || fetch_reads_memory(&field->value)))
-			return true;
-	}
-	return false;
+	return &program->code.nodes[program->captures[index]];
 }
 
-bool payload_is_plain(const struct plan *plan)
+static size_t unit_of(const struct ir_node *text)
 {
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-
-		if (field->unavailable || field_is_data(field) ||
-		    (field->type == SDTRACE_TYPE_FLOAT && field->size != sizeof(double)))
-			return false;
-	}
-	return !plan->stack.size;
+	return text->op == IR_TEXT ? text->size : 1;
 }
 
 static size_t stack_overhead(const struct stack_plan *plan)
 {
-	return 8 * ((size_t)plan->register_count + 1);
+	return WORD * ((size_t)plan->register_count + 1);
+}
+
+static size_t most_bytes(const struct site_program *program, const struct ir_node *text,
+			 size_t string_size)
+{
+	const struct ir_node *length = &program->code.nodes[text->operands[1]];
+	size_t units = length->op == IR_CONSTANT ? length->number : SIZE_MAX;
+
+	return MIN(text->op == IR_TEXT ? units : COMM_SIZE, string_size + 1) * unit_of(text);
 }
 
 size_t payload_max_size(const struct plan *plan, size_t string_size)
 {
-	size_t size = payload_has_faults(plan) ? 8 : 0;
+	const struct site_program *program = plan_program(plan);
+	size_t size = WORD * (payload_fault_words(program) + program->counts.captures);
 
-	for (size_t i = 0; i < plan->field_count; i++) {
-		if (!plan->fields[i].unavailable)
-			size += 8;
-		if (!plan->fields[i].unavailable && field_is_data(&plan->fields[i]))
-			size += align_up(string_size + 1, 8) + 8;
+	for (size_t i = 0; program->counts.may_fail && i < program->counts.captures; i++) {
+		const struct ir_node *node = capture_at(program, i);
+
+		if (node->traits & TRAIT_MAY_FAIL)
+			size += WORD;
+		if (node->traits & TRAIT_TEXT)
+			size += align_up(most_bytes(program, node, string_size), WORD);
 	}
 	return plan->stack.size ? size + stack_overhead(&plan->stack) + plan->stack.size : size;
 }
 
-bool fetch_evaluate(const struct fetch *fetch, const struct capture_source *source, uint64_t *out)
+uint32_t payload_plain_size(const struct plan *plan)
 {
-	uint64_t value = (uint64_t)fetch->offset;
+	const struct site_program *program = plan_program(plan);
 
-	if (fetch->base != FETCH_NO_REGISTER)
-		value += source->get_register(source->context, fetch->base);
-	if (fetch->index != FETCH_NO_REGISTER)
-		value += source->get_register(source->context, fetch->index) * fetch->scale;
-	if (fetch->add_load_bias)
-		value += source->load_bias;
-	if (fetch->add_thread_pointer)
-		value += source->thread_pointer;
-
-	for (size_t i = 0; i < fetch->step_count; i++) {
-		const struct fetch_step *step = &fetch->steps[i];
-		uint8_t bytes[8];
-		struct cursor loaded = cursor_over(bytes, sizeof(bytes), HOST_BIG_ENDIAN);
-
-		switch (step->op) {
-		case FETCH_ADD:
-			value += (uint64_t)step->amount;
-			break;
-		case FETCH_LOAD:
-			*out = value;
-			if (source->read(source->context, value, bytes, step->size) != step->size)
-				return false;
-			value = extend(cursor_unsigned(&loaded, step->size), step->size,
-				       step->is_signed);
-			break;
-		case FETCH_NARROW:
-			value = extend(value, step->size, step->is_signed);
-			break;
-		case FETCH_SHIFT_RIGHT:
-			value >>= step->amount & 63;
-			break;
-		}
-	}
-	*out = value;
-	return true;
+	if (!program->counts.is_plain || plan->stack.size)
+		return NOT_PLAIN;
+	return (uint32_t)(WORD * (payload_fault_words(program) + program->counts.captures));
 }
+
+/* ---- Writing ---- */
+
+static uint64_t *put_value(const struct ir_node *node, struct ir_value value, uint64_t *word)
+{
+	*word++ = value.word;
+	if (value.fault) {
+		*word++ = value.fault;
+	} else if (node->traits & TRAIT_TEXT) {
+		size_t count = value.word + (value.is_cut ? unit_of(node) : 0);
+
+		word[-1] = count;
+		memset(mempcpy(word, value.data, value.word), 0,
+		       align_up(count, WORD) - value.word);
+		word += align_up(count, WORD) / WORD;
+	}
+	return word;
+}
+
+static uint64_t *put_stack(const struct stack_plan *plan, const struct capture_source *source,
+			   uint64_t *word)
+{
+	uint64_t sp = source->get_register(source->context, plan->stack_pointer);
+
+	for (uint16_t number = 0; number < plan->register_count; number++)
+		*word++ = source->get_register(source->context, number);
+
+	size_t count =
+		source->read(source->context, sp, word, MIN(plan->size, source->stack_end - sp)) /
+		WORD;
+
+	word[count] = count * WORD;
+	return word + count + 1;
+}
+
+size_t payload_capture(const struct plan *plan, size_t string_size,
+		       const struct capture_source *source, uint64_t *out)
+{
+	const struct site_program *program = plan_program(plan);
+	AUTO_EVALUATION struct evaluation evaluation = {program, string_size, .hit = source};
+	uint64_t *word = out + payload_fault_words(program);
+
+	memset(out, 0, WORD * payload_fault_words(program));
+	for (size_t i = 0; i < program->counts.captures; i++) {
+		struct ir_value value = evaluate(&evaluation, program->captures[i]);
+
+		if (value.fault)
+			out[i / 64] |= UINT64_C(1) << i % 64;
+		word = put_value(capture_at(program, i), value, word);
+	}
+	if (plan->stack.size)
+		word = put_stack(&plan->stack, source, word);
+	return (size_t)(word - out) * WORD;
+}
+
+/* ---- Reading ---- */
 
 bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, size_t *size,
 			struct stack_copy *out)
 {
 	if (*size < stack_overhead(plan))
 		return false;
-	out->size = ((const volatile uint64_t *)payload)[*size / 8 - 1];
-	if (out->size % 8 || out->size > *size - stack_overhead(plan))
+	out->size = ((const volatile uint64_t *)payload)[*size / WORD - 1];
+	if (out->size % WORD || out->size > *size - stack_overhead(plan))
 		return false;
 	*size -= stack_overhead(plan) + out->size;
-	out->registers = payload + *size / 8;
+	out->registers = payload + *size / WORD;
 	out->bytes = (const uint8_t *)(out->registers + plan->register_count);
 	return true;
+}
+
+/* The payload is shared with the target, so each word is read once. */
+struct words {
+	const volatile uint64_t *at;
+	size_t left;
+};
+
+static bool take(struct words *words, uint64_t *out)
+{
+	if (unlikely(words->left == 0))
+		return false;
+	words->left--;
+	*out = *words->at++;
+	return true;
+}
+
+static bool take_fault(const struct site_program *program, struct words *words,
+		       struct ir_value *out)
+{
+	uint64_t fault;
+
+	if (!take(words, &fault) || fault == FAULT_NONE || fault >= FAULT_COUNT ||
+	    (fault == FAULT_STATED && out->word >= program->counts.text_bytes))
+		return false;
+	out->fault = (enum fault)fault;
+	if (fault == FAULT_STATED)
+		out->data = program->code.texts + out->word;
+	return true;
+}
+
+static bool take_text(struct words *words, size_t most, char **texts, struct ir_value *out)
+{
+	if (out->word > words->left * WORD)
+		return false;
+
+	size_t used = align_up(out->word, WORD) / WORD;
+
+	out->is_cut = out->word > most;
+	out->word = MIN(out->word, most);
+	out->data = *texts;
+	*texts = mempcpy(*texts, (const void *)words->at, out->word);
+	*(*texts)++ = '\0';
+	words->at += used;
+	words->left -= used;
+	return true;
+}
+
+bool payload_read(const struct site_program *program, size_t string_size, const uint64_t *payload,
+		  size_t size, char *texts, struct ir_value *out)
+{
+	struct words words = {payload, size / WORD};
+	uint64_t faults[PLAN_MAX_CAPTURES / 64] = {0};
+
+	for (size_t i = 0; i < payload_fault_words(program); i++)
+		if (!take(&words, &faults[i]))
+			return false;
+	for (size_t i = 0; i < program->counts.captures; i++, out++) {
+		const struct ir_node *node = capture_at(program, i);
+
+		*out = (struct ir_value){0};
+		if (!take(&words, &out->word))
+			return false;
+		if (unlikely(faults[i / 64] >> i % 64 & 1)
+			    ? !take_fault(program, &words, out)
+			    : node->traits & TRAIT_TEXT &&
+				      !take_text(&words, string_size * unit_of(node), &texts, out))
+			return false;
+	}
+	return words.left == 0;
 }

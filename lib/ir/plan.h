@@ -1,40 +1,7 @@
-/* Fetch plans: how to compute each field of a hit from registers and memory. */
+/* A site's plan: its program, which many sites may share, and what it copies of the stack. */
 #pragma once
 
-#include "base/map.h"
-#include "ir/fetch.h"
-#include "sdtrace.h"
-
-#define PLAN_MAX_FIELDS 32
-#define PLAN_OWN_FIELDS 5 /* the most of a plan's fields that pairing calls may take */
-
-/* What became of the variables that a field names, from the best to the most telling failure. */
-enum name_lookup {
-	NAME_FOUND, /* though it may have no value here; or the field names none */
-	NAME_NOT_DESCRIBED,
-	NAME_NOT_FOUND,
-};
-
-struct field {
-	char *name;
-	char *unavailable; /* why it can never be captured here, or NULL */
-	enum sdtrace_type type;
-	uint8_t lookup; /* enum name_lookup */
-	uint8_t size;	/* a number's bytes; a FLOAT's value is its 2, 4 or 8 bytes of bits */
-	/* Pairing needs the field, and the host does not get it. If it is the flags register, only
-	 * the conditions have to be right. */
-	bool is_own;
-	bool is_return_key; /* the value is looked up, and its state captured; see return_table.h */
-	bool has_length;    /* it is always set for BYTES */
-	bool length_signed; /* a negative length makes the field unavailable */
-	struct fetch value; /* the number, or the address of a STRING or of BYTES */
-	struct fetch length; /* the most bytes to copy; a STRING also ends at its NUL */
-};
-
-static inline bool field_is_data(const struct field *field)
-{
-	return field->type == SDTRACE_TYPE_STRING || field->type == SDTRACE_TYPE_BYTES;
-}
+#include "ir/site_program.h"
 
 /* What a hit copies for unwinding. */
 struct stack_plan {
@@ -43,47 +10,52 @@ struct stack_plan {
 	uint8_t stack_pointer;	/* its DWARF number */
 };
 
-/*
- * A plan owns its fields and their strings, alone or together with others that have the same. All
- * zeroes is an empty plan.
- */
+/* All zeroes is an empty plan. */
 struct plan {
-	struct field *fields;
-	uint32_t field_count;
-	uint8_t filter_start; /* the filter's own fields, which the host does not get */
-	uint8_t filter_count;
-	bool is_shared; /* so the fields must not be changed in place */
+	struct site_program *program; /* of which the plan is an owner; or NULL */
 	struct stack_plan stack;
 };
 
+static inline const struct site_program *plan_program(const struct plan *plan)
+{
+	return plan->program ? plan->program : &empty_site_program;
+}
+
+/* The functions below return false if memory ran out, and then leave the plan as it was. */
+
+/* Gives the plan the program that has been built, in place of its own. Frees the builder. */
+MUST_CHECK bool plan_make(struct plan *plan, struct ir *ir);
+
+/* Replaces some of the plan's values; see site_program_reopen(). */
+MUST_CHECK bool plan_rewrite(struct plan *plan, ir_rewriter *rewrite, void *context);
+
+/* Makes whatever the plan takes from registers and memory unavailable. */
+MUST_CHECK bool plan_withhold(struct plan *plan, const char *reason);
+
+/* Makes the plan for a call's entry capture what the plan for its return takes from there. */
+MUST_CHECK bool plan_add_entry_values(struct plan *plan, const struct plan *at_return);
+
+/* Appends a field that pairing needs. */
+MUST_CHECK bool plan_add_own_field(struct plan *plan, const struct fetch *fetch);
+
+/* The same for a value of any shape. `ir` is the plan's program, reopened, and is freed. */
+MUST_CHECK bool plan_add_own_value(struct plan *plan, struct ir *ir, ir_ref value);
+
+/* Returns a plan with the same program, and no stack. */
+struct plan plan_copy(const struct plan *from);
+
 bool plan_equal(const struct plan *a, const struct plan *b);
+void plan_free(struct plan *plan);
 
 /*
- * One copy of each list of fields. A field is larger than all the rest of a site, and most of a
- * file's sites have one of a few lists. All zeroes is an empty set, and plans may outlive it.
+ * One copy of each program. A program is larger than all the rest of a site, and most of a file's
+ * sites have one of a few. All zeroes is an empty set, and plans may outlive it.
  */
 struct plan_set {
 	struct map by_hash;
 };
 
-/* These two give the plan the set's copy of its fields, or its own. False if memory ran out. */
+/* Gives the plan the set's copy of its program. */
 MUST_CHECK bool plan_share(struct plan *plan, struct plan_set *set);
-MUST_CHECK bool plan_unshare(struct plan *plan);
 
 void plan_set_free(struct plan_set *set);
-
-/* If `unavailable` is given, each field of the copy is unavailable for that reason. The caller
- * frees `to`, even if memory ran out.
- */
-MUST_CHECK bool plan_copy(struct plan *to, const struct plan *from, const char *unavailable);
-
-/* Appends a field that pairing needs. False if memory ran out. */
-MUST_CHECK bool plan_add_own_field(struct plan *plan, const struct fetch *fetch,
-				   bool is_return_key);
-
-static inline bool plan_has_return_key(const struct plan *plan)
-{
-	return plan->field_count && plan->fields[plan->field_count - 1].is_return_key;
-}
-
-void plan_free(struct plan *plan);

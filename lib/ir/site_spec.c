@@ -4,22 +4,12 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-static bool add_own_field(struct site_spec *site, const struct fetch *fetch, bool is_return_key)
+bool site_add_own_field(struct site_spec *site, struct fetch fetch)
 {
-	bool ok = plan_add_own_field(&site->plan, fetch, is_return_key);
+	bool ok = plan_add_own_field(&site->plan, &fetch);
 
 	site->flow.own_fields += ok;
 	return ok;
-}
-
-bool site_add_own_field(struct site_spec *site, struct fetch fetch)
-{
-	return add_own_field(site, &fetch, false);
-}
-
-bool site_add_return_key(struct site_spec *site, struct fetch fetch)
-{
-	return add_own_field(site, &fetch, true);
 }
 
 bool site_add_note(struct site_spec *site, char *note)
@@ -45,7 +35,8 @@ void site_free(struct site_spec *site)
 static size_t count_fields(const struct sites *sites)
 {
 	return sites->settled_fields +
-	       (sites->count ? sites->items[sites->count - 1].plan.field_count : 0);
+	       (sites->count ? plan_program(&sites->items[sites->count - 1].plan)->counts.fields
+			     : 0);
 }
 
 bool sites_are_too_many(const struct sites *sites)

@@ -19,8 +19,6 @@ struct site_spec {
 	struct plan plan;
 };
 
-struct filter;
-
 /* These limit one probe's sites in one file, and their fields, which take most of the memory. */
 #define SITES_MAX 2500000
 #define SITES_MAX_FIELDS 5000000
@@ -38,32 +36,26 @@ MUST_CHECK bool sites_push(struct sites *sites, struct site_spec site);
 
 bool sites_are_too_many(const struct sites *sites);
 
-/* Returns the filter if the site may apply it, or NULL if pairing needs each of its records. */
-static inline const struct filter *site_own_filter(const struct site_spec *site,
-						   const struct filter *filter)
+/* Whether the site has a filter, and pairing can do without the records that it rejects. */
+static inline bool site_may_drop(const struct site_spec *site)
 {
 	enum flow_role role = site->flow.role;
 
-	return role == ROLE_HIT || role == ROLE_ENTRY || (role == ROLE_RETURN && !site->flow.copy)
-		       ? filter
-		       : NULL;
+	return plan_program(&site->plan)->counts.filter &&
+	       (role == ROLE_HIT || role == ROLE_ENTRY ||
+		(role == ROLE_RETURN && !site->flow.copy));
 }
 
-/* At a site with a return key, where its jump goes if that may be inside the function; or NULL. */
-static inline const struct fetch *site_jump_target(const struct site_spec *site)
+/* The value of one of the fields that pairing needs; ir/call_role.h has their order. */
+static inline ir_ref site_own_value(const struct site_spec *site, size_t index)
 {
-	const size_t from_end = 3; /* the pc and the key follow it */
+	const struct site_program *program = plan_program(&site->plan);
 
-	return site->flow.guard == GUARD_OUTSIDE
-		       ? &site->plan.fields[site->plan.field_count - from_end].value
-		       : NULL;
+	return program->fields[program->counts.fields - site->flow.own_fields + index].value;
 }
 
 /* Appends a field that pairing needs. False if memory ran out. */
 bool site_add_own_field(struct site_spec *site, struct fetch fetch);
-
-/* The same for the field that is looked up; see return_table.h. */
-bool site_add_return_key(struct site_spec *site, struct fetch fetch);
 
 /* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
 MUST_CHECK bool site_add_note(struct site_spec *site, char *note);

@@ -11,16 +11,25 @@
 #include "shm/layout.h"
 
 /*
- * A trampoline keeps one word, with a bit for each probe that it filters. Only the reader filters
- * any further probes.
+ * A trampoline keeps one word, with two bits for each probe that it filters. Only the reader
+ * filters any further probes.
  */
-#define FILTERED_PROBES 64
+#define FILTERED_PROBES 32
+#define MARK_OF_ACCEPTED FILTERED_PROBES
 
 /*
  * This many bytes either side of the stack pointer are readable: a trampoline has just written
  * below it, and a caller's frame lies above it.
  */
 #define STACK_TOP_BYTES 64
+
+/* A place ahead in the code, to which several skips may lead. No label is 0. */
+typedef unsigned int jump_label;
+
+struct open_skip {
+	size_t skip;
+	jump_label label;
+};
 
 struct builder {
 	struct emitter e;
@@ -29,8 +38,14 @@ struct builder {
 	uint64_t needed; /* the most bytes that a hit takes in the ring */
 	bool filtered;	 /* some probe's filter runs in the trampoline */
 
-	size_t faults[2 * FETCH_MAX_STEPS + 1]; /* skips to the current field's failure */
-	size_t fault_count;
+	size_t slot_count; /* see trampoline_value.h */
+
+	const struct site_program *program; /* of the probe whose code is being emitted */
+	bool is_early;			    /* that code is its filter, before any record */
+	jump_label on_fault[FAULT_COUNT];   /* where the current value's failures go; or 0 */
+	jump_label last_label;
+	VEC(struct open_skip) open_skips;
+
 	size_t inert[10]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
@@ -43,13 +58,33 @@ static inline void set_mark(struct builder *b, enum mark mark)
 	b->map->marks[mark] = (uint32_t)b->e.size;
 }
 
-/* Whether this step of a fetch loads from the top of the stack, and so cannot fault. */
-static inline bool loads_from_stack_top(const struct fetch *fetch, size_t step)
+static inline bool probe_is_filtered(const struct trampoline_request *request, size_t number)
 {
-	return step == 0 && fetch->base == unwind_machine.stack_pointer &&
-	       fetch->index == FETCH_NO_REGISTER && !fetch->add_load_bias &&
-	       !fetch->add_thread_pointer && fetch->offset >= -STACK_TOP_BYTES &&
-	       fetch->offset < STACK_TOP_BYTES;
+	return number < FILTERED_PROBES && request->probes[number].may_drop;
+}
+
+static inline jump_label label_new(struct builder *b)
+{
+	return ++b->last_label;
+}
+
+static inline void label_take(struct builder *b, jump_label label, size_t skip)
+{
+	b->e.failed |= !vec_push(&b->open_skips, (struct open_skip){skip, label});
+}
+
+static inline void label_place(struct builder *b, jump_label label)
+{
+	vec_each(open, &b->open_skips)
+		if (open->label == label)
+			emit_land(&b->e, open->skip);
+	vec_keep(open, &b->open_skips, open->label != label);
+}
+
+/* The stack pointer stays a multiple of 16. */
+static inline size_t bytes_of_slots(size_t count)
+{
+	return align_up(count * sizeof(uint64_t), 16);
 }
 
 /* ---- The path of a hit ---- */
@@ -90,13 +125,6 @@ void emit_routine(struct builder *b, uint32_t routine);
 /* Skips if the routine just before has succeeded, or with `succeeded` false if it has failed. */
 size_t emit_skip_if_routine(struct builder *b, bool succeeded);
 
-/* Runs a routine that reads the target's memory. If that fails, so does the field. */
-static inline void emit_routine_or_fault(struct builder *b, uint32_t routine)
-{
-	emit_routine(b, routine);
-	b->faults[b->fault_count++] = emit_skip_if_routine(b, false);
-}
-
 void emit_doorbell(struct builder *b);
 
 /* ---- Values: a step works on the last value fetched, and on one held value ---- */
@@ -104,15 +132,33 @@ void emit_doorbell(struct builder *b);
 bool can_fetch_register(uint16_t number);
 bool can_read_thread_pointer(void);
 
-/* If an address is not readable, it becomes the last value, and a skip in `faults` is taken. */
-void emit_fetch(struct builder *b, const struct fetch *fetch);
+/* These make a new last value. A register has what it had at the site. */
+void emit_number(struct builder *b, uint64_t value);
+void emit_site_register(struct builder *b, uint16_t number);
+void emit_thread_pointer(struct builder *b);
+
+/* These change the last value, and keep the held one. */
+void emit_add(struct builder *b, uint64_t amount);
+void emit_extend(struct builder *b, size_t size, bool is_signed);
+void emit_load_at_last(struct builder *b, size_t size, bool is_signed);
+void emit_limit(struct builder *b, uint64_t most);
+
+/* The last value becomes the held one OPERATOR the last, which for a division is not 0. */
+void emit_operator(struct builder *b, enum ir_operator how, bool is_signed);
 
 /* Makes the last value the held one. */
 void emit_hold(struct builder *b);
 void emit_hold_constant(struct builder *b, uint64_t value);
 
-/* Holds the lesser of the last value and the held one. */
-void emit_hold_lesser(struct builder *b);
+/* These take a slot's number. The first stores the held value, or with `held` false the last. */
+void emit_put_in_slot(struct builder *b, size_t slot, bool held);
+void emit_hold_from_slot(struct builder *b, size_t slot);
+
+/* A slot's offset in the frame, for a routine. */
+size_t offset_of_slot(size_t slot);
+
+/* Skips if the last value is 0, or with `is_zero` false if it is not. */
+size_t emit_skip_if_zero(struct builder *b, bool is_zero);
 
 /* Skips if the held value is negative, or with `held` false the last value. */
 size_t emit_skip_if_negative(struct builder *b, bool held);
@@ -127,13 +173,16 @@ size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed
 
 void emit_want_all(struct builder *b);
 void emit_drop(struct builder *b, unsigned int number);
-size_t emit_skip_if_dropped(struct builder *b, unsigned int number);
+
+/* A probe's number is the mark that it is dropped. These keep the last value. */
+void emit_mark(struct builder *b, unsigned int mark);
+size_t emit_skip_if_marked(struct builder *b, unsigned int mark);
 size_t emit_skip_if_all_dropped(struct builder *b);
 
 /* ---- Records ---- */
 
 /* If the record's size is not fixed, emit_record_end() has to follow. */
-void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fault_words,
 		       bool is_fixed);
 
 /* Appends the last value to the record. */

@@ -1,15 +1,13 @@
 /* What a trampoline is built from, and what the build leaves for taking a thread out of it. */
 #pragma once
 
-#include "ir/filter.h"
-#include "ir/site_spec.h"
+#include "ir/payload.h"
 #include "jit/syscall_hook.h"
 
 struct trampoline_probe {
 	uint32_t id; /* for its records */
 	const struct plan *plan;
-	const struct filter *filter;  /* or NULL */
-	const struct site_spec *site; /* only needed if the plan has a return key */
+	bool may_drop; /* the site has a filter, and need not record what that rejects */
 };
 
 /* All addresses are the target's. */
@@ -21,6 +19,7 @@ struct trampoline_request {
 	uint64_t load_bias;
 	uint64_t link;	       /* see shm/layout.h */
 	uint64_t return_table; /* only needed if a plan has a return key */
+	uint64_t saved_table;  /* see runtime/saved_table.h; or 0 */
 	uint32_t monitor_pid;
 	size_t string_size;
 	uint64_t stack_start; /* the stack pointer that the program began with, or 0 */

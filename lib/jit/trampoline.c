@@ -4,12 +4,14 @@
 #include <sys/syscall.h>
 
 #include "jit/builder.h"
-#include "jit/trampoline_filter.h"
 #include "jit/trampoline_record.h"
 #include "jit/trampoline_syscall.h"
+#include "jit/trampoline_value.h"
 
-/* No field needs more code than this, nor does the rest of a trampoline. */
-#define CODE_PER_FIELD ((size_t)4096)
+/* Besides its values, no record needs more code than this, nor does the rest of a trampoline. */
+#define CODE_PER_PART ((size_t)4096)
+
+#define MOST_SLOTS 64
 
 const int64_t *runtime_system_calls(size_t *count)
 {
@@ -25,42 +27,32 @@ bool trampoline_sees_thread_pointer(void)
 	return can_read_thread_pointer();
 }
 
-static bool can_fetch(const struct fetch *fetch)
+bool trampoline_can_run(const struct plan *plan)
 {
-	return (fetch->base == FETCH_NO_REGISTER || can_fetch_register(fetch->base)) &&
-	       (fetch->index == FETCH_NO_REGISTER || can_fetch_register(fetch->index)) &&
-	       (!fetch->add_thread_pointer || trampoline_sees_thread_pointer());
+	return values_can_be_emitted(plan_program(plan)) &&
+	       values_slots(plan_program(plan)) <= MOST_SLOTS;
 }
 
-bool trampoline_can_fetch(const struct plan *plan)
+size_t trampoline_extra_stack(const struct plan *plan)
 {
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-
-		if (!field->unavailable && !field->is_own &&
-		    (!can_fetch(&field->value) ||
-		     (field->has_length && !can_fetch(&field->length))))
-			return false;
-	}
-	return true;
+	return bytes_of_slots(values_slots(plan_program(plan)));
 }
 
-static bool is_filtered(const struct trampoline_request *request, size_t probe)
+size_t trampoline_likely_size(const struct plan *plan)
 {
-	return probe < FILTERED_PROBES && request->probes[probe].filter;
+	return (plan->stack.size ? 512 : 128) + values_code_size(plan_program(plan)) / 4;
 }
 
-static void emit_filters(struct builder *b)
+/* Returns the skip that is taken if no probe wants the hit, or 0. */
+static size_t emit_filters(struct builder *b)
 {
-	const struct trampoline_request *request = b->request;
-
 	if (!b->filtered)
-		return;
+		return 0;
 	emit_want_all(b);
-	for (unsigned int i = 0; i < request->probe_count; i++)
-		if (is_filtered(request, i))
-			emit_filter(b, &request->probes[i], i);
-	b->inert[b->inert_count++] = emit_skip_if_all_dropped(b);
+	for (unsigned int i = 0; i < b->request->probe_count; i++)
+		if (probe_is_filtered(b->request, i))
+			emit_filter(b, i);
+	return emit_skip_if_all_dropped(b);
 }
 
 /* Emits the code at `ask`. The doorbell only comes back if the monitor has gone. */
@@ -77,9 +69,9 @@ static void emit_asking(struct builder *b)
 static void emit_records(struct builder *b)
 {
 	for (unsigned int i = 0; i < b->request->probe_count; i++) {
-		size_t dropped = is_filtered(b->request, i) ? emit_skip_if_dropped(b, i) : 0;
+		size_t dropped = probe_is_filtered(b->request, i) ? emit_skip_if_marked(b, i) : 0;
 
-		emit_record(b, &b->request->probes[i]);
+		emit_record(b, i);
 		if (dropped)
 			emit_land(&b->e, dropped);
 	}
@@ -90,6 +82,8 @@ static void emit_leave(struct builder *b)
 	bool is_hook = b->request->syscall_hook || b->request->doorbell;
 
 	set_mark(b, MARK_COMMITTED);
+	for (unsigned int i = 0; !b->request->doorbell && i < b->request->probe_count; i++)
+		emit_release(b, i);
 
 	size_t active = is_hook && !b->request->doorbell ? emit_jump_ahead(&b->e) : 0;
 
@@ -109,20 +103,22 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 		     struct trampoline_map *map)
 {
 	struct builder b = {.request = request, .map = map};
-	size_t most = request->syscall_hook ? 2 * CODE_PER_FIELD : CODE_PER_FIELD;
+	size_t most = request->syscall_hook ? 2 * CODE_PER_PART : CODE_PER_PART;
 	bool looks_up = false;
 
 	for (size_t i = 0; i < request->probe_count; i++) {
 		const struct plan *plan = request->probes[i].plan;
+		const struct site_program *program = plan_program(plan);
+		size_t slots = values_slots(program);
 
 		b.needed += RECORD_SIZE + payload_max_size(plan, request->string_size);
-		b.filtered |= is_filtered(request, i);
-		looks_up |= plan_has_return_key(plan);
-		most += (plan->field_count + 1) * CODE_PER_FIELD;
-		if (is_filtered(request, i))
-			most += request->probes[i].filter->test_count * CODE_PER_FIELD;
+		b.filtered |= probe_is_filtered(request, i);
+		b.slot_count = MAX(b.slot_count, slots);
+		looks_up |= program->counts.has_return_key;
+		most += CODE_PER_PART + values_code_size(program);
 	}
-	if (b.needed > INT32_MAX || (looks_up && !request->return_table))
+	if (b.needed > INT32_MAX || b.slot_count > MOST_SLOTS ||
+	    (looks_up && !request->return_table))
 		return -ENOTSUP;
 	if (!vec_reserve(code, most))
 		return -ENOMEM;
@@ -141,14 +137,19 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 	} else {
 		if (looks_up)
 			emit_asking(&b);
-		emit_filters(&b);
+
+		size_t unwanted = emit_filters(&b);
+
 		emit_reserve(&b);
 		emit_time(&b);
 		emit_records(&b);
 		emit_commit(&b);
+		if (unwanted)
+			emit_land(&b.e, unwanted);
 		emit_leave(&b);
 		emit_cold_paths(&b);
 	}
+	vec_free(&b.open_skips);
 	if (b.e.failed)
 		return -ENOTSUP;
 	map->size = (uint32_t)b.e.size;

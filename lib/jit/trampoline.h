@@ -39,8 +39,14 @@ const int64_t *runtime_system_calls(size_t *count);
 /* Whether trampolines can read the thread pointer. If not, they take it to be 0. */
 bool trampoline_sees_thread_pointer(void);
 
-/* Whether a trampoline can fetch all of a plan's fields. If not, the site needs a breakpoint. */
-bool trampoline_can_fetch(const struct plan *plan);
+/* Whether a trampoline can run the plan's program. If not, the site needs a breakpoint. */
+bool trampoline_can_run(const struct plan *plan);
+
+/* The bytes by which the program's waiting operands make a trampoline's frame larger. */
+size_t trampoline_extra_stack(const struct plan *plan);
+
+/* A guess, on the large side, at the bytes of code that the plan adds to a trampoline. */
+size_t trampoline_likely_size(const struct plan *plan);
 
 /* Appends the code. -ENOMEM, or -ENOTSUP if it is too large or out of reach. */
 int trampoline_build(const struct trampoline_request *request, struct bytes *code,

@@ -3,16 +3,15 @@
 /* Returns the skip that is taken if the test fails. */
 static size_t emit_test(struct builder *b, const struct register_test *test)
 {
-	struct fetch value = fetch_register(test->number);
-
-	value.steps[value.step_count++] =
-		(struct fetch_step){.op = FETCH_SHIFT_RIGHT, .amount = test->shift};
-	value.steps[value.step_count++] =
-		(struct fetch_step){.op = FETCH_NARROW, .size = test->size};
-	value.steps[value.step_count++] =
-		(struct fetch_step){.op = FETCH_ADD, .amount = -(int64_t)test->low};
+	emit_site_register(b, test->number);
+	if (test->shift) {
+		emit_hold(b);
+		emit_number(b, test->shift);
+		emit_operator(b, IR_SHIFT_RIGHT, false);
+	}
+	emit_extend(b, test->size, false);
+	emit_add(b, -(uint64_t)test->low);
 	emit_hold_constant(b, test->high - test->low);
-	emit_fetch(b, &value);
 	return emit_skip_if_order(b, ORDER_LESS, false);
 }
 
@@ -59,9 +58,7 @@ void emit_call_stops(struct builder *b)
 
 static void emit_call_argument(struct builder *b, size_t index)
 {
-	struct fetch argument = fetch_register(call_argument_register(index));
-
-	emit_fetch(b, &argument);
+	emit_site_register(b, call_argument_register(index));
 }
 
 static void emit_doorbell_if_routine(struct builder *b, uint32_t routine)

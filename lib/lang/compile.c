@@ -195,28 +195,27 @@ static struct value evaluate(const struct scope *scope, const struct expression 
 	return value;
 }
 
-/*
- * Takes over `name`. `data_type` is 0 for a number, and `length` may be NULL. Returns false if
- * memory ran out.
- */
-static bool make_field(char *name, enum sdtrace_type data_type, const struct value *value,
-		       const struct value *length, struct field *out)
+/* A field, or an operand of the filter. */
+struct compiled {
+	struct field_form form;
+	enum name_lookup lookup;
+};
+
+/* `data_type` is 0 for a number, and `length` may be NULL. */
+static struct compiled make_field(struct ir *ir, enum sdtrace_type data_type,
+				  const struct value *value, const struct value *length)
 {
 	const char *reason =
 		value->unavailable[0] || !length ? value->unavailable : length->unavailable;
+	ir_ref ref = reason[0] ? ir_fail(ir, "%s", reason) : ir_fetch(ir, &value->fetch);
 
-	*out = (struct field){
-		.name = name,
-		.unavailable = reason[0] ? strdup(reason) : NULL,
-		.type = data_type ? data_type : value->type,
-		.lookup = (uint8_t)(length ? MAX(value->lookup, length->lookup) : value->lookup),
-		.size = data_type ? 0 : value->size,
-		.has_length = length,
-		.length_signed = length && length->type == SDTRACE_TYPE_SIGNED,
-		.value = reason[0] ? fetch_constant(0) : value->fetch,
-		.length = reason[0] || !length ? fetch_constant(0) : length->fetch,
-	};
-	return out->name && (out->unavailable || !reason[0]);
+	if (data_type)
+		ref = ir_text(ir, ref, length ? ir_fetch(ir, &length->fetch) : IR_NONE,
+			      (struct text_form){1, data_type == SDTRACE_TYPE_STRING,
+						 length && length->type == SDTRACE_TYPE_SIGNED});
+	return (struct compiled){
+		{NULL, data_type ? data_type : value->type, data_type ? 0 : value->size, ref},
+		length ? MAX(value->lookup, length->lookup) : value->lookup};
 }
 
 static struct value length_of(const struct variable *variable)
@@ -228,9 +227,9 @@ static struct value length_of(const struct variable *variable)
 	return length;
 }
 
-/* Compiles a variable as its own type says, or as a string. Takes over `name`. */
-static bool compile_variable(char *name, const struct variable *variable, bool as_string,
-			     struct field *out)
+/* Compiles a variable as its own type says, or as a string. */
+static struct compiled compile_variable(struct ir *ir, const struct variable *variable,
+					bool as_string)
 {
 	struct value value = constant(0), length = length_of(variable);
 
@@ -240,19 +239,19 @@ static bool compile_variable(char *name, const struct variable *variable, bool a
 	if (as_string)
 		need_integer(&value, "an address");
 	as_string |= variable->value.type == SDTRACE_TYPE_STRING;
-	return make_field(name, as_string ? SDTRACE_TYPE_STRING : 0, &value,
-			  variable->has_length ? &length : NULL, out);
+	return make_field(ir, as_string ? SDTRACE_TYPE_STRING : 0, &value,
+			  variable->has_length ? &length : NULL);
 }
 
-static bool compile_field(const struct scope *scope, const struct field_request *request,
-			  struct field *out)
+static struct compiled compile_field(struct ir *ir, const struct scope *scope,
+				     const struct field_request *request)
 {
 	bool has_length = request->length.source != SOURCE_NONE;
 	struct variable variable;
 
 	if (!has_length && request->value.operation_count == 0 &&
 	    look_up(scope, &request->value, &variable))
-		return compile_variable(strdup(request->name), &variable, request->data_type, out);
+		return compile_variable(ir, &variable, request->data_type);
 
 	struct value value = evaluate(scope, &request->value, request->data_type);
 	struct value length = evaluate(scope, &request->length, false);
@@ -261,42 +260,119 @@ static bool compile_field(const struct scope *scope, const struct field_request 
 		need_integer(&value, "an address");
 		need_integer(&length, "a length");
 	}
-	return make_field(strdup(request->name), request->data_type, &value,
-			  has_length ? &length : NULL, out);
+	return make_field(ir, request->data_type, &value, has_length ? &length : NULL);
 }
 
-static bool allocate(struct plan *plan, size_t count)
+/* Takes over `name`. */
+static void add_field(struct ir *ir, char *name, struct compiled field)
 {
-	*plan = (struct plan){.fields = count ? calloc(count, sizeof(*plan->fields)) : NULL};
-	if (plan->fields)
-		plan->field_count = (uint32_t)count;
-	return plan->field_count == count;
+	field.form.name = name;
+	ir->out_of_memory |= !name;
+	if (name)
+		ir_add_field(ir, NO_FIELD, field.form);
+	free(name);
 }
 
-int compile_fields(const struct scope *scope, const struct field_requests *requests,
-		   struct plan *out, struct error *err)
+static enum ir_kind kind_of(const struct field_form *form)
 {
-	if (!allocate(out, requests->count))
-		return fail_memory(err);
-	for (size_t i = 0; i < out->field_count; i++)
-		if (!compile_field(scope, &requests->items[i], &out->fields[i]))
-			return fail_memory(err);
-	return 0;
+	if (form->type == SDTRACE_TYPE_FLOAT)
+		return form->size == 2 ? IR_HALF : form->size == 4 ? IR_SINGLE : IR_DOUBLE;
+	return form->type == SDTRACE_TYPE_SIGNED ? IR_SIGNED : IR_UNSIGNED;
 }
 
-int compile_all_arguments(const struct scope *scope, size_t count, struct plan *out,
-			  struct error *err)
+static struct field_form operand_of(struct ir *ir, const struct probe_spec *probe,
+				    const struct compiled *values,
+				    const struct filter_operand *operand)
 {
-	if (!allocate(out, count))
-		return fail_memory(err);
+	const struct sdtrace_field *constant = &operand->constant;
+
+	if (operand->kind != FILTER_CONSTANT)
+		return values[operand->index +
+			      (operand->kind == FILTER_LISTED ? 0 : probe->fields.count)]
+			.form;
+	return (struct field_form){NULL, constant->type, sizeof(uint64_t),
+				   constant->type == SDTRACE_TYPE_STRING
+					   ? ir_literal(ir, constant->value.data, constant->size)
+					   : ir_constant(ir, constant->value.u64)};
+}
+
+static ir_ref compile_test(struct ir *ir, const struct filter_test *test, struct field_form left,
+			   struct field_form right)
+{
+	bool is_text = left.type >= SDTRACE_TYPE_STRING;
+
+	if (is_text != (right.type >= SDTRACE_TYPE_STRING))
+		return ir_fail(ir, "a string is compared with a number");
+	if (!is_text)
+		return ir_compare(ir, test->holds_for, left.value, kind_of(&left), right.value,
+				  kind_of(&right));
+	return ir_select(ir, ir_match(ir, left.value, right.value, test->is_glob),
+			 ir_constant(ir, !!(test->holds_for & ORDER_EQUAL)),
+			 ir_constant(ir, !!(test->holds_for & ORDER_NONE)));
+}
+
+static void compile_filter(struct ir *ir, const struct probe_spec *probe,
+			   const struct compiled *values)
+{
+	ir_ref from[FILTER_REJECT + 1] = {IR_NONE};
+
+	from[FILTER_ACCEPT] = ir_constant(ir, true);
+	from[FILTER_REJECT] = ir_constant(ir, false);
+	for (size_t i = probe->filter->test_count; i-- > 0;) {
+		const struct filter_test *test = &probe->filter->tests[i];
+		ir_ref holds = compile_test(ir, test, operand_of(ir, probe, values, &test->left),
+					    operand_of(ir, probe, values, &test->right));
+
+		from[i] = ir_select(ir, holds, from[test->if_true], from[test->if_false]);
+	}
+	ir_set_filter(ir, from[0]);
+}
+
+/* Adds the listed fields and the filter to what is there, and makes the plan. */
+static int finish(struct ir *ir, const struct scope *scope, const struct probe_spec *probe,
+		  struct plan *out, struct error *err)
+{
+	struct compiled values[PLAN_MAX_FIELDS];
+	size_t listed = probe->fields.count;
+
+	for (size_t i = 0; i < listed + probe->filter_fields.count; i++) {
+		const struct field_request *request =
+			i < listed ? &probe->fields.items[i]
+				   : &probe->filter_fields.items[i - listed];
+
+		values[i] = compile_field(ir, scope, request);
+		if (i < listed)
+			add_field(ir, strdup(request->name), values[i]);
+
+		AUTO_FREE char *reason =
+			values[i].lookup ? strdup(ir_failure(ir, values[i].form.value)) : NULL;
+
+		ir_note_lookup(ir, (uint16_t)i, values[i].lookup, reason);
+	}
+	if (probe->filter)
+		compile_filter(ir, probe, values);
+	*out = (struct plan){0};
+	return plan_make(out, ir) ? 0 : fail_memory(err);
+}
+
+int compile_fields(const struct scope *scope, const struct probe_spec *probe, struct plan *out,
+		   struct error *err)
+{
+	return finish(&(struct ir){0}, scope, probe, out, err);
+}
+
+int compile_all_arguments(const struct scope *scope, const struct probe_spec *probe, size_t count,
+			  struct plan *out, struct error *err)
+{
+	struct ir ir = {0};
+
 	for (size_t i = 0; i < count; i++) {
 		struct variable argument;
 
 		scope->argument(scope, i, &argument);
-		if (!compile_variable(format_new("arg%zu", i), &argument, false, &out->fields[i]))
-			return fail_memory(err);
+		add_field(&ir, format_new("arg%zu", i), compile_variable(&ir, &argument, false));
 	}
-	return 0;
+	return finish(&ir, scope, probe, out, err);
 }
 
 /* C++ lets a parameter go without a name, and gives all the parameters of a pack the same name. */
@@ -310,13 +386,13 @@ static char *key_of(const struct variable *variables, size_t index)
 	return is_taken ? format_new("%s#%zu", name ? name : "", index) : strdup(name);
 }
 
-int compile_variables(const struct variable *variables, size_t count, struct plan *out,
+int compile_variables(const struct scope *scope, const struct probe_spec *probe,
+		      const struct variable *variables, size_t count, struct plan *out,
 		      struct error *err)
 {
-	if (!allocate(out, count))
-		return fail_memory(err);
+	struct ir ir = {0};
+
 	for (size_t i = 0; i < count; i++)
-		if (!compile_variable(key_of(variables, i), &variables[i], false, &out->fields[i]))
-			return fail_memory(err);
-	return 0;
+		add_field(&ir, key_of(variables, i), compile_variable(&ir, &variables[i], false));
+	return finish(&ir, scope, probe, out, err);
 }

@@ -411,59 +411,15 @@ int condition_parse(struct scanner *scanner, struct probe_spec *probe)
 	return 0;
 }
 
-/* ---- Plans ---- */
-
-struct probe_spec condition_as_probe(const struct probe_spec *probe)
+void filter_free(struct filter *filter)
 {
-	struct probe_spec shadow = *probe;
+	for (size_t i = 0; filter && i < filter->test_count; i++) {
+		const struct filter_operand *operands[] = {&filter->tests[i].left,
+							   &filter->tests[i].right};
 
-	shadow.lists_fields = true;
-	shadow.fields = probe->filter_fields;
-	return shadow;
-}
-
-int condition_append(const struct probe_spec *probe, struct plan *plan, struct plan *operands,
-		     struct error *err)
-{
-	size_t count = operands->field_count;
-
-	/*
-	 * The parser has checked listed fields against this limit, so only default ones are
-	 * dropped.
-	 */
-	while (plan->field_count + count > most_fields(probe)) {
-		free(plan->fields[--plan->field_count].name);
-		free(plan->fields[plan->field_count].unavailable);
+		for (size_t j = 0; j < ARRAY_SIZE(operands); j++)
+			if (operands[j]->constant.type == SDTRACE_TYPE_STRING)
+				free((void *)operands[j]->constant.value.data);
 	}
-
-	struct field *fields =
-		count ? reallocarray(plan->fields, plan->field_count + count, sizeof(*fields))
-		      : NULL;
-
-	plan->filter_start = (uint8_t)plan->field_count;
-	if (fields) {
-		memcpy(fields + plan->field_count, operands->fields, count * sizeof(*fields));
-		plan->fields = fields;
-		plan->field_count += (uint32_t)count;
-		plan->filter_count = (uint8_t)count;
-		operands->field_count = 0;
-	}
-	plan_free(operands);
-	return fields || !count ? 0 : fail_memory(err);
-}
-
-int plan_with_condition(plan_maker *make, const struct probe_spec *probe, struct object *object,
-			uint64_t link_address, struct plan *out, struct error *err)
-{
-	struct probe_spec shadow = condition_as_probe(probe);
-	struct plan operands = {0};
-	int result = make(probe, object, link_address, out, err);
-
-	if (result < 0 || !shadow.fields.count)
-		return result;
-	result = make(&shadow, object, link_address, &operands, err);
-	if (result == 0)
-		return condition_append(probe, out, &operands, err);
-	plan_free(&operands);
-	return result;
+	free(filter);
 }

@@ -1,5 +1,6 @@
 /* The top level of probe text: its kind, the parts of its name, and what may follow them. */
 #include "lang/condition.h"
+#include "lang/parsed.h"
 
 #define MAX_PARTS 3 /* after the kind */
 
@@ -434,7 +435,7 @@ bool probe_is_marker(const struct probe_spec *probe)
 	return probe->kind == PROBE_MARKER;
 }
 
-const struct filter *probe_filter(const struct probe_spec *probe)
+bool probe_has_filter(const struct probe_spec *probe)
 {
 	return probe->filter;
 }

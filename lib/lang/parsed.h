@@ -3,6 +3,7 @@
 
 #include "lang/expression.h"
 #include "lang/file_pattern.h"
+#include "lang/filter.h"
 #include "lang/probe.h"
 
 #define PROBE_MAX_TEXT 4096

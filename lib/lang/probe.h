@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "elf/object.h"
-#include "ir/filter.h"
 
 struct probe_spec; /* parsed text */
 
@@ -24,8 +23,7 @@ bool probe_names_any_code(const struct probe_spec *probe);
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe_spec *probe);
 
-/* Returns NULL if the probe has no filter. */
-const struct filter *probe_filter(const struct probe_spec *probe);
+bool probe_has_filter(const struct probe_spec *probe);
 
 /* FILE, if it is given as a path; otherwise NULL. */
 const char *probe_path(const struct probe_spec *probe);

@@ -14,7 +14,6 @@
 #include "elf/names.h"
 #include "elf/symbols.h"
 #include "lang/compile.h"
-#include "lang/condition.h"
 
 struct code_scope {
 	struct scope scope;
@@ -81,28 +80,33 @@ static void code_variable(const struct scope *scope, const char *name, struct va
 
 typedef void argument_finder(const struct scope *scope, size_t index, struct variable *out);
 
-static int plan_listed(const struct probe_spec *probe, struct object *object,
-		       struct code_place place, argument_finder *argument, struct plan *out,
-		       struct error *err)
+static struct code_scope scope_at(struct object *object, struct code_place place,
+				  argument_finder *argument)
 {
-	struct code_scope own = {
+	return (struct code_scope){
 		.scope = {object_facts(object), argument, code_result, code_variable},
 		.object = object,
 		.place = place,
 	};
+}
 
-	return compile_fields(&own.scope, &probe->fields, out, err);
+static int plan_listed(const struct probe_spec *probe, struct code_scope own, struct plan *out,
+		       struct error *err)
+{
+	return compile_fields(&own.scope, probe, out, err);
 }
 
 /* Frees the variables. */
-static int plan_found(struct variables *variables, bool is_complete, struct plan *out,
+static int plan_found(const struct probe_spec *probe, struct code_scope own,
+		      struct variables *variables, bool is_complete, struct plan *out,
 		      struct error *err)
 {
 	size_t count = MIN(variables->count, PLAN_MAX_FIELDS - PLAN_OWN_FIELDS);
 
 	*out = (struct plan){0};
 
-	int result = is_complete ? compile_variables(variables->items, count, out, err)
+	int result = is_complete ? compile_variables(&own.scope, probe, variables->items, count,
+						     out, err)
 				 : fail_memory(err);
 
 	vec_free(variables);
@@ -113,53 +117,49 @@ int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_
 		  struct plan *out, struct error *err)
 {
 	struct code_place place = {.link_address = function, .at_start = true};
+	struct code_scope own = scope_at(object, place, code_argument);
 	struct variables parameters = {0};
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, place, code_argument, out, err);
-	return plan_found(&parameters, object_parameters(object, function, &parameters), out, err);
+		return plan_listed(probe, own, out, err);
+	return plan_found(probe, own, &parameters, object_parameters(object, function, &parameters),
+			  out, err);
 }
 
 int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
 		 struct plan *out, struct error *err)
 {
-	return plan_listed(probe, object, (struct code_place){.link_address = part}, part_argument,
-			   out, err);
+	return plan_listed(
+		probe, scope_at(object, (struct code_place){.link_address = part}, part_argument),
+		out, err);
 }
 
 int plan_at_copy(const struct probe_spec *probe, struct object *object,
 		 const struct code_place *place, struct plan *out, struct error *err)
 {
-	struct probe_spec shadow = condition_as_probe(probe);
+	struct code_scope own = scope_at(object, *place, copy_argument);
 	struct variables parameters = {0};
-	struct plan operands = {0};
-	int result = probe->lists_fields
-			     ? plan_listed(probe, object, *place, copy_argument, out, err)
-			     : plan_found(&parameters,
-					  object_inlined_parameters(object, place, &parameters),
-					  out, err);
 
-	if (result == 0 && shadow.fields.count)
-		result = plan_listed(&shadow, object, *place, copy_argument, &operands, err);
-	if (result == 0 && shadow.fields.count)
-		return condition_append(probe, out, &operands, err);
-	plan_free(&operands);
-	return result;
+	if (probe->lists_fields)
+		return plan_listed(probe, own, out, err);
+	return plan_found(probe, own, &parameters,
+			  object_inlined_parameters(object, place, &parameters), out, err);
 }
 
 int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err)
 {
+	struct code_scope own =
+		scope_at(object, (struct code_place){.link_address = function}, code_argument);
 	struct variable result;
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, (struct code_place){.link_address = function},
-				   code_argument, out, err);
+		return plan_listed(probe, own, out, err);
 
 	size_t count = find_result(object, function, &result) ? 1 : 0;
 
 	result.name = "retval";
-	return compile_variables(&result, count, out, err);
+	return compile_variables(&own.scope, probe, &result, count, out, err);
 }
 
 /*
@@ -189,18 +189,20 @@ int plan_at_instruction(const struct probe_spec *probe, struct object *object,
 {
 	struct code_place place = {
 		.link_address = link_address,
-		.at_start = probe->fields.count > 0 && starts_function(object, link_address),
+		.at_start = (probe->fields.count > 0 || probe->filter) &&
+			    starts_function(object, link_address),
 	};
 
-	return plan_listed(probe, object, place, code_argument, out, err);
+	return plan_listed(probe, scope_at(object, place, code_argument), out, err);
 }
 
 int plan_at_line(const struct probe_spec *probe, struct object *object,
 		 const struct code_place *place, struct plan *out, struct error *err)
 {
+	struct code_scope own = scope_at(object, *place, code_argument);
 	struct variables locals = {0};
 
 	if (probe->lists_fields)
-		return plan_listed(probe, object, *place, code_argument, out, err);
-	return plan_found(&locals, object_locals(object, place, &locals), out, err);
+		return plan_listed(probe, own, out, err);
+	return plan_found(probe, own, &locals, object_locals(object, place, &locals), out, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/variables.h"
+#include "ir/plan.h"
 #include "lang/probe.h"
 
 /*
@@ -21,7 +22,7 @@ int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_
 int plan_at_part(const struct probe_spec *probe, struct object *object, uint64_t part,
 		 struct plan *out, struct error *err);
 
-/* Plans for the start of an inlined call. This plan includes what the filter needs. */
+/* Plans for the start of an inlined call. */
 int plan_at_copy(const struct probe_spec *probe, struct object *object,
 		 const struct code_place *place, struct plan *out, struct error *err);
 

@@ -61,11 +61,10 @@ struct site *announcer_refuse_next_entry(struct announcer *announcer, const stru
 }
 
 /* Nesting has to see a return that the filter rejects, or its call would hold the later ones. */
-static const struct filter *filter_at(const struct settings *settings, const struct site *site)
+static bool may_drop(const struct settings *settings, const struct site *site)
 {
-	if (settings->nesting && site->spec.kind == SDTRACE_KIND_RETURN)
-		return NULL;
-	return site_own_filter(&site->spec, probe_filter(site->probe->spec));
+	return site_may_drop(&site->spec) &&
+	       !(settings->nesting && site->spec.kind == SDTRACE_KIND_RETURN);
 }
 
 static void plan_record(struct announcer *announcer, struct site *site)
@@ -74,7 +73,7 @@ static void plan_record(struct announcer *announcer, struct site *site)
 	struct error why;
 
 	stack_plan_add(settings, announcer->usual_stack_size, &site->spec);
-	site->filter = filter_at(settings, site);
+	site->may_drop = may_drop(settings, site);
 	site->record_size = RECORD_SIZE + payload_max_size(&site->spec.plan, settings->string_size);
 
 	size_t needed = site->record_size + RECORD_SIZE;

@@ -17,10 +17,24 @@ void handover_report(struct monitor *monitor, pid_t pid, enum attach_outcome out
 }
 
 /* A fetch argument has only general registers, and adds nothing but constants to an address. */
-static bool kernel_can_fetch(const struct fetch *fetch)
+/* The kernel reads only at a constant distance from a register, the file or a pointer it has read.
+ */
+static bool kernel_can_fetch(void *context, const struct site_program *program, ir_ref ref)
 {
-	return !fetch->add_thread_pointer && fetch->index == FETCH_NO_REGISTER &&
-	       (fetch->base == FETCH_NO_REGISTER || uprobe_register(fetch->base));
+	const struct ir_node *node = &program->code.nodes[ref];
+	uint64_t offset;
+
+	(void)context;
+	if (node->op == IR_REGISTER)
+		return uprobe_register((uint16_t)node->number);
+	if (node->op == IR_CONTEXT)
+		return node->context != CONTEXT_THREAD_POINTER && node->context != CONTEXT_UID &&
+		       node->context != CONTEXT_ERRNO;
+	if (node->op != IR_LOAD && node->op != IR_TEXT)
+		return node->op != IR_ENTRY;
+	node = &program->code
+			.nodes[site_program_without_offset(program, node->operands[0], &offset)];
+	return node->op != IR_ARITHMETIC && node->op != IR_EXTEND;
 }
 
 static bool assume_no_long_nop(void *context)
@@ -47,15 +61,7 @@ static bool kernel_can_arm(const struct address_space *space, const struct modul
 	if (site->probe->raise_only || spec->flow.resolver ||
 	    (spec->semaphore && !kernel_can_raise(object, spec)))
 		return false;
-	for (size_t i = 0; i < spec->plan.field_count; i++) {
-		const struct field *field = &spec->plan.fields[i];
-
-		if (!field->unavailable &&
-		    (!kernel_can_fetch(&field->value) ||
-		     (field->has_length && !kernel_can_fetch(&field->length))))
-			return false;
-	}
-	return true;
+	return site_program_visit_captures(plan_program(&spec->plan), kernel_can_fetch, NULL);
 }
 
 /* A probe without a site waits for a file to come, which the kernel backends would arm late. */

@@ -9,7 +9,6 @@
 #include "analysis/function_exits.h"
 #include "base/shared.h"
 #include "elf/eh_frame.h"
-#include "lang/condition.h"
 #include "lang/scopes.h"
 
 #define MOST_BRANCHES 16
@@ -70,12 +69,15 @@ static struct site_spec *add_site(struct code_search *search, const struct site_
 }
 
 /* The fields were planned for a return instruction, where the stack pointer is the callee's. */
-static void shift_to_return(struct fetch *fetch)
+static ir_ref shift_to_return(void *context, struct ir *to, const struct site_program *from,
+			      ir_ref ref)
 {
+	const struct ir_node *node = &from->code.nodes[ref];
 	struct fetch frame = flow_frame_in_caller();
 
-	if (fetch->base == frame.base)
-		fetch->offset += frame.offset;
+	(void)context;
+	return node->op == IR_REGISTER && node->number == frame.base ? ir_fetch(to, &frame)
+								     : IR_NONE;
 }
 
 static int add_return_site(struct code_search *search, struct object *origin,
@@ -86,16 +88,13 @@ static int add_return_site(struct code_search *search, struct object *origin,
 	if (!site)
 		return fail_memory(search->err);
 
-	int result = plan_with_condition(plan_at_return, search->probe, origin,
-					 departure->flow.target, &site->plan, search->err);
+	int result = plan_at_return(search->probe, origin, departure->flow.target, &site->plan,
+				    search->err);
 
 	if (result < 0)
 		return result;
-	for (size_t i = 0; i < site->plan.field_count; i++) {
-		shift_to_return(&site->plan.fields[i].value);
-		shift_to_return(&site->plan.fields[i].length);
-	}
-	return site_add_own_field(site, flow_frame_in_caller()) &&
+	return plan_rewrite(&site->plan, shift_to_return, NULL) &&
+			       site_add_own_field(site, flow_frame_in_caller()) &&
 			       site_add_own_field(site, flow_return_address_used()) &&
 			       site_add_own_field(site, flow_pc())
 		       ? 0

@@ -14,8 +14,7 @@ void code_search_free(struct code_search *search)
 int plan_shared(struct code_search *search, plan_maker *make, uint64_t link_address,
 		struct plan *out)
 {
-	int result = plan_with_condition(make, search->probe, search->object, link_address, out,
-					 search->err);
+	int result = make(search->probe, search->object, link_address, out, search->err);
 
 	return result == 0 && !plan_share(out, &search->plans) ? fail_memory(search->err) : result;
 }

@@ -3,7 +3,6 @@
 
 #include "analysis/binary_function.h"
 #include "ir/site_spec.h"
-#include "lang/condition.h"
 #include "lang/parsed.h"
 
 /* A function that is to be probed. An IFUNC has one subject for each implementation. */
@@ -35,7 +34,11 @@ struct code_search {
 /* Frees all but `functions`. */
 void code_search_free(struct code_search *search);
 
-/* Calls plan_with_condition(), and shares the result. The caller frees the plan either way. */
+/* One of the functions of lang/scopes.h. */
+typedef int plan_maker(const struct probe_spec *probe, struct object *object, uint64_t link_address,
+		       struct plan *out, struct error *err);
+
+/* Makes a plan, and shares the result. The caller frees the plan either way. */
 int plan_shared(struct code_search *search, plan_maker *make, uint64_t link_address,
 		struct plan *out);
 

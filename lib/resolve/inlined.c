@@ -110,12 +110,9 @@ static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role rol
 static bool add_paired_site(struct copy_sites *sites, uint32_t node, enum flow_role role,
 			    int32_t order)
 {
-	struct plan plan = {0};
+	struct plan plan = plan_copy(&sites->end_plan);
 
-	if (plan_copy(&plan, &sites->end_plan, NULL))
-		return add_site(sites, node, role, order, &plan);
-	plan_free(&plan);
-	return false;
+	return add_site(sites, node, role, order, &plan);
 }
 
 /* gcc's marks are in the order of the calls. Otherwise the outer call begins first. */
@@ -245,8 +242,8 @@ static int add_sites(struct copy_sites *sites)
 
 	if (wants_ends(sites)) {
 		bounds_find_ends(&sites->flow);
-		result = plan_with_condition(plan_at_return, search->probe, search->object,
-					     result_of(sites), &sites->end_plan, search->err);
+		result = plan_at_return(search->probe, search->object, result_of(sites),
+					&sites->end_plan, search->err);
 	}
 	for (size_t i = 0; result == 0 && i < sites->flow.starts.count; i++)
 		result = add_start(sites, &sites->flow.starts.items[i]);

@@ -107,9 +107,9 @@ static int make_site(const struct probe_spec *probe, struct object *object, cons
 	}
 	site->semaphore = note->semaphore;
 	site->semaphore_offset = note->semaphore_offset;
-	return probe->lists_fields
-		       ? compile_fields(&own.scope, &probe->fields, &site->plan, err)
-		       : compile_all_arguments(&own.scope, own.argument_count, &site->plan, err);
+	return probe->lists_fields ? compile_fields(&own.scope, probe, &site->plan, err)
+				   : compile_all_arguments(&own.scope, probe, own.argument_count,
+							   &site->plan, err);
 }
 
 /* Linkers that fold identical code keep the notes of every copy. Returns 1 for such a repeat. */

@@ -55,8 +55,8 @@ struct site {
 	struct site_spec spec;
 
 	/* The monitor fills these in, since it writes the records itself. */
-	const struct filter *filter; /* to apply at the site, or NULL */
-	size_t record_size;	     /* the most that one hit takes */
+	bool may_drop;	    /* the site tries its filter, and leaves no record if that says no */
+	size_t record_size; /* the most that one hit takes */
 };
 
 static ALWAYS_INLINE void site_prefetch(const struct site *site)

@@ -156,29 +156,14 @@ static int resolve_code(const struct probe_spec *probe, struct object *object,
 	return result;
 }
 
-/*
- * The filter's operands are planned by resolving the probe again, with the operands as its fields.
- */
 static int resolve_places(const struct probe_spec *probe, struct object *object, struct sites *out,
 			  struct error *err)
 {
-	__typeof__(resolve_markers) *resolve =
-		probe->kind == PROBE_LINE ? resolve_line : resolve_markers;
-	struct probe_spec shadow = condition_as_probe(probe);
-	struct sites again = {0};
-	int result = resolve(probe, object, out, err);
+	int result = (probe->kind == PROBE_LINE ? resolve_line : resolve_markers)(probe, object,
+										  out, err);
 
-	if (result == 0 && shadow.fields.count && out->count)
-		result = resolve(&shadow, object, &again, err);
-	for (size_t i = 0; result == 0 && i < out->count; i++) {
-		struct site_spec *site = &out->items[i];
-
+	vec_each(site, out)
 		site->kind = probe->kind == PROBE_LINE ? SDTRACE_KIND_LINE : SDTRACE_KIND_MARKER;
-		if (i < again.count && !site->refusal)
-			result = condition_append(probe, &site->plan, &again.items[i].plan, err);
-	}
-	out->overflowed |= again.overflowed;
-	sites_free(&again);
 	return result;
 }
 

@@ -27,6 +27,7 @@ struct member {
 struct group {
 	struct plan plan;
 	struct plan unfollowed; /* the same fields, as unavailable */
+	struct plan entry;	/* likewise, with the values that a return needs of its entry */
 	VEC(struct member) members;
 	struct map index;   /* by start */
 	uint64_t result_of; /* what `plan` was made for */
@@ -129,9 +130,11 @@ static struct site_spec *add_site(struct code_search *search, const struct group
 		site_add(search, site_name_for(search, member->name), link_address);
 	uint64_t resolver = member->subject ? member->subject->resolver : 0;
 
-	if (!site ||
-	    !plan_copy(&site->plan, role == ROLE_RETURN ? &group->plan : &group->unfollowed, NULL))
+	if (!site)
 		return NULL;
+	site->plan = plan_copy(role == ROLE_RETURN		      ? &group->plan
+			       : role == ROLE_CALL && member->subject ? &group->entry
+								      : &group->unfollowed);
 	site->flow = (struct flow){.role = role,
 				   .group = number,
 				   .is_subject = member->subject,
@@ -187,19 +190,29 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 	return true;
 }
 
+static bool plan_others(struct code_search *search, struct group *group)
+{
+	group->unfollowed = plan_copy(&group->plan);
+	if (!plan_withhold(&group->unfollowed, NOT_FOLLOWED) ||
+	    !plan_share(&group->unfollowed, &search->plans))
+		return false;
+	group->entry = plan_copy(&group->unfollowed);
+	return plan_add_entry_values(&group->entry, &group->plan) &&
+	       plan_share(&group->entry, &search->plans);
+}
+
 /* Adds the group's sites, unless `result` is a failure already, and frees the group. */
 static int finish_group(struct code_search *search, struct group *group, uint32_t number,
 			int result)
 {
-	if (result == 0 &&
-	    !(plan_copy(&group->unfollowed, &group->plan, NOT_FOLLOWED) &&
-	      plan_share(&group->unfollowed, &search->plans) && add_reached(search, group)))
+	if (result == 0 && !(plan_others(search, group) && add_reached(search, group)))
 		result = fail_memory(search->err);
 	for (size_t i = 0; result == 0 && i < group->members.count; i++)
 		if (!add_sites(search, group, number, &group->members.items[i]))
 			result = fail_memory(search->err);
 	plan_free(&group->plan);
 	plan_free(&group->unfollowed);
+	plan_free(&group->entry);
 	vec_free(&group->members);
 	map_free(&group->index);
 	return result;

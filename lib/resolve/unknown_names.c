@@ -21,11 +21,10 @@ static const struct field_request *request_at(const struct probe_spec *probe, si
 		       : &probe->filter_fields.items[index - probe->fields.count];
 }
 
-static struct field *field_at(const struct probe_spec *probe, const struct plan *plan, size_t index)
+/* A program has a lookup for each listed field, and then for each of the filter's. */
+static const struct lookup *lookup_at(const struct plan *plan, size_t index)
 {
-	size_t listed = probe->fields.count;
-
-	return &plan->fields[index < listed ? index : plan->filter_start + index - listed];
+	return &plan->program->lookups[index];
 }
 
 void probe_close_names(struct probe_spec *probe)
@@ -45,10 +44,8 @@ bool probe_has_open_names(const struct probe_spec *probe)
 /* A site that only serves pairing lacks the probe's fields, and so may one that is refused. */
 static bool has_fields(const struct probe_spec *probe, struct name_witness site)
 {
-	const struct plan *plan = site.plan;
-
-	return request_count(probe) && plan->filter_count == probe->filter_fields.count &&
-	       plan->field_count >= request_count(probe) + site.own_fields;
+	return request_count(probe) &&
+	       plan_program(site.plan)->counts.lookups == request_count(probe);
 }
 
 void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
@@ -59,12 +56,12 @@ void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
 	tally->has_sites = true;
 	for (size_t i = 0; i < request_count(probe); i++) {
 		struct name_witness *witness = &tally->witnesses[i];
-		enum name_lookup lookup = field_at(probe, site.plan, i)->lookup;
+		enum name_lookup lookup = lookup_at(site.plan, i)->outcome;
 
 		/* A site with DWARF has more to say than one without. */
 		if (lookup == NAME_FOUND)
 			tally->found |= UINT32_C(1) << i;
-		else if (!witness->plan || lookup > field_at(probe, witness->plan, i)->lookup)
+		else if (!witness->plan || lookup > lookup_at(witness->plan, i)->outcome)
 			*witness = site;
 	}
 }
@@ -80,7 +77,8 @@ int name_tally_check(const struct name_tally *tally, const struct probe_spec *pr
 	for (size_t i = 0; i < request_count(probe); i++)
 		if (is_unknown(tally, i))
 			return fail(err, ENOENT, "%s: %s", tally->witnesses[i].name,
-				    field_at(probe, tally->witnesses[i].plan, i)->unavailable);
+				    tally->witnesses[i].plan->program->code.texts +
+					    lookup_at(tally->witnesses[i].plan, i)->reason);
 	return 0;
 }
 
@@ -159,14 +157,15 @@ static bool explain(const struct probe_spec *probe, struct object *object,
 		  searched > 1 ? ", nor at the probe's other sites in this file" : "");
 	ranking_append(&search.nearest, &reason);
 
-	char *text = plan_unshare(&changed->plan) ? strdup(reason.text) : NULL;
-	struct field *field = field_at(probe, &changed->plan, index);
+	struct ir ir = {0};
 
-	if (!text)
-		return false;
-	free(field->unavailable);
-	field->unavailable = text;
-	return true;
+	site_program_reopen(changed->plan.program, NULL, NULL, &ir);
+
+	uint32_t text = ir_keep_text(&ir, reason.text, strlen(reason.text));
+
+	if (!ir.out_of_memory)
+		ir.lookups.items[index].reason = text;
+	return plan_make(&changed->plan, &ir);
 }
 
 int unknown_names_explain(const struct probe_spec *probe, struct object *object,
@@ -178,7 +177,7 @@ int unknown_names_explain(const struct probe_spec *probe, struct object *object,
 		name_tally_add(&tally, probe, name_witness_of(site));
 	for (size_t i = 0; i < request_count(probe); i++)
 		if (is_unknown(&tally, i) &&
-		    field_at(probe, tally.witnesses[i].plan, i)->lookup == NAME_NOT_FOUND &&
+		    lookup_at(tally.witnesses[i].plan, i)->outcome == NAME_NOT_FOUND &&
 		    !explain(probe, object, sites,
 			     container_of(tally.witnesses[i].plan, const struct site_spec, plan),
 			     i))

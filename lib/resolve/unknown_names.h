@@ -14,12 +14,11 @@ void probe_close_names(struct probe_spec *probe);
 struct name_witness {
 	const char *name;
 	const struct plan *plan;
-	uint8_t own_fields;
 };
 
 static inline struct name_witness name_witness_of(const struct site_spec *site)
 {
-	return (struct name_witness){site->name, &site->plan, site->flow.own_fields};
+	return (struct name_witness){site->name, &site->plan};
 }
 
 /* What the sites so far say about each of a probe's fields. All zeroes is empty. */

@@ -12,9 +12,10 @@
 #define FRAME_FIRST (FRAME_FLAGS + 8)	 /* the address of the hit's first record */
 #define FRAME_RECORD (FRAME_FLAGS + 16)	 /* the address of the record that is being written */
 #define FRAME_TICKS (FRAME_FLAGS + 24)	 /* the time of the hit */
-#define FRAME_DROPPED (FRAME_FLAGS + 32) /* a bit for each probe whose filter drops the hit */
+#define FRAME_DROPPED (FRAME_FLAGS + 32) /* two bits for each filter: it drops, it accepts */
 #define FRAME_WANTED (FRAME_FLAGS + 40)	 /* the number of probes that want it */
 #define FRAME_END (FRAME_FLAGS + 48)
+#define FRAME_SLOTS FRAME_END /* a frame that has operands waiting is that much larger */
 #define FRAME_SIZE (FRAME_END + RED_ZONE)
 
 /* Where a goroutine's stack is short of room, the frame only skips what Go keeps below it. */
@@ -24,7 +25,6 @@
 #define FRAME_SIGNAL_MASK FRAME_TICKS
 
 /* After its records, a hook on a system call leaves a seal and a time this far below the stack. */
-#define FRAME_SEAL FRAME_RECORD
 #define NOTE_DEPTH (32 + RED_ZONE)
 
 /* Why find_ring has failed, unless the ring is just full. */

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* The room that a chunk has for the image. The build fails if the image is larger. */
-#define RUNTIME_MAX_SIZE (8192 - 64)
+#define RUNTIME_MAX_SIZE (12288 - 64)
 
 /* The most of the target's stack that a routine's own frame may take. The build checks that too. */
 #define ROUTINE_STACK 160
@@ -25,7 +25,10 @@ extern const uint32_t runtime_at_compiled, runtime_at_constants, runtime_at_end;
 /* These are routines in C. */
 extern const uint32_t runtime_at_find_ring, runtime_at_check_load, runtime_at_copy_string,
 	runtime_at_copy_bytes, runtime_at_copy_stack, runtime_at_read_clock,
-	runtime_at_look_up_return, runtime_at_on_trap, runtime_at_action_matters,
+	runtime_at_look_up_return, runtime_at_measure_text, runtime_at_measure_wide,
+	runtime_at_compare_texts, runtime_at_match_pattern, runtime_at_save_value,
+	runtime_at_find_saved, runtime_at_release_saved, runtime_at_read_id, runtime_at_ask_kernel,
+	runtime_at_read_errno, runtime_at_on_trap, runtime_at_action_matters,
 	runtime_at_mask_matters, runtime_at_withdraw_breakpoints, runtime_at_withdraw_actions,
 	runtime_at_withdraw_stand_in;
 

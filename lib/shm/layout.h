@@ -96,7 +96,8 @@ struct ring {
 	uint64_t stack_seen; /* bytes below the thread pointer that are readable */
 	int32_t tid;
 	uint32_t has_asked; /* the thread has rung the doorbell for a larger ring */
-	uint64_t unused;
+	int32_t pid;
+	uint32_t unused;
 
 	/* This cache line is the reader's. */
 	uint64_t tail;
@@ -167,7 +168,10 @@ struct link {
 	uint64_t string_size;
 	uint32_t mutes_change; /* these two keep a hook in the dynamic loader from ringing */
 	uint32_t mutes_close;
-	uint64_t unused[13];
+	uint64_t
+		errno_offset_place; /* the word that has errno's distance from the thread pointer */
+	uint64_t errno_offset;	    /* that word, unless the C library has it */
+	uint64_t unused[11];
 	struct ring sink; /* nobody reads it; it serves threads whose hits are unwanted */
 	uint64_t known_pages[1 << KNOWN_PAGES_BITS];
 };

@@ -123,7 +123,7 @@ uint32_t pool_open(struct pool *pool, uint64_t ring_size, bool is_mapped, pid_t 
 	pool->free[is_mapped][size_log2] = ring->next;
 	pool->busy_bytes += ring_size;
 	*pool_view(pool, number).control =
-		(struct ring){.ask_from = is_largest ? UINT64_MAX : 0, .tid = tid};
+		(struct ring){.ask_from = is_largest ? UINT64_MAX : 0, .tid = tid, .pid = pid};
 	*entry = (struct ledger_entry){.data = ring->data,
 				       .control = (uint32_t)(ring->control / sizeof(struct ring)),
 				       .pid = pid,

@@ -49,24 +49,36 @@ void check_fetch(const struct fetch *fetch, const struct dialect *dialect)
 	}
 }
 
-static void check_field(const struct field *field, const struct dialect *dialect)
+static void check_node(const struct ir_node *node, ir_ref ref, const struct dialect *dialect)
 {
-	INVARIANT(field->name && (field->name[0] || field->is_own));
-	if (field->unavailable) {
-		INVARIANT(field->unavailable[0]);
+	for (size_t i = 0; i < ARRAY_SIZE(node->operands); i++)
+		INVARIANT(node->operands[i] < ref);
+	INVARIANT(node->weight <= IR_MAX_WEIGHT);
+	INVARIANT(node->op != IR_REGISTER || dialect_has_register(dialect, node->number));
+	INVARIANT((node->op != IR_LOAD && node->op != IR_EXTEND) || is_width(node->size));
+	INVARIANT(node->op != IR_TEXT || node->ends_at_nul || node->operands[1]);
+}
+
+static void check_field(const struct site_program *program, const struct field *field)
+{
+	const char *unavailable = field_unavailable(program, field);
+
+	INVARIANT(field_name(program, field)[0] || field->role != FIELD_SHOWN);
+	INVARIANT(field->first_member + field->member_count <= program->counts.fields);
+	if (unavailable || field->role == FIELD_ENTRY_VALUE) {
+		INVARIANT(!unavailable || unavailable[0]);
 		return;
 	}
-	INVARIANT(field->type >= SDTRACE_TYPE_SIGNED && field->type <= SDTRACE_TYPE_BYTES);
-	INVARIANT(field_is_data(field) || is_width(field->size));
-	INVARIANT(field->type != SDTRACE_TYPE_BYTES || field->has_length);
-	check_fetch(&field->value, dialect);
-	if (field->has_length)
-		check_fetch(&field->length, dialect);
+	INVARIANT(field->type >= SDTRACE_TYPE_SIGNED && field->type <= SDTRACE_TYPE_ARRAY);
+	INVARIANT(!field->value == (field->type >= SDTRACE_TYPE_STRUCT));
+	INVARIANT(field->type >= SDTRACE_TYPE_STRING || is_width(field->size));
+	INVARIANT(field_is_data(field) ==
+		  !!(program->code.nodes[field->value].traits & TRAIT_TEXT));
 }
 
 void check_site(const struct site_spec *site, const struct object *object)
 {
-	const struct plan *plan = &site->plan;
+	const struct site_program *program = plan_program(&site->plan);
 	uint64_t file_offset;
 
 	INVARIANT(site->name && site->name[0]);
@@ -77,9 +89,10 @@ void check_site(const struct site_spec *site, const struct object *object)
 	INVARIANT(object_file_offset(object, site->link_address, &file_offset));
 	INVARIANT(file_offset == site->file_offset);
 	INVARIANT(object_segment_at(object, site->link_address)->executable);
-	INVARIANT(plan->field_count <= PLAN_MAX_FIELDS);
-	INVARIANT((size_t)plan->filter_count + site->flow.own_fields <= plan->field_count);
-	INVARIANT((size_t)plan->filter_start + plan->filter_count <= plan->field_count);
-	for (size_t i = 0; i < plan->field_count; i++)
-		check_field(&plan->fields[i], object_facts(object)->dialect);
+	INVARIANT(program->counts.shown + site->flow.own_fields <= PLAN_MAX_FIELDS);
+	INVARIANT(program->counts.fields <= PLAN_MAX_VALUES);
+	for (size_t i = 1; i < program->counts.nodes; i++)
+		check_node(&program->code.nodes[i], (ir_ref)i, object_facts(object)->dialect);
+	for (size_t i = 0; i < program->counts.fields; i++)
+		check_field(program, &program->fields[i]);
 }

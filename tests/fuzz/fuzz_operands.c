@@ -71,7 +71,7 @@ static bool check_operand(const struct dialect *dialect, const char *text, size_
 	INVARIANT(dialect && operand.size <= 8 && __builtin_popcountl(operand.size) == 1);
 	check_declaration(&operand, text);
 	check_fetch(&operand.fetch, dialect);
-	if (!fetch_evaluate(&operand.fetch, &model_source, &value)) {
+	if (!model_evaluate(&operand.fetch, &value)) {
 		INVARIANT(fetch_reads_memory(&operand.fetch));
 		return true;
 	}

@@ -2,13 +2,11 @@
 #include <fnmatch.h>
 
 #include "consume/event.h"
-#include "consume/verdict.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/model_source.h"
 #include "lang/parsed.h"
 #include "resolve/resolve.h"
 #include "resolve/suggest.h"
-#include "runtime/payload_writer.h"
 
 #define STRING_SIZE 20
 
@@ -41,61 +39,38 @@ static void check_glob(const struct glob *glob, const char *name)
 		  (fnmatch(glob->text, name, FNM_NOESCAPE) == 0));
 }
 
-static void check_operand(const struct probe_spec *probe, const struct filter_operand *operand)
+static void check_value(const struct sdtrace_field *value)
 {
-	if (operand->kind == FILTER_LISTED)
-		INVARIANT(operand->index < probe->fields.count);
-	if (operand->kind == FILTER_UNLISTED)
-		INVARIANT(operand->index < probe->filter_fields.count);
-}
-
-/* Trampolines run it, so it has to end. */
-static void check_filter(const struct probe_spec *probe, const struct filter *filter)
-{
-	INVARIANT(filter->test_count > 0 && filter->test_count <= FILTER_MAX_TESTS);
-	for (size_t i = 0; i < filter->test_count; i++) {
-		const struct filter_test *test = &filter->tests[i];
-		const uint8_t ways[] = {test->if_true, test->if_false};
-
-		check_operand(probe, &test->left);
-		check_operand(probe, &test->right);
-		for (size_t j = 0; j < ARRAY_SIZE(ways); j++)
-			INVARIANT(ways[j] >= FILTER_ACCEPT ||
-				  (ways[j] > i && ways[j] < filter->test_count));
-	}
-}
-
-static void check_value(const struct field *field, const struct sdtrace_field *value)
-{
-	if (field->unavailable || value->error) {
-		INVARIANT(value->error && value->error[0]);
-		INVARIANT(field->unavailable || field_is_data(field) ||
-			  fetch_reads_memory(&field->value));
-	} else if (field_is_data(field)) {
-		/* The model has no NUL anywhere. */
-		uint64_t length = field->has_length ? model_fetch(&field->length) : UINT64_MAX;
-
-		INVARIANT(value->size == MIN(length, STRING_SIZE));
-		INVARIANT(value->truncated == (length > STRING_SIZE));
-		INVARIANT(value->value.data && strlen(value->value.data) == value->size);
-	} else if (field->type != SDTRACE_TYPE_FLOAT) {
-		INVARIANT(value->value.u64 == model_fetch(&field->value));
-		INVARIANT(value->value.u64 == extend(value->value.u64, field->size,
-						     field->type == SDTRACE_TYPE_SIGNED));
+	if (value->error) {
+		INVARIANT(value->error[0]);
+	} else if (value->type >= SDTRACE_TYPE_STRUCT) {
+		for (size_t i = 0; i < value->size; i++)
+			check_value(sdtrace_field_member(value, i));
+	} else if (value->type >= SDTRACE_TYPE_STRING) {
+		INVARIANT(value->value.data && !value->value.data[value->size]);
+	} else if (value->type != SDTRACE_TYPE_FLOAT) {
+		INVARIANT(value->value.u64 == extend(value->value.u64, value->size,
+						     value->type == SDTRACE_TYPE_SIGNED));
 	}
 }
 
 /* A site never drops a hit that the reader would take, and drops all that it can judge. */
-static void check_verdict(const struct filter *filter, const struct plan *plan,
-			  const struct sdtrace_field *values)
+static void check_verdict(const struct site_program *program, enum verdict verdict)
 {
-	bool rejected = filter_verdict(filter, plan, values) == VERDICT_REJECT;
-	bool dropped = filter_drops(filter, plan, &model_source);
+	bool dropped = filter_drops(program, STRING_SIZE, &model_source);
+	bool needs_host = program->code.nodes[program->counts.filter].traits &
+			  (TRAIT_HOST_ONLY | TRAIT_HOST_KNOWS);
 
-	INVARIANT(dropped == rejected || (rejected && !filter_is_all_integers(filter, plan)));
+	INVARIANT(dropped == (verdict == VERDICT_NO) || (!dropped && needs_host));
 }
 
-static void check_hit(const struct probe_spec *probe, const struct site_spec *site)
+static char *name_address(void *context, uint64_t runtime_address)
+{
+	(void)context, (void)runtime_address;
+	return strdup("symbol");
+}
+
+static void check_hit(const struct site_spec *site)
 {
 	const struct plan *plan = &site->plan;
 	struct session_state state = {0};
@@ -104,15 +79,17 @@ static void check_hit(const struct probe_spec *probe, const struct site_spec *si
 	AUTO_FREE uint64_t *payload = malloc(MAX(most, 1));
 	size_t size = payload_capture(plan, STRING_SIZE, &model_source, payload);
 	struct ring_item item = {.payload_size = (uint32_t)size, .payload = payload};
-	struct lent_event event = {0};
+	struct lent_event event = {.host.symbol = name_address};
 
 	known.flow = site->flow;
 	INVARIANT(session_set_plan(&state, &known, plan));
 	INVARIANT(size <= most && event_decode(&event, &known, &item, STRING_SIZE) == 0);
-	for (size_t i = 0; i < plan->field_count; i++)
-		check_value(&plan->fields[i], &event.fields[i]);
-	if (probe->filter && !flow_is_auxiliary(&site->flow))
-		check_verdict(probe->filter, plan, event.fields);
+
+	enum verdict verdict = event.plain_site ? VERDICT_YES : event_complete(&event, NULL);
+
+	for (size_t i = 0; verdict == VERDICT_YES && i < plan_program(plan)->counts.shown; i++)
+		check_value(&event.fields[i]);
+	check_verdict(plan_program(plan), verdict);
 	event_free(&event);
 	plan_free(&known.plan);
 	session_free(&state);
@@ -141,7 +118,7 @@ static void check_sites(const struct probe_spec *probe)
 	vec_each(site, &sites) {
 		check_site(site, fuzz_sample());
 		if (!site->refusal)
-			check_hit(probe, site);
+			check_hit(site);
 	}
 	sites_free(&sites);
 }
@@ -159,8 +136,6 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	INVARIANT(probe->fields.count + probe->filter_fields.count <= PLAN_MAX_FIELDS);
 	check_glob(&probe->name, "sale__done");
 	check_glob(&probe->name, probe->provider.text ? probe->provider.text : "");
-	if (probe->filter)
-		check_filter(probe, probe->filter);
 	check_sites(probe);
 	probe_free(probe);
 	return true;

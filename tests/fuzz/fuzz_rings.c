@@ -80,7 +80,6 @@ static void add_probe(struct session_state *state, uint32_t id)
 	INVARIANT(probe_parse(probe_texts[id], &probe->parsed, NULL) == 0);
 	probe->id = id;
 	probe->directory_fd = -1;
-	probe->filter = probe_filter(probe->parsed);
 	if (!resolved[id].count)
 		INVARIANT(probe_resolve(probe->parsed, fuzz_sample(), &resolved[id], NULL) == 0);
 	vec_each(found, &resolved[id]) {

@@ -3,6 +3,7 @@
 
 #include "ir/payload.h"
 #include "unit/model_machine.h"
+#include "unit/plans.h"
 
 static inline uint64_t model_get_register(void *context, uint16_t number)
 {
@@ -27,3 +28,16 @@ static const struct capture_source model_source = {
 	.load_bias = MODEL_BIAS,
 	.thread_pointer = MODEL_THREAD,
 };
+
+/* Lowers a fetch, and interprets that. False if it meets a page that is not readable. */
+static inline bool model_evaluate(const struct fetch *fetch, uint64_t *out)
+{
+	struct ir ir = {0};
+	struct plan plan = plan_of(&ir, &(ir_ref){ir_fetch(&ir, fetch)}, 1);
+	struct evaluation evaluation = {plan.program, .hit = &model_source};
+	struct ir_value value = evaluate(&evaluation, plan.program->fields->value);
+
+	plan_free(&plan);
+	*out = value.word;
+	return !value.fault;
+}

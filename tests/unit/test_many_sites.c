@@ -120,8 +120,9 @@ static void sites_come_out_of_batches_as_they_went_in(void)
 		writer.data.count--;
 		CU_ASSERT_EQUAL(read_back(&writer.data, sites.items + first, &plans), -EPROTO);
 	}
-	/* Every site has a field, and yet takes less room than one. */
-	CU_ASSERT(bytes < sites.count * sizeof(struct field));
+	/* Every site has a program, and yet takes less room than its struct and the least of those.
+	 */
+	CU_ASSERT(bytes < sites.count * (sizeof(struct site_spec) + sizeof(struct site_program)));
 	CU_ASSERT(plans.by_hash.count < sites.count / 10);
 	site_writer_free(&writer);
 	plan_set_free(&plans);
@@ -138,14 +139,14 @@ static void a_change_to_a_shared_plan_stays_with_its_site(void)
 			plan_share(&sites[i].plan, &plans));
 	plan_set_free(&plans);
 	REQUIRE(site_add_own_field(&sites[0], fetch_constant(2)));
-	CU_ASSERT_EQUAL(sites[1].plan.field_count, 1);
+	CU_ASSERT_EQUAL(sites[1].plan.program->counts.fields, 1);
 	REQUIRE(site_add_own_field(&sites[1], fetch_constant(2)) &&
-		site_add_return_key(&sites[2], fetch_constant(2)));
-	CU_ASSERT_PTR_EQUAL(sites[0].plan.fields, sites[1].plan.fields);
-	CU_ASSERT(!plan_has_return_key(&sites[1].plan) && plan_has_return_key(&sites[2].plan));
-	REQUIRE(plan_unshare(&sites[0].plan));
-	sites[0].plan.fields[1].value.offset = 3;
-	CU_ASSERT_EQUAL(sites[1].plan.fields[1].value.offset, 2);
+		site_add_own_field(&sites[2], fetch_constant(3)));
+	CU_ASSERT_PTR_EQUAL(sites[0].plan.program, sites[1].plan.program);
+	for (size_t i = 1; i < ARRAY_SIZE(sites); i++)
+		CU_ASSERT_EQUAL(
+			sites[i].plan.program->code.nodes[site_own_value(&sites[i], 1)].number,
+			i + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
 		site_free(&sites[i]);
 }

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/cursor.h"
 #include "dwarf/close.h"
 #include "elf/open.h"
+#include "ir/interpreter.h"
 #include "lang/probe.h"
 #include "resolve/file_path.h"
 #include "resolve/resolve.h"
@@ -73,30 +73,53 @@ static const struct {
 } outer = {0xf1f2f3f4f5f6f7f8, &inner};
 
 /* The int is -2 under junk, the pointer is to `outer`, and the float is 1.5. */
-static uint64_t run(const struct fetch *fetch)
+static uint64_t get_register(void *context, uint16_t number)
 {
 	const uint64_t registers[FLOAT_NUMBER + 1] = {
 		[INT_NUMBER] = 0xabcdabcdfffffffe,
 		[POINTER_NUMBER] = (uintptr_t)&outer,
 		[FLOAT_NUMBER] = 0x3ff8000000000000,
 	};
-	uint64_t value = (uint64_t)fetch->offset;
 
-	if (fetch->base != FETCH_NO_REGISTER)
-		value += registers[fetch->base];
-	for (size_t i = 0; i < fetch->step_count; i++) {
-		const struct fetch_step *step = &fetch->steps[i];
+	(void)context;
+	return registers[number];
+}
 
-		if (step->op == FETCH_LOAD)
-			memcpy(&value, (const void *)(uintptr_t)value, step->size);
-		if (step->op == FETCH_ADD)
-			value += (uint64_t)step->amount;
-		else if (step->op == FETCH_SHIFT_RIGHT)
-			value >>= step->amount;
-		else
-			value = extend(value, step->size, step->is_signed);
-	}
-	return value;
+static size_t read_own(void *context, uint64_t address, void *out, size_t size)
+{
+	(void)context;
+	memcpy(out, as_pointer(address), size);
+	return size;
+}
+
+static const struct site_program *program_of(const struct sites *sites)
+{
+	return plan_program(&sites->items[0].plan);
+}
+
+static uint64_t run(const struct sites *sites, ir_ref ref)
+{
+	const struct capture_source source = {.get_register = get_register, .read = read_own};
+	AUTO_EVALUATION struct evaluation evaluation = {program_of(sites), .hit = &source};
+	struct ir_value value = evaluate(&evaluation, ref);
+
+	CU_ASSERT(!value.fault);
+	return value.word;
+}
+
+static const struct ir_node *node_of(const struct sites *sites, size_t field)
+{
+	return &program_of(sites)->code.nodes[program_of(sites)->fields[field].value];
+}
+
+static const char *why_not(const struct site_spec *site, size_t field)
+{
+	return field_unavailable(site->plan.program, &site->plan.program->fields[field]);
+}
+
+static const char *name_of(const struct sites *sites, size_t field)
+{
+	return field_name(program_of(sites), &program_of(sites)->fields[field]);
 }
 
 /* This program, as if it were mapped from `path`. */
@@ -154,7 +177,7 @@ static void what_cannot_be_armed_is_refused(void)
 	CU_ASSERT_FATAL(patched.count == 1 && all.count == 1 && one.count == 1);
 	CU_ASSERT(patched.items[0].refusal && strstr(patched.items[0].refusal, "no nop"));
 	CU_ASSERT(all.items[0].refusal && strstr(all.items[0].refusal, "list the fields"));
-	CU_ASSERT(!one.items[0].refusal && run(&one.items[0].plan.fields[0].value) == 9);
+	CU_ASSERT(!one.items[0].refusal && run(&one, program_of(&one)->fields[0].value) == 9);
 }
 
 static void file_rules_out_other_files(void)
@@ -168,13 +191,12 @@ static void no_list_gives_every_argument(void)
 {
 	AUTO_SITES struct sites sites = resolve("shop:sale__done");
 	AUTO_SITES struct sites none = resolve("shop:sale__done()");
-	const struct plan *plan = &sites.items[0].plan;
 
-	CU_ASSERT_EQUAL(none.items[0].plan.field_count, 0);
-	CU_ASSERT_FATAL(plan->field_count == 5);
-	CU_ASSERT_PTR_NOT_NULL(plan->fields[3].unavailable);
-	CU_ASSERT_STRING_EQUAL(plan->fields[4].name, "arg4");
-	CU_ASSERT_EQUAL(run(&plan->fields[4].value), (uint64_t)-2);
+	CU_ASSERT_EQUAL(program_of(&none)->counts.fields, 0);
+	CU_ASSERT_FATAL(program_of(&sites)->counts.fields == 5);
+	CU_ASSERT_PTR_NOT_NULL(why_not(sites.items, 3));
+	CU_ASSERT_STRING_EQUAL(name_of(&sites, 4), "arg4");
+	CU_ASSERT_EQUAL(run(&sites, program_of(&sites)->fields[4].value), (uint64_t)-2);
 }
 
 static void expressions_have_a_value_and_a_type(void)
@@ -213,9 +235,10 @@ static void expressions_have_a_value_and_a_type(void)
 		snprintf(text, sizeof(text), "shop:sale__done(%s)", cases[i].text);
 
 		AUTO_SITES struct sites sites = resolve(text);
-		const struct field *field = sites.items[0].plan.fields;
-		bool right = !field->unavailable && field->type == cases[i].type &&
-			     field->size == cases[i].size && run(&field->value) == cases[i].value;
+		const struct field *field = program_of(&sites)->fields;
+		bool right = !why_not(sites.items, 0) && field->type == cases[i].type &&
+			     field->size == cases[i].size &&
+			     run(&sites, field->value) == cases[i].value;
 
 		if (!right)
 			printf("\n  %s", text);
@@ -227,26 +250,24 @@ static void expressions_have_a_value_and_a_type(void)
 static void a_cast_sets_the_width_that_is_read(void)
 {
 	AUTO_SITES struct sites sites = resolve("shop:sale__done(u8(*arg1))");
-	const struct fetch *fetch = &sites.items[0].plan.fields[0].value;
 
-	CU_ASSERT(fetch->step_count == 1 && fetch->steps[0].op == FETCH_LOAD &&
-		  fetch->steps[0].size == 1);
+	CU_ASSERT(node_of(&sites, 0)->op == IR_LOAD && node_of(&sites, 0)->size == 1);
 }
 
 static void strings_and_buffers_carry_their_length(void)
 {
 	AUTO_SITES struct sites sites =
 		resolve("shop:sale__done(str( arg1 ), s = str(arg1, arg0), buf(arg1 + 8, 3))");
-	const struct field *fields = sites.items[0].plan.fields;
+	const struct field *fields = program_of(&sites)->fields;
+	const struct ir_node *cut = node_of(&sites, 1), *buffer = node_of(&sites, 2);
 
-	CU_ASSERT_STRING_EQUAL(fields[0].name, "str(arg1)");
-	CU_ASSERT(fields[0].type == SDTRACE_TYPE_STRING && !fields[0].has_length);
-	CU_ASSERT_STRING_EQUAL(fields[1].name, "s");
-	CU_ASSERT(fields[1].has_length && fields[1].length_signed &&
-		  run(&fields[1].length) == (uint64_t)-2);
-	CU_ASSERT(fields[2].type == SDTRACE_TYPE_BYTES && !fields[2].length_signed);
-	CU_ASSERT(run(&fields[2].value) == (uintptr_t)&outer.pointer &&
-		  run(&fields[2].length) == 3);
+	CU_ASSERT_STRING_EQUAL(name_of(&sites, 0), "str(arg1)");
+	CU_ASSERT(fields[0].type == SDTRACE_TYPE_STRING && !node_of(&sites, 0)->operands[1]);
+	CU_ASSERT_STRING_EQUAL(name_of(&sites, 1), "s");
+	CU_ASSERT(cut->kinds[1] == IR_SIGNED && run(&sites, cut->operands[1]) == (uint64_t)-2);
+	CU_ASSERT(fields[2].type == SDTRACE_TYPE_BYTES && !buffer->ends_at_nul);
+	CU_ASSERT(run(&sites, buffer->operands[0]) == (uintptr_t)&outer.pointer &&
+		  run(&sites, buffer->operands[1]) == 3);
 }
 
 static void one_bad_operand_costs_one_field(void)
@@ -258,13 +279,12 @@ static void one_bad_operand_costs_one_field(void)
 		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 + 1, str(arg2), " FOREIGN_FIELD
 		", arg0)");
 	AUTO_SITES struct sites refunds = resolve("usdt:/proc/self/exe:shop:refund(arg1)");
-	const struct field *fields = sites.items[0].plan.fields;
 
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
-		CU_ASSERT(fields[i].unavailable && strstr(fields[i].unavailable, reasons[i]));
-	CU_ASSERT_PTR_NULL(fields[ARRAY_SIZE(reasons)].unavailable);
-	CU_ASSERT_PTR_NOT_NULL(refunds.items[0].plan.fields[0].unavailable);
-	CU_ASSERT_PTR_NULL(refunds.items[1].plan.fields[0].unavailable);
+		CU_ASSERT(why_not(sites.items, i) && strstr(why_not(sites.items, i), reasons[i]));
+	CU_ASSERT_PTR_NULL(why_not(sites.items, ARRAY_SIZE(reasons)));
+	CU_ASSERT_PTR_NOT_NULL(why_not(&refunds.items[0], 0));
+	CU_ASSERT_PTR_NULL(why_not(&refunds.items[1], 0));
 }
 
 static void check_sentence(const struct error *err, const char *words)

@@ -11,7 +11,8 @@ static void resume(void)
 {
 }
 
-static void build(struct field field, size_t string_size, uint64_t return_table)
+/* Frees the builder. */
+static void build(struct ir *ir, ir_ref value, size_t string_size, uint64_t return_table)
 {
 	if (!pages) {
 		pages = mmap(NULL, 3 * page_size(), PROT_READ | PROT_WRITE,
@@ -20,11 +21,19 @@ static void build(struct field field, size_t string_size, uint64_t return_table)
 		edge = pages + 2 * page_size();
 		REQUIRE(mprotect(edge, page_size(), PROT_NONE) == 0);
 	}
-	field.value.base = call_argument_register(0);
+
+	struct plan plan = plan_of(ir, &value, 1);
+
 	rig_build((struct trampoline_request){.resume = (uintptr_t)resume,
 					      .string_size = string_size,
 					      .return_table = return_table},
-		  &(struct plan){.fields = &field, .field_count = 1});
+		  &plan);
+	plan_free(&plan);
+}
+
+static ir_ref argument(struct ir *ir, size_t index)
+{
+	return ir_register(ir, call_argument_register(index));
 }
 
 /* The first two arguments of a function are where those of a system call are. */
@@ -48,7 +57,7 @@ static void check_data(const uint8_t *from, size_t length, bool is_string, size_
 		hit(from, length);
 		CHECK(rig->data[FAULTS] == fails &&
 			      rig->data[FIELD] == (fails ? (uintptr_t)edge : wanted) &&
-			      rig->ring.head == 32 + (fails ? 0 : align_up(wanted, 8)) &&
+			      rig->ring.head == 32 + (fails ? 8 : align_up(wanted, 8)) &&
 			      (fails ||
 			       !memcmp(&rig->data[FIELD + 1], from, MIN(wanted, readable))),
 		      "%zu bytes, %zu before the edge, limit %zu", length, readable, string_size);
@@ -60,10 +69,12 @@ static void copy_everywhere(bool is_string)
 	static const size_t string_sizes[] = {1, 16, 21, 5000};
 
 	for (size_t i = 0; i < ARRAY_SIZE(string_sizes); i++) {
-		build((struct field){.type = is_string ? SDTRACE_TYPE_STRING : SDTRACE_TYPE_BYTES,
-				     .value = fetch_constant(0),
-				     .has_length = !is_string,
-				     .length = fetch_register(call_argument_register(1))},
+		struct ir ir = {0};
+
+		build(&ir,
+		      is_string ? string_at(&ir, argument(&ir, 0))
+				: ir_text(&ir, argument(&ir, 0), argument(&ir, 1),
+					  (struct text_form){.unit = 1}),
 		      string_sizes[i], 0);
 		for (uint8_t *end = edge - page_size(); end <= edge; end += page_size()) {
 			for (uint8_t *from = end - 26; from <= end; from++) {
@@ -98,10 +109,9 @@ static void bytes(void)
 
 static void loads(void)
 {
-	struct field field = {.type = SDTRACE_TYPE_UNSIGNED, .size = 8, .value = fetch_constant(0)};
+	struct ir ir = {0};
 
-	REQUIRE(fetch_append(&field.value, (struct fetch_step){.op = FETCH_LOAD, .size = 8}));
-	build(field, 16, 0);
+	build(&ir, ir_load(&ir, argument(&ir, 0), 8, false), 16, 0);
 	for (uint8_t *at = pages; at < edge; at++)
 		*at = (uint8_t)(at - pages);
 	rig_forget_pages();
@@ -126,12 +136,10 @@ static void return_keys(void)
 	static struct return_slot slots[8] __attribute__((aligned(64)));
 	struct return_table table = {table_handle((uintptr_t)slots, 2), RETURN_UNFOLLOWED};
 	size_t first = table_first_position(1000, 2);
+	struct ir ir = {0};
+	struct ir_node look_up = {.op = IR_RETURN_STATE, .operands = {argument(&ir, 0)}};
 
-	build((struct field){.type = SDTRACE_TYPE_UNSIGNED,
-			     .size = 8,
-			     .is_return_key = true,
-			     .value = fetch_constant(0)},
-	      16, (uintptr_t)&table);
+	build(&ir, ir_add(&ir, look_up), 16, (uintptr_t)&table);
 	slots[first] = (struct return_slot){999, RETURN_UNFOLLOWED};
 	slots[first + 1] = (struct return_slot){1000, RETURN_FOLLOWED};
 	hit(as_pointer(1000), 0);

@@ -276,8 +276,8 @@ struct sweep {
 static void count_and_free(struct sweep *sweep, int result, struct plan *plan)
 {
 	REQUIRE(result == 0);
-	for (size_t i = 0; i < plan->field_count; i++)
-		sweep->readable += !plan->fields[i].unavailable;
+	for (size_t i = 0; i < plan_program(plan)->counts.shown; i++)
+		sweep->readable += !field_unavailable(plan->program, &plan->program->fields[i]);
 	plan_free(plan);
 }
 

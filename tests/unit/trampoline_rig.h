@@ -6,6 +6,7 @@
 #include "jit/stack_use.h"
 #include "jit/trampoline.h"
 #include "runtime/table.h"
+#include "unit/plans.h"
 #include "unit/workshop.h"
 
 #define RIG_RING_SIZE 32768
@@ -21,7 +22,7 @@ static struct {
 } * rig;
 
 /* The runtime, and then a trampoline. They lie near the program's code, so that jumps reach it. */
-static uint8_t rig_code[1 << 16] __attribute__((aligned(1 << 16)));
+static uint8_t rig_code[1 << 18] __attribute__((aligned(1 << 16)));
 
 #define RIG_RUNTIME ((uintptr_t)rig_code + 64)
 #define RIG_TRAMPOLINE (RIG_RUNTIME + RUNTIME_MAX_SIZE)
@@ -48,7 +49,6 @@ static inline void rig_forget_pages(void)
 static inline struct trampoline_map rig_build(struct trampoline_request request,
 					      const struct plan *plan)
 {
-	static const struct site_spec site;
 	AUTO_VEC struct bytes code = {0};
 	struct trampoline_map map;
 
@@ -62,7 +62,8 @@ static inline struct trampoline_map rig_build(struct trampoline_request request,
 	request.runtime = RIG_RUNTIME;
 	request.link = (uintptr_t)&rig->link;
 	request.monitor_pid = RIG_MONITOR;
-	request.probes = &(struct trampoline_probe){.id = RIG_ID, .plan = plan, .site = &site};
+	request.probes = &(struct trampoline_probe){
+		.id = RIG_ID, .plan = plan, .may_drop = plan_program(plan)->counts.filter};
 	request.probe_count = 1;
 	REQUIRE(trampoline_build(&request, &code, &map) == 0);
 	REQUIRE(mprotect(rig_code, sizeof(rig_code), PROT_READ | PROT_WRITE) == 0);

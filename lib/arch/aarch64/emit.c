@@ -77,9 +77,9 @@ void emit_extract(struct emitter *e, enum reg to, enum reg from, unsigned int fi
 		       from, first);
 }
 
-void emit_shift_right(struct emitter *e, enum reg to, enum reg from, enum reg by)
+void emit_binary(struct emitter *e, enum binary op, enum reg to, enum reg from, enum reg by)
 {
-	emit_operation(e, 0x9ac02400, to, from, by);
+	emit_operation(e, 0x9ac00000 | (uint32_t)op << 10, to, from, by);
 }
 
 void emit_move_if(struct emitter *e, enum condition condition, enum reg to, enum reg from)

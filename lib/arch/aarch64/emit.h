@@ -46,9 +46,18 @@ enum condition {
 enum alu {
 	ALU_AND = 0x0a,
 	ALU_OR = 0x2a,
+	ALU_XOR = 0x4a,
 	ALU_ADD = 0x0b,
 	ALU_SUB = 0x4b,
 	ALU_COMPARE = 0x6b, /* a subtraction that sets the flags */
+};
+
+enum binary {
+	BINARY_DIVIDE = 2,
+	BINARY_DIVIDE_SIGNED,
+	BINARY_SHIFT_LEFT = 8,
+	BINARY_SHIFT_RIGHT,
+	BINARY_SHIFT_RIGHT_SIGNED,
 };
 
 enum system_register {
@@ -74,7 +83,7 @@ void emit_add_constant(struct emitter *e, enum reg to, enum reg from, int64_t am
 void emit_multiply(struct emitter *e, enum reg to, enum reg left, enum reg right, enum reg addend);
 void emit_extract(struct emitter *e, enum reg to, enum reg from, unsigned int first,
 		  unsigned int count, bool is_signed);
-void emit_shift_right(struct emitter *e, enum reg to, enum reg from, enum reg by);
+void emit_binary(struct emitter *e, enum binary op, enum reg to, enum reg from, enum reg by);
 void emit_move_if(struct emitter *e, enum condition condition, enum reg to, enum reg from);
 void emit_from_vector(struct emitter *e, enum reg to, unsigned int vector);
 void emit_read_system(struct emitter *e, enum reg to, enum system_register from);

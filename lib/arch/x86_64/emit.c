@@ -80,6 +80,17 @@ void emit_multiply(struct emitter *e, enum reg to, enum reg by)
 	emit_op(e, true, TWO_BYTE | 0xaf, to, in_reg(by));
 }
 
+void emit_divide(struct emitter *e, enum reg by, bool is_signed)
+{
+	static const uint8_t cqo[] = {0x48, 0x99};
+
+	if (is_signed)
+		emit_bytes(e, cqo, sizeof(cqo));
+	else
+		emit_constant(e, RDX, 0);
+	emit_op(e, true, 0xf7, is_signed ? 7 : 6, in_reg(by));
+}
+
 void emit_not(struct emitter *e, enum reg reg)
 {
 	emit_op(e, true, 0xf7, 2, in_reg(reg));

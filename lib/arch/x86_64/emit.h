@@ -53,6 +53,7 @@ enum alu {
 enum shift {
 	SHIFT_LEFT = 4,
 	SHIFT_RIGHT = 5,
+	SHIFT_RIGHT_SIGNED = 7,
 };
 
 /* A register, or memory at base + (index << scale_log2) + displacement. */
@@ -185,6 +186,9 @@ static ALWAYS_INLINE void emit_alu_constant(struct emitter *e, enum alu op, stru
 void emit_add_to_memory(struct emitter *e, struct operand_x86 to, enum reg from);
 void emit_compare_u32(struct emitter *e, struct operand_x86 left, uint32_t right);
 void emit_multiply(struct emitter *e, enum reg to, enum reg by);
+
+/* Divides %rax, and leaves the remainder in %rdx. */
+void emit_divide(struct emitter *e, enum reg by, bool is_signed);
 void emit_not(struct emitter *e, enum reg reg);
 void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int count);
 void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg);

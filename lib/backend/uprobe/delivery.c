@@ -2,7 +2,6 @@
 
 #include "arch/uprobe.h"
 #include "ir/payload.h"
-#include "runtime/payload_writer.h"
 
 /* Small rounds keep a record in the cache from here to its decoding. */
 #define ROUND_SIZE (OWN_RING_SIZE / 4)
@@ -38,6 +37,21 @@ static size_t read_memory(void *context, uint64_t runtime_address, void *out, si
 		}
 	}
 	return most;
+}
+
+static bool thread_value(void *context, enum ir_context which, uint64_t *out, char comm[COMM_SIZE])
+{
+	const struct snapshot *snapshot = context;
+	const struct perf_record *sample = snapshot->sample;
+
+	if (which == CONTEXT_COMM && snapshot->comm_place >> 16) {
+		memcpy(comm, snapshot->comm, COMM_SIZE);
+		return true;
+	}
+	*out = (uint64_t)(which == CONTEXT_CPU	 ? sample->ring->cpu
+			  : which == CONTEXT_PID ? sample->pid
+						 : sample->tid);
+	return which == CONTEXT_CPU || which == CONTEXT_PID || which == CONTEXT_TID;
 }
 
 /*
@@ -98,6 +112,8 @@ static bool take_sample(struct round *round, const struct event *event,
 	size_t string_size = delivery->session->settings.string_size;
 	struct snapshot snapshot;
 
+	snapshot.sample = sample;
+	snapshot.comm_place = 0;
 	if (!is_traced(delivery, sample->pid))
 		return true;
 	if (!delivery->source->ops->read(delivery->source, event, sample, &snapshot)) {
@@ -111,6 +127,7 @@ static bool take_sample(struct round *round, const struct event *event,
 		.get_register = get_register,
 		.read = read_memory,
 		.context = &snapshot,
+		.thread_value = thread_value,
 		.load_bias = snapshot.pc - uprobe->shift - spec->link_address,
 	};
 

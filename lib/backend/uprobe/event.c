@@ -1,7 +1,6 @@
 #include "backend/uprobe/event.h"
 
 #include "arch/uprobe.h"
-#include "base/text.h"
 #include "ipc/stack_plan.h"
 
 /* A sample takes this much of the ring however shallow the stack is. */
@@ -10,20 +9,60 @@
 /* A record's size has 16 bits. */
 #define LARGEST_STACK ((uint64_t)63 << 10)
 
-bool sample_give_up_field(struct plan *plan, size_t index, const char *reason)
+const char *sample_cannot_hold(const struct ir_node *node)
 {
-	return plan_unshare(plan) &&
-	       (plan->fields[index].unavailable = format_new("%s; use the jump backend", reason));
+	if (node->op == IR_REGISTER && !uprobe_register((uint16_t)node->number))
+		return "the kernel does not report vector registers";
+	if (node->op == IR_CONTEXT && node->context == CONTEXT_UID)
+		return "the kernel does not report the thread's user";
+	if (node->op == IR_CONTEXT &&
+	    (node->context == CONTEXT_THREAD_POINTER || node->context == CONTEXT_ERRNO))
+		return "the kernel does not report the thread pointer";
+	if ((node->op == IR_LOAD || node->op == IR_TEXT) && node->traits & TRAIT_USES_ENTRY)
+		return "the kernel cannot read at a return through a value from the entry";
+	return NULL;
 }
 
-const char *sample_cannot_start(const struct fetch *fetch)
+struct obstacles {
+	obstacle_finder *find;
+	void *context;
+	const char **reasons; /* by node; one that needs a node with a reason has that too */
+	bool has_any;
+};
+
+static bool note_obstacle(void *context, const struct site_program *program, ir_ref ref)
 {
-	if (fetch->add_thread_pointer)
-		return "the kernel does not report the thread pointer";
-	if ((fetch->base != FETCH_NO_REGISTER && !uprobe_register(fetch->base)) ||
-	    (fetch->index != FETCH_NO_REGISTER && !uprobe_register(fetch->index)))
-		return "the kernel does not report vector registers";
-	return NULL;
+	const struct ir_node *node = &program->code.nodes[ref];
+	struct obstacles *obstacles = context;
+	const char **reasons = obstacles->reasons;
+
+	if (!reasons[ref] && node->op != IR_ENTRY)
+		reasons[ref] = reasons[node->operands[0]];
+	if (!reasons[ref] && node->op != IR_SELECT)
+		reasons[ref] = reasons[node->operands[1]];
+	if (!reasons[ref])
+		reasons[ref] = sample_cannot_hold(node)
+				       ?: obstacles->find(obstacles->context, program, ref);
+	obstacles->has_any |= !!reasons[ref];
+	return true;
+}
+
+static ir_ref give_up(void *context, struct ir *to, const struct site_program *from, ir_ref ref)
+{
+	const char *reason = ((const struct obstacles *)context)->reasons[ref];
+
+	(void)from;
+	return reason ? ir_fail(to, "%s; use the jump backend", reason) : IR_NONE;
+}
+
+bool sample_give_up_values(struct plan *plan, obstacle_finder *find, void *context)
+{
+	const struct site_program *program = plan_program(plan);
+	AUTO_FREE const char **reasons = calloc(program->counts.nodes + 1, sizeof(*reasons));
+	struct obstacles obstacles = {find, context, reasons, false};
+
+	return reasons && site_program_visit_captures(program, note_obstacle, &obstacles) &&
+	       (!obstacles.has_any || plan_rewrite(plan, give_up, &obstacles));
 }
 
 void sample_plan_stack(const struct settings *settings, struct site_spec *spec)

@@ -27,6 +27,7 @@
 #include "backend/uprobe/rings.h"
 #include "backend/uprobe/uprobe_set.h"
 #include "base/cursor.h"
+#include "ir/interpreter.h"
 
 /* The kinds of fetch arguments. All sites of a tracefs event have the same number of each. */
 enum slot_kind {
@@ -35,6 +36,7 @@ enum slot_kind {
 	SLOT_2,
 	SLOT_1,
 	SLOT_CHUNK,
+	SLOT_COMM, /* the thread's name; this and the next are strings */
 	SLOT_WITNESS,
 	SLOT_KINDS,
 };
@@ -69,6 +71,9 @@ struct snapshot {
 	const struct uprobe *uprobe;
 	uint64_t pc;
 	uint64_t registers[64]; /* by sample bit */
+	const struct perf_record *sample;
+	uint32_t comm_place; /* on tracefs, the length and the position of that string; or 0 */
+	char comm[COMM_SIZE];
 	size_t piece_count;
 	struct piece {
 		uint64_t runtime_address;
@@ -111,11 +116,17 @@ struct event_source_ops {
 
 /* ---- What the samples of both sources can hold ---- */
 
-/* Why neither source can start from this fetch's registers, or NULL. */
-const char *sample_cannot_start(const struct fetch *fetch);
+/* Why neither source has this register or this value of the thread, or NULL. */
+const char *sample_cannot_hold(const struct ir_node *node);
 
-/* Marks a field unavailable, and points to the jump backend. False if memory ran out. */
-bool sample_give_up_field(struct plan *plan, size_t index, const char *reason);
+/* Says why a source cannot serve a node, whose operands it can; or gives NULL. */
+typedef const char *obstacle_finder(void *context, const struct site_program *program, ir_ref ref);
+
+/*
+ * Asks about each operation of the plan's captures, and makes those with an obstacle fail with that
+ * reason and a pointer to the jump backend. False if memory ran out.
+ */
+bool sample_give_up_values(struct plan *plan, obstacle_finder *find, void *context);
 
 /* Adds the stack to the site's plan, as far as a sample can hold it. */
 void sample_plan_stack(const struct settings *settings, struct site_spec *spec);

@@ -13,6 +13,7 @@
 #define TEXT_BUDGET 2200
 #define DATA_BUDGET 2560
 #define MOST_DEPTH 8
+#define MOST_PLACES 8
 
 #define MOST_REGISTERS 34
 #define SURELY_STACK 256 /* bytes above the stack pointer that need no witness */
@@ -62,7 +63,7 @@ static size_t slot_size(size_t kind, size_t string_size)
 {
 	if (kind == SLOT_CHUNK)
 		return chunk_size(string_size);
-	return kind == SLOT_WITNESS ? sizeof(uint32_t) : (size_t)8 >> kind;
+	return kind >= SLOT_COMM ? sizeof(uint32_t) : (size_t)8 >> kind;
 }
 
 struct slot_counts fetch_args_slots(const struct fetch_args *args)
@@ -121,7 +122,7 @@ static void put_type(struct text *text, size_t kind, size_t string_size)
 {
 	if (kind == SLOT_CHUNK)
 		put(text, ":x64[%zu]", chunk_size(string_size) / 8);
-	else if (kind == SLOT_WITNESS)
+	else if (kind >= SLOT_COMM)
 		put(text, ":string");
 	else
 		put(text, ":x%zu", 8 * slot_size(kind, string_size));
@@ -184,7 +185,9 @@ bool fetch_args_print(const struct uprobe *uprobe, const struct slot_counts *slo
 		for (size_t i = 0; args && i < args->read_count; i++)
 			used += put_read(&text, uprobe, &args->reads[i], kind, string_size);
 		for (; used < slots->of[kind]; used++) {
-			put(&text, kind == SLOT_WITNESS ? " +0(\\-1)" : " \\0");
+			put(&text, kind == SLOT_WITNESS ? " +0(\\-1)"
+				   : kind == SLOT_COMM	? " $comm"
+							: " \\0");
 			put_type(&text, kind, string_size);
 		}
 	}
@@ -200,15 +203,15 @@ struct compiler {
 	struct uprobe *uprobe;
 	struct fetch_args *args;
 	size_t string_size;
-	uint8_t chunks; /* for each string */
-	bool is_fixed;	/* the load bias is 0 */
+	size_t share;  /* the most chunks for one string */
+	bool is_fixed; /* the load bias is 0 */
 };
 
 static const char too_much[] = "it does not fit in the fetch arguments of a tracefs event";
 
 static void add_register(struct fetch_args *args, uint16_t number)
 {
-	if (number == FETCH_NO_REGISTER || number == uprobe_pc()->dwarf)
+	if (number == uprobe_pc()->dwarf)
 		return;
 	for (size_t i = 0; i < args->register_count; i++)
 		if (args->registers[i] == number)
@@ -222,20 +225,26 @@ static bool is_surely_readable(const struct read *read)
 	       read->offset >= -uprobe_red_zone() && read->offset < SURELY_STACK;
 }
 
+static size_t chunks_for(const struct ir_node *text, size_t string_size)
+{
+	return ((string_size + 1) * text->size - 1) / chunk_size(string_size) + 1;
+}
+
 /* Returns the index of the read, or NO_PARENT if there is no room. */
-static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kind)
+static uint8_t add_read(struct compiler *c, struct read read, const struct ir_node *node)
 {
 	struct fetch_args *args = c->args;
+	bool is_text = node->op == IR_TEXT;
 
-	read.kind = (uint8_t)kind;
-	read.count = kind == SLOT_CHUNK ? c->chunks : 1;
-	read.witness_count = kind == SLOT_CHUNK ? DATA_WITNESSES : !is_surely_readable(&read);
+	read.kind = (uint8_t)(is_text ? SLOT_CHUNK : 3 - __builtin_ctz(node->size));
+	read.count = is_text ? (uint8_t)MIN(c->share, chunks_for(node, c->string_size)) : 1;
+	read.witness_count = is_text ? DATA_WITNESSES : !is_surely_readable(&read);
 	for (uint8_t i = 0; i < args->read_count; i++) {
 		const struct read *old = &args->reads[i];
 
 		if (old->offset == read.offset && old->base == read.base &&
-		    old->kind == read.kind && old->parent == read.parent &&
-		    old->add_load_bias == read.add_load_bias)
+		    old->kind == read.kind && old->count == read.count &&
+		    old->parent == read.parent && old->add_load_bias == read.add_load_bias)
 			return i;
 	}
 
@@ -249,53 +258,83 @@ static uint8_t add_read(struct compiler *c, struct read read, enum slot_kind kin
 	return args->read_count++;
 }
 
-/* Returns why the value cannot be fetched, or NULL. */
-static const char *add_fetch(struct compiler *c, const struct fetch *fetch, bool is_address)
+/* The reads that an address may stand for. It has several if it is a choice, and all are made. */
+struct places {
+	size_t count;
+	struct read items[MOST_PLACES];
+};
+
+/* NOLINTBEGIN(misc-no-recursion): a value is no deeper than its weight. */
+
+static const char *add_reads(struct compiler *c, const struct site_program *program, ir_ref ref,
+			     size_t depth, struct places *out);
+
+/* The functions below return why the kernel cannot get there, or NULL. */
+static const char *find_places(struct compiler *c, const struct site_program *program,
+			       ir_ref address, size_t depth, struct places *out)
 {
-	const char *obstacle = sample_cannot_start(fetch); /* the read that a load would make */
-	struct read next = {.offset = fetch->offset,
-			    .base = uprobe_register(fetch->base),
-			    .add_load_bias = fetch->add_load_bias && !c->is_fixed,
-			    .parent = NO_PARENT};
-	size_t depth = 0;
+	uint64_t offset;
+	ir_ref ref = site_program_without_offset(program, address, &offset);
+	const struct ir_node *node = &program->code.nodes[ref];
+	struct read read = {.parent = NO_PARENT};
+	const char *obstacle = NULL;
+	size_t first = out->count;
 
-	if (obstacle)
-		return obstacle;
-	add_register(c->args, fetch->base);
-	add_register(c->args, fetch->index);
-	if (fetch->index != FETCH_NO_REGISTER || (next.base && next.add_load_bias))
-		obstacle = "tracefs cannot read at an address with an index register";
-	if (next.base == uprobe_pc())
-		next.offset = (int64_t)((uint64_t)next.offset - c->uprobe->shift);
-	for (size_t i = 0; i < fetch->step_count + (size_t)is_address; i++) {
-		const struct fetch_step *step = i < fetch->step_count ? &fetch->steps[i] : NULL;
-
-		if (step && step->op == FETCH_ADD) {
-			next.offset = (int64_t)((uint64_t)next.offset + (uint64_t)step->amount);
-			continue;
-		}
-		if (!step || step->op == FETCH_LOAD) {
-			if (obstacle)
-				return obstacle;
-
-			enum slot_kind kind = step ? 3 - __builtin_ctz(step->size) : SLOT_CHUNK;
-
-			next = (struct read){.parent = add_read(c, next, kind)};
-			if (next.parent == NO_PARENT || ++depth > MOST_DEPTH)
-				return too_much;
-		}
-		if (step && (step->op != FETCH_LOAD || step->size != 8))
-			obstacle =
-				"tracefs cannot read at an address that is narrower than a pointer";
+	if (node->op == IR_SELECT) {
+		obstacle = find_places(c, program, node->operands[1], depth, out)
+				   ?: find_places(c, program, node->operands[2], depth, out);
+	} else if (node->op == IR_LOAD && node->size == sizeof(uint64_t)) {
+		obstacle = add_reads(c, program, ref, depth + 1, out);
+	} else if (node->op == IR_LOAD || node->op == IR_EXTEND) {
+		return "tracefs cannot read at an address that is narrower than a pointer";
+	} else if (node->op == IR_REGISTER || node->op == IR_CONSTANT ||
+		   (node->op == IR_CONTEXT && node->context == CONTEXT_LOAD_BIAS)) {
+		read.base =
+			node->op == IR_REGISTER ? uprobe_register((uint16_t)node->number) : NULL;
+		read.add_load_bias = node->op == IR_CONTEXT && !c->is_fixed;
+		if (node->op == IR_CONSTANT)
+			offset += node->number;
+		if (read.base == uprobe_pc())
+			offset -= c->uprobe->shift;
+		if ((obstacle = sample_cannot_hold(node)) || out->count == MOST_PLACES)
+			return obstacle ?: too_much;
+		out->items[out->count++] = read;
+	} else if (node->op != IR_FAIL) {
+		return "tracefs cannot read at an address with an index register or other "
+		       "arithmetic";
 	}
-	return NULL;
+	for (size_t i = first; i < out->count; i++)
+		out->items[i].offset = (int64_t)((uint64_t)out->items[i].offset + offset);
+	return obstacle;
 }
+
+/* Adds the reads for a load or a text, and appends the places that a loaded word points to. */
+static const char *add_reads(struct compiler *c, const struct site_program *program, ir_ref ref,
+			     size_t depth, struct places *out)
+{
+	const struct ir_node *node = &program->code.nodes[ref];
+	size_t first = out->count;
+	const char *obstacle = depth > MOST_DEPTH
+				       ? too_much
+				       : find_places(c, program, node->operands[0], depth, out);
+
+	for (size_t i = first; !obstacle && i < out->count; i++) {
+		out->items[i] = (struct read){.parent = add_read(c, out->items[i], node)};
+		if (out->items[i].parent == NO_PARENT)
+			obstacle = too_much;
+	}
+	return obstacle;
+}
+
+/* NOLINTEND(misc-no-recursion) */
 
 /* Gives each read its slots. False if the kernel would not take them all. */
 static bool lay_out(struct compiler *c)
 {
 	struct fetch_args *args = c->args;
-	size_t counts[SLOT_KINDS] = {[SLOT_8] = args->register_count}, total = 0;
+	size_t counts[SLOT_KINDS] =
+		{[SLOT_8] = args->register_count, [SLOT_COMM] = args->slots.of[SLOT_COMM]},
+	       total = 0;
 	char text[TEXT_BUDGET] = "";
 
 	for (size_t i = 0; i < args->read_count; i++) {
@@ -316,37 +355,46 @@ static bool lay_out(struct compiler *c)
 		fetch_args_print(c->uprobe, &args->slots, c->string_size, text, sizeof(text)));
 }
 
-static bool add_field(struct compiler *c, size_t index)
+static const char *add_node(void *context, const struct site_program *program, ir_ref ref)
 {
-	const struct field *field = &c->uprobe->spec->plan.fields[index];
+	const struct ir_node *node = &program->code.nodes[ref];
+	struct compiler *c = context;
 	struct fetch_args before = *c->args;
-	const char *reason = field->has_length ? add_fetch(c, &field->length, false) : NULL;
+	const char *reason = NULL;
 
-	if (!reason)
-		reason = add_fetch(c, &field->value, field_is_data(field));
-	if (!reason && !lay_out(c))
-		reason = too_much;
-	if (!reason)
-		return true;
+	if (node->op == IR_REGISTER)
+		add_register(c->args, (uint16_t)node->number);
+	else if (node->op == IR_LOAD || node->op == IR_TEXT)
+		reason = add_reads(c, program, ref, 1, &(struct places){0});
+	else if (node->op == IR_CONTEXT && node->context == CONTEXT_COMM)
+		c->args->slots.of[SLOT_COMM] = 1;
+	else
+		return NULL;
+	if (!reason && lay_out(c))
+		return NULL;
 	*c->args = before;
 	lay_out(c);
-	return sample_give_up_field(&c->uprobe->spec->plan, index, reason);
+	return reason ?: too_much;
 }
 
 /* Strings share the budget. One that is longer than its share is unavailable at that hit. */
-static uint8_t chunks_for_each(struct uprobe *uprobe, size_t string_size)
+static size_t share_of_chunks(struct uprobe *uprobe, size_t string_size)
 {
-	const struct plan *plan = &uprobe->spec->plan;
-	size_t size = chunk_size(string_size), wanted = string_size / size + 1, strings = 0;
+	const struct site_program *program = plan_program(&uprobe->spec->plan);
+	size_t strings = 0, wanted = 0;
 
-	for (size_t i = 0; i < plan->field_count; i++)
-		strings += !plan->fields[i].unavailable && field_is_data(&plan->fields[i]);
+	for (size_t i = 1; i < program->counts.nodes; i++) {
+		if (program->code.nodes[i].op != IR_TEXT)
+			continue;
+		strings++;
+		wanted = MAX(wanted, chunks_for(&program->code.nodes[i], string_size));
+	}
 
-	size_t share = strings ? MAX(DATA_BUDGET / size / strings, 1) : wanted;
+	size_t share = strings ? MAX(DATA_BUDGET / chunk_size(string_size) / strings, 1) : 0;
 
 	if (share < wanted || (strings && !uprobe_copies_part_of_word()))
 		uprobe->listed->fault_text = "was not captured";
-	return (uint8_t)MIN(share, wanted);
+	return share;
 }
 
 /*
@@ -369,12 +417,11 @@ static bool is_known_to_keep_room(void)
 
 bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 {
-	struct plan *plan = &uprobe->spec->plan;
 	struct compiler c = {
 		.uprobe = uprobe,
 		.args = calloc(1, sizeof(*c.args) + SNAPSHOT_MAX_PIECES * sizeof(struct read)),
 		.string_size = string_size,
-		.chunks = chunks_for_each(uprobe, string_size),
+		.share = share_of_chunks(uprobe, string_size),
 		.is_fixed = !object_facts(uprobe_object(uprobe))->position_independent,
 	};
 
@@ -382,9 +429,8 @@ bool fetch_args_compile(struct uprobe *uprobe, size_t string_size)
 	if (!c.args)
 		return false;
 	c.args->has_control = !is_known_to_keep_room();
-	for (size_t i = 0; i < plan->field_count; i++)
-		if (!plan->fields[i].unavailable && !add_field(&c, i))
-			return false;
+	if (!sample_give_up_values(&uprobe->spec->plan, add_node, &c))
+		return false;
 	c.args = realloc(c.args, sizeof(*c.args) + c.args->read_count * sizeof(struct read));
 	if (c.args)
 		uprobe->args = c.args;
@@ -492,6 +538,8 @@ bool fetch_args_read(const struct slot_counts *slots, size_t string_size, const 
 	if (!args ||
 	    used + (slots->of[SLOT_CHUNK] ? (1U + args->has_control) * sizeof(uint32_t) : 0) > size)
 		return false;
+	if (slots->of[SLOT_COMM])
+		memcpy(&snapshot->comm_place, hit.slots[SLOT_COMM], sizeof(snapshot->comm_place));
 	if (slots->of[SLOT_CHUNK])
 		hit.last_start = find_last_start(&hit, slots->of[SLOT_WITNESS], args->has_control);
 	for (size_t i = 0; i < args->register_count; i++)

@@ -1,6 +1,6 @@
 /*
- * A fetch plan as tracefs fetch arguments. These only copy the registers and the memory that the
- * plan starts from; the reader does the arithmetic on the copy, as it does for every backend.
+ * A site's program as tracefs fetch arguments. These only copy the registers and the memory that
+ * the program reads, and the interpreter then runs it on that copy.
  *
  * The kernel gives zeroes for memory that it cannot read, and tells of a fault only in a string. So
  * each read has a witness: a string argument that is there to succeed or fail with it. Strings

@@ -90,59 +90,61 @@ static void close_pmu(struct event_source *source)
 	free(pmu_of(source));
 }
 
-static size_t count_loads(const struct fetch *fetch)
+/* Gives the distance of an address from the stack pointer, if that is fixed. */
+static bool is_on_stack(const struct site_program *program, ir_ref address, uint64_t *offset)
 {
-	size_t count = 0;
+	const struct ir_node *base =
+		&program->code.nodes[site_program_without_offset(program, address, offset)];
 
-	for (size_t i = 0; i < fetch->step_count; i++)
-		count += fetch->steps[i].op == FETCH_LOAD;
-	return count;
+	return base->op == IR_REGISTER && base->number == uprobe_sp()->dwarf;
 }
 
-static bool starts_at_sp(const struct fetch *fetch)
+static bool is_left_out(const struct ir_node *node)
 {
-	return fetch->base == uprobe_sp()->dwarf && fetch->index == FETCH_NO_REGISTER;
+	return node->op == IR_REGISTER && uprobe_register((uint16_t)node->number) &&
+	       uprobe_register((uint16_t)node->number)->only_tracefs;
 }
 
-static bool is_left_out(uint16_t number)
+static bool is_not_load_bias(void *context, const struct site_program *program, ir_ref ref)
 {
-	return uprobe_register(number) && uprobe_register(number)->only_tracefs;
+	(void)context;
+	return program->code.nodes[ref].op != IR_CONTEXT ||
+	       program->code.nodes[ref].context != CONTEXT_LOAD_BIAS;
 }
 
-static const char *cannot_sample(const struct fetch *fetch, bool is_address)
+static const char *cannot_sample(void *context, const struct site_program *program, ir_ref ref)
 {
-	const char *reason = sample_cannot_start(fetch);
+	const struct ir_node *node = &program->code.nodes[ref];
+	uint64_t offset;
 
-	if (is_left_out(fetch->base) || is_left_out(fetch->index))
+	(void)context;
+	if (is_left_out(node))
 		return "the perf backend's samples do not have the flags";
-	if (reason || (!is_address && !fetch_reads_memory(fetch)))
-		return reason;
-	if (fetch->add_load_bias)
+	if (node->op == IR_CONTEXT && node->context == CONTEXT_COMM)
+		return "the perf backend's samples do not have the thread's name";
+	if (node->op != IR_LOAD && node->op != IR_TEXT)
+		return NULL;
+	if (program->code.nodes[node->operands[0]].op != IR_SELECT &&
+	    !site_program_visit(program, node->operands[0], is_not_load_bias, NULL))
 		return "the perf backend samples only the stack, and this lies in the file's data";
-	if (starts_at_sp(fetch) && (fetch->offset < 0 || fetch->offset >= LARGEST_STACK_SAMPLE))
+	if (is_on_stack(program, node->operands[0], &offset) && offset >= LARGEST_STACK_SAMPLE)
 		return "the perf backend samples the stack only just above the stack pointer";
 	return NULL;
 }
 
 static bool prepare(struct event_source *source, struct uprobe *uprobe)
 {
-	struct plan *plan = &uprobe->spec->plan;
+	struct site_spec *spec = uprobe->spec;
+	const struct site_program *program = plan_program(&spec->plan);
 
 	uprobe->listed->fault_text = "is not in the sample";
-	for (size_t i = 0; i < plan->field_count; i++) {
-		const struct field *field = &plan->fields[i];
-		const char *reason = cannot_sample(&field->value, field_is_data(field));
-
-		if (!reason && field->has_length)
-			reason = cannot_sample(&field->length, false);
-		if (field->is_own && is_left_out(field->value.base))
+	for (size_t i = 0; i < program->counts.fields; i++)
+		if (program->fields[i].role == FIELD_OWN &&
+		    is_left_out(&program->code.nodes[program->fields[i].value]))
 			uprobe_give_up(source->uprobes, uprobe,
 				       "the flags decide where this branch goes, and the perf "
 				       "backend's samples do not have them");
-		if (!field->unavailable && reason && !sample_give_up_field(plan, i, reason))
-			return false;
-	}
-	return true;
+	return sample_give_up_values(&spec->plan, cannot_sample, NULL);
 }
 
 static bool admit(struct event *event, const struct uprobe *uprobe)
@@ -151,18 +153,26 @@ static bool admit(struct event *event, const struct uprobe *uprobe)
 	return event->uprobes.count == 0;
 }
 
-static void sample_for(struct perf_event_attr *attributes, const struct fetch *fetch,
-		       bool is_address)
+static bool sample_for(void *context, const struct site_program *program, ir_ref ref)
 {
-	size_t reads = count_loads(fetch) + is_address;
-	uint64_t size = starts_at_sp(fetch) ? align_up((uint64_t)fetch->offset + 8, 8) : 0;
+	const struct ir_node *node = &program->code.nodes[ref];
+	struct perf_event_attr *attributes = context;
+	uint64_t offset;
 
-	sample_register(attributes, fetch->base);
-	sample_register(attributes, fetch->index);
-	if (!starts_at_sp(fetch) || reads > 1 || is_address)
+	if (node->op == IR_REGISTER)
+		sample_register(attributes, (uint16_t)node->number);
+	if (node->op != IR_LOAD && node->op != IR_TEXT)
+		return true;
+
+	/* A pointer that is read from the stack is likely to lead to somewhere above it. */
+	bool is_fixed = is_on_stack(program, node->operands[0], &offset);
+	uint64_t size =
+		is_fixed ? align_up(offset + 8, 8) : attributes->sample_stack_user % STACK_SAMPLE;
+
+	if (!is_fixed || node->op == IR_TEXT)
 		size += STACK_SAMPLE;
-	if (reads)
-		attributes->sample_stack_user = MAX(attributes->sample_stack_user, (uint32_t)size);
+	attributes->sample_stack_user = MAX(attributes->sample_stack_user, (uint32_t)size);
+	return true;
 }
 
 static int define(struct event_source *source, struct event *event, struct error *err)
@@ -179,16 +189,11 @@ static int define(struct event_source *source, struct event *event, struct error
 	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
 	sample_register(attributes, uprobe_pc()->dwarf);
 	sample_register(attributes, uprobe_sp()->dwarf);
-	for (size_t i = 0; uprobe->spec && i < uprobe->spec->plan.field_count; i++) {
-		const struct field *field = &uprobe->spec->plan.fields[i];
-
-		if (!field->unavailable)
-			sample_for(attributes, &field->value, field_is_data(field));
-		if (!field->unavailable && field->has_length)
-			sample_for(attributes, &field->length, false);
-	}
-	if (uprobe->spec)
+	if (uprobe->spec) {
+		site_program_visit_captures(plan_program(&uprobe->spec->plan), sample_for,
+					    attributes);
 		sample_stack(attributes, &uprobe->spec->plan.stack);
+	}
 	if (attributes->sample_stack_user)
 		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
 	return 0;

@@ -176,6 +176,17 @@ static void undefine(struct event_source *source, const struct event *event)
 	}
 }
 
+static bool read_comm(struct cursor raw, struct snapshot *out)
+{
+	cursor_take(&raw, out->comm_place & UINT16_MAX);
+
+	const char *comm = out->comm_place >> 16 ? cursor_string(&raw) : "";
+
+	if (comm && out->comm_place)
+		snprintf(out->comm, sizeof(out->comm), "%s", comm);
+	return comm;
+}
+
 static bool read_sample(const struct event_source *source, const struct event *event,
 			const struct perf_record *sample, struct snapshot *out)
 {
@@ -194,6 +205,7 @@ static bool read_sample(const struct event_source *source, const struct event *e
 	return !cursor.failed && out->uprobe &&
 	       fetch_args_read(&event->slots, string_size_of(source), cursor_take(&cursor, size),
 			       size, out) &&
+	       read_comm(cursor_over(raw, raw_size, HOST_BIG_ENDIAN), out) &&
 	       sample_read(event, &rest, out);
 }
 

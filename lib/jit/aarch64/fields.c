@@ -31,53 +31,68 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_from_vector(&b->e, to, (unsigned int)(number - DWARF_V0));
 }
 
-static void emit_start_value(struct builder *b, const struct fetch *fetch)
+void emit_number(struct builder *b, uint64_t value)
 {
-	uint64_t offset =
-		(uint64_t)fetch->offset + (fetch->add_load_bias ? b->request->load_bias : 0);
-
-	if (fetch->base == FETCH_NO_REGISTER) {
-		emit_constant(&b->e, LAST, offset);
-	} else {
-		emit_register(b, LAST, fetch->base);
-		emit_add_constant(&b->e, LAST, LAST, (int64_t)offset, X2);
-	}
-	if (fetch->index != FETCH_NO_REGISTER) {
-		emit_register(b, X2, fetch->index);
-		emit_alu(&b->e, ALU_ADD, LAST, LAST, X2,
-			 (unsigned int)__builtin_ctz(fetch->scale | 128U));
-	}
-	if (fetch->add_thread_pointer) {
-		emit_read_system(&b->e, X2, SYSTEM_THREAD_POINTER);
-		emit_alu(&b->e, ALU_ADD, LAST, LAST, X2, 0);
-	}
+	emit_constant(&b->e, LAST, value);
 }
 
-void emit_fetch(struct builder *b, const struct fetch *fetch)
+void emit_site_register(struct builder *b, uint16_t number)
 {
-	emit_start_value(b, fetch);
-	for (size_t i = 0; i < fetch->step_count; i++) {
-		const struct fetch_step *step = &fetch->steps[i];
-		unsigned int shift = (unsigned int)step->amount & 63;
+	emit_register(b, LAST, number);
+}
 
-		switch (step->op) {
-		case FETCH_ADD:
-			emit_add_constant(&b->e, LAST, LAST, step->amount, X2);
-			break;
-		case FETCH_LOAD:
-			if (!loads_from_stack_top(fetch, i)) {
-				emit_argument(b, step->size - 1U);
-				emit_routine_or_fault(b, runtime_at_check_load);
-			}
-			emit_load_sized(&b->e, LAST, LAST, 0, step->size, step->is_signed);
-			break;
-		case FETCH_NARROW:
-			emit_extract(&b->e, LAST, LAST, 0, 8U * step->size, step->is_signed);
-			break;
-		case FETCH_SHIFT_RIGHT:
-			emit_extract(&b->e, LAST, LAST, shift, 64 - shift, false);
-			break;
-		}
+void emit_thread_pointer(struct builder *b)
+{
+	emit_read_system(&b->e, LAST, SYSTEM_THREAD_POINTER);
+}
+
+void emit_add(struct builder *b, uint64_t amount)
+{
+	emit_add_constant(&b->e, LAST, LAST, (int64_t)amount, X2);
+}
+
+void emit_extend(struct builder *b, size_t size, bool is_signed)
+{
+	emit_extract(&b->e, LAST, LAST, 0, 8 * (unsigned int)size, is_signed);
+}
+
+void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
+{
+	emit_load_sized(&b->e, LAST, LAST, 0, size, is_signed);
+}
+
+void emit_limit(struct builder *b, uint64_t most)
+{
+	emit_constant(&b->e, X2, most);
+	emit_compare(&b->e, LAST, X2);
+	emit_move_if(&b->e, IF_ABOVE, LAST, X2);
+}
+
+void emit_operator(struct builder *b, enum ir_operator how, bool is_signed)
+{
+	static const enum alu plain[] = {[IR_ADD] = ALU_ADD,
+					 [IR_SUBTRACT] = ALU_SUB,
+					 [IR_AND] = ALU_AND,
+					 [IR_OR] = ALU_OR,
+					 [IR_XOR] = ALU_XOR};
+	enum binary division = is_signed ? BINARY_DIVIDE_SIGNED : BINARY_DIVIDE;
+	struct emitter *e = &b->e;
+
+	if (how == IR_MULTIPLY) {
+		emit_multiply(e, LAST, HELD, LAST, ZR);
+	} else if (how == IR_DIVIDE) {
+		emit_binary(e, division, LAST, HELD, LAST);
+	} else if (how == IR_REMAINDER) {
+		emit_binary(e, division, X2, HELD, LAST);
+		emit_multiply(e, X2, X2, LAST, ZR);
+		emit_alu(e, ALU_SUB, LAST, HELD, X2, 0);
+	} else if (how == IR_SHIFT_LEFT) {
+		emit_binary(e, BINARY_SHIFT_LEFT, LAST, HELD, LAST);
+	} else if (how == IR_SHIFT_RIGHT) {
+		emit_binary(e, is_signed ? BINARY_SHIFT_RIGHT_SIGNED : BINARY_SHIFT_RIGHT, LAST,
+			    HELD, LAST);
+	} else {
+		emit_alu(e, plain[how], LAST, HELD, LAST, 0);
 	}
 }
 
@@ -91,15 +106,31 @@ void emit_hold_constant(struct builder *b, uint64_t value)
 	emit_constant(&b->e, HELD, value);
 }
 
-void emit_hold_lesser(struct builder *b)
+size_t offset_of_slot(size_t slot)
 {
-	emit_compare(&b->e, LAST, HELD);
-	emit_move_if(&b->e, IF_BELOW, HELD, LAST);
+	return FRAME_SLOTS + sizeof(uint64_t) * slot;
 }
 
+void emit_put_in_slot(struct builder *b, size_t slot, bool held)
+{
+	emit_store(&b->e, held ? HELD : LAST, SP, offset_of_slot(slot));
+}
+
+void emit_hold_from_slot(struct builder *b, size_t slot)
+{
+	emit_load(&b->e, HELD, SP, offset_of_slot(slot));
+}
+
+size_t emit_skip_if_zero(struct builder *b, bool is_zero)
+{
+	return emit_jump_ahead_if_zero(&b->e, LAST, is_zero);
+}
+
+/* A test of one bit would not reach past a long program. */
 size_t emit_skip_if_negative(struct builder *b, bool held)
 {
-	return emit_jump_ahead_if_bit(&b->e, held ? HELD : LAST, 63);
+	emit_compare(&b->e, held ? HELD : LAST, ZR);
+	return emit_jump_ahead_if(&b->e, IF_NEGATIVE);
 }
 
 size_t emit_skip_if_order(struct builder *b, unsigned int orders, bool is_signed)
@@ -134,18 +165,24 @@ void emit_want_all(struct builder *b)
 	emit_store_pair(&b->e, ZR, X2, SP, FRAME_DROPPED);
 }
 
+void emit_mark(struct builder *b, unsigned int mark)
+{
+	emit_set_bit(b, SP, FRAME_DROPPED, mark);
+}
+
 void emit_drop(struct builder *b, unsigned int number)
 {
-	emit_set_bit(b, SP, FRAME_DROPPED, number);
+	emit_mark(b, number);
 	emit_load(&b->e, X2, SP, FRAME_WANTED);
 	emit_add_constant(&b->e, X2, X2, -1, ZR);
 	emit_store(&b->e, X2, SP, FRAME_WANTED);
 }
 
-size_t emit_skip_if_dropped(struct builder *b, unsigned int number)
+size_t emit_skip_if_marked(struct builder *b, unsigned int mark)
 {
 	emit_load(&b->e, X2, SP, FRAME_DROPPED);
-	return emit_jump_ahead_if_bit(&b->e, X2, number);
+	emit_extract(&b->e, X2, X2, mark, 1, false);
+	return emit_jump_ahead_if_zero(&b->e, X2, false);
 }
 
 size_t emit_skip_if_all_dropped(struct builder *b)
@@ -156,7 +193,7 @@ size_t emit_skip_if_all_dropped(struct builder *b)
 
 /* ---- Records ---- */
 
-void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fault_words,
 		       bool is_fixed)
 {
 	struct emitter *e = &b->e;
@@ -166,9 +203,9 @@ void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_f
 	emit_store_pair(e, X0, X1, RECORD, 0);
 	if (!is_fixed)
 		emit_store(e, RECORD, SP, FRAME_RECORD);
-	if (has_faults)
-		emit_store(e, ZR, RECORD, RECORD_SIZE);
-	emit_add_constant(e, RECORD, RECORD, RECORD_SIZE + (has_faults ? 8 : 0), ZR);
+	for (size_t i = 0; i < fault_words; i++)
+		emit_store(e, ZR, RECORD, RECORD_SIZE + 8 * i);
+	emit_add_constant(e, RECORD, RECORD, (int64_t)(RECORD_SIZE + 8 * fault_words), ZR);
 }
 
 void emit_word(struct builder *b)
@@ -179,7 +216,7 @@ void emit_word(struct builder *b)
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, X2, SP, FRAME_RECORD);
-	emit_set_bit(b, X2, RECORD_SIZE, bit);
+	emit_set_bit(b, X2, RECORD_SIZE + bit / 64 * 8, bit % 64);
 }
 
 void emit_registers(struct builder *b, uint16_t count)

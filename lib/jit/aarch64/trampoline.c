@@ -17,15 +17,17 @@ void emit_time(struct builder *b)
 	emit_store(&b->e, X0, SP, FRAME_TICKS);
 }
 
-static_assert(FRAME_SEAL == FRAME_SIZE - NOTE_DEPTH && FRAME_TICKS == FRAME_SEAL + 8,
-	      "call_note_read() finds the note");
+static_assert(FRAME_SIZE - NOTE_DEPTH > FRAME_FLAGS, "the note leaves the saved registers alone");
 
 void emit_seal_time(struct builder *b, uint64_t seal)
 {
+	size_t note = b->map->frame_size - (size_t)NOTE_DEPTH;
+
 	emit_constant(&b->e, X0, seal);
 	emit_load(&b->e, X1, SP, FRAME_TICKS);
 	emit_alu(&b->e, ALU_ADD, X0, X0, X1, 0);
-	emit_store(&b->e, X0, SP, FRAME_SEAL);
+	emit_store(&b->e, X1, SP, note + 8);
+	emit_store(&b->e, X0, SP, note);
 }
 
 void emit_skips_if_dead(struct builder *b, size_t skips[SKIPS_IF_DEAD])
@@ -45,7 +47,8 @@ void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
-	b->map->frame_size = b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE;
+	b->map->frame_size = (uint16_t)(bytes_of_slots(b->slot_count) +
+					(b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE));
 	emit_add_constant(e, SP, SP, -b->map->frame_size, ZR);
 	set_mark(b, MARK_FRAME);
 	for (unsigned int i = 0; i < SAVED_REGISTERS; i += 2)
@@ -118,7 +121,7 @@ void emit_reserve(struct builder *b)
 	emit_constant(e, X0, KEY_MULTIPLIER);
 	emit_multiply(e, X0, X0, KEY, ZR);
 	emit_load(e, SLOT, HEADER, offsetof(struct region_header, index));
-	emit_shift_right(e, X0, X0, SLOT);
+	emit_binary(e, BINARY_SHIFT_RIGHT, X0, X0, SLOT);
 	emit_constant(e, X2, ~(uint64_t)TABLE_SHIFT_MASK);
 	emit_alu(e, ALU_AND, SLOT, SLOT, X2, 0);
 	emit_alu(e, ALU_ADD, SLOT, SLOT, X0, (unsigned int)__builtin_ctz(sizeof(struct slot)));

@@ -46,7 +46,22 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_load_vector(&b->e, to, (unsigned int)(number - DWARF_XMM0));
 }
 
-static void emit_add(struct builder *b, uint64_t amount)
+void emit_number(struct builder *b, uint64_t value)
+{
+	emit_constant(&b->e, RAX, value);
+}
+
+void emit_site_register(struct builder *b, uint16_t number)
+{
+	emit_register(b, RAX, number);
+}
+
+void emit_thread_pointer(struct builder *b)
+{
+	emit_read_fs_base(&b->e, RAX);
+}
+
+void emit_add(struct builder *b, uint64_t amount)
 {
 	if (!fits_32((int64_t)amount)) {
 		emit_constant(&b->e, RCX, amount);
@@ -56,53 +71,61 @@ static void emit_add(struct builder *b, uint64_t amount)
 	}
 }
 
-static void emit_start_value(struct builder *b, const struct fetch *fetch)
+void emit_extend(struct builder *b, size_t size, bool is_signed)
 {
-	uint64_t offset =
-		(uint64_t)fetch->offset + (fetch->add_load_bias ? b->request->load_bias : 0);
-
-	if (fetch->base == FETCH_NO_REGISTER) {
-		emit_constant(&b->e, RAX, offset);
-	} else {
-		emit_register(b, RAX, fetch->base);
-		emit_add(b, offset);
-	}
-	if (fetch->index != FETCH_NO_REGISTER) {
-		emit_register(b, RCX, fetch->index);
-		emit_lea(&b->e, RAX,
-			 at_index(RAX, RCX, (uint8_t)__builtin_ctz(fetch->scale | 8U), 0));
-	}
-	if (fetch->add_thread_pointer) {
-		emit_read_fs_base(&b->e, RCX);
-		emit_alu(&b->e, ALU_ADD, RAX, in_reg(RCX));
-	}
+	emit_load_sized(&b->e, RAX, in_reg(RAX), size, is_signed);
 }
 
-void emit_fetch(struct builder *b, const struct fetch *fetch)
+void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 {
-	emit_start_value(b, fetch);
-	for (size_t i = 0; i < fetch->step_count; i++) {
-		const struct fetch_step *step = &fetch->steps[i];
+	emit_load_sized(&b->e, RAX, at(RAX, 0), size, is_signed);
+}
 
-		switch (step->op) {
-		case FETCH_ADD:
-			emit_add(b, (uint64_t)step->amount);
-			break;
-		case FETCH_LOAD:
-			if (!loads_from_stack_top(fetch, i)) {
-				emit_argument(b, step->size - 1U);
-				emit_routine_or_fault(b, runtime_at_check_load);
-			}
-			emit_load_sized(&b->e, RAX, at(RAX, 0), step->size, step->is_signed);
-			break;
-		case FETCH_NARROW:
-			emit_load_sized(&b->e, RAX, in_reg(RAX), step->size, step->is_signed);
-			break;
-		case FETCH_SHIFT_RIGHT:
-			emit_shift(&b->e, SHIFT_RIGHT, RAX, (unsigned int)step->amount & 63);
-			break;
-		}
+void emit_limit(struct builder *b, uint64_t most)
+{
+	emit_constant(&b->e, RCX, most);
+	emit_alu(&b->e, ALU_CMP, RAX, in_reg(RCX));
+	emit_load_if(&b->e, IF_ABOVE, RAX, RCX);
+}
+
+/* Divides %rax by %rcx. The least integer over -1 would trap, so -A is divided by 1 instead. */
+static void emit_division(struct emitter *e, bool is_signed)
+{
+	if (is_signed) {
+		emit_alu_constant(e, ALU_CMP, in_reg(RCX), -1);
+
+		size_t usual = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+
+		emit_multiply(e, RAX, RCX);
+		emit_constant(e, RCX, 1);
+		emit_land(e, usual);
 	}
+	emit_divide(e, RCX, is_signed);
+}
+
+void emit_operator(struct builder *b, enum ir_operator how, bool is_signed)
+{
+	static const enum alu plain[] = {[IR_ADD] = ALU_ADD,
+					 [IR_SUBTRACT] = ALU_SUB,
+					 [IR_AND] = ALU_AND,
+					 [IR_OR] = ALU_OR,
+					 [IR_XOR] = ALU_XOR};
+	struct emitter *e = &b->e;
+
+	emit_load(e, RCX, in_reg(RAX));
+	emit_load(e, RAX, in_reg(RDX));
+	if (how == IR_MULTIPLY)
+		emit_multiply(e, RAX, RCX);
+	else if (how == IR_DIVIDE || how == IR_REMAINDER)
+		emit_division(e, is_signed);
+	else if (how == IR_SHIFT_LEFT)
+		emit_shift_by_cl(e, SHIFT_LEFT, RAX);
+	else if (how == IR_SHIFT_RIGHT)
+		emit_shift_by_cl(e, is_signed ? SHIFT_RIGHT_SIGNED : SHIFT_RIGHT, RAX);
+	else
+		emit_alu(e, plain[how], RAX, in_reg(RCX));
+	if (how == IR_REMAINDER)
+		emit_load(e, RAX, in_reg(RDX));
 }
 
 void emit_hold(struct builder *b)
@@ -115,10 +138,25 @@ void emit_hold_constant(struct builder *b, uint64_t value)
 	emit_constant(&b->e, RDX, value);
 }
 
-void emit_hold_lesser(struct builder *b)
+size_t offset_of_slot(size_t slot)
 {
-	emit_alu(&b->e, ALU_CMP, RAX, in_reg(RDX));
-	emit_load_if(&b->e, IF_BELOW, RDX, RAX);
+	return FRAME_SLOTS + sizeof(uint64_t) * slot;
+}
+
+void emit_put_in_slot(struct builder *b, size_t slot, bool held)
+{
+	emit_store(&b->e, in_frame(offset_of_slot(slot)), held ? RDX : RAX);
+}
+
+void emit_hold_from_slot(struct builder *b, size_t slot)
+{
+	emit_load(&b->e, RDX, in_frame(offset_of_slot(slot)));
+}
+
+size_t emit_skip_if_zero(struct builder *b, bool is_zero)
+{
+	emit_alu_constant(&b->e, ALU_CMP, in_reg(RAX), 0);
+	return emit_jump_ahead_if(&b->e, is_zero ? IF_EQUAL : IF_NOT_EQUAL);
 }
 
 size_t emit_skip_if_negative(struct builder *b, bool held)
@@ -150,15 +188,20 @@ void emit_want_all(struct builder *b)
 	emit_store_constant(&b->e, in_frame(FRAME_WANTED), (int32_t)b->request->probe_count);
 }
 
+void emit_mark(struct builder *b, unsigned int mark)
+{
+	emit_set_bit(&b->e, in_frame(FRAME_DROPPED), mark);
+}
+
 void emit_drop(struct builder *b, unsigned int number)
 {
-	emit_set_bit(&b->e, in_frame(FRAME_DROPPED), number);
+	emit_mark(b, number);
 	emit_alu_constant(&b->e, ALU_SUB, in_frame(FRAME_WANTED), 1);
 }
 
-size_t emit_skip_if_dropped(struct builder *b, unsigned int number)
+size_t emit_skip_if_marked(struct builder *b, unsigned int mark)
 {
-	emit_test_bit(&b->e, in_frame(FRAME_DROPPED), number);
+	emit_test_bit(&b->e, in_frame(FRAME_DROPPED), mark);
 	return emit_jump_ahead_if(&b->e, IF_BELOW);
 }
 
@@ -170,7 +213,7 @@ size_t emit_skip_if_all_dropped(struct builder *b)
 
 /* ---- Records ---- */
 
-void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_faults,
+void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fault_words,
 		       bool is_fixed)
 {
 	struct emitter *e = &b->e;
@@ -181,9 +224,9 @@ void emit_record_start(struct builder *b, uint32_t id, uint32_t size, bool has_f
 	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
 	if (!is_fixed)
 		emit_store(e, in_frame(FRAME_RECORD), R8);
-	if (has_faults)
-		emit_store_constant(e, at(R8, RECORD_SIZE), 0);
-	emit_alu_constant(e, ALU_ADD, in_reg(R8), RECORD_SIZE + (has_faults ? 8 : 0));
+	for (size_t i = 0; i < fault_words; i++)
+		emit_store_constant(e, at(R8, (int32_t)(RECORD_SIZE + 8 * i)), 0);
+	emit_alu_constant(e, ALU_ADD, in_reg(R8), (int32_t)(RECORD_SIZE + 8 * fault_words));
 }
 
 void emit_word(struct builder *b)
@@ -195,7 +238,7 @@ void emit_word(struct builder *b)
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
-	emit_set_bit(&b->e, at(RCX, RECORD_SIZE), bit);
+	emit_set_bit(&b->e, at(RCX, (int32_t)(RECORD_SIZE + bit / 64 * 8)), bit % 64);
 }
 
 void emit_registers(struct builder *b, uint16_t count)

@@ -15,14 +15,17 @@ void emit_time(struct builder *b)
 	emit_store(e, in_frame(FRAME_TICKS), RAX);
 }
 
-static_assert(FRAME_SEAL == FRAME_SIZE - NOTE_DEPTH && FRAME_TICKS == FRAME_SEAL + 8,
-	      "call_note_read() finds the note");
+static_assert(FRAME_SIZE - NOTE_DEPTH > FRAME_FLAGS, "the note leaves the saved registers alone");
 
 void emit_seal_time(struct builder *b, uint64_t seal)
 {
+	size_t note = b->map->frame_size - (size_t)NOTE_DEPTH;
+
+	emit_load(&b->e, RCX, in_frame(FRAME_TICKS));
 	emit_constant(&b->e, RAX, seal);
-	emit_alu(&b->e, ALU_ADD, RAX, in_frame(FRAME_TICKS));
-	emit_store(&b->e, in_frame(FRAME_SEAL), RAX);
+	emit_alu(&b->e, ALU_ADD, RAX, in_reg(RCX));
+	emit_store(&b->e, in_frame(note + 8), RCX);
+	emit_store(&b->e, in_frame(note), RAX);
 }
 
 static void emit_header(struct builder *b)
@@ -47,7 +50,8 @@ void emit_enter(struct builder *b)
 {
 	struct emitter *e = &b->e;
 
-	b->map->frame_size = b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE;
+	b->map->frame_size = (uint16_t)(bytes_of_slots(b->slot_count) +
+					(b->request->tight_frame ? TIGHT_FRAME_SIZE : FRAME_SIZE));
 	emit_lea(e, RSP, at(RSP, -b->map->frame_size));
 	set_mark(b, MARK_FRAME);
 #pragma GCC unroll 16

@@ -5,7 +5,7 @@
 #include "shm/arena_name.h"
 
 /* This has to change with a chunk's layout, and with the code that relocated_build() makes. */
-#define CHUNK_MAGIC UINT64_C(0x0365636172746473)
+#define CHUNK_MAGIC UINT64_C(0x0465636172746473)
 
 struct chunk_header {
 	uint64_t magic;

@@ -2,6 +2,7 @@
 
 #include <sys/uio.h>
 
+#include "ir/payload.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/tail_calls.h"
@@ -11,7 +12,6 @@
 #include "monitor/ring/ring_growth.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
-#include "runtime/payload_writer.h"
 
 #define ROOM_RETRY (NS_PER_MS / 4)
 
@@ -84,26 +84,25 @@ static enum return_state look_up(void *context, uint64_t key)
 	return return_table_state(thread->space, key);
 }
 
-static bool is_switch(const struct site_spec *site, const struct patch_point *point,
-		      const struct capture_source *source)
-{
-	const struct fetch *jump = site_jump_target(site);
-	uint64_t target;
-
-	return jump &&
-	       (!fetch_evaluate(jump, source, &target) ||
-		flow_stays_inside(&site->flow, target - point->address + site->link_address));
-}
-
 /* Whether the site is at a tail call that has to wait for a site at its return address. */
-static bool must_wait(const struct site *site, const struct patch_point *point,
-		      const struct capture_source *source, uint64_t *key)
+static bool must_wait(const struct site *site, const struct capture_source *source, uint64_t *key)
 {
-	const struct plan *plan = &site->spec.plan;
+	const struct site_program *program = plan_program(&site->spec.plan);
+	AUTO_EVALUATION struct evaluation evaluation = {program, .hit = source};
 
-	return plan_has_return_key(plan) && !is_switch(&site->spec, point, source) &&
-	       fetch_evaluate(&plan->fields[plan->field_count - 1].value, source, key) &&
-	       look_up(source->context, *key) == RETURN_UNKNOWN;
+	if (!program->counts.has_return_key)
+		return false;
+
+	ir_ref ref = site_own_value(&site->spec, site->spec.flow.own_fields - 1U);
+	const struct ir_node *node = &program->code.nodes[ref];
+	struct ir_value state = evaluate(&evaluation, ref);
+
+	if (state.fault || state.word != RETURN_UNKNOWN)
+		return false;
+	if (node->op == IR_SELECT)
+		node = &program->code.nodes[node->operands[2]];
+	*key = evaluate(&evaluation, node->operands[0]).word;
+	return true;
 }
 
 /* With `only_waiting`, this writes just the records that tell the reader when such a wait began. */
@@ -123,8 +122,9 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
 		most += site->record_size;
-		if ((only_waiting && !must_wait(site, point, source, &key)) ||
-		    (site->filter && filter_drops(site->filter, &site->spec.plan, source)))
+		if ((only_waiting && !must_wait(site, source, &key)) ||
+		    (site->may_drop &&
+		     filter_drops(site->spec.plan.program, monitor->settings.string_size, source)))
 			continue;
 		count++;
 		if (!vec_reserve(records, site->record_size)) {
@@ -155,13 +155,13 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 					registers_thread_pointer(&thread->registers),
 					space->monitor->settings.stacks ? stack_end(thread, point)
 									: 0,
-					look_up};
+					.look_up = look_up};
 	uint64_t key;
 
 	for (uint32_t i = 0; i < point->site_count; i++) {
 		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
-		if (must_wait(site, point, &source, &key)) {
+		if (must_wait(site, &source, &key)) {
 			if (write_records(thread, point, &source, true))
 				tail_calls_learn(space, point->address, site, key);
 			return false;

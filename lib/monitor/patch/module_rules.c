@@ -15,10 +15,10 @@ const char *point_why_no_jump(const struct point_list *list, const struct patch_
 		return "jumps are switched off";
 	if (object_facts(list->module->file->object)->text_relocations)
 		return "the loader rewrites this file's code";
-	if (stack_room_at(list->module, point) == STACK_ROOM_NONE)
+	if (stack_room_at(list->module, point, point_sites(list, point)) == STACK_ROOM_NONE)
 		return "a goroutine may have no room on its stack there for a trampoline";
 	for (uint32_t i = 0; !point->is_loader_hook && i < point->site_count; i++)
-		if (!trampoline_can_fetch(&point_sites(list, point)[i]->spec.plan))
+		if (!trampoline_can_run(&point_sites(list, point)[i]->spec.plan))
 			return "only a stopped thread shows a register that a field needs";
 	return NULL;
 }

@@ -146,8 +146,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 		probes[i] = (struct trampoline_probe){
 			armed_sites_of(&builder->space->armed, point)[i]->id,
 			&armed_sites_of(&builder->space->armed, point)[i]->spec.plan,
-			armed_sites_of(&builder->space->armed, point)[i]->filter,
-			&armed_sites_of(&builder->space->armed, point)[i]->spec};
+			armed_sites_of(&builder->space->armed, point)[i]->may_drop};
 
 	struct syscall_hook hook;
 
@@ -167,7 +166,9 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 		.stack_start = space->program.stack_start,
 		.use_counter = space->monitor->settings.use_counter,
 		.small_stack = object_is_go(builder->module->file->object),
-		.tight_frame = stack_room_at(builder->module, point) == STACK_ROOM_TIGHT,
+		.tight_frame = stack_room_at(builder->module, point,
+					     armed_sites_of(&builder->space->armed, point)) ==
+			       STACK_ROOM_TIGHT,
 		.doorbell = point->is_loader_hook,
 		.syscall_hook = point->syscall_site ? &hook : NULL,
 		.probes = probes,
@@ -193,9 +194,7 @@ static size_t trampoline_room(const struct patch_builder *builder, const struct 
 			const struct site *site =
 				armed_sites_of(&builder->space->armed, &points[i])[j];
 
-			room += (site->spec.plan.stack.size ? 512 : 128) +
-				640 * site->spec.plan.field_count +
-				(site->filter ? 768 * site->filter->test_count : 0);
+			room += trampoline_likely_size(&site->spec.plan);
 		}
 	}
 	return room;

@@ -67,7 +67,7 @@ static bool gather_site(struct point_list *list, struct site *site)
 	if (!point || !vec_push(&list->space->armed.sites, site))
 		return false;
 	point->site_count++;
-	list->has_return_keys |= plan_has_return_key(&site->spec.plan);
+	list->has_return_keys |= plan_program(&site->spec.plan)->counts.has_return_key;
 	return true;
 }
 

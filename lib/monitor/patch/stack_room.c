@@ -2,8 +2,10 @@
 
 #include "elf/go.h"
 #include "jit/stack_use.h"
+#include "jit/trampoline.h"
 
-enum stack_room stack_room_at(const struct module *module, const struct patch_point *point)
+enum stack_room stack_room_at(const struct module *module, const struct patch_point *point,
+			      struct site *const *sites)
 {
 	struct decoded_file *decoded = &module->file->decoded;
 
@@ -13,6 +15,14 @@ enum stack_room stack_room_at(const struct module *module, const struct patch_po
 	size_t room = go_stack_room(&decoded->go_stack, decoded->object, decoded->decoder,
 				    point->address - module->load_bias);
 
+	size_t extra = 0;
+
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		size_t own = trampoline_extra_stack(&sites[i]->spec.plan);
+
+		extra = MAX(extra, own);
+	}
+	room -= MIN(room, extra);
 	if (room >= trampoline_most_stack(false))
 		return STACK_ROOM_AMPLE;
 	return room >= trampoline_most_stack(true) && !point->syscall_site ? STACK_ROOM_TIGHT

@@ -9,4 +9,5 @@ enum stack_room {
 	STACK_ROOM_NONE,
 };
 
-enum stack_room stack_room_at(const struct module *module, const struct patch_point *point);
+enum stack_room stack_room_at(const struct module *module, const struct patch_point *point,
+			      struct site *const *sites);

@@ -9,7 +9,7 @@
 #include "shm/arena_name.h"
 
 /* This has to change with struct rescue, and with the handler's entries. */
-#define AREA_MAGIC UINT64_C(0x0163736572746473)
+#define AREA_MAGIC UINT64_C(0x0263736572746473)
 
 #define DATA_OFFSET (RUNTIME_OFFSET + RUNTIME_MAX_SIZE)
 #define SITES_OFFSET (DATA_OFFSET + sizeof(struct rescue))

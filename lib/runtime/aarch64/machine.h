@@ -49,6 +49,14 @@ INLINED _Noreturn void trap_leave(uint64_t handler, const void *info, uint64_t *
 	__builtin_unreachable();
 }
 
+INLINED uint64_t frame_address(void)
+{
+	uint64_t frame;
+
+	__asm__("mov %0, x9" : "=r"(frame));
+	return frame;
+}
+
 /* The ring in which the trampoline has found room. */
 INLINED struct ring *reserved_ring(void)
 {

@@ -1,9 +1,7 @@
 /* The routines that read through the program's pointers. */
 #include "runtime/data_field.h"
 #include "runtime/routines/pages.h"
-
-#define LOW_BITS UINT64_C(0x0101010101010101)
-#define HIGH_BITS UINT64_C(0x8080808080808080)
+#include "runtime/routines/words.h"
 
 /* Succeeds if the bytes from `last` to `last + argument`, inclusive, are readable. */
 ROUTINE(check_load)
@@ -14,17 +12,6 @@ ROUTINE(check_load)
 		if ((at ^ end) < SMALLEST_PAGE)
 			return true;
 	return false;
-}
-
-/* The result is 0 if the word has no NUL, and otherwise its lowest bit is in the first one. */
-INLINED uint64_t find_nul(uint64_t word)
-{
-	return (word - LOW_BITS) & ~word & HIGH_BITS;
-}
-
-INLINED uint64_t bytes_before(uint64_t nul)
-{
-	return (unsigned int)__builtin_ctzll(nul) / 8;
 }
 
 /*

@@ -6,33 +6,10 @@
 #include <linux/time_types.h>
 
 #include "runtime/ring_writer.h"
-#include "runtime/routines/routine.h"
-#include "runtime/table.h"
+#include "runtime/routines/slots.h"
 
 /* A thread that waits for room looks this often whether the monitor is still alive. */
 #define ROOM_TIMEOUT_NS 20000000
-
-INLINED const struct slot *search_index(const struct region_header *header, uint64_t key)
-{
-	const struct slot *slot = table_first_slot(load_shared(&header->index), key, sizeof(*slot));
-
-	for (const struct slot *end = slot + INDEX_WINDOW; slot < end; slot++)
-		if (load_shared(&slot->key) == key)
-			return slot;
-	return NULL;
-}
-
-INLINED const struct slot *find_slot(const struct region_header *header, uint64_t key)
-{
-	const struct slot *slot = pointer_to(load_shared(&header->sole_slot));
-
-	if (!slot)
-		slot = search_index(header, key);
-	/* The thread may share its thread pointer, or have changed it. */
-	if (!slot)
-		slot = search_index(header, (uint64_t)system_call(__NR_gettid, 0, 0, 0, 0));
-	return slot;
-}
 
 /* The reader's own thread must not wait for itself. */
 INLINED bool reader_can_make_room(const struct region_header *header, const struct ring *ring)

@@ -11,9 +11,10 @@
 #include "shm/ring_pool.h"
 #include "shm/ring_reader.h"
 #include "unit/aarch64/subject.h"
+#include "unit/plans.h"
 
 #define RUNTIME (subject.code + 0x1000)
-#define TRAMPOLINE (subject.code + 0x3000)
+#define TRAMPOLINE (subject.code + 0x4000)
 #define RESUME (subject.code + 0x8000)
 #define ID 77
 
@@ -48,11 +49,10 @@ static void reset(enum ring_case which)
 
 static void build(bool use_counter)
 {
-	struct field fields[] = {
-		{.type = SDTRACE_TYPE_UNSIGNED, .size = 8, .value = fetch_register(X3)},
-		{.type = SDTRACE_TYPE_STRING, .value = fetch_constant((intptr_t)text + 3)},
-	};
-	struct plan plan = {fields, ARRAY_SIZE(fields), .stack = {256, DWARF_PC + 1, DWARF_SP}};
+	struct ir ir = {0};
+	ir_ref values[] = {ir_register(&ir, X3),
+			   string_at(&ir, ir_constant(&ir, (uintptr_t)text + 3))};
+	struct plan plan = plan_of(&ir, values, ARRAY_SIZE(values));
 	struct trampoline_request request = {
 		.runtime_address = TRAMPOLINE,
 		.runtime = RUNTIME,
@@ -68,7 +68,9 @@ static void build(bool use_counter)
 	size_t size;
 	const uint8_t *runtime = runtime_code(&size);
 
+	plan.stack = (struct stack_plan){256, DWARF_PC + 1, DWARF_SP};
 	REQUIRE(size <= TRAMPOLINE - RUNTIME && trampoline_build(&request, &code, &map) == 0);
+	plan_free(&plan);
 	subject_write(RUNTIME, runtime, size);
 	subject_write(TRAMPOLINE, code.items, code.count);
 }

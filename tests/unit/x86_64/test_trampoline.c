@@ -39,18 +39,19 @@ static bool read_child(void *context, uint64_t runtime_address, void *out, size_
 
 static void start(bool use_counter, uint64_t flags)
 {
-	struct field fields[] = {
-		{.type = SDTRACE_TYPE_UNSIGNED, .size = 8, .value = fetch_constant((intptr_t)text)},
-		{.type = SDTRACE_TYPE_STRING, .value = fetch_constant((intptr_t)text + 3)},
-	};
+	struct ir ir = {0};
+	ir_ref values[] = {ir_load(&ir, ir_constant(&ir, (uintptr_t)text), 8, false),
+			   string_at(&ir, ir_constant(&ir, (uintptr_t)text + 3))};
 	int status;
+	struct plan plan = plan_of(&ir, values, ARRAY_SIZE(values));
 
-	REQUIRE(fetch_append(&fields[0].value, (struct fetch_step){.op = FETCH_LOAD, .size = 8}));
+	plan.stack = (struct stack_plan){STACK_COPY, 1, 7};
 	map = rig_build((struct trampoline_request){.resume = RESUME,
 						    .string_size = 64,
 						    .use_counter = use_counter,
 						    .tight_frame = tight_frame},
-			&(struct plan){fields, ARRAY_SIZE(fields), .stack = {STACK_COPY, 1, 7}});
+			&plan);
+	plan_free(&plan);
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
 		stack[i] = i * KEY_MULTIPLIER;
 	child = fork();
