@@ -8,6 +8,7 @@
 #include "dwarf/internal.h"
 #include "dwarf/lazy_sections.h"
 #include "dwarf/split_units.h"
+#include "dwarf/type_index.h"
 #include "elf/open.h"
 
 static void debug_info_free(struct debug_info *info)
@@ -33,6 +34,7 @@ static void debug_info_free(struct debug_info *info)
 	map_free(&info->data_slots);
 	callers_free(info->callers);
 	inline_index_free(info->inlines);
+	type_index_free(info->types);
 	decoder_free(info->decoder);
 	map_free_values(&info->full_paths);
 	dwarf_end(info->dwarf);

@@ -109,9 +109,10 @@ struct debug_info {
 	bool slots_known;
 	struct map data_slots; /* from a variable's link address to its word in the GOT */
 
-	struct decoder *decoder; /* these three are NULL until they are needed */
+	struct decoder *decoder; /* these four are NULL until they are needed */
 	struct callers *callers;
 	struct inline_index *inlines;
+	struct type_index *types;
 };
 
 /* Code that the linker discarded is described at address 0 or 1, or wraps around from the last. */
