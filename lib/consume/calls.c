@@ -343,7 +343,7 @@ static enum return_state state_of_return(const struct call_record *r,
 {
 	const struct sdtrace_field *last = &event->fields[r->site->field_count - 1];
 
-	return plan_program(&r->site->plan)->counts.has_return_key && !last->error &&
+	return plan_program(&r->site->plan)->counts.needs & NEEDS_RETURN_TABLE && !last->error &&
 			       last->value.u64 < RETURN_UNFOLLOWED
 		       ? (enum return_state)last->value.u64
 		       : RETURN_UNFOLLOWED;

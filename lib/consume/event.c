@@ -10,6 +10,7 @@ static const char *const fault_texts[FAULT_COUNT] = {
 	[FAULT_CUT] = "a string is too long to be compared; raise the string size",
 	[FAULT_NOT_SAVED] = "the value from the call's entry was not kept in the target",
 	[FAULT_NO_ENTRY] = "the call's entry was not seen",
+	[FAULT_NO_ERRNO] = "the thread has no errno of glibc or musl here",
 	[FAULT_ELSEWHERE] = "it could not be had at this hit",
 	[FAULT_MEMORY] = "the tracer ran out of memory",
 };

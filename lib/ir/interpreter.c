@@ -118,7 +118,7 @@ static struct ir_value context_at_hit(struct evaluation *e, enum ir_context cont
 	if (context == CONTEXT_THREAD_POINTER)
 		return word_value(hit->thread_pointer);
 	if (!hit->thread_value || !hit->thread_value(hit->context, context, &word, comm))
-		return failure(FAULT_ELSEWHERE, 0);
+		return failure(context == CONTEXT_ERRNO ? FAULT_NO_ERRNO : FAULT_ELSEWHERE, 0);
 	return context == CONTEXT_COMM ? own_text(e, keep(e, strndup(comm, COMM_SIZE - 1)))
 				       : word_value(word);
 }

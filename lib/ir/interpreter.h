@@ -16,6 +16,7 @@ enum __attribute__((packed)) fault {
 	FAULT_CUT,	 /* a text was cut too short to be compared */
 	FAULT_NOT_SAVED, /* the target had no room for a value from the call's entry */
 	FAULT_NO_ENTRY,	 /* the call's entry was not seen */
+	FAULT_NO_ERRNO,
 	FAULT_ELSEWHERE, /* the value is not to be had at this stage */
 	FAULT_MEMORY,	 /* the tracer's has run out */
 	FAULT_COUNT,

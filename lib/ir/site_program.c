@@ -186,10 +186,6 @@ static void capture(struct splitter *s, ir_ref ref)
 	if (!node->capture)
 		node->capture = (uint16_t)s->counts->captures;
 	s->counts->may_fail |= node->traits & TRAIT_MAY_FAIL;
-	s->counts->has_return_key |=
-		node->op == IR_RETURN_STATE || s->nodes[node->operands[2]].op == IR_RETURN_STATE;
-	s->counts->saves_entries |= node->op == IR_SAVE;
-	s->counts->reads_entries |= node->op == IR_ENTRY;
 }
 
 /* The host checks each value that a hit has taken from the entry against its own copy. */
@@ -251,6 +247,19 @@ static void split_all(struct splitter *s, const struct ir *ir)
 			s->room = PLAN_MAX_CAPTURES;
 		(counts->is_plain ? capture : split)(s, field->value);
 	}
+}
+
+static bool add_needs(void *needs, const struct site_program *program, ir_ref ref)
+{
+	const struct ir_node *node = &program->code.nodes[ref];
+
+	if (node->op == IR_RETURN_STATE)
+		*(uint32_t *)needs |= NEEDS_RETURN_TABLE;
+	else if (node->op == IR_ENTRY || node->op == IR_SAVE)
+		*(uint32_t *)needs |= NEEDS_SAVED_VALUES;
+	else if (node->op == IR_CONTEXT && node->context > CONTEXT_TID)
+		*(uint32_t *)needs |= node->context == CONTEXT_ERRNO ? NEEDS_ERRNO : NEEDS_KERNEL;
+	return true;
 }
 
 /* ---- The block ---- */
@@ -326,6 +335,7 @@ struct site_program *site_program_finish(const struct ir *ir)
 	at = put_array(at, ordered.lookups.items, counts.lookups, sizeof(struct lookup));
 	at = put_array(at, splitter.captures, counts.captures, sizeof(ir_ref));
 	put_array(at, ordered.texts.items, counts.text_bytes, 1);
+	site_program_visit_captures(program, add_needs, &program->counts.needs);
 	return program;
 }
 

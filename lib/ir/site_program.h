@@ -15,6 +15,14 @@
 #define PLAN_MAX_VALUES (PLAN_MAX_FIELDS + PLAN_MAX_MEMBERS + IR_MAX_ENTRIES)
 #define PLAN_MAX_CAPTURES 256
 
+/* What a hit of a program needs in the target, besides registers and memory. */
+enum program_need {
+	NEEDS_RETURN_TABLE = 1 << 0,
+	NEEDS_SAVED_VALUES = 1 << 1,
+	NEEDS_KERNEL = 1 << 2, /* to ask it about the thread */
+	NEEDS_ERRNO = 1 << 3,
+};
+
 /* What a program holds. The arrays follow it in one block, with no pointers, to be copied as is. */
 struct program_counts {
 	uint32_t size; /* of the block */
@@ -22,13 +30,10 @@ struct program_counts {
 	uint16_t shown; /* the first fields; their members follow, then entry values, then own ones
 			 */
 	uint16_t entry_count;
-	ir_ref filter; /* or IR_NONE */
-	bool may_fail; /* some capture may, so a payload starts with fault bits */
-	bool has_return_key;
-	bool reads_entries; /* some capture needs a value that the call's entry has saved */
-	bool is_plain; /* each field is a capture, in order, and the word is all that it shows */
-	bool saves_entries;
-	uint8_t unused;
+	ir_ref filter;	/* or IR_NONE */
+	bool may_fail;	/* some capture may, so a payload starts with fault bits */
+	bool is_plain;	/* each field is a capture, in order, and the word is all that it shows */
+	uint32_t needs; /* enum program_need */
 };
 
 /* It never changes, and is a block of base/shared.h. */

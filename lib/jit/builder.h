@@ -49,8 +49,8 @@ struct builder {
 	size_t inert[10]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
-	uint64_t ask;	   /* where to ring the doorbell for a return address that is not known */
-	uint64_t reserved; /* where the cold path comes back to, once it has found room */
+	uint64_t ask;		 /* where to ring the doorbell for what only the monitor knows */
+	uint64_t reserved;	 /* where the cold path comes back to, once it has found room */
 };
 
 static inline void set_mark(struct builder *b, enum mark mark)

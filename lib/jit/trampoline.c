@@ -1,6 +1,7 @@
 /* The order of a trampoline's steps. */
 #include "jit/trampoline.h"
 
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "jit/builder.h"
@@ -22,15 +23,30 @@ const int64_t *runtime_system_calls(size_t *count)
 	return calls;
 }
 
+const struct system_call *runtime_questions(size_t *count)
+{
+	static const struct system_call calls[] = {
+		{.number = SYS_getuid},
+		{.number = SYS_getcpu},
+		{.number = SYS_prctl, .arguments = {PR_GET_NAME}},
+	};
+
+	*count = ARRAY_SIZE(calls);
+	return calls;
+}
+
 bool trampoline_sees_thread_pointer(void)
 {
 	return can_read_thread_pointer();
 }
 
-bool trampoline_can_run(const struct plan *plan)
+const char *trampoline_why_not(const struct plan *plan)
 {
-	return values_can_be_emitted(plan_program(plan)) &&
-	       values_slots(plan_program(plan)) <= MOST_SLOTS;
+	if (!values_can_be_emitted(plan_program(plan)))
+		return "only a stopped thread shows a register that a field needs";
+	return values_slots(plan_program(plan)) > MOST_SLOTS
+		       ? "an expression nests too deeply for a trampoline"
+		       : NULL;
 }
 
 size_t trampoline_extra_stack(const struct plan *plan)
@@ -104,7 +120,7 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 {
 	struct builder b = {.request = request, .map = map};
 	size_t most = request->syscall_hook ? 2 * CODE_PER_PART : CODE_PER_PART;
-	bool looks_up = false;
+	uint32_t needs = 0;
 
 	for (size_t i = 0; i < request->probe_count; i++) {
 		const struct plan *plan = request->probes[i].plan;
@@ -114,11 +130,11 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 		b.needed += RECORD_SIZE + payload_max_size(plan, request->string_size);
 		b.filtered |= probe_is_filtered(request, i);
 		b.slot_count = MAX(b.slot_count, slots);
-		looks_up |= program->counts.has_return_key;
+		needs |= program->counts.needs;
 		most += CODE_PER_PART + values_code_size(program);
 	}
 	if (b.needed > INT32_MAX || b.slot_count > MOST_SLOTS ||
-	    (looks_up && !request->return_table))
+	    (needs & NEEDS_RETURN_TABLE && !request->return_table))
 		return -ENOTSUP;
 	if (!vec_reserve(code, most))
 		return -ENOMEM;
@@ -135,7 +151,7 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 	} else if (!request->probe_count) {
 		emit_leave(&b);
 	} else {
-		if (looks_up)
+		if (needs & (NEEDS_RETURN_TABLE | NEEDS_ERRNO))
 			emit_asking(&b);
 
 		size_t unwanted = emit_filters(&b);

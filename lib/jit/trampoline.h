@@ -28,6 +28,7 @@
  */
 #pragma once
 
+#include "arch/syscall.h"
 #include "base/vec.h"
 #include "jit/leave.h"
 #include "jit/request.h"
@@ -36,11 +37,14 @@
 /* The system calls that trampolines and the runtime may make, off the fast path. */
 const int64_t *runtime_system_calls(size_t *count);
 
+/* Those that they make besides for a program with NEEDS_KERNEL. */
+const struct system_call *runtime_questions(size_t *count);
+
 /* Whether trampolines can read the thread pointer. If not, they take it to be 0. */
 bool trampoline_sees_thread_pointer(void);
 
-/* Whether a trampoline can run the plan's program. If not, the site needs a breakpoint. */
-bool trampoline_can_run(const struct plan *plan);
+/* Why no trampoline can run the plan's program, so that the site needs a breakpoint; or NULL. */
+const char *trampoline_why_not(const struct plan *plan);
 
 /* The bytes by which the program's waiting operands make a trampoline's frame larger. */
 size_t trampoline_extra_stack(const struct plan *plan);

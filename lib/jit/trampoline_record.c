@@ -117,8 +117,7 @@ void emit_record(struct builder *b, unsigned int number)
 void emit_release(struct builder *b, unsigned int number)
 {
 	begin_probe(b, number, false);
-	for (size_t i = 0; b->program->counts.reads_entries && i < b->program->counts.captures;
-	     i++) {
+	for (size_t i = 0; i < b->program->counts.captures; i++) {
 		const struct ir_node *node = &b->program->code.nodes[b->program->captures[i]];
 
 		if (node->op != IR_ENTRY || !node->operands[1])

@@ -396,6 +396,15 @@ static void emit_arithmetic(struct builder *b, ir_ref ref, size_t depth)
 	}
 }
 
+/* Goes to `ask` if the routine just before has failed. */
+static void emit_ask_if_failed(struct builder *b)
+{
+	size_t known = emit_skip_if_routine(b, true);
+
+	emit_jump(&b->e, b->ask);
+	emit_land(&b->e, known);
+}
+
 static void emit_context(struct builder *b, enum ir_context context, size_t depth)
 {
 	if (context == CONTEXT_LOAD_BIAS) {
@@ -408,7 +417,9 @@ static void emit_context(struct builder *b, enum ir_context context, size_t dept
 	}
 	emit_thread_pointer_or_zero(b);
 	if (context == CONTEXT_ERRNO) {
-		emit_routine_or_fail(b, runtime_at_read_errno, FAULT_ELSEWHERE);
+		emit_routine(b, runtime_at_knows_errno);
+		emit_ask_if_failed(b);
+		emit_routine_or_fail(b, runtime_at_read_errno, FAULT_NO_ERRNO);
 	} else if (context != CONTEXT_THREAD_POINTER) {
 		emit_argument(b, context == CONTEXT_PID);
 		emit_routine_or_fail(b, runtime_at_read_id, FAULT_ELSEWHERE);
@@ -437,17 +448,12 @@ static void emit_save(struct builder *b, const struct ir_node *node, size_t dept
 	emit_routine(b, runtime_at_save_value);
 }
 
-/* Goes to `ask` if the key has no state yet. */
 static void emit_return_state(struct builder *b, const struct ir_node *node, size_t depth)
 {
 	emit_value(b, node->operands[0], depth);
 	emit_argument(b, b->request->return_table);
 	emit_routine(b, runtime_at_look_up_return);
-
-	size_t known = emit_skip_if_routine(b, true);
-
-	emit_jump(&b->e, b->ask);
-	emit_land(&b->e, known);
+	emit_ask_if_failed(b);
 }
 
 void emit_value(struct builder *b, ir_ref ref, size_t depth)

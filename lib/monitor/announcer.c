@@ -7,6 +7,7 @@
 #include "ipc/stack_plan.h"
 #include "ir/payload.h"
 #include "monitor/patch/return_keys.h"
+#include "monitor/patch/saved_keys.h"
 #include "resolve/file_sites.h"
 #include "shm/layout.h"
 
@@ -176,7 +177,8 @@ int announcer_resolve(struct announcer *announcer, struct file *file, uint64_t d
 
 	for (int result;
 	     (result = registry_resolve_next(announcer->registry, file, &added, err));) {
-		if (!return_keys_add_fields(&added, others_depart(announcer, file, &added))) {
+		if (!return_keys_add_fields(&added, others_depart(announcer, file, &added)) ||
+		    !saved_keys_add(&added)) {
 			result = fail_memory(err);
 			vec_each(site, &added)
 				registry_refuse(announcer->registry, *site, "out of memory");
@@ -202,6 +204,8 @@ int announcer_resolve_caller(struct announcer *announcer, const struct site *dep
 	int result = registry_resolve_caller(announcer->registry, departure, caller, return_address,
 					     out, &added, err);
 
+	if (!saved_keys_add(&added) && result == 0)
+		result = fail_memory(err);
 	announce(announcer, &added);
 	return result;
 }

@@ -11,7 +11,7 @@
 
 #include "runtime/table.h"
 
-#define SAVED_BITS 16
+#define SAVED_BITS 15
 #define SAVED_WINDOW 16 /* a key lies within this many slots from its first */
 
 /* A slot is in use until the call has returned. Then it keeps its tag, but any other key may take

@@ -168,9 +168,8 @@ struct link {
 	uint64_t string_size;
 	uint32_t mutes_change; /* these two keep a hook in the dynamic loader from ringing */
 	uint32_t mutes_close;
-	uint64_t
-		errno_offset_place; /* the word that has errno's distance from the thread pointer */
-	uint64_t errno_offset;	    /* that word, unless the C library has it */
+	uint64_t errno_slot;	 /* where errno's distance from the thread pointer is; or 0 */
+	uint64_t errno_distance; /* that word, unless the C library has one; 0 for no errno */
 	uint64_t unused[11];
 	struct ring sink; /* nobody reads it; it serves threads whose hits are unwanted */
 	uint64_t known_pages[1 << KNOWN_PAGES_BITS];

@@ -11,6 +11,7 @@
 #include "monitor/patch/position.h"
 #include "monitor/patch/resume_points.h"
 #include "monitor/patch/return_table.h"
+#include "monitor/patch/saved_values.h"
 #include "monitor/patch/semaphores.h"
 #include "monitor/patch/take_out.h"
 #include "monitor/patch/ties.h"
@@ -340,5 +341,6 @@ void disarm(struct address_space *space)
 	tripwires_wipe(space);
 	arena_release(space);
 	rings_unshare(space, &injection);
+	saved_values_unmap(space, &injection);
 	injection_end(&injection);
 }

@@ -4,8 +4,10 @@
 
 #include "ir/payload.h"
 #include "monitor/patch/return_table.h"
+#include "monitor/patch/saved_values.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/tail_calls.h"
+#include "monitor/patch/thread_values.h"
 #include "monitor/process/loader.h"
 #include "monitor/process/run_to_loader_done.h"
 #include "monitor/resume.h"
@@ -90,7 +92,7 @@ static bool must_wait(const struct site *site, const struct capture_source *sour
 	const struct site_program *program = plan_program(&site->spec.plan);
 	AUTO_EVALUATION struct evaluation evaluation = {program, .hit = source};
 
-	if (!program->counts.has_return_key)
+	if (!(program->counts.needs & NEEDS_RETURN_TABLE))
 		return false;
 
 	ir_ref ref = site_own_value(&site->spec, site->spec.flow.own_fields - 1U);
@@ -155,7 +157,10 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 					registers_thread_pointer(&thread->registers),
 					space->monitor->settings.stacks ? stack_end(thread, point)
 									: 0,
-					.look_up = look_up};
+					.look_up = look_up,
+					.thread_value = thread_value,
+					.save = saved_values_save,
+					.find_saved = saved_values_find};
 	uint64_t key;
 
 	for (uint32_t i = 0; i < point->site_count; i++) {
@@ -167,7 +172,12 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 			return false;
 		}
 	}
-	return write_records(thread, point, &source, false);
+	if (!write_records(thread, point, &source, false))
+		return false;
+	for (uint32_t i = 0; i < point->site_count; i++)
+		saved_values_release(
+			plan_program(&armed_sites_of(&space->armed, point)[i]->spec.plan), &source);
+	return true;
 }
 
 bool hit_record(struct thread *thread, const struct patch_point *point)

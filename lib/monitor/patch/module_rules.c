@@ -5,6 +5,17 @@
 #include "monitor/patch/resume_points.h"
 #include "monitor/patch/stack_room.h"
 
+static const char *why_not_in_target(const struct address_space *space, const struct plan *plan)
+{
+	uint32_t needs = plan_program(plan)->counts.needs;
+
+	if (needs & NEEDS_SAVED_VALUES && !space->saved.runtime_address)
+		return "the process has no room for the values that entries keep";
+	if (needs & NEEDS_KERNEL && space->limits.questions != QUESTIONS_ALLOWED)
+		return "the process's seccomp filter may not let it ask for $comm, $cpu or $uid";
+	return trampoline_why_not(plan);
+}
+
 const char *point_why_no_jump(const struct point_list *list, const struct patch_point *point)
 {
 	const struct address_space *space = list->space;
@@ -17,10 +28,12 @@ const char *point_why_no_jump(const struct point_list *list, const struct patch_
 		return "the loader rewrites this file's code";
 	if (stack_room_at(list->module, point, point_sites(list, point)) == STACK_ROOM_NONE)
 		return "a goroutine may have no room on its stack there for a trampoline";
-	for (uint32_t i = 0; !point->is_loader_hook && i < point->site_count; i++)
-		if (!trampoline_can_run(&point_sites(list, point)[i]->spec.plan))
-			return "only a stopped thread shows a register that a field needs";
-	return NULL;
+
+	const char *reason = NULL;
+
+	for (uint32_t i = 0; !point->is_loader_hook && !reason && i < point->site_count; i++)
+		reason = why_not_in_target(space, &point_sites(list, point)[i]->spec.plan);
+	return reason;
 }
 
 /*

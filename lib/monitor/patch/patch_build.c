@@ -161,6 +161,7 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 		.link = space->rings.link,
 		.load_bias = point->load_bias,
 		.return_table = space->armed.returns.table,
+		.saved_table = space->saved.runtime_address,
 		.monitor_pid = (uint32_t)space->monitor->pid,
 		.string_size = space->monitor->settings.string_size,
 		.stack_start = space->program.stack_start,

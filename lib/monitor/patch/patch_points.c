@@ -67,7 +67,7 @@ static bool gather_site(struct point_list *list, struct site *site)
 	if (!point || !vec_push(&list->space->armed.sites, site))
 		return false;
 	point->site_count++;
-	list->has_return_keys |= plan_program(&site->spec.plan)->counts.has_return_key;
+	list->needs |= plan_program(&site->spec.plan)->counts.needs;
 	return true;
 }
 

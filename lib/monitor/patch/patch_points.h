@@ -17,7 +17,7 @@ struct point_list {
 	struct map semaphores;		/* a set of those that the address space is to raise */
 	struct ifunc_choices choices;
 	bool has_read_choices;
-	bool has_return_keys; /* some site follows tail calls */
+	uint32_t needs; /* of all the sites' programs: enum program_need */
 	bool out_of_memory;
 };
 

@@ -11,6 +11,7 @@
 #include "monitor/patch/patch_build.h"
 #include "monitor/patch/patch_points.h"
 #include "monitor/patch/return_table.h"
+#include "monitor/patch/saved_values.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/ties.h"
 #include "monitor/ring/ring_setup.h"
@@ -242,7 +243,7 @@ static size_t plan_last_resort(struct planner *p, const struct cramped_point *cr
 
 /* ---- Stages ---- */
 
-/* Whether the rings, the table of return addresses or the hooks need a call in the target. */
+/* Whether the rings, the sites' programs or the hooks need a call in the target. */
 static bool hooks_need_thread(const struct planner *p, bool has_syscall_hooks)
 {
 	const struct address_space *space = p->space;
@@ -251,7 +252,9 @@ static bool hooks_need_thread(const struct planner *p, bool has_syscall_hooks)
 		return has_syscall_hooks;
 	return (p->list.points.count || has_syscall_hooks) &&
 	       (!rings_exist(&space->rings) || space->rings.starts_over ||
-		(p->list.has_return_keys && !space->armed.returns.table));
+		(p->list.needs & NEEDS_RETURN_TABLE && !space->armed.returns.table) ||
+		(p->list.needs & NEEDS_SAVED_VALUES && !space->saved.is_tried) ||
+		(p->list.needs & NEEDS_KERNEL && space->limits.questions == QUESTIONS_UNTRIED));
 }
 
 static bool add_hooks(struct planner *p, struct injection *injection)
@@ -265,8 +268,12 @@ static bool add_hooks(struct planner *p, struct injection *injection)
 	if (injection && (list->points.count || has_syscall_hooks) &&
 	    space->monitor->mode.jump_backend)
 		rings_share(space, injection);
-	if (list->has_return_keys && !hooks_trap(space))
+	if (list->needs & NEEDS_RETURN_TABLE && !hooks_trap(space))
 		return_table_reserve(space, injection, &p->module->extent, true);
+	if (injection && list->needs & NEEDS_SAVED_VALUES && !hooks_trap(space))
+		saved_values_map(space, injection);
+	if (injection && list->needs & NEEDS_KERNEL && !hooks_trap(space))
+		inject_try_questions(injection);
 	if (has_syscall_hooks)
 		patch_points_gather_syscall_hooks(list, injection);
 	return true;

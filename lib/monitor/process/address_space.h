@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/errno_location.h"
 #include "monitor/patch/arena.h"
 #include "monitor/patch/armed.h"
 #include "monitor/ptrace/thread.h"
@@ -73,10 +74,18 @@ struct program {
 	} epoch; /* both clocks, read together when we first met it */
 };
 
+/* Whether trampolines may make the calls of runtime_questions(). */
+enum questions {
+	QUESTIONS_UNTRIED,
+	QUESTIONS_ALLOWED,
+	QUESTIONS_FORBIDDEN,
+};
+
 /* What patch/planner.c has to respect. Each is set by the module that finds it out. */
 struct patch_limits {
-	char no_jumps[200];	    /* why it can only have breakpoints, or empty */
-	bool shadow_stack;	    /* calls and returns have to stay where they are */
+	char no_jumps[200]; /* why it can only have breakpoints, or empty */
+	bool shadow_stack;  /* calls and returns have to stay where they are */
+	enum questions questions;
 	VEC(uint64_t) barriers;	    /* instructions that have faulted under a jump */
 	struct map refused_entries; /* by id: sites whose branch back was refused here */
 	unsigned int refused_as_of; /* those refusals last until stop.rebuilds is past this */
@@ -167,6 +176,13 @@ struct tripwires {
 	uint64_t trigger;
 };
 
+/* These belong to patch/saved_values.c. */
+struct saved_values {
+	uint64_t runtime_address; /* of the table, if the target has it */
+	uint8_t *own;		  /* or else the table, once it is needed */
+	bool is_tried;
+};
+
 struct address_space {
 	struct monitor *monitor;
 	enum space_state state;
@@ -186,6 +202,8 @@ struct address_space {
 	struct arena arena;
 	struct rescue_area rescue;
 	struct rings rings;
+	struct saved_values saved;
+	struct errno_location errno_location; /* with a runtime address; zeroes until it is found */
 };
 
 /* The one function that changes its state. */

@@ -6,6 +6,7 @@
 #include "monitor/ring/ring_writers.h"
 #include "monitor/seccomp/sandbox.h"
 #include "proc/status.h"
+#include "runtime/saved_table.h"
 
 /* A stop and a death, of the thread and of a child that it has not reported yet. */
 #define REPORTS_PER_THREAD 4
@@ -29,6 +30,14 @@ struct address_space *address_space_new(struct monitor *monitor)
 	return space;
 }
 
+/* A child returns from its parent's calls. Without memory, their values are unavailable there. */
+static void inherit_saved_values(struct saved_values *child, const struct saved_values *parent)
+{
+	*child = *parent;
+	if (parent->own && (child->own = malloc(SAVED_TABLE_SIZE)))
+		memcpy(child->own, parent->own, SAVED_TABLE_SIZE);
+}
+
 struct address_space *address_space_fork(struct address_space *parent)
 {
 	struct address_space *space = address_space_new(parent->monitor);
@@ -48,6 +57,9 @@ struct address_space *address_space_fork(struct address_space *parent)
 	space->tripwires.all = (__typeof__(parent->tripwires.all)){0};
 	space->rescue = parent->rescue;
 	space->limits.shadow_stack = parent->limits.shadow_stack;
+	space->limits.questions = parent->limits.questions;
+	space->errno_location = parent->errno_location;
+	inherit_saved_values(&space->saved, &parent->saved);
 	memcpy(space->limits.no_jumps, parent->limits.no_jumps, sizeof(space->limits.no_jumps));
 
 	bool copied = vec_copy(&space->modules, &parent->modules);
@@ -82,6 +94,7 @@ void address_space_free(struct address_space *space)
 			registry_release_file(&monitor->registry, module->file);
 	vec_free(&space->modules);
 	vec_free(&space->tripwires.all);
+	free(space->saved.own);
 	vec_free(&space->limits.barriers);
 	map_free(&space->limits.refused_entries);
 	map_free(&space->generated_code);

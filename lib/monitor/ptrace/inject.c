@@ -387,12 +387,40 @@ int inject_check_every_thread(struct injection *injection, const int64_t *number
 	return result;
 }
 
+static int check_questions(struct injection *injection, struct error *err)
+{
+	size_t count;
+	const struct system_call *calls = runtime_questions(&count);
+	int result = 0;
+
+	vec_each(thread, &injection->space->threads)
+		for (size_t i = 0; result == 0 && i < count && (*thread)->state != THREAD_EXITING;
+		     i++)
+			result = vet(injection, *thread, "a question about the thread", &calls[i],
+				     err);
+	return result;
+}
+
 int inject_check_trampolines(struct injection *injection, struct error *err)
 {
 	size_t count;
 	const int64_t *calls = runtime_system_calls(&count);
+	int result = inject_check_every_thread(injection, calls, count, err);
 
-	return inject_check_every_thread(injection, calls, count, err);
+	return result == 0 && injection->space->limits.questions == QUESTIONS_ALLOWED
+		       ? check_questions(injection, err)
+		       : result;
+}
+
+void inject_try_questions(struct injection *injection)
+{
+	enum questions *questions = &injection->space->limits.questions;
+
+	if (*questions != QUESTIONS_UNTRIED)
+		return;
+	*questions = QUESTIONS_ALLOWED;
+	if (inject_check_trampolines(injection, NULL) < 0)
+		*questions = QUESTIONS_FORBIDDEN;
 }
 
 uint64_t inject_text(struct injection *injection, const char *text, struct error *err)

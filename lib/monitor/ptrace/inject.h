@@ -59,6 +59,9 @@ int inject_check_every_thread(struct injection *injection, const int64_t *number
 /* Checks that each thread may make the calls of a trampoline. */
 int inject_check_trampolines(struct injection *injection, struct error *err);
 
+/* Settles the address space's limits.questions. Once allowed, they count among those calls. */
+void inject_try_questions(struct injection *injection);
+
 /* Puts a short string in the target until the injection ends. Returns its address, or 0. */
 uint64_t inject_text(struct injection *injection, const char *text, struct error *err);
 

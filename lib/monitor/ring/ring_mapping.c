@@ -18,10 +18,19 @@ static void unlock(struct injection *injection, uint64_t start, uint64_t size)
 		INJECT(injection, NULL, munlock, start, size);
 }
 
+int64_t ring_mapping_add_private(struct injection *injection, uint64_t size, struct error *err)
+{
+	int64_t start = INJECT(injection, err, mmap, 0, size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
+
+	if (start >= 0)
+		unlock(injection, (uint64_t)start, size);
+	return start;
+}
+
 int64_t ring_mapping_add_link(struct injection *injection, struct error *err)
 {
-	int64_t link = INJECT(injection, err, mmap, 0, LINK_SIZE, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
+	int64_t link = ring_mapping_add_private(injection, LINK_SIZE, err);
 
 	if (link < 0)
 		return link;
@@ -29,12 +38,9 @@ int64_t ring_mapping_add_link(struct injection *injection, struct error *err)
 	int64_t result =
 		INJECT(injection, err, madvise, (uint64_t)link, LINK_SIZE, MADV_WIPEONFORK);
 
-	if (result < 0) {
+	if (result < 0)
 		INJECT(injection, NULL, munmap, (uint64_t)link, LINK_SIZE);
-		return result;
-	}
-	unlock(injection, (uint64_t)link, LINK_SIZE);
-	return link;
+	return result < 0 ? result : link;
 }
 
 /* Notes that the target maps the region from the old end to `end`, and a spare page, at `start`. */

@@ -10,6 +10,9 @@
 
 #include "monitor/ptrace/inject.h"
 
+/* Maps zeroes that the target can write. Returns their address, or a negative errno. */
+int64_t ring_mapping_add_private(struct injection *injection, uint64_t size, struct error *err);
+
 /* Maps the link: private memory that a fork leaves zeroed. Returns its address. */
 int64_t ring_mapping_add_link(struct injection *injection, struct error *err);
 

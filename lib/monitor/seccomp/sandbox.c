@@ -314,6 +314,12 @@ static bool allows_trampolines(const struct address_space *space,
 	for (size_t i = 0; i < count; i++)
 		if (!seccomp_allows(filter, &(struct system_call){.number = numbers[i]}, pc))
 			return false;
+
+	const struct system_call *questions = runtime_questions(&count);
+
+	for (size_t i = 0; space->limits.questions == QUESTIONS_ALLOWED && i < count; i++)
+		if (!seccomp_allows(filter, &questions[i], pc))
+			return false;
 	return true;
 }
 

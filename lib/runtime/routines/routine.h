@@ -14,7 +14,7 @@
  * It must not fault, since the kernel resets a blocked SIGSEGV to its default before the monitor
  * sees the fault. So it asks page_is_readable() before it follows a pointer of the program's. Any
  * system call that it makes belongs in runtime_system_calls(), which seccomp filters are tried on.
- * Those of rescue.c are tried apart, and only in a process with breakpoints.
+ * Those of rescue.c and of ask_kernel are tried apart, and only in a process that needs them.
  *
  * To add one, write ROUTINE(name) in a file in this folder, declare runtime_at_name in image.h, and
  * have the trampoline call it with emit_routine(). The build fails if the routine is too large,

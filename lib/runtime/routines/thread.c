@@ -43,18 +43,22 @@ ROUTINE(ask_kernel)
 	return true;
 }
 
+/* Fails until the monitor has looked for errno. */
+ROUTINE(knows_errno)
+{
+	return load_shared(&call->link->errno_slot);
+}
+
 /* Replaces the thread pointer in `last` by the value of the C library's errno. */
 ROUTINE(read_errno)
 {
-	uint64_t offset_place = call->link->errno_offset_place;
-
-	if (!offset_place || !page_is_readable(call->link, offset_place))
+	if (!page_is_readable(call->link, call->link->errno_slot))
 		return false;
 
-	uint64_t offset = *(const uint64_t *)pointer_to(offset_place);
+	uint64_t distance = *(const uint64_t *)pointer_to(call->link->errno_slot);
 
-	if (!offset || !page_is_readable(call->link, call->last + offset))
+	if (!distance || !page_is_readable(call->link, call->last + distance))
 		return false;
-	call->last = (uint64_t)(int64_t)(*(const int32_t *)pointer_to(call->last + offset));
+	call->last = (uint64_t)(int64_t)(*(const int32_t *)pointer_to(call->last + distance));
 	return true;
 }
