@@ -32,7 +32,7 @@ static inline void rig_reset(pid_t tid)
 {
 	uint64_t key = (uint64_t)tid;
 
-	rig->ring = (struct ring){.ask_from = UINT64_MAX};
+	rig->ring = (struct ring){.ask_from = UINT64_MAX, .tid = tid, .pid = getpid()};
 	rig->header = (struct region_header){
 		.alive = RIG_MONITOR,
 		.index = table_handle((uintptr_t)rig->header.first_index, FIRST_INDEX_BITS)};
