@@ -143,6 +143,12 @@ void emit_extend(struct builder *b, size_t size, bool is_signed);
 void emit_load_at_last(struct builder *b, size_t size, bool is_signed);
 void emit_limit(struct builder *b, uint64_t most);
 
+/*
+ * Skips if the link's cache shows that `size` bytes at the last value are readable. It need not
+ * skip for an address that is not aligned. It keeps both values.
+ */
+size_t emit_skip_if_known_page(struct builder *b, size_t size);
+
 /* The last value becomes the held one OPERATOR the last, which for a division is not 0. */
 void emit_operator(struct builder *b, enum ir_operator how, bool is_signed);
 

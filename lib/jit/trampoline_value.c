@@ -369,8 +369,11 @@ static void emit_checked_load(struct builder *b, const struct ir_node *node, siz
 {
 	emit_value(b, node->operands[0], depth);
 	if (!is_at_stack_top(b->program, node->operands[0])) {
+		size_t known = emit_skip_if_known_page(b, node->size);
+
 		emit_argument(b, node->size - 1U);
 		emit_routine_or_fail(b, runtime_at_check_load, FAULT_ADDRESS);
+		emit_land(&b->e, known);
 	}
 	emit_load_at_last(b, node->size, node->kinds[0] == IR_SIGNED);
 }

@@ -34,11 +34,11 @@ extern const uint32_t runtime_at_find_ring, runtime_at_check_load, runtime_at_co
 
 /* These are labels in entry.S, which says what each means. */
 extern const uint32_t runtime_at_enter, runtime_at_entered, runtime_at_returned,
-	runtime_at_check_known_page, runtime_at_ring_doorbell, runtime_at_doorbell_masked,
-	runtime_at_doorbell_rung, runtime_at_doorbell_end, runtime_at_partial_io,
-	runtime_at_partial_io_first_returned, runtime_at_partial_io_second_returned,
-	runtime_at_partial_io_unframed, runtime_at_partial_io_end, runtime_at_rescue,
-	runtime_at_trap_entries, runtime_at_trap_restorer;
+	runtime_at_ring_doorbell, runtime_at_doorbell_masked, runtime_at_doorbell_rung,
+	runtime_at_doorbell_end, runtime_at_partial_io, runtime_at_partial_io_first_returned,
+	runtime_at_partial_io_second_returned, runtime_at_partial_io_unframed,
+	runtime_at_partial_io_end, runtime_at_rescue, runtime_at_trap_entries,
+	runtime_at_trap_restorer;
 
 static inline const uint8_t *runtime_code(size_t *size)
 {

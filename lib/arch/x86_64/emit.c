@@ -119,6 +119,17 @@ void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit)
 	emit_byte(e, bit);
 }
 
+void emit_test_bit_by(struct emitter *e, enum reg in, enum reg bit)
+{
+	emit_op(e, true, TWO_BYTE | 0xa3, bit, in_reg(in));
+}
+
+void emit_test_al(struct emitter *e, uint8_t mask)
+{
+	emit_byte(e, 0xa8);
+	emit_byte(e, mask);
+}
+
 void emit_lock(struct emitter *e)
 {
 	emit_byte(e, 0xf0);

@@ -194,6 +194,8 @@ void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int 
 void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg);
 void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit);
 void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit); /* into the carry */
+void emit_test_bit_by(struct emitter *e, enum reg in, enum reg bit);
+void emit_test_al(struct emitter *e, uint8_t mask);
 void emit_lock(struct emitter *e);
 
 void emit_read_fs_base(struct emitter *e, enum reg to);

@@ -61,6 +61,31 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 	emit_load_sized(&b->e, LAST, LAST, 0, size, is_signed);
 }
 
+/* This is page_is_known(). An entry has its span's address, and a bit for each page in its low
+ * half. */
+size_t emit_skip_if_known_page(struct builder *b, size_t size)
+{
+	const unsigned int untagged_bits = 56;
+	struct emitter *e = &b->e;
+
+	emit_extract(e, X7, LAST, 0, untagged_bits, false);
+	emit_extract(e, X3, X7, KNOWN_PAGES_BITS, 64 - KNOWN_PAGES_BITS, false);
+	emit_alu(e, ALU_XOR, X3, X3, X7, 0);
+	emit_extract(e, X3, X3, KNOWN_SPAN_SHIFT, KNOWN_PAGES_BITS, false);
+	emit_alu(e, ALU_ADD, X3, LINK, X3, 3);
+	emit_load(e, X6, X3, LINK_KNOWN_PAGES);
+	emit_extract(e, X3, X7, KNOWN_PAGE_SHIFT, KNOWN_SPAN_SHIFT - KNOWN_PAGE_SHIFT, false);
+	emit_binary(e, BINARY_SHIFT_RIGHT, X3, X6, X3);
+	emit_not(e, X3);
+	emit_extract(e, X3, X3, 0, 1, false);
+	emit_alu(e, ALU_XOR, X6, X6, X7, 0);
+	emit_extract(e, X6, X6, KNOWN_SPAN_SHIFT, 64 - KNOWN_SPAN_SHIFT, false);
+	emit_alu(e, ALU_OR, X3, X3, X6, 0);
+	if (size > 1)
+		emit_alu(e, ALU_OR, X3, X3, LAST, 64 - (unsigned int)__builtin_ctzl(size));
+	return emit_jump_ahead_if_zero(e, X3, true);
+}
+
 void emit_limit(struct builder *b, uint64_t most)
 {
 	emit_constant(&b->e, X2, most);

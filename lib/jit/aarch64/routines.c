@@ -30,10 +30,6 @@ void emit_argument(struct builder *b, uint64_t argument)
 
 void emit_routine(struct builder *b, uint32_t routine)
 {
-	if (routine == runtime_at_check_load) {
-		emit_visit(b, runtime_at_check_known_page);
-		return;
-	}
 	emit_constant(&b->e, X5, b->request->runtime + routine); /* adr would not reach */
 	emit_visit(b, runtime_at_enter);
 }

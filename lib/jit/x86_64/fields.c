@@ -81,6 +81,40 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 	emit_load_sized(&b->e, RAX, at(RAX, 0), size, is_signed);
 }
 
+/* This is page_is_known(). An entry has its span's address, and a bit for each page in its low
+ * half. */
+size_t emit_skip_if_known_page(struct builder *b, size_t size)
+{
+	struct emitter *e = &b->e;
+
+	emit_load(e, RSI, in_reg(RAX));
+	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_PAGES_BITS);
+	emit_alu(e, ALU_XOR, RSI, in_reg(RAX));
+	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_SPAN_SHIFT);
+	emit_alu_constant(e, ALU_AND, in_reg(RSI), (1 << KNOWN_PAGES_BITS) - 1);
+	emit_constant(e, RDI, b->request->link);
+	emit_load(e, RSI, at_index(RDI, RSI, 3, LINK_KNOWN_PAGES));
+	emit_load_sized(e, RCX, in_reg(RAX), sizeof(uint16_t), false);
+	emit_shift(e, SHIFT_RIGHT, RCX, KNOWN_PAGE_SHIFT);
+	emit_test_bit_by(e, RSI, RCX);
+
+	size_t unknown = emit_jump_ahead_if(e, IF_ABOVE_OR_EQUAL), misaligned = 0;
+
+	if (size > 1) {
+		emit_test_al(e, (uint8_t)(size - 1));
+		misaligned = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+	}
+	emit_alu(e, ALU_XOR, RSI, in_reg(RAX));
+	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_SPAN_SHIFT);
+
+	size_t known = emit_jump_ahead_if(e, IF_EQUAL);
+
+	emit_land(e, unknown);
+	if (misaligned)
+		emit_land(e, misaligned);
+	return known;
+}
+
 void emit_limit(struct builder *b, uint64_t most)
 {
 	emit_constant(&b->e, RCX, most);

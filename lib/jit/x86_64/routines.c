@@ -19,10 +19,6 @@ void emit_argument(struct builder *b, uint64_t argument)
 void emit_routine(struct builder *b, uint32_t routine)
 {
 	emit_constant(&b->e, RDI, b->request->link);
-	if (routine == runtime_at_check_load) {
-		emit_visit(b, runtime_at_check_known_page);
-		return;
-	}
 	emit_lea_address(&b->e, R11, b->request->runtime + routine);
 	emit_visit(b, runtime_at_enter);
 }

@@ -16,7 +16,6 @@
 #define STREAMING_CONTROL s3_3_c4_c2_2
 
 /* The top byte of a pointer is a tag. */
-#define UNTAGGED 0x00ffffffffffffff
 
 	.arch_extension sve
 
@@ -191,29 +190,6 @@ label trap_leave
 label trap_restorer
 	mov x8, #__NR_rt_sigreturn
 	svc #0
-
-/*
- * A trampoline comes here in place of `enter` for check_load. That routine runs for most loads and
- * nearly always finds the page in the cache, so this asks the cache before any register is saved.
- */
-label check_known_page
-	and x7, x0, #UNTAGGED
-	eor x3, x7, x7, lsr #KNOWN_PAGES_BITS
-	ubfx x3, x3, #KNOWN_SPAN_SHIFT, #KNOWN_PAGES_BITS
-	add x3, x13, x3, lsl #3
-	ldr x6, [x3, #LINK_KNOWN_PAGES]
-	ubfx x8, x7, #KNOWN_PAGE_SHIFT, #KNOWN_SPAN_SHIFT - KNOWN_PAGE_SHIFT
-	lsr x8, x6, x8
-	tbz x8, #0, 1f
-	eor x6, x6, x7
-	add x3, x0, x2
-	eor x3, x3, x0
-	lsr x3, x3, #KNOWN_PAGE_SHIFT		/* not 0 if the load lies in two pages */
-	orr x3, x3, x6, lsr #KNOWN_SPAN_SHIFT
-	cmp x3, #0
-	b.ne 1f
-	br x11
-1:	adr x5, runtime_check_load
 
 /*
  * Runs the routine at x5, and goes back with the flags at "equal" if it has succeeded. From

@@ -108,6 +108,17 @@ INLINED const uint8_t *after_character(const uint8_t *at, const uint8_t *end)
 	return at;
 }
 
+/* After a star, the next character at which the rest of a pattern may match, if it begins so. */
+INLINED const uint8_t *next_candidate(const uint8_t *at, const uint8_t *end, uint8_t first)
+{
+	if (first == '?' || first == '*' || (first & 0xc0) == 0x80)
+		return after_character(at, end);
+	do
+		at++;
+	while (at < end && *at != first);
+	return at;
+}
+
 INLINED bool matches_whole(const uint8_t *at, const uint8_t *end, const uint8_t *wanted,
 			   const uint8_t *wanted_end)
 {
@@ -126,7 +137,7 @@ INLINED bool matches_whole(const uint8_t *at, const uint8_t *end, const uint8_t 
 		} else if (next == *at) {
 			at++;
 		} else if (after_star) {
-			at = resume = after_character(resume, end);
+			at = resume = next_candidate(resume, end, *after_star);
 			wanted = after_star;
 		} else {
 			return false;

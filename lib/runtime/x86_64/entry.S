@@ -130,36 +130,11 @@ label trap_restorer
 	syscall
 
 /*
- * A trampoline comes here in place of `enter` for check_load. That routine runs for most loads and
- * nearly always finds the page in the cache, so this asks the cache before any register is saved.
- */
-	.balign 16
-label check_known_page
-	lea (%rax, %rcx), %rsi
-	xor %rax, %rsi
-	shr $KNOWN_PAGE_SHIFT, %rsi
-	jnz 1f					/* the load lies in two pages */
-	mov %rax, %rsi
-	shr $KNOWN_PAGES_BITS, %rsi
-	xor %rax, %rsi
-	shr $KNOWN_SPAN_SHIFT - 3, %rsi
-	and $((1 << KNOWN_PAGES_BITS) - 1) << 3, %esi
-	mov LINK_KNOWN_PAGES(%rdi, %rsi), %r11
-	mov %eax, %esi
-	shr $KNOWN_PAGE_SHIFT, %esi
-	bt %si, %r11w
-	jnc 1f
-	xor %rax, %r11
-	shr $KNOWN_SPAN_SHIFT, %r11
-	jnz 1f
-	jmp *%r9
-1:	lea runtime_check_load(%rip), %r11
-
-/*
  * Runs the routine at %r11, and goes back with the zero flag set if it has succeeded. From
  * `entered` up to `returned`, and in all compiled code, %rbp leads to the saved registers and to
  * the frame. Those registers are within the red zone while the stack pointer is above them.
  */
+	.balign 16
 label enter
 	.set place, 0
 .irp register, ROUTINE_SAVES
