@@ -154,14 +154,50 @@ static bool leave_at(uint64_t stop, enum ring_case which)
 	return came;
 }
 
+struct path {
+	uint64_t *items;
+	size_t count;
+	size_t capacity;
+};
+
+static void fill_with_breakpoints(uint64_t start, size_t size)
+{
+	AUTO_VEC struct bytes words = {0};
+
+	while (words.count < size)
+		REQUIRE(bytes_append(&words, &(uint32_t){OP_BRK}, WORD_SIZE));
+	subject_write(start, words.items, size);
+}
+
+/*
+ * A hit runs a tenth of the code, and a try is slow under emulation. So all of the code becomes
+ * breakpoints, and each gives way to its instruction when the thread comes by.
+ */
+static void find_path(enum ring_case which, struct path *path)
+{
+	static uint32_t words[0x8000 / WORD_SIZE];
+	struct registers at = subject_registers(TRAMPOLINE);
+
+	REQUIRE(subject_read(NULL, subject.code, words, sizeof(words)));
+	fill_with_breakpoints(RUNTIME, runtime_at_constants);
+	fill_with_breakpoints(TRAMPOLINE, map.size);
+	reset(which);
+	for (uint64_t pc; at = subject_run(at), (pc = registers_pc(&at)) != RESUME;) {
+		REQUIRE(pc - subject.code < sizeof(words) && vec_push(path, pc));
+		subject_write_word(pc, words[(pc - subject.code) / WORD_SIZE]);
+	}
+	subject_write(subject.code, words, sizeof(words));
+}
+
 static size_t leave_everywhere(enum ring_case which)
 {
+	AUTO_VEC struct path path = {0};
 	size_t count = 0;
 
-	for (uint64_t at = RUNTIME; at < RUNTIME + runtime_at_constants; at += WORD_SIZE)
-		count += leave_at(at, which);
-	for (uint64_t at = TRAMPOLINE; at < TRAMPOLINE + map.size; at += WORD_SIZE)
-		count += leave_at(at, which);
+	find_path(which, &path);
+	vec_each(at, &path)
+		count += leave_at(*at, which);
+	CU_ASSERT(!leave_at(TRAMPOLINE + map.size, which));
 	return count;
 }
 
