@@ -27,6 +27,12 @@
 #define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define OWN_FAILURE 125
+#define KNOWN_CALLERS 1021
+
+struct known_caller {
+	uint64_t runtime_address;
+	struct call call;
+};
 
 struct saboteur {
 	FILE *log;
@@ -39,6 +45,7 @@ struct saboteur {
 	pid_t victim;	     /* between the entry and the exit of the call that fails */
 	int code;
 	bool is_over;
+	struct known_caller callers[2][KNOWN_CALLERS]; /* as `maps` */
 };
 
 static void require(bool holds, const char *what)
@@ -83,6 +90,7 @@ static void begin(struct saboteur *s, pid_t pid)
 	if (pid != s->host)
 		s->monitor = pid;
 	s->loading = 0;
+	memset(s->callers[pid == s->monitor], 0, sizeof(s->callers[0]));
 	require(maps_read(&s->maps[pid == s->monitor], pid, NULL) == 0, "reading maps");
 }
 
@@ -115,13 +123,23 @@ static bool lies_in_capstone(const struct saboteur *s, pid_t pid, uint64_t addre
 	return matches;
 }
 
-static struct call allocation(const struct saboteur *s, pid_t pid, uint64_t caller)
+static struct call allocation_by(const struct saboteur *s, pid_t pid, uint64_t caller)
 {
 	if (lies_in(s, pid, caller, "/libdw"))
 		return (struct call){"libdw_allocation", ENOMEM, false};
 	if (lies_in_capstone(s, pid, caller))
 		return (struct call){"capstone_allocation", ENOMEM, false};
 	return (struct call){"allocation", ENOMEM, false};
+}
+
+/* A start allocates thousands of times from a few places, and naming one reads a symbol table. */
+static struct call allocation(struct saboteur *s, pid_t pid, uint64_t caller)
+{
+	struct known_caller *known = &s->callers[pid == s->monitor][caller % KNOWN_CALLERS];
+
+	if (!known->call.code || known->runtime_address != caller)
+		*known = (struct known_caller){caller, allocation_by(s, pid, caller)};
+	return known->call;
 }
 
 static void offer(struct saboteur *s, pid_t pid, const struct call *call)
