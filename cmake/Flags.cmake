@@ -24,4 +24,6 @@ if(SDTRACE_SANITIZE OR SDTRACE_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # This builds a third faster than -O2, and leaves more accesses in the code to be checked.
+  add_compile_options($<$<CONFIG:RelWithDebInfo>:-O1>)
 endif()

@@ -320,7 +320,8 @@ class Together(stress.Stress):
         self.deaths(mode, 3, 250)
 
     def use_go(self, *functions):
-        self.command = [harness.build_go("survivors/survivor.go")]
+        # Each of the many monitors would unpack the DWARF again.
+        self.command = [harness.build_go("survivors/survivor.go", "-ldflags=-compressdwarf=false")]
         self.probes = [f"uprobe:{self.command[0]}:{function}" for function in functions]
 
     def begin_attached(self):

@@ -88,7 +88,7 @@ class Adopting(harness.Case):
         self.check_names(self.call([program, *self.python]).stdout.split())
 
     def check_project(self, way, *options):
-        folder = build(ADOPTER, f"-DWAY={way}", *options)
+        folder = build(ADOPTER, "-GNinja", f"-DWAY={way}", *options)  # package() tries make
         self.check_program(folder / "shared")
         self.check_program(folder / "static")
         self.assertIn("Total Tests: 0", run("ctest", "-N", cwd=folder))
