@@ -10,6 +10,16 @@
 #include "base/shortage.h"
 #include "base/text.h"
 
+static struct file_identity identity_of(const struct stat *status)
+{
+	return (struct file_identity){status->st_dev, status->st_ino, (uint64_t)status->st_size};
+}
+
+static bool is_same_file(struct file_identity a, struct file_identity b)
+{
+	return a.size && a.size == b.size && a.device == b.device && a.inode == b.inode;
+}
+
 struct file_names file_names_of(const struct object *object)
 {
 	struct file_names file = {.path = object_path(object),
@@ -17,8 +27,7 @@ struct file_names file_names_of(const struct object *object)
 	struct stat status;
 
 	if (fstat(object_fd(object), &status) == 0)
-		file.identity = (struct file_identity){status.st_dev, status.st_ino,
-						       (uint64_t)status.st_size};
+		file.identity = identity_of(&status);
 	return file;
 }
 
@@ -49,6 +58,26 @@ static bool name_matches(const struct glob *glob, const char *name)
 	return glob_matches(glob, name, strlen(name));
 }
 
+/*
+ * A process shows only the file that a link leads to, so Debian's redis-server would have to be
+ * called redis-check-rdb. What the name leads to is compared, so a container's file of the same
+ * path cannot be mistaken for the one that is seen from here.
+ */
+static bool is_link_beside(const struct glob *glob, const struct file_names *file)
+{
+	int folder_length = (int)(base_name(file->path) - file->path);
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (!file->identity.size || !folder_length || glob_has_wildcards(glob))
+		return false;
+
+	int length = snprintf(path, sizeof(path), "%.*s%s", folder_length, file->path, glob->text);
+
+	return length < PATH_MAX && stat(path, &status) == 0 &&
+	       is_same_file(identity_of(&status), file->identity);
+}
+
 static bool matches_anchored(const struct file_rule *rule, const char *path)
 {
 	const struct glob rest = {rule->glob.text + rule->folder_length, false};
@@ -66,9 +95,9 @@ bool file_rule_matches(const struct file_rule *rule, const struct file_names *fi
 {
 	if (!file_rule_is_path(rule))
 		return name_matches(&rule->glob, base_name(file->path)) ||
-		       (file->soname && name_matches(&rule->glob, file->soname));
-	if (rule->identity.size &&
-	    !memcmp(&rule->identity, &file->identity, sizeof(file->identity)))
+		       (file->soname && name_matches(&rule->glob, file->soname)) ||
+		       is_link_beside(&rule->glob, file);
+	if (is_same_file(rule->identity, file->identity))
 		return true;
 	/*
 	 * The path matches even if the file differs: a process keeps the old file after an upgrade,

@@ -79,6 +79,18 @@ class Paths(Files):
         puppet.load(self.dir / "link")
         self.check_plugin(puppet)
 
+    def test_program_named_by_a_link_beside_it(self):
+        shutil.copy(puppets.program(), self.dir / "multicall")
+        shutil.copy(puppets.program(), self.dir / "twin")
+        (self.dir / "applet").symlink_to("multicall")
+        (self.dir / "other").symlink_to("twin")
+        puppet = self.puppet(self.dir / "applet")
+        tracer = self.attach([f"usdt:applet:{GUARDED}"], puppet.pid)
+        fired = puppet.fire(3)
+        self.assertEqual(self.detach(tracer).values(), fired)
+        for name in ("other", "twin"):
+            self.call(self.sdt_trace(f"usdt:{name}:{GUARDED}", "-p", puppet.pid), OWN_FAILURE)
+
     def test_deleted_program(self):
         path = harness.readable(puppets.program())
         puppet = self.puppet(path)
