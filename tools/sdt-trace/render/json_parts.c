@@ -40,9 +40,14 @@ static char *put_value(char *to, const struct value *value, bool *lossy)
 	return put_literal(to, "\"");
 }
 
+static bool is_unavailable(const struct value *value)
+{
+	return value->error;
+}
+
 static bool is_truncated(const struct value *value)
 {
-	return value_has_data(value) && value->truncated;
+	return !value->error && value->truncated;
 }
 
 static bool is_lossy(const struct value *value)
@@ -51,54 +56,110 @@ static bool is_lossy(const struct value *value)
 	       !utf8_is_valid(value->data, value->size);
 }
 
-static void add_names(struct buffer *out, const char *opening, const struct record *record,
-		      bool (*wanted)(const struct value *value))
-{
-	bool any = false;
+/* A key after "args" that names the values with one kind of flaw. */
+struct flaw_list {
+	bool (*has_flaw)(const struct value *value);
+	const char *opening;
+	const char *closing;
+};
 
-	for (size_t i = 0; i < record->value_count; i++) {
-		if (wanted(&record->values[i])) {
-			add_string_after(out, any ? "," : opening, record->values[i].name);
-			any = true;
-		}
+static const struct flaw_list flaw_lists[] = {
+	{is_unavailable, ",\"errors\":{", "}"},
+	{is_truncated, ",\"truncated\":[", "]"},
+	{is_lossy, ",\"lossy\":[", "]"},
+};
+
+/* The way from a field down to one of its members. */
+struct path {
+	const struct path *outer; /* NULL for a field */
+	const struct value *value;
+};
+
+/* Adds a name such as "line.ends[1].x" to a JSON string that is open. */
+static void add_path(struct buffer *out, const struct path *path)
+{
+	const struct value *whole = path->outer ? path->outer->value : NULL;
+
+	if (whole)
+		add_path(out, path->outer);
+	if (whole && whole->type == SDTRACE_TYPE_ARRAY) {
+		add_number_after(out, "[", (uint64_t)(path->value - whole->members));
+		buffer_add_text(out, "]");
+		return;
 	}
-	buffer_add_text(out, any ? "]" : "");
+
+	size_t quote = out->count;
+
+	/* The name's opening quote becomes the dot, and its closing one goes. */
+	json_add_string(out, path->value->name, strlen(path->value->name));
+	out->items[quote] = whole ? '.' : '"';
+	out->count--;
 }
 
-static void add_errors(struct buffer *out, const struct record *record)
+/* Returns whether the list has been opened by now. */
+static bool add_flaws(struct buffer *out, const struct flaw_list *list, const struct path *path,
+		      bool is_open)
 {
-	bool any = false;
+	const struct value *value = path->value;
 
-	for (size_t i = 0; i < record->value_count; i++) {
-		if (record->values[i].error) {
-			add_string_after(out, any ? "," : ",\"errors\":{", record->values[i].name);
-			add_string_after(out, ":", record->values[i].error);
-			any = true;
-		}
+	if (list->has_flaw(value)) {
+		buffer_add_text(out, is_open ? "," : list->opening);
+		add_path(out, path);
+		buffer_add_text(out, "\"");
+		if (value->error)
+			add_string_after(out, ":", value->error);
+		is_open = true;
 	}
-	buffer_add_text(out, any ? "}" : "");
+	for (size_t i = 0; value_has_members(value) && i < value->size; i++)
+		is_open = add_flaws(out, list, &(struct path){path, &value->members[i]}, is_open);
+	return is_open;
 }
 
-bool json_add_args(struct buffer *out, const struct record *record)
+static void add_flaw_list(struct buffer *out, const struct flaw_list *list,
+			  const struct record *record)
+{
+	bool is_open = false;
+
+	for (size_t i = 0; i < record->value_count; i++)
+		is_open = add_flaws(out, list, &(struct path){NULL, &record->values[i]}, is_open);
+	buffer_add_text(out, is_open ? list->closing : "");
+}
+
+/* Adds an object, or an array. Returns whether a value in it is unavailable, cut or not UTF-8. */
+static bool add_values(struct buffer *out, const struct value *values, size_t count, bool is_array)
 {
 	bool flawed = false;
 
-	buffer_add_text(out, ",\"args\":{");
-	for (size_t i = 0; i < record->value_count; i++) {
-		const struct value *value = &record->values[i];
+	buffer_add(out, is_array ? "[" : "{", 1);
+	for (size_t i = 0; i < count; i++) {
+		const struct value *value = &values[i];
 		size_t name_size = strlen(value->name);
 		char *to = buffer_reserve(out, JSON_STRING_MAX(name_size + value->size) +
 						       2 * PUT_NUMBER_MAX);
 
 		if (i)
 			*to++ = ',';
-		to = json_put_string(to, value->name, name_size, NULL);
-		*to++ = ':';
-		buffer_commit(out, put_value(to, value, &flawed));
+		if (!is_array) {
+			to = json_put_string(to, value->name, name_size, NULL);
+			*to++ = ':';
+		}
+		if (value_has_members(value)) {
+			buffer_commit(out, to);
+			flawed |= add_values(out, value->members, value->size,
+					     value->type == SDTRACE_TYPE_ARRAY);
+		} else {
+			buffer_commit(out, put_value(to, value, &flawed));
+		}
 		flawed |= value->error || value->truncated;
 	}
-	buffer_add_text(out, "}");
+	buffer_add(out, is_array ? "]" : "}", 1);
 	return flawed;
+}
+
+bool json_add_args(struct buffer *out, const struct record *record)
+{
+	buffer_add_text(out, ",\"args\":");
+	return add_values(out, record->values, record->value_count, false);
 }
 
 static void add_symbol(struct buffer *out, const struct sdtrace_frame *frame,
@@ -140,11 +201,9 @@ static void add_stack(struct buffer *out, const struct record *record)
 
 void json_add_record(struct buffer *out, const struct record *record)
 {
-	if (json_add_args(out, record)) {
-		add_errors(out, record);
-		add_names(out, ",\"truncated\":[", record, is_truncated);
-		add_names(out, ",\"lossy\":[", record, is_lossy);
-	}
+	if (json_add_args(out, record))
+		for (size_t i = 0; i < ARRAY_SIZE(flaw_lists); i++)
+			add_flaw_list(out, &flaw_lists[i], record);
 	if (record->frame_count || record->stack_cut)
 		add_stack(out, record);
 }

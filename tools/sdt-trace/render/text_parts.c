@@ -104,20 +104,49 @@ static char *put_value(char *to, const struct value *value)
 	}
 }
 
-void text_add_value(struct buffer *out, const struct value *value)
+static void add_bare_value(struct buffer *out, const struct value *value);
+
+static void add_members(struct buffer *out, const struct value *value)
 {
-	add_escaped(out, value->name);
+	bool is_array = value->type == SDTRACE_TYPE_ARRAY;
+
+	buffer_add_text(out, is_array ? "[" : "{");
+	for (size_t i = 0; i < value->size; i++) {
+		buffer_add_text(out, i ? ", " : "");
+		if (is_array)
+			add_bare_value(out, &value->members[i]);
+		else
+			text_add_value(out, &value->members[i]);
+	}
+	buffer_add_text(out, is_array ? "]" : "}");
+}
+
+static void add_bare_value(struct buffer *out, const struct value *value)
+{
 	if (value->error) {
-		buffer_add_text(out, "=<");
+		buffer_add_text(out, "<");
 		add_escaped(out, value->error);
 		buffer_add_text(out, ">");
 		return;
 	}
+	if (value->label) {
+		add_escaped(out, value->label);
+	} else if (value_has_members(value)) {
+		add_members(out, value);
+	} else {
+		char *to = buffer_reserve(out, TERMINAL_TEXT_MAX(value->size) + 2 * PUT_NUMBER_MAX);
 
-	char *to = buffer_reserve(out, TERMINAL_TEXT_MAX(value->size) + 2 * PUT_NUMBER_MAX);
+		buffer_commit(out, put_value(to, value));
+	}
+	if (value->truncated)
+		buffer_add_text(out, "...");
+}
 
-	to = put_value(put_literal(to, "="), value);
-	buffer_commit(out, value->truncated ? put_literal(to, "...") : to);
+void text_add_value(struct buffer *out, const struct value *value)
+{
+	add_escaped(out, value->name);
+	buffer_add_text(out, "=");
+	add_bare_value(out, value);
 }
 
 void text_end_name(struct printer *printer, size_t width)

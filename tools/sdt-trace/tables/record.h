@@ -8,12 +8,14 @@ struct value {
 	const char *error; /* why there is no value, or NULL */
 	enum sdtrace_type type;
 	bool truncated;
-	size_t size;
+	size_t size;	   /* in bytes, or in members */
+	const char *label; /* an enum's name for the value, or NULL; lives as long as the tracer */
 	union {
 		int64_t i64;
 		uint64_t u64;
 		double f64;
 		const char *data;
+		struct value *members; /* they lie in the same allocation as the record's values */
 	};
 };
 
@@ -21,6 +23,12 @@ static inline bool value_has_data(const struct value *value)
 {
 	return !value->error &&
 	       (value->type == SDTRACE_TYPE_STRING || value->type == SDTRACE_TYPE_BYTES);
+}
+
+static inline bool value_has_members(const struct value *value)
+{
+	return !value->error &&
+	       (value->type == SDTRACE_TYPE_STRUCT || value->type == SDTRACE_TYPE_ARRAY);
 }
 
 #define TAG_UNAVAILABLE 0
@@ -38,7 +46,7 @@ static inline uint8_t value_tag(const struct value *value)
 
 int value_compare(const struct value *a, const struct value *b);
 
-/* Adds bytes that are equal for values that print alike. */
+/* Adds bytes that are equal for values that print alike in JSON. */
 void value_add_to_key(struct buffer *key, const struct value *value);
 
 typedef const struct sdtrace_frame *frame_ref;

@@ -29,6 +29,10 @@ static const char *why_no_number(const struct value *value)
 		return value->error;
 	if (value_has_data(value))
 		return "it is not a number";
+	if (value_has_members(value))
+		return value->type == SDTRACE_TYPE_ARRAY
+			       ? "it is an array; list one of its elements as a field"
+			       : "it is a struct; list one of its members as a field";
 	return value->type == SDTRACE_TYPE_FLOAT && !isfinite(value->f64) ? "it is not finite"
 									  : NULL;
 }
