@@ -14,13 +14,10 @@ import test_postgresql
 import test_workloads
 from answers import thrower
 from behaviour import WORKLOADS
+from kitchen import Kitchen, latencies, recipes
 
 PAGE = (harness.SOURCE / "docs" / "cookbook.md").read_text()
-RECIPES = dict(re.findall(r"^## ([^\n]*)\n(?:(?!^## ).)*?^```sh\n(.*?)^```", PAGE, re.M | re.S))
-
-UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
-
-Row = collections.namedtuple("Row", "count total least most")
+RECIPES = recipes()
 
 
 def recipe(title):
@@ -34,36 +31,6 @@ def recipe(title):
         return run
 
     return mark
-
-
-def latencies(text):
-    """The table of --latency, by FIELDS, in seconds."""
-    rows = {}
-    for count, times, fields in re.findall(r"^ *(\d+)((?: +[\d.]+ [num]?s){6})  \S+(?: → \S+)? *(.*)", text, re.M):
-        total, least, *_, most = [float(n) * UNITS[u] for n, u in re.findall(r"(\S+) (\S+)", times)]
-        rows[fields] = Row(int(count), total, least, most)
-    return rows
-
-
-class Kitchen:
-    def cook(self, command, **environment):
-        """Debian's programs come first in PATH, as they have the markers."""
-        path = f"{harness.tool('sdt-trace').parent}:/usr/bin:/bin"
-        return self.start(["sh", "-c", "exec " + command], env={"PATH": path} | environment)
-
-    def serve(self, command, **environment):
-        process = self.cook(command, **environment)
-        self.assertEqual(process.wait(), 0, process.stderr)
-        self.assertIn(" 0 lost", process.stderr)
-        return process.stdout
-
-    def shipped(self, name, *command):
-        """The rows of --latency -f NAME, all of whose fields must be readable."""
-        self.call([harness.tool("sdt-trace"), "--json", "-o", "out", "--latency", "-f", name, "--",
-                   *command])
-        rows = [r for r in harness.json_lines((self.dir / "out").read_text()) if r["type"] == "hist"]
-        self.assertEqual([row for row in rows if "errors" in row], [])
-        return rows
 
 
 class Page(unittest.TestCase):
