@@ -74,8 +74,8 @@ enum register_use {
 };
 
 /*
- * Says what an instruction does to a general register or to the first vector register, which is
- * given by its DWARF number.
+ * Says what an instruction does to a general or a vector register, which is given by its DWARF
+ * number.
  */
 enum register_use decode_result_use(struct decoder *decoder, const struct instruction *instruction,
 				    uint16_t number, bool *writes);
@@ -89,6 +89,7 @@ struct move_end {
 
 struct move {
 	struct move_end to, from; /* there is no `from` if the value is computed */
+	uint8_t size;		  /* how many bytes of `to` come from `from`, or else change */
 	bool is_opaque;		  /* it may change any register */
 };
 

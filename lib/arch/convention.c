@@ -22,6 +22,19 @@ bool register_list_has(const struct register_list *list, uint16_t number)
 	return false;
 }
 
+uint16_t place_first_register(const struct argument_place *place)
+{
+	return !place->in_memory && place->piece_count > 0 && place->pieces[0].offset == 0
+		       ? place->pieces[0].number
+		       : FETCH_NO_REGISTER;
+}
+
+void place_in_register(uint16_t number, uint64_t offset, uint64_t size, struct argument_place *out)
+{
+	out->pieces[out->piece_count++] = (struct value_piece){
+		.number = number, .offset = (uint8_t)offset, .size = (uint8_t)size};
+}
+
 void place_in_memory(uint64_t size, uint64_t alignment, struct call_state *call,
 		     struct argument_place *out)
 {

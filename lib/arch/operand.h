@@ -23,6 +23,7 @@ struct symbol_source {
 struct operand {
 	enum sdtrace_type type; /* SIGNED, UNSIGNED or FLOAT */
 	size_t size;		/* as declared */
-	struct fetch fetch;	/* gives the value, extended from its declared size */
+	struct fetch fetch;	/* gives the value, extended from its size; or its low 8 bytes */
+	bool is_address;	/* it gives the address instead */
 	char unreadable[160];	/* why there is no fetch, or empty */
 };

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t\n"
+#define MAX_OPERAND_SIZE 65536
 
 /* The length of the "-4@" or "8f@" that starts the text, or 0. */
 static size_t prefix_length(const char *text, size_t length)
@@ -69,9 +70,10 @@ static bool lex_prefix(struct lexer *lexer)
 		operand->type = SDTRACE_TYPE_FLOAT;
 	lex_expect(lexer, "@");
 
-	if (size > sizeof(uint64_t))
-		lex_refuse(lexer, "it is %zu bytes wide, and a value has at most 8", operand->size);
-	else if (size == 0 || (size & (size - 1)) ||
+	if (size > MAX_OPERAND_SIZE)
+		lex_refuse(lexer, "it is %zu bytes wide, and at most %d can be read", operand->size,
+			   MAX_OPERAND_SIZE);
+	else if (size == 0 || (size < sizeof(uint64_t) && (size & (size - 1))) ||
 		 (size == 1 && operand->type == SDTRACE_TYPE_FLOAT))
 		lex_refuse(lexer, "no number of its type is %zu bytes wide", operand->size);
 	return true;
@@ -79,7 +81,7 @@ static bool lex_prefix(struct lexer *lexer)
 
 static struct fetch fetch_place(struct lexer *lexer, const struct place *place)
 {
-	uint8_t size = (uint8_t)lexer->operand->size;
+	uint8_t size = (uint8_t)MIN(lexer->operand->size, sizeof(uint64_t));
 	bool is_signed = lexer->operand->type == SDTRACE_TYPE_SIGNED;
 	struct fetch fetch = place->fetch;
 
@@ -93,8 +95,10 @@ static struct fetch fetch_place(struct lexer *lexer, const struct place *place)
 		if (place->address_size < sizeof(uint64_t))
 			fetch.steps[fetch.step_count++] = (struct fetch_step){
 				.op = FETCH_NARROW, .size = place->address_size};
-		fetch.steps[fetch.step_count++] =
-			(struct fetch_step){.op = FETCH_LOAD, .size = size, .is_signed = is_signed};
+		lexer->operand->is_address = lexer->operand->size > sizeof(uint64_t);
+		if (!lexer->operand->is_address)
+			fetch.steps[fetch.step_count++] = (struct fetch_step){
+				.op = FETCH_LOAD, .size = size, .is_signed = is_signed};
 		break;
 	case PLACE_CONSTANT:
 		if (!fetch.add_load_bias)

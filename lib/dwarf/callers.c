@@ -121,14 +121,16 @@ static bool hands_on(struct inquiry *inquiry, uint64_t link_address)
 	struct subprogram *caller = subprogram_at(inquiry->object, link_address);
 	struct variable result;
 
-	if (!caller || inquiry->depth == MAX_TAIL_CALLS || !variable_declare(&caller->die, &result))
+	if (!caller || inquiry->depth == MAX_TAIL_CALLS ||
+	    !variable_declare_scalar(&caller->die, &result))
 		return false;
 
 	const struct convention *convention =
 		object_convention(inquiry->object, caller->first.start);
 
-	if (!convention || register_list_has(&convention->float_results, inquiry->number) !=
-				   (result.value.type == SDTRACE_TYPE_FLOAT))
+	if (!convention || inquiry->number != (result.value.type == SDTRACE_TYPE_FLOAT
+						       ? convention->float_results.numbers[0]
+						       : convention->integer_results.numbers[0]))
 		return false;
 	if (!subprogram_may_be_changed(inquiry->object, caller))
 		return true;
@@ -307,6 +309,34 @@ bool result_is_delivered(struct object *object, struct subprogram *subprogram, u
 
 	return inquiry.callers && inquiry.callers->is_complete &&
 	       is_delivered(&inquiry, subprogram);
+}
+
+void callers_each(struct object *object, uint64_t function,
+		  bool (*visit)(void *context, uint64_t return_address), void *context)
+{
+	const struct callers *callers = callers_of(object);
+	AUTO_MAP struct map seen = {0};
+
+	if (!callers || !callers->decoder || !callers->references.items)
+		return;
+	for (size_t i = ranges_up_to(&callers->references, function);
+	     i-- > 0 && callers->references.items[i].target == function;) {
+		uint64_t chunk = callers->references.items[i].chunk;
+		size_t earlier;
+
+		if (map_get_index(&seen, chunk, &earlier) || !map_put_index(&seen, chunk, i))
+			continue;
+		for (uint64_t at = chunk; at < chunk + CHUNK; at++) {
+			struct instruction call;
+			size_t size;
+			const uint8_t *code = object_bytes(object, at, &size);
+
+			if (code && decode(callers->decoder, code, size, at, &call) &&
+			    call.kind == INSTRUCTION_CALL && call.target == function &&
+			    !visit(context, at + call.length))
+				return;
+		}
+	}
 }
 
 void callers_free(struct callers *callers)

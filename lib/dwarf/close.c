@@ -19,6 +19,8 @@ static void debug_info_free(struct debug_info *info)
 		stand_in_free(unit->stand_in);
 		free(unit->missing);
 		vec_free(&unit->rows);
+		vec_each(subprogram, &unit->subprograms)
+			free(subprogram->call_sites);
 		vec_free(&unit->subprograms);
 		vec_free(&unit->ranges);
 	}
@@ -31,7 +33,6 @@ static void debug_info_free(struct debug_info *info)
 	vec_free(&info->ranges);
 	vec_free(&info->globals);
 	map_free(&info->globals_by_name);
-	map_free(&info->data_slots);
 	callers_free(info->callers);
 	inline_index_free(info->inlines);
 	type_index_free(info->types);

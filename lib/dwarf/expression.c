@@ -1,61 +1,152 @@
+/*
+ * DWARF's stack machine is run on values of the site's program in place of numbers. A branch runs
+ * both ways, and gives a choice between the two results.
+ *
+ * An entry value is what a register held when the function was called. The register has been reused
+ * since, but the caller's DWARF may tell how to compute the argument again from the caller's frame.
+ * Which caller that is, only the hit knows, so the value is a choice by the return address.
+ */
 #include "dwarf/expression.h"
 
 #include "arch/register_names.h"
+#include "base/cursor.h"
+#include "dwarf/call_sites.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/frame_address.h"
+#include "dwarf/frame_registers.h"
 #include "dwarf/internal.h"
 #include "dwarf/prologue.h"
 #include "elf/object.h"
 #include "elf/sections.h"
 #include "elf/tls.h"
 
-#define STACK_MAX 8
+#define STACK_MAX 16
+#define MAX_STEPS 1024	  /* over all branches and callers */
+#define MAX_BRANCHES 16	  /* one inside another */
+#define MAX_CALLS 96	  /* that one value may choose from, with the callers' callers */
+#define BRANCH_OP_BYTES 3 /* a branch counts from its own end */
+
+#define NOT_TOLD OPTIMISED_OUT ", and its caller does not tell what it passed"
+
+enum number_kind {
+	NUMBER_GENERIC, /* a word, whose sign is up to the operation */
+	NUMBER_UNSIGNED,
+	NUMBER_SIGNED,
+	NUMBER_FLOAT, /* it can only be handed on */
+};
+
+/* Its value is extended to 64 bits, as its kind says. */
+struct item {
+	ir_ref value;
+	enum number_kind kind;
+	uint8_t size;
+};
+
+struct stack {
+	struct item items[STACK_MAX];
+	size_t depth;
+};
+
+struct effort {
+	size_t steps;
+	size_t branches;
+	size_t calls;
+};
 
 struct machine {
 	const struct location_query *query;
-	Dwarf_Attribute *attribute;
-	struct fetch stack[STACK_MAX];
-	size_t depth;
-	const char *reason; /* why it failed, if there is more to say than usual */
+	struct expression_ops ops;
+	struct ir *ir;
+	struct effort *effort;
+	struct stack stack;
+	uint64_t registers; /* those that it has read */
+	bool uses_caller;
 	bool used_table;    /* it has read .debug_addr */
+	const char *reason; /* why it failed, if there is more to say than usual */
 };
 
-static bool push(struct machine *machine, struct fetch fetch)
+static ir_ref run_from(struct machine *machine, size_t first);
+
+/* ---- The stack ---- */
+
+static bool push_item(struct machine *machine, struct item item)
 {
-	if (machine->depth == STACK_MAX)
+	if (machine->stack.depth == STACK_MAX)
 		return false;
-	machine->stack[machine->depth++] = fetch;
+	item.value = ir_extend(machine->ir, item.value, item.size, item.kind == NUMBER_SIGNED);
+	machine->stack.items[machine->stack.depth++] = item;
 	return true;
 }
 
-static struct fetch *top(struct machine *machine)
+static struct item generic(const struct machine *machine, ir_ref value)
 {
-	return machine->depth ? &machine->stack[machine->depth - 1] : NULL;
+	return (struct item){value, NUMBER_GENERIC,
+			     (uint8_t)object_word_size(machine->query->object)};
 }
 
-static bool apply(struct machine *machine, enum fetch_op op, uint64_t size, uint64_t amount)
+static bool push(struct machine *machine, ir_ref value)
 {
-	struct fetch_step step = {op, (uint8_t)size, false, (int64_t)amount};
-
-	return top(machine) && fetch_append(top(machine), step);
+	return push_item(machine, generic(machine, value));
 }
+
+static bool push_constant(struct machine *machine, uint64_t number)
+{
+	return push(machine, ir_constant(machine->ir, number));
+}
+
+static bool pop(struct machine *machine, struct item *out)
+{
+	if (machine->stack.depth == 0)
+		return false;
+	*out = machine->stack.items[--machine->stack.depth];
+	return true;
+}
+
+static bool pop_integer(struct machine *machine, struct item *out)
+{
+	return pop(machine, out) && out->kind != NUMBER_FLOAT;
+}
+
+static bool pick(struct machine *machine, uint64_t distance)
+{
+	const struct stack *stack = &machine->stack;
+
+	return distance < stack->depth &&
+	       push_item(machine, stack->items[stack->depth - 1 - distance]);
+}
+
+/* Moves the top item under the next `count`. */
+static bool sink(struct machine *machine, size_t count)
+{
+	struct stack *stack = &machine->stack;
+
+	if (stack->depth <= count)
+		return false;
+	for (size_t at = stack->depth - 1; count-- > 0; at--)
+		SWAP(stack->items[at], stack->items[at - 1]);
+	return true;
+}
+
+/* ---- Registers and addresses ---- */
 
 static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
-	return dialect_has_register(machine->query->object->facts.dialect, number) &&
-	       push(machine, fetch_register((uint16_t)number)) &&
-	       apply(machine, FETCH_ADD, 0, offset);
+	if (!dialect_has_register(machine->query->object->facts.dialect, number))
+		return false;
+	machine->registers |= register_bit((uint16_t)number);
+	return push(machine,
+		    ir_offset(machine->ir,
+			      frame_register(machine->query, machine->ir, (uint16_t)number),
+			      (int64_t)offset));
 }
 
+/* What the linker discarded is left at address 0. */
 static bool push_address(struct machine *machine, uint64_t link_address)
 {
-	struct fetch fetch = fetch_constant((int64_t)link_address);
-
-	/* What the linker discarded is left at address 0. */
-	fetch.add_load_bias = true;
 	return link_address && object_segment_at(machine->query->object, link_address) &&
-	       push(machine, fetch);
+	       push(machine, ir_offset(machine->ir, ir_context(machine->ir, CONTEXT_LOAD_BIAS),
+				       (int64_t)link_address));
 }
 
 static bool push_indexed(struct machine *machine, const Dwarf_Op *op, bool is_address)
@@ -63,13 +154,12 @@ static bool push_indexed(struct machine *machine, const Dwarf_Op *op, bool is_ad
 	Dwarf_Attribute entry;
 	Dwarf_Word value;
 
-	if (dwarf_getlocation_attr(machine->attribute, op, &entry) != 0)
+	if (dwarf_getlocation_attr(machine->ops.attribute, op, &entry) != 0)
 		return false;
 	machine->used_table = true;
 	if (is_address)
 		return dwarf_formaddr(&entry, &value) == 0 && push_address(machine, value);
-	return dwarf_formudata(&entry, &value) == 0 &&
-	       push(machine, fetch_constant((int64_t)value));
+	return dwarf_formudata(&entry, &value) == 0 && push_constant(machine, value);
 }
 
 static bool push_frame_address(struct machine *machine)
@@ -82,12 +172,6 @@ static bool push_frame_address(struct machine *machine)
 		return push_register(machine, number, (uint64_t)offset);
 	machine->reason = "the unwind tables do not say where its frame is here";
 	return false;
-}
-
-static bool names_register(const Dwarf_Op *op, uint64_t *number)
-{
-	*number = op->atom == DW_OP_regx ? op->number : (uint64_t)op->atom - DW_OP_reg0;
-	return op->atom == DW_OP_regx || (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31);
 }
 
 static bool push_frame_base(struct machine *machine)
@@ -112,7 +196,7 @@ static bool push_frame_base(struct machine *machine)
 	 */
 	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31)
 		return push_register(machine, (uint64_t)ops->atom - DW_OP_breg0, ops->number);
-	if (!names_register(ops, &number) || !push_register(machine, number, 0))
+	if (!op_names_register(ops, &number) || !push_register(machine, number, 0))
 		return false;
 	if (frame_base_holds(query, (uint16_t)number))
 		return true;
@@ -120,148 +204,366 @@ static bool push_frame_base(struct machine *machine)
 	return false;
 }
 
-static bool is_sum(const struct fetch *fetch)
-{
-	return !fetch->step_count && !fetch->add_load_bias && !fetch->add_thread_pointer;
-}
-
-static bool is_constant(const struct fetch *fetch)
-{
-	return is_sum(fetch) && fetch->base == FETCH_NO_REGISTER &&
-	       fetch->index == FETCH_NO_REGISTER;
-}
-
-/* Moves the registers of `from` to where `to` has room for them. */
-static bool add_sum(struct fetch *to, const struct fetch *from)
-{
-	if (is_constant(from))
-		return fetch_append(to, (struct fetch_step){FETCH_ADD, 0, false, from->offset});
-	if (to->step_count || !is_sum(from) || to->index != FETCH_NO_REGISTER ||
-	    (from->base != FETCH_NO_REGISTER && from->index != FETCH_NO_REGISTER))
-		return false;
-	to->index = from->base != FETCH_NO_REGISTER ? from->base : from->index;
-	to->scale = from->base != FETCH_NO_REGISTER ? 1 : from->scale;
-	to->offset = (int64_t)((uint64_t)to->offset + (uint64_t)from->offset);
-	return true;
-}
-
-static bool multiply(struct fetch *fetch, uint64_t factor)
-{
-	if (!is_sum(fetch) || fetch->index != FETCH_NO_REGISTER ||
-	    (factor != 1 && factor != 2 && factor != 4 && factor != 8))
-		return false;
-	fetch->index = fetch->base;
-	fetch->base = FETCH_NO_REGISTER;
-	fetch->scale = (uint8_t)factor;
-	fetch->offset = (int64_t)((uint64_t)fetch->offset * factor);
-	return true;
-}
-
-static bool mask(struct machine *machine, uint64_t bits)
-{
-	for (size_t size = 1; size <= sizeof(bits); size *= 2)
-		if (bits == extend(UINT64_MAX, size, false))
-			return apply(machine, FETCH_NARROW, size, 0);
-	return false;
-}
-
-static bool run_binary(struct machine *machine, uint8_t atom)
-{
-	if (machine->depth < 2)
-		return false;
-
-	struct fetch right = machine->stack[--machine->depth];
-	struct fetch *left = top(machine);
-	uint64_t amount = (uint64_t)right.offset;
-
-	if (atom == DW_OP_plus) {
-		if (add_sum(left, &right))
-			return true;
-		if (!add_sum(&right, left))
-			return false;
-		*left = right;
-		return true;
-	}
-	if (!is_constant(&right))
-		return false;
-	switch (atom) {
-	case DW_OP_minus:
-		return apply(machine, FETCH_ADD, 0, -amount);
-	case DW_OP_mul:
-		return multiply(left, amount);
-	case DW_OP_shl:
-		return amount < 64 && multiply(left, UINT64_C(1) << amount);
-	case DW_OP_shr:
-		return amount < 64 && apply(machine, FETCH_SHIFT_RIGHT, 0, amount);
-	default:
-		return mask(machine, amount);
-	}
-}
-
 /*
  * In a split unit's .debug_addr, gcc and GNU ld leave a thread-local variable's address where its
  * offset belongs.
  */
-static bool mend_thread_offset(const struct object *object, struct fetch *fetch)
+static bool mend_thread_offset(const struct object *object, uint64_t *value)
 {
 	const GElf_Phdr *block = object_program_header(object, PT_TLS);
-	uint64_t value = (uint64_t)fetch->offset;
 
-	if (!block || value - block->p_vaddr >= block->p_memsz)
+	if (!block || *value - block->p_vaddr >= block->p_memsz)
 		return true;
-	fetch->offset = (int64_t)(value - block->p_vaddr);
 	/* A value that would be valid both as an address and as an offset is refused. */
-	return value >= block->p_memsz;
+	if (*value < block->p_memsz)
+		return false;
+	*value -= block->p_vaddr;
+	return true;
 }
 
 static bool make_thread_local(struct machine *machine)
 {
 	struct object *object = machine->query->object;
-	struct fetch *fetch = top(machine);
-	uint64_t offset;
+	struct ir *ir = machine->ir;
+	uint64_t value, offset;
+	struct item item;
 
-	if (!fetch || !is_constant(fetch) ||
-	    (machine->used_table && !mend_thread_offset(object, fetch)))
+	if (!pop(machine, &item) || !ir_is_constant(ir, item.value, &value) ||
+	    (machine->used_table && !mend_thread_offset(object, &value)))
 		return false;
-	if (object_thread_offset(object, (uint64_t)fetch->offset, &offset)) {
+	if (object_thread_offset(object, value, &offset)) {
 		machine->reason = "it is thread-local, and only the loader knows where it is";
 		return false;
 	}
-	fetch->offset = (int64_t)offset;
-	fetch->add_thread_pointer = true;
-	return true;
+	return push(machine,
+		    ir_offset(ir, ir_context(ir, CONTEXT_THREAD_POINTER), (int64_t)offset));
 }
 
-/*
- * Only integers are converted. A conversion to the generic type names no type, and changes nothing.
- */
-static bool convert(struct machine *machine, const Dwarf_Op *op)
+/* ---- Types ---- */
+
+static bool is_word_or_less(uint64_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/* Gives an item the type that the operation names. */
+static bool take_type(const struct machine *machine, const Dwarf_Op *op, struct item *item)
 {
 	Dwarf_Die type;
 
-	if (op->number == 0)
-		return top(machine);
-	if (!top(machine) || dwarf_getlocation_die(machine->attribute, op, &type) != 0)
+	if (dwarf_getlocation_die(machine->ops.attribute, op, &type) != 0)
 		return false;
 
-	uint64_t encoding = die_number(&type, DW_AT_encoding, 0);
 	uint64_t size = die_number(&type, DW_AT_byte_size, 0);
-	struct fetch_step step = {FETCH_NARROW, (uint8_t)size, encoding == DW_ATE_signed, 0};
 
-	return (encoding == DW_ATE_signed || encoding == DW_ATE_unsigned) &&
-	       (size == 1 || size == 2 || size == 4 || size == 8) &&
-	       fetch_append(top(machine), step);
+	switch (die_number(&type, DW_AT_encoding, 0)) {
+	case DW_ATE_signed:
+	case DW_ATE_signed_char:
+		item->kind = NUMBER_SIGNED;
+		break;
+	case DW_ATE_unsigned:
+	case DW_ATE_unsigned_char:
+	case DW_ATE_boolean:
+		item->kind = NUMBER_UNSIGNED;
+		break;
+	case DW_ATE_float:
+		item->kind = NUMBER_FLOAT;
+		break;
+	default:
+		return false;
+	}
+	item->size = (uint8_t)size;
+	return is_word_or_less(size);
 }
+
+/* Either keeps the bits, so a conversion is only possible between integers. */
+static bool retype(struct machine *machine, const Dwarf_Op *op, bool keeps_number)
+{
+	struct item from;
+
+	if (!pop(machine, &from))
+		return false;
+
+	struct item to = generic(machine, from.value);
+
+	return (op->number == 0 || take_type(machine, op, &to)) &&
+	       (!keeps_number || (from.kind != NUMBER_FLOAT && to.kind != NUMBER_FLOAT)) &&
+	       push_item(machine, to);
+}
+
+static bool type_top(struct machine *machine, const Dwarf_Op *op)
+{
+	struct item item;
+
+	return pop(machine, &item) && take_type(machine, op, &item) && push_item(machine, item);
+}
+
+static bool push_typed_constant(struct machine *machine, const Dwarf_Op *op)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+
+	if (dwarf_getlocation_attr(machine->ops.attribute, op, &attribute) != 0 ||
+	    dwarf_formblock(&attribute, &block) != 0 || !is_word_or_less(block.length))
+		return false;
+
+	struct cursor bytes =
+		cursor_over(block.data, block.length, machine->query->object->facts.big_endian);
+
+	return push_constant(machine, cursor_unsigned(&bytes, block.length)) &&
+	       type_top(machine, op);
+}
+
+/* ---- Arithmetic ---- */
+
+static bool load(struct machine *machine, uint64_t size)
+{
+	struct item address;
+
+	return is_word_or_less(size) && pop_integer(machine, &address) &&
+	       push(machine, ir_load(machine->ir, address.value, size, false));
+}
+
+static bool add(struct machine *machine, uint64_t amount)
+{
+	struct item item;
+
+	if (!pop_integer(machine, &item))
+		return false;
+	item.value = ir_offset(machine->ir, item.value, (int64_t)amount);
+	return push_item(machine, item);
+}
+
+enum sign_rule {
+	SIGN_IGNORED,
+	SIGN_NEVER,
+	SIGN_ALWAYS,
+	SIGN_IF_TYPED,
+	SIGN_UNLESS_TYPED,
+};
+
+struct binary_op {
+	uint8_t atom;
+	enum sign_rule sign;
+	enum ir_operator how;
+	unsigned int orders; /* of a comparison */
+};
+
+static const struct binary_op binary_ops[] = {
+	{DW_OP_plus, SIGN_IGNORED, .how = IR_ADD},
+	{DW_OP_minus, SIGN_IGNORED, .how = IR_SUBTRACT},
+	{DW_OP_mul, SIGN_IGNORED, .how = IR_MULTIPLY},
+	{DW_OP_div, SIGN_UNLESS_TYPED, .how = IR_DIVIDE},
+	{DW_OP_mod, SIGN_IF_TYPED, .how = IR_REMAINDER},
+	{DW_OP_and, SIGN_IGNORED, .how = IR_AND},
+	{DW_OP_or, SIGN_IGNORED, .how = IR_OR},
+	{DW_OP_xor, SIGN_IGNORED, .how = IR_XOR},
+	{DW_OP_shl, SIGN_IGNORED, .how = IR_SHIFT_LEFT},
+	{DW_OP_shr, SIGN_NEVER, .how = IR_SHIFT_RIGHT},
+	{DW_OP_shra, SIGN_ALWAYS, .how = IR_SHIFT_RIGHT},
+	{DW_OP_eq, SIGN_IGNORED, .orders = ORDER_EQUAL},
+	{DW_OP_ne, SIGN_IGNORED, .orders = ORDERS_UNEQUAL},
+	{DW_OP_lt, SIGN_UNLESS_TYPED, .orders = ORDER_LESS},
+	{DW_OP_le, SIGN_UNLESS_TYPED, .orders = ORDER_LESS | ORDER_EQUAL},
+	{DW_OP_gt, SIGN_UNLESS_TYPED, .orders = ORDER_GREATER},
+	{DW_OP_ge, SIGN_UNLESS_TYPED, .orders = ORDER_GREATER | ORDER_EQUAL},
+};
+
+static bool is_signed_for(enum sign_rule rule, enum number_kind kind)
+{
+	if (rule == SIGN_IF_TYPED || (rule == SIGN_UNLESS_TYPED && kind != NUMBER_GENERIC))
+		return kind == NUMBER_SIGNED;
+	return rule == SIGN_ALWAYS || rule == SIGN_UNLESS_TYPED;
+}
+
+/*
+ * LLVM copies an operation on a narrow integer into DWARF without extending its operands, and does
+ * not tell a signed remainder or comparison from an unsigned one. Negative numbers come out wrong.
+ */
+static bool is_mistranslated(const struct machine *machine, const struct binary_op *op)
+{
+	const struct subprogram *subprogram = machine->query->subprogram;
+
+	return subprogram && subprogram->unit->compiler == COMPILER_CLANG &&
+	       (op->sign > SIGN_NEVER || op->orders);
+}
+
+static bool run_binary(struct machine *machine, const struct binary_op *op)
+{
+	struct ir *ir = machine->ir;
+	struct item left, right;
+	uint64_t count;
+
+	if (!pop_integer(machine, &right) || !pop_integer(machine, &left) ||
+	    is_mistranslated(machine, op))
+		return false;
+	/* The program would take such a count modulo 64. */
+	if (op->how >= IR_SHIFT_LEFT && ir_is_constant(ir, right.value, &count) && count >= 64)
+		return false;
+
+	bool is_signed = is_signed_for(op->sign, left.kind);
+	enum ir_kind kind = is_signed ? IR_SIGNED : IR_UNSIGNED;
+
+	if (op->sign != SIGN_IGNORED || op->orders) {
+		left.value = ir_extend(ir, left.value, left.size, is_signed);
+		right.value = ir_extend(ir, right.value, right.size, is_signed);
+	}
+	if (op->orders)
+		return push(machine,
+			    ir_compare(ir, op->orders, left.value, kind, right.value, kind));
+	left.value = ir_arithmetic(ir, op->how, left.value, kind, right.value, kind);
+	return push_item(machine, left);
+}
+
+static bool run_unary(struct machine *machine, uint8_t atom)
+{
+	struct ir *ir = machine->ir;
+	struct item item;
+
+	if (!pop_integer(machine, &item))
+		return false;
+
+	ir_ref zero = ir_constant(ir, 0), negated = ir_operate(ir, IR_SUBTRACT, zero, item.value);
+
+	if (atom == DW_OP_not)
+		item.value = ir_operate(ir, IR_XOR, item.value, ir_constant(ir, UINT64_MAX));
+	else if (atom == DW_OP_neg)
+		item.value = negated;
+	else if (item.kind != NUMBER_UNSIGNED)
+		item.value = ir_select(ir,
+				       ir_compare(ir, ORDER_LESS,
+						  ir_extend(ir, item.value, item.size, true),
+						  IR_SIGNED, zero, IR_SIGNED),
+				       negated, item.value);
+	return push_item(machine, item);
+}
+
+/* ---- Entry values ---- */
+
+/* Returns IR_NONE if the call does not tell the value. */
+static ir_ref value_at_call(const struct machine *callee, const struct call_site *site,
+			    struct passed_value wanted)
+{
+	const struct location_query frame = {
+		.object = callee->query->object,
+		.subprogram = site->caller,
+		.link_address = site->return_address - 1,
+		.view = VIEW_LAST,
+		.callee = callee->query,
+	};
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!call_site_value(site, wanted, &attribute) ||
+	    dwarf_getlocation(&attribute, &ops, &count) != 0)
+		return IR_NONE;
+
+	struct machine machine = {.query = &frame,
+				  .ops = {&attribute, ops, count},
+				  .ir = callee->ir,
+				  .effort = callee->effort};
+	ir_ref value = run_from(&machine, 0);
+
+	return value && !ir_failure(callee->ir, value) ? value : IR_NONE;
+}
+
+static ir_ref choose_by_caller(const struct machine *machine, struct passed_value wanted)
+{
+	const struct location_query *query = machine->query;
+	const struct call_sites *sites = call_sites_of(query->object, query->subprogram);
+	struct ir *ir = machine->ir;
+
+	if (sites->problem)
+		return ir_fail(ir, "%s", sites->problem);
+
+	ir_ref choice = ir_fail(ir, NOT_TOLD);
+
+	if (machine->effort->calls + sites->count > MAX_CALLS)
+		return choice;
+	machine->effort->calls += sites->count;
+
+	ir_ref returns_to = frame_return_address(query, ir);
+
+	for (const struct call_site *site = sites->items; site < sites->items + sites->count;
+	     site++) {
+		ir_ref value = value_at_call(machine, site, wanted);
+
+		if (value)
+			choice = ir_select(ir,
+					   ir_compare(ir, ORDER_EQUAL, returns_to, IR_UNSIGNED,
+						      ir_constant(ir, site->return_address),
+						      IR_UNSIGNED),
+					   value, choice);
+	}
+	return choice;
+}
+
+/* A caller may pass on an entry value of its own, but that is followed only once. */
+static bool push_passed(struct machine *machine, struct passed_value wanted)
+{
+	const struct location_query *query = machine->query;
+
+	if (!query->subprogram || (query->callee && query->callee->callee))
+		return false;
+	machine->uses_caller = true;
+	/* For a trial, any value will do that is not known before the hit. */
+	return push(machine, query->is_trial ? ir_context(machine->ir, CONTEXT_THREAD_POINTER)
+					     : choose_by_caller(machine, wanted));
+}
+
+static bool push_entry_value(struct machine *machine, const Dwarf_Op *op)
+{
+	struct item item = generic(machine, IR_NONE), found;
+	struct machine inner = *machine;
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+	uint64_t number;
+
+	inner.ops.attribute = &attribute;
+	if (machine->query->as_passed ||
+	    dwarf_getlocation_attr(machine->ops.attribute, op, &attribute) != 0 ||
+	    dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1)
+		return false;
+	if (!op_names_register(ops, &number)) {
+		number = ops->number;
+		if ((ops->atom != DW_OP_regval_type && ops->atom != DW_OP_GNU_regval_type) ||
+		    !take_type(&inner, ops, &item))
+			return false;
+	}
+	if (number >= FETCH_NO_REGISTER ||
+	    !push_passed(machine, (struct passed_value){.number = (uint16_t)number}) ||
+	    !pop(machine, &found))
+		return false;
+	item.value = found.value;
+	return push_item(machine, item);
+}
+
+static bool push_parameter(struct machine *machine, const Dwarf_Op *op)
+{
+	Dwarf_Die parameter;
+
+	return dwarf_getlocation_die(machine->ops.attribute, op, &parameter) == 0 &&
+	       push_passed(machine, (struct passed_value){.parameter = parameter.addr});
+}
+
+/* ---- Running ---- */
 
 static bool run(struct machine *machine, const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-		return push(machine, fetch_constant(op->atom - DW_OP_lit0));
+		return push_constant(machine, op->atom - DW_OP_lit0);
 	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-		return push(machine, fetch_constant((int64_t)op->number));
+		return push_constant(machine, op->number);
 	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
 		return push_register(machine, (uint64_t)op->atom - DW_OP_breg0, op->number);
+	for (size_t i = 0; i < ARRAY_SIZE(binary_ops); i++)
+		if (binary_ops[i].atom == op->atom)
+			return run_binary(machine, &binary_ops[i]);
 	switch (op->atom) {
+	case DW_OP_nop:
+		return true;
 	case DW_OP_bregx:
 		return push_register(machine, op->number, op->number2);
 	case DW_OP_addr:
@@ -275,77 +577,161 @@ static bool run(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_call_frame_cfa:
 		return push_frame_address(machine);
 	case DW_OP_fbreg:
-		return push_frame_base(machine) && apply(machine, FETCH_ADD, 0, op->number);
+		return push_frame_base(machine) && add(machine, op->number);
 	case DW_OP_plus_uconst:
-		return apply(machine, FETCH_ADD, 0, op->number);
+		return add(machine, op->number);
 	case DW_OP_deref:
-		return apply(machine, FETCH_LOAD, object_word_size(machine->query->object), 0);
+		return load(machine, object_word_size(machine->query->object));
 	case DW_OP_deref_size:
-		return (op->number == 1 || op->number == 2 || op->number == 4 || op->number == 8) &&
-		       apply(machine, FETCH_LOAD, op->number, 0);
-	case DW_OP_plus:
-	case DW_OP_minus:
-	case DW_OP_mul:
-	case DW_OP_shl:
-	case DW_OP_shr:
-	case DW_OP_and:
-		return run_binary(machine, op->atom);
+		return load(machine, op->number);
+	case DW_OP_dup:
+		return pick(machine, 0);
+	case DW_OP_over:
+		return pick(machine, 1);
+	case DW_OP_pick:
+		return pick(machine, op->number);
+	case DW_OP_drop:
+		return pop(machine, &(struct item){0});
+	case DW_OP_swap:
+		return sink(machine, 1);
+	case DW_OP_rot:
+		return sink(machine, 2);
+	case DW_OP_not:
+	case DW_OP_neg:
+	case DW_OP_abs:
+		return run_unary(machine, op->atom);
 	case DW_OP_convert:
 	case DW_OP_GNU_convert:
-		return convert(machine, op);
+		return retype(machine, op, true);
+	case DW_OP_reinterpret:
+	case DW_OP_GNU_reinterpret:
+		return retype(machine, op, false);
+	case DW_OP_const_type:
+	case DW_OP_GNU_const_type:
+		return push_typed_constant(machine, op);
+	case DW_OP_regval_type:
+	case DW_OP_GNU_regval_type:
+		return push_register(machine, op->number, 0) && type_top(machine, op);
+	case DW_OP_deref_type:
+	case DW_OP_GNU_deref_type:
+		return load(machine, op->number) && type_top(machine, op);
 	case DW_OP_form_tls_address:
 	case DW_OP_GNU_push_tls_address:
 		return make_thread_local(machine);
+	case DW_OP_entry_value:
+	case DW_OP_GNU_entry_value:
+		return push_entry_value(machine, op);
+	case DW_OP_GNU_parameter_ref:
+		return push_parameter(machine, op);
 	default:
 		return false;
 	}
 }
 
-static bool push_implicit(struct machine *machine, const Dwarf_Op *op)
+/* Finds the operation that the branch at `from` goes to. A program has no loops, so it is later. */
+static bool find_target(const struct expression_ops *ops, size_t from, size_t *out)
 {
-	Dwarf_Block block;
+	int16_t distance = (int16_t)ops->items[from].number;
+	uint64_t target = ops->items[from].offset + BRANCH_OP_BYTES + (uint64_t)distance;
 
-	if (dwarf_getlocation_implicit_value(machine->attribute, op, &block) != 0 ||
-	    block.length == 0 || block.length > sizeof(uint64_t))
-		return false;
-
-	struct cursor bytes =
-		cursor_over(block.data, block.length, machine->query->object->facts.big_endian);
-
-	return push(machine, fetch_constant((int64_t)cursor_unsigned(&bytes, block.length)));
+	for (*out = from + 1; *out < ops->count && ops->items[*out].offset < target;)
+		++*out;
+	return distance >= 0 && (*out == ops->count || ops->items[*out].offset == target);
 }
 
-static bool run_all(struct machine *machine, const Dwarf_Op *ops, size_t count,
-		    struct location *out)
+static ir_ref run_branch(struct machine *machine, size_t at)
 {
+	struct item condition;
+	size_t target;
+
+	if (!pop_integer(machine, &condition) || !find_target(&machine->ops, at, &target) ||
+	    machine->effort->branches == MAX_BRANCHES)
+		return IR_NONE;
+	machine->effort->branches++;
+
+	struct stack before = machine->stack;
+	ir_ref taken = run_from(machine, target);
+
+	machine->stack = before;
+
+	ir_ref not_taken = taken ? run_from(machine, at + 1) : IR_NONE;
+
+	machine->effort->branches--;
+	return not_taken ? ir_select(machine->ir, condition.value, taken, not_taken) : IR_NONE;
+}
+
+/* Returns the value that ends up on top, or IR_NONE. */
+static ir_ref run_from(struct machine *machine, size_t first)
+{
+	struct item result;
+
+	for (size_t at = first, next; at < machine->ops.count; at = next) {
+		const Dwarf_Op *op = &machine->ops.items[at];
+
+		next = at + 1;
+		if (++machine->effort->steps > MAX_STEPS)
+			return IR_NONE;
+		if (op->atom == DW_OP_bra)
+			return run_branch(machine, at);
+		if (op->atom == DW_OP_skip ? !find_target(&machine->ops, at, &next)
+					   : !run(machine, op))
+			return IR_NONE;
+	}
+	return pop(machine, &result) ? result.value : IR_NONE;
+}
+
+/* Notes if the value has one of the plain forms that the checks of a location understand. */
+static void recognise(const struct ir *ir, struct location *location)
+{
+	const struct ir_node *node = ir_node(ir, location->value);
+	bool is_loaded = node->op == IR_LOAD && node->size == CONVENTION_WORD;
+	uint64_t offset = 0;
+
+	if (is_loaded)
+		node = ir_node(ir, node->operands[0]);
+	if (node->op == IR_ARITHMETIC) {
+		if (node->how != IR_ADD || !ir_is_constant(ir, node->operands[1], &offset))
+			return;
+		node = ir_node(ir, node->operands[0]);
+	}
+	if (node->op == IR_REGISTER)
+		*(is_loaded ? &location->pointer : &location->sum) =
+			(struct register_sum){(uint16_t)node->number, (int64_t)offset};
+	else if (!is_loaded && node->op == IR_CONTEXT && node->context == CONTEXT_LOAD_BIAS)
+		location->link_address = offset;
+}
+
+const char *location_compute(const struct location_query *query, struct expression_ops ops,
+			     struct ir *ir, struct location *out)
+{
+	struct effort effort = {0};
+	struct machine machine = {
+		.query = query, .ops = ops, .ir = ir, .effort = &effort, .reason = OPTIMISED_OUT};
 	uint64_t number;
 
-	if (count == 0)
-		return false;
-	if (count == 1 && names_register(ops, &number)) {
-		out->kind = LOCATION_REGISTER;
-		return push_register(machine, number, 0);
+	*out = location_of_kind(LOCATION_MEMORY);
+	if (ops.count == 0)
+		return OPTIMISED_OUT;
+	if (ops.count == 1 && ops.items->atom == DW_OP_implicit_value) {
+		out->kind = LOCATION_BYTES;
+		return dwarf_getlocation_implicit_value(ops.attribute, ops.items, &out->bytes) == 0
+			       ? NULL
+			       : OPTIMISED_OUT;
 	}
-	out->kind = LOCATION_VALUE;
-	if (ops->atom == DW_OP_implicit_value)
-		return count == 1 && push_implicit(machine, ops);
-	if (ops[count - 1].atom == DW_OP_stack_value)
-		count--;
-	else
-		out->kind = LOCATION_MEMORY;
-	for (size_t i = 0; i < count; i++)
-		if (!run(machine, &ops[i]))
-			return false;
-	return machine->depth > 0;
-}
-
-const char *location_compute(const struct location_query *query, Dwarf_Attribute *attribute,
-			     const Dwarf_Op *ops, size_t count, struct location *out)
-{
-	struct machine machine = {.query = query, .attribute = attribute, .reason = OPTIMISED_OUT};
-
-	if (!run_all(&machine, ops, count, out))
+	if (ops.count == 1 && op_names_register(ops.items, &number)) {
+		out->kind = LOCATION_REGISTER;
+		machine.ops.count = 0;
+		if (!push_register(&machine, number, 0))
+			return OPTIMISED_OUT;
+	} else if (ops.items[ops.count - 1].atom == DW_OP_stack_value) {
+		out->kind = LOCATION_VALUE;
+		machine.ops.count--;
+	}
+	out->value = run_from(&machine, 0);
+	if (!out->value)
 		return machine.reason;
-	out->fetch = *top(&machine);
-	return NULL;
+	out->registers = machine.registers;
+	out->uses_caller = machine.uses_caller;
+	recognise(ir, out);
+	return ir_failure(ir, out->value);
 }

@@ -1,8 +1,15 @@
-/* Translating a DWARF location expression into a fetch, as far as a fetch can follow it. */
+/* Lowering a DWARF location expression into a site's program. */
 #pragma once
 
 #include "dwarf/internal.h"
 
-/* `ops` is an expression of `attribute`. Returns NULL, or why it cannot be translated. */
-const char *location_compute(const struct location_query *query, Dwarf_Attribute *attribute,
-			     const Dwarf_Op *ops, size_t count, struct location *out);
+/* Some operations of an attribute, with no DW_OP_piece among them. */
+struct expression_ops {
+	Dwarf_Attribute *attribute;
+	const Dwarf_Op *items;
+	size_t count;
+};
+
+/* Returns NULL, or why the expression cannot be lowered, which lasts until the program changes. */
+const char *location_compute(const struct location_query *query, struct expression_ops ops,
+			     struct ir *ir, struct location *out);

@@ -1,13 +1,14 @@
 #include "dwarf/globals.h"
 
 #include "base/text.h"
+#include "dwarf/coverage.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/internal.h"
 #include "dwarf/locations.h"
+#include "dwarf/subprogram.h"
 #include "dwarf/types.h"
-#include "elf/relocations.h"
-#include "elf/sections.h"
+#include "elf/data_symbols.h"
 
 static uint64_t key_of(const char *name)
 {
@@ -49,26 +50,10 @@ static void index_unit(void *context, struct unit *unit, size_t position)
 	die_walk(&unit->die, index_global, &(struct indexer){context, position});
 }
 
-static void index_slot(void *context, const struct relocation *relocation)
-{
-	struct object *object = context;
-	const GElf_Sym *symbol = relocation->symbol;
-	const GElf_Shdr *table = object_section(object, ".got");
-
-	if (symbol && symbol->st_shndx != SHN_UNDEF &&
-	    GELF_ST_TYPE(symbol->st_info) == STT_OBJECT && table &&
-	    relocation->place - table->sh_addr < table->sh_size &&
-	    !map_put_index(&object->debug_info->data_slots, symbol->st_value, relocation->place))
-		object->debug_info->slots_known = false;
-}
-
 static void index_globals(struct object *object, struct debug_info *info)
 {
 	info->globals_indexed = true;
 	debug_scan_units(object, index_unit, object);
-	info->slots_known = true;
-	if (relocations_each(object, index_slot, object, NULL) < 0)
-		info->slots_known = false;
 }
 
 /* Returns "outer::inner::name", or NULL if memory ran out. */
@@ -128,43 +113,73 @@ static int rank_of(Dwarf_Die *global, struct subprogram *from)
 	return 1 + 2 * nearness + is_located;
 }
 
-/*
- * A copy relocation can move a library's variable into the program. Only the library's GOT then
- * says where the variable is.
- */
 static void locate(struct object *object, Dwarf_Die *die, struct variable *out)
 {
-	const struct location_query query = {.object = object, .view = VIEW_LAST};
+	const struct location_query query = location_query_at(object, NULL, 0, VIEW_LAST);
+	AUTO_IR struct ir ir = {0};
 	struct location location;
-	size_t slot;
 
 	variable_locate(&query, die, out);
-	if (!variable_is_readable(out) || location_find(&query, die, 0, 0, &location) ||
-	    location.kind != LOCATION_MEMORY || !location.fetch.add_load_bias)
+	if (ir_failure(&ir, variable_address(out, &ir)) || !location_find(&query, die, &location) ||
+	    !location.link_address)
 		return;
-	if (!object->debug_info->slots_known) {
-		variable_refuse(out, "the relocations that say where it is cannot be read");
-	} else if (!out->has_length && map_get_index(&object->debug_info->data_slots,
-						     (uint64_t)location.fetch.offset, &slot)) {
-		struct fetch_step load = {FETCH_LOAD, (uint8_t)object_word_size(object), false, 0};
-
-		location.fetch.offset = (int64_t)slot;
-		if (fetch_append(&location.fetch, load))
-			variable_set_address(out, location.fetch);
-	}
+	out->storage = (struct storage){.kind = STORAGE_OPERAND};
+	object_data_address(object, location.link_address, &out->value);
 }
 
+/* Whether two entries describe one variable, or constants of one value. */
 static bool are_alike(const struct variable *a, const struct variable *b)
 {
-	return variable_is_readable(a) == variable_is_readable(b) &&
-	       a->value.fetch.offset == b->value.fetch.offset &&
-	       a->value.fetch.add_load_bias == b->value.fetch.add_load_bias;
+	size_t size = MIN(MAX(a->value.size, 1), CONVENTION_WORD);
+	AUTO_IR struct ir ir = {0};
+
+	return a->value.size == b->value.size &&
+	       variable_read(a, &ir, 0, size) == variable_read(b, &ir, 0, size);
+}
+
+/* Link-time optimisation keeps the name of the source only in the unit of the origin. */
+static const char *source_of(Dwarf_Die *global)
+{
+	Dwarf_Die origin = die_origin(global), unit;
+	const char *path = dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL;
+
+	return path ? path : "";
+}
+
+/* The end of a source file's path, in whole components. An empty one matches any file. */
+struct source_name {
+	const char *text;
+	size_t length;
+};
+
+static bool is_in_source(Dwarf_Die *global, struct source_name source)
+{
+	const char *path = source_of(global);
+	size_t length = strlen(path), start = length - source.length;
+
+	return source.length == 0 ||
+	       (length >= source.length && !memcmp(path + start, source.text, source.length) &&
+		(start == 0 || path[start - 1] == '/'));
+}
+
+/* Takes "parse.c::" off the front of a name. No namespace has a dot in its name. */
+static struct source_name take_source(const char **name)
+{
+	const char *colons = strstr(*name, "::");
+	struct source_name source = {*name, colons ? (size_t)(colons - *name) : 0};
+
+	if (!memchr(source.text, '.', source.length))
+		return (struct source_name){0};
+	*name = colons + strlen("::");
+	return source;
 }
 
 static bool find_by_name(struct object *object, struct subprogram *from, const char *name,
 			 struct variable *out)
 {
 	struct debug_info *info = object->debug_info;
+	struct source_name source = take_source(&name);
+	const char *path = "";
 	bool is_ambiguous = false;
 	int best = 0;
 	size_t at;
@@ -176,7 +191,9 @@ static bool find_by_name(struct object *object, struct subprogram *from, const c
 
 		unit_keep(object, global->unit);
 
-		int rank = has_name(global, name) ? rank_of(&global->die, from) : 0;
+		int rank = has_name(global, name) && is_in_source(&global->die, source)
+				   ? rank_of(&global->die, from)
+				   : 0;
 		struct variable variable;
 
 		if (rank == 0 || rank < best)
@@ -184,13 +201,14 @@ static bool find_by_name(struct object *object, struct subprogram *from, const c
 		locate(object, &global->die, &variable);
 		is_ambiguous = rank == best && (is_ambiguous || !are_alike(&variable, out));
 		best = rank;
+		path = source_of(&global->die);
 		*out = variable;
 	}
 	if (is_ambiguous)
 		variable_refuse(out,
-				"several variables are called '%.50s'; add its namespace, or probe "
-				"code of its own source file",
-				name);
+				"several variables are called '%.30s'; add its namespace, or its "
+				"source file as in \"%.30s::%.30s\"",
+				name, strrchr(path, '/') ? strrchr(path, '/') + 1 : path, name);
 	return best > 0;
 }
 
@@ -215,13 +233,56 @@ bool global_find(struct object *object, struct subprogram *from, const char *nam
 	return full && find_by_name(object, from, full, out);
 }
 
+bool global_find_symbol(struct object *object, const char *name, struct variable *out)
+{
+	struct operand operand;
+
+	if (!object_data_symbol(object, name, &operand))
+		return false;
+
+	size_t size = operand.size;
+	bool is_number = size == 1 || size == 2 || size == 4 || size == 8;
+
+	*out = (struct variable){
+		.value = operand, .is_array = !is_number, .is_compound = !is_number};
+	return true;
+}
+
+void object_global(struct object *object, uint64_t link_address, const char *name,
+		   struct variable *out)
+{
+	struct subprogram *from = link_address ? subprogram_at(object, link_address) : NULL;
+
+	if (global_find(object, from, name, out) || global_find_symbol(object, name, out))
+		return;
+
+	const char *missing = object_missing_dwarf(object);
+	bool is_described = !missing && object_debug_info(object);
+
+	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED,
+				 .lookup = is_described ? NAME_NOT_FOUND : NAME_NOT_DESCRIBED};
+	if (is_described)
+		variable_refuse(out, "there is no global variable '%.60s' in this file", name);
+	else if (missing)
+		variable_refuse(out, "'%.30s' is not known: %s; --debug-dir says where to look",
+				name, missing);
+	else
+		variable_refuse(
+			out,
+			"this file has no symbol '%.50s', and no DWARF; build it with -g, or "
+			"install its debug file",
+			name);
+}
+
 void object_each_global(struct object *object, void (*visit)(void *context, const char *name),
 			void *context)
 {
 	struct debug_info *info = object_debug_info(object);
 
-	if (!info)
+	if (!info) {
+		object_each_data_symbol(object, visit, context);
 		return;
+	}
 	if (!info->globals_indexed)
 		index_globals(object, info);
 	vec_each(global, &info->globals)

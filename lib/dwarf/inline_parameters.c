@@ -2,6 +2,7 @@
 
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
+#include "dwarf/go_abi.h"
 #include "dwarf/internal.h"
 #include "dwarf/locations.h"
 #include "dwarf/subprogram.h"
@@ -13,7 +14,7 @@ static bool find_copy(struct object *object, const struct code_place *place,
 {
 	struct subprogram *outer = subprogram_at(object, place->link_address);
 
-	*query = (struct location_query){object, outer, place->link_address, place->view, false};
+	*query = location_query_at(object, outer, place->link_address, place->view);
 	*copy = (struct subprogram){.unit = outer ? outer->unit : NULL};
 	return outer && dwarf_offdie(dwarf_cu_getdwarf(outer->die.cu), place->frame, &copy->die);
 }
@@ -29,8 +30,10 @@ bool object_inlined_parameters(struct object *object, const struct code_place *p
 		return true;
 	if (!parameters_collect(&copy, &parameters) || !vec_reserve(out, parameters.count))
 		return false;
-	vec_each(parameter, &parameters)
-		variable_locate(&query, &parameter->located, &out->items[out->count++]);
+	vec_each(parameter, &parameters) {
+		variable_locate(&query, &parameter->located, &out->items[out->count]);
+		variable_forgo_callers(&out->items[out->count++]);
+	}
 	return true;
 }
 
@@ -41,10 +44,13 @@ static bool has_plain_result(struct subprogram *copy)
 	Dwarf_Die type;
 
 	return !die_type(&copy->die, &type) || !type_peel(&type) ||
-	       variable_declare(&copy->die, &result);
+	       variable_declare_scalar(&copy->die, &result);
 }
 
-/* Counts arguments as the out-of-line function would, for as long as the parameters are scalars. */
+/*
+ * Counts arguments as the out-of-line function would, for as long as the parameters are scalars or
+ * Go's strings.
+ */
 static bool find_argument(const struct location_query *query, struct subprogram *copy,
 			  const struct parameters *parameters, size_t index, struct variable *out)
 {
@@ -53,7 +59,8 @@ static bool find_argument(const struct location_query *query, struct subprogram 
 	vec_each(parameter, parameters) {
 		struct variable declared;
 
-		if (!variable_declare(&parameter->declared, &declared))
+		if (!variable_declare(&parameter->declared, &declared) ||
+		    (declared.is_compound && !go_is_string(declared.type)))
 			return false;
 		if (declared.value.type == SDTRACE_TYPE_FLOAT)
 			continue;
@@ -61,9 +68,9 @@ static bool find_argument(const struct location_query *query, struct subprogram 
 			variable_locate(query, &parameter->located, out);
 			return true;
 		}
-		if (declared.has_length && index == 1)
+		if (declared.is_compound && index == 1)
 			return false;
-		index -= declared.has_length ? 2 : 1;
+		index -= declared.is_compound ? 2 : 1;
 	}
 	return false;
 }

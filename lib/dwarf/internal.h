@@ -26,9 +26,10 @@ struct unit;
 struct subprogram {
 	Dwarf_Die die;
 	struct unit *unit;
-	struct code_range first; /* the piece of code that it is entered at */
-	uint64_t prologue_end;	 /* 0 until it is needed */
-	int64_t frame_size;	 /* as of the prologue's end; 0 until it is needed */
+	struct code_range first;       /* the piece of code that it is entered at */
+	uint64_t prologue_end;	       /* 0 until it is needed */
+	int64_t frame_size;	       /* as of the prologue's end; 0 until it is needed */
+	struct call_sites *call_sites; /* NULL until they are needed */
 };
 
 struct subprogram_range {
@@ -106,8 +107,6 @@ struct debug_info {
 	bool globals_indexed;
 	VEC(struct global) globals;
 	struct map globals_by_name;
-	bool slots_known;
-	struct map data_slots; /* from a variable's link address to its word in the GOT */
 
 	struct decoder *decoder; /* these four are NULL until they are needed */
 	struct callers *callers;
@@ -121,23 +120,62 @@ static inline bool code_is_kept(uint64_t start, uint64_t end)
 	return start > 1 && start < end;
 }
 
-struct location {
-	enum {
-		LOCATION_REGISTER,
-		LOCATION_MEMORY,
-		LOCATION_VALUE
-	} kind;
-	struct fetch fetch; /* the address, or else the value */
-	bool from_list;	    /* from a location list, so meant for this very address */
+/* A register plus an offset. */
+struct register_sum {
+	uint16_t base; /* FETCH_NO_REGISTER if the value has another form */
+	int64_t offset;
 };
 
-struct location_query {
-	struct object *object;
-	struct subprogram *subprogram; /* NULL for a global */
-	uint64_t link_address;
-	uint32_t view;	/* or VIEW_LAST */
-	bool as_passed; /* at the function's start: take the first location given there */
+enum location_kind {
+	LOCATION_REGISTER,
+	LOCATION_MEMORY,
+	LOCATION_VALUE,
+	LOCATION_BYTES, /* a constant of any size */
 };
+
+/* Where a variable is, or one piece of it. */
+struct location {
+	enum location_kind kind;
+	ir_ref value; /* the address, or else the value */
+	Dwarf_Block bytes;
+	bool from_list; /* from a location list, so meant for this very address */
+	bool uses_caller;
+	uint64_t registers; /* those that it uses; see register_bit() */
+
+	/* What `value` is, if it has one of these forms. */
+	struct register_sum sum;
+	struct register_sum pointer; /* the word at that address */
+	uint64_t link_address;	     /* or 0 */
+};
+
+static inline struct location location_of_kind(enum location_kind kind)
+{
+	return (struct location){
+		.kind = kind, .sum.base = FETCH_NO_REGISTER, .pointer.base = FETCH_NO_REGISTER};
+}
+
+/* A register's bit in a set. Those with high numbers share one. */
+static inline uint64_t register_bit(uint16_t number)
+{
+	return UINT64_C(1) << MIN(number, 63);
+}
+
+static inline bool op_names_register(const Dwarf_Op *op, uint64_t *number)
+{
+	*number = op->atom == DW_OP_regx ? op->number : (uint64_t)op->atom - DW_OP_reg0;
+	return op->atom == DW_OP_regx || (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31);
+}
+
+static inline struct location_query location_query_at(struct object *object,
+						      struct subprogram *subprogram,
+						      uint64_t link_address, uint32_t view)
+{
+	return (struct location_query){.object = object,
+				       .subprogram = subprogram,
+				       .link_address = link_address,
+				       .view = view};
+}
 
 #define VIEW_LAST UINT32_MAX
 #define OPTIMISED_OUT "optimised out"
+#define NO_ADDRESS "it is not in memory here, so it has no address"

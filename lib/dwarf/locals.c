@@ -44,8 +44,8 @@ static bool scopes_find(struct object *object, const struct code_place *place, s
 	struct subprogram *subprogram = subprogram_at(object, place->link_address);
 
 	*out = (struct scopes){
-		.query = {object, subprogram, place->link_address,
-			  place->line ? place->view : VIEW_LAST, false},
+		.query = location_query_at(object, subprogram, place->link_address,
+					   place->line ? place->view : VIEW_LAST),
 		.place = place,
 	};
 	if (!subprogram)
@@ -120,7 +120,7 @@ static bool is_unassigned(const struct search *search, Dwarf_Die *die,
 {
 	return search->line && dwarf_tag(die) == DW_TAG_variable && !location_is_list(die) &&
 	       die_number(die, DW_AT_decl_line, 0) == search->line &&
-	       variable_is_readable(variable) && variable->value.fetch.base != FETCH_NO_REGISTER;
+	       variable_is_readable(variable) && variable_registers(variable);
 }
 
 static bool visit(void *context, Dwarf_Die *die)
@@ -160,7 +160,7 @@ static void search_frame(struct search *search)
 	struct variables *found = search->found;
 
 	if (scopes->place->at_start) {
-		search->failed = !object_parameters(scopes->query.object,
+		search->failed = !parameters_locate(scopes->query.object,
 						    scopes->place->link_address, found);
 		if (search->name)
 			vec_keep(each, found, each->name && !strcmp(each->name, search->name));
@@ -197,6 +197,10 @@ void object_variable(struct object *object, const struct code_place *place, cons
 		*out = found.items[0];
 		return;
 	}
+	/* Where split DWARF is missing, the name may well be that of a local. */
+	if (!search.failed && !object_missing_dwarf_at(object, place->link_address) &&
+	    global_find_symbol(object, name, out))
+		return;
 	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
 
 	/* A global may belong to any unit, so any missing split DWARF could hide it. */

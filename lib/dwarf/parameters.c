@@ -5,177 +5,29 @@
  *
  * - The prologue's own moves, traced back from the slot (prologue_moves.c). This also works where
  *   DWARF omits a parameter, or the function has a convention that DWARF does not name.
- * - The calling convention, applied to the types of the parameters (type_layout.c). It is not used
+ * - The calling convention, applied to the types of the parameters (call.c). It is not used
  *   if the compiler may have changed how the function is called, or if DWARF or the prologue
  *   contradicts it.
  * - DWARF's location at the entry, where the compiler has tracked the variable that far.
  *
  * Otherwise the parameter is refused with a reason, since a wrong value is worse than none. A
- * result is in the convention's register, unless the compiler has dropped it (callers.c).
+ * result is where the convention says, unless the compiler has dropped it (callers.c).
  */
 #include "dwarf/parameters.h"
 
-#include "arch/dialects.h"
+#include "arch/code.h"
 #include "arch/register_names.h"
+#include "dwarf/call.h"
 #include "dwarf/callers.h"
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
-#include "dwarf/internal.h"
+#include "dwarf/frame_address.h"
 #include "dwarf/locations.h"
 #include "dwarf/prologue.h"
-#include "dwarf/prologue_moves.h"
 #include "dwarf/type_layout.h"
 #include "dwarf/types.h"
 #include "elf/function_convention.h"
-#include "elf/instructions.h"
 #include "elf/object.h"
-
-struct call {
-	struct location_query query;
-	const struct convention *convention;
-	struct parameters parameters;
-	struct call_state used;
-	size_t word_count; /* integer words in memory */
-	bool all_placed;
-	bool by_convention;
-	bool is_misplaced; /* the prologue disagrees, so DWARF does not tell the whole story */
-};
-
-static bool is_c_or_cxx(struct subprogram *subprogram)
-{
-	int language = die_language(&subprogram->die, subprogram->unit);
-
-	return language_is_c(language) || language_is_cxx(language);
-}
-
-static bool returns_nothing(Dwarf_Die *function)
-{
-	Dwarf_Die type;
-
-	return !die_type(function, &type) || !type_peel(&type);
-}
-
-static bool place_result(struct call *call)
-{
-	struct subprogram *subprogram = call->query.subprogram;
-	struct value_layout layout;
-
-	return returns_nothing(&subprogram->die) ||
-	       (type_layout(&subprogram->die, subprogram->unit, &layout) &&
-		call->convention->place_result(&layout, &call->used));
-}
-
-/* Once one parameter cannot be placed, no later one can. */
-static void place_parameters(struct call *call)
-{
-	const struct convention *convention = call->convention;
-	struct value_layout layout;
-
-	if (!place_result(call))
-		return;
-	vec_each(parameter, &call->parameters) {
-		struct argument_place *place = &parameter->place;
-
-		if (!type_layout(&parameter->declared, call->query.subprogram->unit, &layout) ||
-		    !convention->place_argument(&layout, &call->used, place))
-			return;
-		parameter->is_placed = true;
-		parameter->first_word =
-			place->in_memory ? convention->integers.count + call->word_count
-					 : (size_t)(call->used.integers - place->integer_words);
-		call->word_count += place->in_memory ? place->integer_words : 0;
-	}
-	call->all_placed = true;
-}
-
-static struct fetch stack_address(const struct convention *convention, uint64_t offset)
-{
-	struct fetch fetch = fetch_register(convention->stack_pointer);
-
-	fetch.offset = (int64_t)(convention->argument_offset + offset);
-	return fetch;
-}
-
-/* gcc does not mark a function that has another convention, but its locations give it away. */
-static bool contradicts(const struct call *call, struct parameter *parameter)
-{
-	const struct argument_place *place = &parameter->place;
-	struct variable variable;
-	struct location location;
-
-	if (!parameter->is_placed || !variable_declare(&parameter->declared, &variable) ||
-	    location_find(&call->query, &parameter->located, 0, variable.value.size, &location) ||
-	    location.kind == LOCATION_VALUE)
-		return false;
-	if (location.kind == LOCATION_REGISTER)
-		return (location.from_list ||
-			subprogram_tracks_variables(call->query.subprogram)) &&
-		       (place->in_memory || location.fetch.base != place->number);
-	return !place->in_memory ||
-	       location.fetch.offset != stack_address(call->convention, place->offset).offset;
-}
-
-static bool was_passed_elsewhere(const struct parameter *parameter)
-{
-	const struct argument_place *place = &parameter->place, *observed = &parameter->observed;
-
-	if (!parameter->is_placed || !parameter->is_observed)
-		return false;
-	if (place->in_memory != observed->in_memory)
-		return true;
-	return place->in_memory ? place->offset != observed->offset
-				: place->number != observed->number;
-}
-
-static void apply_convention(struct call *call)
-{
-	struct subprogram *subprogram = call->query.subprogram;
-
-	call->by_convention = die_number(&subprogram->die, DW_AT_calling_convention,
-					 DW_CC_normal) == DW_CC_normal &&
-			      !subprogram_may_be_changed(call->query.object, subprogram);
-	vec_each(parameter, &call->parameters) {
-		call->is_misplaced |= was_passed_elsewhere(parameter);
-		if (call->is_misplaced ||
-		    (subprogram->unit->compiler == COMPILER_GCC && contradicts(call, parameter)))
-			call->by_convention = false;
-	}
-	/*
-	 * Optimised code without variable tracking reuses registers so freely that its moves can
-	 * only disprove the convention, and not replace it.
-	 */
-	if (call->is_misplaced && subprogram_is_optimised(subprogram) &&
-	    !subprogram_tracks_variables(subprogram))
-		vec_each(parameter, &call->parameters)
-			parameter->is_observed = false;
-}
-
-/*
- * Works out how the function is called. False if memory ran out. The caller frees the parameters.
- */
-static bool call_read(struct object *object, struct subprogram *subprogram, struct call *call)
-{
-	uint64_t function = subprogram->first.start;
-
-	*call = (struct call){
-		.query = {object, subprogram, object_after_header(object, function), VIEW_LAST,
-			  true},
-		.convention = object_convention(object, function),
-	};
-	if (!parameters_collect(subprogram, &call->parameters))
-		return false;
-	/*
-	 * Go's DWARF leaves out blank parameters, so there is no telling what else takes a place.
-	 */
-	if (!call->convention || !call->convention->place_argument)
-		return true;
-	if (is_c_or_cxx(subprogram))
-		place_parameters(call);
-	parameters_observe(object, subprogram, call->convention, &call->parameters);
-	if (is_c_or_cxx(subprogram))
-		apply_convention(call);
-	return true;
-}
 
 /*
  * In optimised code clang lets callers in the same file pass anything for an unused parameter. The
@@ -192,6 +44,7 @@ static bool may_be_withheld(struct subprogram *subprogram, struct parameter *par
 static bool is_promoted(struct subprogram *subprogram, const struct variable *variable)
 {
 	return variable->value.type == SDTRACE_TYPE_FLOAT &&
+	       variable->value.size == sizeof(float) &&
 	       !die_flag(&subprogram->die, DW_AT_prototyped) &&
 	       language_is_c(die_language(&subprogram->die, subprogram->unit));
 }
@@ -213,31 +66,54 @@ static bool keeps_register(struct object *object, struct code_range code, uint16
 	return !writes;
 }
 
+/* Returns how far the stack pointer has moved since the start, or 0 if that is not known. */
+static int64_t frame_size_at(const struct call *call, uint64_t link_address)
+{
+	uint16_t number;
+	int64_t offset;
+
+	return object_frame_address(call->query.object, link_address, &number, &offset) &&
+			       number == call->convention->stack_pointer
+		       ? offset - call->convention->frame_offset
+		       : 0;
+}
+
 /*
  * clang's locations begin only after the nops, fences and checks that it adds to a prologue. If
- * those instructions leave a register alone, it had the value from the start.
+ * those instructions leave a register alone, it had the value from the start. Rust's arguments on
+ * the stack are described only from there on too, and no convention tells where they are.
  */
 static void locate_at_start(const struct call *call, struct parameter *parameter,
 			    struct variable *out)
 {
+	const struct convention *convention = call->convention;
+	struct subprogram *subprogram = call->query.subprogram;
 	struct location_query later = call->query;
 	struct variable found;
 
 	variable_locate(&call->query, &parameter->located, out);
-	if (variable_is_readable(out) || later.subprogram->unit->compiler != COMPILER_CLANG ||
-	    !call->convention || !location_is_list(&parameter->located))
+	if (variable_is_readable(out) || subprogram->unit->compiler != COMPILER_CLANG ||
+	    !convention || !location_is_list(&parameter->located))
 		return;
-	later.link_address = subprogram_prologue_end(later.subprogram);
+	later.link_address = subprogram_prologue_end(subprogram);
+	if (!subprogram_is_c_or_cxx(subprogram))
+		later.stack_shift = frame_size_at(call, later.link_address);
 	variable_locate(&later, &parameter->located, &found);
 
-	const struct fetch *fetch = &found.value.fetch;
+	struct code_range before = {call->query.link_address, later.link_address};
+	uint64_t doubtful = variable_registers(&found);
 
-	if (variable_is_readable(&found) && !fetch_reads_memory(fetch) &&
-	    fetch->index == FETCH_NO_REGISTER &&
-	    register_list_has(&call->convention->integers, fetch->base) &&
-	    keeps_register(later.object,
-			   (struct code_range){call->query.link_address, later.link_address},
-			   fetch->base))
+	if (!variable_is_readable(&found) || !doubtful)
+		return;
+	if (later.stack_shift)
+		doubtful &= ~register_bit(convention->stack_pointer);
+	for (size_t i = 0; i < convention->integers.count; i++) {
+		uint16_t number = convention->integers.numbers[i];
+
+		if (doubtful & register_bit(number) && keeps_register(later.object, before, number))
+			doubtful &= ~register_bit(number);
+	}
+	if (!doubtful)
 		*out = found;
 }
 
@@ -263,42 +139,53 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 			   struct variable *out)
 {
 	struct subprogram *subprogram = call->query.subprogram;
-	const struct argument_place *place =
-		parameter->is_observed ? &parameter->observed : &parameter->place;
+	bool is_placed = call_is_placed(call, parameter);
 
-	if (!parameter->is_observed && (!call->by_convention || !parameter->is_placed)) {
+	if (!parameter->is_observed && !is_placed) {
 		locate_parameter(call, parameter, out);
 		return;
 	}
 	if (!variable_declare(&parameter->declared, out))
 		return;
-	if (!parameter->is_observed && is_promoted(subprogram, out))
+	if (!parameter->is_observed && is_promoted(subprogram, out)) {
 		out->value.size = sizeof(double);
-	if (may_be_withheld(subprogram, parameter))
+		out->type = (struct type){0};
+	}
+	if (!call_is_go(call) && may_be_withheld(subprogram, parameter))
 		variable_refuse(out, OPTIMISED_OUT);
-	else if (place->in_memory)
-		variable_set_address(out, stack_address(call->convention, place->offset));
 	else
-		variable_set_value(out, fetch_register(place->number));
+		variable_set_place(out, call->convention,
+				   is_placed ? &parameter->place : &parameter->observed);
+}
+
+bool parameters_locate(struct object *object, uint64_t function, struct variables *out)
+{
+	struct subprogram *subprogram = subprogram_described(object, function);
+	AUTO_CALL struct call call = {0};
+
+	if (!subprogram)
+		return true;
+	if (!call_read(object, subprogram, &call) || !vec_reserve(out, call.parameters.count))
+		return false;
+	vec_each(parameter, &call.parameters)
+		read_parameter(&call, parameter, &out->items[out->count++]);
+	return true;
 }
 
 bool object_parameters(struct object *object, uint64_t function, struct variables *out)
 {
-	struct subprogram *subprogram = subprogram_described(object, function);
-	struct call call;
+	size_t first = out->count;
 
-	if (!subprogram)
-		return true;
-
-	bool done = call_read(object, subprogram, &call) && vec_reserve(out, call.parameters.count);
-
-	for (size_t i = 0; done && i < call.parameters.count; i++)
-		read_parameter(&call, &call.parameters.items[i], &out->items[out->count++]);
-	vec_free(&call.parameters);
-	return done;
+	if (!parameters_locate(object, function, out))
+		return false;
+	for (size_t i = first; i < out->count; i++)
+		variable_forgo_callers(&out->items[i]);
+	return true;
 }
 
-static struct variable untyped_word(enum sdtrace_type type)
+/* ---- argN ---- */
+
+static struct variable variable_word(enum sdtrace_type type)
 {
 	return (struct variable){
 		.value = {.type = type, .size = CONVENTION_WORD, .fetch = fetch_constant(0)}};
@@ -312,18 +199,21 @@ static void refuse_convention(const struct object *object, struct variable *out)
 
 /*
  * Where the convention cannot be followed, an argument stays the word that it is without DWARF. It
- * still gets the type of a parameter that DWARF locates in the same register.
+ * still gets the type of a parameter that DWARF locates in the same place.
  */
 static void type_by_location(const struct call *call, struct variable *word)
 {
+	AUTO_IR struct ir ir = {0};
+
 	vec_each(parameter, &call->parameters) {
 		struct variable found;
 
 		read_parameter(call, parameter, &found);
-		if (variable_is_readable(&found) && !found.has_length &&
-		    !fetch_reads_memory(&word->value.fetch) &&
-		    !fetch_reads_memory(&found.value.fetch) &&
-		    found.value.fetch.base == word->value.fetch.base) {
+		variable_forgo_callers(&found);
+		if (variable_is_readable(&found) && !found.is_compound &&
+		    variable_read(&found, &ir, 0, found.value.size) ==
+			    variable_read(word, &ir, 0, found.value.size) &&
+		    !ir.out_of_memory) {
 			*word = found;
 			return;
 		}
@@ -351,33 +241,68 @@ static bool lacks_parameters(const struct call *call)
 	       !subprogram_has_own_convention(subprogram);
 }
 
+static void refuse_index(size_t index, size_t count, struct variable *out)
+{
+	variable_refuse(out, "there is no arg%zu: the function has %zu integer-class %s", index,
+			count, count == 1 ? "argument" : "arguments");
+}
+
+static void find_on_stack(const struct call *call, uint64_t offset, struct variable *out)
+{
+	variable_set_place(out, call->convention,
+			   &(struct argument_place){.in_memory = true, .offset = offset});
+}
+
+/* On the stack Go packs its arguments, so each integer there is a word, however narrow it is. */
+static void refine_go_argument(const struct call *call, size_t index, struct variable *out)
+{
+	const struct go_call *go = &call->go;
+	struct variable declared;
+	uint64_t offset, size;
+
+	if (go->fit == GO_FIT_EXACT && index >= go->word_count) {
+		refuse_index(index, go->word_count, out);
+		return;
+	}
+	if (go->fit == GO_FIT_NONE || index < go->register_words || index >= go->word_count) {
+		type_by_location(call, out);
+		return;
+	}
+	vec_each(parameter, &call->parameters) {
+		if (!parameter->place.in_memory || index < parameter->first_word ||
+		    !go_integer_in(&parameter->declared, index - parameter->first_word, &offset,
+				   &size))
+			continue;
+		if (variable_declare_scalar(&parameter->declared, &declared))
+			*out = declared;
+		out->value.size = (size_t)size;
+		find_on_stack(call, parameter->place.offset + offset, out);
+	}
+}
+
 /* Improves `out` from DWARF. On entry it is the raw word that the convention gives for `index`. */
 static void refine_argument(const struct call *call, size_t index, struct variable *out)
 {
-	const struct convention *convention = call->convention;
 	struct parameter *parameter = parameter_with_word(call, index);
-	size_t in_registers = convention->integers.count;
+	size_t in_registers = call->convention->integers.count;
 	struct variable declared;
 
-	if (lacks_parameters(call) || !is_c_or_cxx(call->query.subprogram) ||
-	    !convention->place_argument) {
+	if (call_is_go(call)) {
+		refine_go_argument(call, index, out);
+	} else if (lacks_parameters(call) || !subprogram_is_c_or_cxx(call->query.subprogram)) {
 		type_by_location(call, out);
-	} else if (parameter && variable_declare(&parameter->declared, &declared)) {
+	} else if (parameter && variable_declare_scalar(&parameter->declared, &declared)) {
 		read_parameter(call, parameter, out);
 	} else if (!parameter && call->all_placed && !call->parameters.is_variadic &&
 		   index >= call->used.integers) {
-		size_t count = call->used.integers + call->word_count;
-
-		variable_refuse(out, "there is no arg%zu: the function has %zu integer-class %s",
-				index, count, count == 1 ? "argument" : "arguments");
+		refuse_index(index, call->used.integers + call->word_count, out);
 	} else if (!call->by_convention) {
 		variable_refuse(out, OPTIMISED_OUT);
 	} else if (index >= in_registers && (parameter || call->all_placed)) {
 		uint64_t start = parameter ? parameter->place.offset : call->used.stack;
 		size_t first = parameter ? parameter->first_word : in_registers + call->word_count;
 
-		variable_set_address(
-			out, stack_address(convention, start + (index - first) * CONVENTION_WORD));
+		find_on_stack(call, start + (index - first) * CONVENTION_WORD, out);
 	} else if (index >= in_registers) {
 		variable_refuse(out, "DWARF does not tell how the arguments before it are passed");
 	}
@@ -387,9 +312,9 @@ void object_argument(struct object *object, uint64_t function, size_t index, str
 {
 	const struct convention *convention = object_convention(object, function);
 	struct subprogram *subprogram = subprogram_described(object, function);
-	struct call call;
+	AUTO_CALL struct call call = {0};
 
-	*out = untyped_word(SDTRACE_TYPE_UNSIGNED);
+	*out = variable_word(SDTRACE_TYPE_UNSIGNED);
 	if (!convention) {
 		refuse_convention(object, out);
 		return;
@@ -401,50 +326,140 @@ void object_argument(struct object *object, uint64_t function, size_t index, str
 		refine_argument(&call, index, out);
 	else
 		variable_refuse(out, "memory ran out while its type was read");
-	vec_free(&call.parameters);
 }
 
-/* Finds the entry that has the result's type. In Go that is the first result. */
-static bool find_result(struct subprogram *subprogram, Dwarf_Die *out)
+/* ---- Results ---- */
+
+static struct argument_place in_register(uint16_t number)
 {
-	*out = subprogram->die;
-	if (subprogram->unit->compiler != COMPILER_GO)
-		return !returns_nothing(out);
-	die_each_child(child, &subprogram->die)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter && parameter_is_result(&child)) {
-			*out = child;
-			return true;
-		}
+	struct argument_place place = {0};
+
+	place_in_register(number, 0, CONVENTION_WORD, &place);
+	return place;
+}
+
+/*
+ * Rust's convention is its own, and changes. But a pair of whole words, such as a &str, has always
+ * come back in two registers, and what is larger than any pair in memory.
+ */
+static bool place_rust_result(const struct call *call, struct argument_place *out)
+{
+	struct subprogram *subprogram = call->query.subprogram;
+	struct value_layout layout;
+	size_t words = 0;
+
+	if (die_language(&subprogram->die, subprogram->unit) != DW_LANG_Rust ||
+	    !type_layout(&subprogram->die, subprogram->unit, &layout))
+		return false;
+	for (size_t i = 0; i < layout.part_count; i++)
+		words += layout.parts[i].kind == PART_INTEGER &&
+			 layout.parts[i].size == CONVENTION_WORD;
+	return (words * CONVENTION_WORD == layout.size ||
+		layout.size > (uint64_t)4 * CONVENTION_WORD) &&
+	       !layout.has_array &&
+	       call->convention->place_result(&layout, &(struct call_state){0}, out);
+}
+
+/* Returns NULL, or why the place of a compound result is not known. */
+static const char *place_compound(const struct call *call, struct argument_place *out)
+{
+	*out = call->result;
+	if (call->has_other_convention ||
+	    (!call->result_is_placed && !place_rust_result(call, out)))
+		return "DWARF does not tell how it is returned";
+	if (out->piece_count)
+		return NULL;
+	return out->by_reference ? "it is returned in memory, and arm64 does not keep the address; "
+				   "read it through entry(%x8)"
+				 : "it is not returned in a register that can be read";
+}
+
+/* A compiler that drops one part of a result may move the others, so all have to be there. */
+static bool is_delivered(struct object *object, struct subprogram *subprogram,
+			 const struct argument_place *place)
+{
+	if (!subprogram_may_be_changed(object, subprogram))
+		return true;
+	for (size_t i = 0; i < place->piece_count; i++)
+		if (!result_is_delivered(object, subprogram, place->pieces[i].number))
+			return false;
+	return true;
+}
+
+static void locate_result(struct object *object, struct subprogram *subprogram,
+			  const struct convention *convention, struct variable *out)
+{
+	struct argument_place place = in_register(out->value.type == SDTRACE_TYPE_FLOAT
+							  ? convention->float_results.numbers[0]
+							  : convention->integer_results.numbers[0]);
+	AUTO_CALL struct call call = {0};
+	const char *problem = NULL;
+
+	if (out->is_compound)
+		problem = call_read(object, subprogram, &call)
+				  ? place_compound(&call, &place)
+				  : "memory ran out while its type was read";
+	if (problem)
+		variable_refuse(out, "%s", problem);
+	else if (!is_delivered(object, subprogram, &place))
+		variable_refuse(out, OPTIMISED_OUT);
+	else
+		variable_set_place(out, convention, &place);
+}
+
+static bool refuse_result(size_t index, size_t count, struct variable *out)
+{
+	if (count == 0)
+		variable_refuse(out, "the function returns nothing");
+	else
+		variable_refuse(out, "there is no retval%zu: the function has %zu result%s", index,
+				count, count == 1 ? "" : "s");
 	return false;
 }
 
-bool object_result(struct object *object, uint64_t function, struct variable *out)
+static bool find_go_result(struct object *object, struct subprogram *subprogram, size_t index,
+			   struct variable *out)
+{
+	AUTO_CALL struct call call = {0};
+
+	if (!call_read(object, subprogram, &call)) {
+		variable_refuse(out, "memory ran out while its type was read");
+		return true;
+	}
+	if (index >= call.go.results.count)
+		return refuse_result(index, call.go.results.count, out);
+
+	struct parameter *result = &call.go.results.items[index];
+
+	if (!variable_declare(&result->declared, out))
+		return true;
+	/* On the stack, the results follow the arguments. */
+	if (!result->is_placed || (result->place.in_memory && call.go.fit == GO_FIT_NONE))
+		variable_refuse(out, "DWARF does not tell how it is returned");
+	else
+		variable_set_place(out, call.convention, &result->place);
+	return true;
+}
+
+bool object_result(struct object *object, uint64_t function, size_t index, struct variable *out)
 {
 	const struct convention *convention = object_convention(object, function);
 	struct subprogram *subprogram = subprogram_described(object, function);
-	Dwarf_Die result;
+	bool is_go = convention && !convention->place_argument;
 
-	*out = untyped_word(SDTRACE_TYPE_SIGNED);
-	if (subprogram && !find_result(subprogram, &result)) {
-		variable_refuse(out, "the function returns nothing");
-		return false;
-	}
-	if (subprogram && !variable_declare(&result, out))
-		return true;
-	if (!convention) {
+	*out = variable_word(SDTRACE_TYPE_SIGNED);
+	if (subprogram && is_go)
+		return find_go_result(object, subprogram, index, out);
+	if (subprogram && subprogram->unit->compiler != COMPILER_GO &&
+	    subprogram_returns_nothing(subprogram))
+		return refuse_result(index, 0, out);
+	if (!convention)
 		refuse_convention(object, out);
-		return true;
-	}
-
-	const struct register_list *registers = out->value.type == SDTRACE_TYPE_FLOAT
-							? &convention->float_results
-							: &convention->integer_results;
-
-	variable_set_value(out, fetch_register(registers->numbers[0]));
-	out->length = fetch_register(registers->numbers[1]);
-	if (subprogram && variable_is_readable(out) &&
-	    subprogram_may_be_changed(object, subprogram) &&
-	    !result_is_delivered(object, subprogram, registers->numbers[0]))
-		variable_refuse(out, OPTIMISED_OUT);
-	return true;
+	else if (index >= (is_go ? convention->integer_results.count : 1U))
+		return refuse_result(index, is_go ? convention->integer_results.count : 1, out);
+	else if (!subprogram)
+		out->value.fetch = fetch_register(convention->integer_results.numbers[index]);
+	else if (variable_declare(&subprogram->die, out))
+		locate_result(object, subprogram, convention, out);
+	return convention || index == 0;
 }

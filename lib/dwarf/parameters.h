@@ -3,14 +3,20 @@
 
 #include "dwarf/variables.h"
 
-/* Appends the function's parameters, as of its start. Returns false if memory ran out. */
+/*
+ * Appends the function's parameters, as of its start, without asking its callers for any. Returns
+ * false if memory ran out.
+ */
 MUST_CHECK bool object_parameters(struct object *object, uint64_t function, struct variables *out);
+
+/* For lib/dwarf: the same, with the parameters that only callers can give. */
+MUST_CHECK bool parameters_locate(struct object *object, uint64_t function, struct variables *out);
 
 /* Finds the integer-class argument at `index`, with or without DWARF. */
 void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out);
 
 /*
- * Finds the result as of a return, with or without DWARF. If the function returns nothing, this
- * returns false, and `out` has that as its reason.
+ * Finds a result as of a return, with or without DWARF. Only Go has more than one. If the function
+ * has no result at `index`, this returns false, and `out` has that as its reason.
  */
-bool object_result(struct object *object, uint64_t function, struct variable *out);
+bool object_result(struct object *object, uint64_t function, size_t index, struct variable *out);

@@ -47,55 +47,125 @@ static bool is_same(struct move_end a, struct move_end b)
 	return a.number == b.number && a.is_memory == b.is_memory && a.offset == b.offset;
 }
 
-/* Follows a value back through the first `count` moves. False if it was computed on the way. */
-static bool trace_back(const struct prologue *prologue, size_t count, struct move_end *place)
+/*
+ * Follows a value back through the first `count` moves, and cuts `size` down to the bytes that came
+ * the whole way. False if it was computed on the way.
+ */
+static bool trace_back(const struct prologue *prologue, size_t count, struct move_end *place,
+		       uint8_t *size)
 {
 	for (size_t i = count; i-- > 0 && place->number != FETCH_NO_REGISTER;) {
 		const struct move *move = &prologue->moves[i];
+		int64_t ahead = move->to.offset - place->offset;
 
 		if (move->is_opaque && !place->is_memory)
 			return false;
-		if (is_same(move->to, *place))
+		if (is_same(move->to, *place)) {
 			*place = move->from;
+			*size = MIN(*size, move->size);
+		} else if (place->is_memory && move->to.is_memory &&
+			   move->to.number == place->number && ahead > -move->size &&
+			   ahead < *size) {
+			if (ahead < 0)
+				return false;
+			*size = (uint8_t)ahead;
+		}
 	}
 	return place->number != FETCH_NO_REGISTER;
 }
 
-/* Finds a parameter's home: the one register or stack slot that DWARF names for it. */
-static bool find_home(const struct location_query *after_prologue, struct parameter *parameter,
-		      struct move_end *out)
+/* The one register or stack slot that DWARF names for a parameter. */
+struct home {
+	struct move_end place;
+	bool holds_address;
+	size_t size;
+	bool is_compound;
+};
+
+static bool find_home(const struct location_query *query, const struct convention *convention,
+		      struct parameter *parameter, struct home *out)
 {
 	struct variable variable;
-	struct location home;
+	struct location found;
+	uint16_t frame_register;
+	int64_t frame_offset;
 
-	if (!variable_declare(&parameter->declared, &variable) ||
-	    location_find(after_prologue, &parameter->located, 0, variable.value.size, &home) ||
-	    home.kind == LOCATION_VALUE || (home.kind == LOCATION_REGISTER && home.from_list) ||
-	    home.fetch.step_count || home.fetch.index != FETCH_NO_REGISTER)
+	variable_locate(query, &parameter->located, &variable);
+	if (!variable_is_readable(&variable) ||
+	    !location_find(query, &parameter->located, &found) ||
+	    (found.kind != LOCATION_MEMORY &&
+	     (found.kind != LOCATION_REGISTER || found.from_list || variable.is_compound)))
 		return false;
-	*out = (struct move_end){home.fetch.base, home.kind == LOCATION_MEMORY, home.fetch.offset};
-	return true;
+	*out = (struct home){{found.sum.base, found.kind == LOCATION_MEMORY, found.sum.offset},
+			     .size = variable.value.size,
+			     .is_compound = variable.is_compound};
+	if (!variable.is_compound)
+		return found.sum.base != FETCH_NO_REGISTER;
+	if (found.pointer.base != FETCH_NO_REGISTER) {
+		*out = (struct home){{found.pointer.base, true, found.pointer.offset},
+				     true,
+				     CONVENTION_WORD,
+				     false};
+	} else if (found.sum.offset == 0 && found.sum.base != convention->stack_pointer &&
+		   object_frame_address(query->object, query->link_address, &frame_register,
+					&frame_offset) &&
+		   found.sum.base != frame_register) {
+		*out = (struct home){{found.sum.base, false, 0}, true, CONVENTION_WORD, false};
+	}
+	return out->place.number != FETCH_NO_REGISTER;
 }
 
-/* Finds where a parameter was passed, if the prologue has filled its home by its end. */
-static bool follow_prologue(const struct location_query *after_prologue,
-			    const struct convention *convention, const struct prologue *prologue,
-			    struct move_end place, struct argument_place *observed)
+/* Finds where some bytes were passed, if the prologue has put them in a place by its end. */
+static bool follow_piece(const struct location_query *after_prologue,
+			 const struct convention *convention, const struct prologue *prologue,
+			 struct move_end place, struct value_piece *piece)
 {
 	uint16_t frame_register;
 	int64_t frame_offset;
 
-	if (!trace_back(prologue, prologue->count, &place))
+	if (!trace_back(prologue, prologue->count, &place, &piece->size))
 		return false;
-	*observed = (struct argument_place){.in_memory = place.is_memory, .number = place.number};
+	piece->number = place.is_memory ? FETCH_NO_REGISTER : place.number;
 	if (!place.is_memory)
 		return place.number != convention->stack_pointer;
 	if (!object_frame_address(after_prologue->object, after_prologue->link_address,
 				  &frame_register, &frame_offset) ||
-	    frame_register != place.number || place.offset < frame_offset)
+	    frame_register != place.number || place.offset < frame_offset ||
+	    place.offset - frame_offset > UINT16_MAX)
 		return false;
-	observed->offset = (uint64_t)place.offset - (uint64_t)frame_offset;
+	piece->stack = (uint16_t)(place.offset - frame_offset);
 	return true;
+}
+
+/* A compound value is stored part by part, and each of those may have come from anywhere. */
+static bool follow_prologue(const struct location_query *after_prologue,
+			    const struct convention *convention, const struct prologue *prologue,
+			    struct home home, struct argument_place *out)
+{
+	size_t end = home.is_compound ? MIN(home.size, LAYOUT_MAX_SIZE) : 1;
+
+	*out = (struct argument_place){.by_reference = home.holds_address,
+				       .is_partial = home.is_compound};
+	for (size_t at = 0; at < end && out->piece_count < PLACE_MAX_PIECES;) {
+		struct value_piece piece = {.offset = (uint8_t)at,
+					    .size = (uint8_t)MIN(home.size - at, CONVENTION_WORD)};
+		struct move_end place = home.place;
+
+		place.offset += (int64_t)at;
+		if (!follow_piece(after_prologue, convention, prologue, place, &piece) ||
+		    (home.is_compound && piece.size == 0)) {
+			at++;
+			continue;
+		}
+		if (!home.is_compound)
+			piece.size = CONVENTION_WORD;
+		out->pieces[out->piece_count++] = piece;
+		at += piece.size;
+	}
+	out->in_memory =
+		!home.is_compound && out->piece_count && out->pieces[0].number == FETCH_NO_REGISTER;
+	out->offset = out->pieces[0].stack;
+	return out->piece_count > 0;
 }
 
 /*
@@ -106,24 +176,43 @@ static bool follow_prologue(const struct location_query *after_prologue,
 static bool follow_register(const struct prologue *code, struct move_end home, uint16_t expected,
 			    struct argument_place *observed)
 {
+	uint16_t number = FETCH_NO_REGISTER;
 	bool is_first_use = true;
 
-	*observed = (struct argument_place){.number = FETCH_NO_REGISTER};
 	for (size_t i = 0; i < code->count && !code->moves[i].is_opaque; i++) {
 		const struct move *move = &code->moves[i];
 		struct move_end source = move->from;
 
 		if (is_same(move->to, home)) {
-			if (trace_back(code, i, &source) && !source.is_memory &&
+			if (trace_back(code, i, &source, &(uint8_t){1}) && !source.is_memory &&
 			    (is_first_use || source.number == expected))
-				observed->number = source.number;
+				number = source.number;
 			is_first_use = false;
 		} else if (is_first_use && is_same(source, home) && !move->to.is_memory) {
-			observed->number = home.number;
+			number = home.number;
 			is_first_use = false;
 		}
 	}
-	return observed->number != FETCH_NO_REGISTER;
+	*observed = (struct argument_place){0};
+	place_in_register(number, 0, CONVENTION_WORD, observed);
+	return number != FETCH_NO_REGISTER;
+}
+
+/* Unoptimised code has a list only for a parameter whose address wanders through registers. */
+static bool follow_address(const struct location_query *after_prologue,
+			   const struct convention *convention, struct parameter *parameter)
+{
+	struct location_query first = *after_prologue;
+	struct prologue prologue;
+	struct home home;
+
+	first.link_address = location_list_start(first.object, &parameter->located);
+	return first.link_address >= first.subprogram->first.start &&
+	       first.link_address <= after_prologue->link_address &&
+	       find_home(&first, convention, parameter, &home) && home.holds_address &&
+	       read_moves(first.object, first.subprogram->first.start, first.link_address,
+			  &prologue) &&
+	       follow_prologue(&first, convention, &prologue, home, &parameter->observed);
 }
 
 static void find_after_prologue(const struct location_query *after_prologue,
@@ -131,36 +220,38 @@ static void find_after_prologue(const struct location_query *after_prologue,
 {
 	bool is_optimised = subprogram_is_optimised(after_prologue->subprogram);
 	struct prologue prologue;
-	struct move_end home;
+	struct home home;
 
 	if (!read_moves(after_prologue->object, after_prologue->subprogram->first.start,
 			after_prologue->link_address, &prologue))
 		return;
 	vec_each(parameter, parameters)
 		parameter->is_observed =
-			find_home(after_prologue, parameter, &home) &&
-			(!is_optimised ||
-			 (home.is_memory && !location_is_list(&parameter->located))) &&
-			follow_prologue(after_prologue, convention, &prologue, home,
-					&parameter->observed);
+			(!is_optimised && follow_address(after_prologue, convention, parameter)) ||
+			(find_home(after_prologue, convention, parameter, &home) &&
+			 (!is_optimised ||
+			  (home.place.is_memory && !location_is_list(&parameter->located))) &&
+			 follow_prologue(after_prologue, convention, &prologue, home,
+					 &parameter->observed));
 }
 
 static void find_untracked(const struct location_query *after_prologue,
-			   struct parameters *parameters)
+			   const struct convention *convention, struct parameters *parameters)
 {
 	struct code_range range = after_prologue->subprogram->first;
 	struct prologue code;
-	struct move_end home;
+	struct home home;
 
 	read_moves(after_prologue->object, range.start, range.end, &code);
 	vec_each(parameter, parameters) {
-		const struct argument_place *place = &parameter->place;
+		uint16_t expected = place_first_register(&parameter->place);
 
 		parameter->is_observed =
-			parameter->is_placed && !place->in_memory &&
-			find_home(after_prologue, parameter, &home) && !home.is_memory &&
-			home.number != place->number &&
-			follow_register(&code, home, place->number, &parameter->observed);
+			parameter->is_placed && !parameter->place.in_memory &&
+			find_home(after_prologue, convention, parameter, &home) &&
+			!home.place.is_memory && !home.holds_address &&
+			home.place.number != expected &&
+			follow_register(&code, home.place, expected, &parameter->observed);
 	}
 }
 
@@ -176,11 +267,11 @@ void parameters_observe(struct object *object, struct subprogram *subprogram,
 	if (parameters->count == 0 || (!has_slots && subprogram_tracks_variables(subprogram)))
 		return;
 
-	struct location_query after_prologue = {
-		object, subprogram, subprogram_prologue_end(subprogram), VIEW_LAST, false};
+	struct location_query after_prologue = location_query_at(
+		object, subprogram, subprogram_prologue_end(subprogram), VIEW_LAST);
 
 	if (has_slots)
 		find_after_prologue(&after_prologue, convention, parameters);
 	else
-		find_untracked(&after_prologue, parameters);
+		find_untracked(&after_prologue, convention, parameters);
 }

@@ -109,7 +109,7 @@ static bool looks_optimised(Dwarf_Die *function)
 		struct variable scalar;
 
 		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child) &&
-		    variable_declare(&child, &scalar))
+		    variable_declare_scalar(&child, &scalar))
 			return true;
 	}
 	return false;
@@ -175,6 +175,7 @@ struct collector {
 	struct parameters *parameters;
 	bool is_go;
 	bool failed;
+	bool wants_results;
 };
 
 static bool collect(void *context, Dwarf_Die *die)
@@ -185,7 +186,7 @@ static bool collect(void *context, Dwarf_Die *die)
 
 	parameters->is_variadic |= tag == DW_TAG_unspecified_parameters;
 	if (tag == DW_TAG_formal_parameter && parameters->count < MAX_PARAMETERS &&
-	    !(collector->is_go && parameter_is_result(die)))
+	    (collector->is_go && parameter_is_result(die)) == collector->wants_results)
 		collector->failed |= !vec_push(
 			parameters, (struct parameter){.declared = *die, .located = *die});
 	return tag == DW_TAG_GNU_formal_parameter_pack;
@@ -232,11 +233,35 @@ static bool collect_from_origin(Dwarf_Die *origin, struct parameters *own)
 
 bool parameters_collect(struct subprogram *subprogram, struct parameters *out)
 {
-	struct collector collector = {out, subprogram->unit->compiler == COMPILER_GO, false};
+	struct collector collector = {.parameters = out,
+				      .is_go = subprogram->unit->compiler == COMPILER_GO};
 	Dwarf_Die origin = die_origin(&subprogram->die);
 
 	die_walk(&subprogram->die, collect, &collector);
 	if (collector.failed || collector.is_go || origin.addr == subprogram->die.addr)
 		return !collector.failed;
 	return collect_from_origin(&origin, out);
+}
+
+static bool repeats_name(const struct parameters *list, struct parameter *parameter)
+{
+	const char *name = dwarf_diename(&parameter->declared);
+
+	for (struct parameter *other = list->items; name && other < parameter; other++)
+		if (!strcmp(name, dwarf_diename(&other->declared) ?: ""))
+			return true;
+	return false;
+}
+
+bool results_collect(struct subprogram *subprogram, struct parameters *out)
+{
+	struct collector collector = {.parameters = out, .is_go = true, .wants_results = true};
+
+	die_walk(&subprogram->die, collect, &collector);
+	/* Go lists some results twice. */
+	for (size_t i = out->count; i-- > 0;)
+		if (repeats_name(out, &out->items[i]))
+			memmove(&out->items[i], &out->items[i + 1],
+				(--out->count - i) * sizeof(*out->items));
+	return !collector.failed;
 }

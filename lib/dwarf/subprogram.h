@@ -47,5 +47,8 @@ bool subprogram_may_be_changed(struct object *object, struct subprogram *subprog
 /* Lists the function's parameters in the order of the source. False if memory ran out. */
 bool parameters_collect(struct subprogram *subprogram, struct parameters *out);
 
+/* Does the same for the results of a Go function. */
+bool results_collect(struct subprogram *subprogram, struct parameters *out);
+
 /* Go lists a function's results among its parameters, and this tells them apart. */
 bool parameter_is_result(Dwarf_Die *die);

@@ -22,49 +22,6 @@ static bool is_class(int tag)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-static uint64_t size_of_element(Dwarf_Die *type)
-{
-	Dwarf_Word size;
-	Dwarf_Die target;
-
-	switch (dwarf_tag(type)) {
-	case DW_TAG_ptr_to_member_type:
-		return die_type(type, &target) && type_peel(&target) &&
-				       dwarf_tag(&target) == DW_TAG_subroutine_type
-			       ? 2 * CONVENTION_WORD
-			       : CONVENTION_WORD;
-	case DW_TAG_unspecified_type:
-		return CONVENTION_WORD;
-	default:
-		return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
-	}
-}
-
-static uint64_t count_elements(Dwarf_Die *array)
-{
-	uint64_t count = 1;
-
-	die_each_child(range, array)
-		count *= subrange_length(&range);
-	return count;
-}
-
-/* libdw has no size for an array in a unit that dwz made, nor for one of a type unit's class. */
-static uint64_t size_of(Dwarf_Die *type)
-{
-	Dwarf_Die element = *type;
-	uint64_t count = 1;
-
-	for (size_t depth = 0;
-	     dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
-	     depth++) {
-		count *= count_elements(&element);
-		if (depth == DIE_MAX_DEPTH || !die_type(&element, &element) || !type_peel(&element))
-			return 0;
-	}
-	return count * size_of_element(&element);
-}
-
 static bool is_power_of_two(uint64_t value)
 {
 	return value && !(value & (value - 1));
@@ -96,7 +53,7 @@ static uint64_t add_part(struct layout_walk *walk, enum part_kind kind, uint64_t
 static uint64_t add_base(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	uint64_t encoding = die_number(type, DW_AT_encoding, 0);
-	uint64_t size = size_of(type) / (encoding == DW_ATE_complex_float ? 2 : 1);
+	uint64_t size = type_byte_size(type) / (encoding == DW_ATE_complex_float ? 2 : 1);
 	const char *name = dwarf_diename(type);
 	/* Only the name tells a long double from a float of 128 bits. */
 	enum part_kind kind = size > CONVENTION_WORD && !(name && strstr(name, "128"))
@@ -121,19 +78,20 @@ static uint64_t add_base(struct layout_walk *walk, Dwarf_Die *type, uint64_t off
 static uint64_t add_array(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
 {
 	Dwarf_Die element;
-	uint64_t size = size_of(type), alignment = 1;
+	uint64_t size = type_byte_size(type), alignment = 1;
 
+	walk->layout->has_array = true;
 	if (dwarf_hasattr(type, DW_AT_GNU_vector))
 		return add_part(walk, PART_VECTOR, size, offset);
 	if (!die_type(type, &element) || !type_peel(&element))
 		return 0;
 
-	uint64_t stride = size_of(&element);
+	uint64_t stride = type_byte_size(&element);
 
 	/*
 	 * A class that is only declared has no size, but may decide how the whole value is passed.
 	 */
-	if (stride == 0 && count_elements(type) > 0)
+	if (stride == 0 && array_element_count(type) > 0)
 		return add_type(walk, type, offset);
 	/* In a value that is too large for registers, one element tells all that matters. */
 	if (walk->layout->size > LAYOUT_MAX_SIZE)
@@ -209,33 +167,18 @@ static bool undefined_class_is_by_reference(const struct unit *unit, Dwarf_Die *
 	return name && starts_with(name, "basic_string<");
 }
 
-/* DWARF 2 gives a member's offset as an expression. */
-static uint64_t offset_of_member(Dwarf_Die *member)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset = 0;
-	Dwarf_Op *ops;
-	size_t count;
-
-	if (dwarf_attr(member, DW_AT_data_member_location, &attribute) &&
-	    dwarf_formudata(&attribute, &offset) != 0 &&
-	    dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1)
-		return ops->number;
-	return offset;
-}
-
 static uint64_t add_member(struct layout_walk *walk, Dwarf_Die *member, uint64_t offset)
 {
 	Dwarf_Die type;
 
-	offset += offset_of_member(member);
+	offset += member_byte_offset(member);
 	if (!dwarf_hasattr(member, DW_AT_bit_size))
 		return add_type(walk, member, offset);
 	offset += die_number(member, DW_AT_data_bit_offset, 0) / 8;
 	if (!add_part(walk, PART_INTEGER, 1, offset) || !die_type(member, &type) ||
 	    !type_peel(&type))
 		return 0;
-	return size_of(&type);
+	return type_byte_size(&type);
 }
 
 static uint64_t add_class(struct layout_walk *walk, Dwarf_Die *type, uint64_t offset)
@@ -265,7 +208,7 @@ static uint64_t add_class(struct layout_walk *walk, Dwarf_Die *type, uint64_t of
 		own = MAX(own, die_number(&member, DW_AT_alignment, 1));
 		alignment = MAX(alignment, own);
 	}
-	if (walk->layout->is_misaligned || size_of(type) % alignment)
+	if (walk->layout->is_misaligned || type_byte_size(type) % alignment)
 		alignment = 1;
 	if (walk->depth == 1)
 		walk->layout->natural_alignment = alignment;
@@ -282,12 +225,12 @@ static uint64_t add_peeled(struct layout_walk *walk, Dwarf_Die *type, uint64_t o
 		return add_array(walk, type, offset);
 	if (tag == DW_TAG_base_type)
 		return add_base(walk, type, offset);
-	if (tag == DW_TAG_ptr_to_member_type && size_of(type) > CONVENTION_WORD)
+	if (tag == DW_TAG_ptr_to_member_type && type_byte_size(type) > CONVENTION_WORD)
 		return add_part(walk, PART_INTEGER, CONVENTION_WORD, offset)
 			       ? add_part(walk, PART_INTEGER, CONVENTION_WORD,
 					  offset + CONVENTION_WORD)
 			       : 0;
-	return add_part(walk, PART_INTEGER, size_of(type), offset);
+	return add_part(walk, PART_INTEGER, type_byte_size(type), offset);
 }
 
 static uint64_t add_type(struct layout_walk *walk, Dwarf_Die *holder, uint64_t offset)
@@ -312,7 +255,7 @@ bool type_layout(Dwarf_Die *die, const struct unit *unit, struct value_layout *o
 
 	if (!die_type(die, &type) || !type_peel(&type))
 		return false;
-	*out = (struct value_layout){.size = size_of(&type)};
+	*out = (struct value_layout){.size = type_byte_size(&type)};
 	out->alignment = add_type(&walk, die, 0);
 	if (!out->natural_alignment)
 		out->natural_alignment = out->alignment;

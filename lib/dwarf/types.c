@@ -3,9 +3,6 @@
 #include "dwarf/die.h"
 #include "dwarf/internal.h"
 
-#define ATTRIBUTE_GO_KIND 0x2900
-#define GO_KIND_STRING 24
-
 bool type_peel(Dwarf_Die *type)
 {
 	for (int depth = 0; depth < DIE_MAX_DEPTH; depth++) {
@@ -24,6 +21,64 @@ bool type_peel(Dwarf_Die *type)
 uint64_t subrange_length(Dwarf_Die *range)
 {
 	return die_number(range, DW_AT_count, die_number(range, DW_AT_upper_bound, UINT64_MAX) + 1);
+}
+
+static uint64_t size_of_element(Dwarf_Die *type)
+{
+	Dwarf_Word size;
+	Dwarf_Die target;
+
+	switch (dwarf_tag(type)) {
+	case DW_TAG_ptr_to_member_type:
+		return die_type(type, &target) && type_peel(&target) &&
+				       dwarf_tag(&target) == DW_TAG_subroutine_type
+			       ? 2 * CONVENTION_WORD
+			       : CONVENTION_WORD;
+	case DW_TAG_unspecified_type:
+		return CONVENTION_WORD;
+	default:
+		return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+	}
+}
+
+uint64_t array_element_count(Dwarf_Die *array)
+{
+	uint64_t count = 1;
+
+	die_each_child(range, array)
+		count *= subrange_length(&range);
+	return count;
+}
+
+/* libdw has no size for an array in a unit that dwz made, nor for one of a type unit's class. */
+uint64_t type_byte_size(Dwarf_Die *type)
+{
+	Dwarf_Die element = *type;
+	uint64_t count = 1;
+
+	for (size_t depth = 0;
+	     dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
+	     depth++) {
+		count *= array_element_count(&element);
+		if (depth == DIE_MAX_DEPTH || !die_type(&element, &element) || !type_peel(&element))
+			return 0;
+	}
+	return count * size_of_element(&element);
+}
+
+/* DWARF 2 gives a member's offset as an expression. */
+uint64_t member_byte_offset(Dwarf_Die *member)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset = 0;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_attr(member, DW_AT_data_member_location, &attribute) &&
+	    dwarf_formudata(&attribute, &offset) != 0 &&
+	    dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1)
+		return ops->number;
+	return offset;
 }
 
 /*
@@ -65,11 +120,8 @@ static void declare_number(Dwarf_Die *type, uint64_t encoding, struct variable *
 	default:
 		fits = false;
 	}
-	if (fits)
-		out->value.size = (size_t)size;
-	else
-		variable_refuse(out, "no field can hold its type, %.60s",
-				name ? name : "which has no name");
+	out->value.size = (size_t)MAX(size, 0);
+	out->is_compound = !fits;
 }
 
 static void declare_enumeration(Dwarf_Die *type, struct variable *out)
@@ -111,64 +163,10 @@ static void declare_type(Dwarf_Die *type, struct variable *out)
 	case DW_TAG_subroutine_type:  /* a func of Go */
 		declare_pointer(type, SDTRACE_TYPE_POINTER, out);
 		break;
-	case DW_TAG_array_type:
-		declare_pointer(type, SDTRACE_TYPE_POINTER, out);
-		out->is_array = true;
-		break;
-	case DW_TAG_structure_type:
-		out->has_length = die_number(type, ATTRIBUTE_GO_KIND, 0) == GO_KIND_STRING;
-		if (out->has_length)
-			declare_pointer(type, SDTRACE_TYPE_STRING, out);
-		else
-			variable_refuse(out, "it is a struct, and a field holds one value");
-		break;
-	case DW_TAG_class_type:
-		variable_refuse(out, "it is a class, and a field holds one value");
-		break;
-	case DW_TAG_union_type:
-		variable_refuse(out, "it is a union, and a field holds one value");
-		break;
 	default:
-		variable_refuse(out, "no field can hold its type");
-	}
-}
-
-static bool is_pointer(int tag)
-{
-	return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-	       tag == DW_TAG_rvalue_reference_type;
-}
-
-/* The elements of an array of several dimensions are arrays themselves. */
-static bool is_flat_array(Dwarf_Die *type)
-{
-	size_t rank = 0;
-
-	if (dwarf_tag(type) != DW_TAG_array_type)
-		return false;
-	die_each_child(range, type)
-		rank++;
-	return rank == 1;
-}
-
-static void declare_pointees(Dwarf_Die type, struct variable *out)
-{
-	for (size_t i = 0; i < POINTEES_MAX; i++) {
-		if (!(is_pointer(dwarf_tag(&type)) || is_flat_array(&type)) ||
-		    !die_type(&type, &type) || !type_peel(&type))
-			return;
-
-		struct variable scalar = {.value.type = SDTRACE_TYPE_UNSIGNED};
-		int tag = dwarf_tag(&type);
-
-		if (is_pointer(tag))
-			declare_pointer(&type, SDTRACE_TYPE_POINTER, &scalar);
-		else if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type)
-			declare_type(&type, &scalar);
-		else
-			return;
-		out->pointees[i] =
-			(struct pointee){(uint8_t)scalar.value.type, (uint8_t)scalar.value.size};
+		out->value.size = (size_t)type_byte_size(type);
+		out->is_array = dwarf_tag(type) == DW_TAG_array_type;
+		out->is_compound = true;
 	}
 }
 
@@ -187,30 +185,17 @@ bool variable_declare(Dwarf_Die *die, struct variable *out)
 		return false;
 	}
 	declare_type(&type, out);
-	declare_pointees(type, out);
-	return variable_is_readable(out);
+	return true;
 }
 
-static void complete(struct variable *variable, struct fetch fetch, enum fetch_op op)
+bool variable_declare_scalar(Dwarf_Die *die, struct variable *out)
 {
-	struct operand *value = &variable->value;
-	struct fetch_step step = {op, (uint8_t)value->size, value->type == SDTRACE_TYPE_SIGNED, 0};
-
-	if (fetch_append(&fetch, step))
-		value->fetch = fetch;
-	else
-		variable_refuse(variable, OPTIMISED_OUT);
+	return variable_declare(die, out) && !out->is_compound;
 }
 
-void variable_set_value(struct variable *variable, struct fetch value)
+void variable_set_place(struct variable *variable, const struct convention *convention,
+			const struct argument_place *place)
 {
-	if (variable->is_array)
-		variable_refuse(variable, "it is an array, and has no address here");
-	else
-		complete(variable, value, FETCH_NARROW);
-}
-
-void variable_set_address(struct variable *variable, struct fetch address)
-{
-	complete(variable, address, variable->is_array ? FETCH_NARROW : FETCH_LOAD);
+	variable->storage =
+		(struct storage){.kind = STORAGE_PASSED, .passed = {convention, *place}};
 }

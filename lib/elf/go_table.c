@@ -222,7 +222,8 @@ bool go_function(const struct go_table *table, size_t index, struct go_function 
 	cursor_take(&record, cursor_item(table->functions, 2 * index + 1, item_size));
 	cursor_take(&record, item_size); /* its start again */
 	out->name = table_string(table->names, cursor_unsigned(&record, 4));
-	cursor_take(&record, 8); /* the size of its arguments, and where a recovery resumes */
+	out->argument_size = (uint32_t)cursor_unsigned(&record, 4);
+	cursor_take(&record, 4); /* where a recovery resumes */
 	for (size_t column = GO_FRAME_SIZE; column <= GO_LINE; column++)
 		out->columns[column] = (uint32_t)cursor_unsigned(&record, 4);
 

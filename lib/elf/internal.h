@@ -118,6 +118,13 @@ struct frames {
 	size_t hint;	       /* for ranges_up_to_near() */
 };
 
+/* The words of the GOT that hold the addresses of the file's own variables. */
+struct data_slots {
+	bool sought;
+	bool is_complete;
+	struct map by_address; /* from a variable's link address to that of its word */
+};
+
 struct object {
 	char *path;
 	int fd;
@@ -146,6 +153,7 @@ struct object {
 	struct frames frames;
 
 	struct pointers pointers;
+	struct data_slots data_slots;
 	struct go_facts go;
 
 	const struct debug_dirs *debug_dirs; /* or NULL */

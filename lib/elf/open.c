@@ -283,6 +283,7 @@ void object_close_elf(struct object *object)
 		map_free_values(&object->kept_names);
 		vec_free(&object->pointers.all);
 		vec_free(&object->pointers.slots);
+		map_free(&object->data_slots.by_address);
 		vec_free(&object->frames.all);
 		vec_free(&object->notes);
 		vec_free(&object->sections);

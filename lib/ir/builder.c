@@ -186,7 +186,7 @@ ir_ref ir_constant(struct ir *ir, uint64_t number)
 
 /* ---- Folding: these return IR_NONE to keep the node, which they may have changed ---- */
 
-static ir_ref fold_extend(struct ir *ir, const struct ir_node *node)
+static ir_ref fold_extend(struct ir *ir, struct ir_node *node)
 {
 	const struct ir_node *a = ir_node(ir, node->operands[0]);
 	bool is_narrow = (a->op == IR_LOAD || a->op == IR_EXTEND) &&
@@ -196,7 +196,15 @@ static ir_ref fold_extend(struct ir *ir, const struct ir_node *node)
 
 	if (a->op == IR_CONSTANT)
 		return ir_constant(ir, extend(a->number, node->size, node->kinds[0] == IR_SIGNED));
-	return node->size >= sizeof(uint64_t) || is_narrow ? node->operands[0] : IR_NONE;
+	if (node->size >= sizeof(uint64_t) || is_narrow)
+		return node->operands[0];
+	/* Only the last extension of the same bytes counts, and a load can do that one itself. */
+	if ((a->op == IR_EXTEND && a->size >= node->size) ||
+	    (a->op == IR_LOAD && a->size == node->size)) {
+		node->op = a->op;
+		node->operands[0] = a->operands[0];
+	}
+	return IR_NONE;
 }
 
 /* A sum ends in one constant, where a trampoline and the kernel look for it. */

@@ -5,10 +5,12 @@
 #include "arch/dialects.h"
 #include "arch/register_names.h"
 #include "base/text.h"
+#include "dwarf/type_sequences.h"
 
 /* The value of an expression so far. It is always extended to 64 bits, as its type says. */
 struct value {
-	struct fetch fetch;
+	struct ir *ir;
+	ir_ref ref;
 	enum sdtrace_type type;
 	uint8_t size;
 	enum name_lookup lookup;
@@ -26,19 +28,37 @@ static uint8_t pointer_size(const struct scope *scope)
 	return scope->facts->is_64_bit ? 8 : 4;
 }
 
+static bool is_go_string(const struct variable *variable)
+{
+	struct type_facts facts = type_facts(variable->type);
+	struct sequence sequence;
+
+	return variable->is_compound && !variable->is_array && variable->value.size == 16 &&
+	       facts.name && !starts_with(facts.name, "basic_string") && !strchr(facts.name, '<') &&
+	       type_sequence(NULL, &facts, &sequence) && sequence.is_go_string;
+}
+
 /* Within an expression, a string and an array are their address. */
 static void start_at_variable(const struct variable *variable, struct value *value)
 {
 	const struct operand *operand = &variable->value;
+	bool is_address = variable->is_array || is_go_string(variable);
 
-	value->type = operand->type == SDTRACE_TYPE_STRING ? SDTRACE_TYPE_POINTER : operand->type;
+	value->type = operand->type == SDTRACE_TYPE_STRING || is_address ? SDTRACE_TYPE_POINTER
+									 : operand->type;
 	value->lookup = variable->lookup;
-	if (operand->unreadable[0]) {
+	if (operand->unreadable[0])
 		give_up(value, "%s", operand->unreadable);
+	if (!is_address && (variable->is_compound || operand->size > sizeof(uint64_t)))
+		give_up(value, "it is a struct or a wide number, and a field holds one value");
+	if (value->unavailable[0])
 		return;
-	}
-	value->fetch = operand->fetch;
-	value->size = (uint8_t)operand->size;
+	value->size = is_address ? sizeof(uint64_t) : (uint8_t)operand->size;
+	value->ref =
+		variable->is_array
+			? variable_address(variable, value->ir)
+			: ir_extend(value->ir, variable_read(variable, value->ir, 0, value->size),
+				    value->size, value->type == SDTRACE_TYPE_SIGNED);
 }
 
 static void start_at_register(const struct scope *scope, const char *name, struct value *value)
@@ -51,22 +71,17 @@ static void start_at_register(const struct scope *scope, const char *name, struc
 			dialect ? dialect_name(dialect) : "this architecture", name);
 		return;
 	}
-	value->fetch = fetch;
+	value->ref = ir_fetch(value->ir, &fetch);
 	for (size_t i = 0; i < fetch.step_count; i++)
 		if (fetch.steps[i].op == FETCH_NARROW)
 			value->size = fetch.steps[i].size;
 }
 
-static void add_step(struct value *value, struct fetch_step step)
-{
-	if (!fetch_append(&value->fetch, step))
-		give_up(value, "it takes more than %d steps to fetch", FETCH_MAX_STEPS);
-}
-
 /* Loads or narrows, to a value of this type and size. */
 static void become(struct value *value, enum fetch_op op, enum sdtrace_type type, uint8_t size)
 {
-	add_step(value, (struct fetch_step){op, size, type == SDTRACE_TYPE_SIGNED, 0});
+	value->ref = (op == FETCH_LOAD ? ir_load : ir_extend)(value->ir, value->ref, size,
+							      type == SDTRACE_TYPE_SIGNED);
 	value->type = type;
 	value->size = size;
 }
@@ -82,8 +97,7 @@ static void apply(const struct scope *scope, const struct operation *operation, 
 	switch (operation->kind) {
 	case OPERATION_ADD:
 		need_integer(value, "added to");
-		add_step(value, (struct fetch_step){.op = FETCH_ADD,
-						    .amount = (int64_t)operation->amount});
+		value->ref = ir_offset(value->ir, value->ref, (int64_t)operation->amount);
 		value->size = sizeof(uint64_t);
 		break;
 	case OPERATION_READ:
@@ -106,10 +120,11 @@ static void apply(const struct scope *scope, const struct operation *operation, 
 	}
 }
 
-static struct value constant(uint64_t number)
+static struct value constant(struct ir *ir, uint64_t number)
 {
 	return (struct value){
-		.fetch = fetch_constant((int64_t)number),
+		.ir = ir,
+		.ref = ir_constant(ir, number),
 		.type = SDTRACE_TYPE_UNSIGNED,
 		.size = sizeof(uint64_t),
 	};
@@ -134,8 +149,6 @@ static bool look_up(const struct scope *scope, const struct expression *expressi
 	}
 }
 
-_Static_assert(POINTEES_MAX >= EXPRESSION_MAX_OPERATIONS, "each * needs its type");
-
 /* Whether the result of the operation at `index` is itself dereferenced later. */
 static bool is_read_through(const struct expression *expression, size_t index, bool is_address)
 {
@@ -152,21 +165,33 @@ static bool is_read_through(const struct expression *expression, size_t index, b
  * Applies the leading stars that DWARF has types for, and returns how many those are. An address is
  * always a whole word, so that `str(*cursor)` finds a pointer in a buffer of bytes.
  */
-static size_t read_pointees(const struct expression *expression, const struct pointee *pointees,
-			    bool is_address, struct value *value)
+static size_t read_pointees(const struct expression *expression, struct type type, bool is_address,
+			    struct value *value)
 {
 	size_t done = 0;
 
 	for (; done < expression->operation_count &&
 	       expression->operations[done].kind == OPERATION_READ;
 	     done++) {
-		struct pointee pointee = pointees[done];
+		struct type_facts pointer = type_facts(type);
 
-		if (!pointee.type || (pointee.type != SDTRACE_TYPE_POINTER &&
-				      is_read_through(expression, done, is_address)))
+		if (!type_is_pointer(&pointer) && pointer.kind != TYPE_ARRAY)
 			break;
-		if (pointee.size)
-			become(value, FETCH_LOAD, pointee.type, pointee.size);
+		type = type_target(&pointer);
+
+		struct type_facts target = type_facts(type);
+
+		if (target.kind == TYPE_VOID || target.kind == TYPE_ARRAY ||
+		    type_has_members(&target) ||
+		    (!type_is_pointer(&target) && is_read_through(expression, done, is_address)))
+			break;
+		if (type_is_scalar(&target))
+			become(value, FETCH_LOAD,
+			       type_is_pointer(&target)	   ? SDTRACE_TYPE_POINTER
+			       : target.kind == TYPE_FLOAT ? SDTRACE_TYPE_FLOAT
+			       : target.is_signed	   ? SDTRACE_TYPE_SIGNED
+							   : SDTRACE_TYPE_UNSIGNED,
+			       (uint8_t)target.size);
 		else
 			give_up(value, "no field can hold the type that it points to; read a part "
 				       "with a cast, as in u64(*p)");
@@ -175,20 +200,20 @@ static size_t read_pointees(const struct expression *expression, const struct po
 }
 
 /* `is_address` is set for the first operand of str() and buf(). */
-static struct value evaluate(const struct scope *scope, const struct expression *expression,
-			     bool is_address)
+static struct value evaluate(struct ir *ir, const struct scope *scope,
+			     const struct expression *expression, bool is_address)
 {
-	struct value value = constant(0);
+	struct value value = constant(ir, 0);
 	struct variable variable;
 	size_t done = 0;
 
 	if (look_up(scope, expression, &variable)) {
 		start_at_variable(&variable, &value);
-		done = read_pointees(expression, variable.pointees, is_address, &value);
+		done = read_pointees(expression, variable.type, is_address, &value);
 	} else if (expression->source == SOURCE_REGISTER) {
 		start_at_register(scope, expression->name, &value);
 	} else {
-		value = constant(expression->number);
+		value = constant(ir, expression->number);
 	}
 	for (size_t i = done; i < expression->operation_count; i++)
 		apply(scope, &expression->operations[i], &value);
@@ -207,10 +232,10 @@ static struct compiled make_field(struct ir *ir, enum sdtrace_type data_type,
 {
 	const char *reason =
 		value->unavailable[0] || !length ? value->unavailable : length->unavailable;
-	ir_ref ref = reason[0] ? ir_fail(ir, "%s", reason) : ir_fetch(ir, &value->fetch);
+	ir_ref ref = reason[0] ? ir_fail(ir, "%s", reason) : value->ref;
 
 	if (data_type)
-		ref = ir_text(ir, ref, length ? ir_fetch(ir, &length->fetch) : IR_NONE,
+		ref = ir_text(ir, ref, length ? length->ref : IR_NONE,
 			      (struct text_form){1, data_type == SDTRACE_TYPE_STRING,
 						 length && length->type == SDTRACE_TYPE_SIGNED});
 	return (struct compiled){
@@ -218,11 +243,11 @@ static struct compiled make_field(struct ir *ir, enum sdtrace_type data_type,
 		length ? MAX(value->lookup, length->lookup) : value->lookup};
 }
 
-static struct value length_of(const struct variable *variable)
+static struct value length_of(struct ir *ir, const struct variable *variable)
 {
-	struct value length = constant(0);
+	struct value length = constant(ir, 0);
 
-	length.fetch = variable->length;
+	length.ref = variable_read(variable, ir, sizeof(uint64_t), sizeof(uint64_t));
 	length.type = SDTRACE_TYPE_SIGNED;
 	return length;
 }
@@ -231,16 +256,16 @@ static struct value length_of(const struct variable *variable)
 static struct compiled compile_variable(struct ir *ir, const struct variable *variable,
 					bool as_string)
 {
-	struct value value = constant(0), length = length_of(variable);
+	struct value value = constant(ir, 0), length = length_of(ir, variable);
 
 	if (variable->is_array && !as_string)
 		give_up(&value, "it is an array; read it with str(), buf() or *");
 	start_at_variable(variable, &value);
 	if (as_string)
 		need_integer(&value, "an address");
-	as_string |= variable->value.type == SDTRACE_TYPE_STRING;
+	as_string |= variable->value.type == SDTRACE_TYPE_STRING || is_go_string(variable);
 	return make_field(ir, as_string ? SDTRACE_TYPE_STRING : 0, &value,
-			  variable->has_length ? &length : NULL);
+			  is_go_string(variable) ? &length : NULL);
 }
 
 static struct compiled compile_field(struct ir *ir, const struct scope *scope,
@@ -253,8 +278,8 @@ static struct compiled compile_field(struct ir *ir, const struct scope *scope,
 	    look_up(scope, &request->value, &variable))
 		return compile_variable(ir, &variable, request->data_type);
 
-	struct value value = evaluate(scope, &request->value, request->data_type);
-	struct value length = evaluate(scope, &request->length, false);
+	struct value value = evaluate(ir, scope, &request->value, request->data_type);
+	struct value length = evaluate(ir, scope, &request->length, false);
 
 	if (request->data_type) {
 		need_integer(&value, "an address");

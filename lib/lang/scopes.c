@@ -55,7 +55,7 @@ static void part_argument(const struct scope *scope, size_t index, struct variab
 static bool find_result(struct object *object, uint64_t function, struct variable *out)
 {
 	if (function > INLINED_WITHOUT_RESULT)
-		return object_result(object, function, out);
+		return object_result(object, function, 0, out);
 	*out = (struct variable){.value.type = SDTRACE_TYPE_SIGNED};
 	snprintf(out->value.unreadable, sizeof(out->value.unreadable), "%s",
 		 function == INLINED_WITH_RESULT

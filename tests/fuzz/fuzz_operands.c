@@ -68,7 +68,8 @@ static bool check_operand(const struct dialect *dialect, const char *text, size_
 		INVARIANT(!fetch_reads_memory(&operand.fetch));
 		return false;
 	}
-	INVARIANT(dialect && operand.size <= 8 && __builtin_popcountl(operand.size) == 1);
+	INVARIANT(dialect && (operand.size > 8 || __builtin_popcountl(operand.size) == 1));
+	INVARIANT(operand.size > 8 || !operand.is_address);
 	check_declaration(&operand, text);
 	check_fetch(&operand.fetch, dialect);
 	if (!model_evaluate(&operand.fetch, &value)) {
@@ -76,7 +77,8 @@ static bool check_operand(const struct dialect *dialect, const char *text, size_
 		return true;
 	}
 	INVARIANT(value == model_fetch(&operand.fetch));
-	INVARIANT(value == extend(value, operand.size, operand.type == SDTRACE_TYPE_SIGNED));
+	INVARIANT(value ==
+		  extend(value, MIN(operand.size, 8), operand.type == SDTRACE_TYPE_SIGNED));
 	return true;
 }
 

@@ -165,7 +165,7 @@ static void unreadable_forms_say_why(void)
 		uint16_t machine;
 		const char *text, *reason;
 	} cases[] = {
-		{EM_X86_64, "16@%xmm0", "16 bytes wide"},
+		{EM_X86_64, "70000@(%rax)", "70000 bytes wide"},
 		{EM_X86_64, "3@%eax", "3 bytes wide"},
 		{EM_X86_64, "0@%eax", "0 bytes wide"},
 		{EM_X86_64, "8@", "ends too soon"},
@@ -297,7 +297,8 @@ static void token_soup_gives_a_plan_or_a_reason(void)
 		if (operand.unreadable[0])
 			continue;
 		readable++;
-		wrong += operand.size == 0 || operand.size > 8 || operand.fetch.step_count > 2;
+		wrong += operand.size == 0 || (operand.is_address && operand.size <= 8) ||
+			 operand.fetch.step_count > 2;
 	}
 	CU_ASSERT(readable > 1000);
 	CU_ASSERT_EQUAL(wrong, 0);

@@ -14,7 +14,7 @@
 #include "lang/parsed.h"
 #include "lang/scopes.h"
 #include "resolve/lines.h"
-#include "unit/model_machine.h"
+#include "unit/model_program.h"
 #include "unit/workshop.h"
 
 #define TOOLS "gcc g++ clang ld.lld dwz"
@@ -110,7 +110,7 @@ static uint64_t parameter_value(struct object *object, const char *function, con
 	REQUIRE(object_parameters(object, address_of(object, function), &parameters));
 	vec_each(parameter, &parameters)
 		if (!strcmp(parameter->name, name) && !parameter->value.unreadable[0])
-			return model_fetch(&parameter->value.fetch);
+			return model_variable(parameter, 0, parameter->value.size);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "arch/convention.h"
 
 #define X0 0
+#define X19 19
 #define SP 31
 #define V0 64
 #define FOUR_FROM(first) (first), (first) + 1, (first) + 2, (first) + 3
@@ -35,21 +36,13 @@ static uint8_t count_floats(const struct value_layout *layout)
 	return (uint64_t)count * first->size == layout->size ? count : 0;
 }
 
-/* The address of a large result has a register of its own. */
-static bool place_result(const struct value_layout *layout, struct call_state *call)
-{
-	(void)layout;
-	(void)call;
-	return true;
-}
-
 /* Once an argument does not fit, no later one of its class gets a register. */
 static void take_registers(const struct register_list *list, uint8_t *used, uint8_t wanted,
-			   struct argument_place *out)
+			   size_t each_size, struct argument_place *out)
 {
 	out->in_memory = *used + wanted > list->count;
-	if (!out->in_memory && wanted)
-		out->number = list->numbers[*used];
+	for (size_t i = 0; !out->in_memory && i < wanted; i++)
+		place_in_register(list->numbers[*used + i], i * each_size, each_size, out);
 	*used = out->in_memory ? list->count : (uint8_t)(*used + wanted);
 }
 
@@ -63,17 +56,32 @@ static bool place_argument(const struct value_layout *layout, struct call_state 
 	uint64_t alignment =
 		by_reference ? CONVENTION_WORD : MIN(layout->natural_alignment, TWO_WORDS);
 
-	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
+	*out = (struct argument_place){.by_reference = by_reference};
 	if (floats) {
-		take_registers(&own->floats, &call->floats, floats, out);
+		take_registers(&own->floats, &call->floats, floats, layout->parts->size, out);
 	} else {
 		if (alignment == TWO_WORDS)
 			call->integers = (uint8_t)align_up(call->integers, 2);
 		out->integer_words = (uint8_t)(align_up(size, CONVENTION_WORD) / CONVENTION_WORD);
-		take_registers(&own->integers, &call->integers, out->integer_words, out);
+		take_registers(&own->integers, &call->integers, out->integer_words, CONVENTION_WORD,
+			       out);
 	}
 	if (out->in_memory)
 		place_in_memory(size, alignment, call, out);
+	return true;
+}
+
+/*
+ * A result is where it would be as the first argument. But the address of one in memory is passed
+ * in x8, which the function is free to overwrite.
+ */
+static bool place_result(const struct value_layout *layout, struct call_state *call,
+			 struct argument_place *out)
+{
+	(void)call;
+	place_argument(layout, &(struct call_state){0}, out);
+	if (out->by_reference)
+		out->piece_count = 0;
 	return true;
 }
 
@@ -82,6 +90,8 @@ const struct convention convention_aarch64 = {
 	.floats = {8, {EIGHT_FROM(V0)}},
 	.integer_results = {2, {X0, X0 + 1}},
 	.float_results = {4, {FOUR_FROM(V0)}},
+	.preserved = {11, {EIGHT_FROM(X19), X19 + 8, X19 + 9, X19 + 10}},
+	.code_address_mask = (UINT64_C(1) << 48) - 1,
 	.stack_pointer = SP,
 	.place_result = place_result,
 	.place_argument = place_argument,

@@ -80,6 +80,20 @@ static struct move_end end_of(struct decoder *decoder, const cs_arm64 *arm, size
 	return (struct move_end){.number = FETCH_NO_REGISTER};
 }
 
+/* Returns how many bytes a load, a store or a move transfers. */
+static uint8_t size_moved(struct decoder *decoder, const cs_insn *insn)
+{
+	const char *name = cs_reg_name(decoder->handle, insn->detail->arm64.operands[0].reg);
+	char last = insn->mnemonic[strlen(insn->mnemonic) - 1];
+	struct named_register found;
+
+	if (STARTS_WITH(insn, "ld", "st", "uxt", "sxt") && strchr("bhw", last))
+		return last == 'b' ? 1 : last == 'h' ? 2 : 4;
+	return name && dialect_find_register(&dialect_aarch64, name, strlen(name), &found)
+		       ? found.size
+		       : sizeof(uint64_t);
+}
+
 void decode_move(struct decoder *decoder, const struct instruction *instruction, struct move *out)
 {
 	const cs_insn *insn = decoder->scratch;
@@ -94,6 +108,8 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
 			 destinations(instruction, insn) > 1;
 	if (out->is_opaque || arm->op_count < 2)
 		return;
+	if (arm->operands[0].type == ARM64_OP_REG)
+		out->size = size_moved(decoder, insn);
 	if (STARTS_WITH(insn, "str", "stur", "stp")) {
 		out->to = end_of(decoder, arm, arm->op_count - 1U);
 		out->from = end_of(decoder, arm, 0);

@@ -2,7 +2,7 @@
 #include "arch/convention.h"
 
 /* clang-format off */
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11 };
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
 /* clang-format on */
 
 #define XMM(n) (17 + (n))
@@ -19,6 +19,7 @@ struct classes {
 	bool uses_x87;
 	unsigned int integer_words;
 	unsigned int float_words;
+	bool is_one_vector; /* both words are in one register */
 };
 
 static struct classes classify(const struct value_layout *layout)
@@ -40,6 +41,7 @@ static struct classes classify(const struct value_layout *layout)
 			classes.uses_x87 = true;
 		else
 			classes.float_words |= word;
+		classes.is_one_vector |= part->kind != PART_INTEGER && part->size == TWO_WORDS;
 		/* How a wide vector is passed depends on AVX, and compilers differ on tiny ones. */
 		if (part->kind == PART_VECTOR && part->size == layout->size &&
 		    (part->size > TWO_WORDS || part->size < CONVENTION_WORD))
@@ -51,14 +53,42 @@ static struct classes classify(const struct value_layout *layout)
 	return classes;
 }
 
-static bool place_result(const struct value_layout *layout, struct call_state *call)
+/* Gives each word the next register of its class. */
+static void take_registers(struct classes classes, const uint16_t *integers, const uint16_t *floats,
+			   struct argument_place *out)
 {
+	for (unsigned int word = 0; word < 2; word++) {
+		size_t offset = (size_t)word * CONVENTION_WORD;
+		bool is_whole =
+			classes.is_one_vector && classes.float_words == 1 && !classes.integer_words;
+
+		if (classes.integer_words >> word & 1)
+			place_in_register(*integers++, offset, CONVENTION_WORD, out);
+		else if (classes.float_words >> word & 1)
+			place_in_register(*floats++, offset, is_whole ? TWO_WORDS : CONVENTION_WORD,
+					  out);
+	}
+	/* In a union of a vector and something else, compilers disagree about the upper half. */
+	out->is_partial = classes.is_one_vector;
+}
+
+static bool place_result(const struct value_layout *layout, struct call_state *call,
+			 struct argument_place *out)
+{
+	const struct convention *own = &convention_x86_64;
 	struct classes classes = classify(layout);
 
-	/* For a result in memory, the caller passes its address as a hidden first argument. */
+	*out = (struct argument_place){0};
+	/* The caller passes the address of a result in memory first, and gets it back. */
 	if (layout->by_reference ||
-	    (classes.in_memory && !(classes.uses_x87 && layout->is_complex)))
+	    (classes.in_memory && !(classes.uses_x87 && layout->is_complex))) {
 		call->integers++;
+		out->by_reference = true;
+		place_in_register(RAX, 0, CONVENTION_WORD, out);
+	} else if (!classes.uses_x87) {
+		take_registers(classes, own->integer_results.numbers, own->float_results.numbers,
+			       out);
+	}
 	return classes.known;
 }
 
@@ -71,7 +101,7 @@ static bool place_argument(const struct value_layout *layout, struct call_state 
 	uint8_t integers = (uint8_t)__builtin_popcount(classes.integer_words);
 	uint8_t floats = (uint8_t)__builtin_popcount(classes.float_words);
 
-	*out = (struct argument_place){.number = FETCH_NO_REGISTER};
+	*out = (struct argument_place){.by_reference = layout->by_reference};
 	if (never_in_registers || call->integers + integers > own->integers.count ||
 	    call->floats + floats > own->floats.count) {
 		place_in_memory(layout->by_reference ? CONVENTION_WORD : layout->size,
@@ -80,10 +110,8 @@ static bool place_argument(const struct value_layout *layout, struct call_state 
 		out->integer_words = never_in_registers || floats ? 0 : integers;
 		return classes.known;
 	}
-	if (classes.integer_words & 1)
-		out->number = own->integers.numbers[call->integers];
-	else if (floats)
-		out->number = own->floats.numbers[call->floats];
+	take_registers(classes, own->integers.numbers + call->integers,
+		       own->floats.numbers + call->floats, out);
 	out->integer_words = integers;
 	call->integers += integers;
 	call->floats += floats;
@@ -95,6 +123,7 @@ const struct convention convention_x86_64 = {
 	.floats = {8, {XMM0_TO_7}},
 	.integer_results = {2, {RAX, RDX}},
 	.float_results = {2, {XMM(0), XMM(1)}},
+	.preserved = {6, {RBX, RBP, R12, R13, R14, R15}},
 	.stack_pointer = RSP,
 	.frame_offset = 8,
 	.argument_offset = 8,

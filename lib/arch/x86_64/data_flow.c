@@ -4,6 +4,7 @@
 #include "arch/register_names.h"
 #include "arch/x86_64/machine.h"
 #include "base/cursor.h"
+#include "base/text.h"
 
 static uint16_t number_of(struct decoder *decoder, x86_reg reg)
 {
@@ -15,11 +16,13 @@ static uint16_t number_of(struct decoder *decoder, x86_reg reg)
 		       : FETCH_NO_REGISTER;
 }
 
-/* Of the vector registers, only the first is ever asked about. */
 static bool is_part_of(struct decoder *decoder, x86_reg reg, uint16_t number)
 {
-	if (number >= DWARF_XMM0)
-		return reg == X86_REG_XMM0 || reg == X86_REG_YMM0 || reg == X86_REG_ZMM0;
+	if (number >= DWARF_XMM0) {
+		unsigned int first = reg - (unsigned int)(number - DWARF_XMM0);
+
+		return first == X86_REG_XMM0 || first == X86_REG_YMM0 || first == X86_REG_ZMM0;
+	}
 	return reg != X86_REG_AH && number_of(decoder, reg) == number;
 }
 
@@ -106,18 +109,25 @@ void decode_move(struct decoder *decoder, const struct instruction *instruction,
 	    instruction->kind == INSTRUCTION_BRANCH)
 		return;
 	out->is_opaque = instruction->kind != INSTRUCTION_PLAIN ||
-			 !decoder_look_closer(decoder, instruction);
+			 !decoder_look_closer(decoder, instruction) || insn->id == X86_INS_XCHG;
 	if (out->is_opaque || x86->op_count == 0 || insn->id == X86_INS_PUSH ||
 	    insn->id == X86_INS_TEST || insn->id == X86_INS_CMP)
 		return;
 	out->to = end_of(decoder, &x86->operands[0]);
+	out->size = x86->operands[0].size;
 	if (x86->op_count != 2)
 		return;
-	if (!strncmp(insn->mnemonic + (insn->mnemonic[0] == 'v'), "mov", strlen("mov")))
+
+	const char *name = insn->mnemonic + (insn->mnemonic[0] == 'v');
+
+	/* movhps and its like move a register's upper half. */
+	if (starts_with(name, "mov") && !starts_with(name, "movh"))
 		out->from = end_of(decoder, &x86->operands[1]);
 	else if (insn->id == X86_INS_AND && x86->operands[1].type == X86_OP_IMM &&
 		 x86->operands[1].imm == 1)
 		out->from = out->to; /* how a bool is tidied */
+	if (out->from.number != FETCH_NO_REGISTER)
+		out->size = MIN(out->size, x86->operands[1].size);
 }
 
 bool decode_sum(struct decoder *decoder, const struct instruction *instruction, struct move *out)
