@@ -478,6 +478,19 @@ struct sdtrace_function {
 	bool is_inlined; /* it has only inlined copies, and so no address; never for a wildcard */
 };
 
+/* A parameter or a result of a function, or a member of one. */
+struct sdtrace_variable {
+	const char *name; /* as a probe writes it: "client", "client->fd", "retval" */
+	const char *type;
+	const char
+		*error; /* why it is unavailable at the entry, or a result at a return; or NULL */
+	size_t size;	/* in bytes; 0 if it is not known */
+	size_t member_count;	/* of the struct that it is or points to; they are listed next */
+	size_t members_omitted; /* those beyond the first 128 */
+	bool is_result;
+	bool is_member;
+};
+
 struct sdtrace_location {
 	const char *function; /* NULL where unknown */
 	const char *source;   /* NULL where unknown */
@@ -520,6 +533,13 @@ SDTRACE_API const struct sdtrace_function *sdtrace_file_function(const struct sd
 
 /* A function's declaration, from DWARF, which can be slow; or NULL. Lent until the next call. */
 SDTRACE_API const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_index);
+
+/*
+ * What a probe can name at a function, from DWARF: its parameters and then its results. NULL past
+ * the last. Lent until the next call that is about another function.
+ */
+SDTRACE_API const struct sdtrace_variable *
+sdtrace_file_variable(struct sdtrace_file *file, size_t function_index, size_t index);
 
 /* What the last open had to skip, such as a mapped file that cannot be read. */
 SDTRACE_API const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index);
