@@ -1,4 +1,5 @@
 /* The sdtrace_file_* calls: the markers or functions of a file or a process, with no tracing. */
+#include "api/file_variables.h"
 #include "arch/operand_parser.h"
 #include "base/map.h"
 #include "dwarf/close.h"
@@ -46,6 +47,8 @@ struct sdtrace_file {
 	struct map arguments;
 	struct sdtrace_location location;
 	char *signature;
+	struct listed_variables variables;
+	size_t variables_of; /* the position of their function, plus one */
 };
 
 /* A process that is being listed. */
@@ -70,6 +73,8 @@ static void clear(struct sdtrace_file *file)
 	vec_free(&file->warnings);
 	map_free_values(&file->arguments);
 	free(take_pointer(file->signature));
+	listed_variables_free(&file->variables);
+	file->variables_of = 0;
 }
 
 int sdtrace_file_new(struct sdtrace_file **file)
@@ -447,6 +452,27 @@ const char *sdtrace_file_signature(struct sdtrace_file *file, size_t function_in
 		file->signature =
 			object_function_signature(function->object, function->shown.link_address);
 	return file->signature;
+}
+
+const struct sdtrace_variable *sdtrace_file_variable(struct sdtrace_file *file,
+						     size_t function_index, size_t index)
+{
+	if (!file || function_index >= file->functions.count)
+		return NULL;
+
+	const struct listed_function *function = &file->functions.items[function_index];
+
+	if (file->variables_of != function_index + 1) {
+		listed_variables_free(&file->variables);
+		file->variables_of = function_index + 1;
+		if (!function->shown.is_inlined && !function->shown.is_ifunc &&
+		    !variables_list(function->object, function->shown.link_address,
+				    &file->variables)) {
+			listed_variables_free(&file->variables);
+			error_set(&file->error, ENOMEM, "out of memory");
+		}
+	}
+	return index < file->variables.count ? &file->variables.items[index] : NULL;
 }
 
 const char *sdtrace_file_warning(const struct sdtrace_file *file, size_t index)

@@ -203,6 +203,7 @@ static void a_listing_may_be_null(void)
 	CU_ASSERT(sdtrace_file_open(NULL, "/proc/self/exe", NULL) == -EINVAL);
 	CU_ASSERT(sdtrace_file_open_process(NULL, getpid(), NULL) == -EINVAL);
 	CU_ASSERT(!sdtrace_file_marker(NULL, 0) && !sdtrace_file_argument(NULL, 0, 0));
+	CU_ASSERT(!sdtrace_file_variable(NULL, 0, 0));
 	CU_ASSERT(!sdtrace_file_function(NULL, 0) && !sdtrace_file_signature(NULL, 0));
 	CU_ASSERT(!sdtrace_file_warning(NULL, 0) && !sdtrace_file_locate(NULL, 0, true));
 	CU_ASSERT(sdtrace_file_error(NULL)[0] != 0);

@@ -180,7 +180,8 @@ class Output(Case):
     def test_verbose(self):
         self.assertRegex(self.list("--functions", "-v", "-m", "plain", named.cxx_program()).stdout,
                          r"\nplain\(void\*, int\)\n  code .*\n  symbol +_Z5plainPvi\n"
-                         r"  source +\S+named.cc:\d+\n  signature +void \(void \*, int id\)\n$")
+                         r"  source +\S+named.cc:\d+\n  signature +void \(void \*, int id\)\n"
+                         r"  parameter  #0  void \*\n  parameter  id  int\n$")
 
     def test_a_process(self):
         process = self.start(["env", f"LD_PRELOAD={named.library()}", "cat"])

@@ -110,6 +110,45 @@ static void print_detail(const char *label, const char *text)
 	putchar('\n');
 }
 
+static void print_variable(const struct sdtrace_variable *variable, size_t widest)
+{
+	size_t width = text_width(variable->name);
+
+	printf("  %-9s  ", variable->is_member ? "" : variable->is_result ? "result" : "parameter");
+	terminal_print(stdout, variable->name);
+	printf("%*s  ", width < widest ? (int)(widest - width) : 0, "");
+	terminal_print(stdout, variable->type);
+}
+
+static void print_variables(struct listing *listing, size_t index)
+{
+	const struct sdtrace_variable *variable, *owner = NULL;
+	size_t widest = 0;
+
+	for (size_t i = 0; (variable = sdtrace_file_variable(listing->file, index, i)); i++) {
+		size_t width = text_width(variable->name);
+
+		if (width > widest && width <= WIDEST_COLUMN)
+			widest = width;
+	}
+	for (size_t i = 0, last = 0; (variable = sdtrace_file_variable(listing->file, index, i));
+	     i++) {
+		if (!variable->is_member) {
+			owner = variable;
+			last = i + variable->member_count;
+		}
+		print_variable(variable, widest);
+		/* The members of a variable that is unavailable have the same reason. */
+		if (variable->error && owner && (variable == owner || !owner->error)) {
+			fputs("  unavailable: ", stdout);
+			terminal_print(stdout, variable->error);
+		}
+		putchar('\n');
+		if (i == last && owner && owner->members_omitted)
+			printf("  %-9s  and %zu more\n", "", owner->members_omitted);
+	}
+}
+
 static void print_details(struct listing *listing, size_t index)
 {
 	const struct sdtrace_function *function = sdtrace_file_function(listing->file, index);
@@ -130,6 +169,7 @@ static void print_details(struct listing *listing, size_t index)
 		printf(":%" PRIu32 "\n", where->line);
 	}
 	print_detail("signature", sdtrace_file_signature(listing->file, index));
+	print_variables(listing, index);
 }
 
 static void print_file(struct listing *listing, struct run run)

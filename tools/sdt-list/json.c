@@ -82,6 +82,44 @@ static void print_flag(const char *key, bool value)
 	printf(",\"%s\":%s", key, value ? "true" : "false");
 }
 
+/* Leaves the object open. */
+static void start_variable(const struct sdtrace_variable *variable, bool is_first)
+{
+	fputs(is_first ? "{\"name\":" : ",{\"name\":", stdout);
+	json_print_string(stdout, variable->name);
+	print_member("type", variable->type);
+	printf(",\"size\":%zu", variable->size);
+	print_flag("readable", !variable->error);
+	if (variable->error)
+		print_member("error", variable->error);
+}
+
+static void print_variables(struct listing *listing, size_t index, const char *key,
+			    bool are_results)
+{
+	const struct sdtrace_variable *variable;
+	size_t printed = 0;
+
+	printf(",\"%s\":[", key);
+	for (size_t i = 0; (variable = sdtrace_file_variable(listing->file, index, i));
+	     i += 1 + variable->member_count) {
+		if (variable->is_result != are_results)
+			continue;
+		start_variable(variable, printed++ == 0);
+		fputs(",\"members\":[", stdout);
+		for (size_t at = 1; at <= variable->member_count; at++) {
+			start_variable(sdtrace_file_variable(listing->file, index, i + at),
+				       at == 1);
+			putchar('}');
+		}
+		putchar(']');
+		if (variable->members_omitted)
+			printf(",\"members_omitted\":%zu", variable->members_omitted);
+		putchar('}');
+	}
+	putchar(']');
+}
+
 static void print_function(struct listing *listing, size_t index,
 			   const struct sdtrace_function *function)
 {
@@ -99,8 +137,11 @@ static void print_function(struct listing *listing, size_t index,
 	if (function->is_inlined)
 		print_flag("inlined", true);
 	print_member("signature", sdtrace_file_signature(listing->file, index));
-	if (listing->verbose)
+	if (listing->verbose) {
 		print_source(sdtrace_file_locate(listing->file, index, true));
+		print_variables(listing, index, "parameters", false);
+		print_variables(listing, index, "results", true);
+	}
 	if (listing->pid)
 		printf(",\"pid\":%d", listing->pid);
 	fputs("}\n", stdout);
