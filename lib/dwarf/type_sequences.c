@@ -188,6 +188,24 @@ bool type_sequence(struct object *object, const struct type_facts *facts, struct
 	return false;
 }
 
+/* Another deleter may have a state, or a pointer of its own kind. */
+struct type type_owned(struct object *object, const struct type_facts *facts)
+{
+	bool is_unique = facts->kind == TYPE_STRUCT && facts->size == WORD && facts->name &&
+			 starts_with(facts->name, "unique_ptr<") &&
+			 strstr(facts->name, "::default_delete<");
+	bool is_shared = facts->kind == TYPE_STRUCT && facts->size == (uint64_t)2 * WORD &&
+			 facts->name && starts_with(facts->name, "shared_ptr<");
+
+	if (!(is_unique || is_shared) || !has_qualified_name(object, facts, "std::"))
+		return (struct type){0};
+
+	struct type owned = first_template_argument(facts);
+	struct type_facts array = type_facts(owned);
+
+	return array.kind == TYPE_ARRAY ? type_target(&array) : owned;
+}
+
 bool type_is_borrowed(const struct type_facts *facts)
 {
 	return facts->kind == TYPE_REFERENCE ||

@@ -1,4 +1,4 @@
-/* The strings, slices and vectors of C++, Go and Rust, whose elements lie outside them. */
+/* The strings, slices, vectors and smart pointers of C++, Go and Rust. */
 #pragma once
 
 #include "dwarf/type_model.h"
@@ -20,6 +20,9 @@ struct sequence {
 
 /* C++'s strings are known by name, so a declaration will do for them. */
 bool type_sequence(struct object *object, const struct type_facts *facts, struct sequence *out);
+
+/* What a std::unique_ptr or a std::shared_ptr points to with its first word; or else no type. */
+struct type type_owned(struct object *object, const struct type_facts *facts);
 
 /* Whether it is one of C++'s references, or one of Rust's, which DWARF has as pointers. */
 bool type_is_borrowed(const struct type_facts *facts);

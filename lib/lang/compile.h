@@ -1,16 +1,9 @@
-/* From field expressions to the fetch plan of one site. */
+/* From a probe's fields and its filter to the program of one site. */
 #pragma once
 
-#include "dwarf/variables.h"
-#include "lang/parsed.h"
-
-/* What the sources of expressions stand for at a site. The parser lets a marker use only argN. */
-struct scope {
-	const struct object_facts *facts;
-	void (*argument)(const struct scope *scope, size_t index, struct variable *out);
-	void (*result)(const struct scope *scope, struct variable *out);
-	void (*variable)(const struct scope *scope, const char *name, struct variable *out);
-};
+#include "ir/plan.h"
+#include "lang/probe.h"
+#include "lang/scope.h"
 
 /* The functions below fail only if memory runs out; the caller frees the plan either way. */
 int compile_fields(const struct scope *scope, const struct probe_spec *probe, struct plan *out,

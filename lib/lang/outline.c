@@ -28,7 +28,7 @@ static struct sdtrace_outline *outline_of(const struct probe_spec *probe, bool i
 		.name = name,
 		.place = name + (length ? probe->place_start - probe->name_start : 0),
 		.rest = memcpy(name + length + 1, rest, strlen(rest) + 1),
-		.has_filter = probe->filter,
+		.has_filter = probe->has_filter,
 		.is_valid = is_valid,
 	};
 	return outline;

@@ -1,5 +1,5 @@
 /* The top level of probe text: its kind, the parts of its name, and what may follow them. */
-#include "lang/condition.h"
+#include "lang/clauses.h"
 #include "lang/parsed.h"
 
 #define MAX_PARTS 3 /* after the kind */
@@ -330,13 +330,14 @@ static int parse_tail(struct scanner *scanner, struct probe_spec *probe)
 {
 	probe->lists_fields = scan_char(scanner, '(');
 	if (probe->lists_fields) {
-		int result = field_requests_parse(scanner, probe->kind, &probe->fields);
+		int result = parse_fields(scanner, probe->kind, &probe->clauses);
 
 		if (result < 0)
 			return result;
 	}
-	if (scan_word(scanner, "if"))
-		return condition_parse(scanner, probe);
+	probe->has_filter = scan_word(scanner, "if");
+	if (probe->has_filter)
+		return parse_filter(scanner, probe->kind, &probe->clauses);
 	if (*scanner->at)
 		return scan_expected(scanner, probe->lists_fields
 						      ? "'if' or the end of the probe"
@@ -406,9 +407,7 @@ void probe_free(struct probe_spec *probe)
 {
 	if (!probe)
 		return;
-	field_requests_free(&probe->fields);
-	field_requests_free(&probe->filter_fields);
-	filter_free(probe->filter);
+	clauses_free(&probe->clauses);
 	file_rule_free(&probe->file);
 	free(probe->provider.text);
 	free(probe->name.text);
@@ -437,7 +436,7 @@ bool probe_is_marker(const struct probe_spec *probe)
 
 bool probe_has_filter(const struct probe_spec *probe)
 {
-	return probe->filter;
+	return probe->has_filter;
 }
 
 bool probe_lists_fields(const struct probe_spec *probe)

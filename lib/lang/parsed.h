@@ -1,10 +1,11 @@
 /* The inside of parsed probe text. Only this folder and lib/resolve look at it. */
 #pragma once
 
-#include "lang/expression.h"
 #include "lang/file_pattern.h"
-#include "lang/filter.h"
 #include "lang/probe.h"
+#include "lang/probe_kind.h"
+#include "lang/scanner.h"
+#include "lang/syntax.h"
 
 #define PROBE_MAX_TEXT 4096
 
@@ -19,11 +20,9 @@ struct probe_spec {
 	struct glob provider;
 	struct glob name;      /* of the marker, the function or the source file */
 	bool name_or_provider; /* it is a listing's pattern of one part, which `name` holds */
-	bool lists_fields;
+	bool lists_fields, has_filter;
 	bool names_are_found; /* some site is known to have each variable that it names */
-	struct field_requests fields;
-	struct filter *filter;		     /* or NULL */
-	struct field_requests filter_fields; /* what the filter compares, besides `fields` */
+	struct clauses clauses;
 };
 
 /*

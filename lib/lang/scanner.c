@@ -30,6 +30,15 @@ bool scan_char(struct scanner *scanner, char wanted)
 	return true;
 }
 
+bool scan_text(struct scanner *scanner, const char *wanted)
+{
+	scan_spaces(scanner);
+	if (!starts_with(scanner->at, wanted))
+		return false;
+	scanner->at += strlen(wanted);
+	return true;
+}
+
 size_t scan_peek_word(struct scanner *scanner)
 {
 	scan_spaces(scanner);

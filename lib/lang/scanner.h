@@ -14,6 +14,7 @@ void scan_spaces(struct scanner *scanner);
 
 /* Steps over spaces, and then over `wanted` if it is next. */
 bool scan_char(struct scanner *scanner, char wanted);
+bool scan_text(struct scanner *scanner, const char *wanted);
 
 /* Steps over spaces, and gives the length of the identifier that follows without taking it. */
 size_t scan_peek_word(struct scanner *scanner);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "dwarf/frame_address.h"
+#include "dwarf/globals.h"
 #include "dwarf/inline_parameters.h"
 #include "dwarf/inline_tree.h"
 #include "dwarf/locals.h"
@@ -14,68 +15,92 @@
 #include "elf/names.h"
 #include "elf/symbols.h"
 #include "lang/compile.h"
+#include "lang/parsed.h"
 
 struct code_scope {
 	struct scope scope;
-	struct object *object;
-	struct code_place place; /* at a return, the function's start */
+	struct code_place place; /* at a return: the function's start, or an INLINED_ value */
 };
+
+static const struct code_place *place_of(const struct scope *scope)
+{
+	return &container_of(scope, const struct code_scope, scope)->place;
+}
+
+#define refuse(out, ...)                                                  \
+	(*(out) = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED}, \
+	 (void)snprintf((out)->value.unreadable, sizeof((out)->value.unreadable), __VA_ARGS__))
 
 static void code_argument(const struct scope *scope, size_t index, struct variable *out)
 {
-	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
-
-	if (own->place.at_start) {
-		object_argument(own->object, own->place.link_address, index, out);
-		return;
-	}
-	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
-	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
-		 "arg%zu is known only at a function's start; name a register or a variable",
-		 index);
+	if (place_of(scope)->at_start)
+		object_argument(scope->object, place_of(scope)->link_address, index, out);
+	else
+		refuse(out,
+		       "arg%zu is known only at a function's start; name a register or a variable",
+		       index);
 }
 
 static void copy_argument(const struct scope *scope, size_t index, struct variable *out)
 {
-	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
-
-	object_inlined_argument(own->object, &own->place, index, out);
+	object_inlined_argument(scope->object, place_of(scope), index, out);
 }
 
 static void part_argument(const struct scope *scope, size_t index, struct variable *out)
 {
 	(void)scope;
-	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
-	snprintf(out->value.unreadable, sizeof(out->value.unreadable),
-		 "the start of this call was inlined, and without DWARF its arg%zu is not known",
-		 index);
+	refuse(out, "the start of this call was inlined, and without DWARF its arg%zu is not known",
+	       index);
 }
 
-/* Returns false if the function returns nothing. */
-static bool find_result(struct object *object, uint64_t function, struct variable *out)
+/* Returns false if the function has no such result. */
+static bool find_result(struct object *object, uint64_t function, size_t index,
+			struct variable *out)
 {
 	if (function > INLINED_WITHOUT_RESULT)
-		return object_result(object, function, 0, out);
-	*out = (struct variable){.value.type = SDTRACE_TYPE_SIGNED};
-	snprintf(out->value.unreadable, sizeof(out->value.unreadable), "%s",
-		 function == INLINED_WITH_RESULT
-			 ? "the call was inlined, and its result has no known place"
-			 : "the function returns nothing");
+		return object_result(object, function, index, out);
+	refuse(out, "%s",
+	       function == INLINED_WITH_RESULT
+		       ? "the call was inlined, and its result has no known place"
+		       : "the function returns nothing");
+	out->value.type = SDTRACE_TYPE_SIGNED;
 	return function == INLINED_WITH_RESULT;
 }
 
-static void code_result(const struct scope *scope, struct variable *out)
+static void code_result(const struct scope *scope, size_t index, struct variable *out)
 {
-	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
-
-	find_result(own->object, own->place.link_address, out);
+	find_result(scope->object, place_of(scope)->link_address, index, out);
 }
 
 static void code_variable(const struct scope *scope, const char *name, struct variable *out)
 {
-	const struct code_scope *own = container_of(scope, const struct code_scope, scope);
+	object_variable(scope->object, place_of(scope), name, out);
+}
 
-	object_variable(own->object, &own->place, name, out);
+static bool is_parameter(const struct scope *entry, const char *name)
+{
+	const struct code_place *place = place_of(entry);
+	AUTO_VEC struct variables parameters = {0};
+
+	if (!(entry->argument == copy_argument
+		      ? object_inlined_parameters(entry->object, place, &parameters)
+		      : object_parameters(entry->object, place->link_address, &parameters)))
+		return false;
+	vec_each(parameter, &parameters)
+		if (parameter->name && !strcmp(parameter->name, name))
+			return true;
+	return false;
+}
+
+/* A parameter hides a global here too, as it does in the source. */
+static void return_variable(const struct scope *scope, const char *name, struct variable *out)
+{
+	if (!scope->entry || !is_parameter(scope->entry, name)) {
+		object_global(scope->object, scope->link_address, name, out);
+		return;
+	}
+	refuse(out, "the parameter '%.40s' is gone at a return; write entry(%.40s)", name, name);
+	out->lookup = NAME_NOT_FOUND;
 }
 
 typedef void argument_finder(const struct scope *scope, size_t index, struct variable *out);
@@ -84,8 +109,10 @@ static struct code_scope scope_at(struct object *object, struct code_place place
 				  argument_finder *argument)
 {
 	return (struct code_scope){
-		.scope = {object_facts(object), argument, code_result, code_variable},
-		.object = object,
+		.scope = {.object = object,
+			  .link_address = place.link_address,
+			  .argument = argument,
+			  .variable = code_variable},
 		.place = place,
 	};
 }
@@ -146,20 +173,45 @@ int plan_at_copy(const struct probe_spec *probe, struct object *object,
 			  object_inlined_parameters(object, place, &parameters), out, err);
 }
 
-int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
-		   struct plan *out, struct error *err)
+/* `entry` may be NULL. */
+static int plan_at_end(const struct probe_spec *probe, struct object *object, uint64_t result_of,
+		       const struct code_scope *entry, struct plan *out, struct error *err)
 {
-	struct code_scope own =
-		scope_at(object, (struct code_place){.link_address = function}, code_argument);
+	struct code_scope own = {
+		.scope = {.object = object,
+			  .link_address = entry ? entry->scope.link_address : 0,
+			  .result = code_result,
+			  .variable = return_variable,
+			  .entry = entry ? &entry->scope : NULL},
+		.place.link_address = result_of,
+	};
 	struct variable result;
 
 	if (probe->lists_fields)
 		return plan_listed(probe, own, out, err);
 
-	size_t count = find_result(object, function, &result) ? 1 : 0;
+	size_t count = find_result(object, result_of, 0, &result) ? 1 : 0;
 
 	result.name = "retval";
 	return compile_variables(&own.scope, probe, &result, count, out, err);
+}
+
+int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
+		   struct plan *out, struct error *err)
+{
+	struct code_place start = {.link_address = function, .at_start = true};
+	struct code_scope entry = scope_at(object, start, code_argument);
+
+	return plan_at_end(probe, object, function,
+			   function > INLINED_WITHOUT_RESULT ? &entry : NULL, out, err);
+}
+
+int plan_at_copy_end(const struct probe_spec *probe, struct object *object, uint64_t result_of,
+		     const struct code_place *start, struct plan *out, struct error *err)
+{
+	struct code_scope entry = scope_at(object, *start, copy_argument);
+
+	return plan_at_end(probe, object, result_of, &entry, out, err);
 }
 
 /*
@@ -189,7 +241,7 @@ int plan_at_instruction(const struct probe_spec *probe, struct object *object,
 {
 	struct code_place place = {
 		.link_address = link_address,
-		.at_start = (probe->fields.count > 0 || probe->filter) &&
+		.at_start = (probe->clauses.fields.count > 0 || probe->has_filter) &&
 			    starts_function(object, link_address),
 	};
 

@@ -37,6 +37,13 @@ int plan_at_copy(const struct probe_spec *probe, struct object *object,
 int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err);
 
+/*
+ * The same for the end of an inlined call, whose entry() is as of `start`. `result_of` is what
+ * plan_at_return() would take as `function`.
+ */
+int plan_at_copy_end(const struct probe_spec *probe, struct object *object, uint64_t result_of,
+		     const struct code_place *start, struct plan *out, struct error *err);
+
 int plan_at_instruction(const struct probe_spec *probe, struct object *object,
 			uint64_t link_address, struct plan *out, struct error *err);
 int plan_at_line(const struct probe_spec *probe, struct object *object,

@@ -29,19 +29,19 @@ static int explain_no_marker(const struct probe_spec *probe, struct object *obje
 	return result;
 }
 
-static int check_argument(const struct probe_spec *probe, const struct expression *expression,
-			  size_t most, struct error *err)
+static int check_arguments(const struct probe_spec *probe, size_t most, struct error *err)
 {
+	const struct syntax *last = probe->clauses.last_argument;
 	struct scanner scanner = {probe->text, probe->text, err};
 
-	if (expression->source != SOURCE_ARGUMENT || expression->number < most)
+	if (!last || last->number < most)
 		return 0;
 	if (most == 0)
-		return scan_fail(&scanner, expression->where, "in %s this marker has no arguments",
+		return scan_fail(&scanner, last->where, "in %s this marker has no arguments",
 				 probe_path(probe));
-	return scan_fail(&scanner, expression->where,
+	return scan_fail(&scanner, last->where,
 			 "there is no arg%zu: in %s the last argument of this marker is arg%zu",
-			 (size_t)expression->number, probe_path(probe), most - 1);
+			 (size_t)last->number, probe_path(probe), most - 1);
 }
 
 static int check_markers(const struct probe_spec *probe, struct object *object, struct error *err)
@@ -66,16 +66,7 @@ static int check_markers(const struct probe_spec *probe, struct object *object, 
 	}
 	if (!found)
 		return explain_no_marker(probe, object, err);
-	for (size_t i = 0; i < probe->fields.count; i++) {
-		const struct field_request *field = &probe->fields.items[i];
-
-		result = check_argument(probe, &field->value, most_arguments, err);
-		if (result == 0)
-			result = check_argument(probe, &field->length, most_arguments, err);
-		if (result < 0)
-			return result;
-	}
-	return 0;
+	return check_arguments(probe, most_arguments, err);
 }
 
 static int check_sites(const struct probe_spec *probe, struct object *object, struct error *err)
@@ -96,10 +87,14 @@ static int check_sites(const struct probe_spec *probe, struct object *object, st
 
 static int check_contents(const struct probe_spec *probe, struct object *object, struct error *err)
 {
-	if (probe->kind == PROBE_MARKER)
-		return check_markers(probe, object, err);
+	if (probe->kind == PROBE_MARKER) {
+		int result = check_markers(probe, object, err);
+
+		if (result < 0 || !probe_has_open_names(probe))
+			return result;
+	}
 	object_fetch_debug_file(object);
-	if (probe->kind == PROBE_LINE)
+	if (probe->kind == PROBE_MARKER || probe->kind == PROBE_LINE)
 		return check_sites(probe, object, err);
 
 	const struct segment *segment = object_segment_at(object, probe->number);

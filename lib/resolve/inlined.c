@@ -10,7 +10,6 @@
 #include "analysis/inline_ends.h"
 #include "base/text.h"
 #include "dwarf/frame_address.h"
-#include "lang/condition.h"
 #include "lang/scopes.h"
 #include "resolve/returns.h"
 

@@ -9,7 +9,6 @@
 #include "elf/eh_frame.h"
 #include "elf/go.h"
 #include "elf/symbols.h"
-#include "lang/condition.h"
 #include "lang/scopes.h"
 
 /* How instructions are named: by their offset in a function, or by address if `name` is NULL. */

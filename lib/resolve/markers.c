@@ -5,13 +5,13 @@
 #include "arch/operand_parser.h"
 #include "base/shared.h"
 #include "base/text.h"
+#include "dwarf/globals.h"
 #include "elf/symbols.h"
 #include "lang/compile.h"
 #include "lang/parsed.h"
 
 struct note_scope {
 	struct scope scope;
-	struct object *object;
 	const struct note *note;
 	size_t argument_count;
 };
@@ -70,10 +70,15 @@ static void note_argument(const struct scope *scope, size_t index, struct variab
 	size_t count = own->argument_count;
 
 	*out = (struct variable){.value.type = SDTRACE_TYPE_UNSIGNED};
-	if (!object_operand(own->object, own->note, index, &out->value))
+	if (!object_operand(scope->object, own->note, index, &out->value))
 		snprintf(out->value.unreadable, sizeof(out->value.unreadable),
 			 "there is no arg%zu: this site has %zu argument%s", index, count,
 			 count == 1 ? "" : "s");
+}
+
+static void note_variable(const struct scope *scope, const char *name, struct variable *out)
+{
+	object_global(scope->object, scope->link_address, name, out);
 }
 
 /* The caller frees the site, even after a failure. */
@@ -81,10 +86,12 @@ static int make_site(const struct probe_spec *probe, struct object *object, cons
 		     struct site_spec *site, struct error *err)
 {
 	struct note_scope own = {
-		.scope.facts = object_facts(object),
-		.scope.argument = note_argument,
+		.scope = {.object = object,
+			  .link_address = note->link_address,
+			  .argument = note_argument,
+			  .variable = note_variable,
+			  .is_marker = true},
 		.argument_count = note_argument_count(note),
-		.object = object,
 		.note = note,
 	};
 	struct symbol function;

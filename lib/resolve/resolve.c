@@ -8,7 +8,6 @@
 #include "elf/instructions.h"
 #include "elf/rseq.h"
 #include "elf/xray.h"
-#include "lang/condition.h"
 #include "resolve/caller_sites.h"
 #include "resolve/code_sites.h"
 #include "resolve/entries.h"

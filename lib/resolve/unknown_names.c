@@ -9,24 +9,6 @@
 
 #define SITES_SEARCHED 64
 
-static size_t request_count(const struct probe_spec *probe)
-{
-	return probe->fields.count + probe->filter_fields.count;
-}
-
-static const struct field_request *request_at(const struct probe_spec *probe, size_t index)
-{
-	return index < probe->fields.count
-		       ? &probe->fields.items[index]
-		       : &probe->filter_fields.items[index - probe->fields.count];
-}
-
-/* A program has a lookup for each listed field, and then for each of the filter's. */
-static const struct lookup *lookup_at(const struct plan *plan, size_t index)
-{
-	return &plan->program->lookups[index];
-}
-
 void probe_close_names(struct probe_spec *probe)
 {
 	probe->names_are_found = true;
@@ -34,52 +16,54 @@ void probe_close_names(struct probe_spec *probe)
 
 bool probe_has_open_names(const struct probe_spec *probe)
 {
-	for (size_t i = 0; !probe->names_are_found && i < request_count(probe); i++)
-		if (request_at(probe, i)->value.source == SOURCE_VARIABLE ||
-		    request_at(probe, i)->length.source == SOURCE_VARIABLE)
-			return true;
-	return false;
-}
-
-/* A site that only serves pairing lacks the probe's fields, and so may one that is refused. */
-static bool has_fields(const struct probe_spec *probe, struct name_witness site)
-{
-	return request_count(probe) &&
-	       plan_program(site.plan)->counts.lookups == request_count(probe);
+	return !probe->names_are_found && probe->clauses.uses.count > 0;
 }
 
 void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
 		    struct name_witness site)
 {
-	if (!has_fields(probe, site))
-		return;
-	tally->has_sites = true;
-	for (size_t i = 0; i < request_count(probe); i++) {
-		struct name_witness *witness = &tally->witnesses[i];
-		enum name_lookup lookup = lookup_at(site.plan, i)->outcome;
+	const struct site_program *program = plan_program(site.plan);
+
+	/* A site that only serves pairing has looked nothing up, and neither has one that is
+	 * refused. */
+	tally->has_sites |= program->counts.lookups > 0;
+	for (size_t i = 0; i < program->counts.lookups; i++) {
+		const struct lookup *lookup = &program->lookups[i];
+
+		if (lookup->use >= probe->clauses.uses.count)
+			continue;
+
+		struct name_verdict *verdict = &tally->uses[lookup->use];
 
 		/* A site with DWARF has more to say than one without. */
-		if (lookup == NAME_FOUND)
-			tally->found |= UINT32_C(1) << i;
-		else if (!witness->plan || lookup > lookup_at(witness->plan, i)->outcome)
-			*witness = site;
+		if (lookup->outcome == NAME_FOUND)
+			verdict->is_found = true;
+		else if (!verdict->lookup || lookup->outcome > verdict->lookup->outcome)
+			*verdict = (struct name_verdict){verdict->is_found, site, lookup};
 	}
 }
 
-static bool is_unknown(const struct name_tally *tally, size_t index)
+/* Returns the first use that no site has, or NULL. */
+static const struct name_verdict *first_unknown(const struct name_tally *tally,
+						const struct probe_spec *probe)
 {
-	return tally->witnesses[index].plan && !(tally->found >> index & 1);
+	for (size_t i = 0; i < probe->clauses.uses.count; i++)
+		if (tally->uses[i].lookup && !tally->uses[i].is_found)
+			return &tally->uses[i];
+	return NULL;
+}
+
+static const char *reason_of(const struct name_verdict *verdict)
+{
+	return verdict->witness.plan->program->code.texts + verdict->lookup->reason;
 }
 
 int name_tally_check(const struct name_tally *tally, const struct probe_spec *probe,
 		     struct error *err)
 {
-	for (size_t i = 0; i < request_count(probe); i++)
-		if (is_unknown(tally, i))
-			return fail(err, ENOENT, "%s: %s", tally->witnesses[i].name,
-				    tally->witnesses[i].plan->program->code.texts +
-					    lookup_at(tally->witnesses[i].plan, i)->reason);
-	return 0;
+	const struct name_verdict *unknown = first_unknown(tally, probe);
+
+	return unknown ? fail(err, ENOENT, "%s: %s", unknown->witness.name, reason_of(unknown)) : 0;
 }
 
 /* ---- The nearest names ---- */
@@ -91,7 +75,8 @@ struct search {
 
 static struct code_place place_of(const struct probe_spec *probe, const struct site_spec *site)
 {
-	bool is_entry = probe->kind == PROBE_ENTRY && site->flow.function;
+	bool is_entry =
+		(probe->kind == PROBE_ENTRY || probe->kind == PROBE_RETURN) && site->flow.function;
 
 	return (struct code_place){
 		.link_address = is_entry ? site->flow.function : site->link_address,
@@ -124,63 +109,84 @@ static bool offer_locals(struct search *search, struct object *object, struct co
 	return true;
 }
 
-/* A field can name two variables: an address and a length. */
-static const char *missing_name(const struct field_request *request, struct object *object,
-				struct code_place place)
+/* Returns "a.b" if the name `a` stands before a dot, as a package of Go's does; or else the name.
+ */
+static const char *dotted_name(const struct probe_spec *probe, const struct syntax *name)
 {
-	struct variable variable;
+	const struct clauses *clauses = &probe->clauses;
+	const struct syntax *next =
+		name->use + 1U < clauses->uses.count ? clauses->uses.items[name->use + 1] : NULL;
 
-	if (request->value.source != SOURCE_VARIABLE)
-		return request->length.name;
-	if (request->length.source != SOURCE_VARIABLE)
-		return request->value.name;
-	object_variable(object, &place, request->value.name, &variable);
-	return variable.lookup == NAME_FOUND ? request->length.name : request->value.name;
+	return next && next->operands[0] == name && next->dotted ? next->dotted : name->text;
 }
 
 /* False if memory ran out. */
 static bool explain(const struct probe_spec *probe, struct object *object,
-		    const struct sites *sites, const struct site_spec *witness, size_t index)
+		    const struct sites *sites, const struct syntax *name, struct error *reason)
 {
-	const char *name = missing_name(request_at(probe, index), object, place_of(probe, witness));
-	struct search search = {.wanted = {(char *)name, true}};
-	struct site_spec *changed = &sites->items[witness - sites->items];
-	struct error reason;
+	bool has_locals =
+		name->is_in_entry || (probe->kind != PROBE_MARKER && probe->kind != PROBE_RETURN);
+	struct search search = {.wanted = {(char *)name->text, true}};
 	size_t searched = 0;
 
 	vec_each(site, sites)
-		if (has_fields(probe, name_witness_of(site)) && searched++ < SITES_SEARCHED &&
+		if (has_locals && plan_program(&site->plan)->counts.lookups &&
+		    searched++ < SITES_SEARCHED &&
 		    !offer_locals(&search, object, place_of(probe, site)))
 			return false;
 	object_each_global(object, offer_global, &search);
-	error_set(&reason, ENOENT, "there is no variable '%s' here%s", name,
-		  searched > 1 ? ", nor at the probe's other sites in this file" : "");
-	ranking_append(&search.nearest, &reason);
+	search.wanted.text = (char *)dotted_name(probe, name);
+	if (search.wanted.text != name->text)
+		object_each_global(object, offer_global, &search);
+	error_set(reason, ENOENT, "there is no variable '%s' here%s", name->text,
+		  searched > 1 && probe->kind != PROBE_RETURN
+			  ? ", nor at the probe's other sites in this file"
+			  : "");
+	ranking_append(&search.nearest, reason);
+	return true;
+}
 
+/* False if memory ran out. */
+static bool replace_reason(struct plan *plan, uint16_t use, const char *reason)
+{
 	struct ir ir = {0};
 
-	site_program_reopen(changed->plan.program, NULL, NULL, &ir);
+	site_program_reopen(plan->program, NULL, NULL, &ir);
 
-	uint32_t text = ir_keep_text(&ir, reason.text, strlen(reason.text));
+	uint32_t text = ir_keep_text(&ir, reason, strlen(reason));
 
-	if (!ir.out_of_memory)
-		ir.lookups.items[index].reason = text;
-	return plan_make(&changed->plan, &ir);
+	vec_each(lookup, &ir.lookups)
+		if (lookup->use == use)
+			lookup->reason = text;
+	return plan_make(plan, &ir);
+}
+
+/* Other reasons have said what to write instead. */
+static bool lacks_advice(const struct name_verdict *verdict)
+{
+	return verdict->lookup && !verdict->is_found &&
+	       verdict->lookup->outcome == NAME_NOT_FOUND &&
+	       starts_with(reason_of(verdict), "there is no ") &&
+	       strstr(reason_of(verdict), "variable '");
 }
 
 int unknown_names_explain(const struct probe_spec *probe, struct object *object,
 			  struct sites *sites, struct error *err)
 {
 	struct name_tally tally = {0};
+	struct plan *witnesses[SYNTAX_MAX_USES] = {0};
+	struct error reason;
 
 	vec_each(site, sites)
 		name_tally_add(&tally, probe, name_witness_of(site));
-	for (size_t i = 0; i < request_count(probe); i++)
-		if (is_unknown(&tally, i) &&
-		    lookup_at(tally.witnesses[i].plan, i)->outcome == NAME_NOT_FOUND &&
-		    !explain(probe, object, sites,
-			     container_of(tally.witnesses[i].plan, const struct site_spec, plan),
-			     i))
+	/* A new reason makes a new program, so the tally is read first. */
+	for (size_t i = 0; i < probe->clauses.uses.count; i++)
+		if (lacks_advice(&tally.uses[i]))
+			witnesses[i] = (struct plan *)tally.uses[i].witness.plan;
+	for (uint16_t i = 0; i < probe->clauses.uses.count; i++)
+		if (witnesses[i] &&
+		    !(explain(probe, object, sites, probe->clauses.uses.items[i], &reason) &&
+		      replace_reason(witnesses[i], i, reason.text)))
 			return fail_memory(err);
 	return 0;
 }

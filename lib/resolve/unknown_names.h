@@ -1,8 +1,9 @@
-/* Variables that a probe names, and that none of its sites has. */
+/* Variables and members that a probe names, and that none of its sites has. */
 #pragma once
 
 #include "ir/site_spec.h"
 #include "lang/probe.h"
+#include "lang/syntax.h"
 
 /* Whether the fields or the filter name variables that have yet to be found at some site. */
 bool probe_has_open_names(const struct probe_spec *probe);
@@ -21,11 +22,14 @@ static inline struct name_witness name_witness_of(const struct site_spec *site)
 	return (struct name_witness){site->name, &site->plan};
 }
 
-/* What the sites so far say about each of a probe's fields. All zeroes is empty. */
+/* What the sites so far say about each name that a probe uses. All zeroes is empty. */
 struct name_tally {
 	bool has_sites;
-	uint32_t found; /* a bit for each listed field, and then for each of the filter's */
-	struct name_witness witnesses[PLAN_MAX_FIELDS]; /* a site that lacks the field's name */
+	struct name_verdict {
+		bool is_found;
+		struct name_witness witness; /* a site that lacks it; or all zeroes */
+		const struct lookup *lookup; /* that site's */
+	} uses[SYNTAX_MAX_USES];
 };
 
 /* The site must outlive the tally. */

@@ -133,7 +133,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 	if (!probe)
 		return false;
 	INVARIANT(strlen(text) <= PROBE_MAX_TEXT && strcmp(probe->text, text) == 0);
-	INVARIANT(probe->fields.count + probe->filter_fields.count <= PLAN_MAX_FIELDS);
+	INVARIANT(probe->clauses.fields.count <= PLAN_MAX_FIELDS);
 	check_glob(&probe->name, "sale__done");
 	check_glob(&probe->name, probe->provider.text ? probe->provider.text : "");
 	check_sites(probe);

@@ -6,6 +6,17 @@ struct order {
 	long id;
 	const char *item;
 	double price;
+	enum {
+		OPEN,
+		PAID
+	} state : 2;
+	int weight : 21;
+	short shelves[2][3];
+	union {
+		struct order *next;
+		struct supplier *supplier;
+	};
+	char note[];
 };
 
 long total;

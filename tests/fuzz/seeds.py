@@ -56,6 +56,14 @@ def probes():
     texts.update(name + tail for name in ("shop:sale-done", "uprobe:sell") for tail in tails)
     texts.update(["*:*", "uretprobe:s*(hex(retval)) if retval < 0", "uprobe:stock+*(%sp)",
                   "line:sample.c:*", "line:sample.c:27(due, motto, total, str(buyer, 3))"])
+    texts.update([
+        "uprobe:sell(order[0], order->shelves[order->id & 1], &order->next->note, order.note)",
+        "uprobe:sell(w=order->weight) if order->state == PAID && -w / 3 % 5 << 2 >= ~total ^ 4K",
+        'uprobe:sell(discount > 1.5 ? buyer : "none", (*order).price * 2) if buyer !~ "a?*"',
+        "uprobe:sell(order->supplier->id, order->idd, order->shelves[2][0], buf(motto), tid)",
+        "uretprobe:sell(entry(order)->id, entry(order[0]), buf(entry(arg1), retval), retval1)",
+        'uretprobe:stock(sym(%pc), $goid) if $duration > 1.5ms || !entry(name) == "a\\x62"',
+        "shop:count($pid, $tid, $uid, $cpu, $errno, motto[arg1], total | arg0) if $comm == motto"])
     return (text.encode() for text in sorted(texts))
 
 

@@ -276,7 +276,7 @@ static void one_bad_operand_costs_one_field(void)
 					      "nonsense", "float",
 					      "float",	  ("no register " FOREIGN_FIELD)};
 	AUTO_SITES struct sites sites = resolve(
-		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 + 1, str(arg2), " FOREIGN_FIELD
+		"shop:sale__done(arg5, *arg3, str(arg1, arg3), arg2 & 1, str(arg2), " FOREIGN_FIELD
 		", arg0)");
 	AUTO_SITES struct sites refunds = resolve("usdt:/proc/self/exe:shop:refund(arg1)");
 

@@ -53,7 +53,7 @@ static void sources_go_by_the_kind(void)
 		{"uprobe:f(retval)", "only a uretprobe has a retval"},
 		{"uprobe:f+4(retval)", "only a uretprobe has a retval"},
 		{"uretprobe:f(arg0)", "arguments are gone at a return"},
-		{"uretprobe:f(name)", "no value called 'name'"},
+		{"uretprobe:f(global, entry(name), entry(arg0))", NULL},
 		{"line:a.c:1(arg0)", "a line has no argN"},
 		{"line:a.c:1(\"open)", "never closed"},
 		{"line:a.c:1(\"\")", "1 to 127 bytes"},

@@ -20,6 +20,8 @@ struct aligned { _Alignas(32) long l; };
 union either { double d; long l; };
 /* clang-format on */
 
+#define PAIR(name) WHOLE(name, INTEGER(a) INTEGER(b))
+
 KEEP short t_scalars(signed char c, unsigned short s, bool b, enum colour e, text name, void *p)
 {
 	ENTRY(INTEGER(c) INTEGER(s) INTEGER(b) INTEGER(e) STRING(name) POINTER(p), (long)c, (long)s,
@@ -54,23 +56,25 @@ KEEP double t_many_floats(double a, double b, double c, double d, double e, doub
 KEEP void t_structs(struct pair p, struct mixed m, struct floats f, struct big b, long n, double d)
 {
 	sink = p.a + m.i + (long)f.x[2] + b.words[4];
-	ENTRY(NONE(p) NONE(m) NONE(f) NONE(b) INTEGER(n) FLOAT(d), n, d);
+	ENTRY(PAIR(p) WHOLE(m, FLOAT(d) INTEGER(i)) WHOLE(f, LIST(x, "%g, %g, %g"))
+		      WHOLE(b, LIST(words, "1, 2, 3, 4, %ld")) INTEGER(n) FLOAT(d),
+	      p.a, p.b, m.d, (long)m.i, f.x[0], f.x[1], f.x[2], b.words[4], n, d);
 	RESULT("");
 }
 
 KEEP struct big t_hidden_pointer(long n, const char *name)
 {
 	ENTRY(INTEGER(n) STRING(name), n, name);
-	RESULT(NONE(retval));
+	RESULT(RETURNED_IN_MEMORY(WHOLE(retval, LIST(words, "%ld, %ld, 0, 0, 0"))), n, n);
 	return (struct big){{n, n}};
 }
 
 /* The pair does not fit the last register, which the next parameter then gets. */
 KEEP struct pair t_spilled(long a, long b, long c, long d, long e, struct pair p, long f, long g)
 {
-	ENTRY(INTEGER(a) INTEGER(b) INTEGER(c) INTEGER(d) INTEGER(e) NONE(p) INTEGER(f) INTEGER(g),
-	      a, b, c, d, e, f, g);
-	RESULT(NONE(retval));
+	ENTRY(INTEGER(a) INTEGER(b) INTEGER(c) INTEGER(d) INTEGER(e) PAIR(p) INTEGER(f) INTEGER(g),
+	      a, b, c, d, e, p.a, p.b, f, g);
+	RESULT(PAIR(retval), p.a, p.b);
 	return p;
 }
 
@@ -81,7 +85,11 @@ KEEP struct wide t_wide(__int128 big, long double ld, __int128 more, long a, lon
 	ENTRY(NONE(big) NONE(ld) NONE(more) INTEGER(a) INTEGER(b) INTEGER(c) NONE(last) INTEGER(d)
 		      FLOAT(x),
 	      a, b, c, d, x);
+#ifdef __x86_64__
 	RESULT(NONE(retval));
+#else
+	RESULT(WHOLE(retval, NONE(value)));
+#endif
 	return (struct wide){ld + last};
 }
 
@@ -89,7 +97,10 @@ KEEP long double complex t_odd(struct packed p, struct bits b, union either u, d
 			       lanes v, long n, double d)
 {
 	sink = p.l + b.high + u.l + (long)v[3];
-	ENTRY(NONE(p) NONE(b) NONE(u) NONE(z) NONE(v) INTEGER(n) FLOAT(d), n, d);
+	ENTRY(WHOLE(p, INTEGER(c) INTEGER(l)) WHOLE(b, INTEGER(low) INTEGER(high) FLOAT(f))
+		      WHOLE(u, FLOAT(d) INTEGER(l)) NONE(z) LIST(v, "1, %g, None, None") INTEGER(n)
+			      FLOAT(d),
+	      (long)p.c, p.l, (long)b.low, (long)b.high, b.f, u.d, u.l, v[1], n, d);
 	RESULT(NONE(retval));
 	return z;
 }
@@ -97,7 +108,8 @@ KEEP long double complex t_odd(struct packed p, struct bits b, union either u, d
 KEEP bool t_aligned(struct pair p, struct pair q, struct pair r, long a, struct aligned s, long b)
 {
 	sink = p.a + q.a + r.a + s.l;
-	ENTRY(NONE(p) NONE(q) NONE(r) INTEGER(a) NONE(s) INTEGER(b), a, b);
+	ENTRY(PAIR(p) PAIR(q) PAIR(r) INTEGER(a) WHOLE(s, INTEGER(l)) INTEGER(b), p.a, p.b, q.a,
+	      q.b, r.a, r.b, a, s.l, b);
 	RETURN("%d", a < b);
 }
 
@@ -131,6 +143,8 @@ KEEP int t_old_style(f, c)
 	RETURN("%d", -c);
 }
 /* clang-format on */
+
+#define PAIR(name) WHOLE(name, INTEGER(a) INTEGER(b))
 
 /* Compilers are free to drop parameters and results of the functions called private_*. */
 static __attribute__((noinline)) int private_trimmed(int unused, long fixed, const struct pair *p,

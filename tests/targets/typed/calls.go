@@ -26,7 +26,7 @@ func tScalars(a int8, b uint32, f float64, ok bool, name string, p *point) int16
 //
 //go:noinline
 func tBlank(_ int, n int, _ string, p point, m int) (float32, error) {
-	say("uprobe", "tBlank", "'n': %d, 'p': None, 'm': %d", n, m)
+	say("uprobe", "tBlank", "'n': %d, 'p': {'x': %d, 'y': %d}, 'm': %d", n, p.x, p.y, m)
 	say("uretprobe", "tBlank", "'retval': %v", float32(n)/4)
 	return float32(n) / 4, nil
 }

@@ -28,14 +28,17 @@ extern "C" {
 KEEP long t_trivial(Empty e, Plain p, Derived v, long n, double d)
 {
 	sink = (long)(p.d + v.f);
-	ENTRY(NONE(e) NONE(p) NONE(v) INTEGER(n) FLOAT(d), n, d);
+	ENTRY(WHOLE(e, "") WHOLE(p, FLOAT(d)) WHOLE(v, FLOAT(d) FLOAT(f)) INTEGER(n) FLOAT(d), p.d,
+	      v.d, v.f, n, d);
 	RETURN("%ld", n + outer::level + outer::inner::level);
 }
 
 KEEP Small t_not_trivial(Destroyed a, Copied b, Holder c, Virtual v, long n, double d)
 {
 	sink = (long)(a.d + b.d + c.inner.d + v.d);
-	ENTRY(NONE(a) NONE(b) NONE(c) NONE(v) INTEGER(n) FLOAT(d), n, d);
+	ENTRY(WHOLE(a, FLOAT(d)) WHOLE(b, FLOAT(d)) WHOLE(c, WHOLE(inner, FLOAT(d)))
+		      WHOLE(v, FLOAT(d)) INTEGER(n) FLOAT(d),
+	      a.d, b.d, c.inner.d, v.d, n, d);
 	RESULT(INTEGER(retval), 250L);
 	return Small::top;
 }
@@ -43,15 +46,15 @@ KEEP Small t_not_trivial(Destroyed a, Copied b, Holder c, Virtual v, long n, dou
 KEEP Destroyed t_returns_class(long n, const long &reference)
 {
 	ENTRY(INTEGER(n) POINTER(reference), n, (const void *)&reference);
-	RESULT(NONE(retval));
+	RESULT(RETURNED_IN_MEMORY(WHOLE(retval, FLOAT(d))), 1.0);
 	return Destroyed{1};
 }
 
 KEEP std::string t_library(std::string s, std::unique_ptr<int> p, void (Virtual::*m)(), long n)
 {
 	sink = *p + (m != nullptr);
-	ENTRY(NONE(s) NONE(p) NONE(m) INTEGER(n), n);
-	RESULT(NONE(retval));
+	ENTRY(STRING(s) POINTER(p) NONE(m) INTEGER(n), s.c_str(), (void *)p.get(), n);
+	RESULT(RETURNED_IN_MEMORY(STRING(retval)), s.c_str());
 	return s;
 }
 }

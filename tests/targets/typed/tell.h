@@ -22,4 +22,13 @@ static volatile long sink;
 #define FLOAT(name) "\"" #name "\": %.17g, "
 #define STRING(name) "\"" #name "\": \"%s\", "
 #define POINTER(name) "\"" #name "\": \"%p\", "
+#define WHOLE(name, members) "\"" #name "\": {" members "}, "
+#define LIST(name, elements) "\"" #name "\": [" elements "], "
 #define NONE(name) "\"" #name "\": None, "
+
+/* Only on x86-64 does a function hand back the address of a result that it returns in memory. */
+#ifdef __x86_64__
+#define RETURNED_IN_MEMORY(format) format
+#else
+#define RETURNED_IN_MEMORY(format) NONE(retval)
+#endif
