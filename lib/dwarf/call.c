@@ -96,6 +96,9 @@ static bool was_passed_elsewhere(const struct parameter *parameter)
 	if (!parameter->is_placed || !parameter->is_observed || observed->pieces[0].offset ||
 	    place->by_reference != observed->by_reference)
 		return false;
+	/* An empty class is not passed at all, wherever DWARF puts it. */
+	if (!place->in_memory && !place->piece_count)
+		return false;
 	if (observed->pieces[0].number == FETCH_NO_REGISTER)
 		return !place->in_memory || place->offset != observed->offset;
 	return place_first_register(place) != observed->pieces[0].number;
