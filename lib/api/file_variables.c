@@ -44,12 +44,13 @@ static bool add(struct lister *lister, struct sdtrace_variable item, const char 
 /* A struct in registers may have lost some of its members. */
 static const char *try_member(const struct lister *lister, const char *name, struct ir *ir)
 {
+	const struct sdtrace_variable *owner = &lister->list->items[lister->position];
 	const struct variable *variable = lister->variable;
 	struct member_path path;
 	uint64_t offset = 0;
 
-	if (variable->value.unreadable[0])
-		return variable->value.unreadable;
+	if (owner->error)
+		return owner->error;
 	if (type_find_member(lister->object, &lister->holder, name, &path) != MEMBER_IS_FOUND)
 		return "several members have this name; name its base class or its variant too";
 	if (lister->is_pointer || !ir_failure(ir, variable_address(variable, ir)))
@@ -108,17 +109,29 @@ static void add_members(struct lister *lister, const struct variable *variable)
 	type_each_named_member(lister->object, &lister->holder, add_member, lister);
 }
 
+/* Only reading a variable shows whether any caller tells its value. */
+static const char *try_variable(const struct variable *variable, struct ir *ir)
+{
+	const char *problem = NULL;
+
+	for (size_t at = 0; at < MIN(MAX(variable->value.size, 1), LAYOUT_MAX_SIZE); at++)
+		if (!(problem = ir_failure(ir, variable_read(variable, ir, at, 1))))
+			break;
+	return problem;
+}
+
 /* Takes over `name`. */
 static void add_variable(struct lister *lister, char *name, const struct variable *variable,
 			 bool is_result)
 {
 	const struct operand *value = &variable->value;
 	struct sdtrace_variable item = {.name = name, .size = value->size, .is_result = is_result};
+	AUTO_IR struct ir ir = {0};
 	/* A float that is passed as a double has no type of its own. */
 	bool is_promoted = !type_is_known(variable->type) && value->type == SDTRACE_TYPE_FLOAT;
 
 	if (add(lister, item, is_promoted ? "double" : type_name(variable->type).text,
-		value->unreadable[0] ? value->unreadable : NULL) &&
+		try_variable(variable, &ir)) &&
 	    name[0] != '#')
 		add_members(lister, variable);
 }

@@ -74,6 +74,8 @@ struct unit {
 	struct line_rows rows;
 	bool indexed; /* the members below have been filled in */
 	bool has_types;
+	bool is_judged; /* the next member is known */
+	bool looks_optimised;
 	VEC(struct subprogram) subprograms;
 	VEC(struct subprogram_range) ranges; /* by address */
 };
@@ -139,6 +141,7 @@ struct location {
 	ir_ref value; /* the address, or else the value */
 	Dwarf_Block bytes;
 	bool from_list; /* from a location list, so meant for this very address */
+	bool is_piece;	/* set by location_find() */
 	bool uses_caller;
 	uint64_t registers; /* those that it uses; see register_bit() */
 

@@ -160,7 +160,7 @@ static void search_frame(struct search *search)
 	struct variables *found = search->found;
 
 	if (scopes->place->at_start) {
-		search->failed = !parameters_locate(scopes->query.object,
+		search->failed = !object_parameters(scopes->query.object,
 						    scopes->place->link_address, found);
 		if (search->name)
 			vec_keep(each, found, each->name && !strcmp(each->name, search->name));

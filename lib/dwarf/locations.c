@@ -117,7 +117,8 @@ static bool holds_as_passed(const struct location_query *query, const struct con
 	struct subprogram *subprogram = query->subprogram;
 	uint16_t number = location->sum.base;
 
-	if (location->kind == LOCATION_VALUE || location->kind == LOCATION_BYTES)
+	if (location->kind == LOCATION_VALUE || location->kind == LOCATION_BYTES ||
+	    location->uses_caller)
 		return !location->registers;
 	if (is_stack_argument(convention, location))
 		return true;
@@ -340,8 +341,11 @@ bool location_find(const struct location_query *query, Dwarf_Die *die, struct lo
 	struct pieces pieces;
 
 	trial.is_trial = true;
-	return pieces_start(&trial, die, &pieces) && pieces_next(&pieces) && !pieces.skip &&
-	       !piece_locate(&pieces, &ir, out);
+	if (!pieces_start(&trial, die, &pieces) || !pieces_next(&pieces) || pieces.skip ||
+	    piece_locate(&pieces, &ir, out))
+		return false;
+	out->is_piece = pieces.bits.count != ALL_BITS;
+	return true;
 }
 
 /* ---- Variables ---- */

@@ -158,7 +158,7 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 				   is_placed ? &parameter->place : &parameter->observed);
 }
 
-bool parameters_locate(struct object *object, uint64_t function, struct variables *out)
+bool object_parameters(struct object *object, uint64_t function, struct variables *out)
 {
 	struct subprogram *subprogram = subprogram_described(object, function);
 	AUTO_CALL struct call call = {0};
@@ -169,17 +169,6 @@ bool parameters_locate(struct object *object, uint64_t function, struct variable
 		return false;
 	vec_each(parameter, &call.parameters)
 		read_parameter(&call, parameter, &out->items[out->count++]);
-	return true;
-}
-
-bool object_parameters(struct object *object, uint64_t function, struct variables *out)
-{
-	size_t first = out->count;
-
-	if (!parameters_locate(object, function, out))
-		return false;
-	for (size_t i = first; i < out->count; i++)
-		variable_forgo_callers(&out->items[i]);
 	return true;
 }
 

@@ -3,14 +3,8 @@
 
 #include "dwarf/variables.h"
 
-/*
- * Appends the function's parameters, as of its start, without asking its callers for any. Returns
- * false if memory ran out.
- */
+/* Appends the function's parameters, as of its start. Returns false if memory ran out. */
 MUST_CHECK bool object_parameters(struct object *object, uint64_t function, struct variables *out);
-
-/* For lib/dwarf: the same, with the parameters that only callers can give. */
-MUST_CHECK bool parameters_locate(struct object *object, uint64_t function, struct variables *out);
 
 /* Finds the integer-class argument at `index`, with or without DWARF. */
 void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out);

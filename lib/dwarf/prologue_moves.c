@@ -93,6 +93,7 @@ static bool find_home(const struct location_query *query, const struct conventio
 	variable_locate(query, &parameter->located, &variable);
 	if (!variable_is_readable(&variable) ||
 	    !location_find(query, &parameter->located, &found) ||
+	    (found.is_piece && variable.is_compound) ||
 	    (found.kind != LOCATION_MEMORY &&
 	     (found.kind != LOCATION_REGISTER || found.from_list || variable.is_compound)))
 		return false;

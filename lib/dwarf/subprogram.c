@@ -96,23 +96,47 @@ struct subprogram *subprogram_described(struct object *object, uint64_t link_add
 
 /* ---- What the compiler did to a function ---- */
 
-/*
- * clang records no options, but describes calls and writes lists for scalars only when it
- * optimises.
- */
-static bool looks_optimised(Dwarf_Die *function)
+/* Counts the scalar parameters that have a list of locations, and those that have one place. */
+static void count_locations(Dwarf_Die *function, size_t *lists, size_t *others)
 {
-	if (dwarf_hasattr(function, DW_AT_call_all_calls) ||
-	    dwarf_hasattr(function, DW_AT_GNU_all_call_sites))
-		return true;
 	die_each_child(child, function) {
 		struct variable scalar;
 
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter && location_is_list(&child) &&
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    dwarf_hasattr(&child, DW_AT_location) &&
 		    variable_declare_scalar(&child, &scalar))
-			return true;
+			++*(location_is_list(&child) ? lists : others);
 	}
-	return false;
+}
+
+static bool unit_looks_optimised(struct unit *unit)
+{
+	size_t lists = 0, others = 0;
+
+	if (!unit->is_judged) {
+		vec_each(subprogram, &unit->subprograms)
+			count_locations(&subprogram->die, &lists, &others);
+		unit->is_judged = true;
+		unit->looks_optimised = lists * 8 > others;
+	}
+	return unit->looks_optimised;
+}
+
+/*
+ * clang records no options, but describes calls and writes lists for scalars only when it
+ * optimises. rustc does not mark a function's calls, so its other functions have to tell.
+ */
+static bool looks_optimised(struct subprogram *subprogram)
+{
+	Dwarf_Die *function = &subprogram->die;
+	size_t lists = 0, others = 0;
+
+	if (dwarf_hasattr(function, DW_AT_call_all_calls) ||
+	    dwarf_hasattr(function, DW_AT_GNU_all_call_sites))
+		return true;
+	count_locations(function, &lists, &others);
+	return lists > 0 || (die_language(function, subprogram->unit) == DW_LANG_Rust &&
+			     unit_looks_optimised(subprogram->unit));
 }
 
 bool subprogram_is_optimised(struct subprogram *subprogram)
@@ -120,7 +144,7 @@ bool subprogram_is_optimised(struct subprogram *subprogram)
 	const char *level = NULL;
 
 	if (subprogram->unit->compiler != COMPILER_GCC)
-		return looks_optimised(&subprogram->die);
+		return looks_optimised(subprogram);
 	for (const char *at = subprogram->unit->producer; (at = strstr(at, " -O")); at++)
 		level = at + strlen(" -O");
 	return level && *level != '0';
