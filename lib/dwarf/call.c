@@ -174,3 +174,16 @@ bool call_is_placed(const struct call *call, struct parameter *parameter)
 	       (call->go.fit == GO_FIT_PADDED && find_at_start(call, parameter, &location) &&
 		agrees(call, &parameter->place, &location));
 }
+
+bool call_disproves(const struct call *call, struct parameter *parameter)
+{
+	struct location location;
+
+	if (!call_is_go(call) || parameter->place.in_memory ||
+	    !find_at_start(call, parameter, &location))
+		return false;
+	for (size_t i = 0; i < parameter->first_word; i++)
+		if (call->convention->integers.numbers[i] == location.sum.base)
+			return true;
+	return false;
+}

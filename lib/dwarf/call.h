@@ -31,6 +31,10 @@ void call_free(struct call *call);
 /* Whether the parameter is where `place` says. */
 bool call_is_placed(const struct call *call, struct parameter *parameter);
 
+/* Whether Go's DWARF puts the parameter in the register of an earlier one, as it now and then does.
+ */
+bool call_disproves(const struct call *call, struct parameter *parameter);
+
 static inline bool call_is_go(const struct call *call)
 {
 	return call->convention && !call->convention->place_argument;

@@ -388,7 +388,32 @@ static bool is_mistranslated(const struct machine *machine, const struct binary_
 	       (op->sign > SIGN_NEVER || op->orders);
 }
 
-static bool run_binary(struct machine *machine, const struct binary_op *op)
+/* Whether the operation is known to be one on whole words: nothing later narrows its result. */
+static bool is_on_words(const struct machine *machine, const Dwarf_Op *op)
+{
+	while (++op < machine->ops.items + machine->ops.count)
+		if (op->atom == DW_OP_and || op->atom == DW_OP_shl || op->atom == DW_OP_convert ||
+		    op->atom == DW_OP_GNU_convert)
+			return false;
+	return machine->ops.is_wide;
+}
+
+/*
+ * Compilers describe a division or a right shift of 32 bits as one of whole words, whatever the
+ * upper halves hold. This lets an operand pass only if it is the same number in either width.
+ */
+static ir_ref if_narrow(struct ir *ir, ir_ref value, bool is_signed)
+{
+	ir_ref narrow = ir_extend(ir, value, sizeof(uint32_t), is_signed);
+
+	return narrow == value ? value
+			       : ir_select(ir,
+					   ir_compare(ir, ORDER_EQUAL, narrow, IR_UNSIGNED, value,
+						      IR_UNSIGNED),
+					   value, ir_fail(ir, OPTIMISED_OUT));
+}
+
+static bool run_binary(struct machine *machine, const struct binary_op *op, const Dwarf_Op *at)
 {
 	struct ir *ir = machine->ir;
 	struct item left, right;
@@ -397,8 +422,13 @@ static bool run_binary(struct machine *machine, const struct binary_op *op)
 	if (!pop_integer(machine, &right) || !pop_integer(machine, &left) ||
 	    is_mistranslated(machine, op))
 		return false;
+
+	bool is_shift = op->how >= IR_SHIFT_LEFT;
+
+	if (!is_shift || !ir_is_constant(ir, right.value, &count))
+		count = 0;
 	/* The program would take such a count modulo 64. */
-	if (op->how >= IR_SHIFT_LEFT && ir_is_constant(ir, right.value, &count) && count >= 64)
+	if (count >= 64)
 		return false;
 
 	bool is_signed = is_signed_for(op->sign, left.kind);
@@ -407,6 +437,11 @@ static bool run_binary(struct machine *machine, const struct binary_op *op)
 	if (op->sign != SIGN_IGNORED || op->orders) {
 		left.value = ir_extend(ir, left.value, left.size, is_signed);
 		right.value = ir_extend(ir, right.value, right.size, is_signed);
+	}
+	if (op->sign != SIGN_IGNORED && !op->orders && left.kind == NUMBER_GENERIC && count < 32 &&
+	    !is_on_words(machine, at)) {
+		left.value = if_narrow(ir, left.value, is_signed);
+		right.value = is_shift ? right.value : if_narrow(ir, right.value, is_signed);
 	}
 	if (op->orders)
 		return push(machine,
@@ -460,7 +495,7 @@ static ir_ref value_at_call(const struct machine *callee, const struct call_site
 		return IR_NONE;
 
 	struct machine machine = {.query = &frame,
-				  .ops = {&attribute, ops, count},
+				  .ops = {&attribute, ops, count, false},
 				  .ir = callee->ir,
 				  .effort = callee->effort};
 	ir_ref value = run_from(&machine, 0);
@@ -560,7 +595,7 @@ static bool run(struct machine *machine, const Dwarf_Op *op)
 		return push_register(machine, (uint64_t)op->atom - DW_OP_breg0, op->number);
 	for (size_t i = 0; i < ARRAY_SIZE(binary_ops); i++)
 		if (binary_ops[i].atom == op->atom)
-			return run_binary(machine, &binary_ops[i]);
+			return run_binary(machine, &binary_ops[i], op);
 	switch (op->atom) {
 	case DW_OP_nop:
 		return true;

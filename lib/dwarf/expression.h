@@ -8,6 +8,7 @@ struct expression_ops {
 	Dwarf_Attribute *attribute;
 	const Dwarf_Op *items;
 	size_t count;
+	bool is_wide; /* what they describe has at least 8 bytes */
 };
 
 /* Returns NULL, or why the expression cannot be lowered, which lasts until the program changes. */

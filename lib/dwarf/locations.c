@@ -226,7 +226,7 @@ static bool pieces_next(struct pieces *pieces)
 	while (count < rest->count && rest->items[count].atom != DW_OP_piece &&
 	       rest->items[count].atom != DW_OP_bit_piece)
 		count++;
-	pieces->ops = (struct expression_ops){&pieces->attribute, rest->items, count};
+	pieces->ops = (struct expression_ops){&pieces->attribute, rest->items, count, false};
 	if (count == rest->count) {
 		pieces->bits = (struct bit_range){start, ALL_BITS};
 		return start == 0;
@@ -260,6 +260,11 @@ static const char *piece_locate(struct pieces *pieces, struct ir *ir, struct loc
 {
 	if (pieces->is_constant)
 		return find_constant(&pieces->attribute, ir, out);
+
+	Dwarf_Die type;
+
+	pieces->ops.is_wide = pieces->bits.count >= WORD_BITS && die_type(pieces->die, &type) &&
+			      type_peel(&type) && type_byte_size(&type) >= CONVENTION_WORD;
 
 	const char *reason = location_compute(pieces->query, pieces->ops, ir, out);
 

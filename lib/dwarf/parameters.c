@@ -143,6 +143,8 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 
 	if (!parameter->is_observed && !is_placed) {
 		locate_parameter(call, parameter, out);
+		if (call_disproves(call, parameter))
+			variable_refuse(out, OPTIMISED_OUT);
 		return;
 	}
 	if (!variable_declare(&parameter->declared, out))
