@@ -19,7 +19,7 @@ Launcher = Callable[[int], dict[str, int]]
 
 def program() -> Path:
     """A fresh file, so that a peer's probes can reach no process but ours."""
-    return harness.build(HERE / "target.c", flags=["-pthread"])
+    return harness.build(HERE / "target.c", flags=["-pthread", "-g"])
 
 
 @contextlib.contextmanager

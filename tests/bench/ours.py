@@ -24,6 +24,8 @@ def sites(file: Path, provider: str, name: str) -> list[dict[str, Any]]:
 
 
 def probes(subject: Subject) -> list[str]:
+    if subject.probe:
+        return [subject.probe]
     if subject.function:
         return [f"{kind}:{subject.file}:{subject.function}()" for kind in ("uprobe", "uretprobe")]
     fields = f"(text=str(arg{subject.text.argument}))" if subject.text else ""

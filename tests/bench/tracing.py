@@ -27,6 +27,7 @@ class Subject:
     text: Optional[Text] = None
     function: str = ""
     forks: bool = False
+    probe: str = ""  # our own text, in place of one made of the above
 
     @property
     def check(self) -> str:
