@@ -437,6 +437,19 @@ static ir_ref compare_bits(struct ir *ir, unsigned int orders, ir_ref a, enum ir
 	return result;
 }
 
+/* An integer compares with a fraction as it does with the next whole number, but for being equal.
+ */
+static ir_ref compare_with_ceiling(struct ir *ir, unsigned int orders, ir_ref a, enum ir_kind kind,
+				   double other)
+{
+	int64_t ceiling = (int64_t)other + ((double)(int64_t)other < other);
+
+	if ((double)ceiling > other)
+		orders = (orders & ORDER_LESS) |
+			 (orders & ORDER_GREATER ? ORDER_EQUAL | ORDER_GREATER : 0);
+	return add_compare(ir, orders, a, kind, ir_constant(ir, (uint64_t)ceiling), IR_SIGNED);
+}
+
 static unsigned int mirrored(unsigned int orders)
 {
 	return (orders & (ORDER_EQUAL | ORDER_NONE)) | (orders & ORDER_LESS ? ORDER_GREATER : 0) |
@@ -453,6 +466,9 @@ ir_ref ir_compare(struct ir *ir, unsigned int orders, ir_ref a, enum ir_kind a_k
 		SWAP(a_kind, b_kind);
 		orders = mirrored(orders);
 	}
+	if (!ir_kind_is_float(a_kind) && ir_kind_is_float(b_kind) &&
+	    ir_is_constant(ir, b, &other) && __builtin_fabs(float_of_bits(other, b_kind)) < 0x1p63)
+		return compare_with_ceiling(ir, orders, a, a_kind, float_of_bits(other, b_kind));
 	/* Where the answer is always the same, the comparison must still fail with its operand. */
 	if (ir_kind_is_float(a_kind) && ir_is_constant(ir, b, &other)) {
 		ir_ref result = compare_bits(ir, orders, a, a_kind, other, b_kind);

@@ -99,7 +99,7 @@ class Filters(Behaviour):
 
     @only("ptrace", "jump", "tracefs")
     def test_strings_and_floats(self):
-        self.assertFalse(self.check(OTHERS).summary["lost_exact"])
+        self.assertEqual(self.check(OTHERS).summary["lost_exact"], not self.in_kernel)
 
     @only("ptrace", "jump", "tracefs")
     def test_a_cut_string_is_judged_only_as_far_as_it_is_known(self):

@@ -20,7 +20,8 @@ static uint64_t stack[512];
 static struct trampoline_map map;
 static struct registers at_site;
 static pid_t child;
-static bool tight_frame;
+static size_t extra_stack;
+static bool tight_frame, has_filter;
 
 enum ring_case {
 	WITH_ROOM,
@@ -37,12 +38,24 @@ static bool read_child(void *context, uint64_t runtime_address, void *out, size_
 	return process_vm_readv(child, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+/* It says yes, after a text and a number have each waited in the frame. */
+static void add_filter(struct ir *ir, const ir_ref *values)
+{
+	ir_ref matches = ir_match(ir, values[1], ir_literal(ir, "a s*words", 9), true);
+
+	ir_set_filter(ir, ir_operate(ir, IR_DIVIDE, values[0], matches));
+}
+
 static void start(bool use_counter, uint64_t flags)
 {
 	struct ir ir = {0};
 	ir_ref values[] = {ir_load(&ir, ir_constant(&ir, (uintptr_t)text), 8, false),
 			   string_at(&ir, ir_constant(&ir, (uintptr_t)text + 3))};
 	int status;
+
+	if (has_filter)
+		add_filter(&ir, values);
+
 	struct plan plan = plan_of(&ir, values, ARRAY_SIZE(values));
 
 	plan.stack = (struct stack_plan){STACK_COPY, 1, 7};
@@ -51,6 +64,7 @@ static void start(bool use_counter, uint64_t flags)
 						    .use_counter = use_counter,
 						    .tight_frame = tight_frame},
 			&plan);
+	extra_stack = trampoline_extra_stack(&plan);
 	plan_free(&plan);
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
 		stack[i] = i * KEY_MULTIPLIER;
@@ -121,7 +135,9 @@ static uint64_t count_hits(const struct ring *ring, uint64_t from, uint64_t old_
 		if (record->id != RIG_ID)
 			continue;
 		count++;
-		CU_ASSERT(noted == old_loss && words[0] == 0 && !memcmp(&words[1], text, 8));
+		CU_ASSERT(noted == old_loss && words[0] == 0 && (!has_filter || words[1] == 1));
+		words += has_filter;
+		CU_ASSERT(!memcmp(&words[1], text, 8));
 		CU_ASSERT(words[2] == strlen(text + 3) && !memcmp(&words[3], text + 3, words[2]));
 		words += 3 + align_up(words[2], 8) / 8;
 		CU_ASSERT(words[0] == at_site.words[WORD_OF(rax)] &&
@@ -148,7 +164,7 @@ static bool leave(struct registers registers)
 	struct trampoline_exit left;
 
 	CU_ASSERT(registers_sp(&at_site) - registers_sp(&registers) <=
-		  trampoline_most_stack(tight_frame));
+		  trampoline_most_stack(tight_frame) + extra_stack);
 	if (pc < RIG_TRAMPOLINE)
 		pc = runtime_leave(child, &registers, pc - RIG_RUNTIME, &memory);
 	REQUIRE(pc - RIG_TRAMPOLINE < map.size);
@@ -203,6 +219,15 @@ static void a_hit_with_a_tight_frame(void)
 	tight_frame = false;
 }
 
+static void a_hit_with_operands_in_its_frame(void)
+{
+	has_filter = true;
+	start(true, FLAG_OVERFLOW);
+	CU_ASSERT(extra_stack >= 3 * sizeof(uint64_t) && leave_everywhere(WITH_ROOM) > 500);
+	end();
+	has_filter = false;
+}
+
 static void a_lost_hit(void)
 {
 	start(true, FLAG_SIGN);
@@ -251,5 +276,5 @@ static void a_hit_that_starts_again(void)
 }
 
 UNIT_MAIN("trampoline", TEST(a_first_hit), TEST(a_hit_with_the_direction_flag_set),
-	  TEST(a_hit_with_a_tight_frame), TEST(a_lost_hit), TEST(a_doorbell),
-	  TEST(a_hit_that_starts_again))
+	  TEST(a_hit_with_a_tight_frame), TEST(a_hit_with_operands_in_its_frame), TEST(a_lost_hit),
+	  TEST(a_doorbell), TEST(a_hit_that_starts_again))
