@@ -73,6 +73,7 @@ static int make_settings(const struct sdtrace_options *options, struct settings 
 		.string_size = options->string_size ? options->string_size : SDTRACE_STRING_DEFAULT,
 		.stack_size = options->stack_size,
 		.stacks = options->flags & SDTRACE_STACKS,
+		.mappings = options->flags & SDTRACE_STACKS,
 		.nesting = options->flags & SDTRACE_NESTING,
 		.lossless = options->flags & SDTRACE_LOSSLESS,
 		.follow = !(options->flags & SDTRACE_NO_FOLLOW),

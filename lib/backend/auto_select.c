@@ -265,7 +265,7 @@ static void poll_both(struct session *session, bool thoroughly)
 	 * The reader takes `mappings.latest` to mean that the monitor has sent all its mappings up
 	 * to that time. The kernel backend has moved it on, so the monitor must catch up.
 	 */
-	if (session->settings.stacks && state->mappings.latest != latest &&
+	if (session->settings.mappings && state->mappings.latest != latest &&
 	    session->client.has_targets)
 		jump_backend.poll(session, true);
 	session_sort_sideband(state);

@@ -46,6 +46,17 @@ bool session_set_plan(struct session_state *state, struct session_site *known,
 	return true;
 }
 
+bool session_add_note(struct session_state *state, struct session_site *known, char *note)
+{
+	AUTO_FREE char *own = note;
+	const char *old = known->public.note;
+	AUTO_FREE char *joined = own && old ? format_new("%s; %s", old, own) : take_pointer(own);
+
+	if (joined)
+		known->public.note = intern(state, joined);
+	return joined;
+}
+
 /* The reader indexes an event's fields by these counts, and does not check them for each hit. */
 static bool check_plan(struct session_state *state, const struct site_spec *site)
 {
@@ -162,17 +173,15 @@ void session_add_kernel_site(struct session_state *state, uint32_t probe_id, con
 	const char *limit = "kernel uprobes cannot follow a tail call through the PLT or a "
 			    "pointer, so a call that leaves by one has no result or duration; "
 			    "the jump and ptrace backends can";
-	struct site_spec noted = *site;
-	AUTO_FREE char *note = NULL;
 
-	if (site->flow.role == ROLE_DEPARTURE)
-		noted.note = note =
-			site->note ? format_new("%s; %s", site->note, limit) : strdup(limit);
-	if (!vec_reserve(&state->kernel_sites, 1) || (site->flow.role == ROLE_DEPARTURE && !note))
+	if (!vec_reserve(&state->kernel_sites, 1))
 		session_out_of_memory(state);
 
-	struct session_site *known = new_site(state, probe_id, file, &noted);
+	struct session_site *known = new_site(state, probe_id, file, site);
 
+	if (known && site->flow.role == ROLE_DEPARTURE &&
+	    !session_add_note(state, known, strdup(limit)))
+		session_out_of_memory(state);
 	if (known)
 		state->kernel_sites.items[state->kernel_sites.count++] = known;
 }

@@ -97,6 +97,10 @@ void session_add_kernel_site(struct session_state *state, uint32_t probe_id, con
 MUST_CHECK bool session_set_plan(struct session_state *state, struct session_site *known,
 				 const struct plan *plan);
 
+/* Takes over the note, and joins it to any other. False if it is NULL or memory ran out. */
+MUST_CHECK bool session_add_note(struct session_state *state, struct session_site *known,
+				 char *note);
+
 /* Records how a site is armed, or why it is refused. */
 void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mechanism mechanism,
 		      const char *reason);

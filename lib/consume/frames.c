@@ -85,7 +85,7 @@ static const char *keep(struct frame_table *table, const char *text)
 	return text ? map_intern(&table->strings, text) : NULL;
 }
 
-static const char *keep_name(struct frame_table *table, const char *name)
+const char *frame_table_keep_name(struct frame_table *table, const char *name)
 {
 	if (!name)
 		return NULL;
@@ -126,7 +126,7 @@ static void look_up_in_file(struct place *place, struct object *object)
 	if (!place->symbols.items)
 		return;
 	vec_each(call, &calls) {
-		symbol.name = keep_name(table, call->name);
+		symbol.name = frame_table_keep_name(table, call->name);
 		symbol.inlined = true;
 		place->symbols.items[place->symbols.count++] = symbol;
 		symbol = (struct sdtrace_symbol){.source = keep(table, call->source),
@@ -135,7 +135,7 @@ static void look_up_in_file(struct place *place, struct object *object)
 	if (place->is_signal) {
 		symbol.name = "[signal]";
 	} else if (object_function_at(object, link_address, &function)) {
-		symbol.name = keep_name(table, function.name);
+		symbol.name = frame_table_keep_name(table, function.name);
 		symbol.offset = place->address - function.link_address;
 	}
 	place->symbols.items[place->symbols.count++] = symbol;

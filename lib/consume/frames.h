@@ -34,6 +34,10 @@ const struct stack_frame *frame_table_get(struct frame_table *table,
 					  const struct placement *placement,
 					  uint64_t runtime_address, bool is_return);
 
+/* A symbol's name, demangled, which lives as long as the table. NULL for NULL, or without memory.
+ */
+const char *frame_table_keep_name(struct frame_table *table, const char *name);
+
 /* Closes the files that are due, after looking up what their frames may still be asked for. */
 void frames_close_files(struct images *images);
 

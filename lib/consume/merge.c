@@ -162,6 +162,16 @@ static size_t count_due_sideband_events(const struct merge *merge)
 	return count;
 }
 
+static char *name_address(void *context, uint64_t runtime_address)
+{
+	struct merge *merge = context;
+
+	merge->names.mappings = &merge->session->state.mappings;
+	merge->names.frames = &merge->frames;
+	return address_name(&merge->names, merge->event.public.pid, merge->hit_ticks,
+			    runtime_address);
+}
+
 int merge_begin(struct merge *merge)
 {
 	struct session *session = merge->session;
@@ -169,6 +179,8 @@ int merge_begin(struct merge *merge)
 	int result = 0;
 
 	end_round(merge);
+	merge->event.host.symbol = name_address;
+	merge->event.host.context = merge;
 	merge->horizon = horizon_poll(session, &merge->clock, merge->horizon);
 	merge->is_last = !state->has_targets;
 	merge->had_events = merge->is_behind = merge->synced = false;
@@ -184,7 +196,7 @@ int merge_begin(struct merge *merge)
 			result = add_sources(merge, *set);
 	for (size_t i = merge->heap.count / 2; i-- > 0;)
 		sift_down(merge, i);
-	if (session->settings.stacks)
+	if (session->settings.mappings)
 		update_history(merge);
 	return result;
 }
@@ -320,6 +332,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 		merge->burst.repeats_id = item->id;
 		return 1;
 	}
+	merge->hit_ticks = item->ticks;
 	result = site->public.kind == SDTRACE_KIND_MARKER
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
@@ -447,5 +460,6 @@ void merge_free(struct merge *merge)
 	vec_free(&merge->heap);
 	event_free(&merge->event);
 	calls_free(&merge->calls);
+	address_names_free(&merge->names);
 	frame_table_free(&merge->frames);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "consume/address_names.h"
 #include "consume/calls.h"
 #include "consume/clock.h"
 #include "consume/event.h"
@@ -44,6 +45,8 @@ struct merge {
 	struct lent_event event;
 	struct calls calls;
 	struct frame_table frames;
+	struct address_names names;
+	uint64_t hit_ticks;   /* of the last hit, for those names */
 	uint64_t prune_until; /* no hit from before this time is still to come */
 	VEC(struct source) heap;
 	size_t sideband_events_taken;

@@ -45,6 +45,7 @@ struct settings {
 	uint64_t string_size;
 	uint64_t stack_size; /* 0 leaves it to the backend */
 	bool stacks;
+	bool mappings; /* the host keeps their history, for stacks or for sym() */
 	bool nesting;
 	bool lossless;
 	bool follow;
@@ -104,6 +105,7 @@ struct message {
 			uint32_t id; /* ids count up from 0 */
 			enum probe_state state;
 			bool raise_only;
+			bool names_symbols;
 			bool only_awkward; /* skip the semaphores that the kernel can raise */
 		} probe;
 		struct {

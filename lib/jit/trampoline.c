@@ -56,7 +56,7 @@ size_t trampoline_extra_stack(const struct plan *plan)
 
 size_t trampoline_likely_size(const struct plan *plan)
 {
-	return (plan->stack.size ? 512 : 128) + values_code_size(plan_program(plan)) / 4;
+	return (plan->stack.size ? 512 : 128) + values_code_size(plan_program(plan)) / 2;
 }
 
 /* Returns the skip that is taken if no probe wants the hit, or 0. */

@@ -450,3 +450,8 @@ const char *probe_path(const struct probe_spec *probe)
 
 	return file_rule_is_path(file) && !glob_has_wildcards(&file->glob) ? file->glob.text : NULL;
 }
+
+bool probe_names_symbols(const struct probe_spec *probe)
+{
+	return probe->clauses.names_symbols;
+}

@@ -25,6 +25,9 @@ bool probe_lists_fields(const struct probe_spec *probe);
 
 bool probe_has_filter(const struct probe_spec *probe);
 
+/* Whether the fields or the filter use sym(). */
+bool probe_names_symbols(const struct probe_spec *probe);
+
 /* FILE, if it is given as a path; otherwise NULL. */
 const char *probe_path(const struct probe_spec *probe);
 

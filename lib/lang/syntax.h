@@ -79,6 +79,7 @@ struct clauses {
 	VEC(const struct syntax *) uses;    /* what a site may lack; operands come first */
 	const struct syntax *last_argument; /* the highest argN of the fields, or NULL */
 	bool reads_entry;
+	bool names_symbols;
 };
 
 static inline bool syntax_is_integer_literal(const struct syntax *node)

@@ -245,6 +245,7 @@ static bool survey(struct parser *parser, struct syntax *node)
 		if (!survey(parser, node->operands[i]))
 			return false;
 	clauses->reads_entry |= node->kind == SYNTAX_ENTRY;
+	clauses->names_symbols |= node->kind == SYNTAX_SYMBOL;
 	if (node->kind == SYNTAX_ARGUMENT && !parser->is_in_filter &&
 	    (!clauses->last_argument || node->number > clauses->last_argument->number))
 		clauses->last_argument = node;

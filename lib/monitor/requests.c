@@ -99,7 +99,7 @@ static void assist(struct monitor *monitor, const struct received *request)
 {
 	monitor->mode.assisting = true;
 	start(monitor);
-	monitor->settings.stacks = false;
+	monitor->settings.stacks = monitor->settings.mappings = false;
 	keep_host_group(monitor, request);
 }
 
@@ -131,6 +131,8 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 		int result = registry_add_probe(&monitor->registry, &model, request->data,
 						request->fd, err);
 
+		monitor->settings.mappings |=
+			message->probe.names_symbols && !monitor->mode.assisting;
 		if (result == 0)
 			rebuild_all(monitor);
 		return result;

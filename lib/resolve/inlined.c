@@ -106,12 +106,11 @@ static bool add_site(struct copy_sites *sites, uint32_t node, enum flow_role rol
 	return site_add_frame(site, sites->flow.graph->function, frame);
 }
 
-static bool add_paired_site(struct copy_sites *sites, uint32_t node, enum flow_role role,
-			    int32_t order)
+static bool add_end(struct copy_sites *sites, uint32_t node, int32_t order)
 {
 	struct plan plan = plan_copy(&sites->end_plan);
 
-	return add_site(sites, node, role, order, &plan);
+	return add_site(sites, node, ROLE_RETURN, order, &plan);
 }
 
 /* gcc's marks are in the order of the calls. Otherwise the outer call begins first. */
@@ -138,33 +137,59 @@ static int32_t order_of_empty_end(const struct copy_sites *sites, const struct i
 	return INT32_MAX - (int32_t)depth;
 }
 
+static struct code_place place_of(const struct copy_sites *sites, const struct call_start *start)
+{
+	return inline_tree_place(&sites->flow.graph->tree, start->copy,
+				 bounds_node(&sites->flow, start->node)->link_address, start->mark);
+}
+
+static int plan_end(const struct copy_sites *sites, const struct call_start *start,
+		    struct plan *out)
+{
+	const struct code_search *search = sites->search;
+	struct code_place place = place_of(sites, start);
+
+	return plan_at_copy_end(search->probe, search->object, result_of(sites), &place, out,
+				search->err);
+}
+
+/* A start records only what its ends need of it, which each start has in places of its own. */
+static int plan_paired_start(const struct copy_sites *sites, const struct call_start *start,
+			     struct plan *out)
+{
+	struct plan own_end = {0};
+	int result = plan_program(&sites->end_plan)->counts.entry_count
+			     ? plan_end(sites, start, &own_end)
+			     : 0;
+
+	*out = plan_copy(result == 0 && own_end.program ? &own_end : &sites->end_plan);
+	if (result == 0 && !(plan_withhold(out, "the call has only begun") &&
+			     plan_add_entry_values(out, &own_end)))
+		result = fail_memory(sites->search->err);
+	plan_free(&own_end);
+	return result;
+}
+
 static int add_start(struct copy_sites *sites, const struct call_start *start)
 {
 	struct code_search *search = sites->search;
-	int32_t order = order_of_entry(sites, start->mark);
-
-	if (wants_ends(sites))
-		return add_paired_site(sites, start->node, ROLE_CALL, order) &&
-				       (!start->ends_at_once ||
-					add_paired_site(sites, start->node, ROLE_RETURN,
-							order_of_empty_end(sites, start->mark)))
-			       ? 0
-			       : fail_memory(search->err);
-
-	struct code_place place = inline_tree_place(
-		&sites->flow.graph->tree, start->copy,
-		bounds_node(&sites->flow, start->node)->link_address, start->mark);
+	struct code_place place = place_of(sites, start);
+	enum flow_role role = start->is_conditional ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY;
 	struct plan plan = {0};
-	int result = plan_at_copy(search->probe, search->object, &place, &plan, search->err);
+	int result = wants_ends(sites) ? plan_paired_start(sites, start, &plan)
+				       : plan_at_copy(search->probe, search->object, &place, &plan,
+						      search->err);
 
 	if (result < 0) {
 		plan_free(&plan);
 		return result;
 	}
-	return add_site(sites, start->node, start->is_conditional ? ROLE_ENTRY_OR_LOOP : ROLE_ENTRY,
-			order, &plan)
-		       ? 0
-		       : fail_memory(search->err);
+	if (!add_site(sites, start->node, wants_ends(sites) ? ROLE_CALL : role,
+		      order_of_entry(sites, start->mark), &plan) ||
+	    (wants_ends(sites) && start->ends_at_once &&
+	     !add_end(sites, start->node, order_of_empty_end(sites, start->mark))))
+		return fail_memory(search->err);
+	return 0;
 }
 
 static bool add_exemptions(struct copy_sites *sites)
@@ -203,7 +228,7 @@ static int add_ends(struct copy_sites *sites)
 		const struct node *node = bounds_node(&sites->flow, i);
 
 		if (sites->flow.nodes[i] & NODE_END)
-			ok = add_paired_site(sites, i, ROLE_RETURN, -(int32_t)sites->copy->depth);
+			ok = add_end(sites, i, -(int32_t)sites->copy->depth);
 		if (ok && (sites->flow.nodes[i] & NODE_IN_CALL) && node->exit)
 			ok = vec_push(&exits_taken.exits, *node->exit);
 	}
@@ -241,8 +266,10 @@ static int add_sites(struct copy_sites *sites)
 
 	if (wants_ends(sites)) {
 		bounds_find_ends(&sites->flow);
-		result = plan_at_return(search->probe, search->object, result_of(sites),
-					&sites->end_plan, search->err);
+		result = sites->flow.starts.count
+				 ? plan_end(sites, sites->flow.starts.items, &sites->end_plan)
+				 : plan_at_return(search->probe, search->object, result_of(sites),
+						  &sites->end_plan, search->err);
 	}
 	for (size_t i = 0; result == 0 && i < sites->flow.starts.count; i++)
 		result = add_start(sites, &sites->flow.starts.items[i]);

@@ -87,8 +87,13 @@ static void against_one(const char *text)
 		const char *name;
 		uint32_t number;
 	} calls[] = {
-		{"clone", SYS_clone},	{"gettid", SYS_gettid}, {"memfd_create", SYS_memfd_create},
-		{"reboot", SYS_reboot}, {"tgkill", SYS_tgkill}, {"rt_sigreturn", SYS_rt_sigreturn},
+		{"clone", SYS_clone},
+		{"gettid", SYS_gettid},
+		{"memfd_create", SYS_memfd_create},
+		{"getcpu", SYS_getcpu},
+		{"reboot", SYS_reboot},
+		{"tgkill", SYS_tgkill},
+		{"rt_sigreturn", SYS_rt_sigreturn},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(calls); i++)

@@ -13,7 +13,8 @@ static int ask(struct session *session, struct message request, struct error *er
 static struct message about(const struct sdtrace_probe *probe, enum message_type type)
 {
 	return (struct message){.type = type,
-				.probe = {probe->id, probe->state, probe->raise_only}};
+				.probe = {probe->id, probe->state, probe->raise_only,
+					  probe_names_symbols(probe->parsed)}};
 }
 
 int monitored_attach_by(struct session *session, const struct target *target,

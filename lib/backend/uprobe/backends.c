@@ -462,6 +462,8 @@ static int add_probe(struct session *session, struct sdtrace_probe *probe, struc
 {
 	int result = discovery_add_probes(&session->kernel->discovery, err);
 
+	mapping_recorder_join(&session->kernel->recorder);
+	mapping_recorder_scan(&session->kernel->recorder, false);
 	if (result == 0)
 		result = discovery_scan(&session->kernel->discovery, err);
 	if (result == 0)

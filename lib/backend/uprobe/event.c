@@ -1,10 +1,13 @@
 #include "backend/uprobe/event.h"
 
 #include "arch/uprobe.h"
+#include "base/text.h"
 #include "ipc/stack_plan.h"
 
 /* A sample takes this much of the ring however shallow the stack is. */
 #define USUAL_STACK ((size_t)16 << 10)
+
+#define WAY_OUT "; use the jump backend"
 
 /* A record's size has 16 bits. */
 #define LARGEST_STACK ((uint64_t)63 << 10)
@@ -52,7 +55,7 @@ static ir_ref give_up(void *context, struct ir *to, const struct site_program *f
 	const char *reason = ((const struct obstacles *)context)->reasons[ref];
 
 	(void)from;
-	return reason ? ir_fail(to, "%s; use the jump backend", reason) : IR_NONE;
+	return reason ? ir_fail(to, "%s" WAY_OUT, reason) : IR_NONE;
 }
 
 bool sample_give_up_values(struct plan *plan, obstacle_finder *find, void *context)
@@ -63,6 +66,35 @@ bool sample_give_up_values(struct plan *plan, obstacle_finder *find, void *conte
 
 	return reasons && site_program_visit_captures(program, note_obstacle, &obstacles) &&
 	       (!obstacles.has_any || plan_rewrite(plan, give_up, &obstacles));
+}
+
+static bool find_given_up(void *reason, const struct site_program *program, ir_ref ref)
+{
+	const struct ir_node *node = &program->code.nodes[ref];
+	const char *text = node->op == IR_FAIL ? ir_text_of(program->code, node) : "";
+
+	*(const char **)reason = text;
+	return !ends_with(text, text + strlen(text), WAY_OUT);
+}
+
+bool sample_note_given_up(struct session_state *state, const struct uprobe *uprobe)
+{
+	const struct site_program *program = plan_program(&uprobe->spec->plan);
+	const char *reason;
+	bool ok = true;
+
+	if (uprobe->listed->public.auxiliary)
+		return true;
+	if (!site_program_visit(program, program->counts.filter, find_given_up, &reason))
+		ok = session_add_note(state, uprobe->listed,
+				      format_new("the filter lacks a value: %s", reason));
+	for (size_t i = 0; ok && i < program->counts.shown; i++)
+		if (!site_program_visit(program, program->fields[i].value, find_given_up, &reason))
+			ok = session_add_note(state, uprobe->listed,
+					      format_new("%s is unavailable: %s",
+							 field_name(program, &program->fields[i]),
+							 reason));
+	return ok;
 }
 
 void sample_plan_stack(const struct settings *settings, struct site_spec *spec)

@@ -128,6 +128,9 @@ typedef const char *obstacle_finder(void *context, const struct site_program *pr
  */
 bool sample_give_up_values(struct plan *plan, obstacle_finder *find, void *context);
 
+/* Says in the note of the site what has been given up. False if memory ran out. */
+bool sample_note_given_up(struct session_state *state, const struct uprobe *uprobe);
+
 /* Adds the stack to the site's plan, as far as a sample can hold it. */
 void sample_plan_stack(const struct settings *settings, struct site_spec *spec);
 

@@ -104,7 +104,7 @@ void mapping_recorder_scan(struct mapping_recorder *recorder, bool all)
 
 void mapping_recorder_join(struct mapping_recorder *recorder)
 {
-	recorder->is_on = recorder->session->settings.stacks;
+	recorder->is_on = recorder->session->settings.mappings;
 }
 
 void mapping_recorder_take_over(struct mapping_recorder *recorder)

@@ -1,7 +1,7 @@
 /*
  * Keeping the mapping history, which unwinding needs, from /proc and from sideband records. Of the
  * processes that are not followed, it only takes in those that have a hit, so that a trace of all
- * does not open every file there is. Nothing is recorded unless stacks are wanted.
+ * does not open every file there is. Nothing is recorded unless stacks or sym() are wanted.
  */
 #pragma once
 

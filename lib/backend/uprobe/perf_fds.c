@@ -198,7 +198,7 @@ static bool is_for_everybody(const struct perf_fds *fds, const struct event *eve
 	if (event->ring_kind == RING_OF_HITS)
 		return is_system_wide(fds);
 	return session->all_processes &&
-	       (session->settings.stacks || fds->source->has_uprobe_per_cpu);
+	       (session->settings.mappings || fds->source->has_uprobe_per_cpu);
 }
 
 int perf_fds_open(struct perf_fds *fds, struct event *event, const struct pids *roots,

@@ -201,6 +201,7 @@ int placer_place(struct placer *placer, struct uprobe *uprobe, struct error *err
 	else
 		sample_plan_stack(&set->session->settings, uprobe->spec);
 	if (!agree_on_ref_ctr(set, uprobe) || !source->ops->prepare(source, uprobe) ||
+	    !sample_note_given_up(&set->session->state, uprobe) ||
 	    !session_set_plan(&set->session->state, uprobe->listed, &uprobe->spec->plan))
 		return fail_memory(err);
 	uprobe->is_placed = true;

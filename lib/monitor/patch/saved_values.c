@@ -48,7 +48,8 @@ static bool window_read(struct window *window, const struct thread *thread, uint
 	if (!saved->own)
 		saved->own = calloc(1, SAVED_TABLE_SIZE);
 	if (saved->own)
-		memcpy(window->slots, saved->own + window->offset, sizeof(window->slots));
+		memcpy(window->slots, (uint8_t *)saved->own + window->offset,
+		       sizeof(window->slots));
 	return saved->own;
 }
 
@@ -63,7 +64,7 @@ static void window_write(const struct window *window, const struct saved_slot *s
 		address_space_write(window->space, saved->runtime_address + offset, slot,
 				    sizeof(*slot));
 	else
-		memcpy(saved->own + offset, slot, sizeof(*slot));
+		memcpy((uint8_t *)saved->own + offset, slot, sizeof(*slot));
 }
 
 void saved_values_save(void *context, uint64_t key, uint64_t value)

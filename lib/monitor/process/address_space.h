@@ -179,7 +179,7 @@ struct tripwires {
 /* These belong to patch/saved_values.c. */
 struct saved_values {
 	uint64_t runtime_address; /* of the table, if the target has it */
-	uint8_t *own;		  /* or else the table, once it is needed */
+	struct saved_slot *own;	  /* or else the table, once it is needed */
 	bool is_tried;
 };
 

@@ -14,7 +14,7 @@
  */
 bool loader_watch_can_ignore(const struct address_space *space, const struct file *file)
 {
-	return !space->monitor->settings.stacks && !space->armed.returns.table &&
+	return !space->monitor->settings.mappings && !space->armed.returns.table &&
 	       registry_is_resolved(&space->monitor->registry, file) && !file->sites.count &&
 	       file->decoded.calls.searched && !file->decoded.calls.all.count &&
 	       file->identity.st_nlink;

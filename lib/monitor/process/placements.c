@@ -10,7 +10,7 @@ uint64_t placements_expect(struct address_space *space)
 {
 	uint64_t ticks = host_ticks(&space->monitor->host);
 
-	if (space->monitor->settings.stacks && rings_exist(&space->rings))
+	if (space->monitor->settings.mappings && rings_exist(&space->rings))
 		store_shared(&space->rings.region.ledger->last_mapping, ticks);
 	return ticks;
 }
@@ -104,7 +104,7 @@ static void announce_program(struct address_space *space, const struct thread *t
 void placements_announce(struct address_space *space)
 {
 	const struct thread *thread =
-		space->monitor->settings.stacks ? address_space_thread(space) : NULL;
+		space->monitor->settings.mappings ? address_space_thread(space) : NULL;
 
 	if (!thread)
 		return;

@@ -1,4 +1,4 @@
-/* Telling the host where each module lies, which it needs for unwinding. */
+/* Telling the host where each module lies, which it needs for unwinding and for sym(). */
 #pragma once
 
 #include <stdint.h>
@@ -6,7 +6,7 @@
 struct address_space;
 struct module;
 
-/* Each of these does nothing unless stacks are wanted. */
+/* Each of these does nothing unless the host keeps a history of mappings. */
 
 /* Tells the host of the modules that are new to it. */
 void placements_announce(struct address_space *space);
