@@ -400,17 +400,19 @@ static bool is_on_words(const struct machine *machine, const Dwarf_Op *op)
 
 /*
  * Compilers describe a division or a right shift of 32 bits as one of whole words, whatever the
- * upper halves hold. This lets an operand pass only if it is the same number in either width.
+ * upper halves hold, and gcc describes an unsigned division as a signed one. This lets an operand
+ * pass only if all those readings agree.
  */
-static ir_ref if_narrow(struct ir *ir, ir_ref value, bool is_signed)
+static ir_ref if_narrow(struct ir *ir, ir_ref value, const struct binary_op *op)
 {
-	ir_ref narrow = ir_extend(ir, value, sizeof(uint32_t), is_signed);
+	ir_ref narrow = op->how == IR_DIVIDE
+				? ir_operate(ir, IR_AND, value, ir_constant(ir, INT32_MAX))
+				: ir_extend(ir, value, sizeof(uint32_t), op->sign == SIGN_ALWAYS);
 
-	return narrow == value ? value
-			       : ir_select(ir,
-					   ir_compare(ir, ORDER_EQUAL, narrow, IR_UNSIGNED, value,
-						      IR_UNSIGNED),
-					   value, ir_fail(ir, OPTIMISED_OUT));
+	if (narrow == value)
+		return value;
+	return ir_select(ir, ir_compare(ir, ORDER_EQUAL, narrow, IR_UNSIGNED, value, IR_UNSIGNED),
+			 value, ir_fail(ir, OPTIMISED_OUT));
 }
 
 static bool run_binary(struct machine *machine, const struct binary_op *op, const Dwarf_Op *at)
@@ -440,8 +442,8 @@ static bool run_binary(struct machine *machine, const struct binary_op *op, cons
 	}
 	if (op->sign != SIGN_IGNORED && !op->orders && left.kind == NUMBER_GENERIC && count < 32 &&
 	    !is_on_words(machine, at)) {
-		left.value = if_narrow(ir, left.value, is_signed);
-		right.value = is_shift ? right.value : if_narrow(ir, right.value, is_signed);
+		left.value = if_narrow(ir, left.value, op);
+		right.value = is_shift ? right.value : if_narrow(ir, right.value, op);
 	}
 	if (op->orders)
 		return push(machine,

@@ -193,9 +193,9 @@ class Conventions(Behaviour):
     @each({f"{cc}_{level}": (cc, f"-{level}") for cc in ("gcc", "clang") for level in ("O0", "O2")})
     def test_structs(self, how):
         program = build_shapes(*how)
-        trace = self.trace([f"{kind}:{program}:{when}_*({fields})" for when in ("early", "late")
-                            for kind, fields in (("uprobe", "v, after, d"), ("uretprobe", "retval"))],
-                           [program])
+        trace = self.trace([probe for when in ("early", "late")
+                            for probe in (f"uprobe:{program}:{when}_*(v, after, d)",
+                                          f"uretprobe:{program}:{when}_*")], [program])
         wanted = []
         for name, (_, value) in SHAPES.items():
             is_lost = name == "large" and harness.MACHINE == "aarch64"
@@ -251,6 +251,12 @@ class Globals(Behaviour):
         self.assertEqual(trace.rows(), 2 * [(2**16 - 3, 30, "title", 7, None)])
         self.assertIn("several symbols", trace.hits[0]["errors"]["count"])
 
+    def test_a_wide_operand(self):
+        program = self.program()
+        trace = self.trace([f"usdt:{program}:places:wide"
+                            "(u64(arg0), i8(arg0), u64(*(&arg0 + 8)), arg0)"], [program])
+        self.assertEqual(trace.rows(), [(255, -1, 9, None)])
+
     def test_a_symbol_that_the_program_copied(self):
         (self.dir / "library.c").write_text("long shared = 1;\nlong get(void) { return shared; }\n")
         (self.dir / "main.c").write_text(
@@ -272,7 +278,8 @@ class Listing(harness.Case):
                           for item in function["parameters"] + function["results"]],
                          [("v", "float_first", 16, True), ("after", "long int", 8, True),
                           ("d", "double", 8, True), ("retval", "float_first", 16, True)])
-        self.assertEqual([(item["name"], item["type"]) for item in function["results"][0]["members"]],
+        [result] = function["results"]
+        self.assertEqual([(item["name"], item["type"]) for item in result["members"]],
                          [("retval.a", "double"), ("retval.b", "int")])
 
     def test_a_pointer_and_a_lost_parameter(self):

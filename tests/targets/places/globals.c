@@ -1,4 +1,5 @@
 /* Globals, some of which have namesakes in elsewhere.c. */
+#define STAP_SDT_ARG_CONSTRAINT m
 #include <sys/sdt.h>
 
 #include "../typed/tell.h"
@@ -6,6 +7,7 @@
 volatile short level = -3;
 char title[] = "title";
 __thread int own = 7;
+unsigned __int128 large = (unsigned __int128)9 << 64 | 255;
 static volatile int count = 1;
 
 void far(void);
@@ -20,5 +22,6 @@ KEEP void work(void)
 int main(void)
 {
 	work();
+	DTRACE_PROBE1(places, wide, large);
 	return own != 7;
 }
