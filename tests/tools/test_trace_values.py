@@ -50,8 +50,8 @@ class Values(Case):
     def test_keys_of_a_count(self):
         self.assertEqual(counts(self.text("-c", "uprobe:begin(p, kind)", *PARCEL)),
                          {BEGINS[0]: 2, BEGINS[1]: 1, BEGINS[3]: 1, PARCEL_IN_TEXT: 2})
-        self.assertEqual([(parts_of(row), row["count"]) for row in self.rows("count", "-c", *PARCEL)],
-                         [(PARCEL_IN_JSON, 2)])
+        [row] = self.rows("count", "-c", *PARCEL)
+        self.assertEqual((parts_of(row), row["count"]), (PARCEL_IN_JSON, 2))
 
     def test_rows_of_one_count_are_in_order_of_their_members(self):
         self.assertEqual(list(counts(self.text("-c", "uprobe:begin(p)"))),
@@ -96,7 +96,8 @@ class Values(Case):
 
     def test_names_from_the_target_are_escaped(self):
         image = program().read_bytes()
-        for name, hostile in ((b"\0FOOD\0", b"\0\x1b[m\"\0"), (b"\0weight\0", b'\0w"\n\x1b\\\xff\0')):
+        for name, hostile in ((b"\0FOOD\0", b"\0\x1b[m\"\0"),
+                              (b"\0weight\0", b'\0w"\n\x1b\\\xff\0')):
             self.assertEqual(image.count(name), 1)
             image = image.replace(name, hostile)
         copy = harness.readable(program())
