@@ -101,8 +101,10 @@ int compile_variables(const struct scope *scope, const struct probe_spec *probe,
 		const char *name = variables[i].name;
 		AUTO_FREE char *numbered = NULL;
 
-		if (lacks_own_name(variables, i))
-			name = numbered = format_new("%s#%zu", name ? name : "", i);
+		if (lacks_own_name(variables, i)) {
+			numbered = format_new("%s#%zu", name ? name : "", i);
+			name = numbered;
+		}
 		if (name)
 			add_variable(&lowering, name, &variables[i]);
 		else

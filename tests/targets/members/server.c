@@ -109,7 +109,7 @@ KEEP void serve(struct client *c, int i, struct point at, enum state state, unsi
 	SIGNED(at.y / 4);
 	SIGNED(at.y % 4);
 	SIGNED(at.y >> 1);
-	SIGNED(-at.x << 3 | (i ^ 5) & ~i);
+	SIGNED(-at.y << 3 | (i ^ 5) & ~i);
 	UNSIGNED(n / 3);
 	UNSIGNED(n >> 60);
 	SIGNED(at.y / c->high);
@@ -156,7 +156,7 @@ KEEP long count(struct client *c, const char *text)
 	EXPECT("entry(c->path)[1].x", "%d", c->path[1].x++);
 	EXPECT("entry(text)", "\"%s\"", text);
 	IS("entry(text) == \"before\"", "1");
-	strcpy((char *)text, "after");
+	memcpy((char *)text, "after", sizeof("after"));
 	EXPECT("str(entry(text))", "\"%s\"", text);
 	IS("buf(entry(arg1), retval / 50)", "\"6166\"");
 
@@ -193,8 +193,8 @@ int main(void)
 		.large = (__int128)-5 * ((__int128)1 << 64) + 77,
 	};
 
-	strcpy(client.note->text, "flexible");
-	strcpy((char *)client.old, "!old style");
+	memcpy(client.note->text, "flexible", sizeof("flexible"));
+	memcpy(client.old, "!old style", sizeof("!old style"));
 	serve(&client, 1, (struct point){6, -27}, BUSY, UINT64_MAX - 1);
 	sum(4, client.grid);
 	return count(&client, text) != 100;
