@@ -12,7 +12,12 @@
 static struct lowering begin(struct ir *ir, const struct scope *scope,
 			     const struct probe_spec *probe)
 {
-	struct lowering lowering = {.ir = ir, .scope = scope, .clauses = &probe->clauses};
+	struct lowering lowering = {
+		.ir = ir,
+		.scope = scope,
+		.clauses = &probe->clauses,
+		.wants_few_labels = !probe->lists_fields && glob_has_wildcards(&probe->name),
+	};
 
 	if (probe->clauses.reads_entry && scope->entry &&
 	    object_has_go_convention(scope->object, scope->link_address)) {

@@ -39,6 +39,23 @@ static bool add_label(void *context, const char *name, uint64_t value)
 	return true;
 }
 
+static bool count_label(void *context, const char *name, uint64_t value)
+{
+	(void)name, (void)value;
+	return ++*(size_t *)context <= FEW_LABELS;
+}
+
+/* Each site's program has its own copy of the names, and some enums have thousands. */
+static void add_labels(const struct lowering *lowering, const struct type_facts *facts)
+{
+	size_t count = 0;
+
+	if (lowering->wants_few_labels)
+		type_each_enumerator(facts, count_label, &count);
+	if (count <= FEW_LABELS)
+		type_each_enumerator(facts, add_label, lowering->ir);
+}
+
 static enum sdtrace_type type_of_number(const struct type_facts *facts)
 {
 	if (type_is_pointer(facts))
@@ -71,7 +88,7 @@ static void add_simple(struct lowering *lowering, uint16_t parent, const char *n
 	form.value = number.ref;
 	ir_add_field(lowering->ir, parent, form);
 	if (!ir_failure(lowering->ir, form.value))
-		type_each_enumerator(&number.facts, add_label, lowering->ir);
+		add_labels(lowering, &number.facts);
 }
 
 /* ---- Structs and arrays ---- */
@@ -166,18 +183,41 @@ struct member_walk {
 	size_t depth; /* in bases and anonymous members */
 };
 
-static bool stop_at_first(void *context, const struct member *member)
+struct emptiness {
+	size_t structs; /* that have been looked into */
+	bool holds;
+};
+
+static void check_empty(struct emptiness *emptiness, const struct type_facts *facts);
+
+static bool check_member(void *context, const struct member *member)
 {
-	*(bool *)context = member->role != MEMBER_STATIC;
-	return !*(bool *)context;
+	struct emptiness *emptiness = context;
+	struct type_facts facts = type_facts(member->type);
+
+	if (member->role != MEMBER_STATIC)
+		check_empty(emptiness, &facts);
+	return emptiness->holds;
 }
 
+static void check_empty(struct emptiness *emptiness, const struct type_facts *facts)
+{
+	struct member tag;
+
+	emptiness->holds = type_has_members(facts) && !facts->is_declaration &&
+			   ++emptiness->structs <= WHOLE_MAX_VALUES &&
+			   !(type_has_variants(facts, &tag) && facts->size);
+	if (emptiness->holds)
+		type_each_member(facts, check_member, emptiness);
+}
+
+/* Whether it is a struct with no value anywhere in it, such as an allocator. */
 static bool is_empty(const struct type_facts *facts)
 {
-	bool has_member = false;
+	struct emptiness emptiness = {0};
 
-	type_each_member(facts, stop_at_first, &has_member);
-	return type_has_members(facts) && !facts->is_declaration && !has_member;
+	check_empty(&emptiness, facts);
+	return emptiness.holds;
 }
 
 static void add_members(struct container *container, const struct value *value, size_t depth);

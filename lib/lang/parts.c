@@ -220,17 +220,22 @@ struct value element_of(struct lowering *lowering, const struct value *outer,
 
 	struct type_facts target = value_target(outer);
 
-	/* A reference stands for what it refers to, if that has elements of its own. */
-	if (type_is_borrowed(&outer->facts) &&
-	    (target.kind == TYPE_ARRAY || target.kind == TYPE_POINTER ||
-	     type_sequence(lowering->scope->object, &target, &sequence.sequence)))
+	bool is_first =
+		position.is_literal && ir_is_constant(ir, position.ref, &constant) && !constant;
+	bool is_reference = type_is_borrowed(&outer->facts);
+
+	/* A reference stands for what it refers to, and so does a pointer to an array in Go. */
+	if (is_reference
+		    ? target.kind == TYPE_ARRAY || target.kind == TYPE_POINTER ||
+			      type_sequence(lowering->scope->object, &target, &sequence.sequence)
+		    : target.kind == TYPE_ARRAY && outer->facts.name && outer->facts.name[0] == '*')
 		holder = pointee_of(lowering, outer);
+	else if (is_reference && !is_first)
+		return advise_on_type(lowering, outer, "elements");
 
 	bool is_sequence = value_is_sequence(lowering, &holder, &sequence);
 	struct value element = value_in_memory(IR_NONE, is_sequence ? sequence.sequence.element
 								    : value_target(&holder));
-	bool is_first =
-		position.is_literal && ir_is_constant(ir, position.ref, &constant) && !constant;
 
 	if (element.facts.kind == TYPE_VOID)
 		return advise_on_type(lowering, outer, "elements");

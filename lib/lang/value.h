@@ -19,6 +19,7 @@ struct lowering {
 	struct bump variables;
 	ir_ref stack_bottom, stack_top; /* at a return in Go: the goroutine's, at the entry */
 	bool may_search;		/* other units, for a struct that is only declared */
+	bool wants_few_labels; /* these are the default fields of a pattern, which has many sites */
 };
 
 enum __attribute__((packed)) holding {

@@ -28,10 +28,13 @@ CXX_BUILDS = {
 once = only(*[name for name in BACKENDS if name in MONITORED][-1:])
 
 
-@functools.cache
 def build_c(cc, *flags):
     return harness.build(MEMBERS / "server.c", cc=cc,
-                         flags=["-g", "-w", *flags, MEMBERS / "session.c"])
+                         flags=["-g", "-w", *flags, MEMBERS / "session.c", MEMBERS / "twin.c"])
+
+
+def build_cxx(cc, *flags):
+    return harness.build(MEMBERS / "shapes.cc", cc=cc, flags=["-g", "-w", "-std=c++17", *flags])
 
 
 @functools.cache
@@ -85,9 +88,7 @@ class Values(Behaviour):
     @once
     @each(CXX_BUILDS)
     def test_cxx(self, how):
-        cc, *flags = how
-        self.check(harness.build(MEMBERS / "shapes.cc", cc=cc,
-                                 flags=["-g", "-w", "-std=c++17", *flags]), 28)
+        self.check(build_cxx(*how), 28)
 
     @only(*MONITORED)
     def test_go(self):
@@ -108,6 +109,23 @@ class Values(Behaviour):
                               [(0, "user:1", -70000), (1, 2), (2, 2)])
 
     @once
+    def test_globals_go_by_their_symbols_without_dwarf(self):
+        program = build_c("gcc", "-O2", "-g0")
+        trace = self.trace([f"usdt:{program}:test:counted(served, i32(origin), str(motto), "
+                            "motto[1])", f"uretprobe:{program}:count(served)"], [program])
+        self.assertEqual(trace.rows(), [(42, -7, "fair prices", ord("a")), (42,)])
+
+    @once
+    def test_members_past_the_limit_cost_only_their_fields(self):
+        program = build_c(*C_BUILDS["gcc_O2"])
+        fields = ", ".join(f"g{i}=c->grid" for i in range(7))  # each has 15 members
+        [hit] = self.trace([f"uprobe:{program}:serve({fields}, at)"], [program]).hits
+        self.assertEqual([hit["args"][key] for key in ("g5", "g6", "at")],
+                         [[[1, 2, 3, 4], [5, 6, 7, -8], [9, -10, 11, 12]], None,
+                          {"x": 6, "y": -27}])
+        self.assertIn("at most 96 members", hit["errors"]["g6"])
+
+    @once
     def test_an_enum_shows_its_name(self):
         program = build_c(*C_BUILDS["gcc_O2"])
         done = self.call([harness.tool("sdt-trace"), "-b", self.backend,
@@ -118,6 +136,7 @@ class Values(Behaviour):
 class Mistakes(harness.Case):
     def test_each_is_explained_before_the_program_runs(self):
         program, bare = build_c(*C_BUILDS["gcc_O2"]), build_c("gcc", "-O2", "-g0")
+        shapes = build_cxx(*CXX_BUILDS["gcc"])
         for file, probe, words in [
             (program, "uprobe:serve(c->argv[0]->pointer)",
              "object has no member 'pointer'; it has type, encoding, age, ptr"),
@@ -127,6 +146,10 @@ class Mistakes(harness.Case):
             (program, "uprobe:serve((c + 8)->argc)", r"write p\[1\].m"),
             (program, "uprobe:serve(c->nowhere->x)",
              "only declares struct nowhere.*-fstandalone-debug.*dbgsym"),
+            (program, "uprobe:serve(c->twin->left)", "others define it in different ways"),
+            (shapes, "uprobe:draw(shape.id)", r"several members called 'id'.* \.Named\.id"),
+            (shapes, "uprobe:draw(shape.made)", "static member; write Named::made"),
+            (shapes, "uprobe:draw(shape[1])", "Shape &, has no elements"),
             (program, "uprobe:serve if state == BUZY",
              "no enumerator 'BUZY'; it has IDLE, BUSY, GONE"),
             (program, "uprobe:serve(tid)", r"write \$tid"),

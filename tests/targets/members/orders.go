@@ -39,7 +39,7 @@ func goroutine() json.Number {
 }
 
 //go:noinline
-func serve(o *Order, i int, line Line, body []byte) {
+func serve(o *Order, i int, line Line, body []byte, codes *[3]uint8) {
 	for _, each := range []struct {
 		field string
 		value any
@@ -55,6 +55,7 @@ func serve(o *Order, i int, line Line, body []byte) {
 		{"o.Lines.len", len(o.Lines)},
 		{"o.Codes", o.Codes},
 		{"str(o.Body)", string(o.Body)},
+		{"codes[2]", codes[2]},
 		{"line", line},
 		{"line.Item[i]", line.Item[i]},
 		{"str(body)", string(body)},
@@ -91,7 +92,7 @@ func main() {
 		[]byte("a body"), [3]uint8{1, 2, 3}}
 	done := make(chan bool)
 	go func() {
-		serve(&order, 1, Line{"oats", 9}, order.Body[2:5])
+		serve(&order, 1, Line{"oats", 9}, order.Body[2:5], &order.Codes)
 
 		var into [8]byte
 		stamp := Stamp{1, 2}

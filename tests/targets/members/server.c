@@ -38,6 +38,7 @@ struct client {
 	struct old_note *old;
 	struct session *session;
 	struct nowhere *nowhere;
+	struct twin *twin;
 	struct client *next;
 	const wchar_t *wide;
 	char16_t narrow[8];
@@ -51,6 +52,7 @@ struct session *session_open(void);
 
 struct point origin = {-7, 9};
 static long served = 41;
+char motto[20] = "fair prices";
 
 KEEP void serve(struct client *c, int i, struct point at, enum state state, unsigned long n)
 {
@@ -164,6 +166,14 @@ KEEP long count(struct client *c, const char *text)
 	DTRACE_PROBE1(test, counted, before);
 	SIGNED(served);
 	EXPECT("arg0 * origin.x", "%d", before * origin.x);
+
+	/* The usual macro may name a register, which holds only half of it. */
+	probe = "test:large";
+	/* clang-format off */
+	__asm__ volatile(STAP_PROBE_ASM(test, large, -16@%0) : : "m"(c->large));
+	/* clang-format on */
+	EXPECT("i64(arg0 >> 64)", "%lld", (long long)(c->large >> 64));
+	EXPECT("u64(arg0)", "%llu", (unsigned long long)c->large);
 	return 100;
 }
 

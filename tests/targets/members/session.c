@@ -1,8 +1,13 @@
-/* The one unit that defines a struct which server.c only declares. */
+/* This unit defines structs that server.c only declares. */
 struct session {
 	long id;
 	const char *user;
 };
+
+/* twin.c defines this one too, in another way. */
+struct twin {
+	int left;
+} left_twin;
 
 struct session *session_open(void)
 {
