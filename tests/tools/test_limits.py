@@ -18,17 +18,22 @@ def unlisted(count):
     return " if " + "||".join(f"arg0+{number}" for number in range(1, count + 1))
 
 
+def globals_in_rows(count):
+    return ",".join(f"f{start}=" + "+".join(["sequence"] * min(64, count - start))
+                    for start in range(0, count, 64))
+
+
 # The limit, text of a given size that fires at each hit, and words of the refusal.
 TEXTS = {
     "length": (4096, lambda n: "test:tick".ljust(n, "*"), "at most 4096 bytes"),
     "fields": (32, lambda n: "test:tick" + fields(n), "at most 32 fields"),
     "function_fields": (27, lambda n: "uprobe:puppet:fire_once" + fields(n), "at most 27 fields"),
-    "fields_and_filter": (32, lambda n: "test:tick" + fields(n - 4) + unlisted(4), "at most 32"),
-    "operations": (12, lambda n: f"test:tick(arg0{'+1' * n})", "at most 12 operations"),
-    "nesting": (32, lambda n: f"test:tick({'(' * n}arg0{')' * n})", "at most 32 deep"),
-    "filter_nesting": (32, lambda n: f"test:tick if {'(' * n}arg0>=0{')' * n}", "at most 32 deep"),
-    "comparisons": (32, lambda n: "test:tick if " + "&&".join(["arg0>=0"] * n), "at most 32 comp"),
-    "unlisted": (8, lambda n: "test:tick()" + unlisted(n), "at most 8 values"),
+    "fields_and_filter": (32, lambda n: "test:tick" + fields(n) + unlisted(64), "at most 32"),
+    "operations": (128, lambda n: f"test:tick(arg0{'+1' * n})", "at most 128 operations"),
+    "nesting": (80, lambda n: f"test:tick({'(' * n}arg0{')' * n})", "at most 80 deep"),
+    "filter_nesting": (80, lambda n: f"test:tick if {'(' * n}arg0>=0{')' * n}", "at most 80 deep"),
+    "comparisons": (128, lambda n: "test:tick if " + "&&".join(["arg0>=0"] * n), "at most 128"),
+    "names": (256, lambda n: f"test:tick({globals_in_rows(n)})", "at most 256 variables"),
     "argument": (255, lambda n: f"test:tick(arg{n})", "arg0 to arg255"),
     "variable": (127, lambda n: f"uprobe:puppet:fire_once({'v' * n})", "1 to 127 bytes"),
 }
@@ -75,7 +80,7 @@ class Limits(Behaviour):
                 self.assertRegex(self.refusal(text(limit + 1)), rf"column \d+ .*{words}")
         for name, text in DEEP.items():
             with self.subTest(name):
-                self.assertIn("at most 32 deep", self.refusal(text))
+                self.assertIn("at most 80 deep", self.refusal(text))
 
     @only("jump")
     @each(GLOBS)

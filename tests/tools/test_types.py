@@ -88,6 +88,8 @@ class Values(Behaviour):
     @once
     @each(CXX_BUILDS)
     def test_cxx(self, how):
+        if harness.EMULATED and "-stdlib=libc++" in how:
+            self.skipTest("a guest has no libc++")
         self.check(build_cxx(*how), 28)
 
     @only(*MONITORED)
