@@ -6,7 +6,8 @@
 #include "base/cursor.h"
 #include "ir/operators.h"
 
-#define INHERITED_TRAITS (TRAIT_MAY_FAIL | TRAIT_HOST_ONLY | TRAIT_HOST_KNOWS | TRAIT_USES_ENTRY)
+#define INHERITED_TRAITS \
+	(TRAIT_MAY_FAIL | TRAIT_HOST_ONLY | TRAIT_HOST_KNOWS | TRAIT_USES_ENTRY | TRAIT_READS_IDS)
 
 /* It stands for all values once memory has run out. The texts begin with an empty one. */
 static const struct ir_node no_node = {.op = IR_FAIL};
@@ -77,7 +78,8 @@ static unsigned int own_traits(const struct ir *ir, const struct ir_node *node)
 	case IR_CONTEXT:
 		if (node->context <= CONTEXT_THREAD_POINTER)
 			return 0;
-		return TRAIT_MAY_FAIL | (node->context <= CONTEXT_TID ? TRAIT_HOST_KNOWS : 0) |
+		return TRAIT_MAY_FAIL |
+		       (node->context <= CONTEXT_TID ? TRAIT_HOST_KNOWS | TRAIT_READS_IDS : 0) |
 		       (node->context == CONTEXT_COMM ? TRAIT_TEXT : 0);
 	case IR_ARITHMETIC:
 		return node->how == IR_DIVIDE || node->how == IR_REMAINDER ? TRAIT_MAY_FAIL : 0;

@@ -93,6 +93,7 @@ enum ir_trait {
 	TRAIT_HOST_ONLY = 1 << 3,  /* no hit can compute it */
 	TRAIT_HOST_KNOWS = 1 << 4, /* a hit has to compute it only as part of an address */
 	TRAIT_USES_ENTRY = 1 << 5,
+	TRAIT_READS_IDS = 1 << 6, /* of the thread or its process */
 };
 
 /* It has no padding, so it can be compared and hashed as bytes. */

@@ -1,16 +1,20 @@
 /*
- * usage: identities [sandboxes]
+ * usage: identities [sandboxes|crowd]
  *
  * Fires test:who(NUMBER) in threads and a child of different names, processors and errnos, and says
  * "NUMBER PID TID COMM UID CPU ERRNO" for each. Fires test:where(ADDRESS) for some addresses, and
  * says "at NAME" for each. With "sandboxes", it first has itself killed for asking which processor
  * it is on.
+ *
+ * "crowd" instead fires test:who in the main thread once, and often in each of many other threads.
+ * It says how often any one of those was stopped meanwhile.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stddef.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "target.h"
@@ -72,17 +76,59 @@ static void forbid_getcpu(void)
 		    &(struct sock_fprog){COUNT_OF(steps), steps}) == 0);
 }
 
+static pthread_barrier_t all_there;
+
+static long sleeps(void)
+{
+	struct rusage usage;
+
+	CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+	return usage.ru_nvcsw;
+}
+
+static void *fire_often(void *stops)
+{
+	pthread_barrier_wait(&all_there);
+
+	long before = sleeps();
+
+	for (int i = 0; i < 1000; i++)
+		FIRE(who, i);
+	*(long *)stops = sleeps() - before;
+	pthread_barrier_wait(&all_there);
+	return NULL;
+}
+
+static int crowd(void)
+{
+	pthread_t threads[24];
+	long stops[COUNT_OF(threads)], most = 0;
+
+	CHECK(pthread_barrier_init(&all_there, NULL, COUNT_OF(threads)) == 0);
+	FIRE(who, -1);
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		CHECK(pthread_create(&threads[i], NULL, fire_often, &stops[i]) == 0);
+	for (size_t i = 0; i < COUNT_OF(threads); i++) {
+		CHECK(pthread_join(threads[i], NULL) == 0);
+		most = stops[i] > most ? stops[i] : most;
+	}
+	say("%ld", most);
+	return 0;
+}
+
 static void point_at(uintptr_t address, const char *name)
 {
 	FIRE(where, address);
 	say("at %s", name);
 }
 
-int main(int argc, char **argv UNUSED)
+int main(int argc, char **argv)
 {
 	pthread_t thread;
 	char text[32];
 
+	if (argc > 1 && !strcmp(argv[1], "crowd"))
+		return crowd();
 	CHECK(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
 	introduce_thrice(&(int){0});
 	if (argc > 1)

@@ -63,6 +63,12 @@ class ThreadValues(Behaviour):
         self.assertEqual(trace.values("n"), [1, 2, 7, 8])
         self.assertEqual(trace.summary["lost_exact"], not self.in_kernel)
 
+    @only("jump")
+    def test_a_thread_whose_every_hit_is_rejected_runs_on(self):
+        trace = self.trace(["test:who if $tid == $pid"], [program(), "crowd"])
+        self.assertEqual(trace.values(), [-1])
+        self.assertLess(int(trace.stdout), 100, "stops in 1,000 hits")
+
     @only(*EVERY)
     def test_sym_names_code_and_data(self):
         file = harness.readable(program())

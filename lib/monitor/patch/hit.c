@@ -107,6 +107,12 @@ static bool must_wait(const struct site *site, const struct capture_source *sour
 	return true;
 }
 
+/* A trampoline has the thread's ids from its ring, and without one would come here at each hit. */
+static bool filter_reads_ids(const struct site_program *program)
+{
+	return program->code.nodes[program->counts.filter].traits & TRAIT_READS_IDS;
+}
+
 /* With `only_waiting`, this writes just the records that tell the reader when such a wait began. */
 static bool write_records(struct thread *thread, const struct patch_point *point,
 			  const struct capture_source *source, bool only_waiting)
@@ -118,12 +124,14 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 	uint64_t key;
 	uint32_t count = 0;
 	size_t most = 0;
+	bool needs_ring = false;
 
 	records->count = 0;
 	for (uint32_t i = 0; i < point->site_count; i++) {
 		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
 		most += site->record_size;
+		needs_ring |= site->may_drop && filter_reads_ids(site->spec.plan.program);
 		if ((only_waiting && !must_wait(site, source, &key)) ||
 		    (site->may_drop &&
 		     filter_drops(site->spec.plan.program, monitor->settings.string_size, source)))
@@ -142,7 +150,7 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 		*record = (struct record){site->id, (uint32_t)size, ticks};
 		records->count += size;
 	}
-	return count == 0 ||
+	return (count == 0 && !needs_ring) ||
 	       ring_growth_write(
 		       thread, &(struct hit_records){records->items, records->count, most, count});
 }

@@ -189,7 +189,7 @@ static bool append(const struct rings *rings, const struct writer *writer,
 
 	struct ring_view ring = pool_view(&rings->pool, writer->ring);
 
-	return ring_append(&ring, records->bytes, records->size);
+	return !records->size || ring_append(&ring, records->bytes, records->size);
 }
 
 /*
