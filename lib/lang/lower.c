@@ -63,6 +63,7 @@ static struct value variable_named(struct lowering *lowering, const char *name)
 	struct variable variable;
 
 	lowering->scope->variable(lowering->scope, name, &variable);
+	variable.name = name;
 	if (variable.lookup != NAME_FOUND && is_context_name(name))
 		return value_mistake(variable.lookup,
 				     ir_fail(lowering->ir,

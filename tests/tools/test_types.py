@@ -160,6 +160,7 @@ class Mistakes(harness.Case):
             (program, "uretprobe:count(entry(txet))", "the nearest.* text"),
             (program, "usdt:test:counted(serve_d)", "the nearest.* served"),
             (program, "usdt:test:counted(arg0->x)", "a marker's argument has no type"),
+            (bare, "usdt:test:counted(origin.x)", "no DWARF gives this value a type"),
             (bare, "uprobe:serve(arg0->argc)", "-g.*dbgsym.*--debug-dir or DEBUGINFOD_URLS"),
         ]:
             with self.subTest(probe):
