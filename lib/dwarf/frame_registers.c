@@ -2,6 +2,7 @@
 
 #include "dwarf/cfi.h"
 #include "dwarf/frame_address.h"
+#include "dwarf/prologue.h"
 #include "elf/function_convention.h"
 
 #define NOT_UNWOUND OPTIMISED_OUT ", and the unwind tables do not lead to its caller's value"
@@ -16,7 +17,8 @@ static ir_ref frame_address(const struct location_query *frame, struct ir *ir)
 	uint16_t number;
 	int64_t offset;
 
-	if (!object_frame_address(frame->object, frame->link_address, &number, &offset))
+	if (!object_frame_address(frame->object, frame->link_address, &number, &offset) ||
+	    (!frame->callee && frame_table_lags(frame, number)))
 		return ir_fail(ir, NOT_UNWOUND);
 	return ir_offset(ir, frame_register(frame, ir, number), offset);
 }

@@ -1,11 +1,17 @@
 #include "dwarf/prologue.h"
 
+#include "arch/code.h"
+#include "dwarf/cfi.h"
+#include "dwarf/debug_info.h"
 #include "dwarf/frame_address.h"
 #include "dwarf/internal.h"
 #include "dwarf/line_table.h"
 #include "elf/function_convention.h"
+#include "elf/object.h"
 
 #define FRAME_SAMPLES 128
+#define ARM64_STEP 4
+#define EPILOGUE_REACH 64 /* bytes */
 
 /* If no row is marked as the prologue's end, the second row that starts a statement is taken. */
 static uint64_t find_prologue_end(struct subprogram *subprogram)
@@ -80,6 +86,38 @@ static int64_t find_frame_size(struct object *object, const struct convention *c
 	return size;
 }
 
+bool frame_table_lags(const struct location_query *query, uint16_t number)
+{
+	struct object *object = query->object;
+	uint64_t here = query->link_address;
+	Dwarf_Addr row_start;
+
+	if (object->facts.machine != EM_AARCH64 ||
+	    query->subprogram->unit->compiler != COMPILER_CLANG)
+		return false;
+
+	AUTO_FREE Dwarf_Frame *rules = cfi_frame_at(object, here);
+	struct decoder *decoder = debug_decoder(object);
+
+	if (!rules || !decoder || dwarf_frame_info(rules, &row_start, NULL, NULL) < 0)
+		return false;
+	for (uint64_t back = ARM64_STEP; back <= MIN(here - row_start, EPILOGUE_REACH);
+	     back += ARM64_STEP) {
+		struct instruction earlier;
+		size_t size;
+		const uint8_t *code = object_bytes(object, here - back, &size);
+		bool writes;
+
+		if (!code || !decode(decoder, code, size, here - back, &earlier) ||
+		    (earlier.kind != INSTRUCTION_PLAIN && earlier.kind != INSTRUCTION_NOP))
+			break;
+		decode_result_use(decoder, &earlier, number, &writes);
+		if (writes)
+			return true;
+	}
+	return false;
+}
+
 bool frame_base_holds(const struct location_query *query, uint16_t number)
 {
 	struct subprogram *subprogram = query->subprogram;
@@ -93,6 +131,8 @@ bool frame_base_holds(const struct location_query *query, uint16_t number)
 	    !object_frame_address(query->object, query->link_address, &frame_register, &offset))
 		return query->link_address >= subprogram_prologue_end(subprogram) &&
 		       query->link_address > subprogram->first.start;
+	if (frame_table_lags(query, frame_register))
+		return false;
 	if (frame_register != convention->stack_pointer)
 		return true;
 	if (number != convention->stack_pointer)
