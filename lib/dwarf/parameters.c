@@ -149,15 +149,18 @@ static void read_parameter(const struct call *call, struct parameter *parameter,
 	}
 	if (!variable_declare(&parameter->declared, out))
 		return;
+
+	struct argument_place place = is_placed ? parameter->place : parameter->observed;
+
 	if (!parameter->is_observed && is_promoted(subprogram, out)) {
+		place.pieces[0].size = sizeof(double);
 		out->value.size = sizeof(double);
 		out->type = (struct type){0};
 	}
 	if (!call_is_go(call) && may_be_withheld(subprogram, parameter))
 		variable_refuse(out, OPTIMISED_OUT);
 	else
-		variable_set_place(out, call->convention,
-				   is_placed ? &parameter->place : &parameter->observed);
+		variable_set_place(out, call->convention, &place);
 }
 
 bool object_parameters(struct object *object, uint64_t function, struct variables *out)
