@@ -334,7 +334,7 @@ static bool add(struct machine *machine, uint64_t amount)
 	return push_item(machine, item);
 }
 
-enum sign_rule {
+enum __attribute__((packed)) sign_rule {
 	SIGN_IGNORED,
 	SIGN_NEVER,
 	SIGN_ALWAYS,
@@ -346,7 +346,7 @@ struct binary_op {
 	uint8_t atom;
 	enum sign_rule sign;
 	enum ir_operator how;
-	unsigned int orders; /* of a comparison */
+	uint8_t orders; /* of a comparison */
 };
 
 static const struct binary_op binary_ops[] = {

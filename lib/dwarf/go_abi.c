@@ -13,8 +13,6 @@
 #include "dwarf/types.h"
 #include "elf/go_table.h"
 
-#define ATTRIBUTE_GO_KIND 0x2900
-#define GO_KIND_STRING 24
 #define MAX_VISITS 20000
 
 struct scalar {
@@ -132,13 +130,6 @@ bool go_integer_in(Dwarf_Die *parameter, uint64_t index, uint64_t *offset, uint6
 	*offset = shape.found.offset;
 	*size = shape.found.size;
 	return is_known && *size;
-}
-
-bool go_is_string(struct type type)
-{
-	Dwarf_Die die = type_die(type);
-
-	return type_peel(&die) && die_number(&die, ATTRIBUTE_GO_KIND, 0) == GO_KIND_STRING;
 }
 
 /* ---- Assignment ---- */

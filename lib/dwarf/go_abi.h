@@ -24,5 +24,3 @@ bool go_call_place(struct object *object, struct subprogram *subprogram,
 
 /* Finds the integer or pointer of a parameter's type that is at `index`, counting only those. */
 bool go_integer_in(Dwarf_Die *parameter, uint64_t index, uint64_t *offset, uint64_t *size);
-
-bool go_is_string(struct type type);

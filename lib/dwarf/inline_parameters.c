@@ -2,10 +2,10 @@
 
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
-#include "dwarf/go_abi.h"
 #include "dwarf/internal.h"
 #include "dwarf/locations.h"
 #include "dwarf/subprogram.h"
+#include "dwarf/type_sequences.h"
 #include "dwarf/types.h"
 
 /* Presents the inlined copy at a place as a function of its own. False if the place is in none. */
@@ -47,6 +47,14 @@ static bool has_plain_result(struct subprogram *copy)
 	       variable_declare_scalar(&copy->die, &result);
 }
 
+static bool is_go_string(struct object *object, struct type type)
+{
+	struct type_facts facts = type_facts(type);
+	struct sequence sequence;
+
+	return type_sequence(object, &facts, &sequence) && sequence.is_go_string;
+}
+
 /*
  * Counts arguments as the out-of-line function would, for as long as the parameters are scalars or
  * Go's strings.
@@ -60,7 +68,7 @@ static bool find_argument(const struct location_query *query, struct subprogram 
 		struct variable declared;
 
 		if (!variable_declare(&parameter->declared, &declared) ||
-		    (declared.is_compound && !go_is_string(declared.type)))
+		    (declared.is_compound && !is_go_string(query->object, declared.type)))
 			return false;
 		if (declared.value.type == SDTRACE_TYPE_FLOAT)
 			continue;

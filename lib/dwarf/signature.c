@@ -173,19 +173,20 @@ static char *c_signature(struct subprogram *subprogram)
 }
 
 /* Go's DWARF spells each type out in its name. */
-static char *go_list(Dwarf_Die *function, bool of_results)
+static char *go_list(struct subprogram *subprogram, bool of_results)
 {
+	AUTO_VEC struct parameters values = {0};
+
+	if (!(of_results ? results_collect : parameters_collect)(subprogram, &values))
+		return NULL;
+
 	char *list = strdup("");
 
-	die_each_child(child, function) {
+	vec_each(value, &values) {
 		Dwarf_Die type;
-
-		if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
-		    parameter_is_result(&child) != of_results)
-			continue;
-
-		const char *name = dwarf_diename(&child);
-		const char *type_name = die_type(&child, &type) ? dwarf_diename(&type) : NULL;
+		const char *name = dwarf_diename(&value->declared);
+		const char *type_name =
+			die_type(&value->declared, &type) ? dwarf_diename(&type) : NULL;
 		char *item = strdup(type_name ? type_name : "?");
 
 		list = add_item(list, name && name[0] != '~' ? prepend("", name, item) : item);
@@ -193,18 +194,18 @@ static char *go_list(Dwarf_Die *function, bool of_results)
 	return list;
 }
 
-static char *go_signature(Dwarf_Die *function)
+static char *go_signature(struct subprogram *subprogram)
 {
-	char *results = go_list(function, true);
+	char *results = go_list(subprogram, true);
 
 	if (results && strchr(results, ' '))
 		results = enclose(results);
-	return join(enclose(go_list(function, false)), results && results[0] ? " " : "", results);
+	return join(enclose(go_list(subprogram, false)), results && results[0] ? " " : "", results);
 }
 
 char *subprogram_signature(struct subprogram *subprogram)
 {
-	return subprogram->unit->compiler == COMPILER_GO ? go_signature(&subprogram->die)
+	return subprogram->unit->compiler == COMPILER_GO ? go_signature(subprogram)
 							 : c_signature(subprogram);
 }
 

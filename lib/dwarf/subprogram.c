@@ -190,7 +190,8 @@ bool subprogram_may_be_changed(struct object *object, struct subprogram *subprog
 
 #define MAX_PARAMETERS 256
 
-bool parameter_is_result(Dwarf_Die *die)
+/* Go lists a function's results among its parameters. */
+static bool parameter_is_result(Dwarf_Die *die)
 {
 	return die_flag(die, DW_AT_variable_parameter);
 }

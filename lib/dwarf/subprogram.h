@@ -49,6 +49,3 @@ bool parameters_collect(struct subprogram *subprogram, struct parameters *out);
 
 /* Does the same for the results of a Go function. */
 bool results_collect(struct subprogram *subprogram, struct parameters *out);
-
-/* Go lists a function's results among its parameters, and this tells them apart. */
-bool parameter_is_result(Dwarf_Die *die);

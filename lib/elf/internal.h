@@ -131,8 +131,8 @@ struct object {
 	Elf *elf;
 	const uint8_t *image; /* the whole file */
 	size_t size;
-	bool owns_image;
 	size_t moves; /* see object_move_on() */
+	bool owns_image;
 	int shortage; /* an errno, once an answer may have been cut short for want of resources */
 	const struct cancel *cancel; /* or NULL */
 	bool is_debug_part;	     /* opened only for another object's symbols and DWARF */

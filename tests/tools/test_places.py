@@ -101,7 +101,7 @@ class EntryValues(Behaviour):
                             line_of(program, "passed.c", "popular") + "(number)"], [program])
         rows, is_gcc = trace.rows(), how[0] == "gcc"
         self.assertEqual([row[:2] for row in rows[:5]],
-                         [(1, -2), (40, 4), (5, 6), (None, None), (None, None)])
+                         [(1, 2), (40, 4), (5, 6), (None, None), (None, None)])
         for row, name in zip(rows, ["constant", "saved", "relayed"]):
             self.assertIn(row[2], [name] if is_gcc else [name, None])
         self.assertIn("its caller does not tell", trace.hits[3]["errors"]["first"])

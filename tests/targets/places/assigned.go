@@ -72,7 +72,16 @@ func blank(_ [2]int, n int) (int, [2]int) {
 	return n, [2]int{n, n}
 }
 
+// DWARF lists each of these results twice.
+//
+//go:noinline
+func deferring() (int, string, int) {
+	defer tell("uretprobe:deferring(retval, retval1, retval2, retval3)", 1, "two", 3, nil)
+	return 1, "two", 3
+}
+
 func main() {
+	deferring()
 	inRegisters(mixed{-1, 0.5, 1 << 40, "name"}, append(make([]byte, 0, 9), "data"...), 1234, 2.25)
 	withArray(5, [2]int16{-6, 7}, -8)
 	tooLarge(many{ten{A: "first"}, ten{E: "last"}}, 9)

@@ -4,7 +4,7 @@
 struct pair {
 	int low;
 	short middle;
-	char high;
+	signed char high;
 };
 
 KEEP long keep(long value)
@@ -12,12 +12,13 @@ KEEP long keep(long value)
 	return sink = value;
 }
 
+/* NOLINTBEGIN(clang-analyzer-deadcode.DeadStores): only DWARF is to have these values */
 KEEP long narrow(int a, unsigned int b)
 {
 	int sum = a + 7, product = a * -3, quotient = a / 5, remainder = a % 7, shifted = a >> 2;
 	unsigned int logical = b >> 3, divided = b / 9, rest = b % 10, inverted = ~b;
 	int negated = -a, mixed = (a & 0x55) | (int)(b ^ 0x1200);
-	int is_less = a < 3, is_above = b > 5, is_same = a == -41;
+	int is_less = a<3, is_above = b> 5, is_same = a == -41;
 	int least = a < 10 ? a : 10, magnitude = a < 0 ? -a : a;
 	signed char byte = (signed char)a;
 	long widened = a, zeroed = b;
@@ -28,7 +29,8 @@ KEEP long narrow(int a, unsigned int b)
 
 KEEP long wide(long a, unsigned long b, const short *table)
 {
-	long quotient = a / 3, shifted = a >> 7, spread = a << (b & 7), most = a > 9 ? a : 9;
+	long quotient = a / 3, shifted = a >> 7, spread = (long)((unsigned long)a << (b & 7)),
+	     most = a > 9 ? a : 9;
 	unsigned long rest = b % 1000, divided = b / 7, rotated = b << 9 | b >> 55;
 	long element = table[1], sum = a + (long)b * 24;
 
@@ -39,13 +41,15 @@ KEEP long wide(long a, unsigned long b, const short *table)
 
 KEEP long in_pieces(int a, int b)
 {
-	struct pair pair = {a, 300, (char)b};
-	long joined = (long)a << 32 | (unsigned int)b;
+	struct pair pair = {a, 300, (signed char)b};
+	long joined = (long)((unsigned long)a << 32 | (unsigned int)b);
 
 	keep(pair.low);
-	pair.middle += (short)b;
+	pair.middle = (short)(pair.middle + b);
 	return keep(pair.middle) + pair.high;
 }
+
+/* NOLINTEND(clang-analyzer-deadcode.DeadStores) */
 
 int main(void)
 {

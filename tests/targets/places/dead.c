@@ -10,11 +10,13 @@ int sum(int b, int c)
 {
 	int d = same(c);
 
+	(void)b;
 	return d; /* line: after */
 }
 
 static __attribute__((noinline)) void trimmed(long unused, long used)
 {
+	(void)unused;
 	sink = used;
 }
 

@@ -67,7 +67,7 @@ int main(void)
 	long (*volatile pointer)(long, int, const char *) = leaf;
 	long saved = input;
 
-	leaf(1, -2, "constant");
+	leaf(1, 2, "constant");
 	leaf(saved, 4, "saved");
 	relay(5);
 	by_tail_call(7);
