@@ -168,7 +168,8 @@ static const char *check(const struct location_query *query, const struct locati
 	    (location->kind == LOCATION_MEMORY || !subprogram_is_optimised(subprogram)))
 		return "the function's prologue has not stored it yet";
 	if (is_on_stack(convention, location) &&
-	    location->sum.offset < -(int64_t)convention->red_zone)
+	    (location->sum.offset < -(int64_t)convention->red_zone ||
+	     (!query->callee && frame_table_lags(query, convention->stack_pointer))))
 		return "its stack frame is not in place here";
 	return NULL;
 }

@@ -84,6 +84,8 @@ class Computed(Behaviour):
                             f"uprobe:{program}:in_pieces+*(pair.low, pair.middle, pair.high)"],
                            [program])
         pieces = {"pair.low": {-5}, "pair.middle": {300, 685}, "pair.high": {-127}}
+        if (how[0], harness.MACHINE) == ("clang", "aarch64"):
+            del pieces["pair.high"]  # its DWARF names a register one instruction before it is set
         for name, right in (self.OF_32_BITS | pieces).items():
             got = {hit["args"].get(name) for hit in trace.hits} - {None}
             self.assertLessEqual(got, right, name)

@@ -105,7 +105,7 @@ def is_optimised(how):
 def has_no_place(how):
     """The parameters of calls.c that this compiler gives no location, though they are passed."""
     is_affected = harness.MACHINE == "aarch64" and how[0] == "clang" and is_optimised(how)
-    return {("uprobe:t_many", "j")} if is_affected else set()
+    return {("uprobe:t_many", "j"), ("uprobe:t_structs", "f")} if is_affected else set()
 
 
 class Typed(Behaviour):
