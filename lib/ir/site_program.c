@@ -201,6 +201,17 @@ static void capture_entries(struct splitter *s, ir_ref ref)
 			capture_entries(s, node->operands[i]);
 }
 
+/*
+ * A capture is only as good as all the entry values in it. So the host makes the choices around
+ * them, or a value on a side that is not taken could spoil the result.
+ */
+static bool is_left_to_host(const struct ir_node *node)
+{
+	return node->traits & ON_HOST || (node->traits & TRAIT_USES_ENTRY &&
+					  (node->op == IR_SELECT || node->op == IR_COMPARE ||
+					   node->op == IR_ARITHMETIC || node->op == IR_EXTEND));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void split(struct splitter *s, ir_ref ref)
 {
@@ -209,7 +220,7 @@ static void split(struct splitter *s, ir_ref ref)
 	if (!ref || node->capture || node->op == IR_FAIL || node->op == IR_CONSTANT ||
 	    node->op == IR_LITERAL || node->op == IR_ENTRY)
 		return;
-	if (node->traits & ON_HOST) {
+	if (is_left_to_host(node)) {
 		for (size_t i = 0; i < ARRAY_SIZE(node->operands); i++)
 			split(s, node->operands[i]);
 		return;

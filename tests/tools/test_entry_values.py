@@ -33,6 +33,14 @@ class EntryValues(Behaviour):
         self.assertEqual(sorted(trace.rows()), written(trace.stdout))
 
     @only(*MONITORED)
+    def test_a_side_that_does_not_matter_may_lack_its_entry_value(self):
+        lacking = "u8(*entry(*(out - out)))"
+        trace = self.trace([f"uretprobe:fill(tag=entry(tag), size=(retval ? retval : {lacking}) + 1) "
+                            f"if retval > 0 || {lacking} == 1"], [program(), "jumps"])
+        self.assertTrue(trace.hits)
+        self.assertEqual(trace.rows(), [(tag, len(text) + 1) for tag, text in written(trace.stdout)])
+
+    @only(*MONITORED)
     def test_on_a_stack_that_go_moves(self):
         probe = "uretprobe:main.fill(tag=entry(tag), text=str(entry(out), retval))"
         trace = self.trace([probe], [harness.build_go("entry_values.go")])
