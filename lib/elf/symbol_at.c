@@ -5,8 +5,12 @@
 
 static bool is_better(const struct elf_symbol *one, const struct elf_symbol *best)
 {
-	if (!best || one->symbol.size != best->symbol.size)
-		return !best || one->symbol.size < best->symbol.size;
+	if (!best)
+		return true;
+	/* A symbol of no size is only a mark, which gives way to the variable that begins there. */
+	if (one->symbol.size != best->symbol.size)
+		return one->symbol.size &&
+		       (!best->symbol.size || one->symbol.size < best->symbol.size);
 	/* Of aliases, the one that a program would write has the fewest underscores in front. */
 	return strspn(one->symbol.name, "_") < strspn(best->symbol.name, "_");
 }

@@ -24,6 +24,12 @@ MARKER(where);
 
 long table[8];
 
+/* A mark of no size can lie at the start of a variable, as a linker's __TMC_END__ does. */
+extern int marked;
+__asm__(".pushsection .data\n.balign 4\n.globl marked\n"
+	".type mark, %object\n.type marked, %object\n.size marked, 4\n"
+	"mark:\nmarked: .long 0\n.popsection");
+
 static cpu_set_t allowed;
 
 static int bind_to_a_processor(int number)
@@ -146,6 +152,7 @@ int main(int argc, char **argv)
 	point_at((uintptr_t)introduce, "introduce");
 	point_at((uintptr_t)main + 4, "main+0x4");
 	point_at((uintptr_t)&table[3], "table+0x18");
+	point_at((uintptr_t)&marked, "marked");
 	point_at((uintptr_t)qsort, "qsort");
 	point_at((uintptr_t)stdout, "_IO_2_1_stdout_");
 	snprintf(text, sizeof(text), "%p", (void *)text);
