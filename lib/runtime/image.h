@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* The room that a chunk has for the image. The build fails if the image is larger. */
-#define RUNTIME_MAX_SIZE (12288 - 64)
+#define RUNTIME_MAX_SIZE (16384 - 64)
 
 /* The most of the target's stack that a routine's own frame may take. The build checks that too. */
 #define ROUTINE_STACK 160

@@ -40,10 +40,23 @@ class Image(unittest.TestCase):
         self.assertEqual(self.build("call->last = table[call->held]",
                                     "static const uint64_t table[] = {3, 1, 4};"), ("", True))
 
+    def test_the_real_routines_fit_with_other_compilers(self):
+        tools = (BUILT / "tools.cmake").read_text()
+        for compiler in "clang", "clang-19":
+            with self.subTest(compiler), tempfile.TemporaryDirectory() as folder:
+                Path(folder, "tools.cmake").write_text(
+                    f'{tools}\nset(COMPILER "{need(compiler)}")\nset(COMPILER_ID Clang)\n')
+                done = subprocess.run(
+                    [need("cmake"), f"-DTOOLS={folder}/tools.cmake", f"-DOUTPUT={folder}/out",
+                     f"-DROUTINES={SOURCE}/lib/runtime/routines",
+                     "-P", SOURCE / "lib/runtime/build_image.cmake"],
+                    capture_output=True, text=True, timeout=120)
+                self.assertEqual(done.returncode, 0, done.stderr)
+
     def test_too_large(self):
         self.assert_refused(r"the runtime takes \d+ bytes, which is more than RUNTIME_MAX_SIZE",
                             "call->last = table[call->held]",
-                            "static const uint8_t table[8000] = {1, 2};")
+                            "static const uint8_t table[16000] = {1, 2};")
 
     def test_too_much_stack(self):
         self.assert_refused(r"runtime_check_load takes \d+ bytes of stack",

@@ -5,7 +5,7 @@
 #include "base/shared.h"
 #include "runtime/image.h"
 
-#define BLOCKS_OFFSET 12288
+#define BLOCKS_OFFSET 16384
 
 struct relocated_header {
 	uint64_t start;

@@ -14,7 +14,7 @@
 #include "unit/plans.h"
 
 #define RUNTIME (subject.code + 0x1000)
-#define TRAMPOLINE (subject.code + 0x4000)
+#define TRAMPOLINE (subject.code + 0x5000)
 #define RESUME (subject.code + 0x8000)
 #define ID 77
 
