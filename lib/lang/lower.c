@@ -242,12 +242,32 @@ static struct value lower_cast(struct lowering *lowering, const struct syntax *n
 	return number_cast(lowering, &value, type);
 }
 
+/*
+ * A function that returns an int leaves zeroes above it. So where nothing gives the result a type,
+ * the error of a call such as read() would pass for a length of nearly 4 GiB.
+ */
+static void refuse_negative_int(struct lowering *lowering, struct value *length)
+{
+	const int64_t most_errors = 4096;
+	struct ir *ir = lowering->ir;
+	ir_ref distance =
+		ir_offset(ir, value_word(lowering, length), most_errors - (INT64_C(1) << 32));
+
+	value_require(lowering, length,
+		      ir_compare(ir, ORDER_EQUAL | ORDER_GREATER, distance, IR_UNSIGNED,
+				 ir_constant(ir, most_errors), IR_UNSIGNED),
+		      "the length is a negative int; without DWARF, write i32(retval)");
+}
+
 static struct value lower_data(struct lowering *lowering, const struct syntax *node)
 {
 	struct value start = lower(lowering, node->operands[0], FOR_ADDRESS), length;
 
 	if (node->operands[1])
 		length = operand(lowering, node, 1);
+	if (node->operands[1] && node->operands[1]->kind == SYNTAX_RESULT &&
+	    !type_is_known(length.facts.type))
+		refuse_negative_int(lowering, &length);
 	return (node->kind == SYNTAX_STR ? string_at : bytes_at)(
 		lowering, &start, node->operands[1] ? &length : NULL);
 }

@@ -41,6 +41,14 @@ class EntryValues(Behaviour):
         self.assertEqual(trace.rows(), [(tag, len(text) + 1) for tag, text in written(trace.stdout)])
 
     @only(*MONITORED)
+    def test_without_dwarf_a_negative_int_is_no_length(self):
+        trace = self.trace(["uretprobe:fill(tag=i32(entry(arg1)), text=str(entry(arg0), retval))"],
+                           [harness.build("entry_values.c", flags=["-pthread"]), "jumps"])
+        self.assertEqual(trace.rows(), sorted([*written(trace.stdout), (4, None)],
+                                              key=lambda row: row[0]))
+        self.assertIn("write i32(retval)", trace.hits[2]["errors"]["text"])
+
+    @only(*MONITORED)
     def test_on_a_stack_that_go_moves(self):
         probe = "uretprobe:main.fill(tag=entry(tag), text=str(entry(out), retval))"
         trace = self.trace([probe], [harness.build_go("entry_values.go")])
