@@ -35,10 +35,12 @@ class EntryValues(Behaviour):
     @only(*MONITORED)
     def test_a_side_that_does_not_matter_may_lack_its_entry_value(self):
         lacking = "u8(*entry(*(out - out)))"
-        trace = self.trace([f"uretprobe:fill(tag=entry(tag), size=(retval ? retval : {lacking}) + 1) "
-                            f"if retval > 0 || {lacking} == 1"], [program(), "jumps"])
+        fields = f"(tag=entry(tag), size=(retval ? retval : {lacking}) + 1)"
+        trace = self.trace([f"uretprobe:fill{fields} if retval > 0 || {lacking} == 1"],
+                           [program(), "jumps"])
         self.assertTrue(trace.hits)
-        self.assertEqual(trace.rows(), [(tag, len(text) + 1) for tag, text in written(trace.stdout)])
+        self.assertEqual(trace.rows(),
+                         [(tag, len(text) + 1) for tag, text in written(trace.stdout)])
 
     @only(*MONITORED)
     def test_without_dwarf_a_negative_int_is_no_length(self):
