@@ -243,7 +243,7 @@ static struct ir_value apply(struct evaluation *e, const struct ir_node *node, s
 			   node->orders));
 	case IR_SAVE:
 		if (node->operands[1])
-			e->hit->save(e->hit->context, b.word, a.word);
+			e->hit->save(e->hit->context, b.word, a.word, node->keeps_first);
 		return a;
 	case IR_RETURN_STATE:
 		return word_value(e->hit->look_up(e->hit->context, a.word));

@@ -46,7 +46,7 @@ struct capture_source {
 	/* CONTEXT_PID to CONTEXT_COMM. The last goes to `comm`. False if it is not known. */
 	bool (*thread_value)(void *context, enum ir_context which, uint64_t *out,
 			     char comm[COMM_SIZE]);
-	void (*save)(void *context, uint64_t key, uint64_t value);
+	void (*save)(void *context, uint64_t key, uint64_t value, bool keeps_first);
 	bool (*find_saved)(void *context, uint64_t key, uint64_t *out);
 };
 

@@ -107,6 +107,7 @@ struct ir_node {
 		uint8_t orders;
 		bool is_glob;
 		bool ends_at_nul; /* of IR_TEXT, which then needs no B */
+		bool keeps_first; /* of IR_SAVE: it leaves a value that no return has let go of */
 	};
 	uint8_t size;
 	enum ir_kind kinds[2]; /* of A and B; a text whose B is negative fails */

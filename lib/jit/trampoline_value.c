@@ -1,5 +1,6 @@
 #include "jit/trampoline_value.h"
 
+#include "runtime/saved_table.h"
 #include "runtime/texts.h"
 
 #define ALL_ORDERS (ORDER_LESS | ORDER_EQUAL | ORDER_GREATER)
@@ -447,7 +448,7 @@ static void emit_save(struct builder *b, const struct ir_node *node, size_t dept
 		return;
 	}
 	emit_pair(b, node, depth);
-	emit_argument(b, b->request->saved_table);
+	emit_argument(b, b->request->saved_table | (node->keeps_first ? SAVED_KEEPS_FIRST : 0));
 	emit_routine(b, runtime_at_save_value);
 }
 

@@ -166,6 +166,28 @@ static bool can_be_followed(const struct code_search *search, const struct site_
 	       !(object_is_go(search->object) && (!site->function || strchr(site->function, '.')));
 }
 
+static ir_ref keep_first(void *context, struct ir *to, const struct site_program *from, ir_ref ref)
+{
+	struct ir_node node = from->code.nodes[ref];
+
+	(void)context;
+	if (node.op != IR_SAVE)
+		return IR_NONE;
+	node.operands[0] = site_program_copy_value(from, node.operands[0], to);
+	node.keeps_first = true;
+	return ir_add(to, node);
+}
+
+/* A loop that passes the entry again must not replace the values that the call has saved there. */
+static bool allow_for_loops(struct plan *entry, const struct binary_function *function)
+{
+	if (plan_program(entry)->counts.needs & NEEDS_SAVED_VALUES)
+		vec_each(exit, &function->exits)
+			if (exit->kind == EXIT_LOOP)
+				return plan_rewrite(entry, keep_first, NULL);
+	return true;
+}
+
 static bool add_sites(struct code_search *search, const struct group *group, uint32_t number,
 		      const struct member *member)
 {
@@ -174,7 +196,8 @@ static bool add_sites(struct code_search *search, const struct group *group, uin
 						 : add_site(search, group, number, member,
 							    function->entry, ROLE_CALL);
 
-	if (!member->is_copy && (!site || !site_add_frame(site, function, flow_frame_at_entry())))
+	if (!member->is_copy && (!site || !allow_for_loops(&site->plan, function) ||
+				 !site_add_frame(site, function, flow_frame_at_entry())))
 		return false;
 	vec_each(exit, &function->exits) {
 		site = add_site(search, group, number, member, exit->link_address,

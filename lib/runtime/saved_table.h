@@ -18,6 +18,9 @@
  * it. */
 #define SAVED_IN_USE UINT64_C(1)
 
+/* Added to the table's address, this has save_value leave the key's slot alone if it is in use. */
+#define SAVED_KEEPS_FIRST UINT64_C(1)
+
 struct saved_slot {
 	uint64_t tag; /* 0 if the slot has never been used */
 	uint64_t value;

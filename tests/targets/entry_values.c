@@ -169,6 +169,30 @@ static inline __attribute__((always_inline)) void fill_inline(char *out, int tag
 	__asm__ volatile("nop; nop; nop; nop; nop");
 }
 
+struct link {
+	const struct link *next;
+	int tag;
+};
+
+int last_tag(const struct link *link);
+
+/* Its loop leads back to its first instruction, with another link in the same register. */
+__asm__(".pushsection .text\n.globl last_tag\n.type last_tag, %function\nlast_tag:\n"
+#ifdef __x86_64__
+	"mov 8(%rdi), %eax\nmov (%rdi), %rdi\ntest %rdi, %rdi\njnz last_tag\nret\n"
+#else
+	"ldr w1, [x0, 8]\nldr x0, [x0]\ncbnz x0, last_tag\nmov w0, w1\nret\n"
+#endif
+	".size last_tag, . - last_tag\n.popsection");
+
+static void loops(void)
+{
+	const struct link links[] = {{&links[1], 1}, {&links[2], 2}, {NULL, 3}};
+
+	for (size_t i = 0; i < COUNT_OF(links); i++)
+		say("%d %d", links[i].tag, last_tag(&links[i]));
+}
+
 int main(int argc, char **argv)
 {
 	char text[3][SIZE];
@@ -180,6 +204,8 @@ int main(int argc, char **argv)
 		moves();
 	} else if (!strcmp(argv[1], "jumps")) {
 		jumps();
+	} else if (!strcmp(argv[1], "loops")) {
+		loops();
 	} else if (!strcmp(argv[1], "others")) {
 		for (int i = 0; i < argc + 1; i++) {
 			pass_on(text[i], i);

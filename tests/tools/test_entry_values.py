@@ -51,6 +51,13 @@ class EntryValues(Behaviour):
         self.assertIn("write i32(retval)", trace.hits[2]["errors"]["text"])
 
     @only(*MONITORED)
+    def test_a_loop_back_to_the_entry_is_no_new_entry(self):
+        trace = self.trace(["uretprobe:last_tag(first=i32(*(entry(arg0) + 8)), last=i32(retval))"],
+                           [program(), "loops"])
+        self.assertEqual(len(trace.hits), 3)
+        self.assertEqual(trace.rows(), [(tag, int(last)) for tag, last in written(trace.stdout)])
+
+    @only(*MONITORED)
     def test_on_a_stack_that_go_moves(self):
         probe = "uretprobe:main.fill(tag=entry(tag), text=str(entry(out), retval))"
         trace = self.trace([probe], [harness.build_go("entry_values.go")])

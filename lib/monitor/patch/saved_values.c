@@ -67,7 +67,7 @@ static void window_write(const struct window *window, const struct saved_slot *s
 		memcpy((uint8_t *)saved->own + offset, slot, sizeof(*slot));
 }
 
-void saved_values_save(void *context, uint64_t key, uint64_t value)
+void saved_values_save(void *context, uint64_t key, uint64_t value, bool keeps_first)
 {
 	struct window window;
 	uint64_t old;
@@ -77,6 +77,8 @@ void saved_values_save(void *context, uint64_t key, uint64_t value)
 
 	struct saved_slot *slot = saved_choose(window.slots, saved_tag(key), &old);
 
+	if (keeps_first && old == saved_tag(key))
+		return;
 	*slot = (struct saved_slot){saved_tag(key), value};
 	window_write(&window, slot);
 }

@@ -13,7 +13,7 @@ void saved_values_map(struct address_space *space, struct injection *injection);
 void saved_values_unmap(struct address_space *space, struct injection *injection);
 
 /* These two are for a capture_source whose context is a thread. */
-void saved_values_save(void *context, uint64_t key, uint64_t value);
+void saved_values_save(void *context, uint64_t key, uint64_t value, bool keeps_first);
 bool saved_values_find(void *context, uint64_t key, uint64_t *out);
 
 /* Lets go of what a return's program has used, once its hit is over. */

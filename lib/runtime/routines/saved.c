@@ -5,7 +5,7 @@
 
 INLINED struct saved_slot *window_of(const struct call *call)
 {
-	return pointer_to(call->argument + saved_window_offset(call->last));
+	return pointer_to((call->argument & ~SAVED_KEEPS_FIRST) + saved_window_offset(call->last));
 }
 
 INLINED bool change_tag(struct saved_slot *slot, uint64_t old, uint64_t tag)
@@ -19,9 +19,12 @@ ROUTINE(save_value)
 {
 	uint64_t tag = saved_tag(call->last), old;
 
-	for (unsigned int tries = 0; call->argument && tries < SAVED_WINDOW; tries++) {
+	for (unsigned int tries = 0; call->argument > SAVED_KEEPS_FIRST && tries < SAVED_WINDOW;
+	     tries++) {
 		struct saved_slot *slot = saved_choose(window_of(call), tag, &old);
 
+		if (old == tag && call->argument & SAVED_KEEPS_FIRST)
+			break;
 		if (change_tag(slot, old, tag)) {
 			store_shared(&slot->value, call->held);
 			break;
