@@ -261,9 +261,12 @@ void parameters_observe(struct object *object, struct subprogram *subprogram,
 {
 	/*
 	 * clang describes even an argument on the stack by a frame that the prologue has to make.
+	 * Optimised Rust keeps a borrowed parameter in a slot, and no convention tells its
+	 * register.
 	 */
-	bool has_slots =
-		!subprogram_is_optimised(subprogram) || subprogram_has_own_convention(subprogram);
+	bool has_slots = !subprogram_is_optimised(subprogram) ||
+			 subprogram_has_own_convention(subprogram) ||
+			 die_language(&subprogram->die, subprogram->unit) == DW_LANG_Rust;
 
 	if (parameters->count == 0 || (!has_slots && subprogram_tracks_variables(subprogram)))
 		return;

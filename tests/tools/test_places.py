@@ -223,9 +223,12 @@ class Conventions(Behaviour):
     def test_rust(self, level):
         program = build_rust("places/pairs.rs", "-g", f"-Copt-level={level}")
         trace = self.trace([f"uprobe:{program}:pairs::take(who, owned, point, small, late.length)",
-                            f"uretprobe:{program}:pairs::tail"], [program])
-        self.assertEqual(trace.rows(), [
-            ("amber", "basil", dict(x=-1, y=2), dict(a=3, b=4, c=5), 6), ("dar",)])
+                            f"uretprobe:{program}:pairs::tail", f"uprobe:{program}:pairs::lend",
+                            f"uprobe:{program}:pairs::replace(old)"], [program])
+        *rows, replaced = trace.rows()
+        self.assertEqual(rows, [("amber", "basil", dict(x=-1, y=2), dict(a=3, b=4, c=5), 6),
+                                ("dar",), ("dill", 7, 0.25)])
+        self.assertIn(replaced, [(8,), (None,)])
 
 
 class Globals(Behaviour):

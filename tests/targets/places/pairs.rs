@@ -26,6 +26,20 @@ fn tail(text: &str) -> &str {
     &black_box(text)[2..]
 }
 
+// Their addresses are taken, so even optimised code describes them by stack slots alone.
+#[inline(never)]
+fn lend(who: &str, count: u32, share: f32) {
+    black_box((&who, &count, &share));
+}
+
+// Its slot never holds what was passed.
+#[inline(never)]
+#[allow(unused_assignments)]
+fn replace(mut old: u32, new: u32) {
+    old = new;
+    black_box(&old);
+}
+
 fn main() {
     black_box(take(
         black_box("amber"),
@@ -35,4 +49,6 @@ fn main() {
         black_box(&[0; 6]),
     ));
     black_box(tail(black_box("cedar")));
+    lend(black_box("dill"), black_box(7), black_box(0.25));
+    replace(black_box(8), black_box(9));
 }
