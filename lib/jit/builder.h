@@ -31,6 +31,13 @@ struct open_skip {
 	jump_label label;
 };
 
+/* A load whose page is not known to be readable goes out of line to find out. */
+struct page_check {
+	jump_label label;
+	uint32_t size;
+	uint64_t resume;
+};
+
 struct builder {
 	struct emitter e;
 	const struct trampoline_request *request;
@@ -45,6 +52,7 @@ struct builder {
 	jump_label on_fault[FAULT_COUNT];   /* where the current value's failures go; or 0 */
 	jump_label last_label;
 	VEC(struct open_skip) open_skips;
+	VEC(struct page_check) page_checks; /* of the current value, yet to be emitted */
 
 	size_t inert[10]; /* skips to the end, with nothing recorded */
 	size_t inert_count;
@@ -144,10 +152,10 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed);
 void emit_limit(struct builder *b, uint64_t most);
 
 /*
- * Skips if the link's cache shows that `size` bytes at the last value are readable. It need not
- * skip for an address that is not aligned. It keeps both values.
+ * Goes to the label unless the link's cache shows that `size` bytes at the last value are readable.
+ * It may go there for any address that is not aligned. It keeps both values.
  */
-size_t emit_skip_if_known_page(struct builder *b, size_t size);
+void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label label);
 
 /* The last value becomes the held one OPERATOR the last, which for a division is not 0. */
 void emit_operator(struct builder *b, enum ir_operator how, bool is_signed);

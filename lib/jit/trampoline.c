@@ -166,6 +166,7 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 		emit_cold_paths(&b);
 	}
 	vec_free(&b.open_skips);
+	vec_free(&b.page_checks);
 	if (b.e.failed)
 		return -ENOTSUP;
 	map->size = (uint32_t)b.e.size;

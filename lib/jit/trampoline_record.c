@@ -11,6 +11,12 @@ static void begin_probe(struct builder *b, unsigned int number, bool is_early)
 /* All the failures of the last value come here alike. */
 static void land_faults(struct builder *b)
 {
+	if (b->page_checks.count) {
+		size_t past = emit_jump_ahead(&b->e);
+
+		emit_page_checks(b);
+		emit_land(&b->e, past);
+	}
 	for (size_t fault = 0; fault < FAULT_COUNT; fault++) {
 		label_place(b, b->on_fault[fault]);
 		b->on_fault[fault] = 0;
@@ -28,35 +34,40 @@ void emit_filter(struct builder *b, unsigned int number)
 
 	size_t accepted = emit_jump_ahead(&b->e);
 
+	emit_page_checks(b);
 	label_place(b, rejected);
 	emit_drop(b, number);
 	emit_land(&b->e, accepted);
 	land_faults(b);
 }
 
-/* If the last value can fail, this records that in its place. The value itself is recorded already.
- */
+static bool may_have_failed(const struct builder *b)
+{
+	for (size_t fault = 0; fault < FAULT_COUNT; fault++)
+		if (b->on_fault[fault])
+			return true;
+	return b->page_checks.count;
+}
+
+/* Records a failure in place of the last value, whose own code ends by recording it. */
 static void emit_failures(struct builder *b, unsigned int index)
 {
+	size_t done = emit_jump_ahead(&b->e);
 	jump_label failed = 0;
-	size_t done = 0;
 
+	emit_page_checks(b);
 	for (size_t fault = 0; fault < FAULT_COUNT; fault++) {
 		if (!b->on_fault[fault])
 			continue;
-		if (failed) {
+		if (failed)
 			label_take(b, failed, emit_jump_ahead(&b->e));
-		} else {
+		else
 			failed = label_new(b);
-			done = emit_jump_ahead(&b->e);
-		}
 		label_place(b, b->on_fault[fault]);
 		b->on_fault[fault] = 0;
 		emit_word(b);
 		emit_number(b, fault);
 	}
-	if (!failed)
-		return;
 	label_place(b, failed);
 	emit_word(b);
 	emit_set_fault(b, index);
@@ -106,7 +117,8 @@ void emit_record(struct builder *b, unsigned int number)
 	emit_record_start(b, probe->id, (uint32_t)size, fault_words, is_fixed);
 	for (unsigned int i = 0; i < b->program->counts.captures; i++) {
 		emit_capture(b, number, i);
-		emit_failures(b, i);
+		if (may_have_failed(b))
+			emit_failures(b, i);
 	}
 	if (plan->stack.size)
 		emit_stack(b, &plan->stack);

@@ -370,13 +370,24 @@ static void emit_checked_load(struct builder *b, const struct ir_node *node, siz
 {
 	emit_value(b, node->operands[0], depth);
 	if (!is_at_stack_top(b->program, node->operands[0])) {
-		size_t known = emit_skip_if_known_page(b, node->size);
+		jump_label unknown = label_new(b);
 
-		emit_argument(b, node->size - 1U);
-		emit_routine_or_fail(b, runtime_at_check_load, FAULT_ADDRESS);
-		emit_land(&b->e, known);
+		emit_branch_if_unknown_page(b, node->size, unknown);
+		b->e.failed |= !vec_push(&b->page_checks, (struct page_check){unknown, node->size,
+									      emit_here(&b->e)});
 	}
 	emit_load_at_last(b, node->size, node->kinds[0] == IR_SIGNED);
+}
+
+void emit_page_checks(struct builder *b)
+{
+	vec_each(check, &b->page_checks) {
+		label_place(b, check->label);
+		emit_argument(b, check->size - 1U);
+		emit_routine_or_fail(b, runtime_at_check_load, FAULT_ADDRESS);
+		emit_jump(&b->e, check->resume);
+	}
+	b->page_checks.count = 0;
 }
 
 static void emit_arithmetic(struct builder *b, ir_ref ref, size_t depth)

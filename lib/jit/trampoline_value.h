@@ -27,3 +27,9 @@ void emit_thread_pointer_or_zero(struct builder *b);
 
 /* Appends a text to the record. */
 void emit_text(struct builder *b, ir_ref ref);
+
+/*
+ * Emits what the last value's loads do out of line, where no code runs into it. It comes before
+ * that value's failures are placed.
+ */
+void emit_page_checks(struct builder *b);

@@ -63,7 +63,7 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 
 /* This is page_is_known(). An entry has its span's address, and a bit for each page in its low
  * half. */
-size_t emit_skip_if_known_page(struct builder *b, size_t size)
+void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label label)
 {
 	const unsigned int untagged_bits = 56;
 	struct emitter *e = &b->e;
@@ -83,7 +83,7 @@ size_t emit_skip_if_known_page(struct builder *b, size_t size)
 	emit_alu(e, ALU_OR, X3, X3, X6, 0);
 	if (size > 1)
 		emit_alu(e, ALU_OR, X3, X3, LAST, 64 - (unsigned int)__builtin_ctzl(size));
-	return emit_jump_ahead_if_zero(e, X3, true);
+	label_take(b, label, emit_jump_ahead_if_zero(e, X3, false));
 }
 
 void emit_limit(struct builder *b, uint64_t most)

@@ -83,7 +83,7 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 
 /* This is page_is_known(). An entry has its span's address, and a bit for each page in its low
  * half. */
-size_t emit_skip_if_known_page(struct builder *b, size_t size)
+void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label label)
 {
 	struct emitter *e = &b->e;
 
@@ -97,22 +97,14 @@ size_t emit_skip_if_known_page(struct builder *b, size_t size)
 	emit_load_sized(e, RCX, in_reg(RAX), sizeof(uint16_t), false);
 	emit_shift(e, SHIFT_RIGHT, RCX, KNOWN_PAGE_SHIFT);
 	emit_test_bit_by(e, RSI, RCX);
-
-	size_t unknown = emit_jump_ahead_if(e, IF_ABOVE_OR_EQUAL), misaligned = 0;
-
+	label_take(b, label, emit_jump_ahead_if(e, IF_ABOVE_OR_EQUAL));
 	if (size > 1) {
 		emit_test_al(e, (uint8_t)(size - 1));
-		misaligned = emit_jump_ahead_if(e, IF_NOT_EQUAL);
+		label_take(b, label, emit_jump_ahead_if(e, IF_NOT_EQUAL));
 	}
 	emit_alu(e, ALU_XOR, RSI, in_reg(RAX));
-	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_SPAN_SHIFT);
-
-	size_t known = emit_jump_ahead_if(e, IF_EQUAL);
-
-	emit_land(e, unknown);
-	if (misaligned)
-		emit_land(e, misaligned);
-	return known;
+	emit_alu_constant(e, ALU_CMP, in_reg(RSI), 1 << KNOWN_SPAN_SHIFT);
+	label_take(b, label, emit_jump_ahead_if(e, IF_ABOVE_OR_EQUAL));
 }
 
 void emit_limit(struct builder *b, uint64_t most)
