@@ -106,9 +106,6 @@ ir_ref ir_arithmetic(struct ir *ir, enum ir_operator how, ir_ref a, enum ir_kind
 ir_ref ir_operate(struct ir *ir, enum ir_operator how, ir_ref a, ir_ref b);
 ir_ref ir_offset(struct ir *ir, ir_ref a, int64_t amount);
 
-ir_ref ir_compare(struct ir *ir, unsigned int orders, ir_ref a, enum ir_kind a_kind, ir_ref b,
-		  enum ir_kind b_kind);
-
 /* Only the chosen operand is evaluated, so && and || are made of this too. */
 ir_ref ir_select(struct ir *ir, ir_ref condition, ir_ref if_true, ir_ref if_false);
 

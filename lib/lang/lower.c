@@ -7,6 +7,7 @@
 #include "arch/register_names.h"
 #include "elf/go.h"
 #include "elf/object.h"
+#include "ir/compare.h"
 #include "lang/advice.h"
 #include "lang/numbers.h"
 #include "lang/operands.h"

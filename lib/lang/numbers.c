@@ -1,5 +1,6 @@
 #include "lang/numbers.h"
 
+#include "ir/compare.h"
 #include "ir/operators.h"
 #include "lang/sequences.h"
 

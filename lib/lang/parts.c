@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "ir/compare.h"
 #include "lang/advice.h"
 #include "lang/numbers.h"
 #include "lang/sequences.h"

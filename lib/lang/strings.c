@@ -1,5 +1,6 @@
 #include "lang/strings.h"
 
+#include "ir/compare.h"
 #include "lang/numbers.h"
 #include "lang/sequences.h"
 

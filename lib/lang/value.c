@@ -2,6 +2,7 @@
 
 #include "arch/flow.h"
 #include "elf/object.h"
+#include "ir/compare.h"
 
 struct value value_of_word(ir_ref word, enum type_kind kind, size_t size, bool is_signed)
 {

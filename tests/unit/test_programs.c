@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 
 #include "base/cursor.h"
+#include "ir/compare.h"
 #include "ir/operators.h"
 #include "runtime/saved_table.h"
 #include "unit/trampoline_rig.h"

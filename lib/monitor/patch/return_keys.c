@@ -1,6 +1,7 @@
 #include "monitor/patch/return_keys.h"
 
 #include "arch/flow.h"
+#include "ir/compare.h"
 #include "ir/return_table.h"
 
 /* This is flow_stays_inside() as a value. The jump's target and the pc are the last own fields. */
