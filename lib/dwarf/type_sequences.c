@@ -78,6 +78,8 @@ static const struct known_sequence {
 	{"&str", NULL, "data_ptr", "length", SEQUENCE_COUNTED, true},
 	{"&mut str", NULL, "data_ptr", "length", SEQUENCE_COUNTED, true},
 	{"alloc::boxed::Box<str,", NULL, "data_ptr", "length", SEQUENCE_COUNTED, true},
+	{"&std::path::Path", NULL, "data_ptr", "length", SEQUENCE_COUNTED, true},
+	{"&std::ffi::os_str::OsStr", NULL, "data_ptr", "length", SEQUENCE_COUNTED, true},
 	{"&[", NULL, "data_ptr", "length", SEQUENCE_COUNTED, false},
 	{"&mut [", NULL, "data_ptr", "length", SEQUENCE_COUNTED, false},
 	{"alloc::boxed::Box<[", NULL, "data_ptr", "length", SEQUENCE_COUNTED, false},
@@ -85,6 +87,10 @@ static const struct known_sequence {
 	 SEQUENCE_COUNTED, true},
 	{"String", "alloc::string::String", "vec.buf.ptr.pointer.pointer", "vec.len",
 	 SEQUENCE_COUNTED, true},
+	{"OsString", "std::ffi::os_str::OsString", "inner.inner.buf.inner.ptr.pointer.pointer",
+	 "inner.inner.len", SEQUENCE_COUNTED, true},
+	{"PathBuf", "std::path::PathBuf", "inner.inner.inner.buf.inner.ptr.pointer.pointer",
+	 "inner.inner.inner.len", SEQUENCE_COUNTED, true},
 	{"Vec<", "alloc::vec::Vec<", "buf.inner.ptr.pointer.pointer", "len", SEQUENCE_COUNTED,
 	 false},
 	{"Vec<", "alloc::vec::Vec<", "buf.ptr.pointer.pointer", "len", SEQUENCE_COUNTED, false},
@@ -125,6 +131,9 @@ static bool find_words(const struct type_facts *facts, const struct known_sequen
 	    !find_word(&length, known->length, &out->length_offset) || !type_is_pointer(&pointer))
 		return false;
 	out->element = type_facts(type_target(&pointer));
+	/* Rust's Path and OsStr are structs around their bytes. */
+	if (out->is_text && out->element.kind == TYPE_STRUCT && starts_with(facts->name, "&std::"))
+		out->element = (struct type_facts){.kind = TYPE_INTEGER, .size = 1};
 	return !out->is_text || out->element.size == 1;
 }
 

@@ -163,6 +163,19 @@ static struct syntax *parse_call(struct parser *parser, const struct function *f
 	return expect(parser, ')', "')'") ? tree_add(parser, call) : NULL;
 }
 
+/* Whether the text after a '(' can only be a cast of C, as in "(struct a *)p" or "(int)n". */
+static bool is_c_cast(struct scanner ahead)
+{
+	size_t words = 0, stars = 0;
+
+	for (; scan_peek_word(&ahead); words++)
+		ahead.at += qualified_length(ahead.at);
+	while (scan_char(&ahead, '*'))
+		stars++;
+	return words && scan_char(&ahead, ')') &&
+	       (stars || scan_peek_word(&ahead) || *ahead.at == '(');
+}
+
 static struct syntax *parse_primary(struct parser *parser)
 {
 	const char *where = next_token(parser);
@@ -172,6 +185,10 @@ static struct syntax *parse_primary(struct parser *parser)
 		return parse_call(parser, function, where);
 	if (!scan_char(parser->scanner, '('))
 		return parse_operand(parser);
+	if (is_c_cast(*parser->scanner))
+		return parser_fail(parser, where,
+				   "there are no casts of C; write i32(E) or u64(E) for a number, "
+				   "str(E) for a string, or u64(*(E + 8)) to read at an offset");
 
 	struct syntax *inner = parse_expression(parser);
 

@@ -98,7 +98,7 @@ class Values(Behaviour):
 
     @once
     def test_rust(self):
-        self.check(build_rust("members/rooms.rs", "-g"), 14)
+        self.check(build_rust("members/rooms.rs", "-g"), 18)
 
     def test_a_chain_of_pointers(self):
         program = build_c(*C_BUILDS["gcc_O2"])
@@ -143,6 +143,8 @@ class Mistakes(harness.Case):
             (program, "uprobe:serve(c->argv[0]->pointer)",
              "object has no member 'pointer'; it has type, encoding, age, ptr"),
             (program, "uprobe:serve() if c->hihg", "state, word, low, high, flags"),
+            (program, "uprobe:serve(((struct a *)c)->x)", r"no casts of C; write i32\(E\)"),
+            (program, "uprobe:serve((int)i)", "no casts of C"),
             (program, "uprobe:serve(i.x)", "its type, int, has no members"),
             (program, "uprobe:serve(c->argv[0]->ptr[1])", r"void \*, has no elements; read at an"),
             (program, "uprobe:serve((c + 8)->argc)", r"write p\[1\].m"),

@@ -1,5 +1,7 @@
 // The types of Rust. Each line of output is as expect.h describes.
+use std::ffi::{OsStr, OsString};
 use std::hint::black_box;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy)]
 enum Floor {
@@ -20,6 +22,8 @@ struct Room {
     guest: Option<&'static str>,
     owner: Option<&'static str>,
     stay: Stay,
+    plan: PathBuf,
+    door: OsString,
 }
 
 fn expect(field: &str, value: impl std::fmt::Debug) {
@@ -31,7 +35,11 @@ fn unavailable(field: &str, words: &str) {
 }
 
 #[inline(never)]
-fn book(room: &Room, who: &str, note: &String, prices: &[i64]) {
+fn book(room: &Room, who: &str, note: &String, prices: &[i64], log: &Path, key: &OsStr) {
+    expect("log", black_box(log));
+    expect("str(key)", black_box(key));
+    expect("room.plan", &room.plan);
+    expect("room.door", &room.door);
     expect("who", black_box(who));
     expect("note", black_box(note));
     expect("prices[1]", black_box(prices)[1]);
@@ -61,8 +69,11 @@ fn main() {
         guest: Some("ada"),
         owner: None,
         stay: Stay::Nights(2),
+        plan: "/plans/roof".into(),
+        door: "north".into(),
     };
     let text = String::from("amberbasil");
     black_box((Floor::Ground, Stay::Vacant));
-    book(black_box(&room), black_box(&text[..5]), black_box(&text), black_box(&[5, -6]));
+    let (log, key) = (Path::new(&text[2..]), OsStr::new(&text[..3]));
+    book(black_box(&room), black_box(&text[..5]), black_box(&text), black_box(&[5, -6]), log, key);
 }
