@@ -1,13 +1,15 @@
 """What a member three pointers deep adds to a hit, and what a hit costs that a glob rejects."""
 
 import dataclasses
+import statistics
 
 import ours
 from core import Figures, Goal, Method, Row, Sample, Verdict, scaled
 from goals import number
 from loops import fire, waiting
 
-ROUNDS = 20_000_000
+ROUNDS = 10_000_000
+TURNS = 3
 MOST_ADDED_NS = 5
 TRACER = ours.api("jump", lossless=True)
 
@@ -26,9 +28,11 @@ def method(name: str, what: str, rest: str, is_rejected: bool = False) -> Method
 
 
 def judge(figures: Figures) -> Verdict:
-    deep, flat = figures.median("deep", "cpu_ns"), figures.median("flat", "cpu_ns")
-    return Verdict(f"{number(deep)} against {number(flat)} ns", deep / flat,
-                   deep - flat <= MOST_ADDED_NS)
+    """A core's speed changes by more than the field costs, so each turn is judged by itself."""
+    deep, flat = figures.values("deep", "cpu_ns"), figures.values("flat", "cpu_ns")
+    added = statistics.median(more - less for more, less in zip(deep, flat))
+    return Verdict(f"{number(added)} ns more", statistics.median(deep) / statistics.median(flat),
+                   added <= MOST_ADDED_NS)
 
 
 ROW = Row("members", "A hit with members", {"cpu_ns": "CPU ns a hit"}, [
@@ -39,4 +43,4 @@ ROW = Row("members", "A hit with members", {"cpu_ns": "CPU ns a hit"}, [
            '(first, second) if request->path ~ "/api/*/orders/*"', is_rejected=True),
 ], [
     Goal("A field three pointers deep against none", f"at most {MOST_ADDED_NS} ns more", judge),
-])
+], turns_in_a_run=TURNS)
