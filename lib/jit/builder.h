@@ -195,7 +195,7 @@ size_t emit_skip_if_all_dropped(struct builder *b);
 
 /* ---- Records ---- */
 
-/* If the record's size is not fixed, emit_record_end() has to follow. */
+/* Unless `size` is fixed but for failures, emit_record_end() has to follow. */
 void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fault_words,
 		       bool is_fixed);
 
@@ -204,5 +204,8 @@ void emit_word(struct builder *b);
 
 /* Appends the values that the first `count` registers, by DWARF's numbers, had at the site. */
 void emit_registers(struct builder *b, uint16_t count);
+
+/* Marks a capture as failed, and adds the further word that this takes to the record's size. */
 void emit_set_fault(struct builder *b, unsigned int bit);
+
 void emit_record_end(struct builder *b);

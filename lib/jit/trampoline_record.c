@@ -105,17 +105,26 @@ static void emit_stack(struct builder *b, const struct stack_plan *plan)
 	emit_routine(b, runtime_at_copy_stack);
 }
 
+static bool captures_text(const struct site_program *program)
+{
+	for (size_t i = 0; i < program->counts.captures; i++)
+		if (program->code.nodes[program->captures[i]].traits & TRAIT_TEXT)
+			return true;
+	return false;
+}
+
 void emit_record(struct builder *b, unsigned int number)
 {
 	const struct trampoline_probe *probe = &b->request->probes[number];
 	const struct plan *plan = probe->plan;
-	size_t fault_words = payload_fault_words(plan_program(plan));
-	size_t size = RECORD_SIZE + payload_max_size(plan, b->request->string_size);
-	bool is_fixed = !fault_words && !plan->stack.size;
+	const struct site_program *program = plan_program(plan);
+	size_t fault_words = payload_fault_words(program);
+	size_t size = RECORD_SIZE + sizeof(uint64_t) * (fault_words + program->counts.captures);
+	bool is_fixed = !captures_text(program) && !plan->stack.size;
 
 	begin_probe(b, number, false);
 	emit_record_start(b, probe->id, (uint32_t)size, fault_words, is_fixed);
-	for (unsigned int i = 0; i < b->program->counts.captures; i++) {
+	for (unsigned int i = 0; i < program->counts.captures; i++) {
 		emit_capture(b, number, i);
 		if (may_have_failed(b))
 			emit_failures(b, i);

@@ -55,6 +55,7 @@
 #define KNOWN_PAGES_BITS 13
 #define KNOWN_SPAN_SHIFT 16
 #define KNOWN_PAGE_SHIFT 12
+#define KNOWN_MIX_SHIFT 15 /* it lets x86-64 find a position from the page's number, in 32 bits */
 
 /*
  * Records are whole words and never wrap. The ids below mark records that are not hits, and that
@@ -191,7 +192,7 @@ _Static_assert(sizeof(struct record) == RECORD_SIZE, "a record's header");
 /* The position of the entry that can say that an address is readable. */
 static inline __attribute__((always_inline)) uint64_t known_pages_position(uint64_t address)
 {
-	return (address ^ address >> KNOWN_PAGES_BITS) >> KNOWN_SPAN_SHIFT &
+	return (address ^ address >> KNOWN_MIX_SHIFT) >> KNOWN_SPAN_SHIFT &
 	       ((1U << KNOWN_PAGES_BITS) - 1);
 }
 

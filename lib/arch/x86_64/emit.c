@@ -80,6 +80,12 @@ void emit_multiply(struct emitter *e, enum reg to, enum reg by)
 	emit_op(e, true, TWO_BYTE | 0xaf, to, in_reg(by));
 }
 
+void emit_multiply_u32(struct emitter *e, enum reg to, enum reg from, int8_t by)
+{
+	emit_op(e, false, 0x6b, to, in_reg(from));
+	emit_byte(e, (uint8_t)by);
+}
+
 void emit_divide(struct emitter *e, enum reg by, bool is_signed)
 {
 	static const uint8_t cqo[] = {0x48, 0x99};
@@ -102,6 +108,12 @@ void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int 
 	emit_byte(e, count);
 }
 
+void emit_shift_u32(struct emitter *e, enum shift shift, enum reg reg, unsigned int count)
+{
+	emit_op(e, false, 0xc1, shift, in_reg(reg));
+	emit_byte(e, count);
+}
+
 void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg)
 {
 	emit_op(e, true, 0xd3, shift, in_reg(reg));
@@ -119,9 +131,10 @@ void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit)
 	emit_byte(e, bit);
 }
 
-void emit_test_bit_by(struct emitter *e, enum reg in, enum reg bit)
+void emit_test_bit_of_16(struct emitter *e, enum reg in, enum reg bit)
 {
-	emit_op(e, true, TWO_BYTE | 0xa3, bit, in_reg(in));
+	emit_byte(e, 0x66);
+	emit_op(e, false, TWO_BYTE | 0xa3, bit, in_reg(in));
 }
 
 void emit_test_al(struct emitter *e, uint8_t mask)

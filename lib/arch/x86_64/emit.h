@@ -186,15 +186,17 @@ static ALWAYS_INLINE void emit_alu_constant(struct emitter *e, enum alu op, stru
 void emit_add_to_memory(struct emitter *e, struct operand_x86 to, enum reg from);
 void emit_compare_u32(struct emitter *e, struct operand_x86 left, uint32_t right);
 void emit_multiply(struct emitter *e, enum reg to, enum reg by);
+void emit_multiply_u32(struct emitter *e, enum reg to, enum reg from, int8_t by);
 
 /* Divides %rax, and leaves the remainder in %rdx. */
 void emit_divide(struct emitter *e, enum reg by, bool is_signed);
 void emit_not(struct emitter *e, enum reg reg);
 void emit_shift(struct emitter *e, enum shift shift, enum reg reg, unsigned int count);
+void emit_shift_u32(struct emitter *e, enum shift shift, enum reg reg, unsigned int count);
 void emit_shift_by_cl(struct emitter *e, enum shift shift, enum reg reg);
 void emit_set_bit(struct emitter *e, struct operand_x86 to, unsigned int bit);
 void emit_test_bit(struct emitter *e, struct operand_x86 in, unsigned int bit); /* into the carry */
-void emit_test_bit_by(struct emitter *e, enum reg in, enum reg bit);
+void emit_test_bit_of_16(struct emitter *e, enum reg in, enum reg bit); /* `bit` modulo 16 */
 void emit_test_al(struct emitter *e, uint8_t mask);
 void emit_lock(struct emitter *e);
 

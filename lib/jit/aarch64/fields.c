@@ -69,7 +69,7 @@ void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label labe
 	struct emitter *e = &b->e;
 
 	emit_extract(e, X7, LAST, 0, untagged_bits, false);
-	emit_extract(e, X3, X7, KNOWN_PAGES_BITS, 64 - KNOWN_PAGES_BITS, false);
+	emit_extract(e, X3, X7, KNOWN_MIX_SHIFT, 64 - KNOWN_MIX_SHIFT, false);
 	emit_alu(e, ALU_XOR, X3, X3, X7, 0);
 	emit_extract(e, X3, X3, KNOWN_SPAN_SHIFT, KNOWN_PAGES_BITS, false);
 	emit_alu(e, ALU_ADD, X3, LINK, X3, 3);
@@ -226,7 +226,7 @@ void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fau
 	emit_constant(e, X0, (uint64_t)size << 32 | id);
 	emit_load(e, X1, SP, FRAME_TICKS);
 	emit_store_pair(e, X0, X1, RECORD, 0);
-	if (!is_fixed)
+	if (!is_fixed || fault_words)
 		emit_store(e, RECORD, SP, FRAME_RECORD);
 	for (size_t i = 0; i < fault_words; i++)
 		emit_store(e, ZR, RECORD, RECORD_SIZE + 8 * i);
@@ -241,6 +241,9 @@ void emit_word(struct builder *b)
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, X2, SP, FRAME_RECORD);
+	emit_load_sized(&b->e, X0, X2, offsetof(struct record, size), 4, false);
+	emit_add_constant(&b->e, X0, X0, 8, ZR);
+	emit_store_sized(&b->e, X0, X2, offsetof(struct record, size), 4);
 	emit_set_bit(b, X2, RECORD_SIZE + bit / 64 * 8, bit % 64);
 }
 

@@ -87,16 +87,17 @@ void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label labe
 {
 	struct emitter *e = &b->e;
 
-	emit_load(e, RSI, in_reg(RAX));
-	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_PAGES_BITS);
-	emit_alu(e, ALU_XOR, RSI, in_reg(RAX));
-	emit_shift(e, SHIFT_RIGHT, RSI, KNOWN_SPAN_SHIFT);
-	emit_alu_constant(e, ALU_AND, in_reg(RSI), (1 << KNOWN_PAGES_BITS) - 1);
+	static_assert(32 - KNOWN_PAGES_BITS - KNOWN_SPAN_SHIFT == 3 &&
+			      KNOWN_MIX_SHIFT - KNOWN_PAGE_SHIFT == 3,
+		      "the position is at the top of 32 bits");
+	emit_load(e, RCX, in_reg(RAX));
+	emit_shift(e, SHIFT_RIGHT, RCX, KNOWN_PAGE_SHIFT);
+	emit_multiply_u32(e, RSI, RAX, 1 << 3);
+	emit_alu(e, ALU_XOR, RSI, in_reg(RCX));
+	emit_shift_u32(e, SHIFT_RIGHT, RSI, 32 - KNOWN_PAGES_BITS);
 	emit_constant(e, RDI, b->request->link);
 	emit_load(e, RSI, at_index(RDI, RSI, 3, LINK_KNOWN_PAGES));
-	emit_load_sized(e, RCX, in_reg(RAX), sizeof(uint16_t), false);
-	emit_shift(e, SHIFT_RIGHT, RCX, KNOWN_PAGE_SHIFT);
-	emit_test_bit_by(e, RSI, RCX);
+	emit_test_bit_of_16(e, RSI, RCX);
 	label_take(b, label, emit_jump_ahead_if(e, IF_ABOVE_OR_EQUAL));
 	if (size > 1) {
 		emit_test_al(e, (uint8_t)(size - 1));
@@ -248,7 +249,7 @@ void emit_record_start(struct builder *b, uint32_t id, uint32_t size, size_t fau
 	emit_store(e, at(R8, 0), RAX);
 	emit_load(e, RAX, in_frame(FRAME_TICKS));
 	emit_store(e, at(R8, offsetof(struct record, ticks)), RAX);
-	if (!is_fixed)
+	if (!is_fixed || fault_words)
 		emit_store(e, in_frame(FRAME_RECORD), R8);
 	for (size_t i = 0; i < fault_words; i++)
 		emit_store_constant(e, at(R8, (int32_t)(RECORD_SIZE + 8 * i)), 0);
@@ -264,6 +265,8 @@ void emit_word(struct builder *b)
 void emit_set_fault(struct builder *b, unsigned int bit)
 {
 	emit_load(&b->e, RCX, in_frame(FRAME_RECORD));
+	emit_constant(&b->e, RAX, UINT64_C(8) << 8 * offsetof(struct record, size));
+	emit_add_to_memory(&b->e, at(RCX, 0), RAX);
 	emit_set_bit(&b->e, at(RCX, (int32_t)(RECORD_SIZE + bit / 64 * 8)), bit % 64);
 }
 
