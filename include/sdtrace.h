@@ -371,8 +371,7 @@ struct sdtrace_field {
 		double f64;	  /* FLOAT */
 		const char *data; /* STRING, BYTES: the target's own bytes, and a NUL */
 	} value;
-	const char
-		*label; /* an enum's name for the value, or NULL; it lives as long as the tracer */
+	const char *label; /* an enum's name for the value, as lasting as the tracer; or NULL */
 };
 
 /*
@@ -482,9 +481,8 @@ struct sdtrace_function {
 struct sdtrace_variable {
 	const char *name; /* as a probe writes it: "client", "client->fd", "retval" */
 	const char *type;
-	const char
-		*error; /* why it is unavailable at the entry, or a result at a return; or NULL */
-	size_t size;	/* in bytes; 0 if it is not known */
+	const char *error;	/* why a probe at the entry or the return cannot read it; or NULL */
+	size_t size;		/* in bytes; 0 if it is not known */
 	size_t member_count;	/* of the struct that it is or points to; they are listed next */
 	size_t members_omitted; /* those beyond the first 128 */
 	bool is_result;

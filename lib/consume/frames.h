@@ -34,7 +34,8 @@ const struct stack_frame *frame_table_get(struct frame_table *table,
 					  const struct placement *placement,
 					  uint64_t runtime_address, bool is_return);
 
-/* A symbol's name, demangled, which lives as long as the table. NULL for NULL, or without memory.
+/*
+ * A symbol's name, demangled, which lives as long as the table. NULL for NULL, or without memory.
  */
 const char *frame_table_keep_name(struct frame_table *table, const char *name);
 

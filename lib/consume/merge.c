@@ -282,7 +282,8 @@ static bool passes_filter(struct merge *merge)
 	return false;
 }
 
-/* Makes the event of the next call that has ended with the last. False if no such call is wanted.
+/*
+ * Makes the event of the next call that has ended with the last. False if no such call is wanted.
  */
 static NEVER_INLINE bool take_next_return(struct merge *merge)
 {

@@ -31,7 +31,8 @@ void call_free(struct call *call);
 /* Whether the parameter is where `place` says. */
 bool call_is_placed(const struct call *call, struct parameter *parameter);
 
-/* Whether Go's DWARF puts the parameter in the register of an earlier one, as it now and then does.
+/*
+ * Whether Go's DWARF puts the parameter in the register of an earlier one, as it now and then does.
  */
 bool call_disproves(const struct call *call, struct parameter *parameter);
 

@@ -18,11 +18,13 @@ struct call_sites {
 	const char *problem;
 };
 
-/* Gives the function's direct calls in its own file, for as long as the object lives. Never NULL.
+/*
+ * Gives the function's direct calls in its own file, for as long as the object lives. Never NULL.
  */
 const struct call_sites *call_sites_of(struct object *object, struct subprogram *subprogram);
 
-/* What an entry value asks for: a register, or else a parameter that a clone is no longer passed.
+/*
+ * What an entry value asks for: a register, or else a parameter that a clone is no longer passed.
  */
 struct passed_value {
 	uint16_t number;

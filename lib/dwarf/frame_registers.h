@@ -8,6 +8,7 @@
 
 ir_ref frame_register(const struct location_query *frame, struct ir *ir, uint16_t number);
 
-/* Gives what the frame returns to as a link address, which means nothing if it is in another file.
+/*
+ * Gives what the frame returns to as a link address, which means nothing if it is in another file.
  */
 ir_ref frame_return_address(const struct location_query *frame, struct ir *ir);

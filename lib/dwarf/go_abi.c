@@ -175,7 +175,8 @@ static bool take_registers(struct assignment *assignment, const struct shape *sh
 	return true;
 }
 
-/* The words on the stack are numbered from 0 here. Once a value cannot be placed, no later one can.
+/*
+ * The words on the stack are numbered from 0 here. Once a value cannot be placed, no later one can.
  */
 static bool assign(struct assignment *assignment, struct parameters *values, bool are_spilled)
 {

@@ -381,7 +381,8 @@ static bool holds_all(const struct pieces *pieces, const struct location *locati
 
 	if (location->kind == LOCATION_MEMORY)
 		return !is_slot_of_address(pieces, location);
-	/* The low half of a wide number is still worth having. For a class, it may be its address.
+	/*
+	 * The low half of a wide number is still worth having. For a class, it may be its address.
 	 */
 	return location->kind == LOCATION_BYTES ||
 	       (type_peel(&type) &&

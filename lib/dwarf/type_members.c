@@ -45,7 +45,8 @@ static bool place_bytes(Dwarf_Die *die, struct member *out)
 	return count == 1 && ops->atom == DW_OP_plus_uconst;
 }
 
-/* Before DWARF 5, bits are counted from the top of a storage unit, and in packed structs past it.
+/*
+ * Before DWARF 5, bits are counted from the top of a storage unit, and in packed structs past it.
  */
 static bool place_bits(Dwarf_Die *die, struct member *out)
 {

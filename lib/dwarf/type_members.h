@@ -46,8 +46,7 @@ enum member_search {
 	MEMBER_IS_FOUND,
 	MEMBER_IS_MISSING,
 	MEMBER_IS_AMBIGUOUS,
-	MEMBER_MAY_BE_HIDDEN, /* it is missing, but the path leads to a base that is only declared
-			       */
+	MEMBER_MAY_BE_HIDDEN, /* the path leads to a base that is only declared */
 };
 
 /* Looks a name up as the type's language does. A base is found by its own name too. */

@@ -22,8 +22,7 @@ struct go_function {
 	struct code_range range;	   /* up to the next function, so with any padding */
 	uint32_t columns[GO_COLUMN_COUNT]; /* offsets into `runs`; 0 for none */
 	uint32_t first_file;
-	uint32_t argument_size; /* on the stack, with the results there and the room to spill
-				   registers */
+	uint32_t argument_size; /* on the stack, with results and the room to spill registers */
 	bool is_outermost;	/* nothing calls it */
 	size_t data_count;
 	uint64_t data_list; /* a link address */

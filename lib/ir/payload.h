@@ -25,8 +25,10 @@ size_t payload_max_size(const struct plan *plan, size_t string_size);
 
 #define NOT_PLAIN UINT32_MAX
 
-/* The size of a payload that is its fields' values, after a word of no faults or none; or
- * NOT_PLAIN. */
+/*
+ * The size of a payload that is its fields' values, after a word of no faults or none; or
+ * NOT_PLAIN.
+ */
 uint32_t payload_plain_size(const struct plan *plan);
 
 /* Writes a payload as a trampoline would, and returns its size. `out` has room for the largest. */

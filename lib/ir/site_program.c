@@ -139,7 +139,8 @@ static int compare_labels(const void *a, const void *b)
 	return COMPARE(left->value, right->value) ?: COMPARE(left->name, right->name);
 }
 
-/* Copies what is used, in an order that depends on nothing else. So equal programs are equal bytes.
+/*
+ * Copies what is used, in an order that depends on nothing else. So equal programs are equal bytes.
  */
 static void put_in_order(const struct ir *ir, struct ir *to)
 {
@@ -240,7 +241,8 @@ static bool is_plain_word(const struct splitter *s, const struct field *field)
 	       (field->type != SDTRACE_TYPE_FLOAT || field->size == sizeof(double));
 }
 
-/* In a plain program even a constant or a repeat is captured, so that the reader only copies words.
+/*
+ * In a plain program even a constant or a repeat is captured, so that the reader only copies words.
  */
 static void split_all(struct splitter *s, const struct ir *ir)
 {

@@ -27,8 +27,7 @@ enum program_need {
 struct program_counts {
 	uint32_t size; /* of the block */
 	uint32_t nodes, labels, fields, lookups, captures, text_bytes;
-	uint16_t shown; /* the first fields; their members follow, then entry values, then own ones
-			 */
+	uint16_t shown; /* the first fields; members, entry values and own ones follow */
 	uint16_t entry_count;
 	ir_ref filter;	/* or IR_NONE */
 	bool may_fail;	/* some capture may, so a payload starts with fault bits */
@@ -70,8 +69,10 @@ void site_program_reopen(const struct site_program *from, ir_rewriter *rewrite, 
 /* Copies one value of a program. */
 ir_ref site_program_copy_value(const struct site_program *from, ir_ref ref, struct ir *to);
 
-/* Calls `visit` for the nodes that a value is made of, but those under an IR_ENTRY, until it says
- * no. */
+/*
+ * Calls `visit` for the nodes that a value is made of, but those under an IR_ENTRY, until it says
+ * no.
+ */
 typedef bool node_visitor(void *context, const struct site_program *program, ir_ref ref);
 bool site_program_visit(const struct site_program *program, ir_ref ref, node_visitor *visit,
 			void *context);

@@ -6,8 +6,7 @@
 
 #define DEBUG_FILES                                                                             \
 	"install the debug package (PACKAGE-dbgsym on Debian), or say where the debug file is " \
-	"with "                                                                                 \
-	"--debug-dir or DEBUGINFOD_URLS"
+	"with --debug-dir or DEBUGINFOD_URLS"
 
 struct value advise_on_type(struct lowering *lowering, const struct value *value, const char *parts)
 {
@@ -31,8 +30,8 @@ struct value advise_on_type(struct lowering *lowering, const struct value *value
 			NAME_NOT_FOUND,
 			ir_fail(ir,
 				"a value that is computed or read by offset has no %s; write "
-				"p[1].m in place of (p + 8)->m, or go on by offset, as in u32(*(p "
-				"+ 8))",
+				"p[1].m in place of (p + 8)->m, or go on by offset, as in "
+				"u32(*(p + 8))",
 				parts));
 	if (lowering->scope->is_marker && !value->variable->name)
 		return value_mistake(
@@ -72,8 +71,8 @@ struct value advise_on_declaration(struct lowering *lowering, const struct type_
 		ir_fail(ir,
 			"this file's DWARF only declares %s; build the code that defines it "
 			"with -g, and with -fstandalone-debug for clang or "
-			"-femit-class-debug-always "
-			"for gcc. If it is a library's, probe that library, and " DEBUG_FILES,
+			"-femit-class-debug-always for gcc. If it is a library's, "
+			"probe that library, and " DEBUG_FILES,
 			name.text));
 }
 

@@ -7,7 +7,8 @@
 #include "lang/sequences.h"
 #include "lang/strings.h"
 
-/* A struct is gone through twice: to see whether it is small enough, and then to add its members.
+/*
+ * A struct is gone through twice: to see whether it is small enough, and then to add its members.
  */
 struct showing {
 	struct lowering *lowering;

@@ -1,4 +1,5 @@
-/* How a value becomes a field: a number, a text, or a small struct or array with all its members.
+/*
+ * How a value becomes a field: a number, a text, or a small struct or array with all its members.
  */
 #pragma once
 

@@ -75,7 +75,8 @@ struct type_facts cast_facts(const struct syntax *cast)
 	return facts;
 }
 
-/* A cast takes the first bytes of what no word holds, but the bytes of a long double are no double.
+/*
+ * A cast takes the first bytes of what no word holds, but the bytes of a long double are no double.
  */
 static bool has_first_bytes(struct lowering *lowering, const struct value *value,
 			    struct type_facts to)

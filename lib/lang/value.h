@@ -46,8 +46,10 @@ struct value {
 	bool is_open_ended; /* an array that may run on past its declared length */
 	bool is_lost;	    /* it has failed, and not even its type is known */
 
-	/* If a name or a type was wrong, and `ref` says how. That is an error if no site does
-	 * better. */
+	/*
+	 * If a name or a type was wrong, and `ref` says how. That is an error if no site does
+	 * better.
+	 */
 	enum name_lookup mistake;
 };
 

@@ -17,7 +17,8 @@ void handover_report(struct monitor *monitor, pid_t pid, enum attach_outcome out
 }
 
 /* A fetch argument has only general registers, and adds nothing but constants to an address. */
-/* The kernel reads only at a constant distance from a register, the file or a pointer it has read.
+/*
+ * The kernel reads only at a constant distance from a register, the file or a pointer it has read.
  */
 static bool kernel_can_fetch(void *context, const struct site_program *program, ir_ref ref)
 {

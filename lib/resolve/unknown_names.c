@@ -24,8 +24,10 @@ void name_tally_add(struct name_tally *tally, const struct probe_spec *probe,
 {
 	const struct site_program *program = plan_program(site.plan);
 
-	/* A site that only serves pairing has looked nothing up, and neither has one that is
-	 * refused. */
+	/*
+	 * A site that only serves pairing has looked nothing up, and neither has one that is
+	 * refused.
+	 */
 	tally->has_sites |= program->counts.lookups > 0;
 	for (size_t i = 0; i < program->counts.lookups; i++) {
 		const struct lookup *lookup = &program->lookups[i];
@@ -109,7 +111,8 @@ static bool offer_locals(struct search *search, struct object *object, struct co
 	return true;
 }
 
-/* Returns "a.b" if the name `a` stands before a dot, as a package of Go's does; or else the name.
+/*
+ * Returns "a.b" if the name `a` stands before a dot, as a package of Go's does; or else the name.
  */
 static const char *dotted_name(const struct probe_spec *probe, const struct syntax *name)
 {

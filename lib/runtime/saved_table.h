@@ -14,8 +14,10 @@
 #define SAVED_BITS 15
 #define SAVED_WINDOW 16 /* a key lies within this many slots from its first */
 
-/* A slot is in use until the call has returned. Then it keeps its tag, but any other key may take
- * it. */
+/*
+ * A slot is in use until the call has returned. Then it keeps its tag, but any other key may take
+ * it.
+ */
 #define SAVED_IN_USE UINT64_C(1)
 
 /* Added to the table's address, this has save_value leave the key's slot alone if it is in use. */

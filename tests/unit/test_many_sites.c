@@ -120,7 +120,8 @@ static void sites_come_out_of_batches_as_they_went_in(void)
 		writer.data.count--;
 		CU_ASSERT_EQUAL(read_back(&writer.data, sites.items + first, &plans), -EPROTO);
 	}
-	/* Every site has a program, and yet takes less room than its struct and the least of those.
+	/*
+	 * Every site has a program, and yet takes less room than its struct and the least of those.
 	 */
 	CU_ASSERT(bytes < sites.count * (sizeof(struct site_spec) + sizeof(struct site_program)));
 	CU_ASSERT(plans.by_hash.count < sites.count / 10);

@@ -81,8 +81,10 @@ void emit_load_at_last(struct builder *b, size_t size, bool is_signed)
 	emit_load_sized(&b->e, RAX, at(RAX, 0), size, is_signed);
 }
 
-/* This is page_is_known(). An entry has its span's address, and a bit for each page in its low
- * half. */
+/*
+ * This is page_is_known(). An entry has its span's address, and a bit for each page in its low
+ * half.
+ */
 void emit_branch_if_unknown_page(struct builder *b, size_t size, jump_label label)
 {
 	struct emitter *e = &b->e;

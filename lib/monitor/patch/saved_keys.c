@@ -3,7 +3,8 @@
 #include "monitor/patch/return_keys.h"
 #include "shm/layout.h"
 
-/* The frame, as the host pairs calls by it. In Go that is the goroutine and the depth in its stack.
+/*
+ * The frame, as the host pairs calls by it. In Go that is the goroutine and the depth in its stack.
  */
 static ir_ref frame_of(const struct site_spec *spec, struct ir *to)
 {

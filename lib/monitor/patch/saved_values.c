@@ -53,7 +53,8 @@ static bool window_read(struct window *window, const struct thread *thread, uint
 	return saved->own;
 }
 
-/* A trampoline may take the same slot meanwhile. The host then finds that one value is not its own.
+/*
+ * A trampoline may take the same slot meanwhile. The host then finds that one value is not its own.
  */
 static void window_write(const struct window *window, const struct saved_slot *slot)
 {

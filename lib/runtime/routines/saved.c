@@ -1,5 +1,7 @@
-/* The routines of the table of saved values. Each has its key in `last`, and the table in
- * `argument`. */
+/*
+ * The routines of the table of saved values. Each has its key in `last`, and the table in
+ * `argument`.
+ */
 #include "runtime/routines/routine.h"
 #include "runtime/saved_table.h"
 

@@ -148,7 +148,8 @@ INLINED bool matches_whole(const uint8_t *at, const uint8_t *end, const uint8_t 
 	return wanted == wanted_end;
 }
 
-/* Whether what comes before the pattern's first wildcard rules out all that begins as `text` does.
+/*
+ * Whether what comes before the pattern's first wildcard rules out all that begins as `text` does.
  */
 INLINED bool start_rules_out(const uint8_t *text, uint64_t size, const uint8_t *pattern,
 			     uint64_t pattern_size)
@@ -162,7 +163,8 @@ INLINED bool start_rules_out(const uint8_t *text, uint64_t size, const uint8_t *
 	return true;
 }
 
-/* Whether the first text matches the pattern in `last` and `held`. It fails as compare_texts does.
+/*
+ * Whether the first text matches the pattern in `last` and `held`. It fails as compare_texts does.
  */
 ROUTINE(match_pattern)
 {
