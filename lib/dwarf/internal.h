@@ -122,6 +122,14 @@ static inline bool code_is_kept(uint64_t start, uint64_t end)
 	return start > 1 && start < end;
 }
 
+/* Some operations of an attribute, with no DW_OP_piece among them. */
+struct expression_ops {
+	Dwarf_Attribute *attribute;
+	const Dwarf_Op *items;
+	size_t count;
+	bool is_wide; /* what they describe has at least 8 bytes */
+};
+
 /* A register plus an offset. */
 struct register_sum {
 	uint16_t base; /* FETCH_NO_REGISTER if the value has another form */

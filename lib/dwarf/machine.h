@@ -1,7 +1,7 @@
 /* DWARF's stack machine, which holds values of a site's program in place of numbers. */
 #pragma once
 
-#include "dwarf/expression.h"
+#include "dwarf/internal.h"
 #include "elf/object.h"
 
 #define STACK_MAX 16
