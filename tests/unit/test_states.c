@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/state_table.h"
+#include "monitor/process/address_space.h"
 #include "monitor/ptrace/wait_status.h"
 #include "unit.h"
 
@@ -84,6 +85,18 @@ static void each_stop_has_its_kind(void)
 	CU_ASSERT(is(after(PTRACE_CONT, pid, 0), REPORT_GONE, SIGTERM));
 }
 
+/* Callers warn of any other failure, and so cast doubt on the trace. */
+static void the_memory_of_a_reaped_thread_is_that_of_no_process(void)
+{
+	struct address_space space = {.proc = {.memory_fd = -1, .maps_fd = -1}};
+	pid_t pid = fork();
+
+	if (pid == 0)
+		_exit(0);
+	CU_ASSERT_EQUAL(next_of(pid).kind, REPORT_GONE);
+	CU_ASSERT_EQUAL(address_space_open(&space, pid), -ESRCH);
+}
+
 static void a_check_keeps_the_first_failure(void)
 {
 	struct error failure = {0};
@@ -109,5 +122,6 @@ static void a_table_allows_only_its_own_changes(void)
 	CU_ASSERT_PTR_NOT_NULL(strstr(failure.text, "door 4 cannot go from open to shut"));
 }
 
-UNIT_MAIN("states", TEST(each_stop_has_its_kind), TEST(a_check_keeps_the_first_failure),
-	  TEST(a_table_allows_only_its_own_changes))
+UNIT_MAIN("states", TEST(each_stop_has_its_kind),
+	  TEST(the_memory_of_a_reaped_thread_is_that_of_no_process),
+	  TEST(a_check_keeps_the_first_failure), TEST(a_table_allows_only_its_own_changes))

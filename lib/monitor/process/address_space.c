@@ -119,8 +119,9 @@ int address_space_open(struct address_space *space, pid_t tid)
 
 	int maps_fd = memory_fd < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 
+	/* A killed thread may have been reaped, though its last report still waits its turn. */
 	if (maps_fd < 0)
-		return negative_errno(errno);
+		return errno == ENOENT ? -ESRCH : negative_errno(errno);
 	close_fd(&space->proc.memory_fd);
 	close_fd(&space->proc.maps_fd);
 	space->proc.memory_fd = take_fd(&memory_fd);

@@ -152,6 +152,9 @@ static int read_maps(struct address_space *space, struct error *err)
 
 	int result = thread ? address_space_open(space, thread->tid) : -ESRCH;
 
+	/* The files of a thread that has let go of its memory belong to root. */
+	if (result == -EACCES && address_space_is_dying(space))
+		result = -ESRCH;
 	if (result < 0)
 		return fail_system(err, -result, "cannot read the process's maps");
 	return maps_read_fd(&space->proc.maps, space->proc.maps_fd, err);
