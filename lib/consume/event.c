@@ -41,11 +41,6 @@ static struct ir_value value_of(struct lent_event *event, ir_ref ref)
 		       : evaluate(&event->evaluation, ref);
 }
 
-static enum ir_kind float_kind(size_t size)
-{
-	return size == 2 ? IR_HALF : size == 4 ? IR_SINGLE : IR_DOUBLE;
-}
-
 static void fill_field(struct lent_event *event, size_t index)
 {
 	const struct site_program *program = event->evaluation.program;
@@ -71,7 +66,7 @@ static void fill_field(struct lent_event *event, size_t index)
 		out->size = value.word;
 		out->truncated = value.is_cut;
 	} else if (field->type == SDTRACE_TYPE_FLOAT) {
-		out->value.f64 = float_of_bits(value.word, float_kind(field->size));
+		out->value.f64 = float_of_bits(value.word, ir_float_kind(field->size));
 	} else if (field->type >= SDTRACE_TYPE_STRUCT) {
 		out->size = 0;
 	} else if (field->label_count && !out->error) {

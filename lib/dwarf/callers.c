@@ -328,10 +328,8 @@ void callers_each(struct object *object, uint64_t function,
 			continue;
 		for (uint64_t at = chunk; at < chunk + CHUNK; at++) {
 			struct instruction call;
-			size_t size;
-			const uint8_t *code = object_bytes(object, at, &size);
 
-			if (code && decode(callers->decoder, code, size, at, &call) &&
+			if (decode_in_file(callers->decoder, object, at, &call) &&
 			    call.kind == INSTRUCTION_CALL && call.target == function &&
 			    !visit(context, at + call.length))
 				return;

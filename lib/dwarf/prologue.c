@@ -8,6 +8,7 @@
 #include "dwarf/line_table.h"
 #include "elf/function_convention.h"
 #include "elf/object.h"
+#include "elf/instructions.h"
 
 #define FRAME_SAMPLES 128
 #define ARM64_STEP 4
@@ -104,11 +105,9 @@ bool frame_table_lags(const struct location_query *query, uint16_t number)
 	for (uint64_t back = ARM64_STEP; back <= MIN(here - row_start, EPILOGUE_REACH);
 	     back += ARM64_STEP) {
 		struct instruction earlier;
-		size_t size;
-		const uint8_t *code = object_bytes(object, here - back, &size);
 		bool writes;
 
-		if (!code || !decode(decoder, code, size, here - back, &earlier) ||
+		if (!decode_in_file(decoder, object, here - back, &earlier) ||
 		    (earlier.kind != INSTRUCTION_PLAIN && earlier.kind != INSTRUCTION_NOP))
 			break;
 		decode_result_use(decoder, &earlier, number, &writes);

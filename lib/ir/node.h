@@ -131,6 +131,12 @@ static inline bool ir_kind_is_float(enum ir_kind kind)
 	return kind >= IR_HALF;
 }
 
+/* `size` is 2, 4 or 8. */
+static inline enum ir_kind ir_float_kind(size_t size)
+{
+	return size == 2 ? IR_HALF : size == 4 ? IR_SINGLE : IR_DOUBLE;
+}
+
 static inline size_t ir_literal_size(const struct ir_node *node)
 {
 	return node->number >> 32;

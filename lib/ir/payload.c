@@ -29,7 +29,7 @@ static size_t most_bytes(const struct site_program *program, const struct ir_nod
 size_t payload_max_size(const struct plan *plan, size_t string_size)
 {
 	const struct site_program *program = plan_program(plan);
-	size_t size = WORD * (payload_fault_words(program) + program->counts.captures);
+	size_t size = payload_least_size(program);
 
 	for (size_t i = 0; program->counts.may_fail && i < program->counts.captures; i++) {
 		const struct ir_node *node = capture_at(program, i);
@@ -48,7 +48,7 @@ uint32_t payload_plain_size(const struct plan *plan)
 
 	if (!program->counts.is_plain || plan->stack.size)
 		return NOT_PLAIN;
-	return (uint32_t)(WORD * (payload_fault_words(program) + program->counts.captures));
+	return (uint32_t)payload_least_size(program);
 }
 
 /* ---- Writing ---- */

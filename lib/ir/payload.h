@@ -4,11 +4,10 @@
  *	faults    only if some capture may fail: a bit for each capture, which is set if it has
  *	captures  in order: a number is one word; a text is a word that counts its bytes, and then
  *	          those bytes, padded; a failure is two words, its detail and its enum fault
- *	stack     only if the plan has one: the registers, the words from the stack pointer up, and
- *a word that counts their bytes
+ *	stack     only if the plan has one: the registers, the words from the stack pointer up,
+ *	          and a word that counts their bytes
  *
- * A text is captured up to one unit past the string size, which is how a reader knows that it was
- *cut.
+ * A text is captured up to one unit past the string size, which tells a reader that it was cut.
  */
 #pragma once
 
@@ -18,6 +17,12 @@
 static inline size_t payload_fault_words(const struct site_program *program)
 {
 	return program->counts.may_fail ? (program->counts.captures + 63) / 64 : 0;
+}
+
+/* The bytes of a payload without failures, the bytes of its texts, or a stack. */
+static inline size_t payload_least_size(const struct site_program *program)
+{
+	return sizeof(uint64_t) * (payload_fault_words(program) + program->counts.captures);
 }
 
 /* The size includes the slack that a writer may overrun while it copies data by the word. */

@@ -119,7 +119,7 @@ void emit_record(struct builder *b, unsigned int number)
 	const struct plan *plan = probe->plan;
 	const struct site_program *program = plan_program(plan);
 	size_t fault_words = payload_fault_words(program);
-	size_t size = RECORD_SIZE + sizeof(uint64_t) * (fault_words + program->counts.captures);
+	size_t size = RECORD_SIZE + payload_least_size(program);
 	bool is_fixed = !captures_text(program) && !plan->stack.size;
 
 	begin_probe(b, number, false);

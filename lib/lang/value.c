@@ -106,7 +106,7 @@ enum ir_kind value_kind(const struct value *value)
 {
 	if (value->facts.kind != TYPE_FLOAT)
 		return value->facts.is_signed ? IR_SIGNED : IR_UNSIGNED;
-	return value->facts.size == 2 ? IR_HALF : value->facts.size == 4 ? IR_SINGLE : IR_DOUBLE;
+	return ir_float_kind(value->facts.size);
 }
 
 size_t pointer_size(const struct lowering *lowering)

@@ -16,7 +16,6 @@ void handover_report(struct monitor *monitor, pid_t pid, enum attach_outcome out
 	channel_send_text(&monitor->host.channel, message, reason, -1);
 }
 
-/* A fetch argument has only general registers, and adds nothing but constants to an address. */
 /*
  * The kernel reads only at a constant distance from a register, the file or a pointer it has read.
  */

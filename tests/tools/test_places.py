@@ -3,7 +3,6 @@
 import functools
 import json
 import re
-import subprocess
 
 import harness
 from behaviour import BACKENDS, MONITORED, Behaviour, each, only
@@ -182,12 +181,8 @@ def build_shapes(cc, *flags):
     return harness.build(source, cc=cc, flags=["-g", "-w", *flags])
 
 
-@functools.cache
 def build_go(flags):
-    program = harness.scratch() / "assigned"
-    subprocess.run([harness.need("go"), "build", f"-gcflags={flags}", "-o", program,
-                    PLACES / "assigned.go"], check=True, timeout=5 * harness.DEADLINE)
-    return program
+    return harness.build_go("places/assigned.go", f"-gcflags={flags}")
 
 
 class Conventions(Behaviour):

@@ -1,9 +1,7 @@
 """Members, elements, strings and arithmetic, against what the targets' compilers make of them."""
 
 import collections
-import functools
 import json
-import subprocess
 
 import harness
 from behaviour import BACKENDS, MONITORED, OWN_FAILURE, Behaviour, each, only
@@ -35,14 +33,6 @@ def build_c(cc, *flags):
 
 def build_cxx(cc, *flags):
     return harness.build(MEMBERS / "shapes.cc", cc=cc, flags=["-g", "-w", "-std=c++17", *flags])
-
-
-@functools.cache
-def build_go():
-    program = harness.scratch() / "orders"
-    subprocess.run([harness.need("go"), "build", "-o", program, MEMBERS / "orders.go"], check=True,
-                   timeout=5 * harness.DEADLINE)
-    return program
 
 
 def expectations(output):
@@ -94,7 +84,7 @@ class Values(Behaviour):
 
     @only(*MONITORED)
     def test_go(self):
-        self.check(build_go(), 24)
+        self.check(harness.build_go("members/orders.go"), 24)
 
     @once
     def test_rust(self):
