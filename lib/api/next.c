@@ -144,7 +144,8 @@ static int begin_round(struct sdtrace *tracer)
 
 	int result = merge_begin(&tracer->merge);
 
-	tracer->stats.lost_exact = !tracer->session.state.incomplete;
+	tracer->stats.lost_exact =
+		!tracer->session.state.incomplete && !tracer->session.state.lost_is_bound;
 	return result < 0 ? result : next_in_round(tracer);
 }
 

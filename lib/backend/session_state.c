@@ -239,9 +239,10 @@ void session_set_site(struct session_state *state, uint32_t id, enum sdtrace_mec
 	if (known->is_unlisted && !vec_push(&known->probe->sites, known))
 		session_out_of_memory(state);
 	known->is_unlisted = false;
-	state->incomplete |= mechanism == SDTRACE_SITE_REFUSED
-				     ? !known->probe->raise_only
-				     : is_judged_by_reader(known, mechanism);
+	if (mechanism == SDTRACE_SITE_REFUSED)
+		state->incomplete |= !known->probe->raise_only;
+	else
+		state->lost_is_bound |= is_judged_by_reader(known, mechanism);
 	known->public.mechanism = mechanism;
 	known->public.reason = reason && *reason ? intern(state, reason) : NULL;
 }

@@ -15,6 +15,27 @@
 
 struct session_site;
 
+/*
+ * A probe's part in spans whose stack is wanted only if they are slow. The end then copies the
+ * stack unless the target knows that the span was shorter.
+ */
+struct slow_spans {
+	uint64_t least;			   /* in nanoseconds; 0 if the probe has no such part */
+	const struct sdtrace_probe *start; /* of the spans; it may be this probe */
+	const struct sdtrace_probe *end;   /* likewise */
+	bool is_end;			   /* this probe ends them, as `end` or as an alias of it */
+	bool are_calls;			   /* they pair by frame, and not by thread and id */
+	const char *match; /* the field that pairs them across a process's threads; or NULL */
+};
+
+/* What is settled before a probe is armed, besides its text. */
+struct probe_wants {
+	bool stacks;
+	bool nesting;	   /* the host follows how its calls nest */
+	bool symbols_only; /* a name is a global symbol's, with no inlined copies or clones */
+	struct slow_spans slow;
+};
+
 struct sdtrace_probe {
 	uint32_t id; /* its position in `session_state.probes` */
 	char *text;
@@ -22,6 +43,7 @@ struct sdtrace_probe {
 	bool lists_fields;
 	bool raise_only;
 	enum probe_state state;
+	struct probe_wants wants;
 	int directory_fd; /* where its relative path starts: one of `probe_folders`, or -1 */
 	void *user;
 	VEC(struct session_site *) sites;
@@ -80,7 +102,8 @@ struct session_state {
 	struct mapping_history mappings; /* empty unless stacks are wanted */
 	uint64_t complete_until; /* lowered by a poll that has left later hits behind; in ticks */
 	bool has_targets;
-	bool incomplete;       /* what is counted as lost may not be what is missing */
+	bool incomplete;       /* hits may be missing that are not counted as lost */
+	bool lost_is_bound;    /* a record that is lost might not have become an event */
 	struct error failure;  /* why tracing has broken down, if its code is set */
 	struct error shortage; /* the first warning that resources ran out, if its code is set */
 };

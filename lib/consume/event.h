@@ -25,6 +25,7 @@ struct lent_event {
 	const struct session_site *plain_site; /* whose fields these are, if all are plain */
 	char *text;			       /* of a sideband event */
 	struct stack stack;
+	uint64_t held; /* for how long the tracer has kept the thread waiting, since its last hit */
 
 	/* The rest is for a record that is not plain. */
 	const struct session_site *site;

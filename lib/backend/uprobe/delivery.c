@@ -232,7 +232,7 @@ bool delivery_run(struct delivery *delivery)
 	} else if (round.time) {
 		delivery->session->state.complete_until = ticks_at(delivery->clock, round.time);
 	}
-	delivery->session->state.incomplete |=
+	delivery->session->state.lost_is_bound |=
 		delivery->has_lost &&
 		(delivery->has_dropped_samples || delivery->fds->has_dropped_copies);
 	return drained;
