@@ -74,11 +74,18 @@ _sdtrace_paths() {
 	done < <(compgen -f -- "$prefix")
 }
 
+# sdt-trace also takes lists, and names. Those are offered once a letter has been typed.
 _sdtrace_pids() {
-	local pids
+	local start=$1 pids
 
-	mapfile -t pids < <(compgen -G '/proc/[0-9]*')
-	_sdtrace_offer "$1" "${pids[@]#/proc/}"
+	[[ $tool == sdt-list || $cur != *,* ]] || start=${cur%,*},
+	if [[ $tool == sdt-trace && ${cur#"$start"} == [^0-9]* ]]; then
+		mapfile -t pids < <(cat /proc/[0-9]*/comm 2>/dev/null)
+		_sdtrace_offer "$start" "${pids[@]}"
+	else
+		mapfile -t pids < <(compgen -G '/proc/[0-9]*')
+		_sdtrace_offer "$start" "${pids[@]#/proc/}"
+	fi
 }
 
 # Sets file to the regular file that a word names, in PATH if need be.
@@ -122,9 +129,12 @@ _sdtrace_add_command() {
 	_sdtrace_add_libraries "${needed[@]}"
 }
 
-# A number, or a variable that holds one. A local called pid would hide the likeliest.
+# A value of -p, or a variable that holds one. A local called pid would hide the likeliest. The
+# first of a list will do, and the oldest process of a name, of which the kernel keeps 15 bytes.
 _sdtrace_add_pid() {
 	[[ ! $1 =~ ^\$\{?([A-Za-z_][A-Za-z0-9_]*)\}?$ ]] || set -- "${!BASH_REMATCH[1]-}"
+	set -- "${1%%[,[:space:]]*}"
+	[[ ! $1 =~ ^[A-Za-z_][A-Za-z0-9_.-]*$ ]] || set -- "$(pgrep -ox -- "${1:0:15}" 2>/dev/null)"
 	[[ ! $1 =~ ^[0-9]+$ ]] || targets+=(-p "$1")
 }
 

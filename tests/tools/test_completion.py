@@ -126,6 +126,15 @@ class Names(Shell):
         self.assert_tab(f"sdt-trace -p {server.pid} uprobe:libc:posix_memal", "ign ")
         self.assert_tab(f"sdt-list -p {server.pid} -m shop:r", "efund ")
 
+    def test_a_process_by_name_or_in_a_list(self):
+        name = f"shop{self.shell.pid}x"
+        os.rename(self.dir / "server", self.dir / name)
+        server = self.start([f"./{name}"])
+        server.out.expect("ready")
+        self.assert_tab(f"sdt-trace -p {server.pid},{name[:-1]}", "x ")
+        for value in (name, f"{server.pid},{self.shell.pid}"):
+            self.assert_tab(f"sdt-trace -p {value} shop:r", "efund ")
+
     def test_the_file_of_the_probe(self):
         self.assert_tab("sdt-trace usdt:./se", "rver:")
         self.assert_tab("sdt-trace usdt:./server:shop:r", "efund ")

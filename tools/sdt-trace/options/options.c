@@ -140,19 +140,6 @@ static bool read_format(const char *text, enum format_kind *out)
 	return false;
 }
 
-static bool add_pid(struct options *options, const char *text)
-{
-	uint64_t pid;
-
-	if (!read_positive(text, INT_MAX, &pid))
-		return false;
-	for (size_t i = 0; i < options->pid_count; i++)
-		if (options->pids[i] == (pid_t)pid)
-			return true;
-	options->pids[options->pid_count++] = (pid_t)pid;
-	return true;
-}
-
 static bool set_mode(struct options *options, enum mode mode)
 {
 	if (options->mode != MODE_HITS && (options->mode != mode || mode == MODE_HIST)) {
@@ -178,7 +165,7 @@ static bool apply(struct options *options, int option, const char *text)
 		return read_positive(text, UINT64_MAX, &options->max_events) ||
 		       wrong_value("--max-events", "a positive whole number", text);
 	case 'p':
-		return add_pid(options, text) || wrong_value("-p", "one process id", text);
+		return processes_add(&options->processes, text);
 	case OPTION_BUFFER:
 		return read_size(text, SDTRACE_BUFFER_MIN, SDTRACE_BUFFER_MAX,
 				 &tracer->buffer_size) ||
@@ -320,7 +307,6 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 {
 	*options = (struct options){
 		.tracer = {.size = sizeof(options->tracer)},
-		.pids = allocate((size_t)argc, sizeof(*options->pids)),
 		.debug_dirs = allocate((size_t)argc, sizeof(*options->debug_dirs)),
 		.format = FORMAT_TEXT,
 	};
@@ -347,6 +333,9 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 	}
 	options->command = optind < argc ? &argv[optind] : NULL;
 	fill_in_what_is_implied(options);
+	if (!processes_find(&options->processes, !(options->tracer.flags & SDTRACE_NO_FOLLOW),
+			    &options->pids, &options->pid_count))
+		return OPTIONS_WRONG;
 
 	const char *missing = what_is_missing(options);
 
@@ -358,6 +347,7 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 void options_free(struct options *options)
 {
 	requests_free(&options->requests);
+	processes_free(&options->processes);
 	free(options->pids);
 	free(options->debug_dirs);
 }

@@ -1,6 +1,7 @@
 /* The command line. */
 #pragma once
 
+#include "sdt-trace/options/processes.h"
 #include "sdt-trace/options/requests.h"
 
 enum format_kind {
@@ -21,6 +22,7 @@ enum mode {
 struct options {
 	struct sdtrace_options tracer;
 	struct requests requests;
+	struct processes processes; /* as -p gave them */
 	pid_t *pids;
 	size_t pid_count;
 	const char **debug_dirs;
