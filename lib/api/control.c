@@ -87,6 +87,7 @@ static int add_and_arm(struct sdtrace *tracer, const char *text, bool raise_only
 		return result;
 	}
 	*kept = probe;
+	kept->wants.stacks = session->settings.stacks;
 	session->settings.mappings |= probe_names_symbols(kept->parsed);
 	session->state.probes.items[session->state.probes.count++] = kept;
 	if (tracer->phase == PHASE_RUNNING) {

@@ -21,7 +21,7 @@ static void add_probe(struct code_probes *probes, const struct sdtrace_probe *pr
 {
 	struct probe_spec *parsed;
 
-	if (probe_parse(probe->text, &parsed, NULL) == 0 &&
+	if (!probe->wants.symbols_only && probe_parse(probe->text, &parsed, NULL) == 0 &&
 	    (probe_is_marker(parsed) || !vec_push(probes, parsed)))
 		probe_free(parsed);
 }

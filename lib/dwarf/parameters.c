@@ -302,10 +302,11 @@ static void refine_argument(const struct call *call, size_t index, struct variab
 	}
 }
 
-void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out)
+/* `subprogram` may be NULL. */
+static void find_argument(struct object *object, uint64_t function, struct subprogram *subprogram,
+			  size_t index, struct variable *out)
 {
 	const struct convention *convention = object_convention(object, function);
-	struct subprogram *subprogram = subprogram_described(object, function);
 	AUTO_CALL struct call call = {0};
 
 	*out = variable_word(SDTRACE_TYPE_UNSIGNED);
@@ -320,6 +321,17 @@ void object_argument(struct object *object, uint64_t function, size_t index, str
 		refine_argument(&call, index, out);
 	else
 		variable_refuse(out, "memory ran out while its type was read");
+}
+
+void object_argument(struct object *object, uint64_t function, size_t index, struct variable *out)
+{
+	find_argument(object, function, subprogram_described(object, function), index, out);
+}
+
+void object_plain_argument(struct object *object, uint64_t function, size_t index,
+			   struct variable *out)
+{
+	find_argument(object, function, NULL, index, out);
 }
 
 /* ---- Results ---- */
@@ -435,10 +447,11 @@ static bool find_go_result(struct object *object, struct subprogram *subprogram,
 	return true;
 }
 
-bool object_result(struct object *object, uint64_t function, size_t index, struct variable *out)
+/* `subprogram` may be NULL. */
+static bool find_result(struct object *object, uint64_t function, struct subprogram *subprogram,
+			size_t index, struct variable *out)
 {
 	const struct convention *convention = object_convention(object, function);
-	struct subprogram *subprogram = subprogram_described(object, function);
 	bool is_go = convention && !convention->place_argument;
 
 	*out = variable_word(SDTRACE_TYPE_SIGNED);
@@ -456,4 +469,15 @@ bool object_result(struct object *object, uint64_t function, size_t index, struc
 	else if (variable_declare(&subprogram->die, out))
 		locate_result(object, subprogram, convention, out);
 	return convention || index == 0;
+}
+
+bool object_result(struct object *object, uint64_t function, size_t index, struct variable *out)
+{
+	return find_result(object, function, subprogram_described(object, function), index, out);
+}
+
+bool object_plain_result(struct object *object, uint64_t function, size_t index,
+			 struct variable *out)
+{
+	return find_result(object, function, NULL, index, out);
 }

@@ -14,3 +14,9 @@ void object_argument(struct object *object, uint64_t function, size_t index, str
  * has no result at `index`, this returns false, and `out` has that as its reason.
  */
 bool object_result(struct object *object, uint64_t function, size_t index, struct variable *out);
+
+/* These two go by the calling convention alone, as if the file had no DWARF. */
+void object_plain_argument(struct object *object, uint64_t function, size_t index,
+			   struct variable *out);
+bool object_plain_result(struct object *object, uint64_t function, size_t index,
+			 struct variable *out);

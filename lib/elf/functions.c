@@ -97,7 +97,7 @@ static int offer(const struct walk *walk, struct object *source, const struct el
 
 	struct function_symbol function = {*symbol, name_split(symbol->name),
 					   entry->binding == STB_LOCAL,
-					   entry->type == STT_GNU_IFUNC};
+					   entry->type == STT_GNU_IFUNC, entry->is_static};
 	struct name_parts *name = &function.name;
 
 	if (symbol->exported && !name->version)

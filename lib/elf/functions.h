@@ -10,6 +10,7 @@ struct function_symbol {
 	struct name_parts name; /* with the version, from wherever the file keeps it */
 	bool is_local;
 	bool is_ifunc;
+	bool is_static; /* it was local even before it was linked */
 };
 
 /* A visitor returns 0 to go on. */

@@ -137,7 +137,8 @@ static uint64_t size_of(const struct go_function *function)
 static bool add_symbol(struct object *object, const char *name, uint64_t link_address,
 		       uint64_t size)
 {
-	struct elf_symbol entry = {{name, link_address, size, false}, STT_FUNC, STB_GLOBAL, 0};
+	struct elf_symbol entry = {
+		{name, link_address, size, false}, .type = STT_FUNC, .binding = STB_GLOBAL};
 
 	return name && vec_push(&object->symbols.all, entry);
 }

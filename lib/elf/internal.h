@@ -20,6 +20,7 @@ struct elf_symbol {
 	struct symbol symbol;
 	uint8_t type;	 /* STT_* */
 	uint8_t binding; /* STB_* */
+	bool is_static;	 /* local to its source file, and not made so by the linker */
 	uint32_t index;	 /* in its table */
 };
 

@@ -35,17 +35,28 @@ static int add_table(struct object *object, Elf_Data *table, struct cursor strin
 	if (count > INT32_MAX || !vec_reserve(&symbols->all, count))
 		return fail_memory(err);
 
-	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
-		if (!has_address(&raw))
-			continue;
+	/*
+	 * GNU ld puts the symbols that it has made local after a file without a name. Other linkers
+	 * leave them their visibility.
+	 */
+	bool is_in_source_file = false;
 
+	for (int i = 1; gelf_getsym(table, i, &raw); i++) {
 		const char *name = raw.st_name < cursor_left(&strings)
 					   ? (const char *)strings.at + raw.st_name
 					   : "";
+
+		if (GELF_ST_TYPE(raw.st_info) == STT_FILE)
+			is_in_source_file = name[0];
+		if (!has_address(&raw))
+			continue;
+
 		struct elf_symbol entry = {
 			.symbol = {name, raw.st_value, raw.st_size, exported},
 			.type = GELF_ST_TYPE(raw.st_info),
 			.binding = (uint8_t)GELF_ST_BIND(raw.st_info),
+			.is_static = is_in_source_file && GELF_ST_BIND(raw.st_info) == STB_LOCAL &&
+				     GELF_ST_VISIBILITY(raw.st_other) == STV_DEFAULT,
 			.index = (uint32_t)i,
 		};
 

@@ -44,8 +44,8 @@ struct settings {
 	uint64_t ring_size;
 	uint64_t string_size;
 	uint64_t stack_size; /* 0 leaves it to the backend */
-	bool stacks;
-	bool mappings; /* the host keeps their history, for stacks or for sym() */
+	bool stacks;	     /* some probe wants them */
+	bool mappings;	     /* the host keeps their history, for stacks or for sym() */
 	bool nesting;
 	bool lossless;
 	bool follow;
@@ -106,6 +106,7 @@ struct message {
 			enum probe_state state;
 			bool raise_only;
 			bool names_symbols;
+			bool stacks, nesting, symbols_only; /* as in `struct probe_wants` */
 			bool only_awkward; /* skip the semaphores that the kernel can raise */
 		} probe;
 		struct {

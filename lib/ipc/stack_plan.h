@@ -7,5 +7,5 @@
 #define STACK_IN_TARGET ((size_t)24 << 10) /* it fits the smallest ring of a default pool */
 #define STACK_BY_MONITOR ((size_t)256 << 10)
 
-/* Adds the stack to a site's plan, if stacks are wanted and its records can become events. */
+/* Adds the stack to a site's plan, whose probe wants it, if its records can become events. */
 void stack_plan_add(const struct settings *settings, size_t usual_size, struct site_spec *site);

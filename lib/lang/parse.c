@@ -429,6 +429,11 @@ bool probe_names_any_code(const struct probe_spec *probe)
 	return probe->kind != PROBE_MARKER && !probe->file.glob.text;
 }
 
+void probe_restrict_to_symbols(struct probe_spec *probe)
+{
+	probe->symbols_only = true;
+}
+
 bool probe_is_marker(const struct probe_spec *probe)
 {
 	return probe->kind == PROBE_MARKER;

@@ -21,6 +21,7 @@ struct probe_spec {
 	struct glob name;      /* of the marker, the function or the source file */
 	bool name_or_provider; /* it is a listing's pattern of one part, which `name` holds */
 	bool lists_fields, has_filter;
+	bool symbols_only;    /* see probe_restrict_to_symbols() */
 	bool names_are_found; /* some site is known to have each variable that it names */
 	struct clauses clauses;
 };

@@ -10,6 +10,13 @@ struct probe_spec; /* parsed text */
 int probe_parse(const char *text, struct probe_spec **out, struct error *err);
 void probe_free(struct probe_spec *probe);
 
+/*
+ * From now on the probe's name is only that of a global or weak symbol, spelled as in the file. It
+ * has no clones or inlined copies, and its arguments and result are words of the calling
+ * convention, so no DWARF is read for it.
+ */
+void probe_restrict_to_symbols(struct probe_spec *probe);
+
 bool probe_is_marker(const struct probe_spec *probe);
 
 /*

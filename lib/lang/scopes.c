@@ -41,6 +41,11 @@ static void code_argument(const struct scope *scope, size_t index, struct variab
 		       index);
 }
 
+static void plain_argument(const struct scope *scope, size_t index, struct variable *out)
+{
+	object_plain_argument(scope->object, place_of(scope)->link_address, index, out);
+}
+
 static void copy_argument(const struct scope *scope, size_t index, struct variable *out)
 {
 	object_inlined_argument(scope->object, place_of(scope), index, out);
@@ -70,6 +75,11 @@ static bool find_result(struct object *object, uint64_t function, size_t index,
 static void code_result(const struct scope *scope, size_t index, struct variable *out)
 {
 	find_result(scope->object, place_of(scope)->link_address, index, out);
+}
+
+static void plain_result(const struct scope *scope, size_t index, struct variable *out)
+{
+	object_plain_result(scope->object, place_of(scope)->link_address, index, out);
 }
 
 static void code_variable(const struct scope *scope, const char *name, struct variable *out)
@@ -117,6 +127,13 @@ static struct code_scope scope_at(struct object *object, struct code_place place
 	};
 }
 
+static struct code_scope scope_at_entry(const struct probe_spec *probe, struct object *object,
+					uint64_t function)
+{
+	return scope_at(object, (struct code_place){.link_address = function, .at_start = true},
+			probe->symbols_only ? plain_argument : code_argument);
+}
+
 static int plan_listed(const struct probe_spec *probe, struct code_scope own, struct plan *out,
 		       struct error *err)
 {
@@ -143,11 +160,10 @@ static int plan_found(const struct probe_spec *probe, struct code_scope own,
 int plan_at_entry(const struct probe_spec *probe, struct object *object, uint64_t function,
 		  struct plan *out, struct error *err)
 {
-	struct code_place place = {.link_address = function, .at_start = true};
-	struct code_scope own = scope_at(object, place, code_argument);
+	struct code_scope own = scope_at_entry(probe, object, function);
 	struct variables parameters = {0};
 
-	if (probe->lists_fields)
+	if (probe->lists_fields || probe->symbols_only)
 		return plan_listed(probe, own, out, err);
 	return plan_found(probe, own, &parameters, object_parameters(object, function, &parameters),
 			  out, err);
@@ -180,7 +196,7 @@ static int plan_at_end(const struct probe_spec *probe, struct object *object, ui
 	struct code_scope own = {
 		.scope = {.object = object,
 			  .link_address = entry ? entry->scope.link_address : 0,
-			  .result = code_result,
+			  .result = probe->symbols_only ? plain_result : code_result,
 			  .variable = return_variable,
 			  .entry = entry ? &entry->scope : NULL},
 		.place.link_address = result_of,
@@ -190,17 +206,17 @@ static int plan_at_end(const struct probe_spec *probe, struct object *object, ui
 	if (probe->lists_fields)
 		return plan_listed(probe, own, out, err);
 
-	size_t count = find_result(object, result_of, 0, &result) ? 1 : 0;
+	bool has_result = (probe->symbols_only ? object_plain_result
+					       : find_result)(object, result_of, 0, &result);
 
 	result.name = "retval";
-	return compile_variables(&own.scope, probe, &result, count, out, err);
+	return compile_variables(&own.scope, probe, &result, has_result ? 1 : 0, out, err);
 }
 
 int plan_at_return(const struct probe_spec *probe, struct object *object, uint64_t function,
 		   struct plan *out, struct error *err)
 {
-	struct code_place start = {.link_address = function, .at_start = true};
-	struct code_scope entry = scope_at(object, start, code_argument);
+	struct code_scope entry = scope_at_entry(probe, object, function);
 
 	return plan_at_end(probe, object, function,
 			   function > INLINED_WITHOUT_RESULT ? &entry : NULL, out, err);

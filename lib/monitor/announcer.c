@@ -73,7 +73,8 @@ static void plan_record(struct announcer *announcer, struct site *site)
 	const struct settings *settings = announcer->settings;
 	struct error why;
 
-	stack_plan_add(settings, announcer->usual_stack_size, &site->spec);
+	if (site->probe->stacks)
+		stack_plan_add(settings, announcer->usual_stack_size, &site->spec);
 	site->may_drop = may_drop(settings, site);
 	site->record_size = RECORD_SIZE + payload_max_size(&site->spec.plan, settings->string_size);
 

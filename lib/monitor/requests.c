@@ -119,6 +119,18 @@ static int greet(struct monitor *monitor, struct received *request, struct error
 	return decoder_new(&monitor->registry.decoder, err);
 }
 
+/* The greeting may have come before any probe was known. */
+static void widen_settings(struct monitor *monitor, const struct message *added)
+{
+	struct settings *settings = &monitor->settings;
+
+	if (monitor->mode.assisting)
+		return;
+	settings->stacks |= added->probe.stacks;
+	settings->mappings |= added->probe.stacks || added->probe.names_symbols;
+	settings->nesting |= added->probe.nesting;
+}
+
 static int serve_probe(struct monitor *monitor, const struct received *request, struct error *err)
 {
 	const struct message *message = &request->message;
@@ -127,12 +139,13 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 		struct probe model = {.id = message->probe.id,
 				      .state = message->probe.state,
 				      .raise_only = message->probe.raise_only,
-				      .only_awkward = message->probe.only_awkward};
+				      .only_awkward = message->probe.only_awkward,
+				      .stacks = message->probe.stacks,
+				      .symbols_only = message->probe.symbols_only};
 		int result = registry_add_probe(&monitor->registry, &model, request->data,
 						request->fd, err);
 
-		monitor->settings.mappings |=
-			message->probe.names_symbols && !monitor->mode.assisting;
+		widen_settings(monitor, message);
 		if (result == 0)
 			rebuild_all(monitor);
 		return result;

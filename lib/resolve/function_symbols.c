@@ -29,6 +29,7 @@ struct search {
 	bool is_exact;
 	bool wants_mangled;
 	bool wants_parts;
+	bool symbols_only;
 	struct clues clues;	     /* saves demangling names that cannot match */
 	struct bytes spelling;	     /* the last spelling that was tried */
 	struct spellings *spellings; /* keeps the names for events; if NULL, the object does */
@@ -122,6 +123,8 @@ static int try_function(struct search *search, const struct name_parts *name)
 	struct demangled source = {0};
 	int result = 0;
 
+	if (search->symbols_only)
+		return try_spelling(search, name->whole, none);
 	if (name_is_mangled(stem.text) && !search->wants_mangled) {
 		if (!clues_are_in(&search->clues, stem.text))
 			return 0;
@@ -252,7 +255,7 @@ static int consider(void *context, const struct function_symbol *function)
 		name->role = FUNCTION_CLONE;
 	if (name->role == FUNCTION_COLD || (name->role == FUNCTION_PART && !search->wants_parts) ||
 	    (name->role == FUNCTION_THUNK && !search->is_exact && search->purpose != FOR_LISTING) ||
-	    !version_matches(search, name))
+	    (function->is_static && search->symbols_only) || !version_matches(search, name))
 		return 0;
 
 	size_t position;
@@ -367,7 +370,8 @@ int function_symbols_match(const struct probe_spec *probe, struct object *object
 	struct search search = {.object = object,
 				.spellings = spellings,
 				.err = err,
-				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION};
+				.wants_parts = probe->kind == PROBE_EVERY_INSTRUCTION,
+				.symbols_only = probe->symbols_only};
 
 	return gather(search, probe, out);
 }
@@ -398,7 +402,10 @@ int function_name_matches(const struct probe_spec *probe, const char *name, bool
 
 int function_symbols_exist(const struct probe_spec *probe, struct object *object, struct error *err)
 {
-	struct search search = {.purpose = FOR_EXISTENCE, .object = object, .err = err};
+	struct search search = {.purpose = FOR_EXISTENCE,
+				.object = object,
+				.err = err,
+				.symbols_only = probe->symbols_only};
 
 	return search_run(&search, &probe->name);
 }

@@ -20,7 +20,7 @@ struct search {
 static bool takes_copies(const struct probe_spec *probe, struct object *object)
 {
 	return (probe->kind == PROBE_ENTRY || probe->kind == PROBE_RETURN) &&
-	       !glob_has_wildcards(&probe->name) &&
+	       !probe->symbols_only && !glob_has_wildcards(&probe->name) &&
 	       (name_split(probe->name.text).role == FUNCTION_WHOLE || object_is_go(object));
 }
 

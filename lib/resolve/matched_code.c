@@ -12,7 +12,7 @@
 static bool can_share(const struct probe_spec *probe)
 {
 	return (probe->kind == PROBE_ENTRY || probe->kind == PROBE_RETURN) &&
-	       glob_has_wildcards(&probe->name);
+	       !probe->symbols_only && glob_has_wildcards(&probe->name);
 }
 
 int matched_code_find(struct matched_code *matched, const struct probe_spec *probe,

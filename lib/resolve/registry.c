@@ -33,6 +33,8 @@ int registry_add_probe(struct registry *registry, const struct probe *model, con
 
 	int result = probe_parse(text, &probe->spec, err);
 
+	if (result == 0 && probe->symbols_only)
+		probe_restrict_to_symbols(probe->spec);
 	if (result == 0 && probe->state != PROBE_REMOVED)
 		result = probe_bind_path(probe->spec, directory_fd >= 0 ? directory_fd : AT_FDCWD,
 					 err);

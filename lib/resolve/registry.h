@@ -37,6 +37,8 @@ struct probe {
 	enum probe_state state;
 	bool raise_only;   /* only its semaphores are wanted, and no hits */
 	bool only_awkward; /* it leaves out the sites whose semaphores the kernel can raise */
+	bool stacks;	   /* its hits copy the stack */
+	bool symbols_only; /* see probe_restrict_to_symbols() */
 	struct probe_past past;
 };
 

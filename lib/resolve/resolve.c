@@ -139,7 +139,7 @@ static int resolve_code(const struct probe_spec *probe, struct object *object,
 		result = resolve_returns(&search);
 	else if (result == 0)
 		result = resolve_instructions(&search);
-	if (result == 0)
+	if (result == 0 && !probe->symbols_only)
 		result = sites_note_folding(&search, &matched->folding);
 	if (result == 0 && inlined.name)
 		result = resolve_unseen_copies(&search, &inlined, &group);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "dwarf/close.h"
+#include "elf/internal.h"
 #include "elf/open.h"
 #include "ir/interpreter.h"
 #include "lang/probe.h"
@@ -134,18 +135,26 @@ static struct object *open_self(const char *path)
 
 #define AUTO_SITES __attribute__((cleanup(sites_free)))
 
-static struct sites resolve(const char *text)
+static struct sites resolve_as(const char *text, bool symbols_only)
 {
 	struct object *object = open_self("/opt/shop-2.so");
 	struct sites sites = {0};
 	struct probe_spec *probe;
 
 	CU_ASSERT_FATAL(probe_parse(text, &probe, NULL) == 0);
+	if (symbols_only)
+		probe_restrict_to_symbols(probe);
 	CU_ASSERT(probe_bind_path(probe, AT_FDCWD, NULL) == 0);
 	CU_ASSERT(probe_resolve(probe, object, &sites, NULL) == 0);
+	CU_ASSERT(!symbols_only || !object->debug_info);
 	probe_free(probe);
 	object_close(object);
 	return sites;
+}
+
+static struct sites resolve(const char *text)
+{
+	return resolve_as(text, false);
 }
 
 static size_t count_sites(const char *text)
@@ -294,6 +303,37 @@ static void check_sentence(const struct error *err, const char *words)
 	CU_ASSERT_PTR_NOT_NULL(strstr(err->text, words));
 }
 
+#define FUNCTION(name) ".type " name ", @function\n" name ": ret\n.size " name ", . - " name "\n"
+
+/* clang-format off */
+__asm__(".pushsection .text\n.balign 4\n"
+	".globl lend, lend.constprop.0, _Z4lendm\n.weak lend_weakly\n"
+	".globl lend_quietly\n.hidden lend_quietly\n"
+	FUNCTION("lend") FUNCTION("lend.constprop.0") FUNCTION("_Z4lendm")
+	FUNCTION("lend_weakly") FUNCTION("lend_quietly") FUNCTION("lend_privately")
+	".popsection\n");
+/* clang-format on */
+
+static void a_probe_can_be_kept_to_global_symbols(void)
+{
+	static const struct {
+		const char *text;
+		size_t usual, restricted;
+	} cases[] = {
+		{"uprobe:lend(arg0)", 3, 1},   {"uretprobe:lend(entry(arg0), retval)", 6, 2},
+		{"uprobe:_Z4lend?", 1, 1},     {"uprobe:lend_weakly", 1, 1},
+		{"uprobe:lend_quietly", 1, 1}, {"uprobe:lend_privately", 1, 0},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_SITES struct sites usual = resolve(cases[i].text);
+		AUTO_SITES struct sites restricted = resolve_as(cases[i].text, true);
+
+		CU_ASSERT_EQUAL(usual.count, cases[i].usual);
+		CU_ASSERT_EQUAL(restricted.count, cases[i].restricted);
+	}
+}
+
 static void check_bind(const char *text, int code, const char *words)
 {
 	AUTO_CLOSE int directory = open("/proc/self", O_PATH | O_CLOEXEC);
@@ -353,4 +393,5 @@ UNIT_MAIN("probe sites", TEST(each_live_note_is_one_site), TEST(what_cannot_be_a
 	  TEST(file_rules_out_other_files), TEST(no_list_gives_every_argument),
 	  TEST(expressions_have_a_value_and_a_type), TEST(a_cast_sets_the_width_that_is_read),
 	  TEST(strings_and_buffers_carry_their_length), TEST(one_bad_operand_costs_one_field),
-	  TEST(a_path_is_checked_at_once), TEST(no_match_offers_the_nearest))
+	  TEST(a_probe_can_be_kept_to_global_symbols), TEST(a_path_is_checked_at_once),
+	  TEST(no_match_offers_the_nearest))

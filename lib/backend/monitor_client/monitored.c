@@ -13,8 +13,13 @@ static int ask(struct session *session, struct message request, struct error *er
 static struct message about(const struct sdtrace_probe *probe, enum message_type type)
 {
 	return (struct message){.type = type,
-				.probe = {probe->id, probe->state, probe->raise_only,
-					  probe_names_symbols(probe->parsed)}};
+				.probe = {.id = probe->id,
+					  .state = probe->state,
+					  .raise_only = probe->raise_only,
+					  .names_symbols = probe_names_symbols(probe->parsed),
+					  .stacks = probe->wants.stacks,
+					  .nesting = probe->wants.nesting,
+					  .symbols_only = probe->wants.symbols_only}};
 }
 
 int monitored_attach_by(struct session *session, const struct target *target,

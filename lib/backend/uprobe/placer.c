@@ -198,7 +198,7 @@ int placer_place(struct placer *placer, struct uprobe *uprobe, struct error *err
 	probe->needs_monitor |= !choose_ref_ctr(source, uprobe);
 	if (raise_only)
 		plan_free(&uprobe->spec->plan);
-	else
+	else if (probe->public->wants.stacks)
 		sample_plan_stack(&set->session->settings, uprobe->spec);
 	if (!agree_on_ref_ctr(set, uprobe) || !source->ops->prepare(source, uprobe) ||
 	    !sample_note_given_up(&set->session->state, uprobe) ||

@@ -15,8 +15,11 @@ void uprobe_set_init(struct uprobe_set *set, struct session *session)
 int uprobe_set_add_probe(struct uprobe_set *set, struct error *err)
 {
 	struct sdtrace_probe *public = set->session->state.probes.items[set->probes.count];
-	struct probe model = {
-		.id = public->id, .state = public->state, .raise_only = public->raise_only};
+	struct probe model = {.id = public->id,
+			      .state = public->state,
+			      .raise_only = public->raise_only,
+			      .stacks = public->wants.stacks,
+			      .symbols_only = public->wants.symbols_only};
 
 	if (!vec_reserve(&set->probes, 1))
 		return fail_memory(err);
