@@ -89,7 +89,7 @@ static bool read_source(const struct merge *merge, struct source *source)
 
 		if (!next)
 			return false;
-		next->last_time = MAX(next->last_time, source->ring->last_time);
+		ring_pass_on(source->ring, next);
 		source->ring = next;
 	}
 	if (source->item.lost ||
@@ -352,7 +352,7 @@ static void take_loss(struct merge *merge, const struct source *source)
 		.type = SDTRACE_EVENT_LOST,
 		.pid = ring->pid,
 		.tid = ring->tid,
-		.time = ring->last_time ? ring->last_time : merge->clock.now.ns,
+		.time = ring->past.last_time ? ring->past.last_time : merge->clock.now.ns,
 		.lost = source->item.lost + calls_forget_frames(&merge->calls, ring->pid),
 	};
 }
@@ -403,7 +403,7 @@ static void end_burst(struct merge *merge)
 	struct burst *burst = &merge->burst;
 
 	ring_span_close(&burst->span, burst->ring);
-	merge->latest_time = burst->ring->last_time = merge->event.public.time;
+	merge->latest_time = burst->ring->past.last_time = merge->event.public.time;
 	burst->ring = NULL;
 	burst->repeats_id = 0;
 	advance(merge);
@@ -431,10 +431,27 @@ static NEVER_INLINE int change_burst(struct merge *merge, bool *is_over)
 	return 1;
 }
 
+/*
+ * Gives a hit the time that its thread has been held since the last. The reader has come no further
+ * in the ring than this hit's record.
+ */
+static void take_held(struct merge *merge)
+{
+	struct thread_past *past = &merge->burst.ring->past;
+	uint64_t time = merge->event.public.time;
+	uint64_t distance = past->last_delivered ? time - past->last_delivered : 0;
+
+	merge->event.held = MIN(past->held - past->held_taken, distance);
+	past->held_taken = past->held;
+	past->last_delivered = time;
+	merge->burst.repeats_id = 0;
+}
+
 int merge_next(struct merge *merge)
 {
 	struct burst *burst = &merge->burst;
 
+	merge->event.held = 0;
 	if (unlikely(merge->calls.returning.count) && take_next_return(merge))
 		return 1;
 	for (bool is_over = false; !is_over;) {
@@ -448,6 +465,8 @@ int merge_next(struct merge *merge)
 		} else {
 			result = change_burst(merge, &is_over);
 		}
+		if (unlikely(merge->calls.nests) && result > 0 && burst->ring)
+			take_held(merge);
 		if (likely(result > 0) || result == -ENOMEM)
 			return result;
 		if (unlikely(result < 0))

@@ -4,6 +4,7 @@
 
 #include "monitor/patch/position.h"
 #include "monitor/process/loader_watch.h"
+#include "monitor/ring/holds.h"
 #include "monitor/signal/partial_io.h"
 
 /*
@@ -57,6 +58,18 @@ static bool must_wait_for_arena(struct thread *thread, int signal)
 	       partial_io_is_cut_short(thread, signal);
 }
 
+/*
+ * A thread that sleeps, or waits for its child or for SIGCONT, would not have run anyway. In a
+ * trampoline there is no telling whether its hit has been stamped.
+ */
+static bool has_lost_time(struct thread *thread)
+{
+	return thread->hold.counts && !thread->group_stopped && thread->stop != REPORT_VFORK &&
+	       thread->stop != REPORT_EXEC && thread_registers(thread) &&
+	       !registers_will_restart(&thread->registers) && thread_next_call(thread) < 0 &&
+	       !position_is_in_trampoline(thread);
+}
+
 void thread_resume(struct thread *thread, int signal)
 {
 	bool in_signal_code = report_is_in_signal_code(thread->stop);
@@ -69,6 +82,8 @@ void thread_resume(struct thread *thread, int signal)
 
 	bool is_stopping = thread->space->state != SPACE_RUNNING || thread->is_held;
 
+	if (is_stopping)
+		holds_count_stop(thread);
 	if (!is_stopping && thread->space->loader.watch_is_due)
 		loader_watch_update(thread->space);
 
@@ -87,6 +102,9 @@ void thread_resume(struct thread *thread, int signal)
 	} else if (is_stopping || thread->group_stopped) {
 		thread_interrupt(thread); /* again, since any stop cancels one that is pending */
 	}
+	if (has_lost_time(thread))
+		holds_on_resume(thread);
+	thread->hold.since = 0;
 	thread->space->proc.is_scanned = false;
 	thread->asleep = (struct sleep_sample){0};
 	thread->resumed_at = monotonic_ns();

@@ -10,6 +10,7 @@
 #include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
+#include "monitor/ring/holds.h"
 #include "monitor/ring/ring_writers.h"
 #include "monitor/signal/delivery.h"
 #include "monitor/signal/dispositions.h"
@@ -76,6 +77,7 @@ static void on_stop(struct thread *thread, struct report report)
 	bool is_first = thread->state == THREAD_NEW || thread->state == THREAD_AWAY;
 
 	thread_note_stop(thread, report);
+	holds_on_stop(thread);
 	if (is_first)
 		rings_update_thread(thread);
 	if (thread->space->youth.stage && report.kind != REPORT_SYSCALL &&

@@ -53,6 +53,23 @@ INLINED bool ring_make_room(const struct ring_view *view, uint64_t size, struct 
 	return false;
 }
 
+/* Whether a RECORD_HELD has to come before the next hit. It holds a total too. */
+INLINED bool ring_owes_held(const struct ring *ring)
+{
+	return ring->held != ring->held_noted;
+}
+
+/* Commits that record, for which room has just been made. */
+INLINED void ring_note_held(const struct ring_view *view, uint64_t head)
+{
+	struct ring *ring = view->control;
+
+	*(struct record *)(view->data + (head & (view->size - sizeof(uint64_t)))) =
+		(struct record){RECORD_HELD, RECORD_SIZE, ring->held};
+	store_shared(&ring->head, head + RECORD_SIZE);
+	store_shared(&ring->held_noted, ring->held);
+}
+
 /* Commits `size` bytes of whole records, from outside the target. False if there is no room. */
 bool ring_append(const struct ring_view *view, const void *records, size_t size);
 

@@ -64,8 +64,9 @@
  */
 #define RECORD_PAD 1	 /* it has no number, and says to skip to the ring's start */
 #define RECORD_LOSS 2	 /* the ring's total loss up to here */
-#define RECORD_THREAD 3	 /* the ids of the thread whose records follow */
-#define RECORD_DROPPED 4 /* how many hits are missing here */
+#define RECORD_HELD 3	 /* the total of nanoseconds that the thread has been held up to here */
+#define RECORD_THREAD 4	 /* the ids of the thread whose records follow */
+#define RECORD_DROPPED 5 /* how many hits are missing here */
 #define RECORD_THREAD_IDS(pid, tid) ((uint64_t)(uint32_t)(pid) << 32 | (uint32_t)(tid))
 #define RECORD_FIRST_SITE 16
 #define RECORD_SIZE 16
@@ -103,7 +104,14 @@ struct ring {
 	/* This cache line is the reader's. */
 	uint64_t tail;
 	uint32_t waiting; /* a futex: the writer sleeps for room */
-	uint32_t unused_too[13];
+	uint32_t unused_too;
+
+	/* The writer only comes to these when it also looks at the tail. */
+	uint64_t held; /* nanoseconds that the tracer has kept the thread waiting, in any ring */
+	uint64_t held_noted; /* the total in the last RECORD_HELD */
+	uint64_t held_since; /* by CLOCK_MONOTONIC, during a wait in a trampoline; or else 0 */
+	uint64_t clock[2];   /* the kernel puts the time here, which spares the thread's stack */
+	uint64_t unused_last;
 };
 
 /* A ring, at the addresses where its writer has it mapped. */

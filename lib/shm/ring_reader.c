@@ -40,7 +40,7 @@ static void switch_thread(struct ring_reader *reader, uint64_t ids)
 	reader->pid = (pid_t)(ids >> 32);
 	reader->tid = (pid_t)(uint32_t)ids;
 	if (reader->tid)
-		reader->last_time = 0;
+		reader->past.last_time = 0;
 }
 
 bool ring_read(struct ring_reader *reader, struct ring_item *item)
@@ -72,6 +72,8 @@ bool ring_read(struct ring_reader *reader, struct ring_item *item)
 		}
 		if (id == RECORD_THREAD && reader->is_shared)
 			switch_thread(reader, record->ticks);
+		else if (id == RECORD_HELD)
+			reader->past.held = record->ticks;
 		else if (id != RECORD_LOSS && id != RECORD_PAD)
 			reader->damaged = true;
 	}
@@ -157,7 +159,7 @@ static struct ring_reader *free_ring(struct region_reader *reader, struct ring_r
 
 	if (next) {
 		next->is_successor = false;
-		next->last_time = MAX(next->last_time, ring->last_time);
+		ring_pass_on(ring, next);
 	}
 	if (ring->size > LARGEST_KEPT_RING || ring - reader->rings.items >= MOST_KEPT_RINGS)
 		region_discard(region, (uint64_t)(ring->data - (const uint8_t *)region->ledger),

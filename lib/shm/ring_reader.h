@@ -9,6 +9,16 @@
 #include "base/vec.h"
 #include "shm/region.h"
 
+/* What goes with a thread from one ring to the next. Each member only grows. */
+struct thread_past {
+	uint64_t held; /* the total of its last RECORD_HELD */
+
+	/* These are the caller's. */
+	uint64_t held_taken;
+	uint64_t last_time;	 /* of a record, to keep the thread's time from going back */
+	uint64_t last_delivered; /* the time of its last event */
+};
+
 struct ring_reader {
 	struct ring *ring; /* NULL while it is free */
 	const uint8_t *data;
@@ -18,7 +28,7 @@ struct ring_reader {
 	uint64_t end;	    /* the head when the round began */
 	uint64_t lost_at_end;
 	uint64_t lost_reported;
-	uint64_t last_time; /* for the caller, to keep the thread's time from going back */
+	struct thread_past past;
 	pid_t pid, tid;
 	bool is_shared; /* the host writes many threads' records to it, and says whose */
 	bool closed;
@@ -26,6 +36,16 @@ struct ring_reader {
 	bool is_successor;  /* the thread's earlier ring has to be read first */
 	bool damaged;	    /* something in it made no sense, and was skipped */
 };
+
+static inline void ring_pass_on(const struct ring_reader *ring, struct ring_reader *successor)
+{
+	const struct thread_past *from = &ring->past;
+	struct thread_past *to = &successor->past;
+
+	*to = (struct thread_past){MAX(to->held, from->held), MAX(to->held_taken, from->held_taken),
+				   MAX(to->last_time, from->last_time),
+				   MAX(to->last_delivered, from->last_delivered)};
+}
 
 /* A hit, or a loss. `payload` is shared memory, and stays put until the ring is read again. */
 struct ring_item {

@@ -11,6 +11,7 @@
 #include "monitor/process/loader.h"
 #include "monitor/process/run_to_loader_done.h"
 #include "monitor/resume.h"
+#include "monitor/ring/holds.h"
 #include "monitor/ring/ring_growth.h"
 #include "monitor/ring/ring_setup.h"
 #include "monitor/ring/ring_writers.h"
@@ -171,6 +172,7 @@ static bool record_or_wait(struct thread *thread, const struct patch_point *poin
 					.find_saved = saved_values_find};
 	uint64_t key;
 
+	holds_on_hit(thread, point->address);
 	for (uint32_t i = 0; i < point->site_count; i++) {
 		const struct site *site = armed_sites_of(&space->armed, point)[i];
 
@@ -210,6 +212,7 @@ void hit_postpone(struct thread *thread)
 	if (!thread_is_at_rest(thread))
 		return;
 	thread_flush_registers(thread);
+	holds_count_stop(thread);
 	if (ring_growth_map(thread)) {
 		rings_update_thread(thread);
 		thread_resume(thread, 0);

@@ -2,6 +2,7 @@
 
 #include "jit/partial_io.h"
 #include "monitor/patch/signal_frames.h"
+#include "monitor/ring/holds.h"
 
 static bool in_runtime(const struct address_space *space, uint64_t pc, uint64_t *offset)
 {
@@ -21,6 +22,14 @@ enum doorbell_state position_doorbell(struct thread *thread)
 	    !in_runtime(thread->space, registers_pc(&thread->registers), &offset))
 		return DOORBELL_NONE;
 	return runtime_doorbell(&thread->registers, offset);
+}
+
+bool position_is_in_trampoline(const struct thread *thread)
+{
+	uint64_t pc = registers_pc(&thread->registers), offset;
+
+	return in_runtime(thread->space, pc, &offset) ||
+	       armed_trampoline(&thread->space->armed, pc);
 }
 
 void position_leave_partial_io(struct thread *thread)
@@ -53,6 +62,7 @@ static bool leave_trampoline(struct thread *thread, bool *hit_recorded)
 	registers_set_pc(&thread->registers, trampoline->site);
 	if (masked)
 		thread_set_mask(thread, left.signal_mask);
+	holds_on_take_out(thread);
 	*hit_recorded = left.hit_recorded;
 	return true;
 }

@@ -30,6 +30,9 @@ enum whereabouts {
 
 enum doorbell_state position_doorbell(struct thread *thread);
 
+/* The runtime counts as a trampoline. The thread's registers must have been read. */
+bool position_is_in_trampoline(const struct thread *thread);
+
 /*
  * Gives the thread the registers and the signal mask that it would have untraced, and returns where
  * it was. It must not run again before position_place().

@@ -77,6 +77,14 @@ struct unreported_child {
 	bool shares_memory;
 };
 
+/* What ring/holds.c knows of a thread's present stop. */
+struct hold {
+	uint64_t since;	   /* the time up to which it is accounted for; 0 while it runs */
+	uint64_t retried;  /* the breakpoint that its last stop has left it to trap at; or 0 */
+	uint64_t to_retry; /* the same of this stop */
+	bool counts;
+};
+
 struct thread {
 	pid_t tid;
 	struct monitor *monitor;
@@ -127,6 +135,7 @@ struct thread {
 	/* These belong to ring/. */
 	struct writer *writer; /* NULL until its address space has rings */
 	uint64_t thread_pointer;
+	struct hold hold;
 	bool is_worker; /* it is one of io_uring's */
 
 	struct sandbox *sandbox; /* what is known of its seccomp filters, or NULL */

@@ -29,12 +29,14 @@ bool ring_growth_reserve_first(struct rings *rings, struct batch *out)
 static bool move_to(struct rings *rings, struct writer *writer, uint64_t size, bool is_mapped)
 {
 	struct thread *thread = writer->thread;
+	uint64_t held = writer->ring ? pool_view(&rings->pool, writer->ring).control->held : 0;
 	uint32_t number = pool_open(&rings->pool, size, is_mapped, thread->process->pid,
 				    thread->tid, writer->ring);
 
 	if (!number)
 		return false;
 	writer->ring = number;
+	pool_view(&rings->pool, number).control->held = held;
 	if (!ring_index_update(rings, writer))
 		monitor_out_of_memory(thread->monitor);
 	return true;

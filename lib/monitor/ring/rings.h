@@ -6,6 +6,7 @@
  *	ring_growth   gives each thread a ring of the right size
  *	ring_index    shows trampolines which ring that is
  *	ring_mapping  has the target map it
+ *	holds         adds the monitor's share to the time that each thread has been held
  *	beacon        stands in for them until the first hit
  */
 #pragma once

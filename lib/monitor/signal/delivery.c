@@ -10,6 +10,7 @@
 #include "monitor/ptrace/run.h"
 #include "monitor/ptrace/stop_world.h"
 #include "monitor/resume.h"
+#include "monitor/ring/holds.h"
 #include "monitor/signal/dispositions.h"
 #include "monitor/signal/rescue.h"
 #include "monitor/signal/signal_calls.h"
@@ -109,6 +110,7 @@ static bool take_breakpoint(struct thread *thread, const siginfo_t *info)
 
 	registers_set_pc(thread_edit_registers(thread), site);
 	if (!hit_record(thread, point)) {
+		holds_expect_retry(thread, site);
 		hit_postpone(thread);
 		return true;
 	}
@@ -368,6 +370,7 @@ static void answer_doorbell(struct thread *thread, enum doorbell_state doorbell)
 		return;
 	if (doorbell == DOORBELL_RUNG && has_go(thread->space))
 		syscall(SYS_tgkill, thread->process->pid, thread->tid, DOORBELL_SIGNAL);
+	holds_count_stop(thread);
 	if (thread_registers(thread))
 		finish_hit(thread);
 	else

@@ -3,7 +3,7 @@
  * is not in the first slot that it tries, or if the head has come to the ring's limit.
  */
 #include <linux/futex.h>
-#include <linux/time_types.h>
+#include <linux/time.h>
 
 #include "runtime/ring_writer.h"
 #include "runtime/routines/slots.h"
@@ -19,12 +19,26 @@ INLINED bool reader_can_make_room(const struct region_header *header, const stru
 	return reader != ring->tid && reader != READER_STUCK;
 }
 
+INLINED uint64_t time_now(struct ring *ring)
+{
+	system_call(__NR_clock_gettime, CLOCK_MONOTONIC, (uintptr_t)ring->clock, 0, 0);
+	return ring->clock[0] * 1000000000 + ring->clock[1];
+}
+
+/* If the monitor takes the thread out, it finishes the account of the wait from `held_since`. */
 INLINED void wait_for_room(struct ring *ring)
 {
 	static const struct __kernel_timespec timeout = {0, ROOM_TIMEOUT_NS};
 
+	store_shared(&ring->held_since, time_now(ring));
 	store_shared(&ring->waiting, 1);
 	system_call(__NR_futex, (uintptr_t)&ring->waiting, FUTEX_WAIT, 1, (uintptr_t)&timeout);
+
+	uint64_t waited = time_now(ring);
+
+	waited -= ring->held_since;
+	store_shared(&ring->held_since, 0);
+	store_shared(&ring->held, ring->held + waited);
 }
 
 INLINED bool give_up(struct call *call, uint64_t verdict)
@@ -35,6 +49,7 @@ INLINED bool give_up(struct call *call, uint64_t verdict)
 
 INLINED bool ask_for_larger_ring(struct call *call, struct ring *ring)
 {
+	store_shared(&ring->held_since, time_now(ring));
 	store_shared(&ring->has_asked, 1);
 	return give_up(call, NO_ROOM_RING_DOORBELL);
 }
@@ -66,7 +81,9 @@ ROUTINE(find_ring)
 			return give_up(call, NO_ROOM_UNWANTED);
 		if (RECORD_SIZE + call->argument > view.size)
 			return ask_for_larger_ring(call, ring);
-		if (ring_make_room(&view, call->argument, &room)) {
+		if (ring_owes_held(ring) && ring_make_room(&view, RECORD_SIZE, &room))
+			ring_note_held(&view, room.start);
+		if (!ring_owes_held(ring) && ring_make_room(&view, call->argument, &room)) {
 			store_shared(&ring->limit, room.end);
 			call->last = (uintptr_t)slot;
 			return true;
