@@ -36,6 +36,13 @@ struct probe_wants {
 	struct slow_spans slow;
 };
 
+/* What a probe on entries tells of other calls, if that is all that it is for. */
+enum witness {
+	WITNESS_NONE,
+	WITNESS_TIME,  /* they have lasted until now */
+	WITNESS_CATCH, /* and those below its caller are over */
+};
+
 struct sdtrace_probe {
 	uint32_t id; /* its position in `session_state.probes` */
 	char *text;
@@ -44,7 +51,10 @@ struct sdtrace_probe {
 	bool raise_only;
 	enum probe_state state;
 	struct probe_wants wants;
-	int directory_fd; /* where its relative path starts: one of `probe_folders`, or -1 */
+	enum witness witness;
+	struct feed *feed; /* of the table that takes its hits, in lib/aggregate; or NULL */
+	bool is_muted;	   /* its table is gone, and its last hits go nowhere */
+	int directory_fd;  /* where its relative path starts: one of `probe_folders`, or -1 */
 	void *user;
 	VEC(struct session_site *) sites;
 };

@@ -153,8 +153,7 @@ static uint64_t function_key(const struct session_site *site, uint64_t link_addr
 	return hash_mix((uintptr_t)site->public.file, link_address);
 }
 
-/* Each inlined copy counts as a function of its own. */
-static uint64_t own_function_key(const struct session_site *site)
+uint64_t calls_function_key(const struct session_site *site)
 {
 	const struct flow *flow = &site->flow;
 
@@ -175,7 +174,7 @@ static struct call_place place_of(const struct call_record *r)
 	const struct sdtrace_field *last = &r->own[flow->own_fields - 1];
 	struct call_place place = {.frame = r->own[0].value.u64,
 				   .return_address = r->return_address,
-				   .function = own_function_key(r->site),
+				   .function = calls_function_key(r->site),
 				   .is_inlined = flow->copy};
 
 	if (!flow->moving_stack)
@@ -294,7 +293,7 @@ static void make_return(struct calls *calls, struct sdtrace_event *event, const 
 		shared_drop(calls->entry);
 	calls->entry = call->entry;
 	if (unlikely(calls->nests)) {
-		calls->place.function = own_function_key(call->site);
+		calls->place.function = calls_function_key(call->site);
 		nesting_return(&calls->nesting, &calls->place, event);
 	}
 	event->site = &call->site->public;

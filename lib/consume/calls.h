@@ -24,7 +24,7 @@ struct calls {
 	struct call_list returning;
 	struct entry_values *entry; /* of the call that has returned last; or NULL */
 
-	bool nests; /* SDTRACE_NESTING is set; the next two are unused without it */
+	bool nests; /* the host or a table wants nesting; the next two are unused without it */
 	struct nesting nesting;
 	struct call_place place; /* of the last record */
 };
@@ -35,6 +35,9 @@ struct calls {
  */
 int calls_take(struct calls *calls, struct session_state *state, const struct session_site *site,
 	       struct lent_event *event);
+
+/* Stands for the site's function. Each inlined copy counts as a function of its own. */
+uint64_t calls_function_key(const struct session_site *site);
 
 /* Makes the last event into the return of the next call that ended with it. */
 void calls_next_return(struct calls *calls, struct lent_event *event);

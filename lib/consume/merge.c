@@ -295,13 +295,16 @@ static NEVER_INLINE bool take_next_return(struct merge *merge)
 	return false;
 }
 
-static void add_frames(struct merge *merge, uint64_t ticks)
+void merge_add_frames(struct merge *merge)
 {
 	struct lent_event *event = &merge->event;
 
+	if (!merge->has_stack_copy)
+		return;
+	merge->has_stack_copy = false;
 	event->public.stack_cut =
 		!stack_unwind(&event->stack, &merge->frames, &merge->session->state.mappings,
-			      event->public.pid, ticks);
+			      event->public.pid, merge->hit_ticks);
 	event->public.frame_count = event->stack.frames.count;
 }
 
@@ -326,7 +329,7 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 	event->site = &site->public;
 	event->field_count = site->public.field_count;
 	event->frame_count = event->call_key = event->duration = event->stopped = 0;
-	event->stack_cut = event->has_duration = event->tail_call = false;
+	event->stack_cut = event->has_duration = event->tail_call = merge->has_stack_copy = false;
 	if (merge->event.plain_site && site->flow.role == ROLE_HIT &&
 	    !flow_is_paired(&site->flow)) {
 		merge->burst.repeats = site;
@@ -339,8 +342,10 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
 	if (result > 0 && !merge->event.plain_site)
 		result = passes_filter(merge) || take_next_return(merge);
-	if (unlikely(site->plan.stack.size) && result > 0)
-		add_frames(merge, item->ticks);
+	merge->silent_records += result == 0;
+	merge->has_stack_copy = site->plan.stack.size;
+	if (unlikely(merge->has_stack_copy) && result > 0 && !site->probe->feed)
+		merge_add_frames(merge);
 	return result;
 }
 

@@ -46,8 +46,10 @@ struct merge {
 	struct calls calls;
 	struct frame_table frames;
 	struct address_names names;
-	uint64_t hit_ticks;   /* of the last hit, for those names */
-	uint64_t prune_until; /* no hit from before this time is still to come */
+	uint64_t hit_ticks;	 /* of the last hit, for those names */
+	uint64_t prune_until;	 /* no hit from before this time is still to come */
+	uint64_t silent_records; /* those that have made no event */
+	bool has_stack_copy;	 /* the last hit has one that is not unwound yet */
 	VEC(struct source) heap;
 	size_t sideband_events_taken;
 	size_t sideband_events_due;
@@ -66,6 +68,9 @@ int merge_begin(struct merge *merge);
 
 /* Puts the round's next event in merge->event. Returns 1, 0 at its end, or -ENOMEM. */
 int merge_next(struct merge *merge);
+
+/* Unwinds the last hit's stack. That is done at once unless a table takes the hit. */
+void merge_add_frames(struct merge *merge);
 
 /* A short cut for merge_next(), if the next event is a plain hit of the last one's site. */
 static inline bool merge_repeat(struct merge *merge)

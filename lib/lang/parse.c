@@ -449,6 +449,14 @@ bool probe_lists_fields(const struct probe_spec *probe)
 	return probe->lists_fields;
 }
 
+bool probe_lists_field(const struct probe_spec *probe, const char *name)
+{
+	vec_each(field, &probe->clauses.fields)
+		if (!strcmp(field->name, name))
+			return true;
+	return false;
+}
+
 const char *probe_path(const struct probe_spec *probe)
 {
 	const struct file_rule *file = &probe->file;

@@ -30,6 +30,9 @@ bool probe_names_any_code(const struct probe_spec *probe);
 /* Whether the text has a field list, even an empty one. */
 bool probe_lists_fields(const struct probe_spec *probe);
 
+/* Whether that list has a field of this name. */
+bool probe_lists_field(const struct probe_spec *probe, const char *name);
+
 bool probe_has_filter(const struct probe_spec *probe);
 
 /* Whether the fields or the filter use sym(). */
