@@ -25,6 +25,7 @@ extern "C" {
 
 struct sdtrace;	      /* a set of probes and the processes that they apply to */
 struct sdtrace_probe; /* one probe text and all its sites */
+struct sdtrace_table; /* counts, histograms or spans, which the library makes of hits */
 struct sdtrace_file;  /* the markers or functions of a file or a process, with no tracing */
 
 /* This header's version. A library with the same major and no lower minor version has all of it. */
@@ -176,6 +177,8 @@ struct sdtrace_stats {
 	uint64_t hits;		      /* delivered so far */
 	uint64_t lost;		      /* reported so far */
 	uint64_t filter_errors;	      /* hits rejected because a filter could not judge a value */
+	uint64_t aggregated;	      /* hits that tables have taken, and that were not delivered */
+	bool has_several_threads;     /* they are traced at once, which makes each jump dearer */
 };
 
 /* Running totals. The struct lives, and stays current, as long as the tracer. */
@@ -199,6 +202,36 @@ SDTRACE_API const struct sdtrace_target *sdtrace_get_target(const struct sdtrace
  * later. `probe` may be NULL. Wrong text fails with -EINVAL, and the error gives the column.
  */
 SDTRACE_API int sdtrace_add(struct sdtrace *tracer, const char *text, struct sdtrace_probe **probe);
+
+enum sdtrace_probe_flag {
+	SDTRACE_PROBE_STACKS = 1 << 0, /* as SDTRACE_STACKS, for this probe alone */
+};
+
+struct sdtrace_probe_options {
+	size_t size;		     /* sizeof(struct sdtrace_probe_options) */
+	uint64_t flags;		     /* enum sdtrace_probe_flag */
+	struct sdtrace_table *table; /* it takes the hits, which are then no events */
+
+	/*
+	 * For a table of spans, the text of the probe that ends them. Without one, a probe on
+	 * entries gets its returns, and markers pair by their names, as start and done do.
+	 */
+	const char *end;
+
+	/* In place of all the above: the hits count as those of this probe, which has a table. */
+	struct sdtrace_probe *alias_of;
+};
+
+/*
+ * Like sdtrace_add(), with options. If `end` is what fails, *probe is the start's handle, and that
+ * probe has been removed.
+ */
+SDTRACE_API int sdtrace_add_with(struct sdtrace *tracer, const char *text,
+				 const struct sdtrace_probe_options *options,
+				 struct sdtrace_probe **probe);
+
+/* The probe that ends this one's spans: from `end`, or its returns. NULL if there is none. */
+SDTRACE_API struct sdtrace_probe *sdtrace_probe_end(const struct sdtrace_probe *probe);
 
 /* Like sdtrace_add(), but only raises the semaphores of the markers; nothing is probed. */
 SDTRACE_API int sdtrace_raise(struct sdtrace *tracer, const char *text,
@@ -304,6 +337,12 @@ enum sdtrace_event_type {
 	SDTRACE_EVENT_ABANDON, /* it is over with no return, as after an exception */
 	SDTRACE_EVENT_SUSPEND, /* its thread has gone on outside it, as when a coroutine yields */
 	SDTRACE_EVENT_RESUME,  /* it goes on in this thread */
+
+	/* From a table. */
+	SDTRACE_EVENT_SPAN,  /* `span` has ended, or has another step in a timeline */
+	SDTRACE_EVENT_NOTE,  /* `message` says what the figures for `site` leave out */
+	SDTRACE_EVENT_SKIP,  /* `message` says why a hit has no usable value; told once */
+	SDTRACE_EVENT_LIMIT, /* it has had its max_hits */
 };
 
 /* Members that do not apply to the type are zero. Ignore types that you do not know. */
@@ -322,7 +361,7 @@ struct sdtrace_event {
 	int status;	     /* EXIT: the exit status, unless signal is set; -1 if not known */
 	int signal;	     /* EXIT: the signal that killed it */
 	const char *file;    /* EXEC: the new program */
-	const char *message; /* WARNING */
+	const char *message; /* WARNING, NOTE, SKIP */
 
 	size_t frame_count; /* HIT, with SDTRACE_STACKS */
 	bool stack_cut;	    /* there may be callers beyond the last frame */
@@ -346,6 +385,10 @@ struct sdtrace_event {
 	 * call. They are left out of its duration.
 	 */
 	uint64_t stopped;
+
+	struct sdtrace_table
+		*table; /* SPAN, NOTE, SKIP, LIMIT; all but LIMIT have a probe and a site */
+	const struct sdtrace_span *span; /* SPAN */
 };
 
 enum sdtrace_type {
@@ -438,6 +481,229 @@ SDTRACE_API const struct sdtrace_frame *sdtrace_event_frame(const struct sdtrace
  */
 SDTRACE_API const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtrace_frame *frame,
 							      size_t index);
+
+/* ---- Tables ---- */
+
+/* A span is a call, or the time from a hit of one probe to a hit of another. */
+enum sdtrace_table_kind {
+	SDTRACE_TABLE_COUNT,	   /* how many hits */
+	SDTRACE_TABLE_HISTOGRAM,   /* the distribution of `value` */
+	SDTRACE_TABLE_LATENCY,	   /* the distribution of the spans' durations */
+	SDTRACE_TABLE_CALLS,	   /* the same with self time, and recursion counted once */
+	SDTRACE_TABLE_OUTSTANDING, /* the spans that are open, and the sum of `value` */
+	SDTRACE_TABLE_LEAKS,	   /* the heap's blocks that are in use; it has its own probes */
+	SDTRACE_TABLE_TIMELINE,	   /* no rows, but events that show all hits as nested spans */
+};
+
+enum sdtrace_table_flag {
+	SDTRACE_TABLE_EVENTS = 1 << 0,	    /* deliver the hits or the ended spans that it keeps */
+	SDTRACE_TABLE_NO_ROWS = 1 << 1,	    /* do nothing else with them */
+	SDTRACE_TABLE_BY_FUNCTION = 1 << 2, /* frames in one function are one key */
+};
+
+#define SDTRACE_ROWS_MAX ((size_t)1000000)
+#define SDTRACE_ROW_BYTES_MAX ((size_t)512 << 20)
+#define SDTRACE_SPANS_MAX ((size_t)250000)
+#define SDTRACE_SPAN_BYTES_MAX ((size_t)256 << 20)
+#define SDTRACE_BLOCKS_MAX ((size_t)50000000)
+
+/* A row's key is the name that was hit, the fields that the probe lists, and its stack if any. */
+struct sdtrace_table_options {
+	size_t size; /* sizeof(struct sdtrace_table_options) */
+	enum sdtrace_table_kind kind;
+	uint32_t flags;	   /* enum sdtrace_table_flag */
+	const char *value; /* a field's name; it is no part of the key */
+
+	/* Names up to a NULL, in place of the listed fields: of either end, or $pid or $tid. */
+	const char *const *keys;
+
+	const char *match; /* the field that pairs spans across threads; no part of the key */
+	const char *under; /* keep only what happens inside this [FILE:]FUNCTION */
+
+	/*
+	 * Keep only spans that take at least these nanoseconds. For LATENCY and CALLS, a stack is
+	 * then taken at the end of such a span, and not at each start.
+	 */
+	uint64_t slower;
+
+	uint64_t sample;     /* keep one hit or span in this many */
+	uint64_t max_hits;   /* ignore all that follows this many hits */
+	uint32_t depth;	     /* keep only this many levels of nested spans */
+	uint32_t max_frames; /* keep only the innermost frames of each stack */
+};
+
+/*
+ * Declares a table, before or after the start. sdtrace_add_with() then gives it probes, and
+ * sdtrace_next() fills it. -EINVAL for an option that does not apply to its kind.
+ */
+SDTRACE_API int sdtrace_table_new(struct sdtrace *tracer,
+				  const struct sdtrace_table_options *options,
+				  struct sdtrace_table **table);
+
+/* Removes the table's probes and frees it. sdtrace_free() frees those that are left. Accepts NULL.
+ */
+SDTRACE_API void sdtrace_table_free(struct sdtrace_table *table);
+
+/* The probes that a table has added for its own needs; NULL past the last. Most match nothing. */
+SDTRACE_API struct sdtrace_probe *sdtrace_table_probe(const struct sdtrace_table *table,
+						      size_t index);
+
+/* Like sdtrace_probe_check(), for the function of `under` and for the allocator of LEAKS. */
+SDTRACE_API int sdtrace_table_check(const struct sdtrace_table *table);
+
+/* What went into the rows of some period, and what did not. */
+struct sdtrace_totals {
+	uint64_t start, time; /* of the period, by CLOCK_MONOTONIC */
+	size_t row_count;
+	uint64_t hits;	    /* of the probes that it was given, their ends, and an allocator */
+	uint64_t kept;	    /* hits or spans that went into rows or events */
+	uint64_t lost;	    /* by the whole tracer */
+	double lost_share;  /* of all that the targets recorded or lost, from 0 to 1 */
+	bool is_partial;    /* further hits were not seen, and were not counted either */
+	uint64_t skipped;   /* hits with no usable `value` or `match` */
+	uint64_t unmatched; /* starts without an end, and ends without a start */
+	uint64_t dropped;   /* spans or blocks that were given up at a limit */
+	uint64_t overflow;  /* what is counted in overflow rows */
+	uint64_t entered;   /* calls of the function of `under` */
+	const char *disagreement; /* a field that kept an end from every start; or NULL */
+};
+
+/* The totals since the table was made. They are lent until the next call. */
+SDTRACE_API const struct sdtrace_totals *sdtrace_table_totals(struct sdtrace_table *table);
+
+/* What is kept of a hit, as a row's key or an end of a span. */
+struct sdtrace_hit {
+	const char *name; /* its site's; in LEAKS, the allocating function's */
+	struct sdtrace_probe *probe;
+	void *user;
+	const struct sdtrace_site *site;
+	size_t field_count;
+	size_t frame_count;
+	bool stack_cut;
+};
+
+/* These work as those of an event do. */
+SDTRACE_API const struct sdtrace_field *sdtrace_hit_field(const struct sdtrace_hit *hit,
+							  size_t index);
+SDTRACE_API const struct sdtrace_field *sdtrace_hit_find(const struct sdtrace_hit *hit,
+							 const char *name);
+SDTRACE_API const struct sdtrace_frame *sdtrace_hit_frame(const struct sdtrace_hit *hit,
+							  size_t index);
+
+/* Orders fields as rows are ordered. 0 if they would be one key. */
+SDTRACE_API int sdtrace_field_compare(const struct sdtrace_field *a, const struct sdtrace_field *b);
+
+/* Outside a timeline, a span's only event is SDTRACE_SPAN_ENDED. */
+enum sdtrace_span_step {
+	SDTRACE_SPAN_ENDED = 1,
+	SDTRACE_SPAN_OPENED,	/* or resumed. One of the other steps always closes it */
+	SDTRACE_SPAN_UNSEEN,	/* it is over, or the trace is, and its end was not seen */
+	SDTRACE_SPAN_TAIL_CALL, /* it left by a tail call that cannot be followed */
+	SDTRACE_SPAN_SUSPENDED, /* its coroutine has yielded */
+	SDTRACE_SPAN_POINT,	/* `start` is a hit that opens and closes nothing */
+};
+
+/* The event has the time and the thread of this step. */
+struct sdtrace_span {
+	enum sdtrace_span_step step;
+	uint32_t depth; /* how many spans of the timeline are open around it */
+	uint64_t id;	/* the same for all steps of a span, and never reused */
+	uint64_t start_time;
+	const struct sdtrace_hit *start; /* lent until the event after the one that closes it */
+	const struct sdtrace_hit *end;	 /* or NULL */
+	uint64_t duration;
+	bool has_duration;
+	bool is_resumed;
+	bool is_detached;   /* it does not nest, as it has outlasted the span around it */
+	bool has_overtaken; /* spans that began after it are still open */
+};
+
+/* ---- Snapshots ---- */
+
+/* A table's rows at one moment. It may outlive the table, but must be read before sdtrace_free().
+ */
+struct sdtrace_snapshot;
+
+enum sdtrace_read_flag {
+	/* The next snapshot covers only what follows. Open spans and blocks stay in the table. */
+	SDTRACE_READ_RESET = 1 << 0,
+};
+
+/* The rows that sdtrace_next() has made so far, in the order of their first hits. */
+SDTRACE_API int sdtrace_table_read(struct sdtrace_table *table, uint64_t flags,
+				   struct sdtrace_snapshot **snapshot);
+
+/* Accepts NULL. */
+SDTRACE_API void sdtrace_snapshot_free(struct sdtrace_snapshot *snapshot);
+
+/* Adds the rows of a later period. -EINVAL unless both are of one table, and it sums over time. */
+SDTRACE_API int sdtrace_snapshot_add(struct sdtrace_snapshot *snapshot,
+				     const struct sdtrace_snapshot *later);
+
+SDTRACE_API const struct sdtrace_totals *
+sdtrace_snapshot_totals(const struct sdtrace_snapshot *snapshot);
+
+/* Times are in nanoseconds. A figure that a table's kind lacks is 0. */
+enum sdtrace_figure {
+	SDTRACE_FIGURE_COUNT,
+	SDTRACE_FIGURE_SUM, /* of the values, the durations or the blocks' sizes */
+	SDTRACE_FIGURE_MIN,
+	SDTRACE_FIGURE_MAX,
+	SDTRACE_FIGURE_SELF,	   /* CALLS: the time outside other spans of the table */
+	SDTRACE_FIGURE_UNFINISHED, /* CALLS: how many had no end, as after an exception */
+	SDTRACE_FIGURE_OLDEST,	   /* OUTSTANDING, LEAKS: the greatest age */
+	SDTRACE_FIGURE_DOUBTFUL,   /* OUTSTANDING, LEAKS: how many a lost hit may have ended */
+};
+
+/* Puts the rows with the largest of that figure first. */
+SDTRACE_API void sdtrace_snapshot_sort(struct sdtrace_snapshot *snapshot,
+				       enum sdtrace_figure figure);
+
+struct sdtrace_row {
+	const struct sdtrace_hit *key;
+	const char *end_name; /* of what ended the spans, if that was given as `end`; or NULL */
+	uint64_t count;
+	bool is_overflow; /* it has the name's hits whose keys found no room */
+	bool has_floats;
+};
+
+/* NULL past the last. A row lives as long as its snapshot. */
+SDTRACE_API const struct sdtrace_row *sdtrace_snapshot_row(const struct sdtrace_snapshot *snapshot,
+							   size_t index);
+
+/* These two structs are passed by value, and will never grow. */
+struct sdtrace_amount {
+	double value; /* the nearest one */
+	int64_t high; /* unless the row has floats, it is exactly high * 2^64 + low */
+	uint64_t low;
+};
+
+struct sdtrace_bucket {
+	double low, high; /* low <= value < high; powers of two, or 1, 2, 5 for times */
+	uint64_t count;
+};
+
+SDTRACE_API struct sdtrace_amount sdtrace_row_figure(const struct sdtrace_row *row,
+						     enum sdtrace_figure figure);
+
+/* By nearest rank, and within 2%. `percent` is from 0 to 100. */
+SDTRACE_API struct sdtrace_amount sdtrace_row_percentile(const struct sdtrace_row *row,
+							 double percent);
+
+/* The buckets that are not empty, from the lowest. Past the last, the count is 0. */
+SDTRACE_API struct sdtrace_bucket sdtrace_row_bucket(const struct sdtrace_row *row, size_t index);
+
+/* The edges of the bucket that a finite value would fall into, with a count of 0. */
+SDTRACE_API struct sdtrace_bucket sdtrace_row_bucket_of(const struct sdtrace_row *row,
+							double value);
+
+/*
+ * CALLS: how many hits by that mechanism lie within the row's SUM or SELF. Times the cost of a hit,
+ * it is the probes' own part of that figure.
+ */
+SDTRACE_API double sdtrace_row_hits_within(const struct sdtrace_row *row,
+					   enum sdtrace_figure figure,
+					   enum sdtrace_mechanism mechanism);
 
 /* ---- Listing ---- */
 

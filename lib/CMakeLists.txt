@@ -14,7 +14,8 @@ add_library(sdtrace_api OBJECT)
 target_link_libraries(sdtrace_api PRIVATE sdtrace_core sdtrace_warnings)
 target_compile_definitions(sdtrace_api PRIVATE SDTRACE_VERSION="${PROJECT_VERSION}")
 
-foreach(folder base ir shm elf dwarf proc analysis lang resolve ipc monitor backend consume)
+foreach(folder base ir shm elf dwarf proc analysis lang resolve ipc monitor backend consume
+    aggregate)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   target_sources(sdtrace_core PRIVATE ${sources})
 endforeach()

@@ -1,136 +1,38 @@
 /* Probes, and switching things on and off. */
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
-#include "api/downloads.h"
-#include "api/tracer.h"
-#include "backend/name_check.h"
+#include "api/probes.h"
 #include "lang/outline.h"
-#include "resolve/file_path.h"
 #include "resolve/unknown_names.h"
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)
 
-/* Whether the path leads to another file for some target, as it does in a container. */
-static bool is_a_targets_own(const struct sdtrace *tracer, const char *path)
+static int add(struct sdtrace *tracer, const char *text, bool raise_only, struct sdtrace_probe **out,
+	       const char *call)
 {
-	struct stat ours = {0}, theirs;
+	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, call);
+	struct sdtrace_probe *probe = NULL;
 
-	stat(path, &ours);
-	vec_each(target, &tracer->session.targets) {
-		AUTO_FREE char *there = NULL;
-
-		if (path[0] == '/' && asprintf(&there, "/proc/%d/root%s", target->pid, path) > 0 &&
-		    stat(there, &theirs) == 0 &&
-		    (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino))
-			return true;
-	}
-	return false;
-}
-
-static int check_text(struct sdtrace *tracer, struct sdtrace_probe *probe)
-{
-	struct probe_spec *parsed;
-	int result = probe_parse(probe->text, &parsed, &tracer->error);
-
+	if (out)
+		*out = NULL;
 	if (result < 0)
 		return result;
-
-	const char *path = probe_path(parsed), *start = probe_path_start(parsed);
-
-	probe->parsed = parsed;
-	probe->lists_fields = probe_lists_fields(parsed);
-	if (probe->raise_only && !probe_is_marker(parsed))
-		result = fail(&tracer->error, EINVAL,
-			      "only a marker has a semaphore to raise; write PROVIDER:NAME");
-	if (result == 0 && path && !is_a_targets_own(tracer, path)) {
-		result = probe_check_path(parsed, AT_FDCWD, &tracer->session.searched_files,
-					  &tracer->error);
-		probe_close_names(parsed);
+	result = probe_prepare(tracer, text, raise_only, &probe);
+	if (result == 0) {
+		probe->wants.stacks = tracer->flags & SDTRACE_STACKS;
+		result = probe_arm(tracer, probe);
 	}
-	if (result == 0 && start &&
-	    (probe->directory_fd = folders_open(&tracer->session.state.probe_folders, start)) < 0)
-		result = fail_system(&tracer->error, -probe->directory_fd,
-				     "cannot open the folder where %s starts",
-				     path ? path : probe->text);
-	if (result == 0 && probe->raise_only &&
-	    (probe->lists_fields || probe_has_filter(probe->parsed)))
-		result = fail(&tracer->error, EINVAL,
-			      "a marker that is only raised has no fields and no filter");
-	return result;
-}
-
-static int add_and_arm(struct sdtrace *tracer, const char *text, bool raise_only,
-		       struct sdtrace_probe **out)
-{
-	struct session *session = &tracer->session;
-
-	if (!text)
-		return fail(&tracer->error, EINVAL, "there is no probe text");
-
-	struct sdtrace_probe probe = {.id = (uint32_t)session->state.probes.count,
-				      .text = strdup(text),
-				      .raise_only = raise_only,
-				      .directory_fd = -1};
-	struct sdtrace_probe *kept = malloc(sizeof(*kept));
-	int result = probe.text && kept && vec_reserve(&session->state.probes, 1)
-			     ? check_text(tracer, &probe)
-			     : fail_memory(&tracer->error);
-
-	if (cancel_is_requested(&session->cancel))
-		result = cancel_check(&session->cancel, &tracer->error) ?: result;
-	if (result < 0) {
-		free(probe.text);
-		probe_free(probe.parsed);
-		free(kept);
-		return result;
-	}
-	*kept = probe;
-	kept->wants.stacks = session->settings.stacks;
-	session->settings.mappings |= probe_names_symbols(kept->parsed);
-	session->state.probes.items[session->state.probes.count++] = kept;
-	if (tracer->phase == PHASE_RUNNING) {
-		downloads_fetch(session, &tracer->children, 0, kept);
-		result = name_check_probe(session, kept->parsed, &tracer->error);
-		if (result < 0)
-			kept->state = PROBE_REMOVED;
-		else
-			result = session->backend->add_probe(session, kept, &tracer->error);
-	}
-	/* After a timeout the probe stands: it is armed once the target can be stopped. */
-	if (out && (result == 0 || result == -ETIMEDOUT))
-		*out = kept;
-	return result;
-}
-
-/* Until the start, the files that were searched are kept for the next probe. */
-static int add(struct sdtrace *tracer, const char *text, bool raise_only,
-	       struct sdtrace_probe **out)
-{
-	int result = add_and_arm(tracer, text, raise_only, out);
-
-	if (tracer->phase == PHASE_RUNNING)
-		object_cache_clear(&tracer->session.searched_files);
-	return result;
+	if (out && probe_stands(result))
+		*out = probe;
+	return probes_settle(tracer, result);
 }
 
 int sdtrace_add(struct sdtrace *tracer, const char *text, struct sdtrace_probe **probe)
 {
-	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
-
-	if (probe)
-		*probe = NULL;
-	return result < 0 ? result : add(tracer, text, false, probe);
+	return add(tracer, text, false, probe, __func__);
 }
 
 int sdtrace_raise(struct sdtrace *tracer, const char *text, struct sdtrace_probe **probe)
 {
-	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, __func__);
-
-	if (probe)
-		*probe = NULL;
-	return result < 0 ? result : add(tracer, text, true, probe);
+	return add(tracer, text, true, probe, __func__);
 }
 
 static int check_probe(struct sdtrace *tracer, const struct sdtrace_probe *probe,
@@ -162,6 +64,7 @@ static int set_state(struct sdtrace *tracer, struct sdtrace_probe *probe, enum p
 	if (tracer->phase != PHASE_RUNNING)
 		return 0;
 	result = tracer->session.backend->update_probe(&tracer->session, probe, &tracer->error);
+	tables_add_gap(&tracer->tables, probe);
 	if (result == 0 && state == PROBE_DISABLED &&
 	    !calls_add_gap(&tracer->merge.calls, probe, monotonic_ns()))
 		return fail_memory(&tracer->error);
@@ -217,7 +120,12 @@ static int set_mode(struct sdtrace *tracer, bool *setting, bool value)
 	*setting = value;
 	if (tracer->phase != PHASE_RUNNING)
 		return 0;
-	return tracer->session.backend->update_mode(&tracer->session, &tracer->error);
+
+	int result = tracer->session.backend->update_mode(&tracer->session, &tracer->error);
+
+	if (setting == &tracer->session.paused)
+		tables_add_gap(&tracer->tables, NULL);
+	return result;
 }
 
 int sdtrace_pause(struct sdtrace *tracer)

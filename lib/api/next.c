@@ -21,11 +21,14 @@
  */
 #define EAGER_TIME (NS_PER_MS / 10)
 
+#define HITS_PER_LOOK 4096 /* at the clock, while tables take all hits */
+
 /* Setting the timer also clears its readiness, so that sdtrace_fd() stops being readable. */
 static void restart_timer(struct sdtrace *tracer, uint64_t now)
 {
 	uint64_t by_silence = (now - tracer->last_activity) / QUIET_PER_POLL;
-	uint64_t by_room = tracer->stats.hits ? tracer->merge.least_room / BYTES_PER_NS : 0;
+	uint64_t by_room = tracer->stats.hits || tracer->stats.aggregated
+			? tracer->merge.least_room / BYTES_PER_NS : 0;
 	uint64_t interval = MIN(MAX(MAX(by_silence, by_room), SHORTEST_POLL), LONGEST_POLL);
 
 	tracer_set_timer(tracer,
@@ -191,6 +194,86 @@ static int wait_for_round(struct sdtrace *tracer, int timeout_ms)
 	}
 }
 
+/* Has the tables take the event in hand, and keeps it for the host unless they use it up. */
+static void offer(struct sdtrace *tracer)
+{
+	const struct sdtrace_event *event;
+
+	lend(tracer, &event);
+	if (tables_take(&tracer->tables, event)) {
+		tracer->stats.hits--;
+		tracer->stats.aggregated++;
+	} else if (event->type == SDTRACE_EVENT_HIT || !event->call_id ||
+		   tracer->flags & SDTRACE_NESTING) {
+		tracer->tables.waiting = event;
+	}
+}
+
+static int time_is_up(struct sdtrace *tracer)
+{
+	tracer->last_activity = monotonic_ns();
+	restart_timer(tracer, tracer->last_activity);
+	drain_wake_fd(tracer);
+	return fail(&tracer->error, EAGAIN, "no event came in time");
+}
+
+static int milliseconds_until(uint64_t deadline)
+{
+	uint64_t now = monotonic_ns();
+
+	if (deadline == UINT64_MAX)
+		return -1;
+	return now < deadline ? (int)((deadline - now + NS_PER_MS - 1) / NS_PER_MS) : 0;
+}
+
+/* Works as wait_for_round() does, but a call that has had one round keeps to its deadline. */
+static int next_round(struct sdtrace *tracer, uint64_t deadline, bool has_had_one)
+{
+	int timeout_ms = milliseconds_until(deadline);
+	int result = tracer_check(tracer, PHASE_RUNNING | PHASE_STOPPED, "sdtrace_next");
+
+	if (result < 0 || !tracer->session.backend)
+		return result;
+	return has_had_one && !timeout_ms && !tracer->merge.is_last
+		       ? time_is_up(tracer)
+		       : wait_for_round(tracer, timeout_ms);
+}
+
+/* Most hits end in a table, so this goes on until there is an event for the host, or time is up. */
+static int next_with_tables(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **out)
+{
+	uint64_t deadline =
+		timeout_ms < 0 ? UINT64_MAX : monotonic_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+	struct tables *tables = &tracer->tables;
+	bool has_had_round = false;
+
+	for (size_t turn = 1; !(*out = tables_next(tables)); turn++) {
+		if (unlikely(tables->out_of_memory)) {
+			tables->out_of_memory = false;
+			return fail(&tracer->error, ENOMEM, "a table has run out of memory");
+		}
+		if (take_wake(tracer))
+			return interrupted(tracer);
+		if (turn % HITS_PER_LOOK == 0 && timeout_ms > 0 && monotonic_ns() >= deadline)
+			return time_is_up(tracer);
+
+		int result = merge_repeat(&tracer->merge) ? 1 : next_in_round(tracer);
+
+		if (unlikely(result < 0))
+			return fail_memory(&tracer->error);
+		if (result == 0) {
+			result = next_round(tracer, deadline, has_had_round);
+			has_had_round = true;
+		}
+		if (likely(result > 0))
+			offer(tracer);
+		else if (result == -EAGAIN || result == -EINTR || !tracer->merge.is_last ||
+			 !tables_finish(tables))
+			return result;
+	}
+	return 1;
+}
+
 /* Any request tells the monitor which thread must never wait for room. */
 static void announce_reader(struct sdtrace *tracer)
 {
@@ -213,6 +296,12 @@ static NEVER_INLINE int next(struct sdtrace *tracer, int timeout_ms,
 		return interrupted(tracer);
 	if (unlikely(tracer->session.client.host_may_wait))
 		announce_reader(tracer);
+	if (unlikely(tracer->tables.made)) {
+		int result = next_with_tables(tracer, timeout_ms, event);
+
+		tracer->merge.burst.repeats_id = 0; /* the fast path knows no tables */
+		return result;
+	}
 
 	int result = next_in_round(tracer);
 

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include "aggregate/table_options.h"
 #include "api/downloads.h"
 #include "arch/counter.h"
 #include "backend/dispatch.h"
@@ -136,6 +137,8 @@ int sdtrace_new(const struct sdtrace_options *given, struct sdtrace **out)
 			  .stats = &tracer->stats,
 			  .calls.nests = options.flags & SDTRACE_NESTING},
 		.stats = {.backend = options.backend, .lost_exact = true},
+		.flags = options.flags,
+		.tables.merge = &tracer->merge,
 		.phase = PHASE_NEW,
 		.owner = getpid(),
 		.session = {.settings = settings,
@@ -338,6 +341,9 @@ int sdtrace_attach_all(struct sdtrace *tracer)
 int tracer_stop(struct sdtrace *tracer, struct error *err)
 {
 	struct session *session = &tracer->session;
+
+	tracer->tables.stopped_at = monotonic_ns();
+
 	int result = session->backend ? session->backend->stop(session, err) : 0;
 
 	tracer->phase = PHASE_STOPPED;
@@ -405,7 +411,9 @@ int sdtrace_start(struct sdtrace *tracer)
 		return fail(
 			&tracer->error, EINVAL,
 			"there is nothing to trace; call sdtrace_spawn or sdtrace_attach first");
-	result = arm(tracer);
+	result = table_options_check_fields(&tracer->tables, &tracer->error) ?: arm(tracer);
+	if (!tracer->children.count)
+		tracer->tables.armed_at = monotonic_ns();
 	if (tracer->merge.clock.use_counter != session->settings.use_counter)
 		clock_init(&tracer->merge.clock, session->settings.use_counter);
 	if (result < 0) {
@@ -449,6 +457,7 @@ void sdtrace_free(struct sdtrace *tracer)
 	vec_each(child, &tracer->children)
 		close_fd(&child->fd);
 	vec_free(&tracer->children);
+	tables_free(&tracer->tables);
 	merge_free(&tracer->merge);
 	if (tracer->session.backend && tracer->session.backend->release)
 		tracer->session.backend->release(&tracer->session);

@@ -1,8 +1,8 @@
 /* The handle behind the tracing API. */
 #pragma once
 
+#include "aggregate/tables.h"
 #include "backend/monitor_client/launch.h"
-#include "consume/merge.h"
 
 enum phase {
 	PHASE_NEW = 1 << 0,
@@ -14,6 +14,8 @@ struct sdtrace {
 	struct merge merge;
 	bool has_event_waiting; /* `merge` has one, which follows the changes of nesting */
 	struct sdtrace_stats stats;
+	uint32_t flags; /* enum sdtrace_flag, as the host gave them */
+	struct tables tables;
 	int woken; /* set by sdtrace_wake(), from any thread */
 	enum phase phase;
 	pid_t owner; /* the process that made it, which a forked child is not */

@@ -106,6 +106,8 @@ static int look_at_ring_set(struct merge *merge, struct ring_set *set)
 
 	uint64_t room = load_shared(&set->reader.region.ledger->room);
 
+	if (set->reader.region.header && load_shared(&set->reader.region.header->orders_clock))
+		merge->stats->has_several_threads = true;
 	set->finished = set->ended || merge->is_last;
 	merge->least_room = MIN(merge->least_room, room);
 	vec_each(ring, &set->reader.rings) {

@@ -397,6 +397,27 @@ static struct open_call *begin_call(const struct visit *v)
 	return top_of(cluster);
 }
 
+/* Whether the cluster lies below the frame, on the same stack as far as can be told. */
+static bool is_below(const struct cluster *cluster, uint64_t frame)
+{
+	return !cluster->is_elsewhere && frame - cluster->calls.items[0].frame - 1 < STACK_REACH;
+}
+
+/* An exception is caught, so the calls are over whose frames this one would take. */
+static void catch_exception(const struct visit *v)
+{
+	const struct call_place *place = v->place;
+	struct cluster *cluster;
+
+	for (; (cluster = v->task->inner) && is_below(cluster, place->frame); drop_inner_cluster(v))
+		while (cluster->calls.count)
+			abandon_top(v, cluster);
+	cluster = come_to_frame(v, false);
+	while (cluster && cluster->calls.count && top_of(cluster)->frame <= place->frame &&
+	       top_of(cluster)->function != place->function)
+		abandon_top(v, cluster);
+}
+
 void nesting_enter(struct nesting *nesting, const struct call_place *place,
 		   struct sdtrace_event *hit)
 {
@@ -405,6 +426,15 @@ void nesting_enter(struct nesting *nesting, const struct call_place *place,
 	if (!begin_visit(&v, true))
 		return;
 	identify_goroutine(&v);
+	/* A witness begins no call, which another probe's return could be taken to end. */
+	if (unlikely(hit->probe->witness)) {
+		if (hit->probe->witness == WITNESS_CATCH)
+			catch_exception(&v);
+		hit->call_id = 0;
+		hit->goroutine = v.task->goroutine_id;
+		end_visit(&v);
+		return;
+	}
 	if (v.process->open_calls >= MOST_OPEN_CALLS)
 		abandon_all(&v);
 

@@ -8,7 +8,7 @@ import unittest
 from harness import BUILD, SOURCE, need
 
 LAYERS = ["base", "ir", "shm", "runtime", "arch", "elf", "dwarf", "proc", "analysis", "lang",
-          "resolve", "jit", "ipc", "monitor", "backend", "consume", "api"]
+          "resolve", "jit", "ipc", "monitor", "backend", "consume", "aggregate", "api"]
 LIB, TOOLS = SOURCE / "lib", SOURCE / "tools"
 MACHINES = {path.name for path in (LIB / "arch").iterdir() if path.is_dir()}
 

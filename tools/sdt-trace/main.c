@@ -133,7 +133,7 @@ static bool start(struct session *session)
 	session->running_command = sdtrace_spawned_pid(session->tracer);
 	sites_tell_targets(&session->probes);
 	sites_tell(&session->probes, false);
-	if (options->mode == MODE_LATENCY && !probes_check_pairs(&session->probes))
+	if (!probes_check_pairs(&session->probes))
 		return false;
 	if (!options->command) {
 		if (!options->wait && !probes_all_match(&session->probes)) {

@@ -1,18 +1,17 @@
 #include "sdt-trace/run.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "sdt-trace/render/folded.h"
 #include "sdt-trace/render/json.h"
-#include "sdt-trace/render/nest.h"
 #include "sdt-trace/render/perfetto.h"
 #include "sdt-trace/render/reports.h"
 #include "sdt-trace/render/text.h"
 #include "sdt-trace/render/text_parts.h"
 #include "sdt-trace/render/tree.h"
 #include "sdt-trace/signals.h"
+#include "sdt-trace/tracing/totals.h"
 
 #define IDLE_WAIT_MS 250	  /* a new site is no event, so it has to be looked for */
 #define EVENTS_PER_LOOK 4096	  /* a reader that is never idle looks this often */
@@ -35,13 +34,12 @@ struct run {
 	struct probes *probes;
 	struct output *output;
 	struct printer printer;
-	struct nest nest;
-	struct record record;
 	struct reports reports;
 	struct outcome outcome;
-	uint64_t hits;
-	uint64_t lost;
-	uint64_t lap_start; /* the time of the hit that began this HITS_PER_LAP */
+	uint64_t hits, lost; /* without a table, which has its own totals */
+	bool has_enough;     /* for -n */
+	uint64_t lap_start;  /* when the hits were `lap_hits` */
+	uint64_t lap_hits;
 	bool suggested_jump;
 	uint64_t stop_time; /* 0 while tracing */
 };
@@ -52,9 +50,9 @@ static void fail(struct run *run)
 	run->outcome.failed = true;
 }
 
-static bool has_enough(const struct run *run)
+static uint64_t count_hits(const struct run *run)
 {
-	return run->options->max_events && run->hits == run->options->max_events;
+	return run->probes->table ? sdtrace_table_totals(run->probes->table)->hits : run->hits;
 }
 
 static void stop(struct run *run)
@@ -69,7 +67,7 @@ static void stop(struct run *run)
 
 static void stop_if_due(struct run *run)
 {
-	if (stop_requested || run->output->failed || has_enough(run))
+	if (stop_requested || run->output->failed || run->has_enough)
 		stop(run);
 }
 
@@ -97,40 +95,22 @@ static void flush_if_full(void *context)
 
 static void take_hit(struct run *run, const struct sdtrace_event *event)
 {
-	const struct probe *probe = event->user;
-	struct record *record = &run->record;
-
-	run->hits++;
-	record->probe = event->site->name;
-	record->index = probe->index;
-	if (record->frames)
-		record_read_stack(record, event);
-	/* A kernel uprobe's site already got a note about tail calls when it was armed. */
-	if (event->tail_call && run->options->mode != MODE_HITS &&
-	    event->site->mechanism != SDTRACE_SITE_UPROBE)
-		probes_add_note(
-			run->probes, probe, event->site->name,
-			"some calls left by a tail call that could not be followed, as in Go or "
-			"under generated code, and have no result or duration");
-	if (run->options->mode != MODE_HITS) {
-		tally_hit(&run->reports.tally, event, record);
-		return;
-	}
-	record_read_values(record, event);
-	if (run->format->hit)
-		run->format->hit(&run->printer, event, record);
-	if (run->format->picture)
-		nest_hit(&run->nest, event, record);
+	run->format->hit(&run->printer, event);
+	run->has_enough = ++run->hits == run->options->max_events;
 }
 
-static void watch_rate(struct run *run, uint64_t time)
+static void watch_rate(struct run *run, uint64_t now)
 {
 	/* No hint for `auto`: if it chose a kernel backend, jumps were not available. */
 	enum sdtrace_backend backend = run->options->tracer.backend;
-	bool is_fast = run->hits && time < run->lap_start + FAST_LAP_NS;
+	uint64_t hits = count_hits(run) - run->lap_hits, time = now - run->lap_start;
 
-	run->lap_start = time;
-	if (!is_fast || run->suggested_jump || run->options->all ||
+	if (hits && hits < HITS_PER_LAP && time < FAST_LAP_NS)
+		return;
+	run->lap_start = now;
+	run->lap_hits += hits;
+	if (hits < HITS_PER_LAP || time / (hits / HITS_PER_LAP) >= FAST_LAP_NS ||
+	    run->suggested_jump || run->options->all ||
 	    (backend != SDTRACE_BACKEND_TRACEFS && backend != SDTRACE_BACKEND_PERF))
 		return;
 	run->suggested_jump = true;
@@ -139,13 +119,27 @@ static void watch_rate(struct run *run, uint64_t time)
 	       HITS_PER_LAP);
 }
 
+static void take_from_table(struct run *run, const struct sdtrace_event *event)
+{
+	if (event->type == SDTRACE_EVENT_SPAN)
+		run->format->span(&run->printer, event);
+	else if (event->type == SDTRACE_EVENT_NOTE)
+		probes_add_note(run->probes, event->user, event->site->name, event->message);
+	else if (event->type == SDTRACE_EVENT_SKIP)
+		report("%s", event->message);
+	else if (event->type == SDTRACE_EVENT_LIMIT)
+		run->has_enough = true;
+}
+
 static void take_event(struct run *run, const struct sdtrace_event *event)
 {
 	if (event->type == SDTRACE_EVENT_HIT) {
-		if (run->hits % HITS_PER_LAP == 0 && !has_enough(run))
-			watch_rate(run, event->time);
-		if (!has_enough(run))
+		if (!run->has_enough)
 			take_hit(run, event);
+		return;
+	}
+	if (event->table) {
+		take_from_table(run, event);
 		return;
 	}
 	/* Only the first exit counts: a descendant may be given the command's pid later. */
@@ -157,11 +151,9 @@ static void take_event(struct run *run, const struct sdtrace_event *event)
 	}
 	if (event->type == SDTRACE_EVENT_WARNING)
 		report("warning: %s", event->message);
-	else if (has_enough(run))
+	else if (run->has_enough)
 		return; /* -n ends the trace at its last hit, whatever the rings still hold */
 	run->lost += event->lost;
-	pairing_take_event(&run->reports.tally.latency.pairing, event);
-	nest_take_event(&run->nest, event);
 	if (run->format->other_event)
 		run->format->other_event(&run->printer, event);
 }
@@ -172,9 +164,12 @@ static int look_around(struct run *run)
 	sites_tell_targets(run->probes);
 	sites_tell(run->probes, false);
 
-	uint64_t due = reports_update(&run->reports, run->hits, run->lost), now = monotonic_ns();
+	uint64_t due = reports_update(&run->reports), now = monotonic_ns();
 	uint64_t wait_ms = due > now ? (due - now) / NS_PER_MS + 1 : 1;
 
+	watch_rate(run, now);
+	if (run->reports.has_failed)
+		stop(run);
 	/* A reader that is never idle must not sit on an interval's report. */
 	if (run->options->interval)
 		flush(run);
@@ -216,38 +211,24 @@ static void read_events(struct run *run)
 static void print_totals(struct run *run)
 {
 	const struct sdtrace_stats *stats = sdtrace_get_stats(run->tracer);
-	const struct format *format = run->format;
-	bool lossless = run->options->tracer.flags & SDTRACE_LOSSLESS;
-	char unmatched[2 * PUT_NUMBER_MAX] = "";
+	const struct sdtrace_totals *totals = sdtrace_table_totals(run->probes->table);
 	struct summary summary = {
 		.backend = sdtrace_backend_name(stats->backend),
-		.hits = run->hits,
-		.lost = run->lost,
+		.hits = totals ? totals->hits : run->hits,
+		.lost = totals ? totals->lost : run->lost,
 		.lost_exact = stats->lost_exact,
 		.filter_errors = stats->filter_errors,
-		.unmatched = run->reports.tally.latency.unmatched,
-		.dropped = run->reports.tally.latency.pairing.dropped,
-		.skipped = run->reports.tally.skipped,
+		.totals = totals,
 		.sites = sites_count(run->probes),
 	};
 
-	if (format->summary)
-		format->summary(&run->printer, &summary);
+	if (run->format->summary)
+		run->format->summary(&run->printer, &summary);
 	flush(run);
-	if (!tally_report_gaps(&run->reports.tally))
+	if (!totals_tell_gaps(run->options, &summary, run->reports.overflow))
 		run->outcome.failed = true;
-	if (summary.filter_errors)
-		report("%" PRIu64 " filter error%s: a hit is rejected if its filter meets a value "
-		       "that is unavailable or cut short; list the value as a field to see why",
-		       summary.filter_errors, plural(summary.filter_errors));
-	if (run->options->mode == MODE_LATENCY)
-		snprintf(unmatched, sizeof(unmatched), ", %" PRIu64 " unmatched",
-			 summary.unmatched);
-	if (!run->output->failed && (format != &json_format || run->lost))
-		report("%" PRIu64 " hit%s, %" PRIu64 " lost%s%s%s", run->hits, plural(run->hits),
-		       run->lost, summary.lost_exact || !run->lost ? "" : " (not exact)", unmatched,
-		       run->lost && !lossless ? "; a larger --buffer, or --lossless, keeps more"
-					      : "");
+	if (!run->output->failed && (run->format != &json_format || summary.lost))
+		totals_tell(run->options, &summary);
 }
 
 struct outcome run_trace(const struct options *options, struct probes *probes,
@@ -259,6 +240,7 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 		.tracer = probes->tracer,
 		.probes = probes,
 		.output = output,
+		.lap_start = monotonic_ns(),
 		.printer = {.out = &output->buffer,
 			    .options = options,
 			    .probes = probes,
@@ -269,9 +251,6 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 			    .context = &run},
 	};
 
-	if (options->tracer.flags & SDTRACE_STACKS)
-		run.record.frames = allocate(SDTRACE_FRAMES_MAX, sizeof(frame_ref));
-	nest_init(&run.nest, &run.printer, run.format->picture);
 	text_choose_style(&run.printer, output->fd);
 	reports_init(&run.reports, output->fd);
 	signals_stop_after(options->duration);
@@ -279,14 +258,11 @@ struct outcome run_trace(const struct options *options, struct probes *probes,
 	stop(&run);
 	sites_tell_targets(probes);
 	sites_tell(probes, true);
-	nest_finish(&run.nest);
+	watch_rate(&run, monotonic_ns());
 	reports_finish(&run.reports);
 	print_totals(&run);
-	if (!probes_check(probes) || (options->mode == MODE_LATENCY && !probes_check_pairs(probes)))
+	if (!probes_check(probes) || !probes_check_pairs(probes) || run.reports.has_failed)
 		run.outcome.failed = true;
-	tally_free(&run.reports.tally);
 	printer_free(&run.printer);
-	free(run.record.frames);
-	free(run.record.values);
 	return run.outcome;
 }

@@ -1,35 +1,48 @@
 #include "sdt-trace/options/options.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 
+#include "sdt-trace/options/answer.h"
 #include "sdt-trace/options/help.h"
 #include "sdt-trace/options/probe_file.h"
+#include "sdt-trace/options/values.h"
+#include "sdt-trace/support/buffer.h"
 
-#define DURATION_MAX 1e9 /* seconds, which still fit in 64 bits as nanoseconds */
 #define INTERVAL_MIN (NS_PER_SECOND / 100)
 
 enum {
 	OPTION_ALL = UCHAR_MAX + 1,
 	OPTION_BUFFER,
+	OPTION_BY,
+	OPTION_CALLS,
 	OPTION_CHECK,
 	OPTION_DEBUG_DIR,
+	OPTION_DEPTH,
 	OPTION_FORMAT,
 	OPTION_HIST,
 	OPTION_INTERVAL,
 	OPTION_JSON,
 	OPTION_LATENCY,
+	OPTION_LEAKS,
 	OPTION_LOSSLESS,
+	OPTION_MATCH,
 	OPTION_NO_FOLLOW,
+	OPTION_OUTSTANDING,
 	OPTION_RAISE,
+	OPTION_SAMPLE,
+	OPTION_SLOWER,
+	OPTION_SORT,
 	OPTION_STACK,
+	OPTION_STACK_OF,
 	OPTION_STACK_SIZE,
 	OPTION_STRSIZE,
+	OPTION_SUM,
 	OPTION_TOP,
 	OPTION_TREE,
 	OPTION_TRUST_SECCOMP,
+	OPTION_UNDER,
 	OPTION_WAIT,
 };
 
@@ -40,9 +53,12 @@ static const struct option long_options[] = {
 	{"all", no_argument, NULL, OPTION_ALL},
 	{"backend", required_argument, NULL, 'b'},
 	{"buffer", required_argument, NULL, OPTION_BUFFER},
+	{"by", required_argument, NULL, OPTION_BY},
+	{"calls", no_argument, NULL, OPTION_CALLS},
 	{"check", no_argument, NULL, OPTION_CHECK},
 	{"count", no_argument, NULL, 'c'},
 	{"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+	{"depth", required_argument, NULL, OPTION_DEPTH},
 	{"duration", required_argument, NULL, 'd'},
 	{"file", required_argument, NULL, 'f'},
 	{"format", required_argument, NULL, OPTION_FORMAT},
@@ -51,18 +67,27 @@ static const struct option long_options[] = {
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"latency", no_argument, NULL, OPTION_LATENCY},
+	{"leaks", no_argument, NULL, OPTION_LEAKS},
 	{"lossless", no_argument, NULL, OPTION_LOSSLESS},
+	{"match", required_argument, NULL, OPTION_MATCH},
 	{"max-events", required_argument, NULL, 'n'},
 	{"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
 	{"output", required_argument, NULL, 'o'},
+	{"outstanding", no_argument, NULL, OPTION_OUTSTANDING},
 	{"pid", required_argument, NULL, 'p'},
 	{"raise", required_argument, NULL, OPTION_RAISE},
+	{"sample", required_argument, NULL, OPTION_SAMPLE},
+	{"slower", required_argument, NULL, OPTION_SLOWER},
+	{"sort", required_argument, NULL, OPTION_SORT},
 	{"stack", no_argument, NULL, OPTION_STACK},
+	{"stack-of", required_argument, NULL, OPTION_STACK_OF},
 	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
 	{"strsize", required_argument, NULL, OPTION_STRSIZE},
+	{"sum", required_argument, NULL, OPTION_SUM},
 	{"top", required_argument, NULL, OPTION_TOP},
 	{"tree", no_argument, NULL, OPTION_TREE},
 	{"trust-seccomp", no_argument, NULL, OPTION_TRUST_SECCOMP},
+	{"under", required_argument, NULL, OPTION_UNDER},
 	{"verbose", no_argument, NULL, 'v'},
 	{"version", no_argument, NULL, 'V'},
 	{"wait", no_argument, NULL, OPTION_WAIT},
@@ -73,50 +98,6 @@ static bool wrong_value(const char *option, const char *wanted, const char *text
 {
 	report("%s takes %s, not '%s'", option, wanted, text);
 	return false;
-}
-
-/* Returns what follows the digits, or NULL. strtoull() alone would take a sign and spaces. */
-static const char *read_digits(const char *text, uint64_t *out)
-{
-	char *end;
-
-	errno = 0;
-	*out = strtoull(text, &end, 10);
-	return *text >= '0' && *text <= '9' && !errno ? end : NULL;
-}
-
-static bool read_positive(const char *text, uint64_t most, uint64_t *out)
-{
-	const char *end = read_digits(text, out);
-
-	return end && !*end && *out > 0 && *out <= most;
-}
-
-static bool read_size(const char *text, size_t least, size_t most, size_t *out)
-{
-	static const char units[] = "kmg";
-	uint64_t number;
-	const char *end = read_digits(text, &number);
-	const char *unit = end && *end ? strchr(units, *end | 0x20) : NULL;
-	unsigned int shift = unit ? 10 * (unsigned int)(unit - units + 1) : 0;
-
-	if (unit)
-		end += !strcmp(end + 1, "iB") ? 3 : 1 + !strcmp(end + 1, "B");
-	if (!end || *end || number > most >> shift)
-		return false;
-	*out = (size_t)number << shift;
-	return *out >= least;
-}
-
-static bool read_duration(const char *text, uint64_t *out)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (*end || text[strspn(text, "0123456789.")] || !(seconds > 0 && seconds <= DURATION_MAX))
-		return false;
-	*out = (uint64_t)(seconds * (double)NS_PER_SECOND) + 1;
-	return true;
 }
 
 static bool read_backend(const char *text, enum sdtrace_backend *out)
@@ -134,20 +115,121 @@ static bool read_format(const char *text, enum format_kind *out)
 		[FORMAT_FOLDED] = "folded", [FORMAT_PERFETTO] = "perfetto",
 	};
 
-	for (*out = FORMAT_TEXT; *out < ARRAY_SIZE(names); (*out)++)
-		if (!strcmp(names[*out], text))
-			return true;
-	return false;
+	return read_choice(text, names, ARRAY_SIZE(names), out);
 }
 
-static bool set_mode(struct options *options, enum mode mode)
+static bool read_sort(const char *text, enum sort *out)
 {
-	if (options->mode != MODE_HITS && (options->mode != mode || mode == MODE_HIST)) {
-		report("give only one of --count, --hist FIELD and --latency; each of them counts");
+	static const char *const names[] = {[SORT_COUNT] = "count",
+					    [SORT_TOTAL] = "total",
+					    [SORT_SELF] = "self",
+					    [SORT_MAX] = "max"};
+
+	return read_choice(text, names, ARRAY_SIZE(names), out);
+}
+
+static bool ask(struct options *options, enum mode mode)
+{
+	options->asked |= 1U << mode;
+	return true;
+}
+
+/* A second one would silently take the first one's place. */
+static bool set_name(const char **name, const char *option, const char *wanted, const char *text)
+{
+	if (*name && strcmp(*name, text) != 0) {
+		report("give only one %s", option);
 		return false;
 	}
-	options->mode = mode;
+	*name = text;
+	return *text || wrong_value(option, wanted, text);
+}
+
+/* A field without a name has its text as its key, and that may have commas, as in str(p,4). */
+static bool add_keys(struct options *options, const char *text)
+{
+	for (const char *at = text;; at++) {
+		struct buffer key = {0};
+
+		for (int depth = 0; *at && (*at != ',' || depth > 0); at++) {
+			depth += (*at == '(') - (*at == ')');
+			if (!is_space(*at))
+				buffer_add(&key, at, 1);
+		}
+		if (!key.count)
+			return wrong_value("--by", "fields' names, with commas between them", text);
+		buffer_add(&key, "", 1);
+		exit_unless(vec_push(&options->keys, key.items));
+		if (!*at)
+			return true;
+	}
+}
+
+static bool add_probe(struct options *options, const char *text, bool wants_stack)
+{
+	struct request request = request_new(text);
+
+	request.wants_stack = wants_stack;
+	exit_unless(vec_push(&options->requests.probes, request));
 	return true;
+}
+
+/* The options that say what to make of the hits. Anything else is a probe. */
+static bool apply_to_answer(struct options *options, int option, const char *text)
+{
+	uint64_t number;
+
+	switch (option) {
+	case 'c':
+		return ask(options, MODE_COUNT);
+	case OPTION_HIST:
+		return set_name(&options->hist_field, "--hist", "a field's name", text) &&
+		       ask(options, MODE_HIST);
+	case OPTION_LATENCY:
+		return ask(options, MODE_LATENCY);
+	case OPTION_CALLS:
+		return ask(options, MODE_CALLS);
+	case OPTION_OUTSTANDING:
+		return ask(options, MODE_OUTSTANDING);
+	case OPTION_LEAKS:
+		return ask(options, MODE_LEAKS);
+	case OPTION_SLOWER:
+		if (!read_time(text, &number))
+			return wrong_value("--slower",
+					   "a time with its unit, such as 10ms, 250us or 2s", text);
+		options->slower = MAX(number, 1);
+		return true;
+	case OPTION_MATCH:
+		return set_name(&options->match, "--match", "a field's name", text);
+	case OPTION_SUM:
+		return set_name(&options->sum_field, "--sum", "a field's name", text);
+	case OPTION_UNDER:
+		return set_name(&options->under, "--under", "a function's name", text);
+	case OPTION_BY:
+		return add_keys(options, text);
+	case OPTION_SORT:
+		return read_sort(text, &options->sort) ||
+		       wrong_value("--sort", "count, total, self or max", text);
+	case OPTION_DEPTH:
+		if (!read_positive(text, INT_MAX, &number))
+			return wrong_value("--depth", "a positive whole number", text);
+		options->depth = (uint32_t)number;
+		return true;
+	case OPTION_SAMPLE:
+		if (!read_positive(text, INT64_MAX, &number))
+			return wrong_value("--sample", "a positive whole number", text);
+		options->sample = number > 1 ? number : 0;
+		return true;
+	case OPTION_INTERVAL:
+		return (read_seconds(text, &options->interval) &&
+			options->interval >= INTERVAL_MIN) ||
+		       wrong_value("--interval", "a number of seconds from 0.01 up", text);
+	case OPTION_TOP:
+		return read_positive(text, INT_MAX, &options->top) ||
+		       wrong_value("--top", "a positive whole number", text);
+	default:
+		return add_probe(options, text, option == OPTION_STACK_OF);
+	}
 }
 
 static bool apply(struct options *options, int option, const char *text)
@@ -159,7 +241,7 @@ static bool apply(struct options *options, int option, const char *text)
 		return read_backend(text, &tracer->backend) ||
 		       wrong_value("--backend", "auto, tracefs, perf, ptrace or jump", text);
 	case 'd':
-		return read_duration(text, &options->duration) ||
+		return read_seconds(text, &options->duration) ||
 		       wrong_value("--duration", "a positive number of seconds, such as 2.5", text);
 	case 'n':
 		return read_positive(text, UINT64_MAX, &options->max_events) ||
@@ -185,30 +267,14 @@ static bool apply(struct options *options, int option, const char *text)
 	case 'o':
 		options->output = strcmp(text, "-") != 0 ? text : NULL;
 		return *text || wrong_value("--output", "a file's name", text);
-	case 'c':
-		return set_mode(options, MODE_COUNT);
-	case OPTION_HIST:
-		options->hist_field = text;
-		return *text ? set_mode(options, MODE_HIST)
-			     : wrong_value("--hist", "a field's name", text);
-	case OPTION_LATENCY:
-		return set_mode(options, MODE_LATENCY);
-	case OPTION_INTERVAL:
-		return (read_duration(text, &options->interval) &&
-			options->interval >= INTERVAL_MIN) ||
-		       wrong_value("--interval", "a number of seconds from 0.01 up", text);
-	case OPTION_TOP:
-		return read_positive(text, INT_MAX, &options->top) ||
-		       wrong_value("--top", "a positive whole number", text);
 	case 'f':
 		return *text ? probe_file_read(&options->requests, text)
 			     : wrong_value("--file", "a file's name", text);
 	case OPTION_STACK_SIZE:
-		tracer->flags |= SDTRACE_STACKS;
 		return read_size(text, SDTRACE_STACK_MIN, SDTRACE_STACK_MAX, &tracer->stack_size) ||
 		       wrong_value("--stack-size", "a size from 256 to 8M", text);
 	case OPTION_STACK:
-		tracer->flags |= SDTRACE_STACKS;
+		options->stacks = true;
 		break;
 	case OPTION_TREE:
 		options->format = FORMAT_TREE;
@@ -238,8 +304,7 @@ static bool apply(struct options *options, int option, const char *text)
 		exit_unless(vec_push(&options->requests.raises, request_new(text)));
 		break;
 	default:
-		exit_unless(vec_push(&options->requests.probes, request_new(text)));
-		break;
+		return apply_to_answer(options, option, text);
 	}
 	return true;
 }
@@ -259,48 +324,6 @@ static void report_wrong_option(int problem, const char *word)
 	else
 		report("unknown option %.*s; see sdt-trace --help, or put -- before a command",
 		       length, name);
-}
-
-static const char *what_is_missing(const struct options *options)
-{
-	const struct request_list *probes = &options->requests.probes;
-
-	if (options->check)
-		return probes->count || options->pid_count || options->command
-			       ? "--check takes no probe and no target"
-			       : NULL;
-	if (!probes->count)
-		return "no probe was given; name one as PROVIDER:NAME, or see sdt-trace --help";
-	if (options->command && options->pid_count)
-		return "give either -p PID or a command, not both";
-	if (options->all && (options->command || options->pid_count))
-		return "--all takes the place of -p PID and of a command";
-	if (!options->command && !options->pid_count && !options->all)
-		return "there is nothing to trace; add -p PID or -- COMMAND";
-	if (options->mode != MODE_HITS && options_draw_spans(options))
-		return "a tree or a timeline shows each hit; leave out --count, --hist, --latency, "
-		       "--interval and --top";
-	if (options->mode == MODE_LATENCY && probes->count % 2 &&
-	    (probes->count > 1 || !request_is_entry(&probes->items[0])))
-		return "--latency takes a probe for the start and one for the end, or several such "
-		       "pairs, or one uprobe:FUNCTION";
-	for (size_t i = 1; options->mode == MODE_LATENCY && i < probes->count; i += 2)
-		if (request_has_same_hits(&probes->items[i - 1], &probes->items[i]))
-			return "--latency has the same probe as a start and as its end; name two "
-			       "places, or give one uprobe:FUNCTION alone to time its calls";
-	return NULL;
-}
-
-static void fill_in_what_is_implied(struct options *options)
-{
-	bool is_folded = options->format == FORMAT_FOLDED;
-
-	if (options->mode == MODE_HITS && (is_folded || options->interval || options->top))
-		options->mode = MODE_COUNT;
-	if (options_draw_spans(options))
-		options->tracer.flags |= SDTRACE_NESTING;
-	if (is_folded)
-		options->tracer.flags |= SDTRACE_STACKS;
 }
 
 enum options_result options_parse(struct options *options, int argc, char **argv)
@@ -332,12 +355,11 @@ enum options_result options_parse(struct options *options, int argc, char **argv
 			return OPTIONS_WRONG;
 	}
 	options->command = optind < argc ? &argv[optind] : NULL;
-	fill_in_what_is_implied(options);
 	if (!processes_find(&options->processes, !(options->tracer.flags & SDTRACE_NO_FOLLOW),
 			    &options->pids, &options->pid_count))
 		return OPTIONS_WRONG;
 
-	const char *missing = what_is_missing(options);
+	const char *missing = answer_settle(options);
 
 	if (missing)
 		report("%s", missing);
@@ -350,4 +372,7 @@ void options_free(struct options *options)
 	processes_free(&options->processes);
 	free(options->pids);
 	free(options->debug_dirs);
+	vec_each(key, &options->keys)
+		free(*key);
+	vec_free(&options->keys);
 }

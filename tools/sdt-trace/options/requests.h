@@ -9,6 +9,8 @@ struct request {
 	char *origin;			 /* "FILE:LINE: ", or NULL on the command line */
 	char *shipped_file;		 /* "python.probes", or NULL if it is the user's */
 	size_t variant_of;		 /* of a variant: the position of its probe */
+	bool wants_stack;
+	bool has_end; /* the next probe ends its spans */
 };
 
 struct request_list {

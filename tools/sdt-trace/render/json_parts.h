@@ -27,5 +27,17 @@ bool json_add_args(struct buffer *out, const struct record *record);
  */
 void json_add_record(struct buffer *out, const struct record *record);
 
+/* The same for the end of a span, whose keys start with "end_", but for the stack. */
+void json_add_end(struct buffer *out, const struct record *end);
+
+/* The keys that say how much a table lacks, if it lacks anything. */
+void json_add_gaps(struct buffer *out, const struct sdtrace_totals *totals);
+
+static inline void json_add_sampling(struct printer *printer)
+{
+	if (printer->options->sample)
+		add_number_after(printer->out, ",\"sample\":", printer->options->sample);
+}
+
 /* The summary's keys, without braces. */
 void json_add_summary(struct printer *printer, const struct summary *summary);

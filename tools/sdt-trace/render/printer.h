@@ -2,10 +2,19 @@
 #pragma once
 
 #include "base/map.h"
-#include "sdt-trace/tables/lanes.h"
-#include "sdt-trace/tracing/probes.h"
+#include "sdt-trace/render/record.h"
+#include "sdt-trace/tracing/probe_cost.h"
 
-#define STATISTIC_COUNT 6 /* TOTAL, MIN, P50, P90, P99 and MAX */
+#define COLUMNS_MAX 16
+
+/* A tree's line that opens a span. */
+struct opening {
+	const struct sdtrace_hit *start; /* NULL for none */
+	uint64_t id, time, goroutine;
+	pid_t pid, tid;
+	uint32_t depth;
+	bool is_resumed;
+};
 
 struct printer {
 	struct buffer *out;
@@ -16,16 +25,18 @@ struct printer {
 	struct label *last_label;
 	struct buffer scratch;
 	bool started; /* the header is out */
+	struct probe_costs costs;
 
 	/* For text and trees. */
 	bool colour;
 	bool unicode;
 	size_t name_width; /* of the PROBE column */
 	size_t count_width;
-	size_t widths[STATISTIC_COUNT]; /* 0 for a column that is left out */
+	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
 	bool compact; /* lines are cut at the terminal's edge, so FIELDS must begin early */
 	bool hides_names;
-	const struct lane *unprinted; /* tree: its top span may yet fit on one line */
+	bool has_span_header;	  /* and no table has come since */
+	struct opening unprinted; /* tree: its span may yet fit on one line */
 
 	bool several_probes;		/* for folded stacks */
 	struct map names;		/* for timelines: the name of each thread, by tid */

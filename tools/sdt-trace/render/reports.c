@@ -4,19 +4,23 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sdt-trace/render/caveats.h"
+#include "sdt-trace/render/units.h"
+
 #define STATUS_PERIOD_NS (NS_PER_SECOND / 2)
 #define VIEW_MARGIN 4 /* lines: the totals, the interval, the header and "(N more rows)" */
 
 void reports_init(struct reports *reports, int fd)
 {
 	const struct options *options = reports->printer->options;
-	bool has_view = options->interval && options->format == FORMAT_TEXT && live_is_possible(fd);
+	bool has_view = options->interval && options->format == FORMAT_TEXT &&
+			!options->prints_spans && live_is_possible(fd);
 	/* Intervals show progress by themselves, and may reach this terminal through a pipe. */
-	bool has_status =
-		options->mode != MODE_HITS && !options->interval && live_is_possible(STDERR_FILENO);
+	bool has_status = options->has_rows && !options->prints_spans && !options->interval &&
+			  live_is_possible(STDERR_FILENO);
 	uint64_t now = monotonic_ns();
 
-	tally_init(&reports->tally, options, has_view);
+	reports->table = options->has_rows ? reports->printer->probes->table : NULL;
 	reports->view_fd = has_view ? fd : -1;
 	reports->shares_terminal = has_status && isatty(fd);
 	reports->interval_start = reports->printer->start_time;
@@ -24,109 +28,182 @@ void reports_init(struct reports *reports, int fd)
 	reports->next_status = has_status ? now + STATUS_PERIOD_NS : UINT64_MAX;
 }
 
+static enum sdtrace_figure figure_to_sort_by(const struct options *options)
+{
+	bool has_sum =
+		options_measure_time(options) || options->mode == MODE_LEAKS || options->sum_field;
+
+	switch (options->sort) {
+	case SORT_USUAL:
+		return has_sum ? SDTRACE_FIGURE_SUM : SDTRACE_FIGURE_COUNT;
+	case SORT_TOTAL:
+		return SDTRACE_FIGURE_SUM;
+	case SORT_SELF:
+		return SDTRACE_FIGURE_SELF;
+	case SORT_MAX:
+		return options_show_open(options) ? SDTRACE_FIGURE_OLDEST : SDTRACE_FIGURE_MAX;
+	default:
+		return SDTRACE_FIGURE_COUNT;
+	}
+}
+
 /* `end` is that of the interval, or 0. At most `limit` rows are printed. */
-static void print_table(struct reports *reports, const struct counts *counts, uint64_t end,
-			size_t limit)
+static void print_report(struct reports *reports, struct sdtrace_snapshot *snapshot, uint64_t end,
+			 size_t limit)
 {
 	struct printer *printer = reports->printer;
 	const struct format *format = reports->format;
-	size_t top = printer->options->top;
-	struct table table = {
-		.rows = counts_sorted(counts),
-		.count = counts_size(counts),
-		.dropped = reports->tally.latency.pairing.dropped,
+	const struct sdtrace_totals *totals = sdtrace_snapshot_totals(snapshot);
+	struct report report = {
+		.snapshot = snapshot,
+		.totals = totals,
+		.count = MIN(totals->row_count, MIN(printer->options->top ?: SIZE_MAX, limit)),
 		.start = end ? reports->interval_start : 0,
 		.end = end,
 	};
 
-	if (top && top < limit)
-		limit = top;
-	if (table.count > limit) {
-		table.hidden = table.count - limit;
-		table.count = limit;
-	}
-	format->before_rows(printer, &table);
-	for (size_t i = 0; i < table.count; i++) {
-		format->row(printer, table.rows[i]);
+	reports->overflow = MAX(reports->overflow, totals->overflow);
+	sdtrace_snapshot_sort(snapshot, figure_to_sort_by(printer->options));
+	format->before_rows(printer, &report);
+	for (size_t i = 0; i < report.count; i++) {
+		format->row(printer, &report, report_row(&report, i));
 		reports->drain(reports->context);
 	}
 	if (format->after_rows)
-		format->after_rows(printer, &table);
-	free(table.rows);
+		format->after_rows(printer, &report);
 }
 
-static void add_totals(struct buffer *text, const struct reports *reports, uint64_t now,
-		       uint64_t hits, uint64_t lost)
+static void add_totals(struct buffer *text, const struct reports *reports, uint64_t now)
 {
+	const struct sdtrace_totals *totals = sdtrace_table_totals(reports->table);
+
 	buffer_print(text, "sdt-trace: %" PRIu64 " s, %" PRIu64 " hit%s, %" PRIu64 " lost",
-		     (now - reports->printer->start_time) / NS_PER_SECOND, hits, plural(hits),
-		     lost);
+		     (now - reports->printer->start_time) / NS_PER_SECOND, totals->hits,
+		     plural(totals->hits), totals->lost);
 }
 
-static void show_view(struct reports *reports, uint64_t now, uint64_t hits, uint64_t lost)
+static size_t count_lines(const struct buffer *text)
+{
+	size_t count = 0;
+
+	vec_each(c, text)
+		count += *c == '\n';
+	return count;
+}
+
+static void show_view(struct reports *reports, struct sdtrace_snapshot *snapshot, uint64_t now)
 {
 	struct printer *printer = reports->printer;
-	struct buffer view = {0}, *out = printer->out;
+	struct buffer view = {0}, caveats = {0}, *out = printer->out;
+	const struct sdtrace_totals *totals = sdtrace_snapshot_totals(snapshot);
 	size_t height = live_height(reports->view_fd);
 
-	add_totals(&view, reports, now, hits, lost);
-	buffer_add_text(&view, "\n");
-	printer->out = &view;
 	printer->started = false;
 	printer->compact = true;
-	print_table(reports, &reports->tally.recent, now,
-		    height > VIEW_MARGIN ? height - VIEW_MARGIN : 1);
+	/* What the table lacks must stay in view, so it is measured first. */
+	printer->out = &caveats;
+	caveats_add(printer, &(struct report){.snapshot = snapshot,
+					      .totals = totals,
+					      .count = totals->row_count});
+
+	size_t margin = VIEW_MARGIN + count_lines(&caveats);
+
+	printer->out = &view;
+	add_totals(&view, reports, now);
+	buffer_add_text(&view, totals->lost ? "; this view lacks " : "");
+	buffer_add_text(&view, totals->lost ? share_text(totals->lost_share).text : "");
+	buffer_add_text(&view, "\n");
+	print_report(reports, snapshot, now, height > margin ? height - margin : 1);
 	printer->compact = false;
 	printer->out = out;
 	live_show(reports->view_fd, view.items, view.count);
 	vec_free(&view);
+	vec_free(&caveats);
 }
 
-static void show_status(struct reports *reports, uint64_t now, uint64_t hits, uint64_t lost)
+static void show_status(struct reports *reports, uint64_t now)
 {
-	size_t rows = counts_size(&reports->tally.recent);
+	size_t rows = sdtrace_table_totals(reports->table)->row_count;
 	struct buffer line = {0};
 
-	add_totals(&line, reports, now, hits, lost);
-	buffer_print(&line, ", %zu row%s; Ctrl-C prints the result ", rows, plural(rows));
+	add_totals(&line, reports, now);
+	if (!options_show_open(reports->printer->options))
+		buffer_print(&line, ", %zu row%s", rows, plural(rows));
+	buffer_add_text(&line, "; Ctrl-C prints the result ");
 	live_show(STDERR_FILENO, line.items, line.count);
 	vec_free(&line);
 }
 
-uint64_t reports_update(struct reports *reports, uint64_t hits, uint64_t lost)
+/* The rows since the last call. NULL after a failure. */
+static struct sdtrace_snapshot *take_rows(struct reports *reports)
+{
+	struct sdtrace_snapshot *snapshot = NULL;
+
+	if (!reports->has_failed &&
+	    sdtrace_table_read(reports->table, SDTRACE_READ_RESET, &snapshot) < 0) {
+		report("%s", sdtrace_error(reports->printer->probes->tracer));
+		reports->has_failed = true;
+	}
+	return snapshot;
+}
+
+/* Takes over the snapshot. One of open spans replaces those before it. */
+static void add_to_whole(struct reports *reports, struct sdtrace_snapshot *snapshot)
+{
+	if (reports->whole && !options_show_open(reports->printer->options))
+		exit_unless(sdtrace_snapshot_add(reports->whole, snapshot) == 0);
+	else
+		SWAP(reports->whole, snapshot);
+	sdtrace_snapshot_free(snapshot);
+}
+
+static void print_interval(struct reports *reports, uint64_t now)
+{
+	struct sdtrace_snapshot *snapshot = take_rows(reports);
+
+	if (snapshot && reports->view_fd >= 0) {
+		show_view(reports, snapshot, now);
+		add_to_whole(reports, snapshot);
+	} else if (snapshot) {
+		print_report(reports, snapshot, now, SIZE_MAX);
+		sdtrace_snapshot_free(snapshot);
+	}
+	reports->interval_start = now;
+}
+
+uint64_t reports_update(struct reports *reports)
 {
 	uint64_t interval = reports->printer->options->interval;
 	uint64_t now = monotonic_ns();
 
 	if (now >= reports->next_report) {
-		if (reports->view_fd >= 0)
-			show_view(reports, now, hits, lost);
-		else
-			print_table(reports, &reports->tally.recent, now, SIZE_MAX);
-		tally_start_interval(&reports->tally);
-		reports->interval_start = now;
+		print_interval(reports, now);
 		/* Missed intervals are skipped, or slow output would keep us from reading. */
 		reports->next_report +=
 			((monotonic_ns() - reports->next_report) / interval + 1) * interval;
 	}
 	if (now >= reports->next_status) {
-		show_status(reports, now, hits, lost);
+		show_status(reports, now);
 		reports->next_status = now + STATUS_PERIOD_NS;
 	}
-	return reports->next_report < reports->next_status ? reports->next_report
-							   : reports->next_status;
+	return MIN(reports->next_report, reports->next_status);
 }
 
 void reports_finish(struct reports *reports)
 {
 	const struct options *options = reports->printer->options;
-	struct tally *tally = &reports->tally;
+	struct sdtrace_snapshot *snapshot = reports->table ? take_rows(reports) : NULL;
+	const struct sdtrace_totals *totals = sdtrace_snapshot_totals(snapshot);
+	bool is_interval = options->interval && reports->view_fd < 0;
 
 	live_erase();
-	pairing_clear(&tally->latency.pairing);
-	if (tally->keeps_whole)
-		print_table(reports, &tally->whole, 0, SIZE_MAX);
-	else if (options->mode != MODE_HITS && (counts_size(&tally->recent) || !options->interval))
-		print_table(reports, &tally->recent, options->interval ? monotonic_ns() : 0,
-			    SIZE_MAX);
+	if (reports->view_fd >= 0)
+		reports->printer->started = false;
+	if (snapshot &&
+	    (!is_interval || totals->row_count || totals->lost || options_show_open(options))) {
+		add_to_whole(reports, take_pointer(snapshot));
+		print_report(reports, reports->whole, is_interval ? monotonic_ns() : 0, SIZE_MAX);
+	}
+	sdtrace_snapshot_free(snapshot);
+	sdtrace_snapshot_free(take_pointer(reports->whole));
 }

@@ -1,11 +1,13 @@
-/* Printing the rows of a tally: at the end, at intervals, or as a view that refreshes. */
+/* Printing the rows of the table: at the end, at intervals, or as a view that refreshes. */
 #pragma once
 
 #include "sdt-trace/render/format.h"
-#include "sdt-trace/tables/tally.h"
 
 struct reports {
-	struct tally tally;
+	struct sdtrace_table *table;	/* NULL if it has no rows */
+	struct sdtrace_snapshot *whole; /* the intervals that a view has shown; or NULL */
+	uint64_t overflow;		/* the most that a report has had */
+	bool has_failed;		/* and that has been reported */
 	const struct format *format;
 	struct printer *printer;
 	/* Called between rows, so that a million of them need not fit in the buffer. */
@@ -22,6 +24,7 @@ struct reports {
 void reports_init(struct reports *reports, int fd);
 
 /* Prints what is due, and returns the time at which more will be. */
-uint64_t reports_update(struct reports *reports, uint64_t hits, uint64_t lost);
+uint64_t reports_update(struct reports *reports);
 
+/* Prints the last report, and frees what the others have left. */
 void reports_finish(struct reports *reports);

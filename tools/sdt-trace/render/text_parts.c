@@ -1,5 +1,6 @@
 #include "sdt-trace/render/text_parts.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define SECONDS_WIDTH 4
@@ -86,67 +87,67 @@ void text_add_painted(struct printer *printer, enum colour colour, const char *t
 	text_paint(printer, PLAIN);
 }
 
-static char *put_value(char *to, const struct value *value)
+static char *put_value(char *to, const struct sdtrace_field *field)
 {
-	switch (value->type) {
+	switch (field->type) {
 	case SDTRACE_TYPE_SIGNED:
-		return put_signed(to, value->i64);
+		return put_signed(to, field->value.i64);
 	case SDTRACE_TYPE_UNSIGNED:
-		return put_unsigned(to, value->u64);
+		return put_unsigned(to, field->value.u64);
 	case SDTRACE_TYPE_FLOAT:
-		return put_float(to, value->f64, value->size);
+		return put_float(to, field->value.f64, field->size);
 	case SDTRACE_TYPE_STRING:
-		return terminal_put_quoted(to, value->data, value->size);
+		return terminal_put_quoted(to, field->value.data, field->size);
 	case SDTRACE_TYPE_BYTES:
-		return put_hex_bytes(to, value->data, value->size);
+		return put_hex_bytes(to, field->value.data, field->size);
 	default:
-		return put_hex(to, value->u64);
+		return put_hex(to, field->value.u64);
 	}
 }
 
-static void add_bare_value(struct buffer *out, const struct value *value);
+static void add_bare_value(struct buffer *out, const struct sdtrace_field *field);
 
-static void add_members(struct buffer *out, const struct value *value)
+static void add_members(struct buffer *out, const struct sdtrace_field *field)
 {
-	bool is_array = value->type == SDTRACE_TYPE_ARRAY;
+	bool is_array = field->type == SDTRACE_TYPE_ARRAY;
 
 	buffer_add_text(out, is_array ? "[" : "{");
-	for (size_t i = 0; i < value->size; i++) {
+	for (size_t i = 0; i < field->size; i++) {
 		buffer_add_text(out, i ? ", " : "");
 		if (is_array)
-			add_bare_value(out, &value->members[i]);
+			add_bare_value(out, sdtrace_field_member(field, i));
 		else
-			text_add_value(out, &value->members[i]);
+			text_add_value(out, sdtrace_field_member(field, i));
 	}
 	buffer_add_text(out, is_array ? "]" : "}");
 }
 
-static void add_bare_value(struct buffer *out, const struct value *value)
+static void add_bare_value(struct buffer *out, const struct sdtrace_field *field)
 {
-	if (value->error) {
+	if (field->error) {
 		buffer_add_text(out, "<");
-		add_escaped(out, value->error);
+		add_escaped(out, field->error);
 		buffer_add_text(out, ">");
 		return;
 	}
-	if (value->label) {
-		add_escaped(out, value->label);
-	} else if (value_has_members(value)) {
-		add_members(out, value);
+	if (field->label) {
+		add_escaped(out, field->label);
+	} else if (field_has_members(field)) {
+		add_members(out, field);
 	} else {
-		char *to = buffer_reserve(out, TERMINAL_TEXT_MAX(value->size) + 2 * PUT_NUMBER_MAX);
+		char *to = buffer_reserve(out, TERMINAL_TEXT_MAX(field->size) + 2 * PUT_NUMBER_MAX);
 
-		buffer_commit(out, put_value(to, value));
+		buffer_commit(out, put_value(to, field));
 	}
-	if (value->truncated)
+	if (field->truncated)
 		buffer_add_text(out, "...");
 }
 
-void text_add_value(struct buffer *out, const struct value *value)
+void text_add_value(struct buffer *out, const struct sdtrace_field *field)
 {
-	add_escaped(out, value->name);
+	add_escaped(out, field->name);
 	buffer_add_text(out, "=");
-	add_bare_value(out, value);
+	add_bare_value(out, field);
 }
 
 void text_end_name(struct printer *printer, size_t width)
@@ -159,11 +160,49 @@ void text_end_name(struct printer *printer, size_t width)
 
 void text_add_values(struct buffer *out, const struct record *record, const char *separator)
 {
-	for (size_t i = 0; i < record->value_count; i++) {
+	for (size_t i = 0; i < record->field_count; i++) {
 		if (i)
 			buffer_add_text(out, separator);
-		text_add_value(out, &record->values[i]);
+		text_add_value(out, record_field(record, i));
 	}
+}
+
+void text_add_result(struct buffer *out, const struct sdtrace_span *span, const char *lead,
+		     const char *separator)
+{
+	const struct sdtrace_field *field;
+
+	for (size_t i = 0; (field = sdtrace_hit_field(span->end, i)); i++) {
+		if (!sdtrace_field_compare(sdtrace_hit_find(span->start, field->name), field))
+			continue;
+		buffer_add_text(out, lead);
+		text_add_value(out, field);
+		lead = separator;
+	}
+}
+
+const char *text_name_of(struct printer *printer, const struct record *record)
+{
+	struct buffer *name = &printer->scratch;
+
+	if (!record->end_probe)
+		return record->probe;
+	name->count = 0;
+	buffer_add_text(name, record->probe);
+	buffer_add_text(name, text_arrow(printer));
+	buffer_add(name, record->end_probe, strlen(record->end_probe) + 1);
+	return name->items;
+}
+
+void text_add_sampling(struct printer *printer)
+{
+	if (!printer->options->sample)
+		return;
+	text_paint(printer, YELLOW);
+	buffer_print(printer->out, "(a sample of 1 in %" PRIu64 "; figures are not scaled up)",
+		     printer->options->sample);
+	text_paint(printer, PLAIN);
+	buffer_add_text(printer->out, "\n");
 }
 
 void text_end_header(struct printer *printer)
@@ -201,34 +240,37 @@ void text_add_origin(struct printer *printer, uint64_t time, pid_t pid, pid_t ti
 	text_add_spaces(out, GAP);
 }
 
-static struct value number(const char *name, uint64_t value)
+static struct sdtrace_field number(const char *name, uint64_t value)
 {
-	return (struct value){.name = name, .type = SDTRACE_TYPE_UNSIGNED, .u64 = value};
+	return (struct sdtrace_field){
+		.name = name, .type = SDTRACE_TYPE_UNSIGNED, .value.u64 = value};
 }
 
-static struct value string(const char *name, const char *text)
+static struct sdtrace_field string(const char *name, const char *text)
 {
-	return (struct value){
-		.name = name, .type = SDTRACE_TYPE_STRING, .size = strlen(text), .data = text};
+	return (struct sdtrace_field){.name = name,
+				      .type = SDTRACE_TYPE_STRING,
+				      .size = strlen(text),
+				      .value.data = text};
 }
 
-const char *text_remark(const struct sdtrace_event *event, struct value *value)
+const char *text_remark(const struct sdtrace_event *event, struct sdtrace_field *field)
 {
 	switch (event->type) {
 	case SDTRACE_EVENT_LOST:
-		*value = number("count", event->lost);
+		*field = number("count", event->lost);
 		return "(lost)";
 	case SDTRACE_EVENT_FORK:
-		*value = number("child", (uint64_t)event->child);
+		*field = number("child", (uint64_t)event->child);
 		return "(fork)";
 	case SDTRACE_EVENT_EXEC:
-		*value = string("file", event->file ? event->file : "");
+		*field = string("file", event->file ? event->file : "");
 		return "(exec)";
 	case SDTRACE_EVENT_EXIT:
-		*value = event->signal ? number("signal", (uint64_t)event->signal)
+		*field = event->signal ? number("signal", (uint64_t)event->signal)
 				       : number("status", (uint64_t)event->status);
 		if (!event->signal && event->status < 0)
-			value->error = "it was reaped before it could be read";
+			field->error = "it was reaped before it could be read";
 		return "(exit)";
 	default:
 		return NULL;
@@ -272,9 +314,10 @@ void text_add_stack(struct printer *printer, const struct record *record, size_t
 	const struct sdtrace_symbol *symbol;
 
 	for (size_t i = 0; i < record->frame_count; i++) {
-		for (size_t j = 0; (symbol = sdtrace_frame_symbol(record->frames[i], j)); j++) {
+		for (size_t j = 0; (symbol = sdtrace_frame_symbol(record_frame(record, i), j));
+		     j++) {
 			text_add_spaces(printer->out, indent);
-			add_symbol(printer, record->frames[i], symbol);
+			add_symbol(printer, record_frame(record, i), symbol);
 		}
 	}
 	if (record->stack_cut) {

@@ -39,6 +39,18 @@ struct quantity round_duration_text(uint64_t nanoseconds)
 	return result;
 }
 
+struct quantity share_text(double share)
+{
+	struct quantity result = {"under 0.1%"};
+	double percent = 100 * share;
+
+	if (share < 1 && percent > 99)
+		snprintf(result.text, sizeof(result.text), "%.1f%%", MIN(percent, 99.9));
+	else if (percent >= 0.1)
+		snprintf(result.text, sizeof(result.text), "%.*f%%", percent < 9.95, percent);
+	return result;
+}
+
 struct quantity number_text(long double value)
 {
 	long double magnitude = fabsl(value);

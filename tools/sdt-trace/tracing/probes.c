@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "sdt-trace/options/answer.h"
 
 #define CARET_CONTEXT 60 /* characters shown on each side of a mistake */
 
@@ -38,50 +39,92 @@ static void report_wrong_probe(const struct sdtrace *tracer, const char *origin,
 
 /* ---- Adding ---- */
 
-/* NULL if the library refuses the text. */
-static struct probe *add(struct probes *probes, const char *text, bool raise_only)
+static struct probe *append(struct probes *probes, struct probe model)
 {
-	struct probe *probe = &probes->items[probes->count];
+	struct probe *probe = allocate(1, sizeof(*probe));
 
-	if ((raise_only ? sdtrace_raise : sdtrace_add)(probes->tracer, text, &probe->handle) < 0)
-		return NULL;
-	probe->index = probes->count++;
-	probe->raise_only = raise_only;
-	probe->lists_fields = sdtrace_probe_lists_fields(probe->handle);
-	sdtrace_probe_set_user(probe->handle, probe);
+	*probe = model;
+	exit_unless(vec_push(probes, probe));
 	return probe;
 }
 
-static bool add_all(struct probes *probes, const struct request_list *list, bool raise_only)
+static struct probe *append_request(struct probes *probes, const struct request *request)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		const struct request *request = &list->items[i];
-		const char *origin = request->origin ? request->origin : "";
-		struct probe *probe = add(probes, request->text, raise_only);
+	return append(probes, (struct probe){.index = probes->count,
+					     .origin = request->origin ?: "",
+					     .name = request->outline->name,
+					     .has_filter = request->outline->has_filter,
+					     .shipped_file = request->shipped_file});
+}
 
-		if (!probe) {
-			report_wrong_probe(probes->tracer, origin, request->text);
-			return false;
-		}
-		probe->origin = origin;
-		probe->name = request->outline->name;
-		probe->has_filter = request->outline->has_filter;
-		probe->shipped_file = request->shipped_file;
-	}
+static bool refuse(const struct probes *probes, const struct request *request)
+{
+	report_wrong_probe(probes->tracer, request->origin ?: "", request->text);
+	return false;
+}
+
+/* Gives the probe at that position to the tracer, with its end or its returns if it has any. */
+static bool add_probe(struct probes *probes, const struct options *options, size_t index)
+{
+	const struct request *request = &options->requests.probes.items[index];
+	struct probe *probe = probes->items[index];
+	struct sdtrace_probe_options how = {
+		.size = sizeof(how),
+		.flags = options->stacks || request->wants_stack ? SDTRACE_PROBE_STACKS : 0,
+		.table = probes->table,
+		.end = request->has_end ? request[1].text : NULL,
+	};
+
+	if (sdtrace_add_with(probes->tracer, request->text, &how, &probe->handle) < 0)
+		return refuse(probes, probe->handle ? request + 1 : request);
+	sdtrace_probe_set_user(probe->handle, probe);
+	if (!sdtrace_probe_end(probe->handle))
+		return true;
+
+	struct probe *end = request->has_end
+				    ? probes->items[index + 1]
+				    : append(probes, (struct probe){.index = index,
+								    .origin = probe->origin,
+								    .implied = true});
+
+	probe->is_call = !request->has_end || request_is_return_of(request + 1, request);
+	end->start = probe;
+	end->handle = sdtrace_probe_end(probe->handle);
+	sdtrace_probe_set_user(end->handle, end);
 	return true;
 }
 
-/* A variant's hits count as those of the probe that it varies. */
-static bool add_variants(struct probes *probes, const struct request_list *list)
+/* A picture's returns go first, so that they close the calls in place of the implied ones. */
+static bool add_listed(struct probes *probes, const struct options *options)
 {
-	size_t first = probes->count;
+	const struct request_list *list = &options->requests.probes;
+	bool ok = true;
 
-	if (!add_all(probes, list, false))
-		return false;
-	for (size_t i = 0; i < list->count; i++) {
-		struct probe *variant = &probes->items[first + i];
-		struct probe *probe = &probes->items[list->items[i].variant_of];
+	vec_each(request, list)
+		append_request(probes, request);
+	for (size_t i = 0; ok && options_draw_spans(options) && i < list->count; i++)
+		if (list->items[i].outline->kind == SDTRACE_KIND_RETURN)
+			ok = add_probe(probes, options, i);
+	for (size_t i = 0; ok && i < list->count; i++)
+		if (!probes->items[i]->handle)
+			ok = add_probe(probes, options, i);
+	return ok;
+}
 
+/* A variant's hits count as those of the probe that it varies. */
+static bool add_variants(struct probes *probes, const struct options *options)
+{
+	vec_each(request, &options->requests.variants) {
+		struct probe *variant = append_request(probes, request);
+		struct probe *probe = probes->items[request->variant_of];
+		struct sdtrace_probe_options how = {.size = sizeof(how)};
+
+		if (probes->table)
+			how.alias_of = probe->handle;
+		else if (options->stacks)
+			how.flags = SDTRACE_PROBE_STACKS;
+		if (sdtrace_add_with(probes->tracer, request->text, &how, &variant->handle) < 0)
+			return refuse(probes, request);
 		variant->start = probe;
 		variant->implied = true;
 		sdtrace_probe_set_user(variant->handle, probe);
@@ -89,76 +132,45 @@ static bool add_variants(struct probes *probes, const struct request_list *list)
 	return true;
 }
 
-static bool add_returns(struct probes *probes, struct probe *entry, const struct request *request,
-			const char *fields)
+static void list_own(struct probes *probes)
 {
-	char *text = print_text("uretprobe:%s%s", request->outline->place, fields);
-	struct probe *probe = add(probes, text, false);
+	struct sdtrace_probe *handle;
 
-	free(text);
-	if (probe) {
-		probe->index = entry->index;
-		probe->origin = entry->origin;
-		probe->start = entry;
-		probe->implied = true;
-	}
-	return probe;
+	for (size_t i = 0; (handle = sdtrace_table_probe(probes->table, i)); i++)
+		sdtrace_probe_set_user(handle,
+				       append(probes, (struct probe){.handle = handle,
+								     .index = PROBE_OF_TABLE,
+								     .implied = true}));
 }
 
-static bool pair_for_latency(struct probes *probes, const struct request_list *list)
+static bool add_raises(struct probes *probes, const struct request_list *list)
 {
-	struct probe *items = probes->items;
+	vec_each(request, list) {
+		struct probe *probe = append_request(probes, request);
 
-	probes->needs_returns = true;
-	for (size_t i = 0; i < list->count; i++) {
-		items[i].start = &items[i - i % 2];
-		if (i % 2)
-			items[i - 1].is_call =
-				request_is_return_of(&list->items[i], &list->items[i - 1]);
+		probe->raise_only = true;
+		if (sdtrace_raise(probes->tracer, request->text, &probe->handle) < 0)
+			return refuse(probes, request);
 	}
-	if (list->count > 1)
-		return true;
-	items[0].is_call = true;
-	if (add_returns(probes, &items[0], &list->items[0], "()"))
-		return true;
-	report("%s--latency needs the returns too: %s", items[0].origin,
-	       sdtrace_error(probes->tracer));
-	return false;
-}
-
-/*
- * A function that never returns is drawn all the same, so a failure to add its returns is ignored.
- */
-static void pair_for_picture(struct probes *probes, const struct request_list *list)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		bool wanted = request_is_entry(&list->items[i]);
-
-		for (size_t j = 0; wanted && j < list->count; j++)
-			wanted = !request_is_return_of(&list->items[j], &list->items[i]);
-		if (wanted)
-			add_returns(probes, &probes->items[i], &list->items[i], "");
-	}
+	return true;
 }
 
 bool probes_add(struct probes *probes, struct sdtrace *tracer, const struct options *options)
 {
-	const struct requests *requests = &options->requests;
+	struct sdtrace_table_options table;
 
-	*probes = (struct probes){
-		.tracer = tracer,
-		.items = allocate(2 * requests->probes.count + requests->variants.count +
-					  requests->raises.count,
-				  sizeof(struct probe)),
-		.verbose = options->verbose,
-	};
-	if (!add_all(probes, &requests->probes, false) ||
-	    (options->mode == MODE_LATENCY && !pair_for_latency(probes, &requests->probes)))
+	*probes = (struct probes){.tracer = tracer,
+				  .verbose = options->verbose,
+				  .needs_returns = options->mode == MODE_LATENCY};
+	if (answer_describe_table(options, &table) &&
+	    sdtrace_table_new(tracer, &table, &probes->table) < 0) {
+		report("%s%s", options->under ? "--under: " : "", sdtrace_error(tracer));
 		return false;
-	if (options_draw_spans(options))
-		pair_for_picture(probes, &requests->probes);
-	return add_variants(probes, &requests->variants) &&
-	       add_all(probes, &requests->raises, true);
+	}
+	if (!add_listed(probes, options) || !add_variants(probes, options))
+		return false;
+	list_own(probes);
+	return add_raises(probes, &options->requests.raises);
 }
 
 /* ---- Checking ---- */
@@ -186,7 +198,7 @@ bool probe_is_lacking(const struct probes *probes, const struct probe *probe)
 	if (!probe->shipped_file || sdtrace_probe_site(probe->handle, 0))
 		return false;
 	for (size_t i = 0; i < probes->count; i++) {
-		const struct probe *other = &probes->items[i];
+		const struct probe *other = probes->items[i];
 
 		if (probe_shares_file(probe, other) && !other->raise_only && has_armed_site(other))
 			return true;
@@ -197,7 +209,7 @@ bool probe_is_lacking(const struct probes *probes, const struct probe *probe)
 static bool has_failed(const struct probes *probes, const struct probe *probe)
 {
 	/* If the entries match nothing, the returns need no message of their own. */
-	if (probe->implied && (!probes->needs_returns ||
+	if (probe->implied && (!probes->needs_returns || !probe->start ||
 			       sdtrace_probe_check(probes->tracer, probe->start->handle) < 0))
 		return false;
 	return !probe_is_lacking(probes, probe) &&
@@ -207,9 +219,9 @@ static bool has_failed(const struct probes *probes, const struct probe *probe)
 bool probes_all_match(const struct probes *probes)
 {
 	for (size_t i = 0; i < probes->count; i++)
-		if (has_failed(probes, &probes->items[i]))
+		if (has_failed(probes, probes->items[i]))
 			return false;
-	return true;
+	return !probes->table || sdtrace_table_check(probes->table) == 0;
 }
 
 bool probes_check(const struct probes *probes)
@@ -217,10 +229,14 @@ bool probes_check(const struct probes *probes)
 	bool all_matched = true;
 
 	for (size_t i = 0; i < probes->count; i++) {
-		if (has_failed(probes, &probes->items[i])) {
-			report("%s%s", probes->items[i].origin, sdtrace_error(probes->tracer));
+		if (has_failed(probes, probes->items[i])) {
+			report("%s%s", probes->items[i]->origin, sdtrace_error(probes->tracer));
 			all_matched = false;
 		}
+	}
+	if (probes->table && sdtrace_table_check(probes->table) < 0) {
+		report("%s", sdtrace_error(probes->tracer));
+		all_matched = false;
 	}
 	return all_matched;
 }
@@ -258,16 +274,16 @@ static const struct sdtrace_site *common_site(const struct probe *start, const s
 bool probes_check_pairs(const struct probes *probes)
 {
 	for (size_t i = 0; i < probes->count; i++) {
-		const struct probe *end = &probes->items[i], *start = end->start;
+		const struct probe *end = probes->items[i], *start = end->start;
 
 		/* Filters can tell a start from an end at one site, as with a change of state. */
-		if (!start || start == end || end->implied || start->has_filter || end->has_filter)
+		if (!start || end->implied || start->has_filter || end->has_filter)
 			continue;
 
 		const struct sdtrace_site *site = common_site(start, end);
 
 		if (site) {
-			report("%s--latency has the same probe as a start and as its end: both "
+			report("%sa span has the same probe as a start and as its end: both "
 			       "match %s in %s; name two places, or tell them apart with filters",
 			       end->origin, site->name, site->file);
 			return false;
@@ -289,7 +305,9 @@ void probes_add_note(struct probes *probes, const struct probe *probe, const cha
 
 void probes_free(struct probes *probes)
 {
-	free(probes->items);
+	vec_each(probe, probes)
+		free(*probe);
+	vec_free(probes);
 	notes_free(&probes->notes);
 	vec_free(&probes->backends_told);
 }

@@ -18,7 +18,7 @@ static void tell_of_file(struct probes *probes, const struct probe *first)
 	struct buffer names = {0};
 
 	for (size_t i = 0; i < probes->count; i++) {
-		struct probe *probe = &probes->items[i];
+		struct probe *probe = probes->items[i];
 
 		if (!probe_shares_file(first, probe) || !is_untold_lack(probes, probe))
 			continue;
@@ -34,8 +34,8 @@ static void tell_of_file(struct probes *probes, const struct probe *first)
 static void tell_lacking(struct probes *probes)
 {
 	for (size_t i = 0; i < probes->count; i++)
-		if (is_untold_lack(probes, &probes->items[i]))
-			tell_of_file(probes, &probes->items[i]);
+		if (is_untold_lack(probes, probes->items[i]))
+			tell_of_file(probes, probes->items[i]);
 }
 
 static const char *mechanism_name(enum sdtrace_mechanism mechanism)
@@ -68,7 +68,7 @@ static void tell_site(const struct sdtrace_site *site)
 void sites_tell(struct probes *probes, bool last_time)
 {
 	for (size_t i = 0; i < probes->count; i++) {
-		struct probe *probe = &probes->items[i];
+		struct probe *probe = probes->items[i];
 		const struct sdtrace_site *site;
 
 		for (; (site = sdtrace_probe_site(probe->handle, probe->sites_told));
@@ -160,8 +160,8 @@ struct site_counts sites_count(const struct probes *probes)
 	struct file_places *file;
 	size_t counts[KINDS] = {0};
 
-	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++)
-		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++)
+	for (size_t i = 0; i < probes->count && !probes->items[i]->raise_only; i++)
+		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i]->handle, j)); j++)
 			add_place(&places, site);
 	bytes_map_each(file, &places.files) {
 		ranges_sort(file);
@@ -201,9 +201,9 @@ void sites_announce(const struct probes *probes)
 	add_tally(&tally, counts.refused, " other refused", " others refused");
 	buffer_add_text(&tally, tally.count ? ")" : "");
 	for (size_t i = 0; i < probes->count; i++)
-		unmatched += !probes->items[i].implied &&
-			     !probe_is_lacking(probes, &probes->items[i]) &&
-			     !sdtrace_probe_site(probes->items[i].handle, 0);
+		unmatched += !probes->items[i]->implied &&
+			     !probe_is_lacking(probes, probes->items[i]) &&
+			     !sdtrace_probe_site(probes->items[i]->handle, 0);
 	if (unmatched)
 		snprintf(note, sizeof(note), "; %zu probe%s no match yet", unmatched,
 			 unmatched == 1 ? " has" : "s have");
@@ -217,8 +217,10 @@ size_t sites_name_width(const struct probes *probes)
 	const struct sdtrace_site *site;
 	size_t widest = 0;
 
-	for (size_t i = 0; i < probes->count && !probes->items[i].raise_only; i++) {
-		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i].handle, j)); j++) {
+	for (size_t i = 0; i < probes->count && !probes->items[i]->raise_only; i++) {
+		if (probes->items[i]->index == PROBE_OF_TABLE)
+			continue;
+		for (size_t j = 0; (site = sdtrace_probe_site(probes->items[i]->handle, j)); j++) {
 			size_t width = terminal_width(site->name, strlen(site->name));
 
 			if (width > widest && !site->auxiliary)

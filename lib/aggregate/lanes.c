@@ -1,0 +1,169 @@
+#include "aggregate/lanes.h"
+
+/* The spans of one row that are open in a lane. */
+struct activation {
+	size_t count;
+	struct effort claimed; /* the lane's clock, up to which they are in some span's total */
+};
+
+static uint64_t lane_key(pid_t tid, uint64_t goroutine)
+{
+	return goroutine ? ~goroutine : (uint64_t)tid;
+}
+
+struct lane *lanes_find(const struct lanes *lanes, const struct sdtrace_event *event)
+{
+	const struct map *process = map_get(&lanes->processes, (uint64_t)event->pid);
+
+	return process ? map_get(process, lane_key(event->tid, event->goroutine)) : NULL;
+}
+
+struct lane *lanes_obtain(struct lanes *lanes, const struct sdtrace_event *event)
+{
+	struct map *process = map_obtain(&lanes->processes, (uint64_t)event->pid, sizeof(*process));
+	struct lane *lane =
+		process ? map_obtain(process, lane_key(event->tid, event->goroutine), sizeof(*lane))
+			: NULL;
+
+	if (!lane || lane->last_time)
+		return lane;
+	lane->pid = event->pid;
+	lane->tid = event->tid;
+	lane->goroutine = event->goroutine;
+	lane->last_time = event->time;
+	lane->last_mechanism = event->site ? event->site->mechanism : SDTRACE_SITE_PENDING;
+	lane->is_timed = lanes->are_timed;
+	TAILQ_INIT(&lane->spans);
+	TAILQ_INIT(&lane->visible);
+	return lane;
+}
+
+static void lane_free(struct lane *lane)
+{
+	map_free_values(&lane->activations);
+	free(lane);
+}
+
+void lanes_tidy(struct lanes *lanes, struct lane *lane)
+{
+	if (lane && TAILQ_EMPTY(&lane->spans))
+		lane_free(map_remove(map_get(&lanes->processes, (uint64_t)lane->pid),
+				     lane_key(lane->tid, lane->goroutine)));
+}
+
+static void clear_process(struct map *process, void (*empty)(void *context, struct lane *lane),
+			  void *context)
+{
+	struct lane *lane;
+
+	map_each(lane, process) {
+		empty(context, lane);
+		lane_free(lane);
+	}
+	map_free(process);
+}
+
+void lanes_clear(struct lanes *lanes, pid_t pid, pid_t tid,
+		 void (*empty)(void *context, struct lane *lane), void *context)
+{
+	struct map *process = map_get(&lanes->processes, (uint64_t)pid);
+	struct lane *lane;
+
+	if (!pid) {
+		map_each(process, &lanes->processes)
+			clear_process(process, empty, context);
+		map_free_values(&lanes->processes);
+	} else if (process && tid) {
+		map_each(lane, process)
+			if (lane->tid == tid || lane->goroutine)
+				empty(context, lane);
+	} else if (process) {
+		clear_process(process, empty, context);
+		free(map_remove(&lanes->processes, (uint64_t)pid));
+	}
+}
+
+void lane_advance(struct lane *lane, uint64_t time, enum sdtrace_mechanism mechanism)
+{
+	uint64_t passed = time - MIN(time, lane->last_time);
+
+	if (lane->is_timed) {
+		struct effort step = {.time = passed - MIN(passed, lane->held)};
+
+		effort_add_half_hit(&step, lane->last_mechanism);
+		effort_add_half_hit(&step, mechanism);
+		effort_add(&lane->clock, &step);
+		if (lane_top(lane))
+			effort_add(&lane_top(lane)->timed.self, &step);
+	}
+	lane->last_time += passed;
+	lane->last_mechanism = mechanism;
+	lane->held = 0;
+}
+
+static bool has_activation(const struct lane *lane, const struct open_span *span)
+{
+	return lane->is_timed && span->is_kept;
+}
+
+bool lane_push(struct lane *lane, struct open_span *span)
+{
+	if (has_activation(lane, span)) {
+		struct activation *activation =
+			map_obtain(&lane->activations, span->timed.row_hash, sizeof(*activation));
+
+		if (!activation)
+			return false;
+		if (!activation->count++)
+			activation->claimed = lane->clock;
+		span->timed.entered = lane->clock.time;
+	}
+	span->lane = lane;
+	TAILQ_INSERT_TAIL(&lane->spans, span, in_lane);
+	if (span->is_visible)
+		TAILQ_INSERT_TAIL(&lane->visible, span, in_visible);
+	lane->scope_count += span->is_scope;
+	lane->inside_count += span->is_inside;
+	lane->visible_count += span->is_visible;
+	return true;
+}
+
+void lane_claim(struct open_span *span)
+{
+	const struct lane *lane = span->lane;
+
+	if (!lane || !has_activation(lane, span))
+		return;
+
+	struct activation *activation = map_get(&lane->activations, span->timed.row_hash);
+
+	effort_add_between(&span->timed.total, &activation->claimed, &lane->clock);
+	activation->claimed = lane->clock;
+}
+
+uint64_t lane_time_of(const struct open_span *span)
+{
+	return span->timed.ran + (span->lane ? span->lane->clock.time - span->timed.entered : 0);
+}
+
+void lane_remove(struct open_span *span)
+{
+	struct lane *lane = span->lane;
+
+	if (!lane)
+		return;
+	if (has_activation(lane, span)) {
+		struct activation *activation = map_get(&lane->activations, span->timed.row_hash);
+
+		if (!--activation->count)
+			free(map_remove(&lane->activations, span->timed.row_hash));
+		span->timed.ran = lane_time_of(span);
+	}
+	span->lane = NULL;
+	TAILQ_REMOVE(&lane->spans, span, in_lane);
+	if (span->is_visible)
+		TAILQ_REMOVE(&lane->visible, span, in_visible);
+	lane->scope_count -= span->is_scope;
+	lane->inside_count -= span->is_inside;
+	lane->visible_count -= span->is_visible;
+}
