@@ -10,10 +10,12 @@ bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping
 	enum unwind_result result = UNWIND_STEPPED;
 	bool is_return = false;
 
+	stack->frames.count = 0;
+	if (stack_is_spared(stack))
+		return true;
 	memcpy(state.registers, stack->copy.registers,
 	       unwind_machine.register_count * sizeof(uint64_t));
 	state.stack_start = state.registers[unwind_machine.stack_pointer];
-	stack->frames.count = 0;
 	while (result == UNWIND_STEPPED && stack->frames.count < SDTRACE_FRAMES_MAX) {
 		uint64_t pc = state.registers[unwind_machine.pc];
 		const struct placement *placement =

@@ -15,3 +15,12 @@ struct stack {
  */
 bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping_history *mappings,
 		  pid_t pid, uint64_t ticks);
+
+/*
+ * Whether the target has left out the copy, since the hit ends a span that is not slow. The events'
+ * times may say otherwise: a hit's is put off if its thread stood still before the commit.
+ */
+static inline bool stack_is_spared(const struct stack *stack)
+{
+	return !stack->copy.registers;
+}

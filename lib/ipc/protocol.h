@@ -9,6 +9,7 @@
 
 #include "base/vec.h"
 #include "ir/site_spec.h"
+#include "ir/span_watch.h"
 #include "resolve/probe_state.h"
 #include "shm/region.h"
 
@@ -108,6 +109,7 @@ struct message {
 			bool names_symbols;
 			bool stacks, nesting, symbols_only; /* as in `struct probe_wants` */
 			bool only_awkward; /* skip the semaphores that the kernel can raise */
+			struct span_watch spans;
 		} probe;
 		struct {
 			uint64_t group;

@@ -85,10 +85,9 @@ static uint64_t *put_stack(const struct stack_plan *plan, const struct capture_s
 	return word + count + 1;
 }
 
-size_t payload_capture(const struct plan *plan, size_t string_size,
-		       const struct capture_source *source, uint64_t *out)
+size_t payload_capture_values(const struct site_program *program, size_t string_size,
+			      const struct capture_source *source, uint64_t *out)
 {
-	const struct site_program *program = plan_program(plan);
 	AUTO_EVALUATION struct evaluation evaluation = {program, string_size, .hit = source};
 	uint64_t *word = out + payload_fault_words(program);
 
@@ -100,9 +99,26 @@ size_t payload_capture(const struct plan *plan, size_t string_size,
 			out[i / 64] |= UINT64_C(1) << i % 64;
 		word = put_value(capture_at(program, i), value, word);
 	}
-	if (plan->stack.size)
-		word = put_stack(&plan->stack, source, word);
 	return (size_t)(word - out) * WORD;
+}
+
+size_t payload_add_stack(const struct stack_plan *plan, const struct capture_source *source,
+			 bool is_spared, uint64_t *payload, size_t size)
+{
+	if (!plan->size)
+		return size;
+	if (!is_spared)
+		return (size_t)(put_stack(plan, source, payload + size / WORD) - payload) * WORD;
+	payload[size / WORD] = STACK_SPARED;
+	return size + WORD;
+}
+
+size_t payload_capture(const struct plan *plan, size_t string_size,
+		       const struct capture_source *source, uint64_t *out)
+{
+	return payload_add_stack(
+		&plan->stack, source, false, out,
+		payload_capture_values(plan_program(plan), string_size, source, out));
 }
 
 /* ---- Reading ---- */
@@ -110,10 +126,16 @@ size_t payload_capture(const struct plan *plan, size_t string_size,
 bool payload_take_stack(const struct stack_plan *plan, const uint64_t *payload, size_t *size,
 			struct stack_copy *out)
 {
-	if (*size < stack_overhead(plan))
+	if (*size < WORD)
 		return false;
 	out->size = ((const volatile uint64_t *)payload)[*size / WORD - 1];
-	if (out->size % WORD || out->size > *size - stack_overhead(plan))
+	if (out->size == STACK_SPARED) {
+		*out = (struct stack_copy){0};
+		*size -= WORD;
+		return true;
+	}
+	if (*size < stack_overhead(plan) || out->size % WORD ||
+	    out->size > *size - stack_overhead(plan))
 		return false;
 	*size -= stack_overhead(plan) + out->size;
 	out->registers = payload + *size / WORD;

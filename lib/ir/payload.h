@@ -5,7 +5,7 @@
  *	captures  in order: a number is one word; a text is a word that counts its bytes, and then
  *	          those bytes, padded; a failure is two words, its detail and its enum fault
  *	stack     only if the plan has one: the registers, the words from the stack pointer up,
- *	          and a word that counts their bytes
+ *	          and a word that counts their bytes; or only the word STACK_SPARED
  *
  * A text is captured up to one unit past the string size, which tells a reader that it was cut.
  */
@@ -13,6 +13,9 @@
 
 #include "ir/interpreter.h"
 #include "ir/plan.h"
+
+/* The hit ends a span that is too short for its stack to be wanted. */
+#define STACK_SPARED UINT64_C(1)
 
 static inline size_t payload_fault_words(const struct site_program *program)
 {
@@ -40,8 +43,14 @@ uint32_t payload_plain_size(const struct plan *plan);
 size_t payload_capture(const struct plan *plan, size_t string_size,
 		       const struct capture_source *source, uint64_t *out);
 
+/* The same in two steps. The second appends the stack or spares it, and returns the new size. */
+size_t payload_capture_values(const struct site_program *program, size_t string_size,
+			      const struct capture_source *source, uint64_t *out);
+size_t payload_add_stack(const struct stack_plan *plan, const struct capture_source *source,
+			 bool is_spared, uint64_t *payload, size_t size);
+
 struct stack_copy {
-	const uint64_t *registers;
+	const uint64_t *registers; /* NULL if the copy was spared */
 	const uint8_t *bytes;
 	size_t size;
 };

@@ -58,6 +58,7 @@ struct builder {
 	size_t inert_count;
 	size_t no_ring, no_room; /* skips to the cold path */
 	uint64_t ask;		 /* where to ring the doorbell for what only the monitor knows */
+	uint64_t leave;		 /* where it goes if nothing is recorded */
 	uint64_t reserved;	 /* where the cold path comes back to, once it has found room */
 };
 

@@ -3,11 +3,13 @@
 
 #include "ir/payload.h"
 #include "jit/syscall_hook.h"
+#include "runtime/span_table.h"
 
 struct trampoline_probe {
 	uint32_t id; /* for its records */
 	const struct plan *plan;
 	bool may_drop; /* the site has a filter, and need not record what that rejects */
+	const struct span_rule *span_rule; /* or NULL; it takes a `saved_table` */
 };
 
 /* All addresses are the target's. */

@@ -6,6 +6,7 @@
 
 #include "jit/builder.h"
 #include "jit/trampoline_record.h"
+#include "jit/trampoline_span.h"
 #include "jit/trampoline_syscall.h"
 #include "jit/trampoline_value.h"
 
@@ -97,7 +98,9 @@ static void emit_leave(struct builder *b)
 {
 	bool is_hook = b->request->syscall_hook || b->request->doorbell;
 
-	set_mark(b, MARK_COMMITTED);
+	if (!b->map->marks[MARK_COMMITTED])
+		set_mark(b, MARK_COMMITTED);
+	b->leave = emit_here(&b->e);
 	for (unsigned int i = 0; !b->request->doorbell && i < b->request->probe_count; i++)
 		emit_release(b, i);
 
@@ -132,7 +135,10 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 		b.slot_count = MAX(b.slot_count, slots);
 		needs |= program->counts.needs;
 		most += CODE_PER_PART + values_code_size(program);
+		if (request->probes[i].span_rule)
+			most += span_rule_size(request->probes[i].span_rule);
 	}
+	b.slot_count += spans_slots(request);
 	if (b.needed > INT32_MAX || b.slot_count > MOST_SLOTS ||
 	    (needs & NEEDS_RETURN_TABLE && !request->return_table))
 		return -ENOTSUP;
@@ -160,6 +166,8 @@ int trampoline_build(const struct trampoline_request *request, struct bytes *cod
 		emit_time(&b);
 		emit_records(&b);
 		emit_commit(&b);
+		set_mark(&b, MARK_COMMITTED);
+		emit_span_starts(&b);
 		if (unwanted)
 			emit_land(&b.e, unwanted);
 		emit_leave(&b);

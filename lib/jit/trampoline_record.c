@@ -1,5 +1,6 @@
 #include "jit/trampoline_record.h"
 
+#include "jit/trampoline_span.h"
 #include "jit/trampoline_value.h"
 
 static void begin_probe(struct builder *b, unsigned int number, bool is_early)
@@ -105,6 +106,17 @@ static void emit_stack(struct builder *b, const struct stack_plan *plan)
 	emit_routine(b, runtime_at_copy_stack);
 }
 
+/* This is what the skip leads to, in place of the copy just before. */
+static void emit_spared_stack(struct builder *b, size_t skip)
+{
+	size_t past = emit_jump_ahead(&b->e);
+
+	emit_land(&b->e, skip);
+	emit_number(b, STACK_SPARED);
+	emit_word(b);
+	emit_land(&b->e, past);
+}
+
 static bool captures_text(const struct site_program *program)
 {
 	for (size_t i = 0; i < program->counts.captures; i++)
@@ -120,7 +132,7 @@ void emit_record(struct builder *b, unsigned int number)
 	const struct site_program *program = plan_program(plan);
 	size_t fault_words = payload_fault_words(program);
 	size_t size = RECORD_SIZE + payload_least_size(program);
-	bool is_fixed = !captures_text(program) && !plan->stack.size;
+	bool is_fixed = !captures_text(program) && !plan->stack.size && !probe->span_rule;
 
 	begin_probe(b, number, false);
 	emit_record_start(b, probe->id, (uint32_t)size, fault_words, is_fixed);
@@ -129,8 +141,13 @@ void emit_record(struct builder *b, unsigned int number)
 		if (may_have_failed(b))
 			emit_failures(b, i);
 	}
+
+	size_t quick = probe->span_rule ? emit_span_step(b, number) : 0;
+
 	if (plan->stack.size)
 		emit_stack(b, &plan->stack);
+	if (quick)
+		emit_spared_stack(b, quick);
 	if (!is_fixed)
 		emit_record_end(b);
 }

@@ -439,6 +439,11 @@ bool probe_is_marker(const struct probe_spec *probe)
 	return probe->kind == PROBE_MARKER;
 }
 
+const char *probe_field_name(const struct probe_spec *probe, size_t index)
+{
+	return index < probe->clauses.fields.count ? probe->clauses.fields.items[index].name : NULL;
+}
+
 bool probe_has_filter(const struct probe_spec *probe)
 {
 	return probe->has_filter;

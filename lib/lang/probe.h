@@ -33,6 +33,9 @@ bool probe_lists_fields(const struct probe_spec *probe);
 /* Whether that list has a field of this name. */
 bool probe_lists_field(const struct probe_spec *probe, const char *name);
 
+/* The name of a field in that list, or NULL past its end. */
+const char *probe_field_name(const struct probe_spec *probe, size_t index);
+
 bool probe_has_filter(const struct probe_spec *probe);
 
 /* Whether the fields or the filter use sym(). */

@@ -8,6 +8,7 @@
 #include "ir/payload.h"
 #include "monitor/patch/return_keys.h"
 #include "monitor/patch/saved_keys.h"
+#include "monitor/patch/span_rules.h"
 #include "resolve/file_sites.h"
 #include "shm/layout.h"
 
@@ -75,6 +76,8 @@ static void plan_record(struct announcer *announcer, struct site *site)
 
 	if (site->probe->stacks)
 		stack_plan_add(settings, announcer->usual_stack_size, &site->spec);
+	if (!span_rules_add(settings, site))
+		announcer->channel->failure = -ENOMEM;
 	site->may_drop = may_drop(settings, site);
 	site->record_size = RECORD_SIZE + payload_max_size(&site->spec.plan, settings->string_size);
 

@@ -4,6 +4,7 @@
 
 #include "ipc/stack_plan.h"
 #include "monitor/patch/module_sites.h"
+#include "monitor/patch/span_rules.h"
 #include "monitor/process/attach.h"
 #include "monitor/process/departures.h"
 #include "monitor/process/run_to_loader_done.h"
@@ -141,7 +142,12 @@ static int serve_probe(struct monitor *monitor, const struct received *request, 
 				      .raise_only = message->probe.raise_only,
 				      .only_awkward = message->probe.only_awkward,
 				      .stacks = message->probe.stacks,
-				      .symbols_only = message->probe.symbols_only};
+				      .symbols_only = message->probe.symbols_only,
+				      .spans = message->probe.spans};
+
+		if (model.spans.least)
+			model.spans.least = span_rules_quick(&monitor->settings, model.spans.least);
+
 		int result = registry_add_probe(&monitor->registry, &model, request->data,
 						request->fd, err);
 

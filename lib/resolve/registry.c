@@ -104,6 +104,7 @@ int registry_check_probe(const struct registry *registry, const struct probe *pr
 static void drop_site(struct site *site)
 {
 	site_free(&site->spec);
+	free(site->span_rule);
 	free(site);
 }
 

@@ -19,6 +19,7 @@
 #include <sys/stat.h>
 
 #include "analysis/decoded_function.h"
+#include "ir/span_watch.h"
 #include "lang/probe.h"
 #include "resolve/known_names.h"
 #include "resolve/probe_state.h"
@@ -35,10 +36,11 @@ struct probe {
 	uint32_t id;
 	struct probe_spec *spec;
 	enum probe_state state;
-	bool raise_only;   /* only its semaphores are wanted, and no hits */
-	bool only_awkward; /* it leaves out the sites whose semaphores the kernel can raise */
-	bool stacks;	   /* its hits copy the stack */
-	bool symbols_only; /* see probe_restrict_to_symbols() */
+	bool raise_only;	 /* only its semaphores are wanted, and no hits */
+	bool only_awkward;	 /* it leaves out the sites whose semaphores the kernel can raise */
+	bool stacks;		 /* its hits copy the stack */
+	bool symbols_only;	 /* see probe_restrict_to_symbols() */
+	struct span_watch spans; /* only the monitor has it, with `least` in ticks */
 	struct probe_past past;
 };
 
@@ -59,6 +61,7 @@ struct site {
 	/* The monitor fills these in, since it writes the records itself. */
 	bool may_drop;	    /* the site tries its filter, and leaves no record if that says no */
 	size_t record_size; /* the most that one hit takes */
+	struct span_rule *span_rule; /* or NULL */
 };
 
 static ALWAYS_INLINE void site_prefetch(const struct site *site)

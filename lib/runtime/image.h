@@ -27,10 +27,11 @@ extern const uint32_t runtime_at_find_ring, runtime_at_check_load, runtime_at_co
 	runtime_at_copy_bytes, runtime_at_copy_stack, runtime_at_read_clock,
 	runtime_at_look_up_return, runtime_at_measure_text, runtime_at_measure_wide,
 	runtime_at_compare_texts, runtime_at_match_pattern, runtime_at_save_value,
-	runtime_at_find_saved, runtime_at_release_saved, runtime_at_read_id, runtime_at_ask_kernel,
-	runtime_at_knows_errno, runtime_at_read_errno, runtime_at_on_trap,
-	runtime_at_action_matters, runtime_at_mask_matters, runtime_at_withdraw_breakpoints,
-	runtime_at_withdraw_actions, runtime_at_withdraw_stand_in;
+	runtime_at_find_saved, runtime_at_release_saved, runtime_at_find_span_key,
+	runtime_at_step_span, runtime_at_read_id, runtime_at_ask_kernel, runtime_at_knows_errno,
+	runtime_at_read_errno, runtime_at_on_trap, runtime_at_action_matters,
+	runtime_at_mask_matters, runtime_at_withdraw_breakpoints, runtime_at_withdraw_actions,
+	runtime_at_withdraw_stand_in;
 
 /* These are labels in entry.S, which says what each means. */
 extern const uint32_t runtime_at_enter, runtime_at_entered, runtime_at_returned,

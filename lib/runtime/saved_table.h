@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "runtime/span_table.h"
 #include "runtime/table.h"
 
 #define SAVED_BITS 15
@@ -28,7 +29,9 @@ struct saved_slot {
 	uint64_t value;
 };
 
-#define SAVED_TABLE_SIZE ((((size_t)1 << SAVED_BITS) + 256) * sizeof(struct saved_slot))
+/* The table of spans follows the slots, in the same memory. */
+#define SAVED_SPANS_OFFSET ((((size_t)1 << SAVED_BITS) + 256) * sizeof(struct saved_slot))
+#define SAVED_TABLE_SIZE (SAVED_SPANS_OFFSET + SPAN_TABLE_SIZE)
 
 /* The offset of the key's first slot in the table. */
 INLINED uint64_t saved_window_offset(uint64_t key)

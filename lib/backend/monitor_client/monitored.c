@@ -10,6 +10,38 @@ static int ask(struct session *session, struct message request, struct error *er
 	return client_request(&session->client, request, NULL, -1, err);
 }
 
+/* The id is the field to match, or else those that both ends list. False if they are too many. */
+static bool find_ids(const struct slow_spans *slow, struct span_watch *watch)
+{
+	const char *name;
+
+	if (slow->match) {
+		watch->ids[watch->id_count++] = span_id_hash(slow->match);
+		return true;
+	}
+	for (size_t i = 0; (name = probe_field_name(slow->end->parsed, i)); i++) {
+		if (!probe_lists_field(slow->start->parsed, name))
+			continue;
+		if (watch->id_count == SPAN_MOST_IDS)
+			return false;
+		watch->ids[watch->id_count++] = span_id_hash(name);
+	}
+	return true;
+}
+
+/* The sites of a probe on returns see the entries too, so calls need only their end. */
+static struct span_watch watch_for(const struct sdtrace_probe *probe)
+{
+	const struct slow_spans *slow = &probe->wants.slow;
+	struct span_watch watch = {.least = slow->least, .is_end = slow->is_end};
+
+	if (!slow->least || slow->are_calls)
+		return slow->is_end ? watch : (struct span_watch){0};
+	watch.start = slow->start->id;
+	watch.pairing = slow->match ? PAIRS_IN_PROCESS : PAIRS_IN_THREAD;
+	return slow->start != slow->end && find_ids(slow, &watch) ? watch : (struct span_watch){0};
+}
+
 static struct message about(const struct sdtrace_probe *probe, enum message_type type)
 {
 	return (struct message){.type = type,
@@ -19,7 +51,8 @@ static struct message about(const struct sdtrace_probe *probe, enum message_type
 					  .names_symbols = probe_names_symbols(probe->parsed),
 					  .stacks = probe->wants.stacks,
 					  .nesting = probe->wants.nesting,
-					  .symbols_only = probe->wants.symbols_only}};
+					  .symbols_only = probe->wants.symbols_only,
+					  .spans = watch_for(probe)}};
 }
 
 int monitored_attach_by(struct session *session, const struct target *target,

@@ -188,13 +188,12 @@ static void emit_loss(struct builder *b)
 	emit_store_exclusive(e, FAILED, X2, X0);
 	set_mark(b, MARK_DROPPED);
 	emit_relative(e, OP_CBZ | BIT_NOT_ZERO | FAILED, again);
-	emit_jump(e, e->runtime_address + b->map->marks[MARK_COMMITTED]);
+	emit_jump(e, b->leave);
 }
 
 void emit_cold_paths(struct builder *b)
 {
 	struct emitter *e = &b->e;
-	uint64_t committed = e->runtime_address + b->map->marks[MARK_COMMITTED];
 
 	emit_land(e, b->no_ring);
 	emit_land(e, b->no_room);
@@ -212,12 +211,12 @@ void emit_cold_paths(struct builder *b)
 	emit_land(e, failed);
 	emit_constant(e, X2, NO_ROOM_RING_DOORBELL);
 	emit_compare(e, X0, X2);
-	emit_relative(e, OP_B_IF | IF_BELOW, committed);
+	emit_relative(e, OP_B_IF | IF_BELOW, b->leave);
 
 	size_t lost = emit_jump_ahead_if(e, IF_ABOVE);
 
 	emit_doorbell(b);
-	emit_jump(e, committed);
+	emit_jump(e, b->leave);
 
 	emit_land(e, lost);
 	emit_loss(b);

@@ -148,7 +148,6 @@ void emit_restore(struct builder *b)
 void emit_cold_paths(struct builder *b)
 {
 	struct emitter *e = &b->e;
-	uint64_t committed = e->runtime_address + b->map->marks[MARK_COMMITTED];
 
 	emit_land(e, b->no_ring);
 	emit_land(e, b->no_room);
@@ -166,12 +165,12 @@ void emit_cold_paths(struct builder *b)
 
 	emit_land(e, failed);
 	emit_alu_constant(e, ALU_CMP, in_reg(RAX), NO_ROOM_RING_DOORBELL);
-	emit_jump_if(e, IF_BELOW, committed);
+	emit_jump_if(e, IF_BELOW, b->leave);
 
 	size_t lost = emit_jump_ahead_if(e, IF_ABOVE);
 
 	emit_doorbell(b);
-	emit_jump(e, committed);
+	emit_jump(e, b->leave);
 
 	emit_land(e, lost);
 	if (b->filtered)
@@ -181,5 +180,5 @@ void emit_cold_paths(struct builder *b)
 	emit_lock(e);
 	emit_add_to_memory(e, at(RAX, 0), RCX);
 	set_mark(b, MARK_DROPPED);
-	emit_jump(e, committed);
+	emit_jump(e, b->leave);
 }

@@ -5,6 +5,7 @@
 #include "ir/payload.h"
 #include "monitor/patch/return_table.h"
 #include "monitor/patch/saved_values.h"
+#include "monitor/patch/span_steps.h"
 #include "monitor/patch/syscall_hooks.h"
 #include "monitor/patch/tail_calls.h"
 #include "monitor/patch/thread_values.h"
@@ -114,6 +115,37 @@ static bool filter_reads_ids(const struct site_program *program)
 	return program->code.nodes[program->counts.filter].traits & TRAIT_READS_IDS;
 }
 
+/* A start is counted only once its record is written, since the hit may have to be repeated. */
+struct span_starts {
+	struct span_start {
+		const struct span_rule *rule;
+		uint64_t key;
+	} * items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Fills in a record that has its time. Without memory a start goes uncounted, which is safe. */
+static void capture(struct thread *thread, const struct site *site,
+		    const struct capture_source *source, struct record *record,
+		    struct span_starts *starts)
+{
+	const struct plan *plan = &site->spec.plan;
+	const struct span_rule *rule = site->span_rule;
+	uint64_t *payload = record->payload;
+	size_t size = payload_capture_values(
+		plan_program(plan), thread->monitor->settings.string_size, source, payload);
+	uint64_t key = rule ? span_key(rule, payload, payload + size / sizeof(*payload)) : 0;
+	bool is_quick = false;
+
+	if (rule && rule->step == SPAN_START)
+		(void)!vec_push(starts, (struct span_start){rule, key});
+	else if (rule)
+		is_quick = span_steps_take(thread, rule, key, record->ticks);
+	record->size = RECORD_SIZE +
+		       (uint32_t)payload_add_stack(&plan->stack, source, is_quick, payload, size);
+}
+
 /* With `only_waiting`, this writes just the records that tell the reader when such a wait began. */
 static bool write_records(struct thread *thread, const struct patch_point *point,
 			  const struct capture_source *source, bool only_waiting)
@@ -126,6 +158,7 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 	uint32_t count = 0;
 	size_t most = 0;
 	bool needs_ring = false;
+	AUTO_VEC struct span_starts starts = {0};
 
 	records->count = 0;
 	for (uint32_t i = 0; i < point->site_count; i++) {
@@ -144,16 +177,18 @@ static bool write_records(struct thread *thread, const struct patch_point *point
 		}
 
 		struct record *record = (struct record *)(records->items + records->count);
-		size_t size = RECORD_SIZE + payload_capture(&site->spec.plan,
-							    monitor->settings.string_size, source,
-							    record->payload);
 
-		*record = (struct record){site->id, (uint32_t)size, ticks};
-		records->count += size;
+		*record = (struct record){.id = site->id, .ticks = ticks};
+		capture(thread, site, source, record, &starts);
+		records->count += record->size;
 	}
-	return (count == 0 && !needs_ring) ||
-	       ring_growth_write(
-		       thread, &(struct hit_records){records->items, records->count, most, count});
+	if ((count || needs_ring) &&
+	    !ring_growth_write(thread,
+			       &(struct hit_records){records->items, records->count, most, count}))
+		return false;
+	vec_each(start, &starts)
+		span_steps_take(thread, start->rule, start->key, ticks);
+	return true;
 }
 
 static bool record_or_wait(struct thread *thread, const struct patch_point *point)

@@ -142,11 +142,13 @@ static int build_trampoline(const struct patch_builder *builder, const struct pa
 		return fail_memory(err);
 	if (!out->gate)
 		return fail(err, ENOTSUP, "another site lies inside one of its instructions");
-	for (uint32_t i = 0; i < point->site_count; i++)
-		probes[i] = (struct trampoline_probe){
-			armed_sites_of(&builder->space->armed, point)[i]->id,
-			&armed_sites_of(&builder->space->armed, point)[i]->spec.plan,
-			armed_sites_of(&builder->space->armed, point)[i]->may_drop};
+	for (uint32_t i = 0; i < point->site_count; i++) {
+		const struct site *site = armed_sites_of(&space->armed, point)[i];
+
+		probes[i] = (struct trampoline_probe){site->id, &site->spec.plan, site->may_drop,
+						      space->saved.runtime_address ? site->span_rule
+										   : NULL};
+	}
 
 	struct syscall_hook hook;
 
@@ -196,6 +198,8 @@ static size_t trampoline_room(const struct patch_builder *builder, const struct 
 				armed_sites_of(&builder->space->armed, &points[i])[j];
 
 			room += trampoline_likely_size(&site->spec.plan);
+			if (site->span_rule)
+				room += 256 + span_rule_size(site->span_rule);
 		}
 	}
 	return room;

@@ -67,7 +67,8 @@ static bool gather_site(struct point_list *list, struct site *site)
 	if (!point || !vec_push(&list->space->armed.sites, site))
 		return false;
 	point->site_count++;
-	list->needs |= plan_program(&site->spec.plan)->counts.needs;
+	list->needs |= plan_program(&site->spec.plan)->counts.needs |
+		       (site->span_rule ? NEEDS_SAVED_VALUES : 0);
 	return true;
 }
 
