@@ -21,6 +21,7 @@ struct walk {
 	function_visitor *visit;
 	void *context;
 	const struct clues *clues; /* or NULL */
+	const struct span *prefix; /* or NULL */
 	bool only_parts;
 	bool leaves_names; /* unsplit */
 	struct error *err;
@@ -167,6 +168,39 @@ static int walk_by_pairs(const struct walk *walk, struct object *source)
 	return result;
 }
 
+/* The first bytes of a text, as many as it has. */
+static uint32_t head_of(const char *text, size_t most)
+{
+	uint32_t head = 0;
+
+	for (size_t i = 0; i < MIN(most, sizeof(head)) && text[i]; i++)
+		head |= (uint32_t)(uint8_t)text[i] << 8 * i;
+	return head;
+}
+
+/* Dozens of such searches come in a row, and reading each name would miss the cache each time. */
+static int walk_by_prefix(const struct walk *walk, struct object *source)
+{
+	struct symbols *symbols = &source->symbols;
+	struct span prefix = *walk->prefix;
+	uint32_t wanted = head_of(prefix.text, prefix.length);
+	uint32_t mask = head_of("\xff\xff\xff\xff", prefix.length);
+	int result = 0;
+
+	if (!symbols->heads) {
+		symbols->heads = calloc(symbols->all.count + 1, sizeof(*symbols->heads));
+		if (!symbols->heads)
+			return fail_memory(walk->err);
+		for (size_t i = 0; i < symbols->all.count; i++)
+			symbols->heads[i] = head_of(symbols->all.items[i].symbol.name, SIZE_MAX);
+	}
+	for (size_t i = 0; result == 0 && i < symbols->all.count; i++)
+		if ((symbols->heads[i] & mask) == wanted &&
+		    strncmp(symbols->all.items[i].symbol.name, prefix.text, prefix.length) == 0)
+			result = offer(walk, source, &symbols->all.items[i]);
+	return result;
+}
+
 static int walk_symbols(const struct walk *walk, struct object *source)
 {
 	struct symbols *symbols = &source->symbols;
@@ -174,6 +208,8 @@ static int walk_symbols(const struct walk *walk, struct object *source)
 
 	if (walk->only_parts)
 		return walk_parts(walk, source);
+	if (walk->prefix)
+		return walk_by_prefix(walk, source);
 	if (walk->clues && walk->clues->count && has_pairs(symbols))
 		return walk_by_pairs(walk, source);
 	for (struct symbol_search search = symbols_search(symbols, walk->name); result == 0;) {
@@ -218,6 +254,13 @@ int object_each_function_like(struct object *object, const struct clues *clues,
 {
 	return walk_object(
 		(struct walk){object, .visit = visit, .context = context, .clues = clues}, err);
+}
+
+int object_each_function_from(struct object *object, struct span prefix, function_visitor *visit,
+			      void *context, struct error *err)
+{
+	return walk_object(
+		(struct walk){object, .visit = visit, .context = context, .prefix = &prefix}, err);
 }
 
 int object_each_part(struct object *object, function_visitor *visit, void *context,

@@ -30,6 +30,10 @@ int object_each_function_place(struct object *object, function_visitor *visit, v
 int object_each_function_like(struct object *object, const struct clues *clues,
 			      function_visitor *visit, void *context, struct error *err);
 
+/* Visits the functions whose symbols begin with the prefix. */
+int object_each_function_from(struct object *object, struct span prefix, function_visitor *visit,
+			      void *context, struct error *err);
+
 /* Visits the functions whose names make them a FUNCTION_PART. */
 int object_each_part(struct object *object, function_visitor *visit, void *context,
 		     struct error *err);

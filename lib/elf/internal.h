@@ -49,6 +49,8 @@ struct symbols {
 	size_t searches_by_clues;
 	struct letter_pairs *pairs; /* of each name in `all`; built if it pays */
 
+	uint32_t *heads; /* the first bytes of each name in `all`; built for a search by prefix */
+
 	bool functions_sorted;
 	VEC(struct function) functions; /* by address */
 	size_t hint;			/* for ranges_up_to_near() */

@@ -278,6 +278,7 @@ void object_close_elf(struct object *object)
 		vec_free(&object->symbols.functions);
 		vec_free(&object->symbols.parts);
 		free(object->symbols.pairs);
+		free(object->symbols.heads);
 		free(object->symbols.buckets);
 		map_free(&object->symbols.versions.names);
 		map_free_values(&object->kept_names);

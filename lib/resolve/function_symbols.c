@@ -307,6 +307,11 @@ static int walk(struct search *search)
 {
 	struct object *object = search->object;
 
+	if (search->symbols_only) {
+		struct span prefix = {search->name.text, strcspn(search->name.text, "*?")};
+
+		return object_each_function_from(object, prefix, consider, search, search->err);
+	}
 	if (is_in_index(search))
 		return object_each_function(object, search->name.text, consider, search,
 					    search->err);
