@@ -8,6 +8,9 @@
 /* A routine cannot make calls, so each function that it uses is declared INLINED. */
 #define INLINED static inline __attribute__((always_inline))
 
+/* This goes before a search of a table, which clang would unroll until the image is too large. */
+#define ROLLED _Pragma("GCC unroll 1")
+
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* No machine has a smaller page, so memory is readable or not in pieces of at least this size. */

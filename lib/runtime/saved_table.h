@@ -46,6 +46,7 @@ INLINED uint64_t saved_tag(uint64_t key)
 
 INLINED struct saved_slot *saved_find(struct saved_slot *window, uint64_t tag)
 {
+	ROLLED
 	for (struct saved_slot *slot = window; slot < window + SAVED_WINDOW; slot++) {
 		uint64_t found = load_shared(&slot->tag);
 
@@ -67,6 +68,7 @@ INLINED struct saved_slot *saved_choose(struct saved_slot *window, uint64_t tag,
 
 	if (slot && ((*old = load_shared(&slot->tag)) | SAVED_IN_USE) == tag)
 		return slot;
+	ROLLED
 	for (slot = window; slot < window + SAVED_WINDOW; slot++)
 		if (!((*old = load_shared(&slot->tag)) & SAVED_IN_USE))
 			return slot;

@@ -56,6 +56,7 @@ enum span_step {
 	SPAN_GO_ON,	 /* a tail call or a loop */
 	SPAN_MAY_RETURN, /* only the host can tell whether the call ends here */
 	SPAN_RETURN,
+	SPAN_COME_BACK, /* the caller of a tail call goes on, which ends only a pinned call */
 	SPAN_START,
 	SPAN_END,
 };
@@ -95,6 +96,7 @@ INLINED uint64_t span_mix(uint64_t word)
 /* Both architectures are little-endian, so the bytes past the end are a word's high ones. */
 INLINED uint64_t span_hash_text(const uint64_t *word, uint64_t size, uint64_t hash)
 {
+	ROLLED
 	for (; size >= sizeof(*word); size -= sizeof(*word))
 		hash = span_mix(hash ^ *word++);
 	return span_mix(size ? hash ^ *word << (64 - 8 * size) : hash);
@@ -156,6 +158,7 @@ INLINED struct span_place span_place_of(uint64_t key, bucket_finder *find, void 
 /* Returns the key's cell if that is in use, and gives its tag. */
 INLINED struct span_cell *span_find(struct span_place place, uint64_t *tag)
 {
+	ROLLED
 	for (struct span_cell *cell = place.cells; cell < place.cells + SPAN_WAYS; cell++)
 		if (((*tag = load_shared(&cell->tag)) ^ place.bits) - 1 < SPAN_STATE)
 			return cell;
@@ -181,6 +184,7 @@ INLINED void span_set(struct span_place place, struct span_cell *cell, uint64_t 
 /* Takes a free cell, or else one that is not pinned. The value decides which of those goes. */
 INLINED bool span_add(struct span_place place, uint64_t state, uint64_t value)
 {
+	ROLLED
 	for (unsigned int i = 0; i < 2 * SPAN_WAYS; i++) {
 		struct span_cell *cell =
 			place.cells + (i < SPAN_WAYS ? i : i + (span_mix(value) >> 32)) % SPAN_WAYS;
@@ -211,10 +215,11 @@ INLINED bool span_call(const struct span_rule *rule, struct span_place place, ui
 		return false;
 	}
 
-	bool is_quick = cell && now - span_value(place, cell) < rule->quick &&
+	bool is_quick = (cell ? now - span_value(place, cell) < rule->quick
+			      : rule->step == SPAN_COME_BACK) &&
 			load_shared(&place.cells->tag) != SPAN_SPOILED;
 
-	if (rule->step == SPAN_RETURN && cell)
+	if (rule->step >= SPAN_RETURN && cell)
 		span_change(cell, tag, place.bits);
 	if (rule->step == SPAN_GO_ON && !(cell && span_change(cell, tag, tag | SPAN_PINNED)) &&
 	    !span_add(place, SPAN_ONE | SPAN_PINNED, now - rule->quick))

@@ -74,7 +74,9 @@ static enum span_step step_of_call(const struct flow *flow)
 {
 	if (flow->role == ROLE_CALL)
 		return SPAN_ENTER;
-	if (flow->role != ROLE_RETURN && flow->role != ROLE_RETURNED)
+	if (flow->role == ROLE_RETURNED)
+		return SPAN_COME_BACK;
+	if (flow->role != ROLE_RETURN)
 		return SPAN_GO_ON;
 	return flow->guard == GUARD_NONE && flow->order >= 0 ? SPAN_RETURN : SPAN_MAY_RETURN;
 }
