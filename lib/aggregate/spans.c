@@ -254,6 +254,11 @@ static void start_span(struct visit *v, const struct scope *scope)
 
 static void end_by_hit(struct visit *v, struct open_span *span, enum cause cause, uint64_t duration)
 {
+	const struct merge *merge = v->tally->merge;
+
+	/* The target's own times are exact, where the event's may have been put off. */
+	if (merge->has_stack_copy && stack_is_spared(&merge->event.stack))
+		duration = MIN(duration, v->tally->options.slower - 1);
 	if (span->is_kept &&
 	    (tally_has_stacks_of_ends(v->tally) ? duration >= v->tally->options.slower
 						: is_kind(v->spans, SDTRACE_TABLE_TIMELINE)))
