@@ -219,9 +219,11 @@ _sdtrace_value() {
 	case $1 in
 	-b | --backend) _sdtrace_offer "$2" auto tracefs perf ptrace jump ;;
 	--format) _sdtrace_offer "$2" text json tree folded perfetto ;;
-	--hist) _sdtrace_fields "$2" ;;
+	--hist | --sum | --by) _sdtrace_fields "$2" ;;
+	--under) _sdtrace_names "$2" functions ;;
+	--sort) _sdtrace_offer "$2" count total self max ;;
 	-p | --pid) _sdtrace_pids "$2" ;;
-	--raise) _sdtrace_probe "$2" ;;
+	--raise | --stack-of) _sdtrace_probe "$2" ;;
 	-o | --output) compopt -o default ;;
 	--debug-dir) compopt -o dirnames ;;
 	-f | --file)
@@ -230,7 +232,9 @@ _sdtrace_value() {
 		compopt -o default
 		;;
 	-m | --match)
-		if [[ " ${words[*]} " == *' --functions '* ]]; then
+		if [[ $tool == sdt-trace ]]; then
+			_sdtrace_fields "$2"
+		elif [[ " ${words[*]} " == *' --functions '* ]]; then
 			_sdtrace_names "$2" functions
 		else
 			_sdtrace_probe "$2"
@@ -307,11 +311,12 @@ _sdtrace() {
 		flags=(--functions --help --json --verbose --version)
 		with_value=(--debug-dir -m --match -p --pid)
 	else
-		flags=(--all --check --count --help --json --latency --lossless --no-follow --stack
-			--trust-seccomp
-			--tree --verbose --version --wait)
-		with_value=(-b --backend --buffer --debug-dir -d --duration -f --file --format
-			--hist --interval -n --max-events -o --output -p --pid --raise --stack-size
+		flags=(--all --calls --check --count --help --json --latency --leaks --lossless
+			--no-follow --outstanding --stack --tree --trust-seccomp --verbose
+			--version --wait)
+		with_value=(-b --backend --buffer --by --debug-dir --depth -d --duration -f --file
+			--format --hist --interval --match -n --max-events -o --output -p --pid
+			--raise --sample --slower --sort --stack-of --stack-size --sum --under
 			--strsize --top)
 	fi
 	[[ $1 != */* ]] || ! _sdtrace_find "${1%/*}/sdt-list" || lister=$file

@@ -187,8 +187,8 @@ static char *explain_missing(const struct hit *hit, const char *name)
 	for (size_t i = 0; i < hit->public.field_count && used < sizeof(names); i++)
 		used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
 					 hit->fields[i].name);
-	return format_new("%s has no field '%s' (it has %s); list one, as in (%s=arg0)",
-			  hit->public.name, name, names, name);
+	return format_new("'%s': %s has no such field (it has %s); list one, as in (%s=arg0)", name,
+			  hit->public.name, names, name);
 }
 
 /* The first skip is told at once, so that nobody waits an hour on a misspelt field. */

@@ -52,9 +52,10 @@ struct sdtrace_probe {
 	enum probe_state state;
 	struct probe_wants wants;
 	enum witness witness;
-	struct feed *feed; /* of the table that takes its hits, in lib/aggregate; or NULL */
-	bool is_muted;	   /* its table is gone, and its last hits go nowhere */
-	int directory_fd;  /* where its relative path starts: one of `probe_folders`, or -1 */
+	uint64_t nesting_bit; /* for consume/nesting.c; 0 until it has fired */
+	struct feed *feed;    /* of the table that takes its hits, in lib/aggregate; or NULL */
+	bool is_muted;	      /* its table is gone, and its last hits go nowhere */
+	int directory_fd;     /* where its relative path starts: one of `probe_folders`, or -1 */
 	void *user;
 	VEC(struct session_site *) sites;
 };

@@ -313,9 +313,14 @@ static void identify_goroutine(const struct visit *v)
 
 /* ---- Records ---- */
 
-static uint64_t probe_bit(const struct sdtrace_event *hit)
+/* Bits go to probes as they first fire, since a table may have dozens that never do. */
+static uint64_t probe_bit(const struct visit *v)
 {
-	return UINT64_C(1) << hit->probe->id % 64;
+	struct sdtrace_probe *probe = v->hit->probe;
+
+	if (unlikely(!probe->nesting_bit))
+		probe->nesting_bit = UINT64_C(1) << v->nesting->probes_seen++ % 64;
+	return probe->nesting_bit;
 }
 
 /*
@@ -327,7 +332,7 @@ static bool has_begun(const struct visit *v, const struct open_call *call)
 	const struct sdtrace_site *site = v->hit->site;
 
 	return call->frame == v->place->frame && call->function == v->place->function &&
-	       !(call->probes & probe_bit(v->hit)) &&
+	       !(call->probes & probe_bit(v)) &&
 	       (site->kind != SDTRACE_KIND_ENTRY || !call->has_return_probe ||
 		site->mechanism == SDTRACE_SITE_UPROBE);
 }
@@ -430,6 +435,8 @@ void nesting_enter(struct nesting *nesting, const struct call_place *place,
 	if (unlikely(hit->probe->witness)) {
 		if (hit->probe->witness == WITNESS_CATCH)
 			catch_exception(&v);
+		else
+			come_to_frame(&v, false);
 		hit->call_id = 0;
 		hit->goroutine = v.task->goroutine_id;
 		end_visit(&v);
@@ -442,7 +449,7 @@ void nesting_enter(struct nesting *nesting, const struct call_place *place,
 
 	nesting->out_of_memory |= !call;
 	if (call) {
-		call->probes |= probe_bit(hit);
+		call->probes |= probe_bit(&v);
 		if (hit->site->kind == SDTRACE_KIND_ENTRY)
 			hit->call_id = call->id = ++nesting->last_call_id;
 		else

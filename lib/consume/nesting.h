@@ -37,6 +37,7 @@ struct nesting_change {
 struct nesting {
 	struct map processes; /* by pid */
 	uint64_t last_call_id;
+	size_t probes_seen;
 	uint64_t last_goroutine_id; /* made up here, where the runtime's is not known */
 	bool out_of_memory;
 

@@ -170,6 +170,8 @@ static void obey(const char *verb, long value)
 		sink = outer(value);
 	else if (!strcmp(verb, "dispatch"))
 		sink = dispatch(leaf, value);
+	else if (!strcmp(verb, "nap"))
+		usleep((useconds_t)value * 1000);
 	else if (!strcmp(verb, "burst"))
 		for (long i = 0; i < value; i++) {
 			FIRE(job__start, 0L);

@@ -1,10 +1,13 @@
 """What the tests of sdt-trace's tables and pictures share."""
 
+import json
 import signal
+import time
 
 import harness
 from behaviour import WORKLOADS
 
+INTERVAL = r'^\{"type":"interval".*\n'
 CLOCK_ERROR = 20_000  # nanoseconds, over the two ends of a span
 
 
@@ -14,6 +17,36 @@ def spans():
 
 def thrower():
     return harness.build(WORKLOADS / "throw.cc", cc="g++", flags=["-g", "-pthread"])
+
+
+def of(records, kind):
+    return [record for record in records if record["type"] == kind]
+
+
+def callers(record):
+    return [frame["symbol"] for frame in record.get("stack", [])]
+
+
+def run(case, words, command, status=0, **options):
+    """Traces a command with --json, on the case's backend if it has one.
+
+    Returns the process, whose `records` are the trace and whose output is the command's.
+    """
+    output = harness.scratch() / "trace.json"
+    backend = ["-b", case.backend] if getattr(case, "backend", None) else []
+    done = case.call([harness.tool("sdt-trace"), *backend, "--json", "-o", output, *words, "--",
+                      *command], status, **options)
+    done.records = harness.json_lines(output.read_text(encoding="utf-8"))
+    return done
+
+
+def next_report(tracer):
+    """The rows of an interval that began after this call, and the line that opens it."""
+    now = time.monotonic_ns()
+    while (opening := json.loads(tracer.out.expect(INTERVAL)[0]))["start"] < now:
+        continue
+    rows = tracer.out.expect(r'((?:.*\n)*?)(?=\{"type":"interval".*\n)')[1]
+    return [row for row in harness.json_lines(rows) if "probe" in row], opening
 
 
 class Session:
@@ -49,6 +82,9 @@ class Session:
         self.target.close_input()
         self.case.assertEqual((self.target.wait(), self.tracer.wait()), (0, 0), self.tracer.stderr)
         return self.tracer.stdout
+
+    def records(self):
+        return harness.json_lines(self.finish())
 
     def assert_between(self, duration, first, last):
         """By the target's clock, this is the time from some moment of one line to one of another."""

@@ -24,6 +24,7 @@ class Api(Behaviour):
             "BACKEND": self.backend, "PUPPET": puppet.program(), "PLUGIN": puppet.plugin(),
             "COROUTINES": harness.build("calls/coroutines.c", flags=["-O2", "-g"]),
             "TAILS": harness.build("calls/tails.c", flags=["-O2", "-pthread", "-rdynamic"]),
+            "LEAKY": harness.build("answers/leaky.c", flags=["-g"]),
             "LD_LIBRARY_PATH": harness.prefix() / "lib"}, privileged=self.in_kernel)
         try:
             process.wait(drain=False)

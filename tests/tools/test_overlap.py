@@ -114,7 +114,7 @@ class Crowds(Case):
     def test_the_oldest_are_dropped_and_the_table_says_so(self):
         session = Session(self, "--lossless", "--latency", *JOBS).armed()
         session.do("start 1", "start 2", "start 3", f"flood {MAX_SPANS - 1}", "done 2", "done 3")
-        self.assertRegex(session.finish(), r"FIELDS\n[^\n]* id=3\n\(2 spans dropped so far: ")
+        self.assertRegex(session.finish(), r"FIELDS\n[^\n]* id=3\n\(2 spans dropped: ")
         self.assertIn(f"at most {MAX_SPANS} spans", session.tracer.stderr)
         self.assertIn(f"0 lost, {MAX_SPANS + 2} unmatched", session.tracer.stderr)
 

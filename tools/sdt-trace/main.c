@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "sdt-trace/check.h"
+#include "sdt-trace/options/command_line.h"
 #include "sdt-trace/run.h"
 #include "sdt-trace/signals.h"
 #include "sdt-trace/tracing/sites.h"

@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the command line asks for. */
 #pragma once
 
 #include "sdt-trace/options/processes.h"
@@ -89,13 +89,3 @@ static inline bool options_select(const struct options *options)
 {
 	return options->slower || options->sample || options->depth || options->under;
 }
-
-enum options_result {
-	OPTIONS_RUN,
-	OPTIONS_ANSWERED, /* --help or --version */
-	OPTIONS_WRONG,	  /* and reported */
-};
-
-/* Free the options whatever the result. They point into argv. */
-enum options_result options_parse(struct options *options, int argc, char **argv);
-void options_free(struct options *options);

@@ -1,4 +1,4 @@
-#include "sdt-trace/options/options.h"
+#include "sdt-trace/options/command_line.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -138,7 +138,7 @@ static bool ask(struct options *options, enum mode mode)
 static bool set_name(const char **name, const char *option, const char *wanted, const char *text)
 {
 	if (*name && strcmp(*name, text) != 0) {
-		report("give only one %s", option);
+		report("give only one of '%s' and '%s' to %s", *name, text, option);
 		return false;
 	}
 	*name = text;
