@@ -83,6 +83,7 @@ int event_decode_any(struct lent_event *event, const struct session_site *site,
 	if (plan->stack.size &&
 	    !payload_take_stack(&plan->stack, payload, &size, &event->stack.copy))
 		return -EPROTO;
+	event->stack.is_frameless = flow_is_frameless(&site->flow);
 	event->plain_site = NULL;
 	if (!vec_reserve(&event->data, size))
 		return -ENOMEM;

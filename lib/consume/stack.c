@@ -25,7 +25,9 @@ bool stack_unwind(struct stack *stack, struct frame_table *table, struct mapping
 		if (!frame || mappings->out_of_memory || mappings->images.out_of_memory ||
 		    !vec_push(&stack->frames, frame))
 			break;
-		result = unwind_step(frame->place->rule, &state);
+		result = stack->frames.count == 1 && stack->is_frameless
+				 ? unwind_step_frameless(frame->place->rule, &state)
+				 : unwind_step(frame->place->rule, &state);
 		is_return = !frame->place->is_signal;
 	}
 	return result == UNWIND_OUTERMOST;

@@ -5,6 +5,7 @@
 #include "ir/payload.h"
 
 struct stack {
+	bool is_frameless;	/* the hit is at a function's first instruction, or at its return */
 	struct stack_copy copy; /* in the ring, so only until that is read again */
 	VEC(const struct stack_frame *) frames;
 };

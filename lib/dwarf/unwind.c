@@ -375,3 +375,22 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	state->unknown = (unknown | UINT64_C(1) << rule->return_register) & ~(UINT64_C(1) << m->pc);
 	return UNWIND_STEPPED;
 }
+
+enum unwind_result unwind_step_frameless(const struct unwind_rule *rule, struct unwind_state *state)
+{
+	const struct unwind_machine *m = &unwind_machine;
+	bool is_pushed = m->return_register == m->pc;
+
+	if (!rule->is_guess || rule->is_entry)
+		return unwind_step(rule, state);
+
+	const struct unwind_rule known = {
+		.return_register = m->return_register,
+		.frame_address = {.base = m->stack_pointer,
+				  .offset = is_pushed ? sizeof(uint64_t) : 0},
+		.count = is_pushed,
+		.saved = {saved_at(m->pc, m->stack_pointer, 0)},
+	};
+
+	return unwind_step(&known, state);
+}

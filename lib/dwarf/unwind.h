@@ -33,3 +33,10 @@ enum unwind_result {
 };
 
 enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_state *state);
+
+/*
+ * The same at a function's first instruction or at its return. It has no frame there, so its caller
+ * is known even without an unwind table.
+ */
+enum unwind_result unwind_step_frameless(const struct unwind_rule *rule,
+					 struct unwind_state *state);

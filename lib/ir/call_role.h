@@ -71,6 +71,13 @@ static inline bool flow_stays_inside(const struct flow *flow, uint64_t target_li
 	return false;
 }
 
+/* Whether the site is where a real function begins or returns. */
+static inline bool flow_is_frameless(const struct flow *flow)
+{
+	return !flow->copy &&
+	       (flow->role == ROLE_RETURN || (flow->role >= ROLE_ENTRY && flow->role <= ROLE_CALL));
+}
+
 static inline bool flow_is_in_caller(const struct flow *flow)
 {
 	return flow->role == ROLE_RETURNED || flow->role == ROLE_CALLER;

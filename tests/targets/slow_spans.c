@@ -59,7 +59,7 @@ APART long call_then_depart(long tag)
 	return next(tag);
 }
 
-static void calls(void)
+APART static void calls(void)
 {
 	for (long tag = 1; tag <= 2; tag++) {
 		for (int i = 0; i < QUICK / 2; i++) {

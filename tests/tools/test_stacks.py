@@ -7,7 +7,7 @@ import types
 
 import harness
 import machine
-from behaviour import EVERY, KERNEL, Behaviour, each, only, x86_64_only
+from behaviour import EVERY, KERNEL, MONITORED, Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
 FRAMES_MAX = 1024
@@ -91,6 +91,16 @@ class Stacks(Behaviour):
                              first.names)
         self.assertEqual(last.names[:4], ["report", "leave", "ends_in_call", "shapes"])
         self.assertEqual(first.frames, again.frames, "equal frames are one pointer")
+
+    @only(*MONITORED)
+    def test_the_caller_of_a_function_without_an_unwind_table(self):
+        program = harness.build("slow_spans.c", flags=["-fno-asynchronous-unwind-tables",
+                                                       "-fno-unwind-tables", "-pthread"])
+        tracer = self.launch(["--stack", "uprobe:call_again() if arg0 == 20",
+                              "uretprobe:call_again() if retval == 20"], [program, "calls"])
+        tracer.send("go")
+        self.assertEqual([[frame["symbol"] for frame in hit["stack"][:2]]
+                          for hit in self.finish(tracer).hits], [["call_again", "calls"]] * 2)
 
     def test_lines_and_inlined_calls_agree_with_addr2line(self):
         run = self.profile("shapes")
