@@ -72,6 +72,13 @@ class Shapes(CallBehaviour):
     def test_a_conditional_tail_call(self):
         self.check("tail_if_odd", TAIL_CHAINS)
 
+    @only("jump")
+    def test_a_conditional_tail_call_needs_no_breakpoint(self):
+        program = shapes(BUILDS["symbols"])
+        trace = self.trace(["-v", f"uretprobe:{program}:tail_if_odd"], [program])
+        self.assertIn("auxiliary, jump", trace.stderr)
+        self.assertNotIn("breakpoint", trace.stderr)
+
     @each(["direct", "chained", "falling", "ping", "leaf"])
     def test_tail_calls_with_one_probed(self, name):
         """The chains that pass by the probed function go through its sites all the same."""

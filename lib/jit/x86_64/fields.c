@@ -6,7 +6,7 @@
 
 bool can_fetch_register(uint16_t number)
 {
-	return number <= DWARF_XMM15;
+	return number <= DWARF_XMM15 || number == DWARF_RFLAGS;
 }
 
 bool can_read_thread_pointer(void)
