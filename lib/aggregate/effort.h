@@ -2,13 +2,12 @@
 #pragma once
 
 #include "sdtrace.h"
-
-#define EFFORT_MECHANISMS (SDTRACE_SITE_UPROBE - SDTRACE_SITE_JUMP + 1)
+#include "shm/ring_reader.h"
 
 /* A hit is stamped in its midst, so half of it lies before its time and half after. */
 struct effort {
 	uint64_t time;
-	uint64_t half_hits[EFFORT_MECHANISMS];
+	uint64_t half_hits[HIT_MECHANISMS];
 };
 
 static inline bool effort_counts(enum sdtrace_mechanism mechanism)
@@ -27,7 +26,7 @@ static inline void effort_add_between(struct effort *effort, const struct effort
 				      const struct effort *later)
 {
 	effort->time += later->time - earlier->time;
-	for (size_t i = 0; i < EFFORT_MECHANISMS; i++)
+	for (size_t i = 0; i < HIT_MECHANISMS; i++)
 		effort->half_hits[i] += later->half_hits[i] - earlier->half_hits[i];
 }
 

@@ -90,8 +90,15 @@ void lane_advance(struct lane *lane, uint64_t time, enum sdtrace_mechanism mecha
 	if (lane->is_timed) {
 		struct effort step = {.time = passed - MIN(passed, lane->held)};
 
-		effort_add_half_hit(&step, lane->last_mechanism);
-		effort_add_half_hit(&step, mechanism);
+		for (size_t i = 0; i < HIT_MECHANISMS; i++) {
+			step.half_hits[i] = 2 * lane->silent_hits[i];
+			lane->silent_hits[i] = 0;
+		}
+		/* Events at one time come from one hit. */
+		if (passed) {
+			effort_add_half_hit(&step, lane->last_mechanism);
+			effort_add_half_hit(&step, mechanism);
+		}
 		effort_add(&lane->clock, &step);
 		if (lane_top(lane))
 			effort_add(&lane_top(lane)->timed.self, &step);

@@ -15,9 +15,10 @@ struct lane {
 	struct span_list spans;	  /* outermost first */
 	struct span_list visible; /* those of them that are */
 	size_t scope_count, inside_count, visible_count;
-	size_t waiting_count; /* a timeline's calls whose returns have come */
-	uint64_t last_time;   /* of its latest hit */
-	uint64_t held;	      /* since then */
+	size_t waiting_count;		      /* a timeline's calls whose returns have come */
+	uint64_t last_time;		      /* of its latest hit */
+	uint64_t held;			      /* since then */
+	uint64_t silent_hits[HIT_MECHANISMS]; /* likewise, hits that the table has not been given */
 	enum sdtrace_mechanism last_mechanism;
 
 	bool is_timed;

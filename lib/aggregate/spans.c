@@ -430,13 +430,19 @@ void spans_take_hit(struct spans *spans, struct feed *feed)
 
 /* ---- Other events ---- */
 
-void spans_take_wait(struct spans *spans, const struct sdtrace_event *hit, uint64_t nanoseconds)
+void spans_take_delay(struct spans *spans, const struct lent_event *hit, bool is_foreign)
 {
 	struct lane *lane =
-		spans->open.lanes.are_timed ? lanes_find(&spans->open.lanes, hit) : NULL;
+		spans->open.lanes.are_timed ? lanes_find(&spans->open.lanes, &hit->public) : NULL;
+	enum sdtrace_mechanism mechanism = hit->public.site->mechanism;
 
-	if (lane)
-		lane->held += nanoseconds;
+	if (!lane)
+		return;
+	lane->held += hit->held;
+	for (size_t i = 0; i < HIT_MECHANISMS; i++)
+		lane->silent_hits[i] += hit->silent_hits[i];
+	if (is_foreign && effort_counts(mechanism))
+		lane->silent_hits[mechanism - SDTRACE_SITE_JUMP]++;
 }
 
 static void suspend(struct spans *spans, struct open_span *span)
@@ -468,7 +474,6 @@ static void advance_to_catch(struct spans *spans, struct lane *lane)
 	    hit->time <= lane->last_time)
 		return;
 	lane->held += merge->event.held;
-	merge->event.held = 0;
 	lane_advance(lane, hit->time, SDTRACE_SITE_PENDING);
 }
 

@@ -18,7 +18,7 @@ struct spans {
 
 	/* For `under`. */
 	const struct sdtrace_probe *scope; /* on the entries of its function; or NULL */
-	struct map scope_functions;	   /* a set, of that probe's first `scope_sites_seen` sites */
+	struct map scope_functions; /* a set, of that probe's first `scope_sites_seen` sites */
 	size_t scope_sites_seen;
 	bool scope_is_go;
 };
@@ -31,8 +31,9 @@ void spans_take_hit(struct spans *spans, struct feed *feed);
 /* Whether `under` lets the merge's hit in. */
 bool spans_let_in(struct spans *spans, struct feed *feed);
 
-/* The tracer has kept the hit's thread waiting. Every table is told, whoever's hit it is. */
-void spans_take_wait(struct spans *spans, const struct sdtrace_event *hit, uint64_t nanoseconds);
+/* What tracing has cost the hit's thread since its last. Each table is told, whoever's hit it is.
+ */
+void spans_take_delay(struct spans *spans, const struct lent_event *hit, bool is_foreign);
 
 /* Follows a call that leaves its lane or comes back. */
 void spans_take_change(struct spans *spans, const struct sdtrace_event *event);

@@ -188,9 +188,10 @@ bool tables_take(struct tables *tables, const struct sdtrace_event *event)
 	struct feed *feed = event->probe->feed;
 
 	tables->hits++;
-	if (unlikely(tables->merge->calls.nests) && tables->merge->event.held)
+	if (unlikely(tables->merge->calls.nests))
 		vec_each(table, &tables->list)
-			spans_take_wait(&(*table)->spans, event, tables->merge->event.held);
+			spans_take_delay(&(*table)->spans, &tables->merge->event,
+					 !feed || feed->table != *table);
 	if (!feed)
 		return event->probe->is_muted;
 	return feed->table->finished_at || !take_hit(feed->table, feed, event);

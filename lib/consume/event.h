@@ -26,6 +26,7 @@ struct lent_event {
 	char *text;			       /* of a sideband event */
 	struct stack stack;
 	uint64_t held; /* for how long the tracer has kept the thread waiting, since its last hit */
+	uint32_t silent_hits[HIT_MECHANISMS]; /* its hits since then that have made no event */
 
 	/* The rest is for a record that is not plain. */
 	const struct session_site *site;

@@ -338,13 +338,19 @@ static ALWAYS_INLINE int take_hit(struct merge *merge, const struct ring_item *i
 		merge->burst.repeats_id = item->id;
 		return 1;
 	}
+
+	bool is_new_stop = merge->hit_ticks != item->ticks;
+
 	merge->hit_ticks = item->ticks;
 	result = site->public.kind == SDTRACE_KIND_MARKER
 			 ? 1
 			 : calls_take(&merge->calls, &merge->session->state, site, &merge->event);
 	if (result > 0 && !merge->event.plain_site)
 		result = passes_filter(merge) || take_next_return(merge);
-	merge->silent_records += result == 0;
+	if (result == 0) {
+		merge->silent_records++;
+		merge->silent_site = is_new_stop ? site : NULL;
+	}
 	merge->has_stack_copy = site->plan.stack.size;
 	if (unlikely(merge->has_stack_copy) && result > 0 && !site->probe->feed)
 		merge_add_frames(merge);
@@ -451,7 +457,22 @@ static void take_held(struct merge *merge)
 	merge->event.held = MIN(past->held - past->held_taken, distance);
 	past->held_taken = past->held;
 	past->last_delivered = time;
+	for (size_t i = 0; i < ARRAY_SIZE(past->silent_hits); i++) {
+		merge->event.silent_hits[i] = past->silent_hits[i];
+		past->silent_hits[i] = 0;
+	}
 	merge->burst.repeats_id = 0;
+}
+
+/* A uprobe that pairs an entry has a time of its own, but is part of that entry's hit. */
+static void count_silent_hit(struct merge *merge)
+{
+	const struct session_site *site = take_pointer(merge->silent_site);
+	size_t mechanism = (size_t)site->public.mechanism - SDTRACE_SITE_JUMP;
+
+	if (mechanism < HIT_MECHANISMS &&
+	    (site->flow.role != ROLE_CALL || site->public.mechanism != SDTRACE_SITE_UPROBE))
+		merge->burst.ring->past.silent_hits[mechanism]++;
 }
 
 int merge_next(struct merge *merge)
@@ -459,8 +480,11 @@ int merge_next(struct merge *merge)
 	struct burst *burst = &merge->burst;
 
 	merge->event.held = 0;
-	if (unlikely(merge->calls.returning.count) && take_next_return(merge))
-		return 1;
+	if (unlikely(merge->calls.returning.count)) {
+		memset(merge->event.silent_hits, 0, sizeof(merge->event.silent_hits));
+		if (take_next_return(merge))
+			return 1;
+	}
 	for (bool is_over = false; !is_over;) {
 		struct ring_item item;
 		int result;
@@ -472,8 +496,12 @@ int merge_next(struct merge *merge)
 		} else {
 			result = change_burst(merge, &is_over);
 		}
-		if (unlikely(merge->calls.nests) && result > 0 && burst->ring)
-			take_held(merge);
+		if (unlikely(merge->calls.nests) && burst->ring) {
+			if (result > 0)
+				take_held(merge);
+			else if (merge->silent_site)
+				count_silent_hit(merge);
+		}
 		if (likely(result > 0) || result == -ENOMEM)
 			return result;
 		if (unlikely(result < 0))

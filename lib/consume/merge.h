@@ -46,10 +46,11 @@ struct merge {
 	struct calls calls;
 	struct frame_table frames;
 	struct address_names names;
-	uint64_t hit_ticks;	 /* of the last hit, for those names */
-	uint64_t prune_until;	 /* no hit from before this time is still to come */
-	uint64_t silent_records; /* those that have made no event */
-	bool has_stack_copy;	 /* the last hit has one that is not unwound yet */
+	uint64_t hit_ticks;			/* of the last hit, for those names */
+	uint64_t prune_until;			/* no hit from before this time is still to come */
+	uint64_t silent_records;		/* those that have made no event */
+	const struct session_site *silent_site; /* of the last, until its thread has counted it */
+	bool has_stack_copy;			/* the last hit has one that is not unwound yet */
 	VEC(struct source) heap;
 	size_t sideband_events_taken;
 	size_t sideband_events_due;

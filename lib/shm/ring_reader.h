@@ -9,6 +9,8 @@
 #include "base/vec.h"
 #include "shm/region.h"
 
+#define HIT_MECHANISMS 3 /* jumps, breakpoints and uprobes, in the order of sdtrace.h */
+
 /* What goes with a thread from one ring to the next. Each member only grows. */
 struct thread_past {
 	uint64_t held; /* the total of its last RECORD_HELD */
@@ -17,6 +19,7 @@ struct thread_past {
 	uint64_t held_taken;
 	uint64_t last_time;	 /* of a record, to keep the thread's time from going back */
 	uint64_t last_delivered; /* the time of its last event */
+	uint32_t silent_hits[HIT_MECHANISMS]; /* since then, that have made no event */
 };
 
 struct ring_reader {
@@ -42,9 +45,12 @@ static inline void ring_pass_on(const struct ring_reader *ring, struct ring_read
 	const struct thread_past *from = &ring->past;
 	struct thread_past *to = &successor->past;
 
-	*to = (struct thread_past){MAX(to->held, from->held), MAX(to->held_taken, from->held_taken),
-				   MAX(to->last_time, from->last_time),
-				   MAX(to->last_delivered, from->last_delivered)};
+	to->held = MAX(to->held, from->held);
+	to->held_taken = MAX(to->held_taken, from->held_taken);
+	to->last_time = MAX(to->last_time, from->last_time);
+	to->last_delivered = MAX(to->last_delivered, from->last_delivered);
+	for (size_t i = 0; i < HIT_MECHANISMS; i++)
+		to->silent_hits[i] = from->silent_hits[i];
 }
 
 /* A hit, or a loss. `payload` is shared memory, and stays put until the ring is read again. */

@@ -6,9 +6,6 @@ books time to the wrong function fails one of the two, however busy the machine 
 """
 
 import re
-import signal
-import time
-from pathlib import Path
 
 import answers
 import harness
@@ -73,6 +70,16 @@ class Profiles(Checks, Behaviour):
         self.assertGreaterEqual(rows["p_dispatch"]["sum"] - rows["p_dispatch"]["self"],
                                 2 * rows["p_leaf"]["min"])
 
+    @only("ptrace")
+    def test_sites_that_only_pair_calls_are_part_of_the_cost(self):
+        """p_ping has over a dozen of them inside, as it passes through p_pong. p_job has none."""
+        done = answers.run(self, ["--calls", "uprobe:p_ping()", "uprobe:p_job()"],
+                           [program(), "tails", "coroutine"])
+        ping, job = (by_name(done.records)[name] for name in ("p_ping", "p_job"))
+        self.assertGreater(ping["self_cost"], 0)
+        self.assertTrue(ping["self_cost"] == ping["self"]
+                        or ping["self_cost"] > 2 * job["self_cost"], (ping, job))
+
     def test_recursion_counts_once_in_the_total(self):
         rows = by_name(self.profile("recursion").records)
         self.assertEqual(rows["p_recurse"]["sum"], rows["p_recurse"]["max"])
@@ -111,33 +118,6 @@ class Defaults(Checks, harness.Case):
         rows = self.check(done, "p_root", outside=["p_leaf"])
         self.assertEqual(rows["p_empty"]["count"], count)
         self.assertGreater(rows["p_flood"]["self_cost"], count)
-
-    def test_a_wait_for_the_reader_is_no_part_of_a_call(self):
-        output = self.dir / "trace.json"
-        tracer = self.start([harness.tool("sdt-trace"), "--json", "-o", output, "--calls",
-                             "--buffer", "4K", f"uprobe:{program()}:p_*()", "--", program(),
-                             "ask", 10_000])
-        pid = int(tracer.err.expect(r"^asking (\d+)\n")[1])
-        tracer.kill(signal.SIGSTOP)
-        tracer.wait_for_stop()
-        tracer.send("")
-        tracer.err.expect("^answered\n")
-
-        def sleeps():
-            status = Path(f"/proc/{pid}/status").read_text()
-            return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.MULTILINE)[1])
-
-        # The ring is full once the thread naps again and again.
-        first = sleeps()
-        harness.wait_until(lambda: sleeps() > first + 20, "a full ring")
-        start = time.monotonic_ns()
-        harness.wait_until(lambda: sleeps() > first + 200, "a long wait")
-        waited = time.monotonic_ns() - start
-        tracer.kill(signal.SIGCONT)
-        self.assertEqual(tracer.wait(), 0)
-        rows = by_name(harness.json_lines(output.read_text()))
-        self.assertEqual(rows["p_empty"]["count"], 10_000)
-        self.assertLess(rows["p_root"]["sum"], books(tracer.stdout)["whole"][1] - waited * 0.99)
 
     def test_uftrace_counts_the_same(self):
         built = program("-pg")

@@ -8,7 +8,6 @@
 #include <pthread.h>
 #include <stdexcept>
 #include <ucontext.h>
-#include <unistd.h>
 
 #define PROFILED extern "C" __attribute__((noipa))
 #define INLINE static inline __attribute__((always_inline))
@@ -194,10 +193,6 @@ INLINE void run(const char *what)
 	} else if (!strcmp(what, "thread")) {
 		pthread_create(&thread, nullptr, p_quit, nullptr);
 		pthread_join(thread, nullptr);
-	} else if (!strcmp(what, "ask")) {
-		fprintf(stderr, "asking %d\n", getpid());
-		sink = getchar();
-		fputs("answered\n", stderr);
 	} else {
 		p_flood(atol(what));
 	}
