@@ -346,6 +346,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	if (!rule->is_signal && step.frame_address < sp + (rule->is_guess ? m->frame_address : 0U))
 		return UNWIND_STUCK;
 	if (!rule->is_guess || !m->frame_address_is_least)
+		/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it is < 64. */
 		unknown &= ~(UINT64_C(1) << m->stack_pointer);
 	for (size_t i = 0; i < rule->count; i++) {
 		const struct recipe *recipe = &rule->saved[i];

@@ -12,6 +12,7 @@
 
 #define APART __attribute__((noipa))
 #define QUICK 1000
+#define BATCH 2 /* spans that are open at once, and so all slow if the thread is preempted */
 
 static jmp_buf escape;
 
@@ -121,7 +122,8 @@ static void nest(int depth)
 
 	/* What follows the NUL differs between the two ends. */
 	memset(name, 'x', sizeof(name));
-	begin(0, strcpy(name, depth % 2 ? "odd" : "an even depth"));
+	snprintf(name, sizeof(name), "%s", depth % 2 ? "odd" : "an even depth");
+	begin(0, name);
 	for (int i = 0; depth && i < 2; i++)
 		nest(depth - 1);
 	name[strlen(name) + 1] = 'y';
@@ -134,7 +136,8 @@ static void names(void)
 	begin(0, "odd");
 	begin(0, "an even depth");
 	linger(1);
-	nest(10);
+	for (int i = 0; i < QUICK / 3; i++)
+		nest(2);
 	end(0, "an even depth", 1);
 	linger(2);
 	begin(0, "catcher");
@@ -148,7 +151,7 @@ APART static void *end_batch(void *first)
 	volatile char depth[4096];
 
 	depth[0] = 0;
-	for (long id = (long)first; id < (long)first + 100; id++)
+	for (long id = (long)first; id < (long)first + BATCH; id++)
 		end(id, "", id == 1 ? 1 : depth[0]);
 	return NULL;
 }
@@ -159,8 +162,8 @@ static void threads(void)
 
 	begin(1, "");
 	linger(1);
-	for (long first = 2000; first >= 0; first -= 100) {
-		for (long id = first; id < first + 100; id++)
+	for (long first = 2000; first >= 0; first -= BATCH) {
+		for (long id = first; id < first + BATCH; id++)
 			if (id != 1)
 				begin(id, "");
 		if (first % 1000)

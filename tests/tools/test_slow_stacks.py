@@ -18,7 +18,7 @@ SHAPES = {
 
 class SlowStacks(Behaviour):
     def run_unread(self, shape, words):
-        """Runs a scenario while the reader is stopped. Returns the tags that slept and the records."""
+        """Runs a scenario while the reader is stopped. Returns its tags and the records."""
         target = self.start([harness.build("slow_spans.c", flags=["-g", "-pthread"]), shape])
         target.out.expect("ready\n")
         tracer = self.attach(["--stack", "--buffer", "1M", *words], target.pid)
