@@ -223,14 +223,14 @@ struct sdtrace_probe_options {
 };
 
 /*
- * Like sdtrace_add(), with options. If `end` is what fails, *probe is the start's handle, and that
- * probe has been removed.
+ * Like sdtrace_add(), with options. If the end is what fails, *probe is the start's handle, and
+ * that probe has been removed.
  */
 SDTRACE_API int sdtrace_add_with(struct sdtrace *tracer, const char *text,
 				 const struct sdtrace_probe_options *options,
 				 struct sdtrace_probe **probe);
 
-/* The probe that ends this one's spans: from `end`, or its returns. NULL if there is none. */
+/* The probe that ends this one's spans: as it was given, or its returns. NULL if there is none. */
 SDTRACE_API struct sdtrace_probe *sdtrace_probe_end(const struct sdtrace_probe *probe);
 
 /* Like sdtrace_add(), but only raises the semaphores of the markers; nothing is probed. */
@@ -339,9 +339,9 @@ enum sdtrace_event_type {
 	SDTRACE_EVENT_RESUME,  /* it goes on in this thread */
 
 	/* From a table. */
-	SDTRACE_EVENT_SPAN,  /* `span` has ended, or has another step in a timeline */
-	SDTRACE_EVENT_NOTE,  /* `message` says what the figures for `site` leave out */
-	SDTRACE_EVENT_SKIP,  /* `message` says why a hit has no usable value; told once */
+	SDTRACE_EVENT_SPAN,  /* a span has ended, or has another step in a timeline */
+	SDTRACE_EVENT_NOTE,  /* its message says what the figures for a site leave out */
+	SDTRACE_EVENT_SKIP,  /* its message says why a hit has no usable value; told once */
 	SDTRACE_EVENT_LIMIT, /* it has had its max_hits */
 };
 
@@ -487,10 +487,10 @@ SDTRACE_API const struct sdtrace_symbol *sdtrace_frame_symbol(const struct sdtra
 /* A span is a call, or the time from a hit of one probe to a hit of another. */
 enum sdtrace_table_kind {
 	SDTRACE_TABLE_COUNT,	   /* how many hits */
-	SDTRACE_TABLE_HISTOGRAM,   /* the distribution of `value` */
+	SDTRACE_TABLE_HISTOGRAM,   /* the distribution of the value */
 	SDTRACE_TABLE_LATENCY,	   /* the distribution of the spans' durations */
 	SDTRACE_TABLE_CALLS,	   /* the same with self time, and recursion counted once */
-	SDTRACE_TABLE_OUTSTANDING, /* the spans that are open, and the sum of `value` */
+	SDTRACE_TABLE_OUTSTANDING, /* the spans that are open, and the sum of the value */
 	SDTRACE_TABLE_LEAKS,	   /* the heap's blocks that are in use; it has its own probes */
 	SDTRACE_TABLE_TIMELINE,	   /* no rows, but events that show all hits as nested spans */
 };
@@ -548,7 +548,8 @@ SDTRACE_API void sdtrace_table_free(struct sdtrace_table *table);
 SDTRACE_API struct sdtrace_probe *sdtrace_table_probe(const struct sdtrace_table *table,
 						      size_t index);
 
-/* Like sdtrace_probe_check(), for the function of `under` and for the allocator of LEAKS. */
+/* Like sdtrace_probe_check(), for the function that it keeps under and for the allocator of LEAKS.
+ */
 SDTRACE_API int sdtrace_table_check(const struct sdtrace_table *table);
 
 /* What went into the rows of some period, and what did not. */
@@ -560,11 +561,11 @@ struct sdtrace_totals {
 	uint64_t lost;	    /* by the whole tracer */
 	double lost_share;  /* of all that the targets recorded or lost, from 0 to 1 */
 	bool is_partial;    /* further hits were not seen, and were not counted either */
-	uint64_t skipped;   /* hits with no usable `value` or `match` */
+	uint64_t skipped;   /* hits with no usable value, or none to match by */
 	uint64_t unmatched; /* starts without an end, and ends without a start */
 	uint64_t dropped;   /* spans or blocks that were given up at a limit */
 	uint64_t overflow;  /* what is counted in overflow rows */
-	uint64_t entered;   /* calls of the function of `under` */
+	uint64_t entered;   /* calls of the function that it keeps under */
 	const char *disagreement; /* a field that kept an end from every start; or NULL */
 };
 
@@ -600,7 +601,7 @@ enum sdtrace_span_step {
 	SDTRACE_SPAN_UNSEEN,	/* it is over, or the trace is, and its end was not seen */
 	SDTRACE_SPAN_TAIL_CALL, /* it left by a tail call that cannot be followed */
 	SDTRACE_SPAN_SUSPENDED, /* its coroutine has yielded */
-	SDTRACE_SPAN_POINT,	/* `start` is a hit that opens and closes nothing */
+	SDTRACE_SPAN_POINT,	/* its start is a hit that opens and closes nothing */
 };
 
 /* The event has the time and the thread of this step. */
@@ -640,6 +641,7 @@ SDTRACE_API void sdtrace_snapshot_free(struct sdtrace_snapshot *snapshot);
 SDTRACE_API int sdtrace_snapshot_add(struct sdtrace_snapshot *snapshot,
 				     const struct sdtrace_snapshot *later);
 
+/* The totals of its period, which live as long as it does. */
 SDTRACE_API const struct sdtrace_totals *
 sdtrace_snapshot_totals(const struct sdtrace_snapshot *snapshot);
 
@@ -661,7 +663,7 @@ SDTRACE_API void sdtrace_snapshot_sort(struct sdtrace_snapshot *snapshot,
 
 struct sdtrace_row {
 	const struct sdtrace_hit *key;
-	const char *end_name; /* of what ended the spans, if that was given as `end`; or NULL */
+	const char *end_name; /* of what ended the spans, if that was given as an end; or NULL */
 	uint64_t count;
 	bool is_overflow; /* it has the name's hits whose keys found no room */
 	bool has_floats;
@@ -683,10 +685,11 @@ struct sdtrace_bucket {
 	uint64_t count;
 };
 
+/* One figure of a row. */
 SDTRACE_API struct sdtrace_amount sdtrace_row_figure(const struct sdtrace_row *row,
 						     enum sdtrace_figure figure);
 
-/* By nearest rank, and within 2%. `percent` is from 0 to 100. */
+/* By nearest rank, and within 2%. The percentage is from 0 to 100. */
 SDTRACE_API struct sdtrace_amount sdtrace_row_percentile(const struct sdtrace_row *row,
 							 double percent);
 

@@ -58,8 +58,8 @@ class Abi(harness.Case):
 
     def test_a_member_at_the_end(self):
         self.assertEqual(self.against(
-            (member("filter_errors"), ""),
-            ("(name='sdtrace_stats' size-in-bits=)'256'", r"\1'192'")), "addition")
+            (member("has_several_threads"), ""),
+            ("(name='sdtrace_stats' size-in-bits=)'384'", r"\1'320'")), "addition")
 
     def test_a_member_in_the_middle(self):
         self.assertEqual(self.against(
