@@ -3,12 +3,11 @@
 static void make_key(struct key *key, const struct hit *hit, const char *end_name, bool is_overflow)
 {
 	const struct sdtrace_hit *head = &hit->public;
+	const uintptr_t words[] = {(uintptr_t)head->probe | is_overflow, (uintptr_t)head->name,
+				   (uintptr_t)end_name};
 
 	key_clear(key);
-	key_add_word(key, (uintptr_t)head->probe | is_overflow);
-	key_add_text(key, head->name);
-	if (end_name)
-		key_add_text(key, end_name);
+	key_add(key, words, sizeof(words));
 	for (size_t i = 0; i < head->field_count; i++)
 		field_add_to_key(key, &hit->fields[i]);
 	if (head->frame_count) {
@@ -71,7 +70,8 @@ static struct row *obtain(struct rows *rows, const struct hit *key, const char *
 {
 	make_key(&rows->key, key, end_name, is_overflow);
 
-	struct row *row = bytes_map_get(&rows->by_key, rows->key.bytes.items, rows->key.bytes.count);
+	struct row *row =
+		bytes_map_get(&rows->by_key, rows->key.bytes.items, rows->key.bytes.count);
 	bool is_full = rows->all.count >= SDTRACE_ROWS_MAX || rows->bytes >= SDTRACE_ROW_BYTES_MAX;
 
 	if (!row && is_full && (key->public.field_count || key->public.frame_count)) {

@@ -44,7 +44,10 @@ static inline const struct hit *row_key(const struct row *row)
 	return (const struct hit *)row->public.key;
 }
 
-/* The key's row, or at the limits its name's overflow row. NULL if memory ran out. */
+/*
+ * The key's row, or at the limits its name's overflow row. Equal names must be the same pointer.
+ * NULL if memory ran out.
+ */
 struct row *rows_obtain(struct rows *rows, const struct hit *key, const char *end_name);
 
 /* Obtains the row that stands here for one of another table. */

@@ -6,12 +6,25 @@
 #include "base/shared.h"
 #include "base/text.h"
 
-struct hit tally_view(const struct tally *tally, const struct feed *feed)
+/* Equal names become one pointer, so that a key need not hold their text. */
+static const char *name_of(struct tally *tally, const struct sdtrace_site *site)
+{
+	const char *name = map_get(&tally->names, (uintptr_t)site);
+
+	if (likely(name))
+		return name;
+	name = map_intern(&tally->merge->session->state.strings, site->name);
+	return tally_check(tally, name && map_put(&tally->names, (uintptr_t)site, (void *)name))
+		       ? name
+		       : site->name;
+}
+
+struct hit tally_view(struct tally *tally, const struct feed *feed)
 {
 	const struct lent_event *lent = &tally->merge->event;
 	const struct sdtrace_event *event = &lent->public;
 
-	return (struct hit){.public = {.name = event->site->name,
+	return (struct hit){.public = {.name = name_of(tally, event->site),
 				       .probe = feed->probe,
 				       .user = feed->probe->user,
 				       .site = event->site,
@@ -268,4 +281,5 @@ void tally_free(struct tally *tally)
 	stack_keys_free(&tally->stack_keys);
 	map_free(&tally->doubts.until);
 	map_free(&tally->noted);
+	map_free(&tally->names);
 }

@@ -24,6 +24,7 @@ struct tally {
 	struct sdtrace_totals totals;
 	struct doubts doubts;
 	struct stack_keys stack_keys;
+	struct map names; /* by site */
 	struct map noted; /* a set: the sites that have had a note */
 	struct sdtrace_field key_fields[PLAN_MAX_VALUES];
 	bool has_told_skip;
@@ -50,7 +51,7 @@ static inline bool tally_check(struct tally *tally, bool ok)
 }
 
 /* The merge's event as a hit of that feed, with no stack. It is lent with the event. */
-struct hit tally_view(const struct tally *tally, const struct feed *feed);
+struct hit tally_view(struct tally *tally, const struct feed *feed);
 
 /* Unwinds the stack of that event, if it has one, and leaves out the first `skipped` frames. */
 void tally_add_stack(struct tally *tally, struct hit *hit, size_t skipped);

@@ -28,7 +28,11 @@ static void add_gaps(struct printer *printer, const struct sdtrace_totals *total
 {
 	bool is_leaks = printer->options->mode == MODE_LEAKS;
 
-	if (totals->lost)
+	/* Where records are paired or filtered, more are lost than would have been hits. */
+	if (totals->lost && !sdtrace_get_stats(printer->probes->tracer)->lost_exact)
+		add_line(printer, YELLOW, "this table lacks %s of the hits, which were lost",
+			 share_text(totals->lost_share).text);
+	else if (totals->lost)
 		add_line(printer, YELLOW, "this table lacks %s of the hits: %" PRIu64 " %s lost",
 			 share_text(totals->lost_share).text, totals->lost,
 			 totals->lost == 1 ? "was" : "were");
@@ -82,7 +86,8 @@ void caveats_add(struct printer *printer, const struct report *report)
 	size_t hidden = report->totals->row_count - report->count;
 
 	if (hidden)
-		add_line(printer, PLAIN, "%zu more row%s", hidden, plural(hidden));
+		add_line(printer, PLAIN, "%zu more row%s%s", hidden, plural(hidden),
+			 options->top || printer->compact ? "" : "; --top N shows more");
 	if (options->mode == MODE_CALLS)
 		add_for_calls(printer, report);
 	if (options_show_open(options))

@@ -8,7 +8,8 @@
 #include "sdt-trace/render/units.h"
 
 #define STATUS_PERIOD_NS (NS_PER_SECOND / 2)
-#define VIEW_MARGIN 4 /* lines: the totals, the interval, the header and "(N more rows)" */
+#define LEAKS_ON_TERMINAL 10 /* a large program has thousands of stacks, and the first matter */
+#define VIEW_MARGIN 4	     /* lines: the totals, the interval, the header and "(N more rows)" */
 
 void reports_init(struct reports *reports, int fd)
 {
@@ -21,6 +22,10 @@ void reports_init(struct reports *reports, int fd)
 	uint64_t now = monotonic_ns();
 
 	reports->table = options->has_rows ? reports->printer->probes->table : NULL;
+	reports->most_rows = options->top ?: SIZE_MAX;
+	if (!options->top && options->mode == MODE_LEAKS && options->format == FORMAT_TEXT &&
+	    isatty(fd))
+		reports->most_rows = LEAKS_ON_TERMINAL;
 	reports->view_fd = has_view ? fd : -1;
 	reports->shares_terminal = has_status && isatty(fd);
 	reports->interval_start = reports->printer->start_time;
@@ -57,7 +62,7 @@ static void print_report(struct reports *reports, struct sdtrace_snapshot *snaps
 	struct report report = {
 		.snapshot = snapshot,
 		.totals = totals,
-		.count = MIN(totals->row_count, MIN(printer->options->top ?: SIZE_MAX, limit)),
+		.count = MIN(totals->row_count, MIN(reports->most_rows, limit)),
 		.start = end ? reports->interval_start : 0,
 		.end = end,
 	};

@@ -6,8 +6,9 @@
 struct reports {
 	struct sdtrace_table *table;	/* NULL if it has no rows */
 	struct sdtrace_snapshot *whole; /* the intervals that a view has shown; or NULL */
-	uint64_t overflow;		/* the most that a report has had */
-	bool has_failed;		/* and that has been reported */
+	size_t most_rows;
+	uint64_t overflow; /* the most that a report has had */
+	bool has_failed;   /* and that has been reported */
 	const struct format *format;
 	struct printer *printer;
 	/* Called between rows, so that a million of them need not fit in the buffer. */
