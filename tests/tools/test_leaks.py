@@ -1,6 +1,7 @@
 """--leaks, against the targets' own books and against valgrind."""
 
 import collections
+import os
 import re
 import signal
 
@@ -132,6 +133,15 @@ class Defaults(harness.Case):
                                r" +leaky at leaky.c:\d+\n +\(cut\)\n1000 bytes in 10 blocks not freed\n")
         folded = self.call([*trace, "--format", "folded", "--", leaky(), 100]).stdout
         self.assertRegex(folded, r"(?m)^_start;.*;main;leaky;malloc 1000$")
+
+    def test_a_terminal_gets_the_largest_rows(self):
+        master, slave = os.openpty()
+        screen = harness.Stream(os.fdopen(master, "rb", buffering=0))
+        self.call([harness.tool("sdt-trace"), "--leaks", "--", heap()], stdout=slave)
+        os.close(slave)
+        screen.finish()
+        self.assertEqual(len(re.findall(r"(?m)^ *\d+ +\d+ +[\d.]+ .?s ", screen.text)), 10)
+        self.assertIn("more rows; --top N shows more", screen.text)
 
     def test_keys_and_samples(self):
         rows = of(answers.run(self, ["--leaks", "--by", "size", "--sample", 10],

@@ -17,3 +17,8 @@ endforeach()
 target_link_libraries(test_host_checks PRIVATE sdtrace_api)
 target_compile_definitions(test_host_checks PRIVATE MONITOR="$<TARGET_FILE:sdtrace-monitor>")
 add_dependencies(test_host_checks sdtrace-monitor)
+
+# This one too, and it makes allocations fail.
+target_link_libraries(test_made_up_spans PRIVATE sdtrace_api)
+target_link_options(test_made_up_spans PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray)
