@@ -18,7 +18,8 @@ enum feed_role {
 	FEED_THREAD_END, /* a witness that ends all of them */
 };
 
-/* Picks one of each run of N, at a place that changes, so that no rhythm in the hits can fool it. */
+/* Picks one of each run of N, at a place that changes, so that no rhythm in the hits can fool it.
+ */
 struct sampler {
 	uint64_t seen;
 	uint64_t pick;
@@ -32,7 +33,7 @@ struct feed {
 	struct pair pair;     /* of a start */
 	const struct allocator *allocator;
 	struct sampler sampler;
-	bool is_call;	 /* it and its partner are the entries and the returns of the same functions */
+	bool is_call; /* it and its partner are the entries and the returns of the same functions */
 	bool is_implied; /* it is the returns that the table has added for a probe on entries */
 	bool has_filter;
 };

@@ -60,7 +60,8 @@ static void add_block(struct leaks *leaks, struct tally *tally, struct heap *hea
 }
 
 /* Another thread may have been given the old address while the call ran. */
-static void release_old(struct leaks *leaks, struct heap *heap, uint64_t address, uint64_t called_at)
+static void release_old(struct leaks *leaks, struct heap *heap, uint64_t address,
+			uint64_t called_at)
 {
 	const struct block *old = map_get(&heap->blocks, address);
 
@@ -85,8 +86,9 @@ void leaks_take_hit(struct leaks *leaks, struct tally *tally, struct feed *feed,
 		return;
 
 	const struct sdtrace_field *address = tally_field(tally, &hit, "address");
-	const struct sdtrace_field *size =
-		address && allocator->effect != ALLOCATOR_FREES ? tally_field(tally, &hit, "size") : NULL;
+	const struct sdtrace_field *size = address && allocator->effect != ALLOCATOR_FREES
+						   ? tally_field(tally, &hit, "size")
+						   : NULL;
 
 	if (!address && allocator->effect != ALLOCATOR_ALLOCATES)
 		doubts_add(&tally->doubts, event->pid);
@@ -153,7 +155,8 @@ void leaks_end(struct leaks *leaks, struct tally *tally, pid_t pid, enum cause c
 	map_free(&leaks->heaps);
 }
 
-void leaks_add_open(const struct leaks *leaks, struct tally *tally, struct rows *rows, uint64_t time)
+void leaks_add_open(const struct leaks *leaks, struct tally *tally, struct rows *rows,
+		    uint64_t time)
 {
 	AUTO_FREE struct backlog *sums = calloc(tally->rows.all.count + 1, sizeof(*sums));
 	const struct heap *heap;

@@ -22,7 +22,8 @@ struct leaks {
 void leaks_take_hit(struct leaks *leaks, struct tally *tally, struct feed *feed, bool is_wanted);
 
 /* An exec frees all blocks, and an exit leaves them in the rows. A pid of 0 stands for all. */
-void leaks_end(struct leaks *leaks, struct tally *tally, pid_t pid, enum cause cause, uint64_t time);
+void leaks_end(struct leaks *leaks, struct tally *tally, pid_t pid, enum cause cause,
+	       uint64_t time);
 
 /* Adds the blocks of the processes that still run to other rows. */
 void leaks_add_open(const struct leaks *leaks, struct tally *tally, struct rows *rows,

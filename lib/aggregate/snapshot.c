@@ -79,11 +79,12 @@ struct sdtrace_snapshot *snapshot_take(struct sdtrace_table *table, bool resets)
 
 	if (!snapshot)
 		return NULL;
-	*snapshot = (struct sdtrace_snapshot){.rows.kind = tally->rows.kind,
-					      .totals = *sdtrace_table_totals(table),
-					      .records = table_records(table) - table->records_before,
-					      .tables = table->all,
-					      .table_serial = table->serial};
+	*snapshot =
+		(struct sdtrace_snapshot){.rows.kind = tally->rows.kind,
+					  .totals = *sdtrace_table_totals(table),
+					  .records = table_records(table) - table->records_before,
+					  .tables = table->all,
+					  .table_serial = table->serial};
 	add_counters(&snapshot->totals, &table->before, -1);
 	snapshot->totals.start = table->before.time;
 	snapshot->totals.lost_share = share_of(snapshot->totals.lost, snapshot->records);
@@ -138,8 +139,10 @@ const struct sdtrace_totals *sdtrace_snapshot_totals(const struct sdtrace_snapsh
 	return snapshot ? &snapshot->totals : NULL;
 }
 
-const struct sdtrace_row *sdtrace_snapshot_row(const struct sdtrace_snapshot *snapshot, size_t index)
+const struct sdtrace_row *sdtrace_snapshot_row(const struct sdtrace_snapshot *snapshot,
+					       size_t index)
 {
-	return snapshot && index < snapshot->rows.all.count ? &snapshot->rows.all.items[index]->public
-							    : NULL;
+	return snapshot && index < snapshot->rows.all.count
+		       ? &snapshot->rows.all.items[index]->public
+		       : NULL;
 }

@@ -45,7 +45,8 @@ int table_options_check(const struct sdtrace_table_options *options, struct erro
 
 	while (options->keys && options->keys[key_count])
 		key_count++;
-	if ((size_t)options->kind >= ARRAY_SIZE(kind_names) || options->flags & ~(uint32_t)ALL_FLAGS)
+	if ((size_t)options->kind >= ARRAY_SIZE(kind_names) ||
+	    options->flags & ~(uint32_t)ALL_FLAGS)
 		return fail(err, EINVAL, "the table's kind or one of its flags is not known");
 	if (options->kind == SDTRACE_TABLE_HISTOGRAM && !options->value)
 		return fail(err, EINVAL, "a histogram needs the name of a field as its value");
@@ -87,7 +88,8 @@ static int check_field(const struct sdtrace_table *table, const char *name, bool
 			return 0;
 	}
 	if (table->tally.options.kind == SDTRACE_TABLE_LEAKS)
-		return fail(err, EINVAL, "a block has no field '%s'; it has size, $pid and $tid", name);
+		return fail(err, EINVAL, "a block has no field '%s'; it has size, $pid and $tid",
+			    name);
 	return fail(err, EINVAL, "no %s lists a field '%s'; add it to one, as in (%s=arg0)",
 		    of_starts ? "start of a span" : "probe of the table", name, name);
 }

@@ -39,7 +39,8 @@ struct tables {
 };
 
 /* The options must be valid, and their strings live as long as the tracer. NULL without memory. */
-struct sdtrace_table *tables_add(struct tables *tables, const struct sdtrace_table_options *options);
+struct sdtrace_table *tables_add(struct tables *tables,
+				 const struct sdtrace_table_options *options);
 
 /* Makes the probe one of the table's. NULL if memory ran out. */
 struct feed *table_add_feed(struct sdtrace_table *table, struct sdtrace_probe *probe,

@@ -5,8 +5,8 @@
 
 #define ANY_PHASE (PHASE_NEW | PHASE_RUNNING | PHASE_STOPPED)
 
-static int add(struct sdtrace *tracer, const char *text, bool raise_only, struct sdtrace_probe **out,
-	       const char *call)
+static int add(struct sdtrace *tracer, const char *text, bool raise_only,
+	       struct sdtrace_probe **out, const char *call)
 {
 	int result = tracer_check(tracer, PHASE_NEW | PHASE_RUNNING, call);
 	struct sdtrace_probe *probe = NULL;

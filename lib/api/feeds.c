@@ -12,21 +12,27 @@ static const struct sdtrace_table_options *options_of(const struct sdtrace_table
 	return &table->tally.options;
 }
 
-/* Makes a probe of the table that is not armed yet. */
-static int prepare(struct sdtrace_table *table, const char *text, enum feed_role role,
-		   struct feed **out)
+static int last_failure(const struct sdtrace_table *table)
+{
+	return negative_errno(table->tracer->error.code);
+}
+
+/* Makes a probe of the table that is not armed yet. NULL after a failure. */
+static struct feed *prepare(struct sdtrace_table *table, const char *text, enum feed_role role)
 {
 	struct sdtrace *tracer = table->tracer;
-	struct sdtrace_probe *probe;
-	int result = text ? probe_prepare(tracer, text, false, &probe) : fail_memory(&tracer->error);
+	struct sdtrace_probe *probe = NULL;
 
-	if (result < 0)
-		return result;
-	*out = table_add_feed(table, probe, role);
-	if (*out)
-		return 0;
-	probe->state = PROBE_REMOVED;
-	return fail_memory(&tracer->error);
+	if (text && probe_prepare(tracer, text, false, &probe) < 0)
+		return NULL;
+
+	struct feed *feed = probe ? table_add_feed(table, probe, role) : NULL;
+
+	if (probe && !feed)
+		probe->state = PROBE_REMOVED;
+	if (!feed)
+		error_set(&tracer->error, ENOMEM, "out of memory");
+	return feed;
 }
 
 static void withdraw(struct sdtrace *tracer, struct sdtrace_probe *probe, bool is_armed)
@@ -51,16 +57,15 @@ static void join(struct feed *start, struct feed *end, bool is_call)
 /* ---- A table's own probes ---- */
 
 /* Takes over the text. */
-static int prepare_own(struct sdtrace_table *table, char *text, enum feed_role role, struct feed **out)
+static struct feed *prepare_own(struct sdtrace_table *table, char *text, enum feed_role role)
 {
-	int result = prepare(table, text, role, out);
+	/* Without room in the list, it is as if the text could not be made. */
+	struct feed *feed = prepare(table, vec_reserve(&table->own_probes, 1) ? text : NULL, role);
 
 	free(text);
-	if (result == 0 && !vec_push(&table->own_probes, (*out)->probe)) {
-		withdraw(table->tracer, (*out)->probe, false);
-		result = fail_memory(&table->tracer->error);
-	}
-	return result;
+	if (feed)
+		table->own_probes.items[table->own_probes.count++] = feed->probe;
+	return feed;
 }
 
 static int arm_own(struct sdtrace_table *table, struct feed *feed)
@@ -79,12 +84,11 @@ static int add_witnesses(struct sdtrace_table *table)
 	table->has_witnesses = true;
 	for (const struct witness_function *function = witness_functions;
 	     result == 0 && function->symbol; function++) {
-		struct feed *feed;
+		struct feed *feed = prepare_own(table, format_new("uprobe:%s()", function->symbol),
+						function->role);
 
-		result = prepare_own(table, format_new("uprobe:%s()", function->symbol),
-				     function->role, &feed);
-		if (result < 0)
-			break;
+		if (!feed)
+			return last_failure(table);
 		feed->probe->witness = function->witness;
 		feed->probe->wants = (struct probe_wants){.nesting = true, .symbols_only = true};
 		result = arm_own(table, feed);
@@ -107,41 +111,45 @@ static int explain_scope(struct sdtrace_table *table, int result)
 static int add_scope(struct sdtrace_table *table)
 {
 	const char *place = options_of(table)->under;
-	struct feed *start, *end;
 
 	place += starts_with(place, "uprobe:") ? strlen("uprobe:") : 0;
 
-	int result = prepare_own(table, format_new("uprobe:%s()", place), FEED_SCOPE_START, &start);
+	struct feed *start = prepare_own(table, format_new("uprobe:%s()", place), FEED_SCOPE_START);
 
-	if (result < 0)
-		return explain_scope(table, result);
+	if (!start)
+		return explain_scope(table, last_failure(table));
 	start->probe->wants.nesting = start->is_call = true;
 	table->spans.scope = start->probe;
-	result = arm_own(table, start);
+
+	int result = arm_own(table, start);
+
 	if (result < 0)
 		return result;
-	result = prepare_own(table, format_new("uretprobe:%s()", place), FEED_SCOPE_END, &end);
-	if (result == 0) {
+
+	struct feed *end = prepare_own(table, format_new("uretprobe:%s()", place), FEED_SCOPE_END);
+
+	/* A function that never returns has no such sites, and encloses all that follows. */
+	if (!end && last_failure(table) != -ENOENT)
+		return explain_scope(table, last_failure(table));
+	if (end) {
 		join(start, end, true);
 		end->probe->wants.nesting = true;
 		result = arm_own(table, end);
 	}
-	/* A function that never returns has no such sites, and encloses all that follows. */
-	return result == 0 || result == -ENOENT ? add_witnesses(table) : explain_scope(table, result);
+	return result < 0 ? result : add_witnesses(table);
 }
 
 static int add_allocator(struct sdtrace_table *table, const struct allocator *allocator,
 			 const char *prefix)
 {
 	bool frees = allocator->effect == ALLOCATOR_FREES;
-	struct feed *feed;
-	int result = prepare_own(table,
-				 format_new("%s:%s%s%s", frees ? "uprobe" : "uretprobe", prefix,
-					    allocator->symbol, allocator->fields),
-				 FEED_ALLOCATOR, &feed);
+	struct feed *feed = prepare_own(table,
+					format_new("%s:%s%s%s", frees ? "uprobe" : "uretprobe",
+						   prefix, allocator->symbol, allocator->fields),
+					FEED_ALLOCATOR);
 
-	if (result < 0)
-		return result;
+	if (!feed)
+		return last_failure(table);
 	feed->allocator = allocator;
 	feed->probe->wants = (struct probe_wants){.stacks = !frees, .symbols_only = true};
 	return arm_own(table, feed);
@@ -154,7 +162,8 @@ int feeds_add_own(struct sdtrace_table *table)
 	if (options_of(table)->kind != SDTRACE_TABLE_LEAKS)
 		return result;
 	for (const struct allocator *allocator = allocators; allocator->symbol; allocator++)
-		for (const char *const *prefix = allocator_prefixes; result == 0 && *prefix; prefix++)
+		for (const char *const *prefix = allocator_prefixes; result == 0 && *prefix;
+		     prefix++)
 			if (!**prefix || allocator->may_have_prefix)
 				result = add_allocator(table, allocator, *prefix);
 	return result;
@@ -177,7 +186,8 @@ static bool has_returns_of(const struct sdtrace_table *table, const char *place)
 				? outline_of_text((*feed)->probe->text)
 				: NULL;
 
-		if (outline && outline->kind == SDTRACE_KIND_RETURN && !strcmp(outline->place, place))
+		if (outline && outline->kind == SDTRACE_KIND_RETURN &&
+		    !strcmp(outline->place, place))
 			return true;
 	}
 	return false;
@@ -195,21 +205,26 @@ static bool shows_results(const struct sdtrace_table_options *options)
 static int prepare_returns(struct sdtrace_table *table, struct feed *start, const char *place)
 {
 	const struct sdtrace_table_options *options = options_of(table);
-	AUTO_FREE char *text = format_new("uretprobe:%s%s", place, shows_results(options) ? "" : "()");
+	AUTO_FREE char *text =
+		format_new("uretprobe:%s%s", place, shows_results(options) ? "" : "()");
 	struct error *err = &table->tracer->error;
-	struct feed *end;
 
 	start->is_call = true;
 	if (start->role == FEED_BY_NAME && has_returns_of(table, place))
 		return 0;
 
-	int result = prepare(table, text, start->role == FEED_BY_NAME ? FEED_BY_NAME : FEED_END, &end);
+	struct feed *end =
+		prepare(table, text, start->role == FEED_BY_NAME ? FEED_BY_NAME : FEED_END);
 
-	if (result == 0) {
+	if (end) {
 		join(start, end, true);
 		end->is_implied = true;
+		return 0;
 	}
-	if (result == 0 || result == -ENOMEM || result == -ECANCELED)
+
+	int result = last_failure(table);
+
+	if (result == -ENOMEM || result == -ECANCELED)
 		return result;
 	return options->kind != SDTRACE_TABLE_LATENCY
 		       ? 0
@@ -221,11 +236,10 @@ static int prepare_end(struct sdtrace_table *table, struct feed *start,
 {
 	AUTO_FREE struct sdtrace_outline *other = outline_of_text(text);
 	struct error *err = &table->tracer->error;
-	struct feed *end;
-	int result = other ? prepare(table, text, FEED_END, &end) : fail_memory(err);
+	struct feed *end = prepare(table, other ? text : NULL, FEED_END);
 
-	if (result < 0)
-		return result;
+	if (!end || !other)
+		return last_failure(table);
 	join(start, end,
 	     outline->kind == SDTRACE_KIND_ENTRY && other->kind == SDTRACE_KIND_RETURN &&
 		     !strcmp(outline->place, other->place));
@@ -307,11 +321,11 @@ static int add_to_table(struct sdtrace *tracer, const char *text,
 			struct sdtrace_probe **out)
 {
 	struct sdtrace_table *table = options->table;
-	struct feed *start;
-	int result = check_for_table(tracer, options) ?: prepare(table, text, FEED_PLAIN, &start);
+	int result = check_for_table(tracer, options);
+	struct feed *start = result == 0 ? prepare(table, text, FEED_PLAIN) : NULL;
 
-	if (result < 0)
-		return result;
+	if (!start)
+		return last_failure(table);
 	if (table_kind_has_spans(options_of(table)->kind))
 		result = prepare_span(table, start, options->end);
 
@@ -346,7 +360,8 @@ static int add_alone(struct sdtrace *tracer, const char *text, struct sdtrace_pr
 	struct sdtrace_probe *probe;
 
 	if (alias_of && (!feed || feed->table->tracer != tracer))
-		return fail(&tracer->error, EINVAL, "an alias needs a probe of this tracer's tables");
+		return fail(&tracer->error, EINVAL,
+			    "an alias needs a probe of this tracer's tables");
 
 	int result = probe_prepare(tracer, text, false, &probe);
 
@@ -384,9 +399,9 @@ int sdtrace_add_with(struct sdtrace *tracer, const char *text,
 
 	bool stacks = options.flags & SDTRACE_PROBE_STACKS || tracer->flags & SDTRACE_STACKS;
 
-	return probes_settle(tracer, options.table
-					     ? add_to_table(tracer, text, &options, stacks, out)
-					     : add_alone(tracer, text, options.alias_of, stacks, out));
+	return probes_settle(
+		tracer, options.table ? add_to_table(tracer, text, &options, stacks, out)
+				      : add_alone(tracer, text, options.alias_of, stacks, out));
 }
 
 struct sdtrace_probe *sdtrace_probe_end(const struct sdtrace_probe *probe)
@@ -394,7 +409,8 @@ struct sdtrace_probe *sdtrace_probe_end(const struct sdtrace_probe *probe)
 	const struct feed *feed = probe ? probe->feed : NULL;
 	const struct feed *other = feed ? feed->partner : NULL;
 
-	return other && (other->is_implied || other->role == FEED_END || other->role == FEED_SCOPE_END)
+	return other && (other->is_implied || other->role == FEED_END ||
+			 other->role == FEED_SCOPE_END)
 		       ? other->probe
 		       : NULL;
 }

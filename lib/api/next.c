@@ -28,7 +28,8 @@ static void restart_timer(struct sdtrace *tracer, uint64_t now)
 {
 	uint64_t by_silence = (now - tracer->last_activity) / QUIET_PER_POLL;
 	uint64_t by_room = tracer->stats.hits || tracer->stats.aggregated
-			? tracer->merge.least_room / BYTES_PER_NS : 0;
+				   ? tracer->merge.least_room / BYTES_PER_NS
+				   : 0;
 	uint64_t interval = MIN(MAX(MAX(by_silence, by_room), SHORTEST_POLL), LONGEST_POLL);
 
 	tracer_set_timer(tracer,
@@ -240,7 +241,8 @@ static int next_round(struct sdtrace *tracer, uint64_t deadline, bool has_had_on
 }
 
 /* Most hits end in a table, so this goes on until there is an event for the host, or time is up. */
-static int next_with_tables(struct sdtrace *tracer, int timeout_ms, const struct sdtrace_event **out)
+static int next_with_tables(struct sdtrace *tracer, int timeout_ms,
+			    const struct sdtrace_event **out)
 {
 	uint64_t deadline =
 		timeout_ms < 0 ? UINT64_MAX : monotonic_ns() + (uint64_t)timeout_ms * NS_PER_MS;

@@ -12,7 +12,8 @@ static bool keep(struct sdtrace *tracer, const char **text)
 	return !*text || (*text = map_intern(&tracer->session.state.strings, *text));
 }
 
-static struct sdtrace_table *make_table(struct sdtrace *tracer, struct sdtrace_table_options options)
+static struct sdtrace_table *make_table(struct sdtrace *tracer,
+					struct sdtrace_table_options options)
 {
 	const char *keys[TALLY_MAX_KEYS + 1] = {0};
 	bool ok = keep(tracer, &options.value) && keep(tracer, &options.match) &&
@@ -46,7 +47,8 @@ int sdtrace_table_new(struct sdtrace *tracer, const struct sdtrace_table_options
 	    (result = table_options_check(&options, &tracer->error)) < 0)
 		return result;
 	if (!out)
-		return fail(&tracer->error, EINVAL, "%s: there is nowhere to put the table", __func__);
+		return fail(&tracer->error, EINVAL, "%s: there is nowhere to put the table",
+			    __func__);
 
 	struct sdtrace_table *table = make_table(tracer, options);
 

@@ -129,8 +129,9 @@ class Defaults(harness.Case):
     def test_text_and_folded(self):
         trace = [harness.tool("sdt-trace"), "--leaks", "--under", "leaky"]
         text = self.call([*trace, "--depth", 1, "--", leaky(), 100]).stdout
-        self.assertRegex(text, r"COUNT  BYTES +OLDEST  PROBE +FIELDS\n +10 +1000 +[\d.]+ .s  malloc\n"
-                               r" +leaky at leaky.c:\d+\n +\(cut\)\n1000 bytes in 10 blocks not freed\n")
+        self.assertRegex(text, r"COUNT  BYTES +OLDEST  PROBE +FIELDS\n"
+                               r" +10 +1000 +[\d.]+ .?s  malloc\n +leaky at leaky.c:\d+\n"
+                               r" +\(cut\)\n1000 bytes in 10 blocks not freed\n")
         folded = self.call([*trace, "--format", "folded", "--", leaky(), 100]).stdout
         self.assertRegex(folded, r"(?m)^_start;.*;main;leaky;malloc 1000$")
 

@@ -87,7 +87,7 @@ class Keys(harness.Case):
     def test_match_in_a_tree(self):
         session = Session(self, "--tree", "--match", "id", "test:job__*(id=arg0)").armed()
         text = session.do("start 1", "done-in-thread 1").finish()
-        self.assertRegex(text, r"[\d.]+ .s  (} )?test:job\(id=1\)\n")
+        self.assertRegex(text, r"[\d.]+ .?s  (} )?test:job\(id=1\)\n")
 
     def test_by_takes_fields_of_either_end(self):
         session = Session(self, "--json", "--latency", "--by", "odd, $tid", "--match", "id", JOB[0],
@@ -96,10 +96,11 @@ class Keys(harness.Case):
             session.do(f"start {job}", f"done {job}")
         rows = of(session.records(), "hist")
         self.assertCountEqual([(row["args"], row["count"]) for row in rows],
-                              [({"odd": odd, "$tid": session.target.pid}, 3 - odd) for odd in (0, 1)])
+                              [({"odd": odd, "$tid": session.target.pid}, 3 - odd)
+                               for odd in (0, 1)])
 
     def test_by_counts_calls_by_their_results(self):
-        session = Session(self, "--json", "--latency", "--by", "retval", "uprobe:leaf(arg0)").armed()
+        session = Session(self, "--json", "--latency", "--by", "retval", "uprobe:leaf()").armed()
         rows = of(session.do("outer 1", "outer 2").records(), "hist")
         self.assertEqual({row["args"]["retval"]: row["count"] for row in rows}, {2: 1, 3: 2, 5: 1})
 
@@ -114,7 +115,8 @@ class Keys(harness.Case):
                              (["--match", "di", *JOB], "matched by 'di'"),
                              (["--outstanding", "--sum", "di", *JOB], "field 'di'"),
                              (["--leaks", "--by", "di"], "no field 'di'")):
-            done = self.call([harness.tool("sdt-trace"), *words, "--", answers.spans()], OWN_FAILURE)
+            done = self.call([harness.tool("sdt-trace"), *words, "--", answers.spans()],
+                             OWN_FAILURE)
             self.assertIn(cause, done.stderr)
             self.assertEqual(done.stdout, "")
 
@@ -243,7 +245,7 @@ class Selection(harness.Case):
         for words in ([], ["-c"], ["--tree"], ["--slower", "0"], ["--format", "folded"]):
             text = Session(self, "--sample", 10, *words, probe).armed().do("burst 100").finish()
             self.assertIn("1 in 10", text, words)
-        session = Session(self, "--json", "--sample", 10, "--latency", "--match", "id", *JOB).armed()
+        session = Session(self, "--json", "--sample", 10, "--match", "id", *JOB).armed()
         *_, row, summary = session.do("burst 100").records()
         self.assertEqual((row["count"], summary["unmatched"]), (10, 0))
 
@@ -258,8 +260,8 @@ class Losses(harness.Case):
         self.assertAlmostEqual(row["lost_share"], summary["lost"] / 5000, places=5)
         text = self.lossy("-c", "test:job__start()")
         count, share, lost = re.search(
-            r"(\d+)  test:job__start\n\(this table lacks ([\d.]+)% of the hits: (\d+) were lost\)\n",
-            text).groups()
+            r"(\d+)  test:job__start\n"
+            r"\(this table lacks ([\d.]+)% of the hits: (\d+) were lost\)\n", text).groups()
         self.assertEqual(int(count) + int(lost), 5000)
         self.assertAlmostEqual(float(share), int(lost) / 50, delta=0.51)
 

@@ -23,7 +23,7 @@ __attribute__((noinline)) void *fine(int round)
 
 int main(int argc, char **argv)
 {
-	int rounds = argc > 1 ? atoi(argv[1]) : 0;
+	int rounds = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0;
 
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the leak is the point */
 	for (int round = 0; round < rounds; round++) {

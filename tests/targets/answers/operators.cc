@@ -17,15 +17,15 @@ static volatile size_t too_much = SIZE_MAX / 4;
 
 // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks, bugprone-macro-parentheses)
 
-#define LEAKER(name, size, allocation, release)                 \
-	extern "C" __attribute__((noipa)) void name()           \
-	{                                                       \
-		for (int i = 0; i < 30; i++) {                  \
-			auto *volatile block = allocation;      \
-			if (i % 3)                              \
-				release block;                  \
-		}                                               \
-		printf("%s 10 %d\n", __func__, 10 * (size));    \
+#define LEAKER(name, size, allocation, release)              \
+	extern "C" __attribute__((noipa)) void name()        \
+	{                                                    \
+		for (int i = 0; i < 30; i++) {               \
+			auto *volatile block = allocation;   \
+			if (i % 3)                           \
+				release block;               \
+		}                                            \
+		printf("%s 10 %d\n", __func__, 10 * (size)); \
 	}
 
 LEAKER(by_new, 40, new Plain, delete)

@@ -194,7 +194,7 @@ INLINE void run(const char *what)
 		pthread_create(&thread, nullptr, p_quit, nullptr);
 		pthread_join(thread, nullptr);
 	} else {
-		p_flood(atol(what));
+		p_flood(strtol(what, nullptr, 10));
 	}
 }
 
