@@ -26,4 +26,6 @@ if(SDTRACE_SANITIZE OR SDTRACE_FUZZ)
   add_link_options(-fsanitize=address,undefined)
   # This builds a third faster than -O2, and leaves more accesses in the code to be checked.
   add_compile_options($<$<CONFIG:RelWithDebInfo>:-O1>)
+  # Reports need only lines, which is a quarter faster again. A Debug build has the variables too.
+  add_compile_options($<$<CONFIG:RelWithDebInfo>:-g1>)
 endif()

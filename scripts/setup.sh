@@ -14,6 +14,8 @@ TEST_PACKAGES+=(gdb bpftrace lua5.4 liblua5.4-dev)
 # Other people's programs, which tracing must not harm. Any Node on the PATH will do.
 TEST_PACKAGES+=(redis-server nginx-light)
 TEST_PACKAGES+=(strace valgrind libcap2-bin libclang-rt-dev libc++-dev libc++abi-dev)
+# To check --calls against another tracer, and --leaks on another allocator.
+TEST_PACKAGES+=(uftrace libjemalloc-dev)
 # For the cookbook's recipe on TLS.
 TEST_PACKAGES+=(curl openssl)
 # To build one program with profiles, and to rewrite it.

@@ -39,8 +39,8 @@ def repository():
     return copy
 
 
-def build(source, *options):
-    folder = harness.scratch() / "build"
+def build(source, *options, folder=None):
+    folder = folder or harness.scratch() / "build"
     run("cmake", "-S", source, "-B", folder, *options)
     run("cmake", "--build", folder, "--parallel", JOBS)
     return folder
@@ -87,8 +87,9 @@ class Adopting(harness.Case):
     def check_program(self, program):
         self.check_names(self.call([program, *self.python]).stdout.split())
 
-    def check_project(self, way, *options):
-        folder = build(ADOPTER, "-GNinja", f"-DWAY={way}", *options)  # package() tries make
+    def check_project(self, way, *options, folder=None):
+        # package() tries make.
+        folder = build(ADOPTER, "-GNinja", f"-DWAY={way}", *options, folder=folder)
         self.check_program(folder / "shared")
         self.check_program(folder / "static")
         self.assertIn("Total Tests: 0", run("ctest", "-N", cwd=folder))
@@ -136,13 +137,18 @@ class Deb(Adopting):
 
 
 class Source(Adopting):
-    def test_add_subdirectory(self):
-        folder = self.check_project("add_subdirectory", f"-DFROM={repository()}")
-        self.assertFalse((folder / "sdtrace/bin/sdt-trace").exists())
+    def test_add_subdirectory_and_then_fetch_content_install_and_move(self):
+        """Both ways build the same clone in the same folder, so the library is compiled once."""
+        folder = harness.scratch() / "build"
+        fetch = ["FetchContent", f"-DFROM=file://{repository()}"]
+        run("cmake", "-S", ADOPTER, "-B", folder, "-GNinja", f"-DWAY={fetch[0]}", fetch[1])
+
+        self.check_project("add_subdirectory", f"-DFROM={folder}/_deps/sdtrace-src", folder=folder)
+        self.assertTrue((folder / "_deps/sdtrace-build/lib").is_dir())
+        self.assertFalse((folder / "_deps/sdtrace-build/bin/sdt-trace").exists())
         self.assertFalse((folder / "CPackConfig.cmake").exists())
 
-    def test_fetch_content_then_install_and_move(self):
-        folder = self.check_project("FetchContent", f"-DFROM=file://{repository()}")
+        self.check_project(*fetch, folder=folder)
         run("cmake", "--install", folder, "--prefix", self.dir / "first", DESTDIR="")
         shutil.rmtree(folder)
         self.check_program((self.dir / "first").rename(self.dir / "moved") / "bin/shared")

@@ -11,6 +11,9 @@ foreach(source ${sources})
   string(REPLACE test_ unit/ test ${name})
   add_test(NAME ${test} COMMAND ${name})
   set_tests_properties(${test} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+  if(name MATCHES "^test_(object_.*|packed_section|variables)$") # these read files, at length
+    set_tests_properties(${test} PROPERTIES LABELS sanitizers_suffice)
+  endif()
 endforeach()
 
 # This one drives the public handles, and reaches behind them.

@@ -6,7 +6,7 @@ include(CTest) # its BUILD_TESTING must not bring in the library's tests
 if(WAY STREQUAL "find_package")
   find_package(sdtrace 1.0 REQUIRED COMPONENTS static)
 elseif(WAY STREQUAL "add_subdirectory")
-  add_subdirectory(${FROM} sdtrace EXCLUDE_FROM_ALL)
+  add_subdirectory(${FROM} _deps/sdtrace-build EXCLUDE_FROM_ALL) # where FetchContent builds
 else()
   include(FetchContent)
   FetchContent_Declare(sdtrace GIT_REPOSITORY ${FROM} GIT_TAG main)
