@@ -71,11 +71,12 @@ static inline bool flow_stays_inside(const struct flow *flow, uint64_t target_li
 	return false;
 }
 
-/* Whether the site is where a real function begins or returns. */
+/* Whether the site is where a real function begins, returns or makes a tail call. */
 static inline bool flow_is_frameless(const struct flow *flow)
 {
-	return !flow->copy &&
-	       (flow->role == ROLE_RETURN || (flow->role >= ROLE_ENTRY && flow->role <= ROLE_CALL));
+	return !flow->copy && (flow->role == ROLE_RETURN || flow->role == ROLE_TAIL ||
+			       (flow->role == ROLE_DEPARTURE && flow->can_be_followed) ||
+			       (flow->role >= ROLE_ENTRY && flow->role <= ROLE_CALL));
 }
 
 static inline bool flow_is_in_caller(const struct flow *flow)
