@@ -6,6 +6,9 @@
 #include "arch/code.h"
 #include "arch/x86_64/emit.h"
 
+#define DWARF_RBX 3
+#define DWARF_RBP 6
+#define DWARF_RSP 7
 #define DWARF_RIP 16
 #define DWARF_XMM0 17
 #define DWARF_XMM15 32

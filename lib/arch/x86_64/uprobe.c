@@ -4,7 +4,6 @@
 
 #include "arch/x86_64/machine.h"
 
-#define DWARF_RSP 7
 #define RED_ZONE 128
 #define SYSCALL_UPROBE 336
 
