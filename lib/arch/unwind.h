@@ -10,6 +10,7 @@ struct unwind_machine {
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
 	uint8_t return_register; /* the link register, or `pc` where a call pushes */
+	uint32_t preserved;	 /* a bit for each general register that calls preserve */
 
 	/* These are offsets from the frame pointer, in code that keeps one. */
 	uint8_t saved_frame_pointer;

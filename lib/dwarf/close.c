@@ -9,6 +9,7 @@
 #include "dwarf/lazy_sections.h"
 #include "dwarf/split_units.h"
 #include "dwarf/type_index.h"
+#include "dwarf/unwind_code.h"
 #include "elf/open.h"
 
 static void debug_info_free(struct debug_info *info)
@@ -51,6 +52,7 @@ void object_close(struct object *object)
 		return;
 	debug_info_free(object->debug_info);
 	cfi_free(object->cfi);
+	code_frames_free(object->code_frames);
 	forwarders_free(object->forwarders);
 	object_close_elf(object);
 }

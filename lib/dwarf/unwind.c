@@ -11,6 +11,7 @@
 #include "dwarf/cfi.h"
 #include "dwarf/frame_address.h"
 #include "dwarf/internal.h"
+#include "dwarf/unwind_code.h"
 #include "elf/go_table.h"
 
 #define EXPRESSION_DEPTH 16
@@ -27,12 +28,15 @@ struct recipe {
 };
 
 #define BASE_FRAME_ADDRESS UINT8_MAX
+#define BASE_UNKNOWN UNWIND_MAX_REGISTERS
 
 struct unwind_rule {
 	bool is_signal;
 	bool is_outermost;
-	bool is_guess; /* by the frame pointer, which may be invalid; recovers little else */
-	bool is_entry; /* a guess at the entry point, whose code clears the frame pointer */
+	bool is_guess;	   /* by the frame pointer, which may be invalid; recovers little else */
+	bool is_entry;	   /* a guess at the entry point, whose code clears the frame pointer */
+	bool has_no_table; /* it is a guess, or was worked out from the code */
+	bool loses_stack_pointer; /* a guess whose frame may reach further than it says */
 	uint8_t return_register;
 	struct recipe frame_address;
 	size_t count;
@@ -101,6 +105,7 @@ static void follow_frame_pointer(struct unwind_rule *rule)
 
 	*rule = (struct unwind_rule){
 		.is_guess = true,
+		.loses_stack_pointer = m->frame_address_is_least,
 		.return_register = m->pc,
 		.frame_address = {.base = m->frame_pointer, .offset = m->frame_address},
 		.count = 2,
@@ -153,6 +158,54 @@ static bool follow_go_frame(struct object *object, uint64_t link_address, struct
 	return true;
 }
 
+static bool follow_layout(const struct frame_layout *layout, struct unwind_rule *rule)
+{
+	const struct unwind_machine *m = &unwind_machine;
+	/* A guess about a callee may lose the stack pointer, but gives the frame pointer. */
+	bool by_frame_pointer =
+		layout->frame_pointer != LAYOUT_UNKNOWN &&
+		(layout->may_keep_frame_pointer || layout->stack_pointer == LAYOUT_UNKNOWN);
+	int32_t distance = by_frame_pointer ? layout->frame_pointer : layout->stack_pointer;
+
+	if (distance == LAYOUT_UNKNOWN || layout->saved[m->return_register] == LAYOUT_UNKNOWN)
+		return false;
+	*rule = (struct unwind_rule){
+		.return_register = m->return_register,
+		.frame_address = {.base = by_frame_pointer ? m->frame_pointer : m->stack_pointer,
+				  .offset = -distance},
+	};
+	for (uint8_t number = 0; number < LAYOUT_REGISTERS; number++) {
+		int32_t slot = layout->saved[number];
+
+		if (layout_follows(number) && slot != LAYOUT_IN_REGISTER)
+			rule->saved[rule->count++] = saved_at(
+				number, slot == LAYOUT_UNKNOWN ? BASE_UNKNOWN : BASE_FRAME_ADDRESS,
+				slot);
+	}
+	return true;
+}
+
+static void do_without_table(struct object *object, uint64_t link_address, bool is_return,
+			     struct unwind_rule *rule)
+{
+	struct frame_layout layout;
+	bool has_layout = object && code_frame_at(object, link_address, is_return, &layout);
+
+	if (!has_layout || !follow_layout(&layout, rule)) {
+		follow_frame_pointer(rule);
+		rule->is_entry = object && object->header.e_entry &&
+				 link_address - object->header.e_entry < ENTRY_CODE_SIZE;
+		/* gcc may realign the stack first, and keep a copy of the return address there. */
+		rule->loses_stack_pointer |= has_layout;
+		/* The register then holds some caller's frame, or anything at all. */
+		if (has_layout && !layout.may_keep_frame_pointer) {
+			rule->frame_address.base = BASE_UNKNOWN;
+			rule->count = 0;
+		}
+	}
+	rule->has_no_table = true;
+}
+
 static bool find_rule(struct object *object, uint64_t link_address, bool is_return,
 		      struct unwind_rule *rule)
 {
@@ -169,11 +222,8 @@ struct unwind_rule *unwind_rule_new(struct object *object, uint64_t link_address
 {
 	struct unwind_rule rule = {0};
 
-	if (!object || !find_rule(object, link_address, is_return, &rule)) {
-		follow_frame_pointer(&rule);
-		rule.is_entry = object && object->header.e_entry &&
-				link_address - object->header.e_entry < ENTRY_CODE_SIZE;
-	}
+	if (!object || !find_rule(object, link_address, is_return, &rule))
+		do_without_table(object, link_address, is_return, &rule);
 
 	size_t size = offsetof(struct unwind_rule, saved) + rule.count * sizeof(struct recipe);
 	void *copy = malloc(size);
@@ -317,6 +367,8 @@ static bool find_frame(const struct unwind_rule *rule, struct step *step)
 
 	if (compute(step, &rule->frame_address, &step->frame_address))
 		return true;
+	if (rule->has_no_table)
+		return false;
 	for (size_t i = 0; step->state->unknown >> m->stack_pointer & 1 && i < rule->count; i++) {
 		const struct recipe *saved = &rule->saved[i];
 
@@ -345,7 +397,7 @@ enum unwind_result unwind_step(const struct unwind_rule *rule, struct unwind_sta
 	/* A caller's frame lies higher on the stack, unless a signal has switched stacks. */
 	if (!rule->is_signal && step.frame_address < sp + (rule->is_guess ? m->frame_address : 0U))
 		return UNWIND_STUCK;
-	if (!rule->is_guess || !m->frame_address_is_least)
+	if (!rule->loses_stack_pointer)
 		/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it is < 64. */
 		unknown &= ~(UINT64_C(1) << m->stack_pointer);
 	for (size_t i = 0; i < rule->count; i++) {

@@ -18,8 +18,9 @@ struct unwind_state {
 struct unwind_rule;
 
 /*
- * Makes the rule from the file's unwind tables, or from the frame pointer where they have nothing
- * or `object` is NULL. A return address stands for the call before it. NULL if memory ran out.
+ * Makes the rule from the file's unwind tables, or else from its code. Where neither tells, or
+ * `object` is NULL, it follows the frame pointer. A return address stands for the call before it.
+ * NULL if memory ran out.
  */
 struct unwind_rule *unwind_rule_new(struct object *object, uint64_t link_address, bool is_return);
 

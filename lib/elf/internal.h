@@ -166,6 +166,7 @@ struct object {
 	/* lib/dwarf keeps here what it has read, and object_close() frees that. NULL until then. */
 	struct debug_info *debug_info;
 	struct cfi *cfi;
+	struct code_frames *code_frames;
 	struct forwarders *forwarders;
 };
 

@@ -5,8 +5,10 @@ import functools
 import os
 import types
 
+import answers
 import harness
 import machine
+import puppet
 from behaviour import EVERY, KERNEL, MONITORED, Behaviour, each, only, x86_64_only
 
 FLAGS = ["-g", "-fomit-frame-pointer", "-pthread"]
@@ -101,6 +103,38 @@ class Stacks(Behaviour):
         tracer.send("go")
         self.assertEqual([[frame["symbol"] for frame in hit["stack"][:2]]
                           for hit in self.finish(tracer).hits], [["call_again", "calls"]] * 2)
+
+    @only("jump")
+    @each({f"{cc}_{level}": (cc, f"-{level}") for cc in ("gcc", "clang") for level in ("O2", "Os")})
+    def test_code_gives_the_frames_that_tables_do(self, build):
+        cc, level = build
+        flags = [level, "-g0", "-w", "-fomit-frame-pointer"]
+        if cc == "clang":
+            flags.append("-Dnoipa=noinline")
+        bare = target(*flags, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", cc=cc)
+        for scenario, probe in (("shapes", "test:here"), ("instructions", "uprobe:subject+*")):
+            wanted, found = ([(hit.names, hit.cut)
+                              for hit in self.profile(scenario, program=program, probe=probe).hits]
+                             for program in (target(*flags, cc=cc), bare))
+            self.assertIn("main", wanted[0][0])
+            if cc == "gcc" and scenario == "shapes" and harness.MACHINE == "x86_64":
+                # It realigns the stack before it makes the frame, so the caller's is out of reach.
+                wanted[:2] = [(names[:names.index("shapes") + 1], True) for names, _ in wanted[:2]]
+            self.assertEqual(found, wanted)
+
+    @only("jump")
+    @each({"dynamic": [], "static": ["-static"]})
+    def test_frames_inside_musl(self, flags):
+        program = harness.build("stacks/through_libc.c", cc="musl-gcc",
+                                flags=["-fno-builtin", f"-I{puppet.sdt_headers()}", *flags])
+        records = answers.run(self, ["--leaks"], [program]).records
+        ways = set()
+        for row in answers.of(records, "outstanding"):
+            names = answers.callers(row)
+            if "main" in names:
+                ways.add(names[names.index("main") - 1])
+            self.assertTrue(all(frame["file"] for frame in row["stack"]), row)
+        self.assertEqual(ways, {"by_strdup", "by_fopen", "by_getline", "by_asprintf", "by_opendir"})
 
     def test_lines_and_inlined_calls_agree_with_addr2line(self):
         run = self.profile("shapes")

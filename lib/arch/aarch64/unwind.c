@@ -23,6 +23,7 @@ const struct unwind_machine unwind_machine = {
 	.stack_pointer = DWARF_SP,
 	.frame_pointer = FP,
 	.return_register = DWARF_LR,
+	.preserved = (2U << FP) - (1U << 19), /* x19 to x29 */
 	.saved_frame_pointer = 0,
 	.return_address = 8,
 	.frame_address = 16,

@@ -5,9 +5,6 @@
 
 #include "arch/x86_64/machine.h"
 
-#define DWARF_RBP 6
-#define DWARF_RSP 7
-
 #define SAVED(name) offsetof(ucontext_t, uc_mcontext.gregs[REG_##name])
 
 const struct unwind_machine unwind_machine = {
@@ -16,6 +13,7 @@ const struct unwind_machine unwind_machine = {
 	.stack_pointer = DWARF_RSP,
 	.frame_pointer = DWARF_RBP,
 	.return_register = DWARF_RIP,
+	.preserved = 1U << DWARF_RBX | 1U << DWARF_RBP | 0xfU << R12,
 	.saved_frame_pointer = 0,
 	.return_address = 8,
 	.frame_address = 16,
