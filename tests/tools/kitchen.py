@@ -13,9 +13,10 @@ Row = collections.namedtuple("Row", "count total least most")
 
 
 def recipes():
-    """The first command under each heading of the cookbook."""
+    """The commands under each heading of the cookbook, and that of each tool in its table."""
     page = (harness.SOURCE / "docs" / "cookbook.md").read_text()
-    return dict(re.findall(r"^## ([^\n]*)\n(?:(?!^## ).)*?^```sh\n(.*?)^```", page, re.M | re.S))
+    return dict(re.findall(r"^## ([^\n]*)\n(?:(?!^## ).)*?^```sh\n(.*?)^```", page, re.M | re.S)
+                + re.findall(r"^\| (\w+) \| [^|]+ \| `(.*)` \|$", page, re.M))
 
 
 def latencies(text):
@@ -37,6 +38,18 @@ def counts(text):
 def hits(text):
     """The PROBE and FIELDS columns of each hit."""
     return re.findall(r"^ *\d+\.\d{6} +\d+ +g?\d+  ([^ (]\S*) *(.*)", text, re.M)
+
+
+def slow_spans(text):
+    """The seconds and the FIELDS of each line of --slower."""
+    return [(float(number) * UNITS[unit], fields) for number, unit, fields in re.findall(
+        r"^ *\d+\.\d{6} +\d+ +\d+ +([\d.]+) ([num]?s)  \S+(?: → \S+:\S+)? *(.*)", text, re.M)]
+
+
+def stacked(text):
+    """The line of each row that has a stack, and the names of its frames."""
+    return [(row, re.findall(r"^ +([^ +]+)", frames, re.M))
+            for row, frames in re.findall(r"^( *\d.*)\n((?: {8,}(?:[^ \d]|0x).*\n)+)", text, re.M)]
 
 
 def http_server():

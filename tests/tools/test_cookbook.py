@@ -1,6 +1,7 @@
 """The commands of docs/cookbook.md as they stand on the page, and the shipped probe files."""
 
 import collections
+import errno
 import json
 import os
 import re
@@ -12,14 +13,17 @@ import subprocess
 import threading
 import time
 import unittest
+from pathlib import Path
 
 import harness
 import postgresql
+import procfs
 import test_postgresql
 import test_workloads
 from answers import thrower
 from behaviour import WORKLOADS
-from kitchen import Kitchen, get, hits, http_server, latencies, recipes
+from kitchen import (UNITS, Kitchen, get, hits, http_server, latencies, recipes, slow_spans,
+                     stacked)
 from rust import build_rust
 
 PAGE = (harness.SOURCE / "docs" / "cookbook.md").read_text()
@@ -27,7 +31,7 @@ RECIPES = recipes()
 
 
 def recipe(title):
-    """Gives a test the command under that heading."""
+    """Gives a test the command under that heading, or that of a tool in the table."""
 
     def mark(test):
         def run(self):
@@ -49,10 +53,28 @@ def users():
     return (False, True) if harness.IS_ROOT else (False,)
 
 
+def profile(text):
+    """The count, and the total and self seconds, of each row of --calls, by PROBE and FIELDS."""
+    time_and_cost = r" +([\d.]+) ([num]?s) +\d+%"
+    return {" ".join(key.split()): (int(count), float(total) * UNITS[unit],
+                                    float(own) * UNITS[own_unit])
+            for count, total, unit, own, own_unit, key in re.findall(
+                rf"^ *(\d+){time_and_cost * 2}(?: +[\d.]+ [num]?s){{3}}  (.*)", text, re.M)}
+
+
+def assert_slow_ones(test, shown, inner):
+    """`inner` has a server's own times for all that it did, each taken inside the span."""
+    certain = collections.Counter(fields for seconds, fields in inner if seconds >= 0.01)
+    test.assertTrue(certain, inner)
+    test.assertFalse(certain - collections.Counter(fields for _, fields in shown), shown)
+    test.assertGreaterEqual(min(seconds for seconds, _ in shown), 0.01)
+    test.assertLess(len(shown), len(inner) / 2)
+
+
 class Page(unittest.TestCase):
     def test_every_command_is_run(self):
         self.assertEqual(sorted(recipe.titles), sorted(RECIPES))
-        self.assertEqual(PAGE.count("```sh"), len(RECIPES))
+        self.assertEqual(PAGE.count("```sh") + PAGE.count("| `sdt-trace"), len(RECIPES))
 
 
 class Postgresql(Kitchen, test_postgresql.Cluster):
@@ -88,6 +110,22 @@ class Postgresql(Kitchen, test_postgresql.Cluster):
             self.assertEqual(spans(output), {f'sql="{sql}"': n for sql, n in logged.items()})
         self.stop_server(server)
 
+    @recipe("dbslower")
+    def test_slow_queries(self, command):
+        server = self.start_server()
+        queries = ["SELECT pg_sleep(0.02)", *["SELECT 1"] * 20, "SELECT pg_sleep(0.03)"]
+        for privileged in users():
+            tracer = self.watch(command, privileged=privileged, PID=str(server.pid))
+            self.sql("SET log_min_duration_statement = 0", *queries)
+            logged = [server.err.expect(r"duration: ([\d.]+) ms  statement: (SELECT.*)\n")
+                      for _ in queries]
+            shown = [(seconds, fields.partition(" → ")[0])
+                     for seconds, fields in slow_spans(self.interrupt(tracer))]
+            # The log's clock starts a little before the marker, so it vouches only for the sleeps.
+            assert_slow_ones(self, shown, [(float(line[1]) / 1000 * ("sleep" in line[2]),
+                                            f'sql="{line[2]}"') for line in logged])
+        self.stop_server(server)
+
     def test_the_shipped_file(self):
         server = self.start_server()
         tracer = self.cook(f"sdt-trace --latency -f postgresql -p {server.pid}")
@@ -120,6 +158,154 @@ class Redis(Kitchen, harness.Case):
         shutil.copytree(built.stdout.strip(), self.dir / "bin", symlinks=True)
         return self.dir / "bin/redis-server"
 
+    def start_server(self, program):
+        server = self.start([program, "--port", 0, "--unixsocket", self.dir / "socket", "--save",
+                             "", "--slowlog-log-slower-than", 0])
+        server.out.expect("[Rr]eady to accept connections")
+        self.connection = socket.socket(socket.AF_UNIX)
+        self.addCleanup(self.connection.close)
+        self.connection.settimeout(harness.DEADLINE)
+        self.connection.connect(str(self.dir / "socket"))
+        self.replies = self.connection.makefile("rb")
+        self.addCleanup(self.replies.close)
+        return str(server.pid)
+
+    def reply(self):
+        line = self.replies.readline().decode().strip()
+        self.assertIn(line[:1], tuple("+:$*"), line)
+        if line[0] == "*":
+            return [self.reply() for _ in range(int(line[1:]))]
+        if line[0] == "$" and line != "$-1":
+            return self.replies.read(int(line[1:]) + 2)[:-2].decode()
+        return line[1:]
+
+    def ask(self, *commands):
+        """Sends each command once the last is answered, and returns the last answer."""
+        for command in commands:
+            self.connection.sendall(f"{command}\r\n".encode())
+            answer = self.reply()
+        return answer
+
+    def traces(self, command, pid, commands):
+        """The output for each user. The server's statistics are then those of the commands."""
+        for privileged in users():
+            self.ask("CONFIG RESETSTAT", "SLOWLOG RESET")
+            tracer = self.watch(command, privileged=privileged, PID=pid, REDIS_PID=pid)
+            self.ask(*commands)
+            procfs.wait_for_sleep(int(pid))
+            yield self.interrupt(tracer)
+
+    def statistics(self):
+        """The calls of each command, and their microseconds."""
+        return {name: (int(calls), int(microseconds)) for name, calls, microseconds in re.findall(
+            r"cmdstat_(\w+):calls=(\d+),usec=(\d+)", self.ask("INFO commandstats"))}
+
+    def slow_log(self):
+        return [(int(microseconds) / 1e6, words)
+                for _, _, microseconds, words, *_ in self.ask("SLOWLOG GET 128")]
+
+    def fill_for_sorts(self):
+        """Returns commands, of which one takes a tenth of a second on a fast machine."""
+        self.ask("RPUSH short 2 1", "EVAL \"for i = 1, 300000 do redis.call('RPUSH', 'scores', "
+                                    "i * 7919 % 300007) end\" 0")
+        return [*["SORT short"] * 20, "SORT scores STORE ranking"]
+
+    @recipe("funccount")
+    def test_counts(self, command):
+        pid = self.start_server(harness.need("redis-server"))
+        for output in self.traces(command, pid, ["SET a 1", *["GET a", "LPUSH b 1", "GET c"] * 7]):
+            counted = {name: int(count) for count, name in
+                       re.findall(r"^ *(\d+)  uprobe:(set|get|lpush)Command\b", output, re.M)}
+            self.assertEqual(counted, {name: calls for name, (calls, _) in self.statistics().items()
+                                       if name in ("set", "get", "lpush")})
+            self.assertEqual(counted["get"], 14)
+
+    @recipe("funclatency")
+    def test_histogram(self, command):
+        pid = self.start_server(harness.need("redis-server"))
+        for output in self.traces(command, pid, ["SET a 1", *["GET a"] * 50]):
+            [row] = latencies(output).values()
+            calls, microseconds = self.statistics()["get"]
+            bars = re.findall(r"^ +\d+ \w+ \.\. +\d+ \w+ +(\d+)", output, re.M)
+            self.assertEqual((row.count, sum(map(int, bars))), (calls, calls))
+            # The server's clock is around each call, and counts whole microseconds.
+            self.assertTrue(0 < row.total <= 1.01 * (microseconds + calls) / 1e6, output)
+
+    @recipe("funcslower")
+    def test_slow_calls(self, command):
+        pid = self.start_server(harness.need("redis-server"))
+        for output in self.traces(command, pid, self.fill_for_sorts()):
+            shown = [seconds for seconds, _ in slow_spans(output)]
+            logged = [seconds for seconds, words in self.slow_log()
+                      if words[0] == "SORT" and seconds > 0.0099]
+            self.assertTrue(0 < len(shown) <= len(logged), (output, logged))
+            self.assertTrue(0.01 <= min(shown) <= max(shown) <= 1.01 * max(logged), output)
+
+    @recipe("stackcount")
+    def test_stacks(self, command):
+        pid = self.start_server(harness.need("redis-server"))
+        for output in self.traces(command, pid, ["PING"] * 30):
+            # The two answers before the trace are counted too.
+            written = int(re.search(r"total_writes_processed:(\d+)", self.ask("INFO stats"))[1]) - 2
+            [(row, frames)] = stacked(output)
+            self.assertEqual((int(row.split()[0]), written), (30, 30))
+            path = ["writeToClient", "handleClientsWithPendingWrites", "aeMain", "main"]
+            self.assertEqual([name for name in frames if name in path], path)
+
+    @recipe("memleak")
+    def test_what_grows(self, command):
+        pid = self.start_server(harness.need("redis-server"))
+        commands = [*(f"SETRANGE key{i} 99999 x" for i in range(30)), "DEL key0 key1 key2"]
+        for output in self.traces(command, pid, commands):
+            last_report = re.split(r"^[\d.]+ s to .*", output, flags=re.M)[-1]
+            row, frames = stacked(last_report)[0]
+            count, size = map(int, row.split()[:2])
+            self.assertIn("setrangeCommand", frames)
+            self.assertEqual((count, int(self.ask("DBSIZE"))), (27, 27))
+            self.assertIn(size / count - int(self.ask("STRLEN key9")), range(1, 20), "a header")
+            self.ask("FLUSHALL SYNC")
+
+    @recipe("threadsnoop")
+    def test_new_threads(self, command):
+        harness.need("redis-server")
+        (self.dir / "redis.conf").write_text('port 0\nunixsocket socket\nsave ""\npidfile pid\n'
+                                             "jemalloc-bg-thread no\nio-threads 3\n")
+        for privileged in users():
+            tracer = self.cook(command, privileged=privileged)
+            tracer.out.expect("[Rr]eady to accept connections")
+            pid = int((self.dir / "pid").read_text())
+            threads = len(procfs.threads(pid))
+            os.kill(pid, signal.SIGTERM)
+            self.assertEqual(tracer.wait(), 0, tracer.stderr)
+            started = collections.Counter(fields for _, fields in hits(tracer.stdout))
+            self.assertEqual(sum(started.values()), threads - 1)
+            self.assertEqual(started['$comm="redis-server" start="IOThreadMain"'], 2)
+
+    @recipe("Which calls were slow, and who made them?")
+    def test_slow_commands_with_stacks(self, command):
+        pid = self.start_server(self.program())
+        for output in self.traces(command, pid, self.fill_for_sorts()):
+            shown = slow_spans(output)
+            assert_slow_ones(self, shown, [(seconds, 'cmd="{}" key="{}"'.format(*words))
+                                           for seconds, words in self.slow_log()
+                                           if words[0] == "SORT"])
+            self.assertEqual([frames[:2] for _, frames in stacked(output)],
+                             [["call", "processCommand"]] * len(shown))
+
+    @recipe("Which functions take the time themselves?")
+    def test_self_time(self, command):
+        """The script's loop makes no call, so its time is that of the interpreter's own code."""
+        pid = self.start_server(self.program())
+        script = 'EVAL "local n = 0 for i = 1, 3000000 do n = n + i end" 0'
+        for output in self.traces(command, pid, [script] * 3):
+            rows = profile(output)
+            calls, microseconds = self.statistics()["eval"]
+            count, total, own = rows["uprobe:luaV_execute"]
+            self.assertEqual((len(rows), count), (20, calls))
+            self.assertTrue(0 < own <= total <= 1.01 * microseconds / 1e6, output)
+            times = [row[2] for row in rows.values()]
+            self.assertEqual(times, sorted(times, reverse=True))
+
     @recipe("Which redis commands are slow, and on which keys?")
     def test_commands_and_keys(self, command):
         client = [harness.need("redis-cli"), "-s", self.dir / "socket"]
@@ -138,6 +324,149 @@ class Redis(Kitchen, harness.Case):
                                          re.findall(r'\] ("\w+") ("\w+")', log))
             self.assertEqual(logged['cmd="INCR" key="visits"'], 2)
             self.assertEqual(spans(output), logged)
+
+
+class Nginx(Kitchen, harness.Case):
+    CLIENTS = 40
+
+    def start_server(self):
+        """It lets the requests through at 500 a second, so they overlap."""
+        paths = "".join(f"{kind}_temp_path {self.dir};"
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (self.dir / "index.html").write_text("hello")
+        (self.dir / "nginx.conf").write_text(f"""
+            daemon off; pid {self.dir}/pid; worker_processes 2; events {{}}
+            http {{ {paths} log_format pids $pid; access_log {self.dir}/log pids;
+                limit_req_zone all zone=all:1m rate=500r/s; limit_req zone=all burst=100;
+                server {{ listen unix:{self.dir}/socket; root {self.dir}; }} }}""")
+        server = self.start([harness.need("/usr/sbin/nginx"), "-e", "stderr", "-c",
+                             self.dir / "nginx.conf"])
+        harness.wait_until(lambda: len(harness.children(server.pid)) == 2, "nginx's workers")
+        return server
+
+    @recipe("How long do requests take in an event loop?")
+    def test_requests_by_worker(self, command):
+        for privileged in users():
+            server = self.start_server()
+            tracer = self.watch(command, privileged=privileged, NGINX_PID=str(server.pid))
+            clients = [socket.socket(socket.AF_UNIX) for _ in range(self.CLIENTS)]
+            for client in clients:
+                self.addCleanup(client.close)
+                client.settimeout(harness.DEADLINE)
+                client.connect(str(self.dir / "socket"))
+                client.sendall(b"GET /index.html HTTP/1.0\r\n\r\n")
+            for client in clients:
+                with client, client.makefile("rb") as answer:
+                    self.assertIn(b" 200 ", answer.read())
+            server.kill(signal.SIGQUIT)
+            self.assertEqual((server.wait(), tracer.wait()), (0, 0), tracer.stderr)
+            logged = (self.dir / "log").read_text().split()
+            (self.dir / "log").unlink()
+            self.assertEqual(len(logged), self.CLIENTS)
+            self.assertEqual(spans(tracer.stdout),
+                             collections.Counter(f"$pid={pid}" for pid in logged))
+            self.assertIn(" 0 lost, 0 unmatched", tracer.stderr)
+
+
+class Commands(Kitchen, harness.Case):
+    def system_calls(self, command, name):
+        """What strace says of the part of a recipe after its --."""
+        self.call([harness.need("strace"), "-o", "calls", "-e", name, "-s", 0,
+                   *command.partition(" -- ")[2].split()], status=None)
+        return (self.dir / "calls").read_text()
+
+    @recipe("argdist")
+    def test_sizes_of_writes(self, command):
+        (self.dir / "in").write_bytes(bytes(5 * 4096 + 100))
+        sizes = [int(size) for size in
+                 re.findall(r"^write\(1, .*, (\d+)\)", self.system_calls(command, "write"), re.M)]
+        self.assertEqual(sizes, [4096] * 5 + [100])
+        for privileged in users():
+            output = self.serve(command, privileged=privileged)
+            count, total, least, *_, most = map(
+                int, re.search(r"^([ \d]+)uprobe:write +fd=1$", output, re.M)[1].split())
+            self.assertEqual((count, total, least, most),
+                             (len(sizes), sum(sizes), min(sizes), max(sizes)))
+
+    @recipe("trace")
+    def test_opens_that_fail(self, command):
+        for name in "ac":
+            (self.dir / name).touch()
+        failed = re.findall(r'^openat\(AT_FDCWD, ("\w+"), .* = -1 (\w+)',
+                            self.system_calls(command, "openat"), re.M)
+        self.assertEqual(failed, [('"b"', "ENOENT")])
+        for privileged in users():
+            process = self.cook(command, privileged=privileged)
+            self.assertEqual(process.wait(), 1, "the status of cat")
+            self.assertEqual([fields.partition(" (")[0] for _, fields in hits(process.stdout)],
+                             [f"path={path} $errno={getattr(errno, code)}" for path, code in failed])
+
+    @recipe("gethostlatency")
+    def test_lookups(self, command):
+        """It asks for IPv4 alone, which /etc/hosts answers."""
+        python = self.start([harness.need("/usr/bin/python3.11"), "-uc", """if True:
+            import ctypes, socket, sys, time
+            libc = ctypes.CDLL(None)
+            print("ready")
+            for _ in sys.stdin:
+                for lookup, *more in ((socket.getaddrinfo, None, socket.AF_INET),
+                                      (libc.gethostbyname,), (libc.gethostbyname2, socket.AF_INET)):
+                    before = time.monotonic()
+                    assert lookup(b"localhost", *more)
+                    print(time.monotonic() - before)"""])
+        python.out.expect("ready\n")
+        for privileged in users():
+            tracer = self.watch(command, privileged=privileged, PID=str(python.pid))
+            python.send("")
+            outer = [float(python.out.line()) for _ in range(3)]
+            shown = slow_spans(self.interrupt(tracer))
+            self.assertEqual([fields.split()[0] for _, fields in shown], ['host="localhost"'] * 3)
+            for (seconds, _), limit in zip(shown, outer):
+                self.assertTrue(0 < seconds <= 1.01 * limit, (shown, outer))
+
+    @recipe("bashreadline")
+    def test_typed_lines(self, command):
+        for privileged in users():
+            history = self.dir / f"history-{privileged}"
+            shell = self.start(["/bin/bash", "--norc", "-i"], env={"HISTFILE": str(history)})
+            shell.err.expect(r"[$#] $")
+            tracer = self.watch(command, privileged=privileged, PID=str(shell.pid))
+            shell.send("echo one two\nfor i in 1 2; do :; done\ncd .")
+            shell.close_input()
+            self.assertEqual((shell.wait(), tracer.wait()), (0, 0), tracer.stderr)
+            typed = history.read_text().splitlines()
+            self.assertEqual(len(typed), 3)
+            self.assertEqual([fields.partition(" (")[0] for _, fields in hits(tracer.stdout)],
+                             [f'line="{line}"' for line in typed])
+
+    @recipe("What leaks?")
+    def test_leaks(self, command):
+        os.symlink(harness.build("answers/leaky.c", flags=["-g"]), self.dir / "server")
+        report = self.call([harness.need("valgrind"), "--run-libc-freeres=no",
+                            *command.partition(" -- ")[2].split()]).stderr
+        in_use = re.search(r"in use at exit: (.* blocks)", report)[1].replace(",", "")
+        for privileged in users():
+            output = self.serve(command, privileged=privileged)
+            self.assertIn(f"\n{in_use} not freed", output)
+            row, frames = stacked(output)[0]
+            self.assertEqual((row.split()[:2], frames[:2]), (["100", "10000"], ["leaky", "main"]))
+
+    @recipe("Who waits for a lock, and who holds it?")
+    def test_locks(self, commands):
+        waiters, holders = commands.splitlines()
+        for privileged in users():
+            for command, *wanted in (waiters, "2", "wait_for_lock"), (holders, "1", "hoard"):
+                target = self.start([harness.build("answers/locks.c", flags=["-g", "-pthread"])])
+                target.out.expect("ready\n")
+                tracer = self.watch(command, privileged=privileged, PID=str(target.pid))
+                target.send("")
+                lock = target.out.line()
+                harness.wait_until(lambda: 2 == sum(
+                    f" {lock} " in Path(f"/proc/{tid}/syscall").read_text()
+                    for tid in procfs.threads(target.pid)), "two threads at the lock's futex")
+                [(row, frames)] = stacked(self.interrupt(tracer))
+                self.assertEqual((row.split()[0], frames[1], row.split()[-1]),
+                                 (*wanted, f"lock={lock}"))
 
 
 class Go(Kitchen, harness.Case):
@@ -179,7 +508,7 @@ class Tls(Kitchen, harness.Case):
         self.assertRegex(requests[0], rb"^GET /secret (?s:.*)\r\n\r\n$")
         return hits(output), requests[0]
 
-    @recipe("What goes over TLS?")
+    @recipe("sslsniff")
     def test_plain_text(self, command):
         harness.need("/usr/bin/curl")
         self.call([harness.need("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
@@ -209,9 +538,10 @@ class Python(Kitchen, harness.Case):
             "def nap(): time.sleep((time.monotonic() - float(os.environ['BEGUN'])) / 2)\n"
             "before = time.monotonic(); nap(); nap(); print(time.monotonic() - before)\n")
         output = self.serve(command, BEGUN=str(time.monotonic()))
-        nap = latencies(output)[f'function="nap" file="{self.script}"']
-        self.assertEqual(nap.count, 2)
-        self.assertTrue(0 < nap.total < 1.01 * float(output.split()[0]), output)
+        count, total, own = profile(output)["python:function__entry → python:function__return "
+                                            f'function="nap" file="{self.script}"']
+        self.assertEqual(count, 2)
+        self.assertTrue(0 < own <= total < 1.01 * float(output.split()[0]), output)
 
     @recipe("What happened when?")
     def test_timeline(self, command):

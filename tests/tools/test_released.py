@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 import unittest
 from pathlib import Path
 
@@ -29,6 +30,10 @@ def probe_file(name):
     return harness.readable(RELEASED / f"{name}.probes")
 
 
+def words(command):
+    return command.replace("\\\n", "").split()
+
+
 def server():
     return harness.build("released.cc", cc="g++", name="server",
                          flags=["-g", "-O0", f"-I{harness.SOURCE}"])
@@ -46,10 +51,11 @@ class Commands(unittest.TestCase):
     def test_each_is_run(self):
         """Here, or by test_cookbook.py for as long as the cookbook has the same command."""
         source = Path(__file__).read_text()
+        cooked = [words(command) for command in recipes().values()]
         self.assertGreater(len(COMMANDS), 20)
         self.assertEqual([name for name, command in COMMANDS.items()
                           if f'COMMANDS["{name}"]' not in source
-                          and recipes().get(name) != command], [])
+                          and words(command) not in cooked], [])
 
 
 class Texts(Behaviour):
@@ -92,6 +98,19 @@ class Native(Kitchen, harness.Case):
     def test_count(self):
         self.assertEqual(counts(self.serve(COMMANDS["sdt-trace: count"])),
                          {"": 19} | {f'type="{name}"': count for name, count in THROWN.items()})
+
+    def test_time_by_python_function(self):
+        """By its own clock, nap() takes longer than all before it, so it is near the top."""
+        harness.need(PYTHON)
+        (self.dir / "app.py").write_text(
+            "import os, time\n"
+            "def nap(): time.sleep((time.monotonic() - float(os.environ['BEGUN'])) / 2)\n"
+            "before = time.monotonic(); nap(); nap(); print(time.monotonic() - before)\n")
+        output = self.serve(COMMANDS["Where does a Python program spend its time?"],
+                            BEGUN=str(time.monotonic()))
+        nap = latencies(output)[f'function="nap" file="{self.dir}/app.py"']
+        self.assertEqual(nap.count, 2)
+        self.assertTrue(0 < nap.total < 1.01 * float(output.split()[0]), output)
 
     def test_the_probe_file(self):
         output = self.serve(f"sdt-trace -f {probe_file('cxx')} -- ./throw")
