@@ -227,7 +227,7 @@ _sdtrace_value() {
 	-o | --output) compopt -o default ;;
 	--debug-dir) compopt -o dirnames ;;
 	-f | --file)
-		_sdtrace_offer "$2" cxx jvm postgresql python ruby
+		_sdtrace_offer "$2" cxx hosts jvm openssl postgresql python ruby
 		((${#COMPREPLY[@]} == 0)) || _sdtrace_paths "$2" ''
 		compopt -o default
 		;;

@@ -503,17 +503,34 @@ class Tls(Kitchen, harness.Case):
                                       daemon=True)
             server.start()
             output = self.serve(command, privileged=privileged, CURL_CA_BUNDLE="cert",
+                                SSL_CERT_FILE="cert",
                                 URL=f"https://127.0.0.1:{listener.getsockname()[1]}/secret")
             server.join(harness.DEADLINE)
         self.assertRegex(requests[0], rb"^GET /secret (?s:.*)\r\n\r\n$")
         return hits(output), requests[0]
 
-    @recipe("sslsniff")
-    def test_plain_text(self, command):
+    def setUp(self):
+        super().setUp()
         harness.need("/usr/bin/curl")
         self.call([harness.need("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
                    "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out",
                    "cert"])
+
+    @recipe("sslsniff")
+    def test_the_shipped_file(self, command):
+        """Python reads and writes with the functions that end in _ex."""
+        python = (f"{command.partition(' -- ')[0]} -- python3.11 -c 'import sys, urllib.request; "
+                  "urllib.request.urlopen(sys.argv[1]).read()' \"$URL\"")
+        for privileged in users():
+            for line, end in (command, ""), (python, "_ex"):
+                found, request = self.exchange(line, privileged)
+                self.assertEqual(
+                    [(probe, fields.partition(" (")[0]) for probe, fields in found],
+                    [(f"uprobe:SSL_write{end}", f"data={json.dumps(request.decode())}"),
+                     (f"uretprobe:SSL_read{end}", f"data={json.dumps(self.ANSWER.decode())}")])
+
+    @recipe("What goes over TLS?")
+    def test_plain_text(self, command):
         for privileged in users():
             for function, shown in (("str(", lambda data: json.dumps(data.decode())),
                                     ("buf(", bytes.hex)):

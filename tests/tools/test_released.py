@@ -30,10 +30,6 @@ def probe_file(name):
     return harness.readable(RELEASED / f"{name}.probes")
 
 
-def words(command):
-    return command.replace("\\\n", "").split()
-
-
 def server():
     return harness.build("released.cc", cc="g++", name="server",
                          flags=["-g", "-O0", f"-I{harness.SOURCE}"])
@@ -51,11 +47,10 @@ class Commands(unittest.TestCase):
     def test_each_is_run(self):
         """Here, or by test_cookbook.py for as long as the cookbook has the same command."""
         source = Path(__file__).read_text()
-        cooked = [words(command) for command in recipes().values()]
         self.assertGreater(len(COMMANDS), 20)
         self.assertEqual([name for name, command in COMMANDS.items()
                           if f'COMMANDS["{name}"]' not in source
-                          and words(command) not in cooked], [])
+                          and recipes().get(name) != command], [])
 
 
 class Texts(Behaviour):

@@ -17,7 +17,7 @@ const char help_text[] =
 	"\n"
 	"Probes:\n"
 	"  -f, --file FILE         read probes from FILE, or from a shipped one: python, ruby,\n"
-	"                          postgresql, jvm or cxx; may be repeated\n"
+	"                          postgresql, jvm, cxx, openssl or hosts; may be repeated\n"
 	"\n"
 	"Targets:\n"
 	"  -p, --pid PID           attach to a running process, by id or by name; may be a list,\n"
