@@ -4,8 +4,8 @@
  *
  * Three things are assumed on the way: that a call returns, that code which no branch reaches is a
  * case of a switch, and without a symbol that the start is a function's. A wrong assumption leaves
- * the stack pointer off by some amount, so a return that does not find it where it began refutes
- * the walk.
+ * the stack pointer off by some amount, so a return or a tail call that does not find it where it
+ * began refutes the walk.
  */
 #include "dwarf/unwind_code.h"
 
@@ -25,6 +25,7 @@ struct point {
 	bool is_pending;
 	bool is_case;	    /* only a supposed case of a switch leads here */
 	bool may_be_switch; /* it jumps to an address that it has computed */
+	bool is_tail_call;
 };
 
 struct walk {
@@ -131,6 +132,10 @@ static void visit(struct code_frames *frames, struct point *point)
 	point->kind = one.kind;
 	point->length = one.length;
 	point->may_be_switch = one.kind == INSTRUCTION_JUMP_INDIRECT && !one.near;
+	/* Where a symbol gives the range, a jump out of it may only lead to a cold piece. */
+	point->is_tail_call = one.kind == INSTRUCTION_JUMP
+				      ? !walk->is_sized && is_other_function(frames, one.target)
+				      : one.kind == INSTRUCTION_JUMP_INDIRECT && one.near;
 	decode_frame_effect(frames->decoder, &one, &effect);
 	layout_apply(&layout, &effect);
 
@@ -205,10 +210,11 @@ static void check_returns(struct walk *walk)
 	vec_each(point, &walk->points) {
 		int32_t found = point->layout.stack_pointer;
 
-		if (point->kind != INSTRUCTION_RETURN || found == LAYOUT_UNKNOWN)
+		if ((point->kind != INSTRUCTION_RETURN && !point->is_tail_call) ||
+		    found == LAYOUT_UNKNOWN)
 			continue;
 		if (found == empty)
-			walk->returns |= !point->is_case;
+			walk->returns |= !point->is_case && !point->is_tail_call;
 		else
 			*(point->is_case ? &walk->cases_failed : &walk->failed) = true;
 	}
@@ -274,6 +280,19 @@ static bool is_ready_for_call(const struct frame_layout *layout)
 		       : layout->stack_pointer < 0 && layout->stack_pointer % CALL_ALIGNMENT == 0;
 }
 
+/* Whether an address lies amid a function that has a switch, and so is taken for a case. */
+static bool is_amid_switch(const struct walk *walk, uint64_t link_address)
+{
+	bool has_switch = false, goes_beyond = false;
+
+	vec_each(point, &walk->points) {
+		has_switch |= point->may_be_switch &&
+			      point->layout.stack_pointer != layout_at_entry().stack_pointer;
+		goes_beyond |= point->address > link_address && point->address < walk->range.end;
+	}
+	return has_switch && goes_beyond;
+}
+
 static bool find_without_symbol(struct code_frames *frames, uint64_t link_address, bool is_return,
 				struct frame_layout *out)
 {
@@ -288,7 +307,7 @@ static bool find_without_symbol(struct code_frames *frames, uint64_t link_addres
 	walk_function(frames, range, false);
 	if (read_walk(walk, link_address, is_return, out))
 		return walk->returns || (is_return && is_ready_for_call(out));
-	if (possible <= range.start)
+	if (possible <= range.start || is_amid_switch(walk, possible))
 		return false;
 	walk_function(frames, (struct code_range){possible, range.end}, false);
 	return read_walk(walk, link_address, is_return, out) &&

@@ -120,6 +120,9 @@ class Stacks(Behaviour):
             if cc == "gcc" and scenario == "shapes" and harness.MACHINE == "x86_64":
                 # It realigns the stack before it makes the frame, so the caller's is out of reach.
                 wanted[:2] = [(names[:names.index("shapes") + 1], True) for names, _ in wanted[:2]]
+            if cc == "clang" and scenario == "shapes" and harness.MACHINE == "aarch64":
+                # Without tables, a function that never returns does not save its return address.
+                wanted[2] = (["report", "leave", "ends_in_call"], True)
             self.assertEqual(found, wanted)
 
     @only("jump")
