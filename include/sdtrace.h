@@ -594,7 +594,10 @@ SDTRACE_API const struct sdtrace_frame *sdtrace_hit_frame(const struct sdtrace_h
 /* Orders fields as rows are ordered. 0 if they would be one key. */
 SDTRACE_API int sdtrace_field_compare(const struct sdtrace_field *a, const struct sdtrace_field *b);
 
-/* Outside a timeline, a span's only event is SDTRACE_SPAN_ENDED. */
+/*
+ * Outside a timeline a span has one event, with its duration. A call that CALLS or a table of slow
+ * spans keeps may have had no end.
+ */
 enum sdtrace_span_step {
 	SDTRACE_SPAN_ENDED = 1,
 	SDTRACE_SPAN_OPENED,	/* or resumed. One of the other steps always closes it */
@@ -613,6 +616,7 @@ struct sdtrace_span {
 	const struct sdtrace_hit *start; /* lent until the event after the one that closes it */
 	const struct sdtrace_hit *end;	 /* or NULL */
 	uint64_t duration;
+	pid_t end_tid; /* the thread of the end, or 0 */
 	bool has_duration;
 	bool is_resumed;
 	bool is_detached;   /* it does not nest, as it has outlasted the span around it */

@@ -6,6 +6,11 @@ struct activation {
 	struct effort claimed; /* the lane's clock, up to which they are in some span's total */
 };
 
+struct process {
+	struct map lanes; /* by lane_key() */
+	LIST_HEAD(, lane) list;
+};
+
 static uint64_t lane_key(pid_t tid, uint64_t goroutine)
 {
 	return goroutine ? ~goroutine : (uint64_t)tid;
@@ -13,20 +18,23 @@ static uint64_t lane_key(pid_t tid, uint64_t goroutine)
 
 struct lane *lanes_find(const struct lanes *lanes, const struct sdtrace_event *event)
 {
-	const struct map *process = map_get(&lanes->processes, (uint64_t)event->pid);
+	const struct process *process = map_get(&lanes->processes, (uint64_t)event->pid);
 
-	return process ? map_get(process, lane_key(event->tid, event->goroutine)) : NULL;
+	return process ? map_get(&process->lanes, lane_key(event->tid, event->goroutine)) : NULL;
 }
 
 struct lane *lanes_obtain(struct lanes *lanes, const struct sdtrace_event *event)
 {
-	struct map *process = map_obtain(&lanes->processes, (uint64_t)event->pid, sizeof(*process));
+	struct process *process =
+		map_obtain(&lanes->processes, (uint64_t)event->pid, sizeof(*process));
 	struct lane *lane =
-		process ? map_obtain(process, lane_key(event->tid, event->goroutine), sizeof(*lane))
+		process ? map_obtain(&process->lanes, lane_key(event->tid, event->goroutine),
+				     sizeof(*lane))
 			: NULL;
 
 	if (!lane || lane->last_time)
 		return lane;
+	LIST_INSERT_HEAD(&process->list, lane, in_process);
 	lane->pid = event->pid;
 	lane->tid = event->tid;
 	lane->goroutine = event->goroutine;
@@ -38,49 +46,53 @@ struct lane *lanes_obtain(struct lanes *lanes, const struct sdtrace_event *event
 	return lane;
 }
 
-static void lane_free(struct lane *lane)
+void lanes_tidy(struct lanes *lanes, struct lane *lane)
 {
+	if (!lane || !TAILQ_EMPTY(&lane->spans) || lane->assumed_scopes.count)
+		return;
+
+	struct process *process = map_get(&lanes->processes, (uint64_t)lane->pid);
+
+	map_remove(&process->lanes, lane_key(lane->tid, lane->goroutine));
+	LIST_REMOVE(lane, in_process);
 	map_free_values(&lane->activations);
+	vec_free(&lane->assumed_scopes);
 	free(lane);
 }
 
-void lanes_tidy(struct lanes *lanes, struct lane *lane)
+static void clear_process(struct lanes *lanes, struct process *process, pid_t tid,
+			  void (*empty)(void *context, struct lane *lane), void *context)
 {
-	if (lane && TAILQ_EMPTY(&lane->spans))
-		lane_free(map_remove(map_get(&lanes->processes, (uint64_t)lane->pid),
-				     lane_key(lane->tid, lane->goroutine)));
-}
-
-static void clear_process(struct map *process, void (*empty)(void *context, struct lane *lane),
-			  void *context)
-{
-	struct lane *lane;
-
-	map_each(lane, process) {
+	for (struct lane *lane = LIST_FIRST(&process->list), *next; lane; lane = next) {
+		next = LIST_NEXT(lane, in_process);
+		if (tid && lane->tid != tid && !lane->goroutine)
+			continue;
 		empty(context, lane);
-		lane_free(lane);
+		lanes_tidy(lanes, lane);
 	}
-	map_free(process);
+	if (!process->lanes.count)
+		map_free(&process->lanes);
 }
 
 void lanes_clear(struct lanes *lanes, pid_t pid, pid_t tid,
 		 void (*empty)(void *context, struct lane *lane), void *context)
 {
-	struct map *process = map_get(&lanes->processes, (uint64_t)pid);
-	struct lane *lane;
+	struct process *process = map_get(&lanes->processes, (uint64_t)pid);
+	size_t left = 0;
 
-	if (!pid) {
-		map_each(process, &lanes->processes)
-			clear_process(process, empty, context);
-		map_free_values(&lanes->processes);
-	} else if (process && tid) {
-		map_each(lane, process)
-			if (lane->tid == tid || lane->goroutine)
-				empty(context, lane);
-	} else if (process) {
-		clear_process(process, empty, context);
-		free(map_remove(&lanes->processes, (uint64_t)pid));
+	if (pid) {
+		if (process)
+			clear_process(lanes, process, tid, empty, context);
+		if (process && !process->lanes.count)
+			free(map_remove(&lanes->processes, (uint64_t)pid));
+		return;
 	}
+	map_each(process, &lanes->processes) {
+		clear_process(lanes, process, 0, empty, context);
+		left += process->lanes.count;
+	}
+	if (!left)
+		map_free_values(&lanes->processes);
 }
 
 void lane_advance(struct lane *lane, uint64_t time, enum sdtrace_mechanism mechanism)

@@ -15,6 +15,13 @@ struct lane {
 	struct span_list spans;	  /* outermost first */
 	struct span_list visible; /* those of them that are */
 	size_t scope_count, inside_count, visible_count;
+	/*
+	 * Calls of the function of `under` that no span stands for, outermost first: a loss has
+	 * hidden whether they go on, or a fork has copied them. They are taken to, until a hit
+	 * shows otherwise. Each is a call_key.
+	 */
+	VEC(uint64_t) assumed_scopes;
+	LIST_ENTRY(lane) in_process;
 	size_t waiting_count;		      /* a timeline's calls whose returns have come */
 	uint64_t last_time;		      /* of its latest hit */
 	uint64_t held;			      /* since then */
@@ -29,7 +36,7 @@ struct lane {
 /* All zeroes is an empty one. */
 struct lanes {
 	bool are_timed;
-	struct map processes; /* by pid, each with a map of lanes */
+	struct map processes; /* by pid */
 };
 
 /* The lane of the event's goroutine, or else of its thread. NULL if nothing is open there. */
@@ -41,10 +48,7 @@ struct lane *lanes_obtain(struct lanes *lanes, const struct sdtrace_event *event
 /* Frees the lane if it is empty: threads and goroutines come and go unannounced. Accepts NULL. */
 void lanes_tidy(struct lanes *lanes, struct lane *lane);
 
-/*
- * Has `empty` take all spans off the lanes in which a thread may have run, and frees those. An id
- * of 0 stands for all.
- */
+/* Has `empty` clear the lanes in which a thread may have run, and tidies them. 0 stands for all. */
 void lanes_clear(struct lanes *lanes, pid_t pid, pid_t tid,
 		 void (*empty)(void *context, struct lane *lane), void *context);
 
@@ -65,6 +69,11 @@ void lane_claim(struct open_span *span);
 
 /* For how long a timed span has been in lanes. */
 uint64_t lane_time_of(const struct open_span *span);
+
+static inline bool lane_is_in_scope(const struct lane *lane)
+{
+	return lane && (lane->scope_count || lane->assumed_scopes.count);
+}
 
 static inline struct open_span *lane_top(const struct lane *lane)
 {

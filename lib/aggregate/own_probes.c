@@ -43,15 +43,25 @@ const struct allocator allocators[] = {
 /* The second is that of redis and of most C programs, and the third that of Rust's crates. */
 const char *const allocator_prefixes[] = {"", "je_", "_rjem_", NULL};
 
+/*
+ * The best witness is called by the function in which the thread goes on: to catch an exception, to
+ * run a deferred call after a recover, or to end a thread that was cancelled.
+ */
 const struct witness_function witness_functions[] = {
-	{"__cxa_begin_catch", WITNESS_CATCH, FEED_WITNESS},
-	{"_Unwind_RaiseException", WITNESS_TIME, FEED_WITNESS},
-	{"_Unwind_Resume", WITNESS_TIME, FEED_WITNESS},
-	{"longjmp", WITNESS_TIME, FEED_WITNESS},
-	{"__longjmp_chk", WITNESS_TIME, FEED_WITNESS},
-	{"swapcontext", WITNESS_TIME, FEED_WITNESS},
-	{"runtime.gopanic", WITNESS_TIME, FEED_WITNESS},
-	{"pthread_exit", WITNESS_TIME, FEED_THREAD_END},
-	{"runtime.Goexit", WITNESS_TIME, FEED_THREAD_END},
+	{"__cxa_begin_catch()", WITNESS_CATCH, FEED_WITNESS},
+	{"_Unwind_Resume()", WITNESS_CATCH, FEED_WITNESS},
+	{"_ZN3std9panicking*7cleanup17h*()", WITNESS_CATCH, FEED_WITNESS},
+	{"_RNv*_3std9panicking*7cleanup()", WITNESS_CATCH, FEED_WITNESS},
+	{"runtime.deferreturn()", WITNESS_CATCH, FEED_WITNESS},
+	{"__call_tls_dtors()", WITNESS_CATCH, FEED_WITNESS},
+	{"__sigsetjmp(arg0)", WITNESS_SETJMP, FEED_WITNESS},
+	{"setjmp(arg0)", WITNESS_SETJMP, FEED_WITNESS},
+	{"longjmp(arg0)", WITNESS_LONGJMP, FEED_WITNESS},
+	{"__longjmp_chk(arg0)", WITNESS_LONGJMP, FEED_WITNESS},
+	{"_Unwind_RaiseException()", WITNESS_TIME, FEED_WITNESS},
+	{"runtime.gopanic()", WITNESS_TIME, FEED_WITNESS},
+	{"swapcontext()", WITNESS_TIME, FEED_WITNESS},
+	{"pthread_exit()", WITNESS_TIME, FEED_THREAD_END},
+	{"runtime.Goexit()", WITNESS_TIME, FEED_THREAD_END},
 	{0},
 };

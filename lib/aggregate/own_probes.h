@@ -18,7 +18,7 @@ struct allocator {
 
 /* A function whose entry shows when calls end that will not return. */
 struct witness_function {
-	const char *symbol;
+	const char *symbol; /* a pattern, and its fields */
 	enum witness witness;
 	enum feed_role role;
 };

@@ -24,6 +24,13 @@ struct ending {
 	const struct hit *hit;
 };
 
+static inline enum sdtrace_span_step ending_step(const struct ending *end)
+{
+	if (!end->hit)
+		return SDTRACE_SPAN_UNSEEN;
+	return end->cause == CAUSE_END ? SDTRACE_SPAN_ENDED : SDTRACE_SPAN_TAIL_CALL;
+}
+
 /* A hit that a timeline holds back, until it is known whether the span around it is slow. */
 struct waiting_point {
 	struct hit *hit; /* a block of base/shared.h */
@@ -39,6 +46,7 @@ struct open_span {
 	const struct feed *feed;
 	uint64_t time;
 	uint64_t goroutine;
+	uint64_t call_key;
 	uint64_t serial;  /* counts the starts, from 1 */
 	uint64_t call_id; /* if the table follows nesting; or 0 */
 	size_t size;

@@ -23,13 +23,19 @@ void span_rows_add_open(struct tally *tally, struct rows *rows, const struct ope
 /* Returns the span's row, or NULL if it gets none. */
 static struct row *keep(struct tally *tally, const struct open_span *span, const struct ending *end)
 {
-	struct letter *letter =
-		tally_has_flag(tally, SDTRACE_TABLE_EVENTS) && end->cause == CAUSE_END
-			? tally_post_span(tally, span, SDTRACE_SPAN_ENDED, end->time)
-			: NULL;
+	if (tally_has_flag(tally, SDTRACE_TABLE_EVENTS) && tally_has_had_enough(tally))
+		return NULL;
 
-	if (letter)
-		tally_add_end(tally, letter, end);
+	struct letter *letter = tally_has_flag(tally, SDTRACE_TABLE_EVENTS)
+					? tally_post_span(tally, span, ending_step(end), end->time)
+					: NULL;
+
+	if (letter) {
+		if (end->hit)
+			tally_add_end(tally, letter, end);
+		letter->span.duration = end->duration;
+		letter->span.has_duration = true;
+	}
 	if (tally_has_flag(tally, SDTRACE_TABLE_NO_ROWS)) {
 		tally->totals.kept += letter != NULL;
 		return NULL;
@@ -78,6 +84,19 @@ static void take_call(struct tally *tally, struct open_span *span, const struct 
 	row->profile->unfinished += end.cause != CAUSE_END;
 }
 
+/* A request that times out and then throws, or that still hangs, is the slowest of all. */
+static void take_unfinished(struct tally *tally, const struct open_span *span,
+			    const struct ending *given)
+{
+	struct ending end = *given;
+
+	if (!end.hit)
+		end.duration = (end.cause == CAUSE_UNWOUND ? span->lane->last_time : end.time) -
+			       span->time;
+	if (span->is_kept && end.duration >= tally->options.slower)
+		keep(tally, span, &end);
+}
+
 void span_rows_take(struct tally *tally, struct open_span *span, const struct ending *end)
 {
 	enum sdtrace_table_kind kind = tally->options.kind;
@@ -87,6 +106,10 @@ void span_rows_take(struct tally *tally, struct open_span *span, const struct en
 			take_call(tally, span, end);
 	} else if (kind == SDTRACE_TABLE_OUTSTANDING && end->cause == CAUSE_EXIT) {
 		span_rows_add_open(tally, &tally->rows, span, end->time);
+	} else if (kind == SDTRACE_TABLE_LATENCY && tally->options.slower &&
+		   end->cause != CAUSE_END && span->is_call && span->lane &&
+		   counts_as_call(span, end->cause)) {
+		take_unfinished(tally, span, end);
 	} else if (end->cause != CAUSE_END) {
 		tally->totals.unmatched++;
 	} else if (kind == SDTRACE_TABLE_LATENCY && span->is_kept &&

@@ -79,11 +79,27 @@ static bool survives(const struct spans *spans, enum cause cause)
 	return cause == CAUSE_LOSS && is_kind(spans, SDTRACE_TABLE_OUTSTANDING);
 }
 
+/* Has `to` assume the scopes that have spans in `from`, which may be the same lane. */
+static void assume_scopes(struct spans *spans, struct lane *to, const struct lane *from)
+{
+	const struct open_span *span;
+
+	if (!from->scope_count)
+		return;
+	TAILQ_FOREACH(span, &from->spans, in_lane)
+	if (span->is_scope)
+		tally_check(spans->open.tally, vec_push(&to->assumed_scopes, span->call_key));
+}
+
 static void empty_lane(void *context, struct lane *lane)
 {
 	const struct clearing *clearing = context;
 	struct spans *spans = clearing->spans;
 
+	if (clearing->cause == CAUSE_LOSS)
+		assume_scopes(spans, lane, lane);
+	else
+		lane->assumed_scopes.count = 0;
 	if (lane->is_timed && (clearing->cause == CAUSE_EXEC || clearing->cause == CAUSE_EXIT))
 		lane_advance(lane, spans->now, SDTRACE_SITE_PENDING);
 	for (struct open_span *span; (span = TAILQ_LAST(&lane->spans, span_list));) {
@@ -121,7 +137,7 @@ static bool is_inside(struct visit *v)
 	const struct sdtrace_site *site = v->event->site;
 	struct spans *spans = v->spans;
 
-	if (likely(!spans->scope) || (v->lane && v->lane->scope_count))
+	if (likely(!spans->scope) || lane_is_in_scope(v->lane))
 		return true;
 	learn_scope_sites(spans);
 	if (spans->scope_is_go && !v->event->goroutine)
@@ -130,6 +146,25 @@ static bool is_inside(struct visit *v)
 			   "these hits never count as inside one");
 	return (site->kind == SDTRACE_KIND_ENTRY || site->kind == SDTRACE_KIND_RETURN) &&
 	       map_get(&spans->scope_functions, function_of(site));
+}
+
+/*
+ * An assumed scope is over once a call begins or ends above its frame, or the scope's function does
+ * in it. Go's frames have no order, so there only that function tells.
+ */
+static void check_assumed_scopes(const struct visit *v)
+{
+	const struct session_site *site = (const struct session_site *)v->event->site;
+	bool is_scope = v->feed->role == FEED_SCOPE_START || v->feed->role == FEED_SCOPE_END;
+	bool is_catch = v->feed->probe->witness == WITNESS_CATCH;
+	uint64_t key = v->event->call_key;
+
+	if (!key || !v->lane || !v->lane->assumed_scopes.count)
+		return;
+	if (site->flow.moving_stack || site->flow.copy)
+		vec_keep(scope, &v->lane->assumed_scopes, !is_scope);
+	else
+		vec_keep(scope, &v->lane->assumed_scopes, *scope >= key + (is_scope || is_catch));
 }
 
 static bool is_too_deep(const struct visit *v)
@@ -159,6 +194,7 @@ bool spans_let_in(struct spans *spans, struct feed *feed)
 
 	struct visit v = begin_visit(spans, feed);
 
+	check_assumed_scopes(&v);
 	return is_inside(&v);
 }
 
@@ -184,11 +220,28 @@ static void judge(struct visit *v, struct open_span *span)
 		span->is_visible = span->is_kept;
 }
 
+/* 0 if the row depends on the span's end, so that recursion cannot be told yet. */
+static uint64_t row_hash_of(struct visit *v)
+{
+	const struct feed *end = v->feed->partner ?: v->feed;
+
+	if (end->probe->wants.stacks && tally_has_stacks_of_ends(v->tally))
+		return 0;
+	for (const char *const *key = v->tally->options.keys; key && *key; key++)
+		if (!hit_find(&v->hit, *key) && !tally_makes_key(*key))
+			return 0;
+
+	struct hit key = tally_key(v->tally, &v->hit, NULL);
+
+	return rows_hash(&v->tally->rows, &key);
+}
+
 static struct open_span *new_span(struct visit *v, bool is_call)
 {
 	struct open_span model = {.feed = v->feed,
 				  .time = v->event->time,
 				  .goroutine = v->event->goroutine,
+				  .call_key = v->event->call_key,
 				  .serial = ++v->spans->starts,
 				  .is_call = is_call};
 
@@ -199,11 +252,8 @@ static struct open_span *new_span(struct visit *v, bool is_call)
 		tally_add_stack(v->tally, &v->hit, 0);
 	if (model.is_kept && v->tally->options.value)
 		tally_number(v->tally, &v->hit, v->tally->options.value);
-	if (model.is_kept && v->spans->open.lanes.are_timed) {
-		struct hit key = tally_key(v->tally, &v->hit, NULL);
-
-		model.timed.row_hash = rows_hash(&v->tally->rows, &key);
-	}
+	if (model.is_kept && v->spans->open.lanes.are_timed)
+		model.timed.row_hash = row_hash_of(v) ?: model.serial;
 	model.size = sizeof(model) + hit_size(&v->hit);
 
 	struct open_span *span = shared_new(model.size);
@@ -281,7 +331,7 @@ static bool is_return_of(const struct open_span *span, const struct sdtrace_even
 static bool take_return(struct visit *v, struct open_span *span)
 {
 	const struct sdtrace_event *event = v->event;
-	bool needs_duration = is_kind(v->spans, SDTRACE_TABLE_LATENCY) && span && !span->is_scope;
+	bool needs_duration = is_kind(v->spans, SDTRACE_TABLE_LATENCY) && span && !span->lane;
 
 	/* A kernel uprobe's site has had a note about tail calls since it was armed. */
 	if (event->tail_call && event->site->mechanism != SDTRACE_SITE_UPROBE &&
@@ -418,6 +468,7 @@ void spans_take_hit(struct spans *spans, struct feed *feed)
 	struct visit v = begin_visit(spans, feed);
 
 	spans->now = v.event->time;
+	check_assumed_scopes(&v);
 	if (v.lane) {
 		v.lane->tid = v.event->tid;
 		lane_advance(v.lane, v.event->time, v.event->site->mechanism);
@@ -445,6 +496,23 @@ void spans_take_delay(struct spans *spans, const struct lent_event *hit, bool is
 		lane->silent_hits[mechanism - SDTRACE_SITE_JUMP]++;
 }
 
+void spans_take_fork(struct spans *spans, const struct sdtrace_event *event)
+{
+	const struct lane *parent = spans->scope ? lanes_find(&spans->open.lanes, event) : NULL;
+
+	if (!lane_is_in_scope(parent))
+		return;
+
+	struct lane *child =
+		lanes_obtain(&spans->open.lanes, &(struct sdtrace_event){.pid = event->child,
+									 .tid = event->child,
+									 .time = event->time});
+
+	if (tally_check(spans->open.tally,
+			child && vec_copy(&child->assumed_scopes, &parent->assumed_scopes)))
+		assume_scopes(spans, child, parent);
+}
+
 static void suspend(struct spans *spans, struct open_span *span)
 {
 	lane_claim(span);
@@ -464,13 +532,13 @@ static void resume(struct spans *spans, struct open_span *span, const struct sdt
 		open_spans_forget(&spans->open, span);
 }
 
-/* Calls that an exception has ended lasted until it was caught, if that is the hit to come. */
+/* Calls that an exception has ended lasted until it was caught, if the hit to come says so. */
 static void advance_to_catch(struct spans *spans, struct lane *lane)
 {
 	struct merge *merge = spans->open.tally->merge;
 	const struct sdtrace_event *hit = &merge->event.public;
 
-	if (hit->type != SDTRACE_EVENT_HIT || hit->probe->witness != WITNESS_CATCH ||
+	if (hit->type != SDTRACE_EVENT_HIT || hit->probe->witness < WITNESS_CATCH ||
 	    hit->time <= lane->last_time)
 		return;
 	lane->held += merge->event.held;

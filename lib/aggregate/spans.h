@@ -35,6 +35,9 @@ bool spans_let_in(struct spans *spans, struct feed *feed);
  */
 void spans_take_delay(struct spans *spans, const struct lent_event *hit, bool is_foreign);
 
+/* A forked child is inside the function of `under` if its parent's thread is. */
+void spans_take_fork(struct spans *spans, const struct sdtrace_event *event);
+
 /* Follows a call that leaves its lane or comes back. */
 void spans_take_change(struct spans *spans, const struct sdtrace_event *event);
 

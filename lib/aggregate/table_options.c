@@ -87,6 +87,10 @@ static int check_field(const struct sdtrace_table *table, const char *name, bool
 		if (may_have(feed->probe, name))
 			return 0;
 	}
+	if (table->tally.options.kind != SDTRACE_TABLE_LEAKS && *name == '$')
+		return fail(err, EINVAL,
+			    "no probe of the table lists %s; add it to one, as in (%s)", name,
+			    name);
 	if (table->tally.options.kind == SDTRACE_TABLE_LEAKS)
 		return fail(err, EINVAL, "a block has no field '%s'; it has size, $pid and $tid",
 			    name);
@@ -107,7 +111,7 @@ int table_options_check_fields(const struct tables *tables, struct error *err)
 		if (result == 0 && of_starts && options->value)
 			result = check_field(*table, options->value, true, err);
 		for (const char *const *key = options->keys; result == 0 && key && *key; key++)
-			if (strcmp(*key, "$pid") != 0 && strcmp(*key, "$tid") != 0)
+			if (!tally_makes_key(*key))
 				result = check_field(*table, *key, of_starts, err);
 	}
 	return result;

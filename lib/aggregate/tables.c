@@ -65,6 +65,18 @@ static void finish(struct sdtrace_table *table, uint64_t time)
 	table->finished_at = time;
 }
 
+/* This follows each event that the table takes. */
+static void settle(struct sdtrace_table *table, const struct sdtrace_event *event)
+{
+	struct tally *tally = &table->tally;
+
+	if (unlikely(tally_has_had_enough(tally))) {
+		finish(table, event->time);
+		tally_post(tally, SDTRACE_EVENT_LIMIT, &(struct hit){0}, event->time);
+	}
+	table->all->out_of_memory |= tally->out_of_memory;
+}
+
 /* ---- Hits ---- */
 
 /* Returns whether the host is to get the hit. */
@@ -112,14 +124,6 @@ static bool may_miss_its_end(const struct tables *tables, const struct sdtrace_e
 		(tables->stopped_at && event->time > tables->stopped_at));
 }
 
-static bool has_had_enough(const struct tally *tally)
-{
-	uint64_t count = tally_has_flag(tally, SDTRACE_TABLE_EVENTS) ? tally->totals.kept
-								     : tally->totals.hits;
-
-	return tally->options.max_hits && count >= tally->options.max_hits;
-}
-
 static bool take_hit(struct sdtrace_table *table, struct feed *feed,
 		     const struct sdtrace_event *event)
 {
@@ -141,11 +145,7 @@ static bool take_hit(struct sdtrace_table *table, struct feed *feed,
 	else if (tally->options.kind != SDTRACE_TABLE_OUTSTANDING || feed->role != FEED_START ||
 		 !may_miss_its_end(table->all, event))
 		spans_take_hit(&table->spans, feed);
-	if (unlikely(has_had_enough(tally))) {
-		finish(table, event->time);
-		tally_post(tally, SDTRACE_EVENT_LIMIT, &(struct hit){0}, event->time);
-	}
-	table->all->out_of_memory |= tally->out_of_memory;
+	settle(table, event);
 	return is_delivered;
 }
 
@@ -158,6 +158,9 @@ static void take_other(struct sdtrace_table *table, const struct sdtrace_event *
 		table->tally.totals.lost += event->lost;
 		doubts_add(&table->tally.doubts, event->pid);
 		spans_abandon(&table->spans, event->pid, event->tid, CAUSE_LOSS, event->time);
+		break;
+	case SDTRACE_EVENT_FORK:
+		spans_take_fork(&table->spans, event);
 		break;
 	case SDTRACE_EVENT_EXEC:
 		end_process(table, event->pid, CAUSE_EXEC, event->time);
@@ -173,7 +176,7 @@ static void take_other(struct sdtrace_table *table, const struct sdtrace_event *
 	default:
 		break;
 	}
-	table->all->out_of_memory |= table->tally.out_of_memory;
+	settle(table, event);
 }
 
 bool tables_take(struct tables *tables, const struct sdtrace_event *event)

@@ -172,6 +172,7 @@ void tally_add_end(struct tally *tally, struct letter *letter, const struct endi
 	}
 	letter->blocks[1] = copy;
 	letter->span.end = &copy->public;
+	letter->span.end_tid = copy->tid;
 	letter->span.duration = end->duration;
 	letter->span.has_duration = end->cause == CAUSE_END;
 }

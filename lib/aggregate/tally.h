@@ -43,6 +43,14 @@ static inline bool tally_has_stacks_of_ends(const struct tally *tally)
 					 tally->options.kind == SDTRACE_TABLE_CALLS);
 }
 
+static inline bool tally_has_had_enough(const struct tally *tally)
+{
+	uint64_t count = tally_has_flag(tally, SDTRACE_TABLE_EVENTS) ? tally->totals.kept
+								     : tally->totals.hits;
+
+	return tally->options.max_hits && count >= tally->options.max_hits;
+}
+
 /* Returns `ok`, and remembers if it is false. */
 static inline bool tally_check(struct tally *tally, bool ok)
 {
@@ -58,6 +66,12 @@ void tally_add_stack(struct tally *tally, struct hit *hit, size_t skipped);
 
 /* Whether `sample` lets this one of a feed's hits or spans in. */
 bool tally_samples(const struct tally *tally, struct feed *feed);
+
+/* Whether a key of this name needs no field. */
+static inline bool tally_makes_key(const char *name)
+{
+	return !strcmp(name, "$pid") || !strcmp(name, "$tid");
+}
 
 /* The key of a hit, or of a span, whose end may be NULL. It is lent until the next call. */
 struct hit tally_key(struct tally *tally, const struct hit *start, const struct hit *end);

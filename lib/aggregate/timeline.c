@@ -107,21 +107,18 @@ static struct letter *close_span(struct open_spans *open, struct open_span *span
 				 const struct ending *end)
 {
 	const struct hit *waiting = span->drawn.waiting.hit;
-	enum sdtrace_span_step step = SDTRACE_SPAN_UNSEEN;
 	struct letter *letter = NULL;
 
 	if (waiting) {
 		end = &span->drawn.waiting;
 		span->lane->waiting_count--;
 	}
-	if (end->hit)
-		step = end->cause == CAUSE_END ? SDTRACE_SPAN_ENDED : SDTRACE_SPAN_TAIL_CALL;
 	if (span->lane)
 		span->drawn.depth = (uint32_t)span->lane->visible_count - 1;
 	if (!span->is_suspended && is_slow(open, span, lasted_until(span, end)))
 		show(open, span);
 	if (span->drawn.is_shown)
-		letter = post(open, span, step, closing_time(span, end));
+		letter = post(open, span, ending_step(end), closing_time(span, end));
 	if (letter) {
 		letter->span.is_detached = !span->lane;
 		if (end->hit)

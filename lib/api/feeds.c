@@ -84,7 +84,7 @@ static int add_witnesses(struct sdtrace_table *table)
 	table->has_witnesses = true;
 	for (const struct witness_function *function = witness_functions;
 	     result == 0 && function->symbol; function++) {
-		struct feed *feed = prepare_own(table, format_new("uprobe:%s()", function->symbol),
+		struct feed *feed = prepare_own(table, format_new("uprobe:%s", function->symbol),
 						function->role);
 
 		if (!feed)
@@ -243,10 +243,7 @@ static int prepare_end(struct sdtrace_table *table, struct feed *start,
 	join(start, end,
 	     outline->kind == SDTRACE_KIND_ENTRY && other->kind == SDTRACE_KIND_RETURN &&
 		     !strcmp(outline->place, other->place));
-	if (start->is_call)
-		return 0;
-	return table_options_check_match(table, start->probe, err)
-		       ?: table_options_check_match(table, end->probe, err);
+	return start->is_call ? 0 : table_options_check_match(table, end->probe, err);
 }
 
 /* Decides the part that a probe of a table of spans has, and prepares what ends those. */
@@ -258,6 +255,8 @@ static int prepare_span(struct sdtrace_table *table, struct feed *start, const c
 
 	if (!outline)
 		return fail_memory(err);
+	if (!is_timeline && table_options_check_match(table, start->probe, err) < 0)
+		return -EINVAL;
 	start->role = is_timeline || (!end && outline->kind == SDTRACE_KIND_MARKER) ? FEED_BY_NAME
 										    : FEED_START;
 	if (end)
@@ -275,7 +274,7 @@ static int prepare_span(struct sdtrace_table *table, struct feed *start, const c
 static bool needs_witnesses(const struct sdtrace_table_options *options)
 {
 	return options->kind == SDTRACE_TABLE_CALLS || options->kind == SDTRACE_TABLE_OUTSTANDING ||
-	       options->depth || (options->kind == SDTRACE_TABLE_TIMELINE && options->slower);
+	       options->depth || options->slower;
 }
 
 static void settle_wants(struct sdtrace_table *table, struct feed *start, bool stacks)
@@ -283,7 +282,7 @@ static void settle_wants(struct sdtrace_table *table, struct feed *start, bool s
 	const struct sdtrace_table_options *options = options_of(table);
 	struct sdtrace_probe *end = start->partner ? start->partner->probe : NULL;
 
-	table->spans.nests |= start->is_call && options->kind == SDTRACE_TABLE_OUTSTANDING;
+	table->spans.nests |= start->is_call && needs_witnesses(options);
 	start->probe->wants = (struct probe_wants){.stacks = stacks, .nesting = table->spans.nests};
 	if (!end)
 		return;

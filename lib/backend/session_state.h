@@ -39,8 +39,10 @@ struct probe_wants {
 /* What a probe on entries tells of other calls, if that is all that it is for. */
 enum witness {
 	WITNESS_NONE,
-	WITNESS_TIME,  /* they have lasted until now */
-	WITNESS_CATCH, /* and those below its caller are over */
+	WITNESS_TIME,	 /* they have lasted until now */
+	WITNESS_SETJMP,	 /* likewise, and its first field is a buffer that will lead back here */
+	WITNESS_CATCH,	 /* those below its caller have ended just now */
+	WITNESS_LONGJMP, /* so have those below the setjmp of the buffer in its first field */
 };
 
 struct sdtrace_probe {

@@ -431,6 +431,8 @@ int calls_take(struct calls *calls, struct session_state *state, const struct se
 		r.return_address = return_address_of(&r);
 		if (unlikely(calls->nests))
 			calls->place = place_of(&r);
+		if (unlikely(site->probe->witness) && event->plain_site && site->public.field_count)
+			calls->place.argument = event->fields[0].value.u64;
 		event->public.call_key = key_of_call(r.frame = take_frame(&r), flow);
 	}
 	if (!flow_is_paired(flow) && likely(!calls->nests))

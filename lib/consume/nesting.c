@@ -31,6 +31,7 @@
 #define STACK_REACH ((uint64_t)8 << 20)
 
 #define MOST_OPEN_CALLS ((size_t)1 << 20) /* in a process */
+#define MOST_LANDINGS ((size_t)1 << 16)
 #define ANY_FUNCTION UINT64_MAX
 
 struct open_call {
@@ -61,6 +62,7 @@ struct process_nesting {
 	struct map tasks;     /* by tid, or by the address of a goroutine */
 	struct map suspended; /* a set of clusters, by their addresses */
 	struct map near;      /* those clusters, by the high bits of their frames */
+	struct map landings;  /* the frame of the last setjmp, by its buffer */
 	size_t open_calls;
 };
 
@@ -260,6 +262,7 @@ static void process_free(struct process_nesting *process)
 	map_free_values(&process->tasks);
 	map_free(&process->suspended);
 	map_free(&process->near);
+	map_free(&process->landings);
 	free(process);
 }
 
@@ -423,6 +426,31 @@ static void catch_exception(const struct visit *v)
 		abandon_top(v, cluster);
 }
 
+/* A witness begins no call, which another probe's return could be taken to end. */
+static void take_witness(const struct visit *v)
+{
+	enum witness witness = v->hit->probe->witness;
+	struct map *landings = &v->process->landings;
+	struct call_place landing = *v->place;
+	size_t frame;
+
+	if (witness == WITNESS_CATCH) {
+		catch_exception(v);
+		return;
+	}
+	come_to_frame(v, false);
+	if (witness == WITNESS_SETJMP) {
+		if (landings->count == MOST_LANDINGS)
+			map_free(landings);
+		v->nesting->out_of_memory |=
+			!map_put_index(landings, landing.argument, landing.frame);
+	} else if (witness == WITNESS_LONGJMP && landing.argument &&
+		   map_get_index(landings, landing.argument, &frame)) {
+		landing.frame = frame;
+		catch_exception(&(struct visit){v->nesting, v->process, v->task, &landing, v->hit});
+	}
+}
+
 void nesting_enter(struct nesting *nesting, const struct call_place *place,
 		   struct sdtrace_event *hit)
 {
@@ -431,12 +459,8 @@ void nesting_enter(struct nesting *nesting, const struct call_place *place,
 	if (!begin_visit(&v, true))
 		return;
 	identify_goroutine(&v);
-	/* A witness begins no call, which another probe's return could be taken to end. */
 	if (unlikely(hit->probe->witness)) {
-		if (hit->probe->witness == WITNESS_CATCH)
-			catch_exception(&v);
-		else
-			come_to_frame(&v, false);
+		take_witness(&v);
 		hit->call_id = 0;
 		hit->goroutine = v.task->goroutine_id;
 		end_visit(&v);

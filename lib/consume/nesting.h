@@ -16,6 +16,7 @@ struct call_place {
 	uint64_t return_address; /* at an entry, if it is known; or 0 */
 	uint64_t goroutine;	 /* the address of its descriptor, or 0 */
 	uint64_t goroutine_id;	 /* at an entry, if the runtime's number for it is known; or 0 */
+	uint64_t argument;	 /* the first field of a witness; or 0 */
 	bool is_inlined;	 /* it shares the frame of the function around it */
 };
 

@@ -136,6 +136,11 @@ static void end_in_child(long id)
 	CHECK(waitpid(child, NULL, 0) == child);
 }
 
+OPAQUE static void fork_in_call(long id)
+{
+	end_in_child(id);
+}
+
 static void obey(const char *verb, long value)
 {
 	if (!strcmp(verb, "start"))
@@ -146,6 +151,8 @@ static void obey(const char *verb, long value)
 		in_thread(end_job, value);
 	else if (!strcmp(verb, "done-in-child"))
 		end_in_child(value);
+	else if (!strcmp(verb, "fork-in-call"))
+		fork_in_call(value);
 	else if (!strcmp(verb, "start-in-call"))
 		start_in_call(value);
 	else if (!strcmp(verb, "done-in-call"))

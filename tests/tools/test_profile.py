@@ -11,6 +11,7 @@ import answers
 import harness
 from answers import CLOCK_ERROR, of
 from behaviour import MONITORED, Behaviour, each, only
+from rust import build_rust
 
 SCENARIOS = ["recursion", "tails", "exception", "longjmp", "coroutine"]
 
@@ -110,6 +111,50 @@ class Profiles(Checks, Behaviour):
         self.assertEqual(rows["p_recurse"]["self"], rows["p_recurse"]["sum"])
 
 
+class Landings(harness.Case):
+    """With one function probed, no later hit shows that its call is over."""
+
+    def check(self, name, command, inside=()):
+        done = answers.run(self, ["--calls", f"uprobe:{name}()"], command)
+        wanted, row = books(done.stdout), by_name(done.records)[name]
+        (calls, own), (_, whole) = wanted.pop(name), wanted.pop("whole")
+        elsewhere = sum(time for other, (_, time) in wanted.items() if other not in inside)
+        self.assertEqual((row["count"], row["unfinished"]), (calls, calls))
+        self.assertTrue(own * 0.99 - CLOCK_ERROR <= row["sum"] <= whole - elsewhere * 0.99,
+                        (row, done.stdout))
+        done = answers.run(self, ["--outstanding", f"uprobe:{name}()"], command)
+        self.assertEqual(of(done.records, "outstanding"), [])
+
+    def test_an_exception(self):
+        self.check("p_throw", [program(), "exception"], inside=["p_leaf"])
+
+    def test_a_longjmp(self):
+        for flags in ([], ["-D_FORTIFY_SOURCE=2"]):
+            self.check("p_jump", [program(*flags), "longjmp"], inside=["p_leaf"])
+
+    def test_a_cancelled_thread(self):
+        self.check("p_block", [program(), "cancel"], inside=["p_leaf"])
+
+    def test_a_panic_of_go(self):
+        self.check("main.pFail", [harness.build_go("answers/profile.go")])
+
+    def test_a_panic_of_rust(self):
+        self.check("p_fail", [build_rust("answers/panics.rs")])
+
+    def test_what_follows_is_not_under_the_call(self):
+        done = answers.run(self, ["-c", "--under", "p_jump", "uprobe:p_leaf()", "uprobe:p_jump()"],
+                           [program(), "longjmp", "recursion"])
+        self.assertEqual([row["probe"] for row in of(done.records, "count")], ["uprobe:p_jump"])
+
+    def test_a_slow_call_that_throws_is_printed(self):
+        done = answers.run(self, ["--slower", "1ms", "uprobe:p_roomy()"], [program(), "exception"])
+        span, = of(done.records, "span")
+        wanted = books(done.stdout)
+        self.assertTrue(span["unfinished"])
+        self.assertTrue(wanted["p_throw"][1] <= span["duration"]
+                        <= wanted["whole"][1] - wanted["p_catch"][1] * 0.99, span)
+
+
 class Defaults(Checks, harness.Case):
     def test_a_flood_of_calls_loses_nothing(self):
         count = harness.scaled(1_000_000)
@@ -162,6 +207,13 @@ class Defaults(Checks, harness.Case):
             self.assertGreater(rows["f2"]["self"], 3_000_000)
             self.assertGreater(rows["f1"]["self"], 2_000_000)
             self.assertEqual(rows["f1"]["sum"], rows["f1"]["max"])
+
+    def test_a_key_from_the_end_gives_each_level_its_own_total(self):
+        done = answers.run(self, ["--calls", "--by", "retval", "uprobe:p_recurse"],
+                           [program(), "recursion"])
+        rows = of(done.records, "hist")
+        self.assertEqual([row["args"]["retval"] for row in rows], [5, 4, 3, 2, 1, 0])
+        self.assertEqual([row["sum"] for row in rows], [row["max"] for row in rows])
 
     def test_intervals_add_up(self):
         done = answers.run(self, ["--calls", "--interval", "0.01", f"uprobe:{program()}:p_*()"],

@@ -84,6 +84,13 @@ class Keys(harness.Case):
         session.assert_between(row["min"], "start 2", "done 2")
         session.assert_between(row["max"], "start 1", "done-in-thread 1")
 
+    def test_a_slow_span_names_the_thread_that_has_ended_it(self):
+        session = Session(self, "--json", "--slower", "0", "--match", "id", *JOB).armed()
+        here, there = of(session.do("start 1", "start 2", "done 1", "done-in-thread 2").records(),
+                         "span")
+        self.assertNotIn("end_tid", here)
+        self.assertNotEqual(there["end_tid"], there["tid"])
+
     def test_match_in_a_tree(self):
         session = Session(self, "--tree", "--match", "id", "test:job__*(id=arg0)").armed()
         text = session.do("start 1", "done-in-thread 1").finish()
@@ -226,6 +233,27 @@ class Selection(harness.Case):
         self.assertEqual(calls_of(session.do("outer 1").finish()), [
             "outer() {", "  leaf() -> retval=2", "  hand_over() -> retval=3",
             "} outer -> retval=5"])
+
+    def test_under_follows_a_fork(self):
+        session = Session(self, "--json", "--under", "fork_in_call", *JOB).armed()
+        hits = of(session.do("done-in-child 1", "fork-in-call 2", "done 3").records(), "hit")
+        self.assertEqual([hit["args"] for hit in hits], [{"id": 2}])
+
+    def test_under_outlasts_a_loss(self):
+        session = Session(self, "--json", "-c", "--buffer", "4K", "--interval", "0.02", "--under",
+                          "serve_in_thread", "test:job__start()", "test:step__begin()").armed()
+        session.target.send("thread")
+        session.target.out.expect("ready\n")
+        session.do_unread("burst 5000")
+        session.tracer.out.expect('"type":"lost"')
+        records = session.do("begin 1").records()
+        self.assertEqual(sum(row["count"] for row in of(records, "count")
+                             if row["probe"] == "test:step__begin"), 1)
+
+    def test_depth_cuts_the_stacks_of_open_spans(self):
+        session = Session(self, "--json", "--outstanding", "--stack", "--depth", 1, *JOB).armed()
+        row, = of(session.do("start-in-call 1").records(), "outstanding")
+        self.assertEqual((callers(row), row["stack_cut"]), (["start_in_call"], True))
 
     def test_a_function_that_is_not_there(self):
         session = Session(self, "--under", "outre", *JOB)

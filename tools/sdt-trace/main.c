@@ -148,6 +148,20 @@ static bool start(struct session *session)
 	return true;
 }
 
+/* Otherwise the first report would do this, and keep the reader from the hits meanwhile. */
+static void measure_costs(struct probe_costs *costs, enum sdtrace_backend backend)
+{
+	if (backend == SDTRACE_BACKEND_TRACEFS || backend == SDTRACE_BACKEND_PERF) {
+		probe_cost_of(costs, SDTRACE_SITE_UPROBE);
+	} else if (backend == SDTRACE_BACKEND_PTRACE) {
+		probe_cost_of(costs, SDTRACE_SITE_BREAKPOINT);
+	} else {
+		probe_cost_of(costs, SDTRACE_SITE_JUMP);
+		costs->several_threads = true;
+		probe_cost_of(costs, SDTRACE_SITE_JUMP);
+	}
+}
+
 /* Sets *status to that of the command, if it ended, or to that of a failure to run it. */
 static bool trace(struct session *session, int *status)
 {
@@ -177,6 +191,8 @@ static bool trace(struct session *session, int *status)
 	if (!output_open(&session->output, options->output))
 		return false;
 	allow_more_descriptors();
+	if (options->mode == MODE_CALLS && options->interval)
+		measure_costs(&session->probes.costs, options->tracer.backend);
 	signals_catch(session->tracer);
 
 	uint64_t start_time = monotonic_ns();

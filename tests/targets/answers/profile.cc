@@ -6,8 +6,10 @@
 #include <cstring>
 #include <ctime>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdexcept>
 #include <ucontext.h>
+#include <unistd.h>
 
 #define PROFILED extern "C" __attribute__((noipa))
 #define INLINE static inline __attribute__((always_inline))
@@ -161,6 +163,28 @@ PROFILED void *p_quit(void * /* unused */)
 	pthread_exit(nullptr);
 }
 
+PROFILED void *p_block(void *began)
+{
+	BEGIN(1000);
+	sem_post(static_cast<sem_t *>(began));
+	for (;;)
+		pause();
+}
+
+PROFILED void p_cancel()
+{
+	pthread_t thread;
+	sem_t began;
+
+	BEGIN(0);
+	sem_init(&began, 0, 0);
+	pthread_create(&thread, nullptr, p_block, &began);
+	sem_wait(&began);
+	pthread_cancel(thread);
+	pthread_join(thread, nullptr);
+	WORK(3000);
+}
+
 PROFILED void p_empty()
 {
 	asm volatile("");
@@ -193,6 +217,8 @@ INLINE void run(const char *what)
 	} else if (!strcmp(what, "thread")) {
 		pthread_create(&thread, nullptr, p_quit, nullptr);
 		pthread_join(thread, nullptr);
+	} else if (!strcmp(what, "cancel")) {
+		p_cancel();
 	} else {
 		p_flood(strtol(what, nullptr, 10));
 	}

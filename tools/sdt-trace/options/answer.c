@@ -1,20 +1,15 @@
 #include "sdt-trace/options/answer.h"
 
-static bool asks(const struct options *options, enum mode mode)
-{
-	return options->asked & 1U << mode;
-}
-
 /* --calls also tells --outstanding how to read its probes, and includes --latency. */
 static const char *choose_mode(struct options *options)
 {
 	unsigned int asked = options->asked;
 
-	if (asks(options, MODE_CALLS))
+	if (options_asks(options, MODE_CALLS))
 		asked &= ~(1U << MODE_LATENCY);
-	if (asks(options, MODE_OUTSTANDING))
+	if (options_asks(options, MODE_OUTSTANDING))
 		asked &= ~(1U << MODE_CALLS);
-	if (asks(options, MODE_LEAKS))
+	if (options_asks(options, MODE_LEAKS))
 		asked &= ~(1U << MODE_OUTSTANDING);
 	if (asked & (asked - 1))
 		return "give only one of --count, --hist FIELD, --latency, --calls, --outstanding "
@@ -42,6 +37,13 @@ static bool any_stacks(const struct options *options)
 	return options->stacks || options->mode == MODE_LEAKS;
 }
 
+/* Otherwise --depth cuts stacks. */
+static bool depth_is_of_spans(const struct options *options)
+{
+	return options_draw_spans(options) || options->mode == MODE_CALLS ||
+	       (options_have_spans(options) && !any_stacks(options) && !options->match);
+}
+
 static const char *check_sort(const struct options *options)
 {
 	if (options->sort == SORT_SELF && options->mode != MODE_CALLS)
@@ -66,7 +68,7 @@ static const char *check_together(const struct options *options)
 	if (options->sum_field && options->mode != MODE_OUTSTANDING)
 		return "--sum is for --outstanding; --hist FIELD adds up a field of hits, and "
 		       "--leaks adds up bytes by itself";
-	if (options->depth && !has_spans && !any_stacks(options))
+	if (options->depth && !depth_is_of_spans(options) && !any_stacks(options))
 		return "--depth cuts trees, nested spans or stacks; add --tree, --calls or --stack";
 	return check_sort(options);
 }
@@ -81,7 +83,7 @@ static bool is_marker_pattern(const struct request *request)
 static bool stands_alone(const struct options *options, const struct request *request,
 			 const struct request *next)
 {
-	if (!asks(options, MODE_CALLS))
+	if (!options_asks(options, MODE_CALLS))
 		return options->requests.probes.count == 1 &&
 		       (request_is_entry(request) || is_marker_pattern(request));
 	if (request_is_entry(request))
@@ -193,8 +195,8 @@ bool answer_describe_table(const struct options *options, struct sdtrace_table_o
 		.slower = options->slower,
 		.sample = options->sample,
 		.max_hits = options->max_events,
-		.depth = options_have_spans(options) ? options->depth : 0,
-		.max_frames = options_have_spans(options) ? 0 : options->depth,
+		.depth = depth_is_of_spans(options) ? options->depth : 0,
+		.max_frames = depth_is_of_spans(options) ? 0 : options->depth,
 	};
 	return options->mode != MODE_HITS || is_picture || options_select(options);
 }

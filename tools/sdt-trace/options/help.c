@@ -45,7 +45,7 @@ const char help_text[] =
 	"      --stack             add each hit's call stack; in a table, it is part of the key\n"
 	"      --stack-of PROBE    a PROBE whose hits have their stack, while others have none\n"
 	"      --under FUNCTION    keep only what happens inside that function\n"
-	"      --depth N           keep N levels of nested spans, or else N frames of a stack\n"
+	"      --depth N           keep N levels of a tree or of --calls, or N frames of a stack\n"
 	"      --sample N          keep one hit or span in N\n"
 	"      --sort KEY          order rows by count, total, self or max\n"
 	"      --interval SECONDS  print the table this often; on a terminal, refresh it in place\n"

@@ -62,6 +62,11 @@ struct options {
 	bool verbose;
 };
 
+static inline bool options_asks(const struct options *options, enum mode mode)
+{
+	return options->asked & 1U << mode;
+}
+
 /* Whether the format draws hits as nested spans. Such a format has no tables. */
 static inline bool options_draw_spans(const struct options *options)
 {

@@ -36,6 +36,10 @@ static void add_gaps(struct printer *printer, const struct sdtrace_totals *total
 		add_line(printer, YELLOW, "this table lacks %s of the hits: %" PRIu64 " %s lost",
 			 share_text(totals->lost_share).text, totals->lost,
 			 totals->lost == 1 ? "was" : "were");
+	if (totals->lost && printer->options->under)
+		add_line(printer, YELLOW,
+			 "a loss can also hide where a call of the function of --under begins or "
+			 "ends");
 	if (totals->is_partial)
 		add_line(printer, YELLOW,
 			 "this table may lack hits that were never seen; standard error says why");
@@ -68,12 +72,17 @@ static void add_for_open(struct printer *printer, const struct report *report)
 	bool is_leaks = printer->options->mode == MODE_LEAKS;
 	uint64_t count = sum_of(report, SDTRACE_FIGURE_COUNT);
 	uint64_t doubtful = sum_of(report, SDTRACE_FIGURE_DOUBTFUL);
+	char age[sizeof(" after ") + PUT_NUMBER_MAX] = "";
 
-	if (is_leaks)
-		buffer_print(printer->out, "%" PRIu64 " bytes in %" PRIu64 " block%s not freed\n",
-			     sum_of(report, SDTRACE_FIGURE_SUM), count, plural(count));
-	else if (!count)
-		buffer_add_text(printer->out, "nothing is outstanding\n");
+	if (printer->options->slower)
+		snprintf(age, sizeof(age), " after %s",
+			 duration_text(printer->options->slower).text);
+	/* If no allocator was traced, standard error is about to say so. */
+	if (is_leaks && (count || sdtrace_table_check(printer->probes->table) == 0))
+		buffer_print(printer->out, "%" PRIu64 " bytes in %" PRIu64 " block%s not freed%s\n",
+			     sum_of(report, SDTRACE_FIGURE_SUM), count, plural(count), age);
+	else if (!is_leaks && !count)
+		buffer_print(printer->out, "nothing is outstanding%s\n", age);
 	if (doubtful)
 		add_line(printer, YELLOW,
 			 "%" PRIu64 " %s UNSURE: a hit that is missing may have %s", doubtful,

@@ -91,8 +91,17 @@ static void print_row(struct printer *printer, const struct report *report,
 	add_sampling(printer);
 	buffer_add_text(out, figure_of(row, SDTRACE_FIGURE_DOUBTFUL) ? "[unsure];" : "");
 	buffer_add_text(out, record.stack_cut ? "[cut];" : "");
-	for (size_t i = record.frame_count; i--;)
-		add_frame(printer, record_frame(&record, i));
+	for (size_t i = record.frame_count; i--;) {
+		const struct sdtrace_frame *frame = record_frame(&record, i);
+		const struct sdtrace_site *site = row->key->site;
+
+		/* A function whose symbol has no size covers no address, but its entry has its
+		 * name. */
+		if (!i && site->kind == SDTRACE_KIND_ENTRY && !sdtrace_frame_symbol(frame, 0)->name)
+			add_name(out, function_of(site), strlen(function_of(site)));
+		else
+			add_frame(printer, frame);
+	}
 	if (printer->several_probes || !record.frame_count)
 		add_name(out, record.probe, strlen(record.probe));
 	if (record.field_count) {

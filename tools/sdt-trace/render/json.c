@@ -58,6 +58,10 @@ static void print_span(struct printer *printer, const struct sdtrace_event *even
 	add_number_after(out, ",\"tid\":", (uint64_t)event->tid);
 	add_key(out, &start);
 	json_add_end(out, &end);
+	if (span->end && span->end_tid != event->tid)
+		add_number_after(out, ",\"end_tid\":", (uint64_t)span->end_tid);
+	if (span->step != SDTRACE_SPAN_ENDED)
+		buffer_add_text(out, ",\"unfinished\":true");
 	json_add_sampling(printer);
 	buffer_add_text(out, "}\n");
 }

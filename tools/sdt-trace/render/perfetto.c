@@ -160,7 +160,7 @@ static void add_marker(struct buffer *out, const struct sdtrace_hit *start)
 /* `hit` may be NULL. */
 static void end_with(struct printer *printer, const struct sdtrace_hit *hit, const char *flag)
 {
-	struct record record = hit ? record_of_hit(hit) : (struct record){0};
+	struct record record = record_of_hit(hit);
 
 	end_event(printer, &record, flag);
 }

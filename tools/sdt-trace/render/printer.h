@@ -25,7 +25,7 @@ struct printer {
 	struct label *last_label;
 	struct buffer scratch;
 	bool started; /* the header is out */
-	struct probe_costs costs;
+	struct probe_costs *costs;
 
 	/* For text and trees. */
 	bool colour;
@@ -35,6 +35,7 @@ struct printer {
 	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
 	bool compact; /* lines are cut at the terminal's edge, so FIELDS must begin early */
 	bool hides_names;
+	uint64_t untold_loss;	  /* among slow spans */
 	bool has_span_header;	  /* and no table has come since */
 	struct opening unprinted; /* tree: its span may yet fit on one line */
 

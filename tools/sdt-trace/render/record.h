@@ -28,8 +28,11 @@ static inline struct record record_of_event(const struct sdtrace_event *event)
 			       .event = event};
 }
 
+/* `hit` may be NULL. */
 static inline struct record record_of_hit(const struct sdtrace_hit *hit)
 {
+	if (!hit)
+		return (struct record){0};
 	return (struct record){.probe = hit->name,
 			       .index = probe_index(hit->user),
 			       .field_count = hit->field_count,
@@ -49,10 +52,10 @@ static inline struct record record_of_row(const struct sdtrace_row *row)
 /* The start of a span that has ended, with no stack: a slow span's is that of its end. */
 static inline struct record record_of_span(const struct sdtrace_span *span)
 {
-	const struct probe *end = span->end->user;
+	const struct probe *end = span->end ? span->end->user : NULL;
 	struct record record = record_of_hit(span->start);
 
-	record.end_probe = end->implied ? NULL : span->end->name;
+	record.end_probe = !end || end->implied ? NULL : span->end->name;
 	record.frame_count = 0;
 	record.stack_cut = false;
 	return record;

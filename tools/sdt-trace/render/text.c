@@ -52,6 +52,22 @@ static void print_hit(struct printer *printer, const struct sdtrace_event *event
 	text_add_stack(printer, &record, STACK_INDENT);
 }
 
+/* One line for all the losses between two spans. */
+static void tell_loss(struct printer *printer)
+{
+	if (printer->untold_loss)
+		buffer_print(printer->out,
+			     "(%" PRIu64 " hit%s lost here, so slow spans may be missing)\n",
+			     printer->untold_loss, plural(printer->untold_loss));
+	printer->untold_loss = 0;
+}
+
+static void print_summary(struct printer *printer, const struct summary *summary)
+{
+	(void)summary;
+	tell_loss(printer);
+}
+
 static void start_spans(struct printer *printer, const char *name)
 {
 	buffer_add_text(printer->out, printer->started ? "\n" : "");
@@ -69,18 +85,27 @@ static void print_span(struct printer *printer, const struct sdtrace_event *even
 	const struct sdtrace_span *span = event->span;
 	struct record start = record_of_span(span), end = record_of_hit(span->end);
 	const char *name = text_name_of(printer, &start), *arrow = text_arrow(printer);
+	bool has_ended = span->step == SDTRACE_SPAN_ENDED, has_moved = span->end_tid != event->tid;
 	struct buffer *out = printer->out;
 
+	tell_loss(printer);
 	if (!printer->has_span_header)
 		start_spans(printer, name);
 	text_add_origin(printer, span->start_time, event->pid, event->tid, event->goroutine);
 	text_add_right(out, duration_text(span->duration).text, DURATION_WIDTH);
 	text_add_spaces(out, GAP);
 	text_add_painted(printer, CYAN, name);
-	if (start.field_count || end.field_count)
+	if (start.field_count || end.field_count || !has_ended || has_moved)
 		text_end_name(printer, terminal_width(name, strlen(name)));
 	text_add_values(out, &start, " ");
-	text_add_result(out, span, start.field_count ? arrow : arrow + 1, " ");
+	if (has_ended)
+		text_add_result(out, span, start.field_count ? arrow : arrow + 1, " ");
+	if ((!has_ended || has_moved) && out->items[out->count - 1] != ' ')
+		buffer_add_text(out, " ");
+	if (!has_ended)
+		text_add_painted(printer, YELLOW, span->end ? "(tail call)" : "(no end seen)");
+	else if (has_moved)
+		buffer_print(out, "(ended in thread %d)", span->end_tid);
 	buffer_add_text(out, "\n");
 	text_add_stack(printer, &end, STACK_INDENT);
 }
@@ -90,10 +115,8 @@ static void print_other_event(struct printer *printer, const struct sdtrace_even
 	struct sdtrace_field value;
 	const char *name = text_remark(event, &value);
 
-	if (event->type == SDTRACE_EVENT_LOST && printer->options->prints_spans)
-		buffer_print(printer->out,
-			     "(%" PRIu64 " hit%s lost here, so slow spans may be missing)\n",
-			     event->lost, plural(event->lost));
+	if (printer->options->prints_spans)
+		printer->untold_loss += event->lost;
 	if (!name || printer->options->mode != MODE_HITS)
 		return;
 	start_line(printer, event);
@@ -110,4 +133,5 @@ const struct format text_format = {
 	.before_rows = text_before_rows,
 	.row = text_row,
 	.after_rows = text_after_rows,
+	.summary = print_summary,
 };

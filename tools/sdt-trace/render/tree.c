@@ -70,7 +70,7 @@ static void add_call(struct printer *printer, const struct opening *opening)
 /* Adds the stack of `hit`, which may be NULL. */
 static void end_line(struct printer *printer, const struct sdtrace_hit *hit)
 {
-	struct record record = hit ? record_of_hit(hit) : (struct record){0};
+	struct record record = record_of_hit(hit);
 
 	buffer_add_text(printer->out, "\n");
 	text_add_stack(printer, &record,

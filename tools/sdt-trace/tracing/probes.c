@@ -63,6 +63,14 @@ static bool refuse(const struct probes *probes, const struct request *request)
 	return false;
 }
 
+/* Two bare functions more likely mean the calls of each than the time from one to the other. */
+static void warn_of_two_functions(const struct request *start, const struct request *end)
+{
+	if (request_is_entry(start) && request_is_entry(end) && !*end->outline->rest)
+		report("note: a span runs from %s to %s; add --calls for the calls of each",
+		       start->outline->name, end->outline->name);
+}
+
 /* Gives the probe at that position to the tracer, with its end or its returns if it has any. */
 static bool add_probe(struct probes *probes, const struct options *options, size_t index)
 {
@@ -89,6 +97,8 @@ static bool add_probe(struct probes *probes, const struct options *options, size
 
 	probe->is_call = !request->has_end || request_is_return_of(request + 1, request);
 	end->start = probe;
+	if (request->has_end && !options_asks(options, MODE_LATENCY))
+		warn_of_two_functions(request, request + 1);
 	end->handle = sdtrace_probe_end(probe->handle);
 	sdtrace_probe_set_user(end->handle, end);
 	return true;

@@ -4,6 +4,7 @@
 #include "sdt-trace/options/options.h"
 #include "sdt-trace/support/buffer.h"
 #include "sdt-trace/tracing/notes.h"
+#include "sdt-trace/tracing/probe_cost.h"
 
 #define PROBE_OF_TABLE SIZE_MAX /* the index of one that the table has added for itself */
 
@@ -33,6 +34,7 @@ struct probes {
 	size_t refusals;
 	size_t refusals_told; /* one by one, or in a sum */
 	struct notes notes;
+	struct probe_costs costs;
 	struct buffer backends_told; /* a byte for each target; 0 if nothing was said of it */
 };
 
