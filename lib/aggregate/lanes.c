@@ -27,23 +27,36 @@ struct lane *lanes_obtain(struct lanes *lanes, const struct sdtrace_event *event
 {
 	struct process *process =
 		map_obtain(&lanes->processes, (uint64_t)event->pid, sizeof(*process));
-	struct lane *lane =
-		process ? map_obtain(&process->lanes, lane_key(event->tid, event->goroutine),
-				     sizeof(*lane))
-			: NULL;
+	uint64_t key = lane_key(event->tid, event->goroutine);
+	struct lane *lane = process ? map_get(&process->lanes, key) : NULL;
 
-	if (!lane || lane->last_time)
+	if (lane || !process)
 		return lane;
+	if (!lanes->spare)
+		lanes->spare = calloc(1, sizeof(*lane));
+	if (!lanes->spare || !map_put(&process->lanes, key, lanes->spare))
+		return NULL;
+	lane = take_pointer(lanes->spare);
+	*lane = (struct lane){
+		.pid = event->pid,
+		.tid = event->tid,
+		.goroutine = event->goroutine,
+		.last_time = event->time,
+		.last_mechanism = event->site ? event->site->mechanism : SDTRACE_SITE_PENDING,
+		.is_timed = lanes->are_timed,
+		.activations = lane->activations,
+	};
 	LIST_INSERT_HEAD(&process->list, lane, in_process);
-	lane->pid = event->pid;
-	lane->tid = event->tid;
-	lane->goroutine = event->goroutine;
-	lane->last_time = event->time;
-	lane->last_mechanism = event->site ? event->site->mechanism : SDTRACE_SITE_PENDING;
-	lane->is_timed = lanes->are_timed;
 	TAILQ_INIT(&lane->spans);
 	TAILQ_INIT(&lane->visible);
 	return lane;
+}
+
+void lanes_free_spare(struct lanes *lanes)
+{
+	if (lanes->spare)
+		map_free(&lanes->spare->activations);
+	free(take_pointer(lanes->spare));
 }
 
 void lanes_tidy(struct lanes *lanes, struct lane *lane)
@@ -55,9 +68,9 @@ void lanes_tidy(struct lanes *lanes, struct lane *lane)
 
 	map_remove(&process->lanes, lane_key(lane->tid, lane->goroutine));
 	LIST_REMOVE(lane, in_process);
-	map_free_values(&lane->activations);
 	vec_free(&lane->assumed_scopes);
-	free(lane);
+	lanes_free_spare(lanes);
+	lanes->spare = lane;
 }
 
 static void clear_process(struct lanes *lanes, struct process *process, pid_t tid,

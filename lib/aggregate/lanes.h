@@ -37,6 +37,8 @@ struct lane {
 struct lanes {
 	bool are_timed;
 	struct map processes; /* by pid */
+	struct lane
+		*spare; /* a thread with one call after another would make and free one for each */
 };
 
 /* The lane of the event's goroutine, or else of its thread. NULL if nothing is open there. */
@@ -51,6 +53,9 @@ void lanes_tidy(struct lanes *lanes, struct lane *lane);
 /* Has `empty` clear the lanes in which a thread may have run, and tidies them. 0 stands for all. */
 void lanes_clear(struct lanes *lanes, pid_t pid, pid_t tid,
 		 void (*empty)(void *context, struct lane *lane), void *context);
+
+/* Frees what is left once all lanes are cleared. */
+void lanes_free_spare(struct lanes *lanes);
 
 /* Moves the clock to a hit by that mechanism, or with SDTRACE_SITE_PENDING to any other time. */
 void lane_advance(struct lane *lane, uint64_t time, enum sdtrace_mechanism mechanism);

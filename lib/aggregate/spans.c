@@ -576,6 +576,7 @@ void spans_add_open(struct spans *spans, struct rows *rows, uint64_t time)
 void spans_free(struct spans *spans)
 {
 	spans_abandon(spans, 0, 0, CAUSE_LIMIT, 0);
+	lanes_free_spare(&spans->open.lanes);
 	pairing_free(&spans->open.pairing);
 	marker_pairs_free(&spans->markers);
 	map_free(&spans->open.by_call);

@@ -218,19 +218,27 @@ static int time_is_up(struct sdtrace *tracer)
 	return fail(&tracer->error, EAGAIN, "no event came in time");
 }
 
-static int milliseconds_until(uint64_t deadline)
+/* A timeout runs from the first look at the clock, which most calls never need. */
+struct timeout {
+	int milliseconds;
+	uint64_t deadline; /* or 0 */
+};
+
+static int milliseconds_left(struct timeout *timeout)
 {
+	if (timeout->milliseconds <= 0)
+		return timeout->milliseconds;
+
 	uint64_t now = monotonic_ns();
 
-	if (deadline == UINT64_MAX)
-		return -1;
-	return now < deadline ? (int)((deadline - now + NS_PER_MS - 1) / NS_PER_MS) : 0;
+	if (!timeout->deadline)
+		timeout->deadline = now + (uint64_t)timeout->milliseconds * NS_PER_MS;
+	return (int)((timeout->deadline - MIN(now, timeout->deadline) + NS_PER_MS - 1) / NS_PER_MS);
 }
 
 /* Works as wait_for_round() does, but a call that has had one round keeps to its deadline. */
-static int next_round(struct sdtrace *tracer, uint64_t deadline, bool has_had_one)
+static int next_round(struct sdtrace *tracer, int timeout_ms, bool has_had_one)
 {
-	int timeout_ms = milliseconds_until(deadline);
 	int result = tracer_check(tracer, PHASE_RUNNING | PHASE_STOPPED, "sdtrace_next");
 
 	if (result < 0 || !tracer->session.backend)
@@ -244,8 +252,7 @@ static int next_round(struct sdtrace *tracer, uint64_t deadline, bool has_had_on
 static int next_with_tables(struct sdtrace *tracer, int timeout_ms,
 			    const struct sdtrace_event **out)
 {
-	uint64_t deadline =
-		timeout_ms < 0 ? UINT64_MAX : monotonic_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+	struct timeout timeout = {.milliseconds = timeout_ms};
 	struct tables *tables = &tracer->tables;
 	bool has_had_round = false;
 
@@ -256,7 +263,7 @@ static int next_with_tables(struct sdtrace *tracer, int timeout_ms,
 		}
 		if (take_wake(tracer))
 			return interrupted(tracer);
-		if (turn % HITS_PER_LOOK == 0 && timeout_ms > 0 && monotonic_ns() >= deadline)
+		if (turn % HITS_PER_LOOK == 0 && timeout_ms > 0 && !milliseconds_left(&timeout))
 			return time_is_up(tracer);
 
 		int result = merge_repeat(&tracer->merge) ? 1 : next_in_round(tracer);
@@ -264,7 +271,7 @@ static int next_with_tables(struct sdtrace *tracer, int timeout_ms,
 		if (unlikely(result < 0))
 			return fail_memory(&tracer->error);
 		if (result == 0) {
-			result = next_round(tracer, deadline, has_had_round);
+			result = next_round(tracer, milliseconds_left(&timeout), has_had_round);
 			has_had_round = true;
 		}
 		if (likely(result > 0))

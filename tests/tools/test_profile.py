@@ -184,7 +184,7 @@ class Defaults(Checks, harness.Case):
                           "exception"]).stdout
         self.assertRegex(text, r"COUNT +TOTAL +COST +SELF +COST +P50 +P99 +MAX +PROBE +FIELDS\n"
                                r" +1 +[\d.]+ m?s +\d+% .* uprobe:p_root\n\(4 more rows\)\n"
-                               r"\(4 calls had no return.*\n\(COST is ")
+                               r"\(4 calls had no return.*\n\(COST estimates ")
 
     def test_a_flame_graph_has_self_times(self):
         output = self.dir / "calls.folded"

@@ -64,7 +64,7 @@ static void add_for_calls(struct printer *printer, const struct report *report)
 			 unfinished, plural(unfinished), unfinished == 1 ? "s" : "");
 	if (report->count && !printer->compact)
 		add_line(printer, PLAIN,
-			 "COST is how much of the time before it is at least the probes' own");
+			 "COST estimates how much of the time before it is the probes' own");
 }
 
 static void add_for_open(struct printer *printer, const struct report *report)
