@@ -21,13 +21,14 @@ static inline void effort_add_half_hit(struct effort *effort, enum sdtrace_mecha
 		effort->half_hits[mechanism - SDTRACE_SITE_JUMP]++;
 }
 
-/* Adds what has passed between two readings of a running total. */
+/* Adds what has passed between two readings of a running total, if anything has. */
 static inline void effort_add_between(struct effort *effort, const struct effort *earlier,
 				      const struct effort *later)
 {
-	effort->time += later->time - earlier->time;
+	effort->time += later->time - MIN(earlier->time, later->time);
 	for (size_t i = 0; i < HIT_MECHANISMS; i++)
-		effort->half_hits[i] += later->half_hits[i] - earlier->half_hits[i];
+		effort->half_hits[i] +=
+			later->half_hits[i] - MIN(earlier->half_hits[i], later->half_hits[i]);
 }
 
 static inline void effort_add(struct effort *effort, const struct effort *more)

@@ -12,8 +12,8 @@ enum feed_role {
 	FEED_ALLOCATOR,
 
 	/* The rest only serve the table, which does not count their hits. */
-	FEED_SCOPE_START,
-	FEED_SCOPE_END,
+	FEED_ENCLOSURE_START,
+	FEED_ENCLOSURE_END,
 	FEED_WITNESS,	 /* it shows when calls end that will not return */
 	FEED_THREAD_END, /* a witness that ends all of them */
 };
@@ -40,5 +40,5 @@ struct feed {
 
 static inline bool feed_only_serves(const struct feed *feed)
 {
-	return feed->role >= FEED_SCOPE_START;
+	return feed->role >= FEED_ENCLOSURE_START;
 }

@@ -3,7 +3,7 @@
 /* The spans of one row that are open in a lane. */
 struct activation {
 	size_t count;
-	struct effort claimed; /* the lane's clock, up to which they are in some span's total */
+	struct effort claimed; /* how much of the lane's clock is in their totals */
 };
 
 struct process {
@@ -61,14 +61,14 @@ void lanes_free_spare(struct lanes *lanes)
 
 void lanes_tidy(struct lanes *lanes, struct lane *lane)
 {
-	if (!lane || !TAILQ_EMPTY(&lane->spans) || lane->assumed_scopes.count)
+	if (!lane || !TAILQ_EMPTY(&lane->spans) || lane->assumed_enclosures.count)
 		return;
 
 	struct process *process = map_get(&lanes->processes, (uint64_t)lane->pid);
 
 	map_remove(&process->lanes, lane_key(lane->tid, lane->goroutine));
 	LIST_REMOVE(lane, in_process);
-	vec_free(&lane->assumed_scopes);
+	vec_free(&lane->assumed_enclosures);
 	lanes_free_spare(lanes);
 	lanes->spare = lane;
 }
@@ -138,6 +138,15 @@ static bool has_activation(const struct lane *lane, const struct open_span *span
 	return lane->is_timed && span->is_kept;
 }
 
+/* The lane's clock, less what the row's spans have claimed of it. */
+static struct effort unclaimed(const struct lane *lane, const struct activation *activation)
+{
+	struct effort rest = {0};
+
+	effort_add_between(&rest, &activation->claimed, &lane->clock);
+	return rest;
+}
+
 bool lane_push(struct lane *lane, struct open_span *span)
 {
 	if (has_activation(lane, span)) {
@@ -146,15 +155,15 @@ bool lane_push(struct lane *lane, struct open_span *span)
 
 		if (!activation)
 			return false;
-		if (!activation->count++)
-			activation->claimed = lane->clock;
+		activation->count++;
+		span->timed.unclaimed = unclaimed(lane, activation);
 		span->timed.entered = lane->clock.time;
 	}
 	span->lane = lane;
 	TAILQ_INSERT_TAIL(&lane->spans, span, in_lane);
 	if (span->is_visible)
 		TAILQ_INSERT_TAIL(&lane->visible, span, in_visible);
-	lane->scope_count += span->is_scope;
+	lane->enclosure_count += span->is_enclosure;
 	lane->inside_count += span->is_inside;
 	lane->visible_count += span->is_visible;
 	return true;
@@ -169,8 +178,13 @@ void lane_claim(struct open_span *span)
 
 	struct activation *activation = map_get(&lane->activations, span->timed.row_hash);
 
-	effort_add_between(&span->timed.total, &activation->claimed, &lane->clock);
-	activation->claimed = lane->clock;
+	struct effort now = unclaimed(lane, activation), own = {0};
+
+	effort_add_between(&own, &span->timed.unclaimed, &now);
+	effort_add(&span->timed.total, &own);
+	/* Markers' spans that overlap it are not around it, and keep their whole time. */
+	if (span->is_call || span == lane_top(lane))
+		effort_add(&activation->claimed, &own);
 }
 
 uint64_t lane_time_of(const struct open_span *span)
@@ -195,7 +209,7 @@ void lane_remove(struct open_span *span)
 	TAILQ_REMOVE(&lane->spans, span, in_lane);
 	if (span->is_visible)
 		TAILQ_REMOVE(&lane->visible, span, in_visible);
-	lane->scope_count -= span->is_scope;
+	lane->enclosure_count -= span->is_enclosure;
 	lane->inside_count -= span->is_inside;
 	lane->visible_count -= span->is_visible;
 }

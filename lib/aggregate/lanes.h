@@ -14,13 +14,13 @@ struct lane {
 	uint64_t goroutine;	  /* or 0 for the lane of a thread */
 	struct span_list spans;	  /* outermost first */
 	struct span_list visible; /* those of them that are */
-	size_t scope_count, inside_count, visible_count;
+	size_t enclosure_count, inside_count, visible_count;
 	/*
 	 * Calls of the function of `under` that no span stands for, outermost first: a loss has
 	 * hidden whether they go on, or a fork has copied them. They are taken to, until a hit
 	 * shows otherwise. Each is a call_key.
 	 */
-	VEC(uint64_t) assumed_scopes;
+	VEC(uint64_t) assumed_enclosures;
 	LIST_ENTRY(lane) in_process;
 	size_t waiting_count;		      /* a timeline's calls whose returns have come */
 	uint64_t last_time;		      /* of its latest hit */
@@ -67,17 +67,17 @@ MUST_CHECK bool lane_push(struct lane *lane, struct open_span *span);
 void lane_remove(struct open_span *span);
 
 /*
- * Adds to a timed span's total the time that no other span of its row has claimed, so that a
- * recursion counts once. Call it before the span leaves its lane.
+ * Adds its time in the lane to a timed span's total, less what spans of its row have claimed inside
+ * it. So a recursion counts once. Call it just before the span leaves its lane.
  */
 void lane_claim(struct open_span *span);
 
 /* For how long a timed span has been in lanes. */
 uint64_t lane_time_of(const struct open_span *span);
 
-static inline bool lane_is_in_scope(const struct lane *lane)
+static inline bool lane_is_enclosed(const struct lane *lane)
 {
-	return lane && (lane->scope_count || lane->assumed_scopes.count);
+	return lane && (lane->enclosure_count || lane->assumed_enclosures.count);
 }
 
 static inline struct open_span *lane_top(const struct lane *lane)

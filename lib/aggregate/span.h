@@ -51,10 +51,10 @@ struct open_span {
 	uint64_t call_id; /* if the table follows nesting; or 0 */
 	size_t size;
 	bool is_call;
-	bool is_scope;	 /* a call of the function of `under`, which only encloses others */
-	bool is_inside;	 /* any other span that `under` lets in; it counts towards `depth` */
-	bool is_visible; /* it takes self time, or in a timeline encloses what follows */
-	bool is_kept;	 /* no option has ruled it out so far */
+	bool is_enclosure; /* a call of the function of `under`, which only encloses others */
+	bool is_inside;	   /* any other span that `under` lets in; it counts towards `depth` */
+	bool is_visible;   /* it takes self time, or in a timeline encloses what follows */
+	bool is_kept;	   /* no option has ruled it out so far */
 	bool is_suspended;
 
 	/* For pairing.c. */
@@ -70,8 +70,9 @@ struct open_span {
 	union {
 		struct {
 			uint64_t row_hash;
-			uint64_t entered; /* its lane's clock as it last came in */
-			uint64_t ran;	  /* the time in lanes before that */
+			uint64_t entered;	 /* its lane's clock as it last came in */
+			uint64_t ran;		 /* the time in lanes before that */
+			struct effort unclaimed; /* as it last came in; see lanes.c */
 			struct effort total, self;
 		} timed;
 		struct {

@@ -1,5 +1,7 @@
 #include "aggregate/span_rows.h"
 
+#include "base/marker_names.h"
+
 void span_rows_add_open(struct tally *tally, struct rows *rows, const struct open_span *span,
 			uint64_t time)
 {
@@ -57,6 +59,9 @@ static bool counts_as_call(const struct open_span *span, enum cause cause)
 
 	if (cause == CAUSE_END || cause == CAUSE_TAIL_CALL)
 		return true;
+	/* A marker's start may just lack an end, as that of a query that fails does. */
+	if (!span->is_call && strcmp(marker_suffix(span->start->public.name), "entry") != 0)
+		return false;
 	/* A filter on the ends hides those that it rejects. */
 	return cause != CAUSE_LOSS && cause != CAUSE_LIMIT && !(end && end->has_filter) &&
 	       (span->lane || span->is_suspended);

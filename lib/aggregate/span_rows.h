@@ -3,7 +3,7 @@
 
 #include "aggregate/open_spans.h"
 
-/* Takes any span but a scope, just before it is forgotten. */
+/* Takes any span but an enclosure, just before it is forgotten. */
 void span_rows_take(struct tally *tally, struct open_span *span, const struct ending *end);
 
 /* Counts a span of OUTSTANDING among `rows`, as one that is still open at that time. */

@@ -29,11 +29,6 @@ static bool is_drawn(const struct spans *spans, const struct open_span *span)
 	return span->is_visible && is_kind(spans, SDTRACE_TABLE_TIMELINE);
 }
 
-static uint64_t function_of(const struct sdtrace_site *site)
-{
-	return calls_function_key((const struct session_site *)site);
-}
-
 /* ---- Ending ---- */
 
 static void end_span(struct spans *spans, struct open_span *span, const struct ending *end,
@@ -43,7 +38,7 @@ static void end_span(struct spans *spans, struct open_span *span, const struct e
 		timeline_end(&spans->open, span, end, lane);
 		return;
 	}
-	if (!span->is_scope && !is_kind(spans, SDTRACE_TABLE_TIMELINE))
+	if (!span->is_enclosure && !is_kind(spans, SDTRACE_TABLE_TIMELINE))
 		span_rows_take(spans->open.tally, span, end);
 	open_spans_forget(&spans->open, span);
 }
@@ -79,31 +74,19 @@ static bool survives(const struct spans *spans, enum cause cause)
 	return cause == CAUSE_LOSS && is_kind(spans, SDTRACE_TABLE_OUTSTANDING);
 }
 
-/* Has `to` assume the scopes that have spans in `from`, which may be the same lane. */
-static void assume_scopes(struct spans *spans, struct lane *to, const struct lane *from)
-{
-	const struct open_span *span;
-
-	if (!from->scope_count)
-		return;
-	TAILQ_FOREACH(span, &from->spans, in_lane)
-	if (span->is_scope)
-		tally_check(spans->open.tally, vec_push(&to->assumed_scopes, span->call_key));
-}
-
 static void empty_lane(void *context, struct lane *lane)
 {
 	const struct clearing *clearing = context;
 	struct spans *spans = clearing->spans;
 
 	if (clearing->cause == CAUSE_LOSS)
-		assume_scopes(spans, lane, lane);
+		tally_check(spans->open.tally, enclosures_assume(lane, lane));
 	else
-		lane->assumed_scopes.count = 0;
+		lane->assumed_enclosures.count = 0;
 	if (lane->is_timed && (clearing->cause == CAUSE_EXEC || clearing->cause == CAUSE_EXIT))
 		lane_advance(lane, spans->now, SDTRACE_SITE_PENDING);
 	for (struct open_span *span; (span = TAILQ_LAST(&lane->spans, span_list));) {
-		if (!span->is_scope && survives(spans, clearing->cause))
+		if (!span->is_enclosure && survives(spans, clearing->cause))
 			lane_remove(span);
 		else
 			abandon(spans, span, clearing->cause);
@@ -118,53 +101,11 @@ void spans_abandon(struct spans *spans, pid_t pid, pid_t tid, enum cause cause, 
 		pairing_abandon(&spans->open.pairing, pid, tid, cause);
 }
 
-/* ---- Inside a function ---- */
+/* ---- Judging ---- */
 
-static void learn_scope_sites(struct spans *spans)
+static bool is_inside(const struct visit *v)
 {
-	for (; spans->scope_sites_seen < spans->scope->sites.count; spans->scope_sites_seen++) {
-		struct session_site *site = spans->scope->sites.items[spans->scope_sites_seen];
-
-		spans->scope_is_go |= site->flow.moving_stack;
-		tally_check(spans->open.tally,
-			    map_put(&spans->scope_functions, function_of(&site->public), site));
-	}
-}
-
-/* The function's own entry and return count as inside, whichever probe fires first. */
-static bool is_inside(struct visit *v)
-{
-	const struct sdtrace_site *site = v->event->site;
-	struct spans *spans = v->spans;
-
-	if (likely(!spans->scope) || lane_is_in_scope(v->lane))
-		return true;
-	learn_scope_sites(spans);
-	if (spans->scope_is_go && !v->event->goroutine)
-		tally_note(v->tally, &v->hit,
-			   "only entries and returns of Go's functions name their goroutine, so "
-			   "these hits never count as inside one");
-	return (site->kind == SDTRACE_KIND_ENTRY || site->kind == SDTRACE_KIND_RETURN) &&
-	       map_get(&spans->scope_functions, function_of(site));
-}
-
-/*
- * An assumed scope is over once a call begins or ends above its frame, or the scope's function does
- * in it. Go's frames have no order, so there only that function tells.
- */
-static void check_assumed_scopes(const struct visit *v)
-{
-	const struct session_site *site = (const struct session_site *)v->event->site;
-	bool is_scope = v->feed->role == FEED_SCOPE_START || v->feed->role == FEED_SCOPE_END;
-	bool is_catch = v->feed->probe->witness == WITNESS_CATCH;
-	uint64_t key = v->event->call_key;
-
-	if (!key || !v->lane || !v->lane->assumed_scopes.count)
-		return;
-	if (site->flow.moving_stack || site->flow.copy)
-		vec_keep(scope, &v->lane->assumed_scopes, !is_scope);
-	else
-		vec_keep(scope, &v->lane->assumed_scopes, *scope >= key + (is_scope || is_catch));
+	return enclosure_lets_in(&v->spans->enclosure, v->tally, v->lane, &v->hit);
 }
 
 static bool is_too_deep(const struct visit *v)
@@ -189,12 +130,12 @@ static struct visit begin_visit(struct spans *spans, struct feed *feed)
 
 bool spans_let_in(struct spans *spans, struct feed *feed)
 {
-	if (likely(!spans->scope))
+	if (likely(!spans->enclosure.probe))
 		return true;
 
 	struct visit v = begin_visit(spans, feed);
 
-	check_assumed_scopes(&v);
+	enclosures_check(v.lane, feed, v.event);
 	return is_inside(&v);
 }
 
@@ -212,8 +153,8 @@ static bool needs_fields(const struct visit *v)
 /* Decides what the options make of a span. */
 static void judge(struct visit *v, struct open_span *span)
 {
-	span->is_scope = v->feed->role == FEED_SCOPE_START;
-	span->is_inside = !span->is_scope && is_inside(v);
+	span->is_enclosure = v->feed->role == FEED_ENCLOSURE_START;
+	span->is_inside = !span->is_enclosure && is_inside(v);
 	span->is_visible = span->is_inside && !is_too_deep(v);
 	span->is_kept = span->is_visible && tally_samples(v->tally, v->feed);
 	if (is_kind(v->spans, SDTRACE_TABLE_TIMELINE))
@@ -356,16 +297,16 @@ static bool take_return(struct visit *v, struct open_span *span)
  */
 static bool take_call(struct visit *v, struct pair *pair)
 {
+	const struct session_site *site = (const struct session_site *)v->event->site;
 	struct scope scope = {.pair = pair,
 			      .pid = v->event->pid,
 			      .call_key = v->event->call_key,
-			      .function = function_of(v->event->site) | 1};
+			      .function = calls_function_key(site) | 1};
 	struct open_span *span = pairing_latest(&v->spans->open.pairing, &scope);
 
 	if (v->event->site->kind == SDTRACE_KIND_RETURN)
 		return take_return(v, span);
-	/* One that is in a lane would have been abandoned by now, so tail calls have led back here.
-	 */
+	/* One in a lane would have been abandoned by now, so tail calls have led back here. */
 	if (span && !span->lane)
 		abandon(v->spans, span, CAUSE_UNWOUND);
 	start_span(v, &scope);
@@ -425,7 +366,7 @@ static bool take_by_name(struct visit *v)
 static bool take_by_role(struct visit *v)
 {
 	struct feed *feed = v->feed;
-	bool is_start = feed->role == FEED_START || feed->role == FEED_SCOPE_START;
+	bool is_start = feed->role == FEED_START || feed->role == FEED_ENCLOSURE_START;
 
 	switch (feed->role) {
 	case FEED_BY_NAME:
@@ -442,7 +383,7 @@ static bool take_by_role(struct visit *v)
 
 	struct pair *pair = is_start ? &feed->pair : &feed->partner->pair;
 
-	v->tally->totals.entered += feed->role == FEED_SCOPE_START;
+	v->tally->totals.entered += feed->role == FEED_ENCLOSURE_START;
 	return feed->is_call ? take_call(v, pair) : take_start_or_end(v, pair, is_start);
 }
 
@@ -468,7 +409,7 @@ void spans_take_hit(struct spans *spans, struct feed *feed)
 	struct visit v = begin_visit(spans, feed);
 
 	spans->now = v.event->time;
-	check_assumed_scopes(&v);
+	enclosures_check(v.lane, feed, v.event);
 	if (v.lane) {
 		v.lane->tid = v.event->tid;
 		lane_advance(v.lane, v.event->time, v.event->site->mechanism);
@@ -498,9 +439,9 @@ void spans_take_delay(struct spans *spans, const struct lent_event *hit, bool is
 
 void spans_take_fork(struct spans *spans, const struct sdtrace_event *event)
 {
-	const struct lane *parent = spans->scope ? lanes_find(&spans->open.lanes, event) : NULL;
+	const struct lane *parent = lanes_find(&spans->open.lanes, event);
 
-	if (!lane_is_in_scope(parent))
+	if (!lane_is_enclosed(parent))
 		return;
 
 	struct lane *child =
@@ -508,9 +449,9 @@ void spans_take_fork(struct spans *spans, const struct sdtrace_event *event)
 									 .tid = event->child,
 									 .time = event->time});
 
-	if (tally_check(spans->open.tally,
-			child && vec_copy(&child->assumed_scopes, &parent->assumed_scopes)))
-		assume_scopes(spans, child, parent);
+	tally_check(spans->open.tally,
+		    child && vec_copy(&child->assumed_enclosures, &parent->assumed_enclosures) &&
+			    enclosures_assume(child, parent));
 }
 
 static void suspend(struct spans *spans, struct open_span *span)
@@ -570,7 +511,7 @@ void spans_add_open(struct spans *spans, struct rows *rows, uint64_t time)
 	const struct open_span *span;
 
 	TAILQ_FOREACH(span, &spans->open.pairing.by_age, by_age)
-	span_rows_add_open(spans->open.tally, rows, span, time);
+		span_rows_add_open(spans->open.tally, rows, span, time);
 }
 
 void spans_free(struct spans *spans)
@@ -580,5 +521,5 @@ void spans_free(struct spans *spans)
 	pairing_free(&spans->open.pairing);
 	marker_pairs_free(&spans->markers);
 	map_free(&spans->open.by_call);
-	map_free(&spans->scope_functions);
+	map_free(&spans->enclosure.functions);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "aggregate/enclosure.h"
 #include "aggregate/marker_pairs.h"
 #include "aggregate/open_spans.h"
 
@@ -15,12 +16,7 @@ struct spans {
 	uint64_t starts;
 	uint64_t now; /* the time of the event in hand */
 	bool nests;
-
-	/* For `under`. */
-	const struct sdtrace_probe *scope; /* on the entries of its function; or NULL */
-	struct map scope_functions; /* a set, of that probe's first `scope_sites_seen` sites */
-	size_t scope_sites_seen;
-	bool scope_is_go;
+	struct enclosure enclosure;
 };
 
 void spans_init(struct spans *spans, struct tally *tally);

@@ -96,7 +96,7 @@ static int add_witnesses(struct sdtrace_table *table)
 	return result;
 }
 
-static int explain_scope(struct sdtrace_table *table, int result)
+static int explain_enclosure(struct sdtrace_table *table, int result)
 {
 	struct error *err = &table->tracer->error;
 
@@ -108,29 +108,31 @@ static int explain_scope(struct sdtrace_table *table, int result)
 		    options_of(table)->under);
 }
 
-static int add_scope(struct sdtrace_table *table)
+static int add_enclosure(struct sdtrace_table *table)
 {
 	const char *place = options_of(table)->under;
 
 	place += starts_with(place, "uprobe:") ? strlen("uprobe:") : 0;
 
-	struct feed *start = prepare_own(table, format_new("uprobe:%s()", place), FEED_SCOPE_START);
+	struct feed *start =
+		prepare_own(table, format_new("uprobe:%s()", place), FEED_ENCLOSURE_START);
 
 	if (!start)
-		return explain_scope(table, last_failure(table));
+		return explain_enclosure(table, last_failure(table));
 	start->probe->wants.nesting = start->is_call = true;
-	table->spans.scope = start->probe;
+	table->spans.enclosure.probe = start->probe;
 
 	int result = arm_own(table, start);
 
 	if (result < 0)
 		return result;
 
-	struct feed *end = prepare_own(table, format_new("uretprobe:%s()", place), FEED_SCOPE_END);
+	struct feed *end =
+		prepare_own(table, format_new("uretprobe:%s()", place), FEED_ENCLOSURE_END);
 
 	/* A function that never returns has no such sites, and encloses all that follows. */
 	if (!end && last_failure(table) != -ENOENT)
-		return explain_scope(table, last_failure(table));
+		return explain_enclosure(table, last_failure(table));
 	if (end) {
 		join(start, end, true);
 		end->probe->wants.nesting = true;
@@ -157,7 +159,7 @@ static int add_allocator(struct sdtrace_table *table, const struct allocator *al
 
 int feeds_add_own(struct sdtrace_table *table)
 {
-	int result = options_of(table)->under ? add_scope(table) : 0;
+	int result = options_of(table)->under ? add_enclosure(table) : 0;
 
 	if (options_of(table)->kind != SDTRACE_TABLE_LEAKS)
 		return result;
@@ -409,7 +411,7 @@ struct sdtrace_probe *sdtrace_probe_end(const struct sdtrace_probe *probe)
 	const struct feed *other = feed ? feed->partner : NULL;
 
 	return other && (other->is_implied || other->role == FEED_END ||
-			 other->role == FEED_SCOPE_END)
+			 other->role == FEED_ENCLOSURE_END)
 		       ? other->probe
 		       : NULL;
 }

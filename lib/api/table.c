@@ -92,8 +92,8 @@ int sdtrace_table_check(const struct sdtrace_table *table)
 
 	if (result < 0 || !table)
 		return result;
-	if (table->spans.scope)
-		result = sdtrace_probe_check(tracer, table->spans.scope);
+	if (table->spans.enclosure.probe)
+		result = sdtrace_probe_check(tracer, table->spans.enclosure.probe);
 	if (result < 0 || table->tally.options.kind != SDTRACE_TABLE_LEAKS || has_allocator(table))
 		return result;
 	return fail(&tracer->error, ENOENT,

@@ -208,6 +208,13 @@ class Defaults(Checks, harness.Case):
             self.assertGreater(rows["f1"]["self"], 2_000_000)
             self.assertEqual(rows["f1"]["sum"], rows["f1"]["max"])
 
+    def test_a_start_with_no_end_is_in_no_total(self):
+        session = answers.Session(self, "--json", "--calls", "test:job__start()",
+                                  "test:job__done()").armed()
+        *_, row, summary = session.do("start 1", "nap 2", "start 2", "done 2").records()
+        self.assertEqual((row["count"], row["sum"], summary["unmatched"]), (1, row["max"], 1))
+        session.assert_between(row["sum"], "start 2", "done 2")
+
     def test_a_key_from_the_end_gives_each_level_its_own_total(self):
         done = answers.run(self, ["--calls", "--by", "retval", "uprobe:p_recurse"],
                            [program(), "recursion"])
