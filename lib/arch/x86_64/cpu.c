@@ -102,7 +102,7 @@ uint64_t registers_value(pid_t tid, const struct registers *registers, uint16_t 
 		return registers->words[word_of_reg(reg_of_dwarf(number))];
 	if (number == DWARF_RIP)
 		return registers_pc(registers);
-	if (number == DWARF_RFLAGS)
+	if (number == DWARF_RFLAGS || number == DWARF_CONDITIONS)
 		return registers->words[WORD_OF(eflags)];
 	if (number <= DWARF_XMM15 && ptrace(PTRACE_GETFPREGS, tid, NULL, &vectors) == 0)
 		memcpy(&value, &vectors.xmm_space[(size_t)4 * (number - DWARF_XMM0)],

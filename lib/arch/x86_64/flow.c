@@ -86,7 +86,7 @@ bool flow_branch_test(const struct instruction *branch, struct fetch *value, uin
 	const uint8_t *opcode = branch->bytes + branch->encoding[OPCODE_AT];
 
 	if ((opcode[0] & 0xfc) != 0xe0) {
-		*value = fetch_register(DWARF_RFLAGS);
+		*value = fetch_register(DWARF_CONDITIONS);
 		*test = opcode[opcode[0] == 0x0f] & 0x0f;
 		return true;
 	}

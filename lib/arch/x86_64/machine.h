@@ -14,6 +14,9 @@
 #define DWARF_XMM15 32
 #define DWARF_RFLAGS 49
 
+/* Of %rflags, at least the bits that a branch tests. A trampoline has only those. */
+#define DWARF_CONDITIONS 56 /* the ABI leaves this number unused */
+
 #define WIDEST_ACCESS 64
 #define MOST_TRAP_SIZE 32 /* of a retpoline's loop that catches speculation, with its padding */
 

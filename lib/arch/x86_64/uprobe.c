@@ -34,6 +34,7 @@ static const struct uprobe_register registers[] = {
 	{"r15", 15, PERF_REG_X86_R15, false},
 	{"ip", DWARF_RIP, PERF_REG_X86_IP, false},
 	{"flags", DWARF_RFLAGS, PERF_REG_X86_FLAGS, false},
+	{"flags", DWARF_CONDITIONS, PERF_REG_X86_FLAGS, false},
 };
 
 static const uint8_t short_nop[] = {OPCODE_NOP};

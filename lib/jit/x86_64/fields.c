@@ -6,7 +6,7 @@
 
 bool can_fetch_register(uint16_t number)
 {
-	return number <= DWARF_XMM15 || number == DWARF_RFLAGS;
+	return number <= DWARF_XMM15 || number == DWARF_CONDITIONS;
 }
 
 bool can_read_thread_pointer(void)
@@ -40,7 +40,7 @@ static void emit_register(struct builder *b, enum reg to, uint16_t number)
 		emit_load(&b->e, to, in_reg(reg));
 	else if (number == DWARF_RIP)
 		emit_constant(&b->e, to, b->request->site);
-	else if (number == DWARF_RFLAGS)
+	else if (number == DWARF_CONDITIONS)
 		emit_flags(b, to);
 	else
 		emit_load_vector(&b->e, to, (unsigned int)(number - DWARF_XMM0));
