@@ -285,15 +285,15 @@ struct open_span *pairing_end(struct pairing *pairing, const struct scope *scope
 	return ended;
 }
 
-static void abandon_group(struct pairing *pairing, const struct group *group, enum cause cause)
+void pairing_move(struct open_span *span, pid_t tid)
 {
-	for (size_t left = group->count; left; left--)
-		pairing->abandon(pairing->context, any_span(group), cause);
+	span->group->tid = tid;
 }
 
 void pairing_abandon(struct pairing *pairing, pid_t pid, pid_t tid, enum cause cause)
 {
 	const struct groups *groups = map_get(&pairing->processes, (uint64_t)pid);
+	struct groups ended = LIST_HEAD_INITIALIZER(ended);
 
 	while (!pid && pairing->count)
 		pairing->abandon(pairing->context, TAILQ_FIRST(&pairing->by_age), cause);
@@ -301,9 +301,14 @@ void pairing_abandon(struct pairing *pairing, pid_t pid, pid_t tid, enum cause c
 		return;
 	for (struct group *group = LIST_FIRST(groups), *next; group; group = next) {
 		next = LIST_NEXT(group, in_process);
-		if (!tid || !group->tid || group->tid == tid)
-			abandon_group(pairing, group, cause);
+		if (tid && group->tid && group->tid != tid)
+			continue;
+		LIST_REMOVE(group, in_process);
+		LIST_INSERT_HEAD(&ended, group, in_process);
 	}
+	/* One span may take others with it, and their groups. */
+	while (!LIST_EMPTY(&ended))
+		pairing->abandon(pairing->context, any_span(LIST_FIRST(&ended)), cause);
 	if (!tid)
 		free(map_remove(&pairing->processes, (uint64_t)pid));
 }

@@ -60,6 +60,9 @@ struct open_span *pairing_end(struct pairing *pairing, const struct scope *scope
 /* Takes a span out, if it is in. */
 void pairing_remove(struct pairing *pairing, struct open_span *span);
 
+/* A call goes on in another thread. */
+void pairing_move(struct open_span *span, pid_t tid);
+
 /* Abandons the spans that a thread may have ended. An id of 0 stands for all. */
 void pairing_abandon(struct pairing *pairing, pid_t pid, pid_t tid, enum cause cause);
 

@@ -467,6 +467,7 @@ static void suspend(struct spans *spans, struct open_span *span)
 static void resume(struct spans *spans, struct open_span *span, const struct sdtrace_event *event)
 {
 	span->is_suspended = false;
+	pairing_move(span, event->tid);
 	if (is_drawn(spans, span))
 		span->drawn.resumed_at = event->time;
 	if (!tally_check(spans->open.tally, enter_lane(spans, span, event)))

@@ -109,7 +109,7 @@ static struct letter *close_span(struct open_spans *open, struct open_span *span
 	const struct hit *waiting = span->drawn.waiting.hit;
 	struct letter *letter = NULL;
 
-	if (waiting) {
+	if (waiting && span->lane) {
 		end = &span->drawn.waiting;
 		span->lane->waiting_count--;
 	}

@@ -7,8 +7,8 @@
 #include "dwarf/internal.h"
 #include "dwarf/line_table.h"
 #include "elf/function_convention.h"
-#include "elf/object.h"
 #include "elf/instructions.h"
+#include "elf/object.h"
 
 #define FRAME_SAMPLES 128
 #define ARM64_STEP 4

@@ -20,24 +20,24 @@ struct printer {
 	struct buffer *out;
 	const struct options *options;
 	const struct probes *probes;
+	struct probe_costs *costs;
 	uint64_t start_time;
 	struct bytes_map labels; /* see printer_label() */
 	struct label *last_label;
 	struct buffer scratch;
 	bool started; /* the header is out */
-	struct probe_costs *costs;
 
 	/* For text and trees. */
 	bool colour;
 	bool unicode;
-	size_t name_width; /* of the PROBE column */
-	size_t count_width;
-	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
 	bool compact; /* lines are cut at the terminal's edge, so FIELDS must begin early */
 	bool hides_names;
-	uint64_t untold_loss;	  /* among slow spans */
-	bool has_span_header;	  /* and no table has come since */
-	struct opening unprinted; /* tree: its span may yet fit on one line */
+	bool has_span_header; /* and no table has come since */
+	size_t name_width;    /* of the PROBE column */
+	size_t count_width;
+	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
+	uint64_t untold_loss;	    /* among slow spans */
+	struct opening unprinted;   /* tree: its span may yet fit on one line */
 
 	bool several_probes;		/* for folded stacks */
 	struct map names;		/* for timelines: the name of each thread, by tid */
