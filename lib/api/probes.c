@@ -97,6 +97,10 @@ int probe_arm(struct sdtrace *tracer, struct sdtrace_probe *probe)
 	tracer->merge.calls.nests |= probe->wants.nesting;
 	if (tracer->phase != PHASE_RUNNING)
 		return 0;
+	if (tracer_declines(tracer, probe)) {
+		probe->state = PROBE_REMOVED;
+		return 0;
+	}
 	downloads_fetch(session, &tracer->children, 0, probe);
 
 	int result = name_check_probe(session, probe->parsed, &tracer->error);

@@ -370,6 +370,9 @@ static int arm(struct sdtrace *tracer)
 	struct session *session = &tracer->session;
 	struct error *err = &tracer->error;
 
+	vec_each(probe, &session->state.probes)
+		if (tracer_declines(tracer, *probe))
+			(*probe)->state = PROBE_REMOVED;
 	downloads_fetch(session, &tracer->children, 0, NULL);
 	session->state.target_list.most_used = &tracer->stats.backend;
 

@@ -31,6 +31,13 @@ struct sdtrace {
 	struct error error;
 };
 
+/* A witness lies in libc or in a runtime, and must not trap in every process on the machine. */
+static inline bool tracer_declines(const struct sdtrace *tracer, const struct sdtrace_probe *probe)
+{
+	return probe->witness &&
+	       (tracer->session.all_processes || tracer->session.choice == SDTRACE_BACKEND_PERF);
+}
+
 /* Fails unless the call is made in the owning process, in one of these phases. */
 int tracer_check(struct sdtrace *tracer, unsigned int phases, const char *call);
 

@@ -6,11 +6,12 @@ books time to the wrong function fails one of the two, however busy the machine 
 """
 
 import re
+import signal
 
 import answers
 import harness
 from answers import CLOCK_ERROR, of
-from behaviour import MONITORED, Behaviour, each, only
+from behaviour import KERNEL, MONITORED, Behaviour, each, only
 from rust import build_rust
 
 SCENARIOS = ["recursion", "tails", "exception", "longjmp", "coroutine"]
@@ -109,6 +110,28 @@ class Profiles(Checks, Behaviour):
         self.assertEqual({name: row["count"] for name, row in rows.items()},
                          {"p_root": 1, "p_recurse": 1, "p_catch": 1, "p_leaf": 1})
         self.assertEqual(rows["p_recurse"]["self"], rows["p_recurse"]["sum"])
+
+
+class EveryProcess(Behaviour):
+    """The probes on libc that see exceptions must not be put in every process."""
+
+    backends = KERNEL
+
+    def test_only_the_named_file_is_probed(self):
+        own = harness.readable(program())
+        tracer = self.attach(["-v", "--calls", "--all", f"uprobe:{own}:p_recurse()"])
+        self.call([own, "recursion"])
+        tracer.kill(signal.SIGINT)
+        self.assertEqual(tracer.wait(), 0, tracer.stderr)
+        self.assertEqual(by_name(harness.json_lines(tracer.stdout))["p_recurse"]["count"], 6)
+        self.assertNotIn("libc", tracer.stderr)
+
+    @only("perf")
+    def test_likewise_for_a_command(self):
+        own = harness.readable(program())
+        done = answers.run(self, ["-v", "--calls", f"uprobe:{own}:p_recurse()"], [own, "recursion"])
+        self.assertEqual(by_name(done.records)["p_recurse"]["count"], 6)
+        self.assertNotIn("libc", done.stderr)
 
 
 class Landings(harness.Case):
