@@ -54,8 +54,10 @@ const struct witness_function witness_functions[] = {
 	{"_RNv*_3std9panicking*7cleanup()", WITNESS_CATCH, FEED_WITNESS},
 	{"runtime.deferreturn()", WITNESS_CATCH, FEED_WITNESS},
 	{"__call_tls_dtors()", WITNESS_CATCH, FEED_WITNESS},
+	/* On aarch64 the other two jump past the entry of the first. */
 	{"__sigsetjmp(arg0)", WITNESS_SETJMP, FEED_WITNESS},
 	{"setjmp(arg0)", WITNESS_SETJMP, FEED_WITNESS},
+	{"_setjmp(arg0)", WITNESS_SETJMP, FEED_WITNESS},
 	{"longjmp(arg0)", WITNESS_LONGJMP, FEED_WITNESS},
 	{"__longjmp_chk(arg0)", WITNESS_LONGJMP, FEED_WITNESS},
 	{"_Unwind_RaiseException()", WITNESS_TIME, FEED_WITNESS},
