@@ -23,6 +23,16 @@ static double share_of(uint64_t lost, uint64_t records)
 	return lost ? (double)lost / ((double)lost + (double)records) : 0;
 }
 
+static uint64_t overflow_count(const struct rows *rows)
+{
+	uint64_t count = 0;
+
+	vec_each(row, &rows->all)
+		if ((*row)->public.is_overflow)
+			count += (*row)->public.count;
+	return count;
+}
+
 static bool shows_open(enum sdtrace_table_kind kind)
 {
 	return kind == SDTRACE_TABLE_OUTSTANDING || kind == SDTRACE_TABLE_LEAKS;
@@ -60,15 +70,10 @@ static void add_what_is_open(struct sdtrace_table *table, struct sdtrace_snapsho
 		spans_add_open(&table->spans, &snapshot->rows, time_of_ages(table));
 
 	/* A loss that names no process may be of one that has exited since. */
-	bool doubts_all = snapshot->totals.is_partial || tally->doubts.all_until;
-
-	snapshot->totals.overflow = 0;
-	vec_each(row, &snapshot->rows.all) {
-		if (doubts_all)
+	if (snapshot->totals.is_partial || tally->doubts.all_until)
+		vec_each(row, &snapshot->rows.all)
 			(*row)->backlog->doubtful = (*row)->public.count;
-		if ((*row)->public.is_overflow)
-			snapshot->totals.overflow += (*row)->public.count;
-	}
+	snapshot->totals.overflow = overflow_count(&snapshot->rows);
 }
 
 struct sdtrace_snapshot *snapshot_take(struct sdtrace_table *table, bool resets)
@@ -128,9 +133,7 @@ int sdtrace_snapshot_add(struct sdtrace_snapshot *snapshot, const struct sdtrace
 	totals->lost_share = share_of(totals->lost, snapshot->records);
 	totals->is_partial |= later->totals.is_partial;
 	totals->disagreement = totals->disagreement ?: later->totals.disagreement;
-	totals->overflow = 0;
-	vec_each(row, &snapshot->rows.all)
-		totals->overflow += (*row)->public.is_overflow ? (*row)->public.count : 0;
+	totals->overflow = overflow_count(&snapshot->rows);
 	return ok ? 0 : -ENOMEM;
 }
 

@@ -11,6 +11,7 @@
 
 #include "arch/unwind.h"
 #include "dwarf/unwind_starts.h"
+#include "elf/instructions.h"
 #include "elf/internal.h"
 #include "elf/symbols.h"
 
@@ -46,15 +47,6 @@ struct code_frames {
 	struct walk walk; /* the latest, since a function tends to have several places */
 };
 
-static bool decode_at(const struct code_frames *frames, uint64_t link_address,
-		      struct instruction *out)
-{
-	size_t size = 0;
-	const uint8_t *code = object_bytes(frames->object, link_address, &size);
-
-	return code && decode(frames->decoder, code, size, link_address, out);
-}
-
 static struct point *point_at(const struct walk *walk, uint64_t link_address)
 {
 	size_t position;
@@ -83,7 +75,8 @@ static uint64_t past_padding(const struct code_frames *frames, uint64_t link_add
 {
 	struct instruction one;
 
-	while (link_address < frames->walk.range.end && decode_at(frames, link_address, &one) &&
+	while (link_address < frames->walk.range.end &&
+	       decode_in_file(frames->decoder, frames->object, link_address, &one) &&
 	       (one.kind == INSTRUCTION_NOP || one.kind == INSTRUCTION_BREAKPOINT))
 		link_address += one.length;
 	return link_address;
@@ -125,7 +118,7 @@ static void visit(struct code_frames *frames, struct point *point)
 	struct instruction one;
 
 	point->is_pending = false;
-	if (!decode_at(frames, point->address, &one)) {
+	if (!decode_in_file(frames->decoder, frames->object, point->address, &one)) {
 		*(is_case ? &walk->cases_failed : &walk->failed) = true;
 		return;
 	}

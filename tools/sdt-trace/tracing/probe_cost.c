@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "sdt-trace/support/tool.h"
 
 #define UNKNOWN (-1.0)
@@ -78,10 +79,7 @@ static void drain(struct sdtrace *tracer)
 
 static int compare_times(const void *a, const void *b)
 {
-	uint64_t first = *(const uint64_t *)a;
-	uint64_t second = *(const uint64_t *)b;
-
-	return (first > second) - (first < second);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* The nanoseconds of a call in the median batch. `tracer` is NULL for untraced calls. */
